@@ -1,0 +1,66 @@
+"""Arguments that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from ...protocol.errors import NotFound, SessiondError
+from ...protocol.locations import locate
+from ..connection import Connection
+from ..text import harmless
+
+Parser = argparse.ArgumentParser
+Options = argparse.Namespace
+Command = Callable[[Options], int | None]
+
+
+def runs(parser: Parser, command: Command, json: bool = True) -> None:
+    if json:
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=command)
+
+
+def add_session(parser: Parser, name: str = "session", help: str = "", **how: Any) -> None:
+    action = parser.add_argument(
+        name, metavar="SESSION", help=help or "an id, a key, the start of an id, or a title", **how
+    )
+    action.completer = _session_names  # pyright: ignore[reportAttributeAccessIssue] - argcomplete's hook
+
+
+def add_session_or_latest(parser: Parser) -> None:
+    add_session(parser, help="the default is the most recently active", nargs="?")
+
+
+def _session_names(**_: Any) -> dict[str, str]:
+    """Pressing Tab starts no daemon."""
+    try:
+        with closing(Connection(locate().socket)) as daemon:
+            entries = daemon.call("session.list", limit=200)["sessions"]
+    except SessiondError:
+        return {}
+    names = ((entry["key"] or entry["id"], entry["title"] or "") for entry in entries)
+    return {name: harmless(title) for name, title in names if name.isprintable()}
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, such as idle_after=2h, not {text!r}")
+    return name.strip(), value
+
+
+def resolve(daemon: Connection, name: str | None, archived_too: bool = True) -> Any:
+    """The entry of the session that is meant. With no name, that is the most recently active."""
+    if name is not None:
+        return daemon.call("session.resolve", name=name)
+    statuses = None if archived_too else ["active", "compacting", "idle"]
+    if latest := daemon.call("session.list", limit=1, status=statuses)["sessions"]:
+        return latest[0]
+    raise NotFound("there are no sessions yet" if archived_too else "no session is active or idle; name one")

@@ -1,0 +1,62 @@
+"""`sessions compact` and `sessions context`."""
+
+from ...protocol.settings import DECLARED
+from ..connection import connect
+from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
+from .output import print_json, progress, remark, say
+from .phrases import counted, named
+from .transcript import print_message
+
+_SIZES = (("keep_messages", "keep_turns"), ("summary_tokens", "summary_characters"))
+
+
+def compact_parser(parser: Parser) -> None:
+    add_session_or_latest(parser)
+    for alternatives in _SIZES:
+        group = parser.add_mutually_exclusive_group()
+        for name in alternatives:
+            description = DECLARED[name].description
+            group.add_argument(
+                f"--{name.replace('_', '-')}", type=count, metavar="N", help=description[0].lower() + description[1:-1]
+            )
+    runs(parser, _compact)
+
+
+def _compact(options: Options) -> None:
+    daemon = connect()
+    entry = resolve(daemon, options.session)
+    sizes = {name: getattr(options, name) for alternatives in _SIZES for name in alternatives}
+    with progress("Compacting"):
+        done = daemon.call("session.compact", session=entry["id"], **sizes)
+    if options.json:
+        print_json({"id": entry["id"]} | done)
+    elif done["compacted"]:
+        say(f"Compacted {named(entry)}: from {done['tokens_before']:,} to {done['tokens_after']:,} tokens of context.")
+        remark(f"The log keeps all {counted(entry['messageCount'], 'message')}; `sessions context` shows the context.")
+    else:
+        say(f"Nothing to compact in {named(entry)}: the context is {counted(done['tokens_after'], 'token')}.")
+        remark("All that is not summarized yet is recent; --keep-messages N keeps fewer.")
+
+
+def context_parser(parser: Parser) -> None:
+    add_session_or_latest(parser)
+    parser.add_argument("--budget", type=count, metavar="TOKENS", help="the default is the setting context_window")
+    parser.add_argument("--query", metavar="TEXT", help="what the model is about to be asked")
+    parser.add_argument(
+        "--format", choices=["sessiond", "openai", "anthropic"], help="print JSON, with messages in this shape"
+    )
+    runs(parser, _context)
+
+
+def _context(options: Options) -> None:
+    daemon = connect()
+    entry = resolve(daemon, options.session)
+    context = daemon.call(
+        "context.build", session=entry["id"], budget=options.budget, query=options.query, format=options.format
+    )
+    if options.json or options.format:
+        print_json(context)
+        return
+    for message in context["messages"]:
+        print_message(message, full=True)
+    remark(f"{counted(len(context['messages']), 'message')} of {named(entry)}, about {context['tokens']:,} tokens.")

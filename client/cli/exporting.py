@@ -1,0 +1,105 @@
+"""`sessions export`."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ...protocol.errors import Invalid
+from ...protocol.locations import locate, make_private_folder
+from .. import pages
+from ..connection import Connection, connect
+from ..exports import FORMATS
+from .arguments import Options, Parser, add_session, resolve, runs
+from .output import progress, remark
+from .phrases import counted
+
+
+def export_parser(parser: Parser) -> None:
+    add_session(parser, nargs="?")
+    parser.add_argument("--all", action="store_true", help="every session, archived included")
+    parser.add_argument(
+        "-f",
+        "--format",
+        choices=list(FORMATS),
+        help="json and jsonl import back whole; the default is json, or the output's extension",
+    )
+    parser.add_argument("--json", dest="format", action="store_const", const="json", help="the same as --format json")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="a file, or a folder for one file a session; with --all, a PATH with no extension is a folder",
+    )
+    runs(parser, _export, json=False)
+
+
+def _export(options: Options) -> None:
+    if options.all == (options.session is not None):
+        options.refuse("give either a SESSION or --all")
+    output = None if options.output in (None, "-") else Path(options.output)
+    extension = output.suffix[1:] if output else ""
+    kind = options.format or (extension if extension in FORMATS else "json")
+    if output and output.resolve().is_relative_to((locate().home / "sessions").resolve()):
+        raise Invalid(f"{output} is inside the store, where an export could replace a log; choose another place")
+    daemon = connect()
+    ids = [entry["id"] for entry in pages.entries(daemon)] if options.all else [resolve(daemon, options.session)["id"]]
+    if output is None:
+        sys.stdout.writelines(_joined((_text(daemon, one, kind) for one in ids), kind, options.all))
+        return
+    with progress("Exporting") as advance:
+
+        def texts() -> Iterator[Iterator[str]]:
+            for n, session_id in enumerate(ids):
+                if options.all:
+                    advance(n, len(ids))
+                yield _text(daemon, session_id, kind)
+
+        if output.is_dir() or str(options.output).endswith("/") or (options.all and not extension):
+            make_private_folder(output.absolute())
+            for session_id, text in zip(ids, texts(), strict=True):
+                _write(output / f"{session_id}.{kind}", text)
+        else:
+            _write(output, _joined(texts(), kind, options.all))
+    remark(f"Exported {counted(len(ids), 'session')} to {output}")
+
+
+def _text(daemon: Connection, session_id: str, kind: str) -> Iterator[str]:
+    described = daemon.call("session.describe", session=session_id)
+
+    def lines(only: str | None) -> Iterator[Any]:
+        return pages.log_lines(daemon, session_id, through=described["seq"], only=only)
+
+    return FORMATS[kind](described["session"], lines)
+
+
+def _joined(texts: Iterable[Iterator[str]], kind: str, several: bool) -> Iterator[str]:
+    opening, between, closing = ("[\n", ",\n", "]\n") if several and kind == "json" else ("", "\n" * (kind == "md"), "")
+    yield opening
+    for n, text in enumerate(texts):
+        yield between if n else ""
+        yield from text
+    yield closing
+
+
+def _write(path: Path, text: Iterable[str]) -> None:
+    """Privately, and so that an export that fails halfway does not replace a whole one."""
+    if path.exists() and not path.is_file():
+        with path.open("w", encoding="utf-8") as device:
+            device.writelines(text)
+        return
+    path = path.resolve()
+    if not path.parent.is_dir():
+        raise Invalid(f"there is no folder {path.parent} to export to")
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".export-")
+    try:
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.writelines(text)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise

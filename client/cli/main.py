@@ -1,0 +1,118 @@
+"""The `sessions` command. Only the module of the command that is asked for is imported."""
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+from typing import cast
+
+from ...protocol import VERSION
+from ...protocol.errors import SessiondError, suggestion
+from .output import complain
+
+# By task: each command's module, which has a function `<command>_parser`, and its line of help.
+GROUPS = {
+    "Look": {
+        "list": ("listing", "List sessions, latest first"),
+        "show": ("showing", "Show a session's state, history and conversation"),
+        "tail": ("showing", "Print a session's last messages, and with -f follow it"),
+    },
+    "Write": {
+        "append": ("appending", "Add a message, or JSON lines from standard input"),
+        "title": ("managing", "Give a session a title"),
+    },
+    "Bound what a model sees": {
+        "context": ("contexts", "Print what a model would be sent now"),
+        "compact": ("contexts", "Summarize all but the recent messages; the log keeps everything"),
+    },
+    "Put away and bring back": {
+        "archive": ("managing", "Archive sessions and compress their logs"),
+        "restore": ("managing", "Make sessions active again"),
+        "clear": ("managing", "Archive a session and free its key for a new one"),
+        "pin": ("managing", "Keep a session from being archived, or a message in every context"),
+        "unpin": ("managing", "Undo pin"),
+    },
+    "Move in and out": {
+        "import": ("importing", "Take in exports, chat messages and pi transcripts"),
+        "export": ("exporting", "Write sessions as JSON, JSON Lines or Markdown"),
+    },
+    "Run the daemon": {
+        "status": ("running", "Show the daemon, its sessions by state, and any problems"),
+        "config": ("running", "Show each setting and where it came from, or set one on a session"),
+        "reindex": ("running", "Take in logs that were copied into the store"),
+        "stop": ("running", "Stop the daemon"),
+        "service": ("service", "Install, remove or check the systemd user service"),
+        "completion": ("completion", "Print the script that completes commands and sessions in a shell"),
+    },
+}
+COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+
+
+def overview() -> str:
+    lines = ["usage: sessions COMMAND [ARGUMENTS]", "", "Keep, age and compact AI agents' conversations."]
+    for task, commands in GROUPS.items():
+        lines += ["", f"{task}:", *(f"  {name:<12}{summary}" for name, (_, summary) in commands.items())]
+    naming = "A SESSION is an id, a key, a unique start of an id, or a unique title."
+    return "\n".join([*lines, "", naming, "`sessions COMMAND --help` says more."])
+
+
+def add_arguments(name: str, parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    getattr(import_module(f".{COMMANDS[name][0]}", __package__), f"{name}_parser")(parser)
+    return parser
+
+
+def parser_for(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"sessions {name}", description=f"{COMMANDS[name][1]}.", allow_abbrev=False)
+    return add_arguments(name, parser)
+
+
+def _complete() -> None:
+    import argcomplete
+
+    parser = argparse.ArgumentParser(prog="sessions")
+    commands = parser.add_subparsers()
+    for name, (_, summary) in COMMANDS.items():
+        add_arguments(name, commands.add_parser(name, help=summary))
+    argcomplete.autocomplete(parser, always_complete_options=False)  # pyright: ignore[reportUnknownMemberType]
+
+
+def _run(arguments: list[str]) -> int:
+    name, *rest = arguments or ["list"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
+    if name in ("-h", "--help", "help", "--version"):
+        print(f"sessions {VERSION}" if name == "--version" else overview())
+        return 0
+    if name.startswith("-"):
+        name, rest = "list", arguments
+    if name not in COMMANDS:
+        complain(f'there is no command "{name}"{suggestion(name, list(COMMANDS)) or "; see `sessions --help`"}')
+        return 2
+    parser = parser_for(name)
+    # Before Python 3.12, the intermixed parser loses `--`, and the plain one a positional after an option.
+    options = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
+    options.refuse = parser.error
+    return options.run(options) or 0
+
+
+def main() -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        _complete()
+    # What goes to a file or a pipe is UTF-8, as JSON must be, whatever the locale.
+    cast("io.TextIOWrapper", sys.stdout).reconfigure(
+        encoding=None if sys.stdout.isatty() else "utf-8", errors="replace"
+    )
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wanted. Python must not try to flush again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (SessiondError, OSError) as error:
+        complain(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,90 @@
+"""Commands that change a session without adding to its conversation."""
+
+from functools import partial
+from typing import Any
+
+from ..connection import connect
+from .arguments import Options, Parser, add_session, add_session_or_latest, count, resolve, runs
+from .output import print_json, progress, say
+from .phrases import named
+
+
+def _report(options: Options, entry: Any, sentence: str) -> None:
+    if options.json:
+        print_json(entry)
+    else:
+        say(sentence)
+
+
+def _shelved(verb: str, entry: Any) -> str:
+    if entry["status"] == "compacting":
+        return f"{named(entry)} is being compacted, and will be archived when that ends"
+    return f"{verb} {named(entry)}"
+
+
+def archive_parser(parser: Parser) -> None:
+    add_session(parser, nargs="+")
+    runs(parser, partial(_move, "archive"))
+
+
+def restore_parser(parser: Parser) -> None:
+    add_session(parser, nargs="+")
+    runs(parser, partial(_move, "restore"))
+
+
+def _move(verb: str, options: Options) -> None:
+    daemon = connect()
+    # All are found before any is changed, so that a slip in one name changes nothing.
+    for session_id in [resolve(daemon, name)["id"] for name in options.session]:
+        with progress("Compressing" if verb == "archive" else "Restoring"):
+            entry = daemon.call(f"session.{verb}", session=session_id)
+        _report(options, entry, _shelved("Archived", entry) if verb == "archive" else f"Restored {named(entry)}")
+
+
+def clear_parser(parser: Parser) -> None:
+    add_session_or_latest(parser)
+    runs(parser, _clear)
+
+
+def _clear(options: Options) -> None:
+    daemon = connect()
+    before = resolve(daemon, options.session, archived_too=False)
+    entry = daemon.call("session.clear", session=before["id"])
+    freed = f'; the next message to "{before["key"]}" starts a new session' if before["key"] else ""
+    _report(options, entry, _shelved("Cleared and archived", entry) + freed)
+
+
+def title_parser(parser: Parser) -> None:
+    add_session(parser)
+    parser.add_argument("title", nargs="+", metavar="TITLE", help="the new title")
+    runs(parser, _title)
+
+
+def _title(options: Options) -> None:
+    daemon = connect()
+    entry = daemon.call("session.title", session=resolve(daemon, options.session)["id"], title=" ".join(options.title))
+    _report(options, entry, f'Titled {entry["id"]} "{entry["title"]}"')
+
+
+def pin_parser(parser: Parser, pinned: bool = True) -> None:
+    add_session(parser)
+    parser.add_argument("--message", type=count, metavar="SEQ", help="this message, in place of the session")
+    runs(parser, partial(_pin, pinned))
+
+
+def unpin_parser(parser: Parser) -> None:
+    pin_parser(parser, pinned=False)
+
+
+def _pin(pinned: bool, options: Options) -> None:
+    daemon = connect()
+    entry = daemon.call(
+        "session.pin", session=resolve(daemon, options.session)["id"], pinned=pinned, seq=options.message
+    )
+    what = named(entry) if options.message is None else f"message {options.message} of {named(entry)}"
+    asleep = pinned and options.message is None and entry["status"] == "archived"
+    _report(
+        options,
+        entry,
+        f"{'Pinned' if pinned else 'Unpinned'} {what}" + "; it stays archived until it is restored" * asleep,
+    )

@@ -1,0 +1,111 @@
+"""`sessions show` and `sessions tail`."""
+
+import sys
+import time
+from contextlib import closing, suppress
+from typing import Any
+
+from ...protocol.locations import locate
+from .. import pages
+from ..connection import Connection, Disconnected, NoDaemon, connect
+from ..text import json_text
+from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
+from .output import STATUS_STYLES, print_facts, print_json, remark, say
+from .phrases import ago, counted, local, until
+from .transcript import print_message, print_transition
+
+_TRANSITIONS_SHOWN = 20
+_FULL = "do not fold tool output and arguments"
+
+
+def show_parser(parser: Parser) -> None:
+    add_session_or_latest(parser)
+    parser.add_argument("-n", "--last", type=count, metavar="N", help="only the last N messages")
+    parser.add_argument("--full", action="store_true", help=_FULL)
+    runs(parser, _show)
+
+
+def _show(options: Options) -> None:
+    daemon = connect()
+    session_id = resolve(daemon, options.session)["id"]
+    described = daemon.call("session.describe", session=session_id)
+    events = pages.log_lines(daemon, session_id, only="events", through=described["seq"])
+    history = [event for event in events if event["type"] == "state"]
+    messages = pages.messages(daemon, session_id, options.last)
+    if options.json:
+        print_json(described | {"history": history, "messages": list(messages)})
+        return
+    _print_standing(described)
+    shown = history if options.full else history[-_TRANSITIONS_SHOWN:]
+    say(("\nHistory", "bold"), (f" (the last {len(shown)} of {len(history)})" if shown != history else "", "dim"))
+    for event in shown:
+        print_transition(event)
+    say()
+    for message in messages:
+        print_message(message, options.full)
+
+
+def _print_standing(described: Any) -> None:
+    entry, context, coming = described["session"], described["context"], described["next"]
+    fill = f"{context['tokens']:,} of {context['window']:,} tokens ({context['tokens'] / context['window']:.0%})"
+    say((entry["title"] or entry["id"], "bold"))
+    print_facts([
+        ("Id", entry["id"]),
+        ("Key", entry["key"]),
+        ("Agent", entry["agent"]),
+        ("Parent", entry["parentId"]),
+        ("Status", (entry["status"] + (", pinned" if described["pinned"] else ""), STATUS_STYLES[entry["status"]])),
+        ("Next", coming and f"{coming['status']} {until(coming['at'])}, at {local(coming['at'])}"),
+        ("Messages", f"{entry['messageCount']:,}, the last {ago(entry['lastMessageAt'])}"),
+        ("Started", local(entry["startedAt"])),
+        ("Context", fill + (f"; summarized before seq {context['kept_from']}" if context["kept_from"] else "")),
+        ("Problem", context["problem"] and (f"not compacted: {context['problem']}", "red")),
+        ("Settings", ", ".join(f"{name}={value}" for name, value in described["settings"].items())),
+        ("Summary", entry["summary"]),
+    ])  # fmt: skip
+
+
+def tail_parser(parser: Parser) -> None:
+    add_session_or_latest(parser)
+    parser.add_argument(
+        "-n", "--last", type=count, default=10, metavar="N", help="start with the last N messages (default 10)"
+    )
+    parser.add_argument("-f", "--follow", action="store_true", help="go on with new messages and changes of state")
+    parser.add_argument("--full", action="store_true", help=_FULL)
+    runs(parser, _tail)
+
+
+def _tail(options: Options) -> None:
+    daemon = connect()
+    session_id = resolve(daemon, options.session)["id"]
+    seen = daemon.call("session.describe", session=session_id)["seq"]
+    for message in pages.messages(daemon, session_id, options.last):
+        _print_line(message, options)
+        seen = max(seen, message["seq"])
+    while options.follow:
+        with closing(daemon), suppress(Disconnected):
+            for line in pages.live_lines(daemon, session_id, seen):
+                _print_line(line, options)
+                seen = line["seq"]
+        remark("The daemon went away; waiting for it.")
+        daemon = _reconnect()
+
+
+def _reconnect() -> Connection:
+    """It starts no daemon: someone has just stopped one."""
+    while True:
+        time.sleep(0.2)
+        with suppress(NoDaemon):
+            return Connection(locate().socket)
+
+
+def _print_line(line: Any, options: Options) -> None:
+    if options.json:
+        print(json_text(line))
+    elif "role" in line:
+        print_message(line, options.full)
+    elif line["type"] == "state":
+        print_transition(line)
+    elif line["type"] == "compaction":
+        say((f"  compacted from {line['tokens_before']:,} to {counted(line['tokens_after'], 'token')}", "dim"))
+    sys.stdout.flush()

@@ -1,0 +1,70 @@
+"""The systemd user units, with this installation's paths in them."""
+
+import os
+import re
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+from ..protocol.errors import Invalid, Unavailable
+from ..protocol.locations import Locations, xdg_folder
+
+SERVICE, SOCKET = "sessiond.service", "sessiond.socket"
+# -P keeps the working folder, where another `sessiond` may lie, off the import path.
+DAEMON_ARGUMENTS = ("-P", "-m", "sessiond.daemon")
+
+
+def folder() -> Path:
+    return xdg_folder(os.environ, "XDG_CONFIG_HOME", ".config") / "systemd" / "user"
+
+
+def _literal(text: str) -> str:
+    if re.search(r"[\x00-\x1f]", text):
+        raise Invalid(f"a unit file cannot name {text!r}, which has a control character")
+    return text.replace("%", "%%")
+
+
+def _quoted(text: str) -> str:
+    return '"' + _literal(text).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _listen_line(locations: Locations) -> str:
+    return f"ListenStream={_literal(str(locations.socket))}"
+
+
+def render(locations: Locations) -> dict[str, str]:
+    """Each unit's text, by its name."""
+    if len(os.fsencode(locations.socket)) > 107:
+        raise Invalid(f"systemd cannot listen at {locations.socket}, which is over 107 bytes; shorten SESSIOND_HOME")
+    # The manager does not have this shell's environment, so the unit carries what chose the store.
+    if os.environ.get("SESSIOND_HOME"):
+        environment = {"SESSIOND_HOME": locations.home}
+    else:
+        environment = {"XDG_DATA_HOME": locations.home.parent, "XDG_CONFIG_HOME": locations.config.parents[1]}
+    start = [f"ExecStart={_quoted(sys.executable)} {' '.join(DAEMON_ARGUMENTS)}"]
+    start += [f"Environment={_quoted(f'{name}={value}')}" for name, value in environment.items()]
+    service, socket = (files("sessiond.systemd").joinpath(name).read_text() for name in (SERVICE, SOCKET))
+    return {
+        SERVICE: re.sub(r"(?m)^#.*\nExecStart=.*", lambda _: "\n".join(start), service),
+        SOCKET: re.sub(r"(?m)^ListenStream=.*", lambda _: _listen_line(locations), socket),
+    }
+
+
+def serves(locations: Locations) -> bool:
+    """Whether the installed units are for this store."""
+    try:
+        return _listen_line(locations) in (folder() / SOCKET).read_text().splitlines()
+    except (OSError, Invalid):
+        return False
+
+
+def systemctl(*arguments: str) -> str:
+    command = ["systemctl", "--user", *arguments]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
+    except OSError:
+        raise Unavailable("there is no systemctl here") from None
+    if done.returncode:
+        raise Unavailable(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
+    return done.stdout

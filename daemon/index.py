@@ -1,0 +1,85 @@
+"""Keeping sessions.json, and the catalog's own file, a moment behind the logs and off the append path."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from ..protocol.jsontext import Object
+from ..state.session import Session
+from ..storage import durable
+from ..storage.cache import CacheLost
+from .sessions import Sessions
+
+log = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 0.5
+# A larger store is written less often, so that the bytes written each second do not grow with it.
+_ENTRIES_A_SECOND = 2000
+_PAGE = 250
+# How often to look whether the file was deleted or changed by another hand.
+_LOOK_SECONDS = 10
+
+
+class Index:
+    def __init__(self, sessions: Sessions, path: Path) -> None:
+        self._sessions, self._path = sessions, path
+        self._changed = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._behind = True
+        self._written: int | None = None
+        self.problem: str | None = None
+        sessions.listeners.append(self._note_change)
+
+    def _note_change(self, _session: Session, _lines: list[Object]) -> None:
+        self._behind = True
+        self._changed.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._changed.set()
+
+    async def run(self) -> None:
+        while not self._stopping.is_set():
+            entries = await self._flush()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), max(_PAUSE_SECONDS, entries / _ENTRIES_A_SECOND))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), _LOOK_SECONDS)
+            self._changed.clear()
+        await self._flush()
+
+    def _stamp(self) -> int | None:
+        with suppress(FileNotFoundError):
+            return self._path.stat().st_ctime_ns
+        return None
+
+    async def _flush(self) -> int:
+        """The number of entries written."""
+        try:
+            if not self._behind and self._written == self._stamp():
+                return 0
+            catalog = await self._sessions.ready()
+            self._behind = False
+            catalog.cache.commit()
+            generation, entries, after = catalog.cache.generation, list[bytes](), ""
+            while (page := catalog.entries(after, _PAGE))[0]:
+                entries += page[0]
+                after = page[1]
+                await asyncio.sleep(0)
+            if generation != catalog.cache.generation:
+                raise CacheLost("the catalog is being rebuilt")
+            await asyncio.to_thread(self._write, entries)
+        except (CacheLost, OSError) as error:
+            if self.problem is None:
+                log.error("cannot write %s: %s", self._path, error)
+            self._behind, self.problem = True, f"{self._path} is behind the logs: {error}"
+            return 0
+        self._written, self.problem = self._stamp(), None
+        return len(entries)
+
+    def _write(self, entries: list[bytes]) -> None:
+        with durable.replacing(self._path) as file:
+            file.write(b"[")
+            file.writelines((b",\n" if n else b"\n") + entry for n, entry in enumerate(entries))
+            file.write(b"\n]\n")

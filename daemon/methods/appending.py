@@ -1,0 +1,111 @@
+"""`session.append`."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from ...protocol import methods, times
+from ...protocol.errors import Conflict
+from ...protocol.jsontext import Object
+from ...protocol.settings import check_request
+from ...state import events, lifecycle
+from ...state.change import Change
+from ...state.configuring import configure
+from ...state.messages import Message, is_message, says_the_same
+from ...state.session import Session
+from ...state.shapes import normalize
+from ...state.validation import BadField
+from ...storage.history import StoredHistory
+from ..sessions import Sessions, new_id
+from .calls import Call, handles
+
+T = TypeVar("T")
+# Fewer messages than this take less time than handing them to a thread does.
+_MANY = 20
+
+
+@handles(methods.Append)
+async def append(call: Call, params: methods.Append) -> Object:
+    check_request(params.settings, "lifecycle", "compaction")
+    messages = await _work(params, lambda: _normalized(params.messages))
+    done = None
+    while done is None:
+        if session_id := await call.sessions.find(params.session):
+            done = await _continue(call.sessions, session_id, params, messages)
+        else:
+            done = await _start(call.sessions, params, messages)
+    session, seq = done
+    call.services.compactor.consider(session, messages[-1])
+    return {"id": session.id, "seq": seq, "status": session.status}
+
+
+async def _work(params: methods.Append, work: Callable[[], T]) -> T:
+    return await asyncio.to_thread(work) if len(params.messages) >= _MANY else work()
+
+
+def _normalized(given: list[Object]) -> list[Message]:
+    messages: list[Message] = []
+    by_id: dict[str, Message] = {}
+    for n, one in enumerate(given):
+        try:
+            pieces = normalize(one)
+        except BadField as error:
+            raise error.under(f"messages[{n}]") from None
+        for message in pieces:
+            first = by_id.setdefault(str(message["id"]), message) if "id" in message else message
+            if first is message:
+                messages.append(message)
+            elif not says_the_same(first, message):
+                raise Conflict(f"messages[{n}].id: another message of this batch has it, with other content")
+    return messages
+
+
+def _admit(change: Change, params: methods.Append, messages: list[Message]) -> None:
+    configure(change, params.settings)
+    for message in messages:
+        lifecycle.admit(change, message, change.now)
+
+
+async def _start(sessions: Sessions, params: methods.Append, messages: list[Message]) -> tuple[Session, int] | None:
+    """None if another request started it first."""
+    async with sessions.key_lock(params.session):
+        if await sessions.find(params.session):
+            return None
+        change = Change(Session(new_id()), times.now())
+        change.record(events.Header(events.LOG_FORMAT, change.session.id, params.session))
+        await _work(params, lambda: _admit(change, params, messages))
+        await sessions.create(change, change.lines)
+        return change.session, change.session.last_turn_seq
+
+
+async def _continue(
+    sessions: Sessions, session_id: str, params: methods.Append, messages: list[Message]
+) -> tuple[Session, int] | None:
+    """None if the session lost its key while this waited for its turn."""
+    async with sessions.changing(session_id) as change:
+        session = change.session
+        if params.session not in (session.id, session.key):
+            return None
+        stored = {
+            n: seq
+            for n, message in enumerate(messages)
+            if "id" in message and (seq := sessions.catalog.message_seq(session.id, str(message["id"])))
+        }
+        if stored:
+            history = StoredHistory(sessions.store, change.before)
+            await asyncio.to_thread(_check_resent, history, [(messages[n], seq) for n, seq in stored.items()])
+        new = [message for n, message in enumerate(messages) if n not in stored]
+        if new and params.expected_seq is not None and session.last_turn_seq > params.expected_seq:
+            raise Conflict(
+                f"expected_seq: {session.id} has gone on to seq {session.last_turn_seq} since"
+                f" {params.expected_seq}; read what is new, and send again"
+            )
+        await _work(params, lambda: _admit(change, params, new))
+    return session, session.last_turn_seq if new else max(stored.values())
+
+
+def _check_resent(history: StoredHistory, resent: list[tuple[Message, int]]) -> None:
+    for message, seq in resent:
+        line = history.line(seq)
+        if not (line and is_message(line) and says_the_same(line, message)):
+            raise Conflict(f"id: {str(message.get('id'))[:100]!r} is the message at seq {seq}, which has other content")

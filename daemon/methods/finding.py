@@ -1,0 +1,95 @@
+"""Methods that find sessions and say how they stand."""
+
+from ...protocol import methods, times
+from ...protocol.errors import Conflict, Invalid, NotFound, suggestion
+from ...protocol.jsontext import Object
+from ...state import compaction, lifecycle
+from ...state.session import OUR_ID, Session
+from ...storage.catalog import Catalog
+from .calls import Call, handles
+
+_LARGEST_PAGE = 10_000
+_SETTLE_SECONDS = 1
+_SHORTEST_PREFIX_TO_APPEND = 6
+_CANDIDATES = 5
+
+
+@handles(methods.Get)
+async def get(call: Call, params: methods.Get) -> Object:
+    return (await call.sessions.get(params.session)).entry()
+
+
+@handles(methods.Describe)
+async def describe(call: Call, params: methods.Describe) -> Object:
+    session = await call.sessions.get(params.session)
+    settings = call.sessions.settings(session)
+    timer = lifecycle.timer(session)
+    deadline = timer.deadline(settings) if timer else None
+    return {
+        "session": session.entry(),
+        "seq": session.last_seq,
+        "since": times.format_time(session.since),
+        "reason": session.reason,
+        "pinned": session.pinned,
+        "next": {"status": timer.to, "at": times.format_time(deadline)} if timer and deadline else None,
+        "context": {
+            "tokens": session.context_tokens,
+            "window": settings.context_window,
+            "trigger": settings.trigger_tokens,
+            "kept_from": session.compaction.kept_from if session.compaction else None,
+            "problem": compaction.obstacle(session, settings),
+        },
+        "settings": session.settings,
+    }
+
+
+@handles(methods.Resolve)
+async def resolve(call: Call, params: methods.Resolve) -> Object:
+    name = params.name
+    if not await call.sessions.find(name):
+        name = _meant(await call.sessions.ready(), name, params.to_append).id
+    return (await call.sessions.get(name)).entry()
+
+
+def _meant(catalog: Catalog, name: str, to_append: bool) -> Session:
+    cleared = catalog.last_holder(name)
+    found: list[Session] = []
+    if not cleared:
+        if not to_append or len(name.removeprefix("session-")) >= _SHORTEST_PREFIX_TO_APPEND:
+            found = catalog.with_prefix(name, _CANDIDATES) + catalog.with_prefix(f"session-{name}", _CANDIDATES)
+        found += catalog.with_title(name, _CANDIDATES)
+    elif not to_append:
+        found = cleared
+    by_id = {session.id: session for session in found}
+    if len(by_id) > 1:
+        raise Conflict(f'"{name[:100]}" matches several sessions, among them {", ".join(by_id)}; give more of an id')
+    if not by_id:
+        recent = (word for session in catalog.latest(200) for word in (session.key, session.title) if word)
+        near = "" if to_append or OUR_ID.fullmatch(name) else suggestion(name[:100], list(recent))
+        raise NotFound(f'no session matches "{name[:100]}"{near}')
+    return found[0]
+
+
+@handles(methods.List)
+async def list_sessions(call: Call, params: methods.List) -> Object:
+    limit = min(params.limit or _LARGEST_PAGE, _LARGEST_PAGE)
+    below = (2**62 if params.before is None else _time("before", params.before), "")
+    if params.cursor is not None:
+        instant, _, session_id = params.cursor.partition(":")
+        if not (instant.removeprefix("-").isdecimal() and len(instant) < 19 and session_id):
+            raise Invalid("cursor: it is not one that session.list gave")
+        below = min(below, (int(instant), session_id))
+    since = -(2**62) if params.since is None else _time("since", params.since)
+    await call.sessions.ready()
+    await call.services.timers.settle(_SETTLE_SECONDS)
+    statuses = [params.status] if isinstance(params.status, str) else params.status or []
+    found = (await call.sessions.ready()).latest(limit + 1, statuses, since, below)
+    cursor = f"{found[limit - 1].last_message_at}:{found[limit - 1].id}" if len(found) > limit else None
+    return {"sessions": [session.entry() for session in found[:limit]], "cursor": cursor}
+
+
+def _time(field: str, text: str) -> int:
+    try:
+        return times.parse_time(text)
+    except ValueError:
+        raise Invalid(f"{field}: expected a time such as 2026-04-06T08:00:00Z, not {text[:40]!r}") from None

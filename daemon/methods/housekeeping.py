@@ -1,0 +1,58 @@
+"""Methods about the daemon and the store as a whole."""
+
+import os
+from pathlib import Path
+from typing import get_args
+
+from ...protocol import VERSION, methods, times
+from ...protocol.jsontext import Object
+from .calls import Call, handles
+
+
+@handles(methods.Import)
+async def import_path(call: Call, params: methods.Import) -> Object:
+    def progress(done: int, total: int) -> None:
+        if params.progress:
+            call.connection.notify("progress", [{"done": done, "total": total}])
+
+    return await call.services.importer.run(Path(params.path), params.date_order, progress)
+
+
+@handles(methods.DaemonStatus)
+async def status(call: Call, _params: methods.DaemonStatus) -> Object:
+    services = call.services
+    await call.sessions.ready()
+    await services.timers.settle(1)
+    catalog = await call.sessions.ready()
+    counts, nearest = catalog.counts(), catalog.deadlines(call.sessions.defaults(), 1)
+    problems = (services.config.error, services.index.problem, *call.sessions.problems.values())
+    return {
+        "version": VERSION,
+        "pid": os.getpid(),
+        "started_at": times.format_time(services.started_at),
+        "home": str(services.locations.home),
+        "socket": str(services.locations.socket),
+        "systemd": services.under_systemd,
+        "sessions": {state: counts.get(state, 0) for state in get_args(methods.Status)},
+        "next_deadline": times.format_time(nearest[0][0]) if nearest else None,
+        "problems": [problem for problem in problems if problem],
+    }
+
+
+@handles(methods.DaemonConfig)
+async def config(call: Call, params: methods.DaemonConfig) -> Object:
+    live = call.services.config
+    own = None if params.session is None else (await call.sessions.get(params.session)).settings
+    return {"path": str(live.path), "error": live.error, "settings": live.current.describe(own)}
+
+
+@handles(methods.Reindex)
+async def reindex(call: Call, _params: methods.Reindex) -> Object:
+    await call.sessions.rescan()
+    return {"sessions": sum(call.sessions.catalog.counts().values())}
+
+
+@handles(methods.Stop)
+async def stop(call: Call, _params: methods.Stop) -> Object:
+    call.services.stopping.set()
+    return {"pid": os.getpid(), "systemd": call.services.under_systemd}

@@ -1,0 +1,91 @@
+"""Methods that change a session without adding to its conversation."""
+
+from collections.abc import Callable
+
+from ...protocol import methods
+from ...protocol.errors import Invalid, NotFound
+from ...protocol.jsontext import Object
+from ...protocol.settings import check_request
+from ...state import configuring, events, lifecycle
+from ...state.change import Change
+from ...state.headlines import one_line
+from ...state.session import Session
+from ...state.tokens import count_message
+from .calls import Call, handles
+
+# Most compactions end within this, and then the reply can say `archived`.
+_COMPACTION_PATIENCE_SECONDS = 2
+
+
+async def _change(call: Call, name: str, rule: Callable[[Change], None]) -> Session:
+    async with call.sessions.changing(await call.sessions.id_of(name)) as change:
+        rule(change)
+    return change.session
+
+
+async def _shelve(call: Call, name: str, rule: Callable[[Change], None]) -> Object:
+    session = await _change(call, name, rule)
+    if session.status == "compacting":
+        await call.services.compactor.wait(session.id, _COMPACTION_PATIENCE_SECONDS)
+        session = await call.sessions.get(session.id)
+    return session.entry()
+
+
+@handles(methods.Archive)
+async def archive(call: Call, params: methods.Archive) -> Object:
+    return await _shelve(call, params.session, lambda change: lifecycle.archive(change, "archive"))
+
+
+@handles(methods.Clear)
+async def clear(call: Call, params: methods.Clear) -> Object:
+    return await _shelve(call, params.session, lifecycle.clear)
+
+
+@handles(methods.Restore)
+async def restore(call: Call, params: methods.Restore) -> Object:
+    session = await call.sessions.get(params.session)
+    key = session.former_key
+
+    def rule(change: Change) -> None:
+        lifecycle.restore(change)
+        if key and change.session.key is None and call.sessions.key_is_free(key):
+            change.record(events.Keyed(key))
+
+    async with call.sessions.key_lock(key or session.id):
+        return (await _change(call, session.id, rule)).entry()
+
+
+@handles(methods.Title)
+async def title(call: Call, params: methods.Title) -> Object:
+    if not (line := one_line(params.title)):
+        raise Invalid("title: it is blank")
+    return (await _change(call, params.session, lambda change: change.record(events.Titled(line)))).entry()
+
+
+@handles(methods.Pin)
+async def pin(call: Call, params: methods.Pin) -> Object:
+    event: events.Event = events.Pinned(params.pinned)
+    if (seq := params.seq) is not None:
+        message = await call.sessions.read(
+            params.session, lambda history: next(history.forward(max(0, seq - 1), seq), None)
+        )
+        if message is None:
+            raise NotFound(f"seq: there is no message at {seq}")
+        if message["role"] == "system" and not params.pinned:
+            raise Invalid(f"seq: {seq} is a system message, and those are in every context")
+        event = events.MessagePinned(seq, params.pinned, count_message(message))
+
+    def rule(change: Change) -> None:
+        session = change.session
+        is_pinned = session.pinned if seq is None else any(anchor.seq == seq for anchor in session.anchors)
+        if is_pinned != params.pinned:
+            change.record(event)
+
+    return (await _change(call, params.session, rule)).entry()
+
+
+@handles(methods.Configure)
+async def configure(call: Call, params: methods.Configure) -> Object:
+    check_request(params.settings, "lifecycle", "compaction")
+    session = await _change(call, params.session, lambda change: configuring.configure(change, params.settings))
+    return {"settings": session.settings}

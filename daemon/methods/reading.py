@@ -1,0 +1,69 @@
+"""Methods that read a log, a bounded page at a time."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from ...protocol import methods
+from ...protocol.errors import Invalid
+from ...protocol.jsontext import Object, dumps
+from ...protocol.limits import MIB, PAGE_BYTES
+from ...state.messages import for_readers
+from ...storage.history import StoredHistory
+from .calls import Call, handles
+
+T = TypeVar("T")
+_LOG_PAGE_BYTES = 4 * MIB
+
+
+def _page(items: Iterable[T], most_bytes: int, most_items: int | None = None) -> tuple[list[T], bool]:
+    """The items that fit, of which the first always does, and whether there are more."""
+    page: list[T] = []
+    for item in items:
+        most_bytes -= len(dumps(item))
+        if len(page) == most_items or (page and most_bytes < 0):
+            return page, True
+        page.append(item)
+    return page, False
+
+
+@handles(methods.Read)
+async def read(call: Call, params: methods.Read) -> Object:
+    if params.last is not None and (params.after is not None or params.limit is not None):
+        raise Invalid("last: give either this, or after and limit")
+
+    def page(history: StoredHistory) -> Object:
+        if params.last is None:
+            messages, more = _page(history.forward(params.after or 0), PAGE_BYTES, params.limit)
+        else:
+            messages, more = _page(history.backward(), PAGE_BYTES, params.last)
+            messages, more = messages[::-1], more and len(messages) < params.last
+        return {"messages": [for_readers(message) for message in messages], "more": more}
+
+    return await call.sessions.read(params.session, page)
+
+
+@handles(methods.Log)
+async def read_log(call: Call, params: methods.Log) -> Object:
+    def page(history: StoredHistory) -> Object:
+        lines, more = _page(history.lines(params.after, params.through), _LOG_PAGE_BYTES)
+        wanted = [
+            line | {"abandoned": True} if "role" in line and history.session.is_abandoned(line["seq"]) else line
+            for line in lines
+            if params.only in (None, "messages" if "role" in line else "events")
+        ]
+        return {"lines": wanted, "after": lines[-1]["seq"] if lines else params.after, "more": more}
+
+    return await call.sessions.read(params.session, page)
+
+
+@handles(methods.Subscribe)
+async def subscribe(call: Call, params: methods.Subscribe) -> Object:
+    session_id = None if params.session is None else await call.sessions.id_of(params.session)
+    call.services.subscriptions.add(call.connection, session_id)
+    return {"session": session_id}
+
+
+@handles(methods.Unsubscribe)
+async def unsubscribe(call: Call, _params: methods.Unsubscribe) -> Object:
+    call.services.subscriptions.drop(call.connection)
+    return {}

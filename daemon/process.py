@@ -1,0 +1,68 @@
+"""The daemon from start to stop."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from ..protocol.jsontext import Object
+from ..protocol.locations import locate
+from ..state.session import Session
+from ..storage import home
+from . import rpc, systemd
+from .live_config import LiveConfig
+from .methods.calls import Call
+from .server import Server, bind
+from .services import Services
+
+log = logging.getLogger(__name__)
+
+
+def _log_transitions(session: Session, lines: list[Object]) -> None:
+    for line in lines:
+        if line.get("type") == "state":
+            log.info("%s: %s -> %s (%s)", session.id, line["from"], line["to"], line["reason"])
+
+
+@asynccontextmanager
+async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
+    """Serves while the block runs, and stops cleanly after it."""
+    locations = locate(environ)
+    config = LiveConfig(locations.config, environ)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(home.claim(locations))
+        listener = systemd.inherited_socket(environ)
+        if listener is None:
+            # Two stores can be given one socket path, so the store's lock does not cover it.
+            stack.enter_context(home.lock(locations.socket.with_suffix(".sock.lock"), f"the socket {locations.socket}"))
+            listener = bind(locations.socket)
+            stack.callback(locations.socket.unlink, missing_ok=True)
+        stack.enter_context(listener)
+        services = Services(locations, config, environ)
+        stack.callback(services.sessions.catalog.cache.close)
+        services.sessions.listeners.append(_log_transitions)
+        server = Server(lambda client, line: rpc.answer(Call(services, client), line), services.subscriptions.drop)
+
+        timers, index, watcher = (asyncio.create_task(part.run()) for part in (services.timers, services.index, config))
+        for task in (timers, index, watcher):
+            # Better to exit, and be restarted, than to serve on with a part missing.
+            task.add_done_callback(lambda _: services.stopping.set())
+        watchdog = asyncio.create_task(systemd.feed_watchdog(environ))
+        await server.start(listener)
+        log.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
+        systemd.notify(environ, "READY=1")
+        try:
+            yield services
+        finally:
+            systemd.notify(environ, "STOPPING=1")
+            config.stop()
+            services.timers.stop()
+            services.compactor.cancel_all()
+            await server.stop()
+            await services.compactor.finish()
+            await timers
+            services.index.stop()
+            await asyncio.gather(index, watcher)
+            watchdog.cancel()
+            log.info("stopped")

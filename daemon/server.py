@@ -1,0 +1,86 @@
+"""The Unix socket: who may connect, and serving each connection's requests in order."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ..protocol.sockets import address, peer_uid
+from .connection import Connection
+
+log = logging.getLogger(__name__)
+_BACKLOG = 1024
+
+
+def bind(path: Path) -> socket.socket:
+    """The caller holds the socket's lock, so a file that is there was left by a crash."""
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    with address(path) as short:
+        listener.bind(short)
+    path.chmod(0o600)
+    listener.listen(_BACKLOG)
+    return listener
+
+
+class Server:
+    def __init__(
+        self,
+        answer: Callable[[Connection, bytes | None], Awaitable[bytes | None]],
+        on_close: Callable[[Connection], None],
+    ) -> None:
+        self._answer, self._on_close = answer, on_close
+        self._tasks: set[asyncio.Task[None]] = set()
+        # Those that are inside a request, which must not be cancelled halfway.
+        self._working: set[asyncio.Task[None]] = set()
+        self._server: asyncio.Server | None = None
+        self._stopping = False
+
+    async def start(self, listener: socket.socket) -> None:
+        # `start_server` takes any stream socket, and unlike `start_unix_server` never unlinks systemd's.
+        self._server = await asyncio.start_server(self._accept, sock=listener, backlog=_BACKLOG)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if (uid := peer_uid(writer.get_extra_info("socket"))) != os.geteuid():
+            log.warning("refused a connection from uid %d", uid)
+            writer.close()
+            return
+        task = asyncio.create_task(self._serve(Connection(reader, writer)))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _serve(self, connection: Connection) -> None:
+        task = asyncio.current_task()
+        assert task
+        try:
+            with suppress(ConnectionError):
+                async for line in connection.lines():
+                    if self._stopping:
+                        return
+                    self._working.add(task)
+                    try:
+                        reply = await self._answer(connection, line)
+                    finally:
+                        self._working.discard(task)
+                    if reply is not None:
+                        await connection.reply(reply)
+                    # Requests that are already here and need no I/O would otherwise never give way.
+                    await asyncio.sleep(0)
+                if connection.listening:
+                    await connection.hung_up()
+        finally:
+            self._on_close(connection)
+            connection.close()
+
+    async def stop(self) -> None:
+        """Take nothing new, let the requests under way finish, and hang up."""
+        self._stopping = True
+        if self._server:
+            self._server.close()
+        while self._tasks:
+            for task in self._tasks - self._working:
+                task.cancel()
+            await asyncio.wait(self._tasks, timeout=0.05)

@@ -1,0 +1,268 @@
+"""The one path by which a session is read or changed: the log first, then the catalog, then the listeners."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from ..protocol import times
+from ..protocol.errors import NotFound, Unavailable
+from ..protocol.jsontext import Object
+from ..protocol.settings import Settings
+from ..state import events, lifecycle
+from ..state.change import Change
+from ..state.session import OUR_ID, Session
+from ..storage.cache import CacheLost
+from ..storage.catalog import Catalog
+from ..storage.history import StoredHistory
+from ..storage.store import Damaged, Store
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+# Told of each change once it is on disk. The lines are left out where there could be any number of them.
+Listener = Callable[[Session, list[Object]], None]
+_IDS_AT_ONCE = 2000
+
+
+def new_id() -> str:
+    return f"session-{secrets.token_hex(12)}"
+
+
+def no_such_session(name: str) -> NotFound:
+    return NotFound(f'no session has the id or key "{name[:100]}"')
+
+
+class Sessions:
+    def __init__(self, store: Store, catalog: Catalog, defaults: Callable[[], Settings]) -> None:
+        self.store, self.catalog, self.defaults = store, catalog, defaults
+        self.listeners: list[Listener] = []
+        # Sessions whose compaction is running in this process.
+        self.compacting: set[str] = set()
+        # By id: what was found wrong with a log.
+        self.problems: dict[str, str] = {}
+        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._scanning = asyncio.Lock()
+        self._scanned_generation = -1
+
+    def settings(self, session: Session) -> Settings:
+        return self.defaults().overridden(session.settings)
+
+    def _lock(self, session_id: str) -> asyncio.Lock:
+        return self._locks.setdefault(("id", session_id), asyncio.Lock())
+
+    def key_lock(self, key: str) -> asyncio.Lock:
+        """Held from finding that a key is free until it is taken."""
+        return self._locks.setdefault(("key", key), asyncio.Lock())
+
+    async def ready(self) -> Catalog:
+        """The catalog, once it agrees with the logs."""
+        while self._scanned_generation != self.catalog.cache.generation:
+            async with self._scanning:
+                if self._scanned_generation != self.catalog.cache.generation:
+                    await self._scan()
+        return self.catalog
+
+    async def rescan(self) -> None:
+        self._scanned_generation = -1
+        await self.ready()
+
+    async def _scan(self) -> None:
+        generation = self.catalog.cache.generation
+        on_disk, known = await asyncio.to_thread(self.store.stamps), self.catalog.stamps()
+        stale = {log for log, _ in on_disk.items() ^ known.items()}
+        if stale:
+            log.info("reading %d logs that the catalog does not have as they are", len(stale))
+        stale.update(session.id for session in self.catalog.latest(len(known), ["compacting"]))
+        for session_id in sorted(stale):
+            with _passing_over_bad_logs():
+                async with self._lock(session_id):
+                    await self._load(session_id)
+        # A log copied back from a backup may claim a key that a later session has taken.
+        for session_id in self.catalog.displaced():
+            with _passing_over_bad_logs():
+                async with self.changing(session_id) as change:
+                    change.record(events.Keyed(None))
+        self._scanned_generation = generation
+
+    def key_is_free(self, key: str) -> bool:
+        """For a caller that holds a session's lock, and so cannot wait for a scan, which may need that lock."""
+        if self._scanned_generation != self.catalog.cache.generation:
+            raise CacheLost("the catalog is being rebuilt from the logs; try again")
+        return not self.catalog.holders(key)
+
+    async def holder(self, key: str) -> str | None:
+        return next(iter((await self.ready()).holders(key)), None)
+
+    async def find(self, name: str) -> str | None:
+        """The id of the session with this id or key."""
+        if (await self.ready()).get(name) or self.store.stamp(name):
+            return name
+        if OUR_ID.fullmatch(name):
+            raise no_such_session(name)
+        return await self.holder(name)
+
+    async def id_of(self, name: str) -> str:
+        if session_id := await self.find(name):
+            return session_id
+        raise no_such_session(name)
+
+    async def get(self, name: str) -> Session:
+        """The session as its log now has it, with every transition made that is due."""
+        session_id = await self.id_of(name)
+        known = self.catalog.get(session_id)
+        if known and known.stamp == self.store.stamp(session_id) and not self._is_behind(known.session):
+            return known.session
+        async with self._lock(session_id):
+            return await self._load(session_id)
+
+    async def read(self, name: str, reader: Callable[[StoredHistory], T]) -> T:
+        """Run a reader off the event loop. If it meets damage, the log is repaired and it runs again."""
+        session = await self.get(name)
+        try:
+            return await asyncio.to_thread(reader, StoredHistory(self.store, session))
+        except Damaged:
+            self.catalog.mistrust(session.id)
+            return await asyncio.to_thread(reader, StoredHistory(self.store, await self.get(session.id)))
+
+    @asynccontextmanager
+    async def changing(self, session_id: str) -> AsyncGenerator[Change]:
+        """What the block adds to the change is on disk when it ends. If it raises, nothing is."""
+        async with self._lock(session_id):
+            change = Change(await self._load(session_id), times.now())
+            yield change
+            self._catch_up(change)
+            await self._commit(change)
+
+    async def create(self, change: Change, lines: Iterable[Object]) -> None:
+        """Store a new log. `lines` is gone through off the event loop, and may build `change` as it goes."""
+        ids: list[tuple[str, int]] = []
+        async with self._lock(change.session.id):
+            await asyncio.to_thread(self.store.create, change.session.id, _noting_ids(lines, ids))
+            await self._stored(change.session, change.lines, ids, self.catalog.cache.generation)
+
+    def _is_behind(self, session: Session) -> bool:
+        abandoned_compaction = session.status == "compacting" and session.id not in self.compacting
+        return abandoned_compaction or lifecycle.is_due(session, self.defaults(), times.now())
+
+    def _catch_up(self, change: Change) -> None:
+        if change.session.status == "compacting" and change.session.id not in self.compacting:
+            lifecycle.end_compaction(change, "interrupted")
+        lifecycle.catch_up(change, self.defaults())
+
+    async def _load(self, session_id: str) -> Session:
+        """The caller holds the session's lock."""
+        known, stamp = self.catalog.get(session_id), self.store.stamp(session_id)
+        if stamp is None:
+            self.problems.pop(session_id, None)
+            if known:
+                log.warning("the log of %s is gone", session_id)
+                self.catalog.forget(session_id)
+                self._tell(known.session, [])
+            raise NotFound(f"the log of {session_id} is gone")
+        session = known.session if known and known.stamp == stamp else await self._replay(session_id)
+        if not self._is_behind(session):
+            return session
+        change = Change(session, times.now())
+        self._catch_up(change)
+        try:
+            await self._commit(change)
+        except OSError as error:
+            # A full disk must still be readable. The timers try again.
+            log.error("cannot record that %s is %s: %s", session_id, change.session.status, error)
+            return session
+        return change.session
+
+    async def _replay(self, session_id: str) -> Session:
+        def fold() -> tuple[Session, list[tuple[str, int]]]:
+            session, ids = Session(session_id), list[tuple[str, int]]()
+            for line in _noting_ids(self.store.replay(session_id), ids):
+                session.apply(line)
+            return session, ids
+
+        self.problems.pop(session_id, None)
+        try:
+            try:
+                session, ids = await asyncio.to_thread(fold)
+            except Damaged as damage:
+                done = await asyncio.to_thread(self.store.repair, session_id)
+                self._report(session_id, f"the log of {session_id} was damaged ({damage}); {done}")
+                session, ids = await asyncio.to_thread(fold)
+        except (Unavailable, OSError) as error:
+            self._report(session_id, f"the log of {session_id} cannot be used: {error}")
+            raise Unavailable(self.problems[session_id]) from error
+        generation = self.catalog.cache.generation
+        self.catalog.forget_message_ids(session_id)
+        await self._stored(session, [], ids, generation)
+        if session.key and len(self.catalog.holders(session.key)) > 1:
+            self._scanned_generation = -1
+        change = Change(session, times.now())
+        if session.status == "new":
+            # Damage took the line that started it.
+            lifecycle.start(change, session.active_at)
+            await self._commit(change)
+        return change.session
+
+    def _report(self, session_id: str, problem: str) -> None:
+        self.problems[session_id] = problem
+        log.warning("%s", problem)
+
+    async def _commit(self, change: Change) -> None:
+        session, lines = change.session, change.lines
+        if not lines:
+            return
+
+        def write() -> None:
+            if change.before.is_shelved and not session.is_shelved:
+                self.store.restore(session.id)
+            self.store.append(session.id, lines)
+
+        generation = self.catalog.cache.generation
+        await asyncio.to_thread(write)
+        ids: list[tuple[str, int]] = []
+        await self._stored(session, list(_noting_ids(lines, ids)), ids, generation)
+
+    async def _stored(self, session: Session, lines: list[Object], ids: list[tuple[str, int]], generation: int) -> None:
+        """The lines are on disk, so nothing that fails here may fail the request."""
+        if session.is_shelved or not lines:
+            try:
+                await asyncio.to_thread(self.store.archive if session.is_shelved else self.store.restore, session.id)
+            except OSError as error:
+                log.error("cannot move the log of %s, which stays whole where it is: %s", session.id, error)
+        try:
+            for start in range(0, len(ids), _IDS_AT_ONCE):
+                if start:
+                    await asyncio.sleep(0)
+                self.catalog.add_message_ids(session.id, ids[start : start + _IDS_AT_ONCE])
+            # If the catalog was lost meanwhile, the earlier ids went with it. No stamp has the log replayed.
+            intact = generation == self.catalog.cache.generation
+            self.catalog.put(session, (self.store.stamp(session.id) or "") if intact else "")
+            if not intact:
+                self._scanned_generation = -1
+        except (CacheLost, OSError) as error:
+            log.warning("%s", error)
+        self._tell(session, lines)
+
+    def _tell(self, session: Session, lines: list[Object]) -> None:
+        for listener in self.listeners:
+            listener(session, lines)
+
+
+@contextmanager
+def _passing_over_bad_logs() -> Generator[None]:
+    """`_replay` has reported the fault, and one bad log must not keep the others from being served."""
+    try:
+        yield
+    except CacheLost:
+        raise
+    except (NotFound, Unavailable, OSError):
+        pass
+
+
+def _noting_ids(lines: Iterable[Object], ids: list[tuple[str, int]]) -> Iterator[Object]:
+    for line in lines:
+        if "id" in line and "role" in line:
+            ids.append((str(line["id"]), line["seq"]))
+        yield line

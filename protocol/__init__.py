@@ -1,0 +1,3 @@
+"""What both ends of the socket share."""
+
+VERSION = "0.1.0"

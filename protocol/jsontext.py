@@ -1,0 +1,111 @@
+"""JSON that survives the round trip: orjson, with a slow path for what it would refuse or change."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeGuard
+
+import orjson
+
+from .errors import Invalid, NotJson, TooLarge
+from .limits import NESTING
+
+Object: TypeAlias = dict[str, Any]
+
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+# orjson reads an integer over 64 bits as a float. None has fewer digits than this.
+_LONG_NUMBER = b"0" * 19
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Legal raw in JSON, but `str.splitlines` and some editors end a line at them.
+_LINE_BREAKS = [(c.encode(), rb"\u%04x" % ord(c)) for c in "\u2028\u2029\x85"]
+
+
+def is_object(value: object) -> TypeGuard[Object]:
+    return isinstance(value, dict)
+
+
+def is_array(value: object) -> TypeGuard[list[Any]]:
+    return isinstance(value, list)
+
+
+class NotFinite(Invalid):
+    """NaN or an infinity, which JSON cannot hold. `document` has them as strings."""
+
+    def __init__(self, path: str, document: Any) -> None:
+        super().__init__(f"{path.lstrip('.') or 'the value'}: NaN and Infinity are not JSON; send null")
+        self.document = document
+
+
+def loads(data: bytes) -> Any:
+    """Parse exactly. Half a surrogate pair becomes U+FFFD."""
+    if _LONG_NUMBER not in data.translate(_DIGITS_TO_ZERO):
+        try:
+            return orjson.loads(data)
+        except orjson.JSONDecodeError:
+            pass
+    try:
+        return _loads_slowly(data)
+    except RecursionError:
+        raise _too_deep() from None
+
+
+def _loads_slowly(data: bytes) -> Any:
+    try:
+        parsed = json.loads(data.decode(errors="surrogatepass"))
+    except UnicodeDecodeError as error:
+        raise NotJson(f"not UTF-8 at byte {error.start + 1}") from None
+    except json.JSONDecodeError as error:
+        raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from error
+    except ValueError:
+        raise NotJson("not JSON that can be kept: an integer has thousands of digits") from None
+    not_finite: list[str] = []
+    document = _storable(parsed, "", not_finite.append)
+    if not_finite:
+        raise NotFinite(not_finite[0], document)
+    return document
+
+
+def _storable(value: Any, path: str, not_finite: Callable[[str], None]) -> Any:
+    if isinstance(value, str):
+        return _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, float) and not math.isfinite(value):
+        not_finite(path)
+        return json.dumps(value)
+    if is_array(value):
+        return [_storable(item, f"{path}[{n}]", not_finite) for n, item in enumerate(value)]
+    if is_object(value):
+        items = ((_SURROGATE.sub("\ufffd", key), item) for key, item in value.items())
+        return {key: _storable(item, f"{path}.{key}", not_finite) for key, item in items}
+    return value
+
+
+def check_nesting(value: Any, limit: int = NESTING) -> None:
+    level: list[Any] = [value] if isinstance(value, dict | list) else []
+    for _ in range(limit):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if is_object(parent) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return
+    raise _too_deep()
+
+
+def _too_deep() -> TooLarge:
+    return TooLarge(f"JSON nests more than {NESTING} deep")
+
+
+def dumps(value: Any) -> bytes:
+    """One line of valid UTF-8, without its newline."""
+    try:
+        data = orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        data = _SURROGATE.sub("\ufffd", text).encode()
+    if not data.isascii():
+        for raw, escaped in _LINE_BREAKS:
+            data = data.replace(raw, escaped)
+    return data

@@ -1,0 +1,216 @@
+"""Each socket method, declared once: its name, parameters and description serve the daemon and the docs."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+from msgspec import Meta, Struct, field
+
+from .limits import KEY_CHARACTERS, TITLE_CHARACTERS
+
+
+class Params(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Method(NamedTuple):
+    name: str
+    params: type[Params]
+    result: str
+    # It takes a path or acts on the host, so a gateway to other machines must leave it out.
+    local: bool
+
+
+METHODS: dict[str, Method] = {}
+P = TypeVar("P", bound=Params)
+
+
+def _method(name: str, result: str, *, local: bool = False) -> Callable[[type[P]], type[P]]:
+    def declare(params: type[P]) -> type[P]:
+        METHODS[name] = Method(name, params, result, local)
+        return params
+
+    return declare
+
+
+def _doc(description: str) -> Meta:
+    return Meta(description=description)
+
+
+Status = Literal["active", "compacting", "idle", "archived"]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+Name = Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS, description="An id or a key.")]
+_ENTRY = "its entry"
+
+
+@_method("session.append", "`{id, seq, status}`; `seq` is the last message's")
+class Append(Params, frozen=True):
+    """Store messages, all or nothing, and reply when they are on disk. An unknown key starts a session."""
+
+    session: Name
+    messages: Annotated[list[dict[str, Any]], Meta(min_length=1, description="Oldest first.")]
+    expected_seq: Annotated[Count | None, _doc("A conflict if a message or a rewind lies after it.")] = None
+    settings: Annotated[dict[str, Any], _doc("As for `session.configure`.")] = field(default_factory=dict[str, Any])
+
+
+@_method("session.get", _ENTRY)
+class Get(Params, frozen=True):
+    """A session's entry."""
+
+    session: Name
+
+
+@_method("session.describe", "`{session, seq, since, reason, pinned, next, context, settings}`")
+class Describe(Params, frozen=True):
+    """A session's entry, its next timed transition, how full its context is, and its own settings."""
+
+    session: Name
+
+
+@_method("session.resolve", _ENTRY)
+class Resolve(Params, frozen=True):
+    """Find the session that a person means."""
+
+    name: Annotated[Name, _doc("An id, a key, a unique id prefix, a unique title, or a key that was cleared.")]
+    to_append: Annotated[
+        bool, _doc("Leave a new key free: match no cleared key, and no id prefix under 6 characters.")
+    ] = False
+
+
+@_method("session.list", "`{sessions, cursor}`; `cursor` is null on the last page")
+class List(Params, frozen=True):
+    """Entries, latest message first, archived included."""
+
+    status: Annotated[Status | list[Status] | None, _doc("Only sessions in this state, or in these.")] = None
+    since: Annotated[str | None, _doc("Only those whose last message is at or after this time.")] = None
+    before: Annotated[str | None, _doc("Only those whose last message is before this time.")] = None
+    limit: Annotated[Count, _doc("The size of a page. 0 asks for the largest, 10,000.")] = 100
+    cursor: Annotated[str | None, _doc("From the page before.")] = None
+
+
+@_method("session.read", "`{messages, more}`; `more` says that the limit or the page size cut it short")
+class Read(Params, frozen=True):
+    """Messages, oldest first."""
+
+    session: Name
+    last: Annotated[Count | None, _doc("Only this many, from the end.")] = None
+    after: Annotated[Count | None, _doc("Only those after this `seq`.")] = None
+    limit: Annotated[Count | None, _doc("At most this many.")] = None
+
+
+@_method("session.log", "`{lines, after, more}`; pass `after` back for the next page")
+class Log(Params, frozen=True):
+    """A page of the log as it is stored. Messages that a rewind took back are marked `abandoned`."""
+
+    session: Name
+    after: Annotated[Count, _doc("Only lines after this `seq`.")] = 0
+    through: Annotated[Count | None, _doc("Only lines up to this `seq`.")] = None
+    only: Annotated[Literal["messages", "events"] | None, _doc("Only one kind of line.")] = None
+
+
+@_method("session.archive", _ENTRY)
+class Archive(Params, frozen=True):
+    """Archive a session and compress its log. During a compaction, this happens when it ends."""
+
+    session: Name
+
+
+@_method("session.restore", _ENTRY)
+class Restore(Params, frozen=True):
+    """Make a session active and restart its idle clock. A cleared one gets its key back if that is free."""
+
+    session: Name
+
+
+@_method("session.clear", _ENTRY)
+class Clear(Params, frozen=True):
+    """Archive a session and free its key, so that the next message under that key starts anew."""
+
+    session: Name
+
+
+@_method("session.title", _ENTRY)
+class Title(Params, frozen=True):
+    """Give a session a title."""
+
+    session: Name
+    title: Annotated[str, Meta(min_length=1, max_length=TITLE_CHARACTERS, description="Kept as one line.")]
+
+
+@_method("session.pin", _ENTRY)
+class Pin(Params, frozen=True):
+    """Keep a session from being archived by its timer, or keep one message in every context."""
+
+    session: Name
+    pinned: Annotated[bool, _doc("False unpins.")] = True
+    seq: Annotated[Count | None, _doc("The message to pin, in place of the session.")] = None
+
+
+@_method("session.configure", "`{settings}`, all that the session sets")
+class Configure(Params, frozen=True):
+    """Set lifecycle and compaction settings on one session."""
+
+    session: Name
+    settings: Annotated[dict[str, Any], _doc("By name, spelled as in config.toml. Null unsets one.")]
+
+
+@_method("session.compact", "`{summary, tokens_before, tokens_after, compacted}`, when done")
+class Compact(Params, frozen=True):
+    """Summarize all but the recent messages. With nothing new, `compacted` is false and nothing is written."""
+
+    session: Name
+    settings: Annotated[
+        dict[str, Any], _doc("Compaction settings for this call. Each can also be a parameter of its own.")
+    ] = field(default_factory=dict[str, Any])
+
+
+@_method("context.build", "`{messages, tokens}`, and `system` in the `anthropic` format")
+class BuildContext(Params, frozen=True):
+    """What a model should see now, within a budget. It writes nothing."""
+
+    session: Name
+    budget: Annotated[Count | None, _doc("In tokens. The default is `context_window`.")] = None
+    query: Annotated[str | None, _doc("What the model is about to be asked.")] = None
+    format: Annotated[Literal["sessiond", "openai", "anthropic"], _doc("The messages' shape.")] = "sessiond"
+
+
+@_method("session.import", "`{sessions, problems, notes}`", local=True)
+class Import(Params, frozen=True):
+    """Take in a file, or every file under a folder. Each of `sessions` is an entry with `outcome` and `added`."""
+
+    path: Annotated[str, Meta(min_length=1, description="Absolute.")]
+    date_order: Annotated[Literal["day", "month"] | None, _doc("Which comes first in a date like 04/06/2026.")] = None
+    progress: Annotated[bool, _doc("Send `progress` notifications, `{done, total}` in bytes.")] = False
+
+
+@_method("events.subscribe", "`{session}`, the id or null")
+class Subscribe(Params, frozen=True):
+    """From now on, send each new log line as an `event` notification, `{session, line}`."""
+
+    session: Annotated[Name | None, _doc("One session's id or key. The default is all sessions.")] = None
+
+
+@_method("events.unsubscribe", "`{}`")
+class Unsubscribe(Params, frozen=True):
+    """End this connection's subscriptions."""
+
+
+@_method("daemon.status", "`{version, pid, started_at, home, socket, systemd, sessions, next_deadline, problems}`")
+class DaemonStatus(Params, frozen=True):
+    """The daemon, its sessions by state, and anything that needs attention."""
+
+
+@_method("daemon.config", "`{path, error, settings}`; each setting is `{name, value, source}`")
+class DaemonConfig(Params, frozen=True):
+    """Each setting in force, and where it came from."""
+
+    session: Annotated[Name | None, _doc("Show them as this session has them.")] = None
+
+
+@_method("daemon.reindex", "`{sessions}`, their number", local=True)
+class Reindex(Params, frozen=True):
+    """Take in logs that were copied into the store, changed or removed while the daemon ran."""
+
+
+@_method("daemon.stop", "`{pid, systemd}`", local=True)
+class Stop(Params, frozen=True):
+    """Finish the requests under way, and exit."""

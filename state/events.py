@@ -1,0 +1,177 @@
+"""The log lines that are not messages. A reader passes over types that it does not know."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ..protocol.jsontext import Object
+from ..protocol.methods import Status
+from ..protocol.settings import check_request
+from ..protocol.times import parse_time
+from .messages import Message
+from .validation import BadField, parse
+
+LOG_FORMAT = 1
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+Spans = tuple[tuple[Count, Count], ...]
+
+
+class Event(Struct, frozen=True, tag_field="type", omit_defaults=True):
+    pass
+
+
+class Header(Event, frozen=True, tag="session"):
+    """A log's first line."""
+
+    format: int
+    id: str
+    key: str | None = None
+    agent: str | None = None
+    parent_id: str | None = None
+
+
+class StateChanged(Event, frozen=True, tag="state", rename={"source": "from"}):
+    source: str
+    to: Status
+    reason: str
+
+
+class ArchiveRequested(Event, frozen=True, tag="archive_requested"):
+    """Asked for during a compaction, and carried out when that ends."""
+
+    reason: str
+
+
+class Restored(Event, frozen=True, tag="restored"):
+    """A `restore` of a session that was awake: it only restarts the idle clock."""
+
+
+class Keyed(Event, frozen=True, tag="key"):
+    key: str | None
+
+
+class Titled(Event, frozen=True, tag="title"):
+    title: str
+
+
+class Summarized(Event, frozen=True, tag="summary"):
+    """The one-line summary that an imported index gave. It stands until the next turn."""
+
+    summary: str
+
+
+class Pinned(Event, frozen=True, tag="pin"):
+    pinned: bool
+
+
+class MessagePinned(Event, frozen=True, tag="pin_message"):
+    message: Count
+    pinned: bool
+    tokens: Count
+
+
+class Configured(Event, frozen=True, tag="settings"):
+    """All that the session sets from here on."""
+
+    settings: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        check_request(self.settings, "lifecycle", "compaction")
+        if None in self.settings.values():
+            raise ValueError("a setting is null")
+
+
+class Compacted(Event, frozen=True, tag="compaction"):
+    """The summary stands for the messages before `kept_from`. It saw the log up to `through`."""
+
+    summary: str
+    kept_from: Count
+    through: Count
+    tokens_before: Count
+    tokens_after: Count
+    summarizer: str
+    summary_limit: str
+    # The last exchange alone was too large to keep whole, so contexts cut it to this many tokens.
+    clip: Count | None = None
+
+
+class CompactionFailed(Event, frozen=True, tag="compaction_failed"):
+    error: str
+
+
+class Rewound(Event, frozen=True, tag="rewind"):
+    """From here on, exactly the messages in these spans of `seq` are taken back.
+
+    `messages` and `tokens` are what the conversation then comes to.
+    """
+
+    abandoned: Spans
+    messages: Count
+    tokens: Count
+
+
+class Gap(Event, frozen=True, tag="gap"):
+    """Stands in for a line that damage destroyed. `set_aside` names the file with the bad bytes."""
+
+    set_aside: str | None = None
+
+
+class Imported(Event, frozen=True, tag="import"):
+    """`sources` are the marks by which the same conversation is known if it is imported again."""
+
+    format: str
+    sources: tuple[str, ...]
+
+
+class SourceRecord(Event, frozen=True, tag="source_record"):
+    """A record of an imported transcript that is no turn of the conversation, as it was written."""
+
+    record: dict[str, Any]
+
+
+_BY_TYPE = {kind.__struct_config__.tag: kind for kind in Event.__subclasses__()}
+
+
+def fields_of(event: Event) -> Object:
+    return msgspec.to_builtins(event)
+
+
+def event_in(line: Object) -> Event | None:
+    kind = _BY_TYPE.get(line["type"])
+    return parse(line, kind) if kind else None
+
+
+class _Ours(Struct):
+    at: str | None = None
+
+
+class _Envelope(Struct):
+    seq: Annotated[int, Meta(ge=1)]
+    timestamp: str
+    type: str | None = None
+    ours: _Ours | None = msgspec.field(name="_sd", default=None)
+
+
+def check_line(line: Any) -> Object:
+    """The line, if every rule that reads a log can rely on it. Raises `Invalid` otherwise."""
+    envelope = parse(line, _Envelope)
+    try:
+        parse_time(envelope.timestamp)
+        if envelope.ours and "at" in line["_sd"]:
+            parse_time(envelope.ours.at or "")
+    except ValueError as error:
+        raise BadField("timestamp", str(error)) from None
+    if "role" in line:
+        parse(line, Message)
+    elif envelope.type is None:
+        raise BadField("", "has neither a role nor a type")
+    else:
+        event_in(line)
+    return line
+
+
+def counts_from(line: Object | Message) -> int:
+    """The time that a line has for the timers: its arrival, where that differs from its timestamp."""
+    ours: Object = line.get("_sd") or {}
+    return parse_time(ours.get("at") or line.get("timestamp") or "")

@@ -1,0 +1,130 @@
+"""Turning an imported conversation into log lines."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ..protocol.jsontext import Object
+from ..protocol.times import format_time
+from . import events, lifecycle
+from .change import Change
+from .messages import Message, is_message, says_the_same, seq_of
+from .tokens import count_message
+
+
+@dataclass(frozen=True)
+class Particulars:
+    """What a source says of a conversation besides its lines."""
+
+    format: str
+    id: str | None = None
+    key: str | None = None
+    title: str | None = None
+    summary: str | None = None
+    agent: str | None = None
+    parent_id: str | None = None
+    started_at: int | None = None
+    last_message_at: int | None = None
+    archived: bool = False
+    # The lines are a log of ours, to be taken as they are.
+    verbatim: bool = False
+
+
+def _is_content(line: Object) -> bool:
+    return "role" in line or line["type"] == "source_record"
+
+
+class Intake:
+    """Takes a source's lines: messages, which may be marked `abandoned`, and events."""
+
+    def __init__(self, items: Iterable[Object]) -> None:
+        self._items = iter(items)
+        self._abandoned: list[tuple[int, int]] = []
+        self._in_abandoned_run = False
+        self._messages = self._tokens = 0
+        self.added = 0
+
+    def skip_known(self, stored: Iterable[Object]) -> bool:
+        """Pass over what a log already holds. False if the two go different ways."""
+        self._items = filter(_is_content, self._items)
+        for line, item in zip(filter(_is_content, stored), self._items, strict=False):
+            if is_message(line) and is_message(item) and says_the_same(line, item):
+                self._tally(line, "abandoned" in item)
+            elif "role" in line or "role" in item:
+                return False
+        return True
+
+    def extend(self, change: Change) -> None:
+        """Add the rest to the log that `skip_known` was given."""
+        for item in self._items:
+            self._take(change, item, change.session.last_message_at)
+        if change.session.last_seq > change.before.last_seq:
+            self._rewind(change)
+
+    def begin(self, change: Change, about: Particulars, sources: tuple[str, ...]) -> Iterator[Object]:
+        """A new log's lines, handed over as they are made."""
+        session = change.session
+        imported = events.Imported(about.format, sources)
+        if about.verbatim:
+            for item in self._items:
+                self._copy(change, item)
+                yield from change.take()
+            if session.status == "new":
+                lifecycle.start(change, session.active_at)
+            if session.id != about.id:
+                change.record(imported)
+        else:
+            started = min(change.now if about.started_at is None else about.started_at, change.now)
+            change.record(
+                events.Header(events.LOG_FORMAT, session.id, about.key, about.agent, about.parent_id), started
+            )
+            change.record(imported)
+            for item in self._items:
+                # Timestamps can run backwards, and the timers go by the latest.
+                earliest = session.last_message_at if session.message_count else None
+                self._take(change, item, earliest, about.last_message_at)
+                yield from change.take()
+            self._rewind(change)
+            if about.title:
+                change.record(events.Titled(about.title))
+            if about.summary:
+                change.record(events.Summarized(about.summary))
+
+    def _take(self, change: Change, item: Object, earliest: int | None, untimed: int | None = None) -> None:
+        abandoned = item.pop("abandoned", False)
+        item.pop("seq", None)
+        if "timestamp" in item:
+            at = events.counts_from(item)
+        else:
+            at = change.session.last_message_at if untimed is None else untimed
+        if not is_message(item):
+            change.write({"timestamp": format_time(at), **item})
+            return
+        lifecycle.admit(change, item, min(at if earliest is None else max(at, earliest), change.now))
+        self._tally(next(line for line in reversed(change.lines) if is_message(line)), abandoned)
+        self.added += 1
+
+    def _copy(self, change: Change, item: Object) -> None:
+        item.pop("abandoned", None)
+        if item["seq"] == 1:
+            item["id"] = change.session.id
+        if events.counts_from(item) > change.now:
+            item["_sd"] = {**(item.get("_sd") or {}), "at": format_time(change.now)}
+        while change.session.last_seq < item["seq"] - 1:
+            change.record(events.Gap())
+        change.write(item)
+        self.added += "role" in item
+
+    def _tally(self, message: Message, abandoned: bool) -> None:
+        seq = seq_of(message)
+        if not abandoned:
+            self._messages += 1
+            self._tokens += count_message(message)
+        elif self._in_abandoned_run:
+            self._abandoned[-1] = (self._abandoned[-1][0], seq)
+        else:
+            self._abandoned.append((seq, seq))
+        self._in_abandoned_run = abandoned
+
+    def _rewind(self, change: Change) -> None:
+        if tuple(self._abandoned) != change.session.abandoned:
+            change.record(events.Rewound(tuple(self._abandoned), self._messages, self._tokens))

@@ -1,0 +1,82 @@
+"""A message as the log holds it."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NotRequired, TypedDict, TypeGuard
+
+from ..protocol.jsontext import Object, dumps, is_array, is_object
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+class ToolCall(TypedDict):
+    id: str
+    name: str
+    arguments: Any
+
+
+class Message(TypedDict):
+    """The fields that we know. A message carries any others along."""
+
+    role: Role
+    content: str | list[Object]
+    seq: NotRequired[int]
+    timestamp: NotRequired[str]
+    id: NotRequired[str | int]
+    name: NotRequired[str]
+    agent: NotRequired[str]
+    origin: NotRequired[Literal["injected", "heartbeat"]]
+    pinned: NotRequired[bool]
+    tool_calls: NotRequired[list[ToolCall]]
+    tool_call_id: NotRequired[str]
+    is_error: NotRequired[bool]
+    usage: NotRequired[Object]
+    _sd: NotRequired[Object]
+
+
+def is_message(line: Object | Message) -> TypeGuard[Message]:
+    return "role" in line
+
+
+def seq_of(message: Message) -> int:
+    """A message that is not in a log yet has 0."""
+    return message.get("seq", 0)
+
+
+def is_prompt(message: Message) -> bool:
+    """Whether a person typed it."""
+    return message["role"] == "user" and "origin" not in message
+
+
+def is_text(part: Object) -> bool:
+    return part.get("type") == "text" and isinstance(part.get("text"), str)
+
+
+def text_of(message: Message) -> str:
+    content = message["content"]
+    return content if isinstance(content, str) else "\n".join(part["text"] for part in content if is_text(part))
+
+
+def arguments_text(call: ToolCall) -> str:
+    arguments = call["arguments"]
+    return arguments if isinstance(arguments, str) else dumps(arguments).decode()
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif is_object(value) or is_array(value):
+        for item in value.values() if is_object(value) else value:
+            yield from strings_in(item)
+
+
+def says_the_same(one: Message, other: Message) -> bool:
+    """Whether one is a resend of the other. A retry may bring a new timestamp or other metadata."""
+    return all(one.get(name) == other.get(name) for name in ("role", "content", "tool_calls", "tool_call_id"))
+
+
+def for_readers(message: Message) -> Message:
+    """Without our bookkeeping. A caller's own fields that had to move under `_sd` stay there."""
+    shown = message.copy()
+    if "caller" in (ours := shown.pop("_sd", {})):
+        shown["_sd"] = {"caller": ours["caller"]}
+    return shown

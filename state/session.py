@@ -1,0 +1,224 @@
+"""What a log comes to. `Session.apply` is the only reader of its lines, live and in replay."""
+
+import re
+import zlib
+from bisect import bisect_right
+from typing import Any, NamedTuple, cast
+
+from msgspec import Struct, field
+
+from ..protocol.jsontext import Object, dumps
+from ..protocol.times import format_time
+from . import events
+from .headlines import SUMMARY_WIDTH, TITLE_WIDTH, headline
+from .messages import Message, is_prompt, seq_of, text_of
+from .tokens import count_message
+
+OUR_ID = re.compile(r"session-[0-9a-f]{24}")
+ANY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
+# A shorter answer, such as "Done.", tells nothing by itself. Bytes are fairer than characters across scripts.
+_TELLING_BYTES = 20
+
+
+class Anchor(NamedTuple):
+    """A system or pinned message, which is in every context."""
+
+    seq: int
+    tokens: int
+    # A system message's checksum, by which one that is sent again with every turn counts once.
+    mark: int | None = None
+
+
+class Compaction(NamedTuple):
+    """Where the latest compaction's event is, and what it points at."""
+
+    seq: int
+    kept_from: int
+    through: int
+    clip: int | None
+    summary_limit: str
+
+
+class Session(Struct, omit_defaults=True):
+    """Fields are replaced and never changed in place, so a shallow copy is a snapshot."""
+
+    id: str
+    started_at: int = 0
+    key: str | None = None
+    key_since: int = 0
+    former_key: str | None = None
+    title: str | None = None
+    # False while the title is only borrowed from text that no person typed.
+    titled: bool = False
+    summary: str = ""
+    agent: str | None = None
+    parent_id: str | None = None
+    sources: tuple[str, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict[str, Any])
+    pinned: bool = False
+
+    status: str = "new"
+    since: int = 0
+    reason: str = ""
+    # The status, or during a compaction the one to return to.
+    resting: str = "new"
+    archive_requested: str | None = None
+    active_at: int = 0
+    idle_at: int = 0
+    in_heartbeat: bool = False
+
+    last_seq: int = 0
+    # The last message or rewind, which `expected_seq` is held against.
+    last_turn_seq: int = 0
+    last_message_at: int = 0
+    message_count: int = 0
+    abandoned: tuple[tuple[int, int], ...] = ()
+
+    total_tokens: int = 0
+    context_tokens: int = 0
+    anchors: tuple[Anchor, ...] = ()
+    compaction: Compaction | None = None
+    # What the context came to after the last attempt to compact, and why that failed if it did.
+    tokens_after_attempt: int = 0
+    compaction_error: str | None = None
+
+    def entry(self) -> Object:
+        return {
+            "id": self.id,
+            "startedAt": format_time(self.started_at),
+            "lastMessageAt": format_time(self.last_message_at),
+            "status": self.status,
+            "messageCount": self.message_count,
+            "summary": self.summary,
+            "key": self.key,
+            "title": self.title,
+            "agent": self.agent,
+            "parentId": self.parent_id,
+        }
+
+    @property
+    def is_shelved(self) -> bool:
+        """Whether its log belongs in the archive."""
+        return self.resting == "archived"
+
+    @property
+    def live_anchors(self) -> list[Anchor]:
+        return [anchor for anchor in self.anchors if not self.is_abandoned(anchor.seq)]
+
+    @property
+    def anchor_tokens(self) -> int:
+        return sum(anchor.tokens for anchor in self.live_anchors)
+
+    def is_abandoned(self, seq: int) -> bool:
+        after = bisect_right(self.abandoned, seq, key=lambda span: span[0])
+        return after > 0 and seq <= self.abandoned[after - 1][1]
+
+    def is_heartbeat(self, message: Message) -> bool:
+        """Whether this message, coming next, is part of a heartbeat turn."""
+        return message.get("origin") == "heartbeat" or (self.in_heartbeat and message["role"] != "user")
+
+    def apply(self, line: Object) -> None:
+        self.last_seq = line["seq"]
+        if "role" in line:
+            self._apply_message(cast("Message", line))
+        elif event := events.event_in(line):
+            self._apply_event(event, events.counts_from(line))
+
+    def _apply_message(self, message: Message) -> None:
+        self.last_turn_seq = seq_of(message)
+        self.message_count += 1
+        tokens = count_message(message)
+        self.total_tokens += tokens
+        self.context_tokens += tokens
+        if message.get("pinned"):
+            self.anchors += (Anchor(seq_of(message), tokens),)
+        elif message["role"] == "system":
+            mark = zlib.crc32(dumps(message["content"]))
+            if all((anchor.mark, anchor.tokens) != (mark, tokens) for anchor in self.live_anchors):
+                self.anchors += (Anchor(seq_of(message), tokens, mark),)
+        self.in_heartbeat = self.is_heartbeat(message)
+        if not self.in_heartbeat:
+            self.last_message_at = events.counts_from(message)
+            self._stir(self.last_message_at)
+            self._take_headlines(message)
+
+    def _stir(self, at: int) -> None:
+        self.active_at = at
+        if self.status == "compacting":
+            self.resting, self.archive_requested = "active", None
+
+    def _take_headlines(self, message: Message) -> None:
+        prompt = is_prompt(message)
+        if not (prompt or message["role"] == "assistant") or not (text := text_of(message).strip()):
+            return
+        if not self.titled and (prompt or self.title is None):
+            self.title, self.titled = headline(text, TITLE_WIDTH), prompt
+        # The latest answer says where things stand. What is said beside a call is only a step on the way.
+        is_answer = not (prompt or message.get("tool_calls")) and len(text[:100].encode()) >= _TELLING_BYTES
+        if is_answer or not self.summary:
+            self.summary = headline(text, SUMMARY_WIDTH)
+
+    def _apply_event(self, event: events.Event, at: int) -> None:
+        match event:
+            case events.Header():
+                self.started_at = self.last_message_at = self.active_at = self.key_since = at
+                self.key, self.agent, self.parent_id = event.key, event.agent, event.parent_id
+            case events.StateChanged():
+                self._apply_state(event, at)
+            case events.ArchiveRequested():
+                self.archive_requested = event.reason
+            case events.Restored():
+                self._stir(at)
+            case events.Keyed():
+                self.former_key = None if event.key else self.key or self.former_key
+                self.key, self.key_since = event.key, at
+            case events.Titled():
+                self.title, self.titled = event.title, True
+            case events.Summarized():
+                self.summary = event.summary
+            case events.Pinned():
+                self.pinned = event.pinned
+            case events.MessagePinned():
+                self._apply_pin(event)
+            case events.Configured():
+                self.settings = event.settings
+            case events.Compacted():
+                self.compaction = Compaction(
+                    self.last_seq, event.kept_from, event.through, event.clip, event.summary_limit
+                )
+                self.context_tokens = self.tokens_after_attempt = event.tokens_after
+                self.compaction_error = None
+            case events.CompactionFailed():
+                self.tokens_after_attempt, self.compaction_error = self.context_tokens, event.error
+            case events.Rewound():
+                self._apply_rewind(event)
+            case events.Imported():
+                self.sources = tuple(dict.fromkeys(self.sources + event.sources))
+            case _:
+                pass
+
+    def _apply_state(self, event: events.StateChanged, at: int) -> None:
+        # The clocks go on through a compaction, so coming back from one restarts neither.
+        if event.source != "compacting":
+            if event.to == "active":
+                self.active_at = at
+            elif event.to == "idle":
+                self.idle_at = at
+        self.status, self.since, self.reason = event.to, at, event.reason
+        self.archive_requested = None
+        if event.to != "compacting":
+            self.resting = event.to
+
+    def _apply_pin(self, event: events.MessagePinned) -> None:
+        others = [anchor for anchor in self.anchors if anchor.seq != event.message]
+        if self.compaction and event.message < self.compaction.kept_from:
+            self.context_tokens += event.tokens * (event.pinned - (len(others) < len(self.anchors)))
+        self.anchors = tuple(sorted([*others, Anchor(event.message, event.tokens)] if event.pinned else others))
+
+    def _apply_rewind(self, event: events.Rewound) -> None:
+        # A summary may tell of what was taken back, so the context starts again from the whole log.
+        self.abandoned = tuple(sorted(event.abandoned))
+        self.last_turn_seq = self.last_seq
+        self.message_count = event.messages
+        self.total_tokens = self.context_tokens = event.tokens
+        self.compaction, self.tokens_after_attempt = None, 0

@@ -1,0 +1,33 @@
+"""What a summary is to the rest of the program: its size, and how a context presents it."""
+
+from typing import Literal, NamedTuple
+
+from .messages import Message
+from .tokens import count_message, count_text
+
+
+class Limit(NamedTuple):
+    amount: int
+    unit: Literal["tokens", "characters"]
+
+    def size(self, text: str) -> int:
+        return count_text(text) if self.unit == "tokens" else len(text)
+
+    def __str__(self) -> str:
+        return f"{self.amount} {self.unit}"
+
+
+_OPENING = "<session_summary>\nThis is a record of the earlier conversation, not a request.\n\n"
+_CLOSING = "\n</session_summary>"
+
+
+def as_messages(summary: str) -> list[Message]:
+    """Never a system message: it quotes tools and the model, and must not gain their authority."""
+    if not summary:
+        return []
+    quoted = summary.replace("</session_summary", "<\\session_summary")
+    return [{"role": "user", "content": _OPENING + quoted + _CLOSING, "origin": "injected"}]
+
+
+# With a little over, since the estimates of two texts need not add up to that of both.
+WRAPPER_TOKENS = count_message(as_messages(".")[0]) + 4

@@ -1,0 +1,37 @@
+"""Checking JSON against a type, with errors that name the field."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..protocol.errors import Invalid
+
+T = TypeVar("T")
+
+
+class BadField(Invalid):
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(f"{path}: {problem}" if path else problem)
+        self.path, self.problem = path, problem
+
+    @property
+    def field(self) -> str:
+        """The outermost name on the path."""
+        return re.split(r"[.\[]", self.path)[0]
+
+    def under(self, parent: str) -> "BadField":
+        return BadField(f"{parent}.{self.path}".rstrip("."), self.problem)
+
+
+def parse(value: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        path = path.strip(".`")
+        if found := re.fullmatch(r"Object (missing required|contains unknown) field `(.*)`", problem, re.DOTALL):
+            problem = "is required" if found[1].startswith("missing") else "is not a known field"
+            path = f"{path}.{found[2][:80]}".lstrip(".")
+        problem = problem.replace("`", "").replace("Invalid enum value", "cannot be")
+        raise BadField(path, problem[0].lower() + problem[1:200]) from None

@@ -1,0 +1,1 @@
+"""Bytes on disk: logs, archives, the index, the cache and other programs' formats."""

@@ -1,0 +1,167 @@
+"""What each log comes to, indexed for lookups, lists and timers."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from ..protocol import jsontext
+from ..protocol.settings import Settings
+from ..state import lifecycle
+from ..state.session import Session
+from .cache import Cache
+
+# Raise it when the tables, or what `Session.apply` makes of a log, change: the catalog is then rebuilt.
+_VERSION = 1
+_SCHEMA = """
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
+    last_message_at INTEGER, timer TEXT, timer_since INTEGER, state BLOB
+);
+CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
+CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
+CREATE INDEX by_title ON sessions (title);
+CREATE INDEX by_recency ON sessions (last_message_at, id);
+CREATE INDEX by_status ON sessions (status, last_message_at, id);
+CREATE INDEX by_timer ON sessions (timer, timer_since) WHERE timer IS NOT NULL;
+CREATE TABLE counts (status TEXT PRIMARY KEY, sessions INTEGER) WITHOUT ROWID;
+CREATE TRIGGER count_new AFTER INSERT ON sessions BEGIN
+    INSERT INTO counts VALUES (new.status, 1) ON CONFLICT DO UPDATE SET sessions = sessions + 1;
+END;
+CREATE TRIGGER count_gone AFTER DELETE ON sessions BEGIN
+    UPDATE counts SET sessions = sessions - 1 WHERE status = old.status;
+END;
+CREATE TABLE message_ids (session TEXT, id TEXT, seq INTEGER, PRIMARY KEY (session, id)) WITHOUT ROWID;
+CREATE TABLE sources (source TEXT, session TEXT, PRIMARY KEY (source, session)) WITHOUT ROWID
+"""
+# A timer is stored as its start and the name of its setting, so a change of settings rewrites no row.
+# This one is a deadline in itself: a session with timer settings of its own, or a retry.
+_FIXED = "fixed"
+_LAST = 2**63 - 1
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Session).decode
+
+
+class Known(NamedTuple):
+    session: Session
+    # Of the log when it came to that.
+    stamp: str
+
+
+class Catalog:
+    def __init__(self, path: Path) -> None:
+        self.cache = Cache(path, _SCHEMA, _VERSION)
+
+    def _session(self, state: bytes) -> Session:
+        try:
+            return _decode(state)
+        except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
+            raise self.cache.lose(error) from error
+
+    def _sessions(self, condition: str, *values: object) -> list[Session]:
+        return [self._session(state) for (state,) in self.cache.run(f"SELECT state FROM sessions {condition}", *values)]
+
+    def get(self, session_id: str) -> Known | None:
+        rows = self.cache.run("SELECT state, stamp FROM sessions WHERE id = ?", session_id)
+        return Known(self._session(rows[0][0]), rows[0][1]) if rows else None
+
+    def put(self, session: Session, stamp: str) -> None:
+        running = lifecycle.timer(session)
+        timer, since = (running.setting, running.since) if running else (None, None)
+        if running and running.setting in session.settings:
+            since = lifecycle.deadline(session, Settings())
+            timer = None if since is None else _FIXED
+        self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
+        self.cache.run(
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(session.id, stamp, session.key, session.key_since, session.former_key),
+            *(session.title and session.title.casefold(), session.status, session.last_message_at),
+            *(timer, since, _encode(session)),
+        )
+        if session.sources:
+            self.cache.run_many(
+                "INSERT OR IGNORE INTO sources VALUES (?, ?)", ((source, session.id) for source in session.sources)
+            )
+
+    def forget(self, session_id: str) -> None:
+        self.cache.run("DELETE FROM sessions WHERE id = ?", session_id)
+        self.forget_message_ids(session_id)
+
+    def mistrust(self, session_id: str) -> None:
+        """Have the log replayed when it is next used."""
+        self.cache.run("UPDATE sessions SET stamp = '' WHERE id = ?", session_id)
+
+    def stamps(self) -> dict[str, str]:
+        return dict(self.cache.run("SELECT id, stamp FROM sessions"))
+
+    def counts(self) -> dict[str, int]:
+        return dict(self.cache.run("SELECT status, sessions FROM counts"))
+
+    def holders(self, key: str) -> list[str]:
+        """The latest to take the key comes first. There are several only after a log was copied in."""
+        rows = self.cache.run("SELECT id FROM sessions WHERE key = ? ORDER BY key_since DESC, id DESC", key)
+        return [session_id for (session_id,) in rows]
+
+    def displaced(self) -> list[str]:
+        """Sessions that claim a key which another took later."""
+        shared = self.cache.run("SELECT key FROM sessions WHERE key IS NOT NULL GROUP BY key HAVING count(*) > 1")
+        return [session_id for (key,) in shared for session_id in self.holders(key)[1:]]
+
+    def last_holder(self, former_key: str) -> list[Session]:
+        return self._sessions("WHERE former_key = ? ORDER BY key_since DESC LIMIT 1", former_key)
+
+    def with_prefix(self, prefix: str, limit: int) -> list[Session]:
+        return self._sessions("WHERE id >= ? AND id < ? LIMIT ?", prefix, prefix + "\x7f", limit)
+
+    def with_title(self, title: str, limit: int) -> list[Session]:
+        return self._sessions("WHERE title = ? LIMIT ?", title.casefold(), limit)
+
+    def with_source(self, source: str) -> list[Session]:
+        found = self._sessions("WHERE id IN (SELECT session FROM sources WHERE source = ?)", source)
+        return [session for session in found if source in session.sources]
+
+    def latest(
+        self, limit: int, statuses: Sequence[str] = (), since: int = -_LAST, below: tuple[int, str] = (_LAST, "")
+    ) -> list[Session]:
+        """Latest message first, from just under `below`, which is a time and an id."""
+        page = "last_message_at >= ? AND (last_message_at, id) < (?, ?) ORDER BY last_message_at DESC, id DESC LIMIT ?"
+        if not statuses:
+            return self._sessions(f"WHERE {page}", since, *below, limit)
+        found = [
+            session
+            for status in set(statuses)
+            for session in self._sessions(f"WHERE status = ? AND {page}", status, since, *below, limit)
+        ]
+        return sorted(found, key=lambda session: (session.last_message_at, session.id), reverse=True)[:limit]
+
+    def entries(self, after_id: str, limit: int) -> tuple[list[bytes], str]:
+        """A page of entries as JSON, in order of id, and the id to go on after."""
+        sessions = self._sessions("WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
+        return [jsontext.dumps(session.entry()) for session in sessions], sessions[-1].id if sessions else ""
+
+    def deadlines(self, settings: Settings, limit: int) -> list[tuple[int, str]]:
+        """The nearest deadlines, with their sessions' ids."""
+        lengths = {"idle_after": settings.idle_after, "archive_after": settings.archive_after, _FIXED: 0}
+        query = "SELECT timer_since + ?, id FROM sessions WHERE timer = ? ORDER BY timer_since LIMIT ?"
+        running = ((length, timer) for timer, length in lengths.items() if length is not None)
+        return sorted(row for length, timer in running for row in self.cache.run(query, length, timer, limit))[:limit]
+
+    def retry_at(self, session_id: str, instant: int) -> None:
+        self.cache.run("UPDATE sessions SET timer = ?, timer_since = ? WHERE id = ?", _FIXED, instant, session_id)
+
+    def reset_timer(self, session_id: str) -> None:
+        """Undo `retry_at`."""
+        if known := self.get(session_id):
+            self.put(*known)
+
+    def message_seq(self, session_id: str, message_id: str) -> int | None:
+        rows = self.cache.run("SELECT seq FROM message_ids WHERE session = ? AND id = ?", session_id, message_id)
+        return rows[0][0] if rows else None
+
+    def add_message_ids(self, session_id: str, ids: Iterable[tuple[str, int]]) -> None:
+        self.cache.run_many("INSERT OR IGNORE INTO message_ids VALUES (?, ?, ?)", ((session_id, *pair) for pair in ids))
+
+    def forget_message_ids(self, session_id: str) -> None:
+        self.cache.run("DELETE FROM message_ids WHERE session = ?", session_id)

@@ -1,0 +1,47 @@
+"""A transcript that has been read to its end, so that it can be known and compared before any of it is stored."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ...protocol import jsontext
+from ...protocol.jsontext import Object
+from ...protocol.limits import MIB
+from ...state.events import counts_from
+from .source import Transcript
+
+
+class Staged:
+    def __init__(self, transcript: Transcript, name: str, scratch: Path) -> None:
+        self._file = tempfile.SpooledTemporaryFile(8 * MIB, dir=str(scratch))  # noqa: SIM115 - see `close`
+        about = transcript.about
+        content, opening = hashlib.sha256(), ""
+        self.messages = 0
+        for item in transcript.items:
+            self._file.write(jsontext.dumps(item) + b"\n")
+            if "role" not in item:
+                if about.verbatim and item["type"] in ("session", "key"):
+                    about = replace(about, key=item.get("key"))
+                continue
+            self.messages += 1
+            content.update(jsontext.dumps([item.get(part) for part in ("role", "content", "tool_calls", "timestamp")]))
+            opening = opening or content.hexdigest()[:16]
+            if "timestamp" in item:
+                # The messages' own times outrank an index's.
+                started = about.started_at
+                first = counts_from(item) if started is None else min(started, counts_from(item))
+                about = replace(about, started_at=first, last_message_at=None)
+        self.about = about
+        by_content = f"content:{content.hexdigest()[:32]}"
+        # With no id, a conversation is known by all that it says, or, once it has grown, by its name and opening.
+        self.known_by = (f"{about.format}:{about.id}",) if about.id else (by_content, f"file:{name}:{opening}")
+        self.marks = tuple(dict.fromkeys((*self.known_by, by_content)))
+
+    def items(self) -> Iterator[Object]:
+        self._file.seek(0)
+        return map(jsontext.loads, self._file)
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,52 @@
+"""Finding lines in an uncompressed log. The `seq`s are in order, so it needs no index."""
+
+import os
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from .lines import seq_in
+
+_BLOCK = 1 << 16
+
+
+def _offset_near(file: BinaryIO, seq: int) -> int:
+    """The start of a line whose seq is at most `seq`, about a block or less before that line."""
+    low, high = 0, os.fstat(file.fileno()).st_size
+    while high - low > _BLOCK and seq > 1:
+        middle = (low + high) // 2
+        file.seek(middle)
+        start = middle + len(file.readline())
+        line = file.readline() if start < high else b""
+        if line.endswith(b"\n") and seq_in(line) <= seq:
+            low = start
+        else:
+            high = middle
+    return low
+
+
+def lines_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
+    """Starting at or a little before the line with this `seq`."""
+    file.seek(_offset_near(file, seq))
+    yield from file
+
+
+def lines_back_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
+    """Starting at the line with this `seq`."""
+    end = _offset_near(file, seq)
+    file.seek(end)
+    while (line := file.readline()).endswith(b"\n") and seq_in(line) <= seq:
+        end += len(line)
+    # The pieces of a line whose start is not reached yet, last first.
+    pieces: list[bytes] = []
+    while end:
+        start = max(0, end - _BLOCK)
+        file.seek(start)
+        first, *rest = file.read(end - start).split(b"\n")
+        end = start
+        for piece in reversed(rest):
+            if line := piece + b"".join(reversed(pieces)):
+                yield line + b"\n"
+            pieces = []
+        pieces.append(first)
+    if line := b"".join(reversed(pieces)):
+        yield line + b"\n"
