@@ -57,9 +57,11 @@ class Connection:
 
     async def hung_up(self) -> None:
         """A subscriber such as `echo … | socat` closes its sending half and goes on listening."""
-        poller = select.poll()
-        poller.register(self._writer.get_extra_info("socket"), select.POLLHUP)
-        while not (self._writer.is_closing() or poller.poll(0)):
+        while not self._writer.is_closing():
+            poller = select.poll()
+            poller.register(self._writer.get_extra_info("socket"), select.POLLHUP)
+            if poller.poll(0):
+                return
             await asyncio.sleep(_HANG_UP_SECONDS)
 
     def close(self) -> None:

@@ -106,7 +106,7 @@ class Rewound(Event, frozen=True, tag="rewind"):
     `messages` and `tokens` are what the conversation then comes to.
     """
 
-    abandoned: Spans
+    spans: Spans
     messages: Count
     tokens: Count
 

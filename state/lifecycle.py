@@ -103,10 +103,8 @@ def admit(change: Change, message: Message, at: int) -> None:
     """Add a message that counts from `at`, and wake the session for it."""
     session = change.session
     if session.status == "new":
-        change.add(message, at)
         start(change, at)
-        return
-    if session.status in ("idle", "archived") and not session.is_heartbeat(message):
+    elif session.status in ("idle", "archived") and not session.is_heartbeat(message):
         _fire(change, "wake", "message", at)
     change.add(message, at)
 

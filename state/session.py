@@ -217,7 +217,7 @@ class Session(Struct, omit_defaults=True):
 
     def _apply_rewind(self, event: events.Rewound) -> None:
         # A summary may tell of what was taken back, so the context starts again from the whole log.
-        self.abandoned = tuple(sorted(event.abandoned))
+        self.abandoned = tuple(sorted(event.spans))
         self.last_turn_seq = self.last_seq
         self.message_count = event.messages
         self.total_tokens = self.context_tokens = event.tokens

@@ -83,15 +83,15 @@ def mended(log: str, raw_lines: Iterable[bytes], set_aside: Callable[[bytes], ob
     """
     last, timestamp = 0, ""
     batch: list[bytes] = []
-    torn = False
+    # Bad bytes that nothing has followed yet.
+    torn = b""
 
     def intact_lines() -> Iterator[_Intact]:
         nonlocal torn
         for piece in chain.from_iterable(map(_sort_out, raw_lines)):
-            torn = isinstance(piece, bytes)
-            if isinstance(piece, bytes):
-                set_aside(piece)
-            else:
+            set_aside(torn)
+            torn = piece if isinstance(piece, bytes) else b""
+            if isinstance(piece, _Intact):
                 yield piece
 
     def stand_in(seq: int) -> bytes:
@@ -113,6 +113,6 @@ def mended(log: str, raw_lines: Iterable[bytes], set_aside: Callable[[bytes], ob
             batch = []
     if not last:
         raise Unavailable("no line of it is a sessiond log's; if it is a transcript, move it out and import it")
-    for raw in batch:
+    for raw in (*batch, torn):
         set_aside(raw)
-    yield from map(stand_in, range(last - len(batch) + 1, last + 1 + torn))
+    yield from map(stand_in, range(last - len(batch) + 1, last + 1 + bool(torn)))

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from ...protocol import methods, times
-from ...protocol.errors import Conflict
+from ...protocol.errors import Conflict, NotFound
 from ...protocol.jsontext import Object
 from ...protocol.settings import check_request
 from ...state import events, lifecycle
@@ -31,7 +32,9 @@ async def append(call: Call, params: methods.Append) -> Object:
     done = None
     while done is None:
         if session_id := await call.sessions.find(params.session):
-            done = await _continue(call.sessions, session_id, params, messages)
+            # Its log may turn out to have been removed. The next round then finds the key free.
+            with suppress(*(() if session_id == params.session else (NotFound,))):
+                done = await _continue(call.sessions, session_id, params, messages)
         else:
             done = await _start(call.sessions, params, messages)
     session, seq = done

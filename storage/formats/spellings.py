@@ -101,7 +101,7 @@ def _read_loosely(text: str, date_order: str | None, line: int | None) -> dateti
         return parser.parse(cleaned, default=datetime.fromisoformat(missing), dayfirst=day_first, tzinfos=zone)
 
     # dateutil reads GMT+2 the POSIX way, as two hours behind, where JavaScript means two ahead.
-    cleaned = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\s*[(\[].*[)\]]$|(?<=\d{4}) [A-Z]{3,4}$(?<=[+-]\d{4} \w{3})", "", text)
+    cleaned = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\s*[(\[].*[)\]]$|(?<=[+-]\d{4}) [A-Z]{3,5}$", "", text)
     day_first = bool(re.match(r"\d\d?\.\d\d?\.", text)) if date_order is None else date_order == "day"
     year_first = bool(re.match(r"\d{4}", text))
     moment = read(day_first and not year_first, "2001-01-01")

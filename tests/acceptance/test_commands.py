@@ -1,0 +1,174 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from sessiond.client.cli.main import COMMANDS
+from support.scratch import Scratch
+from support.talk import assistant, calling, chat, contents, result, shared, user
+
+HOSTILE = "\x1b]0;owned\x07 \x1b[2J \x9b31m \u202e [bold red]loud[/] [/nothing] :smile:"
+
+
+@pytest.fixture
+def second(home):
+    (home / "second").mkdir()
+    made = Scratch(home / "second")
+    made.start()
+    yield made
+    made.close()
+
+
+def test_a_day_at_the_command_line(daemon):
+    assert "Started" in daemon.out("append", "billing", "Why is billing slow?")
+    daemon.out("append", "billing", "--role", "assistant", "It scans the whole table each time.")
+    daemon.out("append", "billing", input="".join(json.dumps(message) + "\n" for message in chat(30)))
+    daemon.out("append", "notes", input="[draft] two\nlines\n")
+    assert [line.split("\t")[3:5] for line in daemon.out("list").splitlines()] == [["1", "notes"], ["62", "billing"]]
+    assert daemon.json("list", "--json", "--before", "1h") == []
+    assert len(daemon.json("list", "--json", "--since", "1h", "--status", "active", "--limit", "1")) == 1
+
+    assert '"notes"' in daemon.out("clear")
+    assert '"billing"' in daemon.out("compact", "billing", "--keep-turns", "1")
+    assert len(daemon.json("context", "billing", "--format", "openai")["messages"]) == 3
+    daemon.out("title", "billing", "Slow", "billing")
+    daemon.out("pin", "slow billing")
+    shown = daemon.out("show", "billing")
+    for part in ("Slow billing", "active, pinned", "idle in 29m", "of 200,000 tokens", "compacting", "Answer 29"):
+        assert part in shown
+    assert daemon.json("show", "billing", "--json", "-n", "1")["pinned"] is True
+    assert daemon.json("archive", "billing", "--json")["status"] == "archived"
+    assert daemon.json("restore", "notes", "--json")["key"] == "notes"
+    assert "idle_after\t2h\tsession" in daemon.out("config", "notes", "--set", "idle_after=2h")
+
+
+def test_exit_statuses(daemon):
+    assert daemon.run("show", "absent").returncode == 1
+    assert daemon.run("compact").returncode == 1
+    for wrong in (["lsit"], ["list", "--limit", "-1"], ["export"], ["list", "--since", "soon"]):
+        assert daemon.run(*wrong).returncode == 2
+
+
+@pytest.mark.parametrize("bad", ['{"role": "user"', '{"role": "wizard", "content": ""}'])
+def test_a_bad_line_on_stdin_is_named_and_nothing_is_appended(daemon, bad):
+    done = daemon.run("append", "k", input=f"{json.dumps(user())}\n\n{bad}\n")
+    assert (done.returncode, "line 3" in done.stderr) == (1, True)
+    assert daemon.json("list", "--json") == []
+
+
+@pytest.mark.parametrize("kind", ["json", "jsonl"])
+def test_exports_import_back_whole(daemon, second, kind):
+    odd = "a\u2028b\u2029c\x85d \ud83d"
+    messages = [user(odd, big=2**70, timestamp="2020-01-01T00:00:00Z"), calling("c", text=odd), result("c"), *chat(30)]
+    daemon.call("session.append", session="k", messages=messages)
+    daemon.call("session.title", session="k", title="half \ud83d")
+    daemon.out("compact", "k")
+    daemon.out("append", "old", "hello")
+    daemon.out("archive", "old")
+    everything = daemon.json("export", "--all")
+    assert everything[1]["messages"][0]["content"] == odd.replace("\ud83d", "\ufffd")
+    daemon.out("export", "--all", "--format", kind, "--output", daemon.home / "out")
+    piped = daemon.out("export", "--all", "--format", kind)
+
+    assert {one["outcome"] for one in second.json("import", "-", "--json", input=piped)["sessions"]} == {"created"}
+    for store in (second, daemon):
+        assert store.out("import", daemon.home / "out").count("Already have") == 2
+        assert store.json("export", "--all") == everything
+
+
+def test_markdown_keeps_tool_output_inside_its_fence(daemon):
+    daemon.call("session.append", session="k", messages=[user(), calling("c"), result("c", "```\n# no heading")])
+    daemon.out("export", "k", "-o", "k.md")
+    assert "````\n```\n# no heading\n````" in (daemon.home / "k.md").read_text()
+
+
+def test_import_names_the_file_and_line_that_it_cannot_read(daemon):
+    (daemon.home / "t.jsonl").write_text(f"{json.dumps(user())}\noops\n")
+    done = daemon.run("import", "t.jsonl")
+    assert (done.returncode, "1 message" in done.stdout, "sessions: t.jsonl:2: " in done.stderr) == (1, True, True)
+
+
+def test_stored_text_never_acts_on_a_terminal(daemon):
+    daemon.call(
+        "session.append",
+        session=HOSTILE,
+        messages=[user(HOSTILE, name=HOSTILE), calling(HOSTILE, name=HOSTILE), assistant(HOSTILE)],
+    )
+    daemon.call("session.title", session=HOSTILE, title="[bold red]loud[/] \x1b[2J")
+    for command in (
+        ["list"],
+        ["show"],
+        ["tail"],
+        ["context"],
+        ["compact"],
+        ["list", "--json"],
+        ["export", "--all", "-f", "md"],
+    ):
+        for shown in (daemon.on_terminal(*command), daemon.out(*command)):
+            assert not any(active in shown for active in ("\x1b]", "\x1b[2J", "\x07", "\x9b", "\u202e")), command
+    assert "[bold red]loud[/]" in daemon.on_terminal("list")
+    assert "\x1b[32mactive" in daemon.on_terminal("list")
+    assert "\x1b" not in daemon.out("show")
+
+
+def test_tail_follows_across_a_restart(daemon):
+    daemon.out("append", "k", "one")
+    tail = daemon.spawn("sessions", "tail", "k", "-f", "--json", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    heard = (line["content"] for line in map(json.loads, tail.stdout) if "role" in line)
+    assert next(heard) == "one"
+    daemon.out("append", "k", "two")
+    assert next(heard) == "two"
+    daemon.kill()
+    daemon.start()
+    daemon.out("append", "k", "three")
+    assert next(heard) == "three"
+
+
+def test_every_command_has_help(scratch):
+    overview = scratch.out("--help")
+    for name in COMMANDS:
+        assert f"\n  {name} " in overview
+        assert scratch.out(name, "--help").startswith(f"usage: sessions {name}")
+
+
+def test_bash_completes_commands_and_sessions(daemon):
+    daemon.out("append", "billing", "hello")
+
+    def complete(line):
+        script = 'eval "$(sessions completion bash)"; COMP_LINE=$1; COMP_POINT=${#1}'
+        script += "; _python_argcomplete sessions; echo ${COMPREPLY[@]}"
+        return daemon.out("-c", script, "-", line, program="bash").split()
+
+    assert complete("sessions arc") == ["archive"]
+    assert complete("sessions show bi") == ["billing"]
+
+
+def test_listing_imports_nothing_heavy(daemon):
+    imported = daemon.run("-X", "importtime", f"{sys.prefix}/bin/sessions", "list", "--json", program="python").stderr
+    assert "sessiond.client.connection" in imported
+    assert not [name for name in ("rich", "msgspec", "orjson", "asyncio", "dataclasses") if f" {name}\n" in imported]
+
+
+def test_a_real_pi_transcript_stays_intact(daemon):
+    path = shared("data/pi/before-compaction.jsonl")
+    daemon.out("import", path)
+    (entry,) = daemon.json("list", "--json")
+    assert entry["title"] in daemon.out("show", entry["id"][:6])
+    done = daemon.json("compact", "--json")
+    assert done["tokens_after"] < done["tokens_before"] / 10
+    messages = daemon.json("export", entry["id"])["messages"]
+    roles = [message["role"] for message in messages]
+    calls = [call for message in messages for call in message.get("tool_calls", ())]
+    assert (roles.count("user"), len(calls), roles.count("tool")) == (55, 454, 448)
+
+    records = [record["message"] for record in map(json.loads, path.read_bytes().splitlines()) if "message" in record]
+    originals = [record["content"] for record in records if "content" in record]
+
+    def texts(parts):
+        return [part.get("text", part.get("thinking")) for part in parts if part["type"] != "toolCall"]
+
+    assert list(map(texts, contents(messages))) == list(map(texts, originals))
+    assert [call["arguments"] for call in calls] == [
+        part["arguments"] for parts in originals for part in parts if "arguments" in part
+    ]

@@ -1,0 +1,61 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import freezegun
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.embedded import START, Embedded
+from support.scratch import Scratch
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+# By default, threads go on seeing the real time.
+freezegun.configure(default_ignore_list=[])
+
+
+@pytest.fixture(autouse=True)
+def home(monkeypatch):
+    """No test sees the real home. The path is short, since a socket's may be only 107 bytes."""
+    path = Path(tempfile.mkdtemp(prefix="sd")).resolve()
+    for name in [name for name in os.environ if name.startswith(("SESSIOND_", "XDG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(path))
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def clock():
+    with freezegun.freeze_time(START, real_asyncio=True) as frozen:
+        yield frozen
+
+
+@pytest.fixture
+def app(home):
+    with Embedded(home / "store") as embedded:
+        yield embedded
+
+
+@pytest.fixture
+def other(home):
+    with Embedded(home / "other") as embedded:
+        yield embedded
+
+
+@pytest.fixture
+def scratch(home):
+    """The real commands, with no daemon started yet."""
+    made = Scratch(home)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def daemon(scratch):
+    scratch.start()
+    return scratch

@@ -1,0 +1,240 @@
+import gzip
+import json
+
+import pytest
+
+from sessiond.protocol.errors import Invalid, NotFound
+from support.talk import assistant, chat, contents, shared, user
+
+TALK = [user("Café “open”?", timestamp="2026-04-16T08:00:00Z"), assistant("Yes.", timestamp="2026-04-16T08:00:05Z")]
+
+
+def jsonl(records, end="\n"):
+    return "".join(json.dumps(record, ensure_ascii=False) + end for record in records)
+
+
+@pytest.fixture
+def write(home):
+    def save(data, name="talk.txt"):
+        path = home / "in" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data if isinstance(data, bytes) else data.encode())
+        return path
+
+    return save
+
+
+def taken(app, path, **params):
+    done = app.take_in(path, **params)
+    assert done["problems"] == []
+    return [
+        {name: value for name, value in message.items() if name != "seq"}
+        for message in app.read(done["sessions"][0]["id"])
+    ]
+
+
+SAVED = {
+    "bom": jsonl(TALK).encode("utf-8-sig"),
+    "crlf and blank lines": "\r\n" + jsonl(TALK, "\r\n \r\n"),
+    "cr": jsonl(TALK, "\r"),
+    "utf-16": jsonl(TALK).encode("utf-16"),
+    "utf-16 with no mark": jsonl(TALK).encode("utf-16-be"),
+    "windows-1252": jsonl(TALK).encode("cp1252"),
+    "gzip": gzip.compress(jsonl(TALK).encode()),
+    "array": json.dumps(TALK),
+    "indented array": json.dumps(TALK, indent=2).encode("utf-16"),
+    "indented objects": "\n".join(json.dumps(message, indent=2) for message in TALK),
+    "wrapped": json.dumps({"messages": TALK}, indent=1),
+    "other names": jsonl([
+        {"Speaker": "Human", "Text": "Café “open”?", "createdAt": 1776326400000},
+        {"role": " AI", "message": "Yes.", "ts": "1776326405"},
+    ]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_files_as_people_save_them(app, write, how):
+    assert taken(app, write(SAVED[how])) == TALK
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "2026-04-16 08:00:00",
+        "2026-04-16t10:00:00+0200",
+        "2026/04/16 08:00 UTC",
+        "16.04.2026 08:00",
+        "4/16/2026 8:00 AM",
+        "16/04/2026 08:00",
+        "Thu, 16 Apr 2026 04:00:00 EDT",
+        "Thu Apr 16 2026 10:00:00 GMT+0200 (Central European Summer Time)",
+        "2026-04-16 10:00:00 +0200 CEST",
+        1776326400.0,
+    ],
+)
+def test_spellings_of_a_time(app, write, time):
+    assert taken(app, write(jsonl([user(timestamp=time)])))[0]["timestamp"] == "2026-04-16T08:00:00Z"
+
+
+def test_an_ambiguous_date_is_not_guessed(app, write):
+    path = write(jsonl([user(), user(timestamp="04/06/2026 08:00")]))
+    done = app.take_in(path)
+    assert (done["sessions"], done["problems"][0]["line"]) == ([], 2)
+    assert taken(app, path, date_order="day")[1]["timestamp"] == "2026-06-04T08:00:00Z"
+
+
+def test_each_bad_line_is_reported_and_the_rest_is_kept(app, write):
+    odd = [{"role": "wizard", "content": "abracadabra"}, 7, user("late", timestamp="teatime")]
+    path = write('{"role": "us\n' + jsonl([TALK[0], *odd, TALK[1]]))
+    done = app.take_in(path)
+    assert [(one["file"], one["line"]) for one in done["problems"]] == [(str(path), n) for n in (1, 3, 4, 5)]
+    session = done["sessions"][0]["id"]
+    assert contents(app.read(session)) == ["Café “open”?", "late", "Yes."]
+    assert "abracadabra" in str(app.lines(session))
+    assert app.read(session)[1]["_sd"] == {"caller": {"timestamp": "teatime"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "no messages"), ("hello\n", "not JSON"), ('{"a": 1}', "no sessiond export"), ('[\n{"role":\n', "not JSON")],
+)
+def test_what_is_no_transcript_says_why(app, write, text, cause):
+    done = app.take_in(write(text))
+    assert done["sessions"] == []
+    assert cause in done["problems"][0]["message"]
+
+
+def test_the_path_must_be_absolute_and_there(app, home):
+    with pytest.raises(Invalid, match="absolute"):
+        app.take_in("talk.jsonl")
+    with pytest.raises(NotFound):
+        app.take_in(home / "absent")
+
+
+def test_importing_again_adds_only_what_is_new(app, write):
+    def outcome(messages, name="talk.jsonl"):
+        (entry,) = app.take_in(write(jsonl(messages), name))["sessions"]
+        return entry["outcome"], entry["added"]
+
+    assert outcome(TALK) == ("created", 2)
+    session = app.entries()[0]["id"]
+    log = app.path(session).read_bytes()
+    assert outcome(TALK) == outcome(TALK, "copy.json") == outcome(TALK[:1]) == ("unchanged", 0)
+    assert app.path(session).read_bytes() == log
+    assert outcome([*TALK, user("ok"), user("ok")]) == ("extended", 2)
+    assert outcome([TALK[0], assistant("No.")]) == ("created", 2)
+    assert outcome([TALK[0], assistant("No.")]) == ("unchanged", 0)
+    assert contents(app.read(session))[1:] == ["Yes.", "ok", "ok"]
+
+
+def test_imported_messages_count_from_their_own_time(clock, app, write):
+    for name, time in {
+        "archived": "2026-04-01T00:00:00Z",
+        "idle": "2026-04-06T07:00:00Z",
+        "active": "2099-01-01T00:00:00Z",
+    }.items():
+        (entry,) = app.take_in(write(jsonl([user(timestamp=time)])))["sessions"]
+        assert entry["status"] == name
+    assert entry["lastMessageAt"] == "2026-04-06T08:00:00Z"
+
+
+def test_a_folder_with_an_index(app, write):
+    taken_id = app.append("billing", user("mine"))["id"]
+    index = [
+        {"id": "session-001", "startedAt": "2026-04-16T07:59:00Z", "summary": "Opening hours", "key": "billing"},
+        {"id": taken_id},
+        {"id": "with.dot"},
+        {"id": "lost"},
+    ]
+    folder = write(json.dumps(index), "sessions.json").parent
+    for name in ("session-001", taken_id, "with.dot"):
+        write(jsonl(TALK), f"{name}.jsonl")
+    write("notes", "README.md")
+    done = app.take_in(folder)
+    assert [one["message"] for one in done["problems"]] == ["it lists lost, but there is no lost.jsonl"]
+    first = app.get("session-001")
+    assert (first["startedAt"], first["summary"], first["key"]) == ("2026-04-16T07:59:00Z", "Opening hours", None)
+    assert contents(app.read("billing")) == ["mine"]
+    assert {entry["outcome"] for entry in app.take_in(folder)["sessions"]} == {"unchanged"}
+    assert len(app.entries()) == 4
+
+
+def test_another_store_comes_in_whole(app, other):
+    other.append("a", *chat(40), settings={"keep_turns": 1})
+    other.call("session.compact", session="a")
+    other.append("b", user())
+    other.call("session.archive", session="b")
+    entries = other.entries()
+    other.stop()
+    assert app.take_in(other.home)["problems"] == []
+    assert app.entries() == entries
+    assert [app.call("session.log", session=one["id"])["lines"][-1] for one in entries] == [
+        other.lines(one["id"])[-1] for one in entries
+    ]
+    assert len(app.context("a")) == 3
+
+
+def pi_entry(name, parent, role, content, **fields):
+    message = {"role": role, "content": content, "timestamp": 1, **fields}
+    return {
+        "type": "message",
+        "id": name,
+        "parentId": parent,
+        "timestamp": "2026-04-16T08:00:00.000Z",
+        "message": message,
+    }
+
+
+PI = [
+    {"type": "session", "version": 3, "id": "pi-1", "timestamp": "2026-04-16T08:00:00.000Z", "cwd": "/p"},
+    pi_entry(
+        "a",
+        None,
+        "user",
+        [{"type": "text", "text": "Count them"}, {"type": "image", "data": "AA==", "mimeType": "image/png"}],
+    ),
+    pi_entry(
+        "b",
+        "a",
+        "assistant",
+        [
+            {"type": "thinking", "thinking": "wc"},
+            {"type": "toolCall", "id": "c", "name": "bash", "arguments": {"command": "wc"}},
+        ],
+    ),
+    pi_entry("c", "b", "toolResult", [{"type": "text", "text": "3"}], toolCallId="c", toolName="bash", isError=False),
+    pi_entry("d", "c", "user", "First idea"),
+    {"type": "session_info", "id": "e", "parentId": "d", "name": "Counting"},
+]
+
+
+def test_pi_and_its_branches(app, other, write):
+    asked, called, answered, _ = taken(app, write(jsonl(PI)))
+    assert asked["content"][1]["source"] == {"type": "base64", "media_type": "image/png", "data": "AA=="}
+    assert called["content"] == [{"type": "reasoning", "text": "wc"}]
+    assert called["tool_calls"] == [{"id": "c", "name": "bash", "arguments": {"command": "wc"}}]
+    assert (answered["role"], answered["tool_call_id"], answered["is_error"]) == ("tool", "c", False)
+    assert (app.get("pi-1")["title"], app.get("pi-1")["agent"]) == ("Counting", "pi")
+
+    branched = [*PI, pi_entry("f", "c", "user", "Second idea")]
+    assert contents(taken(app, write(jsonl(branched))))[3:] == ["Second idea"]
+    assert contents(app.context("pi-1"))[3:] == ["Second idea"]
+    lines = app.call("session.log", session="pi-1")["lines"]
+    assert [line["content"] for line in lines if line.get("abandoned")] == ["First idea"]
+    other.take_in(write(jsonl(lines), "export"))
+    assert other.read("pi-1") == app.read("pi-1")
+    returned = [*branched, pi_entry("g", "e", "user", "Back")]
+    assert contents(taken(app, write(jsonl(returned))))[3:] == ["First idea", "Back"]
+    assert app.get("pi-1")["messageCount"] == 5
+
+
+def test_a_bad_line_of_pi_does_not_abandon_what_came_before(app, write):
+    done = app.take_in(write(jsonl(PI[:2]) + "garbage\n" + jsonl(PI[3:])))
+    assert (done["problems"][0]["line"], done["sessions"][0]["messageCount"]) == (3, 3)
+
+
+def test_a_real_pi_branch(app):
+    folder = shared("data/agents/pi-branch")
+    (entry,) = app.take_in(folder / "home/.pi/agent/sessions")["sessions"]
+    prompts = [message["content"][0]["text"] for message in app.read(entry["id"]) if message["role"] == "user"]
+    assert prompts == json.loads((folder / "truth.json").read_text())["live_branch_user_prompts"]

@@ -1,0 +1,156 @@
+"""The index and the cache come back the same from the logs."""
+
+import json
+import random
+import shutil
+from datetime import timedelta
+
+import pytest
+
+from sessiond.daemon import index
+from sessiond.protocol.errors import Invalid, NotFound, Unavailable
+from sessiond.state.session import Session
+from support.talk import assistant, calling, chat, contents, result, system, user
+
+
+@pytest.fixture
+def filled(app):
+    for key in "abc":
+        app.append(key, *chat(3))
+    app.call("session.title", session="a", title="Renamed")
+    app.call("session.archive", session="b")
+    return app
+
+
+@pytest.mark.parametrize("harm", ["deleted", "empty", "garbled", "old"])
+@pytest.mark.parametrize("name", ["sessions/sessions.json", "cache/catalog.sqlite"])
+def test_a_derived_file_comes_back(filled, name, harm):
+    app, path = filled, filled.home / name
+    app.stop()
+    old = path.read_bytes()
+    app.start()
+    app.append("c", user("later"))
+    app.append("d", user("later"))
+    entries = app.entries()
+    app.stop()
+    written = (app.logs / "sessions.json").read_bytes()
+    path.unlink()
+    if harm != "deleted":
+        path.write_bytes({"empty": b"", "garbled": old[:200] + b"\xfe" * len(old), "old": old}[harm])
+    app.start()
+    assert app.entries() == entries
+    app.stop()
+    assert (app.logs / "sessions.json").read_bytes() == written
+    assert json.loads(written) == sorted(entries, key=lambda entry: entry["id"])
+
+
+def test_a_catalog_that_fails_while_in_use_is_rebuilt(filled):
+    entries = filled.entries()
+    filled.services.sessions.catalog.cache.run("DROP TABLE sessions")
+    assert filled.append("c", user("later"))["id"] == entries[0]["id"]
+    assert len(filled.entries()) == 3
+
+
+def test_the_index_comes_back_while_the_daemon_runs(filled, monkeypatch):
+    monkeypatch.setattr(index, "_LOOK_SECONDS", 0.05)
+    filled.restart()
+    filled.until(lambda: filled.services.index._written)
+    (filled.logs / "sessions.json").unlink()
+    filled.until((filled.logs / "sessions.json").exists)
+    assert len(json.loads((filled.logs / "sessions.json").read_text())) == 3
+
+
+def test_a_log_copied_back_does_not_take_its_key_from_a_later_session(app, home):
+    old = app.append("k", user("old"))["id"]
+    backup = shutil.copy2(app.path(old), home)
+    app.path(old).unlink()
+    assert app.call("daemon.reindex") == {"sessions": 0}
+    new = app.append("k", user("new"))["id"]
+    shutil.copy2(backup, app.logs)
+    assert contents(app.read(old)) == ["old"]
+    assert {entry["id"]: entry["key"] for entry in app.entries()} == {old: None, new: "k"}
+
+
+def test_a_log_changed_under_the_daemon_is_read_again(app):
+    session = app.append("k", user("one"))["id"]
+    backup = app.path(session).read_bytes()
+    app.append("k", user("two"))
+    app.path(session).write_bytes(backup + b'{"seq":4,"role":"us')
+    app.append("k", user("three"))
+    assert contents(app.read("k")) == ["one", "three"]
+    assert "set aside" in app.call("daemon.status")["problems"][0]
+
+
+def test_a_key_whose_log_is_gone_starts_anew(app):
+    old = app.append("k", user())["id"]
+    app.path(old).unlink()
+    assert app.append("k", user())["id"] != old
+    with pytest.raises(NotFound):
+        app.get(old)
+
+
+def test_one_unusable_log_takes_no_other_down(filled):
+    filled.stop()
+    (filled.logs / "stray.jsonl").write_text("not a log\n")
+    filled.start()
+    assert len(filled.entries()) == 3
+    assert "stray" in filled.call("daemon.status")["problems"][0]
+    assert (filled.logs / "stray.jsonl").read_text() == "not a log\n"
+
+
+def test_a_store_from_a_newer_version_is_refused(app):
+    app.stop()
+    (app.home / "store.json").write_text('{"format": 2}')
+    with pytest.raises(Unavailable, match="upgrade"):
+        app.start()
+
+
+def test_an_append_does_not_rewrite_the_index(filled):
+    session = filled.append("big", system("x" * 40_000), user())["id"]
+    filled.services.index.stop()
+    filled.until(filled.services.stopping.is_set)
+    before, size = (filled.logs / "sessions.json").stat(), filled.path(session).stat().st_size
+    filled.append("big", user("hi"))
+    assert filled.path(session).stat().st_size - size < 200
+    assert (filled.logs / "sessions.json").stat() == before
+    assert before.st_size < 4 * 500
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_replaying_a_log_gives_the_live_state(clock, app, seed):
+    chance = random.Random(seed)
+    app.configure("context_window = 1500\nkeep_messages = 4")
+    said = [
+        user(),
+        assistant(),
+        system(),
+        user("poll", origin="heartbeat"),
+        user(pinned=True),
+        calling("c"),
+        result("c"),
+        *chat(2, words=200),
+    ]
+    steps = [
+        *[lambda key: app.append(key, *chance.choices(said, k=chance.randint(1, 4)))] * 4,
+        lambda key: app.call(f"session.{chance.choice(['archive', 'restore', 'clear', 'compact'])}", session=key),
+        lambda key: app.call("session.pin", session=key, pinned=chance.random() < 0.5, seq=chance.choice([None, 3, 6])),
+        lambda key: app.call("session.title", session=key, title=str(chance.random())),
+        lambda key: app.call(
+            "session.configure", session=key, settings={"idle_after": chance.choice(["1m", "never", None])}
+        ),
+        lambda _: clock.tick(timedelta(minutes=chance.choice([-10, 1, 29, 31, 1500]))),
+    ]
+    for _ in range(120):
+        try:
+            chance.choice(steps)(chance.choice(["a", "b", *(entry["id"] for entry in app.entries()[:2])]))
+        except (NotFound, Invalid):
+            continue
+    app.settle()
+    sessions = app.services.sessions
+    assert app.entries()
+    for entry in app.entries():
+        replayed = Session(entry["id"])
+        for line in sessions.store.replay(entry["id"]):
+            replayed.apply(line)
+        assert replayed == sessions.catalog.get(entry["id"]).session
+        assert (app.path(entry["id"]).suffix == ".zst") == (entry["status"] == "archived")

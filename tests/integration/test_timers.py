@@ -1,0 +1,155 @@
+"""The lifecycle at its real durations, on a frozen clock."""
+
+from datetime import timedelta
+
+import pytest
+
+from sessiond.daemon import timers
+from support.embedded import START
+from support.talk import assistant, contents, user
+
+pytestmark = pytest.mark.usefixtures("clock")
+
+
+@pytest.fixture
+def wait(clock, app):
+    def advance(**duration):
+        clock.tick(timedelta(**duration))
+        app.settle()
+
+    return advance
+
+
+def status(app, session_id):
+    return app.states(session_id)[-1][0]
+
+
+def test_idle_after_half_an_hour_and_archived_a_day_later(app, wait):
+    session = app.append("k", user(), assistant())["id"]
+    wait(minutes=29, seconds=59)
+    assert status(app, session) == "active"
+    wait(seconds=1)
+    assert status(app, session) == "idle"
+    wait(hours=23, minutes=59, seconds=59)
+    assert app.path(session).suffix == ".jsonl"
+    wait(seconds=1)
+    assert app.path(session).suffix == ".zst"
+    assert app.get("k") == {
+        "id": session,
+        "startedAt": START,
+        "lastMessageAt": START,
+        "status": "archived",
+        "messageCount": 2,
+        "summary": "Moved the billing job to a queue.",
+        "key": "k",
+        "title": "Why is billing slow?",
+        "agent": None,
+        "parentId": None,
+    }
+    assert app.append("k", user("Back again"))["status"] == "active"
+    assert app.path(session).suffix == ".jsonl"
+    assert len(app.read("k")) == 3
+
+
+def test_transitions_missed_while_stopped_are_stamped_with_their_deadlines(app, clock):
+    session = app.append("k", user())["id"]
+    app.stop()
+    clock.tick(timedelta(days=400))
+    app.start()
+    assert app.entries()[0]["status"] == "archived"
+    assert app.states(session)[1:] == [
+        ("idle", "idle_after", "2026-04-06T08:30:00Z"),
+        ("archived", "archive_after", "2026-04-07T08:30:00Z"),
+    ]
+    assert contents(app.read("k")) == ["Why is billing slow?"]
+
+
+def test_a_suspend_is_noticed_with_no_request(app, clock, monkeypatch):
+    monkeypatch.setattr(timers, "RECHECK_SECONDS", 0.05)
+    session = app.append("k", user())["id"]
+    app.settle()
+    clock.tick(timedelta(hours=1))
+    app.until(lambda: status(app, session) == "idle")
+
+
+def test_a_clock_set_back_fires_nothing_early_and_undoes_nothing(app, wait):
+    session = app.append("k", user())["id"]
+    wait(hours=-5)
+    wait(hours=5, minutes=29)
+    assert status(app, session) == "active"
+    wait(minutes=1)
+    wait(hours=-5)
+    assert status(app, session) == "idle"
+
+
+def test_a_message_counts_from_its_arrival_not_its_timestamp(app, wait):
+    old = app.append("old", user(timestamp="2001-01-01T00:00:00Z"))["id"]
+    future = app.append("future", user(timestamp="2099-01-01T00:00:00Z"))["id"]
+    wait(minutes=29)
+    assert (status(app, old), status(app, future)) == ("active", "active")
+    wait(minutes=1)
+    assert (status(app, old), status(app, future)) == ("idle", "idle")
+
+
+def test_heartbeats_reads_and_bookkeeping_keep_nothing_alive(app, wait):
+    session = app.append("k", user(), assistant())["id"]
+    for n in range(75):
+        wait(minutes=20)
+        app.append("k", user("poll", origin="heartbeat"))
+        app.append("k", assistant("HEARTBEAT_OK"))
+        app.read("k", last=1)
+        app.context("k")
+        app.call("session.title", session="k", title=f"Title {n}")
+    assert [at for *_, at in app.states(session)] == [START, "2026-04-06T08:30:00Z", "2026-04-07T08:30:00Z"]
+    assert app.path(session).suffix == ".zst"
+    assert len(app.read("k")) == 152
+
+
+def test_a_pinned_session_idles_but_is_not_archived(app, wait):
+    session = app.append("k", user())["id"]
+    app.call("session.pin", session="k")
+    wait(days=30)
+    assert status(app, session) == "idle"
+    assert app.call("session.pin", session="k", pinned=False)["status"] == "archived"
+
+
+def test_archive_and_restore_are_idempotent_and_restore_restarts_the_clock(app, wait):
+    session = app.append("k", user())["id"]
+    for _ in range(2):
+        assert app.call("session.archive", session="k")["status"] == "archived"
+    for _ in range(2):
+        wait(minutes=20)
+        assert app.call("session.restore", session="k")["status"] == "active"
+    wait(hours=1)
+    assert app.states(session)[1:] == [
+        ("archived", "archive", START),
+        ("active", "restore", "2026-04-06T08:20:00Z"),
+        ("idle", "idle_after", "2026-04-06T09:10:00Z"),
+    ]
+
+
+def test_deadlines_follow_the_settings_unless_the_session_has_its_own(app, wait):
+    plain = app.append("plain", user())["id"]
+    own = app.append("own", user(), settings={"idle_after": "2h", "archive_after": "never"})["id"]
+    wait(minutes=10)
+    app.configure('idle_after = "5m"')
+    app.settle()
+    assert (status(app, plain), status(app, own)) == ("idle", "active")
+    wait(days=9)
+    assert (status(app, plain), status(app, own)) == ("archived", "idle")
+    app.call("session.configure", session="own", settings={"archive_after": None})
+    assert status(app, own) == "archived"
+
+
+def test_a_transition_that_cannot_be_written_is_tried_again(app, wait, monkeypatch):
+    session = app.append("k", user())["id"]
+
+    def full(*_):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(app.services.sessions.store, "append", full)
+        wait(minutes=30)
+        assert len(app.read("k")) == 1
+    wait(minutes=1)
+    assert app.states(session)[-1] == ("idle", "idle_after", "2026-04-06T08:30:00Z")

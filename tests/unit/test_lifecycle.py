@@ -1,0 +1,80 @@
+import pytest
+from transitions import MachineError
+
+from sessiond.protocol.settings import Settings
+from sessiond.protocol.times import SECOND
+from sessiond.state import events, lifecycle
+from sessiond.state.change import Change
+from sessiond.state.session import Session
+from support.talk import assistant, user
+
+MINUTE, DAY = 60 * SECOND, 86_400 * SECOND
+
+
+def in_state(status):
+    change = Change(Session("s"), 0)
+    change.record(events.Header(1, "s", "key"))
+    lifecycle.admit(change, user(), 0)
+    change = Change(change.session, {"active": MINUTE, "idle": 31 * MINUTE, "archived": 2 * DAY}[status])
+    lifecycle.catch_up(change, Settings())
+    assert change.session.status == status
+    return Change(change.session, change.now)
+
+
+@pytest.mark.parametrize("status", ["active", "idle", "archived"])
+def test_a_compaction_returns_to_where_it_began_with_its_deadline(status):
+    change = in_state(status)
+    lifecycle.begin_compaction(change, "compact")
+    assert change.session.status == "compacting"
+    assert lifecycle.timer(change.session) is None
+    lifecycle.end_compaction(change, "done")
+    assert change.session.status == status
+    assert lifecycle.deadline(change.session, Settings()) == lifecycle.deadline(change.before, Settings())
+
+
+@pytest.mark.parametrize("status", ["active", "idle", "archived"])
+@pytest.mark.parametrize(
+    ("meanwhile", "end"),
+    [
+        ("message", "active"),
+        ("archive", "archived"),
+        ("archive message", "active"),
+        ("message archive", "archived"),
+        ("archive restore", "active"),
+    ],
+)
+def test_the_last_thing_asked_during_a_compaction_decides_its_end(status, meanwhile, end):
+    change = in_state(status)
+    lifecycle.begin_compaction(change, "compact")
+    for step in meanwhile.split():
+        if step == "message":
+            lifecycle.admit(change, user(), change.now)
+        elif step == "archive":
+            lifecycle.archive(change, "archive")
+        else:
+            lifecycle.restore(change)
+        assert change.session.status == "compacting"
+    lifecycle.end_compaction(change, "done")
+    assert change.session.status == end
+
+
+def test_a_move_that_the_table_lacks_is_refused():
+    change = in_state("active")
+    with pytest.raises(MachineError):
+        lifecycle.end_compaction(change, "done")
+    assert change.lines == []
+
+
+def test_a_heartbeat_turn_lasts_until_the_next_user_message():
+    change = in_state("idle")
+    lifecycle.admit(change, user("poll", origin="heartbeat"), change.now)
+    lifecycle.admit(change, assistant("Nothing needs attention right now."), change.now)
+    assert (change.session.status, change.session.summary) == ("idle", "Why is billing slow?")
+    lifecycle.admit(change, user(), change.now)
+    assert change.session.status == "active"
+
+
+def test_a_change_leaves_the_session_that_it_began_from_alone():
+    change = in_state("idle")
+    lifecycle.admit(change, user(pinned=True), change.now)
+    assert (change.before.status, change.before.message_count, change.before.anchors) == ("idle", 1, ())

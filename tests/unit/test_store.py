@@ -1,0 +1,184 @@
+"""The store's contract, and what the file store does about damage."""
+
+import errno
+import os
+import random
+import shutil
+import subprocess
+
+import pytest
+
+from sessiond.protocol.errors import Unavailable
+from sessiond.storage import durable, frames
+from sessiond.storage.files import FileStore
+from sessiond.storage.store import Damaged
+
+WHEN = "2026-04-06T08:00:00Z"
+HEADER = {"seq": 1, "type": "session", "format": 1, "id": "s", "timestamp": WHEN}
+
+
+def line(seq, content="é"):
+    return {"seq": seq, "role": "user", "content": content, "timestamp": WHEN}
+
+
+@pytest.fixture
+def store(tmp_path):
+    made = FileStore(tmp_path)
+    made.create("s", [HEADER])
+    for seq in (2, 3, 4):
+        made.append("s", [line(seq)])
+    return made
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "s.jsonl"
+
+
+def repaired(store):
+    """Each line as its seq, or "gap"."""
+    with pytest.raises(Damaged):
+        list(store.replay("s"))
+    store.repair("s")
+    return ["gap" if one.get("type") == "gap" else one["seq"] for one in store.replay("s")]
+
+
+def set_aside(path):
+    kept = b"".join(file.read_bytes() for file in (path.parent / "damaged").iterdir())
+    shutil.rmtree(path.parent / "damaged")
+    return kept
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_any_range_reads_back_in_both_directions(store, archived, monkeypatch):
+    monkeypatch.setattr(frames, "FRAME_BYTES", 50_000)
+    chance = random.Random(1)
+    lines = [HEADER, line(2), line(3), line(4)]
+    lines += [line(seq, "x" * chance.choice([0, 50, 3000, 200_000 * (seq % 9 == 0)])) for seq in range(5, 300)]
+    store.append("s", lines[4:200])
+    if archived:
+        store.archive("s")
+    store.append("s", lines[200:])
+    for _ in range(40):
+        after, through = sorted(chance.sample(range(300), 2))
+        assert list(store.read("s", after, through)) == lines[after:through]
+        assert list(store.read_backward("s", through)) == lines[:through][::-1]
+    store.restore("s")
+    assert list(store.replay("s")) == lines
+
+
+@pytest.mark.skipif(not shutil.which("zstd"), reason="needs zstd")
+def test_an_archive_is_plain_zstd(store, path):
+    before = path.read_bytes()
+    store.archive("s")
+    store.append("s", [line(5)])
+    packed = path.parent / "archive/s.jsonl.zst"
+    assert not path.exists()
+    unpacked = subprocess.run(["zstd", "-dc", packed], capture_output=True, check=True).stdout
+    assert unpacked.startswith(before)
+    assert unpacked.count(b"\n") == 5
+
+
+def test_the_last_record_cut_at_each_byte(store, path):
+    whole = path.read_bytes()
+    start = whole.rindex(b'{"seq"')
+    for end in range(start + 1, len(whole) - 1):
+        path.write_bytes(whole[:end])
+        assert repaired(store) == [1, 2, 3, "gap"]
+        assert set_aside(path) == whole[start:end]
+    path.write_bytes(whole[:-1])
+    assert repaired(store) == [1, 2, 3, 4]
+
+
+def test_a_batch_cut_anywhere_is_set_aside_whole(store, path):
+    before = path.read_bytes()
+    store.append("s", [line(5), line(6), line(7)])
+    whole = path.read_bytes()
+    for end in range(len(before) + 1, len(whole) - 1, 7):
+        path.write_bytes(whole[:end])
+        assert [seq for seq in repaired(store) if seq != "gap"] == [1, 2, 3, 4]
+        assert set_aside(path).strip() == whole[len(before) : end].strip()
+
+
+@pytest.mark.parametrize(
+    ("damage", "left"),
+    [
+        (lambda a, b, c, d: a + b + c + d + b"\0" * 99, [1, 2, 3, 4, "gap"]),
+        (lambda a, b, c, d: a + b + b"\0" * 99 + c + d, [1, 2, 3, 4]),
+        (lambda a, b, c, d: a + b[:-1] + b"\0" * len(c) + b"\0" + d, [1, 2, "gap", 4]),
+        (lambda a, b, c, d: a + b[:30] + c + d, [1, "gap", 3, 4]),
+        (lambda a, b, c, d: a + b[:-1] + c + d, [1, 2, 3, 4]),
+        (lambda a, b, c, d: a + b.replace(b":2,", b":92,") + c + d, [1, "gap", 3, 4]),
+        (lambda a, b, c, d: a + b + b + c + d, [1, 2, 3, 4]),
+        (lambda a, b, c, d: a + b.replace(b'"user"', b"7") + c + d, [1, "gap", 3, 4]),
+        (lambda a, b, c, d: b"\xff" * 9 + b"\n" + b + c + d, [1, 2, 3, 4]),
+    ],
+)
+def test_every_intact_record_survives(store, path, damage, left):
+    path.write_bytes(damage(*path.read_bytes().splitlines(keepends=True)))
+    assert repaired(store) == left
+    store.append("s", [line(len(left) + 1)])
+    assert len(list(store.replay("s"))) == len(left) + 1
+
+
+def test_a_torn_frame_of_an_archive_costs_only_its_own_lines(store, path):
+    store.archive("s")
+    packed = path.parent / "archive/s.jsonl.zst"
+    size = packed.stat().st_size
+    store.append("s", [line(5)])
+    whole = packed.read_bytes()
+    for end in range(size + 1, len(whole) - 4, 5):
+        packed.write_bytes(whole[:end])
+        assert repaired(store)[:4] == [1, 2, 3, 4]
+        assert set_aside(path) == whole[:end]
+
+
+@pytest.mark.parametrize("newer", ["plain", "archive"])
+def test_of_two_files_the_higher_seq_wins(store, path, newer):
+    old = path.read_bytes()
+    store.archive("s")
+    if newer == "archive":
+        store.append("s", [line(5)])
+    path.write_bytes(old)
+    if newer == "plain":
+        store.append("s", [line(5)])
+    assert len(list(store.replay("s"))) == 5
+    assert len(list(path.parent.rglob("s.*"))) == 1
+
+
+def test_a_loser_with_lines_of_its_own_is_set_aside(store, path):
+    old = path.read_bytes()
+    store.archive("s")
+    store.append("s", [line(5), line(6)])
+    path.write_bytes(old)
+    store.append("s", [line(5, "only here")])
+    assert len(list(store.replay("s"))) == 6
+    assert b"only here" in set_aside(path)
+
+
+@pytest.mark.parametrize("fault", ["write", "sync"])
+def test_a_refused_append_never_turns_up(store, path, monkeypatch, fault):
+    before, real_write = path.read_bytes(), os.write
+
+    def fail(descriptor, *data):
+        if data:
+            real_write(descriptor, data[0][:20])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(*((os, "write") if fault == "write" else (durable, "sync")), fail)
+        with pytest.raises(OSError, match="No space"):
+            store.append("s", [line(5, "refused")])
+    assert path.read_bytes() == before
+    store.append("s", [line(5, "accepted")])
+    assert list(store.replay("s"))[-1]["content"] == "accepted"
+
+
+@pytest.mark.parametrize(
+    "text", [b'{"role": "user", "content": "no seq"}\n', b'{"seq":1,"type":"session","format":2}\n']
+)
+def test_a_foreign_or_newer_log_is_left_untouched(store, path, text):
+    path.write_bytes(text)
+    with pytest.raises(Unavailable):
+        store.repair("s")
+    assert path.read_bytes() == text
