@@ -68,6 +68,8 @@ def _walk(folder: Path, inherited: dict[str, Object], open_source: Callable[[Pat
     except OSError as error:
         open_source(folder).problem(None, f"cannot be read: {error.strerror}")
         return
+    if own == {} and any(".jsonl" in name for name in names):
+        index.note(None, "it lists no sessions, so the logs beside it are imported without their entries")
     found: list[Source] = []
     for path in (folder / name for name in names if own is None or name not in (_INDEX, "damaged")):
         if path.is_file():

@@ -23,7 +23,7 @@ def _is_export(value: Any) -> bool:
 
 
 def _is_header(value: Any) -> bool:
-    return is_object(value) and value.get("type") == "session" and value.get("seq") == 1 and "format" in value
+    return is_object(value) and value.get("type") == "session" and "seq" in value and "format" in value
 
 
 def recognizes(sample: list[Any]) -> bool:

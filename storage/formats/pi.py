@@ -13,6 +13,8 @@ from .spellings import kept, read_messages, read_time
 _FIELDS = {"toolCallId": "tool_call_id", "toolName": "name", "isError": "is_error"}
 # What an extension put into the conversation.
 _INJECTED = ("custom", "hookMessage")
+_KNOWN = {"session", "session_info", "compaction", "branch_summary", "model_change", "thinking_level_change"}
+_KNOWN.update(("custom", "label"))
 
 
 def _is_message(value: Any) -> bool:
@@ -55,6 +57,8 @@ def _parent(header: Object) -> str | None:
 def _items(source: Source, off_branch: set[str]) -> Iterator[Object]:
     for line, record in source.objects():
         if (message := _message(record)) is None:
+            if str(record.get("type")) not in _KNOWN and not _is_message(record):
+                source.note(None, f"records of the unknown type {str(record.get('type'))[:40]!r} are kept as events")
             instant = read_time(record.get("timestamp"), source, line)
             yield kept(record) | ({} if instant is None else {"timestamp": format_time(instant)})
             continue

@@ -118,7 +118,7 @@ def read_messages(record: Object, source: Source, line: int) -> list[Object]:
     for name, spellings in _FIELDS.items():
         if name not in fields and (found := spelled(fields, *spellings)):
             fields[name] = fields.pop(found)
-    if "role" not in fields and "content" not in fields:
+    if "role" not in record and "content" not in fields and "tool_calls" not in fields:
         source.note(line, "not a message, and kept as a source_record event")
         return [kept(record)]
     if isinstance(role := fields.get("role"), str):

@@ -233,6 +233,12 @@ def test_a_bad_line_of_pi_does_not_abandon_what_came_before(app, write):
     assert (done["problems"][0]["line"], done["sessions"][0]["messageCount"]) == (3, 3)
 
 
+def test_an_unknown_pi_record_is_kept_and_mentioned(app, write):
+    done = app.take_in(write(jsonl([*PI, {"type": "novelty", "id": "z", "parentId": "e"}])))
+    assert "novelty" in done["notes"][0]["message"]
+    assert "novelty" in str(app.lines("pi-1"))
+
+
 def test_a_real_pi_branch(app):
     folder = shared("data/agents/pi-branch")
     (entry,) = app.take_in(folder / "home/.pi/agent/sessions")["sessions"]
