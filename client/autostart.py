@@ -10,7 +10,7 @@ from ..protocol import config
 from ..protocol.errors import Unavailable
 from ..protocol.locations import Locations, make_private_folder
 from . import units
-from .connection import Connection, NoDaemon
+from .connection import Connection, NoDaemon, reach
 
 _PATIENCE_SECONDS = 30
 # A daemon that lost the race for the lock exits before the winner listens.
@@ -29,7 +29,7 @@ def start_daemon(locations: Locations) -> Connection:
     if units.serves(locations):
         with suppress(Unavailable):
             units.systemctl("start", units.SOCKET)
-            return Connection(locations.socket)
+            return reach(locations)
     return _spawn(locations)
 
 
@@ -56,7 +56,7 @@ def _spawn(locations: Locations) -> Connection:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             with suppress(NoDaemon):
-                return Connection(locations.socket)
+                return reach(locations)
             if daemon.poll() is not None:
                 deadline = min(deadline, time.monotonic() + _AFTER_EXIT_SECONDS)
             time.sleep(0.02)

@@ -71,11 +71,21 @@ class Connection:
             yield self._receive()["params"]
 
 
+def reach(locations: Locations) -> Connection:
+    """The daemon that is running. Raises `NoDaemon` if none is."""
+    try:
+        return Connection(locations.socket)
+    except NoDaemon:
+        if not locations.spare_socket.exists():
+            raise
+        return Connection(locations.spare_socket)
+
+
 def connect(locations: Locations | None = None) -> Connection:
     """If there is no daemon, start one, unless `autostart` is off."""
     locations = locations or locate()
     try:
-        return Connection(locations.socket)
+        return reach(locations)
     except NoDaemon:
         from .autostart import start_daemon
 

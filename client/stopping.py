@@ -7,7 +7,7 @@ from typing import Any
 
 from ..protocol.errors import Unavailable
 from ..protocol.locations import Locations
-from .connection import Connection, NoDaemon
+from .connection import NoDaemon, reach
 
 _PATIENCE_SECONDS = 120
 
@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 120
 def stop_daemon(locations: Locations) -> Any:
     """What `daemon.stop` answered, or None if there was no daemon."""
     try:
-        with closing(Connection(locations.socket)) as daemon:
+        with closing(reach(locations)) as daemon:
             stopped = daemon.call("daemon.stop")
     except NoDaemon:
         return None

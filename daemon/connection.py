@@ -40,8 +40,9 @@ class Connection:
 
     async def reply(self, data: bytes) -> None:
         """Waits while the client is not reading, and so stops reading its requests."""
-        self._writer.write(data + b"\n")
-        await self._writer.drain()
+        if not self._writer.is_closing():
+            self._writer.write(data + b"\n")
+            await self._writer.drain()
 
     def notify(self, method: str, each: Iterable[Object]) -> None:
         """Never waits. A client that has fallen too far behind is disconnected."""

@@ -57,22 +57,22 @@ class Importer:
         return {"sessions": imported, "problems": problems, "notes": notes[:_MOST_REMARKS]}
 
     async def _take_file(self, source: Source, imported: list[Object], named: bool) -> None:
-        def stage_next(transcripts: Iterator[Transcript]) -> Staged | None:
+        def stage_next(transcripts: Iterator[tuple[int, Transcript]]) -> Staged | None:
             try:
-                transcript = next(transcripts, None)
-                return transcript and Staged(transcript, detect.stem(source.path), self._scratch)
+                n, transcript = next(transcripts, (0, None))
+                return transcript and Staged(transcript, f"{detect.stem(source.path)}/{n}", self._scratch)
             except OSError as error:
                 raise Unreadable(f"cannot be read: {error.strerror}") from error
 
         try:
-            transcripts = detect.transcripts(source)
+            transcripts = enumerate(detect.transcripts(source))
             while staged := await asyncio.to_thread(stage_next, transcripts):
                 with closing(staged):
                     if not staged.messages:
                         source.note(None, "a conversation with no messages was skipped")
                         continue
                     async with self._storing:
-                        session, outcome, added = await self._store(staged)
+                        session, outcome, added = await self._store(staged, source)
                     imported.append(session.entry() | {"outcome": outcome, "added": added, "file": str(source.path)})
         except Unreadable as error:
             is_other_file = isinstance(error, detect.NotATranscript) and ".json" not in source.path.name
@@ -81,13 +81,16 @@ class Importer:
             else:
                 source.problem(error.line, f"not imported: {error}")
 
-    async def _store(self, staged: Staged) -> tuple[Session, str, int]:
+    async def _store(self, staged: Staged, source: Source) -> tuple[Session, str, int]:
         catalog, wanted_id = await self._sessions.ready(), staged.about.id or ""
         candidates = [session.id for mark in staged.known_by for session in catalog.with_source(mark)]
         id_is_taken = self._sessions.store.stamp(wanted_id) is not None
-        for session_id in dict.fromkeys([wanted_id] * id_is_taken + candidates):
+        candidates = list(dict.fromkeys([wanted_id] * id_is_taken + candidates))
+        for session_id in candidates:
             if found := await self._extend(session_id, staged):
                 return found
+        if candidates:
+            source.note(None, f"it goes another way than {candidates[0]}, so it is a session of its own")
         # An id would hide a key that is spelled the same.
         id_is_free = ANY_ID.fullmatch(wanted_id) and not id_is_taken and not await self._sessions.holder(wanted_id)
         return await self._create(wanted_id if id_is_free else new_id(), staged)
@@ -95,7 +98,7 @@ class Importer:
     async def _extend(self, session_id: str, staged: Staged) -> tuple[Session, str, int] | None:
         def compare(history: StoredHistory) -> tuple[Session, Intake | None]:
             intake = Intake(staged.items())
-            return history.session, intake if intake.skip_known(history.lines()) else None
+            return history.session, intake if intake.skip_known(history.lines(), staged.about.verbatim) else None
 
         # Compared outside the session's lock, so that its appends go on, and again if one came.
         while True:

@@ -3,17 +3,19 @@
 import asyncio
 import logging
 import os
+import socket
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
 
 from ..protocol.jsontext import Object
-from ..protocol.locations import locate
+from ..protocol.locations import Locations, locate
 from ..state.session import Session
 from ..storage import home
 from . import rpc, systemd
 from .live_config import LiveConfig
 from .methods.calls import Call
-from .server import Server, bind
+from .server import Server, listening
 from .services import Services
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,21 @@ def _log_transitions(session: Session, lines: list[Object]) -> None:
             log.info("%s: %s -> %s (%s)", session.id, line["from"], line["to"], line["reason"])
 
 
+def _listeners(locations: Locations, environ: Mapping[str, str], stack: AsyncExitStack) -> list[socket.socket]:
+    if inherited := systemd.inherited_socket(environ):
+        listeners, path = [stack.enter_context(inherited)], Path(os.fsdecode(inherited.getsockname()))
+    else:
+        path = locations.socket
+        # Two stores can be given one socket path, so the store's lock does not cover it.
+        stack.enter_context(home.lock(path.with_suffix(".sock.lock"), f"the socket {path}"))
+        listeners = [stack.enter_context(listening(path))]
+    if path.resolve() != locations.spare_socket.resolve():
+        # Not every file system can hold a socket.
+        with suppress(OSError):
+            listeners.append(stack.enter_context(listening(locations.spare_socket)))
+    return listeners
+
+
 @asynccontextmanager
 async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
     """Serves while the block runs, and stops cleanly after it."""
@@ -32,13 +49,7 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
     config = LiveConfig(locations.config, environ)
     async with AsyncExitStack() as stack:
         stack.enter_context(home.claim(locations))
-        listener = systemd.inherited_socket(environ)
-        if listener is None:
-            # Two stores can be given one socket path, so the store's lock does not cover it.
-            stack.enter_context(home.lock(locations.socket.with_suffix(".sock.lock"), f"the socket {locations.socket}"))
-            listener = bind(locations.socket)
-            stack.callback(locations.socket.unlink, missing_ok=True)
-        stack.enter_context(listener)
+        listeners = _listeners(locations, environ, stack)
         services = Services(locations, config, environ)
         stack.callback(services.sessions.catalog.cache.close)
         services.sessions.listeners.append(_log_transitions)
@@ -49,7 +60,8 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
             # Better to exit, and be restarted, than to serve on with a part missing.
             task.add_done_callback(lambda _: services.stopping.set())
         watchdog = asyncio.create_task(systemd.feed_watchdog(environ))
-        await server.start(listener)
+        for listener in listeners:
+            await server.start(listener)
         log.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
         systemd.notify(environ, "READY=1")
         try:

@@ -7,7 +7,7 @@ from typing import Any
 from ..protocol import jsontext
 from ..protocol.errors import BadRequest, NotJson, SessiondError, TooLarge, Unavailable, UnknownMethod, suggestion
 from ..protocol.jsontext import Object, is_array, is_object
-from ..protocol.limits import MIB, NESTING, REQUEST_BYTES
+from ..protocol.limits import MIB, NESTING, PAGE_BYTES, REQUEST_BYTES
 from ..protocol.methods import METHODS, Compact
 from ..protocol.settings import DECLARED
 from ..state.validation import parse
@@ -35,10 +35,23 @@ async def answer(call: Call, line: bytes | None) -> bytes | None:
     except (NotJson, BadRequest, TooLarge) as error:
         return jsontext.dumps(_refusal(request, error))
     if is_array(request):
-        replies = [reply for one in request if (reply := await _reply(call, one))]
-        return jsontext.dumps(replies) if replies else None
+        return await _answer_batch(call, request)
     reply = await _reply(call, request)
     return None if reply is None else jsontext.dumps(reply)
+
+
+async def _answer_batch(call: Call, requests: list[Any]) -> bytes | None:
+    replies: list[bytes] = []
+    size = 0
+    for request in requests:
+        if size > PAGE_BYTES:
+            reply = _refusal(request, TooLarge("the batch's reply is full, so this was not carried out; send it again"))
+        else:
+            reply = await _reply(call, request)
+        if reply:
+            replies.append(jsontext.dumps(reply))
+            size += len(replies[-1])
+    return b"[%s]" % b",".join(replies) if replies else None
 
 
 def _refusal(request: Any, error: SessiondError) -> Object:

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import os
 import socket
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..protocol.sockets import address, peer_uid
@@ -15,15 +15,23 @@ log = logging.getLogger(__name__)
 _BACKLOG = 1024
 
 
-def bind(path: Path) -> socket.socket:
-    """The caller holds the socket's lock, so a file that is there was left by a crash."""
+@contextmanager
+def listening(path: Path) -> Generator[socket.socket]:
+    """The caller holds the lock on this path, so a file that is there was left by a crash."""
     path.unlink(missing_ok=True)
-    listener = socket.socket(socket.AF_UNIX)
-    with address(path) as short:
-        listener.bind(short)
-    path.chmod(0o600)
-    listener.listen(_BACKLOG)
-    return listener
+    with socket.socket(socket.AF_UNIX) as listener:
+        with address(path) as short:
+            listener.bind(short)
+        path.chmod(0o600)
+        listener.listen(_BACKLOG)
+        ours = path.stat()
+        try:
+            yield listener
+        finally:
+            # If the folder was replaced meanwhile, the name may be another daemon's.
+            with suppress(FileNotFoundError):
+                if os.path.samestat(ours, path.stat()):
+                    path.unlink()
 
 
 class Server:
@@ -36,12 +44,12 @@ class Server:
         self._tasks: set[asyncio.Task[None]] = set()
         # Those that are inside a request, which must not be cancelled halfway.
         self._working: set[asyncio.Task[None]] = set()
-        self._server: asyncio.Server | None = None
+        self._servers: list[asyncio.Server] = []
         self._stopping = False
 
     async def start(self, listener: socket.socket) -> None:
         # `start_server` takes any stream socket, and unlike `start_unix_server` never unlinks systemd's.
-        self._server = await asyncio.start_server(self._accept, sock=listener, backlog=_BACKLOG)
+        self._servers.append(await asyncio.start_server(self._accept, sock=listener, backlog=_BACKLOG))
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if (uid := peer_uid(writer.get_extra_info("socket"))) != os.geteuid():
@@ -66,7 +74,9 @@ class Server:
                     finally:
                         self._working.discard(task)
                     if reply is not None:
-                        await connection.reply(reply)
+                        # A client that has gone still meant the requests that it sent.
+                        with suppress(ConnectionError):
+                            await connection.reply(reply)
                     # Requests that are already here and need no I/O would otherwise never give way.
                     await asyncio.sleep(0)
                 if connection.listening:
@@ -78,8 +88,8 @@ class Server:
     async def stop(self) -> None:
         """Take nothing new, let the requests under way finish, and hang up."""
         self._stopping = True
-        if self._server:
-            self._server.close()
+        for server in self._servers:
+            server.close()
         while self._tasks:
             for task in self._tasks - self._working:
                 task.cancel()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -16,7 +17,7 @@ from ..state import events, lifecycle
 from ..state.change import Change
 from ..state.session import OUR_ID, Session
 from ..storage.cache import CacheLost
-from ..storage.catalog import Catalog
+from ..storage.catalog import Catalog, Known
 from ..storage.history import StoredHistory
 from ..storage.store import Damaged, Store
 
@@ -25,6 +26,7 @@ T = TypeVar("T")
 # Told of each change once it is on disk. The lines are left out where there could be any number of them.
 Listener = Callable[[Session, list[Object]], None]
 _IDS_AT_ONCE = 2000
+_READERS = 4
 
 
 def new_id() -> str:
@@ -44,6 +46,7 @@ class Sessions:
         # By id: what was found wrong with a log.
         self.problems: dict[str, str] = {}
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._readers = ThreadPoolExecutor(_READERS, "reader")
         self._scanning = asyncio.Lock()
         self._scanned_generation = -1
 
@@ -118,14 +121,18 @@ class Sessions:
         async with self._lock(session_id):
             return await self._load(session_id)
 
+    async def off_loop(self, reader: Callable[[StoredHistory], T], history: StoredHistory) -> T:
+        """In threads of their own, so that no number of long reads can keep a write waiting for one."""
+        return await asyncio.get_running_loop().run_in_executor(self._readers, reader, history)
+
     async def read(self, name: str, reader: Callable[[StoredHistory], T]) -> T:
         """Run a reader off the event loop. If it meets damage, the log is repaired and it runs again."""
         session = await self.get(name)
         try:
-            return await asyncio.to_thread(reader, StoredHistory(self.store, session))
+            return await self.off_loop(reader, StoredHistory(self.store, session))
         except Damaged:
             self.catalog.mistrust(session.id)
-            return await asyncio.to_thread(reader, StoredHistory(self.store, await self.get(session.id)))
+            return await self.off_loop(reader, StoredHistory(self.store, await self.get(session.id)))
 
     @asynccontextmanager
     async def changing(self, session_id: str) -> AsyncGenerator[Change]:
@@ -162,7 +169,7 @@ class Sessions:
                 self.catalog.forget(session_id)
                 self._tell(known.session, [])
             raise NotFound(f"the log of {session_id} is gone")
-        session = known.session if known and known.stamp == stamp else await self._replay(session_id)
+        session = known.session if known and known.stamp == stamp else await self._replay(session_id, known)
         if not self._is_behind(session):
             return session
         change = Change(session, times.now())
@@ -175,7 +182,7 @@ class Sessions:
             return session
         return change.session
 
-    async def _replay(self, session_id: str) -> Session:
+    async def _replay(self, session_id: str, known: Known | None) -> Session:
         def fold() -> tuple[Session, list[tuple[str, int]]]:
             session, ids = Session(session_id), list[tuple[str, int]]()
             for line in _noting_ids(self.store.replay(session_id), ids):
@@ -192,6 +199,10 @@ class Sessions:
                 session, ids = await asyncio.to_thread(fold)
         except (Unavailable, OSError) as error:
             self._report(session_id, f"the log of {session_id} cannot be used: {error}")
+            if known and not isinstance(error, OSError):
+                # As a rebuild would leave it, so that its key is free.
+                self.catalog.forget(session_id)
+                self._tell(known.session, [])
             raise Unavailable(self.problems[session_id]) from error
         generation = self.catalog.cache.generation
         self.catalog.forget_message_ids(session_id)
@@ -202,7 +213,12 @@ class Sessions:
         if session.status == "new":
             # Damage took the line that started it.
             lifecycle.start(change, session.active_at)
-            await self._commit(change)
+        if known and (lost := known.session.last_seq - session.last_seq) > 0:
+            # Readers have seen those seqs, and would pass over new messages that had them.
+            self.problems.setdefault(session_id, f"the log of {session_id} has lost its last {lost} lines")
+            for _ in range(lost):
+                change.record(events.Gap())
+        await self._commit(change)
         return change.session
 
     def _report(self, session_id: str, problem: str) -> None:

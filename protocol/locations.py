@@ -12,6 +12,11 @@ class Locations(NamedTuple):
     config: Path
 
     @property
+    def spare_socket(self) -> Path:
+        """For when the runtime folder is unknown, as under cron, or gone, as after a logout."""
+        return self.home / "sessiond.sock"
+
+    @property
     def lock(self) -> Path:
         return self.home / "sessiond.lock"
 

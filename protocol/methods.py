@@ -72,7 +72,7 @@ class Resolve(Params, frozen=True):
 
     name: Annotated[Name, _doc("An id, a key, a unique id prefix, a unique title, or a key that was cleared.")]
     to_append: Annotated[
-        bool, _doc("Leave a new key free: match no cleared key, and no id prefix under 6 characters.")
+        bool, _doc("Leave a new key free: match only given titles, and id prefixes of 6 hex digits or more.")
     ] = False
 
 

@@ -14,6 +14,8 @@ from .summary import WRAPPER_TOKENS, Limit, as_messages
 
 # Typical of code. It only sets room aside for a summary: the real size is what is recorded.
 _TOKENS_PER_CHARACTER = 0.4
+# However small the window, enough for a line of summary and the ends of one message.
+_LEAST_ROOM = 80
 
 
 class Plan(NamedTuple):
@@ -55,7 +57,7 @@ def plan(history: History, settings: Settings, given: Collection[str] = ()) -> P
     anchors = anchored(history)
     fixed = sum(cost(exchange.messages) for exchange in anchors.values())
     target = (settings.trigger_tokens - 1) // 2
-    room = max(target - fixed, target // 4) - WRAPPER_TOKENS
+    room = max(max(target - fixed, target // 4) - WRAPPER_TOKENS, _LEAST_ROOM)
     limit, summary_tokens = _summary_limit(settings, None if sized_summary else max(1, room // 2))
     tail_room = max(room - summary_tokens, room // 2)
 

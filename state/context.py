@@ -54,7 +54,7 @@ class Builder:
         if fixed > budget:
             raise TooLarge(
                 f"the system and pinned messages of {self._session.id} alone take {fixed} tokens,"
-                f" and the budget leaves {budget}; raise the budget, or unpin some"
+                f" and the budget leaves {budget}; raise the budget, or let one go with `sessions unpin --message SEQ`"
             )
         self._room = budget - fixed
 

@@ -29,8 +29,12 @@ class Particulars:
     verbatim: bool = False
 
 
-def _is_content(line: Object) -> bool:
-    return "role" in line or line["type"] == "source_record"
+# Of a later export's events, those that mean the same in another log. The rest point at seqs, or follow from timers.
+_PORTABLE = ("source_record", "title", "summary", "pin", "settings")
+
+
+def _substance(event: Object) -> Object:
+    return {name: value for name, value in event.items() if name not in ("seq", "timestamp", "_sd")}
 
 
 class Intake:
@@ -43,14 +47,26 @@ class Intake:
         self._messages = self._tokens = 0
         self.added = 0
 
-    def skip_known(self, stored: Iterable[Object]) -> bool:
-        """Pass over what a log already holds. False if the two go different ways."""
-        self._items = filter(_is_content, self._items)
-        for line, item in zip(filter(_is_content, stored), self._items, strict=False):
-            if is_message(line) and is_message(item) and says_the_same(line, item):
-                self._tally(line, "abandoned" in item)
-            elif "role" in line or "role" in item:
+    def skip_known(self, stored: Iterable[Object], verbatim: bool) -> bool:
+        """Pass over what a log already holds. False if their messages go different ways."""
+        trailing: list[Object] = []
+        for line in stored:
+            if not is_message(line):
+                trailing.append(_substance(line))
+                continue
+            trailing.clear()
+            item = next(filter(is_message, self._items), None)
+            if item is None:
+                return True
+            if not says_the_same(line, item):
                 return False
+            self._tally(line, "abandoned" in item)
+        wanted = _PORTABLE if verbatim else ("source_record",)
+        self._items = (
+            item
+            for item in self._items
+            if "role" in item or (item["type"] in wanted and _substance(item) not in trailing)
+        )
         return True
 
     def extend(self, change: Change) -> None:

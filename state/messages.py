@@ -75,8 +75,8 @@ def says_the_same(one: Message, other: Message) -> bool:
 
 
 def for_readers(message: Message) -> Message:
-    """Without our bookkeeping. A caller's own fields that had to move under `_sd` stay there."""
+    """Without its arrival time. The rest of `_sd`, such as a caller's own fields, matters to them."""
     shown = message.copy()
-    if "caller" in (ours := shown.pop("_sd", {})):
-        shown["_sd"] = {"caller": ours["caller"]}
+    if theirs := {name: value for name, value in shown.pop("_sd", {}).items() if name != "at"}:
+        shown["_sd"] = theirs
     return shown

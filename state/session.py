@@ -3,7 +3,7 @@
 import re
 import zlib
 from bisect import bisect_right
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from msgspec import Struct, field
 
@@ -48,8 +48,8 @@ class Session(Struct, omit_defaults=True):
     key_since: int = 0
     former_key: str | None = None
     title: str | None = None
-    # False while the title is only borrowed from text that no person typed.
-    titled: bool = False
+    # Where the title is from. None while it is only borrowed from text that no person typed.
+    titled: Literal["prompt", "given"] | None = None
     summary: str = ""
     agent: str | None = None
     parent_id: str | None = None
@@ -152,7 +152,7 @@ class Session(Struct, omit_defaults=True):
         if not (prompt or message["role"] == "assistant") or not (text := text_of(message).strip()):
             return
         if not self.titled and (prompt or self.title is None):
-            self.title, self.titled = headline(text, TITLE_WIDTH), prompt
+            self.title, self.titled = headline(text, TITLE_WIDTH), "prompt" if prompt else None
         # The latest answer says where things stand. What is said beside a call is only a step on the way.
         is_answer = not (prompt or message.get("tool_calls")) and len(text[:100].encode()) >= _TELLING_BYTES
         if is_answer or not self.summary:
@@ -162,7 +162,9 @@ class Session(Struct, omit_defaults=True):
         match event:
             case events.Header():
                 self.started_at = self.last_message_at = self.active_at = self.key_since = at
-                self.key, self.agent, self.parent_id = event.key, event.agent, event.parent_id
+                self.agent, self.parent_id = event.agent, event.parent_id
+                # A log that was copied to another name leaves the key with its original.
+                self.key = event.key if event.id == self.id else None
             case events.StateChanged():
                 self._apply_state(event, at)
             case events.ArchiveRequested():
@@ -173,7 +175,7 @@ class Session(Struct, omit_defaults=True):
                 self.former_key = None if event.key else self.key or self.former_key
                 self.key, self.key_since = event.key, at
             case events.Titled():
-                self.title, self.titled = event.title, True
+                self.title, self.titled = event.title, "given"
             case events.Summarized():
                 self.summary = event.summary
             case events.Pinned():

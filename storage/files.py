@@ -184,7 +184,8 @@ class FileStore:
                 sound.writelines(frames.pack_lines(recovery.mended(log, frames.salvaged_lines(file), len, name)))
             else:
                 sound.writelines(recovery.mended(log, file, bad.write, name))
-        return f"its intact lines are kept, and the rest is set aside in {aside}"
+        doubt = "; lines from a frame that failed its checksum are marked _sd.unverified" if is_packed else ""
+        return f"every line that can be read is kept, and the bad bytes are set aside in {aside}{doubt}"
 
     def archive(self, log: str) -> None:
         self._cut_back(log)

@@ -5,17 +5,19 @@ import mmap
 import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 import zstandard
 
 from ..protocol.limits import MIB
-from .lines import seq_in
+from .lines import decode, encode, seq_in
 from .store import Damaged
 
 FRAME_BYTES = MIB
 _MAGIC = b"\x28\xb5\x2f\xfd"
 _LONGEST_HEADER = 18
+_CHECKSUM_BYTES = 4
 
 
 class Frame(NamedTuple):
@@ -49,7 +51,7 @@ def _frame_at(file: BinaryIO, start: int, size: int) -> Frame | None:
         return None
     try:
         end = start + zstandard.frame_header_size(header)
-        checksum = 4 if zstandard.get_frame_parameters(header).has_checksum else 0
+        checksum = _CHECKSUM_BYTES if zstandard.get_frame_parameters(header).has_checksum else 0
     except zstandard.ZstdError:
         return None
     while end + 3 <= size:
@@ -129,7 +131,20 @@ def salvaged_lines(file: BinaryIO) -> Iterator[bytes]:
         while start >= 0:
             whole = _frame_at(file, start, size)
             try:
-                yield from _lines(file, whole or Frame(start, size), step=1024)
+                yield from list(_lines(file, whole or Frame(start, size)))
             except Damaged:
+                yield from _unverified_lines(file, Frame(start, whole.end - _CHECKSUM_BYTES if whole else size))
                 whole = None
             start = data.find(_MAGIC, whole.end if whole else start + 1)
+
+
+def _unverified_lines(file: BinaryIO, frame: Frame) -> Iterator[bytes]:
+    """Of a frame that failed. Any line of it may be altered, and says so from now on."""
+    # The step that fails gives nothing, so the steps are small and stop short of the checksum.
+    with suppress(Damaged):
+        for raw in _lines(file, frame, step=64):
+            try:
+                line = decode(raw)
+                yield encode(line | {"_sd": {**line.get("_sd", {}), "unverified": True}})
+            except (Damaged, TypeError):
+                yield raw

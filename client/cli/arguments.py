@@ -7,7 +7,7 @@ from typing import Any
 
 from ...protocol.errors import NotFound, SessiondError
 from ...protocol.locations import locate
-from ..connection import Connection
+from ..connection import Connection, reach
 from ..text import harmless
 
 Parser = argparse.ArgumentParser
@@ -35,7 +35,7 @@ def add_session_or_latest(parser: Parser) -> None:
 def _session_names(**_: Any) -> dict[str, str]:
     """Pressing Tab starts no daemon."""
     try:
-        with closing(Connection(locate().socket)) as daemon:
+        with closing(reach(locate())) as daemon:
             entries = daemon.call("session.list", limit=200)["sessions"]
     except SessiondError:
         return {}

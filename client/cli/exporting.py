@@ -3,17 +3,17 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ...protocol.errors import Invalid
+from ...protocol.errors import Invalid, SessiondError
 from ...protocol.locations import locate, make_private_folder
 from .. import pages
-from ..connection import Connection, connect
+from ..connection import Connection, Disconnected, connect
 from ..exports import FORMATS
 from .arguments import Options, Parser, add_session, resolve, runs
-from .output import progress, remark
+from .output import complain, progress, remark
 from .phrases import counted
 
 
@@ -36,7 +36,7 @@ def export_parser(parser: Parser) -> None:
     runs(parser, _export, json=False)
 
 
-def _export(options: Options) -> None:
+def _export(options: Options) -> int:
     if options.all == (options.session is not None):
         options.refuse("give either a SESSION or --all")
     output = None if options.output in (None, "-") else Path(options.output)
@@ -46,24 +46,33 @@ def _export(options: Options) -> None:
         raise Invalid(f"{output} is inside the store, where an export could replace a log; choose another place")
     daemon = connect()
     ids = [entry["id"] for entry in pages.entries(daemon)] if options.all else [resolve(daemon, options.session)["id"]]
+    failed: list[str] = []
+
+    def texts(advance: Callable[[int, int], None]) -> Iterator[tuple[str, Iterator[str]]]:
+        for n, session_id in enumerate(ids):
+            try:
+                text = _text(daemon, session_id, kind)
+            except SessiondError as error:
+                if not options.all or isinstance(error, Disconnected):
+                    raise
+                complain(f"{session_id} is not exported: {error}")
+                failed.append(session_id)
+                continue
+            yield session_id, text
+            advance(n + 1, len(ids))
+
     if output is None:
-        sys.stdout.writelines(_joined((_text(daemon, one, kind) for one in ids), kind, options.all))
-        return
+        sys.stdout.writelines(_joined(texts(lambda _done, _total: None), kind, options.all))
+        return 1 if failed else 0
     with progress("Exporting") as advance:
-
-        def texts() -> Iterator[Iterator[str]]:
-            for n, session_id in enumerate(ids):
-                if options.all:
-                    advance(n, len(ids))
-                yield _text(daemon, session_id, kind)
-
         if output.is_dir() or str(options.output).endswith("/") or (options.all and not extension):
             make_private_folder(output.absolute())
-            for session_id, text in zip(ids, texts(), strict=True):
+            for session_id, text in texts(advance):
                 _write(output / f"{session_id}.{kind}", text)
         else:
-            _write(output, _joined(texts(), kind, options.all))
-    remark(f"Exported {counted(len(ids), 'session')} to {output}")
+            _write(output, _joined(texts(advance), kind, options.all))
+    remark(f"Exported {counted(len(ids) - len(failed), 'session')} to {output}")
+    return 1 if failed else 0
 
 
 def _text(daemon: Connection, session_id: str, kind: str) -> Iterator[str]:
@@ -75,10 +84,10 @@ def _text(daemon: Connection, session_id: str, kind: str) -> Iterator[str]:
     return FORMATS[kind](described["session"], lines)
 
 
-def _joined(texts: Iterable[Iterator[str]], kind: str, several: bool) -> Iterator[str]:
+def _joined(texts: Iterable[tuple[str, Iterator[str]]], kind: str, several: bool) -> Iterator[str]:
     opening, between, closing = ("[\n", ",\n", "]\n") if several and kind == "json" else ("", "\n" * (kind == "md"), "")
     yield opening
-    for n, text in enumerate(texts):
+    for n, (_, text) in enumerate(texts):
         yield between if n else ""
         yield from text
     yield closing

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...protocol import config
 from ...protocol.locations import locate
-from ..connection import Connection, NoDaemon, connect
+from ..connection import NoDaemon, connect, reach
 from ..stopping import stop_daemon
 from .arguments import Options, Parser, add_session, assignment, resolve, runs
 from .output import complain, print_facts, print_json, print_table, progress, remark, say
@@ -70,7 +70,7 @@ def _daemon_config() -> Any:
     """The running daemon's, or else those that one started from here would have."""
     locations = locate()
     try:
-        return Connection(locations.socket).call("daemon.config")
+        return reach(locations).call("daemon.config")
     except NoDaemon:
         settings = config.load(locations.config, os.environ).describe()
         return {"path": str(locations.config), "error": None, "settings": settings}

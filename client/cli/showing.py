@@ -7,7 +7,7 @@ from typing import Any
 
 from ...protocol.locations import locate
 from .. import pages
-from ..connection import Connection, Disconnected, NoDaemon, connect
+from ..connection import Connection, Disconnected, NoDaemon, connect, reach
 from ..text import json_text
 from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
 from .output import STATUS_STYLES, print_facts, print_json, remark, say
@@ -96,7 +96,7 @@ def _reconnect() -> Connection:
     while True:
         time.sleep(0.2)
         with suppress(NoDaemon):
-            return Connection(locate().socket)
+            return reach(locate())
 
 
 def _print_line(line: Any, options: Options) -> None:

@@ -1,5 +1,7 @@
 """Methods that find sessions and say how they stand."""
 
+import re
+
 from ...protocol import methods, times
 from ...protocol.errors import Conflict, Invalid, NotFound, suggestion
 from ...protocol.jsontext import Object
@@ -10,7 +12,7 @@ from .calls import Call, handles
 
 _LARGEST_PAGE = 10_000
 _SETTLE_SECONDS = 1
-_SHORTEST_PREFIX_TO_APPEND = 6
+_PLAINLY_AN_ID = re.compile(r"(session-)?[0-9a-f]{6}[0-9a-f-]*")
 _CANDIDATES = 5
 
 
@@ -55,9 +57,9 @@ def _meant(catalog: Catalog, name: str, to_append: bool) -> Session:
     cleared = catalog.last_holder(name)
     found: list[Session] = []
     if not cleared:
-        if not to_append or len(name.removeprefix("session-")) >= _SHORTEST_PREFIX_TO_APPEND:
+        if not to_append or _PLAINLY_AN_ID.fullmatch(name):
             found = catalog.with_prefix(name, _CANDIDATES) + catalog.with_prefix(f"session-{name}", _CANDIDATES)
-        found += catalog.with_title(name, _CANDIDATES)
+        found += [one for one in catalog.with_title(name, _CANDIDATES) if one.titled == "given" or not to_append]
     elif not to_append:
         found = cleared
     by_id = {session.id: session for session in found}

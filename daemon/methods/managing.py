@@ -71,8 +71,6 @@ async def pin(call: Call, params: methods.Pin) -> Object:
         )
         if message is None:
             raise NotFound(f"seq: there is no message at {seq}")
-        if message["role"] == "system" and not params.pinned:
-            raise Invalid(f"seq: {seq} is a system message, and those are in every context")
         event = events.MessagePinned(seq, params.pinned, count_message(message))
 
     def rule(change: Change) -> None:

@@ -138,7 +138,7 @@ class Source:
         at = len(text) - len(text.lstrip(_PADDING))
         in_array = text.startswith("[", at)
         at += in_array
-        line, counted = 1, 0
+        line, counted, end = 1, 0, 0
         while (at := cast("re.Match[str]", between.match(text, at)).end()) < len(text):
             if in_array and text[at] == "]":
                 in_array, at = False, at + 1
@@ -147,12 +147,14 @@ class Source:
             try:
                 end = decoder.raw_decode(text, at)[1]
                 value = self._parse(line, text[at:end])
-            except json.JSONDecodeError as error:
-                raise Unreadable(
-                    f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}", error.lineno
-                ) from None
             except (SessiondError, RecursionError, ValueError) as error:
-                raise Unreadable(str(error), line) from None
+                cause = str(error)
+                if isinstance(error, json.JSONDecodeError):
+                    cause, line = f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}", error.lineno
+                if not end:
+                    raise Unreadable(cause, line) from None
+                self.problem(line, f"not imported from here on: {cause}")
+                return
             yield Record(line, value)
             at = end
         if in_array:

@@ -1,6 +1,7 @@
 """A transcript that has been read to its end, so that it can be known and compared before any of it is stored."""
 
 import hashlib
+import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +15,8 @@ from .source import Transcript
 
 
 class Staged:
-    def __init__(self, transcript: Transcript, name: str, scratch: Path) -> None:
+    def __init__(self, transcript: Transcript, place: str, scratch: Path) -> None:
+        """`place` tells it from the others of its file, and from those of other files."""
         self._file = tempfile.SpooledTemporaryFile(8 * MIB, dir=str(scratch))  # noqa: SIM115 - see `close`
         about = transcript.about
         content, opening = hashlib.sha256(), ""
@@ -27,16 +29,17 @@ class Staged:
                 continue
             self.messages += 1
             content.update(jsontext.dumps([item.get(part) for part in ("role", "content", "tool_calls", "timestamp")]))
-            opening = opening or content.hexdigest()[:16]
+            opening = opening or (content.hexdigest() if item["role"] != "system" else "")
             if "timestamp" in item:
                 # The messages' own times outrank an index's.
                 started = about.started_at
                 first = counts_from(item) if started is None else min(started, counts_from(item))
                 about = replace(about, started_at=first, last_message_at=None)
         self.about = about
+        by_place = "file:" + hashlib.sha256(os.fsencode(place + opening)).hexdigest()[:32]
         by_content = f"content:{content.hexdigest()[:32]}"
-        # With no id, a conversation is known by all that it says, or, once it has grown, by its name and opening.
-        self.known_by = (f"{about.format}:{about.id}",) if about.id else (by_content, f"file:{name}:{opening}")
+        # With no id, a conversation is known by all that it says, or, once it has grown, by its place and opening.
+        self.known_by = (f"{about.format}:{about.id}",) if about.id else (by_content, by_place)
         self.marks = tuple(dict.fromkeys((*self.known_by, by_content)))
 
     def items(self) -> Iterator[Object]:

@@ -77,6 +77,15 @@ def test_exports_import_back_whole(daemon, second, kind):
         assert store.json("export", "--all") == everything
 
 
+def test_one_unusable_log_neither_stops_a_backup_nor_holds_its_key(daemon):
+    daemon.out("append", "good", "hello")
+    bad = daemon.json("append", "bad", "hello", "--json")["id"]
+    (daemon.store / f"sessions/{bad}.jsonl").write_text("")
+    done = daemon.run("export", "--all")
+    assert (done.returncode, bad in done.stderr, len(json.loads(done.stdout))) == (1, True, 1)
+    assert "Started" in daemon.out("append", "bad", "again")
+
+
 def test_markdown_keeps_tool_output_inside_its_fence(daemon):
     daemon.call("session.append", session="k", messages=[user(), calling("c"), result("c", "```\n# no heading")])
     daemon.out("export", "k", "-o", "k.md")

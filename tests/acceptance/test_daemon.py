@@ -1,4 +1,5 @@
 import json
+import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -87,3 +88,13 @@ def test_config_is_reloaded_live_and_a_bad_edit_changes_nothing(daemon):
     edit('idle_after = "0.1s"\narchive_after = "0.1s"')
     eventually(lambda: indexed(daemon) == ["archived"])
     assert daemon.call("daemon.status")["problems"] == []
+
+
+def test_it_is_reached_from_cron_and_after_a_logout(scratch):
+    del scratch.env["SESSIOND_HOME"]
+    scratch.env["XDG_RUNTIME_DIR"] = str(scratch.home / "run")
+    scratch.start()
+    assert "Started" in scratch.out("-u", "XDG_RUNTIME_DIR", "sessions", "append", "k", "hello", program="env")
+    shutil.rmtree(scratch.home / "run")
+    assert "Stopped" in scratch.out("stop")
+    assert scratch.process.wait(30) == 0

@@ -48,6 +48,12 @@ def test_batches_and_notifications(daemon):
     assert reply["result"]["messageCount"] == 2
 
 
+def test_a_batch_cannot_ask_for_any_amount_of_memory(daemon):
+    daemon.call("session.append", session="k", messages=[user("x" * 9_000_000)], settings={"compact_mode": "never"})
+    (replies,) = daemon.exchange(b"[%s]" % b",".join([request("session.read", session="k").strip()] * 6))
+    assert ["result" in reply for reply in replies] == [True] * 4 + [False] * 2
+
+
 def test_a_13_megabyte_message_between_two_small_ones(daemon):
     sent = ["before", "é" * 6_500_000, "after"]
     for text in sent:

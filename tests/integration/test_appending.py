@@ -134,3 +134,12 @@ def test_finding_the_session_that_a_person_means(app):
         app.call("session.resolve", name="Fix the login")
     app.call("session.clear", session="auth")
     assert app.call("session.resolve", name="auth")["id"] == auth
+
+
+def test_a_new_key_is_not_mistaken_for_another_session(app):
+    app.append("bob", user("deploy"))
+    for name in ("deploy", "session", "session-"):
+        with pytest.raises(NotFound):
+            app.call("session.resolve", name=name, to_append=True)
+    app.call("session.title", session="bob", title="deploy")
+    assert app.call("session.resolve", name="deploy", to_append=True)["key"] == "bob"

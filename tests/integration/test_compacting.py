@@ -158,3 +158,17 @@ def test_a_system_prompt_sent_with_every_turn_counts_once(app):
         app.append("k", system("Be brief. " * 50), *chat(1, turn))
     context = app.context("k", budget=500)
     assert (context[0]["seq"], context[-1]["content"][:9]) == (3, "Answer 29")
+
+
+def test_an_outdated_system_message_can_be_let_go(app):
+    app.append("k", system("old " * 400), system("new"), *chat(20))
+    with pytest.raises(TooLarge):
+        app.context("k", budget=300)
+    app.call("session.pin", session="k", seq=3, pinned=False)
+    assert app.context("k", budget=300)[0]["content"] == "new"
+
+
+def test_the_smallest_window_still_leaves_the_last_message(app):
+    session = app.append("k", *chat(9), settings={"context_window": 100})["id"]
+    assert compactions(app, session)
+    assert app.context("k", budget=8000)[-1]["content"].startswith("Answer 8")

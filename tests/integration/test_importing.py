@@ -127,6 +127,31 @@ def test_importing_again_adds_only_what_is_new(app, write):
     assert contents(app.read(session))[1:] == ["Yes.", "ok", "ok"]
 
 
+def test_conversations_of_one_file_stay_apart_and_each_can_grow(app, write):
+    def outcomes(*conversations):
+        path = write(jsonl({"title": "T", "messages": messages} for messages in conversations), "caf\udce9.jsonl")
+        return [entry["outcome"] for entry in app.take_in(path.parent)["sessions"]]
+
+    assert outcomes(TALK, [*TALK, user("refund")]) == ["created", "created"]
+    assert outcomes([*TALK, user("more")], [*TALK, user("refund")]) == ["extended", "unchanged"]
+
+
+def test_a_later_export_brings_its_title_and_pin(app, other):
+    session = other.append("k", user())["id"]
+    app.take_in(other.path(session))
+    other.append("k", assistant())
+    other.call("session.title", session="k", title="Later")
+    other.call("session.pin", session="k")
+    assert [app.take_in(other.path(session))["sessions"][0]["outcome"] for _ in "12"] == ["extended", "unchanged"]
+    described = app.call("session.describe", session="k")
+    assert (described["session"]["title"], described["pinned"]) == ("Later", True)
+
+
+def test_an_array_that_is_cut_short_gives_what_it_has(app, write):
+    done = app.take_in(write(json.dumps([*TALK, user()], indent=1)[:-20]))
+    assert (done["sessions"][0]["messageCount"], done["problems"][0]["line"]) == (2, 14)
+
+
 def test_imported_messages_count_from_their_own_time(clock, app, write):
     for name, time in {
         "archived": "2026-04-01T00:00:00Z",

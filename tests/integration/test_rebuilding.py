@@ -81,6 +81,21 @@ def test_a_log_changed_under_the_daemon_is_read_again(app):
     assert "set aside" in app.call("daemon.status")["problems"][0]
 
 
+def test_seqs_that_damage_took_are_not_given_out_again(app):
+    first = app.append("k", user())
+    size = app.path(first["id"]).stat().st_size
+    last = app.append("k", *chat(3))
+    app.path(first["id"]).write_bytes(app.path(first["id"]).read_bytes()[:size] + b"\0" * 900)
+    assert app.append("k", user())["seq"] == last["seq"] + 1
+
+
+def test_a_copy_under_another_name_does_not_take_the_key(app):
+    session = app.append("k", user())["id"]
+    shutil.copy(app.path(session), app.logs / f"{session}-backup.jsonl")
+    app.restart()
+    assert (app.get("k")["id"], len(app.entries())) == (session, 2)
+
+
 def test_a_key_whose_log_is_gone_starts_anew(app):
     old = app.append("k", user())["id"]
     app.path(old).unlink()

@@ -182,3 +182,14 @@ def test_a_foreign_or_newer_log_is_left_untouched(store, path, text):
     with pytest.raises(Unavailable):
         store.repair("s")
     assert path.read_bytes() == text
+
+
+def test_lines_of_a_frame_that_fails_its_checksum_are_kept_and_marked(store, path):
+    store.archive("s")
+    packed = path.parent / "archive/s.jsonl.zst"
+    data = bytearray(packed.read_bytes())
+    data[-1] ^= 1
+    packed.write_bytes(data)
+    store.append("s", [line(5)])
+    assert repaired(store) == [1, 2, 3, 4, 5]
+    assert ["_sd" in one for one in store.replay("s")] == [True] * 4 + [False]
