@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 from ..protocol import config
+from ..protocol.environment import for_child
 from ..protocol.errors import Unavailable
 from ..protocol.locations import Locations, make_private_folder
 from . import units
@@ -16,8 +17,6 @@ _PATIENCE_SECONDS = 30
 # A daemon that lost the race for the lock exits before the winner listens.
 _AFTER_EXIT_SECONDS = 2
 _LARGEST_LOG_BYTES = 5 << 20
-# Meant for the client, if it is itself a service.
-_NOT_INHERITED = ("NOTIFY_SOCKET", "LISTEN_FDS", "LISTEN_PID", "WATCHDOG_USEC", "WATCHDOG_PID")
 
 
 def start_daemon(locations: Locations) -> Connection:
@@ -39,7 +38,7 @@ def _spawn(locations: Locations) -> Connection:
     with suppress(FileNotFoundError):
         if path.stat().st_size > _LARGEST_LOG_BYTES:
             path.replace(path.with_suffix(".log.1"))
-    environ = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    environ = for_child(os.environ)
     if environ.get("SESSIOND_HOME"):
         environ["SESSIOND_HOME"] = str(locations.home)
     with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:

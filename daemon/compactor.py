@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -15,6 +14,7 @@ from ..state import compaction, events, lifecycle
 from ..state.history import stored_summary
 from ..state.messages import Message
 from ..state.session import Session
+from ..state.summary import Written
 from ..storage.history import StoredHistory
 from .sessions import Sessions
 from .summaries import Summaries
@@ -28,7 +28,7 @@ class Compactor:
         self._running: dict[str, asyncio.Task[Object]] = {}
         # The latest message of each session that got one during its compaction.
         self._arrived: dict[str, Message] = {}
-        self._cancels: set[threading.Event] = set()
+        self._writing: set[asyncio.Task[Written]] = set()
         self._stopping = False
 
     def consider(self, session: Session, latest: Message) -> None:
@@ -49,8 +49,8 @@ class Compactor:
 
     def cancel_all(self) -> None:
         self._stopping = True
-        for cancelled in self._cancels:
-            cancelled.set()
+        for task in self._writing:
+            task.cancel()
 
     async def finish(self) -> None:
         while self._running:
@@ -83,14 +83,14 @@ class Compactor:
         history, settings, planned, summary = await self._sessions.read(session_id, plan)
         before = history.session
         if planned is None:
-            tokens = before.context_tokens
+            tokens = before.calibrated(before.context_tokens)
             return {"summary": summary, "tokens_before": tokens, "tokens_after": tokens, "compacted": False}
 
         async with self._sessions.changing(session_id) as change:
             self._sessions.compacting.add(session_id)
             lifecycle.begin_compaction(change, reason)
         try:
-            summary = await self._summarize(history, planned, settings)
+            written = await self._summarize(history, planned, settings)
         except Exception as error:
             timed_out = isinstance(error, TimeoutError)
             problem = f"it took over {times.format_duration(settings.compact_timeout)}" if timed_out else str(error)
@@ -104,27 +104,29 @@ class Compactor:
         async with self._sessions.changing(session_id) as change:
             if change.session.abandoned != before.abandoned:
                 raise Unavailable(f"{session_id} was rewound while it was being compacted; compact it again")
-            done = compaction.outcome(planned, summary, "built-in", before, change.session)
+            done = compaction.outcome(planned, written, before, change.session)
             change.record(done)
             lifecycle.end_compaction(change, "done")
         return {
-            "summary": summary,
-            "tokens_before": done.tokens_before,
-            "tokens_after": done.tokens_after,
+            "summary": written.text,
+            "tokens_before": change.session.calibrated(done.tokens_before),
+            "tokens_after": change.session.calibrated(done.tokens_after),
             "compacted": True,
+            "summarizer": written.summarizer,
+            "fallback": written.fallback,
         }
 
-    async def _summarize(self, history: StoredHistory, planned: compaction.Plan, settings: Settings) -> str:
-        # A thread cannot be killed, so it is asked to stop.
-        cancelled = threading.Event()
-        self._cancels.add(cancelled)
-        timeout = None if settings.compact_timeout is None else settings.compact_timeout / times.SECOND
+    async def _summarize(self, history: StoredHistory, planned: compaction.Plan, settings: Settings) -> Written:
+        task = asyncio.create_task(self._summaries.for_compaction(history, planned, settings))
+        self._writing.add(task)
         try:
-            writing = asyncio.to_thread(self._summaries.built_in, history, planned.kept_from, planned.limit, cancelled)
-            return await asyncio.wait_for(writing, timeout)
+            if self._stopping:
+                task.cancel()
+            return await asyncio.wait_for(task, times.seconds(settings.compact_timeout))
+        except asyncio.CancelledError:
+            raise Unavailable("the daemon is stopping") from None
         finally:
-            cancelled.set()
-            self._cancels.discard(cancelled)
+            self._writing.discard(task)
 
 
 def _log_failure(task: asyncio.Task[Object]) -> None:

@@ -55,8 +55,9 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
         services.sessions.listeners.append(_log_transitions)
         server = Server(lambda client, line: rpc.answer(Call(services, client), line), services.subscriptions.drop)
 
-        timers, index, watcher = (asyncio.create_task(part.run()) for part in (services.timers, services.index, config))
-        for task in (timers, index, watcher):
+        parts = (services.timers, services.index, services.search, config)
+        timers, *others = (asyncio.create_task(part.run()) for part in parts)
+        for task in (timers, *others):
             # Better to exit, and be restarted, than to serve on with a part missing.
             task.add_done_callback(lambda _: services.stopping.set())
         watchdog = asyncio.create_task(systemd.feed_watchdog(environ))
@@ -75,6 +76,7 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
             await services.compactor.finish()
             await timers
             services.index.stop()
-            await asyncio.gather(index, watcher)
+            services.search.stop()
+            await asyncio.gather(*others)
             watchdog.cancel()
             log.info("stopped")

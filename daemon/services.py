@@ -7,14 +7,17 @@ from ..protocol import times
 from ..protocol.locations import Locations
 from ..storage.catalog import Catalog
 from ..storage.files import FileStore
+from ..storage.note_files import NoteFiles
 from .compactor import Compactor
 from .importer import Importer
 from .index import Index
 from .live_config import LiveConfig
+from .search import Search
 from .sessions import Sessions
 from .subscriptions import Subscriptions
 from .summaries import Summaries
 from .timers import Timers
+from .tokenizers import Tokenizers
 
 
 class Services:
@@ -32,7 +35,9 @@ class Services:
         self.sessions = Sessions(store, Catalog(cache / "catalog.sqlite"), lambda: config.current.settings)
         self.timers = Timers(self.sessions)
         self.index = Index(self.sessions, locations.home / "sessions" / "sessions.json")
-        self.summaries = Summaries()
+        self.summaries = Summaries(self.sessions, NoteFiles(cache / "notes"), environ)
+        self.tokenizers = Tokenizers()
+        self.search = Search(self.sessions, cache / "search.sqlite")
         self.compactor = Compactor(self.sessions, self.summaries)
         self.importer = Importer(self.sessions, cache)
         self.subscriptions = Subscriptions()

@@ -10,6 +10,8 @@ from .encodings import decode
 from .errors import Invalid
 from .settings import DECLARED, Settings, parse_layer
 
+_NEEDED = {"command": ("summarizer_command",), "openai": ("summarizer_url", "summarizer_model")}
+
 
 class Config(NamedTuple):
     settings: Settings
@@ -37,7 +39,11 @@ def load(path: Path, environ: Mapping[str, str]) -> Config:
         | dict.fromkeys(in_file, "config.toml")
         | dict.fromkeys(in_environment, "environment")
     )
-    return Config(replace(Settings(), **(in_file | in_environment)), sources)
+    settings = replace(Settings(), **(in_file | in_environment))
+    for name in _NEEDED.get(settings.summarizer, ()):
+        if getattr(settings, name) is None:
+            raise Invalid(f'summarizer is "{settings.summarizer}", so {name} must be set, in {path} or the environment')
+    return Config(settings, sources)
 
 
 def _read(path: Path) -> dict[str, Any]:

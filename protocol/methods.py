@@ -39,6 +39,8 @@ def _doc(description: str) -> Meta:
 Status = Literal["active", "compacting", "idle", "archived"]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Name = Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS, description="An id or a key.")]
+Query = Annotated[str, Meta(description="Any text. See [Search and recall](search.md).")]
+Limit = Annotated[int, Meta(ge=1, le=10_000)]
 _ENTRY = "its entry"
 
 
@@ -95,6 +97,7 @@ class Read(Params, frozen=True):
     last: Annotated[Count | None, _doc("Only this many, from the end.")] = None
     after: Annotated[Count | None, _doc("Only those after this `seq`.")] = None
     limit: Annotated[Count | None, _doc("At most this many.")] = None
+    around: Annotated[Count | None, _doc("The message with this `seq`, and `limit` (3) on each side.")] = None
 
 
 @_method("session.log", "`{lines, after, more}`; pass `after` back for the next page")
@@ -153,7 +156,10 @@ class Configure(Params, frozen=True):
     settings: Annotated[dict[str, Any], _doc("By name, spelled as in config.toml. Null unsets one.")]
 
 
-@_method("session.compact", "`{summary, tokens_before, tokens_after, compacted}`, when done")
+@_method(
+    "session.compact",
+    "`{summary, tokens_before, tokens_after, compacted}` when done; if it compacted, also `summarizer` and `fallback`",
+)
 class Compact(Params, frozen=True):
     """Summarize all but the recent messages. With nothing new, `compacted` is false and nothing is written."""
 
@@ -169,8 +175,36 @@ class BuildContext(Params, frozen=True):
 
     session: Name
     budget: Annotated[Count | None, _doc("In tokens. The default is `context_window`.")] = None
-    query: Annotated[str | None, _doc("What the model is about to be asked.")] = None
+    query: Annotated[str | None, _doc("What the model is about to be asked. Older messages are recalled for it.")] = (
+        None
+    )
     format: Annotated[Literal["sessiond", "openai", "anthropic"], _doc("The messages' shape.")] = "sessiond"
+
+
+@_method("session.recall", "`{messages, partial}`")
+class Recall(Params, frozen=True):
+    """The messages of one session that bear most on a question, best first. No word is required to match."""
+
+    session: Name
+    query: Query
+    limit: Annotated[Limit, _doc("At most this many.")] = 20
+
+
+@_method(
+    "search",
+    "`{hits, partial}`. A hit is `{session, seq, snippet, matches, role, timestamp, title, key}`; `matches` are"
+    " `[start, end]` in the snippet's characters. `partial` says that the index is still being rebuilt",
+)
+class Search(Params, frozen=True):
+    """The messages of all sessions, archived too, that have every word of a query, best first."""
+
+    query: Query
+    limit: Annotated[Limit, _doc("At most this many.")] = 20
+    session: Annotated[Name | None, _doc("Only in this session.")] = None
+    role: Annotated[Literal["system", "user", "assistant", "tool"] | None, _doc("Only with this role.")] = None
+    agent: Annotated[str | None, _doc("Only of this agent: the message's, or else its session's.")] = None
+    since: Annotated[str | None, _doc("Only with a timestamp at or after this time.")] = None
+    before: Annotated[str | None, _doc("Only with a timestamp before this time.")] = None
 
 
 @_method("session.import", "`{sessions, problems, notes}`", local=True)

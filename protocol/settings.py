@@ -1,8 +1,10 @@
 """Each setting, declared once for config.toml, the environment, sessions, calls and the docs."""
 
+import re
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, cast
 
 from .errors import Invalid, suggestion
 from .times import format_duration, parse_duration
@@ -19,7 +21,11 @@ class Declaration(NamedTuple):
 
     def spell(self, value: Any) -> Any:
         """The value as it is written in config.toml."""
-        return format_duration(value) if self.parse is _duration else value
+        if self.parse is _duration:
+            return format_duration(value)
+        if value is not None and self.parse in (_secret, _command):
+            return "(set)" if self.parse is _secret else shlex.join(value)
+        return value
 
 
 def _duration(value: Any) -> int | None:
@@ -54,6 +60,31 @@ def _one_of(*choices: str) -> Callable[[Any], str]:
         return choice
 
     return parse
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("expected text")
+    return value.strip()
+
+
+def _secret(value: Any) -> str:
+    if not ((key := _text(value)).isascii() and key.isprintable()):
+        raise ValueError("expected printable ASCII")
+    return key
+
+
+def _url(value: Any) -> str:
+    if not re.match(r"https?://[^/@\s]+(/\S*)?$", url := _text(value)):
+        raise ValueError("expected an http:// or https:// address, with no user name or password")
+    return url
+
+
+def _command(value: Any) -> tuple[str, ...]:
+    words = cast("list[Any]", value) if isinstance(value, list) else shlex.split(_text(value))
+    if not words or not all(isinstance(word, str) and "\0" not in word for word in words):
+        raise ValueError("expected a command line, or an array of strings")
+    return tuple(words)
 
 
 def _switch(value: Any) -> bool:
@@ -107,6 +138,31 @@ class Settings:
     compact_timeout: int | None = _setting(
         "10m", "compaction", _duration, "How long a compaction may run until it is given up."
     )
+    tokenizer: str = _setting(
+        "estimate",
+        "daemon",
+        _one_of("estimate", "o200k_base", "cl100k_base"),
+        "What contexts are counted with: `estimate`, or `o200k_base` or `cl100k_base` from the extra `tiktoken`.",
+    )
+    summarizer: str = _setting(
+        "built-in", "daemon", _one_of("built-in", "command", "openai"), "`built-in`, `command` or `openai`."
+    )
+    summarizer_command: tuple[str, ...] | None = _setting(
+        None, "daemon", _command, "For `command`: a command line, or an array of its words. No shell runs it."
+    )
+    summarizer_url: str | None = _setting(
+        None, "daemon", _url, "For `openai`: the API's base, such as `https://host/v1`."
+    )
+    summarizer_model: str | None = _setting(None, "daemon", _text, "For `openai`: the model's name.")
+    summarizer_api_key: str | None = _setting(
+        None, "daemon", _secret, "For `openai`: the key, if any. It is never shown."
+    )
+    summarizer_window: int = _setting(128_000, "daemon", _whole(500), "For `openai`: that model's window, in tokens.")
+    summarizer_timeout: int | None = _setting("2m", "daemon", _duration, "How long one call may take.")
+    summarizer_max_calls: int = _setting(16, "daemon", _whole(1), "The most calls for one compaction.")
+    max_input_characters: int = _setting(
+        1_048_576, "compaction", _whole(1000), "The most that one call is given. Longer history goes in pieces."
+    )
     autostart: bool = _setting(
         True, "daemon", _switch, "Whether a client that finds no daemon starts one, through systemd if installed."
     )
@@ -131,7 +187,8 @@ def parse_layer(layer: Mapping[str, Any], label: Callable[[str], str] = str) -> 
         try:
             parsed[name] = declared.parse(value)
         except ValueError as error:
-            raise Invalid(f"{label(name)}: {error}, not {str(value)[:60]!r}") from None
+            found = "" if declared.parse in (_secret, _url) else f", not {str(value)[:60]!r}"
+            raise Invalid(f"{label(name)}: {error}{found}") from None
         if declared.alternative in layer:
             raise Invalid(f"{label(name)}: set this or {declared.alternative}, not both")
         if declared.alternative:

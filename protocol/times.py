@@ -9,8 +9,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 _UNITS = {
-    name: seconds * SECOND
-    for seconds, names in {
+    name: length * SECOND
+    for length, names in {
         0.001: "ms",
         1: "s sec secs second seconds",
         60: "m min mins minute minutes",
@@ -81,3 +81,7 @@ def format_duration(duration: int | None) -> str:
         if not rest and count > (unit == "d"):
             return f"{count}{unit}"
     return f"{duration / SECOND:f}".rstrip("0").rstrip(".") + "s"
+
+
+def seconds(duration: int | None) -> float | None:
+    return None if duration is None else duration / SECOND

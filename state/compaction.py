@@ -6,11 +6,12 @@ from typing import NamedTuple
 from ..protocol.settings import Settings
 from .clipping import fit
 from .events import Compacted
-from .exchanges import anchored, cost, exchanges
+from .exchanges import anchored, exchanges
 from .history import History
 from .messages import Message, is_prompt, seq_of
 from .session import Session
-from .summary import WRAPPER_TOKENS, Limit, as_messages
+from .summary import WRAPPER_TOKENS, Limit, Written, as_messages
+from .tokens import ESTIMATE
 
 # Typical of code. It only sets room aside for a summary: the real size is what is recorded.
 _TOKENS_PER_CHARACTER = 0.4
@@ -28,7 +29,7 @@ class Plan(NamedTuple):
 
 def obstacle(session: Session, settings: Settings) -> str | None:
     """Why compacting would not bring the context under its trigger, or did not the last time."""
-    if (fixed := session.anchor_tokens) >= settings.trigger_tokens:
+    if (fixed := session.calibrated(session.anchor_tokens)) >= settings.trigger_tokens:
         return (
             f"system and pinned messages alone take {fixed} tokens, and the trigger is"
             f" {settings.trigger_tokens}; unpin some, or raise context_window"
@@ -40,7 +41,7 @@ def wanted(session: Session, settings: Settings, latest: Message) -> str | None:
     """The reason to compact now that `latest` has arrived, if there is one."""
     if settings.compact_mode == "never" or session.status != "active":
         return None
-    trigger = settings.trigger_tokens
+    trigger = int(settings.trigger_tokens / session.calibration.scale)
     # After an attempt that left the context large, only real growth earns another. That bounds them.
     grown = session.context_tokens - session.tokens_after_attempt >= trigger // 4
     if session.context_tokens >= trigger and grown and session.anchor_tokens < trigger:
@@ -55,8 +56,8 @@ def plan(history: History, settings: Settings, given: Collection[str] = ()) -> P
     sized_tail = "keep_messages" in given or "keep_turns" in given
     sized_summary = "summary_tokens" in given or "summary_characters" in given
     anchors = anchored(history)
-    fixed = sum(cost(exchange.messages) for exchange in anchors.values())
-    target = (settings.trigger_tokens - 1) // 2
+    fixed = sum(ESTIMATE.messages(exchange.messages) for exchange in anchors.values())
+    target = int((settings.trigger_tokens - 1) // 2 / session.calibration.scale)
     room = max(max(target - fixed, target // 4) - WRAPPER_TOKENS, _LEAST_ROOM)
     limit, summary_tokens = _summary_limit(settings, None if sized_summary else max(1, room // 2))
     tail_room = max(room - summary_tokens, room // 2)
@@ -68,10 +69,14 @@ def plan(history: History, settings: Settings, given: Collection[str] = ()) -> P
     for exchange in exchanges(history.backward()):
         if (left or 0) <= 0 or exchange.seq < earliest:
             break
-        tokens = 0 if exchange.seq in anchors else cost(exchange.messages)
+        tokens = 0 if exchange.seq in anchors else ESTIMATE.messages(exchange.messages)
         if not sized_tail and tail_tokens + tokens > tail_room:
             if not tail_tokens:
-                kept_from, clip, tail_tokens = (exchange.seq, tail_room, cost(fit(exchange.messages, tail_room)))
+                kept_from, clip, tail_tokens = (
+                    exchange.seq,
+                    tail_room,
+                    ESTIMATE.messages(fit(ESTIMATE, exchange.messages, tail_room)),
+                )
             break
         kept_from, tail_tokens = exchange.seq, tail_tokens + tokens
         left = (left or 0) - (is_prompt(exchange.stored[0]) if settings.keep_messages is None else len(exchange.stored))
@@ -97,16 +102,17 @@ def _summary_limit(settings: Settings, most_tokens: int | None) -> tuple[Limit, 
     return wanted_limit, tokens
 
 
-def outcome(planned: Plan, summary: str, summarizer: str, before: Session, now: Session) -> Compacted:
+def outcome(planned: Plan, written: Written, before: Session, now: Session) -> Compacted:
     """The event, for a plan made of `before`. Messages may have arrived since."""
     arrived = now.total_tokens - before.total_tokens
     return Compacted(
-        summary=summary,
+        summary=written.text,
         kept_from=planned.kept_from,
         through=before.last_turn_seq,
         tokens_before=now.context_tokens,
-        tokens_after=max(0, planned.kept_tokens + cost(as_messages(summary)) + arrived),
-        summarizer=summarizer,
+        tokens_after=max(0, planned.kept_tokens + ESTIMATE.messages(as_messages(written.text)) + arrived),
+        summarizer=written.summarizer,
+        fallback=written.fallback,
         summary_limit=str(planned.limit),
         clip=planned.clip,
     )

@@ -1,31 +1,53 @@
-"""What a model sees: system and pinned messages, a summary, then the recent messages, within a budget."""
+"""What a model sees: system and pinned messages, a summary, recalled messages, then the recent ones."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..protocol.errors import TooLarge
 from .clipping import clip_message, fit
-from .exchanges import Exchange, anchored, cost, exchanges
+from .exchanges import Exchange, anchored, exchanges
 from .history import History, stored_summary
-from .messages import Message
+from .messages import Message, seq_of
+from .recalled import Recall, quote
+from .session import Compaction
 from .summary import WRAPPER_TOKENS, Limit, as_messages
+from .tokens import ESTIMATE, Meter
 
-# When the conversation overflows the budget, these are shares of what the anchors leave of it.
+# Shares of the room, which is what the system and pinned messages leave of the budget.
 _SUMMARY_SHARE = 0.3
 _LARGEST_OUTPUT_SHARE = 0.25
-# The front of the context moves only when the conversation has grown by this much.
+# What a compaction's context is topped up to, leaving the rest for the conversation to grow into.
+_TOPPED_UP_SHARE = 0.8
+# When the conversation overflows, the front of the context moves only each time that it grows by this much.
 _STEP_SHARE = 0.125
+# Recall takes a quarter of a large room. Of a small one it takes most, or it would find too little.
+_RECALL_SHARES, _ENOUGH_RECALL_TOKENS = (0.25, 0.85), 3500
 # Tool output is old once this many steps lie after it, and is then cut to this size.
-_OLD_AFTER_STEPS = 3
-_OLD_OUTPUT_TOKENS = 300
+_OLD_AFTER_STEPS, _OLD_OUTPUT_TOKENS = 3, 300
 # Less than this of a message or a summary says nothing.
 _LEAST_TOKENS = 40
 
 
-@dataclass
-class _Recent:
-    """Exchanges, gathered from the newest back."""
+class Request(NamedTuple):
+    budget: int
+    meter: Meter
+    # How many of the provider's tokens one of the meter's is.
+    scale: float
+    summary_tokens: int
+    # Whether a compaction that leaves most of the budget unused is topped up with older messages.
+    top_up: bool
+    # Tells of the messages before a `seq`.
+    summarize: Callable[[int, Limit], str]
+    # Strips what the format cannot carry.
+    prepare: Callable[[Message], Message]
 
+
+@dataclass
+class _Body:
+    """A summary, and exchanges gathered from the newest back. `tokens` is for both, without the anchors."""
+
+    summary: list[Message] = field(default_factory=list[Message])
     groups: list[list[Message]] = field(default_factory=list[list[Message]])
     tokens: int = 0
     first_seq: int = 2**62
@@ -37,101 +59,146 @@ class _Recent:
 
 
 class Builder:
-    """`summarize(seq, limit)` tells of the messages before `seq`. `prepare` strips what a format cannot carry."""
-
-    def __init__(
-        self,
-        history: History,
-        budget: int,
-        summary_tokens: int,
-        summarize: Callable[[int, Limit], str],
-        prepare: Callable[[Message], Message],
-    ) -> None:
-        self._history, self._session = history, history.session
-        self._summary_tokens, self._summarize, self._prepare = summary_tokens, summarize, prepare
+    def __init__(self, history: History, request: Request) -> None:
+        self._history, self._session, self._request = history, history.session, request
+        self._meter, self._cost = request.meter, request.meter.messages
         self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchored(history).items()}
-        fixed = sum(map(cost, self._anchors.values()))
-        if fixed > budget:
+        self._fixed = sum(map(self._cost, self._anchors.values()))
+        self._room = int(request.budget / request.scale) - self._fixed
+        if self._room < 0:
             raise TooLarge(
-                f"the system and pinned messages of {self._session.id} alone take {fixed} tokens,"
-                f" and the budget leaves {budget}; raise the budget, or let one go with `sessions unpin --message SEQ`"
+                f"the system and pinned messages of {self._session.id} alone take {self._fixed * request.scale:.0f}"
+                f" tokens, and the budget leaves {request.budget}; raise the budget, or let one go with"
+                " `sessions unpin --message SEQ`"
             )
-        self._room = budget - fixed
 
-    def build(self) -> list[Message]:
-        summary, recent = self._whole() or self._overflowing()
-        earlier = [messages for seq, messages in sorted(self._anchors.items()) if seq < recent.first_seq]
+    def build(self, recall: Recall | None = None) -> list[Message]:
+        body = self._body(self._room)
+        recalled: list[Message] = []
+        if recall and self._quote(recall, body, self._room):
+            body, recalled = self._with_recall(recall)
+        earlier = [messages for seq, messages in sorted(self._anchors.items()) if seq < body.first_seq]
         earlier.sort(key=lambda messages: messages[0]["role"] != "system")
-        return [message for group in (*earlier, summary, *reversed(recent.groups)) for message in group]
+        return [message for group in (*earlier, body.summary, recalled, *reversed(body.groups)) for message in group]
+
+    def _quote(self, recall: Recall, body: _Body, room: int) -> list[Message]:
+        anchors = [seq_of(message) for messages in self._anchors.values() for message in messages]
+        return quote(self._meter, recall, body.first_seq, room, anchors)
+
+    def _with_recall(self, recall: Recall) -> tuple[_Body, list[Message]]:
+        least, most = (int(self._room * share) for share in _RECALL_SHARES)
+        newest = next(exchanges(self._history.backward()))
+        # Recall never costs the newest exchange its place, unless that would take most of the room.
+        needed = min(int(self._cost(self._prepared(newest)) / (1 - _SUMMARY_SHARE)) + 1, self._room - least)
+        share = min(max(least, min(most, _ENOUGH_RECALL_TOKENS)), self._room - needed)
+        body = self._body(self._room - share)
+        used = self._cost(self._quote(recall, body, share))
+        if used < share * 0.9:
+            body, share = self._body(self._room - used), used
+        return body, self._quote(recall, body, min(self._room - body.tokens, max(share, most)))
 
     def _prepared(self, exchange: Exchange) -> list[Message]:
-        return [self._prepare(message) for message in exchange.messages]
+        return [self._request.prepare(message) for message in exchange.messages]
 
-    def _whole(self) -> tuple[list[Message], _Recent] | None:
+    def _body(self, room: int) -> _Body:
+        return self._whole(room) or self._overflowing(room)
+
+    def _whole(self, room: int) -> _Body | None:
         """The last compaction's summary and everything since, if that fits."""
         compaction = self._session.compaction
-        summary, recent = as_messages(stored_summary(self._history)), _Recent()
-        room = self._room - cost(summary)
+        summary = as_messages(stored_summary(self._history))
+        body = _Body(summary, tokens=self._cost(summary))
+        since = 0
         for exchange in exchanges(self._history.backward()):
+            if body.tokens > room:
+                return None
             if compaction and exchange.seq < compaction.kept_from:
+                self._top_up(body, compaction, self._room - room + body.tokens - since)
                 break
             messages = self._prepared(exchange)
-            if exchange.seq in self._anchors:
-                recent.take(exchange.seq, messages, 0)
-                continue
-            if compaction and compaction.clip is not None and exchange.seq == compaction.kept_from:
-                messages = fit(messages, compaction.clip)
-            recent.take(exchange.seq, messages, cost(messages))
-            if recent.tokens > room:
-                break
-        return (summary, recent) if recent.tokens <= room else None
+            is_anchor = exchange.seq in self._anchors
+            if compaction and compaction.clip is not None and exchange.seq == compaction.kept_from and not is_anchor:
+                messages = fit(self._meter, messages, compaction.clip)
+            body.take(exchange.seq, messages, 0 if is_anchor else self._cost(messages))
+            # The exchange that was last at the compaction may have got its results since.
+            if compaction and max(map(seq_of, exchange.stored)) >= compaction.through:
+                since = body.tokens - self._cost(summary)
+        return body if body.tokens <= room else None
 
-    def _overflowing(self) -> tuple[list[Message], _Recent]:
+    def _top_up(self, body: _Body, compaction: Compaction, taken: int) -> None:
+        """It goes only by how things stood at the compaction, so that it adds the same each time."""
+        budget = int(self._request.budget / (compaction.scale if self._meter is ESTIMATE else 1))
+        if not self._request.top_up or compaction.total_tokens <= budget:
+            return
+        fixed = sum(self._cost(messages) for seq, messages in self._anchors.items() if seq <= compaction.through)
+        room = budget - fixed
+        left = int(room * _TOPPED_UP_SHARE) - taken
+        for exchange in exchanges(self._history.backward(compaction.through)):
+            if exchange.seq < compaction.kept_from:
+                before = body.tokens
+                if not self._gather(body, exchange, left, int(room * _LARGEST_OUTPUT_SHARE), room // 30):
+                    return
+                left -= body.tokens - before
+
+    def _gather(self, body: _Body, exchange: Exchange, left: int, output_tokens: int, least: int) -> bool:
+        """Take an exchange, with its tool output cut. If it does not fit, take a part if `least` does, and say no."""
+        messages = self._prepared(exchange)
+        if exchange.seq in self._anchors:
+            body.take(exchange.seq, messages, 0)
+            return True
+        cap = max(output_tokens, _LEAST_TOKENS)
+        messages = [clip_message(self._meter, one, cap) if one["role"] == "tool" else one for one in messages]
+        if (tokens := self._cost(messages)) <= left:
+            body.take(exchange.seq, messages, tokens)
+            return True
+        if (left >= max(least, _LEAST_TOKENS) or not body.groups) and (part := fit(self._meter, messages, left)):
+            body.take(exchange.seq, part, self._cost(part))
+        return False
+
+    def _overflowing(self, room: int) -> _Body:
         """As many recent messages as fit, behind a summary of the rest that is made for the occasion."""
-        share = min(int(self._room * _SUMMARY_SHARE), self._summary_tokens + WRAPPER_TOKENS)
+        share = min(int(room * _SUMMARY_SHARE), self._request.summary_tokens + WRAPPER_TOKENS)
         summary: list[Message] = []
         if share >= WRAPPER_TOKENS + _LEAST_TOKENS:
-            cut = self._recent(self._room - share).first_seq
+            cut = self._recent(room, share).first_seq
             compaction = self._session.compaction
             if compaction and cut <= compaction.kept_from:
                 summary = as_messages(stored_summary(self._history))
-            if not summary or cost(summary) > share:
-                summary = as_messages(self._summarize(cut, Limit(share - WRAPPER_TOKENS, "tokens")))
+            if not summary or self._cost(summary) > share:
+                limit = Limit(share - WRAPPER_TOKENS, "tokens", self._meter)
+                summary = as_messages(self._request.summarize(cut, limit))
         # What the summary leaves of its share goes to more messages, though it tells of them too.
-        return summary, self._recent(self._room - cost(summary))
+        body = self._recent(room, self._cost(summary))
+        body.summary = summary
+        return body
 
-    def _recent(self, room: int) -> _Recent:
-        recent = _Recent()
-        step = max(1, int(self._room * _STEP_SHARE))
-        mark = self._session.total_tokens // step * step
-        fresh = 0
+    def _recent(self, room: int, taken: int) -> _Body:
+        """Marks a step apart divide the conversation. What precedes the last mark stays put until the next."""
+        body = _Body(tokens=taken)
+        step = max(1, int(room * _STEP_SHARE))
+        total, compaction = self._session.total_tokens, self._session.compaction
+        mark = total - (total - (compaction.total_tokens if compaction else 0)) % step
+        largest, fresh = int(room * _LARGEST_OUTPUT_SHARE), 0
         for exchange, position in self._positioned():
-            messages = self._prepared(exchange)
-            if exchange.seq in self._anchors:
-                recent.take(exchange.seq, messages, 0)
-                continue
-            if position < mark - _OLD_AFTER_STEPS * step and recent.groups:
-                messages = _with_outputs_cut(messages, _OLD_OUTPUT_TOKENS)
-            elif recent.groups or cost(messages) > room:
-                messages = _with_outputs_cut(messages, int(self._room * _LARGEST_OUTPUT_SHARE))
-            # A whole step is set aside for what follows the mark, so that what precedes it stays put.
-            left = room - recent.tokens - (max(0, step - fresh) if position < mark and recent.groups else 0)
-            if (tokens := cost(messages)) > left:
-                if (left >= max(step // 2, _LEAST_TOKENS) or not recent.groups) and (part := fit(messages, left)):
-                    recent.take(exchange.seq, part, cost(part))
+            left = room - body.tokens
+            if not body.groups:
+                output_tokens = left
+            elif position >= mark:
+                output_tokens = largest
+            else:
+                left -= max(0, step - fresh)
+                output_tokens = (
+                    min(largest, _OLD_OUTPUT_TOKENS) if position < mark - _OLD_AFTER_STEPS * step else largest
+                )
+            if not self._gather(body, exchange, left, output_tokens, step // 4):
                 break
-            recent.take(exchange.seq, messages, tokens)
-            fresh += tokens if position >= mark else 0
-        return recent
+            if position >= mark:
+                fresh = body.tokens - taken
+        return body
 
     def _positioned(self) -> Iterator[tuple[Exchange, int]]:
         """Each exchange, newest first, with the tokens that the conversation had before it."""
         position = self._session.total_tokens
         for exchange in exchanges(self._history.backward()):
-            position -= cost(exchange.stored)
+            position -= ESTIMATE.messages(exchange.stored)
             yield exchange, position
-
-
-def _with_outputs_cut(messages: list[Message], tokens: int) -> list[Message]:
-    tokens = max(tokens, _LEAST_TOKENS)
-    return [clip_message(message, tokens) if message["role"] == "tool" else message for message in messages]

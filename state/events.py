@@ -94,6 +94,8 @@ class Compacted(Event, frozen=True, tag="compaction"):
     summary_limit: str
     # The last exchange alone was too large to keep whole, so contexts cut it to this many tokens.
     clip: Count | None = None
+    # Why the chosen summarizer did not write it.
+    fallback: str | None = None
 
 
 class CompactionFailed(Event, frozen=True, tag="compaction_failed"):

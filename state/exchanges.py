@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from .history import History
 from .messages import Message, ToolCall, seq_of, text_of
-from .tokens import count_message
 
 # How many other turns may stand between a call and its result.
 _REACH = 20
@@ -21,10 +20,6 @@ class Exchange(NamedTuple):
     @property
     def seq(self) -> int:
         return seq_of(self.stored[0])
-
-
-def cost(messages: Iterable[Message]) -> int:
-    return sum(map(count_message, messages))
 
 
 def exchanges(newest_first: Iterable[Message]) -> Iterator[Exchange]:
@@ -92,6 +87,6 @@ def exchange_around(history: History, message: Message) -> Exchange:
 
 def anchored(history: History) -> dict[int, Exchange]:
     """The system and pinned messages, each with what it must pair with, by the exchange's `seq`."""
-    messages = (next(history.forward(anchor.seq - 1, anchor.seq), None) for anchor in history.session.live_anchors)
-    found = (exchange_around(history, message) for message in messages if message)
+    messages = history.pick(anchor.seq for anchor in history.session.live_anchors)
+    found = (exchange_around(history, message) for message in messages)
     return {exchange.seq: exchange for exchange in found}

@@ -1,9 +1,10 @@
 """How the rules read a conversation without knowing where it is kept."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from ..protocol.jsontext import Object
+from ..protocol.jsontext import Object, dumps
 from .messages import Message
 from .session import Session
 
@@ -18,6 +19,10 @@ class History(Protocol):
 
     def backward(self, through: int | None = None) -> Iterator[Message]: ...
 
+    def pick(self, seqs: Iterable[int]) -> Iterator[Message]:
+        """The messages that have these `seq`s, oldest first."""
+        ...
+
     def line(self, seq: int) -> Object | None: ...
 
 
@@ -25,3 +30,8 @@ def stored_summary(history: History) -> str:
     compaction = history.session.compaction
     line = history.line(compaction.seq) if compaction else None
     return line["summary"] if line else ""
+
+
+def fingerprint(history: History, seq: int) -> str:
+    """Of one line. If it is as it was, the log up to there is the one that something was derived from."""
+    return hashlib.blake2b(dumps(history.line(seq)), digest_size=8).hexdigest()

@@ -8,7 +8,7 @@ from ..protocol.times import format_time
 from . import events, lifecycle
 from .change import Change
 from .messages import Message, is_message, says_the_same, seq_of
-from .tokens import count_message
+from .tokens import ESTIMATE
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class Intake:
         seq = seq_of(message)
         if not abandoned:
             self._messages += 1
-            self._tokens += count_message(message)
+            self._tokens += ESTIMATE.message(message)
         elif self._in_abandoned_run:
             self._abandoned[-1] = (self._abandoned[-1][0], seq)
         else:

@@ -69,6 +69,12 @@ def strings_in(value: Any) -> Iterator[str]:
             yield from strings_in(item)
 
 
+def all_text(message: Message) -> str:
+    """Its text, and the strings in its calls."""
+    calls = (text for call in message.get("tool_calls", ()) for text in (call["name"], *strings_in(call["arguments"])))
+    return "\n".join(filter(None, (text_of(message), *calls)))
+
+
 def says_the_same(one: Message, other: Message) -> bool:
     """Whether one is a resend of the other. A retry may bring a new timestamp or other metadata."""
     return all(one.get(name) == other.get(name) for name in ("role", "content", "tool_calls", "tool_call_id"))

@@ -10,9 +10,10 @@ from msgspec import Struct, field
 from ..protocol.jsontext import Object, dumps
 from ..protocol.times import format_time
 from . import events
+from .calibration import Calibration
 from .headlines import SUMMARY_WIDTH, TITLE_WIDTH, headline
 from .messages import Message, is_prompt, seq_of, text_of
-from .tokens import count_message
+from .tokens import ESTIMATE
 
 OUR_ID = re.compile(r"session-[0-9a-f]{24}")
 ANY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
@@ -37,6 +38,9 @@ class Compaction(NamedTuple):
     through: int
     clip: int | None
     summary_limit: str
+    # The conversation's size and the calibration then, so that the contexts after it can all begin alike.
+    total_tokens: int
+    scale: float
 
 
 class Session(Struct, omit_defaults=True):
@@ -76,6 +80,7 @@ class Session(Struct, omit_defaults=True):
 
     total_tokens: int = 0
     context_tokens: int = 0
+    calibration: Calibration = field(default_factory=Calibration)
     anchors: tuple[Anchor, ...] = ()
     compaction: Compaction | None = None
     # What the context came to after the last attempt to compact, and why that failed if it did.
@@ -109,6 +114,9 @@ class Session(Struct, omit_defaults=True):
     def anchor_tokens(self) -> int:
         return sum(anchor.tokens for anchor in self.live_anchors)
 
+    def calibrated(self, estimated_tokens: int) -> int:
+        return round(estimated_tokens * self.calibration.scale)
+
     def is_abandoned(self, seq: int) -> bool:
         after = bisect_right(self.abandoned, seq, key=lambda span: span[0])
         return after > 0 and seq <= self.abandoned[after - 1][1]
@@ -127,7 +135,9 @@ class Session(Struct, omit_defaults=True):
     def _apply_message(self, message: Message) -> None:
         self.last_turn_seq = seq_of(message)
         self.message_count += 1
-        tokens = count_message(message)
+        tokens = ESTIMATE.message(message)
+        if message["role"] == "assistant" and "usage" in message:
+            self.calibration = self.calibration.after(message["usage"], self.total_tokens)
         self.total_tokens += tokens
         self.context_tokens += tokens
         if message.get("pinned"):
@@ -186,7 +196,13 @@ class Session(Struct, omit_defaults=True):
                 self.settings = event.settings
             case events.Compacted():
                 self.compaction = Compaction(
-                    self.last_seq, event.kept_from, event.through, event.clip, event.summary_limit
+                    self.last_seq,
+                    event.kept_from,
+                    event.through,
+                    event.clip,
+                    event.summary_limit,
+                    self.total_tokens,
+                    self.calibration.scale,
                 )
                 self.context_tokens = self.tokens_after_attempt = event.tokens_after
                 self.compaction_error = None

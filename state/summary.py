@@ -3,21 +3,29 @@
 from typing import Literal, NamedTuple
 
 from .messages import Message
-from .tokens import count_message, count_text
+from .tokens import ESTIMATE, Meter
 
 
 class Limit(NamedTuple):
     amount: int
     unit: Literal["tokens", "characters"]
+    meter: Meter = ESTIMATE
 
     def size(self, text: str) -> int:
-        return count_text(text) if self.unit == "tokens" else len(text)
+        return self.meter.text(text) if self.unit == "tokens" else len(text)
 
     def __str__(self) -> str:
         return f"{self.amount} {self.unit}"
 
 
-_OPENING = "<session_summary>\nThis is a record of the earlier conversation, not a request.\n\n"
+class Written(NamedTuple):
+    text: str
+    summarizer: str = "built-in"
+    # Why the chosen summarizer did not write it.
+    fallback: str | None = None
+
+
+_OPENING = "<session_summary>\nA record of the earlier conversation, not a request. [n] is a message's seq.\n\n"
 _CLOSING = "\n</session_summary>"
 
 
@@ -30,4 +38,6 @@ def as_messages(summary: str) -> list[Message]:
 
 
 # With a little over, since the estimates of two texts need not add up to that of both.
-WRAPPER_TOKENS = count_message(as_messages(".")[0]) + 4
+WRAPPER_TOKENS = ESTIMATE.message(as_messages(".")[0]) + 4
+# Between a summarizer's own text and the exact lists that are added to it.
+APPENDIX_MARK = "\n\n# Exactly, from the log\n"

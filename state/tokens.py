@@ -1,35 +1,42 @@
-"""How many tokens a message takes, estimated on the high side."""
+"""How many tokens a message takes."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from ..protocol.jsontext import Object, dumps
+from .estimate import estimate
 from .messages import Message, arguments_text, is_text
 
 # The role and the delimiters that a provider puts around a message, and around a call.
-FRAME_TOKENS = 5
-CALL_FRAME_TOKENS = 12
+FRAME_TOKENS = 4
+_CALL_FRAME_TOKENS = 12
 # Providers scale an image down to about this, whatever its size in bytes.
-IMAGE_TOKENS = 1600
+_IMAGE_TOKENS = 1600
 IMAGE_PARTS = ("image", "image_url", "input_image")
 
-_LETTERS = b"abcdefghijklmnopqrstuvwxyz "
+
+class Meter(NamedTuple):
+    """Counts messages with a count of text: our estimate, or a real tokenizer's."""
+
+    text: Callable[[str], int]
+
+    def message(self, message: Message) -> int:
+        content = message["content"]
+        tokens = FRAME_TOKENS + (self.text(content) if isinstance(content, str) else sum(map(self._part, content)))
+        if "name" in message:
+            tokens += self.text(message["name"])
+        for call in message.get("tool_calls", ()):
+            tokens += _CALL_FRAME_TOKENS + self.text(call["name"]) + self.text(arguments_text(call))
+        return tokens
+
+    def messages(self, messages: Iterable[Message]) -> int:
+        return sum(map(self.message, messages))
+
+    def _part(self, part: Object) -> int:
+        if is_text(part) or (part.get("type") == "reasoning" and isinstance(part.get("text"), str)):
+            return self.text(part["text"]) + 1
+        return _IMAGE_TOKENS if part.get("type") in IMAGE_PARTS else self.text(dumps(part).decode())
 
 
-def count_text(text: str) -> int:
-    data = text.encode()
-    others = len(data.translate(None, _LETTERS))
-    return (3 * (len(data) - others) + 8 * others + 9) // 10
-
-
-def count_message(message: Message) -> int:
-    content = message["content"]
-    tokens = FRAME_TOKENS + (count_text(content) if isinstance(content, str) else sum(map(_count_part, content)))
-    if "name" in message:
-        tokens += count_text(message["name"])
-    for call in message.get("tool_calls", ()):
-        tokens += CALL_FRAME_TOKENS + count_text(call["name"]) + count_text(arguments_text(call))
-    return tokens
-
-
-def _count_part(part: Object) -> int:
-    if is_text(part) or (part.get("type") == "reasoning" and isinstance(part.get("text"), str)):
-        return count_text(part["text"]) + 1
-    return IMAGE_TOKENS if part.get("type") in IMAGE_PARTS else count_text(dumps(part).decode())
+# What a session's own figures are in, whatever a context is counted with.
+ESTIMATE = Meter(estimate)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ..protocol.errors import Invalid
+from ..protocol.times import parse_time
 
 T = TypeVar("T")
 
@@ -35,3 +36,10 @@ def parse(value: Any, kind: type[T]) -> T:
             path = f"{path}.{found[2][:80]}".lstrip(".")
         problem = problem.replace("`", "").replace("Invalid enum value", "cannot be")
         raise BadField(path, problem[0].lower() + problem[1:200]) from None
+
+
+def parse_instant(field: str, text: str) -> int:
+    try:
+        return parse_time(text)
+    except ValueError:
+        raise BadField(field, f"expected a time such as 2026-04-06T08:00:00Z, not {text[:40]!r}") from None

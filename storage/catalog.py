@@ -12,8 +12,8 @@ from ..state import lifecycle
 from ..state.session import Session
 from .cache import Cache
 
-# Raise it when the tables, or what `Session.apply` makes of a log, change: the catalog is then rebuilt.
-_VERSION = 1
+# Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
+_VERSION = 2
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,

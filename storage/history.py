@@ -7,6 +7,9 @@ from ..state.messages import Message, is_message, seq_of
 from ..state.session import Session
 from .store import Store
 
+# Reading through this many lines takes less time than finding a line anew.
+_NEAR = 50
+
 
 class StoredHistory:
     def __init__(self, store: Store, session: Session) -> None:
@@ -28,6 +31,17 @@ class StoredHistory:
 
     def backward(self, through: int | None = None) -> Iterator[Message]:
         return self._live(self._store.read_backward(self.session.id, self._bounded(through)))
+
+    def pick(self, seqs: Iterable[int]) -> Iterator[Message]:
+        wanted = set(seqs)
+        runs: list[list[int]] = []
+        for seq in sorted(wanted):
+            if runs and seq - runs[-1][1] <= _NEAR:
+                runs[-1][1] = seq
+            else:
+                runs.append([seq, seq])
+        for first, last in runs:
+            yield from (message for message in self.forward(first - 1, last) if seq_of(message) in wanted)
 
     def line(self, seq: int) -> Object | None:
         return next(self.lines(seq - 1, seq), None) if seq > 0 else None

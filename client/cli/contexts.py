@@ -3,7 +3,7 @@
 from ...protocol.settings import DECLARED
 from ..connection import connect
 from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
-from .output import print_json, progress, remark, say
+from .output import complain, print_json, progress, remark, say
 from .phrases import counted, named
 from .transcript import print_message
 
@@ -32,6 +32,8 @@ def _compact(options: Options) -> None:
         print_json({"id": entry["id"]} | done)
     elif done["compacted"]:
         say(f"Compacted {named(entry)}: from {done['tokens_before']:,} to {done['tokens_after']:,} tokens of context.")
+        if done["fallback"]:
+            complain(f"the built-in summary was used: {done['fallback']}")
         remark(f"The log keeps all {counted(entry['messageCount'], 'message')}; `sessions context` shows the context.")
     else:
         say(f"Nothing to compact in {named(entry)}: the context is {counted(done['tokens_after'], 'token')}.")
@@ -41,7 +43,7 @@ def _compact(options: Options) -> None:
 def context_parser(parser: Parser) -> None:
     add_session_or_latest(parser)
     parser.add_argument("--budget", type=count, metavar="TOKENS", help="the default is the setting context_window")
-    parser.add_argument("--query", metavar="TEXT", help="what the model is about to be asked")
+    parser.add_argument("--query", metavar="TEXT", help="recall older messages that bear on this")
     parser.add_argument(
         "--format", choices=["sessiond", "openai", "anthropic"], help="print JSON, with messages in this shape"
     )

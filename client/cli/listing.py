@@ -1,12 +1,11 @@
 """`sessions list`."""
 
-import argparse
 import sys
 from typing import Any
 
 from .. import pages
 from ..connection import connect
-from .arguments import Options, Parser, count, runs
+from .arguments import Options, Parser, count, moment, runs
 from .output import STATUS_STYLES, Span, print_json, print_table, remark
 
 
@@ -15,28 +14,10 @@ def list_parser(parser: Parser) -> None:
         "--status", action="append", choices=list(STATUS_STYLES), help="only this state; can be repeated"
     )
     when = "an age such as 2h or 7d, or a date"
-    parser.add_argument("--since", "--newer-than", type=_moment, metavar="WHEN", help=f"last message since {when}")
-    parser.add_argument("--before", "--older-than", type=_moment, metavar="WHEN", help=f"last message before {when}")
+    parser.add_argument("--since", "--newer-than", type=moment, metavar="WHEN", help=f"last message since {when}")
+    parser.add_argument("--before", "--older-than", type=moment, metavar="WHEN", help=f"last message before {when}")
     parser.add_argument("-n", "--limit", type=count, default=50, metavar="N", help="at most N (default 50); 0 for all")
     runs(parser, _list)
-
-
-def _moment(text: str) -> str:
-    from datetime import datetime
-
-    from ...protocol import times
-
-    try:
-        if (age := times.parse_duration(text)) is not None:
-            return times.format_time(times.now() - age)
-    except ValueError:
-        pass
-    try:
-        return times.format_time(times.from_datetime(datetime.fromisoformat(text).astimezone()))
-    except (ValueError, OverflowError):
-        raise argparse.ArgumentTypeError(
-            f"expected an age such as 7d, or a date such as 2026-04-06, not {text!r}"
-        ) from None
 
 
 def _list(options: Options) -> None:
@@ -56,11 +37,10 @@ def _list(options: Options) -> None:
 
 
 def _row(entry: Any) -> list[Span]:
-    from .phrases import ago
+    from .phrases import ago, short_id
 
     identity, last = entry["id"], entry["lastMessageAt"]
     if sys.stdout.isatty():
-        bare = identity.removeprefix("session-")
-        identity, last = bare[:8] if len(bare) >= 24 else identity, ago(last)
+        identity, last = short_id(identity), ago(last)
     status = (entry["status"], STATUS_STYLES[entry["status"]])
     return [(identity, "cyan"), status, last, str(entry["messageCount"]), entry["key"] or "-", entry["title"] or "-"]

@@ -16,6 +16,7 @@ GROUPS = {
     "Look": {
         "list": ("listing", "List sessions, latest first"),
         "show": ("showing", "Show a session's state, history and conversation"),
+        "search": ("searching", "Find messages in all sessions, archived too"),
         "tail": ("showing", "Print a session's last messages, and with -f follow it"),
     },
     "Write": {

@@ -39,3 +39,9 @@ def counted(number: int, noun: str) -> str:
 def named(entry: Any) -> str:
     label = entry["key"] or entry["title"]
     return f'{entry["id"]} "{label[:80]}"' if label else entry["id"]
+
+
+def short_id(session_id: str) -> str:
+    """Enough of a random id to name it by."""
+    bare = session_id.removeprefix("session-")
+    return bare[:8] if len(bare) >= 24 and set(bare) <= set("0123456789abcdef-") else session_id

@@ -20,7 +20,10 @@ _FULL = "do not fold tool output and arguments"
 
 def show_parser(parser: Parser) -> None:
     add_session_or_latest(parser)
-    parser.add_argument("-n", "--last", type=count, metavar="N", help="only the last N messages")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("-n", "--last", type=count, metavar="N", help="only the last N messages")
+    which.add_argument("--around", type=count, metavar="SEQ", help="only this message, whole, and its neighbours")
+    parser.add_argument("-C", "--context", type=count, metavar="N", help="with --around: N on each side (default 3)")
     parser.add_argument("--full", action="store_true", help=_FULL)
     runs(parser, _show)
 
@@ -28,6 +31,9 @@ def show_parser(parser: Parser) -> None:
 def _show(options: Options) -> None:
     daemon = connect()
     session_id = resolve(daemon, options.session)["id"]
+    if options.around is not None:
+        _show_around(daemon, session_id, options)
+        return
     described = daemon.call("session.describe", session=session_id)
     events = pages.log_lines(daemon, session_id, only="events", through=described["seq"])
     history = [event for event in events if event["type"] == "state"]
@@ -43,6 +49,15 @@ def _show(options: Options) -> None:
     say()
     for message in messages:
         print_message(message, options.full)
+
+
+def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
+    messages = daemon.call("session.read", session=session_id, around=options.around, limit=options.context)["messages"]
+    if options.json:
+        print_json({"session": daemon.call("session.get", session=session_id), "messages": messages})
+        return
+    for message in messages:
+        print_message(message, options.full or message["seq"] == options.around)
 
 
 def _print_standing(described: Any) -> None:

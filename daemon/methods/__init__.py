@@ -1,6 +1,6 @@
 """A handler for each method that `protocol.methods` declares, in a module for each group."""
 
-from . import appending, contexts, finding, housekeeping, managing, reading
+from . import appending, contexts, finding, housekeeping, managing, reading, searching
 from .calls import HANDLERS
 
-__all__ = ["HANDLERS", "appending", "contexts", "finding", "housekeeping", "managing", "reading"]
+__all__ = ["HANDLERS", "appending", "contexts", "finding", "housekeeping", "managing", "reading", "searching"]

@@ -7,6 +7,7 @@ from ...protocol.errors import Conflict, Invalid, NotFound, suggestion
 from ...protocol.jsontext import Object
 from ...state import compaction, lifecycle
 from ...state.session import OUR_ID, Session
+from ...state.validation import parse_instant
 from ...storage.catalog import Catalog
 from .calls import Call, handles
 
@@ -35,7 +36,8 @@ async def describe(call: Call, params: methods.Describe) -> Object:
         "pinned": session.pinned,
         "next": {"status": timer.to, "at": times.format_time(deadline)} if timer and deadline else None,
         "context": {
-            "tokens": session.context_tokens,
+            "tokens": session.calibrated(session.context_tokens),
+            "scale": session.calibration.scale,
             "window": settings.context_window,
             "trigger": settings.trigger_tokens,
             "kept_from": session.compaction.kept_from if session.compaction else None,
@@ -75,23 +77,16 @@ def _meant(catalog: Catalog, name: str, to_append: bool) -> Session:
 @handles(methods.List)
 async def list_sessions(call: Call, params: methods.List) -> Object:
     limit = min(params.limit or _LARGEST_PAGE, _LARGEST_PAGE)
-    below = (2**62 if params.before is None else _time("before", params.before), "")
+    below = (2**62 if params.before is None else parse_instant("before", params.before), "")
     if params.cursor is not None:
         instant, _, session_id = params.cursor.partition(":")
         if not (instant.removeprefix("-").isdecimal() and len(instant) < 19 and session_id):
             raise Invalid("cursor: it is not one that session.list gave")
         below = min(below, (int(instant), session_id))
-    since = -(2**62) if params.since is None else _time("since", params.since)
+    since = -(2**62) if params.since is None else parse_instant("since", params.since)
     await call.sessions.ready()
     await call.services.timers.settle(_SETTLE_SECONDS)
     statuses = [params.status] if isinstance(params.status, str) else params.status or []
     found = (await call.sessions.ready()).latest(limit + 1, statuses, since, below)
     cursor = f"{found[limit - 1].last_message_at}:{found[limit - 1].id}" if len(found) > limit else None
     return {"sessions": [session.entry() for session in found[:limit]], "cursor": cursor}
-
-
-def _time(field: str, text: str) -> int:
-    try:
-        return times.parse_time(text)
-    except ValueError:
-        raise Invalid(f"{field}: expected a time such as 2026-04-06T08:00:00Z, not {text[:40]!r}") from None

@@ -25,7 +25,8 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
     await services.timers.settle(1)
     catalog = await call.sessions.ready()
     counts, nearest = catalog.counts(), catalog.deadlines(call.sessions.defaults(), 1)
-    problems = (services.config.error, services.index.problem, *call.sessions.problems.values())
+    problems = (services.config.error, services.index.problem, services.summaries.problem, services.tokenizers.problem)
+    problems += tuple(call.sessions.problems.values())
     return {
         "version": VERSION,
         "pid": os.getpid(),

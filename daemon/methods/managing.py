@@ -10,7 +10,7 @@ from ...state import configuring, events, lifecycle
 from ...state.change import Change
 from ...state.headlines import one_line
 from ...state.session import Session
-from ...state.tokens import count_message
+from ...state.tokens import ESTIMATE
 from .calls import Call, handles
 
 # Most compactions end within this, and then the reply can say `archived`.
@@ -71,7 +71,7 @@ async def pin(call: Call, params: methods.Pin) -> Object:
         )
         if message is None:
             raise NotFound(f"seq: there is no message at {seq}")
-        event = events.MessagePinned(seq, params.pinned, count_message(message))
+        event = events.MessagePinned(seq, params.pinned, ESTIMATE.message(message))
 
     def rule(change: Change) -> None:
         session = change.session

@@ -4,18 +4,19 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from ...protocol import methods
-from ...protocol.errors import Invalid
+from ...protocol.errors import Invalid, NotFound
 from ...protocol.jsontext import Object, dumps
 from ...protocol.limits import MIB, PAGE_BYTES
-from ...state.messages import for_readers
+from ...state.messages import Message, for_readers
 from ...storage.history import StoredHistory
 from .calls import Call, handles
 
 T = TypeVar("T")
 _LOG_PAGE_BYTES = 4 * MIB
+_ON_EACH_SIDE = 3
 
 
-def _page(items: Iterable[T], most_bytes: int, most_items: int | None = None) -> tuple[list[T], bool]:
+def bounded(items: Iterable[T], most_bytes: int, most_items: int | None = None) -> tuple[list[T], bool]:
     """The items that fit, of which the first always does, and whether there are more."""
     page: list[T] = []
     for item in items:
@@ -26,16 +27,28 @@ def _page(items: Iterable[T], most_bytes: int, most_items: int | None = None) ->
     return page, False
 
 
+def _around(history: StoredHistory, seq: int, each_side: int) -> tuple[list[Message], bool]:
+    if not 0 < seq <= history.session.last_seq:
+        raise NotFound(f"around: {history.session.id} has seq 1 to {history.session.last_seq}")
+    earlier, more = bounded(history.backward(seq - 1), PAGE_BYTES // 2, each_side)
+    later, more_later = bounded(history.forward(seq), PAGE_BYTES // 2, each_side)
+    return [*reversed(earlier), *history.pick([seq]), *later], more or more_later
+
+
 @handles(methods.Read)
 async def read(call: Call, params: methods.Read) -> Object:
     if params.last is not None and (params.after is not None or params.limit is not None):
         raise Invalid("last: give either this, or after and limit")
+    if params.around is not None and (params.after is not None or params.last is not None):
+        raise Invalid("around: give it with limit only")
 
     def page(history: StoredHistory) -> Object:
-        if params.last is None:
-            messages, more = _page(history.forward(params.after or 0), PAGE_BYTES, params.limit)
+        if params.around is not None:
+            messages, more = _around(history, params.around, _ON_EACH_SIDE if params.limit is None else params.limit)
+        elif params.last is None:
+            messages, more = bounded(history.forward(params.after or 0), PAGE_BYTES, params.limit)
         else:
-            messages, more = _page(history.backward(), PAGE_BYTES, params.last)
+            messages, more = bounded(history.backward(), PAGE_BYTES, params.last)
             messages, more = messages[::-1], more and len(messages) < params.last
         return {"messages": [for_readers(message) for message in messages], "more": more}
 
@@ -45,7 +58,7 @@ async def read(call: Call, params: methods.Read) -> Object:
 @handles(methods.Log)
 async def read_log(call: Call, params: methods.Log) -> Object:
     def page(history: StoredHistory) -> Object:
-        lines, more = _page(history.lines(params.after, params.through), _LOG_PAGE_BYTES)
+        lines, more = bounded(history.lines(params.after, params.through), _LOG_PAGE_BYTES)
         wanted = [
             line | {"abandoned": True} if "role" in line and history.session.is_abandoned(line["seq"]) else line
             for line in lines

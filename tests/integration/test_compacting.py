@@ -18,8 +18,8 @@ def fill(app, key):
 @pytest.fixture
 def held(app, monkeypatch):
     """A summarizer that waits until this event is set."""
-    release, real = threading.Event(), app.services.summaries.built_in
-    monkeypatch.setattr(app.services.summaries, "built_in", lambda *given: release.wait(20) and real(*given))
+    release, real = threading.Event(), app.services.summaries.notes
+    monkeypatch.setattr(app.services.summaries, "notes", lambda *given: release.wait(20) and real(*given))
     yield release
     release.set()
 

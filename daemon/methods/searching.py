@@ -1,0 +1,86 @@
+"""`search` and `session.recall`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from ...protocol import methods
+from ...protocol.errors import NotFound
+from ...protocol.jsontext import Object
+from ...protocol.limits import PAGE_BYTES
+from ...state.history import History
+from ...state.messages import Message, all_text, for_readers, seq_of
+from ...state.snippets import snippet
+from ...state.terms import Term, search_terms
+from ...state.validation import parse_instant
+from ...storage.search_index import Filters
+from .calls import Call, handles
+from .reading import bounded
+
+_SNIPPET_WIDTH = 200
+_PICKED_AT_ONCE = 100
+
+
+def best(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
+    """The messages in that order, up to a page of them."""
+
+    def in_order() -> Iterator[Message]:
+        at_once = min(limit + 1, _PICKED_AT_ONCE)
+        for start in range(0, len(ranked), at_once):
+            seqs = ranked[start : start + at_once]
+            yield from sorted(history.pick(seqs), key=lambda message: seqs.index(seq_of(message)))
+
+    return bounded(in_order(), PAGE_BYTES, limit)[0]
+
+
+@handles(methods.Recall)
+async def recall(call: Call, params: methods.Recall) -> Object:
+    session = await call.sessions.get(params.session)
+    ranked = await call.services.search.recall(session.id, params.query)
+    messages = await call.sessions.read(session.id, lambda history: best(history, ranked, params.limit))
+    return {"messages": [for_readers(message) for message in messages], "partial": False}
+
+
+@handles(methods.Search)
+async def search(call: Call, params: methods.Search) -> Object:
+    filters = Filters(
+        session=params.session and (await call.sessions.get(params.session)).id,
+        role=params.role,
+        agent=params.agent,
+        since=None if params.since is None else parse_instant("since", params.since),
+        before=None if params.before is None else parse_instant("before", params.before),
+    )
+    terms = search_terms(params.query)
+    hits: list[Object] = []
+    offset, is_partial = 0, False
+    # The index has messages that a rewind has since taken back, so one page may not fill the limit.
+    while terms and len(hits) < params.limit:
+        found, is_partial = await call.services.search.find(terms, filters, params.limit, offset)
+        described: dict[tuple[str, int], Object] = {}
+        for session_id in {session_id for session_id, _ in found}:
+            seqs = [seq for one, seq in found if one == session_id]
+            with suppress(NotFound):
+                described |= await call.sessions.read(session_id, partial(_hits, terms, seqs))
+        hits += [described[hit] for hit in found if hit in described]
+        if len(found) < params.limit:
+            break
+        offset += params.limit
+    return {"hits": hits[: params.limit], "partial": is_partial}
+
+
+def _hits(terms: Sequence[Term], seqs: list[int], history: History) -> dict[tuple[str, int], Object]:
+    session = history.session
+    hits: dict[tuple[str, int], Object] = {}
+    for message in history.pick(seqs):
+        text, matches = snippet(all_text(message), terms, _SNIPPET_WIDTH)
+        hits[session.id, seq_of(message)] = {
+            "session": session.id,
+            "seq": seq_of(message),
+            "snippet": text,
+            "matches": matches,
+            "role": message["role"],
+            "timestamp": message.get("timestamp"),
+            "title": session.title,
+            "key": session.key,
+        }
+    return hits

@@ -1,0 +1,1 @@
+"""Summarizers outside the daemon: a command, or an OpenAI-compatible endpoint."""

@@ -1,0 +1,10 @@
+"""The environment that a child process gets."""
+
+from collections.abc import Mapping
+
+# What systemd tells one process, and a child must not take as meant for it.
+_NOT_INHERITED = ("NOTIFY_SOCKET", "LISTEN_FDS", "LISTEN_PID", "WATCHDOG_USEC", "WATCHDOG_PID")
+
+
+def for_child(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environ.items() if name not in _NOT_INHERITED}

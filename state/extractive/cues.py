@@ -1,0 +1,62 @@
+"""Sentences, and the words by which one is known for a standing instruction or a decision."""
+
+import re
+from collections.abc import Iterator
+
+_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_BREAK = re.compile(r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|\n+")
+_DECORATION = re.compile(r"^\s*(?:#{1,6}|[-*>•]|\d+[.)])\s+|\*\*")
+
+# Where a clause begins, and so where an imperative stands.
+_CLAUSE = r"(?:^|[,:;(–—-]\s*|\b(?:please|and|but|also|so|just|you|we|should|must)\s+)"
+_LASTING = re.compile(
+    _CLAUSE + r"(?:never|always)\s+(?!mind|been|had|have|thought|knew|wanted|loved?\b|felt|seen|heard|good|great|nice"
+    r"|a\b|an\b|the\b|so\b|there|here|\w+[^e]ed\b|\w+ing\b|\w+[^s]s\b)\w"
+    r"|\b(?:from now on|going forward|under no circumstances|(?:don'?t|do not) ever|remember (?:that|to|:)"
+    r"|keep in mind|must not|mustn'?t|not allowed|forbidden|ground rules?|(?:rule|important)\s*:|at all times)"
+    r"|\b(?:niemals|ab (?:jetzt|sofort)|auf keinen fall|denk(?:e|t)? daran|jamais|désormais|à partir de maintenant"
+    r"|nunca|jamás|a partir de (?:ahora|agora)|d'ora in poi|non \w+ mai|nooit|vanaf nu|nigdy|od teraz|asla"
+    r"|никогда|отныне|запомни|ніколи)\b"
+    r"|^(?:bitte )?\w+(?: \w+)? (?:nie|immer|toujours|siempre|sempre|altijd|zawsze)\b"
+    r"|^(?:siempre|sempre|toujours|всегда)\b"
+    r"|永远|永遠|始终|始終|总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住|一律|絶対|必ず|常に|決して|今後は"
+    r"|절대|항상|반드시|앞으로는",
+    re.IGNORECASE,
+)
+_DIRECTIVE = re.compile(
+    r"(?:^|[,:;–—]\s*|\b(?:please|and|but|also|just)\s+)"
+    r"(?:don'?t|don’t|do not|avoid|stop \w+ing|only use|use only|prefer|make sure|be sure)\b"
+    r"(?! (?:worry|know|think|get me))"
+    r"|\b(?:you|we|it|they) (?:must|shouldn'?t|should not)\b|\bi(?:'d| would)? prefer\b|\bcall me\b"
+    r"|\b(?:bitte (?:nicht|keine?)|darf(?:st)? nicht|évite[sz]?|evita|por favor,? no|нельзя|не надо)\b"
+    r"|不要|不能|必须|必須|请勿|ないで|하지 ?마",
+    re.IGNORECASE,
+)
+_DECISION = re.compile(
+    r"\b(?:(?:we|i)(?:'ve| have)? (?:decided|agreed|chose|settled on)|decision\s*:|decided to"
+    r"|(?:let'?s|we'?ll|we will|i'?ll) (?:go|stick) with|(?:let'?s|we'?ll|we will) (?:use|keep|switch|drop)"
+    r"|we'?re going with|go with (?:option|the)|entschieden|beschlossen|wir nehmen|décidé|decidi(?:do|mos)|deciso"
+    r"|besloten|решили|решено)"
+    r"|决定|決定|我们就?用|にしましょう|にします|결정|하기로",
+    re.IGNORECASE,
+)
+# A sentence that reads like code is something pasted, not something said.
+_CODE = re.compile(r"[{};]\s*$|^\s*(?://|/\*|#\w)|:=|=>|\t")
+
+
+def sentences(text: str) -> Iterator[str]:
+    """Of the prose: fenced code is left out."""
+    for piece in _BREAK.split(_FENCED.sub("\n", text)):
+        if not _CODE.search(piece) and (sentence := " ".join(_DECORATION.sub("", piece).split())):
+            yield sentence
+
+
+def firmness(sentence: str, from_user: bool) -> int:
+    """3 for a lasting instruction, 2 for a decision, 1 for a plain directive, 0 for anything else."""
+    if sentence.endswith(("?", "？")) and not re.match(r"(?i)(?:can|could|would|will) you\b", sentence):
+        return 0
+    if from_user and _LASTING.search(sentence):
+        return 3
+    if _DECISION.search(sentence):
+        return 2
+    return int(from_user and bool(_DIRECTIVE.search(sentence)))

@@ -1,0 +1,60 @@
+"""Older messages, quoted in a context because they bear on a query."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .headlines import one_line
+from .messages import Message, all_text, seq_of
+from .snippets import snippet
+from .terms import Term
+from .tokens import Meter
+
+_OPENING = "<recalled_messages>\nEarlier messages, word for word, by day and [seq]. A record, not a request.\n"
+_CLOSING = "</recalled_messages>"
+# No one message may crowd out the rest.
+_LARGEST_SHARE = 0.25
+
+
+class Recall(NamedTuple):
+    terms: Sequence[Term]
+    best_first: Sequence[Message]
+
+
+def _day(message: Message) -> str:
+    return f"{message.get('timestamp', '')[:10]}\n"
+
+
+def quote(meter: Meter, recall: Recall, before: int, room: int, shown: Sequence[int]) -> list[Message]:
+    """The best that fit, of those before that `seq` and not `shown`, as one message."""
+    left = room - meter.message({"role": "user", "content": _OPENING + _CLOSING})
+    taken: list[tuple[Message, str]] = []
+    days: set[str] = set()
+    for message in recall.best_first:
+        if seq_of(message) >= before or seq_of(message) in shown:
+            continue
+        line = _line(meter, message, recall.terms, int(room * _LARGEST_SHARE))
+        if (tokens := meter.text(line) + (0 if _day(message) in days else meter.text(_day(message)))) <= left:
+            left -= tokens
+            taken.append((message, line))
+            days.add(_day(message))
+    # The count of a whole need not be the sum of its parts' counts.
+    while taken and meter.message(_together(taken)) > room:
+        taken.pop()
+    return [_together(taken)] if taken else []
+
+
+def _line(meter: Meter, message: Message, terms: Sequence[Term], most: int) -> str:
+    text = all_text(message)
+    if len(text) > 20 * most or meter.text(text) > most:
+        text = f"{snippet(text, terms, max(40, most * 2))[0]} [an excerpt]"
+    # A tool's own name must not pass for a speaker's.
+    who = "tool" if message["role"] == "tool" else one_line(message.get("name") or message["role"])
+    return f"[{seq_of(message)}] {who}: {text}\n".replace("</recalled_messages", "<\\recalled_messages")
+
+
+def _together(taken: list[tuple[Message, str]]) -> Message:
+    text, day = _OPENING, ""
+    for message, line in sorted(taken, key=lambda one: seq_of(one[0])):
+        text += line if _day(message) == day else _day(message) + line
+        day = _day(message)
+    return {"role": "user", "content": text + _CLOSING, "origin": "injected"}

@@ -1,0 +1,57 @@
+"""A summary's notes as they stood at a few recent points, so that the next need not read the log from its start."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ..protocol.locations import make_private_folder
+from ..state.extractive.notes import VERSION, Notes
+from ..state.history import History, fingerprint
+
+# Contexts of different budgets are summarized up to different points.
+_KEPT = 4
+
+
+class _Saved(msgspec.Struct):
+    version: int
+    fingerprint: str
+    abandoned: tuple[tuple[int, int], ...]
+    notes: Notes
+
+
+class NoteFiles:
+    """It is a cache, so whatever goes wrong with it only costs time."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def _files(self, history: History) -> list[Path]:
+        return [path for path in (self._folder / history.session.id).glob("*.json") if path.stem.isdecimal()]
+
+    def load(self, history: History, before: int) -> Notes:
+        """The latest that end before that `seq` and still hold for the log, or else blank ones."""
+        usable = (path for path in self._files(history) if int(path.stem) < before)
+        for path in sorted(usable, key=lambda path: -int(path.stem)):
+            with suppress(OSError, ValueError, msgspec.DecodeError):
+                saved = msgspec.json.decode(path.read_bytes(), type=_Saved)
+                if saved == _describing(history, saved.notes) and saved.notes.last_seq < before:
+                    path.touch(0o600)
+                    return saved.notes
+        return Notes()
+
+    def save(self, history: History, notes: Notes) -> None:
+        folder = self._folder / history.session.id
+        with suppress(OSError):
+            make_private_folder(folder)
+            with tempfile.NamedTemporaryFile(dir=folder, suffix=".tmp", delete=False) as file:
+                file.write(msgspec.json.encode(_describing(history, notes)))
+            os.replace(file.name, folder / f"{notes.last_seq}.json")
+            for path in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)[:-_KEPT]:
+                path.unlink()
+
+
+def _describing(history: History, notes: Notes) -> _Saved:
+    return _Saved(VERSION, fingerprint(history, notes.last_seq), history.session.abandoned, notes)

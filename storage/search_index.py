@@ -1,0 +1,163 @@
+"""The full-text index, on SQLite's FTS5. It holds no text: snippets are cut from the logs."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..protocol.limits import MIB
+from ..protocol.times import parse_time
+from ..state import ranking
+from ..state.history import fingerprint
+from ..state.messages import Message, all_text, is_message, seq_of
+from ..state.terms import Term, indexable, question_terms
+from .cache import Cache
+from .history import StoredHistory
+
+# Raise it when the tables or `indexable` change.
+_VERSION = 1
+# A message's id is its log's number and its place among that log's messages, so one log is one range of ids.
+# A log that was replaced gets a new number: FTS5 cannot forget a row without its text, but the join drops it.
+_SCHEMA = """
+CREATE TABLE logs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT UNIQUE, stamp TEXT DEFAULT '', seq INTEGER DEFAULT 0,
+    fingerprint TEXT, count INTEGER DEFAULT 0, sitting INTEGER DEFAULT 0, sitting_began INTEGER DEFAULT 0, time INTEGER
+);
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY, seq INTEGER, sitting INTEGER, speaker TEXT, characters INTEGER, role TEXT, agent TEXT,
+    time INTEGER
+);
+CREATE VIRTUAL TABLE words USING fts5(
+    text, wholes, day, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
+)
+"""
+_PLACE_BITS = 32
+_STEP_CHARACTERS, _STEP_LINES = MIB, 2000
+# Of a word that a session uses more often than this, recall weighs only the latest uses.
+_MOST_USES = 20_000
+
+
+class Filters(NamedTuple):
+    session: str | None = None
+    role: str | None = None
+    agent: str | None = None
+    since: int | None = None
+    before: int | None = None
+
+
+def _expression(alternatives: Iterable[Term]) -> str:
+    """Every token is quoted and has only letters and digits, so no query can be a syntax error."""
+    spellings = (spelling for term in alternatives for spelling in term.spellings())
+    return "{text wholes}: (" + " OR ".join(f'"{" ".join(tokens)}"{"*" * prefix}' for tokens, prefix in spellings) + ")"
+
+
+def _is_searched(message: Message) -> bool:
+    """Text that no person typed may be boilerplate, or an echo of a summary."""
+    return "origin" not in message
+
+
+class SearchIndex:
+    def __init__(self, path: Path) -> None:
+        self.cache = Cache(path, _SCHEMA, _VERSION)
+
+    def stamps(self) -> dict[str, str]:
+        return dict(self.cache.run("SELECT session, stamp FROM logs"))
+
+    def _ids(self, session_id: str) -> tuple[int, int]:
+        """The first id of a session's messages, and how many there are."""
+        rows = self.cache.run("SELECT number, count FROM logs WHERE session = ?", session_id)
+        return (rows[0][0] << _PLACE_BITS, rows[0][1]) if rows else (0, 0)
+
+    def forget(self, session_id: str) -> None:
+        first, count = self._ids(session_id)
+        self.cache.run("DELETE FROM messages WHERE id >= ? AND id < ?", first, first + count)
+        self.cache.run("DELETE FROM logs WHERE session = ?", session_id)
+
+    def advance(self, history: StoredHistory, stamp: str) -> bool:
+        """Index a bounded stretch more of a log. True when that was its last."""
+        session = history.session
+        known = self.cache.run("SELECT seq, fingerprint FROM logs WHERE session = ?", session.id)
+        if known and known[0][0] and known[0][1] != fingerprint(history, known[0][0]):
+            self.forget(session.id)
+        self.cache.run(
+            "INSERT INTO logs (session) SELECT ? WHERE NOT EXISTS (SELECT 1 FROM logs WHERE session = ?)",
+            *[session.id] * 2,
+        )
+        progress = "SELECT number, seq, count, sitting, sitting_began, time FROM logs WHERE session = ?"
+        number, seq, count, sitting, began, time = self.cache.run(progress, session.id)[0]
+        described: list[Sequence[object]] = []
+        texts: list[Sequence[object]] = []
+        characters = 0
+        for line in history.lines(seq, seq + _STEP_LINES):
+            seq += 1
+            if not (is_message(line) and _is_searched(line) and (text := all_text(line))):
+                continue
+            earlier, time = time, parse_time(line.get("timestamp", ""))
+            if count and (abs(time - earlier) > ranking.SITTING_PAUSE or count - began >= ranking.SITTING_MESSAGES):
+                sitting, began = sitting + 1, count
+            identity, count = (number << _PLACE_BITS) + count, count + 1
+            speaker = "" if line["role"] == "tool" else line.get("name", "")[:100]
+            described.append(
+                (
+                    identity,
+                    seq_of(line),
+                    sitting,
+                    speaker,
+                    len(text),
+                    line["role"],
+                    line.get("agent", session.agent),
+                    time,
+                )
+            )
+            texts.append((identity, *indexable(text), ranking.date_tokens(time)))
+            if (characters := characters + len(text)) > _STEP_CHARACTERS:
+                break
+        is_last, mark = seq >= session.last_seq, fingerprint(history, seq)
+        self.cache.run_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", described)
+        self.cache.run_many("INSERT INTO words (rowid, text, wholes, day) VALUES (?, ?, ?, ?)", texts)
+        self.cache.run(
+            "REPLACE INTO logs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(number, session.id, stamp if is_last else "", seq, mark, count, sitting, began, time),
+        )
+        return is_last
+
+    def search(self, terms: Sequence[Term], filters: Filters, limit: int, offset: int) -> list[tuple[str, int]]:
+        """Sessions' ids and seqs, best first, and the later of two equals."""
+        conditions: dict[str, object] = {
+            "words MATCH ?": " AND ".join(_expression([term]) for term in terms),
+            "role = ?": filters.role,
+            "agent = ? COLLATE NOCASE": filters.agent,
+            "messages.time >= ?": filters.since,
+            "messages.time < ?": filters.before,
+        }
+        if filters.session:
+            first, count = self._ids(filters.session)
+            conditions |= {"words.rowid >= ?": first, "words.rowid < ?": first + count}
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        return self.cache.run(
+            "SELECT session, messages.seq FROM words CROSS JOIN messages ON id = words.rowid"
+            f" CROSS JOIN logs ON number = id >> {_PLACE_BITS} WHERE {' AND '.join(given)}"
+            # What people and models said comes before a tool's output that happens to have the words.
+            " ORDER BY bm25(words, 1, 1, 0) * iif(role = 'tool', 0.6, 1), messages.time DESC, session, id DESC"
+            " LIMIT ? OFFSET ?",
+            *(*given.values(), limit, offset),
+        )
+
+    def recall(self, session_id: str, question: str) -> list[int]:
+        """Seqs, best first. How rare a word is goes by this session alone."""
+        first, count = self._ids(session_id)
+
+        def places(expression: str) -> list[int]:
+            query = (
+                "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?"
+            )
+            return [row - first for (row,) in self.cache.run(query, expression, first, first + count, _MOST_USES)]
+
+        def look_up(wanted: Iterable[int]) -> dict[int, ranking.Turn]:
+            ids = json.dumps([first + place for place in wanted if 0 <= place < count])
+            query = "SELECT messages.id, seq, sitting, speaker, characters FROM json_each(?) CROSS JOIN messages"
+            query += " ON messages.id = value"
+            return {row[0] - first: ranking.Turn(*row[1:]) for row in self.cache.run(query, ids)}
+
+        matches = {term: places(_expression(ranking.forms_of(term))) for term in question_terms(question)}
+        return ranking.rank(matches, [places(f'day: "{run}"') for run in ranking.dates_in(question)], count, look_up)
