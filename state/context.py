@@ -18,7 +18,7 @@ from .tokens import ESTIMATE, Meter
 _SUMMARY_SHARE = 0.3
 _LARGEST_OUTPUT_SHARE = 0.25
 # What a compaction's context is topped up to, leaving the rest for the conversation to grow into.
-_TOPPED_UP_SHARE = 0.8
+_TOPPED_UP_SHARE = 0.875
 # When the conversation overflows, the front of the context moves only each time that it grows by this much.
 _STEP_SHARE = 0.125
 # Recall takes a quarter of a large room. Of a small one it takes most, or it would find too little.

@@ -55,7 +55,7 @@ def _character_table(runs: Iterable[str]) -> bytes:
     return b"".join(bytes([int(weight)]) * int(length) for length, weight in (run.split(":") for run in runs))
 
 
-_COMMON = frozenset(token_weights.WORDS.split())
+COMMON_WORDS = frozenset(token_weights.WORDS.split())
 _PAIRS = _pair_table()
 _CHARACTERS = _character_table(token_weights.CHARACTERS.split())
 
@@ -63,7 +63,7 @@ _CHARACTERS = _character_table(token_weights.CHARACTERS.split())
 def estimate(text: str) -> int:
     weight = 0
     for start in range(0, len(text), _SLICE):
-        common, rest = without_common(text[start : start + _SLICE], _COMMON)
+        common, rest = without_common(text[start : start + _SLICE], COMMON_WORDS)
         weight += common * WORD_WEIGHT
         data = rest.encode()
         classes = memoryview(classes_of(data))

@@ -11,18 +11,22 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..protocol.times import SECOND, to_datetime
+from .estimate import COMMON_WORDS
 from .terms import Term
+from .words import content_words
 
 # A longer pause begins a new sitting, as does this many messages.
 SITTING_PAUSE, SITTING_MESSAGES = 1800 * SECOND, 60
 
 _CANDIDATES = 1500
 # The share of a match that goes to the turns so many after it, or before it.
-_SPREAD = {0: 1.0, 1: 0.55, -1: 0.35, 2: 0.35, -2: 0.25, 3: 0.12, -3: 0.1}
+_SPREAD = {0: 1.0, 1: 0.65, -1: 0.5, 2: 0.5, -2: 0.4, 3: 0.25, -3: 0.2, 4: 0.2, -4: 0.15}
+# Matches count for less in messages longer than this many times the usual.
+_PIVOT = 2
 _SITTING_SHARE = 0.4
-_SPEAKER_BOOST = 1.7
-_DATE_SHARE = 1.0
-_LENGTH_BIAS = 0.15
+_SPEAKER_BOOST = 2
+# What a turn full of substance gains, beside about 5 for a rare word.
+_SUBSTANCE_WORTH = 2.0
 
 _MONTHS = "january february march april may june july august september october november december".split()
 _MONTH = "|".join(month[:3] + f"(?:{month[3:]})?" for month in _MONTHS)
@@ -31,6 +35,8 @@ _WRITTEN_DATE = re.compile(
     re.I,
 )
 _NUMERIC_DATE = re.compile(r"(?<!\d)(\d{4})[-/年](\d\d?)(?:[-/月](\d\d?))?")
+_ONESELF, _THE_OTHER = re.compile(r"\b(?:i|my|we|our)\b"), re.compile(r"\byour?\b")
+_WHEN = re.compile(r"\b(?:yesterday|today|tomorrow|ago|last|next|recently|\w+day|\d{4})\b")
 # What the index's stemmer cannot know.
 _IRREGULAR = [
     forms.split("/")
@@ -50,6 +56,15 @@ class Turn(NamedTuple):
     sitting: int
     speaker: str
     characters: int
+    substance: int
+
+
+def substance(text: str) -> int:
+    """From 0 to 100: how likely a turn is to state a fact. It has uncommon words, speaks of oneself, or says when."""
+    text = text[:1000].lower()
+    uncommon = len(set(content_words(text)) - COMMON_WORDS)
+    of_oneself = len(_ONESELF.findall(text)) > len(_THE_OTHER.findall(text))
+    return 10 * min(uncommon, 4) + 30 * of_oneself + 30 * bool(_WHEN.search(text))
 
 
 def forms_of(term: Term) -> list[Term]:
@@ -94,7 +109,7 @@ def rank(
         for place in places:
             rough[place] += _rarity(len(places), count)
     best = sorted(rough, key=lambda place: (-rough[place], -place))[:_CANDIDATES]
-    turns = look_up({place + step for place in best for step in _SPREAD})
+    turns = look_up({place + step for place in best for step in _SPREAD} | set(range(count)[-_CANDIDATES:]))
     if not turns:
         return []
 
@@ -115,7 +130,7 @@ def rank(
             turn = turns[place]
             hits[turn.sitting] += 1
             # A very long message has any word, by chance.
-            strength = min(1, (4 * usual / (turn.characters + 1)) ** 0.25)
+            strength = min(1, (_PIVOT * usual / (turn.characters + 1)) ** 0.25)
             for step, share in _SPREAD.items():
                 if (near := turns.get(place + step)) and near.sitting == turn.sitting:
                     nearness[place + step] = max(nearness.get(place + step, 0), share * strength)
@@ -125,13 +140,17 @@ def rank(
             of_sitting[sitting] += _rarity(len(hits), sittings) * 2 * times / (times + 1)
     for places in dated:
         for place in places:
-            scores[place] += _DATE_SHARE * _rarity(len(places), count)
+            scores[place] += _rarity(len(places), count)
+
+    worth = min(_SUBSTANCE_WORTH, 0.33 * max(scores.values(), default=_SUBSTANCE_WORTH))
 
     def score(place: int) -> tuple[float, int]:
         turn = turns[place]
-        boost = _SPEAKER_BOOST if asked & set(turn.speaker.lower().split()) else 1
-        # "Thanks!" beside a match is worth less than a turn with something in it.
-        substance = min(1, (turn.characters + 1) / usual) ** _LENGTH_BIAS
-        return (scores[place] + _SITTING_SHARE * of_sitting[turn.sitting]) * boost * substance, place
+        is_asked = not asked.isdisjoint(turn.speaker.lower().split())
+        matched = scores[place] + _SITTING_SHARE * of_sitting[turn.sitting]
+        if not (matched or is_asked):
+            return 0, place
+        # Substance only orders the near misses: it is too little to put a neighbour ahead of the best match.
+        return (matched + worth * turn.substance / 100) * (_SPEAKER_BOOST if is_asked else 1), place
 
     return [turns[place].seq for place in sorted(turns, key=score, reverse=True) if score(place)[0] > 0]

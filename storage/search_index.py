@@ -9,7 +9,7 @@ from ..protocol.limits import MIB
 from ..protocol.times import parse_time
 from ..state import ranking
 from ..state.history import fingerprint
-from ..state.messages import Message, all_text, is_message, seq_of
+from ..state.messages import Message, all_text, is_message, seq_of, text_of
 from ..state.terms import Term, indexable, question_terms
 from .cache import Cache
 from .history import StoredHistory
@@ -24,8 +24,8 @@ CREATE TABLE logs (
     fingerprint TEXT, count INTEGER DEFAULT 0, sitting INTEGER DEFAULT 0, sitting_began INTEGER DEFAULT 0, time INTEGER
 );
 CREATE TABLE messages (
-    id INTEGER PRIMARY KEY, seq INTEGER, sitting INTEGER, speaker TEXT, characters INTEGER, role TEXT, agent TEXT,
-    time INTEGER
+    id INTEGER PRIMARY KEY, seq INTEGER, sitting INTEGER, speaker TEXT, characters INTEGER, substance INTEGER,
+    role TEXT, agent TEXT, time INTEGER
 );
 CREATE VIRTUAL TABLE words USING fts5(
     text, wholes, day, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
@@ -96,24 +96,16 @@ class SearchIndex:
             if count and (abs(time - earlier) > ranking.SITTING_PAUSE or count - began >= ranking.SITTING_MESSAGES):
                 sitting, began = sitting + 1, count
             identity, count = (number << _PLACE_BITS) + count, count + 1
-            speaker = "" if line["role"] == "tool" else line.get("name", "")[:100]
-            described.append(
-                (
-                    identity,
-                    seq_of(line),
-                    sitting,
-                    speaker,
-                    len(text),
-                    line["role"],
-                    line.get("agent", session.agent),
-                    time,
-                )
-            )
+            speaker, substance = line.get("name", "")[:100], ranking.substance(text_of(line))
+            if line["role"] == "tool":
+                speaker, substance = "", 0
+            turn = ranking.Turn(seq_of(line), sitting, speaker, len(text), substance)
+            described.append((identity, *turn, line["role"], line.get("agent", session.agent), time))
             texts.append((identity, *indexable(text), ranking.date_tokens(time)))
             if (characters := characters + len(text)) > _STEP_CHARACTERS:
                 break
         is_last, mark = seq >= session.last_seq, fingerprint(history, seq)
-        self.cache.run_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", described)
+        self.cache.run_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", described)
         self.cache.run_many("INSERT INTO words (rowid, text, wholes, day) VALUES (?, ?, ?, ?)", texts)
         self.cache.run(
             "REPLACE INTO logs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -155,9 +147,10 @@ class SearchIndex:
 
         def look_up(wanted: Iterable[int]) -> dict[int, ranking.Turn]:
             ids = json.dumps([first + place for place in wanted if 0 <= place < count])
-            query = "SELECT messages.id, seq, sitting, speaker, characters FROM json_each(?) CROSS JOIN messages"
-            query += " ON messages.id = value"
+            query = "SELECT messages.id, seq, sitting, speaker, characters, substance FROM json_each(?)"
+            query += " CROSS JOIN messages ON messages.id = value"
             return {row[0] - first: ranking.Turn(*row[1:]) for row in self.cache.run(query, ids)}
 
         matches = {term: places(_expression(ranking.forms_of(term))) for term in question_terms(question)}
-        return ranking.rank(matches, [places(f'day: "{run}"') for run in ranking.dates_in(question)], count, look_up)
+        dated = [places(f'day: "{run}"') for run in ranking.dates_in(question)]
+        return ranking.rank(matches, dated, count, look_up)

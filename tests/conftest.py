@@ -5,10 +5,12 @@ from pathlib import Path
 
 import freezegun
 import pytest
+import tiktoken
 from hypothesis import HealthCheck, settings
 
 from support.embedded import START, Embedded
 from support.scratch import Scratch
+from support.talk import shared
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -27,6 +29,14 @@ def home(monkeypatch):
     monkeypatch.setenv("HOME", str(path))
     yield path
     shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def o200k(monkeypatch):
+    """A real tokenizer's count. Its vocabulary is not fetched."""
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(shared("data/tiktoken")))
+    encoding = tiktoken.get_encoding("o200k_base")
+    return lambda text: len(encoding.encode_ordinary(text))
 
 
 @pytest.fixture

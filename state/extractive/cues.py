@@ -8,9 +8,10 @@ _BREAK = re.compile(r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])
 _DECORATION = re.compile(r"^\s*(?:#{1,6}|[-*>•]|\d+[.)])\s+|\*\*")
 
 # Where a clause begins, and so where an imperative stands.
-_CLAUSE = r"(?:^|[,:;(–—-]\s*|\b(?:please|and|but|also|so|just|you|we|should|must)\s+)"
+_CLAUSE = r"(?:^|[,:;(–—-]\s*|\b(?:please|and|but|also|so|just|we|should|must)\s+)"
 _LASTING = re.compile(
-    _CLAUSE + r"(?:never|always)\s+(?!mind|been|had|have|thought|knew|wanted|loved?\b|felt|seen|heard|good|great|nice"
+    _CLAUSE
+    + r"(?:never|always)\s+(?!mind|been|had|have|thought|knew|wanted|loved?\b|felt|saw|seen|heard|good|great|nice"
     r"|a\b|an\b|the\b|so\b|there|here|\w+[^e]ed\b|\w+ing\b|\w+[^s]s\b)\w"
     r"|\b(?:from now on|going forward|under no circumstances|(?:don'?t|do not) ever|remember (?:that|to|:)"
     r"|keep in mind|must not|mustn'?t|not allowed|forbidden|ground rules?|(?:rule|important)\s*:|at all times)"
@@ -26,18 +27,24 @@ _LASTING = re.compile(
 _DIRECTIVE = re.compile(
     r"(?:^|[,:;–—]\s*|\b(?:please|and|but|also|just)\s+)"
     r"(?:don'?t|don’t|do not|avoid|stop \w+ing|only use|use only|prefer|make sure|be sure)\b"
-    r"(?! (?:worry|know|think|get me))"
-    r"|\b(?:you|we|it|they) (?:must|shouldn'?t|should not)\b|\bi(?:'d| would)? prefer\b|\bcall me\b"
+    r"(?! (?:worry|know|think|feel|get me))"
+    r"|\b(?:you|we|it|they) (?:must(?! have)|shouldn'?t|should not)\b|\bi(?:'d| would)? prefer\b|\bcall me\b"
     r"|\b(?:bitte (?:nicht|keine?)|darf(?:st)? nicht|évite[sz]?|evita|por favor,? no|нельзя|не надо)\b"
     r"|不要|不能|必须|必須|请勿|ないで|하지 ?마",
     re.IGNORECASE,
 )
 _DECISION = re.compile(
-    r"\b(?:(?:we|i)(?:'ve| have)? (?:decided|agreed|chose|settled on)|decision\s*:|decided to"
-    r"|(?:let'?s|we'?ll|we will|i'?ll) (?:go|stick) with|(?:let'?s|we'?ll|we will) (?:use|keep|switch|drop)"
+    r"\b(?:(?:we|i)(?:'ve| have)? (?:decided|agreed|settled on)|we chose|^decision\s*:"
+    r"|(?:let'?s|we'?ll|we will|i'?ll) (?:go|stick) with|(?:let'?s|we'?ll|we will) (?:use|switch|drop)"
     r"|we'?re going with|go with (?:option|the)|entschieden|beschlossen|wir nehmen|décidé|decidi(?:do|mos)|deciso"
     r"|besloten|решили|решено)"
     r"|决定|決定|我们就?用|にしましょう|にします|결정|하기로",
+    re.IGNORECASE,
+)
+# "You never give up" and "I'm here and always will be" lay nothing down.
+_ONLY_DESCRIBES = re.compile(
+    r"(?:\w+[,!] )?(?:i|you|they|he|she)\b"
+    r"(?!.*\b(?:should|must|want|need|like|prefer|said|told|allowed|ask|from now on|please)\b)",
     re.IGNORECASE,
 )
 # A sentence that reads like code is something pasted, not something said.
@@ -55,7 +62,7 @@ def firmness(sentence: str, from_user: bool) -> int:
     """3 for a lasting instruction, 2 for a decision, 1 for a plain directive, 0 for anything else."""
     if sentence.endswith(("?", "？")) and not re.match(r"(?i)(?:can|could|would|will) you\b", sentence):
         return 0
-    if from_user and _LASTING.search(sentence):
+    if from_user and _LASTING.search(sentence) and not _ONLY_DESCRIBES.match(sentence):
         return 3
     if _DECISION.search(sentence):
         return 2

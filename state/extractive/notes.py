@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from ..headlines import one_line, shorten
 from ..messages import Message, is_prompt, seq_of, strings_in, text_of
+from ..summary import OUR_TAGS
 from ..words import content_words
 from . import tools
 from .cues import firmness, sentences
@@ -82,7 +83,11 @@ class Notes(Struct):
     calls: int = 0
     days: tuple[str, str] = ("", "")
     in_heartbeat: bool = False
+    # What set the work going, for when no person typed anything.
+    injected_task: Said | None = None
     prompts: list[Said] = field(default_factory=list[Said])
+    # What the model said at the end of a turn, and the last that it said on the way.
+    step: Said | None = None
     replies: list[Said] = field(default_factory=list[Said])
     rules: dict[str, Rule] = field(default_factory=dict[str, Rule])
     # Sentences that state something, and how many messages use each word.
@@ -99,6 +104,9 @@ class Notes(Struct):
         role, seq = message["role"], seq_of(message)
         self.first_seq, self.last_seq = self.first_seq or seq, seq
         self.in_heartbeat = message.get("origin") == "heartbeat" or (self.in_heartbeat and role != "user")
+        if message.get("origin") == "injected" and role == "user" and not (self.injected_task or self.position):
+            task = one_line(text_of(message)[:_PROMPT_WIDTH])
+            self.injected_task = None if task.startswith(OUR_TAGS) else Said(seq, task)
         # System messages are in every context. Injected text may be an earlier summary.
         if self.in_heartbeat or role == "system" or "origin" in message:
             return
@@ -110,9 +118,7 @@ class Notes(Struct):
             self._take_result(message)
             self._take_names(text, _IN_OUTPUT)
         elif text.strip():
-            self._take_prose(
-                Said(seq, text[:_PROSE_OF_A_MESSAGE], message.get("name", "")[:40], day), is_prompt(message)
-            )
+            self._take_prose(Said(seq, text[:_PROSE_OF_A_MESSAGE], message.get("name", "")[:40], day), message)
             self._take_names(text, _IN_PROMPT if role == "user" else _IN_PROSE)
         for call in message.get("tool_calls", ()):
             self.calls += 1
@@ -121,12 +127,16 @@ class Notes(Struct):
         if self.position % _PRUNE_EVERY == 0:
             self._prune()
 
-    def _take_prose(self, said: Said, from_user: bool) -> None:
+    def _take_prose(self, said: Said, message: Message) -> None:
+        from_user = is_prompt(message)
         parts = [shorten(sentence, 240) for sentence in sentences(said.text)]
         if from_user:
             self.prompts.append(said._replace(text=shorten(one_line(said.text), _PROMPT_WIDTH)))
         elif parts:
-            self.replies.append(said._replace(text=shorten(" ".join(parts), _PROMPT_WIDTH)))
+            self.step = said._replace(text=shorten(" ".join(parts), _PROMPT_WIDTH))
+            if not message.get("tool_calls"):
+                self.replies.append(self.step)
+                self.step = None
         used: dict[str, None] = {}
         for sentence in parts:
             words = content_words(sentence)

@@ -114,11 +114,14 @@ def _summary(page: _Page, notes: Notes, following: Sequence[Message]) -> None:
     _files(page, _CHANGED, 0.25, list(notes.changed))
     errors = [ran for ran in reversed(notes.errors.values()) if notes.position - ran.position < _ERROR_LIFE]
     page.fill(_ERRORS, 0.06, ((ran.seq, f"- [{ran.seq}] {ran.command}: {ran.error}") for ran in errors))
-    _prompts(page, [said for said in notes.prompts if said.seq not in goals], _PROMPTS_SHARE if works else 0.3)
+    _prompts(page, notes, [said for said in notes.prompts if said.seq not in goals])
     told = page.text()
-    page.fill(_RULES, 0.06, (_cited(rule.said) for rule in rules if rule.firmness == 1 and rule.said.text not in told))
-    replies = [said for said in reversed(notes.replies) if len(content_words(said.text)) >= 6]
-    page.fill(_REPLIES, 0.08, (_cited(said, 160 if n else 360) for n, said in enumerate(replies[:4])))
+    directives = (rule.said for rule in rules if rule.firmness == 1 and rule.said.text not in told)
+    page.fill(_RULES, 0.06, map(_cited, directives))
+    replies = [said for said in reversed(notes.replies) if len(content_words(said.text)) >= 3][:3]
+    latest = [_cited(said, 160 if n else 400) for n, said in enumerate(replies)]
+    latest[1:1] = [_cited(notes.step, 160)] if notes.step else []
+    page.fill(_REPLIES, 0.08 if works else 0.15, latest)
     _files(page, _READ, 0.05, [path for path in notes.read if path not in notes.changed])
     passed = [ran for ran in reversed(notes.commands.values()) if not ran.error]
     page.fill(_COMMANDS, 0.035, ((ran.seq, f"- [{ran.seq}] {ran.command}") for ran in passed[:8]))
@@ -136,25 +139,31 @@ def _goal(page: _Page, notes: Notes, following: Sequence[Message]) -> list[int]:
     """The latest request that says anything by itself. "Yes" and "go on" do not."""
     later = [Said(seq_of(one), one_line(text_of(one)[:2000])) for one in following if is_prompt(one)]
     asked = [said for said in (*notes.prompts, *later) if len(content_words(said.text)) >= 3] or notes.prompts[-1:]
+    asked = asked or ([notes.injected_task] if notes.injected_task else [])
     label = "Latest request " if following else "Last request in this part "
     floor = page.floor(0.4)
-    for width in (*_PROMPT_WIDTHS, 80, 40) if asked else ():
+    # One that follows word for word need only be pointed at.
+    for width in (*_PROMPT_WIDTHS[-1 if asked[-1] in later else 0 :], 80, 40) if asked else ():
         if page.add(_GOAL, *_cited(asked[-1], width, label), floor):
             return [asked[-1].seq]
     return []
 
 
-def _prompts(page: _Page, prompts: list[Said], share: float) -> None:
-    """All of them, cut shorter as far as that helps; then the first, and the latest that fit."""
+def _prompts(page: _Page, notes: Notes, prompts: list[Said]) -> None:
+    """All of them, cut shorter as far as that helps. Failing that, the first and the latest, and then the best."""
     distinct = {said.text.casefold(): said for said in prompts if len(content_words(said.text)) >= 2}
     newest_first = sorted(distinct.values(), reverse=True)
+    # In a plain chat, what was answered matters as much as what was asked.
+    share = _PROMPTS_SHARE if notes.calls else _PROMPTS_SHARE / 2
     room = min(page.left, share * page.total)
 
     def fits(width: int) -> bool:
         return sum(page.size(_cited(said, width)[1]) + 1 for said in newest_first) <= room
 
     width = next(filter(fits, _PROMPT_WIDTHS), _PROMPT_WIDTHS[2])
-    page.fill(_PROMPTS, share, (_cited(said, width) for said in newest_first[-1:] + newest_first[:-1]))
+    rest = newest_first[2:-1] if notes.calls else sorted(newest_first[2:-1], key=lambda said: -notes.rarity(said.text))
+    ordered = dict.fromkeys(newest_first[-1:] + newest_first[:2] + rest)
+    page.fill(_PROMPTS, share, (_cited(said, width) for said in ordered))
 
 
 def _files(page: _Page, heading: str, share: float, paths: list[str]) -> None:
@@ -168,7 +177,7 @@ def _files(page: _Page, heading: str, share: float, paths: list[str]) -> None:
         by_folder.setdefault(f"./{folder[len(root) :]}" if root and folder.startswith(root) else folder, []).append(
             name
         )
-    if root and not page.add(heading, 0, f"Here . is {root}", floor):
+    if root and not page.add(heading, 0, f"(./ is {root})", floor):
         return
     for n, (folder, names) in enumerate(by_folder.items(), 1):
         if page.add(heading, n, f"- {folder}{' ' * bool(folder and names[1:])}{names[0]}", floor):

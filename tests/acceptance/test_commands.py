@@ -43,6 +43,17 @@ def test_a_day_at_the_command_line(daemon):
     assert "idle_after\t2h\tsession" in daemon.out("config", "notes", "--set", "idle_after=2h")
 
 
+def test_a_search_hit_can_be_expanded(daemon):
+    messages = [*chat(5), calling("c"), result("c", "line\n" * 50 + "the password is tulip"), *chat(5)]
+    daemon.call("session.append", session="k", messages=messages)
+    daemon.out("archive", "k")
+    (hit,) = daemon.json("search", "tulips", "--role", "tool", "--since", "1h", "--session", "k", "--json")
+    assert daemon.out("search", "tulip").split("\t")[:2] == [hit["session"], str(hit["seq"])]
+    assert "\x1b[33mtulip" in daemon.on_terminal("search", "tulip")
+    shown = daemon.out("show", "k", "--around", hit["seq"], "-C", "1")
+    assert ("tulip" in shown, "Question 0" in shown, "Answer 0" in shown) == (True, True, False)
+
+
 def test_exit_statuses(daemon):
     assert daemon.run("show", "absent").returncode == 1
     assert daemon.run("compact").returncode == 1
@@ -110,6 +121,7 @@ def test_stored_text_never_acts_on_a_terminal(daemon):
         ["show"],
         ["tail"],
         ["context"],
+        ["search", "loud"],
         ["compact"],
         ["list", "--json"],
         ["export", "--all", "-f", "md"],

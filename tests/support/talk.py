@@ -44,6 +44,10 @@ def chat(turns, start=0, words=30):
     ]
 
 
+def text_of(messages):
+    return "\n".join(message["content"] for message in messages)
+
+
 def contents(messages):
     return [message["content"] for message in messages]
 

@@ -1,0 +1,188 @@
+import json
+import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from sessiond.protocol.errors import Invalid
+from support.scratch import eventually
+from support.talk import calling, chat, contents, result, user
+
+TALK = [
+    user("Never push to main."),
+    calling("c", name="edit", path="/p/billing.py", text="round_cents()"),
+    result("c"),
+    *chat(30),
+]
+RECORDING = """
+request = sys.stdin.read()
+with open(sys.argv[1], "a") as file:
+    file.write(request)
+print(json.dumps({"summary": f"Up to seq {json.loads(request)['messages'][-1]['seq']}."}))
+"""
+
+
+def compact(app, **settings):
+    return app.call("session.compact", session="k", **{"keep_messages": 2} | settings)
+
+
+@pytest.fixture
+def command(app, home):
+    """Choose a Python script as the summarizer. It gives what the script was sent."""
+
+    def choose(script, more=""):
+        words = [sys.executable, "-c", f"import json, os, subprocess, sys, time\n{script}", str(home / "sent")]
+        app.configure(
+            f'compact_mode = "never"\nsummarizer = "command"\nsummarizer_command = {json.dumps(words)}\n{more}'
+        )
+        return lambda: (home / "sent").read_text().splitlines()
+
+    return choose
+
+
+def test_a_command_writes_the_text_and_the_exact_lists_follow(app, command):
+    sent = command(RECORDING)
+    app.append("k", *TALK)
+    done = compact(app)
+    assert (done["summarizer"], done["summary"][:13]) == ("command", "Up to seq 63.")
+    assert all(exact in done["summary"] for exact in ("Never push to main.", "/p/billing.py", "round_cents"))
+    app.append("k", *chat(2))
+    compact(app)
+    first, second = map(json.loads, sent())
+    assert (first["previous_summary"], contents(first["messages"])) == (None, contents(TALK[:-2]))
+    assert (second["previous_summary"], len(second["messages"])) == ("Up to seq 63.", 4)
+
+
+def test_long_history_goes_in_pieces_with_nothing_left_out(app, command):
+    sent = command(RECORDING, "max_input_characters = 5000")
+    talk = [*TALK, user('"é" ' * 2000), *chat(2)]
+    app.append("k", *talk)
+    assert compact(app)["fallback"] is None
+    requests = list(map(json.loads, sent()))
+    assert len(requests) > 4
+    assert max(map(len, sent())) <= 5000
+    assert "".join(text for request in requests for text in contents(request["messages"])) == "".join(
+        contents(talk[:-2])
+    )
+    assert requests[1]["previous_summary"] == f"Up to seq {requests[0]['messages'][-1]['seq']}."
+
+
+def test_what_the_cap_on_calls_leaves_out_is_told_by_the_built_in_summary(app, command):
+    sent = command(RECORDING, "max_input_characters = 3000\nsummarizer_max_calls = 2")
+    app.append("k", *TALK)
+    assert compact(app)["summarizer"] == "command"
+    first, _ = map(json.loads, sent())
+    assert "Never push to main." in first["previous_summary"]
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("sys.exit('out of memory')", "status 1: out of memory"),
+        ("time.sleep(60)", "over 2s"),
+        ("", "printed nothing"),
+        ("print('Sure! Here it is')", "not JSON"),
+        ("print(json.dumps({'summary': ' '}))", "empty"),
+        ("print(json.dumps({'summary': 'word ' * 9000}))", "the limit is 5000"),
+        ("while True: print('x' * 9999)", "far more"),
+    ],
+)
+def test_a_failing_command_falls_back_and_says_why(app, command, script, cause):
+    command(script, 'summarizer_timeout = "2s"' if "sleep" in script else "")
+    session = app.append("k", *TALK)["id"]
+    done = compact(app)
+    assert (done["summarizer"], cause in done["fallback"], "Never push" in done["summary"]) == ("built-in", True, True)
+    assert cause in app.lines(session)[-2]["fallback"]
+    assert cause in app.call("daemon.status")["problems"][0]
+    assert len(app.read("k")) == len(TALK)
+
+
+def test_a_blocked_command_holds_up_no_append_and_dies_with_the_daemon(app, command, home):
+    sent = command(
+        "open(sys.argv[1], 'w').write(f'{os.getpid()}\\n'); time.sleep(60)", "keep_messages = 2\ncontext_window = 2000"
+    )
+    session = app.append("k", *TALK, settings={"compact_mode": "auto"})["id"]
+    app.until(lambda: (home / "sent").exists() and sent())
+    assert [app.append("k", user(word))["status"] for word in "xyz"] == ["compacting"] * 3
+    assert contents(app.context("k"))[-3:] == list("xyz")
+    app.stop()
+    assert app.states(session)[-1][:2] == ("active", "interrupted")
+    assert eventually(lambda: not os.path.exists(f"/proc/{sent()[0]}"))
+
+
+def test_no_request_can_name_a_command_or_an_address(app):
+    app.append("k", user())
+    for name in ("summarizer", "summarizer_command", "summarizer_url", "summarizer_api_key", "tokenizer"):
+        for method in ("session.compact", "session.configure"):
+            with pytest.raises(Invalid, match=r"config\.toml"):
+                app.call(method, session="k", settings={name: "command"})
+
+
+@pytest.fixture
+def endpoint(app, monkeypatch):
+    """A scripted server on loopback. `answer` makes a status and a body of a request."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.seen.append((self.path, self.headers["Authorization"], request))
+            status, body = server.answer(request)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.seen = []
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        app.configure(
+            f'summarizer = "openai"\nsummarizer_url = "http://127.0.0.1:{server.server_port}/v1/"\n'
+            'summarizer_model = "small"\nsummarizer_api_key = "sk-secret"\nsummarizer_window = 8000'
+        )
+        yield server
+        server.shutdown()
+
+
+def completion(text, finish_reason="stop"):
+    return 200, {"choices": [{"message": {"content": text}, "finish_reason": finish_reason}]}
+
+
+def test_an_endpoint(app, endpoint):
+    endpoint.answer = lambda _: completion("<think>hm</think>Billing was fixed. Then the", "length")
+    app.append("k", *TALK)
+    done = compact(app)
+    assert (done["summarizer"], done["summary"].splitlines()[0]) == ("openai:small", "Billing was fixed.")
+    path, authorization, request = endpoint.seen[0]
+    assert (path, authorization, request["model"]) == ("/v1/chat/completions", "Bearer sk-secret", "small")
+    assert "Never push to main." in request["messages"][1]["content"]
+
+
+def test_an_endpoint_with_a_smaller_window_or_another_name_for_length(app, endpoint):
+    def answer(request):
+        if "max_tokens" in request:
+            return 400, {"error": {"message": "Use 'max_completion_tokens' instead."}}
+        if len(request["messages"][1]["content"]) > 5000:
+            return 400, {"error": {"message": "This model's maximum context length is exceeded."}}
+        return completion("Fine.")
+
+    endpoint.answer = answer
+    app.append("k", *TALK)
+    assert compact(app)["fallback"] is None
+
+
+@pytest.mark.parametrize(
+    "answer", [(401, {"error": "bad key sk-secret"}), (200, {"choices": []}), completion(None), (413, {})]
+)
+def test_a_failing_endpoint_falls_back_and_the_key_is_never_shown(app, endpoint, answer, caplog):
+    endpoint.answer = lambda _: answer
+    session = app.append("k", *TALK)["id"]
+    done = compact(app)
+    assert (done["summarizer"], len(endpoint.seen) <= 16) == ("built-in", True)
+    assert "sk-secret" not in str(
+        [done, app.lines(session), app.call("daemon.status"), app.call("daemon.config"), caplog.text]
+    )

@@ -1,0 +1,42 @@
+import pytest
+
+from sessiond.state.calibration import Calibration
+from sessiond.state.estimate import estimate
+from support.texts import TEXTS
+
+
+@pytest.mark.parametrize("kind", TEXTS)
+def test_the_estimate_errs_high_but_not_wildly(o200k, kind):
+    assert 1 <= estimate(TEXTS[kind]) / o200k(TEXTS[kind]) < 1.9
+
+
+def test_dense_text_counts_for_more_than_its_length_suggests():
+    def rate(kind):
+        return estimate(TEXTS[kind]) / len(TEXTS[kind])
+
+    assert rate("english") < 0.4 < rate("json")
+    assert min(map(rate, ("chinese", "korean", "base64", "emoji"))) > 0.68
+    assert (estimate(""), estimate("a")) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        lambda tokens: {"prompt_tokens": tokens},
+        lambda tokens: {"input_tokens": 3, "cache_read_input_tokens": tokens - 13, "cache_creation_input_tokens": 10},
+        lambda tokens: {"input": 1, "cacheRead": tokens - 1},
+    ],
+)
+def test_calibration_finds_the_ratio_behind_tool_definitions_and_compactions(usage):
+    calibration = Calibration()
+    for turn in range(1, 30):
+        sent = 200 * (turn if turn < 20 else turn - 15)
+        calibration = calibration.after(usage(9000 + round(1.5 * sent)), 200 * turn)
+    assert calibration.scale == 1.6
+
+
+@pytest.mark.parametrize(
+    "usage", [{}, {"prompt_tokens": 0}, {"prompt_tokens": "many"}, {"prompt_tokens": 600}, {"input": 10**30}]
+)
+def test_no_usage_lowers_the_estimate(usage):
+    assert Calibration().after(usage, 1000).scale == 1
