@@ -13,6 +13,7 @@ from ..protocol.settings import Settings
 from ..state.compaction import Plan
 from ..state.extractive import writing
 from ..state.extractive.notes import Notes
+from ..state.headlines import shorten
 from ..state.history import History
 from ..state.messages import Message, is_prompt, seq_of
 from ..state.summary import APPENDIX_MARK, Limit, Written
@@ -32,6 +33,8 @@ _REMEMBERED = 64
 _FOLLOWING = 200
 # Of a summary's room, and of a compaction's time, what a summarizer gets. The rest is for the lists, or the fallback.
 _TEXT_SHARE, _TIME_SHARE = 0.7, 0.8
+# What the lists get even if the text runs over.
+_LISTS_SHARE = 0.2
 
 
 class Summaries:
@@ -84,13 +87,17 @@ class Summaries:
         if summarizer and notes.last_seq:
             try:
                 text = await self._ask(summarizer, history, planned, settings)
-            except Failed as error:
+            except Exception as error:
+                # Whatever it is, down to a proxy setting that httpx cannot use, the built-in summary still works.
                 fallback = f"the summarizer {summarizer.name} failed: {error}"
                 self.problem = f"{fallback}; the built-in summary was used for {history.session.id}"
                 log.warning("%s", self.problem)
             else:
-                rest = limit._replace(amount=limit.amount - limit.size(text + APPENDIX_MARK) - 2)
+                left = max(limit.amount - limit.size(text), int(limit.amount * _LISTS_SHARE))
+                rest = limit._replace(amount=left - limit.size(APPENDIX_MARK) - 2)
                 lists = await off_loop(lambda _: writing.appendix(notes, rest, following), history)
+                while lists and len(text) > 10 and limit.size(text + APPENDIX_MARK + lists) > limit.amount:
+                    text = shorten(text, len(text) * 19 // 20)
                 return Written(text + APPENDIX_MARK + lists if lists else text, summarizer.name)
         return Written(await off_loop(lambda _: writing.write(notes, limit, following), history), fallback=fallback)
 

@@ -15,6 +15,7 @@ _PROMPT_FIELDS = (
 # A step outside these ratios is a change of tools, a compaction or a trimmed context, and not a tokenizer.
 _PLAUSIBLE = (0.4, 3.0)
 _LEAST_EVIDENCE, _MEMORY = 300, 30_000
+_LEAST_FIRST_STEP = 15_000
 _MARGIN = 1.05
 
 
@@ -40,7 +41,9 @@ class Calibration(NamedTuple):
         if (now := prompt_tokens(usage)) is None:
             return self
         reported, estimated = now - self.last_reported, total_tokens - self.last_estimated
-        if estimated <= 0 or not _PLAUSIBLE[0] <= reported / estimated <= _PLAUSIBLE[1]:
+        # The first report has the tool definitions in it, which only a long conversation outweighs.
+        least = 1 if self.last_reported else _LEAST_FIRST_STEP
+        if estimated < least or not _PLAUSIBLE[0] <= reported / estimated <= _PLAUSIBLE[1]:
             return self._replace(last_reported=now, last_estimated=total_tokens)
         kept = math.exp(-estimated / _MEMORY)
         return Calibration(

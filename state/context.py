@@ -17,6 +17,7 @@ from .tokens import ESTIMATE, Meter
 # Shares of the room, which is what the system and pinned messages leave of the budget.
 _SUMMARY_SHARE = 0.3
 _LARGEST_OUTPUT_SHARE = 0.25
+_WELL_FILLED = 0.8
 # What a compaction's context is topped up to, leaving the rest for the conversation to grow into.
 _TOPPED_UP_SHARE = 0.875
 # When the conversation overflows, the front of the context moves only each time that it grows by this much.
@@ -51,6 +52,8 @@ class _Body:
     groups: list[list[Message]] = field(default_factory=list[list[Message]])
     tokens: int = 0
     first_seq: int = 2**62
+    # It reaches back to the first message.
+    is_all: bool = False
 
     def take(self, seq: int, messages: list[Message], tokens: int) -> None:
         self.groups.append(messages)
@@ -75,7 +78,7 @@ class Builder:
     def build(self, recall: Recall | None = None) -> list[Message]:
         body = self._body(self._room)
         recalled: list[Message] = []
-        if recall and self._quote(recall, body, self._room):
+        if recall and any(seq_of(message) < body.first_seq for message in recall.best_first):
             body, recalled = self._with_recall(recall)
         earlier = [messages for seq, messages in sorted(self._anchors.items()) if seq < body.first_seq]
         earlier.sort(key=lambda messages: messages[0]["role"] != "system")
@@ -136,7 +139,7 @@ class Builder:
         for exchange in exchanges(self._history.backward(compaction.through)):
             if exchange.seq < compaction.kept_from:
                 before = body.tokens
-                if not self._gather(body, exchange, left, int(room * _LARGEST_OUTPUT_SHARE), room // 30):
+                if not self._gather(body, exchange, left, room, room // 30):
                     return
                 left -= body.tokens - before
 
@@ -158,9 +161,15 @@ class Builder:
     def _overflowing(self, room: int) -> _Body:
         """As many recent messages as fit, behind a summary of the rest that is made for the occasion."""
         share = min(int(room * _SUMMARY_SHARE), self._request.summary_tokens + WRAPPER_TOKENS)
+        # Where cutting tool output would leave the room mostly unused, it is cut less.
+        lenience = 1
+        while (planned := self._recent(room, share, lenience)).is_all and planned.tokens - share < room * _WELL_FILLED:
+            if lenience * _OLD_OUTPUT_TOKENS > room:
+                break
+            lenience *= 2
         summary: list[Message] = []
         if share >= WRAPPER_TOKENS + _LEAST_TOKENS:
-            cut = self._recent(room, share).first_seq
+            cut = planned.first_seq
             compaction = self._session.compaction
             if compaction and cut <= compaction.kept_from:
                 summary = as_messages(stored_summary(self._history))
@@ -168,37 +177,32 @@ class Builder:
                 limit = Limit(share - WRAPPER_TOKENS, "tokens", self._meter)
                 summary = as_messages(self._request.summarize(cut, limit))
         # What the summary leaves of its share goes to more messages, though it tells of them too.
-        body = self._recent(room, self._cost(summary))
+        body = self._recent(room, self._cost(summary), lenience)
         body.summary = summary
         return body
 
-    def _recent(self, room: int, taken: int) -> _Body:
+    def _recent(self, room: int, taken: int, lenience: int) -> _Body:
         """Marks a step apart divide the conversation. What precedes the last mark stays put until the next."""
         body = _Body(tokens=taken)
         step = max(1, int(room * _STEP_SHARE))
         total, compaction = self._session.total_tokens, self._session.compaction
         mark = total - (total - (compaction.total_tokens if compaction else 0)) % step
-        largest, fresh = int(room * _LARGEST_OUTPUT_SHARE), 0
-        for exchange, position in self._positioned():
-            left = room - body.tokens
-            if not body.groups:
-                output_tokens = left
-            elif position >= mark:
-                output_tokens = largest
-            else:
-                left -= max(0, step - fresh)
-                output_tokens = (
-                    min(largest, _OLD_OUTPUT_TOKENS) if position < mark - _OLD_AFTER_STEPS * step else largest
-                )
+        largest, fresh = int(room * _LARGEST_OUTPUT_SHARE) * lenience, 0
+        for exchange, start, end in self._positioned():
+            left = room - body.tokens - (max(0, step - fresh) if body.groups and start < mark else 0)
+            output_tokens = largest if body.groups else left
+            if end < mark - _OLD_AFTER_STEPS * step:
+                output_tokens = min(largest, _OLD_OUTPUT_TOKENS * lenience)
             if not self._gather(body, exchange, left, output_tokens, step // 4):
-                break
-            if position >= mark:
+                return body
+            if start >= mark:
                 fresh = body.tokens - taken
+        body.is_all = True
         return body
 
-    def _positioned(self) -> Iterator[tuple[Exchange, int]]:
-        """Each exchange, newest first, with the tokens that the conversation had before it."""
-        position = self._session.total_tokens
+    def _positioned(self) -> Iterator[tuple[Exchange, int, int]]:
+        """Each exchange, newest first, with the tokens that the conversation had before it and after it."""
+        start = self._session.total_tokens
         for exchange in exchanges(self._history.backward()):
-            position -= ESTIMATE.messages(exchange.stored)
-            yield exchange, position
+            start, end = start - ESTIMATE.messages(exchange.stored), start
+            yield exchange, start, end

@@ -23,7 +23,7 @@ def _identifier(name: str, length: int = 64) -> str:
 
 def _with_valid_ids(messages: list[Message], length: int) -> Iterator[Message]:
     """Call ids that are well formed and unique, which the log's need not be. Results follow in call order."""
-    used: set[str] = set()
+    used: dict[str, int] = {}
     awaited: list[str] = []
     for message in messages:
         if message["role"] == "tool":
@@ -31,10 +31,11 @@ def _with_valid_ids(messages: list[Message], length: int) -> Iterator[Message]:
         elif given := message.get("tool_calls"):
             calls: list[ToolCall] = []
             for call in given:
-                name, n = _identifier(call["id"], length), 1
+                name = first = _identifier(call["id"], length)
                 while name in used:
-                    name, n = f"{_identifier(call['id'], length - 8)}_{n}", n + 1
-                used.add(name)
+                    used[first] += 1
+                    name = f"{first[: length - 8]}_{used[first]}"
+                used[name] = 0
                 calls.append({**call, "id": name, "name": _identifier(call["name"])})
             awaited = [call["id"] for call in calls]
             yield {**message, "tool_calls": calls}
@@ -140,7 +141,9 @@ def _anthropic(messages: list[Message]) -> Object:
     for message in _with_valid_ids(messages, 64):
         role, blocks = message["role"], list(_anthropic_blocks(message))
         if role == "system":
-            system += [block["text"] for block in blocks]
+            # A prompt that is sent with every turn stands once, where it was last sent.
+            texts = [block["text"] for block in blocks]
+            system = [text for text in system if text not in texts] + texts
             continue
         if role == "tool":
             result: Object = {

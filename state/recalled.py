@@ -29,10 +29,16 @@ def quote(meter: Meter, recall: Recall, before: int, room: int, shown: Sequence[
     left = room - meter.message({"role": "user", "content": _OPENING + _CLOSING})
     taken: list[tuple[Message, str]] = []
     days: set[str] = set()
+    most = int(room * _LARGEST_SHARE)
     for message in recall.best_first:
         if seq_of(message) >= before or seq_of(message) in shown:
             continue
-        line = _line(meter, message, recall.terms, int(room * _LARGEST_SHARE))
+        text = all_text(message)
+        if len(text) > 10 * most or meter.text(text) > most:
+            if left < most // 2:
+                continue
+            text = f"{snippet(text, recall.terms, max(40, most * 2))[0]} [an excerpt]"
+        line = _line(message, text)
         if (tokens := meter.text(line) + (0 if _day(message) in days else meter.text(_day(message)))) <= left:
             left -= tokens
             taken.append((message, line))
@@ -43,10 +49,7 @@ def quote(meter: Meter, recall: Recall, before: int, room: int, shown: Sequence[
     return [_together(taken)] if taken else []
 
 
-def _line(meter: Meter, message: Message, terms: Sequence[Term], most: int) -> str:
-    text = all_text(message)
-    if len(text) > 20 * most or meter.text(text) > most:
-        text = f"{snippet(text, terms, max(40, most * 2))[0]} [an excerpt]"
+def _line(message: Message, text: str) -> str:
     # A tool's own name must not pass for a speaker's.
     who = "tool" if message["role"] == "tool" else one_line(message.get("name") or message["role"])
     return f"[{seq_of(message)}] {who}: {text}\n".replace("</recalled_messages", "<\\recalled_messages")

@@ -143,14 +143,18 @@ class Session(Struct, omit_defaults=True):
         if message.get("pinned"):
             self.anchors += (Anchor(seq_of(message), tokens),)
         elif message["role"] == "system":
-            mark = zlib.crc32(dumps(message["content"]))
-            if all((anchor.mark, anchor.tokens) != (mark, tokens) for anchor in self.live_anchors):
-                self.anchors += (Anchor(seq_of(message), tokens, mark),)
+            self._anchor_system(Anchor(seq_of(message), tokens, zlib.crc32(dumps(message["content"]))))
         self.in_heartbeat = self.is_heartbeat(message)
         if not self.in_heartbeat:
             self.last_message_at = events.counts_from(message)
             self._stir(self.last_message_at)
             self._take_headlines(message)
+
+    def _anchor_system(self, new: Anchor) -> None:
+        """One that is sent again stays where it was, unless another has come between: the latest must come last."""
+        latest = next((anchor for anchor in reversed(self.live_anchors) if anchor.mark is not None), None)
+        if latest is None or latest[1:] != new[1:]:
+            self.anchors = (*(anchor for anchor in self.anchors if anchor[1:] != new[1:]), new)
 
     def _stir(self, at: int) -> None:
         self.active_at = at

@@ -9,7 +9,7 @@ from .terms import Term
 from .words import is_unspaced
 
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ings?|ies|ied|ers?|e[sd]?|ly|s|y)$")
-_MOST_MATCHES = 500
+_MOST_MATCHES, _MOST_TERMS = 500, 12
 
 
 def _bare(text: str) -> str:
@@ -33,10 +33,17 @@ def _pattern(term: Term) -> str:
     return r"[\W_]*".join(map(word, term.words))
 
 
+def has_prefixes(text: str, terms: Sequence[Term]) -> bool:
+    """The index holds stems, so for a prefix it can only offer candidates."""
+    starts = [_bare(term.words[-1]).casefold() for term in terms if term.is_prefix]
+    folded = _bare(text).casefold() if starts else ""
+    return all(start in folded for start in starts)
+
+
 def snippet(text: str, terms: Sequence[Term], width: int) -> tuple[str, list[tuple[int, int]]]:
     """One line of about `width` characters, where the most terms stand close, and their places in it."""
     line = " ".join(text.split())
-    finder = re.compile("|".join(f"({_pattern(term)})" for term in terms) or "$^", re.IGNORECASE)
+    finder = re.compile("|".join(f"({_pattern(term)})" for term in terms[:_MOST_TERMS]) or "$^", re.IGNORECASE)
     found = list(islice(finder.finditer(_bare(line)), _MOST_MATCHES))
 
     def terms_near(n: int) -> int:

@@ -10,7 +10,7 @@ from ...protocol.jsontext import Object
 from ...protocol.limits import PAGE_BYTES
 from ...state.history import History
 from ...state.messages import Message, all_text, for_readers, seq_of
-from ...state.snippets import snippet
+from ...state.snippets import has_prefixes, snippet
 from ...state.terms import Term, search_terms
 from ...state.validation import parse_instant
 from ...storage.search_index import Filters
@@ -19,6 +19,7 @@ from .reading import bounded
 
 _SNIPPET_WIDTH = 200
 _PICKED_AT_ONCE = 100
+_LARGEST_PAGE = 10_000
 
 
 def best(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
@@ -52,19 +53,19 @@ async def search(call: Call, params: methods.Search) -> Object:
     )
     terms = search_terms(params.query)
     hits: list[Object] = []
-    offset, is_partial = 0, False
-    # The index has messages that a rewind has since taken back, so one page may not fill the limit.
+    offset, page, is_partial = 0, params.limit, False
+    # The index also offers messages that were rewound or only nearly have a prefix, so one page may not fill the limit.
     while terms and len(hits) < params.limit:
-        found, is_partial = await call.services.search.find(terms, filters, params.limit, offset)
+        found, is_partial = await call.services.search.find(terms, filters, page, offset)
         described: dict[tuple[str, int], Object] = {}
         for session_id in {session_id for session_id, _ in found}:
             seqs = [seq for one, seq in found if one == session_id]
             with suppress(NotFound):
                 described |= await call.sessions.read(session_id, partial(_hits, terms, seqs))
         hits += [described[hit] for hit in found if hit in described]
-        if len(found) < params.limit:
+        if len(found) < page:
             break
-        offset += params.limit
+        offset, page = offset + page, min(page * 4, _LARGEST_PAGE)
     return {"hits": hits[: params.limit], "partial": is_partial}
 
 
@@ -72,7 +73,9 @@ def _hits(terms: Sequence[Term], seqs: list[int], history: History) -> dict[tupl
     session = history.session
     hits: dict[tuple[str, int], Object] = {}
     for message in history.pick(seqs):
-        text, matches = snippet(all_text(message), terms, _SNIPPET_WIDTH)
+        if not has_prefixes(whole := all_text(message), terms):
+            continue
+        text, matches = snippet(whole, terms, _SNIPPET_WIDTH)
         hits[session.id, seq_of(message)] = {
             "session": session.id,
             "seq": seq_of(message),

@@ -25,9 +25,10 @@ class Command:
         self._environ.pop("SESSIOND_SUMMARIZER_API_KEY", None)
 
     async def __call__(self, previous: str, messages: list[Object], limit: Limit) -> str:
+        sample = " ".join(message["content"][:200] for message in messages[-100:]).strip()
         request = {"previous_summary": previous or None, "messages": messages}
         output = await self._run(
-            jsontext.dumps(request | {"max_characters": characters(limit), "max_tokens": tokens(limit)})
+            jsontext.dumps(request | {"max_characters": characters(limit, sample), "max_tokens": tokens(limit)})
         )
         try:
             reply = jsontext.loads(output.removeprefix(b"\xef\xbb\xbf"))

@@ -27,9 +27,11 @@ class Summarizer(Protocol):
         ...
 
 
-def characters(limit: Limit) -> int:
-    """A length that is safely within the limit."""
-    return limit.amount if limit.unit == "characters" else int(limit.amount * 2.5)
+def characters(limit: Limit, sample: str = "") -> int:
+    """A length that is safely within the limit, for text in the sample's script."""
+    if limit.unit == "characters":
+        return limit.amount
+    return int(limit.amount * (min(2.5, 0.9 * len(sample) / limit.size(sample)) if sample else 2.5))
 
 
 def tokens(limit: Limit) -> int:

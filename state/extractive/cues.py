@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from ..words import content_words
+
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _BREAK = re.compile(r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|\n+")
 _DECORATION = re.compile(r"^\s*(?:#{1,6}|[-*>•]|\d+[.)])\s+|\*\*")
@@ -13,7 +15,7 @@ _LASTING = re.compile(
     _CLAUSE
     + r"(?:never|always)\s+(?!mind|been|had|have|thought|knew|wanted|loved?\b|felt|saw|seen|heard|good|great|nice"
     r"|a\b|an\b|the\b|so\b|there|here|\w+[^e]ed\b|\w+ing\b|\w+[^s]s\b)\w"
-    r"|\b(?:from now on|going forward|under no circumstances|(?:don'?t|do not) ever|remember (?:that|to|:)"
+    r"|\b(?:from now on|going forward|under no circumstances|(?:don'?t|do not)\b.*\bever\b|remember (?:that|to|:)"
     r"|keep in mind|must not|mustn'?t|not allowed|forbidden|ground rules?|(?:rule|important)\s*:|at all times)"
     r"|\b(?:niemals|ab (?:jetzt|sofort)|auf keinen fall|denk(?:e|t)? daran|jamais|désormais|à partir de maintenant"
     r"|nunca|jamás|a partir de (?:ahora|agora)|d'ora in poi|non \w+ mai|nooit|vanaf nu|nigdy|od teraz|asla"
@@ -26,7 +28,7 @@ _LASTING = re.compile(
 )
 _DIRECTIVE = re.compile(
     r"(?:^|[,:;–—]\s*|\b(?:please|and|but|also|just)\s+)"
-    r"(?:don'?t|don’t|do not|avoid|stop \w+ing|only use|use only|prefer|make sure|be sure)\b"
+    r"(?:don'?t|do not|avoid|stop \w+ing|only use|use only|prefer|make sure|be sure)\b"
     r"(?! (?:worry|know|think|feel|get me))"
     r"|\b(?:you|we|it|they) (?:must(?! have)|shouldn'?t|should not)\b|\bi(?:'d| would)? prefer\b|\bcall me\b"
     r"|\b(?:bitte (?:nicht|keine?)|darf(?:st)? nicht|évite[sz]?|evita|por favor,? no|нельзя|не надо)\b"
@@ -48,18 +50,31 @@ _ONLY_DESCRIBES = re.compile(
     re.IGNORECASE,
 )
 # A sentence that reads like code is something pasted, not something said.
-_CODE = re.compile(r"[{};]\s*$|^\s*(?://|/\*|#\w)|:=|=>|\t")
+_CODE = re.compile(r"[{}]$|[(=].*;$|^(?://|/\*|#\w)|:=|=>")
+_TAG_QUESTION = re.compile(r"(?i),? (?:ok(?:ay)?|alright|understood|got it)\?$")
+_ASSENT = frozenset(
+    """ahead alright awesome carry continue cool done fine go going good great keep looks nice perfect proceed right
+    sounds sure thank thanks thx yeah yep yup ja weiter danke oui merci sí vale gracias да спасибо 好 好的 继续 谢谢
+    はい 네""".split()
+)
+
+
+def is_assent(text: str) -> bool:
+    """Whether it only says "yes" or "go on"."""
+    return len(text) < 100 and _ASSENT.issuperset(content_words(text))
 
 
 def sentences(text: str) -> Iterator[str]:
     """Of the prose: fenced code is left out."""
     for piece in _BREAK.split(_FENCED.sub("\n", text)):
-        if not _CODE.search(piece) and (sentence := " ".join(_DECORATION.sub("", piece).split())):
+        sentence = " ".join(_DECORATION.sub("", piece).split())
+        if sentence and not _CODE.search(sentence):
             yield sentence
 
 
 def firmness(sentence: str, from_user: bool) -> int:
     """3 for a lasting instruction, 2 for a decision, 1 for a plain directive, 0 for anything else."""
+    sentence = _TAG_QUESTION.sub("", sentence.replace("’", "'"))
     if sentence.endswith(("?", "？")) and not re.match(r"(?i)(?:can|could|would|will) you\b", sentence):
         return 0
     if from_user and _LASTING.search(sentence) and not _ONLY_DESCRIBES.match(sentence):

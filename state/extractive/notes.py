@@ -15,7 +15,7 @@ from ..messages import Message, is_prompt, seq_of, strings_in, text_of
 from ..summary import OUR_TAGS
 from ..words import content_words
 from . import tools
-from .cues import firmness, sentences
+from .cues import firmness, is_assent, sentences
 from .names import names_in, passage, telling
 from .tools import Action
 
@@ -85,6 +85,8 @@ class Notes(Struct):
     in_heartbeat: bool = False
     # What set the work going, for when no person typed anything.
     injected_task: Said | None = None
+    # The last prompt, at length.
+    request: Said | None = None
     prompts: list[Said] = field(default_factory=list[Said])
     # What the model said at the end of a turn, and the last that it said on the way.
     step: Said | None = None
@@ -113,12 +115,12 @@ class Notes(Struct):
         self.position += 1
         day = message.get("timestamp", "")[:10]
         self.days = (self.days[0] or day, day)
-        text = text_of(message)[:_READ_OF_A_MESSAGE]
+        text = _ends(text_of(message), _READ_OF_A_MESSAGE)
         if role == "tool":
             self._take_result(message)
             self._take_names(text, _IN_OUTPUT)
         elif text.strip():
-            self._take_prose(Said(seq, text[:_PROSE_OF_A_MESSAGE], message.get("name", "")[:40], day), message)
+            self._take_prose(Said(seq, _ends(text, _PROSE_OF_A_MESSAGE), message.get("name", "")[:40], day), message)
             self._take_names(text, _IN_PROMPT if role == "user" else _IN_PROSE)
         for call in message.get("tool_calls", ()):
             self.calls += 1
@@ -131,6 +133,9 @@ class Notes(Struct):
         from_user = is_prompt(message)
         parts = [shorten(sentence, 240) for sentence in sentences(said.text)]
         if from_user:
+            if is_assent(said.text):
+                return
+            self.request = said._replace(text=one_line(said.text))
             self.prompts.append(said._replace(text=shorten(one_line(said.text), _PROMPT_WIDTH)))
         elif parts:
             self.step = said._replace(text=shorten(" ".join(parts), _PROMPT_WIDTH))
@@ -200,6 +205,13 @@ class Notes(Struct):
         ):
             for key in list(latest)[:-most]:
                 del latest[key]
+
+
+def _ends(text: str, most: int) -> str:
+    """Head and tail, in whole words: what a person says stands before or after what they paste."""
+    if len(text) <= most:
+        return text
+    return f"{shorten(text[: most // 2 + 1], most // 2)}\n{text[-most // 2 :].split(' ', 1)[-1]}"
 
 
 def _touch(latest: dict[K, V], key: K, value: V) -> None:

@@ -16,6 +16,7 @@ _PATCHED = re.compile(r"(?m)^(?:\*\*\* (?:Update|Add|Delete) File: |\+\+\+ b/)(.
 # These only look, so they are no step of the work, and when one finds nothing that is no error.
 _LOOKS = re.compile(r"(?:ls|cat|head|tail|grep|rg|find|wc|pwd|echo|which|tree|sed -n|git (?:diff|log|show|status))\b")
 _CHANGE_OF_FOLDER = re.compile(r"^\s*cd \S+\s*(?:&&|;)\s*")
+_RUNNER = re.compile(r"^(?:(?:\w+=\S*|sudo|env|time|timeout \S+|npx|uvx|\S+ (?:run|exec)|\S*python[\d.]* -m) )+")
 _EXIT_STATUS = re.compile(r"(?i)(?:exit(?:ed with)? (?:code|status):?) *[1-9]")
 _COMPLAINT = re.compile(r"(?im)^.*(?:error|fail|exception|fatal|panic|denied|not found|cannot|undefined).*$")
 
@@ -49,7 +50,10 @@ def actions(call: ToolCall) -> list[Action]:
 
 def subject(action: Action) -> str:
     """What must succeed later for a failure to be over: the same file, or the same program and subcommand."""
-    return " ".join(action.target.split()[:2]) if action.kind == "command" else action.target
+    if action.kind != "command":
+        return action.target
+    words = _RUNNER.sub("", action.target).split()[:2]
+    return " ".join(words[:1] + [word for word in words[1:] if re.fullmatch(r"[A-Za-z][\w./:-]*", word)])
 
 
 def failure(result: Message) -> str | None:

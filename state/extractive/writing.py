@@ -9,6 +9,7 @@ from ..headlines import one_line, shorten
 from ..messages import Message, all_text, is_prompt, seq_of, text_of
 from ..summary import Limit
 from ..words import content_words
+from .cues import is_assent
 from .names import name_words, names_in, telling
 from .notes import Notes, Said
 
@@ -79,7 +80,7 @@ def appendix(notes: Notes, limit: Limit, following: Sequence[Message] = ()) -> s
     """What a model's summary tends to blur, exactly: standing instructions, files and names."""
 
     def fill(page: _Page) -> None:
-        page.fill(_RULES, 0.4, map(_cited, _lasting(notes)))
+        page.fill(_RULES, 0.6, map(_cited, _rules(notes, 3)))
         _files(page, _CHANGED, 0.4, list(notes.changed))
         _files(page, _READ, 0.1, [path for path in notes.read if path not in notes.changed])
         _names(page, _name_scores(notes, following))
@@ -98,25 +99,24 @@ def _within(limit: Limit, fill: Callable[[_Page], None]) -> str:
     return ""
 
 
-def _lasting(notes: Notes) -> list[Said]:
+def _rules(notes: Notes, firmness: int) -> list[Said]:
     """From both ends: the first were laid down for the whole conversation, and the last may overrule them."""
-    lasting = sorted(rule.said for rule in notes.rules.values() if rule.firmness == 3)
-    return [said for pair in zip(reversed(lasting), lasting, strict=True) for said in pair][: len(lasting)]
+    rules = sorted(rule.said for rule in notes.rules.values() if rule.firmness == firmness)
+    return [said for pair in zip(reversed(rules), rules, strict=True) for said in pair][: len(rules)]
 
 
 def _summary(page: _Page, notes: Notes, following: Sequence[Message]) -> None:
     works = notes.calls > 0
     # First what must not be lost, whatever the size. The sections that can use any room come last.
-    rules = sorted(notes.rules.values(), key=lambda rule: -rule.said.seq)
-    page.fill(_RULES, 0.6 if page.total < 1500 else 0.3, map(_cited, _lasting(notes)))
+    page.fill(_RULES, 0.6 if page.total < 1500 else 0.3, map(_cited, _rules(notes, 3)))
     goals = _goal(page, notes, following)
-    page.fill(_RULES, 0.1, (_cited(rule.said) for rule in rules if rule.firmness == 2))
+    page.fill(_RULES, 0.1, map(_cited, _rules(notes, 2)))
     _files(page, _CHANGED, 0.25, list(notes.changed))
     errors = [ran for ran in reversed(notes.errors.values()) if notes.position - ran.position < _ERROR_LIFE]
     page.fill(_ERRORS, 0.06, ((ran.seq, f"- [{ran.seq}] {ran.command}: {ran.error}") for ran in errors))
     _prompts(page, notes, [said for said in notes.prompts if said.seq not in goals])
     told = page.text()
-    directives = (rule.said for rule in rules if rule.firmness == 1 and rule.said.text not in told)
+    directives = (said for said in _rules(notes, 1) if said.text not in told)
     page.fill(_RULES, 0.06, map(_cited, directives))
     replies = [said for said in reversed(notes.replies) if len(content_words(said.text)) >= 3][:3]
     latest = [_cited(said, 160 if n else 400) for n, said in enumerate(replies)]
@@ -136,22 +136,23 @@ def _summary(page: _Page, notes: Notes, following: Sequence[Message]) -> None:
 
 
 def _goal(page: _Page, notes: Notes, following: Sequence[Message]) -> list[int]:
-    """The latest request that says anything by itself. "Yes" and "go on" do not."""
+    """The latest request, whole if there is room. "Yes" and "go on" are none."""
     later = [Said(seq_of(one), one_line(text_of(one)[:2000])) for one in following if is_prompt(one)]
-    asked = [said for said in (*notes.prompts, *later) if len(content_words(said.text)) >= 3] or notes.prompts[-1:]
-    asked = asked or ([notes.injected_task] if notes.injected_task else [])
+    later = [said for said in later if not is_assent(said.text)]
+    if not (request := later[-1] if later else notes.request or notes.injected_task):
+        return []
     label = "Latest request " if following else "Last request in this part "
-    floor = page.floor(0.4)
     # One that follows word for word need only be pointed at.
-    for width in (*_PROMPT_WIDTHS[-1 if asked[-1] in later else 0 :], 80, 40) if asked else ():
-        if page.add(_GOAL, *_cited(asked[-1], width, label), floor):
-            return [asked[-1].seq]
-    return []
+    floor, width = page.floor(0.4), _PROMPT_WIDTHS[-1] if later else len(request.text)
+    while not page.add(_GOAL, *_cited(request, width, label), floor):
+        if (width := width * 4 // 5) < 30:
+            return []
+    return [request.seq]
 
 
 def _prompts(page: _Page, notes: Notes, prompts: list[Said]) -> None:
     """All of them, cut shorter as far as that helps. Failing that, the first and the latest, and then the best."""
-    distinct = {said.text.casefold(): said for said in prompts if len(content_words(said.text)) >= 2}
+    distinct = {said.text.casefold(): said for said in prompts}
     newest_first = sorted(distinct.values(), reverse=True)
     # In a plain chat, what was answered matters as much as what was asked.
     share = _PROMPTS_SHARE if notes.calls else _PROMPTS_SHARE / 2

@@ -95,9 +95,8 @@ def session_size():
     with daemon() as scratch:
         connection = scratch.connect()
         append(connection, "long", work(100_000, 0))
-        print(
-            f"the first compaction of 100,000 messages: {timed(connection.call, 'session.compact', session='long'):.1f} s"
-        )
+        first = timed(connection.call, "session.compact", session="long")
+        print(f"the first compaction of 100,000 messages: {first:.1f} s")
         seconds = ([], [])
         for n in range(1, 6):
             for key, taken in zip((f"short{n}", "long"), seconds, strict=True):

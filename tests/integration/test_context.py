@@ -197,6 +197,19 @@ def test_an_overflowing_front_moves_in_steps(app):
     assert 2 <= len(fronts) <= 5
 
 
+def test_one_huge_result_still_fills_the_budget(app):
+    app.append("k", user(), calling("c"), result("c", "a line of output\n" * 9000), assistant(), user("Which line?"))
+    assert 24_000 < app.call("context.build", session="k", budget=32_000)["tokens"] <= 32_000
+
+
+def test_the_system_message_that_was_sent_last_comes_last_and_once(app):
+    for text in ("read only", "you may write", "read only", "read only"):
+        app.append("k", system(text), *chat(2))
+    for _ in range(2):
+        assert app.call("context.build", session="k", format="anthropic")["system"] == "you may write\n\nread only"
+        app.call("session.compact", session="k", keep_messages=2)
+
+
 def test_the_order_with_a_query(app):
     fact = user("The spare key is under the blue flowerpot.", timestamp="2024-05-01T10:00:00Z", name="Ann")
     app.append("k", system(), *chat(50), fact, *chat(200), user("Where did I leave the spare key?"))

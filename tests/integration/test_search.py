@@ -39,6 +39,14 @@ def test_what_a_query_finds(app):
     assert {query: sorted(map(TEXTS.index, found(app, query))) for query in expected} == expected
 
 
+def test_prefixes_and_phrases_are_not_lost_to_stems_or_humps(app):
+    app.append(
+        "k", user("We use GitHub Actions for the deployment configuration, by keyboard"), user("keen confidence")
+    )
+    for query in ('"use github actions"', "deploy*", "key*", "configurat*", "githu*"):
+        assert len(found(app, query)) == 1, query
+
+
 def test_no_query_is_an_error_or_costs_the_index(app):
     app.append("k", *map(user, TEXTS))
 

@@ -186,3 +186,18 @@ def test_a_failing_endpoint_falls_back_and_the_key_is_never_shown(app, endpoint,
     assert "sk-secret" not in str(
         [done, app.lines(session), app.call("daemon.status"), app.call("daemon.config"), caplog.text]
     )
+
+
+def test_a_fault_outside_http_falls_back_too(app, endpoint, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "/absent")
+    app.append("k", *TALK)
+    assert compact(app)["summarizer"] == "built-in"
+
+
+def test_the_length_that_a_command_is_told_fits_in_any_script_and_the_lists_always_do(app, command):
+    command("print(json.dumps({'summary': '鬱' * (json.load(sys.stdin)['max_characters'] // 2)}))")
+    app.append("k", TALK[0], *[user("数据库连接总是断开。" * 20)] * 30)
+    assert compact(app)["fallback"] is None
+    command("print(json.dumps({'summary': 'word ' * 199}))")
+    summary = compact(app, keep_messages=1, summary_characters=1000)["summary"]
+    assert (summary[:4], "Never push to main." in summary, len(summary) <= 1000) == ("word", True, True)

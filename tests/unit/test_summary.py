@@ -84,6 +84,31 @@ def test_the_goal_is_the_latest_real_request():
     assert "Review PR 12" in sections([user("Review PR 12", origin="injected"), *ran("ls", "a")])["Goal"]
 
 
+def test_a_short_request_is_the_goal_and_a_long_one_stays_whole():
+    assert "Deploy it" in sections([user("Migrate the billing database"), assistant(), user("Deploy it")])["Goal"]
+    steps = " ".join(f"{n}. Rename the column of table {n} and check its indexes." for n in range(25))
+    assert steps in sections([user(steps), *ran("ls", "a")])["Goal"]
+
+
+@pytest.mark.parametrize(
+    "said",
+    ["- never push to main;", "-\tNever push to main", "Don’t ever push to main.", "Never push to main, ok?",
+     "Don't push to main.", "log line\n" * 9000 + "Never push to main."],
+    ids=range(6),
+)  # fmt: skip
+def test_a_rule_outlasts_many_lesser_ones(said):
+    later = [user(f"Don't touch part {n} for now, and look at the report.") for n in range(300)]
+    assert "push to main" in str(sections([user(), user(said), *later]))
+
+
+def test_another_command_of_the_same_runner_fixes_nothing():
+    found = sections([*ran("uv run pytest -q", "FAILED a", failed=True), *ran("uv run ruff check", "ok")])
+    assert "FAILED a" in found["Errors not seen fixed"]
+    assert "Errors not seen fixed" not in sections(
+        [*ran("uv run pytest -q", "FAILED", failed=True), *ran("pytest", "")]
+    )
+
+
 def test_only_errors_that_still_stand_are_told():
     found = sections([
         *ran("pytest tests -q", "FAILED test_a", failed=True),

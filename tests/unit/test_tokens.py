@@ -40,3 +40,7 @@ def test_calibration_finds_the_ratio_behind_tool_definitions_and_compactions(usa
 )
 def test_no_usage_lowers_the_estimate(usage):
     assert Calibration().after(usage, 1000).scale == 1
+
+
+def test_tool_definitions_in_the_first_report_are_no_miscount():
+    assert Calibration().after({"prompt_tokens": 8000}, 3000).scale == 1
