@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ...protocol import methods, times
 from ...protocol.errors import Conflict, NotFound
-from ...protocol.jsontext import Object
+from ...protocol.jsontext import Object, dumps
 from ...protocol.settings import check_request
 from ...state import events, lifecycle
 from ...state.change import Change
@@ -21,8 +21,8 @@ from ..sessions import Sessions, new_id
 from .calls import Call, handles
 
 T = TypeVar("T")
-# Fewer messages than this take less time than handing them to a thread does.
-_MANY = 20
+# Less than this takes less time than handing it to a thread does. More would hold up other clients.
+_MANY_MESSAGES, _MANY_BYTES = 20, 16_000
 
 
 @handles(methods.Append)
@@ -43,7 +43,8 @@ async def append(call: Call, params: methods.Append) -> Object:
 
 
 async def _work(params: methods.Append, work: Callable[[], T]) -> T:
-    return await asyncio.to_thread(work) if len(params.messages) >= _MANY else work()
+    is_much = len(params.messages) >= _MANY_MESSAGES or len(dumps(params.messages)) >= _MANY_BYTES
+    return await asyncio.to_thread(work) if is_much else work()
 
 
 def _normalized(given: list[Object]) -> list[Message]:
