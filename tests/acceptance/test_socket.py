@@ -31,7 +31,7 @@ def test_bad_input_is_answered_and_the_connection_goes_on(daemon):
         request("session.append", session="k", messages=[]): (-32602, "invalid", "messages"),
         request("session.append", session="k", messages=[user(cost=float("nan"))]): (-32602, "invalid", "cost"),
         request("session.get", session="absent"): (-32001, "not_found", "absent"),
-        b"[" * 5000 + b"\n": (-32003, "too_large", "deep"),
+        b"[" * 5000 + b"]" * 5000 + b"\n": (-32003, "too_large", "deep"),
         b"x" * (65 << 20) + b"\n": (-32003, "too_large", "64 MiB"),
     }
     *refusals, last = daemon.exchange(b"".join(bad) + request("session.list", "end").strip())
