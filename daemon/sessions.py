@@ -166,8 +166,7 @@ class Sessions:
             self.problems.pop(session_id, None)
             if known:
                 log.warning("the log of %s is gone", session_id)
-                self.catalog.forget(session_id)
-                self._tell(known.session, [])
+                self._forget(known.session)
             raise NotFound(f"the log of {session_id} is gone")
         session = known.session if known and known.stamp == stamp else await self._replay(session_id, known)
         if not self._is_behind(session):
@@ -201,8 +200,7 @@ class Sessions:
             self._report(session_id, f"the log of {session_id} cannot be used: {error}")
             if known and not isinstance(error, OSError):
                 # As a rebuild would leave it, so that its key is free.
-                self.catalog.forget(session_id)
-                self._tell(known.session, [])
+                self._forget(known.session)
             raise Unavailable(self.problems[session_id]) from error
         generation = self.catalog.cache.generation
         self.catalog.forget_message_ids(session_id)
@@ -220,6 +218,10 @@ class Sessions:
                 change.record(events.Gap())
         await self._commit(change)
         return change.session
+
+    def _forget(self, session: Session) -> None:
+        self.catalog.forget(session.id)
+        self._tell(session, [])
 
     def _report(self, session_id: str, problem: str) -> None:
         self.problems[session_id] = problem

@@ -66,11 +66,11 @@ class Builder:
         self._history, self._session, self._request = history, history.session, request
         self._meter, self._cost = request.meter, request.meter.messages
         self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchored(history).items()}
-        self._fixed = sum(map(self._cost, self._anchors.values()))
-        self._room = int(request.budget / request.scale) - self._fixed
+        fixed = sum(map(self._cost, self._anchors.values()))
+        self._room = int(request.budget / request.scale) - fixed
         if self._room < 0:
             raise TooLarge(
-                f"the system and pinned messages of {self._session.id} alone take {self._fixed * request.scale:.0f}"
+                f"the system and pinned messages of {self._session.id} alone take {fixed * request.scale:.0f}"
                 f" tokens, and the budget leaves {request.budget}; raise the budget, or let one go with"
                 " `sessions unpin --message SEQ`"
             )

@@ -7,7 +7,7 @@ TITLE_WIDTH = 80
 SUMMARY_WIDTH = 140
 # A headline comes from the start of a message, however long the rest.
 _READ = 2000
-_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _MARKUP = re.compile(r"^[ \t]*(?:#{1,6}|[-*>])[ \t]+|\*\*|`", re.MULTILINE)
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _SENTENCE_END = re.compile(r"[.!?](?= )|[。！？]")
@@ -37,7 +37,7 @@ def _joins(before: str, after: str) -> bool:
 def headline(text: str, width: int) -> str:
     """The first sentences of the prose, as many as it takes to say something."""
     text = _ESCAPES.sub("", text[:_READ])
-    line = one_line(_MARKUP.sub("", _FENCED.sub(" ", text))) or one_line(text)
+    line = one_line(_MARKUP.sub("", FENCED.sub(" ", text))) or one_line(text)
     if len(line) > width and (end := _SENTENCE_END.search(line, width // 4, width)):
         return line[: end.end()]
     return shorten(line, width)

@@ -9,7 +9,7 @@ from ..protocol.methods import Status
 from ..protocol.settings import Settings
 from . import events
 from .change import Change
-from .messages import Message
+from .messages import Message, is_heartbeat
 from .session import Session
 
 
@@ -104,7 +104,7 @@ def admit(change: Change, message: Message, at: int) -> None:
     session = change.session
     if session.status == "new":
         start(change, at)
-    elif session.status in ("idle", "archived") and not session.is_heartbeat(message):
+    elif session.status in ("idle", "archived") and not is_heartbeat(message, session.in_heartbeat):
         _fire(change, "wake", "message", at)
     change.add(message, at)
 

@@ -47,6 +47,11 @@ def is_prompt(message: Message) -> bool:
     return message["role"] == "user" and "origin" not in message
 
 
+def is_heartbeat(message: Message, follows_heartbeat: bool) -> bool:
+    """A heartbeat turn runs from a message with that origin to the next user message."""
+    return message.get("origin") == "heartbeat" or (follows_heartbeat and message["role"] != "user")
+
+
 def is_text(part: Object) -> bool:
     return part.get("type") == "text" and isinstance(part.get("text"), str)
 

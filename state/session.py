@@ -12,7 +12,7 @@ from ..protocol.times import format_time
 from . import events
 from .calibration import Calibration
 from .headlines import SUMMARY_WIDTH, TITLE_WIDTH, headline
-from .messages import Message, is_prompt, seq_of, text_of
+from .messages import Message, is_heartbeat, is_prompt, seq_of, text_of
 from .tokens import ESTIMATE
 
 OUR_ID = re.compile(r"session-[0-9a-f]{24}")
@@ -121,10 +121,6 @@ class Session(Struct, omit_defaults=True):
         after = bisect_right(self.abandoned, seq, key=lambda span: span[0])
         return after > 0 and seq <= self.abandoned[after - 1][1]
 
-    def is_heartbeat(self, message: Message) -> bool:
-        """Whether this message, coming next, is part of a heartbeat turn."""
-        return message.get("origin") == "heartbeat" or (self.in_heartbeat and message["role"] != "user")
-
     def apply(self, line: Object) -> None:
         self.last_seq = line["seq"]
         if "role" in line:
@@ -144,7 +140,7 @@ class Session(Struct, omit_defaults=True):
             self.anchors += (Anchor(seq_of(message), tokens),)
         elif message["role"] == "system":
             self._anchor_system(Anchor(seq_of(message), tokens, zlib.crc32(dumps(message["content"]))))
-        self.in_heartbeat = self.is_heartbeat(message)
+        self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if not self.in_heartbeat:
             self.last_message_at = events.counts_from(message)
             self._stir(self.last_message_at)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 
+from .headlines import one_line
 from .terms import Term
 from .words import is_unspaced
 
@@ -42,7 +43,7 @@ def has_prefixes(text: str, terms: Sequence[Term]) -> bool:
 
 def snippet(text: str, terms: Sequence[Term], width: int) -> tuple[str, list[tuple[int, int]]]:
     """One line of about `width` characters, where the most terms stand close, and their places in it."""
-    line = " ".join(text.split())
+    line = one_line(text)
     finder = re.compile("|".join(f"({_pattern(term)})" for term in terms[:_MOST_TERMS]) or "$^", re.IGNORECASE)
     found = list(islice(finder.finditer(_bare(line)), _MOST_MATCHES))
 

@@ -41,7 +41,7 @@ class StoredHistory:
             else:
                 runs.append([seq, seq])
         for first, last in runs:
-            yield from (message for message in self.forward(first - 1, last) if seq_of(message) in wanted)
+            yield from (message for message in self.forward(max(0, first - 1), last) if seq_of(message) in wanted)
 
     def line(self, seq: int) -> Object | None:
         return next(self.lines(seq - 1, seq), None) if seq > 0 else None

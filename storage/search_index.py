@@ -96,9 +96,8 @@ class SearchIndex:
             if count and (abs(time - earlier) > ranking.SITTING_PAUSE or count - began >= ranking.SITTING_MESSAGES):
                 sitting, began = sitting + 1, count
             identity, count = (number << _PLACE_BITS) + count, count + 1
-            speaker, substance = line.get("name", "")[:100], ranking.substance(text_of(line))
-            if line["role"] == "tool":
-                speaker, substance = "", 0
+            is_tool = line["role"] == "tool"
+            speaker, substance = ("", 0) if is_tool else (line.get("name", "")[:100], ranking.substance(text_of(line)))
             turn = ranking.Turn(seq_of(line), sitting, speaker, len(text), substance)
             described.append((identity, *turn, line["role"], line.get("agent", session.agent), time))
             texts.append((identity, *indexable(text), ranking.date_tokens(time)))

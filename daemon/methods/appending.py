@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from ...protocol import methods, times
@@ -28,22 +27,26 @@ _MANY_MESSAGES, _MANY_BYTES = 20, 16_000
 @handles(methods.Append)
 async def append(call: Call, params: methods.Append) -> Object:
     check_request(params.settings, "lifecycle", "compaction")
-    messages = await _work(params, lambda: _normalized(params.messages))
+    is_much = len(params.messages) >= _MANY_MESSAGES or len(dumps(params.messages)) >= _MANY_BYTES
+    messages = await _work(is_much, lambda: _normalized(params.messages))
     done = None
     while done is None:
-        if session_id := await call.sessions.find(params.session):
-            # Its log may turn out to have been removed. The next round then finds the key free.
-            with suppress(*(() if session_id == params.session else (NotFound,))):
-                done = await _continue(call.sessions, session_id, params, messages)
-        else:
-            done = await _start(call.sessions, params, messages)
+        session_id = await call.sessions.find(params.session)
+        if session_id is None:
+            done = await _start(call.sessions, params, messages, is_much)
+            continue
+        try:
+            done = await _continue(call.sessions, session_id, params, messages, is_much)
+        except NotFound:
+            # Its log was removed. If it was named by its key, the next round finds that free.
+            if session_id == params.session:
+                raise
     session, seq = done
     call.services.compactor.consider(session, messages[-1])
     return {"id": session.id, "seq": seq, "status": session.status}
 
 
-async def _work(params: methods.Append, work: Callable[[], T]) -> T:
-    is_much = len(params.messages) >= _MANY_MESSAGES or len(dumps(params.messages)) >= _MANY_BYTES
+async def _work(is_much: bool, work: Callable[[], T]) -> T:
     return await asyncio.to_thread(work) if is_much else work()
 
 
@@ -70,20 +73,22 @@ def _admit(change: Change, params: methods.Append, messages: list[Message]) -> N
         lifecycle.admit(change, message, change.now)
 
 
-async def _start(sessions: Sessions, params: methods.Append, messages: list[Message]) -> tuple[Session, int] | None:
+async def _start(
+    sessions: Sessions, params: methods.Append, messages: list[Message], is_much: bool
+) -> tuple[Session, int] | None:
     """None if another request started it first."""
     async with sessions.key_lock(params.session):
         if await sessions.find(params.session):
             return None
         change = Change(Session(new_id()), times.now())
         change.record(events.Header(events.LOG_FORMAT, change.session.id, params.session))
-        await _work(params, lambda: _admit(change, params, messages))
+        await _work(is_much, lambda: _admit(change, params, messages))
         await sessions.create(change, change.lines)
         return change.session, change.session.last_turn_seq
 
 
 async def _continue(
-    sessions: Sessions, session_id: str, params: methods.Append, messages: list[Message]
+    sessions: Sessions, session_id: str, params: methods.Append, messages: list[Message], is_much: bool
 ) -> tuple[Session, int] | None:
     """None if the session lost its key while this waited for its turn."""
     async with sessions.changing(session_id) as change:
@@ -104,7 +109,7 @@ async def _continue(
                 f"expected_seq: {session.id} has gone on to seq {session.last_turn_seq} since"
                 f" {params.expected_seq}; read what is new, and send again"
             )
-        await _work(params, lambda: _admit(change, params, new))
+        await _work(is_much, lambda: _admit(change, params, new))
     return session, session.last_turn_seq if new else max(stored.values())
 
 

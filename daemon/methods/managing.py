@@ -66,9 +66,7 @@ async def title(call: Call, params: methods.Title) -> Object:
 async def pin(call: Call, params: methods.Pin) -> Object:
     event: events.Event = events.Pinned(params.pinned)
     if (seq := params.seq) is not None:
-        message = await call.sessions.read(
-            params.session, lambda history: next(history.forward(max(0, seq - 1), seq), None)
-        )
+        message = await call.sessions.read(params.session, lambda history: next(history.pick([seq]), None))
         if message is None:
             raise NotFound(f"seq: there is no message at {seq}")
         event = events.MessagePinned(seq, params.pinned, ESTIMATE.message(message))

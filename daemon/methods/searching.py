@@ -58,8 +58,10 @@ async def search(call: Call, params: methods.Search) -> Object:
     while terms and len(hits) < params.limit:
         found, is_partial = await call.services.search.find(terms, filters, page, offset)
         described: dict[tuple[str, int], Object] = {}
-        for session_id in {session_id for session_id, _ in found}:
-            seqs = [seq for one, seq in found if one == session_id]
+        by_session: dict[str, list[int]] = {}
+        for session_id, seq in found:
+            by_session.setdefault(session_id, []).append(seq)
+        for session_id, seqs in by_session.items():
             with suppress(NotFound):
                 described |= await call.sessions.read(session_id, partial(_hits, terms, seqs))
         hits += [described[hit] for hit in found if hit in described]

@@ -7,6 +7,7 @@ from ...protocol import jsontext
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object
 from ...protocol.settings import Settings
+from ...state.headlines import one_line
 from ...state.summary import Limit
 from .contract import LARGEST_REPLY_BYTES, Failed, TooLong, tokens
 
@@ -44,7 +45,7 @@ class Endpoint:
             self._length_field = "max_completion_tokens"
             return await self(previous, messages, limit)
         if status != 200:
-            said = " ".join(body.decode(errors="replace").split())
+            said = one_line(body.decode(errors="replace"))
             failure = TooLong if status == 413 or (status in (400, 422, 500) and _DOES_NOT_FIT.search(said)) else Failed
             raise failure(f"the endpoint answered {status}: {self._without_key(said)[:200]}")
         return _text_in(body)

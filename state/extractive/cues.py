@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from ..headlines import FENCED, one_line
 from ..words import content_words
 
-_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _BREAK = re.compile(r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|\n+")
 _DECORATION = re.compile(r"^\s*(?:#{1,6}|[-*>•]|\d+[.)])\s+|\*\*")
 
@@ -66,8 +66,8 @@ def is_assent(text: str) -> bool:
 
 def sentences(text: str) -> Iterator[str]:
     """Of the prose: fenced code is left out."""
-    for piece in _BREAK.split(_FENCED.sub("\n", text)):
-        sentence = " ".join(_DECORATION.sub("", piece).split())
+    for piece in _BREAK.split(FENCED.sub("\n", text)):
+        sentence = one_line(_DECORATION.sub("", piece))
         if sentence and not _CODE.search(sentence):
             yield sentence
 

@@ -2,6 +2,7 @@
 
 import re
 
+from ..headlines import one_line
 from ..words import content_words
 
 _CANDIDATE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{2,}")
@@ -65,7 +66,7 @@ def _line_around(text: str, at: int, name: str) -> str:
     """The name's line, or as much of it as stands near the name, in whole words."""
     start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
     line = text[max(start, at - 400) : min(len(text) if end < 0 else end, at + 400)]
-    line = " ".join(_DEEP_PATH.sub("…/", _LINE_NUMBER.sub("", line)).replace("**", "").split())
+    line = one_line(_DEEP_PATH.sub("…/", _LINE_NUMBER.sub("", line)).replace("**", ""))
     if (at := line.find(name)) < 0:
         return ""
     left = line.rfind(" ", 0, max(0, at - _AROUND)) + 1

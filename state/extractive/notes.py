@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec import Struct, field
 
 from ..headlines import one_line, shorten
-from ..messages import Message, is_prompt, seq_of, strings_in, text_of
+from ..messages import Message, is_heartbeat, is_prompt, seq_of, strings_in, text_of
 from ..summary import OUR_TAGS
 from ..words import content_words
 from . import tools
@@ -77,7 +77,6 @@ class Name(Struct, array_like=True):
 class Notes(Struct):
     """Dictionaries are in order of last use."""
 
-    first_seq: int = 0
     last_seq: int = 0
     position: int = 0
     calls: int = 0
@@ -104,8 +103,8 @@ class Notes(Struct):
 
     def take(self, message: Message) -> None:
         role, seq = message["role"], seq_of(message)
-        self.first_seq, self.last_seq = self.first_seq or seq, seq
-        self.in_heartbeat = message.get("origin") == "heartbeat" or (self.in_heartbeat and role != "user")
+        self.last_seq = seq
+        self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if message.get("origin") == "injected" and role == "user" and not (self.injected_task or self.position):
             task = one_line(text_of(message)[:_PROMPT_WIDTH])
             self.injected_task = None if task.startswith(OUR_TAGS) else Said(seq, task)
@@ -136,7 +135,7 @@ class Notes(Struct):
             if is_assent(said.text):
                 return
             self.request = said._replace(text=one_line(said.text))
-            self.prompts.append(said._replace(text=shorten(one_line(said.text), _PROMPT_WIDTH)))
+            self.prompts.append(said._replace(text=shorten(self.request.text, _PROMPT_WIDTH)))
         elif parts:
             self.step = said._replace(text=shorten(" ".join(parts), _PROMPT_WIDTH))
             if not message.get("tool_calls"):

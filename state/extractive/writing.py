@@ -54,9 +54,10 @@ class _Page:
         """What is left once a section has taken this share of the whole."""
         return self.left - share * self.total
 
-    def fill(self, heading: str, share: float, lines: Iterable[tuple[int, str]]) -> list[int]:
+    def fill(self, heading: str, share: float, lines: Iterable[tuple[int, str]]) -> None:
         floor = self.floor(share)
-        return [seq for seq, text in lines if self.add(heading, seq, text, floor)]
+        for seq, text in lines:
+            self.add(heading, seq, text, floor)
 
     def text(self, *headings: str) -> str:
         def section(heading: str) -> str:

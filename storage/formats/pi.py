@@ -13,8 +13,16 @@ from .spellings import kept, read_messages, read_time
 _FIELDS = {"toolCallId": "tool_call_id", "toolName": "name", "isError": "is_error"}
 # What an extension put into the conversation.
 _INJECTED = ("custom", "hookMessage")
-_KNOWN = {"session", "session_info", "compaction", "branch_summary", "model_change", "thinking_level_change"}
-_KNOWN.update(("custom", "label"))
+_KNOWN = {
+    "session",
+    "session_info",
+    "compaction",
+    "branch_summary",
+    "model_change",
+    "thinking_level_change",
+    "custom",
+    "label",
+}
 
 
 def _is_message(value: Any) -> bool:
