@@ -84,13 +84,13 @@ def test_a_snippet_shows_where_the_words_stand_together(app):
     assert len(hit["snippet"]) < 210
 
 
-@pytest.mark.parametrize("harm", ["deleted", "header", "middle", "while running"])
+@pytest.mark.parametrize("harm", ["deleted", "header", "middle", "table messages", "table logs"])
 def test_a_broken_index_takes_nothing_along_and_is_rebuilt(app, harm):
     app.append("k", *chat(600), user("tulip"))
     found(app, "tulip")
     path = app.home / "cache/search.sqlite"
-    if harm == "while running":
-        app.services.search._index.cache.run("DROP TABLE messages")
+    if harm.startswith("table "):
+        app.services.search._index.cache.run(f"DROP {harm}")
     else:
         app.stop()
         data = path.read_bytes()
