@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: demo test lint format docs bench
+.PHONY: demo test test-agents lint format docs bench
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -15,6 +15,14 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q -n 3
+
+# Needs Node 24 and Linux. The agents get a network namespace with nothing in it but loopback.
+test-agents: $(READY) tests/agents/node_modules
+	unshare --user --map-root-user --net $(BIN)/pytest -q tests/agents $(ONLY)
+
+tests/agents/node_modules: tests/agents/package.json
+	npm install --prefix tests/agents --ignore-scripts --no-package-lock --no-audit --no-fund
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,37 +1,51 @@
 """Importing files: each conversation becomes a new session, extends the one it grew from, or adds nothing."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
+from typing import TypeVar
 
 from ..protocol import times
-from ..protocol.errors import Invalid, NotFound
+from ..protocol.agents import AGENTS
+from ..protocol.errors import NotFound
 from ..protocol.jsontext import Object
 from ..protocol.locations import make_private_folder
 from ..state import events, lifecycle
 from ..state.change import Change
 from ..state.intake import Intake
-from ..state.session import ANY_ID, Session
-from ..storage.formats import detect
-from ..storage.formats.source import Report, Source, Transcript, Unreadable
+from ..state.session import Session
+from ..storage.agents import layout
+from ..storage.agents.feeds import FileFeed
+from ..storage.agents.openclaw_database import is_database
+from ..storage.agents.transcripts import feeds_in, reader_for
+from ..storage.formats import detect, native
+from ..storage.formats.source import Report, Source, Unreadable
 from ..storage.formats.staging import Staged
 from ..storage.history import StoredHistory
-from .sessions import Sessions, new_id
+from .mirrors import Mirrors, Outcome
+from .sessions import Sessions
+from .threads import entered
 
+T = TypeVar("T")
 _PROGRESS_SECONDS = 0.1
 _MOST_REMARKS = 10_000
 
 
+async def _reading(work: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(work)
+    except OSError as error:
+        raise Unreadable(f"cannot be read: {error.strerror}") from error
+
+
 class Importer:
-    def __init__(self, sessions: Sessions, scratch: Path) -> None:
-        self._sessions, self._scratch = sessions, scratch
+    def __init__(self, sessions: Sessions, mirrors: Mirrors, scratch: Path) -> None:
+        self._sessions, self._mirrors, self._scratch = sessions, mirrors, scratch
         # Two imports of one file at once would each find it new.
         self._storing = asyncio.Lock()
 
     async def run(self, path: Path, date_order: str | None, progress: Callable[[int, int], None]) -> Object:
-        if not path.is_absolute() or "\0" in str(path):
-            raise Invalid(f"path: must be absolute, since the daemon has a working folder of its own: {path}")
         if not (path.is_file() or path.is_dir()):
             raise NotFound(f"there is no file or folder at {path}")
         make_private_folder(self._scratch)
@@ -39,15 +53,31 @@ class Importer:
         sources = await asyncio.to_thread(
             detect.sources, path, lambda file: Source(file, report, self._scratch, date_order)
         )
+        await asyncio.to_thread(
+            sources.sort, key=lambda source: layout.age(source.path) if layout.area_of(source.path) else (b"", 0)
+        )
         sizes = await asyncio.to_thread(lambda: [source.path.stat().st_size for source in sources])
         imported: list[Object] = []
+        others: list[tuple[Source, Unreadable]] = []
         done, total = 0, sum(sizes)
         for source, size in zip(sources, sizes, strict=True):
-            taking = asyncio.create_task(self._take_file(source, imported, named=source.path == path))
+            taking = asyncio.create_task(self._take_file(source, imported))
             while not (await asyncio.wait([taking], timeout=_PROGRESS_SECONDS))[0]:
                 progress(done + int(source.progress * size), total)
-            taking.result()
+            try:
+                taking.result()
+            except detect.NotATranscript as error:
+                others.append((source, error))
+            except Unreadable as error:
+                source.problem(error.line, f"not imported: {error}")
             progress(done := done + size, total)
+        # An agent keeps its settings and such among its transcripts.
+        expected = ".jsonl" if any(entry["agent"] in AGENTS for entry in imported) else ".json"
+        for source, error in others:
+            if source.path == path or expected in source.path.name:
+                source.problem(error.line, f"not imported: {error}")
+            else:
+                source.note(None, "skipped: it is not a transcript")
         if not (imported or report.problems):
             Source(path, report, self._scratch).problem(None, "it holds no conversation that can be imported")
         problems, notes = ([remark._asdict() for remark in remarks] for remarks in (report.problems, report.notes))
@@ -56,32 +86,37 @@ class Importer:
             problems[_MOST_REMARKS:] = [{"file": str(path), "line": None, "message": more}]
         return {"sessions": imported, "problems": problems, "notes": notes[:_MOST_REMARKS]}
 
-    async def _take_file(self, source: Source, imported: list[Object], named: bool) -> None:
-        def stage_next(transcripts: Iterator[tuple[int, Transcript]]) -> Staged | None:
-            try:
-                n, transcript = next(transcripts, (0, None))
-                return transcript and Staged(transcript, f"{detect.stem(source.path)}/{n}", self._scratch)
-            except OSError as error:
-                raise Unreadable(f"cannot be read: {error.strerror}") from error
-
-        try:
-            transcripts = enumerate(detect.transcripts(source))
-            while staged := await asyncio.to_thread(stage_next, transcripts):
-                with closing(staged):
-                    if not staged.messages:
-                        source.note(None, "a conversation with no messages was skipped")
-                        continue
-                    async with self._storing:
-                        session, outcome, added = await self._store(staged, source)
-                    imported.append(session.entry() | {"outcome": outcome, "added": added, "file": str(source.path)})
-        except Unreadable as error:
-            is_other_file = isinstance(error, detect.NotATranscript) and ".json" not in source.path.name
-            if is_other_file and not named:
-                source.note(None, "skipped: it is not a transcript")
+    async def _take_file(self, source: Source, imported: list[Object]) -> None:
+        async for outcome in self._outcomes(source):
+            if outcome is None:
+                source.note(None, "a conversation with no messages was skipped")
             else:
-                source.problem(error.line, f"not imported: {error}")
+                done = {"outcome": outcome.kind, "added": outcome.added, "file": str(source.path)}
+                imported.append(outcome.session.entry() | done)
 
-    async def _store(self, staged: Staged, source: Source) -> tuple[Session, str, int]:
+    async def _outcomes(self, source: Source) -> AsyncIterator[Outcome | None]:
+        if await _reading(lambda: is_database(source.path)):
+            async with entered(feeds_in(source)) as feeds:
+                for feed in feeds:
+                    yield await self._mirrors.take(feed)
+            return
+        sample = await _reading(source.sample)
+        if not native.recognizes(sample) and (reader := await _reading(lambda: reader_for(source, sample))):
+            yield await self._mirrors.take(await _reading(lambda: FileFeed(source)), reader)
+            return
+        transcripts = enumerate(detect.transcripts(source, sample))
+
+        def stage_next() -> Staged | None:
+            n, transcript = next(transcripts, (0, None))
+            return transcript and Staged(transcript, f"{detect.stem(source.path)}/{n}", self._scratch)
+
+        while staged := await _reading(stage_next):
+            with closing(staged):
+                async with self._storing:
+                    outcome = await self._store(staged, source) if staged.messages or staged.about.verbatim else None
+            yield outcome
+
+    async def _store(self, staged: Staged, source: Source) -> Outcome:
         catalog, wanted_id = await self._sessions.ready(), staged.about.id or ""
         candidates = [session.id for mark in staged.known_by for session in catalog.with_source(mark)]
         id_is_taken = self._sessions.store.stamp(wanted_id) is not None
@@ -91,11 +126,9 @@ class Importer:
                 return found
         if candidates:
             source.note(None, f"it goes another way than {candidates[0]}, so it is a session of its own")
-        # An id would hide a key that is spelled the same.
-        id_is_free = ANY_ID.fullmatch(wanted_id) and not id_is_taken and not await self._sessions.holder(wanted_id)
-        return await self._create(wanted_id if id_is_free else new_id(), staged)
+        return await self._create(await self._sessions.free_id(wanted_id), staged)
 
-    async def _extend(self, session_id: str, staged: Staged) -> tuple[Session, str, int] | None:
+    async def _extend(self, session_id: str, staged: Staged) -> Outcome | None:
         def compare(history: StoredHistory) -> tuple[Session, Intake | None]:
             intake = Intake(staged.items())
             return history.session, intake if intake.skip_known(history.lines(), staged.about.verbatim) else None
@@ -112,9 +145,9 @@ class Importer:
                 grew = bool(change.lines)
                 if grew:
                     change.record(events.Imported(staged.about.format, staged.marks))
-            return change.session, "extended" if grew else "unchanged", intake.added
+            return Outcome(change.session, "extended" if grew else "unchanged", intake.added)
 
-    async def _create(self, session_id: str, staged: Staged) -> tuple[Session, str, int]:
+    async def _create(self, session_id: str, staged: Staged) -> Outcome:
         change, intake = Change(Session(session_id), times.now()), Intake(staged.items())
         defaults = self._sessions.defaults()
 
@@ -133,4 +166,4 @@ class Importer:
             if key := staged.about.key:
                 await held.enter_async_context(self._sessions.key_lock(key))
             await self._sessions.create(change, lines(bool(key and await self._sessions.holder(key))))
-        return change.session, "created", intake.added
+        return Outcome(change.session, "created", intake.added)

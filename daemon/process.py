@@ -55,9 +55,9 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
         services.sessions.listeners.append(_log_transitions)
         server = Server(lambda client, line: rpc.answer(Call(services, client), line), services.subscriptions.drop)
 
-        parts = (services.timers, services.index, services.search, config)
-        timers, *others = (asyncio.create_task(part.run()) for part in parts)
-        for task in (timers, *others):
+        parts = (services.timers, services.follower, services.index, services.search, config)
+        timers, follower, *others = (asyncio.create_task(part.run()) for part in parts)
+        for task in (timers, follower, *others):
             # Better to exit, and be restarted, than to serve on with a part missing.
             task.add_done_callback(lambda _: services.stopping.set())
         watchdog = asyncio.create_task(systemd.feed_watchdog(environ))
@@ -71,10 +71,11 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
             systemd.notify(environ, "STOPPING=1")
             config.stop()
             services.timers.stop()
+            services.follower.stop()
             services.compactor.cancel_all()
             await server.stop()
             await services.compactor.finish()
-            await timers
+            await asyncio.gather(timers, follower)
             services.index.stop()
             services.search.stop()
             await asyncio.gather(*others)

@@ -8,10 +8,15 @@ from ..protocol.locations import Locations
 from ..storage.catalog import Catalog
 from ..storage.files import FileStore
 from ..storage.note_files import NoteFiles
+from ..storage.system_log import SystemLog
 from .compactor import Compactor
+from .follow_list import FollowList
+from .follower import Follower
 from .importer import Importer
 from .index import Index
 from .live_config import LiveConfig
+from .mirrors import Mirrors
+from .resumer import Resumer
 from .search import Search
 from .sessions import Sessions
 from .subscriptions import Subscriptions
@@ -24,7 +29,7 @@ class Services:
     """The caller holds the store's lock."""
 
     def __init__(self, locations: Locations, config: LiveConfig, environ: Mapping[str, str]) -> None:
-        self.locations, self.config = locations, config
+        self.locations, self.config, self.environ = locations, config, environ
         self.under_systemd = "NOTIFY_SOCKET" in environ or "LISTEN_FDS" in environ
         self.started_at = times.now()
         self.stopping = asyncio.Event()
@@ -39,7 +44,12 @@ class Services:
         self.tokenizers = Tokenizers()
         self.search = Search(self.sessions, cache / "search.sqlite")
         self.compactor = Compactor(self.sessions, self.summaries)
-        self.importer = Importer(self.sessions, cache)
+        mirrors = Mirrors(self.sessions, cache)
+        self.importer = Importer(self.sessions, mirrors, cache)
+        system = FileStore(locations.home / "system")
+        system.discard_unfinished()
+        self.follower = Follower(self.sessions, mirrors, FollowList(SystemLog(system, "follow")))
+        self.resumer = Resumer(self.sessions, mirrors, self.summaries)
         self.subscriptions = Subscriptions()
         self.sessions.listeners.append(self.subscriptions.publish)
         config.on_change = self.timers.recheck

@@ -15,9 +15,9 @@ from ..protocol.jsontext import Object
 from ..protocol.settings import Settings
 from ..state import events, lifecycle
 from ..state.change import Change
-from ..state.session import OUR_ID, Session
+from ..state.session import ANY_ID, OUR_ID, Session
 from ..storage.cache import CacheLost
-from ..storage.catalog import Catalog, Known
+from ..storage.catalog import Catalog, Known, Selection
 from ..storage.history import StoredHistory
 from ..storage.store import Damaged, Store
 
@@ -78,7 +78,7 @@ class Sessions:
         stale = {log for log, _ in on_disk.items() ^ known.items()}
         if stale:
             log.info("reading %d logs that the catalog does not have as they are", len(stale))
-        stale.update(session.id for session in self.catalog.latest(len(known), ["compacting"]))
+        stale.update(session.id for session in self.catalog.latest(len(known), Selection(["compacting"])))
         for session_id in sorted(stale):
             with _passing_over_bad_logs():
                 async with self._lock(session_id):
@@ -106,6 +106,11 @@ class Sessions:
         if OUR_ID.fullmatch(name):
             raise no_such_session(name)
         return await self.holder(name)
+
+    async def free_id(self, wanted: str) -> str:
+        """That one if it will do, or else a new one. An id would hide a key that is spelled the same."""
+        is_free = ANY_ID.fullmatch(wanted) and not await self.holder(wanted) and self.store.stamp(wanted) is None
+        return wanted if is_free else new_id()
 
     async def id_of(self, name: str) -> str:
         if session_id := await self.find(name):

@@ -62,7 +62,13 @@ class Summaries:
     def for_context(self, history: History, before: int, limit: Limit) -> str:
         """It blocks. It depends on nothing from `before` on, so contexts that are cut there all begin alike."""
         session = history.session
-        key = (session.id, session.abandoned, min(before, session.last_turn_seq + 1), limit)
+        key = (
+            session.id,
+            session.abandoned,
+            session.revision(before - 1),
+            min(before, session.last_turn_seq + 1),
+            limit,
+        )
         with self._lock:
             text = self._remembered.pop(key, None)
         if text is None:

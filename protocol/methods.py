@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from msgspec import Meta, Struct, field
 
+from .agents import AgentName, Target
 from .limits import KEY_CHARACTERS, TITLE_CHARACTERS
 
 
@@ -41,6 +42,11 @@ Count = Annotated[int, Meta(ge=0, le=2**62)]
 Name = Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS, description="An id or a key.")]
 Query = Annotated[str, Meta(description="Any text. See [Search and recall](search.md).")]
 Limit = Annotated[int, Meta(ge=1, le=10_000)]
+Progress = Annotated[bool, Meta(description="Send `progress` notifications, `{done, total}` in bytes.")]
+Environment = Annotated[
+    dict[str, str] | None,
+    Meta(description="`HOME`, and the variables that move agents' folders. The default is the daemon's."),
+]
 _ENTRY = "its entry"
 
 
@@ -61,9 +67,12 @@ class Get(Params, frozen=True):
     session: Name
 
 
-@_method("session.describe", "`{session, seq, since, reason, pinned, next, context, settings}`")
+@_method(
+    "session.describe",
+    "`{session, seq, since, reason, pinned, next, context, settings, relation, cwd, model, usage, source, followed}`",
+)
 class Describe(Params, frozen=True):
-    """A session's entry, its next timed transition, how full its context is, and its own settings."""
+    """A session's entry, its next timed transition, how full its context is, its own settings, and where it is from."""
 
     session: Name
 
@@ -87,6 +96,10 @@ class List(Params, frozen=True):
     before: Annotated[str | None, _doc("Only those whose last message is before this time.")] = None
     limit: Annotated[Count, _doc("The size of a page. 0 asks for the largest, 10,000.")] = 100
     cursor: Annotated[str | None, _doc("From the page before.")] = None
+    cwd: Annotated[str | None, _doc("Only those whose agent worked in this folder.")] = None
+    parent: Annotated[Name | None, _doc("Only this session's forks, moves and sub-agents.")] = None
+    top_level: Annotated[bool, _doc("Leave out sub-agents whose parents are in the store.")] = False
+    detail: Annotated[bool, _doc("Add `cwd`, `relation` and `subagents`, their number, to each entry.")] = False
 
 
 @_method("session.read", "`{messages, more}`; `more` says that the limit or the page size cut it short")
@@ -102,7 +115,7 @@ class Read(Params, frozen=True):
 
 @_method("session.log", "`{lines, after, more}`; pass `after` back for the next page")
 class Log(Params, frozen=True):
-    """A page of the log as it is stored. Messages that a rewind took back are marked `abandoned`."""
+    """A page of the log. Each message is in its latest version, and marked `abandoned` if a rewind took it back."""
 
     session: Name
     after: Annotated[Count, _doc("Only lines after this `seq`.")] = 0
@@ -213,7 +226,60 @@ class Import(Params, frozen=True):
 
     path: Annotated[str, Meta(min_length=1, description="Absolute.")]
     date_order: Annotated[Literal["day", "month"] | None, _doc("Which comes first in a date like 04/06/2026.")] = None
-    progress: Annotated[bool, _doc("Send `progress` notifications, `{done, total}` in bytes.")] = False
+    progress: Progress = False
+
+
+@_method("session.fork", "the copy's entry")
+class Fork(Params, frozen=True):
+    """Copy a conversation into a new session, which takes appends."""
+
+    session: Name
+    at: Annotated[Count | None, _doc("The last `seq` to copy.")] = None
+    key: Annotated[Name | None, _doc("A key for the copy.")] = None
+
+
+@_method(
+    "session.resume",
+    "`{session, agent, commands, cwd, path, written, followed}`. `commands` are lists of arguments, to run in order in"
+    " `cwd`; the last opens the agent. `written` is `{messages, tokens, summarized}`, or null if the file was there",
+    local=True,
+)
+class Resume(Params, frozen=True):
+    """Make a conversation ready for an agent, and give the command that resumes it. One of no agent's is woken."""
+
+    session: Name
+    agent: Annotated[Target | None, _doc("Move it to this agent, as a new session.")] = None
+    budget: Annotated[
+        Count | None, _doc("In tokens, for a file that is written. The default is half of `context_window`.")
+    ] = None
+    cwd: Annotated[str | None, _doc("The folder to work in, in place of the session's.")] = None
+    fallback_cwd: Annotated[
+        str | None, _doc("The folder for a move if the session has none. The default is `HOME`.")
+    ] = None
+    environment: Environment = None
+
+
+@_method("follow.add", "`{followed, problems}`, as `follow.list` has them", local=True)
+class Follow(Params, frozen=True):
+    """Follow agents' transcripts from now on, and reply when what is there has been taken in."""
+
+    agents: Annotated[tuple[AgentName, ...], _doc("Each in its usual folders.")] = ()
+    paths: Annotated[tuple[str, ...], _doc("Other folders or files, absolute. They need not exist yet.")] = ()
+    environment: Environment = None
+    progress: Progress = False
+
+
+@_method("follow.remove", "`{unfollowed}`", local=True)
+class Unfollow(Params, frozen=True):
+    """Stop following. The sessions stay."""
+
+    agents: Annotated[tuple[AgentName, ...], _doc("All the folders of each.")] = ()
+    paths: Annotated[tuple[str, ...], _doc("All that is followed at or under each.")] = ()
+
+
+@_method("follow.list", "`{followed, problems}`; each of `followed` is `{agent, path, exists, sessions}`", local=True)
+class ListFollowed(Params, frozen=True):
+    """What is followed."""
 
 
 @_method("events.subscribe", "`{session}`, the id or null")
@@ -228,7 +294,11 @@ class Unsubscribe(Params, frozen=True):
     """End this connection's subscriptions."""
 
 
-@_method("daemon.status", "`{version, pid, started_at, home, socket, systemd, sessions, next_deadline, problems}`")
+@_method(
+    "daemon.status",
+    "`{version, pid, started_at, home, socket, systemd, sessions, next_deadline, following, unknown_records,"
+    " problems}`",
+)
 class DaemonStatus(Params, frozen=True):
     """The daemon, its sessions by state, and anything that needs attention."""
 

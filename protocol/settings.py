@@ -172,6 +172,11 @@ class Settings:
         return replace(self, **parse_layer(layer)) if layer else self
 
     @property
+    def summary_room(self) -> int:
+        """About how many tokens a summary may take."""
+        return self.summary_tokens or (self.summary_characters or 0) // 3
+
+    @property
     def trigger_tokens(self) -> int:
         return round(self.compact_trigger * self.context_window)
 

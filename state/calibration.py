@@ -4,27 +4,13 @@ import math
 from typing import NamedTuple
 
 from ..protocol.jsontext import Object
+from .usage import prompt_tokens
 
-# Anthropic and pi report the cached part of a prompt apart. OpenAI and Gemini include it.
-_PROMPT_FIELDS = (
-    ("prompt_tokens",),
-    ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
-    ("input", "cacheRead", "cacheWrite"),
-    ("promptTokenCount",),
-)
 # A step outside these ratios is a change of tools, a compaction or a trimmed context, and not a tokenizer.
 _PLAUSIBLE = (0.4, 3.0)
 _LEAST_EVIDENCE, _MEMORY = 300, 30_000
 _LEAST_FIRST_STEP = 15_000
 _MARGIN = 1.05
-
-
-def prompt_tokens(usage: Object) -> int | None:
-    for names in _PROMPT_FIELDS:
-        counts = [count for name in names if isinstance(count := usage.get(name), int) and 0 < count < 10**9]
-        if counts:
-            return sum(counts)
-    return None
 
 
 class Calibration(NamedTuple):

@@ -1,6 +1,6 @@
 """The log lines that are not messages. A reader passes over types that it does not know."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,6 +15,8 @@ from .validation import BadField, parse
 LOG_FORMAT = 1
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Spans = tuple[tuple[Count, Count], ...]
+# How a session came of its parent. One that was moved to another agent holds only what was said there.
+Relation = Literal["fork", "subagent", "move"]
 
 
 class Event(Struct, frozen=True, tag_field="type", omit_defaults=True):
@@ -29,6 +31,10 @@ class Header(Event, frozen=True, tag="session"):
     key: str | None = None
     agent: str | None = None
     parent_id: str | None = None
+    relation: Relation | None = None
+    # The parent's last line that it goes on from.
+    parent_seq: Count | None = None
+    cwd: str | None = None
 
 
 class StateChanged(Event, frozen=True, tag="state", rename={"source": "from"}):
@@ -130,6 +136,82 @@ class SourceRecord(Event, frozen=True, tag="source_record"):
     """A record of an imported transcript that is no turn of the conversation, as it was written."""
 
     record: dict[str, Any]
+    # Its type, if we do not know what that means.
+    unknown: str | None = None
+
+
+class AgentCompacted(Event, frozen=True, tag="agent_compaction"):
+    """The agent compacted its own context. Ours are built from the whole log regardless."""
+
+    summary: str
+    usage: dict[str, Any] | None = None
+
+
+class Amended(Event, frozen=True, tag="amend"):
+    """`message` supersedes the one with the seq `of`. `tokens` and `usage` are those of the version before."""
+
+    of: Count
+    message: dict[str, Any]
+    tokens: Count
+    usage: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        parse(self.message, Message)
+
+
+class Sourced(Event, frozen=True, tag="source"):
+    """What an agent's transcript says of itself. `id` is the agent's own, and `parent_id` is ours."""
+
+    agent: str
+    id: str
+    cwd: str | None = None
+    parent_id: str | None = None
+    relation: Relation | None = None
+    title: str | None = None
+    key: str | None = None
+    # When the file began, which for a fork is later than its first message.
+    created: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.created is not None:
+            parse_time(self.created)
+
+
+class Bookmark(Struct, frozen=True):
+    """Where reading can begin again: at this byte or row, which is this line, with the reader in this state."""
+
+    offset: Count
+    line: Count
+    # Of what comes before it.
+    fingerprint: str
+    state: dict[str, Any]
+    # What is read from there on is compared with the log's lines after this `seq`.
+    after: Count = 0
+
+
+class Cursor(Event, frozen=True, tag="cursor"):
+    """The log has all that was at this place when that had this stamp. It ends the batch that it covers."""
+
+    place: str
+    stamp: str
+    bookmark: Bookmark | None = None
+
+
+class WrittenOut(Event, frozen=True, tag="written"):
+    """We wrote a transcript for the agent. By the id that each message has there: its `seq` in this log, or 0."""
+
+    messages: dict[str, Count]
+
+
+class Followed(Event, frozen=True, tag="follow"):
+    """In the follow list's log. With `agent`, the path is one of that agent's folders."""
+
+    path: str
+    agent: str | None = None
+
+
+class Unfollowed(Event, frozen=True, tag="unfollow"):
+    path: str
 
 
 _BY_TYPE = {kind.__struct_config__.tag: kind for kind in Event.__subclasses__()}
@@ -142,6 +224,17 @@ def fields_of(event: Event) -> Object:
 def event_in(line: Object) -> Event | None:
     kind = _BY_TYPE.get(line["type"])
     return parse(line, kind) if kind else None
+
+
+def amended(line: Object, amendment: Object) -> Object:
+    """A message's line in the version that an `amend` event gives it. It keeps its place and its time."""
+    if "role" not in line:
+        return line
+    message = amendment["message"]
+    ours = {name: value for name, value in line.get("_sd", {}).items() if name == "at"} | message.get("_sd", {})
+    return (
+        {"seq": 0, **message} | {"seq": line["seq"], "timestamp": line["timestamp"]} | ({"_sd": ours} if ours else {})
+    )
 
 
 class _Ours(Struct):

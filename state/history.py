@@ -25,6 +25,10 @@ class History(Protocol):
 
     def line(self, seq: int) -> Object | None: ...
 
+    def raw_line(self, seq: int) -> Object | None:
+        """As it was written, whatever has amended it since."""
+        ...
+
 
 def stored_summary(history: History) -> str:
     compaction = history.session.compaction
@@ -34,4 +38,4 @@ def stored_summary(history: History) -> str:
 
 def fingerprint(history: History, seq: int) -> str:
     """Of one line. If it is as it was, the log up to there is the one that something was derived from."""
-    return hashlib.blake2b(dumps(history.line(seq)), digest_size=8).hexdigest()
+    return hashlib.blake2b(dumps(history.raw_line(seq)), digest_size=8).hexdigest()

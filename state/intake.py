@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from ..protocol.errors import Invalid
 from ..protocol.jsontext import Object
 from ..protocol.times import format_time
 from . import events, lifecycle
@@ -35,6 +36,19 @@ _PORTABLE = ("source_record", "title", "summary", "pin", "settings")
 
 def _substance(event: Object) -> Object:
     return {name: value for name, value in event.items() if name not in ("seq", "timestamp", "_sd")}
+
+
+def _without_original(item: Object) -> Object | None:
+    """Take from an exported message its first version, if it was amended."""
+    ours: Object = item.get("_sd") or {}
+    if (original := ours.pop("original", None)) is None:
+        return None
+    if not ours:
+        del item["_sd"]
+    try:
+        return events.check_line(original) if original.get("seq") == item.get("seq") else None
+    except (Invalid, AttributeError):
+        return None
 
 
 class Intake:
@@ -108,6 +122,7 @@ class Intake:
     def _take(self, change: Change, item: Object, earliest: int | None, untimed: int | None = None) -> None:
         abandoned = item.pop("abandoned", False)
         item.pop("seq", None)
+        _without_original(item)
         if "timestamp" in item:
             at = events.counts_from(item)
         else:
@@ -121,6 +136,8 @@ class Intake:
 
     def _copy(self, change: Change, item: Object) -> None:
         item.pop("abandoned", None)
+        # The event that amends it follows.
+        item = _without_original(item) or item
         if item["seq"] == 1:
             item["id"] = change.session.id
         if events.counts_from(item) > change.now:

@@ -1,7 +1,7 @@
 """A message as the log holds it."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NotRequired, TypedDict, TypeGuard
+from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 
 from ..protocol.jsontext import Object, dumps, is_array, is_object
 
@@ -83,6 +83,11 @@ def all_text(message: Message) -> str:
 def says_the_same(one: Message, other: Message) -> bool:
     """Whether one is a resend of the other. A retry may bring a new timestamp or other metadata."""
     return all(one.get(name) == other.get(name) for name in ("role", "content", "tool_calls", "tool_call_id"))
+
+
+def inherited(message: Message) -> Message:
+    """As a fork has it. Its tokens were paid for once, in the parent, and count there."""
+    return cast("Message", {"inherited_usage" if name == "usage" else name: value for name, value in message.items()})
 
 
 def for_readers(message: Message) -> Message:

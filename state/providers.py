@@ -21,7 +21,7 @@ def _identifier(name: str, length: int = 64) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:length] or "_"
 
 
-def _with_valid_ids(messages: list[Message], length: int) -> Iterator[Message]:
+def with_valid_ids(messages: list[Message], length: int) -> Iterator[Message]:
     """Call ids that are well formed and unique, which the log's need not be. Results follow in call order."""
     used: dict[str, int] = {}
     awaited: list[str] = []
@@ -53,7 +53,13 @@ def _image_url(part: Object) -> str | None:
     return url if isinstance(url, str) else None
 
 
-def _carrying(carries: Callable[[Message, Object], bool]) -> Callable[[Message], Message]:
+def inline_image(part: Object) -> tuple[str, str] | None:
+    """The media type and the base64 of a picture that is in the message itself."""
+    found = re.fullmatch(r"data:([^;,]+);base64,(.*)", _image_url(part) or "", re.DOTALL)
+    return (found[1], found[2]) if found else None
+
+
+def carrying(carries: Callable[[Message, Object], bool]) -> Callable[[Message], Message]:
     def prepare(message: Message) -> Message:
         content = message["content"]
         if isinstance(content, str):
@@ -83,7 +89,7 @@ def _openai_part(part: Object) -> Object:
 
 def _openai(messages: list[Message]) -> Object:
     rendered: list[Object] = []
-    for message in _with_valid_ids(messages, 40):
+    for message in with_valid_ids(messages, 40):
         content = message["content"]
         out: Object = {"role": message["role"], "content": text_of(message)}
         if not isinstance(content, str) and not all(map(is_text, content)):
@@ -125,8 +131,8 @@ def _anthropic_blocks(message: Message) -> Iterator[Object]:
         elif part.get("type") == "reasoning":
             yield {"type": "thinking", "thinking": part.get("text", ""), "signature": part["signature"]}
         elif url := _image_url(part):
-            inline = re.fullmatch(r"data:([^;,]+);base64,(.*)", url, re.DOTALL)
-            source = {"type": "base64", "media_type": inline[1], "data": inline[2]} if inline else None
+            inline = inline_image(part)
+            source = {"type": "base64", "media_type": inline[0], "data": inline[1]} if inline else None
             yield {"type": "image", "source": source or {"type": "url", "url": url}}
         else:
             yield part
@@ -138,7 +144,7 @@ def _anthropic_blocks(message: Message) -> Iterator[Object]:
 def _anthropic(messages: list[Message]) -> Object:
     turns: list[Object] = []
     system: list[str] = []
-    for message in _with_valid_ids(messages, 64):
+    for message in with_valid_ids(messages, 64):
         role, blocks = message["role"], list(_anthropic_blocks(message))
         if role == "system":
             # A prompt that is sent with every turn stands once, where it was last sent.
@@ -176,6 +182,6 @@ def _ours(messages: list[Message]) -> Object:
 
 FORMATS = {
     "sessiond": Format(for_readers, _ours, 0),
-    "openai": Format(_carrying(_openai_carries), _openai, 0),
-    "anthropic": Format(_carrying(_anthropic_carries), _anthropic, 16),
+    "openai": Format(carrying(_openai_carries), _openai, 0),
+    "anthropic": Format(carrying(_anthropic_carries), _anthropic, 16),
 }

@@ -14,11 +14,14 @@ from .calibration import Calibration
 from .headlines import SUMMARY_WIDTH, TITLE_WIDTH, headline
 from .messages import Message, is_heartbeat, is_prompt, seq_of, text_of
 from .tokens import ESTIMATE
+from .usage import Usage
 
 OUR_ID = re.compile(r"session-[0-9a-f]{24}")
 ANY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
 # A shorter answer, such as "Done.", tells nothing by itself. Bytes are fairer than characters across scripts.
 _TELLING_BYTES = 20
+# One conversation can be in several files at once, such as a migrated one and its original.
+_CURSORS_KEPT = 4
 
 
 class Anchor(NamedTuple):
@@ -57,6 +60,11 @@ class Session(Struct, omit_defaults=True):
     summary: str = ""
     agent: str | None = None
     parent_id: str | None = None
+    relation: events.Relation | None = None
+    parent_seq: int | None = None
+    cwd: str | None = None
+    model: str | None = None
+    usage: Usage = field(default_factory=Usage)
     sources: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict[str, Any])
     pinned: bool = False
@@ -77,6 +85,15 @@ class Session(Struct, omit_defaults=True):
     last_message_at: int = 0
     message_count: int = 0
     abandoned: tuple[tuple[int, int], ...] = ()
+    # By a message's seq: that of the event with its latest version.
+    amended: dict[int, int] = field(default_factory=dict[int, int])
+
+    source: events.Sourced | None = None
+    cursors: tuple[events.Cursor, ...] = ()
+    # The last line that came from the agent's transcript.
+    mirrored_seq: int = 0
+    # By type: how many of the transcript's records were not understood.
+    unknown: dict[str, int] = field(default_factory=dict[str, int])
 
     total_tokens: int = 0
     context_tokens: int = 0
@@ -107,6 +124,15 @@ class Session(Struct, omit_defaults=True):
         return self.resting == "archived"
 
     @property
+    def has_own_turns(self) -> bool:
+        """Whether it holds messages that its agent's transcript does not, because they were appended here."""
+        return self.last_turn_seq > self.mirrored_seq
+
+    def revision(self, through: int) -> int:
+        """A number that changes when a message up to that `seq` is amended."""
+        return max((line for seq, line in self.amended.items() if seq <= through), default=0)
+
+    @property
     def live_anchors(self) -> list[Anchor]:
         return [anchor for anchor in self.anchors if not self.is_abandoned(anchor.seq)]
 
@@ -134,6 +160,7 @@ class Session(Struct, omit_defaults=True):
         tokens = ESTIMATE.message(message)
         if message["role"] == "assistant" and "usage" in message:
             self.calibration = self.calibration.after(message["usage"], self.total_tokens)
+        self._take_costs(message)
         self.total_tokens += tokens
         self.context_tokens += tokens
         if message.get("pinned"):
@@ -145,6 +172,12 @@ class Session(Struct, omit_defaults=True):
             self.last_message_at = events.counts_from(message)
             self._stir(self.last_message_at)
             self._take_headlines(message)
+
+    def _take_costs(self, message: Message) -> None:
+        if message["role"] == "assistant":
+            self.usage = self.usage.plus(message.get("usage"))
+            if isinstance(model := message.get("model"), str):
+                self.model = model
 
     def _anchor_system(self, new: Anchor) -> None:
         """One that is sent again stays where it was, unless another has come between: the latest must come last."""
@@ -159,7 +192,11 @@ class Session(Struct, omit_defaults=True):
 
     def _take_headlines(self, message: Message) -> None:
         prompt = is_prompt(message)
-        if not (prompt or message["role"] == "assistant") or not (text := text_of(message).strip()):
+        if (
+            message["role"] not in ("user", "assistant")
+            or "origin" in message
+            or not (text := text_of(message).strip())
+        ):
             return
         if not self.titled and (prompt or self.title is None):
             self.title, self.titled = headline(text, TITLE_WIDTH), "prompt" if prompt else None
@@ -172,7 +209,8 @@ class Session(Struct, omit_defaults=True):
         match event:
             case events.Header():
                 self.started_at = self.last_message_at = self.active_at = self.key_since = at
-                self.agent, self.parent_id = event.agent, event.parent_id
+                self.agent, self.parent_id, self.cwd = event.agent, event.parent_id, event.cwd
+                self.relation, self.parent_seq = event.relation, event.parent_seq
                 # A log that was copied to another name leaves the key with its original.
                 self.key = event.key if event.id == self.id else None
             case events.StateChanged():
@@ -212,8 +250,39 @@ class Session(Struct, omit_defaults=True):
                 self._apply_rewind(event)
             case events.Imported():
                 self.sources = tuple(dict.fromkeys(self.sources + event.sources))
+            case events.Amended():
+                self._apply_amendment(event)
+            case _:
+                self._apply_from_source(event)
+
+    def _apply_from_source(self, event: events.Event) -> None:
+        match event:
+            case events.Sourced():
+                self.source, self.agent, self.cwd = event, event.agent, event.cwd
+                self.parent_id, self.relation = event.parent_id, event.relation
+            case events.Cursor():
+                others = (cursor for cursor in self.cursors if cursor.place != event.place)
+                self.cursors, self.mirrored_seq = (*others, event)[-_CURSORS_KEPT:], self.last_seq
+            case events.SourceRecord(unknown=str(kind)):
+                self.unknown = self.unknown | {kind: self.unknown.get(kind, 0) + 1}
+            case events.AgentCompacted():
+                self.usage = self.usage.plus(event.usage)
             case _:
                 pass
+
+    def _apply_amendment(self, event: events.Amended) -> None:
+        message = cast("Message", event.message)
+        self.amended = self.amended | {event.of: self.last_seq}
+        self.usage = self.usage.plus(event.usage, -1)
+        self._take_costs(message)
+        if self.is_abandoned(event.of):
+            return
+        growth = ESTIMATE.message(message) - event.tokens
+        self.total_tokens += growth
+        if not self.compaction or event.of >= self.compaction.kept_from:
+            self.context_tokens += growth
+        if event.of == self.last_turn_seq and not self.in_heartbeat:
+            self._take_headlines(message)
 
     def _apply_state(self, event: events.StateChanged, at: int) -> None:
         # The clocks go on through a compaction, so coming back from one restarts neither.

@@ -64,7 +64,7 @@ def _call(given: Object, position: int) -> Object:
     if is_object(call.get("function")):
         call.pop("type", None)
         call |= call.pop("function")
-        call["arguments"] = _parsed_arguments(call.get("arguments", {}))
+        call["arguments"] = parsed_arguments(call.get("arguments", {}))
     elif call.get("type") == "custom" and is_object(call.get("custom")):
         call |= call.pop("custom")
         call["arguments"] = call.pop("input", "")
@@ -74,7 +74,7 @@ def _call(given: Object, position: int) -> Object:
     return call
 
 
-def _parsed_arguments(arguments: Any) -> Any:
+def parsed_arguments(arguments: Any) -> Any:
     """OpenAI's arguments are a JSON string, which a model can get wrong. Then it stays a string."""
     if not isinstance(arguments, str):
         return arguments
@@ -123,15 +123,20 @@ def _result(part: Object) -> Object:
     return result
 
 
+def normalized_part(part: Object) -> Object:
+    if part.get("type") == "thinking":
+        return {"type": "reasoning"} | _renamed(part, thinking="text")
+    if part.get("type") in ("input_text", "output_text") or ("type" not in part and "text" in part):
+        return part | {"type": "text"}
+    return part
+
+
 def _part(part: Any) -> Any:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     if not is_object(part):
         return part
-    if part.get("type") == "thinking":
-        return {"type": "reasoning"} | _renamed(part, thinking="text")
-    if part.get("type") in ("input_text", "output_text") or ("type" not in part and "text" in part):
-        part = part | {"type": "text"}
+    part = normalized_part(part)
     if part.get("type") == "text" and not isinstance(part.get("text"), str):
         raise BadField("content", "a text part needs `text`, a string")
     return part

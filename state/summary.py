@@ -41,5 +41,11 @@ def as_messages(summary: str) -> list[Message]:
 WRAPPER_TOKENS = ESTIMATE.message(as_messages(".")[0]) + 4
 # Between a summarizer's own text and the exact lists that are added to it.
 APPENDIX_MARK = "\n\n# Exactly, from the log\n"
-# How the messages that we put into a context begin.
-OUR_TAGS = ("<session_summary>", "<recalled_messages>")
+# How the messages that we put into a context, or an agent's transcript, begin.
+OUR_TAGS = (
+    "<session_summary>",
+    "<recalled_messages>",
+    "<moved_conversation>",
+    "<earlier_instructions>",
+    "<added_by_program>",
+)

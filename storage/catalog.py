@@ -13,11 +13,11 @@ from ..state.session import Session
 from .cache import Cache
 
 # Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
-_VERSION = 2
+_VERSION = 3
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
-    last_message_at INTEGER, timer TEXT, timer_since INTEGER, state BLOB
+    last_message_at INTEGER, timer TEXT, timer_since INTEGER, cwd TEXT, parent TEXT, relation TEXT, state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
 CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
@@ -25,6 +25,8 @@ CREATE INDEX by_title ON sessions (title);
 CREATE INDEX by_recency ON sessions (last_message_at, id);
 CREATE INDEX by_status ON sessions (status, last_message_at, id);
 CREATE INDEX by_timer ON sessions (timer, timer_since) WHERE timer IS NOT NULL;
+CREATE INDEX by_cwd ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
+CREATE INDEX by_parent ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
 CREATE TABLE counts (status TEXT PRIMARY KEY, sessions INTEGER) WITHOUT ROWID;
 CREATE TRIGGER count_new AFTER INSERT ON sessions BEGIN
     INSERT INTO counts VALUES (new.status, 1) ON CONFLICT DO UPDATE SET sessions = sessions + 1;
@@ -33,7 +35,22 @@ CREATE TRIGGER count_gone AFTER DELETE ON sessions BEGIN
     UPDATE counts SET sessions = sessions - 1 WHERE status = old.status;
 END;
 CREATE TABLE message_ids (session TEXT, id TEXT, seq INTEGER, PRIMARY KEY (session, id)) WITHOUT ROWID;
-CREATE TABLE sources (source TEXT, session TEXT, PRIMARY KEY (source, session)) WITHOUT ROWID
+CREATE TABLE sources (source TEXT, session TEXT, PRIMARY KEY (source, session)) WITHOUT ROWID;
+CREATE TABLE cursors (place TEXT, session TEXT, stamp TEXT, PRIMARY KEY (place, session)) WITHOUT ROWID;
+CREATE INDEX cursors_of ON cursors (session);
+CREATE TABLE unknown (session TEXT, agent TEXT, type TEXT, records INTEGER, PRIMARY KEY (session, type)) WITHOUT ROWID;
+CREATE TABLE unknown_totals (agent TEXT, type TEXT, records INTEGER, PRIMARY KEY (agent, type)) WITHOUT ROWID;
+CREATE TRIGGER unknown_new AFTER INSERT ON unknown BEGIN
+    INSERT INTO unknown_totals VALUES (new.agent, new.type, new.records)
+    ON CONFLICT DO UPDATE SET records = records + new.records;
+END;
+CREATE TRIGGER unknown_gone AFTER DELETE ON unknown BEGIN
+    UPDATE unknown_totals SET records = records - old.records WHERE agent = old.agent AND type = old.type;
+END;
+CREATE TRIGGER source_gone AFTER DELETE ON sessions BEGIN
+    DELETE FROM cursors WHERE session = old.id;
+    DELETE FROM unknown WHERE session = old.id;
+END
 """
 # A timer is stored as its start and the name of its setting, so a change of settings rewrites no row.
 # This one is a deadline in itself: a session with timer settings of its own, or a retry.
@@ -48,6 +65,18 @@ class Known(NamedTuple):
     session: Session
     # Of the log when it came to that.
     stamp: str
+
+
+class Selection(NamedTuple):
+    statuses: Sequence[str] = ()
+    since: int = -_LAST
+    # A time and an id, from just under which to go on.
+    below: tuple[int, str] = (_LAST, "")
+    cwd: str | None = None
+    parent: str | None = None
+    relation: str | None = None
+    # Without the sub-agents whose parents are here.
+    top_level: bool = False
 
 
 class Catalog:
@@ -75,15 +104,20 @@ class Catalog:
             timer = None if since is None else _FIXED
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
         self.cache.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(session.id, stamp, session.key, session.key_since, session.former_key),
             *(session.title and session.title.casefold(), session.status, session.last_message_at),
-            *(timer, since, _encode(session)),
+            *(timer, since, session.cwd, session.parent_id, session.relation, _encode(session)),
         )
         if session.sources:
             self.cache.run_many(
                 "INSERT OR IGNORE INTO sources VALUES (?, ?)", ((source, session.id) for source in session.sources)
             )
+        if session.source:
+            cursors = ((cursor.place, session.id, cursor.stamp) for cursor in session.cursors)
+            self.cache.run_many("INSERT INTO cursors VALUES (?, ?, ?)", cursors)
+            unknown = ((session.id, session.source.agent, *pair) for pair in session.unknown.items())
+            self.cache.run_many("INSERT INTO unknown VALUES (?, ?, ?, ?)", unknown)
 
     def forget(self, session_id: str) -> None:
         self.cache.run("DELETE FROM sessions WHERE id = ?", session_id)
@@ -118,21 +152,47 @@ class Catalog:
     def with_title(self, title: str, limit: int) -> list[Session]:
         return self._sessions("WHERE title = ? LIMIT ?", title.casefold(), limit)
 
-    def with_source(self, source: str) -> list[Session]:
-        found = self._sessions("WHERE id IN (SELECT session FROM sources WHERE source = ?)", source)
+    def with_source(self, source: str, limit: int = -1) -> list[Session]:
+        found = self._sessions("WHERE id IN (SELECT session FROM sources WHERE source = ? LIMIT ?)", source, limit)
         return [session for session in found if source in session.sources]
 
-    def latest(
-        self, limit: int, statuses: Sequence[str] = (), since: int = -_LAST, below: tuple[int, str] = (_LAST, "")
-    ) -> list[Session]:
-        """Latest message first, from just under `below`, which is a time and an id."""
-        page = "last_message_at >= ? AND (last_message_at, id) < (?, ?) ORDER BY last_message_at DESC, id DESC LIMIT ?"
-        if not statuses:
-            return self._sessions(f"WHERE {page}", since, *below, limit)
+    def with_cursor(self, place: str) -> list[Session]:
+        return self._sessions("WHERE id IN (SELECT session FROM cursors WHERE place = ?)", place)
+
+    def has_read(self, place: str, stamp: str) -> bool:
+        return bool(self.cache.run("SELECT 1 FROM cursors WHERE place = ? AND stamp = ?", place, stamp))
+
+    def sessions_under(self, path: str) -> int:
+        """How many were read from this file or database, or from under this folder."""
+        ranges = "place = ?1 OR place > ?1 || '/' AND place < ?1 || '0' OR place > ?1 || '#' AND place < ?1 || '$'"
+        return self.cache.run(f"SELECT count(DISTINCT session) FROM cursors WHERE {ranges}", path)[0][0]
+
+    def unknown_records(self) -> list[tuple[str, str, int]]:
+        """Agent, type and number."""
+        return self.cache.run("SELECT * FROM unknown_totals WHERE records > 0 ORDER BY records DESC, agent, type")
+
+    def subagents(self, session_id: str) -> int:
+        query = "SELECT count(*) FROM sessions WHERE parent = ? AND relation = 'subagent'"
+        return self.cache.run(query, session_id)[0][0]
+
+    def latest(self, limit: int, only: Selection) -> list[Session]:
+        """Latest message first."""
+        conditions = ["last_message_at >= ?", "(last_message_at, id) < (?, ?)"]
+        values: list[object] = [only.since, *only.below]
+        for column, value in (("cwd", only.cwd), ("parent", only.parent), ("relation", only.relation)):
+            if value is not None:
+                conditions.append(f"{column} = ?")
+                values.append(value)
+        if only.top_level:
+            has_parent = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent)"
+            conditions.append(f"NOT (relation IS 'subagent' AND {has_parent})")
+        page = " AND ".join(conditions) + " ORDER BY last_message_at DESC, id DESC LIMIT ?"
+        if not only.statuses:
+            return self._sessions(f"WHERE {page}", *values, limit)
         found = [
             session
-            for status in set(statuses)
-            for session in self._sessions(f"WHERE status = ? AND {page}", status, since, *below, limit)
+            for status in set(only.statuses)
+            for session in self._sessions(f"WHERE status = ? AND {page}", status, *values, limit)
         ]
         return sorted(found, key=lambda session: (session.last_message_at, session.id), reverse=True)[:limit]
 
@@ -156,9 +216,10 @@ class Catalog:
         if known := self.get(session_id):
             self.put(*known)
 
-    def message_seq(self, session_id: str, message_id: str) -> int | None:
-        rows = self.cache.run("SELECT seq FROM message_ids WHERE session = ? AND id = ?", session_id, message_id)
-        return rows[0][0] if rows else None
+    def message_seqs(self, session_id: str, ids: Sequence[str]) -> dict[str, int]:
+        """The `seq` of each of these ids that the session has."""
+        query = "SELECT value, seq FROM json_each(?) CROSS JOIN message_ids ON session = ? AND message_ids.id = value"
+        return dict(self.cache.run(query, jsontext.dumps(ids).decode(), session_id))
 
     def add_message_ids(self, session_id: str, ids: Iterable[tuple[str, int]]) -> None:
         self.cache.run_many("INSERT OR IGNORE INTO message_ids VALUES (?, ?, ?)", ((session_id, *pair) for pair in ids))

@@ -19,6 +19,7 @@ class _Saved(msgspec.Struct):
     version: int
     fingerprint: str
     abandoned: tuple[tuple[int, int], ...]
+    revision: int
     notes: Notes
 
 
@@ -54,4 +55,5 @@ class NoteFiles:
 
 
 def _describing(history: History, notes: Notes) -> _Saved:
-    return _Saved(VERSION, fingerprint(history, notes.last_seq), history.session.abandoned, notes)
+    session, last = history.session, notes.last_seq
+    return _Saved(VERSION, fingerprint(history, last), session.abandoned, session.revision(last), notes)

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+from ..protocol.jsontext import Object
 from ..protocol.limits import MIB
 from ..protocol.times import parse_time
 from ..state import ranking
@@ -15,7 +16,7 @@ from .cache import Cache
 from .history import StoredHistory
 
 # Raise it when the tables or `indexable` change.
-_VERSION = 1
+_VERSION = 2
 # A message's id is its log's number and its place among that log's messages, so one log is one range of ids.
 # A log that was replaced gets a new number: FTS5 cannot forget a row without its text, but the join drops it.
 _SCHEMA = """
@@ -25,7 +26,7 @@ CREATE TABLE logs (
 );
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY, seq INTEGER, sitting INTEGER, speaker TEXT, characters INTEGER, substance INTEGER,
-    role TEXT, agent TEXT, time INTEGER
+    role TEXT, agent TEXT, time INTEGER, version INTEGER
 );
 CREATE VIRTUAL TABLE words USING fts5(
     text, wholes, day, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
@@ -54,6 +55,10 @@ def _expression(alternatives: Iterable[Term]) -> str:
 def _is_searched(message: Message) -> bool:
     """Text that no person typed may be boilerplate, or an echo of a summary."""
     return "origin" not in message
+
+
+def _substance(message: Message) -> int:
+    return 0 if message["role"] == "tool" else ranking.substance(text_of(message))
 
 
 class SearchIndex:
@@ -87,30 +92,52 @@ class SearchIndex:
         number, seq, count, sitting, began, time = self.cache.run(progress, session.id)[0]
         described: list[Sequence[object]] = []
         texts: list[Sequence[object]] = []
+        amendments: list[Object] = []
         characters = 0
-        for line in history.lines(seq, seq + _STEP_LINES):
+        for line in history.raw_lines(seq, seq + _STEP_LINES):
             seq += 1
-            if not (is_message(line) and _is_searched(line) and (text := all_text(line))):
+            if line.get("type") == "amend":
+                amendments.append(line)
+            # An agent's reply can begin with no text, and get it by amendment.
+            if not (is_message(line) and _is_searched(line) and ((text := all_text(line)) or "id" in line)):
                 continue
             earlier, time = time, parse_time(line.get("timestamp", ""))
             if count and (abs(time - earlier) > ranking.SITTING_PAUSE or count - began >= ranking.SITTING_MESSAGES):
                 sitting, began = sitting + 1, count
             identity, count = (number << _PLACE_BITS) + count, count + 1
-            is_tool = line["role"] == "tool"
-            speaker, substance = ("", 0) if is_tool else (line.get("name", "")[:100], ranking.substance(text_of(line)))
-            turn = ranking.Turn(seq_of(line), sitting, speaker, len(text), substance)
-            described.append((identity, *turn, line["role"], line.get("agent", session.agent), time))
+            speaker = "" if line["role"] == "tool" else line.get("name", "")[:100]
+            turn = ranking.Turn(seq_of(line), sitting, speaker, len(text), _substance(line))
+            described.append((identity, *turn, line["role"], line.get("agent", session.agent), time, None))
             texts.append((identity, *indexable(text), ranking.date_tokens(time)))
             if (characters := characters + len(text)) > _STEP_CHARACTERS:
                 break
         is_last, mark = seq >= session.last_seq, fingerprint(history, seq)
-        self.cache.run_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", described)
+        self.cache.run_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", described)
         self.cache.run_many("INSERT INTO words (rowid, text, wholes, day) VALUES (?, ?, ?, ?)", texts)
+        for amendment in amendments:
+            self._amend(history, amendment, number << _PLACE_BITS, count)
         self.cache.run(
             "REPLACE INTO logs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(number, session.id, stamp if is_last else "", seq, mark, count, sitting, began, time),
         )
         return is_last
+
+    def _amend(self, history: StoredHistory, amendment: Object, first: int, count: int) -> None:
+        """A row's `version` is the amendment that is indexed, whose text FTS5 needs to forget it."""
+        query = "SELECT id, time, version FROM messages WHERE id >= ? AND id < ? AND seq = ? ORDER BY id DESC LIMIT 1"
+        for identity, time, version in self.cache.run(query, first, first + count, amendment["of"]):
+            line = history.raw_line(version or amendment["of"]) or {}
+            old, new = cast("Message", line["message"] if version else line), amendment["message"]
+            before, after = (all_text(message) if _is_searched(message) else "" for message in (old, new))
+            if before != after:
+                day = ranking.date_tokens(time)
+                change = "INSERT INTO words (words, rowid, text, wholes, day) VALUES (?, ?, ?, ?, ?)"
+                self.cache.run(change, "delete", identity, *indexable(before), day)
+                self.cache.run(change, None, identity, *indexable(after), day)
+                self.cache.run(
+                    "UPDATE messages SET characters = ?, substance = ?, version = ? WHERE id = ?",
+                    *(len(after), _substance(new), amendment["seq"], identity),
+                )
 
     def search(self, terms: Sequence[Term], filters: Filters, limit: int, offset: int) -> list[tuple[str, int]]:
         """Sessions' ids and seqs, best first, and the later of two equals."""

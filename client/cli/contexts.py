@@ -1,5 +1,6 @@
 """`sessions compact` and `sessions context`."""
 
+from ...protocol.agents import AGENTS
 from ...protocol.settings import DECLARED
 from ..connection import connect
 from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
@@ -38,6 +39,9 @@ def _compact(options: Options) -> None:
     else:
         say(f"Nothing to compact in {named(entry)}: the context is {counted(done['tokens_after'], 'token')}.")
         remark("All that is not summarized yet is recent; --keep-messages N keeps fewer.")
+    if entry["agent"] in AGENTS and daemon.call("session.describe", session=entry["id"])["source"]:
+        tell = remark if options.json else say
+        tell(f"This does not change the agent's own context: {AGENTS[entry['agent']].label} goes on as it was.")
 
 
 def context_parser(parser: Parser) -> None:

@@ -14,13 +14,19 @@ from .output import complain
 # By task: each command's module, which has a function `<command>_parser`, and its line of help.
 GROUPS = {
     "Look": {
-        "list": ("listing", "List sessions, latest first"),
+        "list": ("listing", "List recent sessions, this folder's first"),
         "show": ("showing", "Show a session's state, history and conversation"),
         "search": ("searching", "Find messages in all sessions, archived too"),
         "tail": ("showing", "Print a session's last messages, and with -f follow it"),
     },
+    "Work with coding agents": {
+        "follow": ("following", "Keep the conversations of Claude Code, Codex, Gemini CLI, pi and OpenClaw"),
+        "unfollow": ("following", "Stop following; the sessions stay"),
+        "resume": ("resuming", "Reopen a conversation in its agent, or move it to another"),
+    },
     "Write": {
         "append": ("appending", "Add a message, or JSON lines from standard input"),
+        "fork": ("resuming", "Copy a session, whole or up to a message"),
         "title": ("managing", "Give a session a title"),
     },
     "Bound what a model sees": {
@@ -35,7 +41,7 @@ GROUPS = {
         "unpin": ("managing", "Undo pin"),
     },
     "Move in and out": {
-        "import": ("importing", "Take in exports, chat messages and pi transcripts"),
+        "import": ("importing", "Take in exports, chat messages and agents' transcripts"),
         "export": ("exporting", "Write sessions as JSON, JSON Lines or Markdown"),
     },
     "Run the daemon": {
@@ -93,7 +99,7 @@ def _run(arguments: list[str]) -> int:
     parser = parser_for(name)
     # Before Python 3.12, the intermixed parser loses `--`, and the plain one a positional after an option.
     options = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
-    options.refuse = parser.error
+    options.refuse, options.is_bare = parser.error, not arguments
     return options.run(options) or 0
 
 

@@ -10,6 +10,7 @@ from ..text import harmless, json_text
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 STATUS_STYLES = {"active": "green", "compacting": "magenta", "idle": "yellow", "archived": "dim"}
+_NARROWEST_CELL, _READABLE = 14, 32
 
 # Text, or text with a style.
 Span = str | tuple[str, str]
@@ -48,8 +49,11 @@ def print_facts(facts: Sequence[tuple[str, Span | None]]) -> None:
             say((f"{name:<10}", "dim"), value)
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[Span]]) -> None:
-    """In a pipe, one line a row with tabs between the cells. On a terminal the last column gives way."""
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[Span]], spare: Sequence[str] = ()) -> None:
+    """In a pipe, one line a row with tabs between the cells.
+
+    On a terminal the last column gives way, but the `spare` ones go, in that order, before it is too narrow to read.
+    """
     cells = [[(" ".join(text.split()), style) for text, style in map(_split, row)] for row in rows]
     if not sys.stdout.isatty():
         sys.stdout.writelines("\t".join(text for text, _ in row) + "\n" for row in cells)
@@ -58,13 +62,21 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[Span]]) -> None
     from rich.table import Table
     from rich.text import Text
 
+    console = Console()
+    widest = max(_NARROWEST_CELL, console.width // 6)
+    widths = {
+        n: min(widest, max(len(name), *(len(row[n][0]) for row in cells), 0)) for n, name in enumerate(headings[:-1])
+    }
+    for name in spare:
+        if console.width - sum(width + 2 for width in widths.values()) < _READABLE:
+            widths = {n: width for n, width in widths.items() if headings[n] != name}
     table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
-    for heading in headings:
-        table.add_column(heading, no_wrap=True, max_width=None if heading == headings[-1] else 24)
-    table.columns[-1].ratio = 1
+    for n in widths:
+        table.add_column(headings[n], no_wrap=True, max_width=widest if spare else 24)
+    table.add_column(headings[-1], no_wrap=True, ratio=1)
     for row in cells:
-        table.add_row(*(Text(text, style) for text, style in row))
-    Console().print(table)
+        table.add_row(*(Text(*row[n]) for n in (*widths, -1)))
+    console.print(table)
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """Times and sessions, as a person would say them."""
 
+import os
+import re
+from collections import Counter
 from typing import Any
 
 from ...protocol import times
@@ -41,7 +44,27 @@ def named(entry: Any) -> str:
     return f'{entry["id"]} "{label[:80]}"' if label else entry["id"]
 
 
-def short_id(session_id: str) -> str:
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def shown_path(path: str) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return "~" + path.removeprefix(home) if home and (path + "/").startswith(home + "/") else path
+
+
+def short_id(session_id: str, length: int = 8) -> str:
     """Enough of a random id to name it by."""
+    if re.fullmatch(r"agent-[0-9a-f]{12,}", session_id):
+        return session_id[: length + 6]
     bare = session_id.removeprefix("session-")
-    return bare[:8] if len(bare) >= 24 and set(bare) <= set("0123456789abcdef-") else session_id
+    if len(bare) < 24 or not set(bare) <= set("0123456789abcdef-"):
+        return session_id
+    # A version 7 UUID begins with its time, which a sub-agent or a fork all but shares with its parent.
+    return bare[: max(length, 13 if bare[13:15] == "-7" else 0)]
+
+
+def short_ids(ids: list[str]) -> dict[str, str]:
+    """Longer where two of them would be alike."""
+    uses = Counter(map(short_id, ids))
+    return {one: short_id(one, 8 if uses[short_id(one)] == 1 else 23) for one in ids}

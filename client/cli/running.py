@@ -22,6 +22,7 @@ def _status(options: Options) -> None:
         print_json(status)
         return
     by_state = ", ".join(f"{number:,} {state}" for state, number in status["sessions"].items() if number)
+    unknown = status["unknown_records"]
     manager = ", under systemd" if status["systemd"] else ""
     print_facts([
         ("Daemon", f"sessiond {status['version']}, pid {status['pid']}, started {ago(status['started_at'])}{manager}"),
@@ -29,6 +30,8 @@ def _status(options: Options) -> None:
         ("Socket", status["socket"]),
         ("Sessions", by_state or "none"),
         ("Timer", status["next_deadline"] and f"the next transition is {until(status['next_deadline'])}"),
+        ("Following", ", ".join(status["following"])),
+        *(("Unknown", f"{one['agent']}: {one['type']} ({counted(one['count'], 'record')})") for one in unknown),
         *(("Problem", (problem, "red")) for problem in status["problems"]),
     ])  # fmt: skip
 

@@ -15,6 +15,11 @@ from .phrases import ago, counted, local, until
 from .transcript import print_message, print_transition
 
 _TRANSITIONS_SHOWN = 20
+_RELATIONS = {
+    "fork": ", of which this is a fork",
+    "subagent": ", whose sub-agent this is",
+    "move": ", which has what was said before",
+}
 _FULL = "do not fold tool output and arguments"
 
 
@@ -62,18 +67,22 @@ def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
 
 def _print_standing(described: Any) -> None:
     entry, context, coming = described["session"], described["context"], described["next"]
+    sent, received = described["usage"]["input_tokens"], described["usage"]["output_tokens"]
     fill = f"{context['tokens']:,} of {context['window']:,} tokens ({context['tokens'] / context['window']:.0%})"
     say((entry["title"] or entry["id"], "bold"))
     print_facts([
         ("Id", entry["id"]),
         ("Key", entry["key"]),
-        ("Agent", entry["agent"]),
-        ("Parent", entry["parentId"]),
+        ("Agent", ", ".join(filter(None, (entry["agent"], described["model"], described["followed"] and "followed")))),
+        ("Folder", described["cwd"]),
+        ("Source", described["source"]),
+        ("Parent", entry["parentId"] and entry["parentId"] + _RELATIONS.get(described["relation"], "")),
         ("Status", (entry["status"] + (", pinned" if described["pinned"] else ""), STATUS_STYLES[entry["status"]])),
         ("Next", coming and f"{coming['status']} {until(coming['at'])}, at {local(coming['at'])}"),
         ("Messages", f"{entry['messageCount']:,}, the last {ago(entry['lastMessageAt'])}"),
         ("Started", local(entry["startedAt"])),
         ("Context", fill + (f"; summarized before seq {context['kept_from']}" if context["kept_from"] else "")),
+        ("Usage", f"{sent:,} tokens in, {received:,} out" if sent or received else None),
         ("Problem", context["problem"] and (f"not compacted: {context['problem']}", "red")),
         ("Settings", ", ".join(f"{name}={value}" for name, value in described["settings"].items())),
         ("Summary", entry["summary"]),
@@ -119,6 +128,8 @@ def _print_line(line: Any, options: Options) -> None:
         print(json_text(line))
     elif "role" in line:
         print_message(line, options.full)
+    elif line["type"] == "amend":
+        print_message(line["message"] | {"seq": line["of"]}, options.full)
     elif line["type"] == "state":
         print_transition(line)
     elif line["type"] == "compaction":

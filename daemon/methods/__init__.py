@@ -1,6 +1,17 @@
 """A handler for each method that `protocol.methods` declares, in a module for each group."""
 
-from . import appending, contexts, finding, housekeeping, managing, reading, searching
+from . import appending, contexts, continuing, finding, following, housekeeping, managing, reading, searching
 from .calls import HANDLERS
 
-__all__ = ["HANDLERS", "appending", "contexts", "finding", "housekeeping", "managing", "reading", "searching"]
+__all__ = [
+    "HANDLERS",
+    "appending",
+    "contexts",
+    "continuing",
+    "finding",
+    "following",
+    "housekeeping",
+    "managing",
+    "reading",
+    "searching",
+]

@@ -36,7 +36,7 @@ async def append(call: Call, params: methods.Append) -> Object:
             done = await _start(call.sessions, params, messages, is_much)
             continue
         try:
-            done = await _continue(call.sessions, session_id, params, messages, is_much)
+            done = await _continue(call, session_id, params, messages, is_much)
         except NotFound:
             # Its log was removed. If it was named by its key, the next round finds that free.
             if session_id == params.session:
@@ -88,18 +88,22 @@ async def _start(
 
 
 async def _continue(
-    sessions: Sessions, session_id: str, params: methods.Append, messages: list[Message], is_much: bool
+    call: Call, session_id: str, params: methods.Append, messages: list[Message], is_much: bool
 ) -> tuple[Session, int] | None:
     """None if the session lost its key while this waited for its turn."""
+    sessions = call.sessions
     async with sessions.changing(session_id) as change:
         session = change.session
         if params.session not in (session.id, session.key):
             return None
-        stored = {
-            n: seq
-            for n, message in enumerate(messages)
-            if "id" in message and (seq := sessions.catalog.message_seq(session.id, str(message["id"])))
-        }
+        if call.services.follower.followed.follows(session):
+            raise Conflict(
+                f"{session.id} is followed from {session.agent}, and takes no appends;"
+                f" `sessions fork {session.id}` gives a copy that does"
+            )
+        ids = {n: str(message["id"]) for n, message in enumerate(messages) if "id" in message}
+        seqs = sessions.catalog.message_seqs(session.id, list(ids.values())) if ids else {}
+        stored = {n: seqs[name] for n, name in ids.items() if name in seqs}
         if stored:
             history = StoredHistory(sessions.store, change.before)
             await asyncio.to_thread(_check_resent, history, [(messages[n], seq) for n, seq in stored.items()])

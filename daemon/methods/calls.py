@@ -1,8 +1,11 @@
 """What a handler is, and what it is given."""
 
+import os
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object
 from ...protocol.methods import Params
 from ..connection import Connection
@@ -17,6 +20,17 @@ class Call(NamedTuple):
     @property
     def sessions(self) -> Sessions:
         return self.services.sessions
+
+    def progress(self, wanted: bool) -> Callable[[int, int], None]:
+        return lambda done, total: (
+            self.connection.notify("progress", [{"done": done, "total": total}]) if wanted else None
+        )
+
+
+def absolute(field: str, path: str) -> Path:
+    if not os.path.isabs(path) or "\0" in path:
+        raise Invalid(f"{field}: must be absolute, since the daemon has a working folder of its own: {path[:200]}")
+    return Path(os.path.normpath(path))
 
 
 P = TypeVar("P", bound=Params)

@@ -39,7 +39,7 @@ async def build_context(call: Call, params: methods.BuildContext) -> Object:
             budget=max(0, budget - shape.overhead_tokens),
             meter=meter,
             scale=history.session.calibration.scale if meter is ESTIMATE else 1,
-            summary_tokens=settings.summary_tokens or (settings.summary_characters or 0) // 3,
+            summary_tokens=settings.summary_room,
             # From the trigger up, the room that a compaction leaves is the point of it.
             top_up=budget < settings.trigger_tokens,
             summarize=partial(call.services.summaries.for_context, history),

@@ -8,7 +8,7 @@ from ...protocol.jsontext import Object
 from ...state import compaction, lifecycle
 from ...state.session import OUR_ID, Session
 from ...state.validation import parse_instant
-from ...storage.catalog import Catalog
+from ...storage.catalog import Catalog, Selection
 from .calls import Call, handles
 
 _LARGEST_PAGE = 10_000
@@ -44,6 +44,12 @@ async def describe(call: Call, params: methods.Describe) -> Object:
             "problem": compaction.obstacle(session, settings),
         },
         "settings": session.settings,
+        "relation": session.relation,
+        "cwd": session.cwd,
+        "model": session.model,
+        "usage": {"input_tokens": session.usage.input, "output_tokens": session.usage.output},
+        "source": session.cursors[-1].place if session.cursors else None,
+        "followed": call.services.follower.followed.follows(session),
     }
 
 
@@ -68,7 +74,7 @@ def _meant(catalog: Catalog, name: str, to_append: bool) -> Session:
     if len(by_id) > 1:
         raise Conflict(f'"{name[:100]}" matches several sessions, among them {", ".join(by_id)}; give more of an id')
     if not by_id:
-        recent = (word for session in catalog.latest(200) for word in (session.key, session.title) if word)
+        recent = (word for session in catalog.latest(200, Selection()) for word in (session.key, session.title) if word)
         near = "" if to_append or OUR_ID.fullmatch(name) else suggestion(name[:100], list(recent))
         raise NotFound(f'no session matches "{name[:100]}"{near}')
     return found[0]
@@ -87,6 +93,18 @@ async def list_sessions(call: Call, params: methods.List) -> Object:
     await call.sessions.ready()
     await call.services.timers.settle(_SETTLE_SECONDS)
     statuses = [params.status] if isinstance(params.status, str) else params.status or []
-    found = (await call.sessions.ready()).latest(limit + 1, statuses, since, below)
+    parent = params.parent and await call.sessions.id_of(params.parent)
+    catalog = await call.sessions.ready()
+    found = catalog.latest(limit + 1, Selection(statuses, since, below, params.cwd, parent, top_level=params.top_level))
     cursor = f"{found[limit - 1].last_message_at}:{found[limit - 1].id}" if len(found) > limit else None
-    return {"sessions": [session.entry() for session in found[:limit]], "cursor": cursor}
+
+    def listed(session: Session) -> Object:
+        if not params.detail:
+            return session.entry()
+        return session.entry() | {
+            "cwd": session.cwd,
+            "relation": session.relation,
+            "subagents": catalog.subagents(session.id),
+        }
+
+    return {"sessions": [listed(session) for session in found[:limit]], "cursor": cursor}

@@ -1,21 +1,18 @@
 """Methods about the daemon and the store as a whole."""
 
 import os
-from pathlib import Path
 from typing import get_args
 
 from ...protocol import VERSION, methods, times
 from ...protocol.jsontext import Object
-from .calls import Call, handles
+from .calls import Call, absolute, handles
 
 
 @handles(methods.Import)
 async def import_path(call: Call, params: methods.Import) -> Object:
-    def progress(done: int, total: int) -> None:
-        if params.progress:
-            call.connection.notify("progress", [{"done": done, "total": total}])
-
-    return await call.services.importer.run(Path(params.path), params.date_order, progress)
+    return await call.services.importer.run(
+        absolute("path", params.path), params.date_order, call.progress(params.progress)
+    )
 
 
 @handles(methods.DaemonStatus)
@@ -26,7 +23,7 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
     catalog = await call.sessions.ready()
     counts, nearest = catalog.counts(), catalog.deadlines(call.sessions.defaults(), 1)
     problems = (services.config.error, services.index.problem, services.summaries.problem, services.tokenizers.problem)
-    problems += tuple(call.sessions.problems.values())
+    problems += (*call.sessions.problems.values(), *services.follower.problems())
     return {
         "version": VERSION,
         "pid": os.getpid(),
@@ -36,6 +33,10 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
         "systemd": services.under_systemd,
         "sessions": {state: counts.get(state, 0) for state in get_args(methods.Status)},
         "next_deadline": times.format_time(nearest[0][0]) if nearest else None,
+        "following": list(dict.fromkeys(root.agent or str(root.path) for root in services.follower.followed.roots)),
+        "unknown_records": [
+            {"agent": agent, "type": kind, "count": count} for agent, kind, count in catalog.unknown_records()
+        ],
         "problems": [problem for problem in problems if problem],
     }
 

@@ -55,12 +55,18 @@ async def read(call: Call, params: methods.Read) -> Object:
     return await call.sessions.read(params.session, page)
 
 
+def _exported(history: StoredHistory, message: Object) -> Object:
+    if message["seq"] in history.session.amended:
+        message["_sd"] = message.get("_sd", {}) | {"original": history.raw_line(message["seq"])}
+    return message | {"abandoned": True} if history.session.is_abandoned(message["seq"]) else message
+
+
 @handles(methods.Log)
 async def read_log(call: Call, params: methods.Log) -> Object:
     def page(history: StoredHistory) -> Object:
         lines, more = bounded(history.lines(params.after, params.through), _LOG_PAGE_BYTES)
         wanted = [
-            line | {"abandoned": True} if "role" in line and history.session.is_abandoned(line["seq"]) else line
+            _exported(history, line) if "role" in line else line
             for line in lines
             if params.only in (None, "messages" if "role" in line else "events")
         ]

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ...protocol.jsontext import Object, is_object
-from . import chat, native, pi
+from ..agents import layout
+from ..agents.openclaw import listed_in
+from . import chat, native
 from .source import Report, Source, Transcript, Unreadable
 from .spellings import field
 
@@ -19,7 +21,7 @@ class Format(Protocol):
 
 
 # The most particular first.
-FORMATS: tuple[Format, ...] = (native, pi, chat)
+FORMATS: tuple[Format, ...] = (native, chat)
 _INDEX = "sessions.json"
 
 
@@ -27,8 +29,7 @@ class NotATranscript(Unreadable):
     pass
 
 
-def transcripts(source: Source) -> Iterator[Transcript]:
-    sample = source.sample()
+def transcripts(source: Source, sample: list[Any]) -> Iterator[Transcript]:
     for candidate in FORMATS:
         if candidate.recognizes(sample):
             yield from candidate.read(source)
@@ -40,7 +41,7 @@ def transcripts(source: Source) -> Iterator[Transcript]:
         if first := next(iter(trial.report.problems), None):
             raise NotATranscript(first.message.removeprefix("not imported: "), first.line)
         raise NotATranscript("it holds no messages")
-    raise NotATranscript("it is no sessiond export, pi transcript, or list of messages with a role and content")
+    raise NotATranscript("it is no sessiond export, agent's transcript, or list of messages with a role and content")
 
 
 def stem(path: Path) -> str:
@@ -51,7 +52,7 @@ def sources(path: Path, open_source: Callable[[Path], Source]) -> list[Source]:
     """The file, or every file under the folder, each with its entry if a sessions.json has one."""
     if not path.is_dir():
         entries = _entries(open_source(path.with_name(_INDEX)), quiet=True)
-        if path.name != _INDEX or entries is None:
+        if path.name != _INDEX or (entries is None and not listed_in(path)):
             return [replace(open_source(path), entry=(entries or {}).get(stem(path)))]
         path = path.parent
     if (path / "store.json").is_file() and (path / "sessions").is_dir():
@@ -64,7 +65,7 @@ def _walk(folder: Path, inherited: dict[str, Object], open_source: Callable[[Pat
     own = _entries(index, quiet=False)
     entries = inherited | (own or {})
     try:
-        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+        names = layout.worth_a_look(folder, sorted(os.listdir(folder)))
     except OSError as error:
         open_source(folder).problem(None, f"cannot be read: {error.strerror}")
         return
@@ -73,7 +74,8 @@ def _walk(folder: Path, inherited: dict[str, Object], open_source: Callable[[Pat
     found: list[Source] = []
     for path in (folder / name for name in names if own is None or name not in (_INDEX, "damaged")):
         if path.is_file():
-            found.append(replace(open_source(path), entry=entries.get(stem(path))))
+            if not (layout.is_beside_transcripts(path) or (path.name == _INDEX and listed_in(path))):
+                found.append(replace(open_source(path), entry=entries.get(stem(path))))
         elif path.is_dir() and not path.is_symlink():
             found += _walk(path, entries, open_source)
         else:

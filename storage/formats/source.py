@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -47,6 +47,12 @@ class Record(NamedTuple):
     value: Any
 
 
+class RawLine(NamedTuple):
+    offset: int
+    number: int
+    raw: bytes
+
+
 class Transcript(NamedTuple):
     """`items` are messages and events without a `seq`, and can be gone through once."""
 
@@ -73,6 +79,10 @@ class Source:
     entry: Object | None = None
     # The share of the file that has been read.
     progress: float = 0
+    # Another program may be in the middle of writing its last line.
+    is_growing: bool = False
+    # Of the last record, in a file where reading could begin there.
+    last_line: RawLine | None = None
 
     def problem(self, line: int | None, message: str) -> None:
         self.report.problems[Remark(str(self.path), line, message)] = None
@@ -85,22 +95,32 @@ class Source:
         quiet = Source(self.path, Report(), self.scratch)
         return [record.value for record in islice(quiet.records(), _SAMPLE_LINES)]
 
-    def objects(self) -> Iterator[tuple[int, Object]]:
-        for line, value in self.records():
+    def objects(self, start: tuple[int, int] | None = None) -> Iterator[tuple[int, Object]]:
+        for line, value in self.records(start):
             if is_object(value):
                 yield line, value
             else:
                 self.problem(line, f"not imported: expected a JSON object, not {_excerpt(json.dumps(value))}")
 
-    def records(self) -> Iterator[Record]:
-        """Each line of JSON Lines, or each item of a file that is one array."""
+    def records(self, start: tuple[int, int] | None = None) -> Iterator[Record]:
+        """Each line of JSON Lines, or each item of a file that is one array.
+
+        `start` is the offset and the number that an earlier `last_line` had.
+        """
+        self.last_line = None
         with self._open() as file:
             size = file.seek(0, 2) or 1
             file.seek(0)
             text = open_text(file)
-            by_line = _is_line_by_line(text)
+            by_line = start is not None or _is_line_by_line(text)
+            # Any other encoding, or a bare CR, leaves no way to find a line by its bytes.
+            is_plain = by_line and text.encoding == "utf-8-sig" and "\r" not in _endings(text)
             text.seek(0)
-            for record in self._lines(text) if by_line else self._document(text.read()):
+            if is_plain:
+                records = self._plain_lines(file, *(start or (0, 1)))
+            else:
+                records = self._lines(text) if by_line else self._document(text.read())
+            for record in records:
                 self.progress = file.tell() / size
                 yield record
 
@@ -123,8 +143,19 @@ class Source:
                     raise Unreadable(f"cannot be decompressed: {error}") from None
                 yield unpacked
 
-    def _lines(self, text: TextIO) -> Iterator[Record]:
-        for number, line in enumerate(text, 1):
+    def _plain_lines(self, file: BinaryIO, offset: int, first: int) -> Iterator[Record]:
+        file.seek(offset)
+        for number, raw in enumerate(file, first):
+            self.last_line, offset = RawLine(offset, number, raw), offset + len(raw)
+            try:
+                yield Record(number, self.parse(number, raw))
+            except SessiondError:
+                if self.is_growing and not raw.endswith(b"\n"):
+                    return
+                yield from self._lines([raw.decode(errors="surrogateescape").rstrip("\r\n")], number)
+
+    def _lines(self, text: Iterable[str], first: int = 1) -> Iterator[Record]:
+        for number, line in enumerate(text, first):
             if line := line.strip(_PADDING).removesuffix(","):
                 try:
                     yield Record(number, self._parse(number, line))
@@ -162,15 +193,26 @@ class Source:
 
     def _parse(self, line: int, text: str) -> Any:
         data, had_stray_bytes = as_utf8(text)
+        value = self.parse(line, data)
+        if had_stray_bytes:
+            self.note(None, "it has bytes that are not UTF-8, which were read as Windows-1252")
+        return value
+
+    def parse(self, line: int, data: bytes) -> Any:
         try:
             value = jsontext.loads(data)
         except jsontext.NotFinite as error:
             value = error.document
             self.note(line, "NaN and Infinity are not JSON, and are kept as strings")
-        if had_stray_bytes:
-            self.note(None, "it has bytes that are not UTF-8, which were read as Windows-1252")
-        jsontext.check_nesting(value, _NESTING)
+        if data.count(b"{") + data.count(b"[") > _NESTING:
+            jsontext.check_nesting(value, _NESTING)
         return value
+
+
+def _endings(text: TextIO) -> tuple[str, ...]:
+    """Those that it has met so far."""
+    met: Any = text.newlines
+    return (met,) if isinstance(met, str) else met or ()
 
 
 def _is_line_by_line(text: TextIO) -> bool:

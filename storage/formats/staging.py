@@ -14,15 +14,32 @@ from ...state.events import counts_from
 from .source import Transcript
 
 
+class Spool:
+    """Items that can be gone through again, and that go to disk once they are many."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._file = tempfile.SpooledTemporaryFile(8 * MIB, dir=str(scratch))  # noqa: SIM115 - see `close`
+
+    def add(self, item: Object) -> None:
+        self._file.write(jsontext.dumps(item) + b"\n")
+
+    def __iter__(self) -> Iterator[Object]:
+        self._file.seek(0)
+        return map(jsontext.loads, self._file)
+
+    def close(self) -> None:
+        self._file.close()
+
+
 class Staged:
     def __init__(self, transcript: Transcript, place: str, scratch: Path) -> None:
         """`place` tells it from the others of its file, and from those of other files."""
-        self._file = tempfile.SpooledTemporaryFile(8 * MIB, dir=str(scratch))  # noqa: SIM115 - see `close`
+        self._spool = Spool(scratch)
         about = transcript.about
         content, opening = hashlib.sha256(), ""
         self.messages = 0
         for item in transcript.items:
-            self._file.write(jsontext.dumps(item) + b"\n")
+            self._spool.add(item)
             if "role" not in item:
                 if about.verbatim and item["type"] in ("session", "key"):
                     about = replace(about, key=item.get("key"))
@@ -43,8 +60,7 @@ class Staged:
         self.marks = tuple(dict.fromkeys((*self.known_by, by_content)))
 
     def items(self) -> Iterator[Object]:
-        self._file.seek(0)
-        return map(jsontext.loads, self._file)
+        return iter(self._spool)
 
     def close(self) -> None:
-        self._file.close()
+        self._spool.close()

@@ -25,7 +25,7 @@ def test_a_day_at_the_command_line(daemon):
     daemon.out("append", "billing", "--role", "assistant", "It scans the whole table each time.")
     daemon.out("append", "billing", input="".join(json.dumps(message) + "\n" for message in chat(30)))
     daemon.out("append", "notes", input="[draft] two\nlines\n")
-    assert [line.split("\t")[3:5] for line in daemon.out("list").splitlines()] == [["1", "notes"], ["62", "billing"]]
+    assert [line.split("\t")[3:7:3] for line in daemon.out("list").splitlines()] == [["1", "notes"], ["62", "billing"]]
     assert daemon.json("list", "--json", "--before", "1h") == []
     assert len(daemon.json("list", "--json", "--since", "1h", "--status", "active", "--limit", "1")) == 1
 
@@ -187,7 +187,8 @@ def test_a_real_pi_transcript_stays_intact(daemon):
     originals = [record["content"] for record in records if "content" in record]
 
     def texts(parts):
-        return [part.get("text", part.get("thinking")) for part in parts if part["type"] != "toolCall"]
+        parts = [{"text": parts}] if isinstance(parts, str) else parts
+        return list(filter(None, (part.get("text", part.get("thinking")) for part in parts)))
 
     assert list(map(texts, contents(messages))) == list(map(texts, originals))
     assert [call["arguments"] for call in calls] == [

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from sessiond.protocol.errors import Invalid, NotFound
-from support.talk import assistant, chat, contents, shared, user
+from support.talk import assistant, chat, contents, user
 
 TALK = [user("Café “open”?", timestamp="2026-04-16T08:00:00Z"), assistant("Yes.", timestamp="2026-04-16T08:00:05Z")]
 
@@ -197,75 +197,3 @@ def test_another_store_comes_in_whole(app, other):
         other.lines(one["id"])[-1] for one in entries
     ]
     assert len(app.context("a")) == 3
-
-
-def pi_entry(name, parent, role, content, **fields):
-    message = {"role": role, "content": content, "timestamp": 1, **fields}
-    return {
-        "type": "message",
-        "id": name,
-        "parentId": parent,
-        "timestamp": "2026-04-16T08:00:00.000Z",
-        "message": message,
-    }
-
-
-PI = [
-    {"type": "session", "version": 3, "id": "pi-1", "timestamp": "2026-04-16T08:00:00.000Z", "cwd": "/p"},
-    pi_entry(
-        "a",
-        None,
-        "user",
-        [{"type": "text", "text": "Count them"}, {"type": "image", "data": "AA==", "mimeType": "image/png"}],
-    ),
-    pi_entry(
-        "b",
-        "a",
-        "assistant",
-        [
-            {"type": "thinking", "thinking": "wc"},
-            {"type": "toolCall", "id": "c", "name": "bash", "arguments": {"command": "wc"}},
-        ],
-    ),
-    pi_entry("c", "b", "toolResult", [{"type": "text", "text": "3"}], toolCallId="c", toolName="bash", isError=False),
-    pi_entry("d", "c", "user", "First idea"),
-    {"type": "session_info", "id": "e", "parentId": "d", "name": "Counting"},
-]
-
-
-def test_pi_and_its_branches(app, other, write):
-    asked, called, answered, _ = taken(app, write(jsonl(PI)))
-    assert asked["content"][1]["source"] == {"type": "base64", "media_type": "image/png", "data": "AA=="}
-    assert called["content"] == [{"type": "reasoning", "text": "wc"}]
-    assert called["tool_calls"] == [{"id": "c", "name": "bash", "arguments": {"command": "wc"}}]
-    assert (answered["role"], answered["tool_call_id"], answered["is_error"]) == ("tool", "c", False)
-    assert (app.get("pi-1")["title"], app.get("pi-1")["agent"]) == ("Counting", "pi")
-
-    branched = [*PI, pi_entry("f", "c", "user", "Second idea")]
-    assert contents(taken(app, write(jsonl(branched))))[3:] == ["Second idea"]
-    assert contents(app.context("pi-1"))[3:] == ["Second idea"]
-    lines = app.call("session.log", session="pi-1")["lines"]
-    assert [line["content"] for line in lines if line.get("abandoned")] == ["First idea"]
-    other.take_in(write(jsonl(lines), "export"))
-    assert other.read("pi-1") == app.read("pi-1")
-    returned = [*branched, pi_entry("g", "e", "user", "Back")]
-    assert contents(taken(app, write(jsonl(returned))))[3:] == ["First idea", "Back"]
-    assert app.get("pi-1")["messageCount"] == 5
-
-
-def test_a_bad_line_of_pi_does_not_abandon_what_came_before(app, write):
-    done = app.take_in(write(jsonl(PI[:2]) + "garbage\n" + jsonl(PI[3:])))
-    assert (done["problems"][0]["line"], done["sessions"][0]["messageCount"]) == (3, 3)
-
-
-def test_an_unknown_pi_record_is_kept_and_mentioned(app, write):
-    done = app.take_in(write(jsonl([*PI, {"type": "novelty", "id": "z", "parentId": "e"}])))
-    assert "novelty" in done["notes"][0]["message"]
-    assert "novelty" in str(app.lines("pi-1"))
-
-
-def test_a_real_pi_branch(app):
-    folder = shared("data/agents/pi-branch")
-    (entry,) = app.take_in(folder / "home/.pi/agent/sessions")["sessions"]
-    prompts = [message["content"][0]["text"] for message in app.read(entry["id"]) if message["role"] == "user"]
-    assert prompts == json.loads((folder / "truth.json").read_text())["live_branch_user_prompts"]

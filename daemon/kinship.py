@@ -1,0 +1,85 @@
+"""Finding the parent of an agent's conversation, and the messages that the two share."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from ..protocol.limits import TITLE_CHARACTERS
+from ..protocol.times import parse_time
+from ..state.events import Sourced
+from ..state.headlines import one_line, shorten
+from ..state.session import Session
+from ..storage.agents.transcripts import ROOT_MARK, Staged
+from ..storage.catalog import Selection
+from .sessions import Sessions
+
+_IDS_AT_ONCE = 2000
+# Of the conversations that begin alike, how many are compared.
+_RELATIVES = 16
+_FORKS = 1000
+
+
+def _created(source: Sourced | None) -> int:
+    return parse_time(source.created) if source and source.created else 0
+
+
+class Kinship:
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
+
+    async def seqs(self, session_id: str, ids: Sequence[str]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for start in range(0, len(ids), _IDS_AT_ONCE):
+            found |= (await self._sessions.ready()).message_seqs(session_id, ids[start : start + _IDS_AT_ONCE])
+            await asyncio.sleep(0)
+        return found
+
+    async def source_of(self, staged: Staged, known: Session | None) -> tuple[Sourced, Collection[str]]:
+        """What is now known of it, and the ids of the messages that it has from its parent."""
+        facts, before = staged.facts, known.source if known else None
+        old = before or Sourced(facts.agent or "", facts.id or "")
+        parent, relation = old.parent_id, old.relation
+        if facts.parent and relation != "move":
+            named = (await self._sessions.ready()).with_source(f"{staged.family}:{facts.parent}")
+            parent, relation = (
+                min(named, key=lambda one: one.has_own_turns).id if named else facts.parent,
+                facts.relation,
+            )
+        source = Sourced(
+            # pi's reader also fits what OpenClaw wrote.
+            agent=old.agent if facts.agent in (None, "pi") else facts.agent,
+            id=old.id,
+            cwd=old.cwd or facts.cwd or None,
+            parent_id=parent,
+            relation=relation,
+            title=shorten(one_line(facts.title or ""), TITLE_CHARACTERS) or old.title,
+            key=facts.key or old.key,
+            created=old.created or facts.created,
+        )
+        if parent is None and staged.is_whole and facts.roots:
+            source = await self._with_unnamed_parent(staged, source, is_new=known is None)
+        shares = source.parent_id and (source.relation == "fork" or staged.has_copies)
+        return source, await self.seqs(source.parent_id or "", staged.ids) if shares else ()
+
+    async def _with_unnamed_parent(self, staged: Staged, source: Sourced, is_new: bool) -> Sourced:
+        """Of the older conversations that have its first record, the one that has most of its others."""
+        best = (0, 0, "")
+        for other in (await self._sessions.ready()).with_source(ROOT_MARK + staged.facts.roots[0], _RELATIVES):
+            is_older = _created(other.source) < _created(source) + is_new
+            if is_older and other.source and other.source.id != source.id:
+                best = max(best, (len(await self.seqs(other.id, staged.ids)), -_created(other.source), other.id))
+        if not best[2]:
+            return source
+        return replace(source, parent_id=best[2], relation="fork")
+
+    async def forks_that_came_first(self, parent: Session) -> list[Session]:
+        """Those that were stored before it, and so could not be linked to it or leave it its usage."""
+        catalog = await self._sessions.ready()
+        forks = {fork.id: fork for fork in catalog.latest(_FORKS, Selection(parent=parent.id, relation="fork"))}
+        for mark in (mark for mark in parent.sources if mark.startswith(ROOT_MARK)):
+            relatives = catalog.with_source(mark, _RELATIVES)
+            forks |= {
+                one.id: one for one in relatives if not one.parent_id and _created(one.source) > _created(parent.source)
+            }
+        return list(forks.values())

@@ -1,0 +1,171 @@
+"""Storing an agent's conversation as the session that mirrors it, whether it is imported or followed."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..protocol import times
+from ..protocol.errors import Unavailable
+from ..protocol.jsontext import Object
+from ..protocol.limits import KEY_CHARACTERS
+from ..protocol.locations import make_private_folder
+from ..state import events, lifecycle
+from ..state.change import Change
+from ..state.mirroring import Mirror, describe
+from ..state.session import Session
+from ..storage.agents.feeds import Feed, NeedsWhole
+from ..storage.agents.reader import Reader
+from ..storage.agents.transcripts import READERS, Staged, feeds_in, reader_of
+from ..storage.formats.detect import NotATranscript
+from ..storage.formats.source import Report, Source, Unreadable
+from ..storage.history import StoredHistory
+from ..storage.store import Damaged
+from .kinship import Kinship
+from .sessions import Sessions
+from .threads import entered
+
+
+class Outcome(NamedTuple):
+    session: Session
+    # `created`, `extended` or `unchanged`.
+    kind: str
+    added: int
+
+
+class _Diverged(Exception):
+    """The session has messages that were appended here, so its agent's cannot follow them."""
+
+
+class Mirrors:
+    def __init__(self, sessions: Sessions, scratch: Path) -> None:
+        self._sessions, self._scratch = sessions, scratch
+        self._kinship = Kinship(sessions)
+        # Two readings of one new conversation would each find it new.
+        self._creating = asyncio.Lock()
+
+    def source(self, path: Path) -> Source:
+        """Of a file that its agent may be writing."""
+        make_private_folder(self._scratch)
+        return Source(path, Report(), self._scratch, is_growing=True)
+
+    async def follow(self, feed: Feed) -> Outcome | None:
+        """Take in what is new, reading as little as will do. None if it has no messages yet."""
+        for session in (await self._sessions.ready()).with_cursor(feed.place):
+            cursor = next(cursor for cursor in session.cursors if cursor.place == feed.place)
+            reader = READERS.get(session.source.agent) if session.source else None
+            if reader and cursor.bookmark and feed.has_only_grown(cursor):
+                tail = reader(feed, cursor.bookmark)
+                with suppress(NeedsWhole, _Diverged), closing(await asyncio.to_thread(Staged, tail)) as staged:
+                    return await self._extend(session.id, staged, cursor.bookmark.after, is_followed=True)
+        return await self.take(feed, is_followed=True)
+
+    async def take(self, feed: Feed, reader: type[Reader] | None = None, is_followed: bool = False) -> Outcome | None:
+        """Compare all of it with the log. Unless it is followed, a transcript with nothing new leaves no trace."""
+        if not (reader := reader or await asyncio.to_thread(reader_of, feed)):
+            raise NotATranscript("it is no transcript of an agent that sessiond knows")
+        with closing(await asyncio.to_thread(Staged, reader(feed))) as staged:
+            if outcome := await self._into_existing(staged, is_followed):
+                return outcome
+            if not staged.ids:
+                return None
+            async with self._creating:
+                outcome = await self._into_existing(staged, is_followed) or await self._create(staged)
+        for fork in await self._kinship.forks_that_came_first(outcome.session):
+            await self.refresh(fork, whole=True)
+        return outcome
+
+    async def refresh(self, session: Session, whole: bool = False) -> None:
+        """Read its transcripts once more, where they are still there."""
+        for cursor in session.cursors:
+            path = Path(cursor.place if os.path.isfile(cursor.place) else cursor.place.rpartition("#")[0])
+            with suppress(Unreadable, OSError):
+                async with entered(feeds_in(self.source(path))) as feeds:
+                    for feed in (feed for feed in feeds if feed.place == cursor.place):
+                        if whole or feed.stamp != cursor.stamp:
+                            await (self.take(feed) if whole else self.follow(feed))
+
+    async def _into_existing(self, staged: Staged, is_followed: bool) -> Outcome | None:
+        candidates = (await self._sessions.ready()).with_source(staged.marks[0])
+        for session in sorted(candidates, key=lambda session: session.has_own_turns):
+            with suppress(_Diverged):
+                return await self._extend(session.id, staged, 0, is_followed)
+        if candidates:
+            staged.feed.source.note(None, f"it goes another way than {candidates[0].id}, so it is a session of its own")
+        return None
+
+    async def _extend(self, session_id: str, staged: Staged, after: int, is_followed: bool) -> Outcome:
+        known = await self._sessions.get(session_id)
+        source, parents = await self._kinship.source_of(staged, known)
+        if after and any(seq <= after for seq in (await self._kinship.seqs(session_id, staged.ids)).values()):
+            raise NeedsWhole
+
+        def compare(change: Change) -> int:
+            history, before = StoredHistory(self._sessions.store, change.before), change.before
+            mirror = Mirror(staged.reading, history.lines(after), history.line)
+            trial = Change(before, change.now) if before.has_own_turns else change
+            for _ in mirror.take(trial, staged.items(), parents):
+                if mirror.added and trial is not change:
+                    raise _Diverged
+            if trial is change:
+                if not (mirror.is_stale and staged.is_whole and before.source and not is_followed):
+                    describe(change, source, staged.marks)
+                if change.lines or is_followed:
+                    _mark_place(change, staged, mirror)
+            return mirror.added
+
+        try:
+            async with self._sessions.changing(session_id) as change:
+                added = await asyncio.to_thread(compare, change)
+        except Damaged as damage:
+            self._sessions.catalog.mistrust(session_id)
+            raise Unavailable(f"the log of {session_id} must be repaired first ({damage}); try again") from None
+        session = await self._give_key(change.session, known.source)
+        return Outcome(session, "extended" if change.lines else "unchanged", added)
+
+    async def _create(self, staged: Staged) -> Outcome:
+        source, parents = await self._kinship.source_of(staged, None)
+        session_id = await self._sessions.free_id(staged.facts.name or source.id)
+        change, mirror = Change(Session(session_id), times.now()), Mirror(staged.reading, (), lambda _: None)
+        defaults, began = self._sessions.defaults(), staged.first_time or source.created
+
+        def lines() -> Iterator[Object]:
+            header = events.Header(events.LOG_FORMAT, session_id, agent=source.agent, parent_id=source.parent_id)
+            change.record(header, min(times.parse_time(began), change.now) if began else change.now)
+            for _ in mirror.take(change, staged.items(), parents):
+                yield from change.take()
+            if change.session.status == "new":
+                lifecycle.start(change, change.session.started_at)
+            describe(change, source, staged.marks)
+            _mark_place(change, staged, mirror)
+            lifecycle.catch_up(change, defaults)
+            yield from change.take()
+
+        await self._sessions.create(change, lines())
+        return Outcome(await self._give_key(change.session, None), "created", mirror.added)
+
+    async def _give_key(self, session: Session, before: events.Sourced | None) -> Session:
+        """OpenClaw hands a key on from one conversation to the next. A key of the user's own is never taken."""
+        key = session.source.key if session.source else None
+        if not key or len(key) > KEY_CHARACTERS or (before and before.key == key):
+            return session
+        async with self._sessions.key_lock(key):
+            if holder_id := await self._sessions.holder(key):
+                async with self._sessions.changing(holder_id) as change:
+                    holder = change.session
+                    if not (holder.source and holder.source.key == key and holder.started_at < session.started_at):
+                        return session
+                    change.record(events.Keyed(None))
+            async with self._sessions.changing(session.id) as change:
+                change.record(events.Keyed(key))
+        return change.session
+
+
+def _mark_place(change: Change, staged: Staged, mirror: Mirror) -> None:
+    after = change.session.last_seq if mirror.compare_after is None else mirror.compare_after
+    bookmark = staged.bookmark and replace(staged.bookmark, after=after)
+    change.record(events.Cursor(staged.feed.place, staged.feed.stamp, bookmark))

@@ -1,0 +1,1 @@
+"""Coding agents' transcripts. Each agent's reader is one module, listed in `transcripts.READERS`."""

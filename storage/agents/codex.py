@@ -1,0 +1,278 @@
+"""Codex's rollouts: the model's items as `response_item`s, among events that mostly say the same again."""
+
+import glob
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, takewhile
+from pathlib import Path
+
+from ...protocol.jsontext import Object, dumps, is_object
+from ...state.events import Bookmark, SourceRecord
+from ...state.shapes import normalized_part, parsed_arguments
+from ..formats.source import Report, Source, Unreadable
+from .feeds import Feed, Position, stamp_of
+from .fields import content_of, items, mapping, objects, parts_in, text, usage_of
+from .reader import Reader
+
+_BOILERPLATE = (
+    *("<environment_context>", "# AGENTS.md", "<INSTRUCTIONS>", "<user_instructions>", "<permissions instructions>"),
+    *("<skills_instructions>", "<recommended_plugins>", "<image", "</image>"),
+)
+_NEWS = ("<subagent_notification>", "<turn_aborted>", "<user_shell_command>", "<user_action>", "<skill>")
+_BOOKKEEPING = ("world_state", "retained_context", "security_risk_score", "inter_agent_communication_metadata", "state")
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
+_ITEMS = ("message", "reasoning", *_CALLS, *_OUTPUTS)
+_NO_TURNS = ("web_search_call", "image_generation_call", "inter_agent_communication")
+_EXIT_CODE = re.compile(r"(?m)^(?:Process exited with code|Exit code:) (-?\d+)$")
+_USAGE = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+_FOLDERS = ("sessions", "archived_sessions")
+_DEEPEST_FORK = 50
+
+
+def _is_oldest_header(record: Object) -> bool:
+    """Before 0.32 the header and the items stood bare."""
+    return "type" not in record and "instructions" in record and "id" in record and "timestamp" in record
+
+
+def _home(rollout: Path) -> Path | None:
+    return next((folder.parent for folder in rollout.parents[:4] if folder.name in _FOLDERS), None)
+
+
+@lru_cache(maxsize=2)
+def _names(index: Path, _stamp: str) -> dict[str, str]:
+    entries = Source(index, Report(), index.parent).objects()
+    return {text(entry.get("id")): text(entry.get("thread_name")) for _, entry in entries}
+
+
+class Codex(Reader):
+    family = "codex"
+
+    def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
+        super().__init__(feed, start)
+        self._reply: Object | None = None
+        self._is_replying = False
+        self._parts: list[Object] = []
+        self._results: dict[str, Object] = {}
+        self._exit_codes: dict[str, int] = {}
+        self._summary: Object | None = None
+        self._in_base = False
+
+    @staticmethod
+    def recognizes(sample: list[Object]) -> bool:
+        wrapped = (record for record in sample if is_object(record.get("payload")))
+        return any(record.get("type") in ("session_meta", "response_item") for record in wrapped) or any(
+            map(_is_oldest_header, sample[:1])
+        )
+
+    def records(self) -> Iterator[tuple[int, Object]]:
+        own = iter(super().records())
+        if not self.is_whole or (first := next(own, None)) is None:
+            yield from own
+            return
+        yield first
+        self._in_base = True
+        yield from self._base(first[1], _DEEPEST_FORK)
+        self._in_base = False
+        yield from own
+
+    def _base(self, header: Object, depth: int) -> Iterator[tuple[int, Object]]:
+        """A fork holds none of its history, which is the start of its parent's file."""
+        about, own = mapping(header.get("payload")), self.feed.source
+        base = mapping(about.get("history_base"))
+        parent, end = text(base.get("thread_id") or about.get("forked_from_id")), base.get("end_ordinal_exclusive")
+        if not (parent and isinstance(end, int) and depth):
+            return
+        home, name = _home(own.path), f"*{glob.escape(parent.replace('/', ''))[:100]}.jsonl*"
+        folders = [home / folder for folder in _FOLDERS] if home else []
+        found = chain(own.path.parent.glob(name), *(folder.rglob(name) for folder in folders))
+        if (path := next((path for path in found if path != own.path and path.is_file()), None)) is None:
+            own.note(None, f"it goes on from {parent}, whose file is not there, so it has only its own turns")
+            return
+
+        def is_before(numbered: tuple[int, Object]) -> bool:
+            return not isinstance(ordinal := numbered[1].get("ordinal"), int) or ordinal < end
+
+        records = takewhile(is_before, replace(own, path=path, report=Report()).objects())
+        if first := next(records, None):
+            yield from self._base(first[1], depth - 1)
+            yield from records
+
+    def _position(self) -> Position | None:
+        return None if self._in_base else self.feed.position()
+
+    def take(self, record: Object) -> None:
+        kind, payload = text(record.get("type") or record.get("record_type")), mapping(record.get("payload"))
+        if kind == "session_meta" or _is_oldest_header(record):
+            self.take_time(record)
+            self._describe(payload or record)
+        elif kind == "response_item" or kind in _ITEMS:
+            self.take_time(record)
+            self._take_item(payload or record, record)
+            self.state["items"] = self.state.get("items", 0) + 1
+        elif kind == "event_msg":
+            self._take_event(text(payload.get("type")), payload)
+        elif kind == "turn_context":
+            self.state["model"] = text(payload.get("model"))
+        elif kind == "token_usage_record":
+            self.state["has_usage_records"] = True
+            self._take_usage(payload.get("usage"))
+        elif kind == "compacted":
+            self.take_time(record)
+            written = self._summary or {}
+            # The parent paid for a compaction of its own.
+            usage = None if self._in_base else written.get("usage")
+            self.compacted(self._name(payload), written.get("content") or text(payload.get("message")), usage)
+            self._summary = self.state["early_usage"] = None
+        elif kind in _NO_TURNS:
+            self.event(SourceRecord(record))
+        elif kind not in _BOOKKEEPING:
+            self.unknown(record, kind)
+
+    def _describe(self, about: Object) -> None:
+        facts = self.facts
+        if not self.is_whole:
+            return
+        if facts.id:
+            # An older fork copies its parent's file, header and all.
+            if not facts.parent and (parent := text(about.get("id"))) not in ("", facts.id):
+                facts.parent, facts.relation = parent, "fork"
+            return
+        # A sub-agent has its parent's `session_id`.
+        facts.id = self.state["id"] = text(about.get("id"))
+        facts.cwd, self.state["has_copies"] = text(about.get("cwd")), bool(about.get("forked_from_id"))
+        spawn = mapping(mapping(mapping(about.get("source")).get("subagent")).get("thread_spawn"))
+        if parent := text(about.get("parent_thread_id") or spawn.get("parent_thread_id")):
+            facts.parent, facts.relation = parent, "subagent"
+        elif parent := text(about.get("forked_from_id")):
+            facts.parent, facts.relation = parent, "fork"
+
+    def _name(self, item: Object) -> str:
+        """Items have no ids that last. A fork's copy of one has the same place and substance."""
+        substance = [
+            item.get("call_id"),
+            [part.get("text") for part in objects(item.get("content") or item.get("summary"))],
+        ]
+        return f"{self.state.get('items', 0)}-{zlib.crc32(dumps(substance)):08x}"
+
+    def _take_item(self, item: Object, record: Object) -> None:
+        kind, role = text(item.get("type")), item.get("role")
+        if mapping(record.get("metadata")).get("compaction_output"):
+            said = "\n".join(text(part.get("text")) for part in objects(item.get("content")))
+            self._summary = {"content": said} if kind == "message" else self._summary
+        elif kind == "message" and role == "user":
+            self._take_user(item)
+        elif kind == "message" and role == "assistant":
+            self._add_to_reply(item, [_part(part) for part in parts_in(item.get("content"))])
+        elif kind == "reasoning":
+            thoughts = (text(part.get("text")) for part in objects(item.get("summary")) + objects(item.get("content")))
+            self._add_to_reply(item, [{"type": "reasoning", "text": thought} for thought in thoughts if thought])
+        elif kind in _CALLS:
+            arguments = parsed_arguments(item.get("arguments", item.get("input", item.get("action", {}))))
+            name = text(item.get("name")) or kind.removesuffix("_call")
+            call = {"id": text(item.get("call_id") or item.get("id")), "name": name, "arguments": arguments}
+            self._add_to_reply(item, []).setdefault("tool_calls", []).append(call)
+        elif kind in _OUTPUTS:
+            self._take_output(item)
+        elif kind in _NO_TURNS:
+            self.event(SourceRecord(record))
+        elif kind not in ("message", "ghost_snapshot", "compaction"):
+            self.unknown(record, f"response_item/{kind}")
+
+    def _take_user(self, item: Object) -> None:
+        kinds = items(mapping(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds"))
+        parts = [_part(part) for part in parts_in(item.get("content"))]
+        typed: list[Object] = []
+        injected: list[Object] = []
+        for n, part in enumerate(parts):
+            # Older files do not say which kind each part is.
+            kind = text(kinds[n]) if n < len(kinds) else ""
+            is_added = text(part.get("text")).lstrip().startswith(_BOILERPLATE + _NEWS)
+            is_typed = not is_added if kind in ("", "unknown") else kind.startswith("user.")
+            (typed if is_typed else injected).append(part)
+        if typed:
+            self.could_begin_at(self._position())
+            self.tree.grow()
+            self._reply, self._results, self.state["early_usage"] = None, {}, None
+        self._is_replying = False
+        is_news = any(text(part.get("text")).startswith(_NEWS) for part in injected)
+        self.say_for_user(self._name(item), typed, injected, boilerplate=not is_news)
+
+    def _add_to_reply(self, item: Object, parts: list[Object]) -> Object:
+        if self._reply is None or not self._is_replying:
+            self.could_begin_at(self._position())
+            about = {"model": self.state.get("model"), "usage": self.state.pop("early_usage", None)}
+            self._reply, self._parts, self._results = self.say(self._name(item), "assistant", "", **about), [], {}
+        self._is_replying = True
+        self._parts += parts
+        self._reply["content"] = content_of(self._parts)
+        return self._reply
+
+    def _take_output(self, item: Object) -> None:
+        call, output = text(item.get("call_id")), item.get("output", item.get("tools"))
+        wrapped = mapping(parsed_arguments(output))
+        if is_object(wrapped.get("metadata")) and isinstance(wrapped.get("output"), str):
+            output, exit_code = wrapped["output"], wrapped["metadata"].get("exit_code")
+        else:
+            stated = _EXIT_CODE.search(text(output)[:300].partition("\nOutput:")[0])
+            exit_code = int(stated[1]) if stated else 0
+        if is_object(output):
+            output, exit_code = output.get("content", dumps(output).decode()), output.get("success") is False
+        content = content_of([_part(part) for part in parts_in(output)])
+        self._results[call] = self.say(self._name(item), "tool", content, tool_call_id=call)
+        self._results[call]["is_error"] = bool(self._exit_codes.pop(call, exit_code))
+        self._is_replying = False
+
+    def _take_usage(self, given: object) -> None:
+        if not (usage := usage_of(given, _USAGE, includes_cache=True)):
+            return
+        spender = self._summary or self._reply
+        if spender is None or "usage" in spender:
+            # Some versions count a response before they write its items.
+            self.state["early_usage"] = None if self.state.get("has_usage_records") else usage
+        else:
+            spender["usage"] = usage
+            self._is_replying = False
+
+    def _take_event(self, kind: str, event: Object) -> None:
+        done = mapping(event.get("item")) if kind == "item_completed" else event if kind == "exec_command_end" else {}
+        if isinstance(code := done.get("exit_code"), int):
+            call = text(done.get("call_id") or done.get("id"))
+            if call in self._results:
+                self._results[call]["is_error"] = bool(code)
+            else:
+                self._exit_codes[call] = code
+        elif kind == "token_count" and not self.state.get("has_usage_records"):
+            # It is also sent again with nothing new.
+            info = mapping(event.get("info"))
+            total = mapping(info.get("total_token_usage")).get("total_tokens")
+            if isinstance(total, int) and total != self.state.get("total"):
+                self.state["total"] = total
+                self._take_usage(info.get("last_token_usage"))
+        elif kind in ("task_complete", "turn_aborted"):
+            self._is_replying = False
+        elif kind == "thread_name_updated":
+            self.facts.title = text(event.get("thread_name"))
+        elif kind == "thread_rolled_back" and isinstance(turns := event.get("num_turns"), int):
+            self.need_whole()
+            self.tree.tip = [*self.tree.path(self.tree.tip), 0][: max(0, turns) + 1][-1]
+            self._reply = self.bookmark = None
+
+    def finish(self) -> None:
+        if home := _home(self.feed.source.path):
+            try:
+                index = home / "session_index.jsonl"
+                named = _names(index, stamp_of(index.stat())).get(text(self.state.get("id")))
+            except (OSError, Unreadable):
+                return
+            self.facts.title = named or self.facts.title
+
+
+def _part(part: Object) -> Object:
+    if part.get("type") == "input_image":
+        return {"type": "image_url", "image_url": {"url": part.get("image_url")}}
+    part = normalized_part(part)
+    return {"type": "text", "text": part.get("text")} if part.get("type") == "text" else part

@@ -1,0 +1,116 @@
+"""OpenClaw's transcripts: pi's format, with heartbeats and text of its own, in a database or in files."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from ...protocol.jsontext import Object
+from ...state.events import Bookmark
+from .feeds import Facts, Feed, stamp_of
+from .fields import content_of, json_in, mapping, parts_in, separated, text, text_part
+from .openclaw_database import RowFeed
+from .pi import Pi
+
+_HEARTBEATS = ("[OpenClaw heartbeat poll]", "Read HEARTBEAT.md if it exists")
+_NOT_TYPED = ("[OpenClaw ", "[Subagent Context]", "A new session was started via /new or /reset")
+_ADDED = re.compile(
+    r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
+    r"|^[^\n]{0,80}(?:\(untrusted[^\n)]{0,40}\):|⟦openclaw:ctx⟧)\n```json\n.*?(?:\n```|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
+_TASK_BEGINS = re.compile(r"^\[Subagent Task\]:?\s*", re.MULTILINE)
+_TASK_ENDS = "Begin. Execute the assigned task to completion."
+
+
+@lru_cache(maxsize=4)
+def _listed(index: Path, _stamp: str) -> dict[str, Facts]:
+    entries = {key: mapping(entry) for key, entry in json_in(index).items()}
+    found: dict[str, Facts] = {}
+    for key, entry in entries.items():
+        parent = text(entries.get(text(entry.get("spawnedBy")), {}).get("sessionId"))
+        title = text(entry.get("label") or entry.get("displayName"))
+        if session := text(entry.get("sessionId")):
+            found[session] = Facts(key=key, title=title, parent=parent, relation="subagent" if parent else None)
+    return found
+
+
+def listed_in(index: Path) -> dict[str, Facts]:
+    """By id, the sessions in an older version's sessions.json, which is a map from key to entry."""
+    try:
+        return _listed(index, stamp_of(index.stat()))
+    except OSError:
+        return {}
+
+
+class OpenClaw(Pi):
+    """It shares pi's family, since a transcript's first lines need not tell which of the two wrote it."""
+
+    def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
+        super().__init__(feed, start)
+        self.facts.agent = "openclaw"
+
+    @staticmethod
+    def recognizes(sample: list[Object]) -> bool:
+        def is_its(record: Object) -> bool:
+            custom = text(record.get("customType"))
+            return custom.startswith(("openclaw", "model-snapshot")) or "__openclaw" in mapping(record.get("message"))
+
+        return Pi.recognizes(sample) and any(map(is_its, sample))
+
+    def take_entry(self, name: str, kind: str, record: Object) -> None:
+        if kind == "leaf":
+            self.move_to(record.get("targetId"))
+            # It points backwards, so no reading can begin with it.
+            self.bookmark = None
+        elif kind == "reset":
+            self.compacted(name, "")
+        elif record.get("customType") != "openclaw.cache-ttl":
+            super().take_entry(name, kind, record)
+
+    def take_message(self, name: str, given: Object) -> None:
+        if given.get("role") == "user":
+            self._take_user(name, given)
+            return
+        if given.get("role") == "toolResult" and mapping(given.get("details")).get("exitCode"):
+            given = given | {"isError": True}
+        super().take_message(name, given)
+
+    def _take_user(self, name: str, given: Object) -> None:
+        provenance, parts = mapping(given.get("provenance")), parts_in(given.get("content"))
+        said = text(parts[0].get("text")).lstrip() if parts else ""
+        kind = provenance.get("kind", "external_user")
+        if said.startswith(_HEARTBEATS) or (kind, provenance.get("sourceTool", "heartbeat")) == (
+            "internal_system",
+            "heartbeat",
+        ):
+            super().take_message(name, given | {"origin": "heartbeat"})
+            return
+        typed, injected = separated(parts, lambda said: said.startswith(_NOT_TYPED), _ADDED)
+        if "[Subagent Context]" in said[:60]:
+            typed, injected = self._task(said), [text_part(said)]
+        elif kind != "external_user":
+            typed, injected = [], injected + typed
+        self.say_for_user(name + "#added" * bool(typed), [], injected, boilerplate=kind == "external_user")
+        if typed:
+            super().take_message(name, given | {"content": content_of(typed)})
+
+    def _task(self, briefing: str) -> list[Object]:
+        """Some versions give a sub-agent its task in the system prompt, and then only the parent's call has it."""
+        if found := _TASK_BEGINS.search(briefing):
+            task = briefing[found.end() :].removesuffix(_TASK_ENDS).strip()
+        else:
+            task = self.feed.task() if isinstance(self.feed, RowFeed) else ""
+        return [text_part(task)] if task else []
+
+    def finish(self) -> None:
+        facts = self.facts
+        if isinstance(self.feed, RowFeed):
+            beside = self.feed.facts
+        else:
+            beside = listed_in(self.feed.source.path.with_name("sessions.json")).get(facts.id or "", Facts())
+        facts.id, facts.key, facts.title = beside.id or facts.id, beside.key, beside.title or facts.title
+        if beside.parent:
+            facts.parent, facts.relation = beside.parent, beside.relation
+        if facts.relation == "subagent":
+            # It is only made up for the occasion.
+            facts.key = None

@@ -1,0 +1,131 @@
+"""What the readers share. One turns records into messages and events, from a transcript's start or a bookmark.
+
+A reader marks the records at which it could begin again, and the next reading begins at the last of them. So a reply
+that is still being written is simply read again, whole, and no reader keeps anything between readings.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+from ...protocol.errors import Invalid
+from ...protocol.jsontext import Object
+from ...protocol.times import format_time
+from ...state.events import AgentCompacted, Bookmark, Event, SourceRecord, fields_of
+from ...state.messages import Message
+from ...state.summary import OUR_TAGS
+from ...state.validation import parse
+from ..formats.spellings import read_time
+from .feeds import Facts, Feed, NeedsWhole, Position
+from .fields import content_of, text
+from .tree import Tree
+
+
+class Reader(ABC):
+    # Conversations are known by this and their id.
+    family: ClassVar[str]
+
+    def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
+        self.feed, self._start = feed, start
+        self.facts = Facts(self.family)
+        self.tree = Tree()
+        # All that a reading from a bookmark knows of what came before. It is stored, so it stays small.
+        self.state: Object = dict(start.state) if start else {}
+        self.bookmark: Bookmark | None = None
+        # The number of items before the bookmark.
+        self.settled = 0
+        self.line = 0
+        self._has_spoken = start is not None
+        self._ready: list[Object] = []
+        self._open: list[Object] = []
+
+    @staticmethod
+    @abstractmethod
+    def recognizes(sample: list[Object]) -> bool: ...
+
+    @abstractmethod
+    def take(self, record: Object) -> None: ...
+
+    def finish(self) -> None:  # noqa: B027 - not every reader has something left to do
+        pass
+
+    def records(self) -> Iterable[tuple[int, Object]]:
+        return self.feed.records(self._start)
+
+    def items(self) -> Iterator[Object]:
+        for line, record in self.records():
+            self.line = line
+            self.take(record)
+            if self._ready:
+                yield from self._checked(self._ready)
+                self._ready = []
+        self.finish()
+        yield from self._checked(self._ready + self._open)
+
+    def _checked(self, items: list[Object]) -> Iterator[Object]:
+        for item in items:
+            try:
+                if "role" in item:
+                    parse(item, Message)
+            except Invalid as error:
+                self.feed.source.problem(None, f"the message {item['id']} is kept only as a source_record: {error}")
+                item = fields_of(SourceRecord(item))
+            yield item
+
+    @property
+    def is_whole(self) -> bool:
+        return self._start is None
+
+    def need_whole(self) -> None:
+        if not self.is_whole:
+            raise NeedsWhole
+
+    def could_begin_at(self, position: Position | None) -> None:
+        """Nothing that has been emitted will change any more."""
+        self.settled += len(self._open)
+        self._ready += self._open
+        self._open = []
+        self.bookmark = position and Bookmark(*position, dict(self.state))
+
+    def take_time(self, record: Object) -> None:
+        """What is emitted has the time of the last record that had one."""
+        if (instant := read_time(record.get("timestamp"), self.feed.source, self.line)) is not None:
+            self.state["time"] = format_time(instant)
+            self.facts.created = self.facts.created or self.state["time"]
+
+    def _emit(self, item: Object) -> Object:
+        if time := text(self.state.get("time")):
+            item["timestamp"] = time
+        self._open.append(item)
+        return item
+
+    def say(self, message_id: str, role: str, content: Any, **fields: Any) -> Object:
+        """A message in the turn at the tree's tip. It can be changed until the next `could_begin_at`."""
+        self._has_spoken = True
+        self.tree.add(message_id)
+        given = {name: value for name, value in fields.items() if value}
+        return self._emit({"role": role, "content": content, "id": message_id, **given})
+
+    def say_for_user(self, message_id: str, typed: list[Object], injected: list[Object], boilerplate: bool) -> None:
+        """Boilerplate is what the agent tells its model of itself, which is of no use to another."""
+        if typed and text(typed[0].get("text")).startswith(OUR_TAGS):
+            typed, injected, boilerplate = [], injected + typed, False
+        if injected:
+            ours = boilerplate and {"boilerplate": True}
+            self.say(message_id + "#added" * bool(typed), "user", content_of(injected), origin="injected", _sd=ours)
+        if typed:
+            self.say(message_id, "user", content_of(typed))
+
+    def event(self, event: Event) -> Object:
+        return self._emit(fields_of(event))
+
+    def compacted(self, record_id: str, summary: str, usage: Object | None = None) -> None:
+        self.event(AgentCompacted(summary, usage or None))
+        if summary and not self._has_spoken:
+            # A fork can begin here, and then the summary is all that it has of what came before.
+            self.say(record_id, "user", summary, origin="injected")
+
+    def unknown(self, record: Object, kind: Any) -> None:
+        name = str(kind)[:60] if kind else "(none)"
+        self.feed.source.note(None, f"records of the unknown type {name!r} are kept as events")
+        self.event(SourceRecord(record, name))

@@ -1,0 +1,49 @@
+"""A new transcript that is on disk in full before its agent, or the follower, can see it."""
+
+import os
+import secrets
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from pathlib import Path
+
+from ....protocol.jsontext import Object, dumps
+from ....protocol.locations import make_private_folder
+from ....state.messages import Message, is_message, seq_of, text_of
+from ... import durable
+
+
+class Draft:
+    def __init__(self, destination: Path, records: Iterable[Object]) -> None:
+        self.destination = destination
+        self.path = destination.with_name(f".sessiond-{secrets.token_hex(4)}{durable.TEMPORARY}")
+        make_private_folder(destination.parent)
+        with durable.replacing(self.path) as file:
+            file.writelines(dumps(record) + b"\n" for record in records)
+
+    def publish(self) -> None:
+        """It never replaces a file."""
+        try:
+            os.link(self.path, self.destination)
+        except FileExistsError:
+            raise
+        except OSError:
+            # Not every file system has hard links.
+            if os.path.lexists(self.destination):
+                raise
+            self.path.rename(self.destination)
+        durable.sync_folder(self.destination.parent)
+
+    def close(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
+def originals(read_back: Iterable[Object], written: list[Message]) -> dict[str, int]:
+    """By the id that a reader gives each message of a draft: the `seq` of the one it was written from, or 0."""
+    seqs: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
+    for message in written:
+        seqs[message["role"], text_of(message).strip()].append(seq_of(message))
+    found: dict[str, int] = {}
+    for item in filter(is_message, read_back):
+        alike = seqs[item["role"], text_of(item).strip()]
+        found[str(item.get("id"))] = alike.popleft() if alike else 0
+    return found

@@ -1,0 +1,123 @@
+"""A model service on loopback that speaks the four agents' protocols and remembers what it is sent.
+
+It answers "say WORD" with "I say WORD.", and "run COMMAND" with a call to the agent's shell.
+"""
+
+import itertools
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from sessiond.state.messages import strings_in
+
+_IDS = itertools.count(1)
+
+
+def _next_step(turns):
+    """A text, or a command. `turns` are the request's, in any of the protocols."""
+    for turn in reversed(turns):
+        spelled = json.dumps(turn)
+        if asked := re.findall(r"(?m)^Please (say|run) (.+)$", "\n".join(strings_in(turn))):
+            verb, rest = asked[-1]
+            return (f"I say {rest}.", None) if verb == "say" else ("Running it.", rest)
+        if re.search(r'"(tool_result|function_call_output|functionResponse|tool_call_id)"', spelled):
+            return "It ran.", None
+    return "Very well.", None
+
+
+def _anthropic(request):
+    text, command = _next_step(request["messages"])
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    about = {"id": f"msg_{next(_IDS)}", "type": "message", "role": "assistant", "model": request["model"]}
+    yield {"type": "message_start", "message": about | {"content": [], "usage": usage}}
+    blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})]
+    if command:
+        call = {"type": "tool_use", "id": f"toolu_{next(_IDS)}", "name": "Bash", "input": {}}
+        blocks.append((call, {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}))
+    for index, (block, delta) in enumerate(blocks):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": {"stop_reason": "tool_use" if command else "end_turn"}, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def _responses(request):
+    text, command = _next_step(request["input"])
+    name = f"resp_{next(_IDS)}"
+    yield {"type": "response.created", "response": {"id": name}}
+    said = [{"type": "output_text", "text": text}]
+    items = [{"type": "message", "id": f"msg_{next(_IDS)}", "role": "assistant", "content": said}]
+    if command:
+        call = {"name": "exec_command", "arguments": json.dumps({"cmd": command, "login": False})}
+        items.append({"type": "function_call", "call_id": f"call_{next(_IDS)}", **call})
+    for item in items:
+        yield {"type": "response.output_item.done", "item": item}
+    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    yield {"type": "response.completed", "response": {"id": name, "usage": usage}}
+
+
+def _chat(request):
+    text, command = _next_step(request["messages"])
+    delta = {"role": "assistant", "content": text}
+    if command:
+        function = {"name": "bash", "arguments": json.dumps({"command": command})}
+        delta["tool_calls"] = [{"index": 0, "id": f"call_{next(_IDS)}", "type": "function", "function": function}]
+    yield {"id": "chat", "choices": [{"index": 0, "delta": delta}]}
+    ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}
+    yield {"id": "chat", "choices": [ending], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
+
+
+def _gemini(request):
+    text, command = _next_step(request.get("contents", []))
+    parts = [{"text": text}]
+    if command:
+        parts.append({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
+    usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
+    yield {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": usage,
+    }
+
+
+_STREAMS = {"/messages": _anthropic, "/responses": _responses, "/completions": _chat, ":streamGenerateContent": _gemini}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        path = self.path.partition("?")[0]
+        if stream := next((stream for ending, stream in _STREAMS.items() if path.endswith(ending)), None):
+            self.server.requests.append(request)
+            events = (
+                (f"event: {one['type']}\n" if "type" in one else "") + f"data: {json.dumps(one)}\n\n"
+                for one in stream(request)
+            )
+            self._reply("text/event-stream", "".join(events))
+        else:
+            self._reply(
+                "application/json", json.dumps(next(_gemini(request)) | {"totalTokens": 100, "input_tokens": 100})
+            )
+
+    def _reply(self, kind, text):
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(text.encode())))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class MockModel(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.requests = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
