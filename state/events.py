@@ -141,8 +141,9 @@ class SourceRecord(Event, frozen=True, tag="source_record"):
 
 
 class AgentCompacted(Event, frozen=True, tag="agent_compaction"):
-    """The agent compacted its own context. Ours are built from the whole log regardless."""
+    """The agent compacted its own context. Ours are built from the whole log regardless. `id` is its record's."""
 
+    id: str
     summary: str
     usage: dict[str, Any] | None = None
 

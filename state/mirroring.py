@@ -92,6 +92,9 @@ class Mirror:
                 self._lacks_some = True
         elif line["type"] in _FROM_SOURCE:
             self._unclaimed[_digest(line)].append(_Stored(0, line["seq"], None))
+            if "id" in line:
+                # Where a copy of the file ends with this summary, it can look like a prompt.
+                self._by_id.setdefault(str(line["id"]), _Stored(0, line["seq"], None))
         elif line["type"] == "written":
             written = cast("events.WrittenOut", events.event_in(line))
             self._by_id |= {name: _Stored(seq, line["seq"], None) for name, seq in written.messages.items()}

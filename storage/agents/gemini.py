@@ -226,7 +226,7 @@ class Gemini(Reader):
             kind, parts = record.get("type"), parts_in(record.get("content"))
             if entry.is_echo:
                 if entry.is_summary:
-                    self.compacted(f"{name}#summary", _said(record))
+                    self.compacted(name, _said(record))
                 self.say(name, "user" if kind == "user" else "assistant", _said(record), origin="injected", echo=True)
             elif kind == "gemini":
                 self.could_begin_at(entry.position)

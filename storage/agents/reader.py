@@ -120,10 +120,10 @@ class Reader(ABC):
         return self._emit(fields_of(event))
 
     def compacted(self, record_id: str, summary: str, usage: Object | None = None) -> None:
-        self.event(AgentCompacted(summary, usage or None))
+        self.event(AgentCompacted(record_id, summary, usage or None))
         if summary and not self._has_spoken:
             # A fork can begin here, and then the summary is all that it has of what came before.
-            self.say(record_id, "user", summary, origin="injected")
+            self.say(f"{record_id}#summary", "user", summary, origin="injected")
 
     def unknown(self, record: Object, kind: Any) -> None:
         name = str(kind)[:60] if kind else "(none)"
