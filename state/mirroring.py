@@ -21,6 +21,8 @@ class Reading(NamedTuple):
 
     # Of its messages.
     ids: set[str]
+    # Those that only repeat earlier turns. One matters only if it was stored before that could be told.
+    echoes: set[str]
     # The messages that a rewind took back. None if the stretch does not begin where the transcript does.
     abandoned: set[str] | None
     # The items from this one on will be read again next time, since the agent may add to them.
@@ -79,7 +81,7 @@ class Mirror:
         self.compare_after: int | None = None
         for line in lines:
             self._know(line)
-        self._is_old_copy = self._lacks_some and reading.ids <= self._by_id.keys()
+        self._is_old_copy = self._lacks_some and reading.ids - reading.echoes <= self._by_id.keys()
 
     def _know(self, line: Object) -> None:
         if is_message(line):
@@ -125,14 +127,13 @@ class Mirror:
         return stored
 
     def _message(self, change: Change, item: Object, parents: Collection[str]) -> _Stored | None:
-        # The agent's repetition of earlier turns. It matters only if it was stored before that could be told.
-        is_echo = item.pop("echo", False)
+        is_echo = item["id"] in self._reading.echoes
         message = cast("Message", item)
         if item["id"] in parents:
             message = inherited(message)
-        stored = self._by_id.get(item["id"]) or self._claim(_likeness(message))
-        if stored is None and is_echo:
+        if is_echo and item["id"] not in self._by_id:
             return None
+        stored = self._by_id.get(item["id"]) or self._claim(_likeness(message))
         seq = stored.seq if stored else self._add(change, message)
         if stored and stored.digest not in (None, _digest(message)):
             message = self._amend(change, seq, message)

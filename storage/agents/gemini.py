@@ -11,7 +11,7 @@ from ...state.events import Bookmark, SourceRecord
 from ...state.usage import count_in
 from .feeds import Feed, Position
 from .fields import content_of, image_part, items, json_in, mapping, objects, parts_in, separated, text, usage_of
-from .reader import Reader
+from .reader import ECHO, Reader
 
 _BOILERPLATE = (
     "<session_context>",
@@ -227,7 +227,7 @@ class Gemini(Reader):
             if entry.is_echo:
                 if entry.is_summary:
                     self.compacted(name, _said(record))
-                self.say(name, "user" if kind == "user" else "assistant", _said(record), origin="injected", echo=True)
+                self.say(name, "user" if kind == "user" else "assistant", _said(record), origin="injected")[ECHO] = True
             elif kind == "gemini":
                 self.could_begin_at(entry.position)
                 self._say_reply(name, record, parts)

@@ -20,6 +20,9 @@ from .feeds import Facts, Feed, NeedsWhole, Position
 from .fields import content_of, text
 from .tree import Tree
 
+# Marks a message that only repeats an earlier one.
+ECHO = "_echo"
+
 
 class Reader(ABC):
     # Conversations are known by this and their id.

@@ -19,7 +19,7 @@ from .feeds import Feed, FileFeed
 from .gemini import Gemini
 from .openclaw import OpenClaw, listed_in
 from .pi import Pi
-from .reader import Reader
+from .reader import ECHO, Reader
 
 # By agent, the most particular first.
 READERS: dict[str, type[Reader]] = {"codex": Codex, "gemini": Gemini, "claude": Claude, "openclaw": OpenClaw, "pi": Pi}
@@ -65,6 +65,7 @@ class Staged:
         self.feed, self.is_whole = reader.feed, reader.is_whole
         self._spool = Spool(self.feed.source.scratch)
         self.ids: list[str] = []
+        self._echoes: set[str] = set()
         self.first_time: str | None = None
         opening = b""
         try:
@@ -77,7 +78,9 @@ class Staged:
             raise
         self.facts, self.family = reader.facts, reader.family
         self.bookmark: Bookmark | None = reader.bookmark
-        self.reading = Reading(set(self.ids), reader.tree.abandoned() if self.is_whole else None, reader.settled)
+        self.reading = Reading(
+            set(self.ids), self._echoes, reader.tree.abandoned() if self.is_whole else None, reader.settled
+        )
         if self.is_whole and not self.facts.id:
             # Its header is lost, so it is known by how it opens.
             self.facts.id = f"unnamed/{hashlib.sha256(opening).hexdigest()[:32]}"
@@ -95,6 +98,8 @@ class Staged:
                 uses[name] = uses.get(name, 0) + 1
                 item["id"] = name if uses[name] == 1 else f"{name}~{uses[name]}"
                 self.ids.append(item["id"])
+                if item.pop(ECHO, False):
+                    self._echoes.add(item["id"])
             yield item
 
     def items(self) -> Iterator[Object]:
