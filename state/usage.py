@@ -15,7 +15,11 @@ _PROMPT = (
 
 
 def count_in(usage: Object, name: str) -> int:
-    return count if isinstance(count := usage.get(name), int) and 0 < count < 10**9 else 0
+    """A tool that has been over the file may have made 6.0 or "6" of it."""
+    count = usage.get(name)
+    if isinstance(count, str) and count.isdecimal() and len(count) < 10:
+        count = int(count)
+    return int(count) if isinstance(count, int | float) and 0 < count < 10**9 else 0
 
 
 def prompt_tokens(usage: Object) -> int | None:

@@ -37,9 +37,13 @@ def parts_in(content: Any) -> list[Object]:
     return [text_part(part) if isinstance(part, str) else part for part in listed if isinstance(part, str | dict)]
 
 
+def is_blank(part: Object) -> bool:
+    return part.get("type") == "text" and not text(part.get("text"))
+
+
 def content_of(parts: list[Object]) -> str | list[Object]:
     """Plain text where that says it all."""
-    parts = [part for part in parts if part.get("type") != "text" or part.get("text")]
+    parts = [part for part in parts if not is_blank(part)]
     if len(parts) == 1 and parts[0].get("type") == "text":
         return text(parts[0]["text"])
     return parts or ""

@@ -7,7 +7,7 @@ from ...protocol.jsontext import Object, is_array, is_object
 from ...state.events import SourceRecord
 from ...state.summary import OUR_TAGS
 from ..formats.spellings import read_messages
-from .fields import content_of, image_part, mapping, objects, parts_in, text, usage_of
+from .fields import content_of, image_part, is_blank, mapping, objects, parts_in, text, usage_of
 from .reader import Reader
 from .tree import ROOT
 
@@ -97,7 +97,7 @@ class Pi(Reader):
         if fields.get("role") in _INJECTED or (fields.get("role") == "user" and opening.startswith(OUR_TAGS)):
             fields |= {"role": "user", "origin": "injected"}
         if is_array(fields.get("content")):
-            fields["content"] = [_part(part) for part in parts_in(fields["content"])]
+            fields["content"] = [_part(part) for part in parts_in(fields["content"]) if not is_blank(part)]
         for item in read_messages(fields, self.feed.source, self.line):
             if "role" not in item:
                 self.event(SourceRecord(given))

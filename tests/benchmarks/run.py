@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.scratch import Scratch
 from support.talk import assistant, calling, result, system, user
+from support.transcripts import ONE, TWO, claude, claude_path, put, tool_result
 
 
 @contextmanager
@@ -111,7 +112,55 @@ def session_size():
             compare(f"{name} {params} at 1,000 and at 100,000 messages", *calls, rounds=20)
 
 
+def as_claude_wrote_it(messages, session):
+    for n, message in enumerate(messages):
+        calls = [
+            {"type": "tool_use", "id": f"c{n}", "name": one["name"], "input": one["arguments"]}
+            for one in message.get("tool_calls", ())
+        ]
+        content = (
+            tool_result(f"c{n - 1}", message["content"]) if message["role"] == "tool" else calls or message["content"]
+        )
+        kind = "assistant" if message["role"] == "assistant" else "user"
+        yield claude(kind, f"{session}-{n}", f"{session}-{n - 1}" if n else None, content, session)
+
+
+def processor_seconds(pid):
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def following():
+    with daemon() as scratch:
+        files = {}
+        for session, count in ((ONE, 100), (TWO, 100_000)):
+            records = list(as_claude_wrote_it(work(count + 20, count), session))
+            files[session] = put(claude_path(scratch.home, session), records[:count]), records[count:]
+        seconds = timed(scratch.out, "follow", "--all")
+        print(f"taking in {files[TWO][0].stat().st_size / 1e6:.0f} MB of Claude Code's: {seconds:.1f} s")
+        scratch.call("search", query="x")
+        scratch.out("stop")
+        scratch.start()
+        listener, pid = scratch.connect(), scratch.process.pid
+        listener.call("events.subscribe")
+        waits, costs = ([], []), ([], [])
+        for n in range(15):
+            for (path, rest), waited, cost in zip(files.values(), waits, costs, strict=True):
+                time.sleep(1)
+                before, start = processor_seconds(pid), time.perf_counter()
+                put(path, rest[n : n + 1], "a")
+                next(event for event in listener.notifications() if event["line"].get("id") == rest[n]["uuid"])
+                waited.append(time.perf_counter() - start)
+                cost.append(processor_seconds(pid) - before)
+        report("until a followed line shows, at 100 and at 100,000 messages", *waits)
+        report("the daemon's processor time meanwhile", *costs)
+        print(f"the longest wait: {max(*waits[0], *waits[1]):.2f} s")
+        time.sleep(3)
+        before = processor_seconds(pid)
+        time.sleep(30)
+        print(f"idle, with five agents followed: {(processor_seconds(pid) - before) / 30:.2%} of a core")
+
+
 if __name__ == "__main__":
-    for benchmark in (store_size, session_size):
+    for benchmark in (store_size, session_size, following):
         if sys.argv[1:] in ([], [benchmark.__name__]):
             benchmark()

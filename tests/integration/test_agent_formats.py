@@ -301,6 +301,13 @@ def test_pi_goes_back_to_a_branch_that_it_had_left(app, home):
     assert app.get(ONE)["messageCount"] == len(app.context(ONE)) == 3
 
 
+def test_counts_in_other_spellings_and_a_part_with_no_text(app, home):
+    parts = [{"type": "text", "text": None}, {"type": "text", "text": "Yes"}]
+    reply = pi("a", None, "assistant", parts, usage={"input": 6.0, "output": "2"})
+    assert texts(taken(app, put(home / "pi.jsonl", [pi_header(), reply]))) == ["Yes"]
+    assert usage(app, ONE) == (6, 2)
+
+
 def test_an_unknown_record_is_kept_and_counted_once(app, home):
     novelty = {"type": "novelty", "sessionId": ONE}
     path = put(claude_path(home), [*claude_chat("Hi"), novelty, novelty])
