@@ -19,7 +19,7 @@ from ..storage.agents import layout
 from ..storage.agents.feeds import FileFeed
 from ..storage.agents.openclaw_database import is_database
 from ..storage.agents.transcripts import feeds_in, reader_for
-from ..storage.formats import detect, native
+from ..storage.formats import chat, detect, native
 from ..storage.formats.source import Report, Source, Unreadable
 from ..storage.formats.staging import Staged
 from ..storage.history import StoredHistory
@@ -102,8 +102,12 @@ class Importer:
             return
         sample = await _reading(source.sample)
         if not native.recognizes(sample) and (reader := await _reading(lambda: reader_for(source, sample))):
-            yield await self._mirrors.take(await _reading(lambda: FileFeed(source)), reader)
-            return
+            outcome = await self._mirrors.take(await _reading(lambda: FileFeed(source)), reader)
+            # Plain chat can have a line that looks like an agent's.
+            if outcome or not chat.recognizes(sample):
+                yield outcome
+                return
+            source.report.notes = {note: None for note in source.report.notes if note.file != str(source.path)}
         transcripts = enumerate(detect.transcripts(source, sample))
 
         def stage_next() -> Staged | None:

@@ -10,6 +10,7 @@ from ..protocol.times import parse_time
 from ..state.events import Sourced
 from ..state.headlines import one_line, shorten
 from ..state.session import Session
+from ..storage.agents.reader import LACKS_HISTORY
 from ..storage.agents.transcripts import ROOT_MARK, Staged
 from ..storage.catalog import Selection
 from .sessions import Sessions
@@ -67,19 +68,32 @@ class Kinship:
         best = (0, 0, "")
         for other in (await self._sessions.ready()).with_source(ROOT_MARK + staged.facts.roots[0], _RELATIVES):
             is_older = _created(other.source) < _created(source) + is_new
-            if is_older and other.source and other.source.id != source.id:
+            if is_older and not await self._descends_from(other, source.id):
                 best = max(best, (len(await self.seqs(other.id, staged.ids)), -_created(other.source), other.id))
         if not best[2]:
             return source
         return replace(source, parent_id=best[2], relation="fork")
 
-    async def forks_that_came_first(self, parent: Session) -> list[Session]:
-        """Those that were stored before it, and so could not be linked to it or leave it its usage."""
+    async def _descends_from(self, session: Session, native_id: str) -> bool:
+        """A fork can be stored before its parent, and name it."""
+        catalog, seen = await self._sessions.ready(), set[str]()
+        while session.id not in seen:
+            seen.add(session.id)
+            if native_id in (session.parent_id, session.source and session.source.id):
+                return True
+            session = known.session if (known := catalog.get(session.parent_id or "")) else session
+        return False
+
+    async def forks_that_ran_ahead(self, parent: Session, added: Sequence[str], is_new: bool) -> list[Session]:
+        """Those that were stored before these messages of its were, and so lack its link, its history or its usage."""
         catalog = await self._sessions.ready()
-        forks = {fork.id: fork for fork in catalog.latest(_FORKS, Selection(parent=parent.id, relation="fork"))}
-        for mark in (mark for mark in parent.sources if mark.startswith(ROOT_MARK)):
-            relatives = catalog.with_source(mark, _RELATIVES)
-            forks |= {
-                one.id: one for one in relatives if not one.parent_id and _created(one.source) > _created(parent.source)
-            }
+        forks: dict[str, Session] = {}
+        for fork in catalog.latest(_FORKS, Selection(parent=parent.id, relation="fork")) if added else ():
+            is_waiting = any(one.bookmark and one.bookmark.state.get(LACKS_HISTORY) for one in fork.cursors)
+            if fork.source and (is_new or is_waiting or await self.seqs(fork.id, added)):
+                forks[fork.id] = fork
+        for mark in (mark for mark in parent.sources if is_new and mark.startswith(ROOT_MARK)):
+            for other in catalog.with_source(mark, _RELATIVES):
+                if not other.parent_id and _created(other.source) > _created(parent.source):
+                    forks[other.id] = other
         return list(forks.values())

@@ -75,9 +75,12 @@ class Mirrors:
                 return None
             async with self._creating:
                 outcome = await self._into_existing(staged, is_followed) or await self._create(staged)
-        for fork in await self._kinship.forks_that_came_first(outcome.session):
-            await self.refresh(fork, whole=True)
+        await self._mend_forks(outcome.session, staged.ids, is_new=True)
         return outcome
+
+    async def _mend_forks(self, parent: Session, added: list[str], is_new: bool = False) -> None:
+        for fork in await self._kinship.forks_that_ran_ahead(parent, added, is_new):
+            await self.refresh(fork, whole=True)
 
     async def refresh(self, session: Session, whole: bool = False) -> None:
         """Read its transcripts once more, where they are still there."""
@@ -104,16 +107,19 @@ class Mirrors:
         if after and any(seq <= after for seq in (await self._kinship.seqs(session_id, staged.ids)).values()):
             raise NeedsWhole
 
-        def compare(change: Change) -> int:
+        def compare(change: Change) -> list[str]:
             history, before = StoredHistory(self._sessions.store, change.before), change.before
-            mirror = Mirror(staged.reading, history.lines(after), history.line)
+            has_grown = any(
+                one.place == staged.feed.place and staged.feed.has_only_grown(one) for one in before.cursors[-1:]
+            )
+            mirror = Mirror(staged.reading, history.lines(after), history.line, has_grown)
             trial = Change(before, change.now) if before.has_own_turns else change
             for _ in mirror.take(trial, staged.items(), parents):
                 if mirror.added and trial is not change:
                     raise _Diverged
             if trial is change:
-                if not (mirror.is_stale and staged.is_whole and before.source and not is_followed):
-                    describe(change, source, staged.marks)
+                is_old = mirror.is_stale and staged.is_whole and before.source
+                describe(change, replace(source, title=is_old.title) if is_old else source, staged.marks)
                 if change.lines or is_followed:
                     _mark_place(change, staged, mirror)
             return mirror.added
@@ -125,7 +131,8 @@ class Mirrors:
             self._sessions.catalog.mistrust(session_id)
             raise Unavailable(f"the log of {session_id} must be repaired first ({damage}); try again") from None
         session = await self._give_key(change.session, known.source)
-        return Outcome(session, "extended" if change.lines else "unchanged", added)
+        await self._mend_forks(session, added)
+        return Outcome(session, "extended" if change.lines else "unchanged", len(added))
 
     async def _create(self, staged: Staged) -> Outcome:
         source, parents = await self._kinship.source_of(staged, None)
@@ -146,7 +153,7 @@ class Mirrors:
             yield from change.take()
 
         await self._sessions.create(change, lines())
-        return Outcome(await self._give_key(change.session, None), "created", mirror.added)
+        return Outcome(await self._give_key(change.session, None), "created", len(mirror.added))
 
     async def _give_key(self, session: Session, before: events.Sourced | None) -> Session:
         """OpenClaw hands a key on from one conversation to the next. A key of the user's own is never taken."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from ..protocol.errors import Invalid
 from ..protocol.jsontext import Object
 from ..protocol.times import format_time
 from . import events, lifecycle
 from .change import Change
-from .messages import Message, is_message, says_the_same, seq_of
+from .messages import Message, is_earlier_stage, is_message, says_the_same, seq_of
 from .tokens import ESTIMATE
 
 
@@ -57,6 +58,7 @@ class Intake:
     def __init__(self, items: Iterable[Object]) -> None:
         self._items = iter(items)
         self._abandoned: list[tuple[int, int]] = []
+        self._amendments: list[events.Amended] = []
         self._in_abandoned_run = False
         self._messages = self._tokens = 0
         self.added = 0
@@ -72,7 +74,13 @@ class Intake:
             item = next(filter(is_message, self._items), None)
             if item is None:
                 return True
-            if not says_the_same(line, item):
+            is_one = "id" in line and line["id"] == item.get("id")
+            if is_one and is_earlier_stage(line, item):
+                newer: Object = {name: value for name, value in item.items() if name not in ("seq", "abandoned")}
+                _without_original(newer)
+                self._amendments.append(events.Amended(seq_of(line), newer, ESTIMATE.message(line), line.get("usage")))
+                line = cast("Message", {**newer, "seq": seq_of(line)})
+            elif not (says_the_same(line, item) or (is_one and is_earlier_stage(item, line))):
                 return False
             self._tally(line, "abandoned" in item)
         wanted = _PORTABLE if verbatim else ("source_record",)
@@ -85,6 +93,8 @@ class Intake:
 
     def extend(self, change: Change) -> None:
         """Add the rest to the log that `skip_known` was given."""
+        for amendment in self._amendments:
+            change.record(amendment)
         for item in self._items:
             self._take(change, item, change.session.last_message_at)
         if change.session.last_seq > change.before.last_seq:

@@ -85,6 +85,20 @@ def says_the_same(one: Message, other: Message) -> bool:
     return all(one.get(name) == other.get(name) for name in ("role", "content", "tool_calls", "tool_call_id"))
 
 
+def is_earlier_stage(one: Message, other: Message) -> bool:
+    """Whether it is the other as that was while its agent was still writing it."""
+    calls = one.get("tool_calls", [])
+    if not text_of(other).startswith(text_of(one)) or calls != other.get("tool_calls", [])[: len(calls)]:
+        return False
+
+    def size(message: Message) -> tuple[int, int, int, bool]:
+        has_usage = "usage" in message or "inherited_usage" in message
+        parts = 0 if isinstance(message["content"], str) else len(message["content"])
+        return len(text_of(message)), len(message.get("tool_calls", ())), parts, has_usage
+
+    return size(one) < size(other)
+
+
 def inherited(message: Message) -> Message:
     """As a fork has it. Its tokens were paid for once, in the parent, and count there."""
     return cast("Message", {"inherited_usage" if name == "usage" else name: value for name, value in message.items()})

@@ -9,7 +9,8 @@ from ..protocol.jsontext import Object, dumps
 from ..protocol.times import format_time
 from . import events, lifecycle
 from .change import Change
-from .messages import Message, inherited, is_message, seq_of, text_of
+from .messages import Message, inherited, is_earlier_stage, is_message, seq_of, text_of
+from .session import Session
 from .tokens import ESTIMATE
 
 # The events that come from a transcript. Having no ids, they are known by what they say.
@@ -23,6 +24,8 @@ class Reading(NamedTuple):
     ids: set[str]
     # Those that only repeat earlier turns. One matters only if it was stored before that could be told.
     echoes: set[str]
+    # Those that a fork has from its parent's file, which come before all its own.
+    borrowed: set[str]
     # The messages that a rewind took back. None if the stretch does not begin where the transcript does.
     abandoned: set[str] | None
     # The items from this one on will be read again next time, since the agent may add to them.
@@ -52,36 +55,28 @@ def _likeness(message: Message) -> bytes:
     return _hash([message["role"], message.get("timestamp"), text_of(message), message.get("tool_call_id")])
 
 
-def _is_less(new: Message, old: Message) -> bool:
-    """Whether it is an earlier stage of the other, as in an old copy of a file."""
-    calls, old_calls = new.get("tool_calls", []), old.get("tool_calls", [])
-    if not text_of(old).startswith(text_of(new)) or calls != old_calls[: len(calls)]:
-        return False
-
-    def size(message: Message) -> tuple[int, int, int, bool]:
-        has_usage = "usage" in message or "inherited_usage" in message
-        parts = 0 if isinstance(message["content"], str) else len(message["content"])
-        return len(text_of(message)), len(message.get("tool_calls", ())), parts, has_usage
-
-    return size(new) < size(old)
-
-
 class Mirror:
-    def __init__(self, reading: Reading, lines: Iterable[Object], fetch: Callable[[int], Object | None]) -> None:
-        """`lines` are the log's, from before the first that the stretch could repeat. `fetch` gives one by `seq`."""
-        self._reading, self._fetch = reading, fetch
+    def __init__(
+        self, reading: Reading, lines: Iterable[Object], fetch: Callable[[int], Object | None], has_grown: bool = False
+    ) -> None:
+        """`lines` are the log's, from before the first that the stretch could repeat. `fetch` gives one by `seq`.
+
+        A transcript that `has_grown` since it was last read is the agent's latest word, whatever it lacks.
+        """
+        self._reading, self._fetch, self._has_grown = reading, fetch, has_grown
         self._by_id: dict[str, _Stored] = {}
         self._unclaimed: defaultdict[bytes, list[_Stored]] = defaultdict(list)
         self._seqs: list[int] = []
         # By seq, for those whose standing changes: whether it is now taken back, and its tokens.
         self._flipped: dict[int, tuple[bool, int]] = {}
         self._lacks_some = False
-        self.added = 0
+        self.added: list[str] = []
+        self._history_came_late = False
         # The line after which the next reading is to be compared.
         self.compare_after: int | None = None
         for line in lines:
             self._know(line)
-        self._is_old_copy = self._lacks_some and reading.ids - reading.echoes <= self._by_id.keys()
+        self._is_old_copy = self.is_stale and reading.ids - reading.echoes <= self._by_id.keys()
 
     def _know(self, line: Object) -> None:
         if is_message(line):
@@ -104,7 +99,7 @@ class Mirror:
     @property
     def is_stale(self) -> bool:
         """Whether the transcript has less than the log and nothing new, and so has no say in how things stand."""
-        return self._lacks_some and not self.added
+        return self._lacks_some and not (self.added or self._has_grown)
 
     def take(self, change: Change, items: Iterable[Object], parents: Collection[str]) -> Iterator[None]:
         """Yields after each item, so that a new log's lines can be handed on. `parents` are ids that its parent has."""
@@ -118,11 +113,13 @@ class Mirror:
         if self._flipped and not self.is_stale:
             self._rewind(change)
 
-    def _claim(self, key: bytes) -> _Stored | None:
-        return alike.pop(0) if (alike := self._unclaimed.get(key)) else None
+    def _claim(self, session: Session, key: bytes) -> _Stored | None:
+        if not (alike := self._unclaimed.get(key)):
+            return None
+        return alike.pop(next((n for n, one in enumerate(alike) if not session.is_abandoned(one.seq)), 0))
 
     def _event(self, change: Change, item: Object) -> _Stored | None:
-        if not (stored := self._claim(_digest(item))):
+        if not (stored := self._claim(change.session, _digest(item))):
             change.write({"timestamp": format_time(change.session.last_message_at), **item})
         return stored
 
@@ -133,7 +130,11 @@ class Mirror:
             message = inherited(message)
         if is_echo and item["id"] not in self._by_id:
             return None
-        stored = self._by_id.get(item["id"]) or self._claim(_likeness(message))
+        stored = self._by_id.get(item["id"]) or self._claim(change.session, _likeness(message))
+        self._history_came_late |= stored is None and item["id"] in self._reading.borrowed
+        if stored and stored.digest and self._history_came_late:
+            self._displace(change, stored.seq)
+            stored = None
         seq = stored.seq if stored else self._add(change, message)
         if stored and stored.digest not in (None, _digest(message)):
             message = self._amend(change, seq, message)
@@ -150,13 +151,21 @@ class Mirror:
         at = events.counts_from(message) if "timestamp" in message else session.last_message_at
         # Timestamps can run backwards, and the timers go by the latest.
         lifecycle.admit(change, message, min(max(at, session.last_message_at), change.now))
-        self.added += 1
+        self.added.append(str(message.get("id")))
         self._seqs.append(session.last_seq)
         return session.last_seq
 
+    def _displace(self, change: Change, seq: int) -> None:
+        """A log only grows, so a message that must come later is taken back, to be added again."""
+        old = cast("Message", self._fetch(seq))
+        if "usage" in old:
+            change.record(events.Amended(seq, dict(inherited(old)), ESTIMATE.message(old), old["usage"]))
+        if not change.session.is_abandoned(seq):
+            self._flipped[seq] = True, ESTIMATE.message(old)
+
     def _amend(self, change: Change, seq: int, new: Message) -> Message:
         old = cast("Message", self._fetch(seq))
-        if self._is_old_copy or _is_less(new, old):
+        if self._is_old_copy or is_earlier_stage(new, old):
             self._lacks_some = True
             return old
         change.record(events.Amended(seq, dict(new), ESTIMATE.message(old), old.get("usage")))

@@ -15,7 +15,9 @@ _NOT_TYPED = (
     *("<system-reminder>", "<user-prompt-submit-hook>"),
 )
 _BOILERPLATE = ("<system-reminder>", "<local-command-caveat>", "<ide_")
-_REMINDER = re.compile(r"<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>", re.DOTALL)
+_SPAN = r"<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>"
+# One in the middle of a sentence is a quotation.
+_REMINDER = re.compile(rf"(?:^|(?<=>)){_SPAN}|{_SPAN}(?=[ \t]*(?:$|<system-reminder>))", re.DOTALL | re.MULTILINE)
 _BOOKKEEPING = {
     *"agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape".split(),
     *"atis-latch attachment attribution-snapshot content-replacement cost-state file-history-snapshot mode".split(),
@@ -109,6 +111,7 @@ class Claude(Reader):
         parent = text(kept.get("tailUuid") or record.get("logicalParentUuid") or record.get("parentUuid"))
         if not parent:
             starts_anew = record.get("type") == "user" and record.get("parentUuid", "") is None
+            starts_anew &= not record.get("isCompactSummary")
             return (ROOT if self.is_whole else _EARLIER) if starts_anew else self.tree.tip
         return self.tree.turns.get(parent, self.tree.tip if self.is_whole else _EARLIER)
 
@@ -208,7 +211,10 @@ class Claude(Reader):
             if text(record.get("leafUuid")) in self.tree.turns:
                 self._take_title(record)
         leaf = self.tree.turns.get(self._leaf, self.tree.tip if self.is_whole or not self._leaf else _EARLIER)
-        if leaf == self.tree.tip:
+        if self.bookmark and self._leaf:
+            # So that a leaf which the next reading cannot place is not looked into twice.
+            self.bookmark.state["harmless_leaf"] = self._leaf
+        if leaf == self.tree.tip or self._leaf == self.state.get("harmless_leaf"):
             return
         self.need_whole()
         # A rewind that nothing has followed yet. A leaf that takes back no prompt has only fallen behind.

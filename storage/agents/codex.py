@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, takewhile
 from pathlib import Path
+from typing import Any
 
 from ...protocol.jsontext import Object, dumps, is_object
 from ...state.events import Bookmark, SourceRecord
@@ -15,7 +16,7 @@ from ...state.shapes import normalized_part, parsed_arguments
 from ..formats.source import Report, Source, Unreadable
 from .feeds import Feed, Position, stamp_of
 from .fields import content_of, items, mapping, objects, parts_in, text, usage_of
-from .reader import Reader
+from .reader import BORROWED, LACKS_HISTORY, Reader
 
 _BOILERPLATE = (
     *("<environment_context>", "# AGENTS.md", "<INSTRUCTIONS>", "<user_instructions>", "<permissions instructions>"),
@@ -91,15 +92,23 @@ class Codex(Reader):
         found = chain(own.path.parent.glob(name), *(folder.rglob(name) for folder in folders))
         if (path := next((path for path in found if path != own.path and path.is_file()), None)) is None:
             own.note(None, f"it goes on from {parent}, whose file is not there, so it has only its own turns")
+            self.state[LACKS_HISTORY] = True
             return
 
         def is_before(numbered: tuple[int, Object]) -> bool:
             return not isinstance(ordinal := numbered[1].get("ordinal"), int) or ordinal < end
 
         records = takewhile(is_before, replace(own, path=path, report=Report()).objects())
-        if first := next(records, None):
-            yield from self._base(first[1], depth - 1)
-            yield from records
+        last = next(records, None)
+        if last:
+            yield from self._base(last[1], depth - 1)
+            for last in records:
+                yield last
+        if not last or last[1].get("ordinal", end - 1) != end - 1:
+            self.state[LACKS_HISTORY] = True
+
+    def say(self, message_id: str, role: str, content: Any, **fields: Any) -> Object:
+        return super().say(message_id, role, content, **fields, **{BORROWED: self._in_base})
 
     def _position(self) -> Position | None:
         return None if self._in_base else self.feed.position()

@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+from collections.abc import Reversible
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from ...protocol.jsontext import Object, dumps, is_array, is_object
@@ -19,7 +21,14 @@ _BOILERPLATE = (
     "Here is the user's editor context",
     "Here is a summary of changes",
 )
-_NOT_TYPED = (*_BOILERPLATE, "<state_snapshot>", "System: Please continue.")
+_NOT_TYPED = (
+    *_BOILERPLATE,
+    "<state_snapshot>",
+    "System: Please continue.",
+    "System: Potential loop detected",
+    "I ran the following shell command:\n```",
+)
+_NOT_ANSWERED = "[The previous response was interrupted"
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"
 _FAILED = re.compile(r"(?m)^Exit Code: -?[1-9]\d*$")
@@ -47,7 +56,8 @@ def _gist(record: Object) -> bytes:
     parts = parts_in(record.get("content"))
     calls = objects(record.get("toolCalls")) or [mapping(part.get("functionCall")) for part in parts]
     calls += [mapping(part.get("functionResponse")) for part in parts]
-    return dumps([record.get("type"), _said(record), [call.get("name") for call in calls if call]])
+    said = _said({"content": [part for part in parts if not text(part.get("text")).startswith(_BOILERPLATE)]})
+    return dumps([record.get("type"), said, [call.get("name") for call in calls if call]])
 
 
 def _part(part: Object) -> Object:
@@ -178,17 +188,16 @@ class Gemini(Reader):
     def _remove(self, removed: list[str]) -> None:
         """Messages leave the model's context, not the conversation. Those just before may be their copies."""
         gone = [self._context.pop(name) for name in removed if name in self._context]
-        run: list[str] = []
-        for name in self._run:
-            # What a model really answered has its tokens.
-            run = [*run, name] if name in self._context and not self._entries[name].record.get("tokens") else []
+        run, burst = self._unanswered(self._run), self._unanswered(self._entries)
+        # When it resets its history, it notes the time after each copy, as it does after a turn.
+        has_copied_reply = any(self._entries[name].record.get("type") == "gemini" for name in burst)
         originals: dict[bytes, list[str]] = {}
         for name in gone:
             originals.setdefault(_gist(self._entries[name].record), []).append(name)
         turns = [self._entries[name] for name in run if not _said(self._entries[name].record).startswith(_BOILERPLATE)]
         kinds = [entry.record.get("type") for entry in turns[:2]]
         is_compaction = bool(gone) and kinds == ["user", "gemini"] and _gist(turns[0].record) not in originals
-        for name in reversed(run):
+        for name in reversed(burst if has_copied_reply and not is_compaction else run):
             entry = self._entries[name]
             if alike := originals.get(_gist(entry.record)):
                 entry.is_echo, self._context[name] = True, alike.pop()
@@ -198,6 +207,15 @@ class Gemini(Reader):
         # No reading may begin before this, since it would have to be a whole one.
         for entry in self._entries.values():
             entry.position = None
+
+    def _unanswered(self, names: Reversible[str]) -> list[str]:
+        """The last of them that are in the context, back to a reply that a model really gave."""
+
+        def counts(name: str) -> bool:
+            record = self._entries[name].record
+            return self._context.get(name) == name and not (record.get("tokens") or record.get("model"))
+
+        return list(takewhile(counts, reversed(names)))[::-1]
 
     def _rewind(self, name: str) -> None:
         self.need_whole()
@@ -294,6 +312,7 @@ class Gemini(Reader):
             "assistant",
             content_of(thoughts + said),
             tool_calls=calls,
+            origin=_said(record).startswith(_NOT_ANSWERED) and not record.get("model") and "injected",
             usage=usage,
             model=text(record.get("model")),
         )

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from ...protocol.jsontext import Object
 from ...state.events import Bookmark
@@ -10,6 +11,7 @@ from .feeds import Facts, Feed, stamp_of
 from .fields import content_of, json_in, mapping, parts_in, separated, text, text_part
 from .openclaw_database import RowFeed
 from .pi import Pi
+from .tree import ROOT
 
 _HEARTBEATS = ("[OpenClaw heartbeat poll]", "Read HEARTBEAT.md if it exists")
 _NOT_TYPED = ("[OpenClaw ", "[Subagent Context]", "A new session was started via /new or /reset")
@@ -18,6 +20,8 @@ _ADDED = re.compile(
     r"|^[^\n]{0,80}(?:\(untrusted[^\n)]{0,40}\):|⟦openclaw:ctx⟧)\n```json\n.*?(?:\n```|\Z)",
     re.DOTALL | re.MULTILINE,
 )
+# What it sent on to a channel, or said itself, stands as a reply of one of these.
+_NO_MODELS = ("delivery-mirror", "gateway-injected")
 _TASK_BEGINS = re.compile(r"^\[Subagent Task\]:?\s*", re.MULTILINE)
 _TASK_ENDS = "Begin. Execute the assigned task to completion."
 
@@ -48,6 +52,10 @@ class OpenClaw(Pi):
     def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
         super().__init__(feed, start)
         self.facts.agent = "openclaw"
+        # No rewind reaches behind the last reset.
+        self._floor = ROOT
+        # The entry that the next is appended to, where that is not the one which it follows.
+        self._appended_to = ""
 
     @staticmethod
     def recognizes(sample: list[Object]) -> bool:
@@ -57,20 +65,36 @@ class OpenClaw(Pi):
 
         return Pi.recognizes(sample) and any(map(is_its, sample))
 
+    def begin_entry(self, record: Object) -> None:
+        """An entry at the side never moves the leaf, and one that moves it points backwards: neither begins a turn."""
+        if record.get("appendMode") == "side" or record.get("type") == "leaf":
+            return
+        super().begin_entry(record)
+
+    def move_to(self, entry: Any) -> None:
+        turn = ROOT if entry is None else self.tree.turns.get(text(entry), self._floor)
+        if entry != self._appended_to and turn >= self._floor:
+            super().move_to(entry)
+
     def take_entry(self, name: str, kind: str, record: Object) -> None:
+        appended_to = name if record.get("appendMode") == "side" else ""
         if kind == "leaf":
+            self._appended_to = ""
             self.move_to(record.get("targetId"))
-            # It points backwards, so no reading can begin with it.
-            self.bookmark = None
+            self.bookmark, appended_to = None, text(record.get("appendParentId"))
         elif kind == "reset":
+            self._floor = self.tree.tip
             self.compacted(name, "")
         elif record.get("customType") != "openclaw.cache-ttl":
             super().take_entry(name, kind, record)
+        self._appended_to = appended_to
 
     def take_message(self, name: str, given: Object) -> None:
         if given.get("role") == "user":
             self._take_user(name, given)
             return
+        if given.get("provider") == "openclaw" and given.get("model") in _NO_MODELS:
+            given = {name: value for name, value in given.items() if name != "model"} | {"origin": "injected"}
         if given.get("role") == "toolResult" and mapping(given.get("details")).get("exitCode"):
             given = given | {"isError": True}
         super().take_message(name, given)

@@ -41,10 +41,8 @@ class Pi(Reader):
         if kind == "session":
             self._take_header(record)
             return
-        self._follow_parent(record)
-        self.could_begin_at(self.feed.position())
+        self.begin_entry(record)
         self.take_time(record)
-        self.tree.grow()
         name = text(record.get("id")) or f"line-{self.line}@{self.state.get('time')}"
         self.take_entry(name, kind, record)
         self.tree.turns[name] = self.tree.tip
@@ -59,9 +57,11 @@ class Pi(Reader):
         if found := re.search(r"([A-Za-z0-9-]+)(?:\.jsonl)?$", parent[-200:]):
             self.facts.parent, self.facts.relation = found[1], "fork"
 
-    def _follow_parent(self, record: Object) -> None:
+    def begin_entry(self, record: Object) -> None:
         if "parentId" in record and (self.is_whole or self.tree.turns):
             self.move_to(record["parentId"])
+        self.could_begin_at(self.feed.position())
+        self.tree.grow()
 
     def move_to(self, entry: Any) -> None:
         turn = ROOT if entry is None else self.tree.turns.get(text(entry))

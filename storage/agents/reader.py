@@ -22,6 +22,10 @@ from .tree import Tree
 
 # Marks a message that only repeats an earlier one.
 ECHO = "_echo"
+# Marks a message that was read from the parent's file.
+BORROWED = "_borrowed"
+# In a reader's state: the parent's file did not have all that this one goes on from.
+LACKS_HISTORY = "lacks_history"
 
 
 class Reader(ABC):

@@ -19,7 +19,7 @@ from .feeds import Feed, FileFeed
 from .gemini import Gemini
 from .openclaw import OpenClaw, listed_in
 from .pi import Pi
-from .reader import ECHO, Reader
+from .reader import BORROWED, ECHO, Reader
 
 # By agent, the most particular first.
 READERS: dict[str, type[Reader]] = {"codex": Codex, "gemini": Gemini, "claude": Claude, "openclaw": OpenClaw, "pi": Pi}
@@ -66,6 +66,7 @@ class Staged:
         self._spool = Spool(self.feed.source.scratch)
         self.ids: list[str] = []
         self._echoes: set[str] = set()
+        self._borrowed: set[str] = set()
         self.first_time: str | None = None
         opening = b""
         try:
@@ -79,7 +80,11 @@ class Staged:
         self.facts, self.family = reader.facts, reader.family
         self.bookmark: Bookmark | None = reader.bookmark
         self.reading = Reading(
-            set(self.ids), self._echoes, reader.tree.abandoned() if self.is_whole else None, reader.settled
+            set(self.ids),
+            self._echoes,
+            self._borrowed,
+            reader.tree.abandoned() if self.is_whole else None,
+            reader.settled,
         )
         if self.is_whole and not self.facts.id:
             # Its header is lost, so it is known by how it opens.
@@ -98,8 +103,9 @@ class Staged:
                 uses[name] = uses.get(name, 0) + 1
                 item["id"] = name if uses[name] == 1 else f"{name}~{uses[name]}"
                 self.ids.append(item["id"])
-                if item.pop(ECHO, False):
-                    self._echoes.add(item["id"])
+                for mark, marked in ((ECHO, self._echoes), (BORROWED, self._borrowed)):
+                    if item.pop(mark, False):
+                        marked.add(item["id"])
             yield item
 
     def items(self) -> Iterator[Object]:

@@ -131,6 +131,7 @@ def test_no_value_of_a_wrong_type_stops_an_import_or_spoils_a_log(app, home, age
         ("<bash-input>ls</bash-input>", {}, []),
         ([{"type": "text", "text": "<ide_opened_file>a.py"}, {"type": "text", "text": "Fix it"}], {}, ["Fix it"]),
         ("What is a <system-reminder> for?", {}, ["What is a <system-reminder> for?"]),
+        ("Is <system-reminder>x</system-reminder> a tag?", {}, ["Is <system-reminder>x</system-reminder> a tag?"]),
         ("<div> is broken", {}, ["<div> is broken"]),
         ([*tool_result("c"), {"type": "text", "text": "No, stop"}], {}, ["No, stop"]),
     ],
@@ -200,6 +201,40 @@ def test_a_fork_that_names_no_parent_finds_it_whichever_comes_first(app, home, o
     assert app.read(TWO)[1]["inherited_usage"]["output_tokens"] == 2
 
 
+def test_a_fork_that_begins_at_the_same_time_never_becomes_its_parents_parent(app, home):
+    app.take_in(put(claude_path(home, TWO), claude_chat("One", "1", session=TWO, requestSessionId=ONE)))
+    app.take_in(put(claude_path(home), claude_chat("One", "1", "Two")))
+    assert (app.get(ONE)["parentId"], app.get(TWO)["parentId"]) == (None, ONE)
+    assert (usage(app, ONE), usage(app, TWO)) == ((10, 2), (0, 0))
+
+
+def test_usage_counts_once_when_a_fork_is_read_ahead_of_its_parent(app, home):
+    app.take_in(put(claude_path(home), claude_chat("One", "1")))
+    app.take_in(put(claude_path(home, TWO), claude_chat("One", "1", "Two", "2", session=TWO)))
+    app.take_in(put(claude_path(home), claude_chat("One", "1", "Two", "2")))
+    assert (usage(app, ONE), usage(app, TWO)) == ((20, 4), (0, 0))
+
+
+def test_a_summary_with_no_parent_takes_nothing_back(app, home):
+    records = [
+        *claude_chat("One", "1"),
+        claude("user", "s", None, "Gist", isCompactSummary=True),
+        claude("user", "t", "s", "Two"),
+    ]
+    assert texts(taken(app, put(claude_path(home), records))) == ["One", "1", "Two"]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"id": "a", "timestamp": TIME, "instructions": "x", "messages": [user("Hi")]}],
+        [{"type": "summary", "sessionId": "a"}, user("Hi")],
+    ],
+)
+def test_plain_chat_that_looks_like_an_agents(app, home, records):
+    assert texts(taken(app, put(home / "chat.jsonl", records))) == ["Hi"]
+
+
 def test_a_sub_agent_of_claudes_and_the_files_around_it(app, home):
     put(claude_path(home), claude_chat("Delegate", "Yes"))
     folder = claude_path(home).with_suffix("") / "subagents"
@@ -233,6 +268,26 @@ def test_a_codex_fork_gets_its_history_from_its_parents_file(app, other, home):
     done = other.take_in(put(home / "alone/fork.jsonl", own))
     assert texts(other.read(TWO)) == ["Other", "2"]
     assert "only its own turns" in done["notes"][0]["message"]
+
+
+def test_a_codex_forks_history_comes_first_however_late_it_arrives(app, home):
+    parent = numbered(
+        [codex("session_meta", id=ONE), codex_says("user", "One"), codex_says("assistant", "1"), codex_count(12)]
+    )
+    header = codex("session_meta", id=TWO, forked_from_id=ONE, history_base={"end_ordinal_exclusive": 4})
+    fork = put(
+        home / f"in/{TWO}.jsonl", [header, codex_says("user", "Other"), codex_says("assistant", "2"), codex_count(24)]
+    )
+    app.take_in(fork)
+    for length in (2, 4):
+        app.take_in(put(home / f"in/{ONE}.jsonl", parent[:length]))
+    assert (texts(app.read(TWO)), app.get(TWO)["messageCount"]) == (["One", "1", "Other", "2"], 4)
+    assert (usage(app, TWO), app.take_in(fork)["sessions"][0]["outcome"]) == ((10, 2), "unchanged")
+    (home / f"in/{ONE}.jsonl").unlink()
+    assert texts(taken(app, put(fork, [codex("event_msg", type="thread_rolled_back", num_turns=1)], "a"))) == [
+        "One",
+        "1",
+    ]
 
 
 def test_codex_sub_agents_and_its_oldest_files(app, home):
@@ -284,6 +339,37 @@ def test_gemini_replaces_its_messages_and_only_copies_are_left_out(app, home):
     records = [GEMINI_HEADER, *first, {"$set": {"messages": again}}]
     assert texts(taken(app, put(home / "chat.jsonl", records))) == ["One", "1", "Two"]
     assert texts(taken(app, put(home / "chat.jsonl", [{"$rewindTo": "b2"}], "a"))) == ["One"]
+
+
+def test_gemini_resets_its_history_with_a_note_after_each_copy(app, home):
+    said = [
+        gemini("a", "user", "One"),
+        gemini("b", "gemini", "1"),
+        gemini("c", "user", "Two"),
+        gemini("d", "gemini", "2"),
+    ]
+    copies = [
+        gemini("e", "user", [{"text": "<session_context>"}, {"text": "One"}]),
+        gemini("f", "gemini", [{"text": "1"}]),
+    ]
+    shell = gemini("g", "user", "I ran the following shell command:\n```sh\nls")
+    records = [one for record in (*said, *copies) for one in (record, TOUCH)]
+    messages = taken(
+        app, put(home / "chat.jsonl", [GEMINI_HEADER, *records, {"$patch": {"removeIds": list("abcd")}}, shell])
+    )
+    assert texts(one for one in messages if "origin" not in one) == ["One", "1", "Two", "2"]
+
+
+def test_openclaws_side_entries_resets_and_deliveries_take_nothing_back(app, home):
+    delivered = pi("s", "b", "assistant", "2", provider="openclaw", model="delivery-mirror") | {"appendMode": "side"}
+    records = [
+        *(pi_header(), pi("a", None, "user", "One", __openclaw={}), pi("b", "a", "assistant", "1", model="real")),
+        *(pi("c", "b", "user", "Two"), delivered, pi("d", "s", "user", "Three")),
+        *({"type": "reset", "id": "r", "parentId": "d"}, pi("e", None, "user", "Four"), pi("f", "a", "user", "Five")),
+    ]
+    messages = taken(app, put(home / "chat.jsonl", records))
+    assert texts(one for one in messages if "origin" not in one) == ["One", "1", "Two", "Three", "Four", "Five"]
+    assert app.call("session.describe", session=ONE)["model"] == "real"
 
 
 def test_pi_goes_back_to_a_branch_that_it_had_left(app, home):

@@ -101,6 +101,16 @@ def test_an_amended_message_is_exported_and_imported_whole(app, other, home):
     assert [entry["outcome"] for entry in other.take_in(home / "export.jsonl")["sessions"]] == ["unchanged"]
 
 
+def test_exports_from_before_and_after_an_amendment_are_one_session(app, other, home):
+    name, records = EVERY_TRAP["claude"]
+    for length, export in ((4, "early"), (8, "late")):
+        put(home / name, records[:length])
+        follow(app)
+        other.take_in(put(home / export, app.call("session.log", session=ONE)["lines"]))
+    assert [entry["outcome"] for entry in app.take_in(home / "early")["sessions"]] == ["unchanged"]
+    assert standing(other) == standing(app)
+
+
 def test_nothing_is_followed_until_it_is_asked_for_and_then_across_restarts(app, home):
     path = put(claude_path(home), claude_chat("One", "1"))
     app.restart()
