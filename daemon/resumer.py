@@ -72,7 +72,7 @@ class Resumer:
             former = tuple(Path(cursor.place) for cursor in reversed(session.cursors))
             conversation = Conversation(source.id, cwd, source.title, times.now(), messages, former)
             async with (
-                self._writing(agent, conversation, wish) as (written, path),
+                self._writing(session.id, agent, conversation, wish) as (written, path),
                 self._sessions.changing(session.id) as change,
             ):
                 change.record(written)
@@ -86,7 +86,7 @@ class Resumer:
         messages = await self._messages(session, wish.budget, is_move=True)
         conversation = Conversation(str(uuid.uuid4()), cwd, session.title, times.now(), messages)
         change = Change(Session(conversation.id), conversation.now)
-        async with self._writing(agent, conversation, wish) as (written, path):
+        async with self._writing(conversation.id, agent, conversation, wish) as (written, path):
             change.record(
                 events.Header(
                     events.LOG_FORMAT, conversation.id, None, agent.name, session.id, "move", session.last_seq, cwd
@@ -95,27 +95,27 @@ class Resumer:
             lifecycle.start(change, change.now)
             source = events.Sourced(agent.name, conversation.id, cwd, session.id, "move", session.title)
             describe(change, source, (f"{READERS[agent.name].family}:{conversation.id}",))
-            change.record(events.WrittenOut(dict.fromkeys(written.messages, 0)))
+            change.record(written)
             await self._sessions.create(change, change.lines)
         moved = await self._sessions.get(conversation.id)
         return _answer(moved, agent, conversation.id, cwd, path) | _written(messages)
 
     @asynccontextmanager
     async def _writing(
-        self, agent: Agent, conversation: Conversation, wish: Wish
+        self, session_id: str, agent: Agent, conversation: Conversation, wish: Wish
     ) -> AsyncGenerator[tuple[events.WrittenOut, Path]]:
         """The block records the event. Then the file appears."""
         writer, reader = WRITERS[agent.name], READERS[agent.name]
 
         def draft() -> Draft:
             try:
-                return Draft(writer.place(wish.environ, conversation), writer.records(conversation))
+                return Draft(writer.place(wish.environ, conversation), writer.records(wish.environ, conversation))
             except OSError as error:
                 raise Unavailable(f"cannot write a transcript for {agent.label}: {error}") from error
 
         def read_back(path: Path) -> events.WrittenOut:
             with closing(Staged(reader(FileFeed(self._mirrors.source(path))))) as staged:
-                return events.WrittenOut(originals(staged.items(), conversation.messages))
+                return handing_over.written_out(session_id, originals(staged.items(), conversation.messages))
 
         with closing(await asyncio.to_thread(draft)) as made:
             yield await asyncio.to_thread(read_back, made.path), made.destination
@@ -136,8 +136,7 @@ class Resumer:
             share = max(0, left - min(earlier, int(left * _EARLIER_SHARE)))
             part = await self._sessions.off_loop(partial(self._context, share, is_move), history)
             left -= history.session.calibrated(ESTIMATE.messages(part))
-            # A seq is only of use where it is of this session's log.
-            messages[:0] = part if history.session.id == session.id else [{**one, "seq": 0} for one in part]
+            messages[:0] = handing_over.marked(history.session, part)
         if not any(one["role"] == "assistant" or "origin" not in one for one in messages):
             if session.message_count or session.relation == "move":
                 raise TooLarge(f"nothing of {session.id} fits in {budget} tokens; raise the budget")
@@ -149,7 +148,7 @@ class Resumer:
         if not is_move:
             # Our compactions never change what a session's own agent has.
             session.compaction = None
-        history, settings = StoredHistory(self._sessions.store, session), self._sessions.settings(session)
+        history, settings = history.seen_as(session), self._sessions.settings(session)
         request = Request(
             budget=budget,
             meter=ESTIMATE,

@@ -199,9 +199,18 @@ class Cursor(Event, frozen=True, tag="cursor"):
 
 
 class WrittenOut(Event, frozen=True, tag="written"):
-    """We wrote a transcript for the agent. By the id that each message has there: its `seq` in this log, or 0."""
+    """We wrote a transcript for the agent. Its messages are listed by the ids that they have there."""
 
+    # The `seq` of each in this log, or 0.
     messages: dict[str, Count]
+    # Of those from before a move: the session and the `seq`.
+    earlier: dict[str, tuple[str, Count]] = msgspec.field(default_factory=dict[str, tuple[str, Count]])
+
+
+class RewoundEarlier(Event, frozen=True, tag="rewind_earlier"):
+    """A rewind reached behind a move, and took back all from this session's `seq` on. Null undoes that."""
+
+    since: tuple[str, Count] | None
 
 
 class Followed(Event, frozen=True, tag="follow"):

@@ -5,6 +5,7 @@ from copy import copy
 
 from ..protocol.jsontext import Object
 from ..protocol.times import format_time, parse_time
+from .events import WrittenOut
 from .history import History
 from .messages import Message, is_heartbeat, is_text, seq_of, text_of
 from .providers import carrying, inline_image, with_valid_ids
@@ -62,3 +63,20 @@ def finished(messages: list[Message], now: int) -> Iterator[Message]:
         has_picture = not isinstance(content, str) and not all(map(is_text, content))
         if text_of(message).strip() or has_picture or message.get("tool_calls") or message["role"] == "tool":
             yield {**message, "timestamp": format_time(latest)}
+
+
+def marked(session: Session, messages: list[Message]) -> list[Message]:
+    """Each with the session that it is from, for `written_out`."""
+    return [{**message, "_sd": {"session": session.id}} for message in messages]
+
+
+def written_out(session_id: str, originals: dict[str, Message | None]) -> WrittenOut:
+    """The event for this session's log. `originals` are by their ids in the transcript."""
+    origins = {
+        name: (one.get("_sd", {}).get("session", ""), seq_of(one)) if one else ("", 0)
+        for name, one in originals.items()
+    }
+    return WrittenOut(
+        {name: seq if session == session_id else 0 for name, (session, seq) in origins.items()},
+        {name: (session, seq) for name, (session, seq) in origins.items() if seq and session != session_id},
+    )

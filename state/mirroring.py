@@ -69,6 +69,7 @@ class Mirror:
         self._seqs: list[int] = []
         # By seq, for those whose standing changes: whether it is now taken back, and its tokens.
         self._flipped: dict[int, tuple[bool, int]] = {}
+        self._earlier: dict[str, tuple[str, int]] = {}
         self._lacks_some = False
         self.added: list[str] = []
         self._history_came_late = False
@@ -95,6 +96,7 @@ class Mirror:
         elif line["type"] == "written":
             written = cast("events.WrittenOut", events.event_in(line))
             self._by_id |= {name: _Stored(seq, line["seq"], None) for name, seq in written.messages.items()}
+            self._earlier = written.earlier
 
     @property
     def is_stale(self) -> bool:
@@ -112,6 +114,11 @@ class Mirror:
             yield
         if self._flipped and not self.is_stale:
             self._rewind(change)
+        abandoned = self._reading.abandoned
+        if abandoned is not None and not self._reading.ids.isdisjoint(self._earlier):
+            since = next((origin for name, origin in self._earlier.items() if name in abandoned), None)
+            if since != change.session.rewound_earlier:
+                change.record(events.RewoundEarlier(since))
 
     def _claim(self, session: Session, key: bytes) -> _Stored | None:
         if not (alike := self._unclaimed.get(key)):

@@ -62,6 +62,7 @@ class Session(Struct, omit_defaults=True):
     parent_id: str | None = None
     relation: events.Relation | None = None
     parent_seq: int | None = None
+    rewound_earlier: tuple[str, int] | None = None
     cwd: str | None = None
     model: str | None = None
     usage: Usage = field(default_factory=Usage)
@@ -265,6 +266,8 @@ class Session(Struct, omit_defaults=True):
                 self.cursors, self.mirrored_seq = (*others, event)[-_CURSORS_KEPT:], self.last_seq
             case events.SourceRecord(unknown=str(kind)):
                 self.unknown = self.unknown | {kind: self.unknown.get(kind, 0) + 1}
+            case events.RewoundEarlier():
+                self.rewound_earlier = event.since
             case events.AgentCompacted():
                 self.usage = self.usage.plus(event.usage)
             case _:

@@ -82,4 +82,7 @@ class StoredHistory:
         session = Session(self.session.id)
         for line in self.raw_lines(0, seq):
             session.apply(line)
+        return self.seen_as(session)
+
+    def seen_as(self, session: Session) -> "StoredHistory":
         return StoredHistory(self._store, session)

@@ -13,7 +13,6 @@ from .output import STATUS_STYLES, Span, print_json, print_table, remark, say
 
 _ONE_SCREEN = 20
 _DEEPEST = 10
-_RELATIONS = {"fork": "fork", "move": "moved"}
 
 
 def list_parser(parser: Parser) -> None:
@@ -89,25 +88,24 @@ def _with_subagents(daemon: Connection, entries: Iterable[Any], depth: int = 0) 
 
 
 def _print_rows(daemon: Connection, entries: list[Any], unfolded: bool) -> None:
-    from .phrases import ago, short_ids, shown_path
+    from .phrases import ago, short_ids, shown_path, titled
 
     nested = list(_with_subagents(daemon, entries)) if unfolded else [(entry, 0) for entry in entries]
     on_terminal, short = sys.stdout.isatty(), short_ids([entry["id"] for entry, _ in nested])
     rows: list[dict[str, Span]] = []
     for entry, depth in nested:
         folded = 0 if unfolded else entry["subagents"]
-        relation = _RELATIONS.get(entry["relation"]) if entry["agent"] else None
         cwd, last = entry["cwd"] or "-", entry["lastMessageAt"]
         rows.append({
             "ID": (short[entry["id"]] if on_terminal else entry["id"], "cyan"),
             "STATUS": (entry["status"], STATUS_STYLES[entry["status"]]),
             "LAST": ago(last) if on_terminal else last,
-            "MSGS": str(entry["messageCount"]),
+            "MSGS": "+" * (on_terminal and entry["relation"] == "move") + str(entry["messageCount"]),
             "AGENT": entry["agent"] or "-",
             "FOLDER": (os.path.basename(shown_path(cwd)) or cwd if on_terminal else cwd, "dim"),
             "KEY": entry["key"] or "-",
             "SUBS": f"+{folded}" if folded else "-",
-            "TITLE": "└ " * depth + f"({relation}) " * bool(relation) + (entry["title"] or "-"),
+            "TITLE": "└ " * depth + titled(entry, "-"),
         })  # fmt: skip
     headings = list(rows[0])
     if on_terminal:

@@ -44,6 +44,17 @@ def named(entry: Any) -> str:
     return f'{entry["id"]} "{label[:80]}"' if label else entry["id"]
 
 
+def titled(entry: Any, otherwise: str) -> str:
+    """An agent's fork, and a move, have their parent's title. A fork of ours says so in its own."""
+    relation = {"fork": "(fork) ", "move": "(moved) "}.get(entry.get("relation"), "") if entry["agent"] else ""
+    return relation + (entry["title"] or otherwise)
+
+
+def clipped(text: str, width: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
 def listed(words: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 

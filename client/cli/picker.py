@@ -1,5 +1,7 @@
 """Choosing a session from a list, by its number, its name, or words that were said in it."""
 
+import os
+import shutil
 import sys
 from typing import Any
 
@@ -8,18 +10,19 @@ from .. import pages
 from ..connection import Connection
 from .listing import nearest_first
 from .output import remark, say
-from .phrases import ago, shown_path
+from .phrases import ago, clipped, shown_path, titled
 
 _SHOWN = 15
 _HITS = 200
 
 
 def _show(entries: list[Any]) -> None:
+    width = max(20, shutil.get_terminal_size().columns - 42)
     for number, entry in enumerate(entries, 1):
-        name = " ".join((entry["title"] or entry["key"] or entry["id"]).split())[:60]
-        where = " ".join(shown_path(entry.get("cwd") or "").split())
-        about = f"{ago(entry['lastMessageAt']):>8}  {' '.join((entry['agent'] or '-').split())[:8]:<8}  "
-        say((f"{number:>3} ", "cyan"), (about, "dim"), name, (f"  {where}" * bool(where), "dim"), file=sys.stderr)
+        name = clipped(titled(entry, entry["key"] or entry["id"]), width)
+        folder = clipped(os.path.basename(shown_path(entry.get("cwd") or "")), 14)
+        about = f"{ago(entry['lastMessageAt']):>8}  {clipped(entry['agent'] or '-', 8):<8}  {folder:<14}  "
+        say((f"{number:>3} ", "cyan"), (about, "dim"), name, file=sys.stderr)
 
 
 def _named(daemon: Connection, wanted: str) -> list[Any]:
@@ -46,11 +49,11 @@ def pick(daemon: Connection) -> Any:
         raise NotFound("there are no sessions yet; `sessions follow --all` takes in your agents'")
     _show(entries)
     while True:
-        print("Number, name, or words to search for (Enter for 1): ", end="", file=sys.stderr, flush=True)
+        print("Number, name, or words to search for (Enter for 1, q to quit): ", end="", file=sys.stderr, flush=True)
         line = sys.stdin.readline()
         if not sys.stdin.isatty() or not line:
             print(file=sys.stderr)
-        if not line:
+        if not line or line.strip() == "q":
             raise NotFound("no session was chosen")
         wanted = line.strip() or "1"
         if wanted.isdecimal() and len(wanted) <= 2:

@@ -14,7 +14,7 @@ _NOT_TYPED = (
     *("<command-", "<local-command-", "<task-notification", "<bash-", "<ide_", "<teammate", "[Request interrupted"),
     *("<system-reminder>", "<user-prompt-submit-hook>"),
 )
-_BOILERPLATE = ("<system-reminder>", "<local-command-caveat>", "<ide_")
+_BOILERPLATE = ("<system-reminder>", "<local-command-", "<command-name>", "<ide_")
 _SPAN = r"<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>"
 # One in the middle of a sentence is a quotation.
 _REMINDER = re.compile(rf"(?:^|(?<=>)){_SPAN}|{_SPAN}(?=[ \t]*(?:$|<system-reminder>))", re.DOTALL | re.MULTILINE)

@@ -1,22 +1,19 @@
 """Codex's rollouts: the model's items as `response_item`s, among events that mostly say the same again."""
 
-import glob
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import lru_cache
-from itertools import chain, takewhile
-from pathlib import Path
 from typing import Any
 
 from ...protocol.jsontext import Object, dumps, is_object
 from ...state.events import Bookmark, SourceRecord
 from ...state.shapes import normalized_part, parsed_arguments
-from ..formats.source import Report, Source, Unreadable
-from .feeds import Feed, Position, stamp_of
+from . import codex_files
+from .codex_files import Base
+from .feeds import Feed, Position
 from .fields import content_of, items, mapping, objects, parts_in, text, usage_of
 from .reader import BORROWED, LACKS_HISTORY, Reader
+from .tree import ROOT
 
 _BOILERPLATE = (
     *("<environment_context>", "# AGENTS.md", "<INSTRUCTIONS>", "<user_instructions>", "<permissions instructions>"),
@@ -30,23 +27,12 @@ _ITEMS = ("message", "reasoning", *_CALLS, *_OUTPUTS)
 _NO_TURNS = ("web_search_call", "image_generation_call", "inter_agent_communication")
 _EXIT_CODE = re.compile(r"(?m)^(?:Process exited with code|Exit code:) (-?\d+)$")
 _USAGE = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
-_FOLDERS = ("sessions", "archived_sessions")
 _DEEPEST_FORK = 50
 
 
 def _is_oldest_header(record: Object) -> bool:
     """Before 0.32 the header and the items stood bare."""
     return "type" not in record and "instructions" in record and "id" in record and "timestamp" in record
-
-
-def _home(rollout: Path) -> Path | None:
-    return next((folder.parent for folder in rollout.parents[:4] if folder.name in _FOLDERS), None)
-
-
-@lru_cache(maxsize=2)
-def _names(index: Path, _stamp: str) -> dict[str, str]:
-    entries = Source(index, Report(), index.parent).objects()
-    return {text(entry.get("id")): text(entry.get("thread_name")) for _, entry in entries}
 
 
 class Codex(Reader):
@@ -60,7 +46,7 @@ class Codex(Reader):
         self._results: dict[str, Object] = {}
         self._exit_codes: dict[str, int] = {}
         self._summary: Object | None = None
-        self._in_base = False
+        self._in_other_file = self._in_parent = False
 
     @staticmethod
     def recognizes(sample: list[Object]) -> bool:
@@ -70,48 +56,65 @@ class Codex(Reader):
         )
 
     def records(self) -> Iterator[tuple[int, Object]]:
-        own = iter(super().records())
-        if not self.is_whole or (first := next(own, None)) is None:
-            yield from own
+        if not self.is_whole:
+            yield from super().records()
             return
-        yield first
-        self._in_base = True
-        yield from self._base(first[1], _DEEPEST_FORK)
-        self._in_base = False
-        yield from own
+        # By file: the tip of the tree after each of its ordinals.
+        tips: dict[str, list[tuple[int, int]]] = {}
+        own = self.feed.source
+        for path in (*codex_files.before_rewinds(own.path), own.path):
+            records = iter(super().records() if path == own.path else codex_files.records_of(path, own))
+            if (header := next(records, None)) is None:
+                continue
+            self._in_other_file = True
+            yield header
+            base = codex_files.base_of(header[1])
+            if base and base.id in tips:
+                passed = [tip for ordinal, tip in tips[base.id] if ordinal < base.end]
+                self.tree.tip = passed[-1] if passed else tips[base.id][0][1]
+            elif base:
+                self._in_parent = True
+                yield from self._base(base, _DEEPEST_FORK)
+                self._in_parent = False
+            elif tips:
+                self.tree.tip = ROOT
+            self._begin_file(header[1])
+            self._in_other_file = path != own.path
+            tips[codex_files.id_of(path)] = reached = [(-1, self.tree.tip)]
+            for line, record in records:
+                yield line, record
+                if self.tree.tip != reached[-1][1] and isinstance(ordinal := record.get("ordinal"), int):
+                    reached.append((ordinal, self.tree.tip))
 
-    def _base(self, header: Object, depth: int) -> Iterator[tuple[int, Object]]:
+    def _begin_file(self, header: Object) -> None:
+        """Its items are counted from here, so that their ids do not depend on which other files are there."""
+        self._reply, self.state["items"] = None, 0
+        self.state["file"] = codex_files.base_of(header) and text(header.get("timestamp"))
+
+    def _base(self, base: Base, depth: int) -> Iterator[tuple[int, Object]]:
         """A fork holds none of its history, which is the start of its parent's file."""
-        about, own = mapping(header.get("payload")), self.feed.source
-        base = mapping(about.get("history_base"))
-        parent, end = text(base.get("thread_id") or about.get("forked_from_id")), base.get("end_ordinal_exclusive")
-        if not (parent and isinstance(end, int) and depth):
-            return
-        home, name = _home(own.path), f"*{glob.escape(parent.replace('/', ''))[:100]}.jsonl*"
-        folders = [home / folder for folder in _FOLDERS] if home else []
-        found = chain(own.path.parent.glob(name), *(folder.rglob(name) for folder in folders))
-        if (path := next((path for path in found if path != own.path and path.is_file()), None)) is None:
-            own.note(None, f"it goes on from {parent}, whose file is not there, so it has only its own turns")
-            self.state[LACKS_HISTORY] = True
-            return
-
-        def is_before(numbered: tuple[int, Object]) -> bool:
-            return not isinstance(ordinal := numbered[1].get("ordinal"), int) or ordinal < end
-
-        records = takewhile(is_before, replace(own, path=path, report=Report()).objects())
-        last = next(records, None)
-        if last:
-            yield from self._base(last[1], depth - 1)
-            for last in records:
-                yield last
-        if not last or last[1].get("ordinal", end - 1) != end - 1:
+        own, reached = self.feed.source, None
+        if depth and (path := codex_files.file_of(base, own.path)):
+            for n, (line, record) in enumerate(codex_files.records_of(path, own)):
+                if isinstance(ordinal := record.get("ordinal", base.end - 1), int) and ordinal >= base.end:
+                    return
+                reached = ordinal
+                if n:
+                    yield line, record
+                    continue
+                if earlier := codex_files.base_of(record):
+                    yield from self._base(earlier, depth - 1)
+                self._begin_file(record)
+        else:
+            own.note(None, f"it goes on from {base.id}, whose file is not there, so it has only its own turns")
+        if reached != base.end - 1:
             self.state[LACKS_HISTORY] = True
 
     def say(self, message_id: str, role: str, content: Any, **fields: Any) -> Object:
-        return super().say(message_id, role, content, **fields, **{BORROWED: self._in_base})
+        return super().say(message_id, role, content, **fields, **{BORROWED: self._in_other_file})
 
     def _position(self) -> Position | None:
-        return None if self._in_base else self.feed.position()
+        return None if self._in_other_file else self.feed.position()
 
     def take(self, record: Object) -> None:
         kind, payload = text(record.get("type") or record.get("record_type")), mapping(record.get("payload"))
@@ -133,7 +136,7 @@ class Codex(Reader):
             self.take_time(record)
             written = self._summary or {}
             # The parent paid for a compaction of its own.
-            usage = None if self._in_base else written.get("usage")
+            usage = None if self._in_parent else written.get("usage")
             self.compacted(self._name(payload), written.get("content") or text(payload.get("message")), usage)
             self._summary = self.state["early_usage"] = None
         elif kind in _NO_TURNS:
@@ -162,6 +165,7 @@ class Codex(Reader):
     def _name(self, item: Object) -> str:
         """Items have no ids that last. A fork's copy of one has the same place and substance."""
         substance = [
+            self.state.get("file"),
             item.get("call_id"),
             [part.get("text") for part in objects(item.get("content") or item.get("summary"))],
         ]
@@ -271,13 +275,7 @@ class Codex(Reader):
             self._reply = self.bookmark = None
 
     def finish(self) -> None:
-        if home := _home(self.feed.source.path):
-            try:
-                index = home / "session_index.jsonl"
-                named = _names(index, stamp_of(index.stat())).get(text(self.state.get("id")))
-            except (OSError, Unreadable):
-                return
-            self.facts.title = named or self.facts.title
+        self.facts.title = codex_files.title_of(text(self.state.get("id")), self.feed.source.path) or self.facts.title
 
 
 def _part(part: Object) -> Object:

@@ -14,6 +14,7 @@ from ...state.usage import count_in
 from .feeds import Feed, Position
 from .fields import content_of, image_part, items, json_in, mapping, objects, parts_in, separated, text, usage_of
 from .reader import ECHO, Reader
+from .tree import ROOT
 
 _BOILERPLATE = (
     "<session_context>",
@@ -219,7 +220,8 @@ class Gemini(Reader):
 
     def _rewind(self, name: str) -> None:
         self.need_whole()
-        if (turn := self.tree.turns.get(self._context.get(name, name))) is not None:
+        # It can name one that an earlier rewind has taken back.
+        if (turn := self.tree.turns.get(self._context.get(name, name), ROOT)) in self.tree.path(self.tree.tip):
             self.tree.tip = self.tree.parent(turn)
         for entry in self._entries.values():
             entry.position = None

@@ -290,6 +290,30 @@ def test_a_codex_forks_history_comes_first_however_late_it_arrives(app, home):
     ]
 
 
+def test_each_of_codexs_rewinds_begins_a_file(app, other, home):
+    def turn(word):
+        return [codex_says("user", word), codex_says("assistant", "OK")]
+
+    def rewound(edition, base, end, word):
+        header = codex("session_meta", id=ONE, history_base={"thread_id": base, "end_ordinal_exclusive": end})
+        header["timestamp"] = TIME.replace(":00.", f":0{edition}.")
+        return put(first.with_name(f"{first.stem}_{edition}.jsonl"), numbered([header, *turn(word)], end))
+
+    first = put(
+        home / EVERY_TRAP["codex"][0], numbered([codex("session_meta", id=ONE), *turn("a"), *turn("b"), *turn("c")])
+    )
+    app.take_in(first)
+    assert texts(taken(app, rewound("1", ONE, 5, "d"))) == "a OK b OK d OK".split()
+    assert texts(taken(app, rewound("2", "1", 8, "e"))) == "a OK b OK d OK e OK".split()
+    latest = rewound("3", ONE, 3, "f")
+    assert texts(taken(app, latest)) == texts(taken(other, latest)) == texts(taken(app, first)) == "a OK f OK".split()
+    assert [entry["outcome"] for entry in app.take_in(home / ".codex")["sessions"]] == ["unchanged"] * 4
+    assert app.call("session.resume", session=ONE)["path"] == str(latest)
+    for path in first.parent.iterdir():
+        path.unlink()
+    assert app.call("session.resume", session=ONE)["path"] == str(latest)
+
+
 def test_codex_sub_agents_and_its_oldest_files(app, home):
     put(
         home / "in/a.jsonl",
@@ -338,7 +362,7 @@ def test_gemini_replaces_its_messages_and_only_copies_are_left_out(app, home):
     ]
     records = [GEMINI_HEADER, *first, {"$set": {"messages": again}}]
     assert texts(taken(app, put(home / "chat.jsonl", records))) == ["One", "1", "Two"]
-    assert texts(taken(app, put(home / "chat.jsonl", [{"$rewindTo": "b2"}], "a"))) == ["One"]
+    assert texts(taken(app, put(home / "chat.jsonl", [{"$rewindTo": "b2"}, {"$rewindTo": "c"}], "a"))) == ["One"]
 
 
 def test_gemini_resets_its_history_with_a_note_after_each_copy(app, home):

@@ -153,6 +153,35 @@ def test_a_rewind_into_what_was_written_back_takes_back_the_originals(app, home)
     assert (texts(app.read(ONE)), app.get(ONE)["messageCount"]) == (["One", "1", "Instead"], 3)
 
 
+def test_a_rewind_behind_a_move_shortens_what_goes_on(app):
+    def whole(ready):
+        return texts(app.read(app.call("session.fork", session=ready["session"]["id"])["id"]))
+
+    app.append("k", user("One"), assistant("1"), user("Two"), assistant("2"))
+    first = resume(app, "k", agent="pi")
+    say_there(first, "Three", "3")
+    second = resume(app, first["session"]["id"], agent="claude")
+    path = Path(second["path"])
+    written = {
+        str(one["message"]["content"]): one for one in map(json.loads, path.read_text().splitlines()) if "uuid" in one
+    }
+    for before, left in (("Three", ["One", "1", "Two", "2"]), ("Two", ["One", "1"])):
+        put(path, [claude("user", before, written[before]["parentUuid"], "Instead", second["session"]["id"])], "a")
+        catch_up(app)
+        assert whole(second) == [*left, "Instead"]
+    assert whole(first) == ["One", "1", "Two", "2", "Three", "3"]
+
+
+def test_the_agents_own_provider_and_model_are_kept(app, home):
+    app.append("k", user(), assistant(model="foreign"))
+    assert '"model_provider":"openai"' in Path(resume(app, "k", agent="codex")["path"]).read_text()
+    put(home / ".codex/config.toml", 'model_provider = "a"\nprofile = "p"\n[profiles.p]\nmodel_provider = "b"')
+    assert '"model_provider":"b"' in Path(resume(app, "k", agent="codex")["path"]).read_text()
+    put(home / ".pi/agent/settings.json", [{"defaultProvider": "local", "defaultModel": "small"}])
+    last = json.loads(Path(resume(app, "k", agent="pi")["path"]).read_text().splitlines()[-1])
+    assert (last["type"], last["provider"], last["modelId"]) == ("model_change", "local", "small")
+
+
 @pytest.mark.parametrize("name", ["--dangerously-skip-permissions", "../../escape", "*"])
 def test_an_id_from_a_transcript_is_never_an_option_or_a_path(app, home, name):
     (entry,) = app.take_in(put(home / "in.jsonl", claude_chat("One", "1", session=name)))["sessions"]

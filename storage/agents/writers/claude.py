@@ -64,7 +64,7 @@ def _message(message: Message) -> Object:
     }
 
 
-def records(conversation: Conversation) -> Iterator[Object]:
+def records(environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]:
     parent = None
     for message in conversation.messages:
         written, own = _message(message), str(uuid.uuid4())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ....protocol.jsontext import Object, dumps
 from ....protocol.locations import make_private_folder
-from ....state.messages import Message, is_message, seq_of, text_of
+from ....state.messages import Message, is_message, text_of
 from ... import durable
 
 
@@ -37,13 +37,13 @@ class Draft:
         self.path.unlink(missing_ok=True)
 
 
-def originals(read_back: Iterable[Object], written: list[Message]) -> dict[str, int]:
-    """By the id that a reader gives each message of a draft: the `seq` of the one it was written from, or 0."""
-    seqs: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
+def originals(read_back: Iterable[Object], written: list[Message]) -> dict[str, Message | None]:
+    """By the id that a reader gives each message of a draft: the one that it was written from."""
+    waiting: defaultdict[tuple[str, str], deque[Message]] = defaultdict(deque)
     for message in written:
-        seqs[message["role"], text_of(message).strip()].append(seq_of(message))
-    found: dict[str, int] = {}
+        waiting[message["role"], text_of(message).strip()].append(message)
+    found: dict[str, Message | None] = {}
     for item in filter(is_message, read_back):
-        alike = seqs[item["role"], text_of(item).strip()]
-        found[str(item.get("id"))] = alike.popleft() if alike else 0
+        alike = waiting[item["role"], text_of(item).strip()]
+        found[str(item.get("id"))] = alike.popleft() if alike else None
     return found

@@ -62,7 +62,7 @@ def _parts(message: Message) -> list[Object]:
     return parts + [{"inlineData": {"mimeType": kind, "data": data}} for kind, data in pictures(message)]
 
 
-def records(conversation: Conversation) -> Iterator[Object]:
+def records(environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]:
     now, messages = js_time(conversation.now), conversation.messages
     header = {"sessionId": conversation.id, "projectHash": project_hash(conversation.cwd), "startTime": now}
     yield header | {"lastUpdated": now, "kind": "main"}

@@ -8,7 +8,7 @@ from pathlib import Path
 from ....protocol.agents import AGENTS
 from ....protocol.jsontext import Object
 from ....state.messages import Message, text_of
-from ..fields import text_part
+from ..fields import json_in, text_part
 from .conversation import Conversation, arguments_of, instant_of, js_time, pictures
 
 _NOTHING = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
@@ -52,7 +52,7 @@ def _message(message: Message, tools: dict[str, str]) -> Object:
     }
 
 
-def records(conversation: Conversation) -> Iterator[Object]:
+def records(environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]:
     now, tools = js_time(conversation.now), dict[str, str]()
     yield {"type": "session", "version": 3, "id": conversation.id, "timestamp": now, "cwd": conversation.cwd}
     parent = None
@@ -61,11 +61,14 @@ def records(conversation: Conversation) -> Iterator[Object]:
         written = _message(message, tools) | {"timestamp": instant // 1000}
         yield {"type": "message", "id": own, "parentId": parent, "timestamp": js_time(instant), "message": written}
         parent = own
-    if conversation.title:
-        yield {
-            "type": "session_info",
-            "id": secrets.token_hex(8),
-            "parentId": parent,
-            "timestamp": now,
-            "name": conversation.title,
-        }
+    endings: list[Object] = [{"type": "session_info", "name": conversation.title}] if conversation.title else []
+    # pi would go on with the model of the last reply, which after a move is another agent's.
+    folders = (AGENTS["pi"].home(environ), Path(conversation.cwd, ".pi"))
+    settings = {name: value for folder in folders for name, value in json_in(folder / "settings.json").items()}
+    if not conversation.former_paths and settings.get("defaultProvider") and settings.get("defaultModel"):
+        endings.append(
+            {"type": "model_change", "provider": settings["defaultProvider"], "modelId": settings["defaultModel"]}
+        )
+    for ending in endings:
+        yield ending | {"id": (own := secrets.token_hex(8)), "parentId": parent, "timestamp": now}
+        parent = own
