@@ -90,7 +90,7 @@ def _label(group: list[Any]) -> str:
 def _print_rest(absent: list[list[Any]], problems: list[str]) -> None:
     if absent:
         names = listed([AGENTS[group[0]["agent"]].label if group[0]["agent"] else _label(group) for group in absent])
-        remark(f"Nothing of {names} is there yet; it will be followed when it appears.")
+        remark(f"Waiting for {names}: no transcripts are there yet.")
     for problem in problems:
         complain(problem)
 

@@ -11,7 +11,7 @@ PACKAGES = ("client", "daemon", "protocol", "state", "storage", "systemd")
 
 def test_the_wheel_has_every_file_and_runs_outside_the_checkout(scratch):
     source = scratch.home / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist"))
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "node_modules"))
     files = {f"sessiond/{path.relative_to(source)}" for name in PACKAGES for path in (source / name).rglob("*.*")}
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation", source], check=True, capture_output=True
