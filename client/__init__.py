@@ -1,1 +1,42 @@
-"""Everything that talks to the socket."""
+"""The Python client. What `__all__` names, and the adapters, are public; the modules behind them are not."""
+
+from importlib import import_module
+
+from ..protocol.errors import Conflict, Invalid, NotFound, SessiondError, TooLarge, Unavailable
+from .connection import Disconnected
+
+# The commands share this package, and must start without importing what the clients need.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..protocol import results
+    from .asynchronous import AsyncClient, AsyncSession, AsyncSubscription
+    from .blocking import Client, Session, Subscription
+
+__all__ = [
+    "AsyncClient",
+    "AsyncSession",
+    "AsyncSubscription",
+    "Client",
+    "Conflict",
+    "Disconnected",
+    "Invalid",
+    "NotFound",
+    "Session",
+    "SessiondError",
+    "Subscription",
+    "TooLarge",
+    "Unavailable",
+    "results",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "results":
+        return import_module("..protocol.results", __name__)
+    return getattr(import_module(".asynchronous" if name.startswith("Async") else ".blocking", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

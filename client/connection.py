@@ -4,14 +4,16 @@ import json
 import os
 import socket
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..protocol.errors import BY_KIND, SessiondError, Unavailable
+from ..protocol.errors import BY_KIND, Invalid, SessiondError, Unavailable
 from ..protocol.locations import Locations, locate
 from ..protocol.sockets import address, peer_uid
 
 Notification = Callable[[str, Any], None]
+READ_BYTES = 1 << 16
 
 
 class NoDaemon(Unavailable):
@@ -22,48 +24,110 @@ class Disconnected(Unavailable):
     """The daemon went away. A request that was under way may or may not have been carried out."""
 
 
+def _plain(value: Any) -> Any:
+    """What a caller may well pass, and JSON does not know."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_none=True)
+    if hasattr(value, "isoformat"):
+        return (value.astimezone() if hasattr(value, "astimezone") else value).isoformat()
+    if hasattr(value, "keys"):
+        return dict(value)
+    if hasattr(value, "__fspath__"):
+        return os.path.abspath(value)
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
 class Connection:
+    """`request`, `received`, `next_message` and `result` do no I/O, so that asyncio can use them too."""
+
     def __init__(self, path: Path) -> None:
-        self._socket = socket.socket(socket.AF_UNIX)
+        self.socket = socket.socket(socket.AF_UNIX)
+        self._incoming = bytearray()
+        # How much of that is known to have no newline.
+        self._searched = 0
+        # A request is under way, or was given up. Then the connection is of no use for another.
+        self.is_busy = False
+        self.on_notification: Notification = lambda _method, _params: None
         try:
+            self.socket.setblocking(True)
             with address(path) as short:
-                self._socket.connect(short)
+                self.socket.connect(short)
         except OSError as error:
-            self._socket.close()
+            self.close()
             if isinstance(error, FileNotFoundError | ConnectionRefusedError):
                 raise NoDaemon(f"no daemon is listening at {path}") from None
             raise Unavailable(f"cannot connect to {path}: {error.strerror or error}") from None
-        if (uid := peer_uid(self._socket)) != os.geteuid():
-            self._socket.close()
+        if (uid := peer_uid(self.socket)) != os.geteuid():
+            self.close()
             raise Unavailable(f"the socket at {path} belongs to another user, uid {uid}")
-        self._incoming = self._socket.makefile("rb")
-        self.on_notification: Notification = lambda _method, _params: None
 
     def close(self) -> None:
-        self._incoming.close()
-        self._socket.close()
+        self.socket.close()
 
-    def _receive(self) -> Any:
+    def __del__(self) -> None:
+        self.close()
+
+    def hang_up(self) -> None:
+        """Unlike `close`, it wakes whoever is waiting on it. The socket is closed when they have let go."""
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+
+    def is_sound(self) -> bool:
+        """Whether an idle connection still has its daemon."""
         try:
-            line = self._incoming.readline()
-        except OSError:
-            line = b""
-        if not line.endswith(b"\n"):
+            self.socket.recv(1, socket.MSG_DONTWAIT | socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def request(self, method: str, params: dict[str, Any]) -> bytes:
+        try:
+            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            text = json.dumps(request, ensure_ascii=False, default=_plain)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise Invalid(f"the parameters of {method} cannot be sent: {error}") from None
+        self.is_busy = True
+        # Half a surrogate pair goes as its escape, and the daemon replaces it.
+        return text.encode(errors="backslashreplace") + b"\n"
+
+    def received(self, data: bytes) -> None:
+        if not data:
             raise Disconnected("the daemon closed the connection; `sessions status` shows whether it runs")
+        self._incoming += data
+
+    def next_message(self) -> Any:
+        """None until a whole one has been received."""
+        if (end := self._incoming.find(b"\n", self._searched)) < 0:
+            self._searched = len(self._incoming)
+            return None
+        line, self._searched = self._incoming[:end], 0
+        del self._incoming[: end + 1]
         return json.loads(line)
 
+    def result(self, reply: Any) -> Any:
+        self.is_busy = False
+        if error := reply.get("error"):
+            raise BY_KIND.get(error["data"]["kind"], SessiondError)(error["message"])
+        return reply["result"]
+
+    def _receive(self) -> Any:
+        while (message := self.next_message()) is None:
+            try:
+                data = self.socket.recv(READ_BYTES)
+            except OSError:
+                data = b""
+            self.received(data)
+        return message
+
     def call(self, method: str, /, **params: Any) -> Any:
-        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, ensure_ascii=False)
+        request = self.request(method, params)
         try:
-            # Half a surrogate pair goes as its escape, and the daemon replaces it.
-            self._socket.sendall(request.encode(errors="backslashreplace") + b"\n")
+            self.socket.sendall(request)
         except OSError as error:
             raise Disconnected(f"the daemon closed the connection: {error.strerror}") from None
         while "method" in (reply := self._receive()):
             self.on_notification(reply["method"], reply["params"])
-        if error := reply.get("error"):
-            raise BY_KIND.get(error["data"]["kind"], SessiondError)(error["message"])
-        return reply["result"]
+        return self.result(reply)
 
     def notifications(self) -> Iterator[Any]:
         """The parameters of each, until the daemon goes away."""

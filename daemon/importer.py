@@ -155,12 +155,14 @@ class Importer:
         change, intake = Change(Session(session_id), times.now()), Intake(staged.items())
         defaults = self._sessions.defaults()
 
-        def lines(key_is_taken: bool) -> Iterator[Object]:
+        def lines(key_is_taken: bool, name_is_taken: bool) -> Iterator[Object]:
             yield from intake.begin(change, staged.about, staged.marks)
             if change.session.status == "compacting":
                 lifecycle.end_compaction(change, "interrupted")
             if key_is_taken:
                 change.record(events.Keyed(None))
+            if name_is_taken:
+                change.record(events.Unbound())
             lifecycle.catch_up(change, defaults)
             if staged.about.archived:
                 lifecycle.archive(change, "import")
@@ -169,5 +171,7 @@ class Importer:
         async with AsyncExitStack() as held:
             if key := staged.about.key:
                 await held.enter_async_context(self._sessions.key_lock(key))
-            await self._sessions.create(change, lines(bool(key and await self._sessions.holder(key))))
+            key_is_taken = bool(key and await self._sessions.holder(key))
+            name_is_taken = bool(staged.bound_to and (await self._sessions.ready()).bound(*staged.bound_to))
+            await self._sessions.create(change, lines(key_is_taken, name_is_taken))
         return Outcome(change.session, "created", intake.added)

@@ -19,6 +19,7 @@ from ..state.change import Change
 from ..state.mirroring import Mirror, describe
 from ..state.session import Session
 from ..storage.agents.feeds import Feed, NeedsWhole
+from ..storage.agents.log_feed import LogFeed
 from ..storage.agents.reader import Reader
 from ..storage.agents.transcripts import READERS, Staged, feeds_in, reader_of
 from ..storage.formats.detect import NotATranscript
@@ -46,7 +47,7 @@ class Mirrors:
         self._sessions, self._scratch = sessions, scratch
         self._kinship = Kinship(sessions)
         # Two readings of one new conversation would each find it new.
-        self._creating = asyncio.Lock()
+        self.creating = asyncio.Lock()
 
     def source(self, path: Path) -> Source:
         """Of a file that its agent may be writing."""
@@ -56,13 +57,33 @@ class Mirrors:
     async def follow(self, feed: Feed) -> Outcome | None:
         """Take in what is new, reading as little as will do. None if it has no messages yet."""
         for session in (await self._sessions.ready()).with_cursor(feed.place):
-            cursor = next(cursor for cursor in session.cursors if cursor.place == feed.place)
             reader = READERS.get(session.source.agent) if session.source else None
-            if reader and cursor.bookmark and feed.has_only_grown(cursor):
-                tail = reader(feed, cursor.bookmark)
-                with suppress(NeedsWhole, _Diverged), closing(await asyncio.to_thread(Staged, tail)) as staged:
-                    return await self._extend(session.id, staged, cursor.bookmark.after, is_followed=True)
+            with suppress(_Diverged):
+                if reader and (outcome := await self._take_rest(session, feed, reader)):
+                    return outcome
         return await self.take(feed, is_followed=True)
+
+    async def _take_rest(self, session: Session, feed: Feed, reader: type[Reader]) -> Outcome | None:
+        """From its bookmark, if that will do."""
+        for cursor in session.cursors:
+            if cursor.place == feed.place and cursor.bookmark and feed.has_only_grown(cursor):
+                tail = reader(feed, cursor.bookmark)
+                with suppress(NeedsWhole), closing(await asyncio.to_thread(Staged, tail)) as staged:
+                    return await self._extend(session.id, staged, cursor.bookmark.after, is_followed=True)
+        return None
+
+    async def take_records(self, session_id: str, agent: str) -> None:
+        """Make messages of the agent's records that a bound session's own log has."""
+        session = await self._sessions.get(session_id)
+        if not (binding := session.binding):
+            return
+        # There is no file, and so none beside it.
+        source = self.source(Path(os.devnull, f"{session.source.id if session.source else session_id}.jsonl"))
+        feed = LogFeed(source, StoredHistory(self._sessions.store, session), binding.since, binding.seq)
+        with suppress(_Diverged):
+            if not await self._take_rest(session, feed, READERS[agent]):
+                with closing(await asyncio.to_thread(Staged, READERS[agent](feed))) as staged:
+                    await self._extend(session_id, staged, 0, is_followed=True)
 
     async def take(self, feed: Feed, reader: type[Reader] | None = None, is_followed: bool = False) -> Outcome | None:
         """Compare all of it with the log. Unless it is followed, a transcript with nothing new leaves no trace."""
@@ -73,7 +94,7 @@ class Mirrors:
                 return outcome
             if not staged.ids:
                 return None
-            async with self._creating:
+            async with self.creating:
                 outcome = await self._into_existing(staged, is_followed) or await self._create(staged)
         await self._mend_forks(outcome.session, staged.ids, is_new=True)
         return outcome

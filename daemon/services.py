@@ -44,7 +44,7 @@ class Services:
         self.tokenizers = Tokenizers()
         self.search = Search(self.sessions, cache / "search.sqlite")
         self.compactor = Compactor(self.sessions, self.summaries)
-        mirrors = Mirrors(self.sessions, cache)
+        self.mirrors = mirrors = Mirrors(self.sessions, cache)
         self.importer = Importer(self.sessions, mirrors, cache)
         system = FileStore(locations.home / "system")
         system.discard_unfinished()

@@ -15,6 +15,7 @@ from ..protocol.jsontext import Object
 from ..protocol.settings import Settings
 from ..state import events, lifecycle
 from ..state.change import Change
+from ..state.lookups import names_of
 from ..state.session import ANY_ID, OUR_ID, Session
 from ..storage.cache import CacheLost
 from ..storage.catalog import Catalog, Known, Selection
@@ -59,6 +60,9 @@ class Sessions:
     def key_lock(self, key: str) -> asyncio.Lock:
         """Held from finding that a key is free until it is taken."""
         return self._locks.setdefault(("key", key), asyncio.Lock())
+
+    def binding_lock(self, space: str, name: str) -> asyncio.Lock:
+        return self._locks.setdefault((f"binding {space}", name), asyncio.Lock())
 
     async def ready(self) -> Catalog:
         """The catalog, once it agrees with the logs."""
@@ -286,6 +290,5 @@ def _passing_over_bad_logs() -> Generator[None]:
 
 def _noting_ids(lines: Iterable[Object], ids: list[tuple[str, int]]) -> Iterator[Object]:
     for line in lines:
-        if "id" in line and "role" in line:
-            ids.append((str(line["id"]), line["seq"]))
+        ids += [(name, line["seq"]) for name in names_of(line)]
         yield line

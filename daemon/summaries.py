@@ -64,7 +64,7 @@ class Summaries:
         session = history.session
         key = (
             session.id,
-            session.abandoned,
+            session.abandoned_through(before - 1),
             session.revision(before - 1),
             min(before, session.last_turn_seq + 1),
             limit,

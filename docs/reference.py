@@ -36,7 +36,11 @@ def settings() -> Iterator[str]:
 def type_of(schema: Any) -> str:
     if "anyOf" in schema:
         return " or ".join(type_of(one) for one in schema["anyOf"] if one.get("type") != "null")
-    return ", ".join(f"`{value}`" for value in schema["enum"]) if "enum" in schema else schema["type"]
+    return (
+        ", ".join(f"`{value}`" for value in schema["enum"])
+        if "enum" in schema
+        else schema.get("type", "object" if "$ref" in schema else "any")
+    )
 
 
 def description_of(schema: Any) -> str:

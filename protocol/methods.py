@@ -1,33 +1,41 @@
 """Each socket method, declared once: its name, parameters and description serve the daemon and the docs."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
 from msgspec import Meta, Struct, field
 
+from . import results
 from .agents import AgentName, Target
 from .limits import KEY_CHARACTERS, TITLE_CHARACTERS
+from .results import Status
+
+R_co = TypeVar("R_co", covariant=True)
 
 
-class Params(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+class Params(Struct, Generic[R_co], frozen=True, forbid_unknown_fields=True):
+    """Its type argument is what the method returns."""
 
 
 class Method(NamedTuple):
     name: str
-    params: type[Params]
+    params: type[Params[Any]]
+    returns: type
     result: str
     # It takes a path or acts on the host, so a gateway to other machines must leave it out.
     local: bool
+    # Sending it again does no harm, in itself or by its `once`.
+    repeatable: bool
 
 
 METHODS: dict[str, Method] = {}
-P = TypeVar("P", bound=Params)
+P = TypeVar("P", bound=Params[Any])
 
 
-def _method(name: str, result: str, *, local: bool = False) -> Callable[[type[P]], type[P]]:
+def _method(name: str, result: str, *, local: bool = False, repeatable: bool = True) -> Callable[[type[P]], type[P]]:
     def declare(params: type[P]) -> type[P]:
-        METHODS[name] = Method(name, params, result, local)
+        (returns,) = get_args(vars(params)["__orig_bases__"][0])
+        METHODS[name] = Method(name, params, returns, result, local, repeatable)
         return params
 
     return declare
@@ -37,7 +45,6 @@ def _doc(description: str) -> Meta:
     return Meta(description=description)
 
 
-Status = Literal["active", "compacting", "idle", "archived"]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Name = Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS, description="An id or a key.")]
 Query = Annotated[str, Meta(description="Any text. See [Search and recall](search.md).")]
@@ -47,21 +54,46 @@ Environment = Annotated[
     dict[str, str] | None,
     Meta(description="`HOME`, and the variables that move agents' folders. The default is the daemon's."),
 ]
+ExpectedSeq = Annotated[Count | None, Meta(description="A conflict if a message or a rewind lies after it.")]
+Once = Annotated[
+    Annotated[str, Meta(min_length=1, max_length=100)] | None,
+    Meta(description="A token of the caller's. A request that comes again with it is answered, and not carried out."),
+]
+Kept = Annotated[
+    list[tuple[Count, Count]] | None,
+    Meta(description="Spans of `seq`, `[first, last]`: exactly the messages in them are live from now on."),
+]
+Space = Annotated[str, Meta(min_length=1, max_length=200, description="The framework, or one use of it.")]
+BoundName = Annotated[str, Meta(max_length=KEY_CHARACTERS, description="The framework's name for the conversation.")]
+ExpectedRevision = Annotated[str | None, Meta(description='A conflict unless it has this one, or with "" none.')]
 _ENTRY = "its entry"
 
 
 @_method("session.append", "`{id, seq, status}`; `seq` is the last message's")
-class Append(Params, frozen=True):
+class Append(Params[results.Appended], frozen=True):
     """Store messages, all or nothing, and reply when they are on disk. An unknown key starts a session."""
 
     session: Name
     messages: Annotated[list[dict[str, Any]], Meta(min_length=1, description="Oldest first.")]
-    expected_seq: Annotated[Count | None, _doc("A conflict if a message or a rewind lies after it.")] = None
+    expected_seq: ExpectedSeq = None
     settings: Annotated[dict[str, Any], _doc("As for `session.configure`.")] = field(default_factory=dict[str, Any])
+    once: Once = None
+
+
+@_method("session.rewind", "`{id, seq, messages}`; `messages` are those that `last` took back, up to a page")
+class Rewind(Params[results.Rewound], frozen=True):
+    """Take messages back, or bring them back. They stay in the log, but are left out of reads, contexts and search."""
+
+    session: Name
+    last: Annotated[Count | None, _doc("This many, from the end.")] = None
+    after: Annotated[Count | None, _doc("All after this `seq`.")] = None
+    keep: Kept = None
+    expected_seq: ExpectedSeq = None
+    once: Once = None
 
 
 @_method("session.get", _ENTRY)
-class Get(Params, frozen=True):
+class Get(Params[results.Entry], frozen=True):
     """A session's entry."""
 
     session: Name
@@ -71,14 +103,14 @@ class Get(Params, frozen=True):
     "session.describe",
     "`{session, seq, since, reason, pinned, next, context, settings, relation, cwd, model, usage, source, followed}`",
 )
-class Describe(Params, frozen=True):
+class Describe(Params[results.Description], frozen=True):
     """A session's entry, its next timed transition, how full its context is, its own settings, and where it is from."""
 
     session: Name
 
 
 @_method("session.resolve", _ENTRY)
-class Resolve(Params, frozen=True):
+class Resolve(Params[results.Entry], frozen=True):
     """Find the session that a person means."""
 
     name: Annotated[Name, _doc("An id, a key, a unique id prefix, a unique title, or a key that was cleared.")]
@@ -88,7 +120,7 @@ class Resolve(Params, frozen=True):
 
 
 @_method("session.list", "`{sessions, cursor}`; `cursor` is null on the last page")
-class List(Params, frozen=True):
+class List(Params[results.Entries], frozen=True):
     """Entries, latest message first, archived included."""
 
     status: Annotated[Status | list[Status] | None, _doc("Only sessions in this state, or in these.")] = None
@@ -103,7 +135,7 @@ class List(Params, frozen=True):
 
 
 @_method("session.read", "`{messages, more}`; `more` says that the limit or the page size cut it short")
-class Read(Params, frozen=True):
+class Read(Params[results.Messages], frozen=True):
     """Messages, oldest first."""
 
     session: Name
@@ -114,7 +146,7 @@ class Read(Params, frozen=True):
 
 
 @_method("session.log", "`{lines, after, more}`; pass `after` back for the next page")
-class Log(Params, frozen=True):
+class Log(Params[results.Lines], frozen=True):
     """A page of the log. Each message is in its latest version, and marked `abandoned` if a rewind took it back."""
 
     session: Name
@@ -124,28 +156,28 @@ class Log(Params, frozen=True):
 
 
 @_method("session.archive", _ENTRY)
-class Archive(Params, frozen=True):
+class Archive(Params[results.Entry], frozen=True):
     """Archive a session and compress its log. During a compaction, this happens when it ends."""
 
     session: Name
 
 
 @_method("session.restore", _ENTRY)
-class Restore(Params, frozen=True):
+class Restore(Params[results.Entry], frozen=True):
     """Make a session active and restart its idle clock. A cleared one gets its key back if that is free."""
 
     session: Name
 
 
-@_method("session.clear", _ENTRY)
-class Clear(Params, frozen=True):
+@_method("session.clear", _ENTRY, repeatable=False)
+class Clear(Params[results.Entry], frozen=True):
     """Archive a session and free its key, so that the next message under that key starts anew."""
 
     session: Name
 
 
 @_method("session.title", _ENTRY)
-class Title(Params, frozen=True):
+class Title(Params[results.Entry], frozen=True):
     """Give a session a title."""
 
     session: Name
@@ -153,7 +185,7 @@ class Title(Params, frozen=True):
 
 
 @_method("session.pin", _ENTRY)
-class Pin(Params, frozen=True):
+class Pin(Params[results.Entry], frozen=True):
     """Keep a session from being archived by its timer, or keep one message in every context."""
 
     session: Name
@@ -162,7 +194,7 @@ class Pin(Params, frozen=True):
 
 
 @_method("session.configure", "`{settings}`, all that the session sets")
-class Configure(Params, frozen=True):
+class Configure(Params[results.OwnSettings], frozen=True):
     """Set lifecycle and compaction settings on one session."""
 
     session: Name
@@ -173,7 +205,7 @@ class Configure(Params, frozen=True):
     "session.compact",
     "`{summary, tokens_before, tokens_after, compacted}` when done; if it compacted, also `summarizer` and `fallback`",
 )
-class Compact(Params, frozen=True):
+class Compact(Params[results.Compacted], frozen=True):
     """Summarize all but the recent messages. With nothing new, `compacted` is false and nothing is written."""
 
     session: Name
@@ -183,7 +215,7 @@ class Compact(Params, frozen=True):
 
 
 @_method("context.build", "`{messages, tokens}`, and `system` in the `anthropic` format")
-class BuildContext(Params, frozen=True):
+class BuildContext(Params[results.Context], frozen=True):
     """What a model should see now, within a budget. It writes nothing."""
 
     session: Name
@@ -195,7 +227,7 @@ class BuildContext(Params, frozen=True):
 
 
 @_method("session.recall", "`{messages, partial}`")
-class Recall(Params, frozen=True):
+class Recall(Params[results.Recalled], frozen=True):
     """The messages of one session that bear most on a question, best first. No word is required to match."""
 
     session: Name
@@ -208,7 +240,7 @@ class Recall(Params, frozen=True):
     "`{hits, partial}`. A hit is `{session, seq, snippet, matches, role, timestamp, title, key}`; `matches` are"
     " `[start, end]` in the snippet's characters. `partial` says that the index is still being rebuilt",
 )
-class Search(Params, frozen=True):
+class Search(Params[results.Hits], frozen=True):
     """The messages of all sessions, archived too, that have every word of a query, best first."""
 
     query: Query
@@ -221,7 +253,7 @@ class Search(Params, frozen=True):
 
 
 @_method("session.import", "`{sessions, problems, notes}`", local=True)
-class Import(Params, frozen=True):
+class Import(Params[results.Imported], frozen=True):
     """Take in a file, or every file under a folder. Each of `sessions` is an entry with `outcome` and `added`."""
 
     path: Annotated[str, Meta(min_length=1, description="Absolute.")]
@@ -229,8 +261,8 @@ class Import(Params, frozen=True):
     progress: Progress = False
 
 
-@_method("session.fork", "the copy's entry")
-class Fork(Params, frozen=True):
+@_method("session.fork", "the copy's entry", repeatable=False)
+class Fork(Params[results.Entry], frozen=True):
     """Copy a conversation into a new session, which takes appends."""
 
     session: Name
@@ -243,8 +275,9 @@ class Fork(Params, frozen=True):
     "`{session, agent, commands, cwd, path, written, followed}`. `commands` are lists of arguments, to run in order in"
     " `cwd`; the last opens the agent. `written` is `{messages, tokens, summarized}`, or null if the file was there",
     local=True,
+    repeatable=False,
 )
-class Resume(Params, frozen=True):
+class Resume(Params[results.Resumable], frozen=True):
     """Make a conversation ready for an agent, and give the command that resumes it. One of no agent's is woken."""
 
     session: Name
@@ -260,7 +293,7 @@ class Resume(Params, frozen=True):
 
 
 @_method("follow.add", "`{followed, problems}`, as `follow.list` has them", local=True)
-class Follow(Params, frozen=True):
+class Follow(Params[results.Followed], frozen=True):
     """Follow agents' transcripts from now on, and reply when what is there has been taken in."""
 
     agents: Annotated[tuple[AgentName, ...], _doc("Each in its usual folders.")] = ()
@@ -269,8 +302,8 @@ class Follow(Params, frozen=True):
     progress: Progress = False
 
 
-@_method("follow.remove", "`{unfollowed}`", local=True)
-class Unfollow(Params, frozen=True):
+@_method("follow.remove", "`{unfollowed}`", local=True, repeatable=False)
+class Unfollow(Params[results.Unfollowed], frozen=True):
     """Stop following. The sessions stay."""
 
     agents: Annotated[tuple[AgentName, ...], _doc("All the folders of each.")] = ()
@@ -278,19 +311,92 @@ class Unfollow(Params, frozen=True):
 
 
 @_method("follow.list", "`{followed, problems}`; each of `followed` is `{agent, path, exists, sessions}`", local=True)
-class ListFollowed(Params, frozen=True):
+class ListFollowed(Params[results.Followed], frozen=True):
     """What is followed."""
 
 
+class Record(Struct, frozen=True, forbid_unknown_fields=True):
+    text: str
+    distinct: bool = False
+
+
+class Transcript(Struct, frozen=True, forbid_unknown_fields=True):
+    agent: Literal["claude"]
+    id: Name
+    records: list[Record]
+
+
+@_method("binding.write", "`{session, revision}`")
+class WriteBinding(Params[results.Committed], frozen=True):
+    """In one step, set a binding's value and change its session, which begins if there is none."""
+
+    space: Space
+    name: BoundName
+    value: Annotated[Any, _doc("Any JSON.")] = None
+    expected_revision: ExpectedRevision = None
+    group: Annotated[str | None, _doc("To list it by.")] = None
+    at: Annotated[str | None, _doc("The time to order it by. The default is now.")] = None
+    keep: Kept = None
+    messages: Annotated[list[dict[str, Any]], _doc("To append, after `keep`.")] = field(
+        default_factory=list[dict[str, Any]]
+    )
+    transcript: Annotated[
+        Transcript | None,
+        _doc(
+            "`{agent, id, records}`: lines of an agent's transcript, each `{text, distinct?}`, to keep and to read as"
+            " messages. One that is `distinct` is not kept twice."
+        ),
+    ] = None
+    title: Annotated[str | None, _doc("For the session.")] = None
+    key: Annotated[Name | None, _doc("For a new session, if it is free.")] = None
+    parent: Annotated[BoundName | None, _doc("For a new session: the name of the one that it is a fork of.")] = None
+    once: Once = None
+
+
+@_method("binding.get", "`{name, session, revision, since, at, value}`; its records are in the log after `since`")
+class GetBinding(Params[results.Binding], frozen=True):
+    """A binding."""
+
+    space: Space
+    name: BoundName
+
+
+@_method("binding.list", "`{bindings, cursor}`")
+class ListBindings(Params[results.Bindings], frozen=True):
+    """Bindings, latest first."""
+
+    space: Space
+    group: Annotated[str | None, _doc("Only those in this group.")] = None
+    limit: Annotated[Limit, _doc("The size of a page, which holds at most 500.")] = 100
+    cursor: Annotated[str | None, _doc("From the page before.")] = None
+
+
+@_method("binding.locate", "`{session, seq}`")
+class Locate(Params[results.Located], frozen=True):
+    """Find a message in any of a space's sessions, also one that was taken back."""
+
+    space: Space
+    ref: Annotated[str, _doc("What the message has in its field `ref`.")]
+
+
+@_method("binding.remove", "`{}`")
+class RemoveBinding(Params[results.Nothing], frozen=True):
+    """Free a name, if it is bound, and clear its session. The log stays."""
+
+    space: Space
+    name: BoundName
+    expected_revision: ExpectedRevision = None
+
+
 @_method("events.subscribe", "`{session}`, the id or null")
-class Subscribe(Params, frozen=True):
+class Subscribe(Params[results.Subscribed], frozen=True):
     """From now on, send each new log line as an `event` notification, `{session, line}`."""
 
     session: Annotated[Name | None, _doc("One session's id or key. The default is all sessions.")] = None
 
 
 @_method("events.unsubscribe", "`{}`")
-class Unsubscribe(Params, frozen=True):
+class Unsubscribe(Params[results.Nothing], frozen=True):
     """End this connection's subscriptions."""
 
 
@@ -299,22 +405,22 @@ class Unsubscribe(Params, frozen=True):
     "`{version, pid, started_at, home, socket, systemd, sessions, next_deadline, following, unknown_records,"
     " problems}`",
 )
-class DaemonStatus(Params, frozen=True):
+class DaemonStatus(Params[results.DaemonStatus], frozen=True):
     """The daemon, its sessions by state, and anything that needs attention."""
 
 
 @_method("daemon.config", "`{path, error, settings}`; each setting is `{name, value, source}`")
-class DaemonConfig(Params, frozen=True):
+class DaemonConfig(Params[results.DaemonConfig], frozen=True):
     """Each setting in force, and where it came from."""
 
     session: Annotated[Name | None, _doc("Show them as this session has them.")] = None
 
 
 @_method("daemon.reindex", "`{sessions}`, their number", local=True)
-class Reindex(Params, frozen=True):
+class Reindex(Params[results.Reindexed], frozen=True):
     """Take in logs that were copied into the store, changed or removed while the daemon ran."""
 
 
-@_method("daemon.stop", "`{pid, systemd}`", local=True)
-class Stop(Params, frozen=True):
+@_method("daemon.stop", "`{pid, systemd}`", local=True, repeatable=False)
+class Stop(Params[results.Stopping], frozen=True):
     """Finish the requests under way, and exit."""

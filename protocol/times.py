@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 SECOND = 1_000_000
@@ -71,6 +72,17 @@ def parse_duration(text: str) -> int | None:
     if duration > _LONGEST:
         raise ValueError("expected at most 100 years, or never")
     return round(duration)
+
+
+def parse_moment(text: str) -> int:
+    """An age, or a date or a time, which is local unless it says otherwise."""
+    with suppress(ValueError):
+        if (age := parse_duration(text)) is not None:
+            return now() - age
+    try:
+        return from_datetime(datetime.fromisoformat(text).astimezone())
+    except (ValueError, OverflowError):
+        raise ValueError(f"expected an age such as 7d, or a date such as 2026-04-06, not {text[:40]!r}") from None
 
 
 def format_duration(duration: int | None) -> str:

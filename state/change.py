@@ -35,6 +35,11 @@ class Change:
         self.session.apply(line)
         self.lines.append(line)
 
+    def sign(self, once: str | None) -> None:
+        """Mark the last line with its request's token."""
+        if once is not None and self.lines:
+            self.lines[-1]["_sd"] = {**self.lines[-1].get("_sd", {}), "once": once}
+
     def take(self) -> list[Object]:
         """Hand over the lines so far, so that a long import need not hold them all."""
         lines, self.lines = self.lines, []

@@ -29,7 +29,7 @@ def clip_message(meter: Meter, message: Message, tokens: int) -> Message:
     if not isinstance(content, str):
         left_out = {str(part.get("type")) for part in content if not is_text(part)} - {"reasoning"}
         text += "".join(f"\n[{kind} left out; it is at seq {seq}]" for kind in sorted(left_out))
-    clipped: Message = {**message, "content": text}
+    clipped: Message = {**message, "content": text, "_sd": {**message.get("_sd", {}), "clipped": True}}
     if calls := message.get("tool_calls"):
         share = max(0, tokens - min(meter.text(text), tokens // 2) - FRAME_TOKENS) // len(calls)
         clipped["tool_calls"] = [_clip_call(meter, call, share, seq) for call in calls]

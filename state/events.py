@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ..protocol.jsontext import Object
-from ..protocol.methods import Status
+from ..protocol.results import Status
 from ..protocol.settings import check_request
 from ..protocol.times import parse_time
 from .messages import Message
@@ -211,6 +211,33 @@ class RewoundEarlier(Event, frozen=True, tag="rewind_earlier"):
     """A rewind reached behind a move, and took back all from this session's `seq` on. Null undoes that."""
 
     since: tuple[str, Count] | None
+
+
+class Bound(Event, frozen=True, tag="binding"):
+    """The session holds the conversation that a framework has this name for, and has since the `seq` `since`."""
+
+    space: str
+    name: str
+    since: Count
+    value: Any = None
+    group: str | None = None
+    # The time to order it by, where that is not the line's.
+    at: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.at is not None:
+            parse_time(self.at)
+
+
+class Unbound(Event, frozen=True, tag="unbound"):
+    pass
+
+
+class AgentRecord(Event, frozen=True, tag="agent_record"):
+    """A line of an agent's transcript, kept to be given back. It is text, so that nothing in it can change."""
+
+    text: str
+    distinct: bool = False
 
 
 class Followed(Event, frozen=True, tag="follow"):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from transitions import Machine
 
-from ..protocol.methods import Status
+from ..protocol.results import Status
 from ..protocol.settings import Settings
 from . import events
 from .change import Change

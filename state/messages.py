@@ -105,8 +105,8 @@ def inherited(message: Message) -> Message:
 
 
 def for_readers(message: Message) -> Message:
-    """Without its arrival time. The rest of `_sd`, such as a caller's own fields, matters to them."""
+    """Without its arrival time or its request's token. The rest of `_sd`, such as a caller's own fields, is theirs."""
     shown = message.copy()
-    if theirs := {name: value for name, value in shown.pop("_sd", {}).items() if name != "at"}:
+    if theirs := {name: value for name, value in shown.pop("_sd", {}).items() if name not in ("at", "once")}:
         shown["_sd"] = theirs
     return shown

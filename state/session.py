@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, cast
 from msgspec import Struct, field
 
 from ..protocol.jsontext import Object, dumps
-from ..protocol.times import format_time
+from ..protocol.times import format_time, parse_time
 from . import events
 from .calibration import Calibration
 from .headlines import SUMMARY_WIDTH, TITLE_WIDTH, headline
@@ -46,6 +46,17 @@ class Compaction(NamedTuple):
     scale: float
 
 
+class Binding(NamedTuple):
+    """`seq` is that of the event with its value."""
+
+    space: str
+    name: str
+    group: str | None
+    at: int
+    since: int
+    seq: int
+
+
 class Session(Struct, omit_defaults=True):
     """Fields are replaced and never changed in place, so a shallow copy is a snapshot."""
 
@@ -69,6 +80,7 @@ class Session(Struct, omit_defaults=True):
     sources: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict[str, Any])
     pinned: bool = False
+    binding: Binding | None = None
 
     status: str = "new"
     since: int = 0
@@ -128,6 +140,10 @@ class Session(Struct, omit_defaults=True):
     def has_own_turns(self) -> bool:
         """Whether it holds messages that its agent's transcript does not, because they were appended here."""
         return self.last_turn_seq > self.mirrored_seq
+
+    def abandoned_through(self, seq: int) -> tuple[tuple[int, int], ...]:
+        """What was derived from the log up to there holds while this is as it was."""
+        return tuple((first, min(last, seq)) for first, last in self.abandoned if first <= seq)
 
     def revision(self, through: int) -> int:
         """A number that changes when a message up to that `seq` is amended."""
@@ -251,6 +267,11 @@ class Session(Struct, omit_defaults=True):
                 self._apply_rewind(event)
             case events.Imported():
                 self.sources = tuple(dict.fromkeys(self.sources + event.sources))
+            case events.Bound():
+                order = at if event.at is None else parse_time(event.at)
+                self.binding = Binding(event.space, event.name, event.group, order, event.since, self.last_seq)
+            case events.Unbound():
+                self.binding = None
             case events.Amended():
                 self._apply_amendment(event)
             case _:
@@ -306,9 +327,15 @@ class Session(Struct, omit_defaults=True):
         self.anchors = tuple(sorted([*others, Anchor(event.message, event.tokens)] if event.pinned else others))
 
     def _apply_rewind(self, event: events.Rewound) -> None:
-        # A summary may tell of what was taken back, so the context starts again from the whole log.
+        through = self.compaction.through if self.compaction else 0
+        summarized = self.abandoned_through(through)
         self.abandoned = tuple(sorted(event.spans))
         self.last_turn_seq = self.last_seq
         self.message_count = event.messages
-        self.total_tokens = self.context_tokens = event.tokens
-        self.compaction, self.tokens_after_attempt = None, 0
+        self.context_tokens += event.tokens - self.total_tokens
+        self.total_tokens = event.tokens
+        if not self.compaction or self.abandoned_through(through) != summarized:
+            # The summary may tell of what was taken back, so the context starts again from the whole log.
+            self.compaction, self.tokens_after_attempt, self.context_tokens = None, 0, event.tokens
+        if not event.messages:
+            self.summary, self.titled = "", self.titled if self.titled == "given" else None

@@ -1,6 +1,6 @@
 """What each log comes to, indexed for lookups, lists and timers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +9,12 @@ import msgspec
 from ..protocol import jsontext
 from ..protocol.settings import Settings
 from ..state import lifecycle
+from ..state.lookups import REF
 from ..state.session import Session
 from .cache import Cache
 
 # Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
-_VERSION = 3
+_VERSION = 4
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
@@ -47,7 +48,14 @@ END;
 CREATE TRIGGER unknown_gone AFTER DELETE ON unknown BEGIN
     UPDATE unknown_totals SET records = records - old.records WHERE agent = old.agent AND type = old.type;
 END;
+CREATE TABLE bindings (session TEXT PRIMARY KEY, space TEXT, name TEXT, kind TEXT, at INTEGER) WITHOUT ROWID;
+CREATE INDEX by_name ON bindings (space, name, at);
+CREATE INDEX in_space ON bindings (space, at, session);
+CREATE INDEX in_group ON bindings (space, kind, at, session);
+CREATE TABLE refs (ref TEXT, session TEXT, seq INTEGER, PRIMARY KEY (ref, session)) WITHOUT ROWID;
+CREATE INDEX refs_of ON refs (session);
 CREATE TRIGGER source_gone AFTER DELETE ON sessions BEGIN
+    DELETE FROM bindings WHERE session = old.id;
     DELETE FROM cursors WHERE session = old.id;
     DELETE FROM unknown WHERE session = old.id;
 END
@@ -113,6 +121,8 @@ class Catalog:
             self.cache.run_many(
                 "INSERT OR IGNORE INTO sources VALUES (?, ?)", ((source, session.id) for source in session.sources)
             )
+        if session.binding:
+            self.cache.run("INSERT INTO bindings VALUES (?, ?, ?, ?, ?)", session.id, *session.binding[:4])
         if session.source:
             cursors = ((cursor.place, session.id, cursor.stamp) for cursor in session.cursors)
             self.cache.run_many("INSERT INTO cursors VALUES (?, ?, ?)", cursors)
@@ -158,6 +168,21 @@ class Catalog:
 
     def with_cursor(self, place: str) -> list[Session]:
         return self._sessions("WHERE id IN (SELECT session FROM cursors WHERE place = ?)", place)
+
+    def bound(self, space: str, name: str) -> list[Session]:
+        """There are several only after a log was copied in, and then the latest comes first."""
+        joined = "JOIN bindings ON session = id WHERE space = ? AND name = ? ORDER BY at DESC, id DESC"
+        return self._sessions(joined, space, name)
+
+    def bindings(self, space: str, group: str | None, below: tuple[int, str], limit: int) -> list[tuple[int, str]]:
+        """Their times and sessions, latest first."""
+        query = f"SELECT at, session FROM bindings WHERE space = ?1 {'' if group is None else 'AND kind = ?2'}"
+        page = "AND (at, session) < (?3, ?4) ORDER BY at DESC, session DESC LIMIT ?5"
+        return self.cache.run(f"{query} {page}", space, group, *below, limit)
+
+    def with_ref(self, space: str, ref: str) -> tuple[str, int] | None:
+        query = "SELECT session, refs.seq FROM refs CROSS JOIN bindings USING (session) WHERE ref = ? AND space = ?"
+        return next(iter(self.cache.run(f"{query} LIMIT 1", ref, space)), None)
 
     def has_read(self, place: str, stamp: str) -> bool:
         return bool(self.cache.run("SELECT 1 FROM cursors WHERE place = ? AND stamp = ?", place, stamp))
@@ -221,8 +246,13 @@ class Catalog:
         query = "SELECT value, seq FROM json_each(?) CROSS JOIN message_ids ON session = ? AND message_ids.id = value"
         return dict(self.cache.run(query, jsontext.dumps(ids).decode(), session_id))
 
-    def add_message_ids(self, session_id: str, ids: Iterable[tuple[str, int]]) -> None:
-        self.cache.run_many("INSERT OR IGNORE INTO message_ids VALUES (?, ?, ?)", ((session_id, *pair) for pair in ids))
+    def add_message_ids(self, session_id: str, ids: Sequence[tuple[str, int]]) -> None:
+        """They are any of the names of `lookups`. Where a session has one twice, the later stands."""
+        own = ((session_id, name, seq) for name, seq in ids if not name.startswith(REF))
+        self.cache.run_many("REPLACE INTO message_ids VALUES (?, ?, ?)", own)
+        if refs := [(name.removeprefix(REF), session_id, seq) for name, seq in ids if name.startswith(REF)]:
+            self.cache.run_many("REPLACE INTO refs VALUES (?, ?, ?)", refs)
 
     def forget_message_ids(self, session_id: str) -> None:
-        self.cache.run("DELETE FROM message_ids WHERE session = ?", session_id)
+        for table in ("message_ids", "refs"):
+            self.cache.run(f"DELETE FROM {table} WHERE session = ?", session_id)

@@ -56,4 +56,4 @@ class NoteFiles:
 
 def _describing(history: History, notes: Notes) -> _Saved:
     session, last = history.session, notes.last_seq
-    return _Saved(VERSION, fingerprint(history, last), session.abandoned, session.revision(last), notes)
+    return _Saved(VERSION, fingerprint(history, last), session.abandoned_through(last), session.revision(last), notes)

@@ -69,3 +69,11 @@ def scratch(home):
 def daemon(scratch):
     scratch.start()
     return scratch
+
+
+@pytest.fixture
+def served(daemon, monkeypatch):
+    """A real daemon, which is the one that a client in this process finds."""
+    for name in ("SESSIOND_HOME", "SESSIOND_AUTOSTART"):
+        monkeypatch.setenv(name, daemon.env[name])
+    return daemon

@@ -50,21 +50,12 @@ def count(text: str) -> int:
 
 
 def moment(text: str) -> str:
-    from datetime import datetime
-
     from ...protocol import times
 
     try:
-        if (age := times.parse_duration(text)) is not None:
-            return times.format_time(times.now() - age)
-    except ValueError:
-        pass
-    try:
-        return times.format_time(times.from_datetime(datetime.fromisoformat(text).astimezone()))
-    except (ValueError, OverflowError):
-        raise argparse.ArgumentTypeError(
-            f"expected an age such as 7d, or a date such as 2026-04-06, not {text!r}"
-        ) from None
+        return times.format_time(times.parse_moment(text))
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def assignment(text: str) -> tuple[str, str]:

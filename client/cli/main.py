@@ -23,6 +23,7 @@ GROUPS = {
         "follow": ("following", "Keep the conversations of Claude Code, Codex, Gemini CLI, pi and OpenClaw"),
         "unfollow": ("following", "Stop following; the sessions stay"),
         "resume": ("resuming", "Reopen a conversation in its agent, or move it to another"),
+        "mcp": ("serving", "Serve past sessions to an agent, as an MCP server on standard input and output"),
     },
     "Write": {
         "append": ("appending", "Add a message, or JSON lines from standard input"),

@@ -1,17 +1,11 @@
 """A handler for each method that `protocol.methods` declares, in a module for each group."""
 
-from . import appending, contexts, continuing, finding, following, housekeeping, managing, reading, searching
+from importlib import import_module
+from pkgutil import iter_modules
+
 from .calls import HANDLERS
 
-__all__ = [
-    "HANDLERS",
-    "appending",
-    "contexts",
-    "continuing",
-    "finding",
-    "following",
-    "housekeeping",
-    "managing",
-    "reading",
-    "searching",
-]
+for _module in iter_modules(__path__):
+    import_module(f".{_module.name}", __name__)
+
+__all__ = ["HANDLERS"]

@@ -33,9 +33,9 @@ def absolute(field: str, path: str) -> Path:
     return Path(os.path.normpath(path))
 
 
-P = TypeVar("P", bound=Params)
+P = TypeVar("P", bound=Params[Any])
 Handler = Callable[[Call, P], Awaitable[Object]]
-HANDLERS: dict[type[Params], Handler[Any]] = {}
+HANDLERS: dict[type[Params[Any]], Handler[Any]] = {}
 
 
 def handles(params: type[P]) -> Callable[[Handler[P]], Handler[P]]:

@@ -48,7 +48,7 @@ async def describe(call: Call, params: methods.Describe) -> Object:
         "cwd": session.cwd,
         "model": session.model,
         "usage": {"input_tokens": session.usage.input, "output_tokens": session.usage.output},
-        "source": session.cursors[-1].place if session.cursors else None,
+        "source": next((one.place for one in reversed(session.cursors) if one.place.startswith("/")), None),
         "followed": call.services.follower.followed.follows(session),
     }
 
@@ -80,15 +80,24 @@ def _meant(catalog: Catalog, name: str, to_append: bool) -> Session:
     return found[0]
 
 
+def page_cursor(instant: int, session_id: str) -> str:
+    return f"{instant}:{session_id}"
+
+
+def parse_cursor(cursor: str | None) -> tuple[int, str]:
+    if cursor is None:
+        return 2**62, ""
+    instant, _, session_id = cursor.partition(":")
+    if not (instant.removeprefix("-").isdecimal() and len(instant) < 19 and session_id):
+        raise Invalid("cursor: it is not one that this method gave")
+    return int(instant), session_id
+
+
 @handles(methods.List)
 async def list_sessions(call: Call, params: methods.List) -> Object:
     limit = min(params.limit or _LARGEST_PAGE, _LARGEST_PAGE)
     below = (2**62 if params.before is None else parse_instant("before", params.before), "")
-    if params.cursor is not None:
-        instant, _, session_id = params.cursor.partition(":")
-        if not (instant.removeprefix("-").isdecimal() and len(instant) < 19 and session_id):
-            raise Invalid("cursor: it is not one that session.list gave")
-        below = min(below, (int(instant), session_id))
+    below = min(below, parse_cursor(params.cursor))
     since = -(2**62) if params.since is None else parse_instant("since", params.since)
     await call.sessions.ready()
     await call.services.timers.settle(_SETTLE_SECONDS)
@@ -96,7 +105,7 @@ async def list_sessions(call: Call, params: methods.List) -> Object:
     parent = params.parent and await call.sessions.id_of(params.parent)
     catalog = await call.sessions.ready()
     found = catalog.latest(limit + 1, Selection(statuses, since, below, params.cwd, parent, top_level=params.top_level))
-    cursor = f"{found[limit - 1].last_message_at}:{found[limit - 1].id}" if len(found) > limit else None
+    cursor = page_cursor(found[limit - 1].last_message_at, found[limit - 1].id) if len(found) > limit else None
 
     def listed(session: Session) -> Object:
         if not params.detail:

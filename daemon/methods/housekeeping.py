@@ -5,6 +5,7 @@ from typing import get_args
 
 from ...protocol import VERSION, methods, times
 from ...protocol.jsontext import Object
+from ...protocol.results import Status
 from .calls import Call, absolute, handles
 
 
@@ -31,7 +32,7 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
         "home": str(services.locations.home),
         "socket": str(services.locations.socket),
         "systemd": services.under_systemd,
-        "sessions": {state: counts.get(state, 0) for state in get_args(methods.Status)},
+        "sessions": {state: counts.get(state, 0) for state in get_args(Status)},
         "next_deadline": times.format_time(nearest[0][0]) if nearest else None,
         "following": list(dict.fromkeys(root.agent or str(root.path) for root in services.follower.followed.roots)),
         "unknown_records": [

@@ -21,7 +21,7 @@ _REMINDER = re.compile(rf"(?:^|(?<=>)){_SPAN}|{_SPAN}(?=[ \t]*(?:$|<system-remin
 _BOOKKEEPING = {
     *"agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape".split(),
     *"atis-latch attachment attribution-snapshot content-replacement cost-state file-history-snapshot mode".split(),
-    *"permission-mode pr-link progress queue-operation system tag tools-used worktree-state".split(),
+    *"agent_metadata permission-mode pr-link progress queue-operation system tag tools-used worktree-state".split(),
 }
 # The field of each, from the weakest to the strongest.
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}

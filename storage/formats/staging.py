@@ -38,11 +38,14 @@ class Staged:
         about = transcript.about
         content, opening = hashlib.sha256(), ""
         self.messages = 0
+        self.bound_to: tuple[str, str] | None = None
         for item in transcript.items:
             self._spool.add(item)
             if "role" not in item:
                 if about.verbatim and item["type"] in ("session", "key"):
                     about = replace(about, key=item.get("key"))
+                if about.verbatim and item["type"] in ("binding", "unbound"):
+                    self.bound_to = (item["space"], item["name"]) if item["type"] == "binding" else None
                 continue
             self.messages += 1
             content.update(jsontext.dumps([item.get(part) for part in ("role", "content", "tool_calls", "timestamp")]))

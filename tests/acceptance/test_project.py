@@ -1,7 +1,9 @@
+import json
 import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 from sessiond.state.lifecycle import TABLE
 from support.project import ROOT
@@ -11,7 +13,9 @@ PACKAGES = ("client", "daemon", "protocol", "state", "storage", "systemd")
 
 def test_the_wheel_has_every_file_and_runs_outside_the_checkout(scratch):
     source = scratch.home / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "node_modules"))
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "node_modules")
+    )
     files = {f"sessiond/{path.relative_to(source)}" for name in PACKAGES for path in (source / name).rglob("*.*")}
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation", source], check=True, capture_output=True
@@ -24,6 +28,31 @@ def test_the_wheel_has_every_file_and_runs_outside_the_checkout(scratch):
     assert where.startswith(str(scratch.home / "site"))
     scratch.start()
     assert "Started" in scratch.out("append", "k", "hello")
+
+
+def test_a_type_checker_knows_the_clients_and_passes_the_examples(scratch):
+    project = scratch.home / "project"
+    for name in ("client", "protocol"):
+        shutil.copytree(ROOT / name, project / "sessiond" / name, ignore=shutil.ignore_patterns("__pycache__"))
+    (project / "use.py").write_text("""
+from typing import assert_type
+from sessiond.client import AsyncClient, Client, results
+
+assert_type(Client().session_get("k"), results.Entry)
+assert_type(Client().session("k").context(budget=5)["tokens"], int)
+Client().session("k").context(format="xml")
+
+async def main() -> None:
+    assert_type((await AsyncClient().search("x", limit=5))["hits"][0]["seq"], int)
+    await AsyncClient().session("k").pin(sek=1)
+""")
+    shutil.copytree(ROOT / "docs/examples", project, dirs_exist_ok=True)
+    (project / "pyrightconfig.json").write_text('{"typeCheckingMode": "standard", "include": ["*.py"]}')
+    done = scratch.run("--project", project, "--outputjson", "--pythonpath", sys.executable, program="basedpyright")
+    faults = [
+        (Path(one["file"]).name, one["range"]["start"]["line"]) for one in json.loads(done.stdout)["generalDiagnostics"]
+    ]
+    assert faults == [("use.py", 6), ("use.py", 10)], done.stdout
 
 
 def test_the_demo_passes_through_all_four_states(scratch):

@@ -4,12 +4,14 @@ import asyncio
 import json
 from contextlib import AsyncExitStack
 
+import msgspec
 import zstandard
 
 from sessiond.daemon import rpc
 from sessiond.daemon.methods.calls import Call
 from sessiond.daemon.process import running
 from sessiond.protocol.errors import BY_KIND
+from sessiond.protocol.methods import METHODS
 
 START = "2026-04-06T08:00:00Z"
 
@@ -54,6 +56,8 @@ class Embedded:
         reply = json.loads(await rpc.answer(Call(self.services, None), request))
         if "error" in reply:
             raise BY_KIND[reply["error"]["data"]["kind"]](reply["error"]["message"])
+        # Every result in every test is held to its declared type, and may have no field that this lacks.
+        assert msgspec.convert(reply["result"], METHODS[method].returns) == reply["result"]
         return reply["result"]
 
     def call(self, method, **params):

@@ -62,7 +62,9 @@ def _chat(request):
     text, command = _next_step(request["messages"])
     delta = {"role": "assistant", "content": text}
     if command:
-        function = {"name": "bash", "arguments": json.dumps({"command": command})}
+        own = any(tool["function"]["name"] == "count_words" for tool in request.get("tools", ()))
+        name, parameter = ("count_words", "text") if own else ("bash", "command")
+        function = {"name": name, "arguments": json.dumps({parameter: command})}
         delta["tool_calls"] = [{"index": 0, "id": f"call_{next(_IDS)}", "type": "function", "function": function}]
     yield {"id": "chat", "choices": [{"index": 0, "delta": delta}]}
     ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}
@@ -88,7 +90,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
-        if stream := next((stream for ending, stream in _STREAMS.items() if path.endswith(ending)), None):
+        if path.endswith("/completions") and not request.get("stream"):
+            self.server.requests.append(request)
+            first, last = _chat(request)
+            choice = last["choices"][0] | {"message": first["choices"][0]["delta"]}
+            self._reply("application/json", json.dumps(last | {"choices": [choice]}))
+        elif stream := next((stream for ending, stream in _STREAMS.items() if path.endswith(ending)), None):
             self.server.requests.append(request)
             events = (
                 (f"event: {one['type']}\n" if "type" in one else "") + f"data: {json.dumps(one)}\n\n"

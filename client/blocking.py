@@ -1,0 +1,148 @@
+"""The client for threads."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+from ..protocol.results import Appended, Event, Line
+from . import steps
+from .calls import Blocks, ClientCalls, SessionCalls
+from .connection import Connection, Disconnected, NoDaemon, reach
+from .pool import PAUSE_SECONDS, Attempts, Pool
+from .steps import Message
+
+T = TypeVar("T")
+
+
+class Client(ClientCalls, Blocks):
+    """Every socket method, as in `client.session_list(limit=5)`. Threads may share one.
+
+    It connects when it is first used, and starts a daemon if there is none and `autostart` is on.
+
+    Args:
+        home: A store's folder, as for `SESSIOND_HOME`. The default is the one that the commands use.
+        patience: For how many seconds a call waits for a daemon that has gone away.
+    """
+
+    def __init__(self, home: str | os.PathLike[str] | None = None, *, patience: float = 30) -> None:
+        self._pool = Pool(home, patience)
+
+    def session(self, name: str) -> "Session":
+        """A handle on the session with this key or id. It need not exist until it is appended to."""
+        return Session(self, name)
+
+    def call(self, method: str, /, **params: Any) -> Any:
+        """Any method, by its name on the socket."""
+        attempts = Attempts(self._pool, method, params)
+        while True:
+            try:
+                connection = self._pool.idle() or self._pool.open()
+                try:
+                    return connection.call(method, **params)
+                finally:
+                    self._pool.give_back(connection)
+            except (NoDaemon, Disconnected) as error:
+                attempts.failed(error)
+            time.sleep(PAUSE_SECONDS)
+
+    def subscribe(self) -> "Subscription[Event]":
+        """Each new line of every session. Those written while it has no connection are missed."""
+        return Subscription(self._pool, steps.Feed(None, None, events=True))
+
+    def close(self) -> None:
+        """Close its idle connections. It can still be used."""
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Session(SessionCalls, Blocks):
+    """One session, by key or id. `Client.session` makes it."""
+
+    def __init__(self, client: Client, name: str) -> None:
+        self.client, self.name = client, name
+
+    def call(self, method: str, /, **params: Any) -> Any:
+        """Any method that takes a `session`."""
+        return self.client.call(method, session=self.name, **params)
+
+    def append(
+        self,
+        *messages: Message | Sequence[Message],
+        expected_seq: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Appended:
+        """Store messages, or lists of them, all or nothing. A string is something that the user said."""
+        return self.call(
+            "session.append", messages=steps.listed(messages), expected_seq=expected_seq, settings=settings
+        )
+
+    def read(self, *, last: int | None = None, after: int | None = None, limit: int | None = None) -> list[Line]:
+        """Its messages, oldest first: all, the `last` ones, or `limit` `after` a seq. Empty before it begins."""
+        return steps.run(steps.read(self.name, last, after, limit), self.client.call)
+
+    def subscribe(self, *, after: int | None = None, events: bool = False) -> "Subscription[Line]":
+        """Its messages from now on, or `after` a seq, once and in order, across restarts. With `events`, every line."""
+        return Subscription(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
+
+    def __repr__(self) -> str:
+        return f"Session({self.name!r})"
+
+
+class Subscription(Generic[T]):
+    """An iterator that waits for each next item, until it is closed. Another thread may close it."""
+
+    def __init__(self, pool: Pool, feed: steps.Feed) -> None:
+        self._pool, self._feed = pool, feed
+        self._is_closed = False
+        self._connection: Connection | None = None
+        self._attach(pool.open())
+
+    def _attach(self, connection: Connection) -> None:
+        self._connection, connection.on_notification = connection, self._feed.announced
+        try:
+            steps.run(self._feed.attach(), connection.call)
+        except BaseException:
+            self._drop()
+            raise
+
+    def _drop(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.hang_up()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        while not (self._is_closed or self._feed.ready):
+            try:
+                if not (connection := self._connection):
+                    # It starts no daemon: without one, there is nothing new.
+                    time.sleep(4 * PAUSE_SECONDS)
+                    self._attach(reach(self._pool.locations))
+                elif self._feed.is_behind:
+                    steps.run(self._feed.catch_up(), connection.call)
+                else:
+                    self._feed.announced("event", next(connection.notifications()))
+            except (NoDaemon, Disconnected):
+                self._drop()
+        if self._is_closed:
+            self._drop()
+            raise StopIteration
+        return self._feed.ready.popleft()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._drop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""`sessions mcp`: past sessions as tools for any agent."""

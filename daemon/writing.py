@@ -1,0 +1,70 @@
+"""What the methods that add to a conversation, or take from it, have in common."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from ..protocol.errors import Conflict
+from ..protocol.jsontext import Object, dumps
+from ..state.lookups import once_name
+from ..state.messages import Message, says_the_same
+from ..state.session import Session
+from ..state.shapes import normalize
+from ..state.validation import BadField
+from .services import Services
+from .sessions import Sessions
+
+T = TypeVar("T")
+# Less than this takes less time than handing it to a thread does. More would hold up other clients.
+_MANY_MESSAGES, _MANY_BYTES = 20, 16_000
+
+
+def is_much(messages: Sequence[Object]) -> bool:
+    return len(messages) >= _MANY_MESSAGES or len(dumps(messages)) >= _MANY_BYTES
+
+
+async def work(in_thread: bool, task: Callable[[], T]) -> T:
+    return await asyncio.to_thread(task) if in_thread else task()
+
+
+def normalized(given: Sequence[Object]) -> list[Message]:
+    messages: list[Message] = []
+    by_id: dict[str, Message] = {}
+    for n, one in enumerate(given):
+        try:
+            pieces = normalize(one)
+        except BadField as error:
+            raise error.under(f"messages[{n}]") from None
+        for message in pieces:
+            first = by_id.setdefault(str(message["id"]), message) if "id" in message else message
+            if first is message:
+                messages.append(message)
+            elif not says_the_same(first, message):
+                raise Conflict(f"messages[{n}].id: another message of this batch has it, with other content")
+    return messages
+
+
+def done_before(sessions: Sessions, session_id: str, once: str | None) -> int | None:
+    """The `seq` at which a request with this token was carried out, if one was."""
+    return None if once is None else sessions.catalog.message_seqs(session_id, [once_name(once)]).get(once_name(once))
+
+
+def check_is_ours(services: Services, session: Session) -> None:
+    """Where another program has the conversation, a change here would be one that it never learns of."""
+    if services.follower.followed.follows(session):
+        keeper = f"followed from {session.agent}"
+    elif session.binding:
+        keeper = f"kept for {session.binding.space}"
+    else:
+        return
+    raise Conflict(
+        f"{session.id} is {keeper}, and takes no appends; `sessions fork {session.id}` gives a copy that does"
+    )
+
+
+def check_is_current(session: Session, expected_seq: int | None) -> None:
+    if expected_seq is not None and session.last_turn_seq > expected_seq:
+        raise Conflict(
+            f"expected_seq: {session.id} has gone on to seq {session.last_turn_seq} since"
+            f" {expected_seq}; read what is new, and send again"
+        )
