@@ -10,12 +10,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..protocol import results
     from .asynchronous import AsyncClient, AsyncSession, AsyncSubscription
+    from .attachment import Attachment
     from .blocking import Client, Session, Subscription
 
 __all__ = [
     "AsyncClient",
     "AsyncSession",
     "AsyncSubscription",
+    "Attachment",
     "Client",
     "Conflict",
     "Disconnected",

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from ..protocol.results import Appended, Event, Line
 from . import steps
+from .attachment import Attachment
 from .calls import Awaits, ClientCalls, SessionCalls
 from .connection import READ_BYTES, Connection, Disconnected, NoDaemon, reach
 from .pool import PAUSE_SECONDS, Attempts, Pool
@@ -26,13 +27,25 @@ class _Awaited:
         connection.socket.setblocking(False)
 
     async def receive(self) -> Any:
+        """Nothing is awaited between taking bytes and keeping them, so a cancellation loses none."""
         while (message := self.connection.next_message()) is None:
             try:
-                data = await asyncio.get_running_loop().sock_recv(self.connection.socket, READ_BYTES)
+                data = self.connection.socket.recv(READ_BYTES)
+            except BlockingIOError:
+                await self._readable()
+                continue
             except OSError:
                 data = b""
             self.connection.received(data)
         return message
+
+    async def _readable(self) -> None:
+        loop, descriptor, ready = asyncio.get_running_loop(), self.connection.socket.fileno(), asyncio.Event()
+        loop.add_reader(descriptor, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            loop.remove_reader(descriptor)
 
     async def call(self, method: str, /, **params: Any) -> Any:
         request = self.connection.request(method, params)
@@ -51,8 +64,10 @@ class AsyncClient(ClientCalls, Awaits):
     A call that is cancelled may still be carried out.
     """
 
-    def __init__(self, home: str | os.PathLike[str] | None = None, *, patience: float = 30) -> None:
-        self._pool = Pool(home, patience)
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, profile: str | None = None, patience: float = 30
+    ) -> None:
+        self._pool = Pool(home, profile, patience)
         self._turns: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
     def session(self, name: str) -> "AsyncSession":
@@ -104,10 +119,15 @@ class AsyncSession(SessionCalls, Awaits):
         *messages: Message | Sequence[Message],
         expected_seq: int | None = None,
         settings: Mapping[str, Any] | None = None,
+        brief_of: str | None = None,
     ) -> Appended:
         """As `Session.append`."""
         return await self.call(
-            "session.append", messages=steps.listed(messages), expected_seq=expected_seq, settings=settings
+            "session.append",
+            messages=steps.listed(messages),
+            expected_seq=expected_seq,
+            settings=settings,
+            brief_of=brief_of,
         )
 
     async def read(self, *, last: int | None = None, after: int | None = None, limit: int | None = None) -> list[Line]:
@@ -117,6 +137,10 @@ class AsyncSession(SessionCalls, Awaits):
     def subscribe(self, *, after: int | None = None, events: bool = False) -> "AsyncSubscription[Line]":
         """As `Session.subscribe`."""
         return AsyncSubscription(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
+
+    def attach(self, *, every: float = 60) -> Attachment:
+        """As `Session.attach`, for `async with`."""
+        return Attachment(self.client._pool, self.name, every)  # pyright: ignore[reportPrivateUsage]
 
     def __repr__(self) -> str:
         return f"AsyncSession({self.name!r})"
@@ -132,7 +156,7 @@ class AsyncSubscription(Generic[T]):
 
     async def _begin(self) -> Self:
         if not (self._has_begun or self._is_closed):
-            await self._attach(await asyncio.to_thread(self._pool.open))
+            await self._attach(await asyncio.to_thread(self._pool.open_patiently))
             self._has_begun = True
         return self
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from ..protocol import config
 from ..protocol.environment import for_child
 from ..protocol.errors import Unavailable
-from ..protocol.locations import Locations, locate, make_private_folder
+from ..protocol.locations import Locations, make_private_folder
 from . import units
 from .connection import Connection, NoDaemon, reach
 
@@ -27,7 +27,7 @@ def start_daemon(locations: Locations) -> Connection:
         )
     if units.serves(locations):
         with suppress(Unavailable):
-            units.systemctl("start", units.SOCKET)
+            units.systemctl("start", units.names(locations).socket)
             return reach(locations)
     return _spawn(locations)
 
@@ -38,9 +38,7 @@ def _spawn(locations: Locations) -> Connection:
     with suppress(FileNotFoundError):
         if path.stat().st_size > _LARGEST_LOG_BYTES:
             path.replace(path.with_suffix(".log.1"))
-    environ = for_child(os.environ)
-    if environ.get("SESSIOND_HOME") or locate(environ) != locations:
-        environ["SESSIOND_HOME"] = str(locations.home)
+    environ = for_child(os.environ) | locations.environment(os.environ)
     with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
         start = log.tell()
         daemon = subprocess.Popen(

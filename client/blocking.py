@@ -7,9 +7,10 @@ from typing import Any, Generic, Self, TypeVar
 
 from ..protocol.results import Appended, Event, Line
 from . import steps
+from .attachment import Attachment
 from .calls import Blocks, ClientCalls, SessionCalls
 from .connection import Connection, Disconnected, NoDaemon, reach
-from .pool import PAUSE_SECONDS, Attempts, Pool
+from .pool import PAUSE_SECONDS, Pool
 from .steps import Message
 
 T = TypeVar("T")
@@ -22,11 +23,14 @@ class Client(ClientCalls, Blocks):
 
     Args:
         home: A store's folder, as for `SESSIOND_HOME`. The default is the one that the commands use.
+        profile: As for `SESSIOND_PROFILE`.
         patience: For how many seconds a call waits for a daemon that has gone away.
     """
 
-    def __init__(self, home: str | os.PathLike[str] | None = None, *, patience: float = 30) -> None:
-        self._pool = Pool(home, patience)
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, profile: str | None = None, patience: float = 30
+    ) -> None:
+        self._pool = Pool(home, profile, patience)
 
     def session(self, name: str) -> "Session":
         """A handle on the session with this key or id. It need not exist until it is appended to."""
@@ -34,17 +38,7 @@ class Client(ClientCalls, Blocks):
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Any method, by its name on the socket."""
-        attempts = Attempts(self._pool, method, params)
-        while True:
-            try:
-                connection = self._pool.idle() or self._pool.open()
-                try:
-                    return connection.call(method, **params)
-                finally:
-                    self._pool.give_back(connection)
-            except (NoDaemon, Disconnected) as error:
-                attempts.failed(error)
-            time.sleep(PAUSE_SECONDS)
+        return self._pool.call(method, **params)
 
     def subscribe(self) -> "Subscription[Event]":
         """Each new line of every session. Those written while it has no connection are missed."""
@@ -76,10 +70,15 @@ class Session(SessionCalls, Blocks):
         *messages: Message | Sequence[Message],
         expected_seq: int | None = None,
         settings: Mapping[str, Any] | None = None,
+        brief_of: str | None = None,
     ) -> Appended:
         """Store messages, or lists of them, all or nothing. A string is something that the user said."""
         return self.call(
-            "session.append", messages=steps.listed(messages), expected_seq=expected_seq, settings=settings
+            "session.append",
+            messages=steps.listed(messages),
+            expected_seq=expected_seq,
+            settings=settings,
+            brief_of=brief_of,
         )
 
     def read(self, *, last: int | None = None, after: int | None = None, limit: int | None = None) -> list[Line]:
@@ -89,6 +88,13 @@ class Session(SessionCalls, Blocks):
     def subscribe(self, *, after: int | None = None, events: bool = False) -> "Subscription[Line]":
         """Its messages from now on, or `after` a seq, once and in order, across restarts. With `events`, every line."""
         return Subscription(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
+
+    def attach(self, *, every: float = 60) -> Attachment:
+        """For `with`. If the block raises or the process dies, the session is interrupted.
+
+        The working state that is set on the attachment is checkpointed `every` so many seconds if it has changed.
+        """
+        return Attachment(self.client._pool, self.name, every)  # pyright: ignore[reportPrivateUsage]
 
     def __repr__(self) -> str:
         return f"Session({self.name!r})"
@@ -101,7 +107,7 @@ class Subscription(Generic[T]):
         self._pool, self._feed = pool, feed
         self._is_closed = False
         self._connection: Connection | None = None
-        self._attach(pool.open())
+        self._attach(pool.open_patiently())
 
     def _attach(self, connection: Connection) -> None:
         self._connection, connection.on_notification = connection, self._feed.announced

@@ -6,7 +6,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, get_
 
 from msgspec import Meta
 
-from ..protocol import methods
+from ..protocol import continuity, methods
 from ..protocol.methods import METHODS, Params
 
 P = ParamSpec("P")
@@ -25,9 +25,9 @@ class _Caller(Protocol):
     def call(self, method: str, /, **params: Any) -> Any: ...
 
 
-def _description(hint: Any) -> str:
+def description_in(hint: Any) -> str:
     own = [one.description for one in getattr(hint, "__metadata__", ()) if isinstance(one, Meta) and one.description]
-    return own[-1] if own else "".join(_description(inner) for inner in get_args(hint))
+    return own[-1] if own else "".join(description_in(inner) for inner in get_args(hint))
 
 
 def _function(declared: Any, skipped: int, is_async: bool) -> Callable[..., Any]:
@@ -47,7 +47,7 @@ def _function(declared: Any, skipped: int, is_async: bool) -> Callable[..., Any]
     function: Any = awaited if is_async else blocking
     own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
     function.__signature__ = inspect.Signature([own, *parameters], return_annotation=method.returns)
-    described = "".join(f"\n    {one.name}: {_description(annotated[one.name])}" for one in parameters)
+    described = "".join(f"\n    {one.name}: {description_in(annotated[one.name])}" for one in parameters)
     function.__doc__ = (
         f"{inspect.getdoc(declared)}\n" + f"\nArgs:{described}\n" * bool(parameters) + f"\nReturns {method.result}."
     )
@@ -79,7 +79,7 @@ def _of_session(declared: Callable[Concatenate[str, P], Params[R]]) -> Call[P, R
 
 
 class ClientCalls:
-    """Every method but the two of subscriptions, with an underscore for its dot."""
+    """Every method that needs no connection of its own, with an underscore for its dot."""
 
     session_append = Call(methods.Append)
     session_rewind = Call(methods.Rewind)
@@ -110,6 +110,30 @@ class ClientCalls:
     binding_list = Call(methods.ListBindings)
     binding_locate = Call(methods.Locate)
     binding_remove = Call(methods.RemoveBinding)
+    record_add = Call(continuity.AddRecord)
+    record_get = Call(continuity.GetRecord)
+    record_list = Call(continuity.ListRecords)
+    task_update = Call(continuity.UpdateTask)
+    flag_list = Call(continuity.ListFlags)
+    flag_review = Call(continuity.ReviewFlag)
+    thread_set = Call(continuity.SetThread)
+    thread_list = Call(continuity.ListThreads)
+    session_checkpoint = Call(continuity.SaveCheckpoint)
+    session_checkpoints = Call(continuity.ListCheckpoints)
+    session_interrupt = Call(continuity.Interrupt)
+    session_complete = Call(continuity.Complete)
+    session_brief = Call(continuity.Brief)
+    assembly_feedback = Call(continuity.GiveFeedback)
+    assembly_list = Call(continuity.ListAssemblies)
+    delegation_add = Call(continuity.Delegate)
+    delegation_update = Call(continuity.UpdateDelegation)
+    delegation_list = Call(continuity.ListDelegations)
+    memory_remember = Call(continuity.Remember)
+    memory_recall = Call(continuity.RecallMemory)
+    memory_list = Call(continuity.ListMemory)
+    memory_forget = Call(continuity.Forget)
+    memory_notes = Call(continuity.ReadNotes)
+    session_provenance = Call(continuity.Provenance)
     daemon_status = Call(methods.DaemonStatus)
     daemon_config = Call(methods.DaemonConfig)
     daemon_reindex = Call(methods.Reindex)
@@ -134,3 +158,12 @@ class SessionCalls:
     recall = _of_session(methods.Recall)
     fork = _of_session(methods.Fork)
     resume = _of_session(methods.Resume)
+    record = _of_session(continuity.AddRecord)
+    checkpoint = _of_session(continuity.SaveCheckpoint)
+    checkpoints = _of_session(continuity.ListCheckpoints)
+    interrupt = _of_session(continuity.Interrupt)
+    complete = _of_session(continuity.Complete)
+    brief = _of_session(continuity.Brief)
+    delegate = _of_session(continuity.Delegate)
+    delegations = _of_session(continuity.ListDelegations)
+    provenance = _of_session(continuity.Provenance)

@@ -9,17 +9,19 @@ from .connection import Connection
 _ENTRIES = 1000
 
 
-def entries(daemon: Connection, limit: int = 0, **filters: Any) -> Iterator[Any]:
-    """All of them if `limit` is 0."""
+def items(daemon: Connection, method: str, field: str, limit: int = 0, **filters: Any) -> Iterator[Any]:
+    """Of a method that has a cursor. All of them if `limit` is 0."""
     cursor, given = None, 0
     while not limit or given < limit:
-        page = daemon.call(
-            "session.list", limit=min(limit - given, _ENTRIES) if limit else _ENTRIES, cursor=cursor, **filters
-        )
-        yield from page["sessions"]
-        given += len(page["sessions"])
+        page = daemon.call(method, limit=min(limit - given, _ENTRIES) if limit else _ENTRIES, cursor=cursor, **filters)
+        yield from page[field]
+        given += len(page[field])
         if not (cursor := page["cursor"]):
             return
+
+
+def entries(daemon: Connection, limit: int = 0, **filters: Any) -> Iterator[Any]:
+    return items(daemon, "session.list", "sessions", limit, **filters)
 
 
 def log_lines(daemon: Connection, session: str, after: int = 0, **bounds: Any) -> Iterator[Any]:

@@ -4,6 +4,7 @@ import os
 import secrets
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,9 @@ PAUSE_SECONDS = 0.05
 
 
 class Pool:
-    def __init__(self, home: str | os.PathLike[str] | None, patience: float) -> None:
-        self.locations: Locations = locate() if home is None else locate({"SESSIOND_HOME": str(Path(home))})
+    def __init__(self, home: str | os.PathLike[str] | None, profile: str | None, patience: float) -> None:
+        chosen = dict(os.environ) if home is None else {"SESSIOND_HOME": str(Path(home))}
+        self.locations: Locations = locate(chosen | ({} if profile is None else {"SESSIOND_PROFILE": profile}))
         self._patience = patience
         self._idle: list[Connection] = []
         self._pid = os.getpid()
@@ -49,6 +51,28 @@ class Pool:
         self._has_connected = True
         return connection
 
+    def open_patiently(self) -> Connection:
+        deadline = time.monotonic() + self.patience()
+        while time.monotonic() < deadline:
+            with suppress(NoDaemon):
+                return self.open()
+            time.sleep(PAUSE_SECONDS)
+        return self.open()
+
+    def call(self, method: str, /, **params: Any) -> Any:
+        """It blocks."""
+        attempts = Attempts(self, method, params)
+        while True:
+            try:
+                connection = self.idle() or self.open()
+                try:
+                    return connection.call(method, **params)
+                finally:
+                    self.give_back(connection)
+            except (NoDaemon, Disconnected) as error:
+                attempts.failed(error)
+            time.sleep(PAUSE_SECONDS)
+
     def give_back(self, connection: Connection) -> None:
         if len(self._idle) < _IDLE and not connection.is_busy:
             self._idle.append(connection)
@@ -71,9 +95,9 @@ class Attempts:
     """Of one call. A write carries a token, by which the daemon knows it if it comes again."""
 
     def __init__(self, pool: Pool, method: str, params: dict[str, Any]) -> None:
-        if method.startswith("events."):
-            raise Invalid(f"{method} needs a connection of its own; use subscribe()")
         self._pool, self._method = pool, METHODS.get(method)
+        if self._method and self._method.own_connection:
+            raise Invalid(f"{method} needs a connection of its own; use subscribe() or attach()")
         self._deadline: float | None = None
         self._was_sent = False
         if self._method and "once" in self._method.params.__struct_fields__ and params.get("once") is None:

@@ -74,9 +74,13 @@ class Feed:
     def __init__(self, session: str | None, after: int | None, events: bool) -> None:
         if after is not None and after < 0:
             raise Invalid("after: expected a seq, 0 or more")
-        self._name, self._after, self._events = session, after, events
+        self._name, self._events = session, events
+        self._after: int | None = after
         self._id: str | None = None
-        self.is_behind = False
+        # Whether the session has given up the key that it is followed by, and where such sessions were left.
+        self._has_lost_key = False
+        self._left: dict[str, int] = {}
+        self.is_behind: bool = False
         self.ready: deque[Any] = deque()
 
     def attach(self) -> Steps[None]:
@@ -99,7 +103,8 @@ class Feed:
             described = yield "session.describe", {"session": self._name}
         except NotFound:
             return False
-        self._id, self._after = described["session"]["id"], described["seq"] if self._after is None else self._after
+        self._id = session_id = described["session"]["id"]
+        self._after = self._left.pop(session_id, described["seq"] if self._after is None else self._after)
         return True
 
     def catch_up(self) -> Steps[None]:
@@ -113,6 +118,9 @@ class Feed:
         self.is_behind |= page["more"]
         for line in page["lines"]:
             self._take(line)
+        if self._has_lost_key and not self.is_behind:
+            self._left[self._id] = self._after or 0
+            self._id, self._after, self._has_lost_key, self.is_behind = None, 0, False, True
 
     def announced(self, _method: str, event: Any) -> None:
         line = event["line"]
@@ -129,6 +137,8 @@ class Feed:
             self.is_behind |= line["seq"] > after
             return
         self._after = line["seq"]
+        if "role" not in line and line["type"] == "key" and self._name != self._id:
+            self._has_lost_key, self.is_behind = line.get("key") != self._name, True
         if self._events or ("role" in line and not line.get("abandoned")):
             self.ready.append(line)
         elif line.get("type") == "amend":

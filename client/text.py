@@ -34,3 +34,8 @@ def _part_text(part: Any) -> str:
     if kind == "text":
         return str(text)
     return f"[{kind}] {text}" if isinstance(text, str) else f"[{kind}]"
+
+
+def record_as_message(line: Any) -> dict[str, Any]:
+    """To be shown among the messages around it."""
+    return {name: line[name] for name in ("seq", "content", "timestamp")} | {"role": "record", "name": line["id"]}

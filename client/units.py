@@ -6,13 +6,24 @@ import subprocess
 import sys
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 from ..protocol.errors import Invalid, Unavailable
 from ..protocol.locations import Locations, xdg_folder
 
-SERVICE, SOCKET = "sessiond.service", "sessiond.socket"
 # -P keeps the working folder, where another `sessiond` may lie, off the import path.
 DAEMON_ARGUMENTS = ("-P", "-m", "sessiond.daemon")
+
+
+class Names(NamedTuple):
+    socket: str
+    service: str
+
+
+def names(locations: Locations) -> Names:
+    """Each profile is an instance, with files of its own, since each may have been installed from another place."""
+    stem = f"sessiond@{locations.profile}" if locations.profile else "sessiond"
+    return Names(f"{stem}.socket", f"{stem}.service")
 
 
 def folder() -> Path:
@@ -38,23 +49,27 @@ def render(locations: Locations) -> dict[str, str]:
     if len(os.fsencode(locations.socket)) > 107:
         raise Invalid(f"systemd cannot listen at {locations.socket}, which is over 107 bytes; shorten SESSIOND_HOME")
     # The manager does not have this shell's environment, so the unit carries what chose the store.
-    if os.environ.get("SESSIOND_HOME"):
-        environment = {"SESSIOND_HOME": locations.home}
-    else:
-        environment = {"XDG_DATA_HOME": locations.home.parent, "XDG_CONFIG_HOME": locations.config.parents[1]}
+    environment = locations.environment(os.environ)
+    if "SESSIOND_HOME" not in environment:
+        for variable, default in (("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config")):
+            environment[variable] = str(xdg_folder(os.environ, variable, default))
     start = [f"ExecStart={_quoted(sys.executable)} {' '.join(DAEMON_ARGUMENTS)}"]
     start += [f"Environment={_quoted(f'{name}={value}')}" for name, value in environment.items()]
-    service, socket = (files("sessiond.systemd").joinpath(name).read_text() for name in (SERVICE, SOCKET))
+    service, socket = (
+        files("sessiond.systemd").joinpath(f"sessiond.{kind}").read_text() for kind in ("service", "socket")
+    )
+    own = names(locations)
+    service = service.replace("=sessiond.socket", f"={own.socket}")
     return {
-        SERVICE: re.sub(r"(?m)^#.*\nExecStart=.*", lambda _: "\n".join(start), service),
-        SOCKET: re.sub(r"(?m)^ListenStream=.*", lambda _: _listen_line(locations), socket),
+        own.service: re.sub(r"(?m)^#.*\nExecStart=.*", lambda _: "\n".join(start), service),
+        own.socket: re.sub(r"(?m)^ListenStream=.*", lambda _: _listen_line(locations), socket),
     }
 
 
 def serves(locations: Locations) -> bool:
     """Whether the installed units are for this store."""
     try:
-        return _listen_line(locations) in (folder() / SOCKET).read_text().splitlines()
+        return _listen_line(locations) in (folder() / names(locations).socket).read_text().splitlines()
     except (OSError, Invalid):
         return False
 

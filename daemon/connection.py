@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Iterable
 from ..protocol import jsontext
 from ..protocol.jsontext import Object
 from ..protocol.limits import MIB, REQUEST_BYTES, SUBSCRIBER_BACKLOG_BYTES
+from ..protocol.sockets import peer_program
 
 log = logging.getLogger(__name__)
 _HANG_UP_SECONDS = 1
@@ -17,6 +18,9 @@ class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self.listening = False
+        # The sessions that are interrupted if it ends.
+        self.attached: set[str] = set()
+        self.client = peer_program(writer.get_extra_info("socket"))
 
     async def lines(self) -> AsyncIterator[bytes | None]:
         """Each request. None stands for one that is too large, at once; the rest of it is then discarded."""

@@ -35,7 +35,9 @@ def main() -> int:
         epilog="SESSIOND_HOME chooses the store. `sessions config` shows the settings.",
     )
     parser.add_argument("--version", action="version", version=f"sessiond {VERSION}")
-    parser.parse_args()
+    parser.add_argument("--profile", metavar="NAME", help="a separate store, as with SESSIOND_PROFILE")
+    if (profile := parser.parse_args().profile) is not None:
+        os.environ["SESSIOND_PROFILE"] = profile
     os.umask(0o077)
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

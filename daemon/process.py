@@ -53,11 +53,11 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
         services = Services(locations, config, environ)
         stack.callback(services.sessions.catalog.cache.close)
         services.sessions.listeners.append(_log_transitions)
-        server = Server(lambda client, line: rpc.answer(Call(services, client), line), services.subscriptions.drop)
+        server = Server(lambda client, line: rpc.answer(Call(services, client), line), services.disconnected)
 
-        parts = (services.timers, services.follower, services.index, services.search, config)
-        timers, follower, *others = (asyncio.create_task(part.run()) for part in parts)
-        for task in (timers, follower, *others):
+        parts = (services.timers, services.follower, services.memory, services.index, services.search, config)
+        timers, follower, memory, *others = (asyncio.create_task(part.run()) for part in parts)
+        for task in (timers, follower, memory, *others):
             # Better to exit, and be restarted, than to serve on with a part missing.
             task.add_done_callback(lambda _: services.stopping.set())
         watchdog = asyncio.create_task(systemd.feed_watchdog(environ))
@@ -73,9 +73,12 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
             services.timers.stop()
             services.follower.stop()
             services.compactor.cancel_all()
+            await services.attachments.stop()
             await server.stop()
             await services.compactor.finish()
             await asyncio.gather(timers, follower)
+            services.memory.stop()
+            await memory
             services.index.stop()
             services.search.stop()
             await asyncio.gather(*others)

@@ -67,6 +67,8 @@ class Resumer:
             return await self.move(session, agent, wish)
         async with self._writing_back:
             if path := await asyncio.to_thread(WRITERS[agent.name].find, wish.environ, source.id):
+                if session.binding and await self._is_behind(session, agent, path):
+                    return await self.move(session, agent, wish)
                 return _answer(session, agent, source.id, cwd, path)
             messages = await self._messages(session, wish.budget, is_move=False)
             former = tuple(Path(cursor.place) for cursor in reversed(session.cursors))
@@ -77,6 +79,16 @@ class Resumer:
             ):
                 change.record(written)
         return _answer(change.session, agent, source.id, cwd, path) | _written(messages)
+
+    async def _is_behind(self, session: Session, agent: Agent, path: Path) -> bool:
+        """The turns of an SDK session that was resumed from here never reach the file that it began."""
+
+        def lacks_the_last(history: StoredHistory) -> bool:
+            last = next((message["id"] for message in history.backward() if "id" in message), None)
+            with closing(Staged(READERS[agent.name](FileFeed(self._mirrors.source(path))))) as staged:
+                return last is not None and last not in staged.ids
+
+        return await self._sessions.read(session.id, lacks_the_last)
 
     async def move(self, session: Session, agent: Agent, wish: Wish) -> Object:
         """The new session is made before the file can be seen, so the follower finds it with nothing to add."""

@@ -79,7 +79,7 @@ class Server:
                             await connection.reply(reply)
                     # Requests that are already here and need no I/O would otherwise never give way.
                     await asyncio.sleep(0)
-                if connection.listening:
+                if connection.listening or connection.attached:
                     await connection.hung_up()
         finally:
             self._on_close(connection)

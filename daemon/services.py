@@ -5,16 +5,24 @@ from collections.abc import Mapping
 
 from ..protocol import times
 from ..protocol.locations import Locations
+from ..state.events import ThreadSet
 from ..storage.catalog import Catalog
 from ..storage.files import FileStore
+from ..storage.memory import LoggedMemory
 from ..storage.note_files import NoteFiles
 from ..storage.system_log import SystemLog
+from .attachments import Attachments
 from .compactor import Compactor
+from .connection import Connection
+from .contexts import Contexts
 from .follow_list import FollowList
 from .follower import Follower
+from .generations import Generations
 from .importer import Importer
 from .index import Index
+from .journals import Journal
 from .live_config import LiveConfig
+from .memory import Memory
 from .mirrors import Mirrors
 from .resumer import Resumer
 from .search import Search
@@ -50,6 +58,19 @@ class Services:
         system.discard_unfinished()
         self.follower = Follower(self.sessions, mirrors, FollowList(SystemLog(system, "follow")))
         self.resumer = Resumer(self.sessions, mirrors, self.summaries)
+        self.threads = Journal(SystemLog(system, "threads"), ThreadSet, lambda event: event.name)
+        self.generations = Generations(SystemLog(system, "settings"))
+        engine = LoggedMemory(SystemLog(system, "memory"), cache / "memory.sqlite")
+        self.system_logs = (self.threads.log, self.generations.journal.log, engine.log)
+        self.memory = Memory(self.sessions, self.summaries, engine)
+        self.contexts = Contexts(
+            self.sessions, self.summaries, self.search, self.memory, self.tokenizers, locations.home / "notes"
+        )
+        self.attachments = Attachments(self.sessions)
         self.subscriptions = Subscriptions()
         self.sessions.listeners.append(self.subscriptions.publish)
         config.on_change = self.timers.recheck
+
+    def disconnected(self, connection: Connection) -> None:
+        self.subscriptions.drop(connection)
+        self.attachments.vanished(connection)

@@ -13,10 +13,11 @@ from ..protocol import times
 from ..protocol.errors import NotFound, Unavailable
 from ..protocol.jsontext import Object
 from ..protocol.settings import Settings
-from ..state import events, lifecycle
+from ..state import events, lifecycle, remembering
 from ..state.change import Change
 from ..state.lookups import names_of
 from ..state.session import ANY_ID, OUR_ID, Session
+from ..storage import ledger
 from ..storage.cache import CacheLost
 from ..storage.catalog import Catalog, Known, Selection
 from ..storage.history import StoredHistory
@@ -36,6 +37,21 @@ def new_id() -> str:
 
 def no_such_session(name: str) -> NotFound:
     return NotFound(f'no session has the id or key "{name[:100]}"')
+
+
+class _Noted:
+    """What the catalog needs of lines that go by."""
+
+    def __init__(self) -> None:
+        self.names: list[tuple[str, int]] = []
+        self.ledger: list[Object] = []
+
+    def among(self, lines: Iterable[Object]) -> Iterator[Object]:
+        for line in lines:
+            self.names += [(name, line["seq"]) for name in names_of(line)]
+            if ledger.belongs(line):
+                self.ledger.append(line)
+            yield line
 
 
 class Sessions:
@@ -154,10 +170,10 @@ class Sessions:
 
     async def create(self, change: Change, lines: Iterable[Object]) -> None:
         """Store a new log. `lines` is gone through off the event loop, and may build `change` as it goes."""
-        ids: list[tuple[str, int]] = []
+        noted = _Noted()
         async with self._lock(change.session.id):
-            await asyncio.to_thread(self.store.create, change.session.id, _noting_ids(lines, ids))
-            await self._stored(change.session, change.lines, ids, self.catalog.cache.generation)
+            await asyncio.to_thread(self.store.create, change.session.id, noted.among(lines))
+            await self._stored(change.session, change.lines, noted, self.catalog.cache.generation)
 
     def _is_behind(self, session: Session) -> bool:
         abandoned_compaction = session.status == "compacting" and session.id not in self.compacting
@@ -167,6 +183,8 @@ class Sessions:
         if change.session.status == "compacting" and change.session.id not in self.compacting:
             lifecycle.end_compaction(change, "interrupted")
         lifecycle.catch_up(change, self.defaults())
+        if change.session.is_shelved:
+            remembering.note_if_due(change, self.settings(change.session).memory_scope)
 
     async def _load(self, session_id: str) -> Session:
         """The caller holds the session's lock."""
@@ -191,20 +209,20 @@ class Sessions:
         return change.session
 
     async def _replay(self, session_id: str, known: Known | None) -> Session:
-        def fold() -> tuple[Session, list[tuple[str, int]]]:
-            session, ids = Session(session_id), list[tuple[str, int]]()
-            for line in _noting_ids(self.store.replay(session_id), ids):
+        def fold() -> tuple[Session, _Noted]:
+            session, noted = Session(session_id), _Noted()
+            for line in noted.among(self.store.replay(session_id)):
                 session.apply(line)
-            return session, ids
+            return session, noted
 
         self.problems.pop(session_id, None)
         try:
             try:
-                session, ids = await asyncio.to_thread(fold)
+                session, noted = await asyncio.to_thread(fold)
             except Damaged as damage:
                 done = await asyncio.to_thread(self.store.repair, session_id)
                 self._report(session_id, f"the log of {session_id} was damaged ({damage}); {done}")
-                session, ids = await asyncio.to_thread(fold)
+                session, noted = await asyncio.to_thread(fold)
         except (Unavailable, OSError) as error:
             self._report(session_id, f"the log of {session_id} cannot be used: {error}")
             if known and not isinstance(error, OSError):
@@ -212,8 +230,8 @@ class Sessions:
                 self._forget(known.session)
             raise Unavailable(self.problems[session_id]) from error
         generation = self.catalog.cache.generation
-        self.catalog.forget_message_ids(session_id)
-        await self._stored(session, [], ids, generation)
+        self.catalog.forget_lines(session_id)
+        await self._stored(session, [], noted, generation)
         if session.key and len(self.catalog.holders(session.key)) > 1:
             self._scanned_generation = -1
         change = Change(session, times.now())
@@ -248,10 +266,10 @@ class Sessions:
 
         generation = self.catalog.cache.generation
         await asyncio.to_thread(write)
-        ids: list[tuple[str, int]] = []
-        await self._stored(session, list(_noting_ids(lines, ids)), ids, generation)
+        noted = _Noted()
+        await self._stored(session, list(noted.among(lines)), noted, generation)
 
-    async def _stored(self, session: Session, lines: list[Object], ids: list[tuple[str, int]], generation: int) -> None:
+    async def _stored(self, session: Session, lines: list[Object], noted: _Noted, generation: int) -> None:
         """The lines are on disk, so nothing that fails here may fail the request."""
         if session.is_shelved or not lines:
             try:
@@ -259,10 +277,11 @@ class Sessions:
             except OSError as error:
                 log.error("cannot move the log of %s, which stays whole where it is: %s", session.id, error)
         try:
-            for start in range(0, len(ids), _IDS_AT_ONCE):
+            for start in range(0, max(len(noted.names), len(noted.ledger)), _IDS_AT_ONCE):
                 if start:
                     await asyncio.sleep(0)
-                self.catalog.add_message_ids(session.id, ids[start : start + _IDS_AT_ONCE])
+                self.catalog.add_message_ids(session.id, noted.names[start : start + _IDS_AT_ONCE])
+                self.catalog.ledger.add(session.id, noted.ledger[start : start + _IDS_AT_ONCE])
             # If the catalog was lost meanwhile, the earlier ids went with it. No stamp has the log replayed.
             intact = generation == self.catalog.cache.generation
             self.catalog.put(session, (self.store.stamp(session.id) or "") if intact else "")
@@ -286,9 +305,3 @@ def _passing_over_bad_logs() -> Generator[None]:
         raise
     except (NotFound, Unavailable, OSError):
         pass
-
-
-def _noting_ids(lines: Iterable[Object], ids: list[tuple[str, int]]) -> Iterator[Object]:
-    for line in lines:
-        ids += [(name, line["seq"]) for name in names_of(line)]
-        yield line

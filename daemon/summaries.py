@@ -10,11 +10,12 @@ from itertools import islice, takewhile
 from ..protocol import times
 from ..protocol.errors import Unavailable
 from ..protocol.settings import Settings
+from ..state import standing
 from ..state.compaction import Plan
 from ..state.extractive import writing
 from ..state.extractive.notes import Notes
 from ..state.headlines import shorten
-from ..state.history import History
+from ..state.history import History, standing_in
 from ..state.messages import Message, is_prompt, seq_of
 from ..state.summary import APPENDIX_MARK, Limit, Written
 from ..storage.history import StoredHistory
@@ -35,6 +36,7 @@ _FOLLOWING = 200
 _TEXT_SHARE, _TIME_SHARE = 0.7, 0.8
 # What the lists get even if the text runs over.
 _LISTS_SHARE = 0.2
+_STANDING_SHARE = 0.6
 
 
 class Summaries:
@@ -60,7 +62,11 @@ class Summaries:
         return notes
 
     def for_context(self, history: History, before: int, limit: Limit) -> str:
-        """It blocks. It depends on nothing from `before` on, so contexts that are cut there all begin alike."""
+        """It blocks. It depends on no message from `before` on, so contexts that are cut there all begin alike."""
+        head, rest = _headed(history, limit)
+        return (head + self.extracted(history, before, rest)).rstrip()
+
+    def extracted(self, history: History, before: int, limit: Limit) -> str:
         session = history.session
         key = (
             session.id,
@@ -80,6 +86,11 @@ class Summaries:
         return text
 
     async def for_compaction(self, history: StoredHistory, planned: Plan, settings: Settings) -> Written:
+        head, rest = await self._sessions.off_loop(lambda history: _headed(history, planned.limit), history)
+        written = await self._write(history, planned._replace(limit=rest), settings)
+        return written._replace(text=(head + written.text).rstrip() if head else written.text)
+
+    async def _write(self, history: StoredHistory, planned: Plan, settings: Settings) -> Written:
         # A thread cannot be killed, so it is asked to stop.
         cancelled, limit = threading.Event(), planned.limit
         off_loop = self._sessions.off_loop
@@ -117,7 +128,7 @@ class Summaries:
             summarizer,
             settings,
             lambda reader: self._sessions.off_loop(reader, history),
-            lambda before, limit: self.for_context(history, before, limit),
+            lambda before, limit: self.extracted(history, before, limit),
         )
         asked = planned.limit._replace(amount=max(1, int(planned.limit.amount * _TEXT_SHARE)))
         patience = times.seconds(settings.compact_timeout)
@@ -126,6 +137,12 @@ class Summaries:
                 return await rolling.summarize(planned.kept_from, asked, planned.limit)
         except TimeoutError:
             raise Failed("its calls took most of compact_timeout") from None
+
+
+def _headed(history: History, limit: Limit) -> tuple[str, Limit]:
+    """What stands in the session, which comes first in any summary, and the room that it leaves."""
+    head = standing.write(standing_in(history), limit._replace(amount=int(limit.amount * _STANDING_SHARE)))[0]
+    return (f"{head}\n\n", limit._replace(amount=max(1, limit.amount - limit.size(head) - 4))) if head else ("", limit)
 
 
 def _following(history: History, kept_from: int) -> list[Message]:

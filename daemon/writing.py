@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from ..protocol.errors import Conflict
 from ..protocol.jsontext import Object, dumps
+from ..state.change import Change
 from ..state.lookups import once_name
 from ..state.messages import Message, says_the_same
 from ..state.session import Session
@@ -49,17 +50,27 @@ def done_before(sessions: Sessions, session_id: str, once: str | None) -> int | 
     return None if once is None else sessions.catalog.message_seqs(session_id, [once_name(once)]).get(once_name(once))
 
 
-def check_is_ours(services: Services, session: Session) -> None:
+def keeper_of(services: Services, session: Session) -> str | None:
     """Where another program has the conversation, a change here would be one that it never learns of."""
     if services.follower.followed.follows(session):
-        keeper = f"followed from {session.agent}"
-    elif session.binding:
-        keeper = f"kept for {session.binding.space}"
-    else:
-        return
-    raise Conflict(
-        f"{session.id} is {keeper}, and takes no appends; `sessions fork {session.id}` gives a copy that does"
-    )
+        return f"followed from {session.agent}"
+    return f"kept for {session.binding.space}" if session.binding else None
+
+
+def check_is_ours(services: Services, session: Session) -> None:
+    if keeper := keeper_of(services, session):
+        raise Conflict(
+            f"{session.id} is {keeper}, and takes no appends; `sessions fork {session.id}` gives a copy that does"
+        )
+
+
+async def admitted(services: Services, change: Change, messages: Sequence[Message], client: str) -> list[Message]:
+    """Each marked with who sent it, and with the settings that the session has by now."""
+    origin = {
+        "client": client[:200],
+        "settings": await services.generations.hash_of(services.sessions.settings(change.session)),
+    }
+    return [{**message, "_sd": message.get("_sd", {}) | origin} for message in messages]
 
 
 def check_is_current(session: Session, expected_seq: int | None) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from sessiond.client.cli.main import GROUPS, parser_for
+from sessiond.client.cli.main import GROUPS, actions_of, parser_for
 from sessiond.protocol.config import Config
-from sessiond.protocol.methods import METHODS
+from sessiond.protocol.methods import METHODS, Append
 from sessiond.protocol.settings import DECLARED, Settings
 
 SCOPES = {"daemon": "", "lifecycle": "session", "compaction": "session, call"}
@@ -48,7 +48,7 @@ def description_of(schema: Any) -> str:
 
 
 def protocol() -> Iterator[str]:
-    for method in METHODS.values():
+    for method in sorted(METHODS.values(), key=lambda one: one.params.__module__ != Append.__module__):
         yield f"\n### {method.name}\n\n{inspect.getdoc(method.params)}{' Local.' * method.local}\n"
         schema = msgspec.json.schema(method.params)["$defs"][method.params.__name__]
         for name, one in schema["properties"].items():
@@ -61,11 +61,10 @@ def protocol() -> Iterator[str]:
 def commands() -> Iterator[str]:
     for task, group in GROUPS.items():
         yield f"\n## {task}"
-        for name, (_, summary) in group.items():
-            parser = parser_for(name)
-            yield f"\n### sessions {name}\n\n{summary}.{f' {parser.epilog}' if parser.epilog else ''}\n"
-            # argparse's own layout changes between Python versions.
-            for action in parser._actions[1:]:  # pyright: ignore[reportPrivateUsage]
+        for parser in (parser_for(name, action) for name in group for action in actions_of(name)):
+            yield f"\n### {parser.prog}\n\n{parser.description}{f' {parser.epilog}' if parser.epilog else ''}\n"
+            # argparse's own layout changes between Python versions. The first is --help, and the last --profile.
+            for action in parser._actions[1:-1]:  # pyright: ignore[reportPrivateUsage]
                 yield f"- `{usage(action)}`: {action.help}"
 
 

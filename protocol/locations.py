@@ -5,11 +5,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from .errors import Invalid
+
+_DEFAULT_PROFILE = "default"
+
 
 class Locations(NamedTuple):
     home: Path
     socket: Path
     config: Path
+    profile: str | None = None
+
+    def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """The variables that lead a process here, where `environ` has the folders that it would go by."""
+        profile = {"SESSIOND_PROFILE": self.profile or _DEFAULT_PROFILE}
+        if not environ.get("SESSIOND_HOME") and locate({**environ, **profile}) == self:
+            return profile
+        return profile | {"SESSIOND_HOME": str(self.home.parents[1] if self.profile else self.home)}
 
     @property
     def spare_socket(self) -> Path:
@@ -28,6 +40,17 @@ def xdg_folder(environ: Mapping[str, str], variable: str, default: str) -> Path:
 
 
 def locate(environ: Mapping[str, str] = os.environ) -> Locations:
+    home, socket, config, _ = usual = _without_profile(environ)
+    if (name := environ.get("SESSIOND_PROFILE") or _DEFAULT_PROFILE) == _DEFAULT_PROFILE:
+        return usual
+    # It becomes the name of a folder, on file systems that ignore case too, and of a systemd instance.
+    if len(name) > 32 or name[0] == "-" or name.strip("abcdefghijklmnopqrstuvwxyz0123456789_-"):
+        raise Invalid(f"profile: a name has up to 32 of a-z, 0-9, _ and -, and does not begin with -: {name[:60]!r}")
+    own = Path("profiles", name)
+    return Locations(home / own, socket.parent / own / socket.name, config.parent / own / config.name, name)
+
+
+def _without_profile(environ: Mapping[str, str]) -> Locations:
     if chosen := environ.get("SESSIOND_HOME"):
         home = Path(chosen).expanduser().absolute()
         return Locations(home, home / "sessiond.sock", home / "config.toml")

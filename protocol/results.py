@@ -108,6 +108,7 @@ class Context(TypedDict):
     messages: list[Any]
     tokens: int
     system: NotRequired[str]
+    assembly: NotRequired[str]
 
 
 class Recalled(TypedDict):
@@ -124,6 +125,8 @@ class Hit(TypedDict):
     timestamp: str
     title: str | None
     key: str | None
+    # Its id, if the hit is a record.
+    record: NotRequired[str]
 
 
 class Hits(TypedDict):
@@ -259,3 +262,200 @@ class Reindexed(TypedDict):
 class Stopping(TypedDict):
     pid: int
     systemd: bool
+
+
+Kind: TypeAlias = Literal["record", "log", "flag", "task"]
+TaskStatus: TypeAlias = Literal["todo", "in_progress", "blocked", "done"]
+ThreadStatus: TypeAlias = Literal["open", "blocked", "resolved"]
+DelegationStatus: TypeAlias = Literal["pending", "running", "done", "failed"]
+Verdict: TypeAlias = Literal["good", "stale_included", "missing_memory", "too_large", "irrelevant", "other"]
+
+
+class Added(TypedDict):
+    id: str
+
+
+class Record(TypedDict):
+    id: str
+    session: str
+    seq: int
+    at: str
+    kind: Kind
+    content: str
+    confidence: float | None
+    tags: list[str]
+    parent_id: str | None
+    thread: str | None
+    # A task's or a flag's, and what was said with it: for a flag, the verdict.
+    status: str | None
+    note: str | None
+
+
+class Step(TypedDict):
+    seq: int
+    at: str
+    status: str
+    note: str | None
+
+
+class TracedRecord(Record):
+    history: list[Step]
+    children: list[str]
+
+
+class Records(TypedDict):
+    records: list[Record]
+    cursor: str | None
+
+
+class Flags(TypedDict):
+    flags: list[Record]
+    cursor: str | None
+
+
+class Thread(TypedDict):
+    name: str
+    status: ThreadStatus
+    note: str | None
+    at: str
+    records: int
+    open_flags: int
+    sessions: int
+
+
+class Threads(TypedDict):
+    threads: list[Thread]
+
+
+class Saved(TypedDict):
+    seq: int
+
+
+class Checkpoint(TypedDict):
+    seq: int
+    at: str
+    task: str | None
+    last_tool: str | None
+    state: Any
+
+
+class Checkpoints(TypedDict):
+    checkpoints: list[Checkpoint]
+
+
+class Delegation(TypedDict):
+    id: str
+    session: str
+    at: str
+    by: str
+    to: str
+    task: str
+    status: DelegationStatus
+    result: str | None
+    # The sub-agent's own session, if it has one.
+    child: str | None
+
+
+class Delegations(TypedDict):
+    delegations: list[Delegation]
+    cursor: str | None
+
+
+class Brief(TypedDict):
+    text: str
+    tokens: int
+    session: Entry
+    summary: str
+    checkpoint: Checkpoint | None
+    decisions: list[Record]
+    tasks: list[Record]
+    flags: list[Record]
+    delegations: list[Delegation]
+    assembly: NotRequired[str]
+
+
+class Feedback(TypedDict):
+    id: str
+    at: str
+    verdict: Verdict
+    note: str | None
+
+
+class Assembly(TypedDict):
+    id: str
+    session: str
+    at: str
+    of: Literal["context", "brief"]
+    budget: int
+    tokens: int
+    agent: str | None
+    # Spans, `[first, last]`, of the lines that went in.
+    seqs: list[list[int]]
+    recalled: list[int]
+    summarized: bool
+    memories: list[str]
+    notes: str | None
+    feedback: list[Feedback]
+
+
+class Assemblies(TypedDict):
+    assemblies: list[Assembly]
+    tally: dict[Verdict, int]
+    cursor: str | None
+
+
+class MemorySource(TypedDict):
+    how: Literal["told", "learned"]
+    session: str | None
+    seq: int | None
+    client: str | None
+
+
+class MemoryItem(TypedDict):
+    id: str
+    scope: str
+    content: str
+    at: str
+    source: MemorySource
+
+
+class Recollection(TypedDict):
+    items: list[MemoryItem]
+    more: bool
+
+
+class MemoryItems(TypedDict):
+    items: list[MemoryItem]
+    cursor: str | None
+
+
+class Notes(TypedDict):
+    path: str
+    text: str | None
+
+
+class Turn(TypedDict):
+    seq: int
+    through: int
+    at: str
+    role: str
+    text: str
+    client: str | None
+    model: str | None
+    settings: str | None
+
+
+class Authorship(TypedDict):
+    seq: int
+    at: str
+    summarizer: str
+    fallback: str | None
+    kept_from: int | None
+
+
+class Provenance(TypedDict):
+    turns: list[Turn]
+    summaries: list[Authorship]
+    generations: dict[str, dict[str, Any] | None]
+    after: int
+    more: bool

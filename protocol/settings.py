@@ -68,6 +68,12 @@ def _text(value: Any) -> str:
     return value.strip()
 
 
+def _label(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or len(value) > 200:
+        raise ValueError("expected text of at most 200 characters")
+    return value
+
+
 def _secret(value: Any) -> str:
     if not ((key := _text(value)).isascii() and key.isprintable()):
         raise ValueError("expected printable ASCII")
@@ -163,6 +169,17 @@ class Settings:
     max_input_characters: int = _setting(
         1_048_576, "compaction", _whole(1000), "The most that one call is given. Longer history goes in pieces."
     )
+    memory_scope: str | None = _setting(
+        None, "lifecycle", _label, "Turns memory on: contexts recall from this scope, and archiving adds to it."
+    )
+    agent_notes: bool = _setting(False, "lifecycle", _switch, "Whether a context has its agent's notes.")
+    carry_brief: bool = _setting(
+        False, "lifecycle", _switch, "Whether a new session under a cleared key begins with the last one's brief."
+    )
+    memory_items: int = _setting(10_000, "daemon", _whole(1), "The most items in one scope.")
+    memory_item_characters: int = _setting(16_384, "daemon", _whole(1), "The most characters in one item.")
+    memory_recall_items: int = _setting(8, "daemon", _whole(1), "The most items that one recall gives.")
+    memory_recall_characters: int = _setting(16_384, "daemon", _whole(1), "The most characters that one recall gives.")
     autostart: bool = _setting(
         True, "daemon", _switch, "Whether a client that finds no daemon starts one, through systemd if installed."
     )

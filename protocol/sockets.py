@@ -31,3 +31,22 @@ def peer_uid(connection: socket.socket) -> int:
         return uid
     # macOS and FreeBSD: LOCAL_PEERCRED at SOL_LOCAL fills a `struct xucred`, a version and then the uid.
     return struct.unpack_from("II", connection.getsockopt(0, 1, 128))[1]
+
+
+def peer_program(connection: socket.socket) -> str:
+    """The name of the program at the other end, or of the script that it runs. Its arguments may be secret."""
+    if sys.platform != "linux":
+        return "unknown"
+    pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+    try:
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            program, *rest = file.read(4096).decode(errors="replace").split("\0")
+    except OSError:
+        return "unknown"
+    name = os.path.basename(program.partition(" ")[0] if not any(rest) else program)
+    if name.startswith(("python", "node")):
+        script = next(
+            (word for word in rest if word in ("-c", "-e", "-p", "--eval", "-") or not word.startswith("-")), ""
+        )
+        name = os.path.basename(script) if script and not script.startswith("-") else name
+    return name[:100] or "unknown"

@@ -83,7 +83,11 @@ def plan(history: History, settings: Settings, given: Collection[str] = ()) -> P
 
     if previous and kept_from == previous.kept_from:
         same_clip = previous.clip is not None if clip else previous.clip is None
-        if same_clip and (not sized_summary or str(limit) == previous.summary_limit):
+        if (
+            same_clip
+            and session.standing_seq < previous.seq
+            and (not sized_summary or str(limit) == previous.summary_limit)
+        ):
             return None
     elif not previous and clip is None and all(seq_of(older) in anchors for older in history.backward(kept_from - 1)):
         return None

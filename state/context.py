@@ -67,8 +67,9 @@ class Builder:
         self._meter, self._cost = request.meter, request.meter.messages
         self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchored(history).items()}
         fixed = sum(map(self._cost, self._anchors.values()))
-        self._room = int(request.budget / request.scale) - fixed
-        if self._room < 0:
+        # In the meter's tokens. A caller that adds to the context takes its share of this first.
+        self.room = self._whole_room = int(request.budget / request.scale) - fixed
+        if self.room < 0:
             raise TooLarge(
                 f"the system and pinned messages of {self._session.id} alone take {fixed * request.scale:.0f}"
                 f" tokens, and the budget leaves {request.budget}; raise the budget, or let one go with"
@@ -76,7 +77,7 @@ class Builder:
             )
 
     def build(self, recall: Recall | None = None) -> list[Message]:
-        body = self._body(self._room)
+        body = self._body(self.room)
         recalled: list[Message] = []
         if recall and any(seq_of(message) < body.first_seq for message in recall.best_first):
             body, recalled = self._with_recall(recall)
@@ -89,16 +90,16 @@ class Builder:
         return quote(self._meter, recall, body.first_seq, room, anchors)
 
     def _with_recall(self, recall: Recall) -> tuple[_Body, list[Message]]:
-        least, most = (int(self._room * share) for share in _RECALL_SHARES)
+        least, most = (int(self.room * share) for share in _RECALL_SHARES)
         newest = next(exchanges(self._history.backward()))
         # Recall never costs the newest exchange its place, unless that would take most of the room.
-        needed = min(int(self._cost(self._prepared(newest)) / (1 - _SUMMARY_SHARE)) + 1, self._room - least)
-        share = min(max(least, min(most, _ENOUGH_RECALL_TOKENS)), self._room - needed)
-        body = self._body(self._room - share)
+        needed = min(int(self._cost(self._prepared(newest)) / (1 - _SUMMARY_SHARE)) + 1, self.room - least)
+        share = min(max(least, min(most, _ENOUGH_RECALL_TOKENS)), self.room - needed)
+        body = self._body(self.room - share)
         used = self._cost(self._quote(recall, body, share))
         if used < share * 0.9:
-            body, share = self._body(self._room - used), used
-        return body, self._quote(recall, body, min(self._room - body.tokens, max(share, most)))
+            body, share = self._body(self.room - used), used
+        return body, self._quote(recall, body, min(self.room - body.tokens, max(share, most)))
 
     def _prepared(self, exchange: Exchange) -> list[Message]:
         return [self._request.prepare(message) for message in exchange.messages]
@@ -116,7 +117,7 @@ class Builder:
             if body.tokens > room:
                 return None
             if compaction and exchange.seq < compaction.kept_from:
-                self._top_up(body, compaction, self._room - room + body.tokens - since)
+                self._top_up(body, compaction, self._whole_room - room + body.tokens - since)
                 break
             messages = self._prepared(exchange)
             is_anchor = exchange.seq in self._anchors

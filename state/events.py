@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ..protocol.jsontext import Object
-from ..protocol.results import Status
+from ..protocol.results import Kind, MemorySource, Status, ThreadStatus, Verdict
 from ..protocol.settings import check_request
 from ..protocol.times import parse_time
 from .messages import Message
@@ -238,6 +238,108 @@ class AgentRecord(Event, frozen=True, tag="agent_record"):
 
     text: str
     distinct: bool = False
+
+
+class Recorded(Event, frozen=True, tag="record"):
+    id: str
+    kind: Kind
+    content: str
+    confidence: float | None = None
+    tags: tuple[str, ...] = ()
+    parent_id: str | None = None
+    thread: str | None = None
+
+
+class Delegated(Event, frozen=True, tag="delegation"):
+    id: str
+    by: str
+    to: str
+    task: str
+
+
+class StatusSet(Event, frozen=True, tag="record_status"):
+    """Of the task, flag or delegation at the `seq` `of`. `previous` is the line with the status before."""
+
+    id: str
+    kind: str
+    of: Count
+    previous: Count
+    status: str
+    # For a flag the verdict, and for a delegation what came back.
+    note: str | None = None
+
+
+class Checkpointed(Event, frozen=True, tag="checkpoint"):
+    task: str | None = None
+    last_tool: str | None = None
+    state: Any = None
+    previous: Count = 0
+
+
+class Ended(Event, frozen=True, tag="ended"):
+    """It holds until the next message."""
+
+    outcome: Literal["interrupted", "completed"]
+    note: str | None = None
+
+
+class Assembled(Event, frozen=True, tag="assembly"):
+    id: str
+    of: Literal["context", "brief"]
+    budget: Count
+    tokens: Count
+    seqs: Spans
+    agent: str | None = None
+    recalled: tuple[Count, ...] = ()
+    summarized: bool = False
+    memories: tuple[str, ...] = ()
+    notes: str | None = None
+
+
+class Feedback(Event, frozen=True, tag="feedback"):
+    id: str
+    assembly: str
+    verdict: Verdict
+    note: str | None = None
+
+
+class LearningDue(Event, frozen=True, tag="learning_due"):
+    scope: str
+
+
+class Learned(Event, frozen=True, tag="learned"):
+    """Memory has these items of the log up to `through`."""
+
+    through: Count
+    items: tuple[str, ...]
+
+
+class Remembered(Event, frozen=True, tag="remember"):
+    """In memory's log."""
+
+    id: str
+    scope: str
+    content: str
+    source: MemorySource
+
+
+class Forgotten(Event, frozen=True, tag="forget"):
+    id: str
+
+
+class ThreadSet(Event, frozen=True, tag="thread"):
+    """In the threads' log."""
+
+    name: str
+    status: ThreadStatus
+    note: str | None = None
+
+
+class Generation(Event, frozen=True, tag="generation"):
+    """In the settings' log."""
+
+    hash: str
+    settings: dict[str, Any]
 
 
 class Followed(Event, frozen=True, tag="follow"):

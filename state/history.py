@@ -7,6 +7,7 @@ from typing import Protocol
 from ..protocol.jsontext import Object, dumps
 from .messages import Message
 from .session import Session
+from .standing import Told, told
 
 
 class History(Protocol):
@@ -25,6 +26,8 @@ class History(Protocol):
 
     def line(self, seq: int) -> Object | None: ...
 
+    def raw_lines(self, after: int = 0, through: int | None = None) -> Iterator[Object]: ...
+
     def raw_line(self, seq: int) -> Object | None:
         """As it was written, whatever has amended it since."""
         ...
@@ -34,6 +37,12 @@ def stored_summary(history: History) -> str:
     compaction = history.session.compaction
     line = history.line(compaction.seq) if compaction else None
     return line["summary"] if line else ""
+
+
+def standing_in(history: History) -> Iterator[Told]:
+    for item in history.session.standing:
+        if added := history.raw_line(item.seq):
+            yield told(item, added, added if item.latest == item.seq else history.raw_line(item.latest) or {})
 
 
 def fingerprint(history: History, seq: int) -> str:

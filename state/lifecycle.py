@@ -28,6 +28,7 @@ TABLE = (
     Row("finish", ("compacting",), "idle", only_if="was_idle"),
     Row("finish", ("compacting",), "active"),
     Row("idle_after", ("active",), "idle"),
+    Row("interrupt", ("active",), "idle"),
     Row("archive_after", ("idle",), "archived", only_if="unpinned"),
     Row("archive", ("active", "idle"), "archived"),
     Row("wake", ("idle", "archived"), "active"),
@@ -122,6 +123,21 @@ def archive(change: Change, reason: str) -> None:
         _fire(change, "archive", reason)
 
 
+def interrupt(change: Change, note: str | None) -> None:
+    """What is archived is over already."""
+    session = change.session
+    if not (session.is_shelved or session.archive_requested or session.outcome):
+        change.record(events.Ended("interrupted", note))
+        if session.status == "active":
+            _fire(change, "interrupt", "interrupted")
+
+
+def complete(change: Change, note: str | None) -> None:
+    if change.session.outcome != "completed":
+        change.record(events.Ended("completed", note))
+    archive(change, "completed")
+
+
 def clear(change: Change) -> None:
     if change.session.key is not None:
         change.record(events.Keyed(None))
@@ -140,4 +156,4 @@ def begin_compaction(change: Change, reason: str) -> None:
 
 
 def end_compaction(change: Change, reason: str) -> None:
-    _fire(change, "finish", change.session.archive_requested or reason)
+    _fire(change, "finish", change.session.archive_requested or change.session.outcome or reason)

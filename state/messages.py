@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 from ..protocol.jsontext import Object, dumps, is_array, is_object
 
 Role = Literal["system", "user", "assistant", "tool"]
+_BOOKKEEPING = ("at", "once", "client", "settings")
 
 
 class ToolCall(TypedDict):
@@ -30,6 +31,7 @@ class Message(TypedDict):
     tool_call_id: NotRequired[str]
     is_error: NotRequired[bool]
     usage: NotRequired[Object]
+    delegation: NotRequired[Any]
     _sd: NotRequired[Object]
 
 
@@ -99,14 +101,27 @@ def is_earlier_stage(one: Message, other: Message) -> bool:
     return size(one) < size(other)
 
 
+def searched(line: Object) -> Message | None:
+    """A message, or a record as one. Text that no person typed may be boilerplate, or an echo of a summary."""
+    if is_message(line):
+        return None if "origin" in line else line
+    if line.get("type") != "record":
+        return None
+    content = " ".join([line["content"], *(f"#{tag}" for tag in line.get("tags", ()))])
+    return cast(
+        "Message",
+        {"seq": line["seq"], "role": "record", "content": content, "timestamp": line["timestamp"], "id": line["id"]},
+    )
+
+
 def inherited(message: Message) -> Message:
     """As a fork has it. Its tokens were paid for once, in the parent, and count there."""
     return cast("Message", {"inherited_usage" if name == "usage" else name: value for name, value in message.items()})
 
 
 def for_readers(message: Message) -> Message:
-    """Without its arrival time or its request's token. The rest of `_sd`, such as a caller's own fields, is theirs."""
+    """Without when and how it arrived. The rest of `_sd`, such as a caller's own fields, is theirs."""
     shown = message.copy()
-    if theirs := {name: value for name, value in shown.pop("_sd", {}).items() if name not in ("at", "once")}:
+    if theirs := {name: value for name, value in shown.pop("_sd", {}).items() if name not in _BOOKKEEPING}:
         shown["_sd"] = theirs
     return shown

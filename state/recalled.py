@@ -1,10 +1,13 @@
 """Older messages, quoted in a context because they bear on a query."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..protocol.limits import PAGE_BYTES
 from .headlines import one_line
+from .history import History
 from .messages import Message, all_text, seq_of
+from .pages import bounded
 from .snippets import snippet
 from .terms import Term
 from .tokens import Meter
@@ -13,11 +16,24 @@ _OPENING = "<recalled_messages>\nEarlier messages, word for word, by day and [se
 _CLOSING = "</recalled_messages>"
 # No one message may crowd out the rest.
 _LARGEST_SHARE = 0.25
+_PICKED_AT_ONCE = 100
 
 
 class Recall(NamedTuple):
     terms: Sequence[Term]
     best_first: Sequence[Message]
+
+
+def best(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
+    """The messages in that order, up to a page of them."""
+
+    def in_order() -> Iterator[Message]:
+        at_once = min(limit + 1, _PICKED_AT_ONCE)
+        for start in range(0, len(ranked), at_once):
+            seqs = ranked[start : start + at_once]
+            yield from sorted(history.pick(seqs), key=lambda message: seqs.index(seq_of(message)))
+
+    return bounded(in_order(), PAGE_BYTES, limit)[0]
 
 
 def _day(message: Message) -> str:
@@ -60,4 +76,9 @@ def _together(taken: list[tuple[Message, str]]) -> Message:
     for message, line in sorted(taken, key=lambda one: seq_of(one[0])):
         text += line if _day(message) == day else _day(message) + line
         day = _day(message)
-    return {"role": "user", "content": text + _CLOSING, "origin": "injected"}
+    return {
+        "role": "user",
+        "content": text + _CLOSING,
+        "origin": "injected",
+        "_sd": {"recalled": sorted(seq_of(one) for one, _ in taken)},
+    }

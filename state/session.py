@@ -9,10 +9,11 @@ from msgspec import Struct, field
 
 from ..protocol.jsontext import Object, dumps
 from ..protocol.times import format_time, parse_time
-from . import events
+from . import events, standing
 from .calibration import Calibration
 from .headlines import SUMMARY_WIDTH, TITLE_WIDTH, headline
 from .messages import Message, is_heartbeat, is_prompt, seq_of, text_of
+from .standing import Item as StandingItem
 from .tokens import ESTIMATE
 from .usage import Usage
 
@@ -100,6 +101,17 @@ class Session(Struct, omit_defaults=True):
     abandoned: tuple[tuple[int, int], ...] = ()
     # By a message's seq: that of the event with its latest version.
     amended: dict[int, int] = field(default_factory=dict[int, int])
+
+    standing: tuple[StandingItem, ...] = ()
+    # The last line that changed those.
+    standing_seq: int = 0
+    checkpoint_seq: int = 0
+    # How it ended and the line that says so, until it goes on.
+    outcome: str | None = None
+    ended_seq: int = 0
+    # The scope that awaits its learnings.
+    learning_for: str | None = None
+    learned_through: int = 0
 
     source: events.Sourced | None = None
     cursors: tuple[events.Cursor, ...] = ()
@@ -203,7 +215,7 @@ class Session(Struct, omit_defaults=True):
             self.anchors = (*(anchor for anchor in self.anchors if anchor[1:] != new[1:]), new)
 
     def _stir(self, at: int) -> None:
-        self.active_at = at
+        self.active_at, self.outcome, self.ended_seq = at, None, 0
         if self.status == "compacting":
             self.resting, self.archive_requested = "active", None
 
@@ -275,6 +287,26 @@ class Session(Struct, omit_defaults=True):
             case events.Amended():
                 self._apply_amendment(event)
             case _:
+                self._apply_of_work(event, at)
+
+    def _apply_of_work(self, event: events.Event, at: int) -> None:
+        match event:
+            case events.Recorded() | events.Delegated() | events.StatusSet():
+                if (items := standing.after(self.standing, event, self.last_seq)) != self.standing:
+                    self.standing, self.standing_seq = items, self.last_seq
+            case events.Checkpointed():
+                self.checkpoint_seq = self.last_seq
+            case events.Ended():
+                self.outcome, self.ended_seq = event.outcome, self.last_seq
+                if self.status == "compacting" and self.resting == "active":
+                    self.resting, self.idle_at = "idle", at
+                elif self.status == ("idle" if event.outcome == "interrupted" else "archived"):
+                    self.reason = event.outcome
+            case events.LearningDue():
+                self.learning_for = event.scope
+            case events.Learned():
+                self.learning_for, self.learned_through = None, event.through
+            case _:
                 self._apply_from_source(event)
 
     def _apply_from_source(self, event: events.Event) -> None:
@@ -312,7 +344,7 @@ class Session(Struct, omit_defaults=True):
         # The clocks go on through a compaction, so coming back from one restarts neither.
         if event.source != "compacting":
             if event.to == "active":
-                self.active_at = at
+                self.active_at, self.outcome, self.ended_seq = at, None, 0
             elif event.to == "idle":
                 self.idle_at = at
         self.status, self.since, self.reason = event.to, at, event.reason

@@ -1,5 +1,6 @@
 """What a summary is to the rest of the program: its size, and how a context presents it."""
 
+import re
 from typing import Literal, NamedTuple
 
 from .messages import Message
@@ -42,10 +43,20 @@ WRAPPER_TOKENS = ESTIMATE.message(as_messages(".")[0]) + 4
 # Between a summarizer's own text and the exact lists that are added to it.
 APPENDIX_MARK = "\n\n# Exactly, from the log\n"
 # How the messages that we put into a context, or an agent's transcript, begin.
-OUR_TAGS = (
-    "<session_summary>",
-    "<recalled_messages>",
-    "<moved_conversation>",
-    "<earlier_instructions>",
-    "<added_by_program>",
+_NAMES = (
+    *("session_summary", "recalled_messages", "recalled_memory", "agent_notes", "session_brief", "delegation"),
+    *("moved_conversation", "earlier_instructions", "added_by_program"),
 )
+OUR_TAGS = tuple(f"<{name}>" for name in _NAMES)
+_QUOTATION = re.compile(rf"<({'|'.join(_NAMES)})>\n.*?(?:\n</\1>|\Z)", re.DOTALL)
+
+
+def tagged(name: str, text: str) -> str:
+    """Nothing in the text can close the tag."""
+    inert = text.replace(f"</{name}", f"<\\{name}")
+    return f"<{name}>\n{inert}\n</{name}>"
+
+
+def without_quotations(text: str) -> str:
+    """A program may send back what we gave it, with no mark of its origin. That is nothing that anyone said."""
+    return _QUOTATION.sub("", text) if "<" in text else text

@@ -35,6 +35,8 @@ class Meter(NamedTuple):
     def _part(self, part: Object) -> int:
         if is_text(part) or (part.get("type") == "reasoning" and isinstance(part.get("text"), str)):
             return self.text(part["text"]) + 1
+        if part.get("type") == "opaque" and isinstance(tokens := part.get("tokens"), int) and 0 <= tokens < 2**32:
+            return tokens
         return _IMAGE_TOKENS if part.get("type") in IMAGE_PARTS else self.text(dumps(part).decode())
 
 

@@ -11,14 +11,16 @@ from ..protocol.settings import Settings
 from ..state import lifecycle
 from ..state.lookups import REF
 from ..state.session import Session
+from . import ledger
 from .cache import Cache
 
 # Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
-_VERSION = 4
+_VERSION = 5
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
-    last_message_at INTEGER, timer TEXT, timer_since INTEGER, cwd TEXT, parent TEXT, relation TEXT, state BLOB
+    last_message_at INTEGER, timer TEXT, timer_since INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
+    state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
 CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
@@ -28,6 +30,7 @@ CREATE INDEX by_status ON sessions (status, last_message_at, id);
 CREATE INDEX by_timer ON sessions (timer, timer_since) WHERE timer IS NOT NULL;
 CREATE INDEX by_cwd ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
 CREATE INDEX by_parent ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
+CREATE INDEX by_learning ON sessions (learning_for, last_message_at, id) WHERE learning_for IS NOT NULL;
 CREATE TABLE counts (status TEXT PRIMARY KEY, sessions INTEGER) WITHOUT ROWID;
 CREATE TRIGGER count_new AFTER INSERT ON sessions BEGIN
     INSERT INTO counts VALUES (new.status, 1) ON CONFLICT DO UPDATE SET sessions = sessions + 1;
@@ -89,7 +92,8 @@ class Selection(NamedTuple):
 
 class Catalog:
     def __init__(self, path: Path) -> None:
-        self.cache = Cache(path, _SCHEMA, _VERSION)
+        self.cache = Cache(path, f"{_SCHEMA}; {ledger.SCHEMA}", _VERSION)
+        self.ledger = ledger.Ledger(self.cache)
 
     def _session(self, state: bytes) -> Session:
         try:
@@ -112,10 +116,10 @@ class Catalog:
             timer = None if since is None else _FIXED
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
         self.cache.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(session.id, stamp, session.key, session.key_since, session.former_key),
             *(session.title and session.title.casefold(), session.status, session.last_message_at),
-            *(timer, since, session.cwd, session.parent_id, session.relation, _encode(session)),
+            *(timer, since, session.cwd, session.parent_id, session.relation, session.learning_for, _encode(session)),
         )
         if session.sources:
             self.cache.run_many(
@@ -131,7 +135,7 @@ class Catalog:
 
     def forget(self, session_id: str) -> None:
         self.cache.run("DELETE FROM sessions WHERE id = ?", session_id)
-        self.forget_message_ids(session_id)
+        self.forget_lines(session_id)
 
     def mistrust(self, session_id: str) -> None:
         """Have the log replayed when it is next used."""
@@ -183,6 +187,11 @@ class Catalog:
     def with_ref(self, space: str, ref: str) -> tuple[str, int] | None:
         query = "SELECT session, refs.seq FROM refs CROSS JOIN bindings USING (session) WHERE ref = ? AND space = ?"
         return next(iter(self.cache.run(f"{query} LIMIT 1", ref, space)), None)
+
+    def learning_due(self, scope: str | None) -> list[tuple[str, str]]:
+        """Sessions and their scopes, oldest first."""
+        query = f"SELECT id, learning_for FROM sessions WHERE learning_for {'>' if scope is None else '='} ?"
+        return self.cache.run(f"{query} ORDER BY learning_for, last_message_at, id", scope or "")
 
     def has_read(self, place: str, stamp: str) -> bool:
         return bool(self.cache.run("SELECT 1 FROM cursors WHERE place = ? AND stamp = ?", place, stamp))
@@ -253,6 +262,7 @@ class Catalog:
         if refs := [(name.removeprefix(REF), session_id, seq) for name, seq in ids if name.startswith(REF)]:
             self.cache.run_many("REPLACE INTO refs VALUES (?, ?, ?)", refs)
 
-    def forget_message_ids(self, session_id: str) -> None:
+    def forget_lines(self, session_id: str) -> None:
+        self.ledger.forget(session_id)
         for table in ("message_ids", "refs"):
             self.cache.run(f"DELETE FROM {table} WHERE session = ?", session_id)

@@ -10,16 +10,17 @@ from ..protocol.limits import MIB
 from ..protocol.times import parse_time
 from ..state import ranking
 from ..state.history import fingerprint
-from ..state.messages import Message, all_text, is_message, seq_of, text_of
+from ..state.messages import Message, all_text, searched, seq_of, text_of
 from ..state.terms import Term, indexable, question_terms
 from .cache import Cache
 from .history import StoredHistory
 
 # Raise it when the tables or `indexable` change.
-_VERSION = 2
+_VERSION = 3
+TOKENIZER = '''tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"'''
 # A message's id is its log's number and its place among that log's messages, so one log is one range of ids.
 # A log that was replaced gets a new number: FTS5 cannot forget a row without its text, but the join drops it.
-_SCHEMA = """
+_SCHEMA = f"""
 CREATE TABLE logs (
     number INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT UNIQUE, stamp TEXT DEFAULT '', seq INTEGER DEFAULT 0,
     fingerprint TEXT, count INTEGER DEFAULT 0, sitting INTEGER DEFAULT 0, sitting_began INTEGER DEFAULT 0, time INTEGER
@@ -29,7 +30,7 @@ CREATE TABLE messages (
     role TEXT, agent TEXT, time INTEGER, version INTEGER
 );
 CREATE VIRTUAL TABLE words USING fts5(
-    text, wholes, day, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
+    text, wholes, day, content='', {TOKENIZER}
 )
 """
 _PLACE_BITS = 32
@@ -46,15 +47,10 @@ class Filters(NamedTuple):
     before: int | None = None
 
 
-def _expression(alternatives: Iterable[Term]) -> str:
+def expression(alternatives: Iterable[Term]) -> str:
     """Every token is quoted and has only letters and digits, so no query can be a syntax error."""
     spellings = (spelling for term in alternatives for spelling in term.spellings())
     return "{text wholes}: (" + " OR ".join(f'"{" ".join(tokens)}"{"*" * prefix}' for tokens, prefix in spellings) + ")"
-
-
-def _is_searched(message: Message) -> bool:
-    """Text that no person typed may be boilerplate, or an echo of a summary."""
-    return "origin" not in message
 
 
 def _substance(message: Message) -> int:
@@ -94,12 +90,12 @@ class SearchIndex:
         texts: list[Sequence[object]] = []
         amendments: list[Object] = []
         characters = 0
-        for line in history.raw_lines(seq, seq + _STEP_LINES):
+        for raw in history.raw_lines(seq, seq + _STEP_LINES):
             seq += 1
-            if line.get("type") == "amend":
-                amendments.append(line)
+            if raw.get("type") == "amend":
+                amendments.append(raw)
             # An agent's reply can begin with no text, and get it by amendment.
-            if not (is_message(line) and _is_searched(line) and ((text := all_text(line)) or "id" in line)):
+            if not ((line := searched(raw)) and ((text := all_text(line)) or "id" in line)):
                 continue
             earlier, time = time, parse_time(line.get("timestamp", ""))
             if count and (abs(time - earlier) > ranking.SITTING_PAUSE or count - began >= ranking.SITTING_MESSAGES):
@@ -128,7 +124,7 @@ class SearchIndex:
         for identity, time, version in self.cache.run(query, first, first + count, amendment["of"]):
             line = history.raw_line(version or amendment["of"]) or {}
             old, new = cast("Message", line["message"] if version else line), amendment["message"]
-            before, after = (all_text(message) if _is_searched(message) else "" for message in (old, new))
+            before, after = (all_text(message) if "origin" not in message else "" for message in (old, new))
             if before != after:
                 day = ranking.date_tokens(time)
                 change = "INSERT INTO words (words, rowid, text, wholes, day) VALUES (?, ?, ?, ?, ?)"
@@ -142,7 +138,7 @@ class SearchIndex:
     def search(self, terms: Sequence[Term], filters: Filters, limit: int, offset: int) -> list[tuple[str, int]]:
         """Sessions' ids and seqs, best first, and the later of two equals."""
         conditions: dict[str, object] = {
-            "words MATCH ?": " AND ".join(_expression([term]) for term in terms),
+            "words MATCH ?": " AND ".join(expression([term]) for term in terms),
             "role = ?": filters.role,
             "agent = ? COLLATE NOCASE": filters.agent,
             "messages.time >= ?": filters.since,
@@ -177,6 +173,6 @@ class SearchIndex:
             query += " CROSS JOIN messages ON messages.id = value"
             return {row[0] - first: ranking.Turn(*row[1:]) for row in self.cache.run(query, ids)}
 
-        matches = {term: places(_expression(ranking.forms_of(term))) for term in question_terms(question)}
+        matches = {term: places(expression(ranking.forms_of(term))) for term in question_terms(question)}
         dated = [places(f'day: "{run}"') for run in ranking.dates_in(question)]
         return ranking.rank(matches, dated, count, look_up)

@@ -1,5 +1,7 @@
 """A log of what belongs to no session. It has a session log's form, and is as durable."""
 
+from collections.abc import Iterator
+
 from ..protocol import times
 from ..protocol.jsontext import Object
 from ..state.events import LOG_FORMAT, Event, Header, fields_of
@@ -7,29 +9,32 @@ from .store import Damaged, Store
 
 
 class SystemLog:
-    """Calls block, and the caller makes one at a time. `read` comes first."""
+    """Calls block, and the caller makes one at a time. `read` comes first, unless the caller knows `last_seq`."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._name = store, name
-        self._last_seq = 0
+        self.last_seq = 0
         # What a repair did.
         self.problem: str | None = None
 
-    def read(self) -> list[Object]:
-        if self._store.stamp(self._name) is None:
-            return []
+    def stamp(self) -> str:
+        return self._store.stamp(self._name) or ""
+
+    def read(self) -> Iterator[Object]:
+        if not self.stamp():
+            return
         try:
-            lines = list(self._store.replay(self._name))
+            self.last_seq = sum(1 for _ in self._store.replay(self._name))
         except Damaged as damage:
             self.problem = f"the {self._name} log was damaged ({damage}); {self._store.repair(self._name)}"
-            lines = list(self._store.replay(self._name))
-        self._last_seq = len(lines)
-        return lines
+            self.last_seq = sum(1 for _ in self._store.replay(self._name))
+        yield from self._store.read(self._name, 0, self.last_seq)
 
-    def append(self, events: list[Event]) -> None:
+    def append(self, events: list[Event]) -> list[Object]:
         is_new = self._store.stamp(self._name) is None
-        first, now = 1 if is_new else self._last_seq + 1, times.format_time(times.now())
+        first, now = 1 if is_new else self.last_seq + 1, times.format_time(times.now())
         batch = [Header(LOG_FORMAT, self._name), *events] if is_new else events
         lines = [{"seq": seq, **fields_of(event), "timestamp": now} for seq, event in enumerate(batch, first)]
         (self._store.create if is_new else self._store.append)(self._name, lines)
-        self._last_seq = first + len(lines) - 1
+        self.last_seq = first + len(lines) - 1
+        return lines

@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator
 from ...protocol.errors import NotFound
 from ...protocol.results import Binding, Line
 from ..asynchronous import AsyncClient
+from ._default import default_client
 
 _PAGE = 500
 
 
 class Space:
     def __init__(self, client: AsyncClient | None, name: str) -> None:
-        self.client, self.name = client or AsyncClient(), name
+        self.client, self.name = client or default_client(), name
 
     async def get(self, name: str) -> Binding | None:
         try:

@@ -10,6 +10,14 @@ Item = dict[str, Any]
 _ROLES = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
 _TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 
+# Characters of base64 for each token that a model is charged. Both err high: text is encrypted, and a file has more.
+_ENCRYPTED_A_TOKEN, _FILE_A_TOKEN = 4, 20
+
+
+def _opaque(what: str, data: Any, characters_a_token: int) -> list[Item]:
+    tokens = len(data) // characters_a_token if isinstance(data, str) else 0
+    return [{"type": "opaque", "text": what, "tokens": tokens}] if tokens else []
+
 
 def _part(part: Any) -> Item:
     fields = fields_of(part)
@@ -17,7 +25,8 @@ def _part(part: Any) -> Item:
         return {"type": "text", "text": text}
     if isinstance(url := fields.get("image_url"), str):
         return {"type": "image_url", "image_url": {"url": url}}
-    return data_part(fields.get("type"), part)
+    file = _opaque(str(fields.get("filename", "file")), fields.get("file_data"), _FILE_A_TOKEN)
+    return file[0] if file else data_part(fields.get("type"), part)
 
 
 def _content(content: Any) -> str | list[Item]:
@@ -32,10 +41,13 @@ def gist(item: Any) -> Item:
         return {"role": role, "content": _content(fields.get("content"))}
     if kind == "reasoning":
         parts = map(_part, as_list(fields.get("summary")) + as_list(fields.get("content")))
-        return {
-            "role": "assistant",
-            "content": [part | {"type": "reasoning"} for part in parts if "text" in part] or "",
-        }
+        told = [part | {"type": "reasoning"} for part in parts if "text" in part]
+        hidden = _opaque("encrypted reasoning", fields.get("encrypted_content"), _ENCRYPTED_A_TOKEN)
+        return {"role": "assistant", "content": told + hidden or ""}
+    if kind == "compaction":
+        # It stands for all that came before, and a part of it is of no use.
+        hidden = _opaque("encrypted compaction", fields.get("encrypted_content"), _ENCRYPTED_A_TOKEN)
+        return {"role": "assistant", "content": hidden or "", "pinned": True}
     if kind.endswith("_output") and isinstance(call, str):
         return {"role": "tool", "tool_call_id": call, "content": _content(fields.get("output"))}
     if kind.endswith("_call") and isinstance(call, str):

@@ -7,11 +7,13 @@ from typing import Any
 
 from agents.items import TResponseInputItem
 from agents.memory import SessionABC, SessionSettings
+from agents.memory.session import await_session_mutation
 from agents.run_config import CallModelData, ModelInputData
 
 from ...protocol.errors import NotFound
 from ..asynchronous import AsyncClient
 from . import _responses
+from ._default import default_client
 
 __all__ = ["SessiondSession"]
 
@@ -43,7 +45,7 @@ class SessiondSession(SessionABC):
     ) -> None:
         self.session_id, self.budget = session_id, budget
         self.session_settings: SessionSettings | None = SessionSettings().resolve(session_settings)
-        self._session = (client or AsyncClient()).session(session_id)
+        self._session = (client or default_client()).session(session_id)
         self._is_closed = False
 
     def close(self) -> None:
@@ -55,14 +57,16 @@ class SessiondSession(SessionABC):
             raise RuntimeError("SessiondSession is closed")
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        """The items, or the last `limit` of them. With a budget, those of the compacted context."""
+        """The items, or the last `limit` of them. With a budget and no `limit` given, the compacted context."""
         self._check_is_open()
-        if limit is None and self.session_settings:
-            limit = self.session_settings.limit
+        own = self.session_settings.limit if self.session_settings else None
+        # After a failed write the Runner asks for the last items, and compares them with what it wrote.
+        is_exact = limit not in (None, own) and (limit or 0) > 0
+        limit = own if limit is None else limit
         if limit == 0:
             return []
         last = limit if limit is not None and limit > 0 else None
-        if self.budget is None:
+        if self.budget is None or is_exact:
             items = [item for message in await self._session.read(last=last) for item in _responses.items_of(message)]
         else:
             items = await self._context(int(self.budget * _HISTORY_SHARE))
@@ -91,21 +95,28 @@ class SessiondSession(SessionABC):
         self._check_is_open()
         given: list[Any] = items
         if messages := [_responses.message_of(item) for item in given if item is not None]:
-            await self._session.append(messages)
+            await await_session_mutation(self._session.append(messages))
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Take back the last item. It stays in the log."""
         self._check_is_open()
+        return await await_session_mutation(self._pop())
+
+    async def _pop(self) -> TResponseInputItem | None:
         with suppress(NotFound):
             for message in (await self._session.rewind(last=1))["messages"]:
-                return _responses.items_of(message)[-1]
+                # A message that another client appended can make several items.
+                *rest, last = _responses.items_of(message)
+                if rest:
+                    await self._session.append(list(map(_responses.message_of, rest)))
+                return last
         return None
 
     async def clear_session(self) -> None:
         """Take back every item. They stay in the log."""
         self._check_is_open()
         with suppress(NotFound):
-            await self._session.rewind(after=0)
+            await await_session_mutation(self._session.rewind(after=0))
 
     async def fit(self, data: CallModelData[Any]) -> ModelInputData:
         """For `RunConfig(call_model_input_filter=session.fit)`: keeps each call of a long run within the budget too.

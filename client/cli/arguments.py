@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -13,6 +14,8 @@ from ..text import harmless
 Parser = argparse.ArgumentParser
 Options = argparse.Namespace
 Command = Callable[[Options], int | None]
+# What adds its arguments, and its line of help.
+Action = tuple[Callable[[Parser], None], str]
 
 
 def runs(parser: Parser, command: Command, json: bool = True) -> None:
@@ -30,6 +33,23 @@ def add_session(parser: Parser, name: str = "session", help: str = "", **how: An
 
 def add_session_or_latest(parser: Parser) -> None:
     add_session(parser, help="the default is the most recently active", nargs="?")
+
+
+def add_limit(parser: Parser) -> None:
+    parser.add_argument("-n", "--limit", type=count, default=0, metavar="N", help="only the latest N")
+
+
+def add_text(parser: Parser, name: str, help: str) -> None:
+    """`text_in` gives it."""
+    parser.add_argument(name, nargs="+", metavar=name.upper(), help=f"{help}; - reads standard input")
+
+
+def text_in(words: list[str]) -> str:
+    if words != ["-"]:
+        return " ".join(words)
+    from ...protocol.encodings import decode
+
+    return decode(sys.stdin.buffer.read()).strip()
 
 
 def _session_names(**_: Any) -> dict[str, str]:
@@ -73,3 +93,7 @@ def resolve(daemon: Connection, name: str | None, archived_too: bool = True) -> 
     if latest := daemon.call("session.list", limit=1, status=statuses)["sessions"]:
         return latest[0]
     raise NotFound("there are no sessions yet" if archived_too else "no session is active or idle; name one")
+
+
+def id_or_none(daemon: Connection, name: str | None) -> str | None:
+    return None if name is None else resolve(daemon, name)["id"]

@@ -51,18 +51,21 @@ def context_parser(parser: Parser) -> None:
     parser.add_argument(
         "--format", choices=["sessiond", "openai", "anthropic"], help="print JSON, with messages in this shape"
     )
+    parser.add_argument("--agent", metavar="NAME", help="only this agent's slice")
+    parser.add_argument("--record", action="store_true", help="record it as an assembly")
     runs(parser, _context)
 
 
 def _context(options: Options) -> None:
     daemon = connect()
     entry = resolve(daemon, options.session)
-    context = daemon.call(
-        "context.build", session=entry["id"], budget=options.budget, query=options.query, format=options.format
-    )
+    wanted = {name: getattr(options, name) for name in ("budget", "query", "format", "agent", "record")}
+    context = daemon.call("context.build", session=entry["id"], **wanted)
     if options.json or options.format:
         print_json(context)
         return
     for message in context["messages"]:
         print_message(message, full=True)
     remark(f"{counted(len(context['messages']), 'message')} of {named(entry)}, about {context['tokens']:,} tokens.")
+    if options.record:
+        remark(f"Recorded as {context['assembly']}.")

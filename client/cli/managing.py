@@ -5,15 +5,8 @@ from typing import Any
 
 from ..connection import connect
 from .arguments import Options, Parser, add_session, add_session_or_latest, count, resolve, runs
-from .output import print_json, progress, say
+from .output import progress, report
 from .phrases import named
-
-
-def _report(options: Options, entry: Any, sentence: str) -> None:
-    if options.json:
-        print_json(entry)
-    else:
-        say(sentence)
 
 
 def _shelved(verb: str, entry: Any) -> str:
@@ -38,7 +31,7 @@ def _move(verb: str, options: Options) -> None:
     for session_id in [resolve(daemon, name)["id"] for name in options.session]:
         with progress("Compressing" if verb == "archive" else "Restoring"):
             entry = daemon.call(f"session.{verb}", session=session_id)
-        _report(options, entry, _shelved("Archived", entry) if verb == "archive" else f"Restored {named(entry)}")
+        report(options.json, entry, _shelved("Archived", entry) if verb == "archive" else f"Restored {named(entry)}")
 
 
 def clear_parser(parser: Parser) -> None:
@@ -51,7 +44,7 @@ def _clear(options: Options) -> None:
     before = resolve(daemon, options.session, archived_too=False)
     entry = daemon.call("session.clear", session=before["id"])
     freed = f'; the next message to "{before["key"]}" starts a new session' if before["key"] else ""
-    _report(options, entry, _shelved("Cleared and archived", entry) + freed)
+    report(options.json, entry, _shelved("Cleared and archived", entry) + freed)
 
 
 def title_parser(parser: Parser) -> None:
@@ -63,7 +56,7 @@ def title_parser(parser: Parser) -> None:
 def _title(options: Options) -> None:
     daemon = connect()
     entry = daemon.call("session.title", session=resolve(daemon, options.session)["id"], title=" ".join(options.title))
-    _report(options, entry, f'Titled {entry["id"]} "{entry["title"]}"')
+    report(options.json, entry, f'Titled {entry["id"]} "{entry["title"]}"')
 
 
 def pin_parser(parser: Parser, pinned: bool = True) -> None:
@@ -83,8 +76,8 @@ def _pin(pinned: bool, options: Options) -> None:
     )
     what = named(entry) if options.message is None else f"message {options.message} of {named(entry)}"
     asleep = pinned and options.message is None and entry["status"] == "archived"
-    _report(
-        options,
+    report(
+        options.json,
         entry,
         f"{'Pinned' if pinned else 'Unpinned'} {what}" + "; it stays archived until it is restored" * asleep,
     )

@@ -64,19 +64,39 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[Span]], spare: 
 
     console = Console()
     widest = max(_NARROWEST_CELL, console.width // 6)
+    # An id that is cut cannot be typed.
+    most = {n: _READABLE if name == "ID" else widest if spare else 24 for n, name in enumerate(headings)}
     widths = {
-        n: min(widest, max(len(name), *(len(row[n][0]) for row in cells), 0)) for n, name in enumerate(headings[:-1])
+        n: min(most[n], max(len(name), *(len(row[n][0]) for row in cells), 0)) for n, name in enumerate(headings[:-1])
     }
     for name in spare:
         if console.width - sum(width + 2 for width in widths.values()) < _READABLE:
             widths = {n: width for n, width in widths.items() if headings[n] != name}
     table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
     for n in widths:
-        table.add_column(headings[n], no_wrap=True, max_width=widest if spare else 24)
+        table.add_column(headings[n], no_wrap=True, max_width=most[n])
     table.add_column(headings[-1], no_wrap=True, ratio=1)
     for row in cells:
         table.add_row(*(Text(*row[n]) for n in (*widths, -1)))
     console.print(table)
+
+
+def report(as_json: bool, value: Any, sentence: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(sentence)
+
+
+def print_list(
+    as_json: bool, items: list[Any], columns: dict[str, Callable[[Any], Span | None]], if_none: str, spare: str = ""
+) -> None:
+    if as_json:
+        print_json(items)
+    elif items:
+        print_table(list(columns), [[cell(item) or "-" for cell in columns.values()] for item in items], spare.split())
+    else:
+        remark(if_none)
 
 
 @contextmanager

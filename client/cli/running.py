@@ -7,6 +7,7 @@ from ...protocol import config
 from ...protocol.locations import locate
 from ..connection import NoDaemon, connect, reach
 from ..stopping import stop_daemon
+from ..units import names
 from .arguments import Options, Parser, add_session, assignment, resolve, runs
 from .output import complain, print_facts, print_json, print_table, progress, remark, say
 from .phrases import ago, counted, until
@@ -109,6 +110,5 @@ def _stop(options: Options) -> None:
     else:
         say(f"Stopped sessiond, pid {stopped['pid']}.")
         if stopped["systemd"]:
-            remark(
-                "Its socket starts it again for the next client; `systemctl --user stop sessiond.socket` prevents that."
-            )
+            socket = names(locate()).socket
+            remark(f"Its socket starts it again for the next client; `systemctl --user stop {socket}` prevents that.")

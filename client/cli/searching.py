@@ -12,7 +12,9 @@ from .phrases import local, short_id
 def search_parser(parser: Parser) -> None:
     parser.add_argument("query", nargs="+", metavar="WORD", help='all must match; also "a phrase" and prefix*')
     add_session(parser, "--session", help="only in this session")
-    parser.add_argument("--role", choices=["user", "assistant", "tool", "system"], help="only messages with this role")
+    parser.add_argument(
+        "--role", choices=["user", "assistant", "tool", "system", "record"], help="only with this role, or only records"
+    )
     parser.add_argument("--agent", metavar="NAME", help="only this agent's messages")
     parser.add_argument("--since", type=moment, metavar="WHEN", help="only since an age such as 7d, or a date")
     parser.add_argument("--before", "--until", type=moment, metavar="WHEN", help="only before an age or a date")
@@ -37,7 +39,13 @@ def _search(options: Options) -> None:
     elif sys.stdout.isatty():
         for hit in hits:
             _print_hit(hit)
-        remark(f"`sessions show {short_id(hits[0]['session'])} --around {hits[0]['seq']}` expands the first.")
+        first = hits[0]
+        how = (
+            f"record show {first['record']}"
+            if "record" in first
+            else f"show {short_id(first['session'])} --around {first['seq']}"
+        )
+        remark(f"`sessions {how}` expands the first.")
     else:
         print_table(
             (), [(hit["session"], str(hit["seq"]), hit["role"], hit["timestamp"], hit["snippet"]) for hit in hits]

@@ -9,8 +9,6 @@ from ..stopping import stop_daemon
 from .arguments import Options, Parser, runs
 from .output import print_facts, print_json, remark, say
 
-_NAMES = (units.SOCKET, units.SERVICE)
-
 
 def service_parser(parser: Parser) -> None:
     parser.add_argument(
@@ -31,29 +29,29 @@ def _service(options: Options) -> None:
 
 def _install(only_write: bool) -> str:
     locations, folder = locate(), units.folder()
-    rendered = units.render(locations)
+    names, rendered = units.names(locations), units.render(locations)
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in rendered.items():
         (folder / name).write_text(text)
-    written = f"Wrote {' and '.join(_NAMES)} in {folder}"
+    written = f"Wrote {' and '.join(names)} in {folder}"
     if only_write:
-        return f"{written}. `systemctl --user enable --now {units.SERVICE}` starts them."
+        return f"{written}. `systemctl --user enable --now {names.service}` starts them."
     try:
         units.systemctl("daemon-reload")
     except Unavailable as error:
         raise Unavailable(
             f"{written}, but cannot start them: {error}. Without systemd, any command starts the daemon"
         ) from None
-    units.systemctl("stop", *_NAMES)
+    units.systemctl("stop", *names)
     # One that a client started has the store's lock.
     stop_daemon(locations)
-    units.systemctl("enable", "--now", *_NAMES)
+    units.systemctl("enable", "--now", *names)
     remark("To keep the timers running while you are logged out: loginctl enable-linger")
-    return f"{written}, and started them. `journalctl --user -u sessiond` has the log."
+    return f"{written}, and started them. `journalctl --user -u {names.service.removesuffix('.service')}` has the log."
 
 
 def _uninstall() -> str:
-    installed = [path for name in _NAMES if (path := units.folder() / name).exists()]
+    installed = [path for name in units.names(locate()) if (path := units.folder() / name).exists()]
     if not installed:
         return "The service is not installed."
     try:
@@ -68,11 +66,12 @@ def _uninstall() -> str:
 
 
 def _status(options: Options) -> None:
-    installed = all((units.folder() / name).exists() for name in _NAMES)
+    names = units.names(locate())
+    installed = all((units.folder() / name).exists() for name in names)
     states: dict[str, dict[str, str]] = {}
     error = None
     try:
-        for name in _NAMES if installed else ():
+        for name in names if installed else ():
             shown = units.systemctl("show", "--property=ActiveState,UnitFileState", name)
             properties = {key: value for key, _, value in (line.partition("=") for line in shown.splitlines())}
             states[name] = {

@@ -5,15 +5,16 @@ from .arguments import Options, Parser, runs
 
 
 def mcp_parser(parser: Parser) -> None:
-    parser.epilog = "An agent starts it. It needs the extra `mcp`, and its tools only read."
+    parser.epilog = "An agent starts it. It needs the extra `mcp`."
+    parser.add_argument("--read-only", action="store_true", help="leave out the tools that write records and memory")
     runs(parser, _mcp, json=False)
 
 
-def _mcp(_options: Options) -> None:
+def _mcp(options: Options) -> None:
     try:
         from ..mcp.server import build
     except ImportError as error:
         raise Unavailable(
             f"`sessions mcp` needs the extra `mcp` ({error}); in a clone, `pipx install --force '.[mcp]'`"
         ) from None
-    build().run("stdio")
+    build(options.read_only).run("stdio")

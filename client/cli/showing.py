@@ -8,7 +8,7 @@ from typing import Any
 from ...protocol.locations import locate
 from .. import pages
 from ..connection import Connection, Disconnected, NoDaemon, connect, reach
-from ..text import json_text
+from ..text import json_text, record_as_message
 from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
 from .output import STATUS_STYLES, print_facts, print_json, remark, say
 from .phrases import ago, counted, local, until
@@ -61,7 +61,9 @@ def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
     if options.json:
         print_json({"session": daemon.call("session.get", session=session_id), "messages": messages})
         return
-    for message in messages:
+    lines = pages.log_lines(daemon, session_id, max(0, options.around - 1), through=options.around, only="events")
+    messages += [record_as_message(line) for line in lines if line["type"] == "record"]
+    for message in sorted(messages, key=lambda one: one["seq"]):
         print_message(message, options.full or message["seq"] == options.around)
 
 
@@ -130,6 +132,8 @@ def _print_line(line: Any, options: Options) -> None:
         print_message(line, options.full)
     elif line["type"] == "amend":
         print_message(line["message"] | {"seq": line["of"]}, options.full)
+    elif line["type"] == "record":
+        print_message(record_as_message(line), options.full)
     elif line["type"] == "state":
         print_transition(line)
     elif line["type"] == "compaction":

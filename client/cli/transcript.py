@@ -6,13 +6,14 @@ from ..text import content_text, json_text
 from .output import STATUS_STYLES, Span, say
 from .phrases import counted, local
 
-_ROLE_STYLES = {"system": "magenta", "user": "green", "assistant": "blue", "tool": "yellow"}
+_ROLE_STYLES = {"system": "magenta", "user": "green", "assistant": "blue", "tool": "yellow", "record": "cyan"}
 _FOLDED_LINES, _FOLDED_CHARACTERS = 8, 800
 
 
 def print_message(message: Any, full: bool) -> None:
     """Unless `full`, tool output and arguments are folded."""
     marks = [
+        message.get("agent"),
         message.get("name"),
         message.get("origin"),
         message.get("pinned") and "pinned",

@@ -7,6 +7,7 @@ from pydantic import Field
 from ...protocol import times
 from ...protocol.errors import Invalid, NotFound
 from ..asynchronous import AsyncClient
+from ..text import record_as_message
 from .quoting import PAGE_CHARACTERS, message_block, page, short, that_fit
 
 SessionName = Annotated[str, Field(description="A session's id or the start of it, its key, or its title.")]
@@ -65,7 +66,7 @@ class History:
         self,
         query: Annotated[str, Field(description='Words that must all be in a message. "A phrase" and prefix* work.')],
         session: Annotated[str | None, Field(description="Only in this session.")] = None,
-        role: Literal["user", "assistant", "tool"] | None = None,
+        role: Literal["user", "assistant", "tool", "record"] | None = None,
         agent: Annotated[str | None, Field(description="Such as claude, codex, gemini or pi.")] = None,
         since: When = None,
         limit: Limit = 10,
@@ -129,6 +130,9 @@ class History:
         messages = (await self._client.session_read(entry["id"], limit=0 if offset else neighbours, around=seq))[
             "messages"
         ]
+        events = (await self._client.session_log(entry["id"], seq - 1, seq, "events"))["lines"]
+        messages += [record_as_message(line) for line in events if line["type"] == "record"]
+        messages.sort(key=lambda message: message["seq"])
         if not (wanted := next((message for message in messages if message["seq"] == seq), None)):
             raise NotFound(f"seq {seq} of {entry['id']} is no message, or one that was taken back")
         block, rest = message_block(wanted, PAGE_CHARACTERS - (len(messages) - 1) * (_NEIGHBOUR + 150), offset)

@@ -1,20 +1,22 @@
 """`session.append`."""
 
 import asyncio
+from collections.abc import Sequence
 
-from ...protocol import methods, times
+from ...protocol import continuity, methods, times
 from ...protocol.errors import Conflict, NotFound
 from ...protocol.jsontext import Object
 from ...protocol.settings import check_request
-from ...state import events, lifecycle
+from ...state import briefing, events, lifecycle
 from ...state.change import Change
 from ...state.configuring import configure
 from ...state.messages import Message, is_message, says_the_same
 from ...state.session import Session
 from ...storage.history import StoredHistory
 from .. import writing
-from ..sessions import Sessions, new_id
+from ..sessions import new_id
 from .calls import Call, handles
+from .working import brief_of, briefed_id
 
 
 @handles(methods.Append)
@@ -26,7 +28,7 @@ async def append(call: Call, params: methods.Append) -> Object:
     while done is None:
         session_id = await call.sessions.find(params.session)
         if session_id is None:
-            done = await _start(call.sessions, params, messages, is_much)
+            done = await _start(call, params, messages, is_much)
             continue
         try:
             done = await _continue(call, session_id, params, messages, is_much)
@@ -39,18 +41,44 @@ async def append(call: Call, params: methods.Append) -> Object:
     return {"id": session.id, "seq": seq, "status": session.status}
 
 
-def _admit(change: Change, params: methods.Append, messages: list[Message]) -> None:
+async def _admit(
+    call: Call,
+    change: Change,
+    params: methods.Append,
+    messages: list[Message],
+    is_much: bool,
+    first: Sequence[Message] = (),
+) -> None:
+    def admit() -> None:
+        for message in (*first, *marked):
+            lifecycle.admit(change, message, change.now)
+
     configure(change, params.settings)
-    for message in messages:
-        lifecycle.admit(change, message, change.now)
-    if messages:
+    if marked := await writing.admitted(call.services, change, messages, params.client or call.client):
+        await writing.work(is_much, admit)
         change.sign(params.once)
 
 
+async def _inheritance(call: Call, params: methods.Append, change: Change) -> list[Message]:
+    """The brief that a new session begins with, if it is to. A setting that asked for it goes on to the next."""
+    source = params.brief_of and await briefed_id(call, params.brief_of)
+    for cleared in () if source else call.sessions.catalog.last_holder(params.session):
+        own = {
+            name: value
+            for name, value in (cleared.settings | params.settings).items()
+            if name == "carry_brief" and value is not None
+        }
+        if call.sessions.defaults().overridden(own).carry_brief:
+            configure(change, cleared.settings)
+            source = cleared.id
+    return [briefing.as_message(await brief_of(call, source, continuity.Brief(source).budget))] if source else []
+
+
 async def _start(
-    sessions: Sessions, params: methods.Append, messages: list[Message], is_much: bool
+    call: Call, params: methods.Append, messages: list[Message], is_much: bool
 ) -> tuple[Session, int] | None:
     """None if another request started it first."""
+    sessions = call.sessions
     async with sessions.key_lock(params.session):
         if await sessions.find(params.session):
             return None
@@ -59,7 +87,7 @@ async def _start(
                 return cleared, seq
         change = Change(Session(new_id()), times.now())
         change.record(events.Header(events.LOG_FORMAT, change.session.id, params.session))
-        await writing.work(is_much, lambda: _admit(change, params, messages))
+        await _admit(call, change, params, messages, is_much, await _inheritance(call, params, change))
         await sessions.create(change, change.lines)
         return change.session, change.session.last_turn_seq
 
@@ -85,7 +113,7 @@ async def _continue(
         new = [message for n, message in enumerate(messages) if n not in stored]
         if new:
             writing.check_is_current(session, params.expected_seq)
-        await writing.work(is_much, lambda: _admit(change, params, new))
+        await _admit(call, change, params, new, is_much)
     return session, session.last_turn_seq if new else max(stored.values())
 
 

@@ -17,7 +17,7 @@ from ...state.session import OUR_ID, Session
 from ...state.validation import parse_instant
 from ...storage.history import StoredHistory
 from ..sessions import new_id
-from ..writing import done_before, is_much, normalized, work
+from ..writing import admitted, done_before, is_much, normalized, work
 from .calls import Call, handles
 from .finding import page_cursor, parse_cursor
 
@@ -148,7 +148,8 @@ async def write(call: Call, params: methods.WriteBinding) -> Object:
 async def _store(call: Call, params: methods.WriteBinding, session: Session | None, messages: list[Message]) -> Session:
     async def fill(change: Change) -> None:
         records = list(_new_records(call, change.session, transcript.records)) if transcript else []
-        await asyncio.to_thread(_fill, call, params, messages, records, change)
+        marked = await admitted(call.services, change, messages, call.client)
+        await asyncio.to_thread(_fill, call, params, marked, records, change)
 
     sessions, transcript = call.sessions, params.transcript
     async with AsyncExitStack() as held:

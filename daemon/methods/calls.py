@@ -21,6 +21,10 @@ class Call(NamedTuple):
     def sessions(self) -> Sessions:
         return self.services.sessions
 
+    @property
+    def client(self) -> str:
+        return self.connection.client
+
     def progress(self, wanted: bool) -> Callable[[int, int], None]:
         return lambda done, total: (
             self.connection.notify("progress", [{"done": done, "total": total}]) if wanted else None

@@ -1,22 +1,15 @@
 """Methods that bound what a model sees."""
 
-from functools import partial
+import asyncio
 
 from ...protocol import methods
 from ...protocol.jsontext import Object
 from ...protocol.settings import check_request
-from ...state.context import Builder, Request
+from ...state.assembling import of_context
 from ...state.providers import FORMATS
-from ...state.recalled import Recall
-from ...state.terms import question_terms
-from ...state.tokens import ESTIMATE
-from ...storage.history import StoredHistory
+from . import assemblies
 from .calls import Call, handles
-from .searching import best
-
-# Beyond any model's window. It bounds the memory that one reply can take.
-_LARGEST_BUDGET = 10_000_000
-_MOST_RECALLED = 200
+from .ledger import new_item_id
 
 
 @handles(methods.Compact)
@@ -28,26 +21,11 @@ async def compact(call: Call, params: methods.Compact) -> Object:
 
 @handles(methods.BuildContext)
 async def build_context(call: Call, params: methods.BuildContext) -> Object:
-    shape, session_id = FORMATS[params.format], (await call.sessions.get(params.session)).id
-    ranked = await call.services.search.recall(session_id, params.query) if params.query else []
-    meter = await call.services.tokenizers.meter(call.sessions.defaults().tokenizer)
-
-    def build(history: StoredHistory) -> Object:
-        settings = call.sessions.settings(history.session)
-        budget = min(settings.context_window if params.budget is None else params.budget, _LARGEST_BUDGET)
-        request = Request(
-            budget=max(0, budget - shape.overhead_tokens),
-            meter=meter,
-            scale=history.session.calibration.scale if meter is ESTIMATE else 1,
-            summary_tokens=settings.summary_room,
-            # From the trigger up, the room that a compaction leaves is the point of it.
-            top_up=budget < settings.trigger_tokens,
-            summarize=partial(call.services.summaries.for_context, history),
-            prepare=shape.prepare,
-        )
-        recall = Recall(question_terms(params.query or ""), best(history, ranked, _MOST_RECALLED))
-        messages = Builder(history, request).build(recall if ranked else None)
-        tokens = round(meter.messages(messages) * request.scale) + (shape.overhead_tokens if messages else 0)
-        return shape.render(messages) | {"tokens": tokens}
-
-    return await call.sessions.read(session_id, build)
+    session = await call.sessions.get(params.session)
+    built = await call.services.contexts.build(session, params)
+    context = await asyncio.to_thread(FORMATS[params.format].render, built.messages) | {"tokens": built.tokens}
+    if not params.record:
+        return context
+    return context | await assemblies.record(
+        call, session.id, of_context(new_item_id("assembly"), *built, params.agent)
+    )

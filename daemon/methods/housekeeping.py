@@ -24,7 +24,8 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
     catalog = await call.sessions.ready()
     counts, nearest = catalog.counts(), catalog.deadlines(call.sessions.defaults(), 1)
     problems = (services.config.error, services.index.problem, services.summaries.problem, services.tokenizers.problem)
-    problems += (*call.sessions.problems.values(), *services.follower.problems())
+    problems += (*call.sessions.problems.values(), *services.follower.problems(), services.memory.problem)
+    problems += tuple(log.problem for log in services.system_logs)
     return {
         "version": VERSION,
         "pid": os.getpid(),

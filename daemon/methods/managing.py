@@ -17,14 +17,14 @@ from .calls import Call, handles
 _COMPACTION_PATIENCE_SECONDS = 2
 
 
-async def _change(call: Call, name: str, rule: Callable[[Change], None]) -> Session:
+async def change_session(call: Call, name: str, rule: Callable[[Change], None]) -> Session:
     async with call.sessions.changing(await call.sessions.id_of(name)) as change:
         rule(change)
     return change.session
 
 
-async def _shelve(call: Call, name: str, rule: Callable[[Change], None]) -> Object:
-    session = await _change(call, name, rule)
+async def shelve(call: Call, name: str, rule: Callable[[Change], None]) -> Object:
+    session = await change_session(call, name, rule)
     if session.status == "compacting":
         await call.services.compactor.wait(session.id, _COMPACTION_PATIENCE_SECONDS)
         session = await call.sessions.get(session.id)
@@ -33,12 +33,12 @@ async def _shelve(call: Call, name: str, rule: Callable[[Change], None]) -> Obje
 
 @handles(methods.Archive)
 async def archive(call: Call, params: methods.Archive) -> Object:
-    return await _shelve(call, params.session, lambda change: lifecycle.archive(change, "archive"))
+    return await shelve(call, params.session, lambda change: lifecycle.archive(change, "archive"))
 
 
 @handles(methods.Clear)
 async def clear(call: Call, params: methods.Clear) -> Object:
-    return await _shelve(call, params.session, lifecycle.clear)
+    return await shelve(call, params.session, lifecycle.clear)
 
 
 @handles(methods.Restore)
@@ -52,14 +52,14 @@ async def restore(call: Call, params: methods.Restore) -> Object:
             change.record(events.Keyed(key))
 
     async with call.sessions.key_lock(key or session.id):
-        return (await _change(call, session.id, rule)).entry()
+        return (await change_session(call, session.id, rule)).entry()
 
 
 @handles(methods.Title)
 async def title(call: Call, params: methods.Title) -> Object:
     if not (line := one_line(params.title)):
         raise Invalid("title: it is blank")
-    return (await _change(call, params.session, lambda change: change.record(events.Titled(line)))).entry()
+    return (await change_session(call, params.session, lambda change: change.record(events.Titled(line)))).entry()
 
 
 @handles(methods.Pin)
@@ -77,11 +77,11 @@ async def pin(call: Call, params: methods.Pin) -> Object:
         if is_pinned != params.pinned:
             change.record(event)
 
-    return (await _change(call, params.session, rule)).entry()
+    return (await change_session(call, params.session, rule)).entry()
 
 
 @handles(methods.Configure)
 async def configure(call: Call, params: methods.Configure) -> Object:
     check_request(params.settings, "lifecycle", "compaction")
-    session = await _change(call, params.session, lambda change: configuring.configure(change, params.settings))
+    session = await change_session(call, params.session, lambda change: configuring.configure(change, params.settings))
     return {"settings": session.settings}

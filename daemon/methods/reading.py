@@ -1,30 +1,16 @@
 """Methods that read a log, a bounded page at a time."""
 
-from collections.abc import Iterable
-from typing import TypeVar
-
 from ...protocol import methods
 from ...protocol.errors import Invalid, NotFound
-from ...protocol.jsontext import Object, dumps
+from ...protocol.jsontext import Object
 from ...protocol.limits import MIB, PAGE_BYTES
 from ...state.messages import Message, for_readers
+from ...state.pages import bounded
 from ...storage.history import StoredHistory
 from .calls import Call, handles
 
-T = TypeVar("T")
 _LOG_PAGE_BYTES = 4 * MIB
 _ON_EACH_SIDE = 3
-
-
-def bounded(items: Iterable[T], most_bytes: int, most_items: int | None = None) -> tuple[list[T], bool]:
-    """The items that fit, of which the first always does, and whether there are more."""
-    page: list[T] = []
-    for item in items:
-        most_bytes -= len(dumps(item))
-        if len(page) == most_items or (page and most_bytes < 0):
-            return page, True
-        page.append(item)
-    return page, False
 
 
 def _around(history: StoredHistory, seq: int, each_side: int) -> tuple[list[Message], bool]:

@@ -10,10 +10,10 @@ from ...protocol.limits import PAGE_BYTES
 from ...state import rewinding
 from ...state.change import Change
 from ...state.messages import Message, for_readers, seq_of
+from ...state.pages import bounded
 from ...storage.history import StoredHistory
 from ..writing import check_is_current, check_is_ours, done_before
 from .calls import Call, handles
-from .reading import bounded
 
 
 @handles(methods.Rewind)

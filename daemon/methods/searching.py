@@ -1,37 +1,23 @@
 """`search` and `session.recall`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
 from ...protocol import methods
 from ...protocol.errors import NotFound
 from ...protocol.jsontext import Object
-from ...protocol.limits import PAGE_BYTES
 from ...state.history import History
-from ...state.messages import Message, all_text, for_readers, seq_of
+from ...state.messages import all_text, for_readers, searched, seq_of
+from ...state.recalled import best
 from ...state.snippets import has_prefixes, snippet
 from ...state.terms import Term, search_terms
 from ...state.validation import parse_instant
 from ...storage.search_index import Filters
 from .calls import Call, handles
-from .reading import bounded
 
 _SNIPPET_WIDTH = 200
-_PICKED_AT_ONCE = 100
 _LARGEST_PAGE = 10_000
-
-
-def best(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
-    """The messages in that order, up to a page of them."""
-
-    def in_order() -> Iterator[Message]:
-        at_once = min(limit + 1, _PICKED_AT_ONCE)
-        for start in range(0, len(ranked), at_once):
-            seqs = ranked[start : start + at_once]
-            yield from sorted(history.pick(seqs), key=lambda message: seqs.index(seq_of(message)))
-
-    return bounded(in_order(), PAGE_BYTES, limit)[0]
 
 
 @handles(methods.Recall)
@@ -74,7 +60,11 @@ async def search(call: Call, params: methods.Search) -> Object:
 def _hits(terms: Sequence[Term], seqs: list[int], history: History) -> dict[tuple[str, int], Object]:
     session = history.session
     hits: dict[tuple[str, int], Object] = {}
-    for message in history.pick(seqs):
+    messages = {seq_of(message): message for message in history.pick(seqs)}
+    records = (
+        searched(line) for seq in seqs if seq not in messages and (line := history.raw_line(seq)) and "role" not in line
+    )
+    for message in (*messages.values(), *filter(None, records)):
         if not has_prefixes(whole := all_text(message), terms):
             continue
         text, matches = snippet(whole, terms, _SNIPPET_WIDTH)
@@ -87,5 +77,5 @@ def _hits(terms: Sequence[Term], seqs: list[int], history: History) -> dict[tupl
             "timestamp": message.get("timestamp"),
             "title": session.title,
             "key": session.key,
-        }
+        } | ({} if seq_of(message) in messages else {"record": message.get("id")})
     return hits

@@ -11,6 +11,7 @@ from ...state.headlines import shorten
 from ...state.history import History, stored_summary
 from ...state.messages import seq_of
 from ...state.pieces import Room, latest_pieces
+from ...state.standing import without_standing
 from ...state.summary import APPENDIX_MARK, Limit
 from .contract import Failed, Summarizer, TooLong, characters
 
@@ -56,7 +57,7 @@ class Rolling:
 
         def divide(history: History) -> tuple[str, list[list[dict[str, Any]]]]:
             last = history.session.compaction
-            previous = stored_summary(history).partition(APPENDIX_MARK)[0]
+            previous = without_standing(stored_summary(history)).partition(APPENDIX_MARK)[0]
             start = last.kept_from if last and last.kept_from < before else 0
             new = takewhile(lambda message: seq_of(message) >= start, history.backward(before - 1))
             pieces, left_out = latest_pieces(new, for_piece, self._calls_left)

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from ..headlines import one_line, shorten
 from ..messages import Message, is_heartbeat, is_prompt, seq_of, strings_in, text_of
-from ..summary import OUR_TAGS
+from ..summary import OUR_TAGS, without_quotations
 from ..words import content_words
 from . import tools
 from .cues import firmness, is_assent, sentences
@@ -20,7 +20,7 @@ from .names import names_in, passage, telling
 from .tools import Action
 
 # Raise it when the notes change, so that saved ones are not used.
-VERSION = 1
+VERSION = 2
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -114,7 +114,7 @@ class Notes(Struct):
         self.position += 1
         day = message.get("timestamp", "")[:10]
         self.days = (self.days[0] or day, day)
-        text = _ends(text_of(message), _READ_OF_A_MESSAGE)
+        text = _ends(without_quotations(text_of(message)), _READ_OF_A_MESSAGE)
         if role == "tool":
             self._take_result(message)
             self._take_names(text, _IN_OUTPUT)

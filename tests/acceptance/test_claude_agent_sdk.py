@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+from pathlib import Path
 
 import pytest
 from claude_agent_sdk.testing import run_session_store_conformance
@@ -67,3 +68,13 @@ def test_a_session_that_is_also_followed_appears_once(served, ahead):
     assert served.call("session.describe", session=ONE)["usage"]["output_tokens"] == 10
     assert asyncio.run(store.load(KEY)) == [one for n, one in enumerate(RECORDS) if one != RECORDS[n - 1]]
     assert served.call("daemon.status")["unknown_records"] == []
+
+
+def test_resuming_has_the_turns_that_never_reached_the_file(served):
+    store, first = SessiondSessionStore(), claude("user", "a", None, "One")
+    put(path := claude_path(served.home), [first])
+    asyncio.run(store.append(KEY, [first]))
+    assert served.call("session.resume", session=ONE)["path"] == str(path)
+    asyncio.run(store.append(KEY, [claude("user", "b", "a", "Only in the store")]))
+    assert "Only in the store" in Path(served.call("session.resume", session=ONE)["path"]).read_text()
+    assert "Only in the store" not in path.read_text()

@@ -10,6 +10,7 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from sessiond.client import AsyncClient, Client, Conflict, Disconnected, Invalid, NotFound, TooLarge, Unavailable
+from sessiond.client.calls import SessionCalls
 from sessiond.protocol.methods import METHODS
 from support.cutting import LosingProxy
 from support.scratch import eventually
@@ -20,7 +21,7 @@ from support.talk import assistant, contents, system, user
 def test_every_method_is_there_with_its_parameters_and_documentation(kind):
     client = kind()
     for name, method in METHODS.items():
-        if name.startswith("events."):
+        if method.own_connection:
             continue
         function, fields = getattr(client, name.replace(".", "_")), list(method.params.__struct_fields__)
         assert list(inspect.signature(function).parameters) == fields
@@ -31,7 +32,9 @@ def test_every_method_is_there_with_its_parameters_and_documentation(kind):
             fields[:1] == ["session"]
             and method.params.__struct_fields__[: -len(method.params.__struct_defaults__) or None]
         ):
-            assert hasattr(client.session("k"), name.removeprefix("session.").partition(".")[0])
+            assert method.params in {
+                getattr(call, "declared", None) for call in vars(SessionCalls).values()
+            } or name in ("session.append", "session.read")
 
 
 def test_it_imports_nothing_of_the_daemons_and_starts_one_for_its_own_store(scratch):
@@ -190,3 +193,44 @@ def test_an_async_subscription(served):
         assert await waiting == "ended"
 
     asyncio.run(main())
+
+
+def test_a_timeout_at_any_moment_costs_a_subscription_nothing(served):
+    async def main():
+        session = Client().session("k")
+        async with AsyncClient().session("k").subscribe() as messages:
+            for turns in range(12):
+                waiting = asyncio.ensure_future(anext(messages))
+                await asyncio.sleep(0.01)
+                session.append(text := str(turns) * (100_000 if turns % 2 else 1))
+                for _ in range(turns // 2):
+                    await asyncio.sleep(0)
+                waiting.cancel()
+                await asyncio.wait([waiting])
+                message = await asyncio.wait_for(anext(messages), 20) if waiting.cancelled() else waiting.result()
+                assert message["content"] == text
+
+    asyncio.run(main())
+
+
+def test_a_subscription_follows_its_key(served):
+    client = Client()
+    session = client.session("k")
+    first = client.session(session.append("Before")["id"])
+    with session.subscribe() as by_key, first.subscribe() as by_id:
+        session.append("One"), session.clear(), session.append("Two")
+        assert contents(islice(by_key, 2)) == ["One", "Two"]
+        session.clear(), first.restore(), session.append("Three")
+        assert next(by_key)["content"] == "Three"
+        assert contents(islice(by_id, 2)) == ["One", "Three"]
+
+
+def test_subscribing_waits_for_a_restart(served):
+    session = Client().session("k")
+    session.append("One")
+    served.kill()
+    restart = threading.Timer(0.2, served.start)
+    restart.start()
+    with session.subscribe(after=0) as messages:
+        assert next(messages)["content"] == "One"
+    restart.join()

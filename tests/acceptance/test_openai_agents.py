@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import random
 import threading
 
@@ -211,3 +212,50 @@ def test_the_filter_bounds_one_long_run_and_stores_it_whole(served, streamed):
     assert "drawer79" in model.last_call.input[-1]["output"]
     messages = served.json("export", "k")["messages"]
     assert (len(messages), [one["content"] for one in messages if one["role"] == "user"]) == (164, ["First", "Second"])
+
+
+def test_what_cannot_be_read_is_counted_by_its_size(served):
+    question = {"role": "user", "content": "Why?"}
+    file = {"role": "user", "content": [{"type": "input_file", "filename": "a.pdf", "file_data": "Qx7+" * 20_000}]}
+    compaction = {"type": "compaction", "id": "c", "encrypted_content": "Z" * 4000}
+
+    async def given(key, budget, items):
+        await SessiondSession(key).add_items(items)
+        return await SessiondSession(key, budget=budget).get_items()
+
+    thinking = [question, REASONING | {"encrypted_content": "Z" * 2000}, said("So")] * 20
+    assert 0 < json.dumps(asyncio.run(given("a", 2000, thinking))).count("Z") <= 4 * 2000
+    assert asyncio.run(given("b", 20_000, [file, said("Read")])) == [file, said("Read")]
+    assert asyncio.run(given("c", 2000, [compaction, *[question, said(LONG)] * 100]))[0] == compaction
+
+
+def test_the_last_items_are_exact_whatever_the_budget(served):
+    session, items = SessiondSession("k", budget=500), [called("a"), output("a", LONG * 200)]
+    asyncio.run(session.add_items(items))
+    assert asyncio.run(session.get_items(2)) == items
+    limited = SessiondSession("k", budget=500, session_settings={"limit": 2})
+    assert tokens(asyncio.run(limited.get_items(2)), estimate) <= 500
+
+
+def test_a_cancelled_write_is_finished_and_a_pop_takes_one_item(served):
+    async def main():
+        session = SessiondSession("k")
+        adding = asyncio.create_task(session.add_items([said("Kept")]))
+        await asyncio.sleep(0)
+        adding.cancel()
+        await asyncio.wait([adding])
+        assert await session.get_items() == [said("Kept")]
+        served.call("session.append", session="k", messages=[calling("a", "b") | {"content": "Looking"}])
+        *rest, last = await session.get_items()
+        assert (await session.pop_item(), await session.get_items(), len(rest)) == (last, rest, 3)
+
+    asyncio.run(main())
+
+
+def test_many_sessions_hold_few_sockets(served):
+    async def main():
+        before, sessions = len(os.listdir("/dev/fd")), [SessiondSession(f"k{n}") for n in range(50)]
+        assert [await session.get_items() for session in sessions] == [[]] * 50
+        assert len(os.listdir("/dev/fd")) < before + 5
+
+    asyncio.run(main())

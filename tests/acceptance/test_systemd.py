@@ -22,17 +22,17 @@ def systemctl(scratch):
 
 
 @needs_systemd
-@pytest.mark.parametrize("which", ["shipped", "installed"])
+@pytest.mark.parametrize("which", ["shipped", "default", "work-2"])
 def test_the_units_verify(scratch, which):
     folder = ROOT / "systemd"
-    if which == "installed":
+    if which != "shipped":
         scratch.env["SESSIOND_HOME"] = str(scratch.home / 'my "100%" store')
-        scratch.out("service", "install", "--no-start")
+        scratch.out("service", "install", "--no-start", "--profile", which)
         folder = scratch.home / ".config/systemd/user"
-        assert 'my \\"100%%\\" store"' in (folder / "sessiond.service").read_text()
+        assert 'my \\"100%%\\" store"' in next(folder.glob("*.service")).read_text()
     scratch.env["XDG_RUNTIME_DIR"] = str(scratch.home)
     done = scratch.run(
-        "--user", "--recursive-errors=no", "verify", *folder.glob("sessiond.*"), program="systemd-analyze"
+        "--user", "--recursive-errors=no", "verify", *folder.glob("sessiond*"), program="systemd-analyze"
     )
     assert (done.returncode, done.stderr) == (0, "")
 

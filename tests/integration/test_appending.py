@@ -57,7 +57,7 @@ def test_unknown_and_clashing_fields_are_kept(app):
 def test_a_key_is_any_text_and_never_a_path(app, key):
     session = app.append(key, user())["id"]
     assert app.get(key)["key"] == key
-    assert list(app.home.parent.rglob("*.jsonl")) == [app.path(session)]
+    assert set(app.home.parent.rglob("*.jsonl")) == {app.path(session), app.home / "system/settings.jsonl"}
 
 
 def test_an_unknown_id_of_our_shape_starts_nothing(app):

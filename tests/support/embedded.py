@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 
 import msgspec
 import zstandard
@@ -53,7 +54,7 @@ class Embedded:
 
     async def ask(self, method, **params):
         request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
-        reply = json.loads(await rpc.answer(Call(self.services, None), request))
+        reply = json.loads(await rpc.answer(Call(self.services, SimpleNamespace(client="test")), request))
         if "error" in reply:
             raise BY_KIND[reply["error"]["data"]["kind"]](reply["error"]["message"])
         # Every result in every test is held to its declared type, and may have no field that this lacks.

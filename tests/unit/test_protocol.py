@@ -89,7 +89,7 @@ def test_a_bad_config_names_the_cause(tmp_path, text, cause):
 
 
 def test_default_locations():
-    assert locate({"HOME": "/h", "XDG_RUNTIME_DIR": "/run/u", "XDG_DATA_HOME": "relative"}) == (
+    assert locate({"HOME": "/h", "XDG_RUNTIME_DIR": "/run/u", "XDG_DATA_HOME": "relative"})[:3] == (
         Path("/h/.local/share/sessiond"),
         Path("/run/u/sessiond/sessiond.sock"),
         Path("/h/.config/sessiond/config.toml"),

@@ -1,0 +1,270 @@
+"""The methods by which an agent that comes back knows what was decided, what is open and what it was doing."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from . import results
+from .declaring import Count, Limit, Name, Once, Params, Query, declared, doc
+from .results import DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
+
+_SOME_TEXT = r"\S"
+Id = Annotated[str, Meta(min_length=1, max_length=100, description="As it was returned when it was added.")]
+Label = Annotated[str, Meta(pattern=_SOME_TEXT, max_length=200)]
+Text = Annotated[str, Meta(pattern=_SOME_TEXT, max_length=65_536)]
+Note = Annotated[Text | None, doc("Why, or what else is worth knowing.")]
+Only = Annotated[Name | None, doc("Only in this session. The default is all, archived too.")]
+PageSize = Annotated[Limit, doc("The size of a page.")]
+Cursor = Annotated[str | None, doc("From the page before.")]
+Scope = Annotated[Label, doc("Whose memory it is, such as a project's or a user's.")]
+
+
+@declared("record.add", "`{id}`")
+class AddRecord(Params[results.Added], frozen=True):
+    """Note a decision, an observation, something that needs a person, or a task."""
+
+    session: Name
+    kind: Annotated[Kind, doc("`record` is a decision, `log` an observation; a `flag` needs a person.")]
+    content: Annotated[Text, doc("So that it can be understood alone.")]
+    confidence: Annotated[Annotated[float, Meta(ge=0, le=1)] | None, doc("From 0 to 1.")] = None
+    tags: Annotated[tuple[Label, ...], Meta(max_length=50), doc("To list and search it by.")] = ()
+    parent_id: Annotated[Id | None, doc("The record that it comes of, in any session.")] = None
+    thread: Annotated[Label | None, doc("The name of a thread, which begins with its first record.")] = None
+    once: Once = None
+
+
+@declared("record.get", "the record, with its `history`, and the ids of its `children`")
+class GetRecord(Params[results.TracedRecord], frozen=True):
+    """A record, and each status that it has had."""
+
+    id: Id
+
+
+@declared("record.list", "`{records, cursor}`")
+class ListRecords(Params[results.Records], frozen=True):
+    """Records, latest first."""
+
+    session: Only = None
+    kind: Annotated[Kind | None, doc("Only of this kind.")] = None
+    status: Annotated[
+        TaskStatus | Literal["open", "reviewed"] | None,
+        doc("Only with this status. `open` also has tasks that are not done."),
+    ] = None
+    thread: Annotated[str | None, doc("Only in this thread.")] = None
+    tag: Annotated[str | None, doc("Only with this tag.")] = None
+    limit: PageSize = 100
+    cursor: Cursor = None
+
+
+@declared("task.update", "the record")
+class UpdateTask(Params[results.Record], frozen=True):
+    """Move a task on, or back."""
+
+    id: Id
+    status: Annotated[TaskStatus, doc("A task begins as `todo`.")]
+    note: Note = None
+    once: Once = None
+
+
+@declared("flag.list", "`{flags, cursor}`")
+class ListFlags(Params[results.Flags], frozen=True):
+    """The flags that await a person's review, latest first."""
+
+    session: Only = None
+    thread: Annotated[str | None, doc("Only in this thread.")] = None
+    limit: PageSize = 1000
+    cursor: Cursor = None
+
+
+@declared("flag.review", "the record")
+class ReviewFlag(Params[results.Record], frozen=True):
+    """Close a flag with a person's verdict."""
+
+    id: Id
+    verdict: Annotated[Text, doc("Any text.")]
+    once: Once = None
+
+
+@declared("thread.set", "the thread")
+class SetThread(Params[results.Thread], frozen=True):
+    """Begin a thread, or give it a status."""
+
+    name: Annotated[Label, doc("Any text.")]
+    status: Annotated[ThreadStatus, doc("It leaves the thread's records as they are.")] = "open"
+    note: Note = None
+
+
+@declared("thread.list", "`{threads}`; each is `{name, status, note, at, records, open_flags, sessions}`")
+class ListThreads(Params[results.Threads], frozen=True):
+    """Threads, which group flags and questions across sessions. `record.list` has what is in one."""
+
+    status: Annotated[ThreadStatus | None, doc("Only with this status.")] = None
+
+
+@declared("session.checkpoint", "`{seq}`")
+class SaveCheckpoint(Params[results.Saved], frozen=True):
+    """Save what an agent is doing, for whoever goes on. One that is the same as the last is not saved again."""
+
+    session: Name
+    task: Annotated[Text | None, doc("The current task.")] = None
+    last_tool: Annotated[Label | None, doc("The tool that was last called.")] = None
+    state: Annotated[Any, doc("Any JSON, up to 1 MiB.")] = None
+
+
+@declared("session.checkpoints", "`{checkpoints}`; each is `{seq, at, task, last_tool, state}`")
+class ListCheckpoints(Params[results.Checkpoints], frozen=True):
+    """A session's checkpoints, latest first."""
+
+    session: Name
+    limit: Annotated[Limit, doc("At most this many.")] = 10
+
+
+@declared("session.interrupt", "its entry")
+class Interrupt(Params[results.Entry], frozen=True):
+    """Mark a session as broken off. It idles, with the reason `interrupted`."""
+
+    session: Name
+    note: Note = None
+
+
+@declared("session.complete", "its entry")
+class Complete(Params[results.Entry], frozen=True):
+    """Mark a session as finished. It is archived, with the reason `completed`."""
+
+    session: Name
+    note: Note = None
+
+
+@declared("session.attach", "`{}`", own_connection=True)
+class Attach(Params[results.Nothing], frozen=True):
+    """Have the session interrupted if this connection ends before it detaches. The key need not have a session yet."""
+
+    session: Name
+
+
+@declared("session.detach", "`{}`", own_connection=True)
+class Detach(Params[results.Nothing], frozen=True):
+    """Undo this connection's `session.attach`."""
+
+    session: Name
+
+
+@declared(
+    "session.brief", "`{text, tokens, session, summary, checkpoint, decisions, tasks, flags, delegations, assembly?}`"
+)
+class Brief(Params[results.Brief], frozen=True):
+    """What someone who goes on with a session needs to know. A key that was cleared gives its last session's."""
+
+    session: Name
+    budget: Annotated[Count, doc("For `text`, in tokens.")] = 4000
+    record: Annotated[bool, doc("Record it as an assembly.")] = False
+
+
+@declared("assembly.feedback", "`{id}`")
+class GiveFeedback(Params[results.Added], frozen=True):
+    """Say how well a recorded context or brief served."""
+
+    id: Annotated[Id, doc("The assembly's.")]
+    verdict: Annotated[Verdict, doc("What was right or wrong with it.")]
+    note: Note = None
+    once: Once = None
+
+
+@declared(
+    "assembly.list", "`{assemblies, tally, cursor}`; `tally` counts all the feedback by verdict, not only the page's"
+)
+class ListAssemblies(Params[results.Assemblies], frozen=True):
+    """Recorded contexts and briefs, latest first: what went into each, at what cost, and its feedback."""
+
+    session: Only = None
+    verdict: Annotated[Verdict | None, doc("Only those with such feedback.")] = None
+    limit: PageSize = 100
+    cursor: Cursor = None
+
+
+@declared("delegation.add", "`{id}`")
+class Delegate(Params[results.Added], frozen=True):
+    """Note that one agent of a session gives another a task. The task enters that one's context."""
+
+    session: Name
+    by: Annotated[Label, doc("The agent that gives it, as its messages' `agent` names it.")]
+    to: Annotated[Label, doc("The agent that gets it.")]
+    task: Annotated[Text, doc("What to do.")]
+    once: Once = None
+
+
+@declared("delegation.update", "the delegation")
+class UpdateDelegation(Params[results.Delegation], frozen=True):
+    """Say how a delegated task stands. What came back enters the context of the agent that gave it."""
+
+    id: Id
+    status: Annotated[DelegationStatus, doc("It begins as `pending`.")]
+    result: Annotated[Text | None, doc("What came back.")] = None
+    once: Once = None
+
+
+@declared(
+    "delegation.list", "`{delegations, cursor}`; each is `{id, session, at, by, to, task, status, result, child}`"
+)
+class ListDelegations(Params[results.Delegations], frozen=True):
+    """A session's delegations, latest first. A followed agent's sub-agents are among them, each with its `child`."""
+
+    session: Name
+    limit: PageSize = 100
+    cursor: Cursor = None
+
+
+@declared("memory.remember", "`{id}`")
+class Remember(Params[results.Added], frozen=True):
+    """Keep something across sessions. What the scope already has is not kept twice."""
+
+    scope: Scope
+    content: Annotated[str, Meta(pattern=_SOME_TEXT), doc("So that it can be understood alone.")]
+    session: Annotated[Name | None, doc("The session that it is from.")] = None
+    seq: Annotated[Count | None, doc("The line of that session that it is from.")] = None
+
+
+@declared("memory.recall", "`{items, more}`; each is `{id, scope, content, at, source}`")
+class RecallMemory(Params[results.Recollection], frozen=True):
+    """The items of a scope that have every word of a query, best first."""
+
+    scope: Scope
+    query: Query
+    any_word: Annotated[bool, doc("One word is enough, as suits a question.")] = False
+    limit: Annotated[Limit | None, doc("The default is the setting `memory_recall_items`.")] = None
+
+
+@declared("memory.list", "`{items, cursor}`")
+class ListMemory(Params[results.MemoryItems], frozen=True):
+    """Memory's items, latest first."""
+
+    scope: Annotated[Label | None, doc("Only this scope's.")] = None
+    limit: PageSize = 100
+    cursor: Cursor = None
+
+
+@declared("memory.forget", "`{id}`")
+class Forget(Params[results.Added], frozen=True):
+    """Never recall an item again, and never learn it again from a session."""
+
+    id: Id
+
+
+@declared("memory.notes", "`{path, text}`; `text` is null if there is no such file", local=True)
+class ReadNotes(Params[results.Notes], frozen=True):
+    """An agent's notes, which people edit by hand."""
+
+    name: Annotated[Label, doc("The agent's.")]
+
+
+@declared(
+    "session.provenance",
+    "`{turns, summaries, generations, after, more}`. A turn is"
+    " `{seq, through, at, role, text, client, model, settings}`; `generations` has the settings by their hashes",
+)
+class Provenance(Params[results.Provenance], frozen=True):
+    """Turn by turn: the client that sent it, the model, and the settings in force. And who wrote each summary."""
+
+    session: Name
+    after: Annotated[Count, doc("Only after this `seq`.")] = 0
+    limit: PageSize = 1000

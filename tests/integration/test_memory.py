@@ -1,0 +1,121 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from sessiond.protocol.errors import Invalid, NotFound, TooLarge
+from support.talk import assistant, chat, contents, system, user
+
+ON = {"memory_scope": "shop"}
+
+
+def remember(app, content, scope="shop"):
+    return app.call("memory.remember", scope=scope, content=content)["id"]
+
+
+def recalled(app, query, scope="shop", **how):
+    return contents(app.call("memory.recall", scope=scope, query=query, **how)["items"])
+
+
+def kept(app):
+    return contents(app.call("memory.list", limit=1000)["items"])
+
+
+def test_recall_matches_as_search_does_within_its_scope(app):
+    wanted = remember(app, "请重启nginx服务器 before deploying")
+    remember(app, "nginx is not used", scope="other")
+    assert remember(app, "请重启nginx服务器  before Deploying.") == wanted
+    for query in ("nginx", "重启", "deployed", "depl*", '"before deploying"'):
+        assert len(recalled(app, query)) == 1
+    assert [recalled(app, query) for query in ("nginx apache", '"', "*", "a-b")] == [[]] * 4
+    assert len(recalled(app, "Is it nginx or apache?", any_word=True)) == 1
+    app.call("memory.forget", id=wanted)
+    assert recalled(app, "nginx") == []
+    with pytest.raises(NotFound):
+        app.call("memory.forget", id="memory-0")
+
+
+def test_limits_are_said_and_nothing_is_dropped(app):
+    app.configure("memory_items = 12")
+    with pytest.raises(TooLarge, match="16384"):
+        remember(app, "x" * 16_385)
+    names = [remember(app, f"small item {n}") for n in range(10)] + [remember(app, f"big {n} " * 1500) for n in "ab"]
+    assert [len(recalled(app, query)) for query in ("small", "big")] == [8, 1]
+    assert app.call("memory.recall", scope="shop", query="big")["more"]
+    with pytest.raises(TooLarge, match="is full"):
+        remember(app, "One more")
+    app.append("k", user("Never push to main."), settings=ON)
+    app.call("session.archive", session="k")
+    assert len(kept(app)) == 12
+    assert "is full" in app.call("daemon.status")["problems"][0]
+    app.call("memory.forget", id=names[0])
+    assert kept(app)[0] == "Never push to main."
+    assert app.call("daemon.status")["problems"] == []
+
+
+def test_a_short_session_that_expires_is_recalled_with_its_source(clock, app):
+    for key, settings in (("k", ON), ("private", {})):
+        app.append(key, user("Pick a database"), assistant("Done"), settings=settings)
+        app.call("record.add", session=key, kind="record", content=f"The database of {key} is SQLite")
+    first = app.get("k")["id"]
+    app.stop()
+    clock.tick(2 * 86_400)
+    app.start()
+    app.append("new", system(), user("Which database do we use?"), settings=ON)
+    context = app.context("new")
+    assert [(one["role"], one.get("origin")) for one in context] == [
+        ("system", None),
+        ("user", "injected"),
+        ("user", None),
+    ]
+    assert "The database of k is SQLite" in context[1]["content"] and first in context[1]["content"]
+    (item,) = app.call("memory.list")["items"]
+    assert app.lines(item["source"]["session"])[item["source"]["seq"] - 1]["content"] == item["content"]
+    app.append("off", user("Which database do we use?"))
+    assert len(app.context("off")) == 1
+
+
+def test_archiving_teaches_five_things_once(app):
+    app.append("k", user("Hello"), settings=ON)
+    for n in range(8):
+        app.call("record.add", session="k", kind="record", content=f"Decision {n}")
+    for _ in range(3):
+        app.call("session.archive", session="k")
+        assert sorted(kept(app)) == [f"Decision {n}" for n in range(3, 8)]
+        app.restart()
+        app.call("session.restore", session="k")
+        app.append("k", user("Hello again"))
+
+
+@pytest.mark.parametrize("format", ["sessiond", "openai", "anthropic"])
+def test_a_context_that_is_echoed_back_teaches_nothing_and_the_forgotten_stays_so(app, format):
+    rule = "Never deploy on a Friday."
+    remember(app, "Always deploy with the blue pipeline. We decided that in March.")
+    app.append("k0", user(rule), user("How do I deploy?"), settings=ON)
+    for n in range(20):
+        echoed = app.context(f"k{n}", format=format)
+        assert "blue pipeline" in json.dumps(echoed)
+        app.call("session.archive", session=f"k{n}")
+        app.append(f"k{n + 1}", *echoed, assistant("So."), user("How do I deploy?"), settings=ON)
+        assert len(kept(app)) == (2 if n <= 10 else 1)
+        if n == 10:
+            app.call("memory.forget", id=app.call("memory.recall", scope="shop", query="Friday")["items"][0]["id"])
+    with pytest.raises(Invalid, match="only quotes"):
+        remember(app, next(one["content"] for one in app.context("k20") if "memories" in one.get("_sd", {})))
+
+
+def test_memory_and_notes_fit_the_budget_and_are_in_the_assembly(app):
+    names = {remember(app, f"The invoice rule number {n}. " * 20) for n in range(10)}
+    notes = Path(app.call("memory.notes", name="../k")["path"])
+    assert notes == app.home / "notes" / "%2E.%2Fk.memory.md"
+    notes.write_text("# Notes\nI prefer tabs.\n" * 400, encoding="utf-16")
+    app.append("../k", system(), *chat(80), user("What is the invoice rule?"), settings=ON)
+    assert "tabs" not in json.dumps(app.context("../k"))
+    app.call("session.configure", session="../k", settings={"agent_notes": True})
+    for budget in range(100, 4000, 130):
+        built = app.call("context.build", session="../k", budget=budget, record=True)
+        assert built["tokens"] <= budget
+    assert "I prefer tabs." in built["messages"][1]["content"]
+    assert [one["role"] for one in built["messages"]].count("system") == 1
+    assembly = app.call("assembly.list", limit=1)["assemblies"][0]
+    assert set() < set(assembly["memories"]) < names and assembly["notes"] == "../k"
