@@ -88,7 +88,7 @@ class Contexts:
 
         settings, memories = self._sessions.settings(session), None
         if scope := settings.memory_scope:
-            await self._memory.catch_up(scope)
+            await self._memory.settle(scope)
             terms = question_terms(params.query or await self._sessions.read(session.id, last_prompt))
             memories = (await self._memory.recall(scope, terms, any_term=True))[0]
         name = params.agent or session.agent or session.key or ""

@@ -22,6 +22,7 @@ from ..storage.history import StoredHistory
 from ..storage.memory import Engine
 from .sessions import Sessions
 from .summaries import Summaries
+from .timers import Timers
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -29,8 +30,8 @@ _RETRY_SECONDS = 60
 
 
 class Memory:
-    def __init__(self, sessions: Sessions, summaries: Summaries, engine: Engine) -> None:
-        self._sessions, self._summaries, self._engine = sessions, summaries, engine
+    def __init__(self, sessions: Sessions, summaries: Summaries, timers: Timers, engine: Engine) -> None:
+        self._sessions, self._summaries, self._timers, self._engine = sessions, summaries, timers, engine
         # The engine is used by this one thread.
         self._thread = ThreadPoolExecutor(1, "memory")
         self._wake, self._learning = asyncio.Event(), asyncio.Lock()
@@ -96,13 +97,19 @@ class Memory:
     async def run(self) -> None:
         while not self._stopping:
             self._wake.clear()
-            await self.catch_up()
+            await self._catch_up(None)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), _RETRY_SECONDS if self.problem else None)
         await self.use(lambda engine: engine.close())
         self._thread.shutdown()
 
-    async def catch_up(self, scope: str | None = None) -> None:
+    async def settle(self, scope: str | None) -> None:
+        """So that it has the learnings of every session that is archived by now."""
+        await self._sessions.ready()
+        await self._timers.settle(1)
+        await self._catch_up(scope)
+
+    async def _catch_up(self, scope: str | None) -> None:
         """Learn from the archived sessions that are waiting for it. One that cannot be learned from waits on."""
         async with self._learning:
             problem, full = None, set[str]()

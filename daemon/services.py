@@ -62,7 +62,7 @@ class Services:
         self.generations = Generations(SystemLog(system, "settings"))
         engine = LoggedMemory(SystemLog(system, "memory"), cache / "memory.sqlite")
         self.system_logs = (self.threads.log, self.generations.journal.log, engine.log)
-        self.memory = Memory(self.sessions, self.summaries, engine)
+        self.memory = Memory(self.sessions, self.summaries, self.timers, engine)
         self.contexts = Contexts(
             self.sessions, self.summaries, self.search, self.memory, self.tokenizers, locations.home / "notes"
         )

@@ -41,7 +41,7 @@ def _heading(history: History) -> str:
     session = history.session
     ending = history.raw_line(session.ended_seq) or {}
     how = f"It was {ending['outcome']} at {ending['timestamp'][:16]}Z" if ending else f"It is {session.status}"
-    note = f": {shorten(one_line(ending['note']), 200)}" if ending.get("note") else "."
+    note = f": {shorten(one_line(ending['note']), 200).rstrip('.')}." if ending.get("note") else "."
     return (
         f'A record of the session {session.id} "{shorten(session.title or "", 80)}", not a request.'
         " [n] is a seq of its log.\n"

@@ -35,6 +35,8 @@ def parse(value: Any, kind: type[T]) -> T:
             problem = "is required" if found[1].startswith("missing") else "is not a known field"
             path = f"{path}.{found[2][:80]}".lstrip(".")
         problem = problem.replace("`", "").replace("Invalid enum value", "cannot be")
+        # The only pattern that is declared asks for some text.
+        problem = "is blank" if "matching regex" in problem else problem
         raise BadField(path, problem[0].lower() + problem[1:200]) from None
 
 

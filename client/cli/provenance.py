@@ -31,7 +31,7 @@ def _provenance(options: Options) -> None:
         sorted([*whole["turns"], *map(_as_turn, whole["summaries"])], key=lambda one: one["seq"]),
         {
             "SEQ": lambda one: str(one["seq"]) + (f"-{one['through']}" if one["through"] > one["seq"] else ""),
-            "AT": lambda one: local(one["at"]),
+            "AT": lambda one: local(one["at"])[:16],
             "ROLE": lambda one: one["role"],
             "CLIENT": lambda one: one["client"],
             "MODEL": lambda one: one["model"],

@@ -14,13 +14,6 @@ from ...storage import agent_notes
 from .calls import Call, handles
 
 
-async def _settled(call: Call, scope: str | None) -> None:
-    """So that it has the learnings of every session that is archived by now."""
-    await call.sessions.ready()
-    await call.services.timers.settle(1)
-    await call.services.memory.catch_up(scope)
-
-
 @handles(continuity.Remember)
 async def remember(call: Call, params: continuity.Remember) -> Object:
     session = None if params.session is None else await call.sessions.get(params.session)
@@ -32,7 +25,7 @@ async def remember(call: Call, params: continuity.Remember) -> Object:
 
 @handles(continuity.RecallMemory)
 async def recall(call: Call, params: continuity.RecallMemory) -> Object:
-    await _settled(call, params.scope)
+    await call.services.memory.settle(params.scope)
     terms = (question_terms if params.any_word else search_terms)(params.query)
     items, more = await call.services.memory.recall(params.scope, terms, params.any_word, params.limit)
     return {"items": items, "more": more}
@@ -40,7 +33,7 @@ async def recall(call: Call, params: continuity.RecallMemory) -> Object:
 
 @handles(continuity.ListMemory)
 async def list_memory(call: Call, params: continuity.ListMemory) -> Object:
-    await _settled(call, params.scope)
+    await call.services.memory.settle(params.scope)
     found = await call.services.memory.use(lambda engine: engine.latest(params.scope, params.cursor, params.limit + 1))
     items, more = bounded(found, PAGE_BYTES, params.limit)
     return {"items": items, "cursor": items[-1]["id"] if more else None}
