@@ -19,7 +19,10 @@ _LOOK_SECONDS = 0.5
 
 
 class Attachment:
-    """`Session.attach` makes it. Set `task`, `last_tool` and `state` (any JSON) as the work goes on."""
+    """`Session.attach` makes it. Set `task`, `last_tool` and `state` (any JSON) as the work goes on.
+
+    They begin as the last checkpoint has them.
+    """
 
     def __init__(self, pool: Pool, name: str, every: float) -> None:
         if not every > 0:
@@ -60,6 +63,10 @@ class Attachment:
                     log.warning("no checkpoint of %s was saved: %s", self._name, error)
 
     def __enter__(self) -> Self:
+        with suppress(NotFound):
+            for last in self._pool.call("session.checkpoints", session=self._name, limit=1)["checkpoints"]:
+                self.task, self.last_tool, self.state = last["task"], last["last_tool"], last["state"]
+                self._has_saved = True
         self._attach(self._pool.open_patiently())
         _ENTERED.add(self)
         self._thread.start()

@@ -32,6 +32,7 @@ _LARGEST_BUDGET = 10_000_000
 _MOST_RECALLED = 200
 # Of the budget, the most that each takes. A small budget has more of it for memory, or none would fit.
 _NOTES_SHARE, _MEMORY_SHARES, _ENOUGH_MEMORY_TOKENS = 0.25, (0.15, 0.4), 300
+_VERDICTS_SHARE = 0.15
 _PROMPT_REACH = 500
 _SLICES_KEPT = 64
 
@@ -79,7 +80,7 @@ class Contexts:
             self._slices[session.id, agent] = _mark(session, known.through), known
             if len(self._slices) > _SLICES_KEPT:
                 self._slices.popitem(last=False)
-        return history.seen_as(known.of(session))
+        return history.seen_as(known.of(history, agent))
 
     async def _extras(self, session: Session, params: methods.BuildContext) -> _Extras:
         def last_prompt(history: StoredHistory) -> str:
@@ -126,10 +127,16 @@ class Contexts:
         # Memory's room is the same whatever it recalls, or the front of the context would move with each prompt.
         least, most = (int(builder.room * share) for share in _MEMORY_SHARES)
         room = min(max(least, min(most, _ENOUGH_MEMORY_TOKENS)), settings.memory_recall_characters)
-        builder.room -= meter.messages(notes) + (0 if extras.memories is None else room)
+        verdicts = remembering.verdicts_message(meter, history, int(builder.room * _VERDICTS_SHARE))
+        memory = remembering.quoted(meter, extras.memories or (), room)
+        kept_free = 0 if extras.memories is None else room - meter.messages(memory)
+        builder.room -= meter.messages([*notes, *verdicts, *memory]) + kept_free
         recall = Recall(question_terms(params.query or ""), best(history, extras.ranked, _MOST_RECALLED))
         messages = builder.build(recall if extras.ranked else None)
-        messages = remembering.placed(messages, notes, remembering.quoted(meter, extras.memories or (), room))
+        if kept_free and (not messages or messages[-1].get("_sd", {}).get("clipped")):
+            builder.room += kept_free
+            messages = builder.build(recall if extras.ranked else None)
+        messages = remembering.placed(messages, notes, memory + verdicts)
         return Built(
             messages,
             budget,

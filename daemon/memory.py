@@ -15,7 +15,7 @@ from ..state.extractive.notes import Said
 from ..state.headlines import shorten
 from ..state.session import Session
 from ..state.snippets import has_prefixes
-from ..state.summary import without_quotations
+from ..state.summary import has_quotation
 from ..state.terms import Term
 from ..storage.cache import CacheLost
 from ..storage.history import StoredHistory
@@ -54,12 +54,12 @@ class Memory:
     async def remember(self, scope: str, content: str, source: MemorySource) -> str:
         if len(content) > (most := self._sessions.defaults().memory_item_characters):
             raise TooLarge(f"content: an item may have {most} characters, and this has {len(content)}; split it")
-        if not (own := without_quotations(content)).strip():
-            raise Invalid("content: it only quotes what sessiond put into a context, which is kept already")
+        if has_quotation(content):
+            raise Invalid("content: it quotes what sessiond put into a context, which is kept already; leave that out")
 
         def keep(engine: Engine) -> str:
-            known = engine.find(scope, own)
-            return known[0] if known and not known[1] else self._add(engine, scope, own, source)
+            known = engine.find(scope, content)
+            return known[0] if known and not known[1] else self._add(engine, scope, content, source)
 
         name = await self.use(keep)
         self._wake.set()

@@ -27,8 +27,8 @@ class Brief(NamedTuple):
     seqs: list[int]
 
 
-def as_message(brief: Brief) -> Message:
-    return {"role": "user", "content": brief.text, "origin": "injected"}
+def as_message(brief: Brief, session_id: str) -> Message:
+    return {"role": "user", "content": brief.text, "origin": "injected", "_sd": {"brief_of": session_id}}
 
 
 def _cut(text: str, tokens: int) -> str:
@@ -59,14 +59,14 @@ def _checkpoint(history: History) -> str:
 
 
 def _happenings(history: History) -> Iterator[tuple[int, str, str]]:
-    """The latest messages, and what no other part of a brief has: observations, and what was closed."""
+    """The latest messages, and what no other part of a brief has: observations, and tasks that were done."""
     said = (one for one in islice(history.backward(), _REACH) if one["role"] != "system" and "origin" not in one)
     for message in islice(said, _RECENT):
         yield seq_of(message), message.get("agent") or message["role"], all_text(message)[:2000]
     for line in history.raw_lines(max(0, history.session.last_seq - _REACH)):
         if line.get("type") == "record" and line["kind"] == "log":
             yield line["seq"], "observed", line["content"]
-        elif line.get("type") == "record_status" and line["kind"] != "delegation" and line["status"] in standing.CLOSED:
+        elif line.get("type") == "record_status" and line["kind"] == "task" and line["status"] == "done":
             about = shorten(one_line((history.raw_line(line["of"]) or {}).get("content", "")), _RECENT_WIDTH // 3)
             yield line["seq"], f"{line['id']} {line['status']}", " → ".join(filter(None, (about, line.get("note"))))
 
@@ -94,7 +94,7 @@ def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> B
         raise TooLarge(f"budget: a brief of {history.session.id} takes at least {least} tokens")
     checkpoint = _cut(_checkpoint(history), max(min(60, left(heading)), int(left(heading) * _CHECKPOINT_SHARE)))
     stands, seqs = standing.write(
-        standing_in(history), Limit(int(left(heading, checkpoint) * _STANDING_SHARE), "tokens")
+        standing_in(history, standing.KINDS), Limit(int(left(heading, checkpoint) * _STANDING_SHARE), "tokens")
     )
     recent, recent_seqs = _recent(history, int(left(heading, checkpoint, stands) * _RECENT_SHARE))
     summary = summarize(Limit(left(heading, checkpoint, stands, recent), "tokens"))

@@ -248,6 +248,8 @@ class Recorded(Event, frozen=True, tag="record"):
     tags: tuple[str, ...] = ()
     parent_id: str | None = None
     thread: str | None = None
+    # The session whose brief this one began with, if it is a copy of a record that stood there.
+    carried_from: str | None = None
 
 
 class Delegated(Event, frozen=True, tag="delegation"):

@@ -1,13 +1,13 @@
 """How the rules read a conversation without knowing where it is kept."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Protocol
 
 from ..protocol.jsontext import Object, dumps
 from .messages import Message
 from .session import Session
-from .standing import Told, told
+from .standing import IN_SUMMARIES, Told, told
 
 
 class History(Protocol):
@@ -39,10 +39,16 @@ def stored_summary(history: History) -> str:
     return line["summary"] if line else ""
 
 
-def standing_in(history: History) -> Iterator[Told]:
+def standing_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Iterator[Told]:
     for item in history.session.standing:
-        if added := history.raw_line(item.seq):
+        if item.kind in kinds and (added := history.raw_line(item.seq)):
             yield told(item, added, added if item.latest == item.seq else history.raw_line(item.latest) or {})
+
+
+def delegations_in(history: History) -> dict[int, Object]:
+    """The lines of those that stand, by their seqs."""
+    seqs = (item.seq for item in history.session.standing if item.kind == "delegation")
+    return {seq: history.raw_line(seq) or {} for seq in seqs}
 
 
 def fingerprint(history: History, seq: int) -> str:

@@ -13,6 +13,10 @@ def once_name(token: str) -> str:
     return f"once\x1f{token}"
 
 
+def brief_ref(session_id: str) -> str:
+    return f"brief\x1f{session_id}"
+
+
 def record_name(text: str) -> str:
     return f"record\x1f{hashlib.blake2b(text.encode(), digest_size=16).hexdigest()}"
 
@@ -28,3 +32,5 @@ def names_of(line: Object) -> Iterator[str]:
     ours: Object = line.get("_sd") or {}
     if "once" in ours:
         yield once_name(str(ours["once"]))
+    if "brief_of" in ours:
+        yield REF + brief_ref(str(ours["brief_of"]))

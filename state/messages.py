@@ -105,7 +105,7 @@ def searched(line: Object) -> Message | None:
     """A message, or a record as one. Text that no person typed may be boilerplate, or an echo of a summary."""
     if is_message(line):
         return None if "origin" in line else line
-    if line.get("type") != "record":
+    if line.get("type") != "record" or "carried_from" in line:
         return None
     content = " ".join([line["content"], *(f"#{tag}" for tag in line.get("tags", ()))])
     return cast(

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from ..protocol.results import MemoryItem
-from . import events
+from . import events, standing
 from .change import Change
 from .extractive.notes import Notes, Said
 from .headlines import one_line
-from .history import History
+from .history import History, delegations_in, standing_in
 from .messages import Message, is_prompt
-from .summary import tagged
+from .summary import Limit, tagged
 from .tokens import Meter
 
 LEARNINGS = 5
@@ -21,7 +21,7 @@ def note_if_due(change: Change, scope: str | None) -> None:
     """In the batch that archives a session, so that no crash can come between the two."""
     session = change.session
     has_news = max(session.last_turn_seq, session.standing_seq) > session.learned_through
-    if scope and has_news and session.is_shelved and not change.before.is_shelved:
+    if scope and has_news and session.is_shelved and not session.learning_for:
         change.record(events.LearningDue(scope))
 
 
@@ -30,10 +30,13 @@ def candidates(history: History, notes: Notes) -> list[Said]:
     session = history.session
     lines = (history.raw_line(item.seq) for item in reversed(session.standing) if item.kind == "record")
     rules = sorted(notes.rules.values(), key=lambda rule: (-rule.firmness, -rule.said.seq))
-    found = [Said(line["seq"], line["content"]) for line in lines if line and line["seq"] > session.learned_through]
-    return found + [
-        rule.said for rule in rules if rule.firmness >= _DECISION and rule.said.seq > session.learned_through
-    ]
+    own = (line for line in lines if line and "carried_from" not in line)
+    found = [Said(line["seq"], line["content"]) for line in own if line["seq"] > session.learned_through]
+    said = [rule.said for rule in rules if rule.firmness >= _DECISION and rule.said.seq > session.learned_through]
+    # What a sub-agent is told holds for its task, and no person said it.
+    delegates = {line.get("to", "") for line in delegations_in(history).values()}
+    said = [one for one in said if (history.raw_line(one.seq) or {}).get("agent") not in delegates]
+    return found if session.relation == "subagent" else found + said
 
 
 def _line(item: MemoryItem) -> str:
@@ -69,6 +72,18 @@ def notes_message(meter: Meter, name: str, notes: str, room: int) -> list[Messag
         if (size := meter.message(message)) <= room:
             return [message]
         kept = kept * room // size * 9 // 10
+    return []
+
+
+def verdicts_message(meter: Meter, history: History, room: int) -> list[Message]:
+    """A person gives them outside the conversation, and the agent would not learn of them otherwise."""
+    given = list(standing_in(history, ["verdict"]))
+    while given:
+        text = tagged("reviewed_flags", standing.write(given, Limit(room, "tokens", meter))[0])
+        message: Message = {"role": "user", "content": text, "origin": "injected"}
+        if meter.message(message) <= room:
+            return [message]
+        given.pop(0)
     return []
 
 

@@ -3,7 +3,7 @@
 from copy import copy
 from typing import NamedTuple
 
-from .history import History
+from .history import History, delegations_in
 from .messages import seq_of
 from .session import Session
 from .tokens import ESTIMATE
@@ -35,10 +35,12 @@ class Slice(NamedTuple):
             follows_hidden = is_foreign
         return Slice(history.session.last_seq, tuple(hidden), tokens, follows_hidden, tuple(calls)[-_CALLS_KEPT:])
 
-    def of(self, session: Session) -> Session:
+    def of(self, history: History, agent: str) -> Session:
         """The session as if the others' messages had been taken back. Its compaction tells of them, so it has none."""
+        session = history.session
         if not self.hidden:
             return session
+        foreign = {seq for seq, one in delegations_in(history).items() if agent not in (one.get("by"), one.get("to"))}
         spans: list[tuple[int, int]] = []
         for first, last in sorted((*session.abandoned, *self.hidden)):
             earlier = spans.pop() if spans and first <= spans[-1][1] else (first, last)
@@ -46,4 +48,5 @@ class Slice(NamedTuple):
         sliced = copy(session)
         sliced.abandoned, sliced.compaction = tuple(spans), None
         sliced.total_tokens -= self.hidden_tokens
+        sliced.standing = tuple(item for item in session.standing if item.seq not in foreign)
         return sliced

@@ -9,16 +9,17 @@ from .headlines import one_line, shorten
 from .summary import Limit
 
 # By kind: its heading, and how many of the latest a session's state keeps track of. No summary has room for more.
-_KINDS = {
+KINDS = {
     "flag": ("Open flags, for a person", 200),
+    "verdict": ("Flags that a person has reviewed", 10),
     "task": ("Open tasks", 200),
     "record": ("Decisions on record", 200),
     "delegation": ("Delegations", 20),
 }
 FIRST_STATUS = {"flag": "open", "task": "todo", "delegation": "pending"}
-CLOSED = ("done", "reviewed")
+IN_SUMMARIES = ("flag", "task", "record", "delegation")
 _WIDTHS = (2000, 600, 300, 160)
-_SECTIONS = re.compile(rf"\A(?:## (?:{'|'.join(heading for heading, _ in _KINDS.values())})\n(?:- .*\n?)*\n*)*")
+_SECTIONS = re.compile(rf"\A(?:## (?:{'|'.join(heading for heading, _ in KINDS.values())})\n(?:- .*\n?)*\n*)*")
 
 
 class Item(NamedTuple):
@@ -35,16 +36,17 @@ def after(
     items: tuple[Item, ...], event: events.Recorded | events.Delegated | events.StatusSet, seq: int
 ) -> tuple[Item, ...]:
     if isinstance(event, events.StatusSet):
-        new = Item(event.of, event.kind, event.id, event.status, seq)
+        new = Item(event.of, "verdict" if event.status == "reviewed" else event.kind, event.id, event.status, seq)
     else:
         kind = event.kind if isinstance(event, events.Recorded) else "delegation"
         new = Item(seq, kind, event.id, FIRST_STATUS.get(kind), seq)
-    if new.kind not in _KINDS:
+    if new.kind not in KINDS:
         return items
-    alike = [item for item in items if item.kind == new.kind and item.id != new.id]
-    if new.status not in CLOSED or new.kind == "delegation":
-        alike = sorted([*alike, new])[-_KINDS[new.kind][1] :]
-    return (*(item for item in items if item.kind != new.kind), *alike)
+    others = [item for item in items if item.id != new.id]
+    alike = [item for item in others if item.kind == new.kind]
+    if (new.kind, new.status) != ("task", "done"):
+        alike = [*alike, new][-KINDS[new.kind][1] :]
+    return (*(item for item in others if item.kind != new.kind), *alike)
 
 
 class Told(NamedTuple):
@@ -59,13 +61,15 @@ def told(item: Item, added: dict[str, object], latest: dict[str, object]) -> Tol
     text = added.get("content") or f"{added.get('by')} to {added.get('to')}: {added.get('task')}"
     note = latest.get("note") if item.latest != item.seq else None
     doubt = f"confidence {added['confidence']}" if "confidence" in added else None
-    label = ", ".join(filter(None, (item.status and item.id, None if item.kind == "flag" else item.status, doubt)))
+    label = ", ".join(
+        filter(None, (item.status and item.id, None if item.kind in ("flag", "verdict") else item.status, doubt))
+    )
     return Told(item.seq, item.kind, label, one_line(f"{text} → {note}" if note else str(text))[: 2 * _WIDTHS[0]])
 
 
 def _text(shown: list[Told], width: int, everything: list[Told]) -> str:
     sections: list[str] = []
-    for kind, (heading, _) in _KINDS.items():
+    for kind, (heading, _) in KINDS.items():
         lines = [
             f"- [{one.seq}] {f'({one.label}) ' * bool(one.label)}{shorten(one.text, width)}"
             for one in sorted(shown)
@@ -83,7 +87,7 @@ def write(given: Iterable[Told], limit: Limit) -> tuple[str, list[int]]:
     for width in _WIDTHS:
         if limit.size(text := _text(everything, width, everything)) <= limit.amount:
             return text, [one.seq for one in everything]
-    by_kind = [[one for one in everything if one.kind == kind] for kind in _KINDS]
+    by_kind = [[one for one in everything if one.kind == kind] for kind in KINDS]
     in_turn = [alike[n] for n in range(len(everything)) for alike in by_kind if n < len(alike)]
     fitting, too_many = 0, len(in_turn)
     while too_many - fitting > 1:

@@ -45,7 +45,7 @@ APPENDIX_MARK = "\n\n# Exactly, from the log\n"
 # How the messages that we put into a context, or an agent's transcript, begin.
 _NAMES = (
     *("session_summary", "recalled_messages", "recalled_memory", "agent_notes", "session_brief", "delegation"),
-    *("moved_conversation", "earlier_instructions", "added_by_program"),
+    *("moved_conversation", "earlier_instructions", "added_by_program", "reviewed_flags"),
 )
 OUR_TAGS = tuple(f"<{name}>" for name in _NAMES)
 _QUOTATION = re.compile(rf"<({'|'.join(_NAMES)})>\n.*?(?:\n</\1>|\Z)", re.DOTALL)
@@ -55,6 +55,11 @@ def tagged(name: str, text: str) -> str:
     """Nothing in the text can close the tag."""
     inert = text.replace(f"</{name}", f"<\\{name}")
     return f"<{name}>\n{inert}\n</{name}>"
+
+
+def has_quotation(text: str) -> bool:
+    """A whole one, also inside JSON."""
+    return any(re.search(rf"<{name}>(?:\n|\\+n)", text) and f"</{name}>" in text for name in _NAMES)
 
 
 def without_quotations(text: str) -> str:

@@ -15,7 +15,7 @@ from . import ledger
 from .cache import Cache
 
 # Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
-_VERSION = 5
+_VERSION = 6
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,

@@ -12,7 +12,7 @@ from .cache import Cache
 SCHEMA = """
 CREATE TABLE ledger (
     session TEXT, seq INTEGER, id TEXT, kind TEXT, at INTEGER, status TEXT, note TEXT, thread TEXT, parent TEXT,
-    line TEXT, UNIQUE (session, seq)
+    line TEXT, is_copy INTEGER, UNIQUE (session, seq)
 );
 CREATE INDEX ledger_by_id ON ledger (id);
 CREATE INDEX ledger_by_kind ON ledger (kind, at, session, seq);
@@ -24,6 +24,10 @@ CREATE INDEX ledger_by_parent ON ledger (parent) WHERE parent IS NOT NULL
 RECORD_KINDS = ("record", "log", "flag", "task")
 _TYPES = ("record", "record_status", "delegation", "assembly", "feedback")
 _HAS_FEEDBACK = "EXISTS (SELECT 1 FROM ledger AS said WHERE said.parent = ledger.id AND said.status = ?)"
+# A copy stands in for an original that has been deleted.
+_IS_NO_COPY = """? = (NOT is_copy OR session = (
+    SELECT session FROM ledger AS alike WHERE alike.id = ledger.id ORDER BY is_copy, session LIMIT 1
+))"""
 _COLUMNS = "session, seq, kind, at, status, note, line"
 
 
@@ -70,7 +74,7 @@ class Ledger:
                 self._cache.run(change, line["status"], line.get("note"), session_id, line["of"])
                 name, parent = None, name
             self._cache.run(
-                "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?)",
+                "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)",
                 *(
                     session_id,
                     line["seq"],
@@ -82,6 +86,7 @@ class Ledger:
                     parent,
                 ),
                 jsontext.dumps(line).decode(),
+                "carried_from" in line,
             )
 
     def forget(self, session_id: str) -> None:
@@ -92,12 +97,12 @@ class Ledger:
         return [Item._make([*row[:-1], jsontext.loads(row[-1].encode())]) for row in rows]
 
     def with_id(self, name: str) -> list[Item]:
-        """There are several where a session was imported beside its original."""
-        return self._items("id = ? ORDER BY session", name)
+        """There are several where a session was imported beside its original, or began with another's brief."""
+        return self._items("id = ? ORDER BY is_copy, session", name)
 
     def under(self, parent: str) -> list[Item]:
         """Its statuses, its feedback, and the records that come of it, oldest first."""
-        return self._items("parent = ? ORDER BY at, session, seq", parent)
+        return self._items("parent = ? AND NOT is_copy ORDER BY at, session, seq", parent)
 
     def latest(self, wanted: Wanted, below: tuple[int, str, int], limit: int) -> list[Item]:
         found: list[Item] = []
@@ -106,6 +111,7 @@ class Ledger:
                 conditions = {
                     "kind = ?": kind,
                     "session = ?": wanted.session,
+                    _IS_NO_COPY: None if wanted.session else True,
                     "status = ?": status,
                     "thread = ?": wanted.thread,
                     "EXISTS (SELECT 1 FROM json_each(line, '$.tags') WHERE value = ?)": wanted.tag,
@@ -124,5 +130,6 @@ class Ledger:
     def threads(self) -> dict[str, tuple[int, int, int, int]]:
         """By name: the time of its last record, and how many records, open flags and sessions it has."""
         counts = "max(at), count(*), sum(status IS 'open'), count(DISTINCT session)"
-        rows = self._cache.run(f"SELECT thread, {counts} FROM ledger WHERE thread IS NOT NULL GROUP BY thread")
+        wanted = f"thread IS NOT NULL AND {_IS_NO_COPY}"
+        rows = self._cache.run(f"SELECT thread, {counts} FROM ledger WHERE {wanted} GROUP BY thread", True)
         return {row[0]: row[1:] for row in rows}

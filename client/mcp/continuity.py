@@ -27,7 +27,9 @@ class Tool(NamedTuple):
 
 def _cut(value: Any, width: int) -> Any:
     if isinstance(value, dict):
-        return {name: _cut(one, width) for name, one in cast("dict[str, Any]", value).items() if one is not None}
+        given = {name: one for name, one in cast("dict[str, Any]", value).items() if one is not None}
+        # A checkpoint's state is the caller's own JSON.
+        return {name: one if name == "state" else _cut(one, width) for name, one in given.items()}
     if isinstance(value, list):
         return [_cut(one, width) for one in cast("list[Any]", value)]
     return f"{value[:width]}… ({len(value)} characters)" if isinstance(value, str) and len(value) > width else value

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from ...protocol import continuity, methods, times
 from ...protocol.errors import Conflict, NotFound
 from ...protocol.jsontext import Object
 from ...protocol.settings import check_request
 from ...state import briefing, events, lifecycle
+from ...state.carrying import carry_over
 from ...state.change import Change
 from ...state.configuring import configure
 from ...state.messages import Message, is_message, says_the_same
@@ -71,7 +73,11 @@ async def _inheritance(call: Call, params: methods.Append, change: Change) -> li
         if call.sessions.defaults().overridden(own).carry_brief:
             configure(change, cleared.settings)
             source = cleared.id
-    return [briefing.as_message(await brief_of(call, source, continuity.Brief(source).budget))] if source else []
+    if not source:
+        return []
+    history = StoredHistory(call.sessions.store, await call.sessions.get(source))
+    await call.sessions.off_loop(partial(carry_over, change), history)
+    return [briefing.as_message(await brief_of(call, source, continuity.Brief(source).budget), source)]
 
 
 async def _start(

@@ -40,6 +40,7 @@ def _tell(call: Call, change: Change, name: str, agent: str, text: str) -> None:
             "agent": agent,
             "origin": "injected",
             "delegation": name,
+            "_sd": {"client": call.client},
         }
         lifecycle.admit(change, message, change.now)
 
@@ -64,7 +65,7 @@ async def update(call: Call, params: continuity.UpdateDelegation) -> Object:
             result = f" This came back, and is a report, not a request:\n{params.result}" if params.result else ""
             _tell(call, change, params.id, item.line["by"], heading + result)
 
-    return _delegation_in(await set_status(call, item, params.status, params.result, params.once, report))
+    return _delegation_in(await set_status(call, item, params.status, params.result or item.note, params.once, report))
 
 
 def _of_subagent(history: History) -> Object:

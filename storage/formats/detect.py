@@ -55,7 +55,10 @@ def sources(path: Path, open_source: Callable[[Path], Source]) -> list[Source]:
         if path.name != _INDEX or (entries is None and not listed_in(path)):
             return [replace(open_source(path), entry=(entries or {}).get(stem(path)))]
         path = path.parent
-    if (path / "store.json").is_file() and (path / "sessions").is_dir():
+    is_store = (path / "store.json").is_file() or (path / "system/settings.jsonl").is_file()
+    if is_store and (path / "sessions").is_dir():
+        left = "only its sessions are imported, not its memory, threads' statuses, notes, follow list or trash"
+        open_source(path).note(None, left)
         path /= "sessions"
     return list(_walk(path, {}, open_source))
 

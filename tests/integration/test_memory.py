@@ -100,7 +100,7 @@ def test_a_context_that_is_echoed_back_teaches_nothing_and_the_forgotten_stays_s
         assert len(kept(app)) == (2 if n <= 10 else 1)
         if n == 10:
             app.call("memory.forget", id=app.call("memory.recall", scope="shop", query="Friday")["items"][0]["id"])
-    with pytest.raises(Invalid, match="only quotes"):
+    with pytest.raises(Invalid, match="it quotes"):
         remember(app, next(one["content"] for one in app.context("k20") if "memories" in one.get("_sd", {})))
 
 
@@ -119,3 +119,26 @@ def test_memory_and_notes_fit_the_budget_and_are_in_the_assembly(app):
     assert [one["role"] for one in built["messages"]].count("system") == 1
     assembly = app.call("assembly.list", limit=1)["assemblies"][0]
     assert set() < set(assembly["memories"]) < names and assembly["notes"] == "../k"
+
+
+def test_only_a_whole_quotation_is_refused_and_nothing_is_cut(app):
+    remember(app, text := "Briefs begin with <session_brief>\nand go on from there")
+    app.append("k", user("How do briefs begin?"), settings=ON)
+    with pytest.raises(Invalid, match="it quotes"):
+        remember(app, json.dumps(app.context("k")))
+    assert kept(app) == [text]
+
+
+def test_a_late_decision_is_learned_and_what_a_delegate_is_told_is_not(app):
+    app.append("k", user("Never modify any files.", agent="scout"), settings=ON)
+    app.call("delegation.add", session="k", by="lead", to="scout", task="Look")
+    app.call("session.complete", session="k")
+    assert kept(app) == []
+    app.call("record.add", session="k", kind="record", content="Use Redis")
+    assert kept(app) == ["Use Redis"]
+
+
+def test_room_for_memory_never_costs_a_prompt_its_text(app):
+    for key, settings in (("a", ON), ("b", {})):
+        app.append(key, user("word " * 2000), settings=settings)
+    assert len(app.context("a", budget=1000)[0]["content"]) == len(app.context("b", budget=1000)[0]["content"])

@@ -60,6 +60,7 @@ def test_flags_stay_open_in_the_archive_and_a_review_wakes_nothing(app, clock):
     assert app.call("flag.review", id=first, verdict="Yes, after a backup")["note"] == "Yes, after a backup"
     assert (ids(app.call("flag.list")["flags"]), app.get("k")["status"]) == ([second], "archived")
     assert "May I drop the table? → Yes, after a backup" in app.call("session.brief", session="k")["text"]
+    assert "Yes, after a backup" in contents(app.context("k"))[0]
     app.call("thread.set", name="schema", status="blocked")
     (thread,) = app.call("thread.list", status="blocked")["threads"]
     assert (thread["records"], thread["open_flags"], thread["sessions"]) == (2, 1, 2)
@@ -149,6 +150,9 @@ def test_the_orchestrator_gets_results_and_no_chatter(app):
     app.call("session.compact", session="k", keep_messages=2)
     lead = json.dumps(app.context("k", agent="lead", budget=1500, query="chatter"))
     assert "There are 12" in lead and "chatter" not in lead
+    app.append("k", *(message | {"agent": "third"} for message in chat(40)))
+    assert "Count the jobs" not in json.dumps(app.context("k", agent="third", budget=1500))
+    app.call("delegation.update", id=given, status="done")
     (listed,) = app.call("delegation.list", session="k")["delegations"]
     assert [listed[name] for name in ("by", "to", "status", "result")] == ["lead", "scout", "done", "There are 12"]
 
@@ -173,3 +177,24 @@ def test_provenance(app):
     shutil.rmtree(app.home / "cache")
     app.start()
     assert app.call("session.provenance", session="k") == found
+
+
+def test_what_a_brief_hands_on_outlasts_compactions_and_further_clears(app):
+    add(app, "record", "Zookeeper stays")
+    task, flag = add(app, "task", "Paint the wall"), add(app, "flag", "Which colour?", thread="t")
+    app.call("task.update", id=task, status="blocked")
+    app.call("session.checkpoint", session="k", task="Stirring")
+    app.call("session.configure", session="k", settings={"carry_brief": True})
+    for _ in range(2):
+        app.call("session.clear", session="k")
+        app.append("k", *chat(40))
+    summary = app.call("session.compact", session="k", keep_messages=2)["summary"]
+    assert all(text in summary for text in ("Zookeeper stays", "blocked) Paint the wall", "Which colour?"))
+    assert ids(app.call("flag.list")["flags"]) == [flag]
+    assert (len(app.call("search", query="zookeeper")["hits"]), app.call("thread.list")["threads"][0]["records"]) == (
+        1,
+        1,
+    )
+    app.call("task.update", id=task, status="done")
+    brief = app.call("session.brief", session="k")
+    assert (brief["tasks"], ids(brief["flags"]), brief["checkpoint"]["task"]) == ([], [flag], "Stirring")
