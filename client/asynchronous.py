@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -49,10 +50,8 @@ class _Awaited:
 
     async def call(self, method: str, /, **params: Any) -> Any:
         request = self.connection.request(method, params)
-        try:
+        with suppress(OSError):
             await asyncio.get_running_loop().sock_sendall(self.connection.socket, request)
-        except OSError as error:
-            raise Disconnected(f"the daemon closed the connection: {error.strerror}") from None
         while "method" in (reply := await self.receive()):
             self.connection.on_notification(reply["method"], reply["params"])
         return self.connection.result(reply)

@@ -6,7 +6,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, get_
 
 from msgspec import Meta
 
-from ..protocol import continuity, methods
+from ..protocol import continuity, methods, upkeep
 from ..protocol.methods import METHODS, Params
 
 P = ParamSpec("P")
@@ -134,6 +134,12 @@ class ClientCalls:
     memory_forget = Call(continuity.Forget)
     memory_notes = Call(continuity.ReadNotes)
     session_provenance = Call(continuity.Provenance)
+    session_delete = Call(upkeep.Delete)
+    session_undelete = Call(upkeep.Undelete)
+    trash_list = Call(upkeep.ListTrash)
+    store_purge = Call(upkeep.Purge)
+    store_cleanup = Call(upkeep.Cleanup)
+    store_backup = Call(upkeep.Backup)
     daemon_status = Call(methods.DaemonStatus)
     daemon_config = Call(methods.DaemonConfig)
     daemon_reindex = Call(methods.Reindex)
@@ -167,3 +173,5 @@ class SessionCalls:
     delegate = _of_session(continuity.Delegate)
     delegations = _of_session(continuity.ListDelegations)
     provenance = _of_session(continuity.Provenance)
+    delete = _of_session(upkeep.Delete)
+    undelete = _of_session(upkeep.Undelete)

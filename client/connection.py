@@ -121,10 +121,9 @@ class Connection:
 
     def call(self, method: str, /, **params: Any) -> Any:
         request = self.request(method, params)
-        try:
+        # A daemon that has hung up may have said why.
+        with suppress(OSError):
             self.socket.sendall(request)
-        except OSError as error:
-            raise Disconnected(f"the daemon closed the connection: {error.strerror}") from None
         while "method" in (reply := self._receive()):
             self.on_notification(reply["method"], reply["params"])
         return self.result(reply)

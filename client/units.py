@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -72,6 +73,18 @@ def serves(locations: Locations) -> bool:
         return _listen_line(locations) in (folder() / names(locations).socket).read_text().splitlines()
     except (OSError, Invalid):
         return False
+
+
+def is_outdated(locations: Locations) -> bool:
+    """Whether installed units name another store, or a Python that is gone."""
+    paths = [folder() / name for name in names(locations)]
+    if not any(path.exists() for path in paths):
+        return False
+    with suppress(OSError):
+        found = re.search(r'(?m)^ExecStart="((?:\\.|[^"])*)"', paths[1].read_text())
+        python = re.sub(r"\\(.)", r"\1", found[1]).replace("%%", "%") if found else sys.executable
+        return not (serves(locations) and os.access(python, os.X_OK))
+    return True
 
 
 def systemctl(*arguments: str) -> str:

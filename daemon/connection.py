@@ -6,46 +6,86 @@ import select
 from collections.abc import AsyncIterator, Iterable
 
 from ..protocol import jsontext
+from ..protocol.errors import SessiondError, TooLarge, Unavailable
 from ..protocol.jsontext import Object
-from ..protocol.limits import MIB, REQUEST_BYTES, SUBSCRIBER_BACKLOG_BYTES
+from ..protocol.limits import MIB, PENDING_REPLY_BYTES, PENDING_REQUEST_BYTES, REQUEST_BYTES, SUBSCRIBER_BACKLOG_BYTES
 from ..protocol.sockets import peer_program
 
 log = logging.getLogger(__name__)
 _HANG_UP_SECONDS = 1
+_SMALL_BYTES = 1 << 14
+
+
+class Load:
+    """What all connections together hold in memory."""
+
+    def __init__(self) -> None:
+        self.request_bytes = 0
+        # Those whose replies wait to be read, longest first.
+        self._waiting: dict[asyncio.WriteTransport, None] = {}
+
+    def wrote(self, transport: asyncio.WriteTransport) -> None:
+        if not transport.get_write_buffer_size():
+            self._waiting.pop(transport, None)
+            return
+        self._waiting[transport] = None
+        sizes = {one: size for one in self._waiting if (size := one.get_write_buffer_size())}
+        total = sum(sizes.values())
+        while total > PENDING_REPLY_BYTES and len(sizes) > 1:
+            log.warning("disconnected a client that was not reading its reply")
+            total -= sizes.pop(slowest := next(iter(sizes)))
+            slowest.abort()
+        self._waiting = dict.fromkeys(sizes)
 
 
 class Connection:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, load: Load) -> None:
+        self._reader, self._writer, self._load = reader, writer, load
+        self._held = 0
         self.listening = False
         # The sessions that are interrupted if it ends.
         self.attached: set[str] = set()
         self.client = peer_program(writer.get_extra_info("socket"))
 
-    async def lines(self) -> AsyncIterator[bytes | None]:
-        """Each request. None stands for one that is too large, at once; the rest of it is then discarded."""
+    def _hold(self, size: int) -> SessiondError | None:
+        """A small request is always taken, so that the daemon can be asked how it is."""
+        size = size if size > _SMALL_BYTES else 0
+        self._load.request_bytes += size - self._held
+        self._held = size
+        if size > REQUEST_BYTES:
+            return TooLarge(f"a request may hold {REQUEST_BYTES // MIB} MiB; send fewer messages at a time")
+        if size and self._load.request_bytes > PENDING_REQUEST_BYTES:
+            return Unavailable(f"{PENDING_REQUEST_BYTES // MIB} MiB of other requests are under way; send it again")
+        return None
+
+    async def lines(self) -> AsyncIterator[bytes | SessiondError]:
+        """Each request, or at once why it is refused; the rest of it is then discarded."""
         begun = bytearray()
-        discarding = False
+        refusal = None
         while chunk := await self._reader.read(MIB):
             pieces = chunk.split(b"\n")
             for n, piece in enumerate(pieces, 1):
-                if not discarding:
+                if not refusal:
                     begun += piece
-                    if discarding := len(begun) > REQUEST_BYTES:
+                    if refusal := self._hold(len(begun)):
                         begun.clear()
-                        yield None
+                        self._hold(0)
+                        yield refusal
                 if n < len(pieces):
-                    line, discarding = bytes(begun), False
+                    line, refusal = bytes(begun), None
                     begun.clear()
                     if line and not line.isspace():
                         yield line
+                    del line
         if begun.strip():
             yield bytes(begun)
 
     async def reply(self, data: bytes) -> None:
         """Waits while the client is not reading, and so stops reading its requests."""
+        self._hold(0)
         if not self._writer.is_closing():
             self._writer.write(data + b"\n")
+            self._load.wrote(self._writer.transport)
             await self._writer.drain()
 
     def notify(self, method: str, each: Iterable[Object]) -> None:
@@ -59,6 +99,7 @@ class Connection:
             return
         notifications = ({"jsonrpc": "2.0", "method": method, "params": params} for params in each)
         transport.write(b"".join(jsontext.dumps(notification) + b"\n" for notification in notifications))
+        self._load.wrote(transport)
 
     async def hung_up(self) -> None:
         """A subscriber such as `echo … | socat` closes its sending half and goes on listening."""
@@ -70,4 +111,5 @@ class Connection:
             await asyncio.sleep(_HANG_UP_SECONDS)
 
     def close(self) -> None:
+        self._hold(0)
         self._writer.close()

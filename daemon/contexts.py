@@ -66,6 +66,11 @@ class Contexts:
         self._slices: OrderedDict[tuple[str, str], tuple[object, Slice]] = OrderedDict()
         self._lock = Lock()
 
+    def forget(self, session_id: str) -> None:
+        with self._lock:
+            for name in [name for name in self._slices if name[0] == session_id]:
+                del self._slices[name]
+
     def _sliced(self, history: StoredHistory, agent: str | None) -> StoredHistory:
         """Only what is new since the last time is read."""
         if agent is None:

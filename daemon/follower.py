@@ -124,7 +124,8 @@ class Follower:
                 told = time.monotonic()
 
     async def _is_known(self, place: str, stamp: str) -> bool:
-        return self._passed_over.get(place) == stamp or (await self._sessions.ready()).has_read(place, stamp)
+        is_read = self._passed_over.get(place) == stamp or (await self._sessions.ready()).has_read(place, stamp)
+        return is_read or await self._mirrors.trash.tombstones.covers(place, stamp)
 
     async def _take(self, path: Path) -> None:
         async with self._locks.setdefault(path, asyncio.Lock()):

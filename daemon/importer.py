@@ -16,14 +16,14 @@ from ..state.change import Change
 from ..state.intake import Intake
 from ..state.session import Session
 from ..storage.agents import layout
-from ..storage.agents.feeds import FileFeed
+from ..storage.agents.feeds import FileFeed, place_of
 from ..storage.agents.openclaw_database import is_database
 from ..storage.agents.transcripts import feeds_in, reader_for
 from ..storage.formats import chat, detect, native
-from ..storage.formats.source import Report, Source, Unreadable
+from ..storage.formats.source import Remark, Report, Source, Unreadable
 from ..storage.formats.staging import Staged
 from ..storage.history import StoredHistory
-from .mirrors import Mirrors, Outcome
+from .mirrors import DELETED, Mirrors, Outcome
 from .sessions import Sessions
 from .threads import entered
 
@@ -61,7 +61,7 @@ class Importer:
         others: list[tuple[Source, Unreadable]] = []
         done, total = 0, sum(sizes)
         for source, size in zip(sources, sizes, strict=True):
-            taking = asyncio.create_task(self._take_file(source, imported))
+            taking = asyncio.create_task(self._take_file(source, imported, source.path == path))
             while not (await asyncio.wait([taking], timeout=_PROGRESS_SECONDS))[0]:
                 progress(done + int(source.progress * size), total)
             try:
@@ -78,7 +78,7 @@ class Importer:
                 source.problem(error.line, f"not imported: {error}")
             else:
                 source.note(None, "skipped: it is not a transcript")
-        if not (imported or report.problems):
+        if not (imported or report.problems or any(note.message == DELETED for note in report.notes)):
             Source(path, report, self._scratch).problem(None, "it holds no conversation that can be imported")
         problems, notes = ([remark._asdict() for remark in remarks] for remarks in (report.problems, report.notes))
         if len(problems) > _MOST_REMARKS:
@@ -86,23 +86,23 @@ class Importer:
             problems[_MOST_REMARKS:] = [{"file": str(path), "line": None, "message": more}]
         return {"sessions": imported, "problems": problems, "notes": notes[:_MOST_REMARKS]}
 
-    async def _take_file(self, source: Source, imported: list[Object]) -> None:
-        async for outcome in self._outcomes(source):
-            if outcome is None:
+    async def _take_file(self, source: Source, imported: list[Object], is_named: bool) -> None:
+        async for outcome in self._outcomes(source, is_named):
+            if outcome is None and Remark(str(source.path), None, DELETED) not in source.report.notes:
                 source.note(None, "a conversation with no messages was skipped")
-            else:
+            elif outcome:
                 done = {"outcome": outcome.kind, "added": outcome.added, "file": str(source.path)}
                 imported.append(outcome.session.entry() | done)
 
-    async def _outcomes(self, source: Source) -> AsyncIterator[Outcome | None]:
+    async def _outcomes(self, source: Source, is_named: bool) -> AsyncIterator[Outcome | None]:
         if await _reading(lambda: is_database(source.path)):
             async with entered(feeds_in(source)) as feeds:
                 for feed in feeds:
-                    yield await self._mirrors.take(feed)
+                    yield await self._mirrors.take(feed, is_named=is_named)
             return
         sample = await _reading(source.sample)
         if not native.recognizes(sample) and (reader := await _reading(lambda: reader_for(source, sample))):
-            outcome = await self._mirrors.take(await _reading(lambda: FileFeed(source)), reader)
+            outcome = await self._mirrors.take(await _reading(lambda: FileFeed(source)), reader, is_named=is_named)
             # Plain chat can have a line that looks like an agent's.
             if outcome or not chat.recognizes(sample):
                 yield outcome
@@ -112,7 +112,9 @@ class Importer:
 
         def stage_next() -> Staged | None:
             n, transcript = next(transcripts, (0, None))
-            return transcript and Staged(transcript, f"{detect.stem(source.path)}/{n}", self._scratch)
+            return transcript and Staged(
+                transcript, f"{detect.stem(source.path)}/{n}", place_of(source.path), self._scratch
+            )
 
         while staged := await _reading(stage_next):
             with closing(staged):
@@ -121,7 +123,11 @@ class Importer:
             yield outcome
 
     async def _store(self, staged: Staged, source: Source) -> Outcome:
-        catalog, wanted_id = await self._sessions.ready(), staged.about.id or ""
+        wanted_id, trash = staged.about.id or "", self._mirrors.trash
+        if staged.about.verbatim and trash.store.stamp(wanted_id) and not self._sessions.store.stamp(wanted_id):
+            await trash.undelete(wanted_id)
+            source.note(None, f"{wanted_id} was in the trash, and is brought back")
+        catalog = await self._sessions.ready()
         candidates = [session.id for mark in staged.known_by for session in catalog.with_source(mark)]
         id_is_taken = self._sessions.store.stamp(wanted_id) is not None
         candidates = list(dict.fromkeys([wanted_id] * id_is_taken + candidates))
@@ -148,7 +154,7 @@ class Importer:
                 await asyncio.to_thread(intake.extend, change)
                 grew = bool(change.lines)
                 if grew:
-                    change.record(events.Imported(staged.about.format, staged.marks))
+                    change.record(staged.event)
             return Outcome(change.session, "extended" if grew else "unchanged", intake.added)
 
     async def _create(self, session_id: str, staged: Staged) -> Outcome:
@@ -156,7 +162,7 @@ class Importer:
         defaults = self._sessions.defaults()
 
         def lines(key_is_taken: bool, name_is_taken: bool) -> Iterator[Object]:
-            yield from intake.begin(change, staged.about, staged.marks)
+            yield from intake.begin(change, staged.about, staged.event)
             if change.session.status == "compacting":
                 lifecycle.end_compaction(change, "interrupted")
             if key_is_taken:

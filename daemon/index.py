@@ -5,9 +5,10 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
+from ..protocol.errors import Unavailable
 from ..protocol.jsontext import Object
 from ..state.session import Session
-from ..storage import durable
+from ..storage import index_file
 from ..storage.cache import CacheLost
 from .sessions import Sessions
 
@@ -26,6 +27,7 @@ class Index:
         self._sessions, self._path = sessions, path
         self._changed = asyncio.Event()
         self._stopping = asyncio.Event()
+        self._flushing = asyncio.Lock()
         self._behind = True
         self._written: int | None = None
         self.problem: str | None = None
@@ -49,12 +51,23 @@ class Index:
             self._changed.clear()
         await self._flush()
 
+    async def flush(self) -> None:
+        """Now. Raises if it cannot be written."""
+        self._behind = True
+        await self._flush()
+        if self.problem:
+            raise Unavailable(self.problem)
+
+    async def _flush(self) -> int:
+        async with self._flushing:
+            return await self._write_if_behind()
+
     def _stamp(self) -> int | None:
         with suppress(FileNotFoundError):
             return self._path.stat().st_ctime_ns
         return None
 
-    async def _flush(self) -> int:
+    async def _write_if_behind(self) -> int:
         """The number of entries written."""
         try:
             if not self._behind and self._written == self._stamp():
@@ -69,7 +82,7 @@ class Index:
                 await asyncio.sleep(0)
             if generation != catalog.cache.generation:
                 raise CacheLost("the catalog is being rebuilt")
-            await asyncio.to_thread(self._write, entries)
+            await asyncio.to_thread(index_file.write, self._path, entries)
         except (CacheLost, OSError) as error:
             if self.problem is None:
                 log.error("cannot write %s: %s", self._path, error)
@@ -77,9 +90,3 @@ class Index:
             return 0
         self._written, self.problem = self._stamp(), None
         return len(entries)
-
-    def _write(self, entries: list[bytes]) -> None:
-        with durable.replacing(self._path) as file:
-            file.write(b"[")
-            file.writelines((b",\n" if n else b"\n") + entry for n, entry in enumerate(entries))
-            file.write(b"\n]\n")

@@ -1,9 +1,10 @@
 """Small system logs whose events each set one name's value, and that are held in memory once they are used."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Generic, TypeVar
 
+from ..protocol.jsontext import Object
 from ..state import events
 from ..storage.system_log import SystemLog
 
@@ -24,13 +25,25 @@ class Journal(Generic[E]):
         """By name: its last event, and the time of that."""
         if self._latest is None:
             async with self._lock:
-                self._latest = self._latest or await asyncio.to_thread(self._load)
+                self._latest = await asyncio.to_thread(self._load) if self._latest is None else self._latest
         return self._latest
 
     async def set(self, event: E) -> None:
         """It is on disk when this returns. What is so already is not written again."""
-        latest, name = await self.latest(), self._name_of(event)
+        known = (await self.latest()).get(self._name_of(event))
+        if not known or known[0] != event:
+            await self.add([event])
+
+    async def add(self, batch: list[E]) -> None:
+        latest = await self.latest()
         async with self._lock:
-            if name not in latest or latest[name][0] != event:
-                lines = await asyncio.to_thread(self.log.append, [event])
-                latest[name] = event, lines[-1]["timestamp"]
+            if batch:
+                lines = await asyncio.to_thread(self.log.append, list(batch))
+                latest |= {self._name_of(event): (event, lines[-1]["timestamp"]) for event in batch}
+
+    async def erase(self, names: Container[str], is_meant: Callable[[Object], bool]) -> None:
+        latest = await self.latest()
+        async with self._lock:
+            await asyncio.to_thread(self.log.erase, is_meant)
+            for name in [name for name in latest if name in names]:
+                del latest[name]

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from ..protocol import VERSION
 from ..protocol.errors import Invalid, SessiondError
+from ..protocol.locations import locate
 from . import systemd
 
 # EX_CONFIG. The unit does not restart on it, since nothing would change.
@@ -28,6 +29,23 @@ async def _serve() -> None:
         await services.stopping.wait()
 
 
+def _work_offline(options: argparse.Namespace) -> int:
+    from . import offline
+
+    try:
+        if options.command == "doctor":
+            report = offline.doctor(locate(), options.repair, options.wait)
+        else:
+            report = offline.migrate(locate(), options.to, options.skip_damaged, options.wait)
+    except (SessiondError, OSError) as error:
+        offline.emit({"error": str(error)})
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    offline.emit({"result": report})
+    return int(any(not finding["repaired"] for finding in report.get("findings", ())))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="sessiond",
@@ -36,9 +54,20 @@ def main() -> int:
     )
     parser.add_argument("--version", action="version", version=f"sessiond {VERSION}")
     parser.add_argument("--profile", metavar="NAME", help="a separate store, as with SESSIOND_PROFILE")
-    if (profile := parser.parse_args().profile) is not None:
-        os.environ["SESSIOND_PROFILE"] = profile
+    commands = parser.add_subparsers(dest="command", title="offline work, which `sessions` runs and shows")
+    doctor = commands.add_parser("doctor", help="check the store")
+    doctor.add_argument("--repair", action="store_true", help="mend what can be mended")
+    migrate = commands.add_parser("migrate", help="copy the logs into the other kind of store")
+    migrate.add_argument("--to", required=True, choices=["files", "sqlite"])
+    migrate.add_argument("--skip-damaged", action="store_true", help="go on past a log that cannot be read")
+    for command in (doctor, migrate):
+        command.add_argument("--wait", action="store_true", help="wait for the store's lock")
+    options = parser.parse_args()
+    if options.profile is not None:
+        os.environ["SESSIOND_PROFILE"] = options.profile
     os.umask(0o077)
+    if options.command:
+        return _work_offline(options)
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

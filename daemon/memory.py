@@ -70,6 +70,11 @@ class Memory:
         self._wake.set()
         return await self.use(lambda engine: engine.forget(item_id))
 
+    async def erase(self, session_ids: set[str]) -> int:
+        """After any learning that is under way, which may be from one of them."""
+        async with self._learning:
+            return await self.use(lambda engine: engine.erase(session_ids))
+
     async def recall(
         self, scope: str, terms: Sequence[Term], any_term: bool, limit: int | None = None
     ) -> tuple[list[MemoryItem], bool]:

@@ -29,6 +29,10 @@ from ..storage.store import Damaged
 from .kinship import Kinship
 from .sessions import Sessions
 from .threads import entered
+from .tombstones import one_of
+from .trash import Trash
+
+DELETED = "skipped: its session was deleted; importing this file by itself brings it back"
 
 
 class Outcome(NamedTuple):
@@ -43,8 +47,8 @@ class _Diverged(Exception):
 
 
 class Mirrors:
-    def __init__(self, sessions: Sessions, scratch: Path) -> None:
-        self._sessions, self._scratch = sessions, scratch
+    def __init__(self, sessions: Sessions, trash: Trash, scratch: Path) -> None:
+        self._sessions, self.trash, self._scratch = sessions, trash, scratch
         self._kinship = Kinship(sessions)
         # Two readings of one new conversation would each find it new.
         self.creating = asyncio.Lock()
@@ -85,19 +89,37 @@ class Mirrors:
                 with closing(await asyncio.to_thread(Staged, READERS[agent](feed))) as staged:
                     await self._extend(session_id, staged, 0, is_followed=True)
 
-    async def take(self, feed: Feed, reader: type[Reader] | None = None, is_followed: bool = False) -> Outcome | None:
-        """Compare all of it with the log. Unless it is followed, a transcript with nothing new leaves no trace."""
+    async def take(
+        self, feed: Feed, reader: type[Reader] | None = None, is_followed: bool = False, is_named: bool = False
+    ) -> Outcome | None:
+        """Compare all of it with the log. Unless it is followed, a transcript with nothing new leaves no trace.
+
+        A session that was deleted comes back only if the user has named its file.
+        """
         if not (reader := reader or await asyncio.to_thread(reader_of, feed)):
             raise NotATranscript("it is no transcript of an agent that sessiond knows")
         with closing(await asyncio.to_thread(Staged, reader(feed))) as staged:
             if outcome := await self._into_existing(staged, is_followed):
                 return outcome
-            if not staged.ids:
+            if not staged.ids or await self._stays_deleted(staged, is_named):
                 return None
             async with self.creating:
                 outcome = await self._into_existing(staged, is_followed) or await self._create(staged)
         await self._mend_forks(outcome.session, staged.ids, is_new=True)
         return outcome
+
+    async def _stays_deleted(self, staged: Staged, is_named: bool) -> bool:
+        """What only retention took also comes back when its conversation goes on."""
+        if not (found := await self.trash.tombstones.find(staged.marks[0])):
+            return False
+        tombstone, at = found
+        goes_on = tombstone.cause == "retention" and staged.last_time and times.parse_time(staged.last_time) > at
+        if not (is_named or goes_on):
+            staged.feed.source.note(None, DELETED)
+            return True
+        if session_id := one_of(tombstone, await asyncio.to_thread(self.trash.store.stamps)):
+            await self.trash.undelete(session_id)
+        return False
 
     async def _mend_forks(self, parent: Session, added: list[str], is_new: bool = False) -> None:
         for fork in await self._kinship.forks_that_ran_ahead(parent, added, is_new):

@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from ..protocol.jsontext import Object
@@ -49,15 +49,22 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
     config = LiveConfig(locations.config, environ)
     async with AsyncExitStack() as stack:
         stack.enter_context(home.claim(locations))
+        backend = stack.enter_context(closing(home.BACKENDS[config.current.settings.store](locations.home)))
+        backend.prepare()
+        home.mark(locations.home, backend.kind)
         listeners = _listeners(locations, environ, stack)
-        services = Services(locations, config, environ)
+        services = Services(locations, backend, config, environ)
+        if services.elsewhere:
+            log.warning("%s", services.elsewhere)
         stack.callback(services.sessions.catalog.cache.close)
         services.sessions.listeners.append(_log_transitions)
         server = Server(lambda client, line: rpc.answer(Call(services, client), line), services.disconnected)
+        await services.purger.resume()
 
-        parts = (services.timers, services.follower, services.memory, services.index, services.search, config)
-        timers, follower, memory, *others = (asyncio.create_task(part.run()) for part in parts)
-        for task in (timers, follower, memory, *others):
+        writers = [asyncio.create_task(part.run()) for part in (services.timers, services.follower, services.retention)]
+        parts = (services.memory, services.index, services.search, config)
+        memory, *others = (asyncio.create_task(part.run()) for part in parts)
+        for task in (*writers, memory, *others):
             # Better to exit, and be restarted, than to serve on with a part missing.
             task.add_done_callback(lambda _: services.stopping.set())
         watchdog = asyncio.create_task(systemd.feed_watchdog(environ))
@@ -72,11 +79,12 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
             config.stop()
             services.timers.stop()
             services.follower.stop()
+            services.retention.stop()
             services.compactor.cancel_all()
             await services.attachments.stop()
             await server.stop()
             await services.compactor.finish()
-            await asyncio.gather(timers, follower)
+            await asyncio.gather(*writers)
             services.memory.stop()
             await memory
             services.index.stop()

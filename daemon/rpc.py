@@ -7,7 +7,7 @@ from typing import Any
 from ..protocol import jsontext
 from ..protocol.errors import BadRequest, NotJson, SessiondError, TooLarge, Unavailable, UnknownMethod, suggestion
 from ..protocol.jsontext import Object, is_array, is_object
-from ..protocol.limits import MIB, NESTING, PAGE_BYTES, REQUEST_BYTES
+from ..protocol.limits import MIB, NESTING, PAGE_BYTES
 from ..protocol.methods import METHODS, Compact
 from ..protocol.settings import DECLARED
 from ..state.validation import parse
@@ -19,12 +19,12 @@ log = logging.getLogger(__name__)
 _LARGEST_BATCH = 1000
 
 
-async def answer(call: Call, line: bytes | None) -> bytes | None:
+async def answer(call: Call, line: bytes | SessiondError) -> bytes | None:
     """None where JSON-RPC wants no reply."""
+    if isinstance(line, SessiondError):
+        return refusal(line)
     request: Any = None
     try:
-        if line is None:
-            raise TooLarge(f"a request may hold {REQUEST_BYTES // MIB} MiB; send fewer messages at a time")
         request = await asyncio.to_thread(jsontext.loads, line) if len(line) > MIB else jsontext.loads(line)
         if line.count(b"{") + line.count(b"[") > NESTING:
             jsontext.check_nesting(request)
@@ -52,6 +52,11 @@ async def _answer_batch(call: Call, requests: list[Any]) -> bytes | None:
             replies.append(jsontext.dumps(reply))
             size += len(replies[-1])
     return b"[%s]" % b",".join(replies) if replies else None
+
+
+def refusal(error: SessiondError) -> bytes:
+    """Of a request that was not read."""
+    return jsontext.dumps(_refusal(None, error))
 
 
 def _refusal(request: Any, error: SessiondError) -> Object:

@@ -52,6 +52,12 @@ class Search:
             self._wake.set()
             raise
 
+    async def start_anew(self) -> None:
+        """FTS5 cannot forget a row without its text, so only a new index has no word of a log that is gone."""
+        await self._do(self._index.cache.start_anew)
+        self._whole.clear()
+        self._wake.set()
+
     def stop(self) -> None:
         self._stopping.set()
         self._wake.set()
@@ -71,6 +77,8 @@ class Search:
         self._thread.shutdown()
 
     async def _work_off(self) -> None:
+        if await self._do(self._index.is_mostly_dead):
+            await self.start_anew()
         if self._compared_generation != (generation := self._index.cache.generation):
             indexed, logs = await self._do(self._index.stamps), (await self._sessions.ready()).stamps()
             self._backlog = dict.fromkeys(session_id for session_id, _ in indexed.items() ^ logs.items())

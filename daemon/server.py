@@ -3,13 +3,17 @@
 import asyncio
 import logging
 import os
+import resource
 import socket
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ..protocol.errors import SessiondError, Unavailable
+from ..protocol.limits import CONNECTIONS
 from ..protocol.sockets import address, peer_uid
-from .connection import Connection
+from .connection import Connection, Load
+from .rpc import refusal
 
 log = logging.getLogger(__name__)
 _BACKLOG = 1024
@@ -37,7 +41,7 @@ def listening(path: Path) -> Generator[socket.socket]:
 class Server:
     def __init__(
         self,
-        answer: Callable[[Connection, bytes | None], Awaitable[bytes | None]],
+        answer: Callable[[Connection, bytes | SessiondError], Awaitable[bytes | None]],
         on_close: Callable[[Connection], None],
     ) -> None:
         self._answer, self._on_close = answer, on_close
@@ -46,6 +50,10 @@ class Server:
         self._working: set[asyncio.Task[None]] = set()
         self._servers: list[asyncio.Server] = []
         self._stopping = False
+        self._load = Load()
+        # Logs, caches and watchers need descriptors too.
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._most = CONNECTIONS if files == resource.RLIM_INFINITY else min(CONNECTIONS, files * 3 // 4)
 
     async def start(self, listener: socket.socket) -> None:
         # `start_server` takes any stream socket, and unlike `start_unix_server` never unlinks systemd's.
@@ -56,7 +64,11 @@ class Server:
             log.warning("refused a connection from uid %d", uid)
             writer.close()
             return
-        task = asyncio.create_task(self._serve(Connection(reader, writer)))
+        if len(self._tasks) >= self._most:
+            writer.write(refusal(Unavailable(f"the daemon has {self._most} connections, and takes no more")) + b"\n")
+            writer.close()
+            return
+        task = asyncio.create_task(self._serve(Connection(reader, writer, self._load)))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 

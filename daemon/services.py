@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from ..protocol import times
 from ..protocol.locations import Locations
 from ..state.events import ThreadSet
+from ..storage import home, index_file
 from ..storage.catalog import Catalog
-from ..storage.files import FileStore
 from ..storage.memory import LoggedMemory
 from ..storage.note_files import NoteFiles
+from ..storage.store import Backend
 from ..storage.system_log import SystemLog
 from .attachments import Attachments
+from .backups import Backups
 from .compactor import Compactor
 from .connection import Connection
 from .contexts import Contexts
@@ -24,48 +26,57 @@ from .journals import Journal
 from .live_config import LiveConfig
 from .memory import Memory
 from .mirrors import Mirrors
+from .purging import Holders, Purger
 from .resumer import Resumer
+from .retention import Retention
 from .search import Search
 from .sessions import Sessions
 from .subscriptions import Subscriptions
 from .summaries import Summaries
 from .timers import Timers
 from .tokenizers import Tokenizers
+from .trash import Trash
 
 
 class Services:
     """The caller holds the store's lock."""
 
-    def __init__(self, locations: Locations, config: LiveConfig, environ: Mapping[str, str]) -> None:
+    def __init__(self, locations: Locations, backend: Backend, config: LiveConfig, environ: Mapping[str, str]) -> None:
+        self.backend = backend
         self.locations, self.config, self.environ = locations, config, environ
         self.under_systemd = "NOTIFY_SOCKET" in environ or "LISTEN_FDS" in environ
         self.started_at = times.now()
         self.stopping = asyncio.Event()
 
-        store = FileStore(locations.home / "sessions")
-        store.discard_unfinished()
         cache = locations.home / "cache"
-        self.sessions = Sessions(store, Catalog(cache / "catalog.sqlite"), lambda: config.current.settings)
+        self.sessions = Sessions(backend, Catalog(cache / "catalog.sqlite"), lambda: config.current.settings)
         self.timers = Timers(self.sessions)
-        self.index = Index(self.sessions, locations.home / "sessions" / "sessions.json")
+        self.index = Index(self.sessions, index_file.path_in(locations.home))
         self.summaries = Summaries(self.sessions, NoteFiles(cache / "notes"), environ)
         self.tokenizers = Tokenizers()
         self.search = Search(self.sessions, cache / "search.sqlite")
         self.compactor = Compactor(self.sessions, self.summaries)
-        self.mirrors = mirrors = Mirrors(self.sessions, cache)
+        self.trash = Trash(self.sessions, backend)
+        self.mirrors = mirrors = Mirrors(self.sessions, self.trash, cache)
         self.importer = Importer(self.sessions, mirrors, cache)
-        system = FileStore(locations.home / "system")
-        system.discard_unfinished()
+        system = backend.area("system")
         self.follower = Follower(self.sessions, mirrors, FollowList(SystemLog(system, "follow")))
         self.resumer = Resumer(self.sessions, mirrors, self.summaries)
         self.threads = Journal(SystemLog(system, "threads"), ThreadSet, lambda event: event.name)
         self.generations = Generations(SystemLog(system, "settings"))
         engine = LoggedMemory(SystemLog(system, "memory"), cache / "memory.sqlite")
-        self.system_logs = (self.threads.log, self.generations.journal.log, engine.log)
         self.memory = Memory(self.sessions, self.summaries, self.timers, engine)
         self.contexts = Contexts(
             self.sessions, self.summaries, self.search, self.memory, self.tokenizers, locations.home / "notes"
         )
+        self.backups = Backups(self.sessions, backend, self.trash)
+        holders = Holders(self.memory, self.search, self.summaries, self.contexts, self.index, self.backups)
+        self.purger = Purger(self.sessions, backend, self.trash, holders)
+        self.retention = Retention(self.sessions, self.trash, self.purger)
+        journals = (self.generations.journal, self.trash.journal, self.trash.tombstones.journal, self.backups.journal)
+        self.system_logs = (engine.log, self.threads.log, *(journal.log for journal in journals))
+        found = home.sessions_elsewhere(backend)
+        self.elsewhere = f"{found.problem}; {found.advice}" if found else None
         self.attachments = Attachments(self.sessions)
         self.subscriptions = Subscriptions()
         self.sessions.listeners.append(self.subscriptions.publish)

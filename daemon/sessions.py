@@ -5,11 +5,13 @@ import logging
 import secrets
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from ..protocol import times
+import zstandard
+
+from ..protocol import jsontext, times
 from ..protocol.errors import NotFound, Unavailable
 from ..protocol.jsontext import Object
 from ..protocol.settings import Settings
@@ -21,7 +23,7 @@ from ..storage import ledger
 from ..storage.cache import CacheLost
 from ..storage.catalog import Catalog, Known, Selection
 from ..storage.history import StoredHistory
-from ..storage.store import Damaged, Store
+from ..storage.store import Backend, Damaged
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -35,28 +37,34 @@ def new_id() -> str:
     return f"session-{secrets.token_hex(12)}"
 
 
-def no_such_session(name: str) -> NotFound:
-    return NotFound(f'no session has the id or key "{name[:100]}"')
-
-
 class _Noted:
-    """What the catalog needs of lines that go by."""
+    """What the catalog needs of lines that go by. Of a long log, it waits compressed."""
 
     def __init__(self) -> None:
-        self.names: list[tuple[str, int]] = []
-        self.ledger: list[Object] = []
+        self._packed: list[bytes] = []
+        self._names: list[tuple[str, int]] = []
+        self._ledger: list[Object] = []
 
     def among(self, lines: Iterable[Object]) -> Iterator[Object]:
         for line in lines:
-            self.names += [(name, line["seq"]) for name in names_of(line)]
+            self._names += [(name, line["seq"]) for name in names_of(line)]
             if ledger.belongs(line):
-                self.ledger.append(line)
+                self._ledger.append(line)
+            if len(self._names) + len(self._ledger) >= _IDS_AT_ONCE:
+                self._packed.append(zstandard.compress(jsontext.dumps([self._names, self._ledger])))
+                self._names, self._ledger = [], []
             yield line
+
+    def parts(self) -> Iterator[tuple[list[tuple[str, int]], list[Object]]]:
+        yield from (jsontext.loads(zstandard.decompress(part)) for part in self._packed)
+        if self._names or self._ledger:
+            yield self._names, self._ledger
 
 
 class Sessions:
-    def __init__(self, store: Store, catalog: Catalog, defaults: Callable[[], Settings]) -> None:
-        self.store, self.catalog, self.defaults = store, catalog, defaults
+    def __init__(self, backend: Backend, catalog: Catalog, defaults: Callable[[], Settings]) -> None:
+        self.store, self.catalog, self.defaults = backend.area("sessions"), catalog, defaults
+        self._trash = backend.area("trash")
         self.listeners: list[Listener] = []
         # Sessions whose compaction is running in this process.
         self.compacting: set[str] = set()
@@ -124,18 +132,23 @@ class Sessions:
         if (await self.ready()).get(name) or self.store.stamp(name):
             return name
         if OUR_ID.fullmatch(name):
-            raise no_such_session(name)
+            raise self.missing(name)
         return await self.holder(name)
 
     async def free_id(self, wanted: str) -> str:
         """That one if it will do, or else a new one. An id would hide a key that is spelled the same."""
         is_free = ANY_ID.fullmatch(wanted) and not await self.holder(wanted) and self.store.stamp(wanted) is None
-        return wanted if is_free else new_id()
+        return wanted if is_free and self._trash.stamp(wanted) is None else new_id()
 
     async def id_of(self, name: str) -> str:
         if session_id := await self.find(name):
             return session_id
-        raise no_such_session(name)
+        raise self.missing(name)
+
+    def missing(self, name: str) -> NotFound:
+        if self._trash.stamp(name):
+            return NotFound(f"{name} is in the trash; `sessions undelete {name}` brings it back")
+        return NotFound(f'no session has the id or key "{name[:100]}"')
 
     async def get(self, name: str) -> Session:
         """The session as its log now has it, with every transition made that is due."""
@@ -167,6 +180,22 @@ class Sessions:
             yield change
             self._catch_up(change)
             await self._commit(change)
+
+    @asynccontextmanager
+    async def removing(self, session_id: str) -> AsyncGenerator[Session]:
+        """The block may take the log away. One that cannot be used is given as a blank session."""
+        async with self._lock(session_id):
+            try:
+                session = await self._load(session_id)
+            except Unavailable:
+                if session_id not in self.problems:
+                    raise
+                session = Session(session_id)
+            yield session
+            if self.store.stamp(session_id) is None:
+                self.problems.pop(session_id, None)
+                with suppress(CacheLost):
+                    self._forget(session)
 
     async def create(self, change: Change, lines: Iterable[Object]) -> None:
         """Store a new log. `lines` is gone through off the event loop, and may build `change` as it goes."""
@@ -277,11 +306,11 @@ class Sessions:
             except OSError as error:
                 log.error("cannot move the log of %s, which stays whole where it is: %s", session.id, error)
         try:
-            for start in range(0, max(len(noted.names), len(noted.ledger)), _IDS_AT_ONCE):
-                if start:
+            for n, (names, entries) in enumerate(noted.parts()):
+                if n:
                     await asyncio.sleep(0)
-                self.catalog.add_message_ids(session.id, noted.names[start : start + _IDS_AT_ONCE])
-                self.catalog.ledger.add(session.id, noted.ledger[start : start + _IDS_AT_ONCE])
+                self.catalog.add_message_ids(session.id, names)
+                self.catalog.ledger.add(session.id, entries)
             # If the catalog was lost meanwhile, the earlier ids went with it. No stamp has the log replayed.
             intact = generation == self.catalog.cache.generation
             self.catalog.put(session, (self.store.stamp(session.id) or "") if intact else "")

@@ -61,6 +61,12 @@ class Summaries:
             raise Unavailable("the summary was given up")
         return notes
 
+    def forget(self, session_id: str) -> None:
+        """It blocks."""
+        self._saved.discard(session_id)
+        with self._lock:
+            self._remembered.clear()
+
     def for_context(self, history: History, before: int, limit: Limit) -> str:
         """It blocks. It depends on no message from `before` on, so contexts that are cut there all begin alike."""
         head, rest = _headed(history, limit)

@@ -1,5 +1,6 @@
 """The settings in force: defaults, then config.toml, then the environment."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -55,3 +56,10 @@ def _read(path: Path) -> dict[str, Any]:
         raise Invalid(f"{path}: cannot be read: {error.strerror}") from None
     except tomllib.TOMLDecodeError as error:
         raise Invalid(f'{path}: not TOML: {error}; a setting reads like idle_after = "30m"') from None
+
+
+def with_setting(text: str, name: str, value: str) -> str:
+    """A config.toml with that one line changed, or put first."""
+    line = f'{name} = "{value}"'
+    changed, found = re.subn(rf"""(?m)^[ \t]*["']?{name}["']?[ \t]*=[^#\n]*?(?=[ \t]*(#|$))""", line, text)
+    return changed if found else f"{line}\n{text}"

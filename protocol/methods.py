@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from . import continuity, results
+from . import continuity, results, upkeep
 from .agents import AgentName, Target
 from .declaring import METHODS, Count, Limit, Name, Once, Params, Query, declared, doc
 from .limits import KEY_CHARACTERS, TITLE_CHARACTERS
 from .results import Status
 
 # Whoever lists the methods must find those too.
-__all__ = ["METHODS", "Params", "continuity"]
+__all__ = ["METHODS", "Params", "continuity", "upkeep"]
 
 Progress = Annotated[bool, Meta(description="Send `progress` notifications, `{done, total}` in bytes.")]
 Environment = Annotated[
@@ -368,8 +368,8 @@ class Unsubscribe(Params[results.Nothing], frozen=True):
 
 @declared(
     "daemon.status",
-    "`{version, pid, started_at, home, socket, systemd, sessions, next_deadline, following, unknown_records,"
-    " problems}`",
+    "`{version, pid, started_at, home, store, socket, systemd, sessions, next_deadline, following,"
+    " unknown_records, problems}`",
 )
 class DaemonStatus(Params[results.DaemonStatus], frozen=True):
     """The daemon, its sessions by state, and anything that needs attention."""

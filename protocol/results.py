@@ -234,6 +234,7 @@ class DaemonStatus(TypedDict):
     pid: int
     started_at: str
     home: str
+    store: str
     socket: str
     systemd: bool
     sessions: dict[Status, int]
@@ -459,3 +460,51 @@ class Provenance(TypedDict):
     generations: dict[str, dict[str, Any] | None]
     after: int
     more: bool
+
+
+class TrashedEntry(Entry):
+    deletedAt: str | None
+
+
+class Trash(TypedDict):
+    sessions: list[TrashedEntry]
+    cursor: str | None
+
+
+class Relative(TypedDict):
+    id: str
+    relation: str
+
+
+class Left(TypedDict):
+    sessions: list[Relative]
+    backups: list[str]
+    files: list[str]
+
+
+class Purged(TypedDict):
+    purged: list[str]
+    memories: int
+    left: Left
+
+
+class Retired(TypedDict):
+    id: str
+    title: str | None
+    bytes: int
+    reason: str
+
+
+class Cleaned(TypedDict):
+    trashed: list[Retired]
+    erased: list[Retired]
+    spared: list[Retired]
+    bytes_before: int
+    bytes_after: int
+
+
+class BackedUp(TypedDict):
+    path: str
+    sessions: int
+    bytes: int
+    problems: list[str]

@@ -23,6 +23,8 @@ class Declaration(NamedTuple):
         """The value as it is written in config.toml."""
         if self.parse is _duration:
             return format_duration(value)
+        if value is not None and self.parse is parse_size:
+            return f"{value / 1e6:f}".rstrip("0").rstrip(".") + "MB"
         if value is not None and self.parse in (_secret, _command):
             return "(set)" if self.parse is _secret else shlex.join(value)
         return value
@@ -42,6 +44,16 @@ def _whole(least: int) -> Callable[[Any], int]:
         return int(digits)
 
     return parse
+
+
+def parse_size(value: Any) -> int | None:
+    """In bytes. A bare number is refused: taken for bytes, it would erase everything."""
+    if (spelled := str(value).strip().lower()) in ("never", "none", "off", "unlimited"):
+        return None
+    found = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([kmgt])(i?)b?", spelled)
+    if not (found and float(found[1])):
+        raise ValueError("expected a size such as 500MB or 10GiB, or never")
+    return round(float(found[1]) * (1024 if found[3] else 1000) ** ("kmgt".index(found[2]) + 1))
 
 
 def _share(value: Any) -> float:
@@ -180,6 +192,18 @@ class Settings:
     memory_item_characters: int = _setting(16_384, "daemon", _whole(1), "The most characters in one item.")
     memory_recall_items: int = _setting(8, "daemon", _whole(1), "The most items that one recall gives.")
     memory_recall_characters: int = _setting(16_384, "daemon", _whole(1), "The most characters that one recall gives.")
+    store: str = _setting(
+        "files", "daemon", _one_of("files", "sqlite"), "`files` or `sqlite`, from the next start. It copies nothing."
+    )
+    delete_after: int | None = _setting(
+        "never", "daemon", _duration, "How long after its last message an archived session goes to the trash."
+    )
+    empty_trash_after: int | None = _setting(
+        "never", "daemon", _duration, "How long a session stays in the trash until it is erased."
+    )
+    disk_budget: int | None = _setting(
+        None, "daemon", parse_size, "Such as `10GB`. Beyond it, the trash and then the oldest archived logs are erased."
+    )
     autostart: bool = _setting(
         True, "daemon", _switch, "Whether a client that finds no daemon starts one, through systemd if installed."
     )

@@ -130,6 +130,7 @@ class Imported(Event, frozen=True, tag="import"):
 
     format: str
     sources: tuple[str, ...]
+    file: str | None = None
 
 
 class SourceRecord(Event, frozen=True, tag="source_record"):
@@ -342,6 +343,30 @@ class Generation(Event, frozen=True, tag="generation"):
 
     hash: str
     settings: dict[str, Any]
+
+
+class Trashed(Event, frozen=True, tag="trashed"):
+    """In the trash's log: what is shown of a session there, and the files that it was read from."""
+
+    id: str
+    entry: dict[str, Any]
+    files: tuple[str, ...] = ()
+    by_retention: bool = False
+
+
+class Tombstone(Event, frozen=True, tag="tombstone"):
+    """`mark` is a hash of something that a deleted session was known by."""
+
+    mark: str
+    cause: Literal["asked", "retention", "undone"]
+    # A hash of its id.
+    session: str
+
+
+class BackedUp(Event, frozen=True, tag="backup"):
+    """In the backups' log."""
+
+    path: str
 
 
 class Followed(Event, frozen=True, tag="follow"):

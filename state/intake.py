@@ -100,10 +100,9 @@ class Intake:
         if change.session.last_seq > change.before.last_seq:
             self._rewind(change)
 
-    def begin(self, change: Change, about: Particulars, sources: tuple[str, ...]) -> Iterator[Object]:
+    def begin(self, change: Change, about: Particulars, imported: events.Imported) -> Iterator[Object]:
         """A new log's lines, handed over as they are made."""
         session = change.session
-        imported = events.Imported(about.format, sources)
         if about.verbatim:
             for item in self._items:
                 self._copy(change, item)

@@ -79,6 +79,7 @@ class Session(Struct, omit_defaults=True):
     model: str | None = None
     usage: Usage = field(default_factory=Usage)
     sources: tuple[str, ...] = ()
+    imported_from: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict[str, Any])
     pinned: bool = False
     binding: Binding | None = None
@@ -279,6 +280,9 @@ class Session(Struct, omit_defaults=True):
                 self._apply_rewind(event)
             case events.Imported():
                 self.sources = tuple(dict.fromkeys(self.sources + event.sources))
+                self.imported_from = tuple(dict.fromkeys(filter(None, (*self.imported_from, event.file))))[
+                    -_CURSORS_KEPT:
+                ]
             case events.Bound():
                 order = at if event.at is None else parse_time(event.at)
                 self.binding = Binding(event.space, event.name, event.group, order, event.since, self.last_seq)

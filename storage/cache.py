@@ -64,6 +64,18 @@ class Cache:
         self.generation += 1
         return CacheLost(f"{self._path.name} failed ({cause}) and is being rebuilt from the logs; try again")
 
+    def start_anew(self) -> None:
+        """With new files, which hold nothing of the old."""
+        self._database.close()
+        self._database = self._fresh(on_disk=True)
+        self.generation += 1
+
+    def scrub(self) -> None:
+        """Deleted rows stay in free pages, between the cells of pages in use, and in the write-ahead log."""
+        self.commit()
+        self.run("VACUUM")
+        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def run(self, statement: str, *values: Any) -> list[Any]:
         try:
             return self._database.execute(statement, values).fetchall()

@@ -137,6 +137,19 @@ class Catalog:
         self.cache.run("DELETE FROM sessions WHERE id = ?", session_id)
         self.forget_lines(session_id)
 
+    def scrub(self) -> None:
+        """Leave no trace of the sessions that it has forgotten."""
+        for table in ("sources", "message_ids", "refs", "ledger"):
+            self.cache.run(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
+        self.cache.run("DELETE FROM unknown_totals WHERE records = 0")
+        self.cache.scrub()
+
+    def last_seqs(self) -> dict[str, int]:
+        return dict(self.cache.run("SELECT id, json_extract(CAST(state AS TEXT), '$.last_seq') FROM sessions"))
+
+    def having_ref(self, ref: str) -> list[str]:
+        return [session_id for (session_id,) in self.cache.run("SELECT session FROM refs WHERE ref = ?", ref)]
+
     def mistrust(self, session_id: str) -> None:
         """Have the log replayed when it is next used."""
         self.cache.run("UPDATE sessions SET stamp = '' WHERE id = ?", session_id)

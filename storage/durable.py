@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -48,6 +48,16 @@ def replacing(path: Path) -> Generator[BinaryIO]:
         temporary.unlink(missing_ok=True)
         raise
     sync_folder(path.parent)
+
+
+def create(path: Path, pieces: Iterable[bytes]) -> None:
+    """If it fails there is no such file: a name whose sync failed could be lost with all that is written under it."""
+    try:
+        with replacing(path) as file:
+            file.writelines(pieces)
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
 
 
 def remove(path: Path) -> None:

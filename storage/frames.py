@@ -3,14 +3,17 @@
 import io
 import mmap
 import os
+import tempfile
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import zstandard
 
-from ..protocol.limits import MIB
+from ..protocol.limits import LINE_BYTES, MIB
 from .lines import decode, encode, seq_in
 from .store import Damaged
 
@@ -18,6 +21,7 @@ FRAME_BYTES = MIB
 _MAGIC = b"\x28\xb5\x2f\xfd"
 _LONGEST_HEADER = 18
 _CHECKSUM_BYTES = 4
+_LARGEST = FRAME_BYTES + LINE_BYTES
 
 
 class Frame(NamedTuple):
@@ -31,6 +35,16 @@ def pack(data: bytes) -> bytes:
     if zstandard.decompress(frame) != data:
         raise OSError("a compressed frame does not read back as it was written")
     return frame
+
+
+def unpack(frame: bytes) -> bytes:
+    """One that `pack` made."""
+    try:
+        if not 0 <= zstandard.frame_content_size(frame) <= _LARGEST:
+            raise zstandard.ZstdError("it states no size that a frame of ours has")
+        return zstandard.decompress(frame)
+    except zstandard.ZstdError as error:
+        raise Damaged(f"a compressed frame is damaged ({error})") from None
 
 
 def pack_lines(lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -75,6 +89,9 @@ def _frames(file: BinaryIO) -> list[Frame]:
 def _inflate(file: BinaryIO, frame: Frame, step: int) -> Iterator[bytes]:
     decompressor = zstandard.ZstdDecompressor().decompressobj()
     try:
+        # Another tool's frame can be of any size, and a byte of it can stand for 32 KiB.
+        if not 0 <= zstandard.frame_content_size(os.pread(file.fileno(), _LONGEST_HEADER, frame.start)) <= _LARGEST:
+            step = min(step, 256)
         for at in range(frame.start, frame.end, step):
             yield decompressor.decompress(os.pread(file.fileno(), min(step, frame.end - at), at))
     except zstandard.ZstdError as error:
@@ -87,7 +104,7 @@ def _lines(file: BinaryIO, frame: Frame, step: int = MIB) -> Iterator[bytes]:
     for data in _inflate(file, frame, step):
         for line in io.BytesIO(data):
             begun += line
-            if line.endswith(b"\n"):
+            if line.endswith(b"\n") or len(begun) >= LINE_BYTES:
                 yield bytes(begun)
                 begun.clear()
     if begun:
@@ -131,11 +148,20 @@ def salvaged_lines(file: BinaryIO) -> Iterator[bytes]:
         while start >= 0:
             whole = _frame_at(file, start, size)
             try:
-                yield from list(_lines(file, whole or Frame(start, size)))
+                # Once through first, so that no line of a frame that fails comes out as sound.
+                deque(_inflate(file, whole or Frame(start, size), MIB), 0)
+                yield from _lines(file, whole or Frame(start, size))
             except Damaged:
                 yield from _unverified_lines(file, Frame(start, whole.end - _CHECKSUM_BYTES if whole else size))
                 whole = None
             start = data.find(_MAGIC, whole.end if whole else start + 1)
+
+
+def salvaged_from(data: bytes, scratch: Path) -> Iterator[bytes]:
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        file.write(data)
+        file.flush()
+        yield from salvaged_lines(file)
 
 
 def _unverified_lines(file: BinaryIO, frame: Frame) -> Iterator[bytes]:

@@ -1,10 +1,14 @@
 """A log's lines as bytes."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
+from typing import BinaryIO
 
 from ..protocol import jsontext
 from ..protocol.errors import SessiondError
 from ..protocol.jsontext import Object, is_object
+from ..protocol.limits import LINE_BYTES
 from .store import Damaged
 
 _LEADING_SEQ = re.compile(rb'\{"seq": ?(\d{1,19})[,}]')
@@ -43,3 +47,15 @@ def decode(raw: bytes) -> Object:
 def seq_in(raw: bytes) -> int:
     """We write `seq` first, so only a line that another tool has rewritten needs parsing."""
     return int(found[1]) if (found := _LEADING_SEQ.match(raw)) else decode(raw)["seq"]
+
+
+def lines_in(file: BinaryIO) -> Iterator[bytes]:
+    """What is too long for a line, such as a run of NULs that a crash left, comes in pieces."""
+    return iter(partial(file.readline, LINE_BYTES), b"")
+
+
+def expect(raw: bytes, seq: int) -> Object:
+    line = decode(raw)
+    if line["seq"] != seq:
+        raise Damaged(f"line {seq} is missing")
+    return line

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -49,7 +49,15 @@ class Engine(Protocol):
         """False if there never was such an item."""
         ...
 
+    def erase(self, sessions: Container[str]) -> int:
+        """Leave no trace of the items that are from these sessions, and say how many there were."""
+        ...
+
     def close(self) -> None: ...
+
+
+def drawn_from(sessions: Container[str]) -> Callable[[Object], bool]:
+    return lambda line: line.get("type") == "remember" and line["source"]["session"] in sessions
 
 
 def _digest(content: str) -> bytes:
@@ -148,6 +156,14 @@ class LoggedMemory:
         if found and found[0][0]:
             self._record(events.Forgotten(item_id))
         return bool(found)
+
+    def erase(self, sessions: Container[str]) -> int:
+        if not self.log.stamp():
+            return 0
+        erased = self.log.erase(drawn_from(sessions))
+        self._opened = self._opened or Cache(self._path, _SCHEMA, _VERSION)
+        self._opened.start_anew()
+        return erased
 
     def close(self) -> None:
         if self._opened:

@@ -1,7 +1,9 @@
 """A summary's notes as they stood at a few recent points, so that the next need not read the log from its start."""
 
 import os
+import shutil
 import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +30,12 @@ class NoteFiles:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._saving = threading.Lock()
+
+    def discard(self, session_id: str) -> None:
+        """Its log has been removed, so no later `save` can describe it."""
+        with self._saving, suppress(FileNotFoundError):
+            shutil.rmtree(self._folder / session_id)
 
     def _files(self, history: History) -> list[Path]:
         return [path for path in (self._folder / history.session.id).glob("*.json") if path.stem.isdecimal()]
@@ -45,10 +53,11 @@ class NoteFiles:
 
     def save(self, history: History, notes: Notes) -> None:
         folder = self._folder / history.session.id
-        with suppress(OSError):
+        with self._saving, suppress(OSError):
+            saved = _describing(history, notes)
             make_private_folder(folder)
             with tempfile.NamedTemporaryFile(dir=folder, suffix=".tmp", delete=False) as file:
-                file.write(msgspec.json.encode(_describing(history, notes)))
+                file.write(msgspec.json.encode(saved))
             os.replace(file.name, folder / f"{notes.last_seq}.json")
             for path in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)[:-_KEPT]:
                 path.unlink()

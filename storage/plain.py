@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from .lines import seq_in
+from ..protocol.limits import LINE_BYTES
+from .lines import lines_in, seq_in
 
 _BLOCK = 1 << 16
 
@@ -15,8 +16,8 @@ def _offset_near(file: BinaryIO, seq: int) -> int:
     while high - low > _BLOCK and seq > 1:
         middle = (low + high) // 2
         file.seek(middle)
-        start = middle + len(file.readline())
-        line = file.readline() if start < high else b""
+        start = middle + len(file.readline(LINE_BYTES))
+        line = file.readline(LINE_BYTES) if start < high else b""
         if line.endswith(b"\n") and seq_in(line) <= seq:
             low = start
         else:
@@ -27,14 +28,14 @@ def _offset_near(file: BinaryIO, seq: int) -> int:
 def lines_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
     """Starting at or a little before the line with this `seq`."""
     file.seek(_offset_near(file, seq))
-    yield from file
+    yield from lines_in(file)
 
 
 def lines_back_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
     """Starting at the line with this `seq`."""
     end = _offset_near(file, seq)
     file.seek(end)
-    while (line := file.readline()).endswith(b"\n") and seq_in(line) <= seq:
+    while (line := file.readline(LINE_BYTES)).endswith(b"\n") and seq_in(line) <= seq:
         end += len(line)
     # The pieces of a line whose start is not reached yet, last first.
     pieces: list[bytes] = []

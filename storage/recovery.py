@@ -9,7 +9,7 @@ from ..protocol.errors import Invalid, Unavailable
 from ..protocol.jsontext import Object
 from ..state.events import LOG_FORMAT, Event, Gap, Header, check_line, fields_of
 from .lines import decode_marked, encode
-from .store import Damaged
+from .store import Damaged, Foreign
 
 _LINE_START = re.compile(rb'\{"seq": ?\d')
 # A seq further ahead than this is itself the damage.
@@ -42,13 +42,21 @@ def _parse(raw: bytes) -> _Intact:
 
 
 def checked(raw_lines: Iterable[bytes]) -> Iterator[Object]:
+    return (intact.line for intact in _checked(raw_lines))
+
+
+def checked_raw(raw_lines: Iterable[bytes]) -> Iterator[bytes]:
+    return (intact.raw for intact in _checked(raw_lines))
+
+
+def _checked(raw_lines: Iterable[bytes]) -> Iterator[_Intact]:
     last, continues = 0, False
     for raw in raw_lines:
         intact = _parse(raw)
         if intact.seq != last + 1 or not raw.endswith(b"\n"):
             raise Damaged(f"line {last + 1} is missing or cut short")
         last, continues = intact.seq, intact.continues
-        yield intact.line
+        yield intact
     if continues or not last:
         raise Damaged("the last batch is unfinished")
 
@@ -112,7 +120,7 @@ def mended(log: str, raw_lines: Iterable[bytes], set_aside: Callable[[bytes], ob
             yield from batch
             batch = []
     if not last:
-        raise Unavailable("no line of it is a sessiond log's; if it is a transcript, move it out and import it")
+        raise Foreign("no line of it is a sessiond log's; if it is a transcript, move it out and import it")
     for raw in (*batch, torn):
         set_aside(raw)
     yield from map(stand_in, range(last - len(batch) + 1, last + 1 + bool(torn)))

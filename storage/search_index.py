@@ -16,7 +16,7 @@ from .cache import Cache
 from .history import StoredHistory
 
 # Raise it when the tables or `indexable` change.
-_VERSION = 3
+_VERSION = 4
 TOKENIZER = '''tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"'''
 # A message's id is its log's number and its place among that log's messages, so one log is one range of ids.
 # A log that was replaced gets a new number: FTS5 cannot forget a row without its text, but the join drops it.
@@ -29,6 +29,8 @@ CREATE TABLE messages (
     id INTEGER PRIMARY KEY, seq INTEGER, sitting INTEGER, speaker TEXT, characters INTEGER, substance INTEGER,
     role TEXT, agent TEXT, time INTEGER, version INTEGER
 );
+CREATE TABLE dead (messages INTEGER);
+INSERT INTO dead VALUES (0);
 CREATE VIRTUAL TABLE words USING fts5(
     text, wholes, day, content='', {TOKENIZER}
 )
@@ -60,6 +62,7 @@ def _substance(message: Message) -> int:
 class SearchIndex:
     def __init__(self, path: Path) -> None:
         self.cache = Cache(path, _SCHEMA, _VERSION)
+        self._has_forgotten = False
 
     def stamps(self) -> dict[str, str]:
         return dict(self.cache.run("SELECT session, stamp FROM logs"))
@@ -73,6 +76,14 @@ class SearchIndex:
         first, count = self._ids(session_id)
         self.cache.run("DELETE FROM messages WHERE id >= ? AND id < ?", first, first + count)
         self.cache.run("DELETE FROM logs WHERE session = ?", session_id)
+        self.cache.run("UPDATE dead SET messages = messages + ?", count)
+        self._has_forgotten = True
+
+    def is_mostly_dead(self) -> bool:
+        """Whether most of its words are of logs that it has forgotten, and it is worth making anew."""
+        has_forgotten, self._has_forgotten = self._has_forgotten, False
+        query = "SELECT messages > max(?, (SELECT total(count) FROM logs)) FROM dead"
+        return has_forgotten and self.cache.run(query, _STEP_LINES)[0][0]
 
     def advance(self, history: StoredHistory, stamp: str) -> bool:
         """Index a bounded stretch more of a log. True when that was its last."""

@@ -1,7 +1,8 @@
 """The one interface in front of the logs. Its users know nothing of files."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
 
 from ..protocol.errors import Unavailable
 from ..protocol.jsontext import Object
@@ -9,6 +10,10 @@ from ..protocol.jsontext import Object
 
 class Damaged(Unavailable):
     """A log holds something other than whole batches of well-formed lines. `Store.repair` mends that."""
+
+
+class Foreign(Unavailable):
+    """No line of it is a log's, so there is nothing to repair."""
 
 
 class Store(Protocol):
@@ -26,6 +31,28 @@ class Store(Protocol):
         ...
 
     def create(self, log: str, lines: Iterable[Object]) -> None: ...
+
+    def load(self, log: str, raw_lines: Iterable[bytes], archived: bool = False) -> None:
+        """Make these lines the log, in place of any that has the name. A crash leaves the one or the other."""
+        ...
+
+    def dump(self, log: str) -> Iterator[bytes]:
+        """The lines as they are kept, unchecked. It writes nothing, and may go on into a batch that is under way."""
+        ...
+
+    def size(self, log: str) -> int:
+        """The bytes that it takes."""
+        ...
+
+    def remove(self, log: str) -> None:
+        """With all that was set aside of it. Idempotent."""
+        ...
+
+    def set_aside(self, log: str) -> Path:
+        """The whole of one that cannot be repaired."""
+        ...
+
+    def remove_set_aside(self, log: str) -> None: ...
 
     def append(self, log: str, batch: list[Object]) -> None: ...
 
@@ -48,3 +75,47 @@ class Store(Protocol):
         ...
 
     def restore(self, log: str) -> None: ...
+
+    def is_archived(self, log: str) -> bool: ...
+
+
+Area = Literal["sessions", "trash", "system"]
+
+
+class Finding(NamedTuple):
+    problem: str
+    # What to do, or what `mend` does.
+    advice: str
+    mend: Callable[[], object] | None = None
+
+
+class Backend(Protocol):
+    """A way of keeping logs. Opening one writes nothing; `prepare` does."""
+
+    @property
+    def kind(self) -> str:
+        """As the setting `store` has it."""
+        ...
+
+    @property
+    def place(self) -> Path: ...
+
+    def area(self, name: Area) -> Store: ...
+
+    def prepare(self) -> None:
+        """Create it if it is new, and discard what a crash left half made. The caller holds the store's lock."""
+        ...
+
+    def move(self, log: str, source: Area, target: Area) -> None:
+        """In one step. The target has no log of that name."""
+        ...
+
+    def scrub(self) -> None:
+        """Leave no byte of what was removed or replaced in any of its files."""
+        ...
+
+    def check(self) -> list[Finding]:
+        """Faults that reading each log would not show."""
+        ...
+
+    def close(self) -> None: ...

@@ -1,10 +1,11 @@
 """A log of what belongs to no session. It has a session log's form, and is as durable."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..protocol import times
 from ..protocol.jsontext import Object
-from ..state.events import LOG_FORMAT, Event, Header, fields_of
+from ..state.events import LOG_FORMAT, Event, Gap, Header, fields_of
+from .lines import encode
 from .store import Damaged, Store
 
 
@@ -38,3 +39,15 @@ class SystemLog:
         (self._store.create if is_new else self._store.append)(self._name, lines)
         self.last_seq = first + len(lines) - 1
         return lines
+
+    def erase(self, is_meant: Callable[[Object], bool]) -> int:
+        """Rewrite it with a `gap` for each such line, and say how many. What was set aside of it goes too."""
+        if not (erased := {line["seq"] for line in self.read() if is_meant(line)}):
+            return 0
+        kept = (
+            {"seq": line["seq"], **fields_of(Gap()), "timestamp": line["timestamp"]} if line["seq"] in erased else line
+            for line in self._store.read(self._name, 0, self.last_seq)
+        )
+        self._store.remove_set_aside(self._name)
+        self._store.load(self._name, map(encode, kept))
+        return len(erased)

@@ -12,9 +12,12 @@ from ...protocol.locations import locate, make_private_folder
 from .. import pages
 from ..connection import Connection, Disconnected, connect
 from ..exports import FORMATS
+from ..redacting import Redactor
 from .arguments import Options, Parser, add_session, resolve, runs
 from .output import complain, progress, remark
 from .phrases import counted
+
+_STORED = ("sessions", "system", "trash", "store.json", "store.sqlite")
 
 
 def export_parser(parser: Parser) -> None:
@@ -33,6 +36,7 @@ def export_parser(parser: Parser) -> None:
         metavar="PATH",
         help="a file, or a folder for one file a session; with --all, a PATH with no extension is a folder",
     )
+    parser.add_argument("--redact", action="store_true", help="mask what looks like a key, a token or a password")
     runs(parser, _export, json=False)
 
 
@@ -42,7 +46,7 @@ def _export(options: Options) -> int:
     output = None if options.output in (None, "-") else Path(options.output)
     extension = output.suffix[1:] if output else ""
     kind = options.format or (extension if extension in FORMATS else "json")
-    if output and output.resolve().is_relative_to((locate().home / "sessions").resolve()):
+    if output and any(output.resolve().is_relative_to((locate().home / name).resolve()) for name in _STORED):
         raise Invalid(f"{output} is inside the store, where an export could replace a log; choose another place")
     daemon = connect()
     ids = [entry["id"] for entry in pages.entries(daemon)] if options.all else [resolve(daemon, options.session)["id"]]
@@ -51,7 +55,7 @@ def _export(options: Options) -> int:
     def texts(advance: Callable[[int, int], None]) -> Iterator[tuple[str, Iterator[str]]]:
         for n, session_id in enumerate(ids):
             try:
-                text = _text(daemon, session_id, kind)
+                text = _text(daemon, session_id, kind, options.redact)
             except SessiondError as error:
                 if not options.all or isinstance(error, Disconnected):
                     raise
@@ -75,13 +79,18 @@ def _export(options: Options) -> int:
     return 1 if failed else 0
 
 
-def _text(daemon: Connection, session_id: str, kind: str) -> Iterator[str]:
+def _text(daemon: Connection, session_id: str, kind: str, redact: bool) -> Iterator[str]:
     described = daemon.call("session.describe", session=session_id)
 
     def lines(only: str | None) -> Iterator[Any]:
         return pages.log_lines(daemon, session_id, through=described["seq"], only=only)
 
-    return FORMATS[kind](described["session"], lines)
+    if not redact:
+        return FORMATS[kind](described["session"], lines)
+    redactor = Redactor()
+    for line in lines(None):
+        redactor.learn(line)
+    return FORMATS[kind](redactor.redact(described["session"]), lambda only: map(redactor.redact, lines(only)))
 
 
 def _joined(texts: Iterable[tuple[str, Iterator[str]]], kind: str, several: bool) -> Iterator[str]:

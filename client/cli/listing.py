@@ -69,6 +69,8 @@ def _welcome(daemon: Connection, tell: Callable[[str], None]) -> None:
     from .phrases import listed
 
     tell("No sessions yet.")
+    for problem in daemon.call("daemon.status")["problems"]:
+        remark(problem)
     if daemon.call("follow.list")["followed"]:
         tell("A conversation in a followed agent will show here as it begins; `sessions follow` lists those.")
     elif agents := installed():

@@ -51,12 +51,21 @@ GROUPS = {
         "pin": ("managing", "Keep a session from being archived, or a message in every context"),
         "unpin": ("managing", "Undo pin"),
     },
+    "Delete": {
+        "delete": ("deleting", "Move sessions to the trash, or erase them"),
+        "undelete": ("deleting", "Bring sessions back from the trash"),
+        "trash": ("deleting", "List the sessions in the trash"),
+        "cleanup": ("deleting", "Apply retention by age and by disk budget"),
+    },
     "Move in and out": {
         "import": ("importing", "Take in exports, chat messages and agents' transcripts"),
         "export": ("exporting", "Write sessions as JSON, JSON Lines or Markdown"),
+        "backup": ("upkeep", "Copy the whole store, while it is in use"),
+        "migrate": ("upkeep", "Keep the logs in one SQLite file, or as files again"),
     },
     "Run the daemon": {
         "status": ("running", "Show the daemon, its sessions by state, and any problems"),
+        "doctor": ("upkeep", "Check the logs, index, cache, permissions, settings and units"),
         "config": ("running", "Show each setting and where it came from, or set one on a session"),
         "reindex": ("running", "Take in logs that were copied into the store"),
         "stop": ("running", "Stop the daemon"),

@@ -39,6 +39,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def size(count: float) -> str:
+    for unit in ("bytes", "KB", "MB"):
+        if count < 1000:
+            return f"{count:.0f} {unit}"
+        count /= 1000
+    return f"{count:.1f} GB"
+
+
 def named(entry: Any) -> str:
     label = entry["key"] or entry["title"]
     return f'{entry["id"]} "{label[:80]}"' if label else entry["id"]

@@ -27,7 +27,7 @@ def _status(options: Options) -> None:
     manager = ", under systemd" if status["systemd"] else ""
     print_facts([
         ("Daemon", f"sessiond {status['version']}, pid {status['pid']}, started {ago(status['started_at'])}{manager}"),
-        ("Store", status["home"]),
+        ("Store", status["home"] + " (SQLite)" * (status["store"] == "sqlite")),
         ("Socket", status["socket"]),
         ("Sessions", by_state or "none"),
         ("Timer", status["next_deadline"] and f"the next transition is {until(status['next_deadline'])}"),

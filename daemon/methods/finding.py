@@ -57,6 +57,8 @@ async def describe(call: Call, params: methods.Describe) -> Object:
 async def resolve(call: Call, params: methods.Resolve) -> Object:
     name = params.name
     if not await call.sessions.find(name):
+        if call.services.trash.store.stamp(name):
+            raise call.sessions.missing(name)
         name = _meant(await call.sessions.ready(), name, params.to_append).id
     return (await call.sessions.get(name)).entry()
 

@@ -25,12 +25,19 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
     counts, nearest = catalog.counts(), catalog.deadlines(call.sessions.defaults(), 1)
     problems = (services.config.error, services.index.problem, services.summaries.problem, services.tokenizers.problem)
     problems += (*call.sessions.problems.values(), *services.follower.problems(), services.memory.problem)
+    problems += (services.elsewhere, services.purger.problem, services.retention.problem)
+    if (wanted := call.sessions.defaults().store) != services.backend.kind:
+        problems += (
+            f'store is now "{wanted}", but the sessions are in {services.backend.place};'
+            f" `sessions migrate --to {wanted}` copies them",
+        )
     problems += tuple(log.problem for log in services.system_logs)
     return {
         "version": VERSION,
         "pid": os.getpid(),
         "started_at": times.format_time(services.started_at),
         "home": str(services.locations.home),
+        "store": services.backend.kind,
         "socket": str(services.locations.socket),
         "systemd": services.under_systemd,
         "sessions": {state: counts.get(state, 0) for state in get_args(Status)},

@@ -11,7 +11,7 @@ from ...protocol.limits import REQUEST_BYTES
 from ...state.events import Bookmark
 from ...state.mirroring import Reading
 from ..formats.source import Source
-from ..formats.staging import Spool
+from ..formats.spool import Spool
 from . import layout, openclaw_database
 from .claude import Claude
 from .codex import Codex
@@ -68,10 +68,13 @@ class Staged:
         self._echoes: set[str] = set()
         self._borrowed: set[str] = set()
         self.first_time: str | None = None
+        self.last_time: str | None = None
         opening = b""
         try:
             for item in self._distinct(reader.items()):
                 self._spool.add(item)
+                if "role" in item:
+                    self.last_time = item.get("timestamp", self.last_time)
                 if "role" in item and not opening:
                     opening, self.first_time = dumps([item["content"], item.get("timestamp")]), item.get("timestamp")
         except BaseException:

@@ -1,5 +1,6 @@
 """Our own exports, JSON and JSON Lines, and our logs."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
@@ -13,6 +14,7 @@ from ...state.intake import Particulars
 from . import chat
 from .source import Record, Source, Transcript, Unreadable
 from .spellings import read_messages, read_time
+from .spool import Spool
 
 # Each missing line costs a `gap`, so a seq further ahead than this is taken for a fault.
 _LARGEST_GAP = 100_000
@@ -48,11 +50,29 @@ def read(source: Source) -> Iterator[Transcript]:
             yield _log(number, first, records, source)  # noqa: B031
 
 
+def _order(line: Object) -> int:
+    """One that was added by hand stays where it stands."""
+    return seq if isinstance(seq := line.get("seq"), int) else 2 if "role" in line else 1
+
+
+def _objects(values: Iterable[Any], number: int, source: Source) -> Iterator[Object]:
+    for value in values:
+        if is_object(value):
+            yield value
+        else:
+            source.problem(number, f"not imported: expected a JSON object, not {str(value)[:60]!r}")
+
+
 def _export(number: int, export: Object, source: Source) -> Transcript:
     if export["format"] != EXPORT_FORMAT:
         raise Unreadable(
             f"it has format {export['format']} and this sessiond reads {EXPORT_FORMAT}; upgrade it", number
         )
+    spools = [part for name in ("events", "messages") if isinstance(part := export.get(name), Spool)]
+    if len(spools) == 2 and _is_header(next(iter(spools[0]), None)):
+        merged = heapq.merge(*(_objects(spool, number, source) for spool in spools), key=_order)
+        return _log(number, next(merged), ((number, line) for line in merged), source)
+    export = {name: list(part) if isinstance(part, Spool) else part for name, part in export.items()}
     lines: list[Any] = [line for part in ("events", "messages") if is_array(export.get(part)) for line in export[part]]
     if all(is_object(line) and isinstance(line.get("seq"), int) for line in lines):
         lines.sort(key=lambda line: line["seq"])

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -9,6 +10,7 @@ import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TextIO, cast
@@ -19,12 +21,17 @@ from ...protocol import jsontext
 from ...protocol.encodings import as_utf8, open_text
 from ...protocol.errors import Invalid, SessiondError
 from ...protocol.jsontext import Object, is_array, is_object
-from ...protocol.limits import NESTING
+from ...protocol.limits import LINE_BYTES, MIB, NESTING, UNPACKED_BYTES, UNPACKED_RATIO
 from ...state.intake import Particulars
+from ..lines import lines_in
+from .documents import PADDING, TOO_LONG, Malformed, Window
+from .spool import Spool
 
 # Room for what a log, an export and a reply wrap around a message that a request could carry.
 _NESTING = NESTING + 10
-_PADDING = "\ufeff\x00\x1a\x1e \t\n\xa0"
+_EXPORT = re.compile(r'\{\s*"format"\s*:\s*"sessiond/')
+# From this size on, an export is not held in memory.
+_LARGE_BYTES = 8 * MIB
 _SAMPLE_LINES = 50
 
 
@@ -79,6 +86,7 @@ class Source:
     entry: Object | None = None
     # The share of the file that has been read.
     progress: float = 0
+    read_bytes: int = 0
     # Another program may be in the middle of writing its last line.
     is_growing: bool = False
     # Of the last record, in a file where reading could begin there.
@@ -93,7 +101,12 @@ class Source:
     def sample(self) -> list[Any]:
         """The first values, to tell the format by. Their faults are reported when they are really read."""
         quiet = Source(self.path, Report(), self.scratch)
-        return [record.value for record in islice(quiet.records(), _SAMPLE_LINES)]
+        values: list[Any] = []
+        for record in islice(quiet.records(is_sample=True), _SAMPLE_LINES):
+            values.append(record.value)
+            if quiet.read_bytes > _LARGE_BYTES and len(values) > 2:
+                break
+        return values
 
     def objects(self, start: tuple[int, int] | None = None) -> Iterator[tuple[int, Object]]:
         for line, value in self.records(start):
@@ -102,7 +115,7 @@ class Source:
             else:
                 self.problem(line, f"not imported: expected a JSON object, not {_excerpt(json.dumps(value))}")
 
-    def records(self, start: tuple[int, int] | None = None) -> Iterator[Record]:
+    def records(self, start: tuple[int, int] | None = None, is_sample: bool = False) -> Iterator[Record]:
         """Each line of JSON Lines, or each item of a file that is one array.
 
         `start` is the offset and the number that an earlier `last_line` had.
@@ -112,40 +125,46 @@ class Source:
             size = file.seek(0, 2) or 1
             file.seek(0)
             text = open_text(file)
-            by_line = start is not None or _is_line_by_line(text)
+            is_export = size > _LARGE_BYTES and start is None and _is_export(text)
+            if is_export and is_sample:
+                yield Record(1, {"format": "sessiond/"})
+                return
+            by_line = not is_export and (start is not None or _is_line_by_line(text))
             # Any other encoding, or a bare CR, leaves no way to find a line by its bytes.
             is_plain = by_line and text.encoding == "utf-8-sig" and "\r" not in _endings(text)
             text.seek(0)
             if is_plain:
                 records = self._plain_lines(file, *(start or (0, 1)))
             else:
-                records = self._lines(text) if by_line else self._document(text.read())
+                records = self._lines(_lines_of(text)) if by_line else self._document(text, is_export)
             for record in records:
-                self.progress = file.tell() / size
+                self.read_bytes = file.tell()
+                self.progress = self.read_bytes / size
                 yield record
 
     @contextmanager
     def _open(self) -> Generator[BinaryIO]:
         with self.path.open("rb") as file:
-            magic = file.read(4)
-            file.seek(0)
-            if magic.startswith(b"\x1f\x8b"):
-                packed = gzip.open(file)  # noqa: SIM115 - it only wraps `file`
-            elif magic == b"\x28\xb5\x2f\xfd":
-                packed = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-            else:
+            if not (packed := _unpacking(file)):
                 yield file
                 return
             with tempfile.TemporaryFile(dir=self.scratch) as unpacked:
                 try:
-                    shutil.copyfileobj(cast("BinaryIO", packed), unpacked)
+                    # It is measured first, so that one which is refused takes no room.
+                    left = most = max(UNPACKED_BYTES, UNPACKED_RATIO * os.fstat(file.fileno()).st_size)
+                    while piece := packed.read(MIB):
+                        if (left := left - len(piece)) < 0:
+                            raise Unreadable(f"it unpacks to over {most // MIB} MiB; if that is right, unpack it first")
+                    shutil.copyfileobj(_unpacking(file) or file, unpacked)
                 except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
                     raise Unreadable(f"cannot be decompressed: {error}") from None
                 yield unpacked
 
     def _plain_lines(self, file: BinaryIO, offset: int, first: int) -> Iterator[Record]:
         file.seek(offset)
-        for number, raw in enumerate(file, first):
+        for number, raw in enumerate(lines_in(file), first):
+            if len(raw) == LINE_BYTES:
+                raise Unreadable(TOO_LONG, number)
             self.last_line, offset = RawLine(offset, number, raw), offset + len(raw)
             try:
                 yield Record(number, self.parse(number, raw))
@@ -156,40 +175,51 @@ class Source:
 
     def _lines(self, text: Iterable[str], first: int = 1) -> Iterator[Record]:
         for number, line in enumerate(text, first):
-            if line := line.strip(_PADDING).removesuffix(","):
+            if len(line) == LINE_BYTES:
+                raise Unreadable(TOO_LONG, number)
+            if line := line.strip(PADDING).removesuffix(","):
                 try:
                     yield Record(number, self._parse(number, line))
                 except SessiondError as error:
                     self.problem(number, f"not imported: {error}: {_excerpt(line)}")
 
-    def _document(self, text: str) -> Iterator[Record]:
+    def _document(self, text: TextIO, is_large: bool) -> Iterator[Record]:
         """One array, or any number of objects that may each span many lines."""
-        decoder = json.JSONDecoder()
-        between = re.compile(f"[{_PADDING},]*")
-        at = len(text) - len(text.lstrip(_PADDING))
-        in_array = text.startswith("[", at)
-        at += in_array
-        line, counted, end = 1, 0, 0
-        while (at := cast("re.Match[str]", between.match(text, at)).end()) < len(text):
-            if in_array and text[at] == "]":
-                in_array, at = False, at + 1
+        window, has_begun = Window(text), False
+        in_array = window.take("[")
+        while window.next_character():
+            if in_array and window.take("]"):
+                in_array = False
                 continue
-            line, counted = line + text.count("\n", counted, at), at
+            line = window.line
             try:
-                end = decoder.raw_decode(text, at)[1]
-                value = self._parse(line, text[at:end])
-            except (SessiondError, RecursionError, ValueError) as error:
-                cause = str(error)
-                if isinstance(error, json.JSONDecodeError):
-                    cause, line = f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}", error.lineno
-                if not end:
-                    raise Unreadable(cause, line) from None
-                self.problem(line, f"not imported from here on: {cause}")
+                is_spooled = is_large and window.begins(_EXPORT)
+                value = self._export(window) if is_spooled else self._parse(line, window.value())
+            except SessiondError as error:
+                line = error.line if isinstance(error, Malformed) else line
+                if not has_begun and isinstance(error, Malformed):
+                    raise Unreadable(str(error), line) from None
+                self.problem(line, f"not imported from here on: {error}")
                 return
+            has_begun = True
             yield Record(line, value)
-            at = end
         if in_array:
-            self.problem(line, "the file ends before its array does, so it may be cut short")
+            self.problem(window.line, "the file ends before its array does, so it may be cut short")
+
+    def _export(self, window: Window) -> Object:
+        """One of ours, with a `Spool` in place of each array."""
+        export: Object = {}
+        window.take("{")
+        while not window.take("}"):
+            name = str(json.loads(window.value()))
+            window.take(":")
+            if not window.take("["):
+                export[name] = self._parse(window.line, window.value())
+                continue
+            export[name] = spool = Spool(self.scratch)
+            while not window.take("]"):
+                spool.add(self._parse(window.line, window.value()))
+        return export
 
     def _parse(self, line: int, text: str) -> Any:
         data, had_stray_bytes = as_utf8(text)
@@ -209,6 +239,27 @@ class Source:
         return value
 
 
+def _unpacking(file: BinaryIO) -> BinaryIO | None:
+    """From its start, if it is compressed."""
+    magic = os.pread(file.fileno(), 4, 0)
+    file.seek(0)
+    if magic.startswith(b"\x1f\x8b"):
+        return cast("BinaryIO", gzip.open(file))
+    if magic == b"\x28\xb5\x2f\xfd":
+        return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
+    return None
+
+
+def _lines_of(text: TextIO, most: int = LINE_BYTES) -> Iterator[str]:
+    return iter(partial(text.readline, most), "")
+
+
+def _is_export(text: TextIO) -> bool:
+    found = _EXPORT.match(text.read(1000).lstrip(PADDING + "["))
+    text.seek(0)
+    return bool(found)
+
+
 def _endings(text: TextIO) -> tuple[str, ...]:
     """Those that it has met so far."""
     met: Any = text.newlines
@@ -217,10 +268,16 @@ def _endings(text: TextIO) -> tuple[str, ...]:
 
 def _is_line_by_line(text: TextIO) -> bool:
     """False for a JSON document. JSON Lines may begin with a bad line, so the first does not decide alone."""
-    lines = list(islice(filter(None, (line.rstrip(_PADDING).lstrip("\ufeff") for line in text)), _SAMPLE_LINES))
+    lines: list[str] = []
+    for line in _lines_of(text, _LARGE_BYTES):
+        if len(line) == _LARGE_BYTES and not lines:
+            return not line.lstrip(PADDING).startswith("[")
+        lines += filter(None, [line.rstrip(PADDING).lstrip("\ufeff")])
+        if len(lines) == _SAMPLE_LINES or sum(map(len, lines)) >= _LARGE_BYTES:
+            break
     if not lines:
         return True
-    first = lines[0].lstrip(_PADDING)
+    first = lines[0].lstrip(PADDING)
     if first.startswith("["):
         return len(lines) > 1 and _is_json(first)
     if not first.startswith("{") or _is_json(first):

@@ -2,37 +2,19 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
-from ...protocol.limits import MIB
-from ...state.events import counts_from
+from ...state.events import Imported, counts_from
 from .source import Transcript
-
-
-class Spool:
-    """Items that can be gone through again, and that go to disk once they are many."""
-
-    def __init__(self, scratch: Path) -> None:
-        self._file = tempfile.SpooledTemporaryFile(8 * MIB, dir=str(scratch))  # noqa: SIM115 - see `close`
-
-    def add(self, item: Object) -> None:
-        self._file.write(jsontext.dumps(item) + b"\n")
-
-    def __iter__(self) -> Iterator[Object]:
-        self._file.seek(0)
-        return map(jsontext.loads, self._file)
-
-    def close(self) -> None:
-        self._file.close()
+from .spool import Spool
 
 
 class Staged:
-    def __init__(self, transcript: Transcript, place: str, scratch: Path) -> None:
+    def __init__(self, transcript: Transcript, place: str, file: str, scratch: Path) -> None:
         """`place` tells it from the others of its file, and from those of other files."""
         self._spool = Spool(scratch)
         about = transcript.about
@@ -60,7 +42,7 @@ class Staged:
         by_content = f"content:{content.hexdigest()[:32]}"
         # With no id, a conversation is known by all that it says, or, once it has grown, by its place and opening.
         self.known_by = (f"{about.format}:{about.id}",) if about.id else (by_content, by_place)
-        self.marks = tuple(dict.fromkeys((*self.known_by, by_content)))
+        self.event = Imported(about.format, tuple(dict.fromkeys((*self.known_by, by_content))), file)
 
     def items(self) -> Iterator[Object]:
         return iter(self._spool)

@@ -24,6 +24,7 @@ def line(seq, content="é"):
 @pytest.fixture
 def store(tmp_path):
     made = FileStore(tmp_path)
+    made.prepare()
     made.create("s", [HEADER])
     for seq in (2, 3, 4):
         made.append("s", [line(seq)])

@@ -1,0 +1,55 @@
+"""Methods that delete sessions, bring them back and copy the store."""
+
+from contextlib import suppress
+
+from ...protocol import upkeep
+from ...protocol.errors import Invalid, NotFound
+from ...protocol.jsontext import Object
+from .calls import Call, absolute, handles
+
+
+@handles(upkeep.Delete)
+async def delete(call: Call, params: upkeep.Delete) -> Object:
+    trash = call.services.trash
+    async with trash.stillness:
+        await trash.delete(session_id := await call.sessions.id_of(params.session))
+        return (await trash.journal.latest())[session_id][0].entry
+
+
+@handles(upkeep.Undelete)
+async def undelete(call: Call, params: upkeep.Undelete) -> Object:
+    trash = call.services.trash
+    return (await trash.undelete(await trash.id_of(params.session))).entry()
+
+
+@handles(upkeep.ListTrash)
+async def list_trash(call: Call, params: upkeep.ListTrash) -> Object:
+    if not ((start := params.cursor or "0").isdecimal() and len(start) < 19):
+        raise Invalid("cursor: it is not one that this method gave")
+    entries, end = await call.services.trash.entries(), int(start) + params.limit
+    return {"sessions": entries[int(start) : end], "cursor": str(end) if end < len(entries) else None}
+
+
+@handles(upkeep.Purge)
+async def purge(call: Call, params: upkeep.Purge) -> Object:
+    async def id_of(name: str) -> str:
+        with suppress(NotFound):
+            return await call.sessions.id_of(name)
+        with suppress(NotFound):
+            return await call.services.trash.id_of(name)
+        raise call.sessions.missing(name)
+
+    return await call.services.purger.purge(list(dict.fromkeys([await id_of(name) for name in params.sessions])))
+
+
+@handles(upkeep.Cleanup)
+async def cleanup(call: Call, params: upkeep.Cleanup) -> Object:
+    given = {name: getattr(params, name) for name in ("delete_after", "empty_trash_after", "disk_budget")}
+    settings = call.sessions.defaults().overridden({name: value for name, value in given.items() if value is not None})
+    await call.services.memory.settle(None)
+    return await call.services.retention.clean(settings, params.dry_run)
+
+
+@handles(upkeep.Backup)
+async def backup(call: Call, params: upkeep.Backup) -> Object:
+    return await call.services.backups.take(absolute("path", params.path), call.progress(params.progress))
