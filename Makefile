@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: demo test test-agents lint format docs bench
+.PHONY: demo test test-faults test-agents lint format docs bench
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -15,6 +15,11 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q -n 3
+
+# Needs Linux and cc, and for a loss of power root and loop devices. It takes about an hour.
+test-faults: $(READY)
+	cd tests && $(abspath $(BIN))/python -m faults $(ONLY)
+	FUZZ_ROUNDS=50 $(BIN)/pytest -q -n 2 tests/integration/test_fuzzing.py
 
 # Needs Node 24 and Linux. The agents get a network namespace with nothing in it but loopback.
 test-agents: $(READY) tests/agents/node_modules
@@ -37,6 +42,7 @@ format: $(READY)
 
 docs: $(READY)
 	$(BIN)/python docs/reference.py
+	cd tests && $(abspath $(BIN))/python -m compatibility.surface
 
 bench: $(READY)
 	$(BIN)/python tests/benchmarks/run.py

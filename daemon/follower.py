@@ -58,7 +58,7 @@ class Follower:
         """It returns when it has caught up with them."""
         await self.followed.add(roots)
         self._rewatch()
-        await self._scan(roots, progress)
+        await self._scan(roots, progress, is_asked=True)
         if self._stopping.is_set():
             raise Unavailable("the daemon is stopping; it goes on catching up when it next starts")
 
@@ -108,10 +108,10 @@ class Follower:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), min(max(0.2, 4 * (time.process_time() - began)), 5))
 
-    async def _scan(self, roots: list[Root], progress: Callable[[int, int], None]) -> None:
+    async def _scan(self, roots: list[Root], progress: Callable[[int, int], None], is_asked: bool = False) -> None:
         sizes: dict[Path, int] = {}
         for n, (path, stamp, size) in enumerate(await asyncio.to_thread(_listing, roots), 1):
-            if path not in self._retries and not await self._is_known(place_of(path), stamp):
+            if (is_asked or path not in self._retries) and not await self._is_known(place_of(path), stamp):
                 sizes[path] = size
             if n % _AT_ONCE == 0:
                 await asyncio.sleep(0)

@@ -34,9 +34,11 @@ def _work_offline(options: argparse.Namespace) -> int:
 
     try:
         if options.command == "doctor":
-            report = offline.doctor(locate(), options.repair, options.wait)
+            report = offline.doctor(locate(), options.repair, options.wait, offline.emitting_progress())
         else:
-            report = offline.migrate(locate(), options.to, options.skip_damaged, options.wait)
+            report = offline.migrate(
+                locate(), options.to, options.skip_damaged, options.wait, offline.emitting_progress()
+            )
     except (SessiondError, OSError) as error:
         offline.emit({"error": str(error)})
         return 1

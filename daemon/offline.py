@@ -17,6 +17,7 @@ from ..storage.checkup import Checkup
 from ..storage.migration import Migration
 from ..storage.store import Finding
 
+Progress = Callable[[int, int], None]
 _PROGRESS_SECONDS = 0.1
 
 
@@ -25,7 +26,7 @@ def emit(value: Object) -> None:
     sys.stdout.flush()
 
 
-def _progress() -> Callable[[int, int], None]:
+def emitting_progress() -> Progress:
     told = time.monotonic()
 
     def tell(done: int, total: int) -> None:
@@ -48,14 +49,14 @@ def _treated(finding: Finding, repair: bool) -> Object:
     return told | {"repaired": True} | ({"advice": done} if isinstance(done, str) else {})
 
 
-def doctor(locations: Locations, repair: bool, wait: bool) -> Object:
+def doctor(locations: Locations, repair: bool, wait: bool, progress: Progress) -> Object:
     report: Object = {"home": str(locations.home), "logs": 0, "lines": 0, "daemon_running": False}
-    findings = [_treated(finding, repair) for finding in _examined(locations, repair, wait, report)]
+    findings = [_treated(finding, repair) for finding in _examined(locations, repair, wait, progress, report)]
     aside = [str(path) for path in sorted(locations.home.glob("*/damaged/*"))]
     return report | {"findings": findings, "set_aside": aside}
 
 
-def _examined(locations: Locations, repair: bool, wait: bool, report: Object) -> Iterator[Finding]:
+def _examined(locations: Locations, repair: bool, wait: bool, progress: Progress, report: Object) -> Iterator[Finding]:
     kind = None
     try:
         settings = config.load(locations.config, os.environ).settings
@@ -85,7 +86,7 @@ def _examined(locations: Locations, repair: bool, wait: bool, report: Object) ->
             yield from filter(None, [home.sessions_elsewhere(backend)])
             if (locations.home / "purging.json").exists() and not report["daemon_running"]:
                 yield Finding("a purge was cut short", "the daemon's next start finishes it")
-            checkup = Checkup(backend, report["daemon_running"], _progress())
+            checkup = Checkup(backend, report["daemon_running"], progress)
             yield from checkup.findings()
             report |= {"logs": checkup.logs, "lines": checkup.lines}
     except Conflict:
@@ -94,7 +95,7 @@ def _examined(locations: Locations, repair: bool, wait: bool, report: Object) ->
         yield Finding(f"the store cannot be checked: {error}", "it is left as it is")
 
 
-def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool) -> Object:
+def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, progress: Progress) -> Object:
     config.load(locations.config, os.environ)
     target = home.BACKENDS[kind](locations.home)
     source = home.other_than(target)
@@ -108,7 +109,7 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool) -> 
             target.prepare()
             if source.place.exists():
                 source.prepare()
-                migration.run(_progress())
+                migration.run(progress)
             home.mark(locations.home, target.kind, copied_from=source.kind)
         migration.notes += _choose(locations.config, kind)
     return {"from": str(source.place), "to": str(target.place), "store": kind, "already": is_done} | {

@@ -1,12 +1,12 @@
 """The log lines that are not messages. A reader passes over types that it does not know."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
 from ..protocol.jsontext import Object
-from ..protocol.results import Kind, MemorySource, Status, ThreadStatus, Verdict
+from ..protocol.results import DelegationStatus, Kind, MemorySource, Status, TaskStatus, ThreadStatus, Verdict
 from ..protocol.settings import check_request
 from ..protocol.times import parse_time
 from .messages import Message
@@ -17,6 +17,7 @@ Count = Annotated[int, Meta(ge=0, le=2**62)]
 Spans = tuple[tuple[Count, Count], ...]
 # How a session came of its parent. One that was moved to another agent holds only what was said there.
 Relation = Literal["fork", "subagent", "move"]
+_STATUSES = {"task": get_args(TaskStatus), "delegation": get_args(DelegationStatus), "flag": ("reviewed",)}
 
 
 class Event(Struct, frozen=True, tag_field="type", omit_defaults=True):
@@ -270,6 +271,10 @@ class StatusSet(Event, frozen=True, tag="record_status"):
     status: str
     # For a flag the verdict, and for a delegation what came back.
     note: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.status not in _STATUSES.get(self.kind, ()):
+            raise ValueError("that kind has no such status")
 
 
 class Checkpointed(Event, frozen=True, tag="checkpoint"):

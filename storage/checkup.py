@@ -122,7 +122,9 @@ class Checkup:
         try:
             listed = {str(entry["id"]): entry for entry in jsontext.loads(path.read_bytes())}
         except FileNotFoundError:
-            yield from [Finding(f"{path} is missing", advice, rewrite)] * (bool(self._entries) and not self._is_live)
+            # A backup has none, nor any cache.
+            if self._entries and not self._is_live and (self._home / "cache").exists():
+                yield Finding(f"{path} is missing", advice, rewrite)
             return
         except (SessiondError, OSError, TypeError, KeyError):
             yield Finding(f"{path} is no list of entries", advice, rewrite)

@@ -1,8 +1,10 @@
 """Telling a sound log from a damaged one, and making a sound one of what is left."""
 
 import re
+from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 from ..protocol.errors import Invalid, Unavailable
@@ -16,6 +18,7 @@ _LINE_START = re.compile(rb'\{"seq": ?\d')
 _LARGEST_GAP = 1_000_000
 # Text that quotes a log has many false starts, and each costs a parse.
 _MOST_STARTS = 16
+_AHEAD_LINES, _AHEAD_BYTES = 256, 8 << 20
 
 
 class _Intact(NamedTuple):
@@ -84,6 +87,27 @@ def _sort_out(raw: bytes) -> Iterator[_Intact | bytes]:
                 yield piece
 
 
+def _with_what_follows(lines: Iterable[_Intact]) -> Iterator[tuple[_Intact, deque[_Intact]]]:
+    ahead, size = deque[_Intact](), 0
+    for intact in lines:
+        ahead.append(intact)
+        size += len(intact.raw)
+        while len(ahead) > _AHEAD_LINES or (size > _AHEAD_BYTES and len(ahead) > 2):
+            size -= len(ahead[0].raw)
+            yield ahead.popleft(), ahead
+    while ahead:
+        yield ahead.popleft(), ahead
+
+
+def _longest_run(lines: Iterable[_Intact], after: int) -> int:
+    """The most of them that can be kept, in order, after that seq."""
+    ends: list[int] = []
+    for seq in (intact.seq for intact in lines if intact.seq > after):
+        place = bisect_left(ends, seq)
+        ends[place : place + 1] = [seq]
+    return len(ends)
+
+
 def mended(log: str, raw_lines: Iterable[bytes], set_aside: Callable[[bytes], object], name: str) -> Iterator[bytes]:
     """The lines of a sound log. Each destroyed line becomes a `gap`, so that no `seq` is used twice.
 
@@ -106,10 +130,9 @@ def mended(log: str, raw_lines: Iterable[bytes], set_aside: Callable[[bytes], ob
         event: Event = Header(LOG_FORMAT, log) if seq == 1 else Gap(name)
         return encode({"seq": seq, **fields_of(event), "timestamp": timestamp})
 
-    for intact, following in pairwise(chain(intact_lines(), [None])):
-        assert intact is not None
-        # One garbled digit must not make all the lines after it look out of order.
-        overshoots = following is not None and last < following.seq < intact.seq
+    for intact, following in _with_what_follows(intact_lines()):
+        # A garbled digit, or a block that was written to the wrong place, must not cost the lines after it.
+        overshoots = intact.seq > last + 1 and _longest_run(following, intact.seq) < _longest_run(following, last)
         if overshoots or not last < intact.seq <= last + _LARGEST_GAP:
             set_aside(intact.raw)
             continue

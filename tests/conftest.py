@@ -77,3 +77,12 @@ def served(daemon, monkeypatch):
     for name in ("SESSIOND_HOME", "SESSIOND_AUTOSTART"):
         monkeypatch.setenv(name, daemon.env[name])
     return daemon
+
+
+@pytest.fixture(params=["files", "sqlite"])
+def either(request, home):
+    """As `app`, on each kind of store."""
+    (home / "store").mkdir(0o700)
+    (home / "store/config.toml").write_text(f'store = "{request.param}"\n')
+    with Embedded(home / "store") as embedded:
+        yield embedded

@@ -44,12 +44,16 @@ class Embedded:
     def stop(self):
         self.run(self._stack.aclose())
 
+    @property
+    def kind(self):
+        return self.services.backend.kind
+
     def restart(self):
         self.stop()
         self.start()
 
     def configure(self, text):
-        (self.home / "config.toml").write_text(text)
+        (self.home / "config.toml").write_text(f'store = "sqlite"\n{text}' if self.kind == "sqlite" else text)
         self.services.config.reload()
 
     async def ask(self, method, **params):

@@ -1,15 +1,14 @@
-"""The store's contract, and what the file store does about damage."""
+"""What the file store does about damage."""
 
 import errno
 import os
-import random
 import shutil
 import subprocess
 
 import pytest
 
 from sessiond.protocol.errors import Unavailable
-from sessiond.storage import durable, frames
+from sessiond.storage import durable
 from sessiond.storage.files import FileStore
 from sessiond.storage.store import Damaged
 
@@ -48,24 +47,6 @@ def set_aside(path):
     kept = b"".join(file.read_bytes() for file in (path.parent / "damaged").iterdir())
     shutil.rmtree(path.parent / "damaged")
     return kept
-
-
-@pytest.mark.parametrize("archived", [False, True])
-def test_any_range_reads_back_in_both_directions(store, archived, monkeypatch):
-    monkeypatch.setattr(frames, "FRAME_BYTES", 50_000)
-    chance = random.Random(1)
-    lines = [HEADER, line(2), line(3), line(4)]
-    lines += [line(seq, "x" * chance.choice([0, 50, 3000, 200_000 * (seq % 9 == 0)])) for seq in range(5, 300)]
-    store.append("s", lines[4:200])
-    if archived:
-        store.archive("s")
-    store.append("s", lines[200:])
-    for _ in range(40):
-        after, through = sorted(chance.sample(range(300), 2))
-        assert list(store.read("s", after, through)) == lines[after:through]
-        assert list(store.read_backward("s", through)) == lines[:through][::-1]
-    store.restore("s")
-    assert list(store.replay("s")) == lines
 
 
 @pytest.mark.skipif(not shutil.which("zstd"), reason="needs zstd")
@@ -110,6 +91,7 @@ def test_a_batch_cut_anywhere_is_set_aside_whole(store, path):
         (lambda a, b, c, d: a + b[:30] + c + d, [1, "gap", 3, 4]),
         (lambda a, b, c, d: a + b[:-1] + c + d, [1, 2, 3, 4]),
         (lambda a, b, c, d: a + b.replace(b":2,", b":92,") + c + d, [1, "gap", 3, 4]),
+        (lambda a, b, c, d: a + c + d + b + c + d, [1, 2, 3, 4]),
         (lambda a, b, c, d: a + b + b + c + d, [1, 2, 3, 4]),
         (lambda a, b, c, d: a + b.replace(b'"user"', b"7") + c + d, [1, "gap", 3, 4]),
         (lambda a, b, c, d: b"\xff" * 9 + b"\n" + b + c + d, [1, 2, 3, 4]),

@@ -1,0 +1,81 @@
+import gzip
+import json
+import socket
+from contextlib import ExitStack
+
+import pytest
+import zstandard
+
+from sessiond.protocol.errors import Unavailable
+from sessiond.protocol.limits import MIB
+from support.scratch import eventually
+from support.talk import chat, contents, user
+
+
+def test_connections_beyond_the_limit_are_told_so_and_the_others_go_on(scratch):
+    scratch.start("prlimit", "--nofile=80")
+    with ExitStack() as stack:
+        first = scratch.connect()
+        for _ in range(70):
+            stack.enter_context(scratch.raw())
+        with pytest.raises(Unavailable, match="has 60 connections"):
+            scratch.call("session.list")
+        assert first.call("session.append", session="k", messages=[user()])["status"] == "active"
+    assert eventually(lambda: scratch.call("session.list"))["sessions"]
+
+
+def test_unfinished_requests_and_unread_replies_are_bounded(daemon):
+    daemon.call("session.append", session="k", messages=[user("x", padding="y" * 30 * MIB)])
+    with ExitStack() as stack:
+        senders = [stack.enter_context(daemon.raw()) for _ in range(5)]
+        for sender in senders:
+            sender.sendall(b" " * 60 * MIB)
+        assert "other requests are under way" in json.loads(senders[-1].makefile().readline())["error"]["message"]
+        assert daemon.call("session.append", session="other", messages=[user()])["status"] == "active"
+    with ExitStack() as stack:
+        readers = [stack.enter_context(daemon.raw()) for _ in range(10)]
+        for reader in readers:
+            reader.sendall(b'{"id":1,"method":"session.read","params":{"session":"k"}}\n')
+            reader.recv(1, socket.MSG_PEEK)
+        assert [reader.makefile("rb").readline().endswith(b"\n") for reader in readers] == [False] * 2 + [True] * 8
+
+
+@pytest.mark.parametrize("pack", [zstandard.compress, gzip.compress])
+def test_a_file_that_unpacks_to_too_much_is_refused(app, home, pack, monkeypatch):
+    monkeypatch.setattr("sessiond.storage.formats.source.UNPACKED_BYTES", 4 * MIB)
+    (home / "bomb").write_bytes(pack(b"\n" * 5 * MIB))
+    assert "unpacks to over 4 MiB" in app.take_in(home / "bomb")["problems"][0]["message"]
+
+
+@pytest.mark.parametrize("opening", ['{"role": "user", "content": "', '[{"role": "user", "content": "'])
+def test_a_line_or_value_that_is_too_long_is_refused(app, home, opening):
+    with (home / "long").open("w") as file:
+        file.writelines([opening, *["x" * MIB] * 130])
+    assert "over 129 MiB" in app.take_in(home / "long")["problems"][0]["message"]
+
+
+@pytest.mark.parametrize("indent", ["as exported", None, 2])
+def test_a_large_export_is_read_a_value_at_a_time(daemon, other, monkeypatch, indent):
+    monkeypatch.setattr("sessiond.storage.formats.source._LARGE_BYTES", 2000)
+    monkeypatch.setattr("sessiond.storage.formats.documents._STEP", 7)
+    for key in "ab":
+        daemon.call(
+            "session.append", session=key, messages=[*chat(9), user('"}] \\ 🙂', n=[1e-7, 12345678, True, None])]
+        )
+        daemon.call("session.title", session=key, title="T")
+    text = daemon.out("export", "--all")
+    (path := daemon.home / "all.json").write_text(
+        text if indent == "as exported" else json.dumps(json.loads(text), indent=indent)
+    )
+    assert other.take_in(path)["problems"] == []
+    for key in "ab":
+        assert other.call("session.log", session=key) == daemon.call("session.log", session=key)
+
+
+def test_a_13_mb_line_between_two_small_ones_survives_everything(either):
+    said = ["before", "long " * 2_600_000, "after"]
+    for text in said:
+        either.append("k", user(text))
+    for method in ("session.compact", "session.archive", "session.restore"):
+        either.call(method, session="k")
+        assert contents(either.read("k")) == contents(either.read("k", last=3)) == said

@@ -1,0 +1,183 @@
+import json
+import shutil
+
+import pytest
+
+from support.damage import files_with, rewrite
+from support.talk import calling, chat, result, user
+
+
+def append(daemon, key, *messages):
+    return daemon.call("session.append", session=key, messages=messages or chat(2))["id"]
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+@pytest.fixture(params=["files", "sqlite"])
+def kind(request, scratch):
+    scratch.store.mkdir(0o700)
+    (scratch.store / "config.toml").write_text(f'store = "{request.param}"\n')
+    return request.param
+
+
+def test_doctor_finds_says_and_mends(kind, daemon):
+    sound, torn, foreign = (append(daemon, key) for key in "abc")
+    assert "no problems" in daemon.out("doctor")
+    daemon.out("stop")
+    assert "no problems" in daemon.out("doctor")
+    rewrite(daemon.store, kind, torn, lambda data: data.replace(b'"seq":4,', b'"seq":4,\0\0'))
+    rewrite(daemon.store, kind, foreign, lambda _: b"zebra\n")
+    (daemon.store / "sessions/sessions.json").write_text("[{")
+    (daemon.store / "cache/search.sqlite").write_bytes(b"\xff" * 9000)
+    (daemon.store / "cache").chmod(0o755)
+    daemon.env["SESSIOND_IDLE_AFTER"] = "soon"
+    before, done = snapshot(daemon.store), daemon.run("doctor")
+    assert (done.returncode, snapshot(daemon.store)) == (1, before)
+    for said in (
+        "SESSIOND_IDLE_AFTER",
+        "0755",
+        torn,
+        foreign,
+        "sessions.json",
+        "search.sqlite",
+        "--repair",
+        "6 problems",
+    ):
+        assert said in done.stdout
+    left = [
+        one for one in json.loads(daemon.run("doctor", "--repair", "--json").stdout)["findings"] if not one["repaired"]
+    ]
+    assert ["IDLE_AFTER" in one["problem"] for one in left] == [True]
+    del daemon.env["SESSIOND_IDLE_AFTER"]
+    assert "no problems" in daemon.out("doctor")
+    assert files_with(daemon.store / "sessions/damaged", "zebra") and files_with(
+        daemon.store / "sessions/damaged", "Answer 0"
+    )
+    daemon.start()
+    assert {entry["id"]: entry["messageCount"] for entry in daemon.json("list", "--json")} == {sound: 4, torn: 3}
+
+
+def test_doctor_tells_of_a_lost_log_and_stale_units(daemon):
+    session = append(daemon, "k")
+    daemon.out("stop")
+    daemon.out("service", "install", "--no-start")
+    assert "no problems" in daemon.out("doctor")
+    unit = daemon.home / ".config/systemd/user/sessiond.service"
+    unit.write_text(unit.read_text().replace('ExecStart="', 'ExecStart="/gone'))
+    (daemon.store / f"sessions/{session}.jsonl").unlink()
+    said = daemon.run("doctor").stdout
+    assert f"{session}, whose log is gone" in said and "sessions service install" in said
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["doctor", "--repair"], ["migrate", "--to", "sqlite"]])
+def test_a_newer_store_is_refused_untouched(scratch, command):
+    scratch.store.mkdir()
+    (scratch.store / "store.json").write_text('{"format": 2}')
+    done = scratch.run(*command)
+    assert (done.returncode, "upgrade sessiond" in done.stdout + done.stderr) == (1, True)
+    assert list(scratch.store.iterdir()) == [scratch.store / "store.json"]
+
+
+def test_migrating_there_and_back(scratch):
+    del scratch.env["SESSIOND_AUTOSTART"]
+    for key in ("kept", "archived", "trashed", "purged", "grows"):
+        scratch.out("append", key, f"Word{key}")
+    scratch.out("archive", "archived")
+    scratch.out("memory", "remember", "s", "Wordpurged", "--session", "purged")
+    (config := scratch.store / "config.toml").write_text('# Mine\nstore = "files"  # for now\nkeep_messages = 9\n')
+    exported, source = scratch.out("export", "--all"), snapshot(scratch.store / "sessions")
+    assert "Copied and verified 7 logs" in scratch.out("migrate", "--to", "sqlite")
+    assert config.read_text() == '# Mine\nstore = "sqlite"  # for now\nkeep_messages = 9\n'
+    status = scratch.json("status", "--json")
+    assert (status["store"], status["problems"], scratch.out("export", "--all")) == ("sqlite", [], exported)
+    assert snapshot(scratch.store / "sessions") == source
+
+    scratch.out("append", "grows", "More"), scratch.out("append", "new", "Hi"), scratch.out("delete", "trashed")
+    scratch.out("delete", "purged", "--purge", "--yes")
+    assert files_with(scratch.store, "Wordpurged") == []
+    exported = scratch.out("export", "--all")
+    assert "already" in scratch.out("migrate", "--to", "sqlite")
+    scratch.out("migrate", "--to", "files")
+    assert (scratch.json("status", "--json")["store"], scratch.out("export", "--all")) == ("files", exported)
+    assert [entry["key"] for entry in scratch.json("trash", "--json")] == ["trashed"]
+
+
+def test_the_setting_alone_copies_nothing_and_a_later_migration_loses_neither_side(daemon):
+    old = append(daemon, "old")
+    daemon.out("memory", "remember", "s", "Old")
+    daemon.out("stop")
+    (daemon.store / "config.toml").write_text('store = "sqlite"')
+    daemon.start()
+    done = daemon.run("list")
+    assert done.stdout == "" and f"{daemon.store}/sessions holds 1 session" in done.stderr
+    assert "sessions migrate --to sqlite" in daemon.run("doctor").stdout
+    new = append(daemon, "new")
+    daemon.out("memory", "remember", "s", "New")
+    daemon.out("migrate", "--to", "sqlite")
+    daemon.start()
+    assert {entry["id"] for entry in daemon.json("list", "--json")} == {old, new}
+    assert [item["content"] for item in daemon.json("memory", "--json")] == ["New", "Old"]
+
+
+def test_a_log_that_went_two_ways_is_kept_twice(daemon):
+    append(daemon, "k")
+    daemon.out("migrate", "--to", "sqlite")
+    for kind in ("sqlite", "files"):
+        (daemon.store / "config.toml").write_text(f'store = "{kind}"')
+        daemon.start()
+        append(daemon, "k", user(kind))
+        daemon.out("stop")
+    daemon.out("migrate", "--to", "sqlite")
+    daemon.start()
+    exports = daemon.json("export", "--all")
+    assert {one["messages"][-1]["content"]: one["session"]["key"] for one in exports} == {"files": "k", "sqlite": None}
+
+
+def test_deleting_asks_and_never_guesses(daemon):
+    session = append(daemon, "k")
+    assert daemon.run("delete", "k", "--purge").returncode == 2
+    assert "too little" in daemon.run("delete", session[8:10]).stderr
+    assert daemon.run("delete", "k", "nope").returncode == 1
+    daemon.out("delete", "k")
+    assert session in daemon.out("trash") and "in the trash" in daemon.run("show", session).stderr
+    append(daemon, "k")
+    assert "give an id" in daemon.run("delete", "k", "--purge", "--yes").stderr
+    assert "taken its key" in daemon.run("undelete", session[8:16]).stderr
+    daemon.out("archive", session)
+    assert "would trash" in daemon.out("cleanup", "--dry-run", "--older-than", "0s")
+    daemon.out("backup", "copy")
+    assert f"backup  {daemon.home}/copy" in daemon.out("delete", session, "--purge", "--yes")
+    assert len(daemon.json("list", "--json")) == 1
+    daemon.out("import", "copy")
+    assert daemon.json("show", session, "--json")["session"]["messageCount"] == 4
+
+
+def test_a_key_in_tool_output_is_private_redacted_and_purged(scratch):
+    key = "sk-" + "ant-api03-" + "Zx9Qw" * 18
+    scratch.start(umask=0)
+    append(scratch, "k", user(f"{'Use this one ' * 4}{key}"), calling("c", password="correct horse 7"))
+    append(scratch, "k", result("c", f"KEY={key}\nlogged in with correct horse 7"), *chat(30))
+    scratch.out("compact", "k", "--keep-messages", "1")
+    assert all(path.stat().st_mode & 0o777 == 0o600 for path in files_with(scratch.store, "Zx9Qw"))
+    for format in ("json", "jsonl", "md"):
+        text = scratch.out("export", "k", "--redact", "-f", format)
+        assert "Zx9Qw" not in text and "horse" not in text and "logged in with" in text
+    scratch.out("export", "k", "--redact", "-o", "safe.json")
+    assert key in scratch.out("export", "k")
+    scratch.out("delete", "k", "--purge", "--yes")
+    assert files_with(scratch.store, "Zx9Qw") == []
+    assert "63 messages" in scratch.out("import", "safe.json")
+
+
+def test_a_store_is_restored_from_its_backup(kind, daemon):
+    append(daemon, "k")
+    exported = daemon.out("export", "--all")
+    daemon.out("backup", "copy")
+    daemon.out("stop")
+    shutil.rmtree(daemon.store)
+    shutil.copytree(daemon.home / "copy", daemon.store)
+    assert "no problems" in daemon.out("doctor")
+    daemon.start()
+    assert daemon.out("export", "--all") == exported

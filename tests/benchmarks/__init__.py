@@ -1,0 +1,1 @@
+"""Speed, as ratios of medians taken in one run: `make bench`."""

@@ -1,0 +1,1 @@
+"""What releases have promised: the stores that they wrote, and their public surface."""

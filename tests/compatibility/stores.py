@@ -1,0 +1,93 @@
+"""python -m compatibility.stores NAME: write a store with every kind of event. One that exists is never changed."""
+
+import json
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import freezegun
+
+from sessiond.state import events
+from sessiond.storage import home
+from support.embedded import START, Embedded
+from support.everything import fill
+from support.talk import user
+from support.transcripts import EVERY_TRAP, put
+
+FOLDER = Path(__file__).with_name("stores")
+AREAS = ("sessions", "trash", "system")
+# Those that only a race or a fault brings about.
+RARE = (
+    events.Gap(),
+    events.Summarized("A summary from an index"),
+    events.CompactionFailed("it took over 10m"),
+    events.ArchiveRequested("archive"),
+    events.RewoundEarlier(("everything", 4)),
+    events.Amended(3, {"role": "user", "content": "Amended"}, 9),
+)
+
+
+def answers(app):
+    """All that is stored, and nothing that a better estimate, summary or ranking would change."""
+    of_all = ("session.list", "trash.list", "record.list", "flag.list", "thread.list", "memory.list", "assembly.list")
+    of_one = ("session.log", "session.checkpoints", "delegation.list")
+    found = {method: app.call(method) for method in of_all}
+    found |= {
+        f"{method} {one['id']}": app.call(method, session=one["id"]) for one in app.entries() for method in of_one
+    }
+    return found | {
+        "messages": [[one["seq"] for one in app.read(entry["id"])] for entry in app.entries()],
+        "bindings": app.call("binding.list", space="s"),
+        "provenance": app.call("session.provenance", session="everything"),
+        "followed": [one["agent"] for one in app.call("follow.list")["followed"]],
+    }
+
+
+def _write(app, folder):
+    fill(app)
+    for agent in ("claude", "codex", "gemini"):
+        put(folder / EVERY_TRAP[agent][0], EVERY_TRAP[agent][1])
+        app.call("follow.add", agents=[agent], environment={"HOME": str(folder)})
+    app.call("follow.remove", agents=["codex", "gemini"])
+    app.call("session.delete", session=next(one["id"] for one in app.entries() if one["agent"] == "gemini"))
+    app.call("session.resume", session="everything", agent="pi", environment={"HOME": str(folder)})
+    imported = app.take_in(put(folder / "chat.jsonl", [user(), {"note": "no message"}]))["sessions"][0]["id"]
+    app.call("store.backup", path=str(folder / "backup"))
+
+    async def add_the_rare():
+        async with app.services.sessions.changing(rare) as change:
+            for event in RARE:
+                change.record(event)
+
+    rare = app.append("rare", user())["id"]
+    app.run(add_the_rare())
+    app.call("session.archive", session=imported)
+
+
+def main(name):
+    target = FOLDER / name
+    target.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch, freezegun.freeze_time(START, real_asyncio=True):
+        with Embedded(Path(scratch, "store")) as app:
+            _write(app, Path(scratch))
+            found = answers(app)
+        source, types = home.BACKENDS["files"](app.home), set()
+        for kind, backend in home.BACKENDS.items():
+            (target / kind).mkdir()
+            with closing(backend(target / kind)) as copy:
+                copy.prepare()
+                for area, log in ((one, log) for one in AREAS for log in source.area(one).stamps()):
+                    lines = [raw.replace(scratch.encode(), b"/home/user") for raw in source.area(area).dump(log)]
+                    copy.area(area).load(log, lines, source.area(area).is_archived(log))
+                    types |= {json.loads(raw).get("type") for raw in lines}
+            home.mark(target / kind, kind)
+        (target / "answers.json").write_text(
+            json.dumps(found, ensure_ascii=False).replace(scratch, "/home/user") + "\n"
+        )
+    lacking = {kind.__struct_config__.tag for kind in events.Event.__subclasses__()} - types
+    assert not lacking, f"it has no {lacking}"
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

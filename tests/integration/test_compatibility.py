@@ -1,0 +1,47 @@
+import json
+import shutil
+
+import pytest
+from compatibility import stores, surface
+
+from sessiond.state.events import Event
+from sessiond.storage.files import FileBackend
+from support.embedded import Embedded
+from support.talk import user
+
+WRITTEN = sorted(path.name for path in stores.FOLDER.iterdir())
+
+
+def as_far_as(old, new):
+    """Results may gain fields."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: as_far_as(old[name], value) for name, value in new.items() if name in old}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(as_far_as, old, new))
+    return new
+
+
+@pytest.mark.parametrize("kind", ["files", "sqlite"])
+@pytest.mark.parametrize("name", WRITTEN)
+def test_a_store_that_a_release_wrote_opens_whole_and_goes_on(clock, home, name, kind):
+    shutil.copytree(stores.FOLDER / name / kind, home / "store")
+    (home / "store/config.toml").write_text(f'store = "{kind}"')
+    expected = json.loads((stores.FOLDER / name / "answers.json").read_bytes())
+    with Embedded(home / "store") as app:
+        assert as_far_as(expected, stores.answers(app)) == expected
+        assert app.call("search", query="重启")["hits"] and app.call("daemon.status")["problems"] == []
+        app.call("session.undelete", session="trashed")
+        app.append("everything", user("And now?"))
+        assert "Use Redis" in json.dumps(app.context("everything"))
+
+
+def test_those_stores_have_every_kind_of_event():
+    areas = [FileBackend(stores.FOLDER / name / "files").area(area) for name in WRITTEN for area in stores.AREAS]
+    types = {json.loads(raw).get("type") for area in areas for log in area.stamps() for raw in area.dump(log)}
+    assert {kind.__struct_config__.tag for kind in Event.__subclasses__()} <= types
+
+
+def test_nothing_public_has_gone_and_all_that_is_new_is_listed():
+    found, listed = surface.facts(), surface.listed()
+    assert surface.missing(listed, found) == []
+    assert sorted(found - listed) == [], "`make docs` lists them"
