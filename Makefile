@@ -45,4 +45,5 @@ docs: $(READY)
 	cd tests && $(abspath $(BIN))/python -m compatibility.surface
 
 bench: $(READY)
-	$(BIN)/python tests/benchmarks/run.py
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check agentsview==0.46.1
+	cd tests && PATH=$(abspath $(BIN)):$$PATH python -m benchmarks $(ONLY)

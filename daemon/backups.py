@@ -87,12 +87,17 @@ class Backups:
             for name in await asyncio.to_thread(self._backend.area(area).stamps):
                 logs.append((area, name, None))
         await asyncio.to_thread(copy.prepare)
-        size, problems = 0, list[str]()
+        elsewhere = await asyncio.to_thread(home.sessions_elsewhere, self._backend)
+        size, problems = 0, [f"{elsewhere.problem}, nor in the backup"] if elsewhere else []
         for n, (area, name, end) in enumerate(logs, 1):
             try:
                 size += await asyncio.to_thread(self._copy, copy, area, name, end)
             except (Unavailable, NotFound) as error:
-                problems.append(f"{area}/{name} is not in the backup: {error}; see `sessions doctor`")
+                outcome = "not in the backup"
+                with suppress(Unavailable, NotFound):
+                    await asyncio.to_thread(copy.area(area).load, name, self._backend.area(area).dump(name))
+                    outcome = "copied as it is"
+                problems.append(f"{area}/{name} is damaged ({error}), and is {outcome}; see `sessions doctor`")
             progress(n, len(logs))
         await asyncio.to_thread(self._copy_notes, copy.place.parent)
         await asyncio.to_thread(home.mark, copy.place.parent, copy.kind)

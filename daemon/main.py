@@ -79,6 +79,8 @@ def main() -> int:
     try:
         asyncio.run(_serve())
     except (SessiondError, OSError) as error:
-        logging.getLogger(__name__).error("cannot start: %s", error)
+        logging.getLogger(__name__).error(
+            "cannot start: %s%s", error, "; see `sessions doctor`" * isinstance(error, OSError)
+        )
         return BAD_SETTINGS if isinstance(error, Invalid) else 1
     return 0

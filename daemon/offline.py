@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..protocol import config, jsontext
 from ..protocol.encodings import decode
-from ..protocol.errors import Conflict, Invalid, SessiondError
+from ..protocol.errors import Conflict, Invalid, SessiondError, Unavailable
 from ..protocol.jsontext import Object
 from ..protocol.locations import Locations, make_private_folder
 from ..storage import durable, home
@@ -70,7 +70,7 @@ def _examined(locations: Locations, repair: bool, wait: bool, progress: Progress
         return
     try:
         with ExitStack() as stack:
-            used = home.marker(locations.home).get("store")
+            used = str(home.marker(locations.home).get("store"))
             try:
                 held = home.claim(locations, wait)
                 # A mere check must not keep a daemon from starting.
@@ -82,8 +82,10 @@ def _examined(locations: Locations, repair: bool, wait: bool, progress: Progress
             kind = used if used in home.BACKENDS and (report["daemon_running"] or not kind) else kind or "files"
             backend = stack.enter_context(closing(home.BACKENDS[kind](locations.home)))
             if repair:
-                backend.prepare()
-            yield from filter(None, [home.sessions_elsewhere(backend)])
+                # What keeps it from being written to is among the findings.
+                with suppress(OSError):
+                    backend.prepare()
+            yield from filter(None, [home.sessions_elsewhere(backend, thorough=True)])
             if (locations.home / "purging.json").exists() and not report["daemon_running"]:
                 yield Finding("a purge was cut short", "the daemon's next start finishes it")
             checkup = Checkup(backend, report["daemon_running"], progress)
@@ -108,7 +110,8 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, pro
         if not is_done:
             target.prepare()
             if source.place.exists():
-                source.prepare()
+                with suppress(*[OSError] * skip_damaged):
+                    source.prepare()
                 migration.run(progress)
             home.mark(locations.home, target.kind, copied_from=source.kind)
         migration.notes += _choose(locations.config, kind)
@@ -127,6 +130,8 @@ def _choose(path: Path, kind: str) -> list[str]:
         with durable.replacing(path) as file:
             file.write(config.with_setting(text, "store", kind).encode())
     except OSError as error:
-        return [f'{path} cannot be written ({error.strerror}); set store = "{kind}" there yourself']
+        raise Unavailable(
+            f'the logs are copied, but {path} cannot be written ({error.strerror}); set store = "{kind}" there yourself'
+        ) from error
     chosen = os.environ.get(variable := config.variable("store"))
     return [f"{variable} is {chosen}, and overrides config.toml; unset it"] if chosen and chosen != kind else []

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ..state.session import ANY_ID
 from ..storage import durable, home
 from ..storage.catalog import Selection
 from ..storage.memory import drawn_from
-from ..storage.store import Backend
+from ..storage.store import Backend, is_spare_of
 from ..storage.system_log import SystemLog
 from .backups import Backups
 from .contexts import Contexts
@@ -56,7 +56,8 @@ class Purger:
     async def purge(self, ids: list[str]) -> Object:
         async with self._trash.stillness:
             for session_id in ids:
-                if not self._trash.store.stamp(session_id):
+                if self._sessions.store.stamp(session_id):
+                    await asyncio.to_thread(self._trash.store.remove, session_id)
                     await self._trash.delete(session_id)
             left = await self._left(ids)
             await asyncio.to_thread(self._intend, list(dict.fromkeys(self._unfinished() + ids)))
@@ -88,40 +89,50 @@ class Purger:
         names = [*ids, *(file for one in ids if one in described for file in described[one][0].files)]
         memories = await holders.memory.erase(set(ids))
         await asyncio.to_thread(_cut_from_logs, self._home.glob("daemon.log*"), names)
-        await self.erase(ids, thoroughly=True)
+        await asyncio.to_thread(_remove_those_with, self._home.glob("system/damaged/*"), ids)
+        await self._from_the_store(set(ids))
         await holders.search.start_anew()
         (await self._sessions.ready()).scrub()
         await holders.entries.flush()
         await asyncio.to_thread(self._backend.scrub)
+        await asyncio.to_thread(self._from_the_kept_copy, set(ids), thoroughly=True)
         return memories
 
-    async def erase(self, ids: Collection[str], thoroughly: bool = False) -> None:
-        """Their logs, which are in the trash. The caller holds its `stillness`."""
-        meant = set(ids)
+    async def erase(self, ids: set[str]) -> None:
+        """Only their logs, which are in the trash. The caller holds its `stillness`."""
+        # First, or migrating back after a crash would bring them to life.
+        await asyncio.to_thread(self._from_the_kept_copy, ids, thoroughly=False)
+        await self._from_the_store(ids)
 
-        def is_meant(line: Object) -> bool:
-            return line.get("type") == "trashed" and line["id"] in meant
-
+    async def _from_the_store(self, ids: set[str]) -> None:
         def from_disk() -> None:
-            # The copy that a migration kept goes first, or migrating back after a crash would bring them to life.
-            with closing(home.other_than(self._backend)) as other:
-                if other.place.exists():
-                    other.prepare()
-                    for session_id in meant:
-                        other.area("sessions").remove(session_id)
-                        other.area("trash").remove(session_id)
-                    SystemLog(other.area("system"), "trash").erase(is_meant)
-                    if thoroughly:
-                        SystemLog(other.area("system"), "memory").erase(drawn_from(meant))
-                        other.scrub()
-            for session_id in meant:
+            for session_id in ids:
                 self._backend.area("sessions").remove_set_aside(session_id)
                 self._holders.summaries.forget(session_id)
                 self._holders.contexts.forget(session_id)
                 self._trash.store.remove(session_id)
 
         await asyncio.to_thread(from_disk)
-        await self._trash.journal.erase(meant, is_meant)
+        await self._trash.journal.erase(ids, _entries_of(ids))
+
+    def _from_the_kept_copy(self, ids: set[str], thoroughly: bool) -> None:
+        """That of a migration."""
+        with closing(home.other_than(self._backend)) as other:
+            if not other.place.exists():
+                return
+            try:
+                other.prepare()
+                for session_id in ids:
+                    other.area("sessions").remove(session_id)
+                    other.area("trash").remove(session_id)
+                SystemLog(other.area("system"), "trash").erase(_entries_of(ids))
+                if thoroughly:
+                    SystemLog(other.area("system"), "memory").erase(drawn_from(ids))
+                    other.scrub()
+            except (Unavailable, OSError) as error:
+                raise Unavailable(
+                    f"{other.place}, which is not in use, cannot be changed ({error}); remove it"
+                ) from error
 
     async def _left(self, ids: list[str]) -> Object:
         catalog, trashed = await self._sessions.ready(), await self._trash.entries()
@@ -135,6 +146,8 @@ class Purger:
             found = {one.id: one.relation or "fork" for one in catalog.latest(-1, Selection(parent=parent))}
             found |= {entry["id"]: "in the trash" for entry in trashed if entry["parentId"] == parent}
             found |= dict.fromkeys(catalog.having_ref(brief_ref(parent)), "began with its brief")
+            alike = [*(one.id for one in catalog.with_prefix(f"{parent[:70]}-", 100)), *(one["id"] for one in trashed)]
+            found |= {one: "a second log of it" for one in alike if is_spare_of(one, parent)}
             waiting += [one for one in found if one not in relatives and one not in ids]
             relatives |= found
         described = await self._trash.journal.latest()
@@ -144,6 +157,16 @@ class Purger:
             "backups": await self._holders.backups.holding(ids),
             "files": [file for file in dict.fromkeys(files) if os.path.exists(file)],
         }
+
+
+def _entries_of(ids: set[str]) -> Callable[[Object], bool]:
+    return lambda line: line.get("type") == "trashed" and line["id"] in ids
+
+
+def _remove_those_with(paths: Iterable[Path], ids: list[str]) -> None:
+    for path in paths:
+        if any(one.encode() in path.read_bytes() for one in ids):
+            durable.remove(path)
 
 
 def _cut_from_logs(paths: Iterable[Path], names: list[str]) -> None:

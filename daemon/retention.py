@@ -91,7 +91,7 @@ class Retention:
                 trashed = [(one, why) for one, why in trashed if await self._delete(one)]
                 erased = [(one, why) for one, why in erased if await self._delete(one)]
                 if erased:
-                    await self._purger.erase([one.id for one, _ in erased])
+                    await self._purger.erase({one.id for one, _ in erased})
                 if trashed or erased:
                     log.info("retention moved %d sessions to the trash and erased %d", len(trashed), len(erased))
         return {

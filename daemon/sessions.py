@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TypeVar
@@ -65,6 +65,7 @@ class Sessions:
     def __init__(self, backend: Backend, catalog: Catalog, defaults: Callable[[], Settings]) -> None:
         self.store, self.catalog, self.defaults = backend.area("sessions"), catalog, defaults
         self._trash = backend.area("trash")
+        self.on_gone: Callable[[Session], Awaitable[None]] = lambda _session: asyncio.sleep(0)
         self.listeners: list[Listener] = []
         # Sessions whose compaction is running in this process.
         self.compacting: set[str] = set()
@@ -221,7 +222,7 @@ class Sessions:
         if stamp is None:
             self.problems.pop(session_id, None)
             if known:
-                log.warning("the log of %s is gone", session_id)
+                await self.on_gone(known.session)
                 self._forget(known.session)
             raise NotFound(f"the log of {session_id} is gone")
         session = known.session if known and known.stamp == stamp else await self._replay(session_id, known)

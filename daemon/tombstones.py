@@ -23,7 +23,7 @@ class Tombstones:
         marks = [mark for mark in session.sources if not mark.startswith(ROOT_MARK)] if session.source else []
         marks += [f"{cursor.place} {cursor.stamp}" for cursor in session.cursors]
         cause = "retention" if by_retention else "asked"
-        await self.journal.add([Tombstone(hashed(mark), cause, hashed(session.id)) for mark in marks])
+        await self.journal.add([Tombstone(hashed(mark), cause, hashed(session.id)) for mark in (session.id, *marks)])
 
     async def undo(self, session_id: str) -> None:
         name = hashed(session_id)

@@ -1,19 +1,23 @@
 """Deleting that can be undone."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
-from ..protocol.errors import Conflict, NotFound
+from ..protocol.errors import NotFound, Unavailable
 from ..protocol.jsontext import Object
 from ..state import events
-from ..state.session import Session
-from ..storage.store import Backend
+from ..state.session import ANY_ID, Session
+from ..storage.checkup import losses
+from ..storage.store import Backend, spare_name
 from ..storage.system_log import SystemLog
 from .journals import Journal
 from .sessions import Sessions
 from .tombstones import Tombstones
+
+log = logging.getLogger(__name__)
 
 
 def _files_of(session: Session) -> tuple[str, ...]:
@@ -31,6 +35,32 @@ class Trash:
         self.tombstones = Tombstones(SystemLog(system, "tombstones"))
         # Held while logs move between the areas or leave them, and while a backup needs them to stay.
         self.stillness = asyncio.Lock()
+        sessions.on_gone = self._note_loss
+
+    async def _note_loss(self, session: Session) -> None:
+        """The catalog is about to forget it, and nothing else would know."""
+        with suppress(Unavailable, OSError):
+            if not await self.tombstones.find(session.id):
+                log.warning("the log of %s is gone", session.id)
+                await self.journal.add([events.Trashed(session.id, session.entry(), _files_of(session), is_lost=True)])
+
+    async def problem(self) -> str | None:
+        with suppress(Unavailable, OSError):
+            found = losses(self._backend, (event for event, _ in (await self.journal.latest()).values()))
+            return found and f"{found.problem}; {found.advice}"
+        return None
+
+    async def has_known(self, session_id: str) -> bool:
+        """Whether something of it may be left, though it has no log."""
+        is_noted = session_id in await self.journal.latest() or bool(await self.tombstones.find(session_id))
+        home = self._backend.place.parent
+        return bool(ANY_ID.fullmatch(session_id)) and (is_noted or any(home.glob(f"*/damaged/{session_id}.*")))
+
+    def _make_way(self, session_id: str) -> None:
+        """A log that was copied back in has a namesake here, which may have gone further."""
+        if self.store.stamp(session_id):
+            self.store.load(spare_name(session_id), self.store.dump(session_id), archived=True)
+            self.store.remove(session_id)
 
     async def entries(self) -> list[Object]:
         """Latest deleted first. A log that was put there by hand has only its id."""
@@ -56,8 +86,7 @@ class Trash:
         async with self._sessions.removing(session_id) as session:
             if if_still and not if_still(session):
                 return None
-            if self.store.stamp(session_id):
-                raise Conflict(f"the trash already has a session {session_id}; purge that one first")
+            await asyncio.to_thread(self._make_way, session_id)
             # Neither of these means anything until the log has moved.
             await self.tombstones.bury(session, bool(if_still))
             entry = session.entry() | {"status": "archived" if session.status == "new" else session.resting}

@@ -357,6 +357,8 @@ class Trashed(Event, frozen=True, tag="trashed"):
     entry: dict[str, Any]
     files: tuple[str, ...] = ()
     by_retention: bool = False
+    # Nobody deleted it, and its log is not in the trash: it was found to be gone.
+    is_lost: bool = False
 
 
 class Tombstone(Event, frozen=True, tag="tombstone"):

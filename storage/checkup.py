@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from ..protocol import jsontext
 from ..protocol.errors import NotFound, SessiondError, Unavailable
 from ..protocol.jsontext import Object
 from ..protocol.limits import MIB
+from ..state import events
 from ..state.session import Session
 from . import index_file, recovery
 from .store import Area, Backend, Damaged, Finding, Foreign, Store
@@ -25,12 +26,25 @@ _TRIES = 5
 _NOT_OURS = ("config.toml", "notes", "profiles")
 
 
+def losses(backend: Backend, noted: Iterable[events.Trashed]) -> Finding | None:
+    """Of the sessions that were found to be gone, those that have not come back."""
+    areas = backend.area("sessions"), backend.area("trash")
+    lost = [one.id for one in noted if one.is_lost and not any(area.stamp(one.id) for area in areas)]
+    if not lost:
+        return None
+    return Finding(
+        f"nobody deleted {', '.join(lost[:10])}{f' and {len(lost) - 10} more' * (len(lost) > 10)}, but the log is gone",
+        "import it from a backup; if you removed it, `sessions delete --purge ID` ends this notice",
+    )
+
+
 class Checkup:
     def __init__(self, backend: Backend, is_live: bool, progress: Callable[[int, int], None]) -> None:
         """`is_live` says that a daemon is using the store."""
         self._backend, self._is_live, self._progress = backend, is_live, progress
         self._home = backend.place.parent
         self._entries: dict[str, Object] = {}
+        self._trashed: dict[str, events.Trashed] = {}
         self.logs = self.lines = 0
 
     def findings(self) -> Iterator[Finding]:
@@ -47,6 +61,7 @@ class Checkup:
             yield from self._log(area, log)
             self.logs += 1
             self._progress(self.logs, len(logs))
+        yield from filter(None, [losses(self._backend, self._trashed.values())])
         yield from self._index()
         # A daemon has the caches locked, and makes them anew if it meets a fault.
         yield from () if self._is_live else self._caches()
@@ -76,6 +91,8 @@ class Checkup:
         session = Session(log)
         for line in recovery.checked(self._backend.area(area).dump(log)):
             session.apply(line)
+            if line.get("type") == "trashed" and isinstance(event := events.event_in(line), events.Trashed):
+                self._trashed[event.id] = event
         self.lines += session.last_seq
         if area == "sessions":
             self._entries[log] = session.entry()
@@ -138,6 +155,12 @@ class Checkup:
             yield Finding(
                 problem, "it is taken off the index; if you did not remove it, import it from a backup", rewrite
             )
+        for name, entry in self._entries.items():
+            if isinstance(count := listed.get(name, {}).get("messageCount"), int) and count > entry["messageCount"]:
+                problem = f"{name} has {entry['messageCount']} messages, and the index had {count}"
+                yield Finding(
+                    problem, "the index is corrected; unless they were rewound, import a backup of it", rewrite
+                )
         names = (listed.keys() | self._entries.keys()) - set(gone)
         usable = (name for name in names if name in self._entries or not store.stamp(name))
         if differing := sum(listed.get(name) != self._entries.get(name) for name in usable):

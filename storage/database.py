@@ -44,9 +44,11 @@ class Database:
             is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
             raise OSError(errno.ENOSPC if is_full else errno.EIO, f"{self.path.name}: {error}") from error
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self, to_read: bool = False) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
         try:
+            # With this SQLite reads what it can of a file that was cut short, and does not refuse all of it.
+            connection.execute(f"PRAGMA writable_schema = {int(to_read)}")
             if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise Unavailable(f"{self.path} has format {found} and this sessiond reads {FORMAT}; upgrade sessiond")
         except BaseException:
@@ -78,7 +80,7 @@ class Database:
             try:
                 reader = self._readers.pop()
             except IndexError:
-                reader = self._connect()
+                reader = self._connect(to_read=True)
             try:
                 return reader.execute(query, values).fetchall() if self._has_tables else []
             finally:

@@ -78,13 +78,14 @@ def other_than(backend: Backend) -> Backend:
     return next(kind for kind in BACKENDS.values() if kind.kind != backend.kind)(backend.place.parent)
 
 
-def sessions_elsewhere(backend: Backend) -> Finding | None:
+def sessions_elsewhere(backend: Backend, thorough: bool = False) -> Finding | None:
     """What to tell a user who has changed the setting `store`, and copied nothing."""
     other = other_than(backend)
     try:
-        if marker(backend.place.parent).get("copied_from") == other.kind:
-            return None
-        count = len(other.area("sessions").stamps())
+        is_kept = marker(backend.place.parent).get("copied_from") == other.kind
+        if thorough and other.check():
+            raise Unavailable("it is damaged")
+        count = 0 if is_kept else len(other.area("sessions").stamps())
     except (Unavailable, OSError) as error:
         return Finding(f"{other.place} is not in use, and cannot be read: {error}", "move it out of the store")
     finally:

@@ -1,7 +1,6 @@
 """Copying every log from one backend into the other. It keeps the source, and can be run again at any point."""
 
 import hashlib
-import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
@@ -13,7 +12,7 @@ from ..protocol.jsontext import Object
 from ..protocol.times import parse_time
 from . import recovery
 from .lines import encode
-from .store import Area, Backend, Damaged, Store
+from .store import Area, Backend, Damaged, Store, spare_name
 
 _Standing = Literal["same", "ahead", "behind", "apart"]
 
@@ -67,7 +66,7 @@ class Migration:
             _verified(target, log, _merged(source, target, log), False)
             return
         if standing == "apart":
-            spare = f"{log[:70]}-{secrets.token_hex(4)}"
+            spare = spare_name(log)
             _verified(target, spare, target.dump(log), target.is_archived(log))
             self.notes.append(f"{log} had gone another way in {self._target.place.name}, which is kept as {spare}")
         _verified(target, log, source.dump(log), source.is_archived(log))

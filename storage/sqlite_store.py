@@ -89,7 +89,10 @@ class SqliteBackend:
         self._database.scrub()
 
     def check(self) -> list[Finding]:
-        faults = [fault for (fault,) in self._database.read("PRAGMA integrity_check(3)") if fault != "ok"]
+        try:
+            faults = [fault for (fault,) in self._database.read("PRAGMA integrity_check(3)") if fault != "ok"]
+        except OSError as error:
+            faults = [str(error.strerror)]
         advice = "`sessions migrate --to files --skip-damaged` copies every log that can be read, and keeps this file"
         return [Finding(f"{self.place} is damaged: {' '.join(' '.join(faults).split())}", advice)] if faults else []
 

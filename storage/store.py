@@ -1,5 +1,7 @@
 """The one interface in front of the logs. Its users know nothing of files."""
 
+import re
+import secrets
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
@@ -119,3 +121,12 @@ class Backend(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+def spare_name(log: str) -> str:
+    """For a second log of one session."""
+    return f"{log[:70]}-{secrets.token_hex(4)}"
+
+
+def is_spare_of(name: str, log: str) -> bool:
+    return bool(re.fullmatch(f"{re.escape(log[:70])}-[0-9a-f]{{8}}", name))

@@ -41,13 +41,12 @@ class SystemLog:
         return lines
 
     def erase(self, is_meant: Callable[[Object], bool]) -> int:
-        """Rewrite it with a `gap` for each such line, and say how many. What was set aside of it goes too."""
+        """Rewrite it with a `gap` for each such line, and say how many."""
         if not (erased := {line["seq"] for line in self.read() if is_meant(line)}):
             return 0
         kept = (
             {"seq": line["seq"], **fields_of(Gap()), "timestamp": line["timestamp"]} if line["seq"] in erased else line
             for line in self._store.read(self._name, 0, self.last_seq)
         )
-        self._store.remove_set_aside(self._name)
         self._store.load(self._name, map(encode, kept))
         return len(erased)

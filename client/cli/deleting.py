@@ -1,9 +1,10 @@
 """`sessions delete`, `undelete`, `trash` and `cleanup`."""
 
+import re
 import sys
 from typing import Any
 
-from ...protocol.errors import Conflict, Invalid, NotFound
+from ...protocol.errors import Conflict, Invalid, NotFound, Unavailable
 from .. import pages
 from ..connection import Connection, connect
 from .arguments import Options, Parser, add_limit, add_session, resolve, runs
@@ -25,7 +26,7 @@ def _in_trash(daemon: Connection, name: str) -> list[Any]:
 
 
 def _only(name: str, found: list[Any]) -> Any:
-    if len(found) > 1:
+    if len({entry["id"] for entry in found}) > 1:
         raise Conflict(f'"{name[:100]}" matches {", ".join(entry["id"] for entry in found[:5])}; give an id')
     return found[0]
 
@@ -35,10 +36,12 @@ def _meant(daemon: Connection, name: str, in_trash_too: bool) -> Any:
     found = _in_trash(daemon, name) if in_trash_too and name else []
     try:
         found.append(resolve(daemon, name))
-    except NotFound:
-        if not found:
+    except (NotFound, Unavailable) as error:
+        # Its log may be unusable or gone. Then the daemon knows it by its whole id, or not at all.
+        if not found and not (re.fullmatch(r"[\w-]{1,80}", name) and (in_trash_too or isinstance(error, Unavailable))):
             raise
-    entry = _only(name, [one for one in found if one["id"] == name] or found)
+    unknown = {"id": name, "key": None, "title": None, "messageCount": 0}
+    entry = _only(name, [one for one in found if one["id"] == name] or found or [unknown])
     start = name.removeprefix("session-")
     is_start = entry["id"] != name and entry["id"].removeprefix("session-").startswith(start)
     if is_start and len(start) < 6 and name not in (entry["key"], entry["title"]):
@@ -161,7 +164,7 @@ def _cleanup(options: Options) -> None:
             "WHY": lambda one: one["reason"],
             "TITLE": lambda one: one["title"],
         },
-        "Nothing is due. Retention is off unless delete_after, empty_trash_after or disk_budget is set.",
+        "Nothing is due by delete_after, empty_trash_after or disk_budget, which are off unless they are set.",
         spare="SIZE",
     )
     before = f", from {size(done['bytes_before'])}" * bool(done["erased"])

@@ -67,6 +67,7 @@ def _print_findings(found: Any, left: list[Any]) -> None:
     if found["set_aside"]:
         say(("Set aside ", "dim"), f"{counted(len(found['set_aside']), 'file')}, such as {found['set_aside'][0]}")
     verdict = counted(len(left), "problem") if left else "no problems left" if found["findings"] else "no problems"
+    verdict += ", besides what the daemon reports" * bool(found["daemon_says"])
     say(
         f"Checked {counted(found['logs'], 'log')} with {counted(found['lines'], 'line')} in {found['home']}: {verdict}."
     )
@@ -88,7 +89,8 @@ def _migrate(options: Options) -> int:
     sentence = (
         f"Copied and verified {counted(done['copied'], 'log')}"
         + f", and found {done['unchanged']:,} there already" * bool(done["unchanged"])
-        + f". The store is now {done['to']}; {done['from']} is kept, and no longer used."
+        + f". The store is now {done['to']}."
+        + f" {done['from']} is kept, and no longer used." * os.path.exists(done["from"])
     )
     report(options.json, done, f"The store is {done['to']} already." if done["already"] else sentence)
     for note in done["notes"]:

@@ -25,7 +25,12 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
     counts, nearest = catalog.counts(), catalog.deadlines(call.sessions.defaults(), 1)
     problems = (services.config.error, services.index.problem, services.summaries.problem, services.tokenizers.problem)
     problems += (*call.sessions.problems.values(), *services.follower.problems(), services.memory.problem)
-    problems += (services.elsewhere, services.purger.problem, services.retention.problem)
+    problems += (
+        services.elsewhere,
+        services.purger.problem,
+        services.retention.problem,
+        await services.trash.problem(),
+    )
     if (wanted := call.sessions.defaults().store) != services.backend.kind:
         problems += (
             f'store is now "{wanted}", but the sessions are in {services.backend.place};'

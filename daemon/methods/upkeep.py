@@ -19,7 +19,10 @@ async def delete(call: Call, params: upkeep.Delete) -> Object:
 @handles(upkeep.Undelete)
 async def undelete(call: Call, params: upkeep.Undelete) -> Object:
     trash = call.services.trash
-    return (await trash.undelete(await trash.id_of(params.session))).entry()
+    session = await trash.undelete(await trash.id_of(params.session))
+    if call.services.follower.followed.follows(session):
+        await call.services.mirrors.refresh(session)
+    return (await call.sessions.get(session.id)).entry()
 
 
 @handles(upkeep.ListTrash)
@@ -37,6 +40,8 @@ async def purge(call: Call, params: upkeep.Purge) -> Object:
             return await call.sessions.id_of(name)
         with suppress(NotFound):
             return await call.services.trash.id_of(name)
+        if await call.services.trash.has_known(name):
+            return name
         raise call.sessions.missing(name)
 
     return await call.services.purger.purge(list(dict.fromkeys([await id_of(name) for name in params.sessions])))

@@ -181,3 +181,45 @@ def test_a_store_is_restored_from_its_backup(kind, daemon):
     assert "no problems" in daemon.out("doctor")
     daemon.start()
     assert daemon.out("export", "--all") == exported
+
+
+def test_a_log_that_vanishes_is_told_of_until_it_is_purged(daemon):
+    gone, deleted = append(daemon, "gone"), append(daemon, "deleted", user("zebra"))
+    daemon.out("search", "zebra"), daemon.out("delete", "deleted"), daemon.out("cleanup", "--empty-trash-after", "0s")
+    daemon.out("stop")
+    (daemon.store / f"sessions/{gone}.jsonl").unlink()
+    for _ in range(2):
+        daemon.start()
+        (problem,) = daemon.json("status", "--json")["problems"]
+        daemon.out("stop")
+        assert gone in problem and deleted not in problem and gone in daemon.run("doctor").stdout
+    daemon.start()
+    daemon.out("delete", gone, deleted, "--purge", "--yes")
+    assert daemon.json("status", "--json")["problems"] == files_with(daemon.store, "zebra") == []
+    assert daemon.run("delete", "unknown", "--purge", "--yes").returncode == 1
+
+
+def test_a_session_that_is_both_here_and_in_the_trash(daemon):
+    session = append(daemon, "k", user("zebra"))
+    daemon.out("backup", "copy")
+    for command in (["delete", "k"], ["delete", "k"], ["delete", session, "--purge", "--yes"]):
+        said = daemon.out(*command)
+        shutil.copy(daemon.home / f"copy/sessions/{session}.jsonl", daemon.store / "sessions")
+        daemon.out("reindex")
+    (spare,) = daemon.json("trash", "--json")
+    assert f"{spare['id']} (a second log of it)" in said
+
+
+@pytest.mark.parametrize("harm", ["a page of zeros", "cut short"])
+def test_what_can_be_read_of_a_damaged_database_is_saved(scratch, harm):
+    scratch.out("migrate", "--to", "sqlite")
+    scratch.start()
+    for n in range(8):
+        append(scratch, f"k{n}", *chat(40))
+    scratch.out("stop")
+    data = (path := scratch.store / "store.sqlite").read_bytes()
+    path.write_bytes(data[:-4096] + bytes(4096 if harm == "a page of zeros" else 0))
+    assert "--skip-damaged" in scratch.run("doctor").stdout
+    assert "not copied" in scratch.run("migrate", "--to", "files", "--skip-damaged").stderr
+    scratch.start()
+    assert len(scratch.json("list", "--json")) == 7

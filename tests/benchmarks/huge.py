@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import re
 import subprocess
 import threading
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from support.talk import user
 
-from .bench import daemon
+from .bench import daemon, megabytes
 from .texts import work
 
 
@@ -25,8 +24,7 @@ def watched(scratch, name):
             connection.call("session.append", session="other", messages=[user()])
             waits.append(time.perf_counter() - start)
 
-    status = Path(f"/proc/{scratch.process.pid}/status")
-    status.with_name("clear_refs").write_text("5")
+    Path(f"/proc/{scratch.process.pid}/clear_refs").write_text("5")
     done, waits, commands, start = threading.Event(), [0], [0], time.perf_counter()
     thread = threading.Thread(target=other_client)
     thread.start()
@@ -35,7 +33,7 @@ def watched(scratch, name):
         process = scratch.spawn("sessions", *map(str, arguments), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         while process.poll() is None:
             with suppress(OSError, TypeError):
-                commands.append(peak(Path(f"/proc/{process.pid}/status")))
+                commands.append(megabytes(process.pid, "VmHWM"))
             time.sleep(0.1)
         assert not process.returncode, process.stderr.read()
 
@@ -45,14 +43,10 @@ def watched(scratch, name):
         done.set()
         thread.join()
     print(
-        f"| {name} | {time.perf_counter() - start:.0f} s | {peak(status)} MB | {max(commands) or '-'} MB"
-        f" | {max(waits) * 1000:.0f} ms |",
+        f"| {name} | {time.perf_counter() - start:.0f} s | {megabytes(scratch.process.pid, 'VmHWM')} MB"
+        f" | {max(commands) or '-'} MB | {max(waits) * 1000:.0f} ms |",
         flush=True,
     )
-
-
-def peak(status):
-    return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 // 10**6
 
 
 def main():

@@ -183,3 +183,12 @@ def test_a_backup_is_one_moment_of_the_store_and_never_overwrites(either, other,
     assert contents(other.call("memory.list")["items"]) == ["Tabs"]
     assert other.call("memory.notes", name="lead")["text"] == "Notes"
     assert other.call("session.undelete", session="gone")["messageCount"] == 4
+
+
+def test_undeleting_catches_up_with_the_transcript(app, home):
+    path = put(claude_path(home), claude_chat("One"))
+    follow(app, home)
+    app.call("session.delete", session=ONE)
+    put(path, claude_chat("Two", start=1), "a")
+    follow(app, home)
+    assert app.call("session.undelete", session=ONE)["messageCount"] == 2

@@ -1,0 +1,14 @@
+"""python -m benchmarks [NAME ...], from the tests' folder. With no name it runs them all."""
+
+import sys
+
+from . import agents, sizes, writes
+
+ALL = (
+    *(writes.many_writers, writes.one_writer, writes.command_line, sizes.session_size, sizes.store_size),
+    *(sizes.disturbances, agents.following, agents.taking_in),
+)
+
+for benchmark in ALL:
+    if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        benchmark()
