@@ -37,6 +37,9 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} is not JSON")
 
 
+_encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
+
+
 class Connection:
     """`request`, `received`, `next_message` and `result` do no I/O, so that asyncio can use them too."""
 
@@ -47,6 +50,8 @@ class Connection:
         self._searched = 0
         # A request is under way, or was given up. Then the connection is of no use for another.
         self.is_busy = False
+        # A program that has imported a faster parser anyway puts it here.
+        self.loads: Callable[[bytearray], Any] = json.loads
         self.on_notification: Notification = lambda _method, _params: None
         try:
             self.socket.setblocking(True)
@@ -83,7 +88,7 @@ class Connection:
     def request(self, method: str, params: dict[str, Any]) -> bytes:
         try:
             request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-            text = json.dumps(request, ensure_ascii=False, default=_plain)
+            text = _encode(request)
         except (TypeError, ValueError, RecursionError) as error:
             raise Invalid(f"the parameters of {method} cannot be sent: {error}") from None
         self.is_busy = True
@@ -102,7 +107,7 @@ class Connection:
             return None
         line, self._searched = self._incoming[:end], 0
         del self._incoming[: end + 1]
-        return json.loads(line)
+        return self.loads(line)
 
     def result(self, reply: Any) -> Any:
         self.is_busy = False

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from ..protocol.errors import Invalid
 from ..protocol.locations import Locations, locate
 from ..protocol.methods import METHODS
@@ -48,7 +50,7 @@ class Pool:
         """It blocks. One at a time, so that many threads start one daemon."""
         with self._connecting:
             connection = connect(self.locations)
-        self._has_connected = True
+        self._has_connected, connection.loads = True, msgspec.json.decode
         return connection
 
     def open_patiently(self) -> Connection:

@@ -16,7 +16,7 @@ from ..protocol.locations import make_private_folder
 from ..state.events import BackedUp
 from ..storage import durable, home, recovery
 from ..storage.agents.feeds import place_of
-from ..storage.files import FileBackend
+from ..storage.file_backend import FileBackend
 from ..storage.store import Area, Backend, Damaged
 from ..storage.system_log import SystemLog
 from .journals import Journal

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..protocol.errors import Unavailable
@@ -17,19 +17,19 @@ log = logging.getLogger(__name__)
 _PAUSE_SECONDS = 0.5
 # A larger store is written less often, so that the bytes written each second do not grow with it.
 _ENTRIES_A_SECOND = 2000
-_PAGE = 250
+_PAGE = 1000
 # How often to look whether the file was deleted or changed by another hand.
 _LOOK_SECONDS = 10
 
 
 class Index:
-    def __init__(self, sessions: Sessions, path: Path) -> None:
+    def __init__(self, sessions: Sessions, path: Path, is_current: bool) -> None:
         self._sessions, self._path = sessions, path
         self._changed = asyncio.Event()
         self._stopping = asyncio.Event()
         self._flushing = asyncio.Lock()
-        self._behind = True
-        self._written: int | None = None
+        self._behind = not is_current
+        self._written = self._stamp() if is_current else None
         self.problem: str | None = None
         sessions.listeners.append(self._note_change)
 
@@ -44,8 +44,13 @@ class Index:
     async def run(self) -> None:
         while not self._stopping.is_set():
             entries = await self._flush()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), max(_PAUSE_SECONDS, entries / _ENTRIES_A_SECOND))
+            for _ in range(round(entries / _ENTRIES_A_SECOND / _PAUSE_SECONDS) or 1):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stopping.wait(), _PAUSE_SECONDS)
+                    break
+                # After a crash, the logs that changed since the last commit are read again.
+                with suppress(CacheLost):
+                    self._sessions.catalog.commit()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _LOOK_SECONDS)
             self._changed.clear()
@@ -74,19 +79,20 @@ class Index:
                 return 0
             catalog = await self._sessions.ready()
             self._behind = False
-            catalog.cache.commit()
-            generation, entries, after = catalog.cache.generation, list[bytes](), ""
-            while (page := catalog.entries(after, _PAGE))[0]:
-                entries += page[0]
-                after = page[1]
-                await asyncio.sleep(0)
-            if generation != catalog.cache.generation:
-                raise CacheLost("the catalog is being rebuilt")
-            await asyncio.to_thread(index_file.write, self._path, entries)
+            catalog.commit()
+            generation, count, after = catalog.cache.generation, 0, ""
+            with ExitStack() as stack:
+                add = await asyncio.to_thread(stack.enter_context, index_file.writing(self._path))
+                while (page := catalog.entries(after, _PAGE))[0]:
+                    await asyncio.to_thread(add, page[0])
+                    count, after = count + len(page[0]), page[1]
+                if generation != catalog.cache.generation:
+                    raise CacheLost("the catalog is being rebuilt")
+                await asyncio.to_thread(stack.close)
         except (CacheLost, OSError) as error:
             if self.problem is None:
                 log.error("cannot write %s: %s", self._path, error)
             self._behind, self.problem = True, f"{self._path} is behind the logs: {error}"
             return 0
         self._written, self.problem = self._stamp(), None
-        return len(entries)
+        return count

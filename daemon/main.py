@@ -19,8 +19,10 @@ BAD_SETTINGS = 78
 
 
 async def _serve() -> None:
+    from . import tidying
     from .process import running
 
+    tidying.set_up()
     async with running(os.environ) as services:
         loop = asyncio.get_running_loop()
         for stop in (signal.SIGTERM, signal.SIGINT):

@@ -4,19 +4,22 @@ import asyncio
 import logging
 import os
 import socket
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 
+from ..protocol.errors import SessiondError
 from ..protocol.jsontext import Object
 from ..protocol.locations import Locations, locate
 from ..state.session import Session
-from ..storage import home
+from ..storage import home, seal
 from . import rpc, systemd
+from .connection import Connection
 from .live_config import LiveConfig
 from .methods.calls import Call
 from .server import Server, listening
 from .services import Services
+from .tidying import Tidier
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,14 @@ def _listeners(locations: Locations, environ: Mapping[str, str], stack: AsyncExi
     return listeners
 
 
+async def _verify_later(services: Services) -> None:
+    """For logs that were changed in place while the daemon was stopped. The first requests go first."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(services.stopping.wait(), 1)
+        return
+    await services.sessions.verify()
+
+
 @asynccontextmanager
 async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
     """Serves while the block runs, and stops cleanly after it."""
@@ -56,9 +67,16 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
         services = Services(locations, backend, config, environ)
         if services.elsewhere:
             log.warning("%s", services.elsewhere)
-        stack.callback(services.sessions.catalog.cache.close)
+        stack.callback(services.sessions.catalog.close)
         services.sessions.listeners.append(_log_transitions)
-        server = Server(lambda client, line: rpc.answer(Call(services, client), line), services.disconnected)
+        services.sessions.listeners.append((tidier := Tidier()).stir)
+        tidier.stir()
+
+        def answer(client: Connection, line: bytes | SessiondError) -> Awaitable[bytes | None]:
+            tidier.stir()
+            return rpc.answer(Call(services, client), line)
+
+        server = Server(answer, services.disconnected)
         await services.purger.resume()
 
         writers = [asyncio.create_task(part.run()) for part in (services.timers, services.follower, services.retention)]
@@ -72,6 +90,8 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
             await server.start(listener)
         log.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
         systemd.notify(environ, "READY=1")
+        if services.is_trusting:
+            writers.append(asyncio.create_task(_verify_later(services)))
         try:
             yield services
         finally:
@@ -91,4 +111,9 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
             services.search.stop()
             await asyncio.gather(*others)
             watchdog.cancel()
+            if services.sessions.is_scanned and not (
+                services.index.problem or services.sessions.catalog.cache.generation
+            ):
+                services.sessions.catalog.close()
+                seal.put(locations.home, services.sessions.store)
             log.info("stopped")

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +27,7 @@ T = TypeVar("T")
 _GATHER_SECONDS = 0.5
 # How long a search waits for a rebuild before it answers from what there is.
 _PATIENCE_SECONDS = 2
+_PAGE, _AT_ONCE = 1000, 32
 
 
 class Search:
@@ -80,14 +83,47 @@ class Search:
         if await self._do(self._index.is_mostly_dead):
             await self.start_anew()
         if self._compared_generation != (generation := self._index.cache.generation):
-            indexed, logs = await self._do(self._index.stamps), (await self._sessions.ready()).stamps()
-            self._backlog = dict.fromkeys(session_id for session_id, _ in indexed.items() ^ logs.items())
+            self._backlog, after = {}, ""
+            while not self._stopping.is_set():
+                logs = (await self._sessions.ready()).stamps_after(after, _PAGE)
+                self._backlog |= dict.fromkeys(await self._do(partial(self._index.differing, after, logs)))
+                if not logs:
+                    break
+                after = logs[-1][0]
             self._compared_generation = generation
-        for session_id in [*self._written, *self._backlog]:
-            await self._catch_up(session_id)
+        await self._catch_up_all([*self._written, *self._backlog])
+        self._backlog = dict(self._backlog)
         if generation == self._index.cache.generation:
             self._whole.set()
         await self._do(self._index.cache.commit)
+
+    async def _catch_up_all(self, session_ids: list[str]) -> None:
+        """Most need one step, and changing threads for each would cost more than that step."""
+        for start in range(0, len(session_ids), _AT_ONCE):
+            if self._stopping.is_set():
+                return
+            catalog, changes = await self._sessions.ready(), dict[str, object]()
+            steps: list[tuple[StoredHistory, str]] = []
+            for session_id in session_ids[start : start + _AT_ONCE]:
+                changes[session_id] = self._written.get(session_id)
+                if known := catalog.get(session_id):
+                    steps.append((StoredHistory(self._sessions.store, known.session), known.stamp))
+            done = await self._do(partial(self._step_each, steps))
+            for session_id, change in changes.items():
+                if session_id in done:
+                    self._caught_up(session_id, change)
+                else:
+                    await self._catch_up(session_id)
+
+    def _step_each(self, steps: list[tuple[StoredHistory, str]]) -> set[str]:
+        """Those that it has finished. `_catch_up` deals with the rest, and with their faults."""
+        done: set[str] = set()
+        until = time.monotonic() + _GATHER_SECONDS
+        for history, stamp in steps:
+            with suppress(Damaged, NotFound, OSError):
+                if time.monotonic() < until and self._index.advance(history, stamp):
+                    done.add(history.session.id)
+        return done
 
     async def _catch_up(self, session_id: str) -> None:
         change = self._written.get(session_id)
@@ -103,6 +139,9 @@ class Search:
                 await self._sessions.get(session_id)
         except (NotFound, OSError) as error:
             log.warning("cannot index %s: %s", session_id, error)
+        self._caught_up(session_id, change)
+
+    def _caught_up(self, session_id: str, change: object) -> None:
         self._backlog.pop(session_id, None)
         if self._written.get(session_id) is change:
             self._written.pop(session_id, None)
@@ -119,8 +158,7 @@ class Search:
         self, terms: Sequence[Term], filters: Filters, limit: int, offset: int
     ) -> tuple[list[tuple[str, int]], bool]:
         """Sessions' ids and seqs, and whether the index was still being rebuilt."""
-        for session_id in [filters.session] if filters.session else list(self._written):
-            await self._catch_up(session_id)
+        await self._catch_up_all([filters.session] if filters.session else list(self._written))
         if not (filters.session or self._whole.is_set()):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._whole.wait(), _PATIENCE_SECONDS)

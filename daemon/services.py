@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ..protocol import times
 from ..protocol.locations import Locations
 from ..state.events import ThreadSet
-from ..storage import home, index_file
+from ..storage import home, index_file, seal
 from ..storage.catalog import Catalog
 from ..storage.memory import LoggedMemory
 from ..storage.note_files import NoteFiles
@@ -49,9 +49,11 @@ class Services:
         self.stopping = asyncio.Event()
 
         cache = locations.home / "cache"
+        is_sealed = seal.take(locations.home, backend.area("sessions"))
         self.sessions = Sessions(backend, Catalog(cache / "catalog.sqlite"), lambda: config.current.settings)
+        self.is_trusting = is_sealed and self.sessions.trust_the_catalog()
         self.timers = Timers(self.sessions)
-        self.index = Index(self.sessions, index_file.path_in(locations.home))
+        self.index = Index(self.sessions, index_file.path_in(locations.home), self.is_trusting)
         self.summaries = Summaries(self.sessions, NoteFiles(cache / "notes"), environ)
         self.tokenizers = Tokenizers()
         self.search = Search(self.sessions, cache / "search.sqlite")

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+from bisect import bisect_right
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -24,6 +25,7 @@ from ..storage.cache import CacheLost
 from ..storage.catalog import Catalog, Known, Selection
 from ..storage.history import StoredHistory
 from ..storage.store import Backend, Damaged
+from .committer import Committer
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -31,6 +33,7 @@ T = TypeVar("T")
 Listener = Callable[[Session, list[Object]], None]
 _IDS_AT_ONCE = 2000
 _READERS = 4
+_PAGE = 2000
 
 
 def new_id() -> str:
@@ -64,6 +67,7 @@ class _Noted:
 class Sessions:
     def __init__(self, backend: Backend, catalog: Catalog, defaults: Callable[[], Settings]) -> None:
         self.store, self.catalog, self.defaults = backend.area("sessions"), catalog, defaults
+        self._committer = Committer(self.store)
         self._trash = backend.area("trash")
         self.on_gone: Callable[[Session], Awaitable[None]] = lambda _session: asyncio.sleep(0)
         self.listeners: list[Listener] = []
@@ -101,16 +105,42 @@ class Sessions:
         self._scanned_generation = -1
         await self.ready()
 
+    def trust_the_catalog(self) -> bool:
+        """After a clean stop, requests need not wait for `verify`. Each log is still checked when it is used."""
+        if is_worth_it := sum(self.catalog.counts().values()) > _PAGE:
+            self._scanned_generation = self.catalog.cache.generation
+        return is_worth_it
+
+    @property
+    def is_scanned(self) -> bool:
+        return self._scanned_generation == self.catalog.cache.generation
+
+    async def verify(self) -> None:
+        with suppress(CacheLost, OSError):
+            async with self._scanning:
+                await self._scan()
+
+    async def _stale(self) -> list[str]:
+        """A page at a time, so that it takes little memory."""
+        names, stale = await asyncio.to_thread(self.store.names), list[str]()
+        after, start = "", 0
+        while known := dict(self.catalog.stamps_after(after, _PAGE)):
+            end = bisect_right(names, after := next(reversed(known)), start)
+            on_disk = await asyncio.to_thread(dict, ((name, self.store.stamp(name)) for name in names[start:end]))
+            stale += [name for name, _ in on_disk.items() ^ known.items()]
+            start = end
+        return stale + names[start:]
+
     async def _scan(self) -> None:
         generation = self.catalog.cache.generation
-        on_disk, known = await asyncio.to_thread(self.store.stamps), self.catalog.stamps()
-        stale = {log for log, _ in on_disk.items() ^ known.items()}
-        if stale:
+        if stale := set(await self._stale()):
             log.info("reading %d logs that the catalog does not have as they are", len(stale))
-        stale.update(session.id for session in self.catalog.latest(len(known), Selection(["compacting"])))
+        stale.update(session.id for session in self.catalog.latest(2**31, Selection(["compacting"])))
         for session_id in sorted(stale):
             with _passing_over_bad_logs():
                 async with self._lock(session_id):
+                    if (known := self.catalog.get(session_id)) and known.stamp != self.store.stamp(session_id):
+                        self.catalog.mistrust(session_id)
                     await self._load(session_id)
         # A log copied back from a backup may claim a key that a later session has taken.
         for session_id in self.catalog.displaced():
@@ -130,7 +160,9 @@ class Sessions:
 
     async def find(self, name: str) -> str | None:
         """The id of the session with this id or key."""
-        if (await self.ready()).get(name) or self.store.stamp(name):
+        if held := (await self.ready()).recent_holders(name):
+            return held[0]
+        if self.catalog.get(name) or self.store.stamp(name):
             return name
         if OUR_ID.fullmatch(name):
             raise self.missing(name)
@@ -155,7 +187,7 @@ class Sessions:
         """The session as its log now has it, with every transition made that is due."""
         session_id = await self.id_of(name)
         known = self.catalog.get(session_id)
-        if known and known.stamp == self.store.stamp(session_id) and not self._is_behind(known.session):
+        if known and self.store.has_stamp(session_id, known.stamp) and not self._is_behind(known.session):
             return known.session
         async with self._lock(session_id):
             return await self._load(session_id)
@@ -174,13 +206,13 @@ class Sessions:
             return await self.off_loop(reader, StoredHistory(self.store, await self.get(session.id)))
 
     @asynccontextmanager
-    async def changing(self, session_id: str) -> AsyncGenerator[Change]:
+    async def changing(self, session_id: str, is_small: bool = False) -> AsyncGenerator[Change]:
         """What the block adds to the change is on disk when it ends. If it raises, nothing is."""
         async with self._lock(session_id):
             change = Change(await self._load(session_id), times.now())
             yield change
             self._catch_up(change)
-            await self._commit(change)
+            await self._commit(change, is_small)
 
     @asynccontextmanager
     async def removing(self, session_id: str) -> AsyncGenerator[Session]:
@@ -218,7 +250,8 @@ class Sessions:
 
     async def _load(self, session_id: str) -> Session:
         """The caller holds the session's lock."""
-        known, stamp = self.catalog.get(session_id), self.store.stamp(session_id)
+        known = self.catalog.get(session_id)
+        stamp = known.stamp if known and self.store.has_stamp(session_id, known.stamp) else self.store.stamp(session_id)
         if stamp is None:
             self.problems.pop(session_id, None)
             if known:
@@ -284,7 +317,7 @@ class Sessions:
         self.problems[session_id] = problem
         log.warning("%s", problem)
 
-    async def _commit(self, change: Change) -> None:
+    async def _commit(self, change: Change, is_small: bool = False) -> None:
         session, lines = change.session, change.lines
         if not lines:
             return
@@ -294,12 +327,16 @@ class Sessions:
                 self.store.restore(session.id)
             self.store.append(session.id, lines)
 
-        generation = self.catalog.cache.generation
-        await asyncio.to_thread(write)
-        noted = _Noted()
-        await self._stored(session, list(noted.among(lines)), noted, generation)
+        generation, noted = self.catalog.cache.generation, _Noted()
+        if is_small and not (change.before.is_shelved or session.is_shelved):
+            stamp = await self._committer.append(session.id, lines)
+        else:
+            stamp = await asyncio.to_thread(write)
+        await self._stored(session, list(noted.among(lines)), noted, generation, stamp)
 
-    async def _stored(self, session: Session, lines: list[Object], noted: _Noted, generation: int) -> None:
+    async def _stored(
+        self, session: Session, lines: list[Object], noted: _Noted, generation: int, stamp: str | None = None
+    ) -> None:
         """The lines are on disk, so nothing that fails here may fail the request."""
         if session.is_shelved or not lines:
             try:
@@ -314,7 +351,7 @@ class Sessions:
                 self.catalog.ledger.add(session.id, entries)
             # If the catalog was lost meanwhile, the earlier ids went with it. No stamp has the log replayed.
             intact = generation == self.catalog.cache.generation
-            self.catalog.put(session, (self.store.stamp(session.id) or "") if intact else "")
+            self.catalog.put(session, (stamp or self.store.stamp(session.id) or "") if intact else "")
             if not intact:
                 self._scanned_generation = -1
         except (CacheLost, OSError) as error:

@@ -29,7 +29,7 @@ class Timers:
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         self._due = asyncio.Event()
         self._settled = asyncio.Event()
-        self._stopping = False
+        self._stopping = self._has_rung = False
         self.next_deadline: int | None = None
         sessions.listeners.append(self._changed)
 
@@ -39,7 +39,7 @@ class Timers:
             self._arm(deadline)
 
     def _arm(self, deadline: int | None) -> None:
-        self.next_deadline = deadline
+        self.next_deadline, self._has_rung = deadline, False
         self._scheduler.remove_all_jobs()  # pyright: ignore[reportUnknownMemberType]
         if deadline is not None:
             # With the default grace time, a job that is a second late is dropped for good.
@@ -49,6 +49,7 @@ class Timers:
 
     async def _ring(self) -> None:
         """A coroutine, or the scheduler would run it in a thread."""
+        self._has_rung = True
         self.recheck()
 
     def recheck(self) -> None:
@@ -90,7 +91,8 @@ class Timers:
             nearest = catalog.deadlines(self._sessions.defaults(), _AT_ONCE)
             due = [session_id for deadline, session_id in nearest if deadline <= times.now()]
             if not due:
-                self._arm(nearest[0][0] if nearest else None)
+                if (deadline := nearest[0][0] if nearest else None) != self.next_deadline or self._has_rung:
+                    self._arm(deadline)
                 return
             for session_id in due:
                 try:

@@ -53,4 +53,8 @@ def delegations_in(history: History) -> dict[int, Object]:
 
 def fingerprint(history: History, seq: int) -> str:
     """Of one line. If it is as it was, the log up to there is the one that something was derived from."""
-    return hashlib.blake2b(dumps(history.raw_line(seq)), digest_size=8).hexdigest()
+    return fingerprint_of(history.raw_line(seq))
+
+
+def fingerprint_of(line: Object | None) -> str:
+    return hashlib.blake2b(dumps(line), digest_size=8).hexdigest()

@@ -6,7 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 from ..protocol.jsontext import Object, dumps, is_array, is_object
 
 Role = Literal["system", "user", "assistant", "tool"]
-_BOOKKEEPING = ("at", "once", "client", "settings")
+_BOOKKEEPING = frozenset(("at", "once", "client", "settings"))
 
 
 class ToolCall(TypedDict):
@@ -122,6 +122,6 @@ def inherited(message: Message) -> Message:
 def for_readers(message: Message) -> Message:
     """Without when and how it arrived. The rest of `_sd`, such as a caller's own fields, is theirs."""
     shown = message.copy()
-    if theirs := {name: value for name, value in shown.pop("_sd", {}).items() if name not in _BOOKKEEPING}:
-        shown["_sd"] = theirs
+    if not _BOOKKEEPING.issuperset(ours := shown.pop("_sd", {})):
+        shown["_sd"] = {name: value for name, value in ours.items() if name not in _BOOKKEEPING}
     return shown

@@ -8,12 +8,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..protocol.times import SECOND, to_datetime
 from .estimate import COMMON_WORDS
 from .terms import Term
-from .words import content_words
+from .words import STOP_WORDS, content_words, spaced_ascii
 
 # A longer pause begins a new sitting, as does this many messages.
 SITTING_PAUSE, SITTING_MESSAGES = 1800 * SECOND, 60
@@ -35,8 +36,11 @@ _WRITTEN_DATE = re.compile(
     re.I,
 )
 _NUMERIC_DATE = re.compile(r"(?<!\d)(\d{4})[-/年](\d\d?)(?:[-/月](\d\d?))?")
-_ONESELF, _THE_OTHER = re.compile(r"\b(?:i|my|we|our)\b"), re.compile(r"\byour?\b")
-_WHEN = re.compile(r"\b(?:yesterday|today|tomorrow|ago|last|next|recently|\w+day|\d{4})\b")
+_ONESELF, _THE_OTHER = frozenset(("i", "my", "we", "our")), frozenset(("you", "your"))
+_WHEN = frozenset(("yesterday", "today", "tomorrow", "ago", "last", "next", "recently"))
+_DAY, _DIGITS_TO_ZERO = re.compile(r"day(?<=\wday)\b"), bytes.maketrans(b"123456789", b"000000000")
+_A_DAY = 86_400 * SECOND
+_FAMILIAR = COMMON_WORDS | STOP_WORDS
 # What the index's stemmer cannot know.
 _IRREGULAR = [
     forms.split("/")
@@ -62,9 +66,16 @@ class Turn(NamedTuple):
 def substance(text: str) -> int:
     """From 0 to 100: how likely a turn is to state a fact. It has uncommon words, speaks of oneself, or says when."""
     text = text[:1000].lower()
-    uncommon = len(set(content_words(text)) - COMMON_WORDS)
-    of_oneself = len(_ONESELF.findall(text)) > len(_THE_OTHER.findall(text))
-    return 10 * min(uncommon, 4) + 30 * of_oneself + 30 * bool(_WHEN.search(text))
+    words = (spaced := spaced_ascii(text)).split()
+    distinct = set(words)
+    uncommon = len(distinct - _FAMILIAR)
+    if uncommon < 4 and not text.isascii():
+        uncommon = len(set(content_words(text)) - _FAMILIAR)
+    of_oneself = sum(map(words.count, distinct & _ONESELF)) > sum(map(words.count, distinct & _THE_OTHER))
+    says_when = (
+        distinct & _WHEN or _DAY.search(spaced) or b" 0000 " in f" {spaced} ".encode().translate(_DIGITS_TO_ZERO)
+    )
+    return 10 * min(uncommon, 4) + 30 * of_oneself + 30 * bool(says_when)
 
 
 def forms_of(term: Term) -> list[Term]:
@@ -73,7 +84,12 @@ def forms_of(term: Term) -> list[Term]:
 
 def date_tokens(instant: int) -> str:
     """How a message's day is indexed."""
-    day = to_datetime(instant)
+    return _tokens_of_day(instant // _A_DAY)
+
+
+@lru_cache(64)
+def _tokens_of_day(number: int) -> str:
+    day = to_datetime(number * _A_DAY)
     return f"y{day.year} m{day.month} d{day.day}"
 
 

@@ -2,16 +2,21 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
-from .words import STOP_WORDS, UNSPACED, WORD, is_unspaced, pairs
+from .words import STOP_WORDS, UNSPACED, WORD, is_unspaced, may_be_unspaced, pairs, spaced_ascii
 
 _RUN = re.compile(f"[{UNSPACED}]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_CAMEL = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]*?(?:[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2})[A-Za-z0-9]*")
+# A text's shape has `a` for a small letter or a digit, `A` for a capital, and a space for all else.
+_TO_SHAPE = bytes(65 if 65 <= byte <= 90 else 97 if bytes([byte]).isalnum() else 32 for byte in range(256))
+_HUMP_IN_SHAPE = re.compile(rb"A(?:(?<=aA)|Aaa)")
 # Longer than any name, so base64 or the like, whose pieces would only swell the index.
 _LONGEST_NAME, _LONGEST_BRAND = 100, 12
 _NEIGHBOURS = 40
+# After a name, these say that it stands in code, where nobody looks for it as a word of a phrase.
+_IN_CODE = frozenset("([{<>=;:")
 _QUERY = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
 _MOST_TERMS = _MOST_WORDS = 48
 _LONGEST_QUERY = 20_000
@@ -27,26 +32,41 @@ def _spaced(run: str) -> list[str]:
     return pairs(run) + [run[-1]] * (len(run) > 1)
 
 
+@lru_cache(4096)
+def _taken_apart(name: str) -> str:
+    return _HUMP.sub(" ", name)
+
+
+def _with_neighbours(text: str, spaced: str, first: int, last: int) -> str:
+    """So that the phrase "github actions" finds "GitHub Actions"."""
+    start, end = max(0, first - _NEIGHBOURS), last + _NEIGHBOURS
+    if text[start:end].isascii():
+        before, after = spaced[start:first].split(), spaced[last:end].split()
+    else:
+        before, after = WORD.findall(text, start, first), WORD.findall(text[last:end])
+    # A word that the cut may have gone through is left out.
+    return " ".join([*before[bool(start) :][-2:], text[first:last], *after[: -1 if end < len(text) else None][:2]])
+
+
 def indexable(text: str) -> tuple[str, str]:
     """The text with identifiers and unspaced runs taken apart, and those identifiers whole."""
+    text = _normal(text).replace("\0", " ")
+    shape = text.encode("ascii", "replace").translate(_TO_SHAPE) + b" "
+    pieces: list[str] = []
     wholes: dict[str, None] = {}
-
-    def split(found: re.Match[str]) -> str:
-        if len(found[0]) > _LONGEST_NAME:
-            return found[0]
-        whole = found[0]
-        if len(whole) <= _LONGEST_BRAND:
-            # With its neighbours, so that the phrase "github actions" finds "GitHub Actions".
-            start, end = max(0, found.start() - _NEIGHBOURS), found.end() + _NEIGHBOURS
-            # A word that the cut may have gone through is left out.
-            before = WORD.findall(found.string, start, found.start())[bool(start) :]
-            after = WORD.findall(found.string[found.end() : end])[: -1 if end < len(found.string) else None]
-            whole = " ".join([*before[-2:], whole, *after[:2]])
-        wholes[whole] = None
-        return _HUMP.sub(" ", found[0])
-
-    text = _CAMEL.sub(split, _normal(text).replace("\0", " "))
-    if not text.isascii():
+    done = last = 0
+    spaced = ""
+    while found := _HUMP_IN_SHAPE.search(shape, last):
+        first, last = shape.rfind(b" ", 0, found.start()) + 1, shape.find(b" ", found.start())
+        if last - first <= _LONGEST_NAME:
+            whole = name = text[first:last]
+            if len(name) <= _LONGEST_BRAND and text[first - 1 : first] != "." and text[last : last + 1] not in _IN_CODE:
+                whole = _with_neighbours(text, spaced := spaced or spaced_ascii(text), first, last)
+            wholes[whole] = None
+            pieces += text[done:first], _taken_apart(name)
+            done = last
+    text = "".join(pieces) + text[done:]
+    if may_be_unspaced(text):
         text = _RUN.sub(lambda run: f" {' '.join(_spaced(run[0]))} ", text)
     return text, " ".join(wholes)
 

@@ -12,6 +12,8 @@ UNSPACED = (
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 WORD = re.compile(f"[{UNSPACED}]+|(?:[^\\W_{UNSPACED}]|[{_MARKS}])+")
 _STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_TO_SPACE = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256))
+_BEGIN_NO_UNSPACED = bytes([*range(0xE0), 0xE2])
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can could d did
@@ -26,6 +28,16 @@ STOP_WORDS = frozenset(
     al como con cuál del el las lo los para por qué se su una y com da em não os um uma che di è gli non per
     в во и как на не но по с то что это я мы""".split()
 )
+
+
+def spaced_ascii(text: str) -> str:
+    """With a space for each character but ASCII's letters and digits. Many times faster than `WORD`."""
+    return text.encode("ascii", "replace").translate(_TO_SPACE).decode()
+
+
+def may_be_unspaced(text: str) -> bool:
+    """By the first bytes that those scripts have in UTF-8."""
+    return not text.isascii() and bool(text.encode(errors="replace").translate(None, _BEGIN_NO_UNSPACED))
 
 
 def is_unspaced(word: str) -> bool:

@@ -4,12 +4,15 @@ import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ..protocol.errors import Unavailable
 from ..protocol.locations import make_private_folder
 from .durable import private
+
+_ROWS_AT_ONCE = 200
 
 
 class CacheLost(Unavailable):
@@ -33,7 +36,7 @@ class Cache:
             make_private_folder(path.parent)
             # SQLite gives its side files the mode of the main one.
             os.close(private(str(path), os.O_CREAT | os.O_RDWR))
-        database = sqlite3.connect(path or ":memory:", check_same_thread=False)
+        database = sqlite3.connect(path or ":memory:", check_same_thread=False, cached_statements=64)
         try:
             # The store's lock keeps others out, and an exclusive log needs no shared memory.
             database.executescript("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")
@@ -88,11 +91,18 @@ class Cache:
         except sqlite3.DatabaseError as error:
             raise self.lose(error) from error
 
+    def insert(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        """`statement` lacks its VALUES. Each statement lets another thread in, so it takes many rows at a time."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            values = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+            self.run(f"{statement} VALUES {values}", *chain.from_iterable(some))
+
     def commit(self) -> None:
         if self._database.in_transaction:
             self.run("COMMIT")
 
     def close(self) -> None:
-        with suppress(CacheLost):
+        with suppress(CacheLost, sqlite3.ProgrammingError):
             self.commit()
         self._database.close()

@@ -1,8 +1,10 @@
 """What each log comes to, indexed for lookups, lists and timers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,18 +14,19 @@ from ..state import lifecycle
 from ..state.lookups import REF
 from ..state.session import Session
 from . import ledger
-from .cache import Cache
+from .cache import Cache, CacheLost
 
 # Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
-_VERSION = 6
+_VERSION = 7
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
     last_message_at INTEGER, timer TEXT, timer_since INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
-    state BLOB
+    entry BLOB, state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
 CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
+CREATE INDEX stamps ON sessions (id, stamp);
 CREATE INDEX by_title ON sessions (title);
 CREATE INDEX by_recency ON sessions (last_message_at, id);
 CREATE INDEX by_status ON sessions (status, last_message_at, id);
@@ -67,6 +70,7 @@ END
 # This one is a deadline in itself: a session with timer settings of its own, or a retry.
 _FIXED = "fixed"
 _LAST = 2**63 - 1
+_MOST_UNWRITTEN, _MOST_RECENT = 64, 256
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Session).decode
@@ -94,6 +98,34 @@ class Catalog:
     def __init__(self, path: Path) -> None:
         self.cache = Cache(path, f"{_SCHEMA}; {ledger.SCHEMA}", _VERSION)
         self.ledger = ledger.Ledger(self.cache)
+        # The latest that were written, the ids of those not in the tables yet, and the holders of the latest keys.
+        self._recent: dict[str, Known] = {}
+        self._unwritten: dict[str, None] = {}
+        self._holders: dict[str, list[str]] = {}
+        self._generation = self.cache.generation
+
+    def _check_generation(self) -> None:
+        if self._generation != self.cache.generation:
+            self._recent, self._unwritten, self._holders, self._generation = {}, {}, {}, self.cache.generation
+
+    def _flush(self) -> None:
+        self._check_generation()
+        unwritten, self._unwritten = self._unwritten, {}
+        for session_id in unwritten:
+            self._write(*self._recent[session_id])
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        self._flush()
+        return self.cache.run(statement, *values)
+
+    def commit(self) -> None:
+        self._flush()
+        self.cache.commit()
+
+    def close(self) -> None:
+        with suppress(CacheLost):
+            self._flush()
+        self.cache.close()
 
     def _session(self, state: bytes) -> Session:
         try:
@@ -102,13 +134,28 @@ class Catalog:
             raise self.cache.lose(error) from error
 
     def _sessions(self, condition: str, *values: object) -> list[Session]:
-        return [self._session(state) for (state,) in self.cache.run(f"SELECT state FROM sessions {condition}", *values)]
+        return [self._session(state) for (state,) in self._run(f"SELECT state FROM sessions {condition}", *values)]
 
     def get(self, session_id: str) -> Known | None:
+        self._check_generation()
+        if known := self._recent.get(session_id):
+            return Known(copy(known.session), known.stamp)
         rows = self.cache.run("SELECT state, stamp FROM sessions WHERE id = ?", session_id)
         return Known(self._session(rows[0][0]), rows[0][1]) if rows else None
 
     def put(self, session: Session, stamp: str) -> None:
+        """Its row is written when a query needs it, so a run of appends costs one."""
+        self._check_generation()
+        before = self._recent.pop(session.id, None)
+        if not before or (before.session.key, before.session.key_since) != (session.key, session.key_since):
+            self._holders.clear()
+        self._recent[session.id], self._unwritten[session.id] = Known(copy(session), stamp), None
+        if len(self._unwritten) >= _MOST_UNWRITTEN:
+            self._flush()
+        if len(self._recent) > _MOST_RECENT:
+            del self._recent[next(one for one in self._recent if one not in self._unwritten)]
+
+    def _write(self, session: Session, stamp: str) -> None:
         running = lifecycle.timer(session)
         timer, since = (running.setting, running.since) if running else (None, None)
         if running and running.setting in session.settings:
@@ -116,10 +163,11 @@ class Catalog:
             timer = None if since is None else _FIXED
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
         self.cache.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(session.id, stamp, session.key, session.key_since, session.former_key),
             *(session.title and session.title.casefold(), session.status, session.last_message_at),
-            *(timer, since, session.cwd, session.parent_id, session.relation, session.learning_for, _encode(session)),
+            *(timer, since, session.cwd, session.parent_id, session.relation, session.learning_for),
+            *(jsontext.dumps(session.entry()), _encode(session)),
         )
         if session.sources:
             self.cache.run_many(
@@ -134,40 +182,59 @@ class Catalog:
             self.cache.run_many("INSERT INTO unknown VALUES (?, ?, ?, ?)", unknown)
 
     def forget(self, session_id: str) -> None:
-        self.cache.run("DELETE FROM sessions WHERE id = ?", session_id)
+        self._run("DELETE FROM sessions WHERE id = ?", session_id)
+        self._drop(session_id)
         self.forget_lines(session_id)
+
+    def _drop(self, session_id: str) -> None:
+        self._recent.pop(session_id, None)
+        self._holders.clear()
 
     def scrub(self) -> None:
         """Leave no trace of the sessions that it has forgotten."""
         for table in ("sources", "message_ids", "refs", "ledger"):
-            self.cache.run(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
-        self.cache.run("DELETE FROM unknown_totals WHERE records = 0")
+            self._run(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
+        self._run("DELETE FROM unknown_totals WHERE records = 0")
         self.cache.scrub()
 
     def last_seqs(self) -> dict[str, int]:
-        return dict(self.cache.run("SELECT id, json_extract(CAST(state AS TEXT), '$.last_seq') FROM sessions"))
+        return dict(self._run("SELECT id, json_extract(CAST(state AS TEXT), '$.last_seq') FROM sessions"))
 
     def having_ref(self, ref: str) -> list[str]:
-        return [session_id for (session_id,) in self.cache.run("SELECT session FROM refs WHERE ref = ?", ref)]
+        return [session_id for (session_id,) in self._run("SELECT session FROM refs WHERE ref = ?", ref)]
 
     def mistrust(self, session_id: str) -> None:
         """Have the log replayed when it is next used."""
-        self.cache.run("UPDATE sessions SET stamp = '' WHERE id = ?", session_id)
+        self._run("UPDATE sessions SET stamp = '' WHERE id = ?", session_id)
+        self._drop(session_id)
 
-    def stamps(self) -> dict[str, str]:
-        return dict(self.cache.run("SELECT id, stamp FROM sessions"))
+    def stamps_after(self, after_id: str, limit: int) -> list[tuple[str, str]]:
+        return self._run(
+            "SELECT id, stamp FROM sessions INDEXED BY stamps WHERE id > ? ORDER BY id LIMIT ?", after_id, limit
+        )
 
     def counts(self) -> dict[str, int]:
-        return dict(self.cache.run("SELECT status, sessions FROM counts"))
+        return dict(self._run("SELECT status, sessions FROM counts"))
 
     def holders(self, key: str) -> list[str]:
         """The latest to take the key comes first. There are several only after a log was copied in."""
-        rows = self.cache.run("SELECT id FROM sessions WHERE key = ? ORDER BY key_since DESC, id DESC", key)
-        return [session_id for (session_id,) in rows]
+        if held := self.recent_holders(key):
+            return held
+        rows = self._run("SELECT id FROM sessions WHERE key = ? ORDER BY key_since DESC, id DESC", key)
+        held = [session_id for (session_id,) in rows]
+        # An id that is spelled like the key comes before it.
+        if held and held[0] in self._recent and not self.get(key):
+            self._holders[key] = held
+        return held
+
+    def recent_holders(self, key: str) -> list[str]:
+        """Empty unless it is known with no query, and that no session has it as its id."""
+        self._check_generation()
+        return self._holders.get(key, [])
 
     def displaced(self) -> list[str]:
         """Sessions that claim a key which another took later."""
-        shared = self.cache.run("SELECT key FROM sessions WHERE key IS NOT NULL GROUP BY key HAVING count(*) > 1")
+        shared = self._run("SELECT key FROM sessions WHERE key IS NOT NULL GROUP BY key HAVING count(*) > 1")
         return [session_id for (key,) in shared for session_id in self.holders(key)[1:]]
 
     def last_holder(self, former_key: str) -> list[Session]:
@@ -195,32 +262,32 @@ class Catalog:
         """Their times and sessions, latest first."""
         query = f"SELECT at, session FROM bindings WHERE space = ?1 {'' if group is None else 'AND kind = ?2'}"
         page = "AND (at, session) < (?3, ?4) ORDER BY at DESC, session DESC LIMIT ?5"
-        return self.cache.run(f"{query} {page}", space, group, *below, limit)
+        return self._run(f"{query} {page}", space, group, *below, limit)
 
     def with_ref(self, space: str, ref: str) -> tuple[str, int] | None:
         query = "SELECT session, refs.seq FROM refs CROSS JOIN bindings USING (session) WHERE ref = ? AND space = ?"
-        return next(iter(self.cache.run(f"{query} LIMIT 1", ref, space)), None)
+        return next(iter(self._run(f"{query} LIMIT 1", ref, space)), None)
 
     def learning_due(self, scope: str | None) -> list[tuple[str, str]]:
         """Sessions and their scopes, oldest first."""
         query = f"SELECT id, learning_for FROM sessions WHERE learning_for {'>' if scope is None else '='} ?"
-        return self.cache.run(f"{query} ORDER BY learning_for, last_message_at, id", scope or "")
+        return self._run(f"{query} ORDER BY learning_for, last_message_at, id", scope or "")
 
     def has_read(self, place: str, stamp: str) -> bool:
-        return bool(self.cache.run("SELECT 1 FROM cursors WHERE place = ? AND stamp = ?", place, stamp))
+        return bool(self._run("SELECT 1 FROM cursors WHERE place = ? AND stamp = ?", place, stamp))
 
     def sessions_under(self, path: str) -> int:
         """How many were read from this file or database, or from under this folder."""
         ranges = "place = ?1 OR place > ?1 || '/' AND place < ?1 || '0' OR place > ?1 || '#' AND place < ?1 || '$'"
-        return self.cache.run(f"SELECT count(DISTINCT session) FROM cursors WHERE {ranges}", path)[0][0]
+        return self._run(f"SELECT count(DISTINCT session) FROM cursors WHERE {ranges}", path)[0][0]
 
     def unknown_records(self) -> list[tuple[str, str, int]]:
         """Agent, type and number."""
-        return self.cache.run("SELECT * FROM unknown_totals WHERE records > 0 ORDER BY records DESC, agent, type")
+        return self._run("SELECT * FROM unknown_totals WHERE records > 0 ORDER BY records DESC, agent, type")
 
     def subagents(self, session_id: str) -> int:
         query = "SELECT count(*) FROM sessions WHERE parent = ? AND relation = 'subagent'"
-        return self.cache.run(query, session_id)[0][0]
+        return self._run(query, session_id)[0][0]
 
     def latest(self, limit: int, only: Selection) -> list[Session]:
         """Latest message first."""
@@ -245,18 +312,18 @@ class Catalog:
 
     def entries(self, after_id: str, limit: int) -> tuple[list[bytes], str]:
         """A page of entries as JSON, in order of id, and the id to go on after."""
-        sessions = self._sessions("WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
-        return [jsontext.dumps(session.entry()) for session in sessions], sessions[-1].id if sessions else ""
+        rows = self._run("SELECT entry, id FROM sessions WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
+        return [entry for entry, _ in rows], rows[-1][1] if rows else ""
 
     def deadlines(self, settings: Settings, limit: int) -> list[tuple[int, str]]:
         """The nearest deadlines, with their sessions' ids."""
         lengths = {"idle_after": settings.idle_after, "archive_after": settings.archive_after, _FIXED: 0}
         query = "SELECT timer_since + ?, id FROM sessions WHERE timer = ? ORDER BY timer_since LIMIT ?"
         running = ((length, timer) for timer, length in lengths.items() if length is not None)
-        return sorted(row for length, timer in running for row in self.cache.run(query, length, timer, limit))[:limit]
+        return sorted(row for length, timer in running for row in self._run(query, length, timer, limit))[:limit]
 
     def retry_at(self, session_id: str, instant: int) -> None:
-        self.cache.run("UPDATE sessions SET timer = ?, timer_since = ? WHERE id = ?", _FIXED, instant, session_id)
+        self._run("UPDATE sessions SET timer = ?, timer_since = ? WHERE id = ?", _FIXED, instant, session_id)
 
     def reset_timer(self, session_id: str) -> None:
         """Undo `retry_at`."""
@@ -265,13 +332,17 @@ class Catalog:
 
     def message_seqs(self, session_id: str, ids: Sequence[str]) -> dict[str, int]:
         """The `seq` of each of these ids that the session has."""
+        if len(ids) == 1:
+            return dict(
+                self.cache.run("SELECT id, seq FROM message_ids WHERE session = ? AND id = ?", session_id, *ids)
+            )
         query = "SELECT value, seq FROM json_each(?) CROSS JOIN message_ids ON session = ? AND message_ids.id = value"
         return dict(self.cache.run(query, jsontext.dumps(ids).decode(), session_id))
 
     def add_message_ids(self, session_id: str, ids: Sequence[tuple[str, int]]) -> None:
         """They are any of the names of `lookups`. Where a session has one twice, the later stands."""
         own = ((session_id, name, seq) for name, seq in ids if not name.startswith(REF))
-        self.cache.run_many("REPLACE INTO message_ids VALUES (?, ?, ?)", own)
+        self.cache.insert("REPLACE INTO message_ids", list(own))
         if refs := [(name.removeprefix(REF), session_id, seq) for name, seq in ids if name.startswith(REF)]:
             self.cache.run_many("REPLACE INTO refs VALUES (?, ?, ?)", refs)
 

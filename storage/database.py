@@ -103,6 +103,9 @@ class Database:
                     writer.execute(f"PRAGMA user_version = {FORMAT}")
                 raise
 
+    def is_busy(self) -> bool:
+        return self._writing.locked()
+
     def scrub(self) -> None:
         """Deleted rows stay in free pages, between the cells of pages in use, and in the write-ahead log."""
         with self._writing, self._translating():

@@ -12,7 +12,7 @@ from ..protocol.errors import Conflict, Invalid, Unavailable
 from ..protocol.jsontext import Object
 from ..protocol.locations import Locations, make_private_folder
 from . import durable
-from .files import FileBackend
+from .file_backend import FileBackend
 from .sqlite_store import SqliteBackend
 from .store import Backend, Finding
 

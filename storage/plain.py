@@ -13,8 +13,10 @@ _BLOCK = 1 << 16
 def _offset_near(file: BinaryIO, seq: int) -> int:
     """The start of a line whose seq is at most `seq`, about a block or less before that line."""
     low, high = 0, os.fstat(file.fileno()).st_size
+    # Most reads are of the end, so that is tried first.
+    tries = [high - 4 * _BLOCK, high - _BLOCK // 8]
     while high - low > _BLOCK and seq > 1:
-        middle = (low + high) // 2
+        middle = tries.pop() if tries and tries[-1] > low else (low + high) // 2
         file.seek(middle)
         start = middle + len(file.readline(LINE_BYTES))
         line = file.readline(LINE_BYTES) if start < high else b""
@@ -51,3 +53,16 @@ def lines_back_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
         pieces.append(first)
     if line := b"".join(reversed(pieces)):
         yield line + b"\n"
+
+
+def last_lines(descriptor: int, most_bytes: int) -> Iterator[bytes]:
+    """Last first, without their newlines: those that lie wholly in so many bytes."""
+    end = size = os.lseek(descriptor, 0, os.SEEK_END)
+    rest = b""
+    while end and size - end < most_bytes:
+        start = max(0, end - _BLOCK)
+        rest, *lines = (os.pread(descriptor, end - start, start) + rest).split(b"\n")
+        yield from filter(None, reversed(lines))
+        end = start
+    if rest and not end:
+        yield rest

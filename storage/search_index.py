@@ -9,14 +9,14 @@ from ..protocol.jsontext import Object
 from ..protocol.limits import MIB
 from ..protocol.times import parse_time
 from ..state import ranking
-from ..state.history import fingerprint
+from ..state.history import fingerprint, fingerprint_of
 from ..state.messages import Message, all_text, searched, seq_of, text_of
 from ..state.terms import Term, indexable, question_terms
 from .cache import Cache
 from .history import StoredHistory
 
 # Raise it when the tables or `indexable` change.
-_VERSION = 4
+_VERSION = 5
 TOKENIZER = '''tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"'''
 # A message's id is its log's number and its place among that log's messages, so one log is one range of ids.
 # A log that was replaced gets a new number: FTS5 cannot forget a row without its text, but the join drops it.
@@ -64,8 +64,11 @@ class SearchIndex:
         self.cache = Cache(path, _SCHEMA, _VERSION)
         self._has_forgotten = False
 
-    def stamps(self) -> dict[str, str]:
-        return dict(self.cache.run("SELECT session, stamp FROM logs"))
+    def differing(self, after: str, logs: list[tuple[str, str]]) -> list[str]:
+        """`logs` are the next ids and stamps after that id, in order. None means that there are no more."""
+        query = "SELECT session, stamp FROM logs WHERE session > ? AND session <= ?"
+        indexed = self.cache.run(query, after, logs[-1][0] if logs else "\x7f")
+        return [session_id for session_id, _ in set(indexed) ^ set(logs)]
 
     def _ids(self, session_id: str) -> tuple[int, int]:
         """The first id of a session's messages, and how many there are."""
@@ -88,15 +91,16 @@ class SearchIndex:
     def advance(self, history: StoredHistory, stamp: str) -> bool:
         """Index a bounded stretch more of a log. True when that was its last."""
         session = history.session
-        known = self.cache.run("SELECT seq, fingerprint FROM logs WHERE session = ?", session.id)
-        if known and known[0][0] and known[0][1] != fingerprint(history, known[0][0]):
+        progress = "SELECT fingerprint, number, seq, count, sitting, sitting_began, time FROM logs WHERE session = ?"
+        known = self.cache.run(progress, session.id)
+        if known and known[0][2] and known[0][0] != fingerprint(history, known[0][2]):
             self.forget(session.id)
-        self.cache.run(
-            "INSERT INTO logs (session) SELECT ? WHERE NOT EXISTS (SELECT 1 FROM logs WHERE session = ?)",
-            *[session.id] * 2,
-        )
-        progress = "SELECT number, seq, count, sitting, sitting_began, time FROM logs WHERE session = ?"
-        number, seq, count, sitting, began, time = self.cache.run(progress, session.id)[0]
+            known = []
+        if not known:
+            self.cache.run("INSERT INTO logs (session) VALUES (?)", session.id)
+            known = self.cache.run(progress, session.id)
+        mark, number, seq, count, sitting, began, time = known[0]
+        raw: Object | None = None
         described: list[Sequence[object]] = []
         texts: list[Sequence[object]] = []
         amendments: list[Object] = []
@@ -118,9 +122,9 @@ class SearchIndex:
             texts.append((identity, *indexable(text), ranking.date_tokens(time)))
             if (characters := characters + len(text)) > _STEP_CHARACTERS:
                 break
-        is_last, mark = seq >= session.last_seq, fingerprint(history, seq)
-        self.cache.run_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", described)
-        self.cache.run_many("INSERT INTO words (rowid, text, wholes, day) VALUES (?, ?, ?, ?)", texts)
+        is_last, mark = seq >= session.last_seq, fingerprint_of(raw) if raw else mark
+        self.cache.insert("INSERT INTO messages", described)
+        self.cache.insert("INSERT INTO words (rowid, text, wholes, day)", texts)
         for amendment in amendments:
             self._amend(history, amendment, number << _PLACE_BITS, count)
         self.cache.run(

@@ -2,7 +2,7 @@
 
 import io
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -109,9 +109,20 @@ class SqliteStore:
         rows = self._database.read("SELECT name, stamp FROM logs WHERE area = ?", self._area)
         return {name: f"s{stamp}" for name, stamp in rows}
 
+    def names(self) -> list[str]:
+        return [
+            name for (name,) in self._database.read("SELECT name FROM logs WHERE area = ? ORDER BY name", self._area)
+        ]
+
+    def outline(self) -> str:
+        return str(self._database.read("SELECT count(*), total(stamp % 1000003) FROM logs WHERE area = ?", self._area))
+
     def stamp(self, log: str) -> str | None:
         rows = self._database.read("SELECT stamp FROM logs WHERE area = ? AND name = ?", self._area, log)
         return f"s{rows[0][0]}" if rows else None
+
+    def has_stamp(self, log: str, stamp: str) -> bool:
+        return self.stamp(log) == stamp
 
     def size(self, log: str) -> int:
         query = f"SELECT sum(length(data)) FROM pieces WHERE log = {_NUMBER}"
@@ -174,11 +185,24 @@ class SqliteStore:
             _discard(self._database, number or 0)
 
     def append(self, log: str, batch: list[Object]) -> None:
-        pieces = list(_pieces(io.BytesIO(encode_batch(batch)), batch[0]["seq"], False))
-        with self._database.transaction() as writer:
+        if isinstance(outcome := self.append_all([(log, batch)])[0], Exception):
+            raise outcome
+
+    def append_all(self, batches: Sequence[tuple[str, list[Object]]]) -> list[str | Exception]:
+        def append(log: str, batch: list[Object]) -> str | Exception:
             if (number := self._number(writer, log)) is None:
-                raise NotFound(f"the log of {log} is gone")
-            _insert(writer, number, pieces)
+                return NotFound(f"the log of {log} is gone")
+            _insert(writer, number, _pieces(io.BytesIO(encode_batch(batch)), batch[0]["seq"], False))
+            return f"s{writer.execute('SELECT stamp FROM logs WHERE number = ?', [number]).fetchone()[0]}"
+
+        try:
+            with self._database.transaction() as writer:
+                return [append(log, batch) for log, batch in batches]
+        except OSError as error:
+            return [error] * len(batches)
+
+    def is_busy(self) -> bool:
+        return self._database.is_busy()
 
     def _walk(self, log: str, line: int, backward: bool) -> Iterator[tuple[int, _Piece]]:
         """From the piece that has this line, each with the line to go on at. They may be merged meanwhile."""
@@ -215,6 +239,17 @@ class SqliteStore:
                 through -= 1
         if through > 0:
             raise Damaged(f"line {through} is missing")
+
+    def read_end(self, log: str, through: int, most_bytes: int) -> Iterator[Object]:
+        plain = "CASE WHEN NOT packed AND length(data) <= ?4 THEN CAST(data AS BLOB) END"
+        query = f"SELECT {plain} FROM pieces WHERE log = {_NUMBER} AND first <= ?3 ORDER BY first DESC LIMIT 16"
+        while most_bytes > 0 and (rows := self._database.read(query, self._area, log, through, most_bytes)):
+            for (data,) in rows:
+                if not data or (most_bytes := most_bytes - len(data)) < 0:
+                    return
+                for raw in reversed(data.splitlines()):
+                    yield expect(raw, through)
+                    through -= 1
 
     def replay(self, log: str) -> Iterator[Object]:
         return recovery.checked(self.dump(log))

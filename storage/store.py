@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -28,8 +28,20 @@ class Store(Protocol):
         """Every log, with its `stamp`."""
         ...
 
+    def names(self) -> list[str]:
+        """Of every log, in order."""
+        ...
+
+    def outline(self) -> str:
+        """A cheap value that changes when a log is added or removed, by any hand."""
+        ...
+
     def stamp(self, log: str) -> str | None:
         """A value that changes whenever the log does, by any hand. None if there is no such log."""
+        ...
+
+    def has_stamp(self, log: str, stamp: str) -> bool:
+        """Quicker than `stamp`, and may overlook a second copy of the log that another hand has put there."""
         ...
 
     def create(self, log: str, lines: Iterable[Object]) -> None: ...
@@ -58,11 +70,23 @@ class Store(Protocol):
 
     def append(self, log: str, batch: list[Object]) -> None: ...
 
+    def append_all(self, batches: Sequence[tuple[str, list[Object]]]) -> list[str | Exception]:
+        """To several logs, which may share a sync. For each, its new stamp or why it has not changed."""
+        ...
+
+    def is_busy(self) -> bool:
+        """Whether an append would wait for other work."""
+        ...
+
     def read(self, log: str, after: int, through: int) -> Iterator[Object]:
         """The lines with `after < seq <= through`, at a cost in proportion to those that are taken."""
         ...
 
     def read_backward(self, log: str, through: int) -> Iterator[Object]: ...
+
+    def read_end(self, log: str, through: int, most_bytes: int) -> Iterator[Object]:
+        """As `read_backward`, but it stops, perhaps at once, where it would have to read or unpack more than that."""
+        ...
 
     def replay(self, log: str) -> Iterator[Object]:
         """Every line, checked. Raises `Damaged` at the first fault."""

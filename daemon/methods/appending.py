@@ -103,7 +103,7 @@ async def _continue(
 ) -> tuple[Session, int] | None:
     """None if the session lost its key while this waited for its turn."""
     sessions = call.sessions
-    async with sessions.changing(session_id) as change:
+    async with sessions.changing(session_id, is_small=not is_much) as change:
         session = change.session
         if params.session not in (session.id, session.key):
             return None

@@ -1,16 +1,21 @@
 """Methods that read a log, a bounded page at a time."""
 
+from contextlib import suppress
+
 from ...protocol import methods
 from ...protocol.errors import Invalid, NotFound
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB, PAGE_BYTES
-from ...state.messages import Message, for_readers
+from ...state.messages import Message, for_readers, is_message
 from ...state.pages import bounded
+from ...state.session import Session
 from ...storage.history import StoredHistory
+from ...storage.store import Damaged, Store
 from .calls import Call, handles
 
 _LOG_PAGE_BYTES = 4 * MIB
 _ON_EACH_SIDE = 3
+_FEW, _FEW_BYTES = 200, 256 << 10
 
 
 def _around(history: StoredHistory, seq: int, each_side: int) -> tuple[list[Message], bool]:
@@ -38,7 +43,27 @@ async def read(call: Call, params: methods.Read) -> Object:
             messages, more = messages[::-1], more and len(messages) < params.last
         return {"messages": [for_readers(message) for message in messages], "more": more}
 
+    if params.last is not None and params.last <= _FEW:
+        session = await call.sessions.get(params.session)
+        if (latest := _if_quick(call.sessions.store, session, params.last)) is not None:
+            return {"messages": latest, "more": False}
     return await call.sessions.read(params.session, page)
+
+
+def _if_quick(store: Store, session: Session, last: int) -> list[Message] | None:
+    """The last messages, if they lie in so few bytes that reading them here takes less than changing threads."""
+    if session.amended:
+        return None
+    found: list[Message] = []
+    with suppress(Damaged):
+        for line in store.read_end(session.id, session.last_seq, _FEW_BYTES):
+            if len(found) == last:
+                return found[::-1]
+            if is_message(line) and not (session.abandoned and session.is_abandoned(line.get("seq", 0))):
+                found.append(for_readers(line))
+            elif line.get("seq") == 1:
+                return found[::-1]
+    return None
 
 
 def _exported(history: StoredHistory, message: Object) -> Object:

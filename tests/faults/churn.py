@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 from sessiond.client.connection import Disconnected, NoDaemon
 from sessiond.protocol.errors import NotFound, SessiondError, Unavailable
+from sessiond.storage import journal
 from support.scratch import eventually
 from support.transcripts import ONE, claude, claude_path, put
 
 from .machine import FAIL_SYNC, SKIP_SYNC
 
-SETTINGS = {"idle_after": "0.1s", "archive_after": "0.1s", "context_window": "6000", "keep_messages": "4"}
+SETTINGS = {"idle_after": "0.1s", "archive_after": "0.1s", "context_window": "20000", "keep_messages": "4"}
 WRITERS, KEYS, ROUNDS_A_STORE = 4, 5, 20
 
 
@@ -41,7 +42,7 @@ class Churn:
     def _write(self, batches, chance, connection):
         # One key is new in each round, so that logs are being created too.
         key = chance.choice([*(f"k{n}" for n in range(KEYS)), f"new{self.round}"])
-        sizes = [chance.choice([5, 50, 300, 2000]) for _ in range(chance.randint(1, 4))]
+        sizes = [chance.choice([5, 5, 50, 50, 300, 3000]) for _ in range(chance.randint(1, 4))]
         batches.append(batch := Batch(key, [f"m{next(self.numbers)} " + "wörd " * size for size in sizes]))
         messages = [{"role": chance.choice(["user", "assistant"]), "content": text} for text in batch.texts]
         try:
@@ -56,6 +57,7 @@ class Churn:
     def _meddle(self, chance, connection):
         method = chance.choice(["session.archive", "session.restore", "session.compact"])
         connection.call(method, session=f"k{chance.randrange(KEYS)}")
+        time.sleep(chance.choice([0, 0, 0.05]))
 
     def _be_an_agent(self, _chance, _connection):
         n = len(self.followed)
@@ -130,6 +132,8 @@ def kill(churn):
     with churn.going_on():
         churn.machine.kill()
     churn.machine.crash()
+    with suppress(FileNotFoundError):
+        churn.tally["with appends in the journal"] += any((churn.machine.home / "sessions.journal").read_bytes())
     churn.machine.start()
 
 
@@ -166,6 +170,8 @@ def fill_the_disk(churn):
 
 
 def run(machine, fault, rounds, seed):
+    # So that rounds this short use the journal, and fill it.
+    journal.ENOUGH_APPENDS, journal.BYTES = 1, 100_000
     chance, tally = random.Random(seed), Counter()
     for first in range(0, rounds, ROUNDS_A_STORE):
         churn = Churn(machine, chance, tally)

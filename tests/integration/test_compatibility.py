@@ -5,7 +5,7 @@ import pytest
 from compatibility import stores, surface
 
 from sessiond.state.events import Event
-from sessiond.storage.files import FileBackend
+from sessiond.storage.file_backend import FileBackend
 from support.embedded import Embedded
 from support.talk import user
 

@@ -130,3 +130,13 @@ def test_a_newer_database_is_refused_untouched(tmp_path):
     with pytest.raises(Unavailable, match="upgrade"), closing(BACKENDS["sqlite"](tmp_path)) as backend:
         backend.prepare()
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_the_end_is_read_only_as_far_as_that_is_cheap(store):
+    assert list(store.read_end("s", 2, 100_000)) == [line(2), HEADER]
+    for seq in range(3, 40):
+        store.append("s", [line(seq, "x" * 9000)])
+    found = list(store.read_end("s", 39, 100_000))
+    assert 8 < len(found) < 16 and found == list(store.read_backward("s", 39))[: len(found)]
+    store.archive("s")
+    assert list(store.read_end("s", 39, 100_000)) == []
