@@ -122,6 +122,7 @@ def inherited(message: Message) -> Message:
 def for_readers(message: Message) -> Message:
     """Without when and how it arrived. The rest of `_sd`, such as a caller's own fields, is theirs."""
     shown = message.copy()
-    if not _BOOKKEEPING.issuperset(ours := shown.pop("_sd", {})):
+    ours: Object = shown.pop("_sd", {})
+    if not _BOOKKEEPING.issuperset(ours):
         shown["_sd"] = {name: value for name, value in ours.items() if name not in _BOOKKEEPING}
     return shown

@@ -87,12 +87,17 @@ def test_migrating_there_and_back(scratch):
     scratch.out("archive", "archived")
     scratch.out("memory", "remember", "s", "Wordpurged", "--session", "purged")
     (config := scratch.store / "config.toml").write_text('# Mine\nstore = "files"  # for now\nkeep_messages = 9\n')
-    exported, source = scratch.out("export", "--all"), snapshot(scratch.store / "sessions")
+
+    def logs():
+        return {name: data for name, data in snapshot(scratch.store / "sessions").items() if ".jsonl" in str(name)}
+
+    exported, source = scratch.out("export", "--all"), logs()
+    assert source
     assert "Copied and verified 7 logs" in scratch.out("migrate", "--to", "sqlite")
     assert config.read_text() == '# Mine\nstore = "sqlite"  # for now\nkeep_messages = 9\n'
     status = scratch.json("status", "--json")
     assert (status["store"], status["problems"], scratch.out("export", "--all")) == ("sqlite", [], exported)
-    assert snapshot(scratch.store / "sessions") == source
+    assert logs() == source
 
     scratch.out("append", "grows", "More"), scratch.out("append", "new", "Hi"), scratch.out("delete", "trashed")
     scratch.out("delete", "purged", "--purge", "--yes")

@@ -184,7 +184,7 @@ def test_a_new_line_costs_no_more_in_a_long_file_even_after_a_restart(app, home,
         "read",
         lambda self, log, after, through: read.append(through - after) or real_read(self, log, after, through),
     )
-    monkeypatch.setattr(app.services.search, "_catch_up", lambda _: app.services.timers.settle(0))
+    monkeypatch.setattr(app.services.search, "_catch_up_all", lambda _: app.services.timers.settle(0))
     follow(app)
     assert parsed == []
     put(path, records[-2:] if agent != "gemini" else [records[-1] | {"id": "last"}], "a")
