@@ -2,22 +2,21 @@
 
 import asyncio
 import logging
+import os
+import time
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
 from pathlib import Path
 
-from watchfiles import awatch  # pyright: ignore[reportUnknownVariableType]
-
 from ..protocol import config
 from ..protocol.errors import Invalid
 from ..protocol.locations import make_private_folder
+from .folder_events import changes_in
 
 log = logging.getLogger(__name__)
 
-# The watcher wakes this often, and takes as long to stop.
-_STEP_MS = 250
-# A folder that is replaced goes deaf, so the file is also read this often.
-_LOOK_MS = 5000
+# A folder that is replaced goes deaf, so the file is also looked at this often.
+_LOOK_SECONDS = 5
 
 
 class LiveConfig:
@@ -53,7 +52,7 @@ class LiveConfig:
         return {folder: folder.stat().st_ino for folder in folders if folder.is_dir()}
 
     async def run(self) -> None:
-        polling = None
+        polling = False
         with suppress(OSError):
             make_private_folder(self.path.parent)
         while not self._stopping.is_set():
@@ -67,25 +66,26 @@ class LiveConfig:
                     await asyncio.wait_for(self._stopping.wait(), 1)
             self.reload()
 
-    async def _watch(self, polling: bool | None) -> None:
-        folders = self._folders()
-        if not folders:
+    def _stamp(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            return (status := os.stat(self.path)).st_ino, status.st_ctime_ns
+        return None
+
+    async def _watch(self, polling: bool) -> None:
+        if not (folders := self._folders()):
             raise FileNotFoundError(self.path.parent)
-        names = (self.path.name, self.path.resolve().name)
-        changes = awatch(
-            *folders,
-            watch_filter=lambda _change, path: Path(path).name in names,
-            step=_STEP_MS,
-            stop_event=self._stopping,
-            rust_timeout=_LOOK_MS,
-            yield_on_timeout=True,
-            force_polling=polling,
-            recursive=False,
-        )
-        # The watch is set before the loop next turns, and an edit may have come before it.
-        asyncio.get_running_loop().call_soon(self.reload)
-        async with aclosing(changes):
-            async for _ in changes:
-                self.reload()
+        names, stamp, looked = (self.path.name, self.path.resolve().name), self._stamp(), time.monotonic()
+
+        def is_over() -> bool:
+            nonlocal looked
+            if time.monotonic() - looked > _LOOK_SECONDS:
+                looked = time.monotonic()
+                return self._stamp() != stamp
+            return self._stopping.is_set()
+
+        async with aclosing(changes_in(folders, is_over, recursive=False, polling=polling)) as changes:
+            async for paths in changes:
+                if not paths or any(os.path.basename(path) in names for path in paths):
+                    self.reload()
                 if self._folders() != folders:
                     return

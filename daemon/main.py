@@ -76,7 +76,7 @@ def main() -> int:
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     # A request changes threads several times, and each time waits this long for a busy compaction.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0003)
     systemd.set_up_logging(os.environ)
     try:
         asyncio.run(_serve())

@@ -3,28 +3,34 @@
 import asyncio
 import logging
 import os
+import stat
 import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 
-from watchfiles import awatch  # pyright: ignore[reportUnknownVariableType]
+from .folder_events import changes_in
 
 log = logging.getLogger(__name__)
 
-# The watcher wakes this often, and tells of a change at the latest after the longer time.
-_STEP_MS, _GATHER_MS = 250, 500
 # How often to look at what cannot be watched: single files, and folders that are not there.
 _LOOK_SECONDS = 0.8
 _POLL_SECONDS = 60
+# A watched folder tells of its own removal, but not of its parent's being moved.
+_STEPS_A_CHECK = 10
 # The kernel drops events when its queue overflows.
 _RESCAN_SECONDS = 900
 
 
-def _identity(path: Path) -> tuple[Path, int] | None:
-    with suppress(OSError):
-        return (path.resolve(), path.stat().st_ino) if path.is_dir() else None
-    return None
+def _inode(path: Path) -> int | None:
+    """None unless it is a folder."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino if stat.S_ISDIR(status.st_mode) else None
 
 
 def _stamps(path: Path) -> list[tuple[int, int, int]]:
@@ -59,25 +65,27 @@ class Watcher:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._interrupted.wait(), seconds)
 
-    def _folders(self) -> dict[Path, tuple[Path, int]]:
+    def _folders(self, on_change: Callable[[Path], object]) -> dict[Path, int]:
         """It also looks at the paths that are no folders."""
-        folders = {path: identity for path in self._paths if (identity := _identity(path))}
+        folders: dict[Path, int] = {}
         for path in self._paths:
-            if path not in folders and (stamps := _stamps(path)) != self._files.get(path, []):
+            if (inode := _inode(path)) is not None:
+                folders[path] = inode
+            elif (stamps := _stamps(path)) != self._files.get(path, []):
                 self._files[path] = stamps
-                self._on_change(path)
+                on_change(path)
         return folders
 
     async def run(self) -> None:
         while not self._stopping:
             self._interrupted.clear()
-            if not (folders := self._folders()):
+            if not (folders := self._folders(self._on_change)):
                 await self._pause(_LOOK_SECONDS if self._paths else None)
                 continue
             try:
                 await self._watch(folders)
             except FileNotFoundError:
-                await self._pause(_STEP_MS / 1000)
+                await self._pause(_LOOK_SECONDS / 4)
             except (OSError, RuntimeError, ValueError) as error:
                 if self.problem is None:
                     log.warning("cannot watch the followed folders (%s); polling them instead", error)
@@ -90,29 +98,28 @@ class Watcher:
             self._on_doubt()
             await self._pause(_LOOK_SECONDS)
 
-    async def _watch(self, folders: dict[Path, tuple[Path, int]]) -> None:
-        real = {str(target): path for path, (target, _) in folders.items()}
-        changes = awatch(
-            *real,
-            watch_filter=None,
-            step=_STEP_MS,
-            debounce=_GATHER_MS,
-            stop_event=self._interrupted,
-            rust_timeout=int(_LOOK_SECONDS * 1000),
-            yield_on_timeout=True,
-            ignore_permission_denied=True,
-        )
-        # The watch is set before the loop next turns, and changes may have come before it.
-        asyncio.get_running_loop().call_soon(self._on_doubt)
+    async def _watch(self, folders: dict[Path, int]) -> None:
+        real = {path.resolve(): path for path in folders}
+        tell = partial(asyncio.get_running_loop().call_soon_threadsafe, self._on_change)
+        others, steps = [path for path in self._paths if path not in folders], count(1)
         until = time.monotonic() + _RESCAN_SECONDS
-        async with aclosing(changes):
-            async for batch in changes:
+
+        def is_over() -> bool:
+            if self._interrupted.is_set() or time.monotonic() > until:
+                return True
+            if next(steps) % _STEPS_A_CHECK == 0 or any(os.access(path, os.F_OK) for path in others):
+                return self._folders(tell) != folders
+            return False
+
+        async with aclosing(changes_in(real, is_over, recursive=True)) as changes:
+            async for names in changes:
                 self.problem = None
-                names = {name for _, name in batch}
+                if not names:
+                    self._on_doubt()
                 for name in names:
                     for target, path in real.items():
-                        if name.startswith(target + "/"):
-                            self._on_change(path / name.removeprefix(target + "/"))
+                        if name.startswith(prefix := f"{target}/"):
+                            self._on_change(path / name.removeprefix(prefix))
                 # A folder that was removed is deaf, even if a new one has its name and its inode.
-                if names & real.keys() or self._folders() != folders or time.monotonic() > until:
+                if not names.isdisjoint(map(str, real)):
                     return

@@ -122,15 +122,17 @@ def rank(
     """Seqs, best first. A message is known by its place among the `count`; `look_up` gives the turns at places."""
     rough: defaultdict[int, float] = defaultdict(float)
     for places in (*matches.values(), *dated):
+        rarity = _rarity(len(places), count)
         for place in places:
-            rough[place] += _rarity(len(places), count)
-    best = sorted(rough, key=lambda place: (-rough[place], -place))[:_CANDIDATES]
+            rough[place] += rarity
+    best = [place for _, place in sorted(zip(rough.values(), rough, strict=True))[-_CANDIDATES:]]
     turns = look_up({place + step for place in best for step in _SPREAD} | set(range(count)[-_CANDIDATES:]))
     if not turns:
         return []
 
     # A speaker's name asks for what they said, not for where it is mentioned.
-    speakers = {word for turn in turns.values() for word in turn.speaker.lower().split()}
+    spoken = {turn.speaker for turn in turns.values()}
+    speakers = {word for speaker in spoken for word in speaker.lower().split()}
     asked = speakers & {term.words[0].lower() for term in matches}
     topical = [places for term, places in matches.items() if term.words[0].lower() not in asked] or matches.values()
     sittings = max(turn.sitting for turn in turns.values()) + 1
@@ -150,8 +152,9 @@ def rank(
             for step, share in _SPREAD.items():
                 if (near := turns.get(place + step)) and near.sitting == turn.sitting:
                     nearness[place + step] = max(nearness.get(place + step, 0), share * strength)
+        rarity = _rarity(len(places), count)
         for place, share in nearness.items():
-            scores[place] += share * _rarity(len(places), count)
+            scores[place] += share * rarity
         for sitting, times in hits.items():
             of_sitting[sitting] += _rarity(len(hits), sittings) * 2 * times / (times + 1)
     for places in dated:
@@ -160,13 +163,12 @@ def rank(
 
     worth = min(_SUBSTANCE_WORTH, 0.33 * max(scores.values(), default=_SUBSTANCE_WORTH))
 
-    def score(place: int) -> tuple[float, int]:
-        turn = turns[place]
-        is_asked = not asked.isdisjoint(turn.speaker.lower().split())
+    named = {speaker for speaker in spoken if not asked.isdisjoint(speaker.lower().split())}
+    ranked: list[tuple[float, int, int]] = []
+    for place, turn in turns.items():
         matched = scores[place] + _SITTING_SHARE * of_sitting[turn.sitting]
-        if not (matched or is_asked):
-            return 0, place
+        boost = _SPEAKER_BOOST if turn.speaker in named else 1
         # Substance only orders the near misses: it is too little to put a neighbour ahead of the best match.
-        return (matched + worth * turn.substance / 100) * (_SPEAKER_BOOST if is_asked else 1), place
-
-    return [turns[place].seq for place in sorted(turns, key=score, reverse=True) if score(place)[0] > 0]
+        if (matched or boost > 1) and (score := (matched + worth * turn.substance / 100) * boost) > 0:
+            ranked.append((score, place, turn.seq))
+    return [seq for _, _, seq in sorted(ranked, reverse=True)]

@@ -138,7 +138,7 @@ def test_folders_that_appear_later_or_anew(app, home, monkeypatch, can_watch):
         raise OSError("OS file watch limit reached")
 
     if not can_watch:
-        monkeypatch.setattr(watching, "awatch", refuse)
+        monkeypatch.setattr(watching, "changes_in", refuse)
     follow(app)
     put(claude_path(home), claude_chat("One"))
     until_it_has(app, ONE, ["One"])
