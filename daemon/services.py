@@ -8,6 +8,7 @@ from ..protocol.locations import Locations
 from ..state.events import ThreadSet
 from ..storage import home, index_file, seal
 from ..storage.catalog import Catalog
+from ..storage.disk_use import DiskUse
 from ..storage.memory import LoggedMemory
 from ..storage.note_files import NoteFiles
 from ..storage.store import Backend
@@ -79,6 +80,7 @@ class Services:
         self.system_logs = (engine.log, self.threads.log, *(journal.log for journal in journals))
         found = home.sessions_elsewhere(backend)
         self.elsewhere = f"{found.problem}; {found.advice}" if found else None
+        self.disk_use = DiskUse(locations.home)
         self.attachments = Attachments(self.sessions)
         self.subscriptions = Subscriptions()
         self.sessions.listeners.append(self.subscriptions.publish)

@@ -4,64 +4,36 @@ import asyncio
 import logging
 import secrets
 from bisect import bisect_right
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-import zstandard
-
-from ..protocol import jsontext, times
+from ..protocol import times
 from ..protocol.errors import NotFound, Unavailable
 from ..protocol.jsontext import Object
 from ..protocol.settings import Settings
 from ..state import events, lifecycle, remembering
 from ..state.change import Change
-from ..state.lookups import names_of
 from ..state.session import ANY_ID, OUR_ID, Session
-from ..storage import ledger
 from ..storage.cache import CacheLost
 from ..storage.catalog import Catalog, Known, Selection
 from ..storage.history import StoredHistory
 from ..storage.store import Backend, Damaged
 from .committer import Committer
+from .noting import Noted
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 # Told of each change once it is on disk. The lines are left out where there could be any number of them.
 Listener = Callable[[Session, list[Object]], None]
-_IDS_AT_ONCE = 2000
 _READERS = 4
 _PAGE = 2000
 
 
 def new_id() -> str:
     return f"session-{secrets.token_hex(12)}"
-
-
-class _Noted:
-    """What the catalog needs of lines that go by. Of a long log, it waits compressed."""
-
-    def __init__(self) -> None:
-        self._packed: list[bytes] = []
-        self._names: list[tuple[str, int]] = []
-        self._ledger: list[Object] = []
-
-    def among(self, lines: Iterable[Object]) -> Iterator[Object]:
-        for line in lines:
-            self._names += [(name, line["seq"]) for name in names_of(line)]
-            if ledger.belongs(line):
-                self._ledger.append(line)
-            if len(self._names) + len(self._ledger) >= _IDS_AT_ONCE:
-                self._packed.append(zstandard.compress(jsontext.dumps([self._names, self._ledger])))
-                self._names, self._ledger = [], []
-            yield line
-
-    def parts(self) -> Iterator[tuple[list[tuple[str, int]], list[Object]]]:
-        yield from (jsontext.loads(zstandard.decompress(part)) for part in self._packed)
-        if self._names or self._ledger:
-            yield self._names, self._ledger
 
 
 class Sessions:
@@ -232,7 +204,7 @@ class Sessions:
 
     async def create(self, change: Change, lines: Iterable[Object]) -> None:
         """Store a new log. `lines` is gone through off the event loop, and may build `change` as it goes."""
-        noted = _Noted()
+        noted = Noted()
         async with self._lock(change.session.id):
             await asyncio.to_thread(self.store.create, change.session.id, noted.among(lines))
             await self._stored(change.session, change.lines, noted, self.catalog.cache.generation)
@@ -272,8 +244,8 @@ class Sessions:
         return change.session
 
     async def _replay(self, session_id: str, known: Known | None) -> Session:
-        def fold() -> tuple[Session, _Noted]:
-            session, noted = Session(session_id), _Noted()
+        def fold() -> tuple[Session, Noted]:
+            session, noted = Session(session_id), Noted()
             for line in noted.among(self.store.replay(session_id)):
                 session.apply(line)
             return session, noted
@@ -327,7 +299,7 @@ class Sessions:
                 self.store.restore(session.id)
             self.store.append(session.id, lines)
 
-        generation, noted = self.catalog.cache.generation, _Noted()
+        generation, noted = self.catalog.cache.generation, Noted()
         if is_small and not (change.before.is_shelved or session.is_shelved):
             stamp = await self._committer.append(session.id, lines)
         else:
@@ -335,7 +307,7 @@ class Sessions:
         await self._stored(session, list(noted.among(lines)), noted, generation, stamp)
 
     async def _stored(
-        self, session: Session, lines: list[Object], noted: _Noted, generation: int, stamp: str | None = None
+        self, session: Session, lines: list[Object], noted: Noted, generation: int, stamp: str | None = None
     ) -> None:
         """The lines are on disk, so nothing that fails here may fail the request."""
         if session.is_shelved or not lines:
@@ -348,7 +320,7 @@ class Sessions:
                 if n:
                     await asyncio.sleep(0)
                 self.catalog.add_message_ids(session.id, names)
-                self.catalog.ledger.add(session.id, entries)
+                self.catalog.add_events(session.id, entries)
             # If the catalog was lost meanwhile, the earlier ids went with it. No stamp has the log replayed.
             intact = generation == self.catalog.cache.generation
             self.catalog.put(session, (stamp or self.store.stamp(session.id) or "") if intact else "")

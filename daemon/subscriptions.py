@@ -7,11 +7,11 @@ from .connection import Connection
 
 class Subscriptions:
     def __init__(self) -> None:
-        # The sessions that each connection follows. None stands for all.
-        self._followed: dict[Connection, set[str | None]] = {}
+        # The sessions that each connection follows, and whether it wants their lines. None stands for all.
+        self._followed: dict[Connection, dict[str | None, bool]] = {}
 
-    def add(self, connection: Connection, session_id: str | None) -> None:
-        self._followed.setdefault(connection, set()).add(session_id)
+    def add(self, connection: Connection, session_id: str | None, lines: bool) -> None:
+        self._followed.setdefault(connection, {})[session_id] = lines
         connection.listening = True
 
     def drop(self, connection: Connection) -> None:
@@ -20,5 +20,8 @@ class Subscriptions:
 
     def publish(self, session: Session, lines: list[Object]) -> None:
         for connection, followed in self._followed.items():
-            if None in followed or session.id in followed:
+            wanted = followed.get(None), followed.get(session.id)
+            if True in wanted:
                 connection.notify("event", ({"session": session.id, "line": line} for line in lines))
+            if False in wanted:
+                connection.notify("change", [{"session": session.id}])

@@ -73,6 +73,17 @@ class Describe(Params[results.Description], frozen=True):
     session: Name
 
 
+@declared(
+    "session.timeline",
+    "`{transitions, compactions, agent_compactions, sizes}`, each oldest first; `sizes` are some `[seq, tokens]`",
+)
+class Timeline(Params[results.Timeline], frozen=True):
+    """A session's changes of state, its compactions and how its context grew, without reading its log."""
+
+    session: Name
+    limit: Annotated[Limit, doc("Only the latest so many of each.")] = 100
+
+
 @declared("session.resolve", _ENTRY)
 class Resolve(Params[results.Entry], frozen=True):
     """Find the session that a person means."""
@@ -96,6 +107,7 @@ class List(Params[results.Entries], frozen=True):
     parent: Annotated[Name | None, doc("Only this session's forks, moves and sub-agents.")] = None
     top_level: Annotated[bool, doc("Leave out sub-agents whose parents are in the store.")] = False
     detail: Annotated[bool, doc("Add `cwd`, `relation` and `subagents`, their number, to each entry.")] = False
+    agent: Annotated[str | None, doc("Only this agent's.")] = None
 
 
 @declared("session.read", "`{messages, more}`; `more` says that the limit or the page size cut it short")
@@ -107,6 +119,7 @@ class Read(Params[results.Messages], frozen=True):
     after: Annotated[Count | None, doc("Only those after this `seq`.")] = None
     limit: Annotated[Count | None, doc("At most this many.")] = None
     around: Annotated[Count | None, doc("The message with this `seq`, and `limit` (3) on each side.")] = None
+    before: Annotated[Count | None, doc("With `last`: count back from just before this `seq`.")] = None
 
 
 @declared("session.log", "`{lines, after, more}`; pass `after` back for the next page")
@@ -359,6 +372,9 @@ class Subscribe(Params[results.Subscribed], frozen=True):
     """From now on, send each new log line as an `event` notification, `{session, line}`."""
 
     session: Annotated[Name | None, doc("One session's id or key. The default is all sessions.")] = None
+    lines: Annotated[
+        bool, doc("If false, send only `change`, `{session}`, and also when one is imported or deleted.")
+    ] = True
 
 
 @declared("events.unsubscribe", "`{}`", own_connection=True)

@@ -68,6 +68,31 @@ class Description(TypedDict):
     followed: bool
 
 
+StateChange = TypedDict("StateChange", {"seq": int, "at": str, "from": str, "to": Status, "reason": str})
+
+
+class Compaction(TypedDict):
+    seq: int
+    at: str
+    tokens_before: int
+    tokens_after: int
+    kept_from: int
+    summarizer: str
+
+
+class Moment(TypedDict):
+    seq: int
+    at: str
+
+
+class Timeline(TypedDict):
+    transitions: list[StateChange]
+    compactions: list[Compaction]
+    agent_compactions: list[Moment]
+    # Each is `[seq, tokens]`.
+    sizes: list[list[int]]
+
+
 class ListedEntry(Entry):
     cwd: NotRequired[str | None]
     relation: NotRequired[str | None]
@@ -508,3 +533,24 @@ class BackedUp(TypedDict):
     sessions: int
     bytes: int
     problems: list[str]
+
+
+class Day(TypedDict):
+    start: str
+    sessions: int
+
+
+class Disk(TypedDict):
+    logs: int
+    archive: int
+    trash: int
+    cache: int
+    other: int
+    free: int
+
+
+class Statistics(TypedDict):
+    sessions: dict[Status, int]
+    agents: dict[str, int]
+    days: list[Day]
+    disk: Disk

@@ -1,4 +1,4 @@
-"""The methods that delete sessions, bring them back and copy the store."""
+"""The methods that delete sessions, bring them back, and copy and measure the store."""
 
 from typing import Annotated
 
@@ -58,3 +58,11 @@ class Backup(Params[results.BackedUp], frozen=True):
 
     path: Annotated[str, Meta(min_length=1, description="Absolute: a new folder, or one to make it in.")]
     progress: Annotated[bool, doc("Send `progress` notifications, `{done, total}` in logs.")] = False
+
+
+@declared("store.stats", "`{sessions, agents, days, disk}`. A day is `{start, sessions}`, and `disk` is in bytes")
+class Stats(Params[results.Statistics], frozen=True):
+    """Sessions by state, by agent and by the day of their last message, and what the store takes on disk."""
+
+    days: Annotated[int, Meta(ge=1, le=366), doc("So many, the last of them today.")] = 30
+    utc_offset: Annotated[int, Meta(ge=-1440, le=1440), doc("In minutes, for when a day begins.")] = 0

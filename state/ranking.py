@@ -19,7 +19,8 @@ from .words import STOP_WORDS, content_words, spaced_ascii
 # A longer pause begins a new sitting, as does this many messages.
 SITTING_PAUSE, SITTING_MESSAGES = 1800 * SECOND, 60
 
-_CANDIDATES = 1500
+# Ranked are the best matches with their neighbours, and the latest turns.
+_CANDIDATES, _LATEST = 500, 1500
 # The share of a match that goes to the turns so many after it, or before it.
 _SPREAD = {0: 1.0, 1: 0.65, -1: 0.5, 2: 0.5, -2: 0.4, 3: 0.25, -3: 0.2, 4: 0.2, -4: 0.15}
 # Matches count for less in messages longer than this many times the usual.
@@ -126,7 +127,7 @@ def rank(
         for place in places:
             rough[place] += rarity
     best = [place for _, place in sorted(zip(rough.values(), rough, strict=True))[-_CANDIDATES:]]
-    turns = look_up({place + step for place in best for step in _SPREAD} | set(range(count)[-_CANDIDATES:]))
+    turns = look_up({place + step for place in best for step in _SPREAD} | set(range(count)[-_LATEST:]))
     if not turns:
         return []
 

@@ -11,6 +11,7 @@ from ..protocol.jsontext import Object, dumps
 from ..protocol.times import format_time, parse_time
 from . import events, standing
 from .calibration import Calibration
+from .growth import Growth, sampled
 from .headlines import SUMMARY_WIDTH, TITLE_WIDTH, headline
 from .messages import Message, is_heartbeat, is_prompt, seq_of, text_of
 from .standing import Item as StandingItem
@@ -123,6 +124,7 @@ class Session(Struct, omit_defaults=True):
 
     total_tokens: int = 0
     context_tokens: int = 0
+    growth: Growth = ()
     calibration: Calibration = field(default_factory=Calibration)
     anchors: tuple[Anchor, ...] = ()
     compaction: Compaction | None = None
@@ -193,6 +195,7 @@ class Session(Struct, omit_defaults=True):
         self._take_costs(message)
         self.total_tokens += tokens
         self.context_tokens += tokens
+        self.growth = sampled(self.growth, self.last_seq, self.context_tokens)
         if message.get("pinned"):
             self.anchors += (Anchor(seq_of(message), tokens),)
         elif message["role"] == "system":

@@ -9,20 +9,21 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..protocol import jsontext
+from ..protocol.jsontext import Object
 from ..protocol.settings import Settings
 from ..state import lifecycle
 from ..state.lookups import REF
 from ..state.session import Session
-from . import ledger
+from . import ledger, milestones
 from .cache import Cache, CacheLost
 
 # Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
-_VERSION = 7
+_VERSION = 8
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
     last_message_at INTEGER, timer TEXT, timer_since INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
-    entry BLOB, state BLOB
+    agent TEXT, entry BLOB, state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
 CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
@@ -32,6 +33,7 @@ CREATE INDEX by_recency ON sessions (last_message_at, id);
 CREATE INDEX by_status ON sessions (status, last_message_at, id);
 CREATE INDEX by_timer ON sessions (timer, timer_since) WHERE timer IS NOT NULL;
 CREATE INDEX by_cwd ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
+CREATE INDEX by_agent ON sessions (agent, last_message_at, id) WHERE agent IS NOT NULL;
 CREATE INDEX by_parent ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
 CREATE INDEX by_learning ON sessions (learning_for, last_message_at, id) WHERE learning_for IS NOT NULL;
 CREATE TABLE counts (status TEXT PRIMARY KEY, sessions INTEGER) WITHOUT ROWID;
@@ -92,12 +94,18 @@ class Selection(NamedTuple):
     relation: str | None = None
     # Without the sub-agents whose parents are here.
     top_level: bool = False
+    agent: str | None = None
+
+
+def is_indexed(line: Object) -> bool:
+    """Whether `Catalog.add_events` wants it."""
+    return ledger.belongs(line) or milestones.belongs(line)
 
 
 class Catalog:
     def __init__(self, path: Path) -> None:
-        self.cache = Cache(path, f"{_SCHEMA}; {ledger.SCHEMA}", _VERSION)
-        self.ledger = ledger.Ledger(self.cache)
+        self.cache = Cache(path, f"{_SCHEMA}; {ledger.SCHEMA}; {milestones.SCHEMA}", _VERSION)
+        self.ledger, self.milestones = ledger.Ledger(self.cache), milestones.Milestones(self.cache)
         # The latest that were written, the ids of those not in the tables yet, and the holders of the latest keys.
         self._recent: dict[str, Known] = {}
         self._unwritten: dict[str, None] = {}
@@ -163,10 +171,10 @@ class Catalog:
             timer = None if since is None else _FIXED
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
         self.cache.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(session.id, stamp, session.key, session.key_since, session.former_key),
             *(session.title and session.title.casefold(), session.status, session.last_message_at),
-            *(timer, since, session.cwd, session.parent_id, session.relation, session.learning_for),
+            *(timer, since, session.cwd, session.parent_id, session.relation, session.learning_for, session.agent),
             *(jsontext.dumps(session.entry()), _encode(session)),
         )
         if session.sources:
@@ -192,7 +200,7 @@ class Catalog:
 
     def scrub(self) -> None:
         """Leave no trace of the sessions that it has forgotten."""
-        for table in ("sources", "message_ids", "refs", "ledger"):
+        for table in ("sources", "message_ids", "refs", "ledger", "milestones"):
             self._run(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
         self._run("DELETE FROM unknown_totals WHERE records = 0")
         self.cache.scrub()
@@ -215,6 +223,14 @@ class Catalog:
 
     def counts(self) -> dict[str, int]:
         return dict(self._run("SELECT status, sessions FROM counts"))
+
+    def agents(self) -> dict[str, int]:
+        return dict(self._run("SELECT agent, count(*) FROM sessions WHERE agent IS NOT NULL GROUP BY agent"))
+
+    def last_active(self, since: int, before: int) -> int:
+        """How many have their last message in that time."""
+        query = "SELECT count(*) FROM sessions WHERE last_message_at >= ? AND last_message_at < ?"
+        return self._run(query, since, before)[0][0]
 
     def holders(self, key: str) -> list[str]:
         """The latest to take the key comes first. There are several only after a log was copied in."""
@@ -293,8 +309,8 @@ class Catalog:
         """Latest message first."""
         conditions = ["last_message_at >= ?", "(last_message_at, id) < (?, ?)"]
         values: list[object] = [only.since, *only.below]
-        for column, value in (("cwd", only.cwd), ("parent", only.parent), ("relation", only.relation)):
-            if value is not None:
+        for column in ("cwd", "parent", "relation", "agent"):
+            if (value := getattr(only, column)) is not None:
                 conditions.append(f"{column} = ?")
                 values.append(value)
         if only.top_level:
@@ -346,7 +362,11 @@ class Catalog:
         if refs := [(name.removeprefix(REF), session_id, seq) for name, seq in ids if name.startswith(REF)]:
             self.cache.run_many("REPLACE INTO refs VALUES (?, ?, ?)", refs)
 
+    def add_events(self, session_id: str, lines: Sequence[Object]) -> None:
+        self.ledger.add(session_id, filter(ledger.belongs, lines))
+        self.milestones.add(session_id, filter(milestones.belongs, lines))
+
     def forget_lines(self, session_id: str) -> None:
         self.ledger.forget(session_id)
-        for table in ("message_ids", "refs"):
+        for table in ("message_ids", "refs", "milestones"):
             self.cache.run(f"DELETE FROM {table} WHERE session = ?", session_id)

@@ -19,6 +19,7 @@ def list_parser(parser: Parser) -> None:
     parser.add_argument(
         "--status", action="append", choices=list(STATUS_STYLES), help="only this state; can be repeated"
     )
+    parser.add_argument("--agent", metavar="NAME", help="only this agent's, such as claude")
     when = "an age such as 2h or 7d, or a date"
     parser.add_argument("--since", "--newer-than", type=moment, metavar="WHEN", help=f"last message since {when}")
     parser.add_argument("--before", "--older-than", type=moment, metavar="WHEN", help=f"last message before {when}")
@@ -48,7 +49,7 @@ def nearest_first(daemon: Connection, limit: int, **filters: Any) -> list[Any]:
 
 
 def _list(options: Options) -> None:
-    filters = {"status": options.status, "since": options.since, "before": options.before}
+    filters = {"status": options.status, "since": options.since, "before": options.before, "agent": options.agent}
     daemon = connect()
     if options.is_bare:
         options.limit = _ONE_SCREEN

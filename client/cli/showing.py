@@ -14,7 +14,7 @@ from .output import STATUS_STYLES, print_facts, print_json, remark, say
 from .phrases import ago, counted, local, until
 from .transcript import print_message, print_transition
 
-_TRANSITIONS_SHOWN = 20
+_TRANSITIONS_SHOWN, _TRANSITIONS_READ = 20, 10_000
 _RELATIONS = {
     "fork": ", of which this is a fork",
     "subagent": ", whose sub-agent this is",
@@ -40,8 +40,8 @@ def _show(options: Options) -> None:
         _show_around(daemon, session_id, options)
         return
     described = daemon.call("session.describe", session=session_id)
-    events = pages.log_lines(daemon, session_id, only="events", through=described["seq"])
-    history = [event for event in events if event["type"] == "state"]
+    history = daemon.call("session.timeline", session=session_id, limit=_TRANSITIONS_READ)["transitions"]
+    history = [{"type": "state", "timestamp": one.pop("at")} | one for one in history]
     messages = pages.messages(daemon, session_id, options.last)
     if options.json:
         print_json(described | {"history": history, "messages": list(messages)})

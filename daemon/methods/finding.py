@@ -5,7 +5,7 @@ import re
 from ...protocol import methods, times
 from ...protocol.errors import Conflict, Invalid, NotFound, suggestion
 from ...protocol.jsontext import Object
-from ...state import compaction, lifecycle
+from ...state import compaction, growth, lifecycle
 from ...state.session import OUR_ID, Session
 from ...state.validation import parse_instant
 from ...storage.catalog import Catalog, Selection
@@ -50,6 +50,26 @@ async def describe(call: Call, params: methods.Describe) -> Object:
         "usage": {"input_tokens": session.usage.input, "output_tokens": session.usage.output},
         "source": next((one.place for one in reversed(session.cursors) if one.place.startswith("/")), None),
         "followed": call.services.follower.followed.follows(session),
+    }
+
+
+@handles(methods.Timeline)
+async def timeline(call: Call, params: methods.Timeline) -> Object:
+    session = await call.sessions.get(params.session)
+    milestones = (await call.sessions.ready()).milestones
+    transitions, compactions, agents_own = (
+        milestones.latest(session.id, kind, session.last_seq, params.limit)
+        for kind in ("state", "compaction", "agent_compaction")
+    )
+    sizes = dict(growth.points(session.growth)) | {session.last_seq: session.context_tokens}
+    return {
+        "transitions": transitions,
+        "compactions": [
+            one | {name: session.calibrated(one[name]) for name in ("tokens_before", "tokens_after")}
+            for one in compactions
+        ],
+        "agent_compactions": agents_own,
+        "sizes": [[seq, session.calibrated(tokens)] for seq, tokens in sizes.items()],
     }
 
 
@@ -106,7 +126,8 @@ async def list_sessions(call: Call, params: methods.List) -> Object:
     statuses = [params.status] if isinstance(params.status, str) else params.status or []
     parent = params.parent and await call.sessions.id_of(params.parent)
     catalog = await call.sessions.ready()
-    found = catalog.latest(limit + 1, Selection(statuses, since, below, params.cwd, parent, top_level=params.top_level))
+    selection = Selection(statuses, since, below, params.cwd, parent, top_level=params.top_level, agent=params.agent)
+    found = catalog.latest(limit + 1, selection)
     cursor = page_cursor(found[limit - 1].last_message_at, found[limit - 1].id) if len(found) > limit else None
 
     def listed(session: Session) -> Object:

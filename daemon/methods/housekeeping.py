@@ -1,12 +1,15 @@
 """Methods about the daemon and the store as a whole."""
 
+import asyncio
 import os
 from typing import get_args
 
-from ...protocol import VERSION, methods, times
+from ...protocol import VERSION, methods, times, upkeep
 from ...protocol.jsontext import Object
 from ...protocol.results import Status
 from .calls import Call, absolute, handles
+
+_DAY = 86_400 * times.SECOND
 
 
 @handles(methods.Import)
@@ -52,6 +55,23 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
             {"agent": agent, "type": kind, "count": count} for agent, kind, count in catalog.unknown_records()
         ],
         "problems": [problem for problem in problems if problem],
+    }
+
+
+@handles(upkeep.Stats)
+async def stats(call: Call, params: upkeep.Stats) -> Object:
+    disk = await asyncio.to_thread(call.services.disk_use.measure)
+    await call.services.timers.settle(1)
+    catalog, now = await call.sessions.ready(), times.now()
+    today, counts = now - (now + params.utc_offset * 60 * times.SECOND) % _DAY, catalog.counts()
+    return {
+        "sessions": {state: counts.get(state, 0) for state in get_args(Status)},
+        "agents": catalog.agents(),
+        "days": [
+            {"start": times.format_time(start), "sessions": catalog.last_active(start, start + _DAY)}
+            for start in range(today - (params.days - 1) * _DAY, today + 1, _DAY)
+        ],
+        "disk": disk,
     }
 
 

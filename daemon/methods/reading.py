@@ -32,6 +32,10 @@ async def read(call: Call, params: methods.Read) -> Object:
         raise Invalid("last: give either this, or after and limit")
     if params.around is not None and (params.after is not None or params.last is not None):
         raise Invalid("around: give it with limit only")
+    if params.before is not None and params.last is None:
+        raise Invalid("before: give it with last")
+
+    through = None if params.before is None else max(0, params.before - 1)
 
     def page(history: StoredHistory) -> Object:
         if params.around is not None:
@@ -39,11 +43,11 @@ async def read(call: Call, params: methods.Read) -> Object:
         elif params.last is None:
             messages, more = bounded(history.forward(params.after or 0), PAGE_BYTES, params.limit)
         else:
-            messages, more = bounded(history.backward(), PAGE_BYTES, params.last)
+            messages, more = bounded(history.backward(through), PAGE_BYTES, params.last)
             messages, more = messages[::-1], more and len(messages) < params.last
         return {"messages": [for_readers(message) for message in messages], "more": more}
 
-    if params.last is not None and params.last <= _FEW:
+    if params.last is not None and params.last <= _FEW and through is None:
         session = await call.sessions.get(params.session)
         if (latest := _if_quick(call.sessions.store, session, params.last)) is not None:
             return {"messages": latest, "more": False}
@@ -89,7 +93,7 @@ async def read_log(call: Call, params: methods.Log) -> Object:
 @handles(methods.Subscribe)
 async def subscribe(call: Call, params: methods.Subscribe) -> Object:
     session_id = None if params.session is None else await call.sessions.id_of(params.session)
-    call.services.subscriptions.add(call.connection, session_id)
+    call.services.subscriptions.add(call.connection, session_id, params.lines)
     return {"session": session_id}
 
 

@@ -128,12 +128,22 @@ class Churn:
                 assert [message["content"] for message in self.machine.messages(ONE)] == self.followed
 
 
+def _is_journal_in_use(machine):
+    with suppress(FileNotFoundError), (machine.home / "sessions.journal").open("rb") as file:
+        return any(file.read(4))
+    return False
+
+
 def kill(churn):
     with churn.going_on():
+        # Each archiving empties the journal, so by chance alone few kills would meet it in use.
+        until = time.monotonic() + (churn.machine.kind == "files" and churn.chance.random() < 0.5)
+        while time.monotonic() < until and not _is_journal_in_use(churn.machine):
+            time.sleep(0.0005)
+        time.sleep(churn.chance.uniform(0, 0.003))
         churn.machine.kill()
     churn.machine.crash()
-    with suppress(FileNotFoundError):
-        churn.tally["with appends in the journal"] += any((churn.machine.home / "sessions.journal").read_bytes())
+    churn.tally["with appends in the journal"] += _is_journal_in_use(churn.machine)
     churn.machine.start()
 
 
