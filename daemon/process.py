@@ -53,6 +53,13 @@ async def _verify_later(services: Services) -> None:
     await services.sessions.verify()
 
 
+async def _mend_system_logs(services: Services) -> None:
+    """Reading one sets aside what a crash left of a line. Until then, `doctor` would take that for damage."""
+    for journal in services.journals:
+        with suppress(SessiondError, OSError):
+            await journal.latest()
+
+
 @asynccontextmanager
 async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
     """Serves while the block runs, and stops cleanly after it."""
@@ -92,6 +99,8 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
         systemd.notify(environ, "READY=1")
         if services.is_trusting:
             writers.append(asyncio.create_task(_verify_later(services)))
+        if not services.was_stopped_cleanly:
+            writers.append(asyncio.create_task(_mend_system_logs(services)))
         try:
             yield services
         finally:

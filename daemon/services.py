@@ -50,9 +50,9 @@ class Services:
         self.stopping = asyncio.Event()
 
         cache = locations.home / "cache"
-        is_sealed = seal.take(locations.home, backend.area("sessions"))
+        self.was_stopped_cleanly = seal.take(locations.home, backend.area("sessions"))
         self.sessions = Sessions(backend, Catalog(cache / "catalog.sqlite"), lambda: config.current.settings)
-        self.is_trusting = is_sealed and self.sessions.trust_the_catalog()
+        self.is_trusting = self.was_stopped_cleanly and self.sessions.trust_the_catalog()
         self.timers = Timers(self.sessions)
         self.index = Index(self.sessions, index_file.path_in(locations.home), self.is_trusting)
         self.summaries = Summaries(self.sessions, NoteFiles(cache / "notes"), environ)
@@ -77,7 +77,8 @@ class Services:
         self.purger = Purger(self.sessions, backend, self.trash, holders)
         self.retention = Retention(self.sessions, self.trash, self.purger)
         journals = (self.generations.journal, self.trash.journal, self.trash.tombstones.journal, self.backups.journal)
-        self.system_logs = (engine.log, self.threads.log, *(journal.log for journal in journals))
+        self.journals = (self.threads, *journals)
+        self.system_logs = (engine.log, *(journal.log for journal in self.journals))
         found = home.sessions_elsewhere(backend)
         self.elsewhere = f"{found.problem}; {found.advice}" if found else None
         self.disk_use = DiskUse(locations.home)

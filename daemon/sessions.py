@@ -182,6 +182,9 @@ class Sessions:
         """What the block adds to the change is on disk when it ends. If it raises, nothing is."""
         async with self._lock(session_id):
             change = Change(await self._load(session_id), times.now())
+            if self._is_behind(change.session):
+                # The disk has just refused those transitions. The block must still see them made.
+                self._catch_up(change)
             yield change
             self._catch_up(change)
             await self._commit(change, is_small)

@@ -82,6 +82,10 @@ class Timers:
                 self._settled.set()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._due.wait(), RECHECK_SECONDS)
+            # Shutting down cancels a job that is about to run, and logs that as a fault. A job takes two turns.
+            self._scheduler.pause()  # pyright: ignore[reportUnknownMemberType]
+            for _ in range(2):
+                await asyncio.sleep(0)
         finally:
             self._scheduler.shutdown(wait=False)  # pyright: ignore[reportUnknownMemberType]
 

@@ -191,7 +191,7 @@ class Machine:
         """Stop it. Nothing is left compacting, every log is sound, and the index agrees with them."""
         self.entries()
         self.stop()
-        assert "Traceback" not in self.said(), self.said()[-3000:]
+        assert "Traceback" not in self.said(), self.said().partition("Traceback")[2][:3000]
         index = json.loads((self.home / "sessions/sessions.json").read_bytes())
         assert all(entry["status"] != "compacting" for entry in index), index
         findings = offline.doctor(locate(self.env), False, False, lambda *_: None)["findings"]

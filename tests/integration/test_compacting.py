@@ -1,3 +1,4 @@
+import errno
 import threading
 
 import pytest
@@ -172,3 +173,19 @@ def test_the_smallest_window_still_leaves_the_last_message(app):
     session = app.append("k", *chat(9), settings={"context_window": 100})["id"]
     assert compactions(app, session)
     assert app.context("k", budget=8000)[-1]["content"].startswith("Answer 8")
+
+
+def test_one_whose_end_the_disk_refused_does_not_stand_in_the_way_of_the_next(app, monkeypatch):
+    def refusing(log, batch):
+        if any(line.get("from") == "compacting" for line in batch) and batch[-1].get("to") != "compacting":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(log, batch)
+
+    session, real = app.append("k", *chat(60))["id"], app.services.sessions.store.append
+    with monkeypatch.context() as patched:
+        patched.setattr(app.services.sessions.store, "append", refusing)
+        for _ in range(2):
+            with pytest.raises(Unavailable, match="No space"):
+                app.call("session.compact", session="k", keep_messages=2)
+    assert app.call("session.compact", session="k", keep_messages=2)["compacted"]
+    assert app.states(session)[-1][:2] == ("active", "done")
