@@ -1,4 +1,4 @@
-"""A session as JSON, JSON Lines or Markdown, written a line at a time."""
+"""A session as JSON, JSON Lines, Markdown or HTML, written a line at a time."""
 
 import json
 import re
@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..protocol.limits import EXPORT_FORMAT
+from . import pages
+from .connection import Connection
+from .redacting import Redactor
 from .text import content_text, harmless, json_text
 
 # The log's lines up to one moment: all of them, or only "messages" or "events".
@@ -56,4 +59,25 @@ def _fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
-FORMATS: dict[str, Callable[[Any, Lines], Iterator[str]]] = {"json": as_json, "jsonl": as_jsonl, "md": as_markdown}
+def as_html(entry: Any, lines: Lines) -> Iterator[str]:
+    from .web import rendering
+
+    return rendering.as_html(entry, lines)
+
+
+FORMATS = {"json": as_json, "jsonl": as_jsonl, "md": as_markdown, "html": as_html}
+MEDIA_TYPES = {"json": "application/json", "jsonl": "application/jsonl", "md": "text/markdown", "html": "text/html"}
+
+
+def text_of(daemon: Connection, session_id: str, kind: str, redact: bool) -> Iterator[str]:
+    described = daemon.call("session.describe", session=session_id)
+
+    def lines(only: str | None) -> Iterator[Any]:
+        return pages.log_lines(daemon, session_id, through=described["seq"], only=only)
+
+    if not redact:
+        return FORMATS[kind](described["session"], lines)
+    redactor = Redactor()
+    for line in lines(None):
+        redactor.learn(line)
+    return FORMATS[kind](redactor.redact(described["session"]), lambda only: map(redactor.redact, lines(only)))

@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from sessiond.client.cli.main import GROUPS, actions_of, parser_for
+from sessiond.client.cli.commands import GROUPS
+from sessiond.client.cli.main import actions_of, parser_for
 from sessiond.protocol.config import Config
 from sessiond.protocol.methods import METHODS, Append
 from sessiond.protocol.settings import DECLARED, Settings

@@ -65,7 +65,8 @@ class Get(Params[results.Entry], frozen=True):
 
 @declared(
     "session.describe",
-    "`{session, seq, since, reason, pinned, next, context, settings, relation, cwd, model, usage, source, followed}`",
+    "`{session, seq, since, reason, pinned, next, context, settings, relation, cwd, model, usage, source, followed,"
+    " appendable}`",
 )
 class Describe(Params[results.Description], frozen=True):
     """A session's entry, its next timed transition, how full its context is, its own settings, and where it is from."""
@@ -294,7 +295,7 @@ class ListFollowed(Params[results.Followed], frozen=True):
     """What is followed."""
 
 
-class Record(Struct, frozen=True, forbid_unknown_fields=True):
+class TranscriptRecord(Struct, frozen=True, forbid_unknown_fields=True):
     text: str
     distinct: bool = False
 
@@ -302,7 +303,7 @@ class Record(Struct, frozen=True, forbid_unknown_fields=True):
 class Transcript(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Literal["claude"]
     id: Name
-    records: list[Record]
+    records: list[TranscriptRecord]
 
 
 @declared("binding.write", "`{session, revision}`")

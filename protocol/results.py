@@ -66,6 +66,8 @@ class Description(TypedDict):
     usage: Usage
     source: str | None
     followed: bool
+    # False if it is followed, or kept for a framework.
+    appendable: bool
 
 
 StateChange = TypedDict("StateChange", {"seq": int, "at": str, "from": str, "to": Status, "reason": str})

@@ -8,6 +8,7 @@ import pytest
 import tiktoken
 from hypothesis import HealthCheck, settings
 
+from support.dashboard import Dashboard
 from support.embedded import START, Embedded
 from support.scratch import Scratch
 from support.talk import shared
@@ -86,3 +87,10 @@ def either(request, home):
     (home / "store/config.toml").write_text(f'store = "{request.param}"\n')
     with Embedded(home / "store") as embedded:
         yield embedded
+
+
+@pytest.fixture
+def web(daemon):
+    dashboard = Dashboard(daemon, "--no-browser")
+    yield dashboard
+    assert "Traceback" not in (said := dashboard.close()), said

@@ -8,9 +8,9 @@ from typing import Any
 from ...protocol.encodings import decode
 from ...protocol.errors import Invalid, NotFound
 from ..connection import connect
+from ..phrases import counted
 from .arguments import Options, Parser, add_session, assignment, count, runs
 from .output import print_json, say
-from .phrases import counted
 
 
 def append_parser(parser: Parser) -> None:

@@ -3,9 +3,9 @@
 from ...protocol.agents import AGENTS
 from ...protocol.settings import DECLARED
 from ..connection import connect
+from ..phrases import counted, named
 from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
 from .output import complain, print_json, progress, remark, say
-from .phrases import counted, named
 from .transcript import print_message
 
 _SIZES = (("keep_messages", "keep_turns"), ("summary_tokens", "summary_characters"))

@@ -5,17 +5,15 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from ...protocol.errors import Invalid, SessiondError
 from ...protocol.locations import locate, make_private_folder
 from .. import pages
-from ..connection import Connection, Disconnected, connect
-from ..exports import FORMATS
-from ..redacting import Redactor
+from ..connection import Disconnected, connect
+from ..exports import FORMATS, text_of
+from ..phrases import counted
 from .arguments import Options, Parser, add_session, resolve, runs
 from .output import complain, progress, remark
-from .phrases import counted
 
 _STORED = ("sessions", "system", "trash", "store.json", "store.sqlite")
 
@@ -48,6 +46,9 @@ def _export(options: Options) -> int:
     kind = options.format or (extension if extension in FORMATS else "json")
     if output and any(output.resolve().is_relative_to((locate().home / name).resolve()) for name in _STORED):
         raise Invalid(f"{output} is inside the store, where an export could replace a log; choose another place")
+    is_folder = output and (output.is_dir() or str(options.output).endswith("/") or (options.all and not extension))
+    if options.all and kind == "html" and not is_folder:
+        options.refuse("html has one session to a file, so with --all give -o FOLDER")
     daemon = connect()
     ids = [entry["id"] for entry in pages.entries(daemon)] if options.all else [resolve(daemon, options.session)["id"]]
     failed: list[str] = []
@@ -55,7 +56,7 @@ def _export(options: Options) -> int:
     def texts(advance: Callable[[int, int], None]) -> Iterator[tuple[str, Iterator[str]]]:
         for n, session_id in enumerate(ids):
             try:
-                text = _text(daemon, session_id, kind, options.redact)
+                text = text_of(daemon, session_id, kind, options.redact)
             except SessiondError as error:
                 if not options.all or isinstance(error, Disconnected):
                     raise
@@ -69,7 +70,7 @@ def _export(options: Options) -> int:
         sys.stdout.writelines(_joined(texts(lambda _done, _total: None), kind, options.all))
         return 1 if failed else 0
     with progress("Exporting") as advance:
-        if output.is_dir() or str(options.output).endswith("/") or (options.all and not extension):
+        if is_folder:
             make_private_folder(output.absolute())
             for session_id, text in texts(advance):
                 _write(output / f"{session_id}.{kind}", text)
@@ -77,20 +78,6 @@ def _export(options: Options) -> int:
             _write(output, _joined(texts(advance), kind, options.all))
     remark(f"Exported {counted(len(ids) - len(failed), 'session')} to {output}")
     return 1 if failed else 0
-
-
-def _text(daemon: Connection, session_id: str, kind: str, redact: bool) -> Iterator[str]:
-    described = daemon.call("session.describe", session=session_id)
-
-    def lines(only: str | None) -> Iterator[Any]:
-        return pages.log_lines(daemon, session_id, through=described["seq"], only=only)
-
-    if not redact:
-        return FORMATS[kind](described["session"], lines)
-    redactor = Redactor()
-    for line in lines(None):
-        redactor.learn(line)
-    return FORMATS[kind](redactor.redact(described["session"]), lambda only: map(redactor.redact, lines(only)))
 
 
 def _joined(texts: Iterable[tuple[str, Iterator[str]]], kind: str, several: bool) -> Iterator[str]:

@@ -11,9 +11,9 @@ from typing import Any
 
 from ...protocol.errors import NotFound
 from ..connection import connect
+from ..phrases import counted, named
 from .arguments import Options, Parser, runs
 from .output import complain, print_json, progress, remark, say
-from .phrases import counted, named
 
 
 def import_parser(parser: Parser) -> None:

@@ -66,8 +66,8 @@ def _list(options: Options) -> None:
 
 
 def _welcome(daemon: Connection, tell: Callable[[str], None]) -> None:
+    from ..phrases import listed
     from .following import installed
-    from .phrases import listed
 
     tell("No sessions yet.")
     for problem in daemon.call("daemon.status")["problems"]:
@@ -91,7 +91,7 @@ def _with_subagents(daemon: Connection, entries: Iterable[Any], depth: int = 0) 
 
 
 def _print_rows(daemon: Connection, entries: list[Any], unfolded: bool) -> None:
-    from .phrases import ago, short_ids, shown_path, titled
+    from ..phrases import ago, short_ids, shown_path, titled
 
     nested = list(_with_subagents(daemon, entries)) if unfolded else [(entry, 0) for entry in entries]
     on_terminal, short = sys.stdout.isatty(), short_ids([entry["id"] for entry, _ in nested])

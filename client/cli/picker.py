@@ -8,9 +8,9 @@ from typing import Any
 from ...protocol.errors import Conflict, NotFound
 from .. import pages
 from ..connection import Connection
+from ..phrases import ago, clipped, shown_path, titled
 from .listing import nearest_first
 from .output import remark, say
-from .phrases import ago, clipped, shown_path, titled
 
 _SHOWN = 15
 _HITS = 200

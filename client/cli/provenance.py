@@ -3,9 +3,9 @@
 from typing import Any
 
 from ..connection import connect
+from ..phrases import local
 from .arguments import Options, Parser, add_session_or_latest, resolve, runs
 from .output import print_json, print_list, remark
-from .phrases import local
 
 
 def provenance_parser(parser: Parser) -> None:

@@ -4,9 +4,9 @@ from typing import Any
 
 from .. import pages
 from ..connection import connect
+from ..phrases import local, short_id
 from .arguments import Action, Options, Parser, add_limit, add_session, add_text, count, id_or_none, runs, text_in
 from .output import print_list, remark, report
-from .phrases import local, short_id
 
 _SCOPE = "whose memory, such as a project's name"
 

@@ -12,9 +12,9 @@ from ...protocol.agents import AGENTS, Target, agent_named, folder_variables
 from ...protocol.errors import NotFound, Unavailable
 from .. import pages
 from ..connection import Connection, connect
+from ..phrases import ago, counted, named, shown_path
 from .arguments import Options, Parser, add_session, count, resolve, runs
 from .output import print_json, progress, remark, say
-from .phrases import ago, counted, named, shown_path
 from .picker import pick
 from .transcript import print_message
 

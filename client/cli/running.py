@@ -6,11 +6,11 @@ from typing import Any
 from ...protocol import config
 from ...protocol.locations import locate
 from ..connection import NoDaemon, connect, reach
+from ..phrases import ago, counted, until
 from ..stopping import stop_daemon
 from ..units import names
 from .arguments import Options, Parser, add_session, assignment, resolve, runs
 from .output import complain, print_facts, print_json, print_table, progress, remark, say
-from .phrases import ago, counted, until
 
 
 def status_parser(parser: Parser) -> None:

@@ -4,9 +4,9 @@ import sys
 from typing import Any
 
 from ..connection import connect
+from ..phrases import local, short_id
 from .arguments import Options, Parser, add_session, count, moment, resolve, runs
 from .output import Span, print_json, print_table, remark, say
-from .phrases import local, short_id
 
 
 def search_parser(parser: Parser) -> None:

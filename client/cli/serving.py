@@ -1,7 +1,21 @@
-"""`sessions mcp`."""
+"""`sessions mcp` and `sessions web`."""
+
+import argparse
+import os
+import signal
+import sys
 
 from ...protocol.errors import Unavailable
-from .arguments import Options, Parser, runs
+from ..connection import connect
+from .arguments import Options, Parser, count, runs
+from .output import remark
+
+_PORT = 8377
+
+
+def _missing(extra: str, error: ImportError) -> Unavailable:
+    how = f"in a clone, `pipx install --force '.[{extra}]'`"
+    return Unavailable(f"`sessions {extra}` needs the extra `{extra}` ({error}); {how}")
 
 
 def mcp_parser(parser: Parser) -> None:
@@ -14,7 +28,45 @@ def _mcp(options: Options) -> None:
     try:
         from ..mcp.server import build
     except ImportError as error:
-        raise Unavailable(
-            f"`sessions mcp` needs the extra `mcp` ({error}); in a clone, `pipx install --force '.[mcp]'`"
-        ) from None
+        raise _missing("mcp", error) from None
     build(options.read_only).run("stdio")
+
+
+def _port(text: str) -> int:
+    if count(text) > 65_535:
+        raise argparse.ArgumentTypeError(f"expected at most 65535, not {text}")
+    return int(text)
+
+
+def web_parser(parser: Parser) -> None:
+    parser.epilog = "It needs the extra `web`. The token is SESSIOND_WEB_TOKEN, or else a fresh one."
+    parser.add_argument("--port", type=_port, metavar="N", help=f"the default is {_PORT}, or the next free; 0 is any")
+    parser.add_argument("--no-browser", action="store_true", help="only print the link")
+    parser.add_argument(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="listen there; beyond loopback, the token must be set"
+    )
+    parser.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this name, such as a proxy's"
+    )
+    runs(parser, _web, json=False)
+
+
+def _announce(link: str, is_private: bool) -> None:
+    print(link, flush=True)
+    remark("Open that link for the dashboard; the API is under /api. Ctrl-C stops serving, and leaves the daemon.")
+    if not is_private:
+        remark("Other machines can reach it, and nothing is encrypted. Put it behind TLS or a tunnel.")
+
+
+def _web(options: Options) -> None:
+    try:
+        from ..web.server import serve
+    except ImportError as error:
+        raise _missing("web", error) from None
+    connect().close()
+    # The server stops in good order and then raises the signal again, which must not skip the tidying up.
+    signal.signal(signal.SIGTERM, lambda _signal, _frame: sys.exit(0))
+    # With no display, the browser would be one that takes over this terminal.
+    has_browser = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    port, opens = _PORT if options.port is None else options.port, has_browser and not options.no_browser
+    serve(options.host, port, options.port is None, options.allow_host, opens, _announce)

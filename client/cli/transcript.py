@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..phrases import counted, local
 from ..text import content_text, json_text
 from .output import STATUS_STYLES, Span, say
-from .phrases import counted, local
 
 _ROLE_STYLES = {"system": "magenta", "user": "green", "assistant": "blue", "tool": "yellow", "record": "cyan"}
 _FOLDED_LINES, _FOLDED_CHARACTERS = 8, 800

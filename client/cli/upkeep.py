@@ -10,9 +10,9 @@ from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations, locate
 from .. import offline, units
 from ..connection import connect, reach
+from ..phrases import counted, size
 from .arguments import Options, Parser, runs
 from .output import complain, print_json, progress, remark, report, say
-from .phrases import counted, size
 
 
 def doctor_parser(parser: Parser) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import pages
 from ..connection import connect
+from ..phrases import local, named, short_id
 from ..text import json_text
 from .arguments import (
     Action,
@@ -23,7 +24,6 @@ from .arguments import (
     text_in,
 )
 from .output import print_list, remark, report
-from .phrases import local, named, short_id
 
 _VERDICTS = ["good", "stale_included", "missing_memory", "too_large", "irrelevant", "other"]
 

@@ -96,7 +96,7 @@ async def remove(call: Call, params: methods.RemoveBinding) -> Object:
     return {}
 
 
-def _new_records(call: Call, session: Session, records: list[methods.Record]) -> Iterator[events.AgentRecord]:
+def _new_records(call: Call, session: Session, records: list[methods.TranscriptRecord]) -> Iterator[events.AgentRecord]:
     names = [record_name(record.text) for record in records if record.distinct]
     since = session.binding.since if session.binding else session.last_seq
     stored = {name for name, seq in call.sessions.catalog.message_seqs(session.id, names).items() if seq > since}

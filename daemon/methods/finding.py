@@ -9,6 +9,7 @@ from ...state import compaction, growth, lifecycle
 from ...state.session import OUR_ID, Session
 from ...state.validation import parse_instant
 from ...storage.catalog import Catalog, Selection
+from ..writing import keeper_of
 from .calls import Call, handles
 
 _LARGEST_PAGE = 10_000
@@ -50,6 +51,7 @@ async def describe(call: Call, params: methods.Describe) -> Object:
         "usage": {"input_tokens": session.usage.input, "output_tokens": session.usage.output},
         "source": next((one.place for one in reversed(session.cursors) if one.place.startswith("/")), None),
         "followed": call.services.follower.followed.follows(session),
+        "appendable": not keeper_of(call.services, session),
     }
 
 

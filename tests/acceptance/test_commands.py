@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from sessiond.client.cli.main import COMMANDS
+from sessiond.client.cli.commands import COMMANDS
 from support.scratch import Scratch
 from support.talk import assistant, calling, chat, contents, result, shared, user
 
@@ -147,9 +147,9 @@ def test_tail_follows_across_a_restart(daemon):
 
 
 def test_every_command_has_help(scratch):
-    overview = scratch.out("--help")
+    short, overview = scratch.out("--help").replace(",", "").split(), scratch.out("help", "all")
     for name in COMMANDS:
-        assert f"\n  {name} " in overview
+        assert f"\n  {name} " in overview and name in short
         assert scratch.out(name, "--help").startswith(f"usage: sessions {name}")
 
 

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import get_type_hints, is_typeddict
 
 import sessiond.client
-from sessiond.client.cli.main import COMMANDS, actions_of, parser_for
+from sessiond.client.cli.commands import COMMANDS
+from sessiond.client.cli.main import actions_of, parser_for
 from sessiond.client.mcp.server import build
+from sessiond.client.web import openapi
 from sessiond.protocol import results
 from sessiond.protocol.methods import METHODS
 from sessiond.protocol.settings import DECLARED
@@ -55,6 +57,7 @@ def facts():
     found = {*_python(), *_commands(), *(f"setting {name}" for name in DECLARED)}
     for name, method in METHODS.items():
         found |= {*_parameters(f"method {name}", method.params), f"method {name} returns {method.returns.__name__}"}
+    found |= {f"route {verb.upper()} {path}" for path, verbs in openapi.document()["paths"].items() for verb in verbs}
     for name, kind in inspect.getmembers(results, is_typeddict):
         found |= {f"result {name} {field}" for field in get_type_hints(kind)}
     for tool in asyncio.run(build(read_only=False).list_tools()):

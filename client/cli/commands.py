@@ -1,0 +1,92 @@
+"""The table of commands, and the help that lists them."""
+
+from collections.abc import Iterable
+
+# By task: each command's module and its line of help. The module has a function `<command>_parser`, or a dictionary
+# `<COMMAND>` of actions, whose first is the default.
+GROUPS = {
+    "Look": {
+        "list": ("listing", "List recent sessions, this folder's first"),
+        "show": ("showing", "Show a session's state, history and conversation"),
+        "search": ("searching", "Find messages in all sessions, archived too"),
+        "web": ("serving", "Open the dashboard in a browser, and serve the HTTP API"),
+        "tail": ("showing", "Print a session's last messages, and with -f follow it"),
+        "provenance": ("provenance", "Show each turn's client, model and settings, and who wrote each summary"),
+    },
+    "Work with coding agents": {
+        "follow": ("following", "Keep the conversations of Claude Code, Codex, Gemini CLI, pi and OpenClaw"),
+        "unfollow": ("following", "Stop following; the sessions stay"),
+        "resume": ("resuming", "Reopen a conversation in its agent, or move it to another"),
+        "mcp": ("serving", "Serve past sessions to an agent, as an MCP server on standard input and output"),
+    },
+    "Write": {
+        "append": ("appending", "Add a message, or JSON lines from standard input"),
+        "fork": ("resuming", "Copy a session, whole or up to a message"),
+        "title": ("managing", "Give a session a title"),
+    },
+    "Pick up where work stopped": {
+        "brief": ("working", "Print what was decided, what is open and what was being done"),
+        "record": ("records", "Decisions, observations, flags, tasks and threads"),
+        "flag": ("records", "List and review what needs a person"),
+        "work": ("working", "Checkpoints, interruptions, delegations and recorded contexts"),
+        "memory": ("remembering", "What is kept across sessions"),
+    },
+    "Bound what a model sees": {
+        "context": ("contexts", "Print what a model would be sent now"),
+        "compact": ("contexts", "Summarize all but the recent messages; the log keeps everything"),
+    },
+    "Put away and bring back": {
+        "archive": ("managing", "Archive sessions and compress their logs"),
+        "restore": ("managing", "Make sessions active again"),
+        "clear": ("managing", "Archive a session and free its key for a new one"),
+        "pin": ("managing", "Keep a session from being archived, or a message in every context"),
+        "unpin": ("managing", "Undo pin"),
+    },
+    "Delete": {
+        "delete": ("deleting", "Move sessions to the trash, or erase them"),
+        "undelete": ("deleting", "Bring sessions back from the trash"),
+        "trash": ("deleting", "List the sessions in the trash"),
+        "cleanup": ("deleting", "Apply retention by age and by disk budget"),
+    },
+    "Move in and out": {
+        "import": ("importing", "Take in exports, chat messages and agents' transcripts"),
+        "export": ("exporting", "Write sessions as JSON, JSON Lines, Markdown or HTML"),
+        "backup": ("upkeep", "Copy the whole store, while it is in use"),
+        "migrate": ("upkeep", "Keep the logs in one SQLite file, or as files again"),
+    },
+    "Run the daemon": {
+        "status": ("running", "Show the daemon, its sessions by state, and any problems"),
+        "doctor": ("upkeep", "Check the logs, index, cache, permissions, settings and units"),
+        "config": ("running", "Show each setting and where it came from, or set one on a session"),
+        "reindex": ("running", "Take in logs that were copied into the store"),
+        "stop": ("running", "Stop the daemon"),
+        "service": ("service", "Install, remove or check the systemd user service"),
+        "completion": ("completion", "Print the script that completes commands and sessions in a shell"),
+    },
+}
+COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+# What most people need, in the order in which they first do.
+_COMMON = ("follow", "list", "show", "search", "resume", "web", "export", "status")
+
+
+def _described(names: Iterable[str]) -> list[str]:
+    return [f"  {name:<12}{COMMANDS[name][1]}" for name in names]
+
+
+def overview(in_full: bool) -> str:
+    lines = [
+        "usage: sessions [--profile NAME] COMMAND [ARGUMENTS]",
+        "",
+        "Keep, search and resume AI agents' conversations.",
+    ]
+    if in_full:
+        lines += [line for task, names in GROUPS.items() for line in ("", f"{task}:", *_described(names))]
+    else:
+        lines += ["", *_described(_COMMON), "", "Also:"]
+        lines += [
+            f"  {task:<28}{', '.join(name for name in names if name not in _COMMON)}" for task, names in GROUPS.items()
+        ]
+    more = "`sessions COMMAND --help` says more" + (
+        "." if in_full else ", and `sessions help all` describes every command."
+    )
+    return "\n".join([*lines, "", "A SESSION is an id, a key, a unique start of an id, or a unique title.", more])

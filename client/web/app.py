@@ -1,0 +1,49 @@
+"""The routes put together, and how a refusal is shown."""
+
+import asyncio
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from ...protocol.errors import SessiondError
+from ..blocking import Client
+from . import actions, api, boards, session_page, streams
+from .exchange import STATUSES
+from .frame import page
+from .rendering import STATIC
+
+# A page should say that the daemon is away, and not hang.
+_PATIENCE_SECONDS = 2
+
+
+def _refused(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, headers = error.status_code, error.headers
+        kind, message = ("not_found", "there is no such page") if status == 404 else ("invalid", error.detail)
+    else:
+        assert isinstance(error, SessiondError)
+        status, headers, kind, message = STATUSES[error.kind], None, error.kind, str(error)
+    if request.url.path.startswith("/api/") or actions.wants_json(request):
+        response = api.as_json({"error": {"kind": kind, "message": message}}, status)
+    else:
+        response = page(request, "problem.html", status, kind=kind, message=message)
+    response.headers.update(headers or {})
+    return response
+
+
+def build(stopping: asyncio.Event) -> Starlette:
+    """Unguarded. The streams end when `stopping` is set."""
+    app = Starlette(
+        routes=[
+            *(*api.ROUTES, *boards.ROUTES, *session_page.ROUTES, *actions.ROUTES),
+            Route("/changes", streams.changes),
+            Mount("/static", StaticFiles(directory=STATIC)),
+        ],
+        exception_handlers={SessiondError: _refused, HTTPException: _refused},
+    )
+    app.state.client, app.state.stopping = Client(patience=_PATIENCE_SECONDS), stopping
+    return app

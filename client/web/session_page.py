@@ -1,0 +1,112 @@
+"""A session's page."""
+
+from typing import Any, NamedTuple, get_args
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from ...protocol.errors import NotFound, TooLarge
+from ...protocol.results import Description, Line, Verdict
+from ..blocking import Session
+from ..text import content_text, harmless, record_as_message
+from . import charts
+from .exchange import client_of, given, number
+from .frame import page
+from .turns import ToolUse
+
+_PAGE = 80
+# A page that is open grows with its session, up to this many messages.
+_GROWN_PAGE = 400
+_CONTEXT_HEAD, _CONTEXT_TAIL = 20, 80
+_IN_PANEL = 20
+
+
+class _Stretch(NamedTuple):
+    messages: list[Line]
+    has_earlier: bool
+    has_later: bool
+
+
+def _stretch(request: Request, session: Session, last_seq: int) -> _Stretch:
+    """It finds its place by `seq`, so it costs the same anywhere in a log of any length."""
+
+    def read(**where: int | None) -> list[Line]:
+        return session.call("session.read", **where)["messages"]
+
+    around, after, since = (number(request, name) for name in ("around", "after", "since"))
+    if around is not None:
+        around = min(max(around, 1), last_seq)
+        messages = read(around=around, limit=_PAGE // 2)
+        lines = session.log(after=around - 1, through=around, only="events")["lines"]
+        messages += [record_as_message(line) for line in lines if line["type"] == "record"]
+        messages.sort(key=lambda message: message["seq"])
+    elif after is not None:
+        messages = read(after=after, limit=_PAGE)
+    elif since is None or len(messages := read(after=since, limit=_GROWN_PAGE)) == _GROWN_PAGE or not messages:
+        messages = read(last=_PAGE, before=number(request, "before"))
+    if not messages:
+        return _Stretch([], False, bool(read(last=1)))
+    earlier, later = read(last=1, before=messages[0]["seq"]), read(after=messages[-1]["seq"], limit=1)
+    return _Stretch(messages, bool(earlier), bool(later))
+
+
+def _context(request: Request, session: Session) -> dict[str, Any]:
+    budget, question, is_whole = number(request, "budget"), given(request, "question"), given(request, "whole")
+    asked = {"budget": budget, "question": question}
+    try:
+        built = session.context(budget=budget, query=question)
+    except TooLarge as error:
+        return asked | {"problem": str(error)}
+    messages = built["messages"]
+    left_out = 0 if is_whole else max(0, len(messages) - _CONTEXT_HEAD - _CONTEXT_TAIL)
+    cut = _CONTEXT_HEAD if left_out else len(messages)
+    parts = {"head": messages[:cut], "left_out": left_out, "tail": messages[cut + left_out :]}
+    return asked | parts | {"problem": None, "tokens": built["tokens"], "count": len(messages)}
+
+
+def _panel(session: Session, described: Description) -> dict[str, Any]:
+    client, timeline = session.client, session.timeline()
+    return {
+        "timeline": timeline,
+        "verdicts": get_args(Verdict),
+        "chart": charts.context_chart(described, timeline),
+        "children": client.session_list(parent=session.name, detail=True, limit=5 * _IN_PANEL),
+        "delegations": session.delegations(limit=_IN_PANEL),
+        "records": client.record_list(session.name, limit=_IN_PANEL),
+        "checkpoints": session.checkpoints(limit=_IN_PANEL // 2)["checkpoints"],
+        "assemblies": client.assembly_list(session.name, limit=_IN_PANEL // 2),
+    }
+
+
+def _session(request: Request) -> Response:
+    client, name = client_of(request), request.path_params["session"]
+    if (session_id := client.session_resolve(name)["id"]) != name:
+        return RedirectResponse(f"/sessions/{session_id}" + f"?{request.url.query}" * bool(request.url.query), 303)
+    session = client.session(session_id)
+    described, is_beside = session.describe(), given(request, "view") == "context"
+    return page(
+        request,
+        "session.html",
+        current=session_id,
+        described=described,
+        entry=described["session"],
+        stretch=_stretch(request, session, described["seq"]),
+        around=number(request, "around"),
+        is_latest=not any(given(request, name) for name in ("around", "after", "before")),
+        context=_context(request, session) if is_beside else None,
+        panel=None if is_beside else _panel(session, described),
+    )
+
+
+def _message(request: Request) -> Response:
+    """The whole of one that a page has cut short."""
+    name, seq = request.path_params["session"], request.path_params["seq"]
+    for message in client_of(request).session_read(name, around=seq, limit=0)["messages"]:
+        uses = map(ToolUse, message.get("tool_calls", ()))
+        calls = [f"{use.call['name']} {name}:\n{value}" for use in uses for name, value in use.arguments]
+        return PlainTextResponse(harmless("\n\n".join(filter(None, [content_text(message["content"]), *calls]))))
+    raise NotFound(f"there is no message at seq {seq}")
+
+
+ROUTES = [Route("/sessions/{session}", _session), Route("/sessions/{session}/{seq:int}", _message)]

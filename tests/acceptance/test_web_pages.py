@@ -1,0 +1,130 @@
+import base64
+import hashlib
+import re
+import shutil
+
+import pytest
+
+from support.dashboard import HOSTILE, assert_harmless, fill_with_hostile_text, tags_in
+from support.everything import fill
+from support.talk import assistant, calling, chat, result, shared, user
+
+
+def link(html, label):
+    found = re.search(rf'href="([^"]*)"[^>]*>[↑↓ ]*{label}<', html)
+    return found and found[1].replace("&amp;", "&")
+
+
+def shown(html):
+    return [int(n) for n in re.findall(r"<p>Message (\d+)</p>", html)]
+
+
+def test_an_empty_store_says_what_to_do(web):
+    for path, advice in {
+        "/": "sessions follow --all",
+        "/flags": "--kind flag",
+        "/tasks": "--kind task",
+        "/threads": "--thread",
+        "/memory": "memory_scope",
+        "/sessions": "start one",
+        "/search?q=x": "Nothing matches",
+    }.items():
+        assert advice in web.page(path)
+    for path, status in {
+        "/sessions/none": 404,
+        "/none": 404,
+        "/sessions?status=x": 400,
+        "/search?limit=x": 400,
+    }.items():
+        assert (response := web.http.get(path)).status_code == status and "Back to the overview" in response.text
+
+
+def test_hostile_text_is_text_on_every_page(web, daemon):
+    for path in fill_with_hostile_text(daemon):
+        assert_harmless(html := web.page(path))
+        assert "&lt;script&gt;window.harmed" in html
+    assert_harmless(web.http.get("/sessions", params={"since": HOSTILE}).text)
+    session = daemon.call("session.get", session=HOSTILE)["id"]
+    assert web.http.get(f"/sessions/{session}/4").headers["content-type"].startswith("text/plain")
+
+
+def test_a_sessions_page_has_its_work(web, daemon):
+    fill(daemon)
+    html = web.page("/sessions/everything")
+    for piece in ("Twelve", "Use Redis", "Writing", "Fine", "interrupted", "1 compaction", "sessions resume session-"):
+        assert piece in html
+    assert "A summary stands for what is above" in html
+    assert "&lt;session_summary&gt;" in web.page("/sessions/everything?view=context")
+    assert "raise the budget" in web.page("/sessions/everything?view=context&budget=5")
+    hit = next(one["href"] for _, one in tags_in(web.page("/search?q=redis")) if "hit" in one.get("class", ""))
+    assert re.search(r"turn record +sought", web.page(hit))
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_paging_passes_every_message_once_in_either_direction(web, daemon, archived):
+    for start in range(0, 250, 50):
+        daemon.call("session.append", session="k", messages=[user(f"Message {n}") for n in range(start, start + 50)])
+        daemon.call("record.add", session="k", kind="log", content="Between")
+    if archived:
+        daemon.call("session.archive", session="k")
+    for first, label in (("/sessions/k", "Earlier"), ("/sessions/k?after=0", "Later")):
+        pages = [web.page(first)]
+        while onward := link(pages[-1], label):
+            pages.append(web.page(onward))
+        assert [n for html in pages[:: 1 if label == "Later" else -1] for n in shown(html)] == list(range(250))
+        assert len(pages) == 4
+    assert 120 in shown(web.page("/sessions/k?around=126")) and 249 in shown(web.page("/sessions/k?around=999"))
+
+
+def test_a_long_text_is_cut_on_the_page_and_whole_behind_its_link(web, daemon):
+    daemon.call("session.append", session="k", messages=[calling("c"), result("c", "x" * 30_000 + "theend")])
+    html = web.page("/sessions/k")
+    assert "theend" not in html
+    assert web.page(link(html, "Open the whole message")).endswith("theend")
+    assert "theend" in web.page("/api/sessions/k/export?format=html")
+
+
+def test_forms_work_without_script(web, daemon):
+    def post(action, **fields):
+        return web.http.post(f"/do/{action}", data=fields, headers={"Referer": f"{web.origin}//h.invalid/flags?a=1"})
+
+    place = post("start", content="One\r\n  two", role="system").headers["location"]
+    session = place.rpartition("/")[2]
+    assert post("title", session=session, title="Ünï").headers["location"] == "/h.invalid/flags?a=1"
+    assert daemon.call("session.read", session=session)["messages"][0]["content"] == "One\n  two"
+    entry = daemon.call("session.get", session=session)
+    assert entry["title"] == "Ünï"
+    assert "already" in post("start", key=entry["key"], content="Again").text
+    assert "Title: it is blank" in post("title", session=session, title=" ").text
+    assert post("append", session="gone", content="Hi").status_code == 404
+
+
+def test_an_export_is_one_whole_harmless_file(daemon):
+    fill_with_hostile_text(daemon)
+    picture = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
+    key = "sk-ant-api03-" + "Ab1" * 20
+    daemon.call("session.append", session=HOSTILE, messages=[*chat(100), user([picture]), assistant(key)])
+    daemon.call("session.rewind", session=HOSTILE, last=1)
+    daemon.out("export", HOSTILE, "-o", "one.html")
+    assert_harmless(html := (daemon.home / "one.html").read_text())
+    assert all(f"Answer {n}:" in html for n in range(100)) and "abandoned</bdi>" in html and key in html
+    assert not {"script", "link"} & dict(tags_in(html)).keys() and 'src="data:image/png;base64,AAAA"' in html
+    style = re.search("<style>(.*?)</style>", html, re.DOTALL)[1]
+    assert base64.b64encode(hashlib.sha256(style.encode()).digest()).decode() in html
+    assert key not in daemon.out("export", HOSTILE, "--format", "html", "--redact")
+    assert daemon.run("export", "--all", "--format", "html").returncode == 2
+    daemon.out("export", "--all", "--format", "html", "-o", "all")
+    assert len(list((daemon.home / "all").glob("*.html"))) == 2
+
+
+def test_real_transcripts_show_on_every_page(web, daemon):
+    for home in shared("data/agents").glob("*/home"):
+        shutil.copytree(home, daemon.home / home.parent.name, copy_function=shutil.copyfile)
+        daemon.call("session.import", path=str(daemon.home / home.parent.name))
+    daemon.call("session.import", path=str(shared("data/pi/before-compaction.jsonl")))
+    entries = daemon.call("session.list")["sessions"]
+    assert len(entries) > 10
+    for entry in entries:
+        for path in ("/sessions/{}", "/sessions/{}?view=context&whole=1", "/api/sessions/{}/export?format=html"):
+            assert_harmless(html := web.page(path.format(entry["id"])))
+            assert 'class="turn user' in html
