@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: demo test test-faults test-agents lint format docs bench
+.PHONY: demo test test-faults test-agents lint format docs pictures bench
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -43,6 +43,10 @@ format: $(READY)
 docs: $(READY)
 	$(BIN)/python docs/reference.py
 	cd tests && $(abspath $(BIN))/python -m compatibility.surface
+
+# Needs Chromium.
+pictures: $(READY)
+	cd tests && $(abspath $(BIN))/python -m pictures
 
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check agentsview==0.46.1

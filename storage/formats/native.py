@@ -84,7 +84,7 @@ def _export(number: int, export: Object, source: Source) -> Transcript:
 
 def _log(number: int, header: Object, rest: Iterable[tuple[int, Object]], source: Source) -> Transcript:
     if header["format"] != LOG_FORMAT:
-        raise Unreadable(f"it has format {header['format']} and this sessiond reads {LOG_FORMAT}; upgrade it", number)
+        raise Unreadable(f"it has format {header['format']!r} and this sessiond reads {LOG_FORMAT}; upgrade it", number)
     about = Particulars("sessiond", id=str(header.get("id")), verbatim=True)
     return Transcript(about, _lines(chain([(number, header)], rest), source))
 

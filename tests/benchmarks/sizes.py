@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from agents import SQLiteSession
@@ -14,6 +14,7 @@ from agents import SQLiteSession
 from sessiond.client import Client
 from sessiond.protocol import times
 from sessiond.protocol.errors import Unavailable
+from support.dashboard import Dashboard
 from support.talk import assistant, user
 from support.transcripts import EVERY_TRAP, jsonl, put
 
@@ -118,6 +119,9 @@ def session_size():
         for params in ({}, {"budget": 8000}, {"budget": 8000, "query": "How are socket timeouts handled?"}):
             calls = [partial(connection.call, "context.build", session=key, **params) for key in ("short5", "long")]
             compare(f"context.build {params} at 1,000 and at 100,000 messages", *calls, rounds=20)
+        with closing(Dashboard(scratch, "--no-browser")) as web:
+            pages = [partial(web.page, f"/sessions/{key}") for key in ("short5", "long")]
+            compare("a session's page at 1,000 and at 100,000 messages", *pages, rounds=20)
 
 
 def _appends_during(scratch, name, other_work):
