@@ -19,7 +19,7 @@ from ..storage.agents.feeds import place_of
 from ..storage.file_backend import FileBackend
 from ..storage.store import Area, Backend, Damaged
 from ..storage.system_log import SystemLog
-from .journals import Journal
+from .registers import Register
 from .sessions import Sessions
 from .trash import Trash
 
@@ -31,7 +31,7 @@ class Backups:
     def __init__(self, sessions: Sessions, backend: Backend, trash: Trash) -> None:
         self._sessions, self._backend, self._trash = sessions, backend, trash
         self._home = backend.place.parent
-        self.journal = Journal(SystemLog(backend.area("system"), "backups"), BackedUp, lambda event: event.path)
+        self.register = Register(SystemLog(backend.area("system"), "backups"), BackedUp, lambda event: event.path)
 
     async def holding(self, ids: list[str]) -> list[str]:
         """One that cannot be seen may be on a disk that is not plugged in."""
@@ -44,7 +44,7 @@ class Backups:
                 )
             return True
 
-        paths = list(await self.journal.latest())
+        paths = list(await self.register.latest())
         return await asyncio.to_thread(lambda: [path for path in paths if may_hold(Path(path))])
 
     def _destination(self, path: Path) -> Path:
@@ -66,7 +66,7 @@ class Backups:
                 unfinished = Path(tempfile.mkdtemp(".unfinished", f"{path.name}.", path.parent))
                 try:
                     done = await self._fill(FileBackend(unfinished), progress)
-                    await self.journal.set(BackedUp(place_of(path)))
+                    await self.register.set(BackedUp(place_of(path)))
                     await asyncio.to_thread(unfinished.rename, path)
                 except BaseException:
                     await asyncio.to_thread(shutil.rmtree, unfinished, ignore_errors=True)

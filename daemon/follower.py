@@ -17,8 +17,8 @@ from ..storage.agents.transcripts import feeds_in, is_only_begun
 from ..storage.formats.source import Unreadable
 from .follow_list import FollowList
 from .mirrors import Mirrors
+from .off_loop import entered
 from .sessions import Sessions
-from .threads import entered
 from .watching import Watcher
 
 log = logging.getLogger(__name__)

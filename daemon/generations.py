@@ -8,7 +8,7 @@ from ..protocol.jsontext import Object, dumps
 from ..protocol.settings import DECLARED, Settings
 from ..state.events import Generation
 from ..storage.system_log import SystemLog
-from .journals import Journal
+from .registers import Register
 
 log = logging.getLogger(__name__)
 _REMEMBERED = 1000
@@ -16,7 +16,7 @@ _REMEMBERED = 1000
 
 class Generations:
     def __init__(self, system_log: SystemLog) -> None:
-        self.journal = Journal(system_log, Generation, lambda event: event.hash)
+        self.register = Register(system_log, Generation, lambda event: event.hash)
         self._hashes: dict[Settings, str] = {}
 
     async def hash_of(self, settings: Settings) -> str:
@@ -26,7 +26,7 @@ class Generations:
         spelled = {name: DECLARED[name].spell(getattr(settings, name)) for name in sorted(DECLARED)}
         name = hashlib.sha256(dumps(spelled)).hexdigest()[:16]
         try:
-            await self.journal.set(Generation(name, spelled))
+            await self.register.set(Generation(name, spelled))
         except Unavailable as error:
             # A log that cannot be repaired must not keep conversations from being stored.
             log.error("cannot keep the settings generation %s: %s", name, error)
@@ -37,5 +37,5 @@ class Generations:
 
     async def settings_of(self, name: str) -> Object | None:
         """None for one of another store's, which came with an import."""
-        found = (await self.journal.latest()).get(name)
+        found = (await self.register.latest()).get(name)
         return found[0].settings if found else None

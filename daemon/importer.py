@@ -24,8 +24,8 @@ from ..storage.formats.source import Remark, Report, Source, Unreadable
 from ..storage.formats.staging import Staged
 from ..storage.history import StoredHistory
 from .mirrors import DELETED, Mirrors, Outcome
+from .off_loop import entered
 from .sessions import Sessions
-from .threads import entered
 
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.1

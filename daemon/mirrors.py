@@ -27,8 +27,8 @@ from ..storage.formats.source import Report, Source, Unreadable
 from ..storage.history import StoredHistory
 from ..storage.store import Damaged
 from .kinship import Kinship
+from .off_loop import entered
 from .sessions import Sessions
-from .threads import entered
 from .tombstones import one_of
 from .trash import Trash
 

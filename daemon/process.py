@@ -55,9 +55,9 @@ async def _verify_later(services: Services) -> None:
 
 async def _mend_system_logs(services: Services) -> None:
     """Reading one sets aside what a crash left of a line. Until then, `doctor` would take that for damage."""
-    for journal in services.journals:
+    for register in services.registers:
         with suppress(SessiondError, OSError):
-            await journal.latest()
+            await register.latest()
 
 
 @asynccontextmanager

@@ -85,7 +85,7 @@ class Purger:
         return memories
 
     async def _leave_no_trace(self, ids: list[str]) -> int:
-        holders, described = self._holders, await self._trash.journal.latest()
+        holders, described = self._holders, await self._trash.register.latest()
         names = [*ids, *(file for one in ids if one in described for file in described[one][0].files)]
         memories = await holders.memory.erase(set(ids))
         await asyncio.to_thread(_cut_from_logs, self._home.glob("daemon.log*"), names)
@@ -113,7 +113,7 @@ class Purger:
                 self._trash.store.remove(session_id)
 
         await asyncio.to_thread(from_disk)
-        await self._trash.journal.erase(ids, _entries_of(ids))
+        await self._trash.register.erase(ids, _entries_of(ids))
 
     def _from_the_kept_copy(self, ids: set[str], thoroughly: bool) -> None:
         """That of a migration."""
@@ -150,7 +150,7 @@ class Purger:
             found |= {one: "a second log of it" for one in alike if is_spare_of(one, parent)}
             waiting += [one for one in found if one not in relatives and one not in ids]
             relatives |= found
-        described = await self._trash.journal.latest()
+        described = await self._trash.register.latest()
         files = (file for one in ids if one in described for file in described[one][0].files)
         return {
             "sessions": [{"id": one, "relation": how} for one, how in relatives.items() if one not in ids],

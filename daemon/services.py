@@ -23,11 +23,11 @@ from .follower import Follower
 from .generations import Generations
 from .importer import Importer
 from .index import Index
-from .journals import Journal
 from .live_config import LiveConfig
 from .memory import Memory
 from .mirrors import Mirrors
 from .purging import Holders, Purger
+from .registers import Register
 from .resumer import Resumer
 from .retention import Retention
 from .search import Search
@@ -65,7 +65,7 @@ class Services:
         system = backend.area("system")
         self.follower = Follower(self.sessions, mirrors, FollowList(SystemLog(system, "follow")))
         self.resumer = Resumer(self.sessions, mirrors, self.summaries)
-        self.threads = Journal(SystemLog(system, "threads"), ThreadSet, lambda event: event.name)
+        self.threads = Register(SystemLog(system, "threads"), ThreadSet, lambda event: event.name)
         self.generations = Generations(SystemLog(system, "settings"))
         engine = LoggedMemory(SystemLog(system, "memory"), cache / "memory.sqlite")
         self.memory = Memory(self.sessions, self.summaries, self.timers, engine)
@@ -76,9 +76,14 @@ class Services:
         holders = Holders(self.memory, self.search, self.summaries, self.contexts, self.index, self.backups)
         self.purger = Purger(self.sessions, backend, self.trash, holders)
         self.retention = Retention(self.sessions, self.trash, self.purger)
-        journals = (self.generations.journal, self.trash.journal, self.trash.tombstones.journal, self.backups.journal)
-        self.journals = (self.threads, *journals)
-        self.system_logs = (engine.log, *(journal.log for journal in self.journals))
+        registers = (
+            self.generations.register,
+            self.trash.register,
+            self.trash.tombstones.register,
+            self.backups.register,
+        )
+        self.registers = (self.threads, *registers)
+        self.system_logs = (engine.log, *(register.log for register in self.registers))
         found = home.sessions_elsewhere(backend)
         self.elsewhere = f"{found.problem}; {found.advice}" if found else None
         self.disk_use = DiskUse(locations.home)

@@ -8,7 +8,7 @@ from ..state.events import Tombstone
 from ..state.session import Session
 from ..storage.agents.transcripts import ROOT_MARK
 from ..storage.system_log import SystemLog
-from .journals import Journal
+from .registers import Register
 
 
 def hashed(text: str) -> str:
@@ -17,26 +17,26 @@ def hashed(text: str) -> str:
 
 class Tombstones:
     def __init__(self, system_log: SystemLog) -> None:
-        self.journal = Journal(system_log, Tombstone, lambda event: event.mark)
+        self.register = Register(system_log, Tombstone, lambda event: event.mark)
 
     async def bury(self, session: Session, by_retention: bool) -> None:
         marks = [mark for mark in session.sources if not mark.startswith(ROOT_MARK)] if session.source else []
         marks += [f"{cursor.place} {cursor.stamp}" for cursor in session.cursors]
         cause = "retention" if by_retention else "asked"
-        await self.journal.add([Tombstone(hashed(mark), cause, hashed(session.id)) for mark in (session.id, *marks)])
+        await self.register.add([Tombstone(hashed(mark), cause, hashed(session.id)) for mark in (session.id, *marks)])
 
     async def undo(self, session_id: str) -> None:
         name = hashed(session_id)
-        marks = [mark for mark, (event, _) in (await self.journal.latest()).items() if event.session == name]
-        await self.journal.add([Tombstone(mark, "undone", name) for mark in dict.fromkeys([name, *marks])])
+        marks = [mark for mark, (event, _) in (await self.register.latest()).items() if event.session == name]
+        await self.register.add([Tombstone(mark, "undone", name) for mark in dict.fromkeys([name, *marks])])
 
     async def undone_at(self, session_id: str) -> int:
-        found = (await self.journal.latest()).get(hashed(session_id))
+        found = (await self.register.latest()).get(hashed(session_id))
         return times.parse_time(found[1]) if found else 0
 
     async def find(self, mark: str) -> tuple[Tombstone, int] | None:
         """With its time."""
-        found = (await self.journal.latest()).get(hashed(mark))
+        found = (await self.register.latest()).get(hashed(mark))
         return (found[0], times.parse_time(found[1])) if found and found[0].cause != "undone" else None
 
     async def covers(self, place: str, stamp: str) -> bool:

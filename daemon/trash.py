@@ -13,7 +13,7 @@ from ..state.session import ANY_ID, Session
 from ..storage.checkup import losses
 from ..storage.store import Backend, spare_name
 from ..storage.system_log import SystemLog
-from .journals import Journal
+from .registers import Register
 from .sessions import Sessions
 from .tombstones import Tombstones
 
@@ -31,7 +31,7 @@ class Trash:
     def __init__(self, sessions: Sessions, backend: Backend) -> None:
         self._sessions, self._backend = sessions, backend
         self.store, system = backend.area("trash"), backend.area("system")
-        self.journal = Journal(SystemLog(system, "trash"), events.Trashed, lambda event: event.id)
+        self.register = Register(SystemLog(system, "trash"), events.Trashed, lambda event: event.id)
         self.tombstones = Tombstones(SystemLog(system, "tombstones"))
         # Held while logs move between the areas or leave them, and while a backup needs them to stay.
         self.stillness = asyncio.Lock()
@@ -42,17 +42,17 @@ class Trash:
         with suppress(Unavailable, OSError):
             if not await self.tombstones.find(session.id):
                 log.warning("the log of %s is gone", session.id)
-                await self.journal.add([events.Trashed(session.id, session.entry(), _files_of(session), is_lost=True)])
+                await self.register.add([events.Trashed(session.id, session.entry(), _files_of(session), is_lost=True)])
 
     async def problem(self) -> str | None:
         with suppress(Unavailable, OSError):
-            found = losses(self._backend, (event for event, _ in (await self.journal.latest()).values()))
+            found = losses(self._backend, (event for event, _ in (await self.register.latest()).values()))
             return found and f"{found.problem}; {found.advice}"
         return None
 
     async def has_known(self, session_id: str) -> bool:
         """Whether something of it may be left, though it has no log."""
-        is_noted = session_id in await self.journal.latest() or bool(await self.tombstones.find(session_id))
+        is_noted = session_id in await self.register.latest() or bool(await self.tombstones.find(session_id))
         home = self._backend.place.parent
         return bool(ANY_ID.fullmatch(session_id)) and (is_noted or any(home.glob(f"*/damaged/{session_id}.*")))
 
@@ -64,7 +64,7 @@ class Trash:
 
     async def entries(self) -> list[Object]:
         """Latest deleted first. A log that was put there by hand has only its id."""
-        stamps, described = await asyncio.to_thread(self.store.stamps), await self.journal.latest()
+        stamps, described = await asyncio.to_thread(self.store.stamps), await self.register.latest()
         blank = {"status": "archived", "deletedAt": None}
         found = [
             described[name][0].entry | {"deletedAt": described[name][1]}
@@ -90,7 +90,7 @@ class Trash:
             # Neither of these means anything until the log has moved.
             await self.tombstones.bury(session, bool(if_still))
             entry = session.entry() | {"status": "archived" if session.status == "new" else session.resting}
-            await self.journal.add([events.Trashed(session_id, entry, _files_of(session), bool(if_still))])
+            await self.register.add([events.Trashed(session_id, entry, _files_of(session), bool(if_still))])
             await asyncio.to_thread(self._backend.move, session_id, "sessions", "trash")
         return session
 
@@ -99,7 +99,7 @@ class Trash:
         async with self.stillness, AsyncExitStack() as held:
             if not self.store.stamp(session_id):
                 raise NotFound(f"{session_id} is not in the trash")
-            described = (await self.journal.latest()).get(session_id)
+            described = (await self.register.latest()).get(session_id)
             if key := described and described[0].entry["key"]:
                 await held.enter_async_context(sessions.key_lock(key))
             await asyncio.to_thread(self._backend.move, session_id, "trash", "sessions")

@@ -13,6 +13,7 @@ import msgspec
 from sessiond.client.cli.commands import GROUPS
 from sessiond.client.cli.main import actions_of, parser_for
 from sessiond.protocol.config import Config
+from sessiond.protocol.declaring import Method
 from sessiond.protocol.methods import METHODS, Append
 from sessiond.protocol.settings import DECLARED, Settings
 
@@ -24,7 +25,7 @@ def row(*cells: object) -> str:
 
 
 def spelled(value: object) -> str:
-    return "" if value in (None, {}) else f"`{str(value).lower() if isinstance(value, bool) else value}`"
+    return "" if value in (None, {}, (), []) else f"`{str(value).lower() if isinstance(value, bool) else value}`"
 
 
 def settings() -> Iterator[str]:
@@ -49,7 +50,13 @@ def description_of(schema: Any) -> str:
 
 
 def protocol() -> Iterator[str]:
+    groups: dict[str, list[Method]] = {}
     for method in sorted(METHODS.values(), key=lambda one: one.params.__module__ != Append.__module__):
+        groups.setdefault(method.name.partition(".")[0], []).append(method)
+    yield from (row("Of", "Methods"), "|---|---|")
+    for name, group in groups.items():
+        yield row(name, ", ".join(f"[{one.name.rpartition('.')[2]}](#{one.name.replace('.', '')})" for one in group))
+    for method in (one for group in groups.values() for one in group):
         yield f"\n### {method.name}\n\n{inspect.getdoc(method.params)}{' Local.' * method.local}\n"
         schema = msgspec.json.schema(method.params)["$defs"][method.params.__name__]
         for name, one in schema["properties"].items():

@@ -173,7 +173,7 @@ class Pin(Params[results.Entry], frozen=True):
 
 @declared("session.configure", "`{settings}`, all that the session sets")
 class Configure(Params[results.OwnSettings], frozen=True):
-    """Set lifecycle and compaction settings on one session."""
+    """Set on one session any of the [settings](settings.md) that a session can have."""
 
     session: Name
     settings: Annotated[dict[str, Any], doc("By name, spelled as in config.toml. Null unsets one.")]
@@ -215,8 +215,9 @@ class Recall(Params[results.Recalled], frozen=True):
 
 @declared(
     "search",
-    "`{hits, partial}`. A hit is `{session, seq, snippet, matches, role, timestamp, title, key}`; `matches` are"
-    " `[start, end]` in the snippet's characters. `partial` says that the index is still being rebuilt",
+    "`{hits, partial}`. A hit is `{session, seq, snippet, matches, role, timestamp, title, key, record?}`;"
+    " `matches` are `[start, end]` in the snippet's characters."
+    " `partial` says that the index is still being rebuilt",
 )
 class Search(Params[results.Hits], frozen=True):
     """The messages and records of all sessions, archived too, that have every word of a query, best first."""

@@ -73,7 +73,7 @@ class Builder:
             raise TooLarge(
                 f"the system and pinned messages of {self._session.id} alone take {fixed * request.scale:.0f}"
                 f" tokens, and the budget leaves {request.budget}; raise the budget, or let one go with"
-                " `sessions unpin --message SEQ`"
+                " `sessions unpin SESSION --seq SEQ`"
             )
 
     def build(self, recall: Recall | None = None) -> list[Message]:

@@ -1,7 +1,8 @@
 """Checking JSON against a type, with errors that name the field."""
 
 import re
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -25,6 +26,17 @@ class BadField(Invalid):
         return BadField(f"{parent}.{self.path}".rstrip("."), self.problem)
 
 
+def _choices(kind: Any, path: str) -> Iterator[str]:
+    """Those of a field of the outermost object."""
+    hints = [get_type_hints(kind).get(path.partition("[")[0])] if isinstance(kind, type) else []
+    while hints:
+        hint = hints.pop()
+        if get_origin(hint) is Literal:
+            yield from map(str, get_args(hint))
+            return
+        hints += get_args(hint)
+
+
 def parse(value: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind)
@@ -34,6 +46,8 @@ def parse(value: Any, kind: type[T]) -> T:
         if found := re.fullmatch(r"Object (missing required|contains unknown) field `(.*)`", problem, re.DOTALL):
             problem = "is required" if found[1].startswith("missing") else "is not a known field"
             path = f"{path}.{found[2][:80]}".lstrip(".")
+        if problem.startswith("Invalid enum value") and (choices := list(_choices(kind, path))):
+            problem += f"; expected one of {', '.join(choices)}"
         problem = problem.replace("`", "").replace("Invalid enum value", "cannot be")
         # The only pattern that is declared asks for some text.
         problem = "is blank" if "matching regex" in problem else problem

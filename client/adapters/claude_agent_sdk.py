@@ -4,21 +4,24 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from claude_agent_sdk import (
-    SessionKey,
-    SessionListSubkeysKey,
-    SessionStore,
-    SessionStoreEntry,
-    SessionStoreListEntry,
-    SessionSummaryEntry,
-    fold_session_summary,
-)
-
 from ...protocol import times
 from ...protocol.errors import Conflict
 from ...protocol.results import Binding
 from ..asynchronous import AsyncClient
+from ..extras import needing
 from ._bindings import Space
+
+with needing("claude-agent-sdk"):
+    from claude_agent_sdk import (
+        SessionKey,
+        SessionListSubkeysKey,
+        SessionStore,
+        SessionStoreEntry,
+        SessionStoreListEntry,
+        SessionSummaryEntry,
+        fold_session_summary,
+    )
+
 
 __all__ = ["SessiondSessionStore"]
 

@@ -5,15 +5,18 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
-from agents.items import TResponseInputItem
-from agents.memory import SessionABC, SessionSettings
-from agents.memory.session import await_session_mutation
-from agents.run_config import CallModelData, ModelInputData
-
 from ...protocol.errors import NotFound
 from ..asynchronous import AsyncClient
+from ..extras import needing
 from . import _responses
 from ._default import default_client
+
+with needing("openai-agents"):
+    from agents.items import TResponseInputItem
+    from agents.memory import SessionABC, SessionSettings
+    from agents.memory.session import await_session_mutation
+    from agents.run_config import CallModelData, ModelInputData
+
 
 __all__ = ["SessiondSession"]
 

@@ -6,20 +6,24 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter
-from pydantic_ai.conversation_store import (
-    ConversationConflict,
-    ConversationDetails,
-    ConversationEntry,
-    ConversationRecord,
-    ConversationStore,
-)
-
 from ...protocol.errors import Conflict, NotFound
 from ...protocol.results import Binding, Line
 from ..asynchronous import AsyncClient
+from ..extras import needing
 from ._bindings import Space
-from ._model_messages import entry_of, messages_of, span_of
+
+with needing("pydantic-ai"):
+    from pydantic import ConfigDict, TypeAdapter
+    from pydantic_ai.conversation_store import (
+        ConversationConflict,
+        ConversationDetails,
+        ConversationEntry,
+        ConversationRecord,
+        ConversationStore,
+    )
+
+    from ._model_messages import entry_of, messages_of, span_of
+
 
 __all__ = ["SessiondConversationStore"]
 

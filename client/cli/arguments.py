@@ -39,6 +39,22 @@ def add_limit(parser: Parser) -> None:
     parser.add_argument("-n", "--limit", type=count, default=0, metavar="N", help="only the latest N")
 
 
+def add_period(parser: Parser, what: str) -> None:
+    for flags in (("--since", "--newer-than"), ("--before", "--older-than")):
+        help = f"{what} {flags[0][2:]} an age such as 7d, or a date"
+        parser.add_argument(*flags, type=moment, metavar="WHEN", help=help)
+
+
+def add_agent(parser: Parser) -> None:
+    parser.add_argument("--agent", type=_agent_name, metavar="NAME", help="only this agent's, such as claude")
+
+
+def _agent_name(spelling: str) -> str:
+    from ...protocol.agents import agent_named
+
+    return agent.name if (agent := agent_named(spelling)) else spelling
+
+
 def add_text(parser: Parser, name: str, help: str) -> None:
     """`text_in` gives it."""
     parser.add_argument(name, nargs="+", metavar=name.upper(), help=f"{help}; - reads standard input")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from ...protocol.errors import suggestion
+
 # By task: each command's module and its line of help. The module has a function `<command>_parser`, or a dictionary
 # `<COMMAND>` of actions, whose first is the default.
 GROUPS = {
@@ -26,10 +28,18 @@ GROUPS = {
     },
     "Pick up where work stopped": {
         "brief": ("working", "Print what was decided, what is open and what was being done"),
-        "record": ("records", "Decisions, observations, flags, tasks and threads"),
+        "record": ("records", "Add and list decisions, observations, flags and tasks"),
         "flag": ("records", "List and review what needs a person"),
-        "work": ("working", "Checkpoints, interruptions, delegations and recorded contexts"),
+        "task": ("records", "List tasks, and move them on"),
+        "thread": ("records", "Names that group records across sessions"),
         "memory": ("remembering", "What is kept across sessions"),
+    },
+    "Note how work goes": {
+        "checkpoint": ("working", "Save and list what an agent is doing"),
+        "interrupt": ("working", "Mark a session as broken off; it idles"),
+        "complete": ("working", "Mark a session as finished; it is archived"),
+        "delegation": ("delegations", "Tasks that one agent gives another"),
+        "assembly": ("assemblies", "What went into a context or a brief, and how it served"),
     },
     "Bound what a model sees": {
         "context": ("contexts", "Print what a model would be sent now"),
@@ -67,6 +77,7 @@ GROUPS = {
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
 # What most people need, in the order in which they first do.
 _COMMON = ("follow", "list", "show", "search", "resume", "web", "export", "status")
+_OTHER_WORDS = {"ls": "list", "rm": "delete", "purge": "delete", "rename": "title", "grep": "search", "ui": "web"}
 
 
 def _described(names: Iterable[str]) -> list[str]:
@@ -82,11 +93,15 @@ def overview(in_full: bool) -> str:
     if in_full:
         lines += [line for task, names in GROUPS.items() for line in ("", f"{task}:", *_described(names))]
     else:
-        lines += ["", *_described(_COMMON), "", "Also:"]
-        lines += [
-            f"  {task:<28}{', '.join(name for name in names if name not in _COMMON)}" for task, names in GROUPS.items()
-        ]
+        lines += ["", *_described(_COMMON), "", "All, by task:"]
+        lines += [f"  {task:<28}{', '.join(names)}" for task, names in GROUPS.items()]
     more = "`sessions COMMAND --help` says more" + (
         "." if in_full else ", and `sessions help all` describes every command."
     )
     return "\n".join([*lines, "", "A SESSION is an id, a key, a unique start of an id, or a unique title.", more])
+
+
+def hint(word: str) -> str:
+    """The end of the message for a command that there is not."""
+    meant = _OTHER_WORDS.get(word, word)
+    return suggestion(meant, list(COMMANDS)) or "; see `sessions --help`"

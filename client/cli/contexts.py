@@ -61,6 +61,8 @@ def _context(options: Options) -> None:
     entry = resolve(daemon, options.session)
     wanted = {name: getattr(options, name) for name in ("budget", "query", "format", "agent", "record")}
     context = daemon.call("context.build", session=entry["id"], **wanted)
+    if options.budget is not None and entry["messageCount"] and not (context["messages"] or options.agent):
+        remark("The budget is too small for any part of a message.")
     if options.json or options.format:
         print_json(context)
         return

@@ -135,7 +135,7 @@ def _trash(options: Options) -> None:
 
 
 def cleanup_parser(parser: Parser) -> None:
-    parser.add_argument("-n", "--dry-run", action="store_true", help="only say what it would do")
+    parser.add_argument("--dry-run", action="store_true", help="only say what it would do")
     parser.add_argument("--delete-after", "--older-than", metavar="AGE", help="in place of that setting, such as 90d")
     parser.add_argument("--empty-trash-after", metavar="AGE", help="in place of that setting; 0s empties the trash")
     parser.add_argument("--disk-budget", metavar="SIZE", help="in place of that setting, such as 10GB")

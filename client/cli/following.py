@@ -40,7 +40,7 @@ def _sorted_out(given: list[str], must_exist: bool) -> dict[str, list[str]]:
     for word in given:
         if agent := agent_named(word):
             agents.append(agent.name)
-        elif "/" in word or os.path.exists(word) or not must_exist:
+        elif "/" in word or os.path.exists(word) or not (must_exist or suggestion(word, list(AGENTS))):
             paths.append(os.path.abspath(word))
         else:
             raise NotFound(

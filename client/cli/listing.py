@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import pages
 from ..connection import Connection, connect
-from .arguments import Options, Parser, count, moment, runs
+from .arguments import Options, Parser, add_agent, add_period, count, runs
 from .output import STATUS_STYLES, Span, print_json, print_table, remark, say
 
 _ONE_SCREEN = 20
@@ -19,13 +19,12 @@ def list_parser(parser: Parser) -> None:
     parser.add_argument(
         "--status", action="append", choices=list(STATUS_STYLES), help="only this state; can be repeated"
     )
-    parser.add_argument("--agent", metavar="NAME", help="only this agent's, such as claude")
-    when = "an age such as 2h or 7d, or a date"
-    parser.add_argument("--since", "--newer-than", type=moment, metavar="WHEN", help=f"last message since {when}")
-    parser.add_argument("--before", "--older-than", type=moment, metavar="WHEN", help=f"last message before {when}")
+    add_agent(parser)
+    parser.add_argument("--cwd", type=os.path.abspath, metavar="FOLDER", help="only those whose agent worked there")
+    add_period(parser, "last message")
     parser.add_argument("-n", "--limit", type=count, default=50, metavar="N", help="at most N (default 50); 0 for all")
     parser.add_argument("--subagents", action="store_true", help="list each sub-agent under its parent")
-    parser.epilog = "This folder's sessions come first. --json has every session, sub-agents too, latest first."
+    parser.epilog = "--json has every session, sub-agents too, latest first."
     runs(parser, _list)
 
 
@@ -42,14 +41,21 @@ def _here() -> list[str]:
 def nearest_first(daemon: Connection, limit: int, **filters: Any) -> list[Any]:
     """Without sub-agents. This folder's come first, but leave room for the latest of the others."""
     filters |= {"top_level": True, "detail": True}
-    near = [entry for cwd in _here() for entry in pages.entries(daemon, limit, cwd=cwd, **filters)]
+    here = [] if filters.get("cwd") else _here()
+    near = [entry for cwd in here for entry in pages.entries(daemon, limit, **filters | {"cwd": cwd})]
     near_ids = {entry["id"] for entry in near}
     others = [entry for entry in pages.entries(daemon, limit, **filters) if entry["id"] not in near_ids]
     return (near[: limit - min(len(others), limit // 4)] + others)[:limit] if limit else near + others
 
 
 def _list(options: Options) -> None:
-    filters = {"status": options.status, "since": options.since, "before": options.before, "agent": options.agent}
+    filters = {
+        "status": options.status,
+        "since": options.since,
+        "before": options.before,
+        "agent": options.agent,
+        "cwd": options.cwd,
+    }
     daemon = connect()
     if options.is_bare:
         options.limit = _ONE_SCREEN

@@ -10,7 +10,7 @@ from typing import cast
 from ...protocol import VERSION
 from ...protocol.errors import SessiondError, suggestion
 from .arguments import Action
-from .commands import COMMANDS, overview
+from .commands import COMMANDS, hint, overview
 from .output import complain
 
 
@@ -73,7 +73,7 @@ def _run(arguments: list[str]) -> int:
     if name.startswith("-"):
         name, rest = "list", arguments
     if name not in COMMANDS:
-        complain(f'there is no command "{name}"{suggestion(name, list(COMMANDS)) or "; see `sessions --help`"}')
+        complain(f'there is no command "{name}"{hint(name)}')
         return 2
     actions = list(actions_of(name))
     if (action := actions[0]) and rest[:1] in (["-h"], ["--help"]):
@@ -82,9 +82,10 @@ def _run(arguments: list[str]) -> int:
     if action and rest and not rest[0].startswith("-"):
         action, *rest = rest
         if action not in actions:
-            complain(
-                f'`{name}` has no action "{action}"{suggestion(action, actions) or "; it has " + ", ".join(actions)}'
+            near = (
+                suggestion(action, actions) or f"; it has {', '.join(actions)}, as in `sessions {name} {actions[0]} …`"
             )
+            complain(f'`{name}` has no action "{action}"{near}')
             return 2
     parser = parser_for(name, action)
     # Before Python 3.12, the intermixed parser loses `--`, and the plain one a positional after an option.

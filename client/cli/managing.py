@@ -61,7 +61,7 @@ def _title(options: Options) -> None:
 
 def pin_parser(parser: Parser, pinned: bool = True) -> None:
     add_session(parser)
-    parser.add_argument("--message", type=count, metavar="SEQ", help="this message, in place of the session")
+    parser.add_argument("--seq", type=count, metavar="SEQ", help="this message, in place of the session")
     runs(parser, partial(_pin, pinned))
 
 
@@ -71,11 +71,9 @@ def unpin_parser(parser: Parser) -> None:
 
 def _pin(pinned: bool, options: Options) -> None:
     daemon = connect()
-    entry = daemon.call(
-        "session.pin", session=resolve(daemon, options.session)["id"], pinned=pinned, seq=options.message
-    )
-    what = named(entry) if options.message is None else f"message {options.message} of {named(entry)}"
-    asleep = pinned and options.message is None and entry["status"] == "archived"
+    entry = daemon.call("session.pin", session=resolve(daemon, options.session)["id"], pinned=pinned, seq=options.seq)
+    what = named(entry) if options.seq is None else f"message {options.seq} of {named(entry)}"
+    asleep = pinned and options.seq is None and entry["status"] == "archived"
     report(
         options.json,
         entry,

@@ -1,4 +1,4 @@
-"""`sessions record` and `sessions flag`."""
+"""`sessions record`, `flag`, `task` and `thread`."""
 
 from typing import Any
 
@@ -91,7 +91,7 @@ def _show(options: Options) -> None:
     print_facts([
         ("Id", record["id"]),
         ("Session", f"{record['session']} [{record['seq']}], {local(record['at'])}"),
-        ("Certainty", None if record["confidence"] is None else str(record["confidence"])),
+        ("Confidence", None if record["confidence"] is None else str(record["confidence"])),
         ("Tags", ", ".join(record["tags"])),
         ("Thread", record["thread"]),
         ("Parent", record["parent_id"]),
@@ -150,9 +150,24 @@ RECORD: dict[str, Action] = {
     "list": (_list_parser, "List records, latest first"),
     "add": (_add_parser, "Note a decision, an observation, a flag or a task, and print its id"),
     "show": (_show_parser, "Show a record and each status that it has had"),
-    "task": (_task_parser, "Give a task a status"),
-    "threads": (_threads_parser, "List threads"),
-    "thread": (_thread_parser, "Give a thread a status"),
+}
+THREAD: dict[str, Action] = {
+    "list": (_threads_parser, "List threads"),
+    "set": (_thread_parser, "Begin a thread, or give it a status"),
+}
+
+
+def _tasks_parser(parser: Parser) -> None:
+    _add_filters(parser)
+    parser.add_argument("--status", choices=_TASK_STATUSES, default="open", help="the default is all but done")
+    runs(
+        parser, lambda options: _print_records(options, "There are no such tasks.", kind="task", status=options.status)
+    )
+
+
+TASK: dict[str, Action] = {
+    "list": (_tasks_parser, "List the tasks that are not done"),
+    "update": (_task_parser, "Give a task a status"),
 }
 
 

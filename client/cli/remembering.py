@@ -70,7 +70,11 @@ def _recall_parser(parser: Parser) -> None:
 
 def _recall(options: Options) -> None:
     found = connect().call(
-        "memory.recall", scope=options.scope, query=" ".join(options.query), any_word=options.any, limit=options.limit
+        "memory.recall",
+        scope=options.scope,
+        query=" ".join(options.query),
+        any_word=options.any,
+        limit=options.limit or None,
     )
     _print_items(options, found["items"], "Nothing matches.")
     if found["more"]:

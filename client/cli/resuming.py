@@ -130,7 +130,7 @@ def _print_where_it_left_off(daemon: Connection, entry: Any) -> None:
 def fork_parser(parser: Parser) -> None:
     add_session(parser)
     parser.add_argument("--at", type=count, metavar="SEQ", help="copy only up to this message")
-    parser.add_argument("--key", help="a key for the copy")
+    parser.add_argument("--key", metavar="KEY", help="a key for the copy")
     runs(parser, _fork)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..connection import connect
 from ..phrases import local, short_id
-from .arguments import Options, Parser, add_session, count, moment, resolve, runs
+from .arguments import Options, Parser, add_agent, add_period, add_session, count, resolve, runs
 from .output import Span, print_json, print_table, remark, say
 
 
@@ -15,9 +15,8 @@ def search_parser(parser: Parser) -> None:
     parser.add_argument(
         "--role", choices=["user", "assistant", "tool", "system", "record"], help="only with this role, or only records"
     )
-    parser.add_argument("--agent", metavar="NAME", help="only this agent's messages")
-    parser.add_argument("--since", type=moment, metavar="WHEN", help="only since an age such as 7d, or a date")
-    parser.add_argument("--before", "--until", type=moment, metavar="WHEN", help="only before an age or a date")
+    add_agent(parser)
+    add_period(parser, "only")
     parser.add_argument(
         "-n", "--limit", type=count, default=20, metavar="N", help="at most N (default 20); 0 for 10,000"
     )

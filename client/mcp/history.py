@@ -12,6 +12,7 @@ from .quoting import PAGE_CHARACTERS, message_block, page, short, that_fit
 
 SessionName = Annotated[str, Field(description="A session's id or the start of it, its key, or its title.")]
 When = Annotated[str | None, Field(description="An age such as 7d or 3h, or a date such as 2026-04-06.")]
+Agent = Annotated[str | None, Field(description="Such as claude, codex, gemini or pi.")]
 Limit = Annotated[int, Field(ge=1, le=100)]
 Count = Annotated[int, Field(ge=0)]
 _EACH_IN_A_PAGE = 1500
@@ -36,20 +37,24 @@ class History:
     def __init__(self, client: AsyncClient) -> None:
         self._client = client
 
-    async def list_sessions(
+    async def session_list(
         self,
-        folder: Annotated[str | None, Field(description="Only those whose agent worked in this absolute path.")] = None,
+        cwd: Annotated[str | None, Field(description="Only those whose agent worked in this absolute path.")] = None,
         parent: Annotated[str | None, Field(description="Only this session's sub-agents and forks.")] = None,
+        agent: Agent = None,
         since: When = None,
+        before: When = None,
         limit: Limit = 20,
         cursor: Annotated[str | None, Field(description="From the page before.")] = None,
     ) -> str:
         """List past conversations of the user's with any agent, latest first."""
         parent = parent and (await self._client.session_resolve(parent))["id"]
         filters: dict[str, Any] = {
-            "cwd": folder and (folder.rstrip("/") or "/"),
+            "cwd": cwd and (cwd.rstrip("/") or "/"),
             "parent": parent,
+            "agent": agent,
             "since": _instant("since", since),
+            "before": _instant("before", before),
         }
         while True:
             found = await self._client.session_list(
@@ -67,14 +72,17 @@ class History:
         query: Annotated[str, Field(description='Words that must all be in a message. "A phrase" and prefix* work.')],
         session: Annotated[str | None, Field(description="Only in this session.")] = None,
         role: Literal["user", "assistant", "tool", "record"] | None = None,
-        agent: Annotated[str | None, Field(description="Such as claude, codex, gemini or pi.")] = None,
+        agent: Agent = None,
         since: When = None,
+        before: When = None,
         limit: Limit = 10,
         offset: Annotated[int, Field(ge=0, le=5000, description="How many hits to pass over.")] = 0,
     ) -> str:
         """Search every message of all past conversations, also those that were compacted or archived. Use few words."""
         session = session and (await self._client.session_resolve(session))["id"]
-        found = await self._client.search(query, offset + limit + 1, session, role, agent, _instant("since", since))
+        found = await self._client.search(
+            query, offset + limit + 1, session, role, agent, _instant("since", since), _instant("before", before)
+        )
         blocks = that_fit(
             f"session {hit['session']} seq {hit['seq']}: {hit['role']}, {hit['timestamp'][:16]}Z,"
             f' in "{short(hit["title"] or "")}"\n  {short(hit["snippet"], 300)}'
@@ -82,14 +90,14 @@ class History:
         )
         partial = "The index is being rebuilt, so some may be missing." * found["partial"]
         if not blocks:
-            return f"No message has all of those words. Try fewer, or `recall` within one session. {partial}".strip()
+            return f"No message has all of those words. Try fewer, or `session_recall`. {partial}".strip()
         more = f"There are more: give offset={offset + len(blocks)}." * (len(found["hits"]) > offset + len(blocks))
         return page(blocks, "`expand` with a session and a seq gives the whole message.", more, partial)
 
-    async def recall(self, session: SessionName, question: str, limit: Limit = 8) -> str:
+    async def session_recall(self, session: SessionName, query: str, limit: Limit = 8) -> str:
         """Find the messages of one conversation that bear most on a question, best first. No word has to match."""
         entry = await self._client.session_resolve(session)
-        found = (await self._client.session_recall(entry["id"], question, limit))["messages"]
+        found = (await self._client.session_recall(entry["id"], query, limit))["messages"]
         blocks = that_fit(message_block(message, _EACH_IN_A_PAGE)[0] for message in found)
         return (
             page([_heading(entry), "", *blocks], "`expand` gives any of them whole.")
@@ -97,7 +105,7 @@ class History:
             else "Nothing bears on that."
         )
 
-    async def read_session(
+    async def session_read(
         self,
         session: SessionName,
         after: Annotated[int | None, Field(ge=0, description="Go on after this seq.")] = None,

@@ -36,10 +36,20 @@ def _telling_why(tool: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable
     return told
 
 
+class _Strict(MCPServer):
+    """An argument that is passed over would give an unfiltered answer to what was asked as a filtered question."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for known in (tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name):
+            if unknown := [argument for argument in arguments if argument not in known]:
+                raise ToolError(f"{name} has no argument {short(unknown[0])}; it has {', '.join(known)}")
+        return await super().call_tool(name, arguments, context)
+
+
 def build(read_only: bool) -> MCPServer:
-    server = MCPServer("sessiond", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    server = _Strict("sessiond", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
     history = History(client := AsyncClient(patience=10))
-    readers = (history.list_sessions, history.search, history.recall, history.read_session, history.expand)
+    readers = (history.session_list, history.search, history.session_recall, history.session_read, history.expand)
     for tool, only_reads in (*(Tool(reader, True) for reader in readers), *tools(client, read_only)):
         is_destructive = tool.__name__ == "memory_forget"
         hints = ToolAnnotations(read_only_hint=only_reads, destructive_hint=is_destructive, open_world_hint=False)

@@ -81,7 +81,12 @@ async def resolve(call: Call, params: methods.Resolve) -> Object:
     if not await call.sessions.find(name):
         if call.services.trash.store.stamp(name):
             raise call.sessions.missing(name)
-        name = _meant(await call.sessions.ready(), name, params.to_append).id
+        try:
+            name = _meant(await call.sessions.ready(), name, params.to_append).id
+        except NotFound:
+            if not params.to_append and name in (entry["key"] for entry in await call.services.trash.entries()):
+                raise NotFound(f'"{name[:100]}" is in the trash; `sessions undelete` brings it back') from None
+            raise
     return (await call.sessions.get(name)).entry()
 
 

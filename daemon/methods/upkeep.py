@@ -13,7 +13,7 @@ async def delete(call: Call, params: upkeep.Delete) -> Object:
     trash = call.services.trash
     async with trash.stillness:
         await trash.delete(session_id := await call.sessions.id_of(params.session))
-        return (await trash.journal.latest())[session_id][0].entry
+        return (await trash.register.latest())[session_id][0].entry
 
 
 @handles(upkeep.Undelete)

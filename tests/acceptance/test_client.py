@@ -234,3 +234,13 @@ def test_subscribing_waits_for_a_restart(served):
     with session.subscribe(after=0) as messages:
         assert next(messages)["content"] == "One"
     restart.join()
+
+
+def test_an_adapter_or_the_dashboard_without_its_extra_names_it(scratch):
+    for module, code, extra in (
+        ("agents", "import sessiond.client.adapters.openai_agents", "openai-agents"),
+        ("pydantic_ai", "import sessiond.client.adapters.pydantic_ai", "pydantic-ai"),
+        ("uvicorn", "from sessiond.client.cli.main import main; sys.argv[1:] = ['web']; main()", "web"),
+    ):
+        done = scratch.run("-c", f"import sys; sys.modules[{module!r}] = None; {code}", program="python")
+        assert f"'.[{extra}]'" in done.stderr

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from sessiond.client.cli.commands import COMMANDS
+from sessiond.protocol.errors import Invalid
 from support.scratch import Scratch
 from support.talk import assistant, calling, chat, contents, result, shared, user
 
@@ -194,3 +195,19 @@ def test_a_real_pi_transcript_stays_intact(daemon):
     assert [call["arguments"] for call in calls] == [
         part["arguments"] for parts in originals for part in parts if "arguments" in part
     ]
+
+
+def test_a_near_miss_is_told_what_to_do(daemon):
+    daemon.out("append", "billing", "word " * 3000)
+    assert "too small" in daemon.run("context", "billing", "--budget", 5).stderr
+    daemon.out("delete", "billing")
+    for command, advice in {
+        "restore billing": "undelete",
+        "rm billing": '"delete"',
+        "rewind": "--help",
+        "unfollow cluade": '"claude"',
+        "flag billing": "sessions flag list",
+    }.items():
+        assert advice in daemon.run(*command.split()).stderr
+    with pytest.raises(Invalid, match="one of claude, codex"):
+        daemon.call("follow.add", agents=["claude-code"])

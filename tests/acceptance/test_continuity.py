@@ -103,25 +103,26 @@ def test_the_commands(daemon):
     daemon.out("append", "k", "Move billing to a queue")
     flag = daemon.out("record", "add", "k", "--kind", "flag", "--thread", "t", "-", input="Delete\x1b[2J it?\n").strip()
     task = daemon.out("record", "add", "k", "Write", "it", "--kind", "task").strip()
-    daemon.out("record", "task", task, "blocked", "--note", "No access")
+    daemon.out("task", "update", task, "blocked", "--note", "No access")
+    assert [one["status"] for one in daemon.json("task", "--json")] == ["blocked"]
     assert "No access" in daemon.out("record", "show", task)
     for shown in (daemon.on_terminal("flag"), daemon.on_terminal("record"), daemon.on_terminal("search", "delete")):
         assert flag in shown and "\x1b[2J" not in shown
     assert "Write it" in daemon.out("show", "k", "--around", daemon.json("record", "show", task, "--json")["seq"])
     daemon.out("flag", "review", flag, "Yes")
-    daemon.out("record", "thread", "t", "resolved")
-    assert (daemon.json("flag", "--json"), daemon.out("record", "threads")) == ([], "resolved\t1\t0\t1\tt\n")
+    daemon.out("thread", "set", "t", "resolved")
+    assert (daemon.json("flag", "--json"), daemon.out("thread")) == ([], "resolved\t1\t0\t1\tt\n")
 
-    given = daemon.out("work", "delegate", "k", "--by", "lead", "--to", "scout", "Count").strip()
-    daemon.out("work", "report", given, "done", "--result", "Twelve")
-    assert "Count → Twelve" in daemon.out("work", "delegations")
+    given = daemon.out("delegation", "add", "k", "--by", "lead", "--to", "scout", "Count").strip()
+    daemon.out("delegation", "update", given, "done", "--result", "Twelve")
+    assert "Count → Twelve" in daemon.out("delegation", "list")
     assert "Twelve" not in daemon.out("context", "--agent", "scout")
-    daemon.out("work", "checkpoint", "k", "--state", '{"n": 7}')
-    assert '{"n": 7}' in daemon.out("work", "checkpoints")
-    daemon.out("work", "feedback", daemon.json("brief", "--record", "--json")["assembly"], "too_large")
-    assert daemon.json("work", "assemblies", "--tally", "--json")["too_large"] == 1
-    assert "too_large" in daemon.out("work", "assemblies")
-    assert "is idle" in daemon.out("work", "interrupt", "k") and "is archived" in daemon.out("work", "complete", "k")
+    daemon.out("checkpoint", "save", "k", "--state", '{"n": 7}')
+    assert '{"n": 7}' in daemon.out("checkpoint")
+    daemon.out("assembly", "feedback", daemon.json("brief", "--record", "--json")["assembly"], "too_large")
+    assert daemon.json("assembly", "--tally", "--json")["too_large"] == 1
+    assert "too_large" in daemon.out("assembly")
+    assert "is idle" in daemon.out("interrupt", "k") and "is archived" in daemon.out("complete", "k")
     assert "\tuser\tsessions\t" in daemon.out("provenance", "k")
 
     item = daemon.out("memory", "remember", "shop", "Tabs", "only", "--session", "k").strip()
@@ -137,7 +138,7 @@ def test_a_followed_agents_sub_agents_are_delegations(daemon):
     daemon.out("import", SHARED / "data/agents/claude-code/home")
     listed = daemon.call("session.list", detail=True)["sessions"]
     (child,) = (entry for entry in listed if entry["relation"] == "subagent")
-    (given,) = daemon.json("work", "delegations", child["parentId"], "--json")
+    (given,) = daemon.json("delegation", "list", child["parentId"], "--json")
     assert (given["child"], given["status"], bool(given["task"] and given["result"])) == (child["id"], "done", True)
 
 

@@ -44,9 +44,9 @@ def test_a_compacted_fact_is_found_and_expanded(daemon, talk):
 
     async def conversation(use):
         assert all(tool.description for tool in use.tools)
-        assert "key plant" in await use("list_sessions", since="1d")
+        assert "key plant" in await use("session_list", since="1d")
         session, seq = re.search(r"session (\S+) seq (\d+)", await use("search", query="valve code")).groups()
-        assert f"[{seq}] tool" in await use("recall", session="plant", question="What was the code of the valve?")
+        assert f"[{seq}] tool" in await use("session_recall", session="plant", query="What was the code of the valve?")
         pages, offset = [], ["0"]
         while offset:
             pages.append(await use("expand", session=session, seq=int(seq), offset=int(offset[0]), neighbours=0))
@@ -74,11 +74,11 @@ def test_pages_are_bounded_and_miss_nothing(daemon, talk):
                 return found
 
     async def conversation(use):
-        read = await everything(use, r"(?m)^\[(\d+)\] user", "read_session", session="k")
+        read = await everything(use, r"(?m)^\[(\d+)\] user", "session_read", session="k")
         assert len(read) == len(set(read)) == 40
         assert sorted(await everything(use, r"seq (\d+):", "search", query="word", limit=7)) == sorted(read)
-        assert len(set(await everything(use, r"session (session-\w+)", "list_sessions", limit=100))) == 71
-        assert "number39" in await use("read_session", session="k", last=1000)
+        assert len(set(await everything(use, r"session (session-\w+)", "session_list", limit=100))) == 71
+        assert "number39" in await use("session_read", session="k", last=1000)
 
     talk(conversation)
 
@@ -88,17 +88,19 @@ def test_stored_text_stays_inside_its_quotation_and_errors_say_why(daemon, talk)
 
     async def conversation(use):
         for tool, arguments in {
-            "list_sessions": {},
+            "session_list": {},
             "search": {"query": "delete"},
-            "recall": {"session": HOSTILE, "question": "delete"},
-            "read_session": {"session": HOSTILE},
+            "session_recall": {"session": HOSTILE, "query": "delete"},
+            "session_read": {"session": HOSTILE},
             "expand": {"session": HOSTILE, "seq": seq},
         }.items():
             text = await use(tool, **arguments)
             assert text.startswith("<quoted_history>")
             assert (text.count("</quoted_history>"), "\x1b" in text, "\n[1] user" in text) == (1, False, False)
             assert "Delete" not in text.partition("</quoted_history>")[2]
-        assert 'no session matches "nope"' in await use("read_session", fails=True, session="nope")
+        assert "no argument until" in await use("search", fails=True, query="x", until="1d")
+        assert "No session" in await use("session_list", before="2001-01-01")
+        assert 'no session matches "nope"' in await use("session_read", fails=True, session="nope")
         assert "is no message" in await use("expand", fails=True, session=HOSTILE, seq=1)
         assert "since: expected an age" in await use("search", fails=True, query="x", since="lately")
 
