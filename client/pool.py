@@ -13,7 +13,7 @@ import msgspec
 from ..protocol.errors import Invalid
 from ..protocol.locations import Locations, locate
 from ..protocol.methods import METHODS
-from .connection import Connection, Disconnected, NoDaemon, connect
+from .connection import Connection, Disconnected, NoDaemon, connect, reach
 
 _IDLE = 8
 # With no sign that a daemon ever ran, none is likely to be restarting.
@@ -30,6 +30,7 @@ class Pool:
         self._pid = os.getpid()
         self._connecting = threading.Lock()
         self._has_connected = False
+        self.may_start_daemon = True
 
     def idle(self) -> Connection | None:
         """A list's `pop` and `append` are atomic, so this needs no lock."""
@@ -49,7 +50,7 @@ class Pool:
     def open(self) -> Connection:
         """It blocks. One at a time, so that many threads start one daemon."""
         with self._connecting:
-            connection = connect(self.locations)
+            connection = (connect if self.may_start_daemon else reach)(self.locations)
         self._has_connected, connection.loads = True, msgspec.json.decode
         return connection
 

@@ -107,5 +107,6 @@ def dumps(value: Any) -> bytes:
         data = _SURROGATE.sub("\ufffd", text).encode()
     if not data.isascii():
         for raw, escaped in _LINE_BREAKS:
-            data = data.replace(raw, escaped)
+            # Looking for one byte is many times faster than looking for several.
+            data = data.replace(raw, escaped) if raw[-1] in data else data
     return data

@@ -34,7 +34,9 @@ class Append(Params[results.Appended], frozen=True):
     """Store messages, all or nothing, and reply when they are on disk. An unknown key starts a session."""
 
     session: Name
-    messages: Annotated[list[dict[str, Any]], Meta(min_length=1, description="Oldest first.")]
+    messages: Annotated[
+        list[dict[str, Any]], Meta(min_length=1, description="Oldest first. Each has a `role` and `content`.")
+    ]
     expected_seq: ExpectedSeq = None
     settings: Annotated[dict[str, Any], doc("As for `session.configure`.")] = field(default_factory=dict[str, Any])
     once: Once = None

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -105,6 +105,7 @@ async def _act(request: Request) -> Response:
     fields = parse_qsl((await body_of(request)).decode(errors="replace"))
     # A form sends each line break as two characters.
     form = _Form((field, value.replace("\r\n", "\n")) for field, value in fields if value.strip())
+    form |= {field[1:]: unquote(value) for field, value in fields if field.startswith("%")}
     done = await run_in_threadpool(_ACTIONS[name], client_of(request), form)
     response = (
         JSONResponse(done._asdict()) if wants_json(request) else RedirectResponse(done.place or _way_back(request), 303)

@@ -17,7 +17,6 @@ from ...protocol import jsontext
 from ...protocol.errors import Invalid, NotFound, suggestion
 from ...protocol.methods import METHODS
 from .. import exports
-from ..connection import connect
 from . import openapi, streams
 from .exchange import body_of, client_of, given
 from .routes import CALLABLE, ENDPOINTS, Endpoint
@@ -74,7 +73,7 @@ def _export(request: Request) -> Response:
         raise Invalid("redact: expected true or false")
 
     def chunks() -> Iterator[str]:
-        with closing(connect()) as daemon:
+        with closing(client_of(request).pool.open()) as daemon:
             text = exports.text_of(daemon, session_id, kind, is_redacted == "true")
             while some := list(islice(text, 1000)):
                 yield "".join(some)

@@ -10,14 +10,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ...protocol.errors import SessiondError
-from ..blocking import Client
+from ..connection import NoDaemon
 from . import actions, api, boards, session_page, streams
-from .exchange import STATUSES
+from .exchange import STATUSES, Onlooker
 from .frame import page
 from .rendering import STATIC
-
-# A page should say that the daemon is away, and not hang.
-_PATIENCE_SECONDS = 2
 
 
 def _refused(request: Request, error: Exception) -> Response:
@@ -27,6 +24,7 @@ def _refused(request: Request, error: Exception) -> Response:
     else:
         assert isinstance(error, SessiondError)
         status, headers, kind, message = STATUSES[error.kind], None, error.kind, str(error)
+        message += "; `sessions` starts one" * isinstance(error, NoDaemon)
     if request.url.path.startswith("/api/") or actions.wants_json(request):
         response = api.as_json({"error": {"kind": kind, "message": message}}, status)
     else:
@@ -45,5 +43,5 @@ def build(stopping: asyncio.Event) -> Starlette:
         ],
         exception_handlers={SessiondError: _refused, HTTPException: _refused},
     )
-    app.state.client, app.state.stopping = Client(patience=_PATIENCE_SECONDS), stopping
+    app.state.client, app.state.stopping = Onlooker(), stopping
     return app

@@ -71,7 +71,7 @@ def _threads(request: Request) -> Response:
 
 
 def _memory(request: Request) -> Response:
-    client, scope, words = client_of(request), given(request, "scope"), given(request, "words")
+    client, scope, words = client_of(request), request.query_params.get("scope") or None, given(request, "words")
     if scope and words:
         found = {"items": client.memory_recall(scope, words, any_word=True, limit=_PAGE)["items"], "cursor": None}
     else:

@@ -9,7 +9,16 @@ from ..blocking import Client
 STATUSES = {"invalid": 400, "not_found": 404, "conflict": 409, "too_large": 413, "unavailable": 503}
 
 
-def client_of(request: Request) -> Client:
+class Onlooker(Client):
+    """It starts no daemon, or an open page would undo `sessions stop`. Nor does it wait long for one."""
+
+    def __init__(self) -> None:
+        super().__init__(patience=2)
+        self.pool = self._pool
+        self.pool.may_start_daemon = False
+
+
+def client_of(request: Request) -> Onlooker:
     return request.app.state.client
 
 
@@ -30,8 +39,10 @@ def given(request: Request, name: str) -> str | None:
 
 
 def number(request: Request, name: str) -> int | None:
-    if (text := given(request, name)) is None:
-        return None
+    return None if (text := given(request, name)) is None else whole_number(name, text)
+
+
+def whole_number(name: str, text: str) -> int:
     if not (text.isdecimal() and len(text) < 19):
         raise Invalid(f"{name}: expected a whole number, not {text[:40]!r}")
     return int(text)

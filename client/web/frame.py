@@ -42,7 +42,7 @@ def page(request: Request, template: str, status_code: int = 200, **values: Any)
 
     shared = {"sidebar": sidebar, "states": STATES, "agents": AGENTS, "entry_of": entry_of, "query": ""}
     shared |= {"path": request.url.path, "current": given(request, "current")}
-    return HTMLResponse(render(template, **shared | values), status_code)
+    return HTMLResponse(render(template, **shared | values), status_code if sidebar else 503)
 
 
 def only_frame(request: Request) -> Response:

@@ -17,12 +17,16 @@ from ..text import harmless
 
 # Longer text is shown plain, and longer code or lines uncoloured: a pattern can take more than linear time.
 _MOST_MARKDOWN, _MOST_COLOURED, _LONGEST_COLOURED_LINE = 50_000, 10_000, 500
+_MOST_BRACKETS, _MOST_BARS, _MOST_GROWTH = 500, 3000, 30
 _LANGUAGES = frozenset(
     """bash sh shell zsh console c cpp c++ csharp cs css diff dockerfile go html ini java javascript js jsx json kotlin
     lua make makefile php python py python3 ruby rb rust rs sql swift toml typescript ts tsx xml yaml yml""".split()
 )
 _WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_WORD, _ENTITY, _TAG = re.compile(r"[^\W\d_]+"), re.compile(r"&#?\w+;"), re.compile("<[^>]*>")
+_WORD, _SYNTAX, _TAG = re.compile(r"[^\W_]+"), re.compile(r"&#?\w+;|(?<!\S)\d+[.)](?=\s)"), re.compile("<[^>]*>")
+# Signs of code or a path that was pasted with no fence, which Markdown would alter.
+_PASTED = re.compile(r"(?m)^(?: {2,}|\t)(?![ \t]*(?:[-*+]|\d+[.)]) )[ \t]*\S|\\[^\w\s]|\\_|\w\*+\w|__\w")
+_FENCED = re.compile(r"(?ms)(^```[^`\n]*\n.*?^```[ \t]*$)\n?")
 _FORMATTER = HtmlFormatter[str](nowrap=True, classprefix="t-")
 
 
@@ -78,7 +82,23 @@ for _name, _rule in {
 
 
 def markdown(text: str) -> Markup:
-    return _rendered(text) if len(text) <= _MOST_MARKDOWN else _plain(text)
+    is_costly = len(text) > _MOST_MARKDOWN or text.count("[") > _MOST_BRACKETS or text.count("|") > _MOST_BARS
+    return _plain(text) if is_costly else _rendered(text)
+
+
+def typed(text: str) -> Markup:
+    """What a person wrote, who may not have meant Markdown at all."""
+    if len(text) > _MOST_MARKDOWN:
+        return _plain(text)
+    pieces = _FENCED.split(text)
+    if not any(map(_PASTED.search, pieces[::2])):
+        return markdown(text)
+    as_typed = Markup('<p class="typed">{}</p>')
+    return Markup().join(
+        markdown(piece) if n % 2 else as_typed.format(harmless(piece.strip("\n")))
+        for n, piece in enumerate(pieces)
+        if piece.strip()
+    )
 
 
 def _plain(text: str) -> Markup:
@@ -88,7 +108,9 @@ def _plain(text: str) -> Markup:
 @lru_cache(512)
 def _rendered(text: str) -> Markup:
     shown = _PARSER.render(safe := harmless(text))
+    if len(shown) > _MOST_GROWTH * len(safe) + 1000:
+        return _plain(text)
     # The parser drops what nests too deep, a table's spare cells and more. Then plain text is truer.
     found = f"{shown} {unquote(shown)} {_TAG.sub('', shown)}"
-    missing = set(_WORD.findall(_ENTITY.sub(" ", safe))).difference(_WORD.findall(found))
-    return _plain(text) if any(word not in found for word in missing) else Markup(shown)
+    missing = set(_WORD.findall(_SYNTAX.sub(" ", safe))).difference(_WORD.findall(found))
+    return _plain(text) if any(word not in found for word in missing) else Markup(harmless(shown))

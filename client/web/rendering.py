@@ -15,12 +15,12 @@ from ...protocol import VERSION
 from ...protocol.agents import AGENTS
 from .. import phrases
 from ..text import harmless
-from .markup import markdown
+from .markup import markdown, typed
 from .turns import turns
 
 STATIC = Path(__file__).with_name("static")
-# Of one text, in characters. The page links to the rest.
-_MOST_SHOWN = 20_000
+# Characters of one text, and parts of one message. The page links to the rest.
+_MOST_SHOWN, _MOST_PARTS = 20_000, 20
 
 
 def _shown(value: object) -> object:
@@ -58,6 +58,7 @@ _ENVIRONMENT = Environment(
 )
 _FILTERS: dict[str, Any] = {
     "markdown": markdown,
+    "typed": typed,
     "turns": turns,
     "name": _name,
     "agent": _agent,
@@ -66,7 +67,7 @@ _FILTERS: dict[str, Any] = {
     **{name: getattr(phrases, name) for name in ("ago", "until", "local", "counted", "size", "clipped", "shown_path")},
 }
 _ENVIRONMENT.filters.update(_FILTERS)  # pyright: ignore[reportUnknownMemberType]
-_GLOBALS: dict[str, Any] = {"url": url, "version": VERSION, "most_shown": _MOST_SHOWN}
+_GLOBALS: dict[str, Any] = {"url": url, "version": VERSION, "most_shown": _MOST_SHOWN, "most_parts": _MOST_PARTS}
 _ENVIRONMENT.globals.update(_GLOBALS)  # pyright: ignore[reportUnknownMemberType]
 
 # What a page that loads nothing else has in it, and the policy that allows only that.

@@ -1,5 +1,7 @@
 """A session's page."""
 
+import base64
+from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 from starlette.requests import Request
@@ -9,11 +11,11 @@ from starlette.routing import Route
 from ...protocol.errors import NotFound, TooLarge
 from ...protocol.results import Description, Line, Verdict
 from ..blocking import Session
-from ..text import content_text, harmless, record_as_message
+from ..text import harmless, record_as_message
 from . import charts
-from .exchange import client_of, given, number
+from .exchange import client_of, given, number, whole_number
 from .frame import page
-from .turns import ToolUse
+from .turns import Turn, turns
 
 _PAGE = 80
 # A page that is open grows with its session, up to this many messages.
@@ -29,7 +31,7 @@ class _Stretch(NamedTuple):
 
 
 def _stretch(request: Request, session: Session, last_seq: int) -> _Stretch:
-    """It finds its place by `seq`, so it costs the same anywhere in a log of any length."""
+    """It finds its place by `seq`, so it costs the same anywhere in a log. What a rewind took back is in it too."""
 
     def read(**where: int | None) -> list[Line]:
         return session.call("session.read", **where)["messages"]
@@ -43,12 +45,16 @@ def _stretch(request: Request, session: Session, last_seq: int) -> _Stretch:
         messages.sort(key=lambda message: message["seq"])
     elif after is not None:
         messages = read(after=after, limit=_PAGE)
-    elif since is None or len(messages := read(after=since, limit=_GROWN_PAGE)) == _GROWN_PAGE or not messages:
+    elif since is None or not (messages := read(after=since, limit=_GROWN_PAGE)):
         messages = read(last=_PAGE, before=number(request, "before"))
-    if not messages:
-        return _Stretch([], False, bool(read(last=1)))
-    earlier, later = read(last=1, before=messages[0]["seq"]), read(after=messages[-1]["seq"], limit=1)
-    return _Stretch(messages, bool(earlier), bool(later))
+    if not messages and read(last=1):
+        return _Stretch([], False, True)
+    earlier = messages and read(last=1, before=messages[0]["seq"])
+    later = messages and read(after=messages[-1]["seq"], limit=1)
+    span = {"after": messages[0]["seq"] if earlier else 0, "through": later[0]["seq"] if later else None}
+    taken_back = [line for line in session.call("session.log", **span, only="messages")["lines"] if "abandoned" in line]
+    messages += sorted(taken_back, key=lambda line: abs(line["seq"] - (around or last_seq)))[:_PAGE]
+    return _Stretch(sorted(messages, key=lambda message: message["seq"]), bool(earlier), bool(later))
 
 
 def _context(request: Request, session: Session) -> dict[str, Any]:
@@ -90,7 +96,7 @@ def _session(request: Request) -> Response:
         "session.html",
         current=session_id,
         described=described,
-        entry=described["session"],
+        entry=described["session"] | {"relation": described["relation"]},
         stretch=_stretch(request, session, described["seq"]),
         around=number(request, "around"),
         is_latest=not any(given(request, name) for name in ("around", "after", "before")),
@@ -99,14 +105,32 @@ def _session(request: Request) -> Response:
     )
 
 
-def _message(request: Request) -> Response:
-    """The whole of one that a page has cut short."""
-    name, seq = request.path_params["session"], request.path_params["seq"]
-    for message in client_of(request).session_read(name, around=seq, limit=0)["messages"]:
-        uses = map(ToolUse, message.get("tool_calls", ()))
-        calls = [f"{use.call['name']} {name}:\n{value}" for use in uses for name, value in use.arguments]
-        return PlainTextResponse(harmless("\n\n".join(filter(None, [content_text(message["content"]), *calls]))))
+def _stored(request: Request) -> Turn:
+    name, seq = request.path_params["session"], whole_number("seq", request.path_params["seq"])
+    for message in client_of(request).session_log(name, max(0, seq - 1), seq, "messages")["lines"]:
+        return next(turns([message]))
     raise NotFound(f"there is no message at seq {seq}")
 
 
-ROUTES = [Route("/sessions/{session}", _session), Route("/sessions/{session}/{seq:int}", _message)]
+def _text(request: Request) -> Response:
+    turn = _stored(request)
+    parts = ["[image]" if part.kind == "picture" else part.value for part in turn.parts]
+    calls = [f"{use.call['name']} {name}:\n{value}" for use in turn.calls for name, value in use.arguments]
+    return PlainTextResponse(harmless("\n\n".join([*parts, *calls])))
+
+
+def _picture(request: Request) -> Response:
+    place = whole_number("part", request.path_params["part"])
+    for part in _stored(request).parts[place : place + 1]:
+        kind, _, data = part.value.removeprefix("data:").partition(";base64,")
+        if part.kind == "picture":
+            with suppress(ValueError):
+                return Response(base64.b64decode(data + "=="), media_type=kind)
+    raise NotFound("there is no such image")
+
+
+ROUTES = [
+    Route("/sessions/{session}", _session),
+    Route("/sessions/{session}/{seq}", _text),
+    Route("/sessions/{session}/{seq}/{part}", _picture),
+]

@@ -6,22 +6,24 @@ from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from ...protocol import jsontext
 from ...protocol.errors import Invalid, SessiondError
 from .. import steps
 from ..asynchronous import AsyncSubscription
-from ..pool import Pool
 from .exchange import client_of, given, number
 
-# A comment now and then keeps proxies from giving up, and shows whether the reader is still there.
+# A comment now and then keeps proxies from giving up.
 _QUIET_SECONDS = 15
 _GATHER_SECONDS = 0.4
+_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
+_Frames = Callable[[AsyncSubscription[Any]], AsyncIterator[bytes]]
 
 
 class _Changes(steps.Feed):
-    """The ids that changed. None stands for any: it comes with each new connection."""
+    """The ids that changed. None stands for any: it comes when the daemon is reached, or lost."""
 
     def attach(self) -> steps.Steps[None]:
         yield "events.subscribe", {"lines": False}
@@ -31,31 +33,48 @@ class _Changes(steps.Feed):
         self.ready.append(event["session"])
 
 
-async def _stream(request: Request, feed: steps.Feed, frames: Callable[[AsyncSubscription[Any]], Any]) -> Response:
+class _Following(AsyncSubscription[Any]):
+    def _drop(self) -> None:
+        if self._awaited and isinstance(self._feed, _Changes):
+            self._feed.ready.append(None)
+        super()._drop()
+
+
+class _Stream(Response):
     """It has subscribed before the response begins, so a reader misses nothing that happens after that."""
-    subscription = await AsyncSubscription[Any](Pool(None, None, patience=1), feed)
-    stopping: asyncio.Event = request.app.state.stopping
 
-    async def body() -> AsyncIterator[bytes]:
-        source: AsyncIterator[bytes] = frames(subscription)
-        coming, stopped = asyncio.ensure_future(anext(source)), asyncio.ensure_future(stopping.wait())
-        try:
-            yield b"retry: 2000\n\n"
-            while not stopped.done():
-                await asyncio.wait((coming, stopped), timeout=_QUIET_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-                if not coming.done():
-                    yield b":\n\n"
-                    continue
-                yield coming.result()
-                coming = asyncio.ensure_future(anext(source))
-        except SessiondError as error:
-            yield b"event: refused\ndata: %s\n\n" % jsontext.dumps({"kind": error.kind, "message": str(error)})
-        finally:
-            coming.cancel()
-            stopped.cancel()
-            await subscription.close()
+    def __init__(self, request: Request, feed: steps.Feed, frames: _Frames) -> None:
+        self._subscription, self._frames = _Following(client_of(request).pool, feed), frames
+        self._stopping: asyncio.Event = request.app.state.stopping
 
-    return StreamingResponse(body(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def write(data: bytes) -> None:
+            await send({"type": "http.response.body", "body": data, "more_body": bool(data)})
+
+        async def pass_on() -> None:
+            try:
+                async for frame in self._frames(self._subscription):
+                    await write(frame)
+            except SessiondError as error:
+                await write(
+                    b"event: refused\ndata: %s\n\n" % jsontext.dumps({"kind": error.kind, "message": str(error)})
+                )
+
+        async def until_gone() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+        async with self._subscription:
+            await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+            await write(b"retry: 2000\n\n")
+            tasks = [asyncio.create_task(one) for one in (pass_on(), until_gone(), self._stopping.wait())]
+            try:
+                while not (await asyncio.wait(tasks, timeout=_QUIET_SECONDS, return_when=asyncio.FIRST_COMPLETED))[0]:
+                    await write(b":\n\n")
+            finally:
+                for task in tasks:
+                    task.cancel()
+        await write(b"")
 
 
 async def events(request: Request) -> Response:
@@ -73,7 +92,7 @@ async def events(request: Request) -> Response:
             else:
                 yield b"data: %s\n\n" % jsontext.dumps(item)
 
-    return await _stream(request, steps.Feed(session_id, after, events=True), frames)
+    return _Stream(request, steps.Feed(session_id, after, events=True), frames)
 
 
 async def changes(request: Request) -> Response:
@@ -87,4 +106,4 @@ async def changes(request: Request) -> Response:
             except TimeoutError:
                 yield b"data: %s\n\n" % jsontext.dumps(list(changed))
 
-    return await _stream(request, _Changes(None, None, events=True), frames)
+    return _Stream(request, _Changes(None, None, events=True), frames)

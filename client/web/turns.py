@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from ...protocol.jsontext import is_object
@@ -11,6 +12,7 @@ from ..phrases import clipped
 
 # Not SVG, which can hold script, and nothing that would be fetched.
 _PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/=\r\n]+")
+_ENCODED = re.compile(r"[A-Za-z0-9+/=]{1000,}")
 _LARGEST_PICTURE = 8_000_000
 _GIST_FIELDS = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "description", "prompt")
 
@@ -18,6 +20,8 @@ _GIST_FIELDS = ("command", "cmd", "file_path", "path", "pattern", "query", "url"
 class Part(NamedTuple):
     kind: Literal["text", "reasoning", "picture", "other"]
     value: str
+    # Of one that is none of ours: its type.
+    label: str = ""
 
 
 @dataclass
@@ -25,7 +29,7 @@ class Turn:
     message: Any
     calls: list["ToolUse"] = field(default_factory=list["ToolUse"])
 
-    @property
+    @cached_property
     def parts(self) -> list[Part]:
         content = self.message.get("content") or ""
         found = [Part("text", content)] if isinstance(content, str) else map(_part, content)
@@ -81,8 +85,10 @@ def _part(part: Any) -> Part:
         url = url.get("url") or f"data:{url.get('media_type')};base64,{url.get('data')}"
     if isinstance(url, str) and len(url) <= _LARGEST_PICTURE and _PICTURE.fullmatch(url):
         return Part("picture", url)
-    about = text if isinstance(text, str) else url if isinstance(url, str) and not url.startswith("data:") else ""
-    return Part("other", f"[{kind}] {about}".strip())
+    whole = _ENCODED.sub(
+        lambda data: f"… ({len(data[0]):,} characters)", json.dumps(part, ensure_ascii=False, indent=2)
+    )
+    return Part("other", whole, str(kind))
 
 
 def turns(messages: Iterable[Any]) -> Iterator[Turn]:

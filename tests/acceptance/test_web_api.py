@@ -1,6 +1,7 @@
 import json
 import socket
 from contextlib import closing
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -172,3 +173,18 @@ def test_the_browser_is_not_given_the_token_as_an_argument_and_a_stop_leaves_not
         assert stream.read().startswith(b"retry")
     assert (web.process.wait(30), "Traceback" in web.close()) == (0, False)
     assert not (page if opens else daemon.home / "opened").exists()
+
+
+def test_it_starts_no_daemon_after_its_own_start_and_streams_leave_no_connections(scratch):
+    del scratch.env["SESSIOND_AUTOSTART"]
+    with closing(Dashboard(scratch)) as web:
+        open_files = Path(f"/proc/{web.process.pid}/fd")
+        for _ in range(30 if open_files.exists() else 0):
+            with socket.create_connection(("127.0.0.1", web.http.base_url.port)) as raw:
+                raw.sendall(
+                    f"GET /api/events HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {web.token}\r\n\r\n".encode()
+                )
+        assert web.http.get("/api/health").status_code == 200
+        eventually(lambda: not open_files.exists() or len(list(open_files.iterdir())) < 20)
+        scratch.out("stop")
+        assert refusal(web.http.get("/api/health")) == (503, "unavailable")

@@ -86,7 +86,7 @@ def test_pages_are_live_and_keep_what_is_open_or_typed(page, daemon):
     expect(page.locator(".turn").last).to_contain_text("The latest")
     expect(page.locator(".turn").last).to_be_in_viewport()
     daemon.call("session.rewind", session="k", last=1)
-    expect(page.locator("#turns")).not_to_contain_text("The latest")
+    expect(page.locator(".turn.abandoned")).to_contain_text("The latest")
 
     daemon.kill()
     press(page, "Add")
@@ -168,3 +168,34 @@ def test_hostile_text_runs_nothing_loads_nothing_and_fits_a_narrow_window(page, 
     daemon.out("export", HOSTILE, "-o", "one.html")
     page.goto((daemon.home / "one.html").as_uri())
     assert page.evaluate("window.harmed") is None
+
+
+def test_an_update_moves_no_focus_fold_or_place(page, daemon):
+    daemon.call("session.append", session="k", messages=[*chat(30), calling("c", text="line\n" * 300)])
+    daemon.call("session.pin", session="k")
+    daemon.call("session.checkpoint", session="k", state={"first": 1})
+    page.goto("/sessions/k")
+    page.locator("#checkpoints summary").click()
+    page.locator(".fold summary").click()
+    page.locator(".fold pre").evaluate("(pre) => (pre.scrollTop = 900)")
+    page.locator("#m9").scroll_into_view_if_needed()
+    page.get_by_role("button", name="Unpin").focus()
+    daemon.call("session.append", session="k", messages=[result("c"), *chat(300, words=0)])
+    daemon.call("session.checkpoint", session="k", state={"second": 2})
+    daemon.call("session.interrupt", session="k")
+    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    expect(page.get_by_role("button", name="Unpin")).to_be_focused()
+    expect(page.locator("#checkpoints details[open]")).to_contain_text("first")
+    expect(page.locator("#m9")).to_be_in_viewport()
+    expect(page.locator("#later")).to_be_attached()
+    assert page.locator(".fold pre").first.evaluate("(pre) => pre.scrollTop") == 900
+    daemon.call("session.delete", session="k")
+    expect(page.locator("#offline")).to_have_text("Deleted")
+
+
+def test_an_open_page_starts_no_daemon_and_comes_back_with_one(page, web, daemon):
+    daemon.out("stop")
+    expect(page.locator("#offline")).to_have_text("No daemon")
+    assert page.reload().status == 503
+    daemon.start()
+    expect(page.get_by_role("heading", name="No sessions yet")).to_be_visible(timeout=40_000)

@@ -128,3 +128,21 @@ def test_real_transcripts_show_on_every_page(web, daemon):
         for path in ("/sessions/{}", "/sessions/{}?view=context&whole=1", "/api/sessions/{}/export?format=html"):
             assert_harmless(html := web.page(path.format(entry["id"])))
             assert 'class="turn user' in html
+
+
+def test_images_unknown_parts_and_odd_names(web, daemon):
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD"}}
+    parts = [{"type": "refusal", "refusal": "I would rather not"}, picture]
+    daemon.call("session.append", session="k", messages=[assistant(parts)])
+    html = web.page("/sessions/k")
+    assert "I would rather not" in html and "I would rather not" in web.page(link(html, "text"))
+    image = web.http.get(next(one["src"] for _, one in tags_in(html) if one.get("class") == "picture"))
+    assert (image.headers["content-type"], image.content) == ("image/png", b"ABC")
+    assert [web.http.get(f"/sessions/k/{rest}").status_code for rest in ("3/0", "99", "9" * 5000)] == [404, 404, 400]
+
+    daemon.call("thread.set", name="x\x1by %41")
+    fields = {one["name"]: one["value"] for _, one in tags_in(web.page("/threads")) if one.get("type") == "hidden"}
+    web.http.post("/do/thread", data=fields)
+    assert [(one["name"], one["status"]) for one in daemon.call("thread.list")["threads"]] == [
+        ("x\x1by %41", "resolved")
+    ]

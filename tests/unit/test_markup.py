@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessiond.client.web.markup import markdown
+from sessiond.client.web.markup import markdown, typed
 from sessiond.client.web.turns import turns
 from support.dashboard import HOSTILE, assert_harmless, tags_in
 from support.talk import calling, result, user
@@ -43,6 +43,7 @@ def test_markdown_and_code_are_rendered():
         HOSTILE,
         "[a](JaVaScRiPt:x) [b](java&#x73;cript:x) <javascript:x> [c](data:text/html,x) [d](/do/x) [e](//h) [f](file:///x)",
         '[a](http://h/"onmouseover="x) ![a"onerror="x](http://h/a.png) ![b](data:image/png;base64,AA) ![c]() [d]()',
+        "&#x202e;abc",
         "[![a](http://h/a.png)](http://h/)",
         '```"><script>x</script>\n<b>\n```',
     ],
@@ -81,3 +82,16 @@ def test_a_result_is_folded_in_with_its_call_unless_something_came_between():
     first, second, *rest = turns(messages)
     assert [use.result and use.result.gist for use in second.calls] == [None, "B"]
     assert [turn.message for turn in (first, *rest)] == [messages[0], *messages[3:]]
+
+
+@pytest.mark.parametrize("text", ["def f():\n    return x", "C:\\me\\.config\\_x", "a*b*c", "__name__ is set"])
+def test_what_a_person_pasted_stays_as_it_was(text):
+    shown = typed(f"{text}\n```python\ndef g(): pass\n```")
+    assert f">{text}<" in shown and "t-k" in shown
+    assert "<strong>" in typed("Is **this** so?\n- one\n  - two")
+
+
+def test_numbers_are_not_lost_and_what_would_be_costly_is_plain():
+    assert "3000" in words_of("| a |\n|---|\n| 1 | 3000 |") and "<ol>" in markdown("1. one\n2. two")
+    for text in ("![" * 10_000, "|a" * 1000 + "|\n" + "|-" * 1000 + "|\n" + "a\n" * 7000):
+        assert markdown(text).startswith('<pre class="plain">')

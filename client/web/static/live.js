@@ -1,72 +1,49 @@
 // Keeping a page as the server would draw it now. Only what is marked `data-live` changes.
+import { morph } from "./morph.js";
 
 const session = document.body.dataset.session;
 // Times such as "5m ago" go stale by themselves.
 const REDRAW_MS = 20_000;
+// A page grows with its session. A reader who is at its end has it cut back at this many turns.
+const MOST_TURNS = 200;
 
-const isBeingEdited = (node) =>
-  [...node.querySelectorAll("input:not([type=hidden]), textarea, select")].some(
-    (field) =>
-      field.offsetParent &&
-      (field === document.activeElement ||
-        (field.tagName === "SELECT" ? field.selectedIndex > 0 : field.value !== field.defaultValue)),
-  );
+const find = (selector) => document.querySelector(selector);
 
-const focusable = (node) => [...node.querySelectorAll("a[href], button, summary")];
-
-function update(old, fresh) {
-  if ("live" in old.dataset && "live" in fresh.dataset) return merge(old, fresh);
-  const folds = fresh.querySelectorAll("details");
-  old.querySelectorAll("details").forEach((fold, n) => folds[n]?.toggleAttribute("open", fold.open));
-  if (old.isEqualNode(fresh) || isBeingEdited(old)) return old;
-  const focused = [old, ...focusable(old)].indexOf(document.activeElement);
-  old.replaceWith(fresh);
-  [fresh, ...focusable(fresh)][focused]?.focus({ preventScroll: true });
-  return fresh;
-}
-
-// Children are matched by id, or else in order. One that is as it was is not touched.
-function merge(old, fresh) {
-  const unnamed = [...old.children].filter((child) => !child.id);
-  const named = new Map([...old.children].map((child) => [child.id, child]));
-  const wanted = [...fresh.children].map((child) => {
-    const twin = child.id ? named.get(child.id) : unnamed.shift();
-    return twin ? update(twin, child) : child;
-  });
-  for (const child of [...old.children]) if (!wanted.includes(child)) child.remove();
-  const focused = document.activeElement;
-  wanted.forEach((child, n) => old.children[n] === child || old.insertBefore(child, old.children[n] ?? null));
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
-  Object.assign(old.dataset, fresh.dataset);
-  return old;
+function isAtEnd() {
+  const [log, last] = [find("#log[data-latest]"), find("#turns > :last-child")];
+  return log && last.getBoundingClientRect().bottom < log.getBoundingClientRect().bottom + 80;
 }
 
 function address(isWhole) {
   if (!isWhole) return `/frame?${new URLSearchParams({ current: session, path: location.pathname })}`;
-  const url = new URL(location);
-  const since = document.querySelector("#turns")?.dataset.since;
-  if (since) url.searchParams.set("since", since);
+  const [url, turns] = [new URL(location), find("#turns[data-since]")];
+  const isCutBack = isAtEnd() && (turns?.children.length > MOST_TURNS || find("#later"));
+  if (turns && !isCutBack) url.searchParams.set("since", turns.dataset.since);
   return url;
 }
 
-function isEndShown(log) {
-  const last = document.querySelector("#turns").lastElementChild;
-  return last.getBoundingClientRect().bottom < log.getBoundingClientRect().bottom + 80;
+function warn(text) {
+  Object.assign(find("#offline"), { textContent: text, hidden: !text });
 }
+
+let isDeleted = false;
 
 async function redraw(isWhole) {
   const response = await fetch(address(isWhole)).catch(() => null);
-  document.querySelector("#offline").hidden = response?.status < 500 && response.status !== 401;
-  if (!response?.ok) return;
+  const status = response?.status;
+  if (isWhole && session) isDeleted = status === 404;
+  if (!response || status === 401 || status >= 500) return warn(status === 503 ? "No daemon" : "Not connected");
+  warn(isDeleted ? "Deleted" : "");
+  if (find("main.waiting")) return location.reload();
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  const log = document.querySelector("#log[data-latest]");
-  const wasAtEnd = log && isEndShown(log);
-  for (const region of document.querySelectorAll("[data-live]:not([data-live] *)")) {
+  const [wasAtEnd, focused] = [isAtEnd(), document.activeElement];
+  for (const region of document.querySelectorAll("[data-live]")) {
     const twin = fresh.getElementById(region.id);
-    if (twin) merge(region, twin);
+    if (twin) morph(region, twin);
   }
-  if (isWhole) document.title = fresh.title;
-  if (wasAtEnd) log.scrollTop = log.scrollHeight;
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (isWhole && response.ok) document.title = fresh.title;
+  if (isWhole && wasAtEnd) find("#log").scrollTop = find("#log").scrollHeight;
 }
 
 let queue = Promise.resolve();
@@ -92,8 +69,8 @@ function listen() {
   stream = new EventSource("/changes");
   stream.onmessage = ({ data }) => {
     const ids = JSON.parse(data);
-    const isLinked = (id) => id === null || id === session || document.querySelector(`main [href="/sessions/${id}"]`);
-    refresh(session ? ids.some(isLinked) : Boolean(document.querySelector("main [data-live]")));
+    const isLinked = (id) => id === null || id === session || find(`main [href="/sessions/${id}"]`);
+    refresh(session ? ids.some(isLinked) : Boolean(find("main [data-live]")));
   };
   stream.onerror = () => refresh(false);
 }
@@ -104,5 +81,5 @@ addEventListener("pagehide", () => stream?.close());
 addEventListener("pageshow", (event) => event.persisted && listen());
 setInterval(() => {
   if (stream?.readyState === EventSource.CLOSED) listen();
-  if (!document.hidden) refresh(Boolean(document.querySelector("main [data-live]")));
+  if (!document.hidden) refresh(Boolean(find("main [data-live]")));
 }, REDRAW_MS);

@@ -18,6 +18,14 @@ function showRenaming(isShown) {
   if (isShown) form.elements.title.select();
 }
 
+// All but what was typed while it was being sent.
+function clear(form, sent) {
+  const field = form.elements.content;
+  const rest = field?.value.startsWith(sent.get("content")) ? field.value.slice(sent.get("content").length) : field?.value;
+  form.reset();
+  if (rest) field.value = rest;
+}
+
 // What was typed stays in the form unless it has been stored.
 async function send(form) {
   form.setAttribute("aria-busy", "true");
@@ -29,9 +37,9 @@ async function send(form) {
   if (answer.error) return tell(answer.error.message, true);
   if (answer.place) return location.assign(answer.place);
   if (form === find("#rename")) showRenaming(false);
-  else if (!("atOnce" in form.dataset)) form.reset();
-  if (form.closest("[data-live]")) form.querySelector("button").focus();
+  else if (!("atOnce" in form.dataset)) clear(form, body);
   await refresh();
+  // The form's own button may be gone.
   if (document.activeElement === document.body) find("main").focus({ preventScroll: true });
   tell(answer.notice);
 }
