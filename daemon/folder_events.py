@@ -9,7 +9,8 @@ from pathlib import Path
 from watchfiles._rust_notify import RustNotify
 
 # The watcher wakes at each step, and tells of a change after two.
-_QUICK_MS, _SLOW_MS, _QUIET_AFTER_MS = 100, 500, 10_000
+_QUICK_MS, _SLOW_MS, _QUIET_AFTER_MS = 100, 700, 10_000
+_GATHER_MS = 500
 
 
 class _Over:
@@ -36,7 +37,7 @@ async def changes_in(
             yield set()
             while True:
                 timeout = _QUIET_AFTER_MS if step == _QUICK_MS else 0
-                found = await loop.run_in_executor(thread, notify.watch, _SLOW_MS, step, timeout, over)
+                found = await loop.run_in_executor(thread, notify.watch, _GATHER_MS, step, timeout, over)
                 step = _SLOW_MS if found == "timeout" else _QUICK_MS
                 if isinstance(found, set):
                     yield {name for _, name in found}

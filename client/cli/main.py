@@ -1,6 +1,7 @@
 """The `sessions` command. Only the module of the command that is asked for is imported."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -20,10 +21,21 @@ def actions_of(name: str) -> dict[str, Action]:
     return getattr(module, name.upper(), None) or {"": (getattr(module, f"{name}_parser"), summary)}
 
 
+class _Formatter(argparse.HelpFormatter):
+    """argparse makes one for each argument, and would import `shutil` for it: a twentieth of a command's time."""
+
+    def __init__(self, prog: str) -> None:
+        columns = os.environ.get("COLUMNS", "")
+        found = int(columns) if columns.isdecimal() else os.isatty(1) and os.get_terminal_size(1).columns
+        super().__init__(prog, width=(found or 80) - 2)
+
+
 def parser_for(name: str, action: str = "") -> argparse.ArgumentParser:
     add_arguments, summary = actions_of(name)[action]
     prog = f"sessions {name} {action}".strip()
-    parser = argparse.ArgumentParser(prog=prog, description=f"{summary}.", allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        prog=prog, description=f"{summary}.", formatter_class=_Formatter, allow_abbrev=False
+    )
     add_arguments(parser)
     parser.add_argument("--profile", help=argparse.SUPPRESS)
     return parser
@@ -97,6 +109,8 @@ def _run(arguments: list[str]) -> int:
 
 
 def main() -> int:
+    # What has been imported stays, so the collector need not go through it, least of all at the exit.
+    gc.freeze()
     if "_ARGCOMPLETE" in os.environ:
         _complete()
     # What goes to a file or a pipe is UTF-8, as JSON must be, whatever the locale.

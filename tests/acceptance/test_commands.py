@@ -169,7 +169,9 @@ def test_bash_completes_commands_and_sessions(daemon):
 def test_listing_imports_nothing_heavy(daemon):
     imported = daemon.run("-X", "importtime", f"{sys.prefix}/bin/sessions", "list", "--json", program="python").stderr
     assert "sessiond.client.connection" in imported
-    assert not [name for name in ("rich", "msgspec", "orjson", "asyncio", "dataclasses") if f" {name}\n" in imported]
+    assert not [
+        name for name in ("rich", "msgspec", "orjson", "asyncio", "dataclasses", "jinja2") if f" {name}\n" in imported
+    ]
 
 
 def test_a_real_pi_transcript_stays_intact(daemon):

@@ -133,7 +133,7 @@ def _appends_during(scratch, name, other_work):
     )
     start = time.perf_counter()
     thread.start()
-    while thread.is_alive():
+    while thread.is_alive() or len(waits) < 2:
         waits.append(
             timed(connection.call, "session.append", session="other", messages=[message], settings=AWAKE) * 1000
         )
@@ -162,4 +162,5 @@ def disturbances():
         _appends_during(
             scratch, "during an import", partial(scratch.call, "session.import", path=str(scratch.home / ".claude"))
         )
+        _appends_during(scratch, "while what was imported is indexed", partial(settle, scratch))
         _appends_during(scratch, "during a compaction", partial(scratch.call, "session.compact", session="long"))

@@ -5,12 +5,15 @@ import os
 import subprocess
 import sys
 import time
+import venv
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from agents import SQLiteSession
 
 from sessiond.client import Client
+from support.project import ROOT
 from support.talk import user
 
 from .bench import compare, daemon, report, timed
@@ -88,6 +91,10 @@ def command_line():
     with daemon() as scratch:
         for n in range(100):
             scratch.call("session.append", session=f"k{n}", messages=[user()])
+        # An editable install slows every start of Python, which would flatter the ratio.
+        venv.create(plain := scratch.home / "venv", symlinks=True)
+        (next(plain.glob("lib/*/site-packages")) / "sessiond").symlink_to(ROOT)
         run = partial(subprocess.run, env=scratch.env, stdout=subprocess.DEVNULL, check=True)
-        commands = ([sys.executable, "-c", "pass"], ["sessions", "list", "--json"])
-        compare("python -c pass, and sessions list --json", *(partial(run, one) for one in commands), rounds=50)
+        commands = (["-c", "pass"], [Path(sys.executable).with_name("sessions"), "list", "--json"])
+        runs = (partial(run, [plain / "bin/python", *one]) for one in commands)
+        compare("python -c pass, and sessions list --json", *runs, rounds=50)
