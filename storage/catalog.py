@@ -328,8 +328,11 @@ class Catalog:
 
     def entries(self, after_id: str, limit: int) -> tuple[list[bytes], str]:
         """A page of entries as JSON, in order of id, and the id to go on after."""
-        rows = self._run("SELECT entry, id FROM sessions WHERE id > ? ORDER BY id LIMIT ?", after_id, limit)
-        return [entry for entry, _ in rows], rows[-1][1] if rows else ""
+        # As one row. Each row lets another thread in, and beside a compaction a page of them would hold up the loop.
+        page = "SELECT CAST(entry AS TEXT) AS entry, id FROM sessions WHERE id > ? ORDER BY id LIMIT ?"
+        query = f"SELECT CAST(group_concat(entry, char(10)) AS BLOB), max(id) FROM ({page})"
+        ((joined, last),) = self._run(query, after_id, limit)
+        return (joined.split(b"\n"), last) if joined else ([], "")
 
     def deadlines(self, settings: Settings, limit: int) -> list[tuple[int, str]]:
         """The nearest deadlines, with their sessions' ids."""
