@@ -54,5 +54,5 @@ def suggestion(word: str, known: list[str]) -> str:
     """The end of an error message that offers the nearest known word, if one is near."""
     from difflib import get_close_matches
 
-    near = get_close_matches(word.lower(), known, n=1, cutoff=0.78)
+    near = get_close_matches(word.lower(), known, n=1, cutoff=0.75)
     return f'; did you mean "{near[0]}"?' if near else ""

@@ -206,7 +206,7 @@ def test_a_near_miss_is_told_what_to_do(daemon):
     for command, advice in {
         "restore billing": "undelete",
         "rm billing": '"delete"',
-        "rewind": "--help",
+        "frobnicate": "--help",
         "unfollow cluade": '"claude"',
         "flag billing": "sessions flag list",
     }.items():

@@ -142,7 +142,7 @@ def test_retention_runs_by_itself(monkeypatch, app):
     app.call("session.archive", session="k")
     app.configure('delete_after = "0s"')
     app.restart()
-    app.until(lambda: app.services.trash.store.stamps())
+    app.until(lambda: app.services.trash.store.stamps() and not app.services.trash.stillness.locked())
     assert app.entries() == []
 
 
