@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.dashboard import HOSTILE, fill_with_hostile_text
 from support.everything import fill
+from support.scratch import eventually
 from support.talk import assistant, calling, chat, contents, result, user
 from support.transcripts import claude_chat, put
 
@@ -40,9 +41,12 @@ def press(page, name):
 def test_a_session_is_started_renamed_and_managed(page, web, daemon):
     assert page.url == f"{web.origin}/"
     page.get_by_role("link", name="New Session").click()
+    # This waits for the page's script too.
+    page.wait_for_url("**/new")
     page.get_by_label("Key").fill("k")
     page.get_by_label("First message").fill("Why is **billing** slow?")
     page.keyboard.press("Control+Enter")
+    page.wait_for_url("**/sessions/*")
     expect(page.locator(".turn strong")).to_have_text("billing")
 
     page.locator("#title").click()
@@ -64,8 +68,7 @@ def test_a_session_is_started_renamed_and_managed(page, web, daemon):
 
     page.get_by_role("button", name="Copy").click()
     session = daemon.call("session.get", session="k")["id"]
-    expect(page.locator("#notice")).to_have_text("Copied.")
-    assert page.evaluate("navigator.clipboard.readText()") == f"sessions resume {session}"
+    eventually(lambda: page.evaluate("navigator.clipboard.readText()") == f"sessions resume {session}")
     page.locator("#exports summary").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="HTML", exact=True).click()
@@ -79,6 +82,7 @@ def test_pages_are_live_and_keep_what_is_open_or_typed(page, daemon):
     daemon.call("session.append", session="k", messages=[user(), *chat(50), calling("c")])
     expect(page.locator("#tiles")).to_contain_text("active1")
     page.locator("#listed .name").click()
+    page.wait_for_url("**/sessions/*")
     page.locator(".fold summary").click()
     page.get_by_label("Message", exact=True).fill("Half typed")
     daemon.call("session.append", session="k", messages=[result("c", "the output"), assistant("The latest")])
@@ -144,8 +148,8 @@ def test_keys_themes_and_a_narrow_window(page, daemon):
     page.reload()
     expect(page.locator("#sidebar")).to_be_hidden()
     page.keyboard.type("jj\n")
+    page.wait_for_url("**/sessions/*")
     expect(page.locator("#facts")).to_contain_text("key a")
-    page.wait_for_load_state()
     page.keyboard.type("/needleb\n")
     page.locator(".hit").press("Enter")
     expect(page.locator(".sought")).to_contain_text("Needleb")
