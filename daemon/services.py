@@ -76,13 +76,13 @@ class Services:
         holders = Holders(self.memory, self.search, self.summaries, self.contexts, self.index, self.backups)
         self.purger = Purger(self.sessions, backend, self.trash, holders)
         self.retention = Retention(self.sessions, self.trash, self.purger)
-        registers = (
+        self.registers = (
+            self.threads,
             self.generations.register,
             self.trash.register,
             self.trash.tombstones.register,
             self.backups.register,
         )
-        self.registers = (self.threads, *registers)
         self.system_logs = (engine.log, *(register.log for register in self.registers))
         found = home.sessions_elsewhere(backend)
         self.elsewhere = f"{found.problem}; {found.advice}" if found else None
