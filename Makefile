@@ -42,7 +42,6 @@ format: $(READY)
 
 docs: $(READY)
 	$(BIN)/python docs/reference.py
-	cd tests && $(abspath $(BIN))/python -m compatibility.surface
 
 # Needs Chromium.
 pictures: $(READY)

@@ -3,12 +3,12 @@
 from importlib import import_module
 
 from ..protocol.errors import Conflict, Invalid, NotFound, SessiondError, TooLarge, Unavailable
-from .connection import Disconnected
+from .transport.connection import Disconnected
 
 # The commands share this package, and must start without importing what the clients need.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..protocol import results
+    from . import results
     from .asynchronous import AsyncClient, AsyncSession, AsyncSubscription
     from .attachment import Attachment
     from .blocking import Client, Session, Subscription
@@ -36,7 +36,7 @@ def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "results":
-        return import_module("..protocol.results", __name__)
+        return import_module(".results", __name__)
     return getattr(import_module(".asynchronous" if name.startswith("Async") else ".blocking", __name__), name)
 
 

@@ -7,13 +7,14 @@ from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from ..protocol.results import Appended, Event, Line
+from ..protocol.results.events import Event
+from ..protocol.results.sessions import Appended, Line
 from . import steps
 from .attachment import Attachment
 from .calls import Awaits, ClientCalls, SessionCalls
-from .connection import READ_BYTES, Connection, Disconnected, NoDaemon, reach
-from .pool import PAUSE_SECONDS, Attempts, Pool
 from .steps import Message
+from .transport.connection import READ_BYTES, Connection, Disconnected, NoDaemon, reach
+from .transport.pool import PAUSE_SECONDS, Attempts, Pool
 
 T = TypeVar("T")
 # Further calls wait their turn, so that a thousand tasks do not use up the process's files.

@@ -10,8 +10,8 @@ from typing import Any, Self
 from weakref import WeakSet
 
 from ..protocol.errors import Invalid, NotFound, SessiondError, Unavailable
-from .connection import Connection, reach
-from .pool import Pool
+from .transport.connection import Connection, reach
+from .transport.pool import Pool
 
 log = logging.getLogger(__name__)
 # How soon it attaches again after the daemon has restarted.

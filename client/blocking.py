@@ -5,13 +5,14 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
-from ..protocol.results import Appended, Event, Line
+from ..protocol.results.events import Event
+from ..protocol.results.sessions import Appended, Line
 from . import steps
 from .attachment import Attachment
 from .calls import Blocks, ClientCalls, SessionCalls
-from .connection import Connection, Disconnected, NoDaemon, reach
-from .pool import PAUSE_SECONDS, Pool
 from .steps import Message
+from .transport.connection import Connection, Disconnected, NoDaemon, reach
+from .transport.pool import PAUSE_SECONDS, Pool
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from .connection import Connection
+from .transport.connection import Connection
 
 _ENTRIES = 1000
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 from ..protocol.errors import Invalid, NotFound, SessiondError
-from ..protocol.results import Line
+from ..protocol.results.sessions import Line
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[tuple[str, dict[str, Any]], Any, T]

@@ -11,15 +11,17 @@ from pathlib import Path
 from ..protocol.errors import SessiondError
 from ..protocol.jsontext import Object
 from ..protocol.locations import Locations, locate
-from ..state.session import Session
-from ..storage import home, seal
-from . import rpc, systemd
-from .connection import Connection
-from .live_config import LiveConfig
-from .methods.calls import Call
-from .server import Server, listening
+from ..state.sessions.session import Session
+from ..storage import home
+from ..storage.sessions import clean_stop
+from .rpc import dispatch
+from .rpc.connection import Connection
+from .rpc.handler import Call
+from .rpc.server import Server, listening
+from .runtime import systemd
+from .runtime.config import LiveConfig
+from .runtime.heap import Tidier
 from .services import Services
-from .tidying import Tidier
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +83,7 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
 
         def answer(client: Connection, line: bytes | SessiondError) -> Awaitable[bytes | None]:
             tidier.stir()
-            return rpc.answer(Call(services, client), line)
+            return dispatch.answer(Call(services, client), line)
 
         server = Server(answer, services.disconnected)
         await services.purger.resume()
@@ -124,5 +126,5 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
                 services.index.problem or services.sessions.catalog.cache.generation
             ):
                 services.sessions.catalog.close()
-                seal.put(locations.home, services.sessions.store)
+                clean_stop.put(locations.home, services.sessions.store)
             log.info("stopped")

@@ -11,21 +11,22 @@ from ..protocol.agents import AGENTS
 from ..protocol.errors import NotFound
 from ..protocol.jsontext import Object
 from ..protocol.locations import make_private_folder
-from ..state import events, lifecycle
-from ..state.change import Change
-from ..state.intake import Intake
-from ..state.session import Session
-from ..storage.agents import layout
+from ..state.imports import Intake
+from ..state.log import events
+from ..state.sessions import lifecycle
+from ..state.sessions.change import Change
+from ..state.sessions.session import Session
+from ..storage.agents import discovery
+from ..storage.agents.builtin.openclaw.database import is_database
 from ..storage.agents.feeds import FileFeed, place_of
-from ..storage.agents.openclaw_database import is_database
-from ..storage.agents.transcripts import feeds_in, reader_for
-from ..storage.formats import chat, detect, native
-from ..storage.formats.source import Remark, Report, Source, Unreadable
-from ..storage.formats.staging import Staged
-from ..storage.history import StoredHistory
-from .mirrors import DELETED, Mirrors, Outcome
-from .off_loop import entered
-from .sessions import Sessions
+from ..storage.agents.registry import feeds_in, reader_for
+from ..storage.imports import chat, detection, native
+from ..storage.imports.source import Remark, Report, Source, Unreadable
+from ..storage.imports.staged import Staged
+from ..storage.log.history import StoredHistory
+from .agents.sync import DELETED, Mirrors, Outcome
+from .runtime.threads import entered
+from .sessions.loader import Sessions
 
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.1
@@ -51,10 +52,10 @@ class Importer:
         make_private_folder(self._scratch)
         report = Report()
         sources = await asyncio.to_thread(
-            detect.sources, path, lambda file: Source(file, report, self._scratch, date_order)
+            detection.sources, path, lambda file: Source(file, report, self._scratch, date_order)
         )
         await asyncio.to_thread(
-            sources.sort, key=lambda source: layout.age(source.path) if layout.area_of(source.path) else (b"", 0)
+            sources.sort, key=lambda source: discovery.age(source.path) if discovery.area_of(source.path) else (b"", 0)
         )
         sizes = await asyncio.to_thread(lambda: [source.path.stat().st_size for source in sources])
         imported: list[Object] = []
@@ -66,7 +67,7 @@ class Importer:
                 progress(done + int(source.progress * size), total)
             try:
                 taking.result()
-            except detect.NotATranscript as error:
+            except detection.NotATranscript as error:
                 others.append((source, error))
             except Unreadable as error:
                 source.problem(error.line, f"not imported: {error}")
@@ -108,12 +109,12 @@ class Importer:
                 yield outcome
                 return
             source.report.notes = {note: None for note in source.report.notes if note.file != str(source.path)}
-        transcripts = enumerate(detect.transcripts(source, sample))
+        transcripts = enumerate(detection.transcripts(source, sample))
 
         def stage_next() -> Staged | None:
             n, transcript = next(transcripts, (0, None))
             return transcript and Staged(
-                transcript, f"{detect.stem(source.path)}/{n}", place_of(source.path), self._scratch
+                transcript, f"{detection.stem(source.path)}/{n}", place_of(source.path), self._scratch
             )
 
         while staged := await _reading(stage_next):

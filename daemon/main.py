@@ -12,17 +12,17 @@ from contextlib import suppress
 from ..protocol import VERSION
 from ..protocol.errors import Invalid, SessiondError
 from ..protocol.locations import locate
-from . import systemd
+from .runtime import systemd
 
 # EX_CONFIG. The unit does not restart on it, since nothing would change.
 BAD_SETTINGS = 78
 
 
 async def _serve() -> None:
-    from . import tidying
-    from .process import running
+    from .app import running
+    from .runtime import heap
 
-    tidying.set_up()
+    heap.set_up()
     async with running(os.environ) as services:
         loop = asyncio.get_running_loop()
         for stop in (signal.SIGTERM, signal.SIGINT):
@@ -32,7 +32,7 @@ async def _serve() -> None:
 
 
 def _work_offline(options: argparse.Namespace) -> int:
-    from . import offline
+    from .admin import offline
 
     try:
         if options.command == "doctor":

@@ -5,38 +5,39 @@ from collections.abc import Mapping
 
 from ..protocol import times
 from ..protocol.locations import Locations
-from ..state.events import ThreadSet
-from ..storage import home, index_file, seal
-from ..storage.catalog import Catalog
-from ..storage.disk_use import DiskUse
-from ..storage.memory import LoggedMemory
-from ..storage.note_files import NoteFiles
-from ..storage.store import Backend
-from ..storage.system_log import SystemLog
-from .attachments import Attachments
-from .backups import Backups
-from .compactor import Compactor
-from .connection import Connection
-from .contexts import Contexts
-from .follow_list import FollowList
-from .follower import Follower
-from .generations import Generations
-from .importer import Importer
-from .index import Index
-from .live_config import LiveConfig
-from .memory import Memory
-from .mirrors import Mirrors
-from .purging import Holders, Purger
-from .registers import Register
-from .resumer import Resumer
-from .retention import Retention
-from .search import Search
-from .sessions import Sessions
-from .subscriptions import Subscriptions
-from .summaries import Summaries
-from .timers import Timers
-from .tokenizers import Tokenizers
-from .trash import Trash
+from ..state.log.events import ThreadSet
+from ..storage import home
+from ..storage.admin.disk_use import DiskUse
+from ..storage.compaction import NoteFiles
+from ..storage.log.store import Backend
+from ..storage.log.system_log import SystemLog
+from ..storage.memory.index import LoggedMemory
+from ..storage.sessions import clean_stop, index_file
+from ..storage.sessions.catalog import Catalog
+from .admin.backups import Backups
+from .agents.follow_list import FollowList
+from .agents.follower import Follower
+from .agents.resumer import Resumer
+from .agents.sync import Mirrors
+from .compaction.compactor import Compactor
+from .compaction.summaries import Summaries
+from .context.builder import Contexts
+from .context.tokenizers import Tokenizers
+from .imports import Importer
+from .index.indexer import Search
+from .log.system_table import Register
+from .memory.learner import Memory
+from .records.attachments import Attachments
+from .retention.cleanup import Retention
+from .retention.purge import Holders, Purger
+from .retention.trash import Trash
+from .rpc.connection import Connection
+from .rpc.subscriptions import Subscriptions
+from .runtime.config import LiveConfig
+from .sessions.generations import Generations
+from .sessions.index_file import Index
+from .sessions.loader import Sessions
+from .sessions.timers import Timers
 
 
 class Services:
@@ -50,7 +51,7 @@ class Services:
         self.stopping = asyncio.Event()
 
         cache = locations.home / "cache"
-        self.was_stopped_cleanly = seal.take(locations.home, backend.area("sessions"))
+        self.was_stopped_cleanly = clean_stop.take(locations.home, backend.area("sessions"))
         self.sessions = Sessions(backend, Catalog(cache / "catalog.sqlite"), lambda: config.current.settings)
         self.is_trusting = self.was_stopped_cleanly and self.sessions.trust_the_catalog()
         self.timers = Timers(self.sessions)

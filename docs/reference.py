@@ -10,11 +10,11 @@ from typing import Any
 
 import msgspec
 
-from sessiond.client.cli.commands import GROUPS
+from sessiond.client.cli.command_table import GROUPS
 from sessiond.client.cli.main import actions_of, parser_for
 from sessiond.protocol.config import Config
-from sessiond.protocol.declaring import Method
-from sessiond.protocol.methods import METHODS, Append
+from sessiond.protocol.methods.declaration import Method
+from sessiond.protocol.methods.registry import FEATURES, METHODS
 from sessiond.protocol.settings import DECLARED, Settings
 
 SCOPES = {"daemon": "", "lifecycle": "session", "compaction": "session, call"}
@@ -51,7 +51,9 @@ def description_of(schema: Any) -> str:
 
 def protocol() -> Iterator[str]:
     groups: dict[str, list[Method]] = {}
-    for method in sorted(METHODS.values(), key=lambda one: one.params.__module__ != Append.__module__):
+    for method in (
+        one for feature in FEATURES for one in METHODS.values() if one.params.__module__ == feature.__name__
+    ):
         groups.setdefault(method.name.partition(".")[0], []).append(method)
     yield from (row("Of", "Methods"), "|---|---|")
     for name, group in groups.items():

@@ -7,10 +7,11 @@ from typing import cast
 from ..protocol.errors import Invalid
 from ..protocol.jsontext import Object
 from ..protocol.times import format_time
-from . import events, lifecycle
-from .change import Change
-from .messages import Message, is_earlier_stage, is_message, says_the_same, seq_of
-from .tokens import ESTIMATE
+from .log import events
+from .log.messages import Message, is_earlier_stage, is_message, says_the_same, seq_of
+from .sessions import lifecycle
+from .sessions.change import Change
+from .tokens.counter import ESTIMATE
 
 
 @dataclass(frozen=True)

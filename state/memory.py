@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from ..protocol.results import MemoryItem
-from . import events, standing
-from .change import Change
-from .extractive.notes import Notes, Said
-from .headlines import one_line
-from .history import History, delegations_in, standing_in
-from .messages import Message, is_prompt
-from .summary import Limit, tagged
-from .tokens import Meter
+from ..protocol.results.memory import MemoryItem
+from .compaction.extractive.notes import Notes, Said
+from .compaction.summary import Limit, tagged
+from .log import events
+from .log.messages import Message, is_prompt
+from .records import open_items
+from .sessions.change import Change
+from .sessions.history import History, delegations_in, standing_in
+from .sessions.titles import one_line
+from .tokens.counter import Meter
 
 LEARNINGS = 5
 _DECISION = 2
@@ -79,7 +80,7 @@ def verdicts_message(meter: Meter, history: History, room: int) -> list[Message]
     """A person gives them outside the conversation, and the agent would not learn of them otherwise."""
     given = list(standing_in(history, ["verdict"]))
     while given:
-        text = tagged("reviewed_flags", standing.write(given, Limit(room, "tokens", meter))[0])
+        text = tagged("reviewed_flags", open_items.write(given, Limit(room, "tokens", meter))[0])
         message: Message = {"role": "user", "content": text, "origin": "injected"}
         if meter.message(message) <= room:
             return [message]

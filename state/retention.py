@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..protocol.settings import Settings
-from .session import Session
+from .sessions.session import Session
 
 
 class Candidate(NamedTuple):

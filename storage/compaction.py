@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from ..protocol.locations import make_private_folder
-from ..state.extractive.notes import VERSION, Notes
-from ..state.history import History, fingerprint
+from ..state.compaction.extractive.notes import VERSION, Notes
+from ..state.sessions.history import History, fingerprint
 
 # Contexts of different budgets are summarized up to different points.
 _KEPT = 4

@@ -11,10 +11,10 @@ from ..protocol import jsontext
 from ..protocol.errors import Conflict, Invalid, Unavailable
 from ..protocol.jsontext import Object
 from ..protocol.locations import Locations, make_private_folder
-from . import durable
-from .file_backend import FileBackend
-from .sqlite_store import SqliteBackend
-from .store import Backend, Finding
+from .log import durable
+from .log.files.backend import FileBackend
+from .log.sqlite.area import SqliteBackend
+from .log.store import Backend, Finding
 
 STORE_FORMAT = 1
 BACKENDS = {backend.kind: backend for backend in (FileBackend, SqliteBackend)}

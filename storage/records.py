@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from ..protocol import jsontext
 from ..protocol.jsontext import Object
 from ..protocol.times import parse_time
-from ..state.standing import FIRST_STATUS
-from .cache import Cache
+from ..state.records.open_items import FIRST_STATUS
+from .index.cache import Cache
 
 SCHEMA = """
 CREATE TABLE ledger (

@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator
 
 from ...protocol.errors import NotFound
-from ...protocol.results import Binding, Line
+from ...protocol.results.bindings import Binding
+from ...protocol.results.sessions import Line
 from ..asynchronous import AsyncClient
 from ._default import default_client
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ..text import content_text
+from ..display.text import content_text
 from ._verbatim import as_list, data_part, fields_of, packed, plain_if_text, unpacked
 
 Item = dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...protocol import times
 from ...protocol.errors import Conflict
-from ...protocol.results import Binding
+from ...protocol.results.bindings import Binding
 from ..asynchronous import AsyncClient
 from ..extras import needing
 from ._bindings import Space

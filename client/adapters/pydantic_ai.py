@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from ...protocol.errors import Conflict, NotFound
-from ...protocol.results import Binding, Line
+from ...protocol.results.bindings import Binding
+from ...protocol.results.sessions import Line
 from ..asynchronous import AsyncClient
 from ..extras import needing
 from ._bindings import Space

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...protocol.errors import NotFound, SessiondError
 from ...protocol.locations import locate
-from ..connection import Connection, reach
-from ..text import harmless
+from ..display.text import harmless
+from ..transport.connection import Connection, reach
 
 Parser = argparse.ArgumentParser
 Options = argparse.Namespace

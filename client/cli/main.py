@@ -11,13 +11,13 @@ from typing import cast
 from ...protocol import VERSION
 from ...protocol.errors import SessiondError, suggestion
 from .arguments import Action
-from .commands import COMMANDS, hint, overview
+from .command_table import COMMANDS, hint, overview
 from .output import complain
 
 
 def actions_of(name: str) -> dict[str, Action]:
     """A plain command has one, with no name."""
-    module, summary = import_module(f".{COMMANDS[name][0]}", __package__), COMMANDS[name][1]
+    module, summary = import_module(f".commands.{COMMANDS[name][0]}", __package__), COMMANDS[name][1]
     return getattr(module, name.upper(), None) or {"": (getattr(module, f"{name}_parser"), summary)}
 
 

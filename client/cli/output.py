@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from ..text import harmless, json_text
+from ..display.text import harmless, json_text
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 STATUS_STYLES = {"active": "green", "compacting": "magenta", "idle": "yellow", "archived": "dim"}

@@ -7,9 +7,9 @@ from typing import Any
 
 from ...protocol.errors import Conflict, NotFound
 from .. import pages
-from ..connection import Connection
-from ..phrases import ago, clipped, shown_path, titled
-from .listing import nearest_first
+from ..display.phrases import ago, clipped, shown_path, titled
+from ..transport.connection import Connection
+from .commands.sessions.list import nearest_first
 from .output import remark, say
 
 _SHOWN = 15

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..phrases import counted, local
-from ..text import content_text, json_text
+from ..display.phrases import counted, local
+from ..display.text import content_text, json_text
 from .output import STATUS_STYLES, Span, say
 
 _ROLE_STYLES = {"system": "magenta", "user": "green", "assistant": "blue", "tool": "yellow", "record": "cyan"}

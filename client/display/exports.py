@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..protocol.limits import EXPORT_FORMAT
-from . import pages
-from .connection import Connection
-from .redacting import Redactor
+from ...protocol.limits import EXPORT_FORMAT
+from .. import pages
+from ..transport.connection import Connection
+from .redaction import Redactor
 from .text import content_text, harmless, json_text
 
 # The log's lines up to one moment: all of them, or only "messages" or "events".
@@ -60,9 +60,9 @@ def _fenced(text: str, language: str = "") -> str:
 
 
 def as_html(entry: Any, lines: Lines) -> Iterator[str]:
-    from .web import rendering
+    from ..web.pages import renderer
 
-    return rendering.as_html(entry, lines)
+    return renderer.as_html(entry, lines)
 
 
 FORMATS = {"json": as_json, "jsonl": as_jsonl, "md": as_markdown, "html": as_html}

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from ..protocol import times
+from ...protocol import times
 
 
 def span(microseconds: int) -> str:

@@ -7,8 +7,8 @@ from pydantic import Field
 from ...protocol import times
 from ...protocol.errors import Invalid, NotFound
 from ..asynchronous import AsyncClient
-from ..text import record_as_message
-from .quoting import PAGE_CHARACTERS, message_block, page, short, that_fit
+from ..display.text import record_as_message
+from .quotation import PAGE_CHARACTERS, message_block, page, short, that_fit
 
 SessionName = Annotated[str, Field(description="A session's id or the start of it, its key, or its title.")]
 When = Annotated[str | None, Field(description="An age such as 7d or 3h, or a date such as 2026-04-06.")]

@@ -6,13 +6,15 @@ from typing import Annotated, Any, NamedTuple, cast, get_type_hints
 
 from pydantic import Field
 
-from ...protocol import continuity
-from ...protocol.declaring import Method
-from ...protocol.methods import METHODS
+from ...protocol.methods import memory as memory_methods
+from ...protocol.methods import records as records_methods
+from ...protocol.methods.declaration import Method
+from ...protocol.methods.registry import METHODS
+from ...protocol.methods.sessions import Provenance
 from ..asynchronous import AsyncClient
 from ..calls import description_in
-from ..text import json_text
-from .quoting import PAGE_CHARACTERS, inert, page
+from ..display.text import json_text
+from .quotation import PAGE_CHARACTERS, inert, page
 
 _FIRST_PAGE = 20
 _LONGEST_IN_A_LIST = 1500
@@ -36,7 +38,7 @@ def _cut(value: Any, width: int) -> Any:
 
 
 def _text(method: Method, result: Any) -> str:
-    if method.params is continuity.Brief:
+    if method.params is records_methods.Brief:
         return inert(result["text"]) + (f"\nRecorded as {result['assembly']}." if "assembly" in result else "")
     whole = inert(json_text(_cut(result, PAGE_CHARACTERS)))
     return whole if len(whole) <= PAGE_CHARACTERS else inert(json_text(_cut(result, _LONGEST_IN_A_LIST)))
@@ -71,7 +73,12 @@ def _function(client: AsyncClient, method: Method, left_out: tuple[str, ...]) ->
 def tools(client: AsyncClient, read_only: bool) -> Iterator[Tool]:
     """A brief's `record` only writes down that it was read."""
     for method in METHODS.values():
-        if method.params.__module__ == continuity.__name__ and not (method.local or method.own_connection):
+        if _is_offered(method) and not (method.local or method.own_connection):
             function = _function(client, method, ("once", "record") if read_only else ("once",))
             if (only_reads := function.__name__ in _READERS) or not read_only:
                 yield Tool(function, only_reads)
+
+
+def _is_offered(method: Method) -> bool:
+    features = (records_methods.__name__, memory_methods.__name__)
+    return method.params.__module__ in features or method.params is Provenance

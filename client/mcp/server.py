@@ -11,9 +11,9 @@ from mcp.types import ToolAnnotations
 from ...protocol import VERSION
 from ...protocol.errors import SessiondError
 from ..asynchronous import AsyncClient
-from .continuity import Tool, tools
-from .history import History
-from .quoting import short
+from .history_tools import History
+from .method_tools import Tool, tools
+from .quotation import short
 
 _INSTRUCTIONS = (
     "The user's past conversations with AI agents, this one's compacted part included. Use it when the user refers to"

@@ -6,10 +6,10 @@ import sys
 import time
 from contextlib import suppress
 
-from ..protocol import config
-from ..protocol.environment import for_child
-from ..protocol.errors import Unavailable
-from ..protocol.locations import Locations, make_private_folder
+from ...protocol import config
+from ...protocol.environment import for_child
+from ...protocol.errors import Unavailable
+from ...protocol.locations import Locations, make_private_folder
 from . import units
 from .connection import Connection, NoDaemon, reach
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..protocol.errors import BY_KIND, Invalid, SessiondError, Unavailable
-from ..protocol.locations import Locations, locate
-from ..protocol.sockets import address, peer_uid
+from ...protocol.errors import BY_KIND, Invalid, SessiondError, Unavailable
+from ...protocol.locations import Locations, locate
+from ...protocol.sockets import address, peer_uid
 
 Notification = Callable[[str, Any], None]
 READ_BYTES = 1 << 16

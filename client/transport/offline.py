@@ -9,12 +9,12 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
-from ..protocol.environment import for_child
-from ..protocol.errors import SessiondError, Unavailable
-from ..protocol.locations import Locations
+from ...protocol.environment import for_child
+from ...protocol.errors import SessiondError, Unavailable
+from ...protocol.locations import Locations
 from . import units
 from .connection import connect
-from .stopping import stop_daemon
+from .shutdown import stop_daemon
 
 _LOOK_SECONDS = 0.2
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from ..protocol.errors import Invalid
-from ..protocol.locations import Locations, locate
-from ..protocol.methods import METHODS
+from ...protocol.errors import Invalid
+from ...protocol.locations import Locations, locate
+from ...protocol.methods.registry import METHODS
 from .connection import Connection, Disconnected, NoDaemon, connect, reach
 
 _IDLE = 8

@@ -5,8 +5,8 @@ import time
 from contextlib import closing, suppress
 from typing import Any
 
-from ..protocol.errors import Unavailable
-from ..protocol.locations import Locations
+from ...protocol.errors import Unavailable
+from ...protocol.locations import Locations
 from .connection import NoDaemon, reach
 
 _PATIENCE_SECONDS = 120

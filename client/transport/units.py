@@ -9,8 +9,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from ..protocol.errors import Invalid, Unavailable
-from ..protocol.locations import Locations, xdg_folder
+from ...protocol.errors import Invalid, Unavailable
+from ...protocol.locations import Locations, xdg_folder
 
 # -P keeps the working folder, where another `sessiond` may lie, off the import path.
 DAEMON_ARGUMENTS = ("-P", "-m", "sessiond.daemon")

@@ -10,11 +10,12 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ...protocol.errors import SessiondError
-from ..connection import NoDaemon
-from . import actions, api, boards, session_page, streams
+from ..transport.connection import NoDaemon
+from .api import endpoints, streams
 from .exchange import STATUSES, Onlooker
-from .frame import page
-from .rendering import STATIC
+from .pages import actions, boards, session
+from .pages.frame import page
+from .pages.renderer import STATIC
 
 
 def _refused(request: Request, error: Exception) -> Response:
@@ -26,7 +27,7 @@ def _refused(request: Request, error: Exception) -> Response:
         status, headers, kind, message = STATUSES[error.kind], None, error.kind, str(error)
         message += "; `sessions` starts one" * isinstance(error, NoDaemon)
     if request.url.path.startswith("/api/") or actions.wants_json(request):
-        response = api.as_json({"error": {"kind": kind, "message": message}}, status)
+        response = endpoints.as_json({"error": {"kind": kind, "message": message}}, status)
     else:
         response = page(request, "problem.html", status, kind=kind, message=message)
     response.headers.update(headers or {})
@@ -37,7 +38,7 @@ def build(stopping: asyncio.Event) -> Starlette:
     """Unguarded. The streams end when `stopping` is set."""
     app = Starlette(
         routes=[
-            *(*api.ROUTES, *boards.ROUTES, *session_page.ROUTES, *actions.ROUTES),
+            *(*endpoints.ROUTES, *boards.ROUTES, *session.ROUTES, *actions.ROUTES),
             Route("/changes", streams.changes),
             Mount("/static", StaticFiles(directory=STATIC)),
         ],

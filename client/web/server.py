@@ -20,7 +20,7 @@ import uvicorn
 
 from ...protocol.errors import Invalid, Unavailable
 from . import app
-from .guard import Guard
+from .auth import Guard
 
 TOKEN_VARIABLE = "SESSIOND_WEB_TOKEN"
 _PORTS_TRIED = 20

@@ -9,19 +9,20 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ..protocol import times
-from ..protocol.errors import Conflict, Invalid, NotFound, Unavailable
-from ..protocol.jsontext import Object
-from ..protocol.locations import make_private_folder
-from ..state.events import BackedUp
-from ..storage import durable, home, recovery
-from ..storage.agents.feeds import place_of
-from ..storage.file_backend import FileBackend
-from ..storage.store import Area, Backend, Damaged
-from ..storage.system_log import SystemLog
-from .registers import Register
-from .sessions import Sessions
-from .trash import Trash
+from ...protocol import times
+from ...protocol.errors import Conflict, Invalid, NotFound, Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.locations import make_private_folder
+from ...state.log.events import BackedUp
+from ...storage import home
+from ...storage.agents.feeds import place_of
+from ...storage.log import durable, recovery
+from ...storage.log.files.backend import FileBackend
+from ...storage.log.store import Area, Backend, Damaged
+from ...storage.log.system_log import SystemLog
+from ..log.system_table import Register
+from ..retention.trash import Trash
+from ..sessions.loader import Sessions
 
 _TRIES = 3
 _OTHER_AREAS: tuple[Area, ...] = ("trash", "system")

@@ -4,23 +4,25 @@ import asyncio
 import os
 from typing import get_args
 
-from ...protocol import VERSION, methods, times, upkeep
+from ...protocol import VERSION, times
 from ...protocol.jsontext import Object
-from ...protocol.results import Status
-from .calls import Call, absolute, handles
+from ...protocol.methods import admin as admin_methods
+from ...protocol.methods import imports as imports_methods
+from ...protocol.results.sessions import Status
+from ..rpc.handler import Call, absolute, handles
 
 _DAY = 86_400 * times.SECOND
 
 
-@handles(methods.Import)
-async def import_path(call: Call, params: methods.Import) -> Object:
+@handles(imports_methods.Import)
+async def import_path(call: Call, params: imports_methods.Import) -> Object:
     return await call.services.importer.run(
         absolute("path", params.path), params.date_order, call.progress(params.progress)
     )
 
 
-@handles(methods.DaemonStatus)
-async def status(call: Call, _params: methods.DaemonStatus) -> Object:
+@handles(admin_methods.DaemonStatus)
+async def status(call: Call, _params: admin_methods.DaemonStatus) -> Object:
     services = call.services
     await call.sessions.ready()
     await services.timers.settle(1)
@@ -58,8 +60,8 @@ async def status(call: Call, _params: methods.DaemonStatus) -> Object:
     }
 
 
-@handles(upkeep.Stats)
-async def stats(call: Call, params: upkeep.Stats) -> Object:
+@handles(admin_methods.Stats)
+async def stats(call: Call, params: admin_methods.Stats) -> Object:
     disk = await asyncio.to_thread(call.services.disk_use.measure)
     await call.services.timers.settle(1)
     catalog, now = await call.sessions.ready(), times.now()
@@ -75,20 +77,20 @@ async def stats(call: Call, params: upkeep.Stats) -> Object:
     }
 
 
-@handles(methods.DaemonConfig)
-async def config(call: Call, params: methods.DaemonConfig) -> Object:
+@handles(admin_methods.DaemonConfig)
+async def config(call: Call, params: admin_methods.DaemonConfig) -> Object:
     live = call.services.config
     own = None if params.session is None else (await call.sessions.get(params.session)).settings
     return {"path": str(live.path), "error": live.error, "settings": live.current.describe(own)}
 
 
-@handles(methods.Reindex)
-async def reindex(call: Call, _params: methods.Reindex) -> Object:
+@handles(admin_methods.Reindex)
+async def reindex(call: Call, _params: admin_methods.Reindex) -> Object:
     await call.sessions.rescan()
     return {"sessions": sum(call.sessions.catalog.counts().values())}
 
 
-@handles(methods.Stop)
-async def stop(call: Call, _params: methods.Stop) -> Object:
+@handles(admin_methods.Stop)
+async def stop(call: Call, _params: admin_methods.Stop) -> Object:
     call.services.stopping.set()
     return {"pid": os.getpid(), "systemd": call.services.under_systemd}

@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from ..protocol import config, jsontext
-from ..protocol.encodings import decode
-from ..protocol.errors import Conflict, Invalid, SessiondError, Unavailable
-from ..protocol.jsontext import Object
-from ..protocol.locations import Locations, make_private_folder
-from ..storage import durable, home
-from ..storage.checkup import Checkup
-from ..storage.migration import Migration
-from ..storage.store import Finding
+from ...protocol import config, jsontext
+from ...protocol.encodings import decode
+from ...protocol.errors import Conflict, Invalid, SessiondError, Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.locations import Locations, make_private_folder
+from ...storage import home
+from ...storage.admin.doctor import Checkup
+from ...storage.admin.migration import Migration
+from ...storage.log import durable
+from ...storage.log.store import Finding
 
 Progress = Callable[[int, int], None]
 _PROGRESS_SECONDS = 0.1

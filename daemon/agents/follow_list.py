@@ -4,13 +4,13 @@ import asyncio
 import logging
 from pathlib import Path
 
-from ..protocol.agents import AGENTS
-from ..protocol.errors import Unavailable
-from ..state import events
-from ..state.session import Session
-from ..storage.agents.feeds import place_of
-from ..storage.agents.layout import Root
-from ..storage.system_log import SystemLog
+from ...protocol.agents import AGENTS
+from ...protocol.errors import Unavailable
+from ...state.log import events
+from ...state.sessions.session import Session
+from ...storage.agents.discovery import Root
+from ...storage.agents.feeds import place_of
+from ...storage.log.system_log import SystemLog
 
 log = logging.getLogger(__name__)
 

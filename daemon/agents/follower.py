@@ -9,17 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from ..protocol.errors import SessiondError, Unavailable
-from ..storage.agents import layout
-from ..storage.agents.feeds import Feed, FileFeed, place_of, stamp_of
-from ..storage.agents.layout import Root
-from ..storage.agents.transcripts import feeds_in, is_only_begun
-from ..storage.formats.source import Unreadable
+from ...protocol.errors import SessiondError, Unavailable
+from ...storage.agents import discovery
+from ...storage.agents.discovery import Root
+from ...storage.agents.feeds import Feed, FileFeed, place_of, stamp_of
+from ...storage.agents.registry import feeds_in, is_only_begun
+from ...storage.imports.source import Unreadable
+from ..runtime.threads import entered
+from ..runtime.watcher import Watcher
+from ..sessions.loader import Sessions
 from .follow_list import FollowList
-from .mirrors import Mirrors
-from .off_loop import entered
-from .sessions import Sessions
-from .watching import Watcher
+from .sync import Mirrors
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class Follower:
             if n % _AT_ONCE == 0:
                 await asyncio.sleep(0)
         done, total, told = 0, sum(sizes.values()), 0.0
-        for path in await asyncio.to_thread(sorted, sizes, key=layout.age):
+        for path in await asyncio.to_thread(sorted, sizes, key=discovery.age):
             await self._take(path)
             done += sizes[path]
             if time.monotonic() - told > _PROGRESS_SECONDS or done == total:
@@ -210,4 +210,4 @@ def _transcripts_among(changed: Iterable[Path], roots: list[Root]) -> list[Path]
                 found.update(root.files(path))
             elif root.holds(path):
                 found.add(path)
-    return sorted(found, key=layout.age) if len(found) > 1 else list(found)
+    return sorted(found, key=discovery.age) if len(found) > 1 else list(found)

@@ -4,15 +4,15 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...protocol import methods
 from ...protocol.agents import AGENTS
 from ...protocol.errors import Invalid, NotFound
 from ...protocol.jsontext import Object
-from ...storage.agents.layout import Root
-from .calls import Call, absolute, handles
+from ...protocol.methods import agents as agents_methods
+from ...storage.agents.discovery import Root
+from ..rpc.handler import Call, absolute, handles
 
 
-def _roots(params: methods.Follow, environ: Mapping[str, str]) -> list[Root]:
+def _roots(params: agents_methods.Follow, environ: Mapping[str, str]) -> list[Root]:
     roots = [Root(folder, name) for name in params.agents for folder in AGENTS[name].folders(environ)]
     for path in (absolute("paths", given) for given in params.paths):
         homes = [agent for agent in AGENTS.values() if agent.home(environ) == path or path in agent.folders(environ)]
@@ -34,8 +34,8 @@ async def _listed(call: Call, roots: list[Root]) -> list[Object]:
     ]
 
 
-@handles(methods.Follow)
-async def follow(call: Call, params: methods.Follow) -> Object:
+@handles(agents_methods.Follow)
+async def follow(call: Call, params: agents_methods.Follow) -> Object:
     if not (roots := _roots(params, params.environment or call.services.environ)):
         raise Invalid("agents: name an agent, or give a path")
     store = call.services.locations.home.resolve()
@@ -49,8 +49,8 @@ async def follow(call: Call, params: methods.Follow) -> Object:
     return {"followed": await _listed(call, roots), "problems": follower.problems(roots)}
 
 
-@handles(methods.Unfollow)
-async def unfollow(call: Call, params: methods.Unfollow) -> Object:
+@handles(agents_methods.Unfollow)
+async def unfollow(call: Call, params: agents_methods.Unfollow) -> Object:
     follower = call.services.follower
     roots: list[Root] = []
     for name in (*params.agents, *params.paths):
@@ -68,7 +68,7 @@ async def unfollow(call: Call, params: methods.Unfollow) -> Object:
     return {"unfollowed": await _listed(call, roots)}
 
 
-@handles(methods.ListFollowed)
-async def list_followed(call: Call, _params: methods.ListFollowed) -> Object:
+@handles(agents_methods.ListFollowed)
+async def list_followed(call: Call, _params: agents_methods.ListFollowed) -> Object:
     follower = call.services.follower
     return {"followed": await _listed(call, follower.followed.roots), "problems": follower.problems()}

@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from ..protocol.limits import TITLE_CHARACTERS
-from ..protocol.times import parse_time
-from ..state.events import Sourced
-from ..state.headlines import one_line, shorten
-from ..state.session import Session
-from ..storage.agents.reader import LACKS_HISTORY
-from ..storage.agents.transcripts import ROOT_MARK, Staged
-from ..storage.catalog import Selection
-from .sessions import Sessions
+from ...protocol.limits import TITLE_CHARACTERS
+from ...protocol.times import parse_time
+from ...state.log.events import Sourced
+from ...state.sessions.session import Session
+from ...state.sessions.titles import one_line, shorten
+from ...storage.agents.reader import LACKS_HISTORY
+from ...storage.agents.registry import ROOT_MARK, Staged
+from ...storage.sessions.catalog import Selection
+from ..sessions.loader import Sessions
 
 _IDS_AT_ONCE = 2000
 # Of the conversations that begin alike, how many are compared.

@@ -10,28 +10,30 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ..protocol import times
-from ..protocol.agents import AGENTS, Agent
-from ..protocol.errors import Invalid, TooLarge, Unavailable
-from ..protocol.jsontext import Object
-from ..state import events, handing_over, lifecycle
-from ..state.change import Change
-from ..state.context import Builder, Request
-from ..state.messages import Message, seq_of
-from ..state.mirroring import describe
-from ..state.session import Session
-from ..state.summary import OUR_TAGS
-from ..state.tokens import ESTIMATE
-from ..storage.agents.feeds import FileFeed
-from ..storage.agents.transcripts import READERS, Staged
-from ..storage.agents.writers import WRITERS
-from ..storage.agents.writers.conversation import Conversation
-from ..storage.agents.writers.draft import Draft, originals
-from ..storage.history import StoredHistory
-from .lineage import lineage
-from .mirrors import Mirrors
-from .sessions import Sessions
-from .summaries import Summaries
+from ...protocol import times
+from ...protocol.agents import AGENTS, Agent
+from ...protocol.errors import Invalid, TooLarge, Unavailable
+from ...protocol.jsontext import Object
+from ...state.agents import handoff
+from ...state.agents.sync import describe
+from ...state.compaction.summary import OUR_TAGS
+from ...state.context.builder import Builder, Request
+from ...state.log import events
+from ...state.log.messages import Message, seq_of
+from ...state.sessions import lifecycle
+from ...state.sessions.change import Change
+from ...state.sessions.session import Session
+from ...state.tokens.counter import ESTIMATE
+from ...storage.agents.draft import Draft, originals
+from ...storage.agents.feeds import FileFeed
+from ...storage.agents.registry import READERS, Staged
+from ...storage.agents.writer import Conversation
+from ...storage.agents.writers import WRITERS
+from ...storage.log.history import StoredHistory
+from ..compaction.summaries import Summaries
+from ..sessions.lineage import lineage
+from ..sessions.loader import Sessions
+from .sync import Mirrors
 
 # It comes from a transcript, and goes into a file's name and a command line.
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
@@ -127,7 +129,7 @@ class Resumer:
 
         def read_back(path: Path) -> events.WrittenOut:
             with closing(Staged(reader(FileFeed(self._mirrors.source(path))))) as staged:
-                return handing_over.written_out(session_id, originals(staged.items(), conversation.messages))
+                return handoff.written_out(session_id, originals(staged.items(), conversation.messages))
 
         with closing(await asyncio.to_thread(draft)) as made:
             yield await asyncio.to_thread(read_back, made.path), made.destination
@@ -139,7 +141,7 @@ class Resumer:
         # The agent's own prompt and tools need room too, and so does what is yet to be said.
         left = budget = self._sessions.settings(session).context_window // 2 if budget is None else budget
         whence = AGENTS.get(session.agent or "")
-        opening = [handing_over.preface([one.session for one in histories], whence and whence.label)] * is_move
+        opening = [handoff.preface([one.session for one in histories], whence and whence.label)] * is_move
         left -= ESTIMATE.messages(opening)
         messages: list[Message] = []
         while histories:
@@ -148,15 +150,15 @@ class Resumer:
             share = max(0, left - min(earlier, int(left * _EARLIER_SHARE)))
             part = await self._sessions.off_loop(partial(self._context, share, is_move), history)
             left -= history.session.calibrated(ESTIMATE.messages(part))
-            messages[:0] = handing_over.marked(history.session, part)
+            messages[:0] = handoff.marked(history.session, part)
         if not any(one["role"] == "assistant" or "origin" not in one for one in messages):
             if session.message_count or session.relation == "move":
                 raise TooLarge(f"nothing of {session.id} fits in {budget} tokens; raise the budget")
             raise Invalid(f"{session.id} has no messages to resume")
-        return list(handing_over.finished(opening + messages, times.now()))
+        return list(handoff.finished(opening + messages, times.now()))
 
     def _context(self, budget: int, is_move: bool, history: StoredHistory) -> list[Message]:
-        session = handing_over.without_noise(history)
+        session = handoff.without_noise(history)
         if not is_move:
             # Our compactions never change what a session's own agent has.
             session.compaction = None
@@ -168,7 +170,7 @@ class Resumer:
             summary_tokens=settings.summary_room,
             top_up=False,
             summarize=partial(self._summaries.for_context, history),
-            prepare=handing_over.prepare,
+            prepare=handoff.prepare,
         )
         return Builder(history, request).build()
 

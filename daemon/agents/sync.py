@@ -9,28 +9,29 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..protocol import times
-from ..protocol.errors import Unavailable
-from ..protocol.jsontext import Object
-from ..protocol.limits import KEY_CHARACTERS
-from ..protocol.locations import make_private_folder
-from ..state import events, lifecycle
-from ..state.change import Change
-from ..state.mirroring import Mirror, describe
-from ..state.session import Session
-from ..storage.agents.feeds import Feed, NeedsWhole
-from ..storage.agents.log_feed import LogFeed
-from ..storage.agents.reader import Reader
-from ..storage.agents.transcripts import READERS, Staged, feeds_in, reader_of
-from ..storage.formats.detect import NotATranscript
-from ..storage.formats.source import Report, Source, Unreadable
-from ..storage.history import StoredHistory
-from ..storage.store import Damaged
-from .kinship import Kinship
-from .off_loop import entered
-from .sessions import Sessions
-from .tombstones import one_of
-from .trash import Trash
+from ...protocol import times
+from ...protocol.errors import Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.limits import KEY_CHARACTERS
+from ...protocol.locations import make_private_folder
+from ...state.agents.sync import Mirror, describe
+from ...state.log import events
+from ...state.sessions import lifecycle
+from ...state.sessions.change import Change
+from ...state.sessions.session import Session
+from ...storage.agents.feeds import Feed, NeedsWhole
+from ...storage.agents.log_feed import LogFeed
+from ...storage.agents.reader import Reader
+from ...storage.agents.registry import READERS, Staged, feeds_in, reader_of
+from ...storage.imports.detection import NotATranscript
+from ...storage.imports.source import Report, Source, Unreadable
+from ...storage.log.history import StoredHistory
+from ...storage.log.store import Damaged
+from ..retention.tombstones import one_of
+from ..retention.trash import Trash
+from ..runtime.threads import entered
+from ..sessions.loader import Sessions
+from .parents import Kinship
 
 DELETED = "skipped: its session was deleted; importing this file by itself brings it back"
 

@@ -6,17 +6,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..protocol import times
-from ..protocol.errors import SessiondError, Unavailable
-from ..protocol.jsontext import Object
-from ..protocol.settings import Settings
-from ..state import compaction, events, lifecycle
-from ..state.history import stored_summary
-from ..state.messages import Message
-from ..state.session import Session
-from ..state.summary import Written
-from ..storage.history import StoredHistory
-from .sessions import Sessions
+from ...protocol import times
+from ...protocol.errors import SessiondError, Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.settings import Settings
+from ...state.compaction import plan as compaction
+from ...state.compaction.summary import Written
+from ...state.log import events
+from ...state.log.messages import Message
+from ...state.sessions import lifecycle
+from ...state.sessions.history import stored_summary
+from ...state.sessions.session import Session
+from ...storage.log.history import StoredHistory
+from ..sessions.loader import Sessions
 from .summaries import Summaries
 
 log = logging.getLogger(__name__)

@@ -7,24 +7,24 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from itertools import islice, takewhile
 
-from ..protocol import times
-from ..protocol.errors import Unavailable
-from ..protocol.settings import Settings
-from ..state import standing
-from ..state.compaction import Plan
-from ..state.extractive import writing
-from ..state.extractive.notes import Notes
-from ..state.headlines import shorten
-from ..state.history import History, standing_in
-from ..state.messages import Message, is_prompt, seq_of
-from ..state.summary import APPENDIX_MARK, Limit, Written
-from ..storage.history import StoredHistory
-from ..storage.note_files import NoteFiles
-from .sessions import Sessions
+from ...protocol import times
+from ...protocol.errors import Unavailable
+from ...protocol.settings import Settings
+from ...state.compaction.extractive import writer
+from ...state.compaction.extractive.notes import Notes
+from ...state.compaction.plan import Plan
+from ...state.compaction.summary import APPENDIX_MARK, Limit, Written
+from ...state.log.messages import Message, is_prompt, seq_of
+from ...state.records import open_items
+from ...state.sessions.history import History, standing_in
+from ...state.sessions.titles import shorten
+from ...storage.compaction import NoteFiles
+from ...storage.log.history import StoredHistory
+from ..sessions.loader import Sessions
 from .summarizers.command import Command
 from .summarizers.contract import Failed, Summarizer
 from .summarizers.endpoint import Endpoint
-from .summarizers.rolling import Rolling
+from .summarizers.incremental import Rolling
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class Summaries:
         with self._lock:
             text = self._remembered.pop(key, None)
         if text is None:
-            text = writing.write(self.notes(history, before), limit)
+            text = writer.write(self.notes(history, before), limit)
         with self._lock:
             self._remembered[key] = text
             if len(self._remembered) > _REMEMBERED:
@@ -118,11 +118,11 @@ class Summaries:
             else:
                 left = max(limit.amount - limit.size(text), int(limit.amount * _LISTS_SHARE))
                 rest = limit._replace(amount=left - limit.size(APPENDIX_MARK) - 2)
-                lists = await off_loop(lambda _: writing.appendix(notes, rest, following), history)
+                lists = await off_loop(lambda _: writer.appendix(notes, rest, following), history)
                 while lists and len(text) > 10 and limit.size(text + APPENDIX_MARK + lists) > limit.amount:
                     text = shorten(text, len(text) * 19 // 20)
                 return Written(text + APPENDIX_MARK + lists if lists else text, summarizer.name)
-        return Written(await off_loop(lambda _: writing.write(notes, limit, following), history), fallback=fallback)
+        return Written(await off_loop(lambda _: writer.write(notes, limit, following), history), fallback=fallback)
 
     def _summarizer(self, settings: Settings) -> Summarizer | None:
         if settings.summarizer == "command":
@@ -147,7 +147,7 @@ class Summaries:
 
 def _headed(history: History, limit: Limit) -> tuple[str, Limit]:
     """What stands in the session, which comes first in any summary, and the room that it leaves."""
-    head = standing.write(standing_in(history), limit._replace(amount=int(limit.amount * _STANDING_SHARE)))[0]
+    head = open_items.write(standing_in(history), limit._replace(amount=int(limit.amount * _STANDING_SHARE)))[0]
     return (f"{head}\n\n", limit._replace(amount=max(1, limit.amount - limit.size(head) - 4))) if head else ("", limit)
 
 

@@ -8,23 +8,23 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from ..protocol import methods
-from ..protocol.results import MemoryItem
-from ..state import remembering
-from ..state.context import Builder, Request
-from ..state.messages import Message, is_prompt, text_of
-from ..state.providers import FORMATS
-from ..state.recalled import Recall, best
-from ..state.session import Session
-from ..state.slices import Slice
-from ..state.terms import question_terms
-from ..state.tokens import ESTIMATE, Meter
-from ..storage import agent_notes
-from ..storage.history import StoredHistory
-from .memory import Memory
-from .search import Search
-from .sessions import Sessions
-from .summaries import Summaries
+from ...protocol.methods import context as context_methods
+from ...protocol.results.memory import MemoryItem
+from ...state import memory as remembering
+from ...state.context.agent_view import Slice
+from ...state.context.builder import Builder, Request
+from ...state.context.providers import FORMATS
+from ...state.context.recall import Recall, best
+from ...state.log.messages import Message, is_prompt, text_of
+from ...state.search.terms import question_terms
+from ...state.sessions.session import Session
+from ...state.tokens.counter import ESTIMATE, Meter
+from ...storage.log.history import StoredHistory
+from ...storage.memory import agent_notes
+from ..compaction.summaries import Summaries
+from ..index.indexer import Search
+from ..memory.learner import Memory
+from ..sessions.loader import Sessions
 from .tokenizers import Tokenizers
 
 # Beyond any model's window. It bounds the memory that one reply can take.
@@ -87,7 +87,7 @@ class Contexts:
                 self._slices.popitem(last=False)
         return history.seen_as(known.of(history, agent))
 
-    async def _extras(self, session: Session, params: methods.BuildContext) -> _Extras:
+    async def _extras(self, session: Session, params: context_methods.BuildContext) -> _Extras:
         def last_prompt(history: StoredHistory) -> str:
             latest = islice(self._sliced(history, params.agent).backward(), _PROMPT_REACH)
             return next((text_of(one) for one in latest if is_prompt(one) or "delegation" in one), "")
@@ -107,13 +107,15 @@ class Contexts:
             await self._search.recall(session.id, params.query) if params.query else [], memories, name, notes or ""
         )
 
-    async def build(self, session: Session, params: methods.BuildContext) -> Built:
+    async def build(self, session: Session, params: context_methods.BuildContext) -> Built:
         meter = await self._tokenizers.meter(self._sessions.defaults().tokenizer)
         return await self._sessions.read(
             session.id, partial(self._build, params, meter, await self._extras(session, params))
         )
 
-    def _build(self, params: methods.BuildContext, meter: Meter, extras: _Extras, history: StoredHistory) -> Built:
+    def _build(
+        self, params: context_methods.BuildContext, meter: Meter, extras: _Extras, history: StoredHistory
+    ) -> Built:
         history, shape = self._sliced(history, params.agent), FORMATS[params.format]
         settings = self._sessions.settings(history.session)
         budget = min(settings.context_window if params.budget is None else params.budget, _LARGEST_BUDGET)

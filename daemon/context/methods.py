@@ -2,25 +2,26 @@
 
 import asyncio
 
-from ...protocol import methods
 from ...protocol.jsontext import Object
+from ...protocol.methods import compaction as compaction_methods
+from ...protocol.methods import context as context_methods
 from ...protocol.settings import check_request
-from ...state.assembling import of_context
-from ...state.providers import FORMATS
-from . import assemblies
-from .calls import Call, handles
-from .ledger import new_item_id
+from ...state.context.assembly import of_context
+from ...state.context.providers import FORMATS
+from ..records.items import new_item_id
+from ..records.methods import assemblies
+from ..rpc.handler import Call, handles
 
 
-@handles(methods.Compact)
-async def compact(call: Call, params: methods.Compact) -> Object:
+@handles(compaction_methods.Compact)
+async def compact(call: Call, params: compaction_methods.Compact) -> Object:
     check_request(params.settings, "compaction")
     given = {name: value for name, value in params.settings.items() if value is not None}
     return await call.services.compactor.compact(await call.sessions.id_of(params.session), given)
 
 
-@handles(methods.BuildContext)
-async def build_context(call: Call, params: methods.BuildContext) -> Object:
+@handles(context_methods.BuildContext)
+async def build_context(call: Call, params: context_methods.BuildContext) -> Object:
     session = await call.sessions.get(params.session)
     built = await call.services.contexts.build(session, params)
     context = await asyncio.to_thread(FORMATS[params.format].render, built.messages) | {"tokens": built.tokens}

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from ..state.tokens import ESTIMATE, Meter
+from ...state.tokens.counter import ESTIMATE, Meter
 
 log = logging.getLogger(__name__)
 # tiktoken's pattern takes quadratic time on a long run of one kind of character. Cutting can only add tokens.

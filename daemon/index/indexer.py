@@ -10,15 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ..protocol.errors import NotFound, SessiondError
-from ..protocol.jsontext import Object
-from ..state.session import Session
-from ..state.terms import Term
-from ..storage.cache import CacheLost
-from ..storage.history import StoredHistory
-from ..storage.search_index import Filters, SearchIndex
-from ..storage.store import Damaged
-from .sessions import Sessions
+from ...protocol.errors import NotFound, SessiondError
+from ...protocol.jsontext import Object
+from ...state.search.terms import Term
+from ...state.sessions.session import Session
+from ...storage.index.cache import CacheLost
+from ...storage.log.history import StoredHistory
+from ...storage.log.store import Damaged
+from ...storage.search.fulltext import Filters, SearchIndex
+from ..sessions.loader import Sessions
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

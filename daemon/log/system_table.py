@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable, Container
 from typing import Generic, TypeVar
 
-from ..protocol.jsontext import Object
-from ..state import events
-from ..storage.system_log import SystemLog
+from ...protocol.jsontext import Object
+from ...state.log import events
+from ...storage.log.system_log import SystemLog
 
 E = TypeVar("E", bound=events.Event)
 

@@ -7,22 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from ..protocol.errors import Invalid, SessiondError, TooLarge
-from ..protocol.jsontext import Object
-from ..protocol.results import MemoryItem, MemorySource
-from ..state import events, remembering
-from ..state.extractive.notes import Said
-from ..state.headlines import shorten
-from ..state.session import Session
-from ..state.snippets import has_prefixes
-from ..state.summary import has_quotation
-from ..state.terms import Term
-from ..storage.cache import CacheLost
-from ..storage.history import StoredHistory
-from ..storage.memory import Engine
-from .sessions import Sessions
-from .summaries import Summaries
-from .timers import Timers
+from ...protocol.errors import Invalid, SessiondError, TooLarge
+from ...protocol.jsontext import Object
+from ...protocol.results.memory import MemoryItem, MemorySource
+from ...state import memory
+from ...state.compaction.extractive.notes import Said
+from ...state.compaction.summary import has_quotation
+from ...state.log import events
+from ...state.search.snippets import has_prefixes
+from ...state.search.terms import Term
+from ...state.sessions.session import Session
+from ...state.sessions.titles import shorten
+from ...storage.index.cache import CacheLost
+from ...storage.log.history import StoredHistory
+from ...storage.memory.index import Engine
+from ..compaction.summaries import Summaries
+from ..sessions.loader import Sessions
+from ..sessions.timers import Timers
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -133,7 +134,7 @@ class Memory:
     async def _learn(self, session_id: str, scope: str) -> None:
         def gather(history: StoredHistory) -> tuple[int, list[Said]]:
             through = history.session.last_seq
-            return through, remembering.candidates(history, self._summaries.notes(history, through + 1))
+            return through, memory.candidates(history, self._summaries.notes(history, through + 1))
 
         def keep(engine: Engine) -> list[str]:
             """Each is looked for first, so that a second try after a crash or a full scope adds none twice."""
@@ -145,7 +146,7 @@ class Memory:
                     kept.append(self._add(engine, scope, content, source))
                 elif known[0] not in kept and engine.source_of(known[0]) == source:
                     kept.append(known[0])
-                if len(kept) == remembering.LEARNINGS:
+                if len(kept) == memory.LEARNINGS:
                     break
             return kept
 

@@ -1,11 +1,33 @@
-"""A handler for each method that `protocol.methods` declares, in a module for each group."""
+"""Imports every handler."""
 
-from importlib import import_module
-from pkgutil import iter_modules
+from ..admin import methods as admin
+from ..agents import methods as agents
+from ..context import methods as context
+from ..memory import methods as memory
+from ..records.methods import assemblies, checkpoints, delegations, records
+from ..retention import methods as retention
+from ..rpc.handler import HANDLERS
+from ..search import methods as search
+from ..sessions.methods import append, bindings, fork, provenance, queries, reads, rewind, updates
 
-from .calls import HANDLERS
-
-for _module in iter_modules(__path__):
-    import_module(f".{_module.name}", __name__)
-
-__all__ = ["HANDLERS"]
+__all__ = [
+    "HANDLERS",
+    "admin",
+    "agents",
+    "append",
+    "assemblies",
+    "bindings",
+    "checkpoints",
+    "context",
+    "delegations",
+    "fork",
+    "memory",
+    "provenance",
+    "queries",
+    "reads",
+    "records",
+    "retention",
+    "rewind",
+    "search",
+    "updates",
+]

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 
-from ..protocol.errors import SessiondError
-from ..state import lifecycle
-from .connection import Connection
-from .sessions import Sessions
+from ...protocol.errors import SessiondError
+from ...state.sessions import lifecycle
+from ..rpc.connection import Connection
+from ..sessions.loader import Sessions
 
 log = logging.getLogger(__name__)
 

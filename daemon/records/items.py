@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from ...protocol.errors import Invalid, NotFound
 from ...protocol.jsontext import Object
 from ...protocol.limits import PAGE_BYTES
-from ...state import events
-from ...state.change import Change
-from ...state.pages import bounded
-from ...storage.ledger import Item, Wanted
-from ..writing import done_before
-from .calls import Call
+from ...state.log import events
+from ...state.log.pages import bounded
+from ...state.sessions.change import Change
+from ...storage.records import Item, Wanted
+from ..rpc.handler import Call
+from ..sessions.admission import done_before
 
 FIRST_PAGE = (2**62, "", 0)
 

@@ -4,16 +4,16 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from ..protocol import times
-from ..protocol.errors import NotFound, SessiondError
-from ..protocol.jsontext import Object
-from ..protocol.settings import Settings
-from ..state import retention
-from ..state.retention import Candidate
-from ..state.session import Session
-from ..storage.catalog import Selection
-from .purging import Purger
-from .sessions import Sessions
+from ...protocol import times
+from ...protocol.errors import NotFound, SessiondError
+from ...protocol.jsontext import Object
+from ...protocol.settings import Settings
+from ...state import retention
+from ...state.retention import Candidate
+from ...state.sessions.session import Session
+from ...storage.sessions.catalog import Selection
+from ..sessions.loader import Sessions
+from .purge import Purger
 from .trash import Trash
 
 log = logging.getLogger(__name__)

@@ -8,23 +8,24 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..protocol import jsontext
-from ..protocol.errors import SessiondError, Unavailable
-from ..protocol.jsontext import Object
-from ..state.lookups import brief_ref
-from ..state.session import ANY_ID
-from ..storage import durable, home
-from ..storage.catalog import Selection
-from ..storage.memory import drawn_from
-from ..storage.store import Backend, is_spare_of
-from ..storage.system_log import SystemLog
-from .backups import Backups
-from .contexts import Contexts
-from .index import Index
-from .memory import Memory
-from .search import Search
-from .sessions import Sessions
-from .summaries import Summaries
+from ...protocol import jsontext
+from ...protocol.errors import SessiondError, Unavailable
+from ...protocol.jsontext import Object
+from ...state.log.lookups import brief_ref
+from ...state.sessions.session import ANY_ID
+from ...storage import home
+from ...storage.log import durable
+from ...storage.log.store import Backend, is_spare_of
+from ...storage.log.system_log import SystemLog
+from ...storage.memory.index import drawn_from
+from ...storage.sessions.catalog import Selection
+from ..admin.backups import Backups
+from ..compaction.summaries import Summaries
+from ..context.builder import Contexts
+from ..index.indexer import Search
+from ..memory.learner import Memory
+from ..sessions.index_file import Index
+from ..sessions.loader import Sessions
 from .trash import Trash
 
 log = logging.getLogger(__name__)

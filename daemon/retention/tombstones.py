@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 
-from ..protocol import times
-from ..state.events import Tombstone
-from ..state.session import Session
-from ..storage.agents.transcripts import ROOT_MARK
-from ..storage.system_log import SystemLog
-from .registers import Register
+from ...protocol import times
+from ...state.log.events import Tombstone
+from ...state.sessions.session import Session
+from ...storage.agents.registry import ROOT_MARK
+from ...storage.log.system_log import SystemLog
+from ..log.system_table import Register
 
 
 def hashed(text: str) -> str:

@@ -6,15 +6,15 @@ import os
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
-from ..protocol.errors import NotFound, Unavailable
-from ..protocol.jsontext import Object
-from ..state import events
-from ..state.session import ANY_ID, Session
-from ..storage.checkup import losses
-from ..storage.store import Backend, spare_name
-from ..storage.system_log import SystemLog
-from .registers import Register
-from .sessions import Sessions
+from ...protocol.errors import NotFound, Unavailable
+from ...protocol.jsontext import Object
+from ...state.log import events
+from ...state.sessions.session import ANY_ID, Session
+from ...storage.admin.doctor import losses
+from ...storage.log.store import Backend, spare_name
+from ...storage.log.system_log import SystemLog
+from ..log.system_table import Register
+from ..sessions.loader import Sessions
 from .tombstones import Tombstones
 
 log = logging.getLogger(__name__)

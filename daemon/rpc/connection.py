@@ -5,11 +5,11 @@ import logging
 import select
 from collections.abc import AsyncIterator, Iterable
 
-from ..protocol import jsontext
-from ..protocol.errors import SessiondError, TooLarge, Unavailable
-from ..protocol.jsontext import Object
-from ..protocol.limits import MIB, PENDING_REPLY_BYTES, PENDING_REQUEST_BYTES, REQUEST_BYTES, SUBSCRIBER_BACKLOG_BYTES
-from ..protocol.sockets import peer_program
+from ...protocol import jsontext
+from ...protocol.errors import SessiondError, TooLarge, Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.limits import MIB, PENDING_REPLY_BYTES, PENDING_REQUEST_BYTES, REQUEST_BYTES, SUBSCRIBER_BACKLOG_BYTES
+from ...protocol.sockets import peer_program
 
 log = logging.getLogger(__name__)
 _HANG_UP_SECONDS = 1

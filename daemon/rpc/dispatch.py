@@ -4,16 +4,17 @@ import asyncio
 import logging
 from typing import Any
 
-from ..protocol import jsontext
-from ..protocol.errors import BadRequest, NotJson, SessiondError, TooLarge, Unavailable, UnknownMethod, suggestion
-from ..protocol.jsontext import Object, is_array, is_object
-from ..protocol.limits import MIB, NESTING, PAGE_BYTES
-from ..protocol.methods import METHODS, Compact
-from ..protocol.settings import DECLARED
-from ..state.validation import parse
-from ..storage.cache import CacheLost
-from .methods import HANDLERS
-from .methods.calls import Call
+from ...protocol import jsontext
+from ...protocol.errors import BadRequest, NotJson, SessiondError, TooLarge, Unavailable, UnknownMethod, suggestion
+from ...protocol.jsontext import Object, is_array, is_object
+from ...protocol.limits import MIB, NESTING, PAGE_BYTES
+from ...protocol.methods.compaction import Compact
+from ...protocol.methods.registry import METHODS
+from ...protocol.settings import DECLARED
+from ...state.log.validation import parse
+from ...storage.index.cache import CacheLost
+from ..methods import HANDLERS
+from .handler import Call
 
 log = logging.getLogger(__name__)
 _LARGEST_BATCH = 1000

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object
-from ...protocol.methods import Params
-from ..connection import Connection
+from ...protocol.methods.declaration import Params
 from ..services import Services
-from ..sessions import Sessions
+from ..sessions.loader import Sessions
+from .connection import Connection
 
 
 class Call(NamedTuple):

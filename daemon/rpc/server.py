@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..protocol.errors import SessiondError, Unavailable
-from ..protocol.limits import CONNECTIONS
-from ..protocol.sockets import address, peer_uid
+from ...protocol.errors import SessiondError, Unavailable
+from ...protocol.limits import CONNECTIONS
+from ...protocol.sockets import address, peer_uid
 from .connection import Connection, Load
-from .rpc import refusal
+from .dispatch import refusal
 
 log = logging.getLogger(__name__)
 _BACKLOG = 1024

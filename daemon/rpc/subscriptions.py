@@ -1,7 +1,7 @@
 """Sending new log lines to the connections that asked for them."""
 
-from ..protocol.jsontext import Object
-from ..state.session import Session
+from ...protocol.jsontext import Object
+from ...state.sessions.session import Session
 from .connection import Connection
 
 

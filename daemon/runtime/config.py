@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
 from pathlib import Path
 
-from ..protocol import config
-from ..protocol.errors import Invalid
-from ..protocol.locations import make_private_folder
+from ...protocol import config
+from ...protocol.errors import Invalid
+from ...protocol.locations import make_private_folder
 from .folder_events import changes_in
 
 log = logging.getLogger(__name__)

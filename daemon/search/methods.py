@@ -4,32 +4,32 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from ...protocol import methods
 from ...protocol.errors import NotFound
 from ...protocol.jsontext import Object
-from ...state.history import History
-from ...state.messages import all_text, for_readers, searched, seq_of
-from ...state.recalled import best
-from ...state.snippets import has_prefixes, snippet
-from ...state.terms import Term, search_terms
-from ...state.validation import parse_instant
-from ...storage.search_index import Filters
-from .calls import Call, handles
+from ...protocol.methods import search as search_methods
+from ...state.context.recall import best
+from ...state.log.messages import all_text, for_readers, searched, seq_of
+from ...state.log.validation import parse_instant
+from ...state.search.snippets import has_prefixes, snippet
+from ...state.search.terms import Term, search_terms
+from ...state.sessions.history import History
+from ...storage.search.fulltext import Filters
+from ..rpc.handler import Call, handles
 
 _SNIPPET_WIDTH = 200
 _LARGEST_PAGE = 10_000
 
 
-@handles(methods.Recall)
-async def recall(call: Call, params: methods.Recall) -> Object:
+@handles(search_methods.Recall)
+async def recall(call: Call, params: search_methods.Recall) -> Object:
     session = await call.sessions.get(params.session)
     ranked = await call.services.search.recall(session.id, params.query)
     messages = await call.sessions.read(session.id, lambda history: best(history, ranked, params.limit))
     return {"messages": [for_readers(message) for message in messages], "partial": False}
 
 
-@handles(methods.Search)
-async def search(call: Call, params: methods.Search) -> Object:
+@handles(search_methods.Search)
+async def search(call: Call, params: search_methods.Search) -> Object:
     filters = Filters(
         session=params.session and (await call.sessions.get(params.session)).id,
         role=params.role,

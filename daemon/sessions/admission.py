@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ..protocol.errors import Conflict
-from ..protocol.jsontext import Object, dumps
-from ..state.change import Change
-from ..state.lookups import once_name
-from ..state.messages import Message, says_the_same
-from ..state.session import Session
-from ..state.shapes import normalize
-from ..state.validation import BadField
-from .services import Services
-from .sessions import Sessions
+from ...protocol.errors import Conflict
+from ...protocol.jsontext import Object, dumps
+from ...state.log.lookups import once_name
+from ...state.log.messages import Message, says_the_same
+from ...state.log.normalization import normalize
+from ...state.log.validation import BadField
+from ...state.sessions.change import Change
+from ...state.sessions.session import Session
+from ..services import Services
+from .loader import Sessions
 
 T = TypeVar("T")
 # Less than this takes less time than handing it to a thread does. More would hold up other clients.

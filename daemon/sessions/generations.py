@@ -3,12 +3,12 @@
 import hashlib
 import logging
 
-from ..protocol.errors import Unavailable
-from ..protocol.jsontext import Object, dumps
-from ..protocol.settings import DECLARED, Settings
-from ..state.events import Generation
-from ..storage.system_log import SystemLog
-from .registers import Register
+from ...protocol.errors import Unavailable
+from ...protocol.jsontext import Object, dumps
+from ...protocol.settings import DECLARED, Settings
+from ...state.log.events import Generation
+from ...storage.log.system_log import SystemLog
+from ..log.system_table import Register
 
 log = logging.getLogger(__name__)
 _REMEMBERED = 1000

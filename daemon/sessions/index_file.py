@@ -5,12 +5,12 @@ import logging
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ..protocol.errors import Unavailable
-from ..protocol.jsontext import Object
-from ..state.session import Session
-from ..storage import index_file
-from ..storage.cache import CacheLost
-from .sessions import Sessions
+from ...protocol.errors import Unavailable
+from ...protocol.jsontext import Object
+from ...state.sessions.session import Session
+from ...storage.index.cache import CacheLost
+from ...storage.sessions import index_file
+from .loader import Sessions
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 from copy import copy
 from functools import partial
 
-from ..protocol.errors import NotFound
-from ..state.tokens import ESTIMATE
-from ..storage.history import StoredHistory
-from .sessions import Sessions
+from ...protocol.errors import NotFound
+from ...state.tokens.counter import ESTIMATE
+from ...storage.log.history import StoredHistory
+from .loader import Sessions
 
 
 def _up_to(through: int, taken_back_from: int | None, history: StoredHistory) -> StoredHistory:

@@ -10,19 +10,21 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from ..protocol import times
-from ..protocol.errors import NotFound, Unavailable
-from ..protocol.jsontext import Object
-from ..protocol.settings import Settings
-from ..state import events, lifecycle, remembering
-from ..state.change import Change
-from ..state.session import ANY_ID, OUR_ID, Session
-from ..storage.cache import CacheLost
-from ..storage.catalog import Catalog, Known, Selection
-from ..storage.history import StoredHistory
-from ..storage.store import Backend, Damaged
-from .committer import Committer
-from .noting import Noted
+from ...protocol import times
+from ...protocol.errors import NotFound, Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.settings import Settings
+from ...state import memory
+from ...state.log import events
+from ...state.sessions import lifecycle
+from ...state.sessions.change import Change
+from ...state.sessions.session import ANY_ID, OUR_ID, Session
+from ...storage.index.cache import CacheLost
+from ...storage.log.group_commit import Committer
+from ...storage.log.history import StoredHistory
+from ...storage.log.store import Backend, Damaged
+from ...storage.sessions.catalog import Catalog, Known, Selection
+from ...storage.sessions.index_entries import Noted
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -221,7 +223,7 @@ class Sessions:
             lifecycle.end_compaction(change, "interrupted")
         lifecycle.catch_up(change, self.defaults())
         if change.session.is_shelved:
-            remembering.note_if_due(change, self.settings(change.session).memory_scope)
+            memory.note_if_due(change, self.settings(change.session).memory_scope)
 
     async def _load(self, session_id: str) -> Session:
         """The caller holds the session's lock."""

@@ -7,13 +7,13 @@ from datetime import UTC
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from ..protocol import times
-from ..protocol.errors import SessiondError
-from ..protocol.jsontext import Object
-from ..state import lifecycle
-from ..state.session import Session
-from ..storage.cache import CacheLost
-from .sessions import Sessions
+from ...protocol import times
+from ...protocol.errors import SessiondError
+from ...protocol.jsontext import Object
+from ...state.sessions import lifecycle
+from ...state.sessions.session import Session
+from ...storage.index.cache import CacheLost
+from .loader import Sessions
 
 log = logging.getLogger(__name__)
 

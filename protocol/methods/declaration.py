@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_args
 
 from msgspec import Meta, Struct
 
-from .limits import KEY_CHARACTERS
+from ..limits import KEY_CHARACTERS
 
 R_co = TypeVar("R_co", covariant=True)
 
@@ -54,3 +54,14 @@ Once = Annotated[
     Annotated[str, Meta(min_length=1, max_length=100)] | None,
     Meta(description="A token of the caller's. A request that comes again with it is answered, and not carried out."),
 ]
+SOME_TEXT = r"\S"
+Progress = Annotated[bool, Meta(description="Send `progress` notifications, `{done, total}` in bytes.")]
+Kept = Annotated[
+    list[tuple[Count, Count]] | None,
+    Meta(description="Spans of `seq`, `[first, last]`: exactly the messages in them are live from now on."),
+]
+Id = Annotated[str, Meta(min_length=1, max_length=100, description="As it was returned when it was added.")]
+Label = Annotated[str, Meta(pattern=SOME_TEXT, max_length=200)]
+Text = Annotated[str, Meta(pattern=SOME_TEXT, max_length=65_536)]
+PageSize = Annotated[Limit, doc("The size of a page.")]
+Cursor = Annotated[str | None, doc("From the page before.")]

@@ -1,22 +1,31 @@
-"""The methods by which an agent that comes back knows what was decided, what is open and what it was doing."""
+"""The methods that note what was decided, what is open and what an agent was doing."""
 
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from . import results
-from .declaring import Count, Limit, Name, Once, Params, Query, declared, doc
-from .results import DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
+from ..results import records as results
+from ..results.records import DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
+from ..results.sessions import Entry, Nothing
+from .declaration import (
+    Count,
+    Cursor,
+    Id,
+    Label,
+    Limit,
+    Name,
+    Once,
+    PageSize,
+    Params,
+    Text,
+    declared,
+    doc,
+)
 
-_SOME_TEXT = r"\S"
-Id = Annotated[str, Meta(min_length=1, max_length=100, description="As it was returned when it was added.")]
-Label = Annotated[str, Meta(pattern=_SOME_TEXT, max_length=200)]
-Text = Annotated[str, Meta(pattern=_SOME_TEXT, max_length=65_536)]
 Note = Annotated[Text | None, doc("Why, or what else is worth knowing.")]
+
+
 Only = Annotated[Name | None, doc("Only in this session. The default is all, archived too.")]
-PageSize = Annotated[Limit, doc("The size of a page.")]
-Cursor = Annotated[str | None, doc("From the page before.")]
-Scope = Annotated[Label, doc("Whose memory it is, such as a project's or a user's.")]
 
 
 @declared("record.add", "`{id}`")
@@ -120,7 +129,7 @@ class ListCheckpoints(Params[results.Checkpoints], frozen=True):
 
 
 @declared("session.interrupt", "its entry")
-class Interrupt(Params[results.Entry], frozen=True):
+class Interrupt(Params[Entry], frozen=True):
     """Mark a session as broken off. It idles, with the reason `interrupted`."""
 
     session: Name
@@ -128,7 +137,7 @@ class Interrupt(Params[results.Entry], frozen=True):
 
 
 @declared("session.complete", "its entry")
-class Complete(Params[results.Entry], frozen=True):
+class Complete(Params[Entry], frozen=True):
     """Mark a session as finished. It is archived, with the reason `completed`."""
 
     session: Name
@@ -136,14 +145,14 @@ class Complete(Params[results.Entry], frozen=True):
 
 
 @declared("session.attach", "`{}`", own_connection=True)
-class Attach(Params[results.Nothing], frozen=True):
+class Attach(Params[Nothing], frozen=True):
     """Have the session interrupted if this connection ends before it detaches. The key need not have a session yet."""
 
     session: Name
 
 
 @declared("session.detach", "`{}`", own_connection=True)
-class Detach(Params[results.Nothing], frozen=True):
+class Detach(Params[Nothing], frozen=True):
     """Undo this connection's `session.attach`."""
 
     session: Name
@@ -212,59 +221,3 @@ class ListDelegations(Params[results.Delegations], frozen=True):
     session: Name
     limit: PageSize = 100
     cursor: Cursor = None
-
-
-@declared("memory.remember", "`{id}`")
-class Remember(Params[results.Added], frozen=True):
-    """Keep something across sessions. What the scope already has is not kept twice."""
-
-    scope: Scope
-    content: Annotated[str, Meta(pattern=_SOME_TEXT), doc("So that it can be understood alone.")]
-    session: Annotated[Name | None, doc("The session that it is from.")] = None
-    seq: Annotated[Count | None, doc("The line of that session that it is from.")] = None
-
-
-@declared("memory.recall", "`{items, more}`; each is `{id, scope, content, at, source}`")
-class RecallMemory(Params[results.Recollection], frozen=True):
-    """The items of a scope that have every word of a query, best first."""
-
-    scope: Scope
-    query: Query
-    any_word: Annotated[bool, doc("One word is enough, as suits a question.")] = False
-    limit: Annotated[Limit | None, doc("The default is the setting `memory_recall_items`.")] = None
-
-
-@declared("memory.list", "`{items, cursor}`")
-class ListMemory(Params[results.MemoryItems], frozen=True):
-    """Memory's items, latest first."""
-
-    scope: Annotated[Label | None, doc("Only this scope's.")] = None
-    limit: PageSize = 100
-    cursor: Cursor = None
-
-
-@declared("memory.forget", "`{id}`")
-class Forget(Params[results.Added], frozen=True):
-    """Never recall an item again, and never learn it again from a session."""
-
-    id: Id
-
-
-@declared("memory.notes", "`{path, text}`; `text` is null if there is no such file", local=True)
-class ReadNotes(Params[results.Notes], frozen=True):
-    """An agent's notes, which people edit by hand."""
-
-    name: Annotated[Label, doc("The agent's.")]
-
-
-@declared(
-    "session.provenance",
-    "`{turns, summaries, generations, after, more}`. A turn is"
-    " `{seq, through, at, role, text, client, model, settings}`; `generations` has the settings by their hashes",
-)
-class Provenance(Params[results.Provenance], frozen=True):
-    """Turn by turn: the client that sent it, the model, and the settings in force. And who wrote each summary."""
-
-    session: Name
-    after: Annotated[Count, doc("Only after this `seq`.")] = 0
-    limit: PageSize = 1000

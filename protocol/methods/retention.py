@@ -1,22 +1,23 @@
-"""The methods that delete sessions, bring them back, and copy and measure the store."""
+"""The methods that delete sessions and bring them back."""
 
 from typing import Annotated
 
 from msgspec import Meta
 
-from . import results
-from .declaring import Limit, Name, Params, declared, doc
+from ..results import retention as results
+from ..results.sessions import Entry
+from .declaration import Limit, Name, Params, declared, doc
 
 
 @declared("session.delete", "its entry", repeatable=False)
-class Delete(Params[results.Entry], frozen=True):
+class Delete(Params[Entry], frozen=True):
     """Move a session to the trash. Its key is free, and following does not bring it back."""
 
     session: Name
 
 
 @declared("session.undelete", "its entry", repeatable=False)
-class Undelete(Params[results.Entry], frozen=True):
+class Undelete(Params[Entry], frozen=True):
     """Bring a session back from the trash, with its key if that is still free."""
 
     session: Annotated[Name, doc("Its id, or the key that it had.")]
@@ -50,19 +51,3 @@ class Cleanup(Params[results.Cleaned], frozen=True):
     delete_after: Annotated[str | None, doc("In place of the setting.")] = None
     empty_trash_after: Annotated[str | None, doc("In place of the setting.")] = None
     disk_budget: Annotated[str | None, doc("In place of the setting.")] = None
-
-
-@declared("store.backup", "`{path, sessions, bytes, problems}`", local=True, repeatable=False)
-class Backup(Params[results.BackedUp], frozen=True):
-    """Copy the store as it is at this moment, while it goes on serving."""
-
-    path: Annotated[str, Meta(min_length=1, description="Absolute: a new folder, or one to make it in.")]
-    progress: Annotated[bool, doc("Send `progress` notifications, `{done, total}` in logs.")] = False
-
-
-@declared("store.stats", "`{sessions, agents, days, disk}`. A day is `{start, sessions}`, and `disk` is in bytes")
-class Stats(Params[results.Statistics], frozen=True):
-    """Sessions by state, by agent and by the day of their last message, and what the store takes on disk."""
-
-    days: Annotated[int, Meta(ge=1, le=366), doc("So many, the last of them today.")] = 30
-    utc_offset: Annotated[int, Meta(ge=-1440, le=1440), doc("In minutes, for when a day begins.")] = 0

@@ -1,32 +1,25 @@
-"""The methods about sessions, contexts, search, agents and the daemon."""
+"""The methods that write, find, read and change sessions."""
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, field
 
-from . import continuity, results, upkeep
-from .agents import AgentName, Target
-from .declaring import METHODS, Count, Limit, Name, Once, Params, Query, declared, doc
-from .limits import KEY_CHARACTERS, TITLE_CHARACTERS
-from .results import Status
+from ..limits import TITLE_CHARACTERS
+from ..results import sessions as results
+from ..results.sessions import Status
+from .declaration import (
+    Count,
+    Kept,
+    Limit,
+    Name,
+    Once,
+    PageSize,
+    Params,
+    declared,
+    doc,
+)
 
-# Whoever lists the methods must find those too.
-__all__ = ["METHODS", "Params", "continuity", "upkeep"]
-
-Progress = Annotated[bool, Meta(description="Send `progress` notifications, `{done, total}` in bytes.")]
-Environment = Annotated[
-    dict[str, str] | None,
-    Meta(description="`HOME`, and the variables that move agents' folders. The default is the daemon's."),
-]
 ExpectedSeq = Annotated[Count | None, Meta(description="A conflict if a message or a rewind lies after it.")]
-Kept = Annotated[
-    list[tuple[Count, Count]] | None,
-    Meta(description="Spans of `seq`, `[first, last]`: exactly the messages in them are live from now on."),
-]
-Space = Annotated[str, Meta(min_length=1, max_length=200, description="The framework, or one use of it.")]
-BoundName = Annotated[str, Meta(max_length=KEY_CHARACTERS, description="The framework's name for the conversation.")]
-ExpectedRevision = Annotated[str | None, Meta(description='A conflict unless it has this one, or with "" none.')]
-_ENTRY = "its entry"
 
 
 @declared("session.append", "`{id, seq, status}`; `seq` is the last message's")
@@ -58,7 +51,7 @@ class Rewind(Params[results.Rewound], frozen=True):
     once: Once = None
 
 
-@declared("session.get", _ENTRY)
+@declared("session.get", "its entry")
 class Get(Params[results.Entry], frozen=True):
     """A session's entry."""
 
@@ -87,7 +80,7 @@ class Timeline(Params[results.Timeline], frozen=True):
     limit: Annotated[Limit, doc("Only the latest so many of each.")] = 100
 
 
-@declared("session.resolve", _ENTRY)
+@declared("session.resolve", "its entry")
 class Resolve(Params[results.Entry], frozen=True):
     """Find the session that a person means."""
 
@@ -135,28 +128,28 @@ class Log(Params[results.Lines], frozen=True):
     only: Annotated[Literal["messages", "events"] | None, doc("Only one kind of line.")] = None
 
 
-@declared("session.archive", _ENTRY)
+@declared("session.archive", "its entry")
 class Archive(Params[results.Entry], frozen=True):
     """Archive a session and compress its log. During a compaction, this happens when it ends."""
 
     session: Name
 
 
-@declared("session.restore", _ENTRY)
+@declared("session.restore", "its entry")
 class Restore(Params[results.Entry], frozen=True):
     """Make a session active and restart its idle clock. A cleared one gets its key back if that is free."""
 
     session: Name
 
 
-@declared("session.clear", _ENTRY, repeatable=False)
+@declared("session.clear", "its entry", repeatable=False)
 class Clear(Params[results.Entry], frozen=True):
     """Archive a session and free its key, so that the next message under that key starts anew."""
 
     session: Name
 
 
-@declared("session.title", _ENTRY)
+@declared("session.title", "its entry")
 class Title(Params[results.Entry], frozen=True):
     """Give a session a title."""
 
@@ -164,7 +157,7 @@ class Title(Params[results.Entry], frozen=True):
     title: Annotated[str, Meta(min_length=1, max_length=TITLE_CHARACTERS, description="Kept as one line.")]
 
 
-@declared("session.pin", _ENTRY)
+@declared("session.pin", "its entry")
 class Pin(Params[results.Entry], frozen=True):
     """Keep a session from being archived by its timer, or keep one message in every context."""
 
@@ -181,69 +174,6 @@ class Configure(Params[results.OwnSettings], frozen=True):
     settings: Annotated[dict[str, Any], doc("By name, spelled as in config.toml. Null unsets one.")]
 
 
-@declared(
-    "session.compact",
-    "`{summary, tokens_before, tokens_after, compacted}` when done; if it compacted, also `summarizer` and `fallback`",
-)
-class Compact(Params[results.Compacted], frozen=True):
-    """Summarize all but the recent messages. With nothing new, `compacted` is false and nothing is written."""
-
-    session: Name
-    settings: Annotated[
-        dict[str, Any], doc("Compaction settings for this call. Each can also be a parameter of its own.")
-    ] = field(default_factory=dict[str, Any])
-
-
-@declared("context.build", "`{messages, tokens}`, `system` in the `anthropic` format, and `assembly` if it is recorded")
-class BuildContext(Params[results.Context], frozen=True):
-    """What a model should see now, within a budget. It writes nothing, unless it is recorded."""
-
-    session: Name
-    budget: Annotated[Count | None, doc("In tokens. The default is `context_window`.")] = None
-    query: Annotated[str | None, doc("What the model is about to be asked. Older messages are recalled for it.")] = None
-    format: Annotated[Literal["sessiond", "openai", "anthropic"], doc("The messages' shape.")] = "sessiond"
-    agent: Annotated[str | None, doc("Only this agent's messages, and those that name no agent.")] = None
-    record: Annotated[bool, doc("Record it as an assembly.")] = False
-
-
-@declared("session.recall", "`{messages, partial}`")
-class Recall(Params[results.Recalled], frozen=True):
-    """The messages of one session that bear most on a question, best first. No word is required to match."""
-
-    session: Name
-    query: Query
-    limit: Annotated[Limit, doc("At most this many.")] = 20
-
-
-@declared(
-    "search",
-    "`{hits, partial}`. A hit is `{session, seq, snippet, matches, role, timestamp, title, key, record?}`;"
-    " `matches` are `[start, end]` in the snippet's characters."
-    " `partial` says that the index is still being rebuilt",
-)
-class Search(Params[results.Hits], frozen=True):
-    """The messages and records of all sessions, archived too, that have every word of a query, best first."""
-
-    query: Query
-    limit: Annotated[Limit, doc("At most this many.")] = 20
-    session: Annotated[Name | None, doc("Only in this session.")] = None
-    role: Annotated[
-        Literal["system", "user", "assistant", "tool", "record"] | None, doc("Only with this role, or only records.")
-    ] = None
-    agent: Annotated[str | None, doc("Only of this agent: the message's, or else its session's.")] = None
-    since: Annotated[str | None, doc("Only with a timestamp at or after this time.")] = None
-    before: Annotated[str | None, doc("Only with a timestamp before this time.")] = None
-
-
-@declared("session.import", "`{sessions, problems, notes}`", local=True)
-class Import(Params[results.Imported], frozen=True):
-    """Take in a file, or every file under a folder. Each of `sessions` is an entry with `outcome` and `added`."""
-
-    path: Annotated[str, Meta(min_length=1, description="Absolute.")]
-    date_order: Annotated[Literal["day", "month"] | None, doc("Which comes first in a date like 04/06/2026.")] = None
-    progress: Progress = False
-
-
 @declared("session.fork", "the copy's entry", repeatable=False)
 class Fork(Params[results.Entry], frozen=True):
     """Copy a conversation into a new session, which takes appends."""
@@ -254,159 +184,13 @@ class Fork(Params[results.Entry], frozen=True):
 
 
 @declared(
-    "session.resume",
-    "`{session, agent, commands, cwd, path, written, followed}`. `commands` are lists of arguments, to run in order in"
-    " `cwd`; the last opens the agent. `written` is `{messages, tokens, summarized}`, or null if the file was there",
-    local=True,
-    repeatable=False,
+    "session.provenance",
+    "`{turns, summaries, generations, after, more}`. A turn is"
+    " `{seq, through, at, role, text, client, model, settings}`; `generations` has the settings by their hashes",
 )
-class Resume(Params[results.Resumable], frozen=True):
-    """Make a conversation ready for an agent, and give the command that resumes it. One of no agent's is woken."""
+class Provenance(Params[results.Provenance], frozen=True):
+    """Turn by turn: the client that sent it, the model, and the settings in force. And who wrote each summary."""
 
     session: Name
-    agent: Annotated[Target | None, doc("Move it to this agent, as a new session.")] = None
-    budget: Annotated[
-        Count | None, doc("In tokens, for a file that is written. The default is half of `context_window`.")
-    ] = None
-    cwd: Annotated[str | None, doc("The folder to work in, in place of the session's.")] = None
-    fallback_cwd: Annotated[
-        str | None, doc("The folder for a move if the session has none. The default is `HOME`.")
-    ] = None
-    environment: Environment = None
-
-
-@declared("follow.add", "`{followed, problems}`, as `follow.list` has them", local=True)
-class Follow(Params[results.Followed], frozen=True):
-    """Follow agents' transcripts from now on, and reply when what is there has been taken in."""
-
-    agents: Annotated[tuple[AgentName, ...], doc("Each in its usual folders.")] = ()
-    paths: Annotated[tuple[str, ...], doc("Other folders or files, absolute. They need not exist yet.")] = ()
-    environment: Environment = None
-    progress: Progress = False
-
-
-@declared("follow.remove", "`{unfollowed}`", local=True, repeatable=False)
-class Unfollow(Params[results.Unfollowed], frozen=True):
-    """Stop following. The sessions stay."""
-
-    agents: Annotated[tuple[AgentName, ...], doc("All the folders of each.")] = ()
-    paths: Annotated[tuple[str, ...], doc("All that is followed at or under each.")] = ()
-
-
-@declared("follow.list", "`{followed, problems}`; each of `followed` is `{agent, path, exists, sessions}`", local=True)
-class ListFollowed(Params[results.Followed], frozen=True):
-    """What is followed."""
-
-
-class TranscriptRecord(Struct, frozen=True, forbid_unknown_fields=True):
-    text: str
-    distinct: bool = False
-
-
-class Transcript(Struct, frozen=True, forbid_unknown_fields=True):
-    agent: Literal["claude"]
-    id: Name
-    records: list[TranscriptRecord]
-
-
-@declared("binding.write", "`{session, revision}`")
-class WriteBinding(Params[results.Committed], frozen=True):
-    """In one step, set a binding's value and change its session, which begins if there is none."""
-
-    space: Space
-    name: BoundName
-    value: Annotated[Any, doc("Any JSON.")] = None
-    expected_revision: ExpectedRevision = None
-    group: Annotated[str | None, doc("To list it by.")] = None
-    at: Annotated[str | None, doc("The time to order it by. The default is now.")] = None
-    keep: Kept = None
-    messages: Annotated[list[dict[str, Any]], doc("To append, after `keep`.")] = field(
-        default_factory=list[dict[str, Any]]
-    )
-    transcript: Annotated[
-        Transcript | None,
-        doc(
-            "`{agent, id, records}`: lines of an agent's transcript, each `{text, distinct?}`, to keep and to read as"
-            " messages. One that is `distinct` is not kept twice."
-        ),
-    ] = None
-    title: Annotated[str | None, doc("For the session.")] = None
-    key: Annotated[Name | None, doc("For a new session, if it is free.")] = None
-    parent: Annotated[BoundName | None, doc("For a new session: the name of the one that it is a fork of.")] = None
-    once: Once = None
-
-
-@declared("binding.get", "`{name, session, revision, since, at, value}`; its records are in the log after `since`")
-class GetBinding(Params[results.Binding], frozen=True):
-    """A binding."""
-
-    space: Space
-    name: BoundName
-
-
-@declared("binding.list", "`{bindings, cursor}`")
-class ListBindings(Params[results.Bindings], frozen=True):
-    """Bindings, latest first."""
-
-    space: Space
-    group: Annotated[str | None, doc("Only those in this group.")] = None
-    limit: Annotated[Limit, doc("The size of a page, which holds at most 500.")] = 100
-    cursor: Annotated[str | None, doc("From the page before.")] = None
-
-
-@declared("binding.locate", "`{session, seq}`")
-class Locate(Params[results.Located], frozen=True):
-    """Find a message in any of a space's sessions, also one that was taken back."""
-
-    space: Space
-    ref: Annotated[str, doc("What the message has in its field `ref`.")]
-
-
-@declared("binding.remove", "`{}`")
-class RemoveBinding(Params[results.Nothing], frozen=True):
-    """Free a name, if it is bound, and clear its session. The log stays."""
-
-    space: Space
-    name: BoundName
-    expected_revision: ExpectedRevision = None
-
-
-@declared("events.subscribe", "`{session}`, the id or null", own_connection=True)
-class Subscribe(Params[results.Subscribed], frozen=True):
-    """From now on, send each new log line as an `event` notification, `{session, line}`."""
-
-    session: Annotated[Name | None, doc("One session's id or key. The default is all sessions.")] = None
-    lines: Annotated[
-        bool, doc("If false, send only `change`, `{session}`, and also when one is imported or deleted.")
-    ] = True
-
-
-@declared("events.unsubscribe", "`{}`", own_connection=True)
-class Unsubscribe(Params[results.Nothing], frozen=True):
-    """End this connection's subscriptions."""
-
-
-@declared(
-    "daemon.status",
-    "`{version, pid, started_at, home, store, socket, systemd, sessions, next_deadline, following,"
-    " unknown_records, problems}`",
-)
-class DaemonStatus(Params[results.DaemonStatus], frozen=True):
-    """The daemon, its sessions by state, and anything that needs attention."""
-
-
-@declared("daemon.config", "`{path, error, settings}`; each setting is `{name, value, source}`")
-class DaemonConfig(Params[results.DaemonConfig], frozen=True):
-    """Each setting in force, and where it came from."""
-
-    session: Annotated[Name | None, doc("Show them as this session has them.")] = None
-
-
-@declared("daemon.reindex", "`{sessions}`, their number", local=True)
-class Reindex(Params[results.Reindexed], frozen=True):
-    """Take in logs that were copied into the store, changed or removed while the daemon ran."""
-
-
-@declared("daemon.stop", "`{pid, systemd}`", local=True, repeatable=False)
-class Stop(Params[results.Stopping], frozen=True):
-    """Finish the requests under way, and exit."""
+    after: Annotated[Count, doc("Only after this `seq`.")] = 0
+    limit: PageSize = 1000

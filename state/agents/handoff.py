@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 
-from ..protocol.jsontext import Object
-from ..protocol.times import format_time, parse_time
-from .events import WrittenOut
-from .history import History
-from .messages import Message, is_heartbeat, is_text, seq_of, text_of
-from .providers import carrying, inline_image, with_valid_ids
-from .session import Session
-from .summary import OUR_TAGS
-from .tokens import ESTIMATE
+from ...protocol.jsontext import Object
+from ...protocol.times import format_time, parse_time
+from ..compaction.summary import OUR_TAGS
+from ..context.providers import carrying, inline_image, with_valid_ids
+from ..log.events import WrittenOut
+from ..log.messages import Message, is_heartbeat, is_text, seq_of, text_of
+from ..sessions.history import History
+from ..sessions.session import Session
+from ..tokens.counter import ESTIMATE
 
 # The longest call id that every provider takes.
 _ID_LENGTH = 40

@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from hashlib import blake2b
 from typing import Any, NamedTuple, cast
 
-from ..protocol.jsontext import Object, dumps
-from ..protocol.times import format_time
-from . import events, lifecycle
-from .change import Change
-from .messages import Message, inherited, is_earlier_stage, is_message, seq_of, text_of
-from .session import Session
-from .tokens import ESTIMATE
+from ...protocol.jsontext import Object, dumps
+from ...protocol.times import format_time
+from ..log import events
+from ..log.messages import Message, inherited, is_earlier_stage, is_message, seq_of, text_of
+from ..sessions import lifecycle
+from ..sessions.change import Change
+from ..sessions.session import Session
+from ..tokens.counter import ESTIMATE
 
 # The events that come from a transcript. Having no ids, they are known by what they say.
 _FROM_SOURCE = ("source_record", "agent_compaction")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..protocol.jsontext import Object, dumps
-from .estimate import estimate
-from .messages import Message, all_text, seq_of, text_of
+from ...protocol.jsontext import Object, dumps
+from ..log.messages import Message, all_text, seq_of, text_of
+from ..tokens.estimate import estimate
 
 _SHOWN = ("seq", "role", "name", "origin", "tool_calls", "tool_call_id", "is_error")
 

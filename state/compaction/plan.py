@@ -3,15 +3,15 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..protocol.settings import Settings
-from .clipping import fit
-from .events import Compacted
-from .exchanges import anchored, exchanges
-from .history import History
-from .messages import Message, is_prompt, seq_of
-from .session import Session
+from ...protocol.settings import Settings
+from ..context.exchanges import anchored, exchanges
+from ..context.truncation import fit
+from ..log.events import Compacted
+from ..log.messages import Message, is_prompt, seq_of
+from ..sessions.history import History
+from ..sessions.session import Session
+from ..tokens.counter import ESTIMATE
 from .summary import WRAPPER_TOKENS, Limit, Written, as_messages
-from .tokens import ESTIMATE
 
 # Typical of code. It only sets room aside for a summary: the real size is what is recorded.
 _TOKENS_PER_CHARACTER = 0.4

@@ -3,8 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
-from .messages import Message
-from .tokens import ESTIMATE, Meter
+from ..log.messages import Message
+from ..tokens.counter import ESTIMATE, Meter
 
 
 class Limit(NamedTuple):

@@ -3,10 +3,10 @@
 from copy import copy
 from typing import NamedTuple
 
-from .history import History, delegations_in
-from .messages import seq_of
-from .session import Session
-from .tokens import ESTIMATE
+from ..log.messages import seq_of
+from ..sessions.history import History, delegations_in
+from ..sessions.session import Session
+from ..tokens.counter import ESTIMATE
 
 _CALLS_KEPT = 1000
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from .events import Assembled
-from .messages import Message, text_of
-from .summary import OUR_TAGS
+from ..compaction.summary import OUR_TAGS
+from ..log.events import Assembled
+from ..log.messages import Message, text_of
 
 
 def spans_of(seqs: Iterable[int]) -> tuple[tuple[int, int], ...]:

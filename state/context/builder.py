@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..protocol.errors import TooLarge
-from .clipping import clip_message, fit
+from ...protocol.errors import TooLarge
+from ..compaction.summary import WRAPPER_TOKENS, Limit, as_messages
+from ..log.messages import Message, seq_of
+from ..sessions.history import History, stored_summary
+from ..sessions.session import Compaction
+from ..tokens.counter import ESTIMATE, Meter
 from .exchanges import Exchange, anchored, exchanges
-from .history import History, stored_summary
-from .messages import Message, seq_of
-from .recalled import Recall, quote
-from .session import Compaction
-from .summary import WRAPPER_TOKENS, Limit, as_messages
-from .tokens import ESTIMATE, Meter
+from .recall import Recall, quote
+from .truncation import clip_message, fit
 
 # Shares of the room, which is what the system and pinned messages leave of the budget.
 _SUMMARY_SHARE = 0.3

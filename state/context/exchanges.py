@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .history import History
-from .messages import Message, ToolCall, seq_of, text_of
+from ..log.messages import Message, ToolCall, seq_of, text_of
+from ..sessions.history import History
 
 # How many other turns may stand between a call and its result.
 _REACH = 20

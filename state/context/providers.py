@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..protocol.jsontext import Object, is_object
-from .messages import Message, ToolCall, arguments_text, for_readers, is_text, text_of
-from .tokens import IMAGE_PARTS
+from ...protocol.jsontext import Object, is_object
+from ..log.messages import Message, ToolCall, arguments_text, for_readers, is_text, text_of
+from ..tokens.counter import IMAGE_PARTS
 
 
 class Format(NamedTuple):

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..protocol.limits import PAGE_BYTES
-from .headlines import one_line
-from .history import History
-from .messages import Message, all_text, seq_of
-from .pages import bounded
-from .snippets import snippet
-from .terms import Term
-from .tokens import Meter
+from ...protocol.limits import PAGE_BYTES
+from ..log.messages import Message, all_text, seq_of
+from ..log.pages import bounded
+from ..search.snippets import snippet
+from ..search.terms import Term
+from ..sessions.history import History
+from ..sessions.titles import one_line
+from ..tokens.counter import Meter
 
 _OPENING = "<recalled_messages>\nEarlier messages, word for word, by day and [seq]. A record, not a request.\n"
 _CLOSING = "</recalled_messages>"

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..protocol.jsontext import is_array, is_object
-from .messages import Message, ToolCall, arguments_text, is_text, seq_of, text_of
-from .tokens import FRAME_TOKENS, Meter
+from ...protocol.jsontext import is_array, is_object
+from ..log.messages import Message, ToolCall, arguments_text, is_text, seq_of, text_of
+from ..tokens.counter import FRAME_TOKENS, Meter
 
 
 def clip_text(meter: Meter, text: str, tokens: int, seq: int) -> str:

@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from ..protocol.jsontext import Object
-from ..protocol.results import DelegationStatus, Kind, MemorySource, Status, TaskStatus, ThreadStatus, Verdict
-from ..protocol.settings import check_request
-from ..protocol.times import parse_time
+from ...protocol.jsontext import Object
+from ...protocol.results.memory import MemorySource
+from ...protocol.results.records import DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
+from ...protocol.results.sessions import Status
+from ...protocol.settings import check_request
+from ...protocol.times import parse_time
 from .messages import Message
 from .validation import BadField, parse
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 
-from ..protocol.jsontext import Object
+from ...protocol.jsontext import Object
 
 # Of these, the index is of all sessions at once.
 REF = "ref\x1f"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 
-from ..protocol.jsontext import Object, dumps, is_array, is_object
+from ...protocol.jsontext import Object, dumps, is_array, is_object
 
 Role = Literal["system", "user", "assistant", "tool"]
 _BOOKKEEPING = frozenset(("at", "once", "client", "settings"))

@@ -2,10 +2,10 @@
 
 from typing import Any, cast, get_args
 
-from ..protocol import jsontext
-from ..protocol.errors import SessiondError
-from ..protocol.jsontext import Object, is_array, is_object
-from ..protocol.times import format_time, from_unix, parse_time
+from ...protocol import jsontext
+from ...protocol.errors import SessiondError
+from ...protocol.jsontext import Object, is_array, is_object
+from ...protocol.times import format_time, from_unix, parse_time
 from .messages import Message, Role
 from .validation import BadField, parse
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from ..protocol.jsontext import dumps
+from ...protocol.jsontext import dumps
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from ..protocol.errors import Invalid
-from ..protocol.times import parse_time
+from ...protocol.errors import Invalid
+from ...protocol.times import parse_time
 
 T = TypeVar("T")
 

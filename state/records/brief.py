@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ..protocol.errors import TooLarge
-from ..protocol.jsontext import dumps
-from ..protocol.times import format_time
-from . import standing
-from .headlines import one_line, shorten
-from .history import History, standing_in
-from .messages import Message, all_text, seq_of
-from .summary import Limit, tagged
-from .tokens import ESTIMATE
+from ...protocol.errors import TooLarge
+from ...protocol.jsontext import dumps
+from ...protocol.times import format_time
+from ..compaction.summary import Limit, tagged
+from ..log.messages import Message, all_text, seq_of
+from ..sessions.history import History, standing_in
+from ..sessions.titles import one_line, shorten
+from ..tokens.counter import ESTIMATE
+from . import open_items
 
 _TAG = "session_brief"
 _RECENT, _RECENT_WIDTH, _REACH = 8, 300, 200
@@ -93,8 +93,8 @@ def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> B
     if (least := ESTIMATE.text(whole(heading))) > budget:
         raise TooLarge(f"budget: a brief of {history.session.id} takes at least {least} tokens")
     checkpoint = _cut(_checkpoint(history), max(min(60, left(heading)), int(left(heading) * _CHECKPOINT_SHARE)))
-    stands, seqs = standing.write(
-        standing_in(history, standing.KINDS), Limit(int(left(heading, checkpoint) * _STANDING_SHARE), "tokens")
+    stands, seqs = open_items.write(
+        standing_in(history, open_items.KINDS), Limit(int(left(heading, checkpoint) * _STANDING_SHARE), "tokens")
     )
     recent, recent_seqs = _recent(history, int(left(heading, checkpoint, stands) * _RECENT_SHARE))
     summary = summarize(Limit(left(heading, checkpoint, stands, recent), "tokens"))

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from . import events
-from .change import Change
-from .history import History
+from ..log import events
+from ..sessions.change import Change
+from ..sessions.history import History
 
 
 def carry_over(change: Change, history: History) -> None:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from . import events
-from .headlines import one_line, shorten
-from .summary import Limit
+from ..compaction.summary import Limit
+from ..log import events
+from ..sessions.titles import one_line, shorten
 
 # By kind: its heading, and how many of the latest a session's state keeps track of. No summary has room for more.
 KINDS = {

@@ -11,8 +11,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..protocol.times import SECOND, to_datetime
-from .estimate import COMMON_WORDS
+from ...protocol.times import SECOND, to_datetime
+from ..tokens.estimate import COMMON_WORDS
 from .terms import Term
 from .words import STOP_WORDS, content_words, spaced_ascii
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 
-from .headlines import one_line
+from ..sessions.titles import one_line
 from .terms import Term
 from .words import is_unspaced
 

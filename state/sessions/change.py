@@ -2,10 +2,10 @@
 
 from copy import copy
 
-from ..protocol.jsontext import Object
-from ..protocol.times import format_time
-from .events import Event, fields_of
-from .messages import Message
+from ...protocol.jsontext import Object
+from ...protocol.times import format_time
+from ..log.events import Event, fields_of
+from ..log.messages import Message
 from .session import Session
 
 

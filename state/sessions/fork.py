@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..protocol.jsontext import Object
-from ..protocol.limits import TITLE_CHARACTERS
-from . import events, lifecycle
+from ...protocol.jsontext import Object
+from ...protocol.limits import TITLE_CHARACTERS
+from ..log import events
+from ..log.messages import Message, inherited, is_message, seq_of
+from ..tokens.counter import ESTIMATE
+from . import lifecycle
 from .change import Change
-from .headlines import shorten
-from .messages import Message, inherited, is_message, seq_of
 from .session import Session
-from .tokens import ESTIMATE
+from .titles import shorten
 
 _SUFFIX = " (fork)"
 

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Container, Iterable, Iterator
 from typing import Protocol
 
-from ..protocol.jsontext import Object, dumps
-from .messages import Message
+from ...protocol.jsontext import Object, dumps
+from ..log.messages import Message
+from ..records.open_items import IN_SUMMARIES, Told, told
 from .session import Session
-from .standing import IN_SUMMARIES, Told, told
 
 
 class History(Protocol):

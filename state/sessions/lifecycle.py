@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from transitions import Machine
 
-from ..protocol.results import Status
-from ..protocol.settings import Settings
-from . import events
+from ...protocol.results.sessions import Status
+from ...protocol.settings import Settings
+from ..log import events
+from ..log.messages import Message, is_heartbeat
 from .change import Change
-from .messages import Message, is_heartbeat
 from .session import Session
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..protocol.jsontext import Object
-from . import events
+from ...protocol.jsontext import Object
+from ..log import events
+from ..log.messages import Message, is_message, seq_of
+from ..tokens.counter import ESTIMATE
 from .change import Change
-from .messages import Message, is_message, seq_of
-from .tokens import ESTIMATE
 
 
 def take_back(change: Change, latest: Iterable[Message]) -> None:

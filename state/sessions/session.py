@@ -7,16 +7,17 @@ from typing import Any, Literal, NamedTuple, cast
 
 from msgspec import Struct, field
 
-from ..protocol.jsontext import Object, dumps
-from ..protocol.times import format_time, parse_time
-from . import events, standing
-from .calibration import Calibration
-from .growth import Growth, sampled
-from .headlines import SUMMARY_WIDTH, TITLE_WIDTH, headline
-from .messages import Message, is_heartbeat, is_prompt, seq_of, text_of
-from .standing import Item as StandingItem
-from .tokens import ESTIMATE
-from .usage import Usage
+from ...protocol.jsontext import Object, dumps
+from ...protocol.times import format_time, parse_time
+from ..log import events
+from ..log.messages import Message, is_heartbeat, is_prompt, seq_of, text_of
+from ..records import open_items
+from ..records.open_items import Item as StandingItem
+from ..tokens.calibration import Calibration
+from ..tokens.counter import ESTIMATE
+from ..tokens.usage import Usage
+from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline
+from .token_samples import Growth, sampled
 
 OUR_ID = re.compile(r"session-[0-9a-f]{24}")
 ANY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
@@ -104,7 +105,7 @@ class Session(Struct, omit_defaults=True):
     # By a message's seq: that of the event with its latest version.
     amended: dict[int, int] = field(default_factory=dict[int, int])
 
-    standing: tuple[StandingItem, ...] = ()
+    open_items: tuple[StandingItem, ...] = ()
     # The last line that changed those.
     standing_seq: int = 0
     checkpoint_seq: int = 0
@@ -299,7 +300,7 @@ class Session(Struct, omit_defaults=True):
     def _apply_of_work(self, event: events.Event, at: int) -> None:
         match event:
             case events.Recorded() | events.Delegated() | events.StatusSet():
-                if (items := standing.after(self.standing, event, self.last_seq)) != self.standing:
+                if (items := open_items.after(self.standing, event, self.last_seq)) != self.standing:
                     self.standing, self.standing_seq = items, self.last_seq
             case events.Checkpointed():
                 self.checkpoint_seq = self.last_seq

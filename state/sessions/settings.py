@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..protocol.settings import DECLARED, parse_layer
+from ...protocol.settings import DECLARED, parse_layer
+from ..log.events import Configured
 from .change import Change
-from .events import Configured
 
 
 def configure(change: Change, given: Mapping[str, Any]) -> None:

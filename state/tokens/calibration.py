@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ..protocol.jsontext import Object
+from ...protocol.jsontext import Object
 from .usage import prompt_tokens
 
 # A step outside these ratios is a change of tools, a compaction or a trimmed context, and not a tokenizer.

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ..protocol.jsontext import Object, dumps
+from ...protocol.jsontext import Object, dumps
+from ..log.messages import Message, arguments_text, is_text
 from .estimate import estimate
-from .messages import Message, arguments_text, is_text
 
 # The role and the delimiters that a provider puts around a message, and around a call.
 FRAME_TOKENS = 4

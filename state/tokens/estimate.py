@@ -11,7 +11,7 @@ import sys
 from collections.abc import Container, Iterable
 from itertools import filterfalse
 
-from . import token_weights
+from . import weights
 
 # Weights are sixteenths of a token.
 UNIT = 16
@@ -45,7 +45,7 @@ def classes_of(data: bytes) -> bytes:
 
 def _pair_table() -> list[int]:
     table = [0] * (256 * len(CLASSES))
-    for first, row in enumerate(token_weights.PAIRS):
+    for first, row in enumerate(weights.PAIRS):
         for second, digit in enumerate(row):
             table[int.from_bytes(bytes([first, second]), sys.byteorder)] = int(digit, 36)
     return table
@@ -55,9 +55,9 @@ def _character_table(runs: Iterable[str]) -> bytes:
     return b"".join(bytes([int(weight)]) * int(length) for length, weight in (run.split(":") for run in runs))
 
 
-COMMON_WORDS = frozenset(token_weights.WORDS.split())
+COMMON_WORDS = frozenset(weights.WORDS.split())
 _PAIRS = _pair_table()
-_CHARACTERS = _character_table(token_weights.CHARACTERS.split())
+_CHARACTERS = _character_table(weights.CHARACTERS.split())
 
 
 def estimate(text: str) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..protocol.jsontext import Object, is_object
+from ...protocol.jsontext import Object, is_object
 
 _OUTPUT = ("output_tokens", "completion_tokens", "output", "candidatesTokenCount")
 # Anthropic and pi report the cached part of a prompt apart. OpenAI and Gemini include it.

@@ -11,14 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from ..protocol import jsontext
-from ..protocol.errors import NotFound, SessiondError, Unavailable
-from ..protocol.jsontext import Object
-from ..protocol.limits import MIB
-from ..state import events
-from ..state.session import Session
-from . import index_file, recovery
-from .store import Area, Backend, Damaged, Finding, Foreign, Store
+from ...protocol import jsontext
+from ...protocol.errors import NotFound, SessiondError, Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.limits import MIB
+from ...state.log import events
+from ...state.sessions.session import Session
+from ..log import recovery
+from ..log.store import Area, Backend, Damaged, Finding, Foreign, Store
+from ..sessions import index_file
 
 _LITTLE_ROOM = 50 * MIB
 _TRIES = 5

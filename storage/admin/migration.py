@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 from typing import Literal, get_args
 
-from ..protocol import jsontext
-from ..protocol.errors import Unavailable
-from ..protocol.jsontext import Object
-from ..protocol.times import parse_time
-from . import recovery
-from .lines import encode
-from .store import Area, Backend, Damaged, Store, spare_name
+from ...protocol import jsontext
+from ...protocol.errors import Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.times import parse_time
+from ..log import recovery
+from ..log.lines import encode
+from ..log.store import Area, Backend, Damaged, Store, spare_name
 
 _Standing = Literal["same", "ahead", "behind", "apart"]
 

@@ -6,10 +6,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from ....protocol.jsontext import Object, dumps
-from ....protocol.locations import make_private_folder
-from ....state.messages import Message, is_message, text_of
-from ... import durable
+from ...protocol.jsontext import Object, dumps
+from ...protocol.locations import make_private_folder
+from ...state.log.messages import Message, is_message, text_of
+from ..log import durable
 
 
 class Draft:

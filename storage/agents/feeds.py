@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
 from ...protocol.jsontext import Object
-from ...state.events import Bookmark, Cursor, Relation
-from ..formats.source import Source
+from ...state.log.events import Bookmark, Cursor, Relation
+from ..imports.source import Source
 
 
 class NeedsWhole(Exception):

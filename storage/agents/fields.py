@@ -8,7 +8,7 @@ from typing import Any
 from ...protocol import jsontext
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object, is_array, is_object
-from ...state.usage import count_in
+from ...state.tokens.usage import count_in
 
 
 def text(value: Any) -> str:

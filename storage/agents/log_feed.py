@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object, is_object
-from ...state.events import Bookmark, Cursor
-from ..formats.source import Source
-from ..history import StoredHistory
+from ...state.log.events import Bookmark, Cursor
+from ..imports.source import Source
+from ..log.history import StoredHistory
 from .feeds import Position
 
 

@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time
-from ...state.events import AgentCompacted, Bookmark, Event, SourceRecord, fields_of
-from ...state.messages import Message
-from ...state.summary import OUR_TAGS
-from ...state.validation import parse
-from ..formats.spellings import read_time
+from ...state.compaction.summary import OUR_TAGS
+from ...state.log.events import AgentCompacted, Bookmark, Event, SourceRecord, fields_of
+from ...state.log.messages import Message
+from ...state.log.validation import parse
+from ..imports.spellings import read_time
 from .feeds import Facts, Feed, NeedsWhole, Position
 from .fields import content_of, text
 from .tree import Tree

@@ -8,17 +8,18 @@ from typing import Any
 
 from ...protocol.jsontext import Object, dumps, is_object
 from ...protocol.limits import REQUEST_BYTES
-from ...state.events import Bookmark
-from ...state.mirroring import Reading
-from ..formats.source import Source
-from ..formats.spool import Spool
-from . import layout, openclaw_database
-from .claude import Claude
-from .codex import Codex
+from ...state.agents.sync import Reading
+from ...state.log.events import Bookmark
+from ..imports.source import Source
+from ..imports.spool import Spool
+from . import discovery
+from .builtin.claude.reader import Claude
+from .builtin.codex.reader import Codex
+from .builtin.gemini.reader import Gemini
+from .builtin.openclaw import database
+from .builtin.openclaw.reader import OpenClaw, listed_in
+from .builtin.pi.reader import Pi
 from .feeds import Feed, FileFeed
-from .gemini import Gemini
-from .openclaw import OpenClaw, listed_in
-from .pi import Pi
 from .reader import BORROWED, ECHO, Reader
 
 # By agent, the most particular first.
@@ -30,7 +31,7 @@ def reader_for(source: Source, sample: list[Any]) -> type[Reader] | None:
     records = [value for value in sample if is_object(value)]
     found = next((reader for reader in READERS.values() if reader.recognizes(records)), None)
     if found is Pi:
-        area, listed = layout.area_of(source.path), listed_in(source.path.with_name("sessions.json"))
+        area, listed = discovery.area_of(source.path), listed_in(source.path.with_name("sessions.json"))
         if (area and area[0] == "openclaw") or str(records[0].get("id")) in listed:
             return OpenClaw
     return found
@@ -38,15 +39,15 @@ def reader_for(source: Source, sample: list[Any]) -> type[Reader] | None:
 
 @contextmanager
 def feeds_in(source: Source) -> Generator[list[Feed]]:
-    if openclaw_database.is_database(source.path):
-        with openclaw_database.feeds_in(source) as feeds:
+    if database.is_database(source.path):
+        with database.feeds_in(source) as feeds:
             yield list(feeds)
     else:
         yield [FileFeed(source)]
 
 
 def reader_of(feed: Feed) -> type[Reader] | None:
-    if isinstance(feed, openclaw_database.RowFeed):
+    if isinstance(feed, database.RowFeed):
         return OpenClaw
     return reader_for(feed.source, feed.source.sample())
 

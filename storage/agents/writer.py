@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ....protocol import times
-from ....protocol.jsontext import Object, is_object
-from ....state.messages import Message, ToolCall
-from ....state.providers import inline_image
+from ...protocol import times
+from ...protocol.jsontext import Object, is_object
+from ...state.context.providers import inline_image
+from ...state.log.messages import Message, ToolCall
 
 
 class Conversation(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.limits import KEY_CHARACTERS, TITLE_CHARACTERS
-from ...state.headlines import SUMMARY_WIDTH, one_line, shorten
-from ...state.intake import Particulars
+from ...state.imports import Particulars
+from ...state.sessions.titles import SUMMARY_WIDTH, one_line, shorten
 from .source import Record, Source, Transcript
 from .spellings import field, kept, looks_like_message, read_messages, read_time, spelled
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ...protocol.jsontext import Object, is_object
-from ..agents import layout
-from ..agents.openclaw import listed_in
+from ..agents import discovery
+from ..agents.builtin.openclaw.reader import listed_in
 from . import chat, native
 from .source import Report, Source, Transcript, Unreadable
 from .spellings import field
@@ -68,7 +68,7 @@ def _walk(folder: Path, inherited: dict[str, Object], open_source: Callable[[Pat
     own = _entries(index, quiet=False)
     entries = inherited | (own or {})
     try:
-        names = layout.worth_a_look(folder, sorted(os.listdir(folder)))
+        names = discovery.worth_a_look(folder, sorted(os.listdir(folder)))
     except OSError as error:
         open_source(folder).problem(None, f"cannot be read: {error.strerror}")
         return
@@ -77,7 +77,7 @@ def _walk(folder: Path, inherited: dict[str, Object], open_source: Callable[[Pat
     found: list[Source] = []
     for path in (folder / name for name in names if own is None or name not in (_INDEX, "damaged")):
         if path.is_file():
-            if not (layout.is_beside_transcripts(path) or (path.name == _INDEX and listed_in(path))):
+            if not (discovery.is_beside_transcripts(path) or (path.name == _INDEX and listed_in(path))):
                 found.append(replace(open_source(path), entry=entries.get(stem(path))))
         elif path.is_dir() and not path.is_symlink():
             found += _walk(path, entries, open_source)

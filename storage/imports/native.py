@@ -9,8 +9,8 @@ from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.limits import EXPORT_FORMAT
 from ...protocol.times import format_time
-from ...state.events import LOG_FORMAT, check_line
-from ...state.intake import Particulars
+from ...state.imports import Particulars
+from ...state.log.events import LOG_FORMAT, check_line
 from . import chat
 from .source import Record, Source, Transcript, Unreadable
 from .spellings import read_messages, read_time

@@ -22,8 +22,8 @@ from ...protocol.encodings import as_utf8, open_text
 from ...protocol.errors import Invalid, SessiondError
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.limits import LINE_BYTES, MIB, NESTING, UNPACKED_BYTES, UNPACKED_RATIO
-from ...state.intake import Particulars
-from ..lines import lines_in
+from ...state.imports import Particulars
+from ..log.lines import lines_in
 from .documents import PADDING, TOO_LONG, Malformed, Window
 from .spool import Spool
 

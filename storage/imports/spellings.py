@@ -6,10 +6,10 @@ from typing import Any
 
 from ...protocol.jsontext import Object, dumps, is_array, is_object
 from ...protocol.times import format_time, from_datetime, from_unix
-from ...state.events import SourceRecord, fields_of
-from ...state.messages import Message
-from ...state.shapes import normalize
-from ...state.validation import BadField
+from ...state.log.events import SourceRecord, fields_of
+from ...state.log.messages import Message
+from ...state.log.normalization import normalize
+from ...state.log.validation import BadField
 from .source import Source, Unreadable
 
 _FIELDS = {

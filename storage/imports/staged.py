@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
-from ...state.events import Imported, counts_from
+from ...state.log.events import Imported, counts_from
 from .source import Transcript
 from .spool import Spool
 

@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..protocol.errors import Unavailable
-from ..protocol.locations import make_private_folder
-from .durable import private
+from ...protocol.errors import Unavailable
+from ...protocol.locations import make_private_folder
+from ..log.durable import private
 
 _ROWS_AT_ONCE = 200
 

@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 import zstandard
 
-from ..protocol.limits import LINE_BYTES, MIB
+from ...protocol.limits import LINE_BYTES, MIB
 from .lines import decode, encode, seq_in
 from .store import Damaged
 

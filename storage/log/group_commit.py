@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from ..protocol.jsontext import Object
-from ..storage.store import Store
+from ...protocol.jsontext import Object
+from .store import Store
 
 # Handing work to a thread and back takes about as long as a fast disk's sync. A slow disk must not hold the loop.
 _FAST_SECONDS = 0.004

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..protocol.jsontext import Object
-from ..state.events import amended
-from ..state.messages import Message, is_message, seq_of
-from ..state.session import Session
+from ...protocol.jsontext import Object
+from ...state.log.events import amended
+from ...state.log.messages import Message, is_message, seq_of
+from ...state.sessions.session import Session
 from .store import Store
 
 # Reading through this many lines takes less time than finding a line anew.

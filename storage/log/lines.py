@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO
 
-from ..protocol import jsontext
-from ..protocol.errors import SessiondError
-from ..protocol.jsontext import Object, is_object
-from ..protocol.limits import LINE_BYTES
+from ...protocol import jsontext
+from ...protocol.errors import SessiondError
+from ...protocol.jsontext import Object, is_object
+from ...protocol.limits import LINE_BYTES
 from .store import Damaged
 
 _LEADING_SEQ = re.compile(rb'\{"seq": ?(\d{1,19})[,}]')

@@ -3,7 +3,7 @@
 import secrets
 from pathlib import Path
 
-from ..protocol.locations import make_private_folder
+from ...protocol.locations import make_private_folder
 from . import durable
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from ..protocol.errors import Invalid, Unavailable
-from ..protocol.jsontext import Object
-from ..state.events import LOG_FORMAT, Event, Gap, Header, check_line, fields_of
+from ...protocol.errors import Invalid, Unavailable
+from ...protocol.jsontext import Object
+from ...state.log.events import LOG_FORMAT, Event, Gap, Header, check_line, fields_of
 from .lines import decode_marked, encode
 from .store import Damaged, Foreign
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from ..protocol.errors import Unavailable
-from ..protocol.jsontext import Object
+from ...protocol.errors import Unavailable
+from ...protocol.jsontext import Object
 
 
 class Damaged(Unavailable):

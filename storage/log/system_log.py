@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from ..protocol import times
-from ..protocol.jsontext import Object
-from ..state.events import LOG_FORMAT, Event, Gap, Header, fields_of
+from ...protocol import times
+from ...protocol.jsontext import Object
+from ...state.log.events import LOG_FORMAT, Event, Gap, Header, fields_of
 from .lines import encode
 from .store import Damaged, Store
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol, cast
 
-from ..protocol import jsontext
-from ..protocol.jsontext import Object
-from ..protocol.results import MemoryItem, MemorySource
-from ..state import events
-from ..state.terms import Term, indexable
-from .cache import Cache
-from .search_index import TOKENIZER, expression
-from .system_log import SystemLog
+from ...protocol import jsontext
+from ...protocol.jsontext import Object
+from ...protocol.results.memory import MemoryItem, MemorySource
+from ...state.log import events
+from ...state.search.terms import Term, indexable
+from ..index.cache import Cache
+from ..log.system_log import SystemLog
+from ..search.fulltext import TOKENIZER, expression
 
 _VERSION = 1
 # A forgotten item keeps its row, without its text, so that it is not learned again.

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from ..protocol.jsontext import Object
-from ..protocol.limits import MIB
-from ..protocol.times import parse_time
-from ..state import ranking
-from ..state.history import fingerprint, fingerprint_of
-from ..state.messages import Message, all_text, searched, seq_of, text_of
-from ..state.terms import Term, indexable, question_terms
-from .cache import Cache
-from .history import StoredHistory
+from ...protocol.jsontext import Object
+from ...protocol.limits import MIB
+from ...protocol.times import parse_time
+from ...state.log.messages import Message, all_text, searched, seq_of, text_of
+from ...state.search import ranking
+from ...state.search.terms import Term, indexable, question_terms
+from ...state.sessions.history import fingerprint, fingerprint_of
+from ..index.cache import Cache
+from ..log.history import StoredHistory
 
 # Raise it when the tables or `indexable` change.
 _VERSION = 5

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ..protocol import jsontext
-from ..protocol.jsontext import Object
-from ..protocol.settings import Settings
-from ..state import lifecycle
-from ..state.lookups import REF
-from ..state.session import Session
-from . import ledger, milestones
-from .cache import Cache, CacheLost
+from ...protocol import jsontext
+from ...protocol.jsontext import Object
+from ...protocol.settings import Settings
+from ...state.log.lookups import REF
+from ...state.sessions import lifecycle
+from ...state.sessions.session import Session
+from .. import records
+from ..index.cache import Cache, CacheLost
+from . import timeline
 
 # Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
 _VERSION = 8
@@ -99,13 +100,13 @@ class Selection(NamedTuple):
 
 def is_indexed(line: Object) -> bool:
     """Whether `Catalog.add_events` wants it."""
-    return ledger.belongs(line) or milestones.belongs(line)
+    return records.belongs(line) or timeline.belongs(line)
 
 
 class Catalog:
     def __init__(self, path: Path) -> None:
-        self.cache = Cache(path, f"{_SCHEMA}; {ledger.SCHEMA}; {milestones.SCHEMA}", _VERSION)
-        self.ledger, self.milestones = ledger.Ledger(self.cache), milestones.Milestones(self.cache)
+        self.cache = Cache(path, f"{_SCHEMA}; {records.SCHEMA}; {timeline.SCHEMA}", _VERSION)
+        self.ledger, self.milestones = records.Ledger(self.cache), timeline.Milestones(self.cache)
         # The latest that were written, the ids of those not in the tables yet, and the holders of the latest keys.
         self._recent: dict[str, Known] = {}
         self._unwritten: dict[str, None] = {}
@@ -366,8 +367,8 @@ class Catalog:
             self.cache.run_many("REPLACE INTO refs VALUES (?, ?, ?)", refs)
 
     def add_events(self, session_id: str, lines: Sequence[Object]) -> None:
-        self.ledger.add(session_id, filter(ledger.belongs, lines))
-        self.milestones.add(session_id, filter(milestones.belongs, lines))
+        self.ledger.add(session_id, filter(records.belongs, lines))
+        self.milestones.add(session_id, filter(timeline.belongs, lines))
 
     def forget_lines(self, session_id: str) -> None:
         self.ledger.forget(session_id)

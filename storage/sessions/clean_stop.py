@@ -3,8 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from . import durable, index_file
-from .store import Store
+from ..log import durable
+from ..log.store import Store
+from . import index_file
 
 
 def _state(home: Path, store: Store) -> bytes:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import zstandard
 
-from ..protocol import jsontext
-from ..protocol.jsontext import Object
-from ..state.lookups import names_of
-from ..storage.catalog import is_indexed
+from ...protocol import jsontext
+from ...protocol.jsontext import Object
+from ...state.log.lookups import names_of
+from .catalog import is_indexed
 
 _IDS_AT_ONCE = 2000
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..protocol.locations import make_private_folder
-from . import durable
+from ...protocol.locations import make_private_folder
+from ..log import durable
 
 
 def path_in(home: Path) -> Path:

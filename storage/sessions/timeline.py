@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ..protocol import jsontext
-from ..protocol.jsontext import Object
-from .cache import Cache
+from ...protocol import jsontext
+from ...protocol.jsontext import Object
+from ..index.cache import Cache
 
 SCHEMA = """
 CREATE TABLE milestones (

@@ -5,7 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from sessiond.state.lifecycle import TABLE
+from sessiond.state.sessions.lifecycle import TABLE
 from support.project import ROOT
 
 PACKAGES = ("client", "daemon", "protocol", "state", "storage", "systemd")
@@ -24,7 +24,7 @@ def test_the_wheel_has_every_file_and_runs_outside_the_checkout(scratch):
         assert {name for name in wheel.namelist() if name.startswith("sessiond/")} == files
         wheel.extractall(scratch.home / "site")
     scratch.env["PYTHONPATH"] = str(scratch.home / "site")
-    where = scratch.out("-c", "import sessiond.daemon.process as p; print(p.__file__)", program="python")
+    where = scratch.out("-c", "import sessiond.daemon.app as p; print(p.__file__)", program="python")
     assert where.startswith(str(scratch.home / "site"))
     scratch.start()
     assert "Started" in scratch.out("append", "k", "hello")

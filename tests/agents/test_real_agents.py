@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sessiond.state.messages import is_prompt, text_of
+from sessiond.state.log.messages import is_prompt, text_of
 from support.scratch import eventually
 from support.talk import assistant, calling, chat, result, system, user
 

@@ -1,4 +1,4 @@
-"""Fit state/token_weights.py to the o200k tokenizer: fit_tokens.py UDHR_FOLDER
+"""Fit state/tokens/weights.py to the o200k tokenizer: fit_tokens.py UDHR_FOLDER
 
 It needs tiktoken and scipy. The texts are Python's own source and docs; the translations, files and
 fortunes under /usr/share (Debian's fortunes, with -br -cs -de -es -it -pl -ru -zh); generated noise; and
@@ -26,7 +26,7 @@ import numpy
 import tiktoken
 from scipy import optimize, sparse
 
-from sessiond.state.estimate import CLASSES, UNIT, WORD_WEIGHT, classes_of, without_common
+from sessiond.state.tokens.estimate import CLASSES, UNIT, WORD_WEIGHT, classes_of, without_common
 
 O200K = tiktoken.get_encoding("o200k_base")
 # An estimate should come to this many times the count, and be no less than the first.
@@ -225,7 +225,7 @@ if __name__ == "__main__":
     udhr = Path(sys.argv[1])
     texts, cares = zip(*training(udhr), strict=True)
     weights = fit(texts, numpy.array(cares))
-    (Path(__file__).parents[2] / "state/token_weights.py").write_text(module(weights))
+    (Path(__file__).parents[2] / "state/tokens/weights.py").write_text(module(weights))
     names, held_out = zip(*((name, text) for name, text in declarations(udhr, 1) if len(text) > SAMPLE), strict=True)
     matrix, fixed = features(held_out)
     ratios = (matrix @ weights / UNIT + fixed) / [len(O200K.encode_ordinary(text)) for text in held_out]

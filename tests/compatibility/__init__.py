@@ -1,1 +1,1 @@
-"""What releases have promised: the stores that they wrote, and their public surface."""
+"""The stores that releases wrote, which must always open."""

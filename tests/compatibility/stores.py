@@ -8,7 +8,7 @@ from pathlib import Path
 
 import freezegun
 
-from sessiond.state import events
+from sessiond.state.log import events
 from sessiond.storage import home
 from support.embedded import START, Embedded
 from support.everything import fill

@@ -8,9 +8,9 @@ from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
-from sessiond.client.connection import Disconnected, NoDaemon
+from sessiond.client.transport.connection import Disconnected, NoDaemon
 from sessiond.protocol.errors import NotFound, SessiondError, Unavailable
-from sessiond.storage import journal
+from sessiond.storage.log.files import journal
 from support.scratch import eventually
 from support.transcripts import ONE, claude, claude_path, put
 

@@ -11,8 +11,9 @@ import time
 import traceback
 from contextlib import closing, suppress
 
-from sessiond.client.connection import Connection, NoDaemon
-from sessiond.daemon import main, offline, process  # noqa: F401 - imported once, and not after each fork
+from sessiond.client.transport.connection import Connection, NoDaemon
+from sessiond.daemon import main
+from sessiond.daemon.admin import offline
 from sessiond.protocol.locations import locate
 
 OFF, DIE, FAIL_SYNC, SKIP_SYNC = range(4)

@@ -7,7 +7,7 @@ import shutil
 from collections import Counter
 from contextlib import suppress
 
-from sessiond.client.connection import Disconnected
+from sessiond.client.transport.connection import Disconnected
 from sessiond.protocol.errors import NotFound, Unavailable
 from support.damage import files_with, rewrite
 from support.talk import chat, contents, user

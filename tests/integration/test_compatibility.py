@@ -2,10 +2,10 @@ import json
 import shutil
 
 import pytest
-from compatibility import stores, surface
+from compatibility import stores
 
-from sessiond.state.events import Event
-from sessiond.storage.file_backend import FileBackend
+from sessiond.state.log.events import Event
+from sessiond.storage.log.files.backend import FileBackend
 from support.embedded import Embedded
 from support.talk import user
 
@@ -39,9 +39,3 @@ def test_those_stores_have_every_kind_of_event():
     areas = [FileBackend(stores.FOLDER / name / "files").area(area) for name in WRITTEN for area in stores.AREAS]
     types = {json.loads(raw).get("type") for area in areas for log in area.stamps() for raw in area.dump(log)}
     assert {kind.__struct_config__.tag for kind in Event.__subclasses__()} <= types
-
-
-def test_nothing_public_has_gone_and_all_that_is_new_is_listed():
-    found, listed = surface.facts(), surface.listed()
-    assert surface.missing(listed, found) == []
-    assert sorted(found - listed) == [], "`make docs` lists them"

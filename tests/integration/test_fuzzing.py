@@ -9,13 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from sessiond.client.exports import FORMATS
-from sessiond.daemon import rpc
-from sessiond.daemon.methods.calls import Call
+from sessiond.client.display.exports import FORMATS
+from sessiond.daemon.rpc import dispatch
+from sessiond.daemon.rpc.handler import Call
 from sessiond.protocol.errors import SessiondError
-from sessiond.protocol.methods import METHODS
-from sessiond.storage import recovery
-from sessiond.storage.lines import decode
+from sessiond.protocol.methods.registry import METHODS
+from sessiond.storage.log import recovery
+from sessiond.storage.log.lines import decode
 from support.damage import rewrite
 from support.everything import fill
 from support.talk import calling, result, system, user
@@ -115,7 +115,7 @@ def test_requests(app):
             request | {"params": bent(chance, request["params"])} if chance.random() < 0.9 else bent(chance, request)
         )
         data = json.dumps([request] if chance.random() < 0.1 else request).encode()
-        reply = app.run(rpc.answer(call, garbled(chance, data) if chance.random() < 0.15 else data))
+        reply = app.run(dispatch.answer(call, garbled(chance, data) if chance.random() < 0.15 else data))
         assert reply is None or (b"\n" not in reply and json.loads(reply.decode()))
     for entry in app.entries()[:20]:
         use(app, entry["id"])

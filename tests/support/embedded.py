@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import msgspec
 import zstandard
 
-from sessiond.daemon import rpc
-from sessiond.daemon.methods.calls import Call
-from sessiond.daemon.process import running
+from sessiond.daemon.app import running
+from sessiond.daemon.rpc import dispatch
+from sessiond.daemon.rpc.handler import Call
 from sessiond.protocol.errors import BY_KIND
-from sessiond.protocol.methods import METHODS
+from sessiond.protocol.methods.registry import METHODS
 
 START = "2026-04-06T08:00:00Z"
 
@@ -58,7 +58,7 @@ class Embedded:
 
     async def ask(self, method, **params):
         request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
-        reply = json.loads(await rpc.answer(Call(self.services, SimpleNamespace(client="test")), request))
+        reply = json.loads(await dispatch.answer(Call(self.services, SimpleNamespace(client="test")), request))
         if "error" in reply:
             raise BY_KIND[reply["error"]["data"]["kind"]](reply["error"]["message"])
         # Every result in every test is held to its declared type, and may have no field that this lacks.

@@ -9,7 +9,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from sessiond.state.messages import strings_in
+from sessiond.state.log.messages import strings_in
 
 _IDS = itertools.count(1)
 

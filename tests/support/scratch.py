@@ -10,7 +10,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sessiond.client.connection import Connection
+from sessiond.client.transport.connection import Connection
 from sessiond.protocol.errors import Unavailable
 from sessiond.protocol.locations import locate
 

@@ -5,7 +5,7 @@ import sqlite3
 
 import zstandard
 
-from sessiond.state.messages import is_prompt, text_of
+from sessiond.state.log.messages import is_prompt, text_of
 
 TIME = "2026-04-06T07:50:00.000Z"
 ONE, TWO = "aaaaaaaa-0000-4000-8000-000000000001", "bbbbbbbb-0000-4000-8000-000000000002"

@@ -1,12 +1,12 @@
 """`sessions compact` and `sessions context`."""
 
-from ...protocol.agents import AGENTS
-from ...protocol.settings import DECLARED
-from ..connection import connect
-from ..phrases import counted, named
-from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
-from .output import complain, print_json, progress, remark, say
-from .transcript import print_message
+from ....protocol.agents import AGENTS
+from ....protocol.settings import DECLARED
+from ...display.phrases import counted, named
+from ...transport.connection import connect
+from ..arguments import Options, Parser, add_session_or_latest, count, resolve, runs
+from ..output import complain, print_json, progress, remark, say
+from ..transcript import print_message
 
 _SIZES = (("keep_messages", "keep_turns"), ("summary_tokens", "summary_characters"))
 

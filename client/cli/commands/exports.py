@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from ...protocol.errors import Invalid, SessiondError
-from ...protocol.locations import locate, make_private_folder
-from .. import pages
-from ..connection import Disconnected, connect
-from ..exports import FORMATS, text_of
-from ..phrases import counted
-from .arguments import Options, Parser, add_session, resolve, runs
-from .output import complain, progress, remark
+from ....protocol.errors import Invalid, SessiondError
+from ....protocol.locations import locate, make_private_folder
+from ... import pages
+from ...display.exports import FORMATS, text_of
+from ...display.phrases import counted
+from ...transport.connection import Disconnected, connect
+from ..arguments import Options, Parser, add_session, resolve, runs
+from ..output import complain, progress, remark
 
 _STORED = ("sessions", "system", "trash", "store.json", "store.sqlite")
 

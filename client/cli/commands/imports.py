@@ -9,11 +9,11 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from ...protocol.errors import NotFound
-from ..connection import connect
-from ..phrases import counted, named
-from .arguments import Options, Parser, runs
-from .output import complain, print_json, progress, remark, say
+from ....protocol.errors import NotFound
+from ...display.phrases import counted, named
+from ...transport.connection import connect
+from ..arguments import Options, Parser, runs
+from ..output import complain, print_json, progress, remark, say
 
 
 def import_parser(parser: Parser) -> None:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from .. import pages
-from ..connection import connect
-from ..phrases import local, short_id
-from .arguments import Action, Options, Parser, add_limit, add_session, add_text, count, id_or_none, runs, text_in
-from .output import print_list, remark, report
+from ... import pages
+from ...display.phrases import local, short_id
+from ...transport.connection import connect
+from ..arguments import Action, Options, Parser, add_limit, add_session, add_text, count, id_or_none, runs, text_in
+from ..output import print_list, remark, report
 
 _SCOPE = "whose memory, such as a project's name"
 

@@ -4,12 +4,12 @@ import re
 import sys
 from typing import Any
 
-from ...protocol.errors import Conflict, Invalid, NotFound, Unavailable
-from .. import pages
-from ..connection import Connection, connect
-from ..phrases import counted, local, named, size
-from .arguments import Options, Parser, add_limit, add_session, resolve, runs
-from .output import print_json, print_list, progress, remark, report, say
+from ....protocol.errors import Conflict, Invalid, NotFound, Unavailable
+from ... import pages
+from ...display.phrases import counted, local, named, size
+from ...transport.connection import Connection, connect
+from ..arguments import Options, Parser, add_limit, add_session, resolve, runs
+from ..output import print_json, print_list, progress, remark, report, say
 
 _ONLY_TO_TRASH = "`sessions undelete` brings a session back, and `sessions delete --purge` erases it."
 

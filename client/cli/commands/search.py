@@ -3,10 +3,10 @@
 import sys
 from typing import Any
 
-from ..connection import connect
-from ..phrases import local, short_id
-from .arguments import Options, Parser, add_agent, add_period, add_session, count, resolve, runs
-from .output import Span, print_json, print_table, remark, say
+from ...display.phrases import local, short_id
+from ...transport.connection import connect
+from ..arguments import Options, Parser, add_agent, add_period, add_session, count, resolve, runs
+from ..output import Span, print_json, print_table, remark, say
 
 
 def search_parser(parser: Parser) -> None:

@@ -13,12 +13,12 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from ...protocol import jsontext
-from ...protocol.errors import Invalid, NotFound, suggestion
-from ...protocol.methods import METHODS
-from .. import exports
+from ....protocol import jsontext
+from ....protocol.errors import Invalid, NotFound, suggestion
+from ....protocol.methods.registry import METHODS
+from ...display import exports
+from ..exchange import body_of, client_of, given
 from . import openapi, streams
-from .exchange import body_of, client_of, given
 from .routes import CALLABLE, ENDPOINTS, Endpoint
 
 

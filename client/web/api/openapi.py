@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from ...protocol import VERSION
-from ...protocol.jsontext import Object
-from ...protocol.methods import Compact
-from ..exports import MEDIA_TYPES
-from .exchange import STATUSES
+from ....protocol import VERSION
+from ....protocol.jsontext import Object
+from ....protocol.methods.compaction import Compact
+from ...display.exports import MEDIA_TYPES
+from ..exchange import STATUSES
 from .routes import ENDPOINTS, Endpoint
 
 _TEXT: Object = {"type": "string"}

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ...protocol.declaring import Method
-from ...protocol.methods import METHODS
+from ....protocol.methods.declaration import Method
+from ....protocol.methods.registry import METHODS
 
 CALLABLE = {name: method for name, method in METHODS.items() if not (method.local or method.own_connection)}
 

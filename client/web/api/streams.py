@@ -9,11 +9,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ...protocol import jsontext
-from ...protocol.errors import Invalid, SessiondError
-from .. import steps
-from ..asynchronous import AsyncSubscription
-from .exchange import client_of, given, number
+from ....protocol import jsontext
+from ....protocol.errors import Invalid, SessiondError
+from ... import steps
+from ...asynchronous import AsyncSubscription
+from ..exchange import client_of, given, number
 
 # A comment now and then keeps proxies from giving up.
 _QUIET_SECONDS = 15

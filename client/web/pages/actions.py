@@ -11,9 +11,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from ...protocol.errors import Conflict, Invalid, NotFound
-from ..blocking import Client
-from .exchange import body_of, client_of
+from ....protocol.errors import Conflict, Invalid, NotFound
+from ...blocking import Client
+from ..exchange import body_of, client_of
 from .frame import FILTER_COOKIE
 
 _CLIENT = "dashboard"

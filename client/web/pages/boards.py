@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...protocol.results import Hit, Hits, TaskStatus
-from .exchange import client_of, given, number
+from ....protocol.results.records import TaskStatus
+from ....protocol.results.search import Hit, Hits
+from ..exchange import client_of, given, number
 from .frame import only_frame, page
 
 _PAGE = 50

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...protocol.results import Description, Timeline
+from ....protocol.results.sessions import Description, Timeline
 
 WIDTH, HEIGHT = 280, 96
 

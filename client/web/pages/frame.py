@@ -8,11 +8,11 @@ from urllib.parse import parse_qsl
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from ...protocol.agents import AGENTS
-from ...protocol.errors import SessiondError
-from ...protocol.results import Entry, Status
-from .exchange import client_of, given
-from .rendering import render
+from ....protocol.agents import AGENTS
+from ....protocol.errors import SessiondError
+from ....protocol.results.sessions import Entry, Status
+from ..exchange import client_of, given
+from .renderer import render
 
 STATES = get_args(Status)
 FILTER_COOKIE = "sessiond-filter"

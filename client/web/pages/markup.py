@@ -13,7 +13,7 @@ from pygments import highlight  # pyright: ignore[reportUnknownVariableType]
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import find_lexer_class_by_name
 
-from ..text import harmless
+from ...display.text import harmless
 
 # Longer text is shown plain, and longer code or lines uncoloured: a pattern can take more than linear time.
 _MOST_MARKDOWN, _MOST_COLOURED, _LONGEST_COLOURED_LINE = 50_000, 10_000, 500

@@ -11,14 +11,14 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from ...protocol import VERSION
-from ...protocol.agents import AGENTS
-from .. import phrases
-from ..text import harmless
+from ....protocol import VERSION
+from ....protocol.agents import AGENTS
+from ...display import phrases
+from ...display.text import harmless
 from .markup import markdown, typed
 from .turns import turns
 
-STATIC = Path(__file__).with_name("static")
+STATIC = Path(__file__).parents[1] / "static"
 # Characters of one text, and parts of one message. The page links to the rest.
 _MOST_SHOWN, _MOST_PARTS = 20_000, 20
 
@@ -48,7 +48,7 @@ def _indented(value: object) -> str:
 
 
 _ENVIRONMENT = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
     autoescape=True,
     finalize=_shown,
     undefined=StrictUndefined,

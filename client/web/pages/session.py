@@ -8,12 +8,13 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from ...protocol.errors import NotFound, TooLarge
-from ...protocol.results import Description, Line, Verdict
-from ..blocking import Session
-from ..text import harmless, record_as_message
+from ....protocol.errors import NotFound, TooLarge
+from ....protocol.results.records import Verdict
+from ....protocol.results.sessions import Description, Line
+from ...blocking import Session
+from ...display.text import harmless, record_as_message
+from ..exchange import client_of, given, number, whole_number
 from . import charts
-from .exchange import client_of, given, number, whole_number
 from .frame import page
 from .turns import Turn, turns
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from subprocess import PIPE
 
-from ...protocol import jsontext
-from ...protocol.environment import for_child
-from ...protocol.errors import SessiondError
-from ...protocol.jsontext import Object, is_object
-from ...state.summary import Limit
+from ....protocol import jsontext
+from ....protocol.environment import for_child
+from ....protocol.errors import SessiondError
+from ....protocol.jsontext import Object, is_object
+from ....state.compaction.summary import Limit
 from .contract import LARGEST_REPLY_BYTES, Failed, characters, tokens
 
 

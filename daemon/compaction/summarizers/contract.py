@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from ...protocol.jsontext import Object
-from ...state.summary import Limit
+from ....protocol.jsontext import Object
+from ....state.compaction.summary import Limit
 
 # More than any summary that could be used, so reading stops there.
 LARGEST_REPLY_BYTES = 8 << 20

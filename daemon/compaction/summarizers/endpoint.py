@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from ...protocol import jsontext
-from ...protocol.errors import SessiondError
-from ...protocol.jsontext import Object
-from ...protocol.settings import Settings
-from ...state.headlines import one_line
-from ...state.summary import Limit
+from ....protocol import jsontext
+from ....protocol.errors import SessiondError
+from ....protocol.jsontext import Object
+from ....protocol.settings import Settings
+from ....state.compaction.summary import Limit
+from ....state.sessions.titles import one_line
 from .contract import LARGEST_REPLY_BYTES, Failed, TooLong, tokens
 
 _INSTRUCTIONS = (

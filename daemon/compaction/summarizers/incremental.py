@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from itertools import takewhile
 from typing import Any
 
-from ...protocol import times
-from ...protocol.settings import Settings
-from ...state.headlines import shorten
-from ...state.history import History, stored_summary
-from ...state.messages import seq_of
-from ...state.pieces import Room, latest_pieces
-from ...state.standing import without_standing
-from ...state.summary import APPENDIX_MARK, Limit
+from ....protocol import times
+from ....protocol.settings import Settings
+from ....state.compaction.chunks import Room, latest_pieces
+from ....state.compaction.summary import APPENDIX_MARK, Limit
+from ....state.log.messages import seq_of
+from ....state.records.open_items import without_standing
+from ....state.sessions.history import History, stored_summary
+from ....state.sessions.titles import shorten
 from .contract import Failed, Summarizer, TooLong, characters
 
 # For a call's instructions, or the JSON around its messages.

@@ -2,13 +2,13 @@
 
 from typing import get_args
 
-from ...protocol import continuity
-from ...protocol.jsontext import Object
-from ...protocol.results import Verdict
-from ...state import events
-from ...storage.ledger import Item, Wanted
-from .calls import Call, handles
-from .ledger import add_once, item_with, new_item_id, page_of
+from ....protocol.jsontext import Object
+from ....protocol.methods import records as records_methods
+from ....protocol.results.records import Verdict
+from ....state.log import events
+from ....storage.records import Item, Wanted
+from ...rpc.handler import Call, handles
+from ..items import add_once, item_with, new_item_id, page_of
 
 _DEFAULTS: Object = {"agent": None, "recalled": [], "summarized": False, "memories": [], "notes": None}
 
@@ -17,15 +17,15 @@ async def record(call: Call, session_id: str, event: events.Assembled) -> Object
     return {"assembly": await add_once(call, session_id, None, lambda change: change.record(event))}
 
 
-@handles(continuity.GiveFeedback)
-async def give_feedback(call: Call, params: continuity.GiveFeedback) -> Object:
+@handles(records_methods.GiveFeedback)
+async def give_feedback(call: Call, params: records_methods.GiveFeedback) -> Object:
     assembly = await item_with(call, "id", params.id, ["assembly"], "assembly")
     event = events.Feedback(new_item_id("feedback"), params.id, params.verdict, params.note)
     return {"id": await add_once(call, assembly.session, params.once, lambda change: change.record(event))}
 
 
-@handles(continuity.ListAssemblies)
-async def list_assemblies(call: Call, params: continuity.ListAssemblies) -> Object:
+@handles(records_methods.ListAssemblies)
+async def list_assemblies(call: Call, params: records_methods.ListAssemblies) -> Object:
     def described(item: Item) -> Object:
         line = _DEFAULTS | item.line
         feedback = [

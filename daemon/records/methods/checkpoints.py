@@ -3,22 +3,24 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ...protocol import continuity
-from ...protocol.errors import TooLarge
-from ...protocol.jsontext import Object, dumps
-from ...protocol.limits import MIB, PAGE_BYTES
-from ...state import briefing, events, lifecycle
-from ...state.assembling import spans_of
-from ...state.history import History
-from ...state.pages import bounded
-from ...state.tokens import ESTIMATE
-from ...storage.history import StoredHistory
-from ...storage.ledger import Wanted
+from ....protocol.errors import TooLarge
+from ....protocol.jsontext import Object, dumps
+from ....protocol.limits import MIB, PAGE_BYTES
+from ....protocol.methods import records as records_methods
+from ....state.context.assembly import spans_of
+from ....state.log import events
+from ....state.log.pages import bounded
+from ....state.records import brief as briefing
+from ....state.sessions import lifecycle
+from ....state.sessions.history import History
+from ....state.tokens.counter import ESTIMATE
+from ....storage.log.history import StoredHistory
+from ....storage.records import Wanted
+from ...rpc.handler import Call, handles
+from ...sessions.methods.updates import change_session, shelve
+from ..items import new_item_id, page_of
 from . import assemblies
-from .calls import Call, handles
-from .delegating import delegations
-from .ledger import new_item_id, page_of
-from .managing import change_session, shelve
+from .delegations import delegations
 from .records import OPEN, record_in
 
 _FIELDS = ("task", "last_tool", "state")
@@ -33,8 +35,8 @@ def _checkpoints(history: History) -> Iterator[Object]:
         seq = min(line.get("previous", 0), seq - 1)
 
 
-@handles(continuity.SaveCheckpoint)
-async def save_checkpoint(call: Call, params: continuity.SaveCheckpoint) -> Object:
+@handles(records_methods.SaveCheckpoint)
+async def save_checkpoint(call: Call, params: records_methods.SaveCheckpoint) -> Object:
     if len(dumps(params.state)) > MIB:
         raise TooLarge("state: a checkpoint may hold 1 MiB; keep what is large in a file, and name that")
     async with call.sessions.changing(await call.sessions.id_of(params.session)) as change:
@@ -49,33 +51,33 @@ async def save_checkpoint(call: Call, params: continuity.SaveCheckpoint) -> Obje
     return {"seq": change.session.checkpoint_seq}
 
 
-@handles(continuity.ListCheckpoints)
-async def list_checkpoints(call: Call, params: continuity.ListCheckpoints) -> Object:
+@handles(records_methods.ListCheckpoints)
+async def list_checkpoints(call: Call, params: records_methods.ListCheckpoints) -> Object:
     found = await call.sessions.read(
         params.session, lambda history: bounded(_checkpoints(history), PAGE_BYTES, params.limit)
     )
     return {"checkpoints": found[0]}
 
 
-@handles(continuity.Interrupt)
-async def interrupt(call: Call, params: continuity.Interrupt) -> Object:
+@handles(records_methods.Interrupt)
+async def interrupt(call: Call, params: records_methods.Interrupt) -> Object:
     return (await change_session(call, params.session, partial(lifecycle.interrupt, note=params.note))).entry()
 
 
-@handles(continuity.Complete)
-async def complete(call: Call, params: continuity.Complete) -> Object:
+@handles(records_methods.Complete)
+async def complete(call: Call, params: records_methods.Complete) -> Object:
     return await shelve(call, params.session, partial(lifecycle.complete, note=params.note))
 
 
-@handles(continuity.Attach)
-async def attach(call: Call, params: continuity.Attach) -> Object:
+@handles(records_methods.Attach)
+async def attach(call: Call, params: records_methods.Attach) -> Object:
     await call.sessions.find(params.session)
     call.connection.attached.add(params.session)
     return {}
 
 
-@handles(continuity.Detach)
-async def detach(call: Call, params: continuity.Detach) -> Object:
+@handles(records_methods.Detach)
+async def detach(call: Call, params: records_methods.Detach) -> Object:
     meant = await call.sessions.find(params.session)
     for name in list(call.connection.attached):
         if name == params.session or (meant and await call.sessions.find(name) == meant):
@@ -97,8 +99,8 @@ async def brief_of(call: Call, session_id: str, budget: int) -> briefing.Brief:
     return await call.sessions.read(session_id, write)
 
 
-@handles(continuity.Brief)
-async def brief(call: Call, params: continuity.Brief) -> Object:
+@handles(records_methods.Brief)
+async def brief(call: Call, params: records_methods.Brief) -> Object:
     session_id = await briefed_id(call, params.session)
     written = await brief_of(call, session_id, params.budget)
     tokens = ESTIMATE.text(written.text)

@@ -2,19 +2,21 @@
 
 from itertools import islice
 
-from ...protocol import continuity, times
-from ...protocol.jsontext import Object
-from ...state import events, lifecycle
-from ...state.change import Change
-from ...state.headlines import shorten
-from ...state.history import History
-from ...state.messages import Message, all_text, is_prompt, text_of
-from ...state.summary import tagged
-from ...storage.catalog import Selection
-from ...storage.ledger import Item, Wanted
-from ..writing import keeper_of
-from .calls import Call, handles
-from .ledger import add_once, below, item_with, new_item_id, paged, set_status
+from ....protocol import times
+from ....protocol.jsontext import Object
+from ....protocol.methods import records as records_methods
+from ....state.compaction.summary import tagged
+from ....state.log import events
+from ....state.log.messages import Message, all_text, is_prompt, text_of
+from ....state.sessions import lifecycle
+from ....state.sessions.change import Change
+from ....state.sessions.history import History
+from ....state.sessions.titles import shorten
+from ....storage.records import Item, Wanted
+from ....storage.sessions.catalog import Selection
+from ...rpc.handler import Call, handles
+from ...sessions.admission import keeper_of
+from ..items import add_once, below, item_with, new_item_id, paged, set_status
 
 _QUOTED = 4000
 _REACH = 50
@@ -45,8 +47,8 @@ def _tell(call: Call, change: Change, name: str, agent: str, text: str) -> None:
         lifecycle.admit(change, message, change.now)
 
 
-@handles(continuity.Delegate)
-async def delegate(call: Call, params: continuity.Delegate) -> Object:
+@handles(records_methods.Delegate)
+async def delegate(call: Call, params: records_methods.Delegate) -> Object:
     def rule(change: Change) -> None:
         name = new_item_id("delegation")
         _tell(call, change, name, params.to, f"{params.by} gives {params.to} this task:\n{params.task}")
@@ -55,8 +57,8 @@ async def delegate(call: Call, params: continuity.Delegate) -> Object:
     return {"id": await add_once(call, await call.sessions.id_of(params.session), params.once, rule)}
 
 
-@handles(continuity.UpdateDelegation)
-async def update(call: Call, params: continuity.UpdateDelegation) -> Object:
+@handles(records_methods.UpdateDelegation)
+async def update(call: Call, params: records_methods.UpdateDelegation) -> Object:
     item = await item_with(call, "id", params.id, ["delegation"], "delegation")
 
     def report(change: Change) -> None:
@@ -104,7 +106,7 @@ async def delegations(call: Call, session_id: str, cursor: str | None, limit: in
     return paged(sorted(found, key=lambda one: one[0], reverse=True), limit)
 
 
-@handles(continuity.ListDelegations)
-async def list_delegations(call: Call, params: continuity.ListDelegations) -> Object:
+@handles(records_methods.ListDelegations)
+async def list_delegations(call: Call, params: records_methods.ListDelegations) -> Object:
     found, cursor = await delegations(call, await call.sessions.id_of(params.session), params.cursor, params.limit)
     return {"delegations": found, "cursor": cursor}

@@ -1,12 +1,13 @@
 """Methods about records and threads."""
 
-from ...protocol import continuity, times
-from ...protocol.jsontext import Object
-from ...state import events
-from ...state.standing import FIRST_STATUS
-from ...storage.ledger import RECORD_KINDS, Item, Wanted
-from .calls import Call, handles
-from .ledger import add_once, item_with, new_item_id, page_of, set_status
+from ....protocol import times
+from ....protocol.jsontext import Object
+from ....protocol.methods import records as records_methods
+from ....state.log import events
+from ....state.records.open_items import FIRST_STATUS
+from ....storage.records import RECORD_KINDS, Item, Wanted
+from ...rpc.handler import Call, handles
+from ..items import add_once, item_with, new_item_id, page_of, set_status
 
 OPEN = ("open", "todo", "in_progress", "blocked")
 
@@ -18,8 +19,8 @@ def record_in(item: Item) -> Object:
     return about | given | {"tags": line.get("tags", []), "status": item.status, "note": item.note}
 
 
-@handles(continuity.AddRecord)
-async def add(call: Call, params: continuity.AddRecord) -> Object:
+@handles(records_methods.AddRecord)
+async def add(call: Call, params: records_methods.AddRecord) -> Object:
     session_id = await call.sessions.id_of(params.session)
     if params.parent_id is not None:
         await item_with(call, "parent_id", params.parent_id, RECORD_KINDS, "record")
@@ -30,8 +31,8 @@ async def add(call: Call, params: continuity.AddRecord) -> Object:
     return {"id": await add_once(call, session_id, params.once, lambda change: change.record(event))}
 
 
-@handles(continuity.GetRecord)
-async def get(call: Call, params: continuity.GetRecord) -> Object:
+@handles(records_methods.GetRecord)
+async def get(call: Call, params: records_methods.GetRecord) -> Object:
     item = await item_with(call, "id", params.id, RECORD_KINDS, "record")
     under = (await call.sessions.ready()).ledger.under(params.id)
     lines = [item.line | {"status": FIRST_STATUS[item.kind]}] if item.kind in FIRST_STATUS else []
@@ -49,30 +50,30 @@ async def get(call: Call, params: continuity.GetRecord) -> Object:
     }
 
 
-@handles(continuity.ListRecords)
-async def list_records(call: Call, params: continuity.ListRecords) -> Object:
+@handles(records_methods.ListRecords)
+async def list_records(call: Call, params: records_methods.ListRecords) -> Object:
     statuses = OPEN if params.status == "open" else [params.status]
     wanted = Wanted([params.kind] if params.kind else RECORD_KINDS, params.session, statuses, params.thread, params.tag)
     records, cursor = await page_of(call, wanted, params.cursor, params.limit, record_in)
     return {"records": records, "cursor": cursor}
 
 
-@handles(continuity.UpdateTask)
-async def update_task(call: Call, params: continuity.UpdateTask) -> Object:
+@handles(records_methods.UpdateTask)
+async def update_task(call: Call, params: records_methods.UpdateTask) -> Object:
     task = await item_with(call, "id", params.id, ["task"], "task")
     return record_in(await set_status(call, task, params.status, params.note, params.once))
 
 
-@handles(continuity.ListFlags)
-async def list_flags(call: Call, params: continuity.ListFlags) -> Object:
+@handles(records_methods.ListFlags)
+async def list_flags(call: Call, params: records_methods.ListFlags) -> Object:
     flags, cursor = await page_of(
         call, Wanted(["flag"], params.session, ["open"], params.thread), params.cursor, params.limit, record_in
     )
     return {"flags": flags, "cursor": cursor}
 
 
-@handles(continuity.ReviewFlag)
-async def review_flag(call: Call, params: continuity.ReviewFlag) -> Object:
+@handles(records_methods.ReviewFlag)
+async def review_flag(call: Call, params: records_methods.ReviewFlag) -> Object:
     flag = await item_with(call, "id", params.id, ["flag"], "flag")
     return record_in(await set_status(call, flag, "reviewed", params.verdict, params.once))
 
@@ -90,12 +91,12 @@ async def _threads(call: Call) -> list[Object]:
     return [thread for *_, thread in sorted(threads, reverse=True)]
 
 
-@handles(continuity.SetThread)
-async def set_thread(call: Call, params: continuity.SetThread) -> Object:
+@handles(records_methods.SetThread)
+async def set_thread(call: Call, params: records_methods.SetThread) -> Object:
     await call.services.threads.set(events.ThreadSet(params.name, params.status, params.note))
     return next(thread for thread in await _threads(call) if thread["name"] == params.name)
 
 
-@handles(continuity.ListThreads)
-async def list_threads(call: Call, params: continuity.ListThreads) -> Object:
+@handles(records_methods.ListThreads)
+async def list_threads(call: Call, params: records_methods.ListThreads) -> Object:
     return {"threads": [thread for thread in await _threads(call) if params.status in (None, thread["status"])]}

@@ -4,28 +4,32 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from ...protocol import continuity, methods, times
-from ...protocol.errors import Conflict, NotFound
-from ...protocol.jsontext import Object
-from ...protocol.settings import check_request
-from ...state import briefing, events, lifecycle
-from ...state.carrying import carry_over
-from ...state.change import Change
-from ...state.configuring import configure
-from ...state.messages import Message, is_message, says_the_same
-from ...state.session import Session
-from ...storage.history import StoredHistory
-from .. import writing
-from ..sessions import new_id
-from .calls import Call, handles
-from .working import brief_of, briefed_id
+from ....protocol import times
+from ....protocol.errors import Conflict, NotFound
+from ....protocol.jsontext import Object
+from ....protocol.methods import records as records_methods
+from ....protocol.methods import sessions as sessions_methods
+from ....protocol.settings import check_request
+from ....state.log import events
+from ....state.log.messages import Message, is_message, says_the_same
+from ....state.records import brief
+from ....state.records.inherited import carry_over
+from ....state.sessions import lifecycle
+from ....state.sessions.change import Change
+from ....state.sessions.session import Session
+from ....state.sessions.settings import configure
+from ....storage.log.history import StoredHistory
+from ...records.methods.checkpoints import brief_of, briefed_id
+from ...rpc.handler import Call, handles
+from .. import admission
+from ..loader import new_id
 
 
-@handles(methods.Append)
-async def append(call: Call, params: methods.Append) -> Object:
+@handles(sessions_methods.Append)
+async def append(call: Call, params: sessions_methods.Append) -> Object:
     check_request(params.settings, "lifecycle", "compaction")
-    is_much = writing.is_much(params.messages)
-    messages = await writing.work(is_much, lambda: writing.normalized(params.messages))
+    is_much = admission.is_much(params.messages)
+    messages = await admission.work(is_much, lambda: admission.normalized(params.messages))
     done = None
     while done is None:
         session_id = await call.sessions.find(params.session)
@@ -46,7 +50,7 @@ async def append(call: Call, params: methods.Append) -> Object:
 async def _admit(
     call: Call,
     change: Change,
-    params: methods.Append,
+    params: sessions_methods.Append,
     messages: list[Message],
     is_much: bool,
     first: Sequence[Message] = (),
@@ -56,12 +60,12 @@ async def _admit(
             lifecycle.admit(change, message, change.now)
 
     configure(change, params.settings)
-    if marked := await writing.admitted(call.services, change, messages, params.client or call.client):
-        await writing.work(is_much, admit)
+    if marked := await admission.admitted(call.services, change, messages, params.client or call.client):
+        await admission.work(is_much, admit)
         change.sign(params.once)
 
 
-async def _inheritance(call: Call, params: methods.Append, change: Change) -> list[Message]:
+async def _inheritance(call: Call, params: sessions_methods.Append, change: Change) -> list[Message]:
     """The brief that a new session begins with, if it is to. A setting that asked for it goes on to the next."""
     source = params.brief_of and await briefed_id(call, params.brief_of)
     for cleared in () if source else call.sessions.catalog.last_holder(params.session):
@@ -77,11 +81,11 @@ async def _inheritance(call: Call, params: methods.Append, change: Change) -> li
         return []
     history = StoredHistory(call.sessions.store, await call.sessions.get(source))
     await call.sessions.off_loop(partial(carry_over, change), history)
-    return [briefing.as_message(await brief_of(call, source, continuity.Brief(source).budget), source)]
+    return [brief.as_message(await brief_of(call, source, records_methods.Brief(source).budget), source)]
 
 
 async def _start(
-    call: Call, params: methods.Append, messages: list[Message], is_much: bool
+    call: Call, params: sessions_methods.Append, messages: list[Message], is_much: bool
 ) -> tuple[Session, int] | None:
     """None if another request started it first."""
     sessions = call.sessions
@@ -89,7 +93,7 @@ async def _start(
         if await sessions.find(params.session):
             return None
         for cleared in sessions.catalog.last_holder(params.session) if params.once else ():
-            if seq := writing.done_before(sessions, cleared.id, params.once):
+            if seq := admission.done_before(sessions, cleared.id, params.once):
                 return cleared, seq
         change = Change(Session(new_id()), times.now())
         change.record(events.Header(events.LOG_FORMAT, change.session.id, params.session))
@@ -99,7 +103,7 @@ async def _start(
 
 
 async def _continue(
-    call: Call, session_id: str, params: methods.Append, messages: list[Message], is_much: bool
+    call: Call, session_id: str, params: sessions_methods.Append, messages: list[Message], is_much: bool
 ) -> tuple[Session, int] | None:
     """None if the session lost its key while this waited for its turn."""
     sessions = call.sessions
@@ -107,9 +111,9 @@ async def _continue(
         session = change.session
         if params.session not in (session.id, session.key):
             return None
-        if seq := writing.done_before(sessions, session.id, params.once):
+        if seq := admission.done_before(sessions, session.id, params.once):
             return session, seq
-        writing.check_is_ours(call.services, session)
+        admission.check_is_ours(call.services, session)
         ids = {n: str(message["id"]) for n, message in enumerate(messages) if "id" in message}
         seqs = sessions.catalog.message_seqs(session.id, list(ids.values())) if ids else {}
         stored = {n: seqs[name] for n, name in ids.items() if name in seqs}
@@ -118,7 +122,7 @@ async def _continue(
             await asyncio.to_thread(_check_resent, history, [(messages[n], seq) for n, seq in stored.items()])
         new = [message for n, message in enumerate(messages) if n not in stored]
         if new:
-            writing.check_is_current(session, params.expected_seq)
+            admission.check_is_current(session, params.expected_seq)
         await _admit(call, change, params, new, is_much)
     return session, session.last_turn_seq if new else max(stored.values())
 

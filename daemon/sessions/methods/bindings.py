@@ -4,22 +4,24 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
 
-from ...protocol import methods, times
-from ...protocol.errors import Conflict, NotFound
-from ...protocol.jsontext import Object
-from ...state import events, lifecycle, rewinding
-from ...state.change import Change
-from ...state.headlines import TITLE_WIDTH, one_line, shorten
-from ...state.lookups import record_name
-from ...state.messages import Message
-from ...state.mirroring import describe
-from ...state.session import OUR_ID, Session
-from ...state.validation import parse_instant
-from ...storage.history import StoredHistory
-from ..sessions import new_id
-from ..writing import admitted, done_before, is_much, normalized, work
-from .calls import Call, handles
-from .finding import page_cursor, parse_cursor
+from ....protocol import times
+from ....protocol.errors import Conflict, NotFound
+from ....protocol.jsontext import Object
+from ....protocol.methods import bindings as bindings_methods
+from ....state.agents.sync import describe
+from ....state.log import events
+from ....state.log.lookups import record_name
+from ....state.log.messages import Message
+from ....state.log.validation import parse_instant
+from ....state.sessions import lifecycle, rewind
+from ....state.sessions.change import Change
+from ....state.sessions.session import OUR_ID, Session
+from ....state.sessions.titles import TITLE_WIDTH, one_line, shorten
+from ....storage.log.history import StoredHistory
+from ...rpc.handler import Call, handles
+from ..admission import admitted, done_before, is_much, normalized, work
+from ..loader import new_id
+from .queries import page_cursor, parse_cursor
 
 _LARGEST_PAGE = 500
 
@@ -50,16 +52,16 @@ def _described(history: StoredHistory) -> Object | None:
     }
 
 
-@handles(methods.GetBinding)
-async def get(call: Call, params: methods.GetBinding) -> Object:
+@handles(bindings_methods.GetBinding)
+async def get(call: Call, params: bindings_methods.GetBinding) -> Object:
     session = await _bound(call, params.space, params.name)
     if found := session and await call.sessions.read(session.id, _described):
         return found
     raise NotFound(f'{params.space} has no "{params.name[:100]}"')
 
 
-@handles(methods.ListBindings)
-async def list_bindings(call: Call, params: methods.ListBindings) -> Object:
+@handles(bindings_methods.ListBindings)
+async def list_bindings(call: Call, params: bindings_methods.ListBindings) -> Object:
     limit = min(params.limit, _LARGEST_PAGE)
     found = (await call.sessions.ready()).bindings(params.space, params.group, parse_cursor(params.cursor), limit + 1)
     described = [await call.sessions.read(session_id, _described) for _, session_id in found[:limit]]
@@ -69,22 +71,24 @@ async def list_bindings(call: Call, params: methods.ListBindings) -> Object:
     }
 
 
-@handles(methods.Locate)
-async def locate(call: Call, params: methods.Locate) -> Object:
+@handles(bindings_methods.Locate)
+async def locate(call: Call, params: bindings_methods.Locate) -> Object:
     if not (found := (await call.sessions.ready()).with_ref(params.space, params.ref)):
         raise NotFound(f'no session that is kept for {params.space} has the ref "{params.ref[:100]}"')
     return {"session": found[0], "seq": found[1]}
 
 
-def _check_revision(session: Session | None, params: methods.WriteBinding | methods.RemoveBinding) -> None:
+def _check_revision(
+    session: Session | None, params: bindings_methods.WriteBinding | bindings_methods.RemoveBinding
+) -> None:
     current = _revision(session.id, session.binding.seq) if session and session.binding else ""
     if params.expected_revision not in (None, current):
         state = "has changed" if current and params.expected_revision else "exists" if current else "is gone"
         raise Conflict(f'expected_revision: "{params.name[:100]}" {state}; get it again')
 
 
-@handles(methods.RemoveBinding)
-async def remove(call: Call, params: methods.RemoveBinding) -> Object:
+@handles(bindings_methods.RemoveBinding)
+async def remove(call: Call, params: bindings_methods.RemoveBinding) -> Object:
     async with call.sessions.binding_lock(params.space, params.name):
         session = await _bound(call, params.space, params.name)
         if session is None:
@@ -96,7 +100,9 @@ async def remove(call: Call, params: methods.RemoveBinding) -> Object:
     return {}
 
 
-def _new_records(call: Call, session: Session, records: list[methods.TranscriptRecord]) -> Iterator[events.AgentRecord]:
+def _new_records(
+    call: Call, session: Session, records: list[bindings_methods.TranscriptRecord]
+) -> Iterator[events.AgentRecord]:
     names = [record_name(record.text) for record in records if record.distinct]
     since = session.binding.since if session.binding else session.last_seq
     stored = {name for name, seq in call.sessions.catalog.message_seqs(session.id, names).items() if seq > since}
@@ -109,12 +115,16 @@ def _new_records(call: Call, session: Session, records: list[methods.TranscriptR
 
 
 def _fill(
-    call: Call, params: methods.WriteBinding, messages: list[Message], records: list[events.AgentRecord], change: Change
+    call: Call,
+    params: bindings_methods.WriteBinding,
+    messages: list[Message],
+    records: list[events.AgentRecord],
+    change: Change,
 ) -> None:
     session = change.session
     since = session.binding.since if session.binding else session.last_seq
     if params.keep is not None and change.before.last_seq:
-        rewinding.keep_only(change, StoredHistory(call.sessions.store, change.before).lines(), params.keep)
+        rewind.keep_only(change, StoredHistory(call.sessions.store, change.before).lines(), params.keep)
     for message in messages:
         lifecycle.admit(change, message, change.now)
     if session.status == "new":
@@ -128,8 +138,8 @@ def _fill(
     change.sign(params.once)
 
 
-@handles(methods.WriteBinding)
-async def write(call: Call, params: methods.WriteBinding) -> Object:
+@handles(bindings_methods.WriteBinding)
+async def write(call: Call, params: bindings_methods.WriteBinding) -> Object:
     sessions = call.sessions
     messages = await work(is_much(params.messages), lambda: normalized(params.messages))
     async with sessions.binding_lock(params.space, params.name):
@@ -145,7 +155,9 @@ async def write(call: Call, params: methods.WriteBinding) -> Object:
     return {"session": session.id, "revision": _revision(session.id, seq)}
 
 
-async def _store(call: Call, params: methods.WriteBinding, session: Session | None, messages: list[Message]) -> Session:
+async def _store(
+    call: Call, params: bindings_methods.WriteBinding, session: Session | None, messages: list[Message]
+) -> Session:
     async def fill(change: Change) -> None:
         records = list(_new_records(call, change.session, transcript.records)) if transcript else []
         marked = await admitted(call.services, change, messages, call.client)
@@ -167,7 +179,7 @@ async def _store(call: Call, params: methods.WriteBinding, session: Session | No
     return change.session
 
 
-async def _begin(call: Call, params: methods.WriteBinding, held: AsyncExitStack) -> Change:
+async def _begin(call: Call, params: bindings_methods.WriteBinding, held: AsyncExitStack) -> Change:
     """The key is a courtesy, which another session may have."""
     sessions, transcript, key = call.sessions, params.transcript, params.key
     if key is not None:

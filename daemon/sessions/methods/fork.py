@@ -3,22 +3,24 @@
 import os
 from contextlib import AsyncExitStack
 
-from ...protocol import methods, times
-from ...protocol.agents import AGENTS
-from ...protocol.errors import Conflict, NotFound
-from ...protocol.jsontext import Object
-from ...state import forking
-from ...state.change import Change
-from ...state.session import Session
+from ....protocol import times
+from ....protocol.agents import AGENTS
+from ....protocol.errors import Conflict, NotFound
+from ....protocol.jsontext import Object
+from ....protocol.methods import agents as agents_methods
+from ....protocol.methods import sessions as sessions_methods
+from ....state.sessions import fork as forking
+from ....state.sessions.change import Change
+from ....state.sessions.session import Session
+from ...agents.resumer import Wish
+from ...rpc.handler import Call, absolute, handles
 from ..lineage import lineage
-from ..resumer import Wish
-from ..sessions import new_id
-from .calls import Call, absolute, handles
-from .managing import restore
+from ..loader import new_id
+from .updates import restore
 
 
-@handles(methods.Fork)
-async def fork(call: Call, params: methods.Fork) -> Object:
+@handles(sessions_methods.Fork)
+async def fork(call: Call, params: sessions_methods.Fork) -> Object:
     *earlier, history = await lineage(call.sessions, await call.sessions.id_of(params.session))
     parent = history.session
     through = parent.last_seq if params.at is None else params.at
@@ -41,8 +43,8 @@ async def fork(call: Call, params: methods.Fork) -> Object:
     return change.session.entry()
 
 
-@handles(methods.Resume)
-async def resume(call: Call, params: methods.Resume) -> Object:
+@handles(agents_methods.Resume)
+async def resume(call: Call, params: agents_methods.Resume) -> Object:
     session, environ = await call.sessions.get(params.session), params.environment or call.services.environ
     cwd = params.cwd and os.path.realpath(absolute("cwd", params.cwd))
     if cwd and not os.path.isdir(cwd):
@@ -54,7 +56,7 @@ async def resume(call: Call, params: methods.Resume) -> Object:
     elif session.source and not session.has_own_turns:
         answer = await call.services.resumer.reopen(session, session.source, wish)
     else:
-        entry = await restore(call, methods.Restore(session.id))
+        entry = await restore(call, sessions_methods.Restore(session.id))
         return {"session": entry, "followed": False} | dict.fromkeys(("agent", "commands", "cwd", "path", "written"))
     return answer | {
         "followed": call.services.follower.followed.follows(await call.sessions.get(answer["session"]["id"]))

@@ -1,11 +1,11 @@
 """`session.provenance`."""
 
-from ...protocol import continuity
-from ...protocol.jsontext import Object
-from ...state.headlines import one_line, shorten
-from ...state.messages import Message, all_text, is_message, seq_of
-from ...storage.history import StoredHistory
-from .calls import Call, handles
+from ....protocol.jsontext import Object
+from ....protocol.methods import sessions as sessions_methods
+from ....state.log.messages import Message, all_text, is_message, seq_of
+from ....state.sessions.titles import one_line, shorten
+from ....storage.log.history import StoredHistory
+from ...rpc.handler import Call, handles
 
 
 def _turn(message: Message, history: StoredHistory) -> Object:
@@ -55,8 +55,8 @@ def _page(history: StoredHistory, after: int, limit: int) -> Object:
     return {"turns": turns, "summaries": summaries, "after": after, "more": after < history.session.last_seq}
 
 
-@handles(continuity.Provenance)
-async def provenance(call: Call, params: continuity.Provenance) -> Object:
+@handles(sessions_methods.Provenance)
+async def provenance(call: Call, params: sessions_methods.Provenance) -> Object:
     page = await call.sessions.read(params.session, lambda history: _page(history, params.after, params.limit))
     hashes = dict.fromkeys(turn["settings"] for turn in page["turns"] if turn["settings"])
     return page | {"generations": {name: await call.services.generations.settings_of(name) for name in hashes}}

@@ -2,15 +2,17 @@
 
 import re
 
-from ...protocol import methods, times
-from ...protocol.errors import Conflict, Invalid, NotFound, suggestion
-from ...protocol.jsontext import Object
-from ...state import compaction, growth, lifecycle
-from ...state.session import OUR_ID, Session
-from ...state.validation import parse_instant
-from ...storage.catalog import Catalog, Selection
-from ..writing import keeper_of
-from .calls import Call, handles
+from ....protocol import times
+from ....protocol.errors import Conflict, Invalid, NotFound, suggestion
+from ....protocol.jsontext import Object
+from ....protocol.methods import sessions as sessions_methods
+from ....state.compaction import plan
+from ....state.log.validation import parse_instant
+from ....state.sessions import lifecycle, token_samples
+from ....state.sessions.session import OUR_ID, Session
+from ....storage.sessions.catalog import Catalog, Selection
+from ...rpc.handler import Call, handles
+from ..admission import keeper_of
 
 _LARGEST_PAGE = 10_000
 _SETTLE_SECONDS = 1
@@ -18,13 +20,13 @@ _PLAINLY_AN_ID = re.compile(r"(session-)?[0-9a-f]{6}[0-9a-f-]*")
 _CANDIDATES = 5
 
 
-@handles(methods.Get)
-async def get(call: Call, params: methods.Get) -> Object:
+@handles(sessions_methods.Get)
+async def get(call: Call, params: sessions_methods.Get) -> Object:
     return (await call.sessions.get(params.session)).entry()
 
 
-@handles(methods.Describe)
-async def describe(call: Call, params: methods.Describe) -> Object:
+@handles(sessions_methods.Describe)
+async def describe(call: Call, params: sessions_methods.Describe) -> Object:
     session = await call.sessions.get(params.session)
     settings = call.sessions.settings(session)
     timer = lifecycle.timer(session)
@@ -42,7 +44,7 @@ async def describe(call: Call, params: methods.Describe) -> Object:
             "window": settings.context_window,
             "trigger": settings.trigger_tokens,
             "kept_from": session.compaction.kept_from if session.compaction else None,
-            "problem": compaction.obstacle(session, settings),
+            "problem": plan.obstacle(session, settings),
         },
         "settings": session.settings,
         "relation": session.relation,
@@ -55,15 +57,15 @@ async def describe(call: Call, params: methods.Describe) -> Object:
     }
 
 
-@handles(methods.Timeline)
-async def timeline(call: Call, params: methods.Timeline) -> Object:
+@handles(sessions_methods.Timeline)
+async def timeline(call: Call, params: sessions_methods.Timeline) -> Object:
     session = await call.sessions.get(params.session)
     milestones = (await call.sessions.ready()).milestones
     transitions, compactions, agents_own = (
         milestones.latest(session.id, kind, session.last_seq, params.limit)
         for kind in ("state", "compaction", "agent_compaction")
     )
-    sizes = dict(growth.points(session.growth)) | {session.last_seq: session.context_tokens}
+    sizes = dict(token_samples.points(session.growth)) | {session.last_seq: session.context_tokens}
     return {
         "transitions": transitions,
         "compactions": [
@@ -75,8 +77,8 @@ async def timeline(call: Call, params: methods.Timeline) -> Object:
     }
 
 
-@handles(methods.Resolve)
-async def resolve(call: Call, params: methods.Resolve) -> Object:
+@handles(sessions_methods.Resolve)
+async def resolve(call: Call, params: sessions_methods.Resolve) -> Object:
     name = params.name
     if not await call.sessions.find(name):
         if call.services.trash.store.stamp(name):
@@ -122,8 +124,8 @@ def parse_cursor(cursor: str | None) -> tuple[int, str]:
     return int(instant), session_id
 
 
-@handles(methods.List)
-async def list_sessions(call: Call, params: methods.List) -> Object:
+@handles(sessions_methods.List)
+async def list_sessions(call: Call, params: sessions_methods.List) -> Object:
     limit = min(params.limit or _LARGEST_PAGE, _LARGEST_PAGE)
     below = (2**62 if params.before is None else parse_instant("before", params.before), "")
     below = min(below, parse_cursor(params.cursor))

@@ -2,16 +2,17 @@
 
 from contextlib import suppress
 
-from ...protocol import methods
-from ...protocol.errors import Invalid, NotFound
-from ...protocol.jsontext import Object
-from ...protocol.limits import MIB, PAGE_BYTES
-from ...state.messages import Message, for_readers, is_message
-from ...state.pages import bounded
-from ...state.session import Session
-from ...storage.history import StoredHistory
-from ...storage.store import Damaged, Store
-from .calls import Call, handles
+from ....protocol.errors import Invalid, NotFound
+from ....protocol.jsontext import Object
+from ....protocol.limits import MIB, PAGE_BYTES
+from ....protocol.methods import events as events_methods
+from ....protocol.methods import sessions as sessions_methods
+from ....state.log.messages import Message, for_readers, is_message
+from ....state.log.pages import bounded
+from ....state.sessions.session import Session
+from ....storage.log.history import StoredHistory
+from ....storage.log.store import Damaged, Store
+from ...rpc.handler import Call, handles
 
 _LOG_PAGE_BYTES = 4 * MIB
 _ON_EACH_SIDE = 3
@@ -26,8 +27,8 @@ def _around(history: StoredHistory, seq: int, each_side: int) -> tuple[list[Mess
     return [*reversed(earlier), *history.pick([seq]), *later], more or more_later
 
 
-@handles(methods.Read)
-async def read(call: Call, params: methods.Read) -> Object:
+@handles(sessions_methods.Read)
+async def read(call: Call, params: sessions_methods.Read) -> Object:
     if params.last is not None and (params.after is not None or params.limit is not None):
         raise Invalid("last: give either this, or after and limit")
     if params.around is not None and (params.after is not None or params.last is not None):
@@ -76,8 +77,8 @@ def _exported(history: StoredHistory, message: Object) -> Object:
     return message | {"abandoned": True} if history.session.is_abandoned(message["seq"]) else message
 
 
-@handles(methods.Log)
-async def read_log(call: Call, params: methods.Log) -> Object:
+@handles(sessions_methods.Log)
+async def read_log(call: Call, params: sessions_methods.Log) -> Object:
     def page(history: StoredHistory) -> Object:
         lines, more = bounded(history.lines(params.after, params.through), _LOG_PAGE_BYTES)
         wanted = [
@@ -90,14 +91,14 @@ async def read_log(call: Call, params: methods.Log) -> Object:
     return await call.sessions.read(params.session, page)
 
 
-@handles(methods.Subscribe)
-async def subscribe(call: Call, params: methods.Subscribe) -> Object:
+@handles(events_methods.Subscribe)
+async def subscribe(call: Call, params: events_methods.Subscribe) -> Object:
     session_id = None if params.session is None else await call.sessions.id_of(params.session)
     call.services.subscriptions.add(call.connection, session_id, params.lines)
     return {"session": session_id}
 
 
-@handles(methods.Unsubscribe)
-async def unsubscribe(call: Call, _params: methods.Unsubscribe) -> Object:
+@handles(events_methods.Unsubscribe)
+async def unsubscribe(call: Call, _params: events_methods.Unsubscribe) -> Object:
     call.services.subscriptions.drop(call.connection)
     return {}

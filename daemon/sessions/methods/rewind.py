@@ -3,21 +3,21 @@
 import asyncio
 from itertools import islice, takewhile
 
-from ...protocol import methods
-from ...protocol.errors import Invalid
-from ...protocol.jsontext import Object
-from ...protocol.limits import PAGE_BYTES
-from ...state import rewinding
-from ...state.change import Change
-from ...state.messages import Message, for_readers, seq_of
-from ...state.pages import bounded
-from ...storage.history import StoredHistory
-from ..writing import check_is_current, check_is_ours, done_before
-from .calls import Call, handles
+from ....protocol.errors import Invalid
+from ....protocol.jsontext import Object
+from ....protocol.limits import PAGE_BYTES
+from ....protocol.methods import sessions as sessions_methods
+from ....state.log.messages import Message, for_readers, seq_of
+from ....state.log.pages import bounded
+from ....state.sessions import rewind as rewinding
+from ....state.sessions.change import Change
+from ....storage.log.history import StoredHistory
+from ...rpc.handler import Call, handles
+from ..admission import check_is_current, check_is_ours, done_before
 
 
-@handles(methods.Rewind)
-async def rewind(call: Call, params: methods.Rewind) -> Object:
+@handles(sessions_methods.Rewind)
+async def rewind(call: Call, params: sessions_methods.Rewind) -> Object:
     if [params.last, params.after, params.keep].count(None) != 2:
         raise Invalid("last: give one of last, after and keep")
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 
-from ...protocol import methods
-from ...protocol.errors import Invalid, NotFound
-from ...protocol.jsontext import Object
-from ...protocol.settings import check_request
-from ...state import configuring, events, lifecycle
-from ...state.change import Change
-from ...state.headlines import one_line
-from ...state.session import Session
-from ...state.tokens import ESTIMATE
-from .calls import Call, handles
+from ....protocol.errors import Invalid, NotFound
+from ....protocol.jsontext import Object
+from ....protocol.methods import sessions as sessions_methods
+from ....protocol.settings import check_request
+from ....state.log import events
+from ....state.sessions import lifecycle, settings
+from ....state.sessions.change import Change
+from ....state.sessions.session import Session
+from ....state.sessions.titles import one_line
+from ....state.tokens.counter import ESTIMATE
+from ...rpc.handler import Call, handles
 
 # Most compactions end within this, and then the reply can say `archived`.
 _COMPACTION_PATIENCE_SECONDS = 2
@@ -31,18 +32,18 @@ async def shelve(call: Call, name: str, rule: Callable[[Change], None]) -> Objec
     return session.entry()
 
 
-@handles(methods.Archive)
-async def archive(call: Call, params: methods.Archive) -> Object:
+@handles(sessions_methods.Archive)
+async def archive(call: Call, params: sessions_methods.Archive) -> Object:
     return await shelve(call, params.session, lambda change: lifecycle.archive(change, "archive"))
 
 
-@handles(methods.Clear)
-async def clear(call: Call, params: methods.Clear) -> Object:
+@handles(sessions_methods.Clear)
+async def clear(call: Call, params: sessions_methods.Clear) -> Object:
     return await shelve(call, params.session, lifecycle.clear)
 
 
-@handles(methods.Restore)
-async def restore(call: Call, params: methods.Restore) -> Object:
+@handles(sessions_methods.Restore)
+async def restore(call: Call, params: sessions_methods.Restore) -> Object:
     session = await call.sessions.get(params.session)
     key = session.former_key
 
@@ -55,15 +56,15 @@ async def restore(call: Call, params: methods.Restore) -> Object:
         return (await change_session(call, session.id, rule)).entry()
 
 
-@handles(methods.Title)
-async def title(call: Call, params: methods.Title) -> Object:
+@handles(sessions_methods.Title)
+async def title(call: Call, params: sessions_methods.Title) -> Object:
     if not (line := one_line(params.title)):
         raise Invalid("title: it is blank")
     return (await change_session(call, params.session, lambda change: change.record(events.Titled(line)))).entry()
 
 
-@handles(methods.Pin)
-async def pin(call: Call, params: methods.Pin) -> Object:
+@handles(sessions_methods.Pin)
+async def pin(call: Call, params: sessions_methods.Pin) -> Object:
     event: events.Event = events.Pinned(params.pinned)
     if (seq := params.seq) is not None:
         message = await call.sessions.read(params.session, lambda history: next(history.pick([seq]), None))
@@ -80,8 +81,8 @@ async def pin(call: Call, params: methods.Pin) -> Object:
     return (await change_session(call, params.session, rule)).entry()
 
 
-@handles(methods.Configure)
-async def configure(call: Call, params: methods.Configure) -> Object:
+@handles(sessions_methods.Configure)
+async def configure(call: Call, params: sessions_methods.Configure) -> Object:
     check_request(params.settings, "lifecycle", "compaction")
-    session = await change_session(call, params.session, lambda change: configuring.configure(change, params.settings))
+    session = await change_session(call, params.session, lambda change: settings.configure(change, params.settings))
     return {"settings": session.settings}

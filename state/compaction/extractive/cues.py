@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ..headlines import FENCED, one_line
-from ..words import content_words
+from ...search.words import content_words
+from ...sessions.titles import FENCED, one_line
 
 _BREAK = re.compile(r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|\n+")
 _DECORATION = re.compile(r"^\s*(?:#{1,6}|[-*>•]|\d+[.)])\s+|\*\*")

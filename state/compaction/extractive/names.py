@@ -2,8 +2,8 @@
 
 import re
 
-from ..headlines import one_line
-from ..words import content_words
+from ...search.words import content_words
+from ...sessions.titles import one_line
 
 _CANDIDATE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{2,}")
 _EXTENSIONS = frozenset(

@@ -3,9 +3,9 @@
 import re
 from typing import Literal, NamedTuple
 
-from ...protocol.jsontext import is_array, is_object
-from ..headlines import one_line, shorten
-from ..messages import Message, ToolCall, strings_in, text_of
+from ....protocol.jsontext import is_array, is_object
+from ...log.messages import Message, ToolCall, strings_in, text_of
+from ...sessions.titles import one_line, shorten
 
 _CHANGES = re.compile(
     r"edit|write|creat|patch|replace|insert|append|delete|remove|rename|move|save|update", re.IGNORECASE

@@ -5,10 +5,10 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from ..headlines import one_line, shorten
-from ..messages import Message, all_text, is_prompt, seq_of, text_of
+from ...log.messages import Message, all_text, is_prompt, seq_of, text_of
+from ...search.words import content_words
+from ...sessions.titles import one_line, shorten
 from ..summary import Limit
-from ..words import content_words
 from .cues import is_assent
 from .names import name_words, names_in, telling
 from .notes import Notes, Said

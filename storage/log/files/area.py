@@ -9,15 +9,16 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import BinaryIO
 
-from ..protocol.errors import Conflict, NotFound
-from ..protocol.jsontext import Object
-from ..protocol.locations import make_private_folder
-from ..state.session import ANY_ID
-from . import durable, frames, plain, recovery
+from ....protocol.errors import Conflict, NotFound
+from ....protocol.jsontext import Object
+from ....protocol.locations import make_private_folder
+from ....state.sessions.session import ANY_ID
+from .. import durable, frames, recovery
+from ..lines import encode, encode_batch, expect, lines_in, seq_in
+from ..quarantine import SetAside, told
+from ..store import Damaged
+from . import plain
 from .journal import Journal, Record
-from .lines import encode, encode_batch, expect, lines_in, seq_in
-from .set_aside import SetAside, told
-from .store import Damaged
 
 _PLAIN, _PACKED = ".jsonl", ".jsonl.zst"
 

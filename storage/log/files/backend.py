@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from .files import FileStore
-from .store import Area, Finding
+from ..store import Area, Finding
+from .area import FileStore
 
 
 class FileBackend:

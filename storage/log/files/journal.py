@@ -16,8 +16,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..protocol.limits import MIB
-from . import durable
+from ....protocol.limits import MIB
+from .. import durable
 
 log = logging.getLogger(__name__)
 BYTES, MOST_LOGS = 8 * MIB, 512

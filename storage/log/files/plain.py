@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ..protocol.limits import LINE_BYTES
-from .lines import lines_in, seq_in
+from ....protocol.limits import LINE_BYTES
+from ..lines import lines_in, seq_in
 
 _BLOCK = 1 << 16
 

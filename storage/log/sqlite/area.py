@@ -8,13 +8,13 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from ..protocol.errors import Conflict, NotFound
-from ..protocol.jsontext import Object
-from . import durable, frames, recovery
+from ....protocol.errors import Conflict, NotFound
+from ....protocol.jsontext import Object
+from .. import durable, frames, recovery
+from ..lines import encode, encode_batch, expect
+from ..quarantine import SetAside, told
+from ..store import Area, Damaged, Finding
 from .database import Database
-from .lines import encode, encode_batch, expect
-from .set_aside import SetAside, told
-from .store import Area, Damaged, Finding
 
 _NUMBER = "(SELECT number FROM logs WHERE area = ?1 AND name = ?2)"
 _PIECE_BYTES = 1 << 16

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..protocol.errors import Unavailable
-from . import durable
+from ....protocol.errors import Unavailable
+from .. import durable
 
 FORMAT = 1
 # A piece is some whole lines of a log, from line `first` to line `last`, as JSON Lines or as one zstd frame of them.

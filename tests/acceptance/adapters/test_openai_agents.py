@@ -9,7 +9,7 @@ from agents import Agent, RunConfig, Runner, SQLiteSession, function_tool
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
 from sessiond.client.adapters.openai_agents import SessiondSession
-from sessiond.state.estimate import estimate
+from sessiond.state.tokens.estimate import estimate
 from support.talk import calling, contents, result, user
 
 LONG = "A sentence that is long enough to be kept only once, and not in the item as well. "

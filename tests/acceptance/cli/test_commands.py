@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from sessiond.client.cli.commands import COMMANDS
+from sessiond.client.cli.command_table import COMMANDS
 from sessiond.protocol.errors import Invalid
 from support.scratch import Scratch
 from support.talk import assistant, calling, chat, contents, result, shared, user
@@ -168,7 +168,7 @@ def test_bash_completes_commands_and_sessions(daemon):
 
 def test_listing_imports_nothing_heavy(daemon):
     imported = daemon.run("-X", "importtime", f"{sys.prefix}/bin/sessions", "list", "--json", program="python").stderr
-    assert "sessiond.client.connection" in imported
+    assert "sessiond.client.transport.connection" in imported
     assert not [
         name for name in ("rich", "msgspec", "orjson", "asyncio", "dataclasses", "jinja2") if f" {name}\n" in imported
     ]

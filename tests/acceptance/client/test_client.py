@@ -11,7 +11,7 @@ from openai.types.chat import ChatCompletionMessage
 
 from sessiond.client import AsyncClient, Client, Conflict, Disconnected, Invalid, NotFound, TooLarge, Unavailable
 from sessiond.client.calls import SessionCalls
-from sessiond.protocol.methods import METHODS
+from sessiond.protocol.methods.registry import METHODS
 from support.cutting import LosingProxy
 from support.scratch import eventually
 from support.talk import assistant, contents, system, user

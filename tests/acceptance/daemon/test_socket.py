@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from sessiond.client.connection import Disconnected
+from sessiond.client.transport.connection import Disconnected
 from sessiond.protocol.errors import Unavailable
 from support.scratch import eventually
 from support.talk import chat, contents, user

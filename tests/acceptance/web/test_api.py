@@ -8,7 +8,7 @@ import pytest
 from openapi_spec_validator import validate
 
 from sessiond.protocol.limits import REQUEST_BYTES
-from sessiond.protocol.methods import METHODS
+from sessiond.protocol.methods.registry import METHODS
 from support.dashboard import Dashboard
 from support.everything import fill
 from support.scratch import eventually

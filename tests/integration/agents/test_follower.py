@@ -7,10 +7,10 @@ from datetime import timedelta
 import pytest
 import zstandard
 
-from sessiond.daemon import watching
+from sessiond.daemon.runtime import watcher
 from sessiond.protocol.errors import Conflict, Invalid, NotFound
-from sessiond.storage.files import FileStore
-from sessiond.storage.formats.source import Source
+from sessiond.storage.imports.source import Source
+from sessiond.storage.log.files.area import FileStore
 from support.talk import shared, user
 from support.transcripts import (
     EVERY_TRAP,
@@ -138,7 +138,7 @@ def test_folders_that_appear_later_or_anew(app, home, monkeypatch, can_watch):
         raise OSError("OS file watch limit reached")
 
     if not can_watch:
-        monkeypatch.setattr(watching, "changes_in", refuse)
+        monkeypatch.setattr(watcher, "changes_in", refuse)
     follow(app)
     put(claude_path(home), claude_chat("One"))
     until_it_has(app, ONE, ["One"])

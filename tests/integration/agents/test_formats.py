@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from sessiond.state.messages import text_of
+from sessiond.state.log.messages import text_of
 from support.talk import shared, user
 from support.transcripts import (
     EVERY_TRAP,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sessiond.protocol.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
-from sessiond.state.tokens import ESTIMATE
+from sessiond.state.tokens.counter import ESTIMATE
 from support.talk import assert_paired, assistant, calling, chat, result, system, user
 from support.transcripts import (
     EVERY_TRAP,

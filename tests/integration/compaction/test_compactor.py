@@ -106,7 +106,7 @@ def test_appends_go_on_during_a_compaction(app, held):
 
 
 def test_an_archive_asked_for_meanwhile_happens_at_the_end(app, held, monkeypatch):
-    monkeypatch.setattr("sessiond.daemon.methods.managing._COMPACTION_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("sessiond.daemon.sessions.methods.updates._COMPACTION_PATIENCE_SECONDS", 0)
     session = app.append("k", *chat(40))["id"]
     running = app.begin("session.compact", session="k")
     app.until(lambda: app.services.sessions.compacting)

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from sessiond.protocol.errors import TooLarge
-from sessiond.state.tokens import ESTIMATE
+from sessiond.state.tokens.counter import ESTIMATE
 from support.talk import assert_paired, assistant, calling, chat, contents, result, system, text_of, user
 from support.texts import TEXTS
 

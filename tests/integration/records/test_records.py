@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from sessiond.protocol.errors import Invalid, NotFound, TooLarge
-from sessiond.state.estimate import estimate
+from sessiond.state.tokens.estimate import estimate
 from support.talk import assistant, calling, chat, contents, result, user
 
 

@@ -137,7 +137,7 @@ def test_retention_is_off_and_then_spares_what_is_wanted(clock, either):
 
 
 def test_retention_runs_by_itself(monkeypatch, app):
-    monkeypatch.setattr("sessiond.daemon.retention._FIRST_SECONDS", 0.01)
+    monkeypatch.setattr("sessiond.daemon.retention.cleanup._FIRST_SECONDS", 0.01)
     app.append("k", user())
     app.call("session.archive", session="k")
     app.configure('delete_after = "0s"')

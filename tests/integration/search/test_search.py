@@ -4,9 +4,9 @@ import threading
 import pytest
 from hypothesis import given, settings, strategies
 
-from sessiond.daemon import search as search_module
+from sessiond.daemon.index import indexer as search_module
 from sessiond.protocol.errors import Invalid
-from sessiond.storage.search_index import SearchIndex
+from sessiond.storage.search.fulltext import SearchIndex
 from support.talk import assistant, calling, chat, contents, result, user
 
 TEXTS = [

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from sessiond.protocol.errors import Conflict, Invalid, NotFound
-from sessiond.storage import durable
+from sessiond.storage.log import durable
 from support.talk import assistant, chat, contents, user
 
 

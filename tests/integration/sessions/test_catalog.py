@@ -7,9 +7,9 @@ from datetime import timedelta
 
 import pytest
 
-from sessiond.daemon import index
+from sessiond.daemon.sessions import index_file
 from sessiond.protocol.errors import Invalid, NotFound, Unavailable
-from sessiond.state.session import Session
+from sessiond.state.sessions.session import Session
 from support.talk import assistant, calling, chat, contents, result, system, user
 
 
@@ -52,7 +52,7 @@ def test_a_catalog_that_fails_while_in_use_is_rebuilt(filled):
 
 
 def test_the_index_comes_back_while_the_daemon_runs(filled, monkeypatch):
-    monkeypatch.setattr(index, "_LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(index_file, "_LOOK_SECONDS", 0.05)
     filled.restart()
     filled.until(lambda: filled.services.index._written)
     (filled.logs / "sessions.json").unlink()

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from sessiond.daemon import timers
+from sessiond.daemon.sessions import timers
 from support.embedded import START
 from support.talk import assistant, contents, user
 

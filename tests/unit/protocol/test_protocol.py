@@ -7,7 +7,7 @@ from sessiond.daemon.methods import HANDLERS
 from sessiond.protocol import config, jsontext
 from sessiond.protocol.errors import Invalid, TooLarge
 from sessiond.protocol.locations import locate
-from sessiond.protocol.methods import METHODS
+from sessiond.protocol.methods.registry import METHODS
 from sessiond.protocol.times import SECOND, format_duration, parse_duration
 
 

@@ -1,6 +1,6 @@
 """`sessions completion`."""
 
-from .arguments import Options, Parser, runs
+from ...arguments import Options, Parser, runs
 
 
 def completion_parser(parser: Parser) -> None:

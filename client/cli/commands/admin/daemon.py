@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
-from ...protocol import config
-from ...protocol.locations import locate
-from ..connection import NoDaemon, connect, reach
-from ..phrases import ago, counted, until
-from ..stopping import stop_daemon
-from ..units import names
-from .arguments import Options, Parser, add_session, assignment, resolve, runs
-from .output import complain, print_facts, print_json, print_table, progress, remark, say
+from .....protocol import config
+from .....protocol.locations import locate
+from ....display.phrases import ago, counted, until
+from ....transport.connection import NoDaemon, connect, reach
+from ....transport.shutdown import stop_daemon
+from ....transport.units import names
+from ...arguments import Options, Parser, add_session, assignment, resolve, runs
+from ...output import complain, print_facts, print_json, print_table, progress, remark, say
 
 
 def status_parser(parser: Parser) -> None:

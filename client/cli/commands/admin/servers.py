@@ -5,10 +5,10 @@ import os
 import signal
 import sys
 
-from ...protocol.errors import Unavailable
-from ..connection import connect
-from .arguments import Options, Parser, count, runs
-from .output import remark
+from .....protocol.errors import Unavailable
+from ....transport.connection import connect
+from ...arguments import Options, Parser, count, runs
+from ...output import remark
 
 _PORT = 8377
 
@@ -26,7 +26,7 @@ def mcp_parser(parser: Parser) -> None:
 
 def _mcp(options: Options) -> None:
     try:
-        from ..mcp.server import build
+        from ....mcp.server import build
     except ImportError as error:
         raise _missing("mcp", error) from None
     build(options.read_only).run("stdio")
@@ -60,7 +60,7 @@ def _announce(link: str, is_private: bool) -> None:
 
 def _web(options: Options) -> None:
     try:
-        from ..web.server import serve
+        from ....web.server import serve
     except ImportError as error:
         raise _missing("web", error) from None
     connect().close()

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from ...protocol.errors import Unavailable
-from ...protocol.locations import locate
-from .. import units
-from ..stopping import stop_daemon
-from .arguments import Options, Parser, runs
-from .output import print_facts, print_json, remark, say
+from .....protocol.errors import Unavailable
+from .....protocol.locations import locate
+from ....transport import units
+from ....transport.shutdown import stop_daemon
+from ...arguments import Options, Parser, runs
+from ...output import print_facts, print_json, remark, say
 
 
 def service_parser(parser: Parser) -> None:

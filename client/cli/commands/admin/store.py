@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-from ...protocol.errors import Unavailable
-from ...protocol.locations import Locations, locate
-from .. import offline, units
-from ..connection import connect, reach
-from ..phrases import counted, size
-from .arguments import Options, Parser, runs
-from .output import complain, print_json, progress, remark, report, say
+from .....protocol.errors import Unavailable
+from .....protocol.locations import Locations, locate
+from ....display.phrases import counted, size
+from ....transport import offline, units
+from ....transport.connection import connect, reach
+from ...arguments import Options, Parser, runs
+from ...output import complain, print_json, progress, remark, report, say
 
 
 def doctor_parser(parser: Parser) -> None:

@@ -8,15 +8,15 @@ import subprocess
 import sys
 from typing import Any, get_args
 
-from ...protocol.agents import AGENTS, Target, agent_named, folder_variables
-from ...protocol.errors import NotFound, Unavailable
-from .. import pages
-from ..connection import Connection, connect
-from ..phrases import ago, counted, named, shown_path
-from .arguments import Options, Parser, add_session, count, resolve, runs
-from .output import print_json, progress, remark, say
-from .picker import pick
-from .transcript import print_message
+from .....protocol.agents import AGENTS, Target, agent_named, folder_variables
+from .....protocol.errors import NotFound, Unavailable
+from .... import pages
+from ....display.phrases import ago, counted, named, shown_path
+from ....transport.connection import Connection, connect
+from ...arguments import Options, Parser, add_session, count, resolve, runs
+from ...output import print_json, progress, remark, say
+from ...picker import pick
+from ...transcript import print_message
 
 _TARGETS = get_args(Target)
 _LAST_MESSAGES = 4

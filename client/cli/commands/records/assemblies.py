@@ -1,18 +1,10 @@
 """`sessions assembly`."""
 
-from .. import pages
-from ..connection import connect
-from ..phrases import short_id
-from .arguments import (
-    Action,
-    Options,
-    Parser,
-    add_limit,
-    add_session,
-    id_or_none,
-    runs,
-)
-from .output import print_list, report
+from .... import pages
+from ....display.phrases import short_id
+from ....transport.connection import connect
+from ...arguments import Action, Options, Parser, add_limit, add_session, id_or_none, runs
+from ...output import print_list, report
 
 _VERDICTS = ["good", "stale_included", "missing_memory", "too_large", "irrelevant", "other"]
 

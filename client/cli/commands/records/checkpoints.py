@@ -5,21 +5,11 @@ import json
 from functools import partial
 from typing import Any
 
-from ..connection import connect
-from ..phrases import local, named
-from ..text import json_text
-from .arguments import (
-    Action,
-    Options,
-    Parser,
-    add_limit,
-    add_session,
-    add_session_or_latest,
-    count,
-    resolve,
-    runs,
-)
-from .output import print_list, remark, report
+from ....display.phrases import local, named
+from ....display.text import json_text
+from ....transport.connection import connect
+from ...arguments import Action, Options, Parser, add_limit, add_session, add_session_or_latest, count, resolve, runs
+from ...output import print_list, remark, report
 
 
 def brief_parser(parser: Parser) -> None:

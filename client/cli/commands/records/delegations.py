@@ -1,9 +1,9 @@
 """`sessions delegation`."""
 
-from .. import pages
-from ..connection import connect
-from ..phrases import named
-from .arguments import (
+from .... import pages
+from ....display.phrases import named
+from ....transport.connection import connect
+from ...arguments import (
     Action,
     Options,
     Parser,
@@ -15,7 +15,7 @@ from .arguments import (
     runs,
     text_in,
 )
-from .output import print_list, report
+from ...output import print_list, report
 
 
 def _delegations_parser(parser: Parser) -> None:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from .. import pages
-from ..connection import connect
-from ..phrases import local, short_id
-from .arguments import Action, Options, Parser, add_limit, add_session, add_text, id_or_none, resolve, runs, text_in
-from .output import print_facts, print_json, print_list, report, say
+from .... import pages
+from ....display.phrases import local, short_id
+from ....transport.connection import connect
+from ...arguments import Action, Options, Parser, add_limit, add_session, add_text, id_or_none, resolve, runs, text_in
+from ...output import print_facts, print_json, print_list, report, say
 
 _KINDS = ["record", "log", "flag", "task"]
 _TASK_STATUSES = ["todo", "in_progress", "blocked", "done"]

@@ -5,12 +5,12 @@ import re
 import sys
 from typing import Any
 
-from ...protocol.encodings import decode
-from ...protocol.errors import Invalid, NotFound
-from ..connection import connect
-from ..phrases import counted
-from .arguments import Options, Parser, add_session, assignment, count, runs
-from .output import print_json, say
+from .....protocol.encodings import decode
+from .....protocol.errors import Invalid, NotFound
+from ....display.phrases import counted
+from ....transport.connection import connect
+from ...arguments import Options, Parser, add_session, assignment, count, runs
+from ...output import print_json, say
 
 
 def append_parser(parser: Parser) -> None:

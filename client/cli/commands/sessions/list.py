@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .. import pages
-from ..connection import Connection, connect
-from .arguments import Options, Parser, add_agent, add_period, count, runs
-from .output import STATUS_STYLES, Span, print_json, print_table, remark, say
+from .... import pages
+from ....transport.connection import Connection, connect
+from ...arguments import Options, Parser, add_agent, add_period, count, runs
+from ...output import STATUS_STYLES, Span, print_json, print_table, remark, say
 
 _ONE_SCREEN = 20
 _DEEPEST = 10
@@ -72,8 +72,8 @@ def _list(options: Options) -> None:
 
 
 def _welcome(daemon: Connection, tell: Callable[[str], None]) -> None:
-    from ..phrases import listed
-    from .following import installed
+    from ....display.phrases import listed
+    from ..agents.follow import installed
 
     tell("No sessions yet.")
     for problem in daemon.call("daemon.status")["problems"]:
@@ -97,7 +97,7 @@ def _with_subagents(daemon: Connection, entries: Iterable[Any], depth: int = 0) 
 
 
 def _print_rows(daemon: Connection, entries: list[Any], unfolded: bool) -> None:
-    from ..phrases import ago, short_ids, shown_path, titled
+    from ....display.phrases import ago, short_ids, shown_path, titled
 
     nested = list(_with_subagents(daemon, entries)) if unfolded else [(entry, 0) for entry in entries]
     on_terminal, short = sys.stdout.isatty(), short_ids([entry["id"] for entry, _ in nested])

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..connection import connect
-from ..phrases import local
-from .arguments import Options, Parser, add_session_or_latest, resolve, runs
-from .output import print_json, print_list, remark
+from ....display.phrases import local
+from ....transport.connection import connect
+from ...arguments import Options, Parser, add_session_or_latest, resolve, runs
+from ...output import print_json, print_list, remark
 
 
 def provenance_parser(parser: Parser) -> None:

@@ -5,14 +5,14 @@ import time
 from contextlib import closing, suppress
 from typing import Any
 
-from ...protocol.locations import locate
-from .. import pages
-from ..connection import Connection, Disconnected, NoDaemon, connect, reach
-from ..phrases import ago, counted, local, until
-from ..text import json_text, record_as_message
-from .arguments import Options, Parser, add_session_or_latest, count, resolve, runs
-from .output import STATUS_STYLES, print_facts, print_json, remark, say
-from .transcript import print_message, print_transition
+from .....protocol.locations import locate
+from .... import pages
+from ....display.phrases import ago, counted, local, until
+from ....display.text import json_text, record_as_message
+from ....transport.connection import Connection, Disconnected, NoDaemon, connect, reach
+from ...arguments import Options, Parser, add_session_or_latest, count, resolve, runs
+from ...output import STATUS_STYLES, print_facts, print_json, remark, say
+from ...transcript import print_message, print_transition
 
 _TRANSITIONS_SHOWN, _TRANSITIONS_READ = 20, 10_000
 _RELATIONS = {

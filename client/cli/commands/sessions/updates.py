@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any
 
-from ..connection import connect
-from ..phrases import named
-from .arguments import Options, Parser, add_session, add_session_or_latest, count, resolve, runs
-from .output import progress, report
+from ....display.phrases import named
+from ....transport.connection import connect
+from ...arguments import Options, Parser, add_session, add_session_or_latest, count, resolve, runs
+from ...output import progress, report
 
 
 def _shelved(verb: str, entry: Any) -> str:

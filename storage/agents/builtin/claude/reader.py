@@ -2,13 +2,13 @@
 
 import re
 
-from ...protocol.jsontext import Object, is_object
-from ...state.events import Bookmark, SourceRecord
-from ...state.shapes import normalized_part
-from .feeds import Feed
-from .fields import content_of, json_in, mapping, parts_in, separated, text, usage_of
-from .reader import Reader
-from .tree import ROOT
+from .....protocol.jsontext import Object, is_object
+from .....state.log.events import Bookmark, SourceRecord
+from .....state.log.normalization import normalized_part
+from ...feeds import Feed
+from ...fields import content_of, json_in, mapping, parts_in, separated, text, usage_of
+from ...reader import Reader
+from ...tree import ROOT
 
 _NOT_TYPED = (
     *("<command-", "<local-command-", "<task-notification", "<bash-", "<ide_", "<teammate", "[Request interrupted"),

@@ -5,11 +5,11 @@ import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ....protocol.agents import AGENTS
-from ....protocol.jsontext import Object
-from ....state.messages import Message, text_of
-from ..fields import image_part, text_part
-from .conversation import Conversation, arguments_of, instant_of, js_time, pictures
+from .....protocol.agents import AGENTS
+from .....protocol.jsontext import Object
+from .....state.log.messages import Message, text_of
+from ...fields import image_part, text_part
+from ...writer import Conversation, arguments_of, instant_of, js_time, pictures
 
 _LONGEST_FOLDER = 200
 

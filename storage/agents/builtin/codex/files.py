@@ -9,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from ...protocol.jsontext import Object
-from ..formats.source import Report, Source, Unreadable
-from .feeds import stamp_of
-from .fields import mapping, text
+from .....protocol.jsontext import Object
+from ....imports.source import Report, Source, Unreadable
+from ...feeds import stamp_of
+from ...fields import mapping, text
 
 _FOLDERS = ("sessions", "archived_sessions")
 # `rollout-<time>-<thread>.jsonl`, and after a rewind `rollout-<time>-<thread>_<own id>.jsonl`.

@@ -5,15 +5,15 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from ...protocol.jsontext import Object, dumps, is_object
-from ...state.events import Bookmark, SourceRecord
-from ...state.shapes import normalized_part, parsed_arguments
-from . import codex_files
-from .codex_files import Base
-from .feeds import Feed, Position
-from .fields import content_of, items, mapping, objects, parts_in, text, usage_of
-from .reader import BORROWED, LACKS_HISTORY, Reader
-from .tree import ROOT
+from .....protocol.jsontext import Object, dumps, is_object
+from .....state.log.events import Bookmark, SourceRecord
+from .....state.log.normalization import normalized_part, parsed_arguments
+from ...feeds import Feed, Position
+from ...fields import content_of, items, mapping, objects, parts_in, text, usage_of
+from ...reader import BORROWED, LACKS_HISTORY, Reader
+from ...tree import ROOT
+from . import files
+from .files import Base
 
 _BOILERPLATE = (
     *("<environment_context>", "# AGENTS.md", "<INSTRUCTIONS>", "<user_instructions>", "<permissions instructions>"),
@@ -62,13 +62,13 @@ class Codex(Reader):
         # By file: the tip of the tree after each of its ordinals.
         tips: dict[str, list[tuple[int, int]]] = {}
         own = self.feed.source
-        for path in (*codex_files.before_rewinds(own.path), own.path):
-            records = iter(super().records() if path == own.path else codex_files.records_of(path, own))
+        for path in (*files.before_rewinds(own.path), own.path):
+            records = iter(super().records() if path == own.path else files.records_of(path, own))
             if (header := next(records, None)) is None:
                 continue
             self._in_other_file = True
             yield header
-            base = codex_files.base_of(header[1])
+            base = files.base_of(header[1])
             if base and base.id in tips:
                 passed = [tip for ordinal, tip in tips[base.id] if ordinal < base.end]
                 self.tree.tip = passed[-1] if passed else tips[base.id][0][1]
@@ -80,7 +80,7 @@ class Codex(Reader):
                 self.tree.tip = ROOT
             self._begin_file(header[1])
             self._in_other_file = path != own.path
-            tips[codex_files.id_of(path)] = reached = [(-1, self.tree.tip)]
+            tips[files.id_of(path)] = reached = [(-1, self.tree.tip)]
             for line, record in records:
                 yield line, record
                 if self.tree.tip != reached[-1][1] and isinstance(ordinal := record.get("ordinal"), int):
@@ -89,20 +89,20 @@ class Codex(Reader):
     def _begin_file(self, header: Object) -> None:
         """Its items are counted from here, so that their ids do not depend on which other files are there."""
         self._reply, self.state["items"] = None, 0
-        self.state["file"] = codex_files.base_of(header) and text(header.get("timestamp"))
+        self.state["file"] = files.base_of(header) and text(header.get("timestamp"))
 
     def _base(self, base: Base, depth: int) -> Iterator[tuple[int, Object]]:
         """A fork holds none of its history, which is the start of its parent's file."""
         own, reached = self.feed.source, None
-        if depth and (path := codex_files.file_of(base, own.path)):
-            for n, (line, record) in enumerate(codex_files.records_of(path, own)):
+        if depth and (path := files.file_of(base, own.path)):
+            for n, (line, record) in enumerate(files.records_of(path, own)):
                 if isinstance(ordinal := record.get("ordinal", base.end - 1), int) and ordinal >= base.end:
                     return
                 reached = ordinal
                 if n:
                     yield line, record
                     continue
-                if earlier := codex_files.base_of(record):
+                if earlier := files.base_of(record):
                     yield from self._base(earlier, depth - 1)
                 self._begin_file(record)
         else:
@@ -275,7 +275,7 @@ class Codex(Reader):
             self._reply = self.bookmark = None
 
     def finish(self) -> None:
-        self.facts.title = codex_files.title_of(text(self.state.get("id")), self.feed.source.path) or self.facts.title
+        self.facts.title = files.title_of(text(self.state.get("id")), self.feed.source.path) or self.facts.title
 
 
 def _part(part: Object) -> Object:

@@ -6,13 +6,13 @@ import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ....protocol import VERSION, times
-from ....protocol.agents import AGENTS
-from ....protocol.jsontext import Object, dumps
-from ....state.messages import Message, is_prompt, text_of
-from ..codex_files import in_order
-from ..fields import mapping, text
-from .conversation import Conversation, arguments_of, instant_of, js_time, pictures
+from .....protocol import VERSION, times
+from .....protocol.agents import AGENTS
+from .....protocol.jsontext import Object, dumps
+from .....state.log.messages import Message, is_prompt, text_of
+from ...fields import mapping, text
+from ...writer import Conversation, arguments_of, instant_of, js_time, pictures
+from .files import in_order
 
 
 def find(environ: Mapping[str, str], conversation_id: str) -> Path | None:

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from ...protocol.jsontext import Object, dumps, is_array, is_object
-from ...state.events import Bookmark, SourceRecord
-from ...state.usage import count_in
-from .feeds import Feed, Position
-from .fields import content_of, image_part, items, json_in, mapping, objects, parts_in, separated, text, usage_of
-from .reader import ECHO, Reader
-from .tree import ROOT
+from .....protocol.jsontext import Object, dumps, is_array, is_object
+from .....state.log.events import Bookmark, SourceRecord
+from .....state.tokens.usage import count_in
+from ...feeds import Feed, Position
+from ...fields import content_of, image_part, items, json_in, mapping, objects, parts_in, separated, text, usage_of
+from ...reader import ECHO, Reader
+from ...tree import ROOT
 
 _BOILERPLATE = (
     "<session_context>",

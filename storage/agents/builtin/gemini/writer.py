@@ -8,14 +8,14 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from ....protocol.agents import AGENTS
-from ....protocol.jsontext import Object
-from ....protocol.locations import make_private_folder
-from ....state.messages import Message, text_of
-from ... import durable
-from ..fields import json_in, mapping, text
-from ..gemini import project_hash, project_root
-from .conversation import Conversation, arguments_of, instant_of, js_time, pictures
+from .....protocol.agents import AGENTS
+from .....protocol.jsontext import Object
+from .....protocol.locations import make_private_folder
+from .....state.log.messages import Message, text_of
+from ....log import durable
+from ...fields import json_in, mapping, text
+from ...writer import Conversation, arguments_of, instant_of, js_time, pictures
+from .reader import project_hash, project_root
 
 
 def find(environ: Mapping[str, str], conversation_id: str) -> Path | None:

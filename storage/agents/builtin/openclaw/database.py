@@ -15,12 +15,12 @@ from urllib.parse import quote
 
 import zstandard
 
-from ...protocol.errors import SessiondError
-from ...protocol.jsontext import Object, is_object
-from ...state.events import Bookmark, Cursor
-from ..formats.source import Source, Unreadable
-from .feeds import Facts, NeedsWhole, Position, open_regular, place_of
-from .fields import mapping, objects, text
+from .....protocol.errors import SessiondError
+from .....protocol.jsontext import Object, is_object
+from .....state.log.events import Bookmark, Cursor
+from ....imports.source import Source, Unreadable
+from ...feeds import Facts, NeedsWhole, Position, open_regular, place_of
+from ...fields import mapping, objects, text
 
 _PAGE = 500
 _ENDS = "SELECT session_id, max(seq) AS seq FROM transcript_events GROUP BY session_id"

@@ -5,13 +5,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...protocol.jsontext import Object
-from ...state.events import Bookmark
-from .feeds import Facts, Feed, stamp_of
-from .fields import content_of, json_in, mapping, parts_in, separated, text, text_part
-from .openclaw_database import RowFeed
-from .pi import Pi
-from .tree import ROOT
+from .....protocol.jsontext import Object
+from .....state.log.events import Bookmark
+from ...feeds import Facts, Feed, stamp_of
+from ...fields import content_of, json_in, mapping, parts_in, separated, text, text_part
+from ...tree import ROOT
+from ..pi.reader import Pi
+from .database import RowFeed
 
 _HEARTBEATS = ("[OpenClaw heartbeat poll]", "Read HEARTBEAT.md if it exists")
 _NOT_TYPED = ("[OpenClaw ", "[Subagent Context]", "A new session was started via /new or /reset")

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from ...protocol.jsontext import Object, is_array, is_object
-from ...state.events import SourceRecord
-from ...state.summary import OUR_TAGS
-from ..formats.spellings import read_messages
-from .fields import content_of, image_part, is_blank, mapping, objects, parts_in, text, usage_of
-from .reader import Reader
-from .tree import ROOT
+from .....protocol.jsontext import Object, is_array, is_object
+from .....state.compaction.summary import OUR_TAGS
+from .....state.log.events import SourceRecord
+from ....imports.spellings import read_messages
+from ...fields import content_of, image_part, is_blank, mapping, objects, parts_in, text, usage_of
+from ...reader import Reader
+from ...tree import ROOT
 
 _FIELDS = {"toolCallId": "tool_call_id", "toolName": "name", "isError": "is_error"}
 # What an extension put into the conversation.

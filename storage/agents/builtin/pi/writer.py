@@ -5,11 +5,11 @@ import secrets
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ....protocol.agents import AGENTS
-from ....protocol.jsontext import Object
-from ....state.messages import Message, text_of
-from ..fields import json_in, text_part
-from .conversation import Conversation, arguments_of, instant_of, js_time, pictures
+from .....protocol.agents import AGENTS
+from .....protocol.jsontext import Object
+from .....state.log.messages import Message, text_of
+from ...fields import json_in, text_part
+from ...writer import Conversation, arguments_of, instant_of, js_time, pictures
 
 _NOTHING = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
 _NO_USAGE = _NOTHING | {"totalTokens": 0, "cost": _NOTHING | {"total": 0}}

@@ -3,10 +3,10 @@ import re
 import msgspec
 import pytest
 
-from sessiond.state.extractive import writing
-from sessiond.state.extractive.cues import firmness
-from sessiond.state.extractive.notes import Notes
-from sessiond.state.summary import Limit, as_messages
+from sessiond.state.compaction.extractive import writer
+from sessiond.state.compaction.extractive.cues import firmness
+from sessiond.state.compaction.extractive.notes import Notes
+from sessiond.state.compaction.summary import Limit, as_messages
 from support.talk import assistant, calling, chat, result, user
 from support.texts import TEXTS
 
@@ -19,7 +19,7 @@ def noted(messages, notes=None):
 
 
 def sections(messages, size=4000, following=()):
-    text = writing.write(noted(messages), Limit(size, "characters"), following)
+    text = writer.write(noted(messages), Limit(size, "characters"), following)
     return dict(part.partition("\n")[::2] for part in re.split(r"(?m)^## ", text)[1:])
 
 
@@ -155,8 +155,8 @@ def test_it_keeps_to_any_limit_in_any_script(unit):
     notes = noted([say(text) for text in TEXTS.values() for say in (user, assistant)] + edited("/a/b.py", "some_name"))
     for amount in (1, 10, 60, 333, 5000):
         limit = Limit(amount, unit)
-        assert limit.size(writing.write(notes, limit)) <= amount
-    assert TEXTS["chinese"] in writing.write(notes, limit)
+        assert limit.size(writer.write(notes, limit)) <= amount
+    assert TEXTS["chinese"] in writer.write(notes, limit)
 
 
 def test_saved_notes_go_on_as_if_never_stopped():

@@ -1,8 +1,8 @@
 import pytest
 
-from sessiond.state.headlines import headline, shorten
-from sessiond.state.shapes import normalize
-from sessiond.state.validation import BadField
+from sessiond.state.log.normalization import normalize
+from sessiond.state.log.validation import BadField
+from sessiond.state.sessions.titles import headline, shorten
 from support.talk import assistant, user
 
 

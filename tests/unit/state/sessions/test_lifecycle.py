@@ -3,9 +3,10 @@ from transitions import MachineError
 
 from sessiond.protocol.settings import Settings
 from sessiond.protocol.times import SECOND
-from sessiond.state import events, lifecycle
-from sessiond.state.change import Change
-from sessiond.state.session import Session
+from sessiond.state.log import events
+from sessiond.state.sessions import lifecycle
+from sessiond.state.sessions.change import Change
+from sessiond.state.sessions.session import Session
 from support.talk import assistant, user
 
 MINUTE, DAY = 60 * SECOND, 86_400 * SECOND

@@ -1,7 +1,7 @@
 import pytest
 
-from sessiond.state.calibration import Calibration
-from sessiond.state.estimate import estimate
+from sessiond.state.tokens.calibration import Calibration
+from sessiond.state.tokens.estimate import estimate
 from support.texts import TEXTS
 
 

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from sessiond.protocol.errors import Unavailable
-from sessiond.storage import durable
-from sessiond.storage.files import FileStore
-from sessiond.storage.store import Damaged
+from sessiond.storage.log import durable
+from sessiond.storage.log.files.area import FileStore
+from sessiond.storage.log.store import Damaged
 
 WHEN = "2026-04-06T08:00:00Z"
 HEADER = {"seq": 1, "type": "session", "format": 1, "id": "s", "timestamp": WHEN}

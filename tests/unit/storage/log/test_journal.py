@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from sessiond.storage import durable, journal
-from sessiond.storage.files import FileStore
+from sessiond.storage.log import durable
+from sessiond.storage.log.files import journal
+from sessiond.storage.log.files.area import FileStore
 from support.damage import files_with
 from support.scratch import eventually
 

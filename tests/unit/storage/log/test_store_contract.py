@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 from sessiond.protocol.errors import Conflict, NotFound, Unavailable
-from sessiond.storage import frames
 from sessiond.storage.home import BACKENDS
-from sessiond.storage.store import Damaged, Foreign
+from sessiond.storage.log import frames
+from sessiond.storage.log.store import Damaged, Foreign
 from support.damage import files_with, rewrite
 
 WHEN = "2026-04-06T08:00:00Z"

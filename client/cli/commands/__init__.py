@@ -1,0 +1,1 @@
+"""The commands, by feature. `command_table.py` says which module has each."""

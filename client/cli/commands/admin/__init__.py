@@ -1,0 +1,1 @@
+"""Commands that run and look after the daemon and its store."""

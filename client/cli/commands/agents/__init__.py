@@ -1,0 +1,1 @@
+"""Commands that follow coding agents and resume their conversations."""

@@ -1,0 +1,1 @@
+"""Commands about records, delegations, checkpoints and assemblies."""

@@ -1,0 +1,1 @@
+"""Commands that write, list, show and change sessions."""

@@ -1,0 +1,1 @@
+"""Stored text as people and models are shown it."""

@@ -1,0 +1,1 @@
+"""Reaching the daemon: connecting to it, starting it and stopping it."""

@@ -1,0 +1,1 @@
+"""The daemon and the store as a whole: status, backups, doctor and migration."""

@@ -1,0 +1,1 @@
+"""Following coding agents' transcripts, and writing conversations back for them."""

@@ -1,0 +1,1 @@
+"""Running compactions, and writing their summaries."""

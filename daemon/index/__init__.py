@@ -1,0 +1,1 @@
+"""Keeping derived indexes up with the logs."""

@@ -1,0 +1,1 @@
+"""What features share on top of the log store: the change feed, and system logs as tables."""

@@ -1,0 +1,1 @@
+"""Records, delegations, checkpoints, briefs and assemblies."""

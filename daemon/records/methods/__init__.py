@@ -1,0 +1,1 @@
+"""The handlers of the methods in `protocol.methods.records`."""

@@ -1,0 +1,1 @@
+"""The trash, purging, and deleting by age or by disk budget."""

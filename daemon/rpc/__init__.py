@@ -1,0 +1,1 @@
+"""The socket: connections, JSON-RPC, and what a handler is."""

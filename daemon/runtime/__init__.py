@@ -1,0 +1,1 @@
+"""What the process runs on: workers, the scheduler, live settings and systemd."""

@@ -1,0 +1,1 @@
+"""Search across sessions, and recall within one."""

@@ -1,0 +1,1 @@
+"""Reading and changing sessions, and moving them on by their timers."""

@@ -1,0 +1,50 @@
+"""The methods that look after the daemon and the store as a whole."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from ..results import admin as results
+from .declaration import Name, Params, declared, doc
+
+
+@declared("store.backup", "`{path, sessions, bytes, problems}`", local=True, repeatable=False)
+class Backup(Params[results.BackedUp], frozen=True):
+    """Copy the store as it is at this moment, while it goes on serving."""
+
+    path: Annotated[str, Meta(min_length=1, description="Absolute: a new folder, or one to make it in.")]
+    progress: Annotated[bool, doc("Send `progress` notifications, `{done, total}` in logs.")] = False
+
+
+@declared("store.stats", "`{sessions, agents, days, disk}`. A day is `{start, sessions}`, and `disk` is in bytes")
+class Stats(Params[results.Statistics], frozen=True):
+    """Sessions by state, by agent and by the day of their last message, and what the store takes on disk."""
+
+    days: Annotated[int, Meta(ge=1, le=366), doc("So many, the last of them today.")] = 30
+    utc_offset: Annotated[int, Meta(ge=-1440, le=1440), doc("In minutes, for when a day begins.")] = 0
+
+
+@declared(
+    "daemon.status",
+    "`{version, pid, started_at, home, store, socket, systemd, sessions, next_deadline, following,"
+    " unknown_records, problems}`",
+)
+class DaemonStatus(Params[results.DaemonStatus], frozen=True):
+    """The daemon, its sessions by state, and anything that needs attention."""
+
+
+@declared("daemon.config", "`{path, error, settings}`; each setting is `{name, value, source}`")
+class DaemonConfig(Params[results.DaemonConfig], frozen=True):
+    """Each setting in force, and where it came from."""
+
+    session: Annotated[Name | None, doc("Show them as this session has them.")] = None
+
+
+@declared("daemon.reindex", "`{sessions}`, their number", local=True)
+class Reindex(Params[results.Reindexed], frozen=True):
+    """Take in logs that were copied into the store, changed or removed while the daemon ran."""
+
+
+@declared("daemon.stop", "`{pid, systemd}`", local=True, repeatable=False)
+class Stop(Params[results.Stopping], frozen=True):
+    """Finish the requests under way, and exit."""

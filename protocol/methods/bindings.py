@@ -1,0 +1,99 @@
+"""The methods that keep a framework's conversations under its own names."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from ..limits import KEY_CHARACTERS
+from ..results import bindings as results
+from ..results.sessions import Nothing
+from .declaration import (
+    Kept,
+    Limit,
+    Name,
+    Once,
+    Params,
+    declared,
+    doc,
+)
+
+Space = Annotated[str, Meta(min_length=1, max_length=200, description="The framework, or one use of it.")]
+
+
+BoundName = Annotated[str, Meta(max_length=KEY_CHARACTERS, description="The framework's name for the conversation.")]
+
+
+ExpectedRevision = Annotated[str | None, Meta(description='A conflict unless it has this one, or with "" none.')]
+
+
+class TranscriptRecord(Struct, frozen=True, forbid_unknown_fields=True):
+    text: str
+    distinct: bool = False
+
+
+class Transcript(Struct, frozen=True, forbid_unknown_fields=True):
+    agent: Literal["claude"]
+    id: Name
+    records: list[TranscriptRecord]
+
+
+@declared("binding.write", "`{session, revision}`")
+class WriteBinding(Params[results.Committed], frozen=True):
+    """In one step, set a binding's value and change its session, which begins if there is none."""
+
+    space: Space
+    name: BoundName
+    value: Annotated[Any, doc("Any JSON.")] = None
+    expected_revision: ExpectedRevision = None
+    group: Annotated[str | None, doc("To list it by.")] = None
+    at: Annotated[str | None, doc("The time to order it by. The default is now.")] = None
+    keep: Kept = None
+    messages: Annotated[list[dict[str, Any]], doc("To append, after `keep`.")] = field(
+        default_factory=list[dict[str, Any]]
+    )
+    transcript: Annotated[
+        Transcript | None,
+        doc(
+            "`{agent, id, records}`: lines of an agent's transcript, each `{text, distinct?}`, to keep and to read as"
+            " messages. One that is `distinct` is not kept twice."
+        ),
+    ] = None
+    title: Annotated[str | None, doc("For the session.")] = None
+    key: Annotated[Name | None, doc("For a new session, if it is free.")] = None
+    parent: Annotated[BoundName | None, doc("For a new session: the name of the one that it is a fork of.")] = None
+    once: Once = None
+
+
+@declared("binding.get", "`{name, session, revision, since, at, value}`; its records are in the log after `since`")
+class GetBinding(Params[results.Binding], frozen=True):
+    """A binding."""
+
+    space: Space
+    name: BoundName
+
+
+@declared("binding.list", "`{bindings, cursor}`")
+class ListBindings(Params[results.Bindings], frozen=True):
+    """Bindings, latest first."""
+
+    space: Space
+    group: Annotated[str | None, doc("Only those in this group.")] = None
+    limit: Annotated[Limit, doc("The size of a page, which holds at most 500.")] = 100
+    cursor: Annotated[str | None, doc("From the page before.")] = None
+
+
+@declared("binding.locate", "`{session, seq}`")
+class Locate(Params[results.Located], frozen=True):
+    """Find a message in any of a space's sessions, also one that was taken back."""
+
+    space: Space
+    ref: Annotated[str, doc("What the message has in its field `ref`.")]
+
+
+@declared("binding.remove", "`{}`")
+class RemoveBinding(Params[Nothing], frozen=True):
+    """Free a name, if it is bound, and clear its session. The log stays."""
+
+    space: Space
+    name: BoundName
+    expected_revision: ExpectedRevision = None

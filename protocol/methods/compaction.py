@@ -1,0 +1,26 @@
+"""The methods that compact a session."""
+
+from typing import Annotated, Any
+
+from msgspec import field
+
+from ..results import compaction as results
+from .declaration import (
+    Name,
+    Params,
+    declared,
+    doc,
+)
+
+
+@declared(
+    "session.compact",
+    "`{summary, tokens_before, tokens_after, compacted}` when done; if it compacted, also `summarizer` and `fallback`",
+)
+class Compact(Params[results.Compacted], frozen=True):
+    """Summarize all but the recent messages. With nothing new, `compacted` is false and nothing is written."""
+
+    session: Name
+    settings: Annotated[
+        dict[str, Any], doc("Compaction settings for this call. Each can also be a parameter of its own.")
+    ] = field(default_factory=dict[str, Any])

@@ -1,0 +1,18 @@
+"""The methods that give what a model sees."""
+
+from typing import Annotated, Literal
+
+from ..results import context as results
+from .declaration import Count, Name, Params, declared, doc
+
+
+@declared("context.build", "`{messages, tokens}`, `system` in the `anthropic` format, and `assembly` if it is recorded")
+class BuildContext(Params[results.Context], frozen=True):
+    """What a model should see now, within a budget. It writes nothing, unless it is recorded."""
+
+    session: Name
+    budget: Annotated[Count | None, doc("In tokens. The default is `context_window`.")] = None
+    query: Annotated[str | None, doc("What the model is about to be asked. Older messages are recalled for it.")] = None
+    format: Annotated[Literal["sessiond", "openai", "anthropic"], doc("The messages' shape.")] = "sessiond"
+    agent: Annotated[str | None, doc("Only this agent's messages, and those that name no agent.")] = None
+    record: Annotated[bool, doc("Record it as an assembly.")] = False

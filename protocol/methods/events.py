@@ -1,0 +1,22 @@
+"""The methods that subscribe to changes."""
+
+from typing import Annotated
+
+from ..results import events as results
+from ..results.sessions import Nothing
+from .declaration import Name, Params, declared, doc
+
+
+@declared("events.subscribe", "`{session}`, the id or null", own_connection=True)
+class Subscribe(Params[results.Subscribed], frozen=True):
+    """From now on, send each new log line as an `event` notification, `{session, line}`."""
+
+    session: Annotated[Name | None, doc("One session's id or key. The default is all sessions.")] = None
+    lines: Annotated[
+        bool, doc("If false, send only `change`, `{session}`, and also when one is imported or deleted.")
+    ] = True
+
+
+@declared("events.unsubscribe", "`{}`", own_connection=True)
+class Unsubscribe(Params[Nothing], frozen=True):
+    """End this connection's subscriptions."""

@@ -1,0 +1,22 @@
+"""Every method, by its name on the wire. Importing a feature's module declares its methods."""
+
+from . import (
+    admin,
+    agents,
+    bindings,
+    compaction,
+    context,
+    events,
+    imports,
+    memory,
+    records,
+    retention,
+    search,
+    sessions,
+)
+from .declaration import METHODS
+
+# In the order in which the docs list them.
+FEATURES = (sessions, context, compaction, search, imports, agents, bindings, events, records, memory, retention, admin)
+
+__all__ = ["FEATURES", "METHODS"]

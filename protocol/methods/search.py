@@ -1,0 +1,35 @@
+"""The methods that search all sessions, or one."""
+
+from typing import Annotated, Literal
+
+from ..results import search as results
+from .declaration import Limit, Name, Params, Query, declared, doc
+
+
+@declared("session.recall", "`{messages, partial}`")
+class Recall(Params[results.Recalled], frozen=True):
+    """The messages of one session that bear most on a question, best first. No word is required to match."""
+
+    session: Name
+    query: Query
+    limit: Annotated[Limit, doc("At most this many.")] = 20
+
+
+@declared(
+    "search",
+    "`{hits, partial}`. A hit is `{session, seq, snippet, matches, role, timestamp, title, key, record?}`;"
+    " `matches` are `[start, end]` in the snippet's characters."
+    " `partial` says that the index is still being rebuilt",
+)
+class Search(Params[results.Hits], frozen=True):
+    """The messages and records of all sessions, archived too, that have every word of a query, best first."""
+
+    query: Query
+    limit: Annotated[Limit, doc("At most this many.")] = 20
+    session: Annotated[Name | None, doc("Only in this session.")] = None
+    role: Annotated[
+        Literal["system", "user", "assistant", "tool", "record"] | None, doc("Only with this role, or only records.")
+    ] = None
+    agent: Annotated[str | None, doc("Only of this agent: the message's, or else its session's.")] = None
+    since: Annotated[str | None, doc("Only with a timestamp at or after this time.")] = None
+    before: Annotated[str | None, doc("Only with a timestamp before this time.")] = None

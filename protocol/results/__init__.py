@@ -1,0 +1,1 @@
+"""What the methods return, in a module for each feature. It needs only the standard library."""

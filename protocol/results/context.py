@@ -1,0 +1,11 @@
+"""What the methods of `methods.context` return."""
+
+from typing import Any, NotRequired, TypedDict
+
+
+class Context(TypedDict):
+    # Of any type, so that a provider's own client takes them as they are.
+    messages: list[Any]
+    tokens: int
+    system: NotRequired[str]
+    assembly: NotRequired[str]

@@ -1,0 +1,1 @@
+"""When to compact, where to cut, and the built-in summary."""

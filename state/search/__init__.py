@@ -1,0 +1,1 @@
+"""Terms, ranking and snippets."""

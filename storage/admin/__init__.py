@@ -1,0 +1,1 @@
+"""Checking, repairing, measuring and migrating a whole store."""

@@ -1,0 +1,1 @@
+"""The agents that sessiond knows, in a folder each."""

@@ -1,0 +1,1 @@
+"""What the derived indexes share."""

@@ -1,0 +1,1 @@
+"""The default backend: a file for each log."""

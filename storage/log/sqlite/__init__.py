@@ -1,0 +1,1 @@
+"""The backend that keeps every log in one SQLite file."""

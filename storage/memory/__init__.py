@@ -1,0 +1,1 @@
+"""The index of memory's items, and agents' notes."""
