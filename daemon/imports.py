@@ -24,7 +24,7 @@ from ..storage.imports import chat, detection, native
 from ..storage.imports.source import Remark, Report, Source, Unreadable
 from ..storage.imports.staged import Staged
 from ..storage.log.history import StoredHistory
-from .agents.sync import DELETED, Mirrors, Outcome
+from .agents.sync import DELETED, Outcome, TranscriptSync
 from .runtime.threads import entered
 from .sessions.loader import Sessions
 
@@ -41,8 +41,8 @@ async def _reading(work: Callable[[], T]) -> T:
 
 
 class Importer:
-    def __init__(self, sessions: Sessions, mirrors: Mirrors, scratch: Path) -> None:
-        self._sessions, self._mirrors, self._scratch = sessions, mirrors, scratch
+    def __init__(self, sessions: Sessions, sync: TranscriptSync, scratch: Path) -> None:
+        self._sessions, self._sync, self._scratch = sessions, sync, scratch
         # Two imports of one file at once would each find it new.
         self._storing = asyncio.Lock()
 
@@ -99,11 +99,11 @@ class Importer:
         if await _reading(lambda: is_database(source.path)):
             async with entered(feeds_in(source)) as feeds:
                 for feed in feeds:
-                    yield await self._mirrors.take(feed, is_named=is_named)
+                    yield await self._sync.take(feed, is_named=is_named)
             return
         sample = await _reading(source.sample)
         if not native.recognizes(sample) and (reader := await _reading(lambda: reader_for(source, sample))):
-            outcome = await self._mirrors.take(await _reading(lambda: FileFeed(source)), reader, is_named=is_named)
+            outcome = await self._sync.take(await _reading(lambda: FileFeed(source)), reader, is_named=is_named)
             # Plain chat can have a line that looks like an agent's.
             if outcome or not chat.recognizes(sample):
                 yield outcome
@@ -124,7 +124,7 @@ class Importer:
             yield outcome
 
     async def _store(self, staged: Staged, source: Source) -> Outcome:
-        wanted_id, trash = staged.about.id or "", self._mirrors.trash
+        wanted_id, trash = staged.about.id or "", self._sync.trash
         if staged.about.verbatim and trash.store.stamp(wanted_id) and not self._sessions.store.stamp(wanted_id):
             await trash.undelete(wanted_id)
             source.note(None, f"{wanted_id} was in the trash, and is brought back")

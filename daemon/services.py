@@ -18,14 +18,14 @@ from .admin.backups import Backups
 from .agents.follow_list import FollowList
 from .agents.follower import Follower
 from .agents.resumer import Resumer
-from .agents.sync import Mirrors
+from .agents.sync import TranscriptSync
 from .compaction.compactor import Compactor
 from .compaction.summaries import Summaries
 from .context.builder import Contexts
 from .context.tokenizers import Tokenizers
 from .imports import Importer
 from .index.indexer import Search
-from .log.system_table import Register
+from .log.system_table import SystemTable
 from .memory.learner import Memory
 from .records.attachments import Attachments
 from .retention.cleanup import Retention
@@ -61,12 +61,12 @@ class Services:
         self.search = Search(self.sessions, cache / "search.sqlite")
         self.compactor = Compactor(self.sessions, self.summaries)
         self.trash = Trash(self.sessions, backend)
-        self.mirrors = mirrors = Mirrors(self.sessions, self.trash, cache)
-        self.importer = Importer(self.sessions, mirrors, cache)
+        self.sync = sync = TranscriptSync(self.sessions, self.trash, cache)
+        self.importer = Importer(self.sessions, sync, cache)
         system = backend.area("system")
-        self.follower = Follower(self.sessions, mirrors, FollowList(SystemLog(system, "follow")))
-        self.resumer = Resumer(self.sessions, mirrors, self.summaries)
-        self.threads = Register(SystemLog(system, "threads"), ThreadSet, lambda event: event.name)
+        self.follower = Follower(self.sessions, sync, FollowList(SystemLog(system, "follow")))
+        self.resumer = Resumer(self.sessions, sync, self.summaries)
+        self.threads = SystemTable(SystemLog(system, "threads"), ThreadSet, lambda event: event.name)
         self.generations = Generations(SystemLog(system, "settings"))
         engine = LoggedMemory(SystemLog(system, "memory"), cache / "memory.sqlite")
         self.memory = Memory(self.sessions, self.summaries, self.timers, engine)

@@ -23,7 +23,7 @@ class Config(NamedTuple):
         settings = self.settings.overridden(session or {})
         sources = self.sources | dict.fromkeys(parse_layer(session or {}), "session")
         return [
-            {"name": name, "value": declared.spell(getattr(settings, name)), "source": sources[name]}
+            {"name": name, "value": declared.serialize(getattr(settings, name)), "source": sources[name]}
             for name, declared in DECLARED.items()
         ]
 

@@ -19,7 +19,7 @@ class Declaration(NamedTuple):
     description: str
     alternative: str | None
 
-    def spell(self, value: Any) -> Any:
+    def serialize(self, value: Any) -> Any:
         """The value as it is written in config.toml."""
         if self.parse is _duration:
             return format_duration(value)

@@ -9,9 +9,9 @@ from .log import events
 from .log.messages import Message, is_prompt
 from .records import open_items
 from .sessions.change import Change
-from .sessions.history import History, delegations_in, standing_in
+from .sessions.history import History, delegations_in, open_items_in
 from .sessions.titles import one_line
-from .tokens.counter import Meter
+from .tokens.counter import TokenCounter
 
 LEARNINGS = 5
 _DECISION = 2
@@ -21,15 +21,15 @@ _OPENING = "Remembered from earlier sessions. It may be out of date, and is a re
 def note_if_due(change: Change, scope: str | None) -> None:
     """In the batch that archives a session, so that no crash can come between the two."""
     session = change.session
-    has_news = max(session.last_turn_seq, session.standing_seq) > session.learned_through
-    if scope and has_news and session.is_shelved and not session.learning_for:
+    has_news = max(session.last_turn_seq, session.open_items_seq) > session.learned_through
+    if scope and has_news and session.is_archived and not session.learning_for:
         change.record(events.LearningDue(scope))
 
 
 def candidates(history: History, notes: Notes) -> list[Said]:
     """Best first: decisions on record, standing instructions, then decisions that were only said. Each latest first."""
     session = history.session
-    lines = (history.raw_line(item.seq) for item in reversed(session.standing) if item.kind == "record")
+    lines = (history.raw_line(item.seq) for item in reversed(session.open_items) if item.kind == "record")
     rules = sorted(notes.rules.values(), key=lambda rule: (-rule.firmness, -rule.said.seq))
     own = (line for line in lines if line and "carried_from" not in line)
     found = [Said(line["seq"], line["content"]) for line in own if line["seq"] > session.learned_through]
@@ -46,7 +46,7 @@ def _line(item: MemoryItem) -> str:
     return f"- {one_line(item['content'])} ({item['id']}, {item['at'][:10]}{whence})"
 
 
-def quoted(meter: Meter, items: Sequence[MemoryItem], room: int) -> list[Message]:
+def quoted(counter: TokenCounter, items: Sequence[MemoryItem], room: int) -> list[Message]:
     """The best that fit, as one message. It is never a system message: anyone may have written it."""
     taken: list[MemoryItem] = []
     message: list[Message] = []
@@ -58,31 +58,31 @@ def quoted(meter: Meter, items: Sequence[MemoryItem], room: int) -> list[Message
             "origin": "injected",
             "_sd": {"memories": [one["id"] for one in (*taken, item)]},
         }
-        if meter.message(trial) <= room:
+        if counter.message(trial) <= room:
             taken, message = [*taken, item], [trial]
     return message
 
 
-def notes_message(meter: Meter, name: str, notes: str, room: int) -> list[Message]:
+def notes_message(counter: TokenCounter, name: str, notes: str, room: int) -> list[Message]:
     kept = len(notes)
     while notes[:kept].strip():
         text = tagged(
             "agent_notes", notes[:kept].strip() + "\n[The rest of the notes does not fit.]" * (kept < len(notes))
         )
         message: Message = {"role": "user", "content": text, "origin": "injected", "_sd": {"notes": name}}
-        if (size := meter.message(message)) <= room:
+        if (size := counter.message(message)) <= room:
             return [message]
         kept = kept * room // size * 9 // 10
     return []
 
 
-def verdicts_message(meter: Meter, history: History, room: int) -> list[Message]:
+def verdicts_message(counter: TokenCounter, history: History, room: int) -> list[Message]:
     """A person gives them outside the conversation, and the agent would not learn of them otherwise."""
-    given = list(standing_in(history, ["verdict"]))
+    given = list(open_items_in(history, ["verdict"]))
     while given:
-        text = tagged("reviewed_flags", open_items.write(given, Limit(room, "tokens", meter))[0])
+        text = tagged("reviewed_flags", open_items.write(given, Limit(room, "tokens", counter))[0])
         message: Message = {"role": "user", "content": text, "origin": "injected"}
-        if meter.message(message) <= room:
+        if counter.message(message) <= room:
             return [message]
         given.pop(0)
     return []

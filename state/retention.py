@@ -34,7 +34,7 @@ def reason_to_spare(session: Session) -> str | None:
         return "it is not archived"
     if session.pinned:
         return "it is pinned"
-    if any(item.kind == "flag" for item in session.standing):
+    if any(item.kind == "flag" for item in session.open_items):
         return "it has an open flag"
     return "memory has yet to learn from it" if session.learning_for else None
 

@@ -58,7 +58,7 @@ class Wanted(NamedTuple):
     verdict: str | None = None
 
 
-class Ledger:
+class RecordsIndex:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
 

@@ -20,7 +20,7 @@ from ...storage.log import durable, recovery
 from ...storage.log.files.backend import FileBackend
 from ...storage.log.store import Area, Backend, Damaged
 from ...storage.log.system_log import SystemLog
-from ..log.system_table import Register
+from ..log.system_table import SystemTable
 from ..retention.trash import Trash
 from ..sessions.loader import Sessions
 
@@ -32,7 +32,7 @@ class Backups:
     def __init__(self, sessions: Sessions, backend: Backend, trash: Trash) -> None:
         self._sessions, self._backend, self._trash = sessions, backend, trash
         self._home = backend.place.parent
-        self.register = Register(SystemLog(backend.area("system"), "backups"), BackedUp, lambda event: event.path)
+        self.register = SystemTable(SystemLog(backend.area("system"), "backups"), BackedUp, lambda event: event.path)
 
     async def holding(self, ids: list[str]) -> list[str]:
         """One that cannot be seen may be on a disk that is not plugged in."""

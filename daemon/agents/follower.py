@@ -19,7 +19,7 @@ from ..runtime.threads import entered
 from ..runtime.watcher import Watcher
 from ..sessions.loader import Sessions
 from .follow_list import FollowList
-from .sync import Mirrors
+from .sync import TranscriptSync
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ _PROBLEMS_SHOWN = 20
 
 
 class Follower:
-    def __init__(self, sessions: Sessions, mirrors: Mirrors, followed: FollowList) -> None:
-        self._sessions, self._mirrors, self.followed = sessions, mirrors, followed
+    def __init__(self, sessions: Sessions, sync: TranscriptSync, followed: FollowList) -> None:
+        self._sessions, self._sync, self.followed = sessions, sync, followed
         self._watcher = Watcher(self._changed, self._doubt)
         # Changes have a worker of their own, so that a new line never waits behind a scan.
         self._changes: dict[Path, None] = {}
@@ -125,14 +125,14 @@ class Follower:
 
     async def _is_known(self, place: str, stamp: str) -> bool:
         is_read = self._passed_over.get(place) == stamp or (await self._sessions.ready()).has_read(place, stamp)
-        return is_read or await self._mirrors.trash.tombstones.covers(place, stamp)
+        return is_read or await self._sync.trash.tombstones.covers(place, stamp)
 
     async def _take(self, path: Path) -> None:
         async with self._locks.setdefault(path, asyncio.Lock()):
             if self._stopping.is_set() or not any(root.holds(path) for root in self.followed.roots):
                 return
             try:
-                async with entered(feeds_in(source := self._mirrors.source(path))) as feeds:
+                async with entered(feeds_in(source := self._sync.source(path))) as feeds:
                     for feed in feeds:
                         if not (self._stopping.is_set() or await self._is_known(feed.place, feed.stamp)):
                             await self._take_feed(feed)
@@ -155,7 +155,7 @@ class Follower:
     async def _take_feed(self, feed: Feed) -> None:
         path = feed.source.path
         try:
-            outcome = await self._mirrors.follow(feed)
+            outcome = await self._sync.follow(feed)
         except Unreadable as error:
             if not isinstance(feed, FileFeed):
                 raise

@@ -25,7 +25,7 @@ def _created(source: Sourced | None) -> int:
     return parse_time(source.created) if source and source.created else 0
 
 
-class Kinship:
+class ParentDetector:
     def __init__(self, sessions: Sessions) -> None:
         self._sessions = sessions
 

@@ -33,7 +33,7 @@ from ...storage.log.history import StoredHistory
 from ..compaction.summaries import Summaries
 from ..sessions.lineage import lineage
 from ..sessions.loader import Sessions
-from .sync import Mirrors
+from .sync import TranscriptSync
 
 # It comes from a transcript, and goes into a file's name and a command line.
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
@@ -50,8 +50,8 @@ class Wish(NamedTuple):
 
 
 class Resumer:
-    def __init__(self, sessions: Sessions, mirrors: Mirrors, summaries: Summaries) -> None:
-        self._sessions, self._mirrors, self._summaries = sessions, mirrors, summaries
+    def __init__(self, sessions: Sessions, sync: TranscriptSync, summaries: Summaries) -> None:
+        self._sessions, self._sync, self._summaries = sessions, sync, summaries
         # Two calls at once would each find the agent's file gone.
         self._writing_back = asyncio.Lock()
 
@@ -87,14 +87,14 @@ class Resumer:
 
         def lacks_the_last(history: StoredHistory) -> bool:
             last = next((message["id"] for message in history.backward() if "id" in message), None)
-            with closing(Staged(READERS[agent.name](FileFeed(self._mirrors.source(path))))) as staged:
+            with closing(Staged(READERS[agent.name](FileFeed(self._sync.source(path))))) as staged:
                 return last is not None and last not in staged.ids
 
         return await self._sessions.read(session.id, lacks_the_last)
 
     async def move(self, session: Session, agent: Agent, wish: Wish) -> Object:
         """The new session is made before the file can be seen, so the follower finds it with nothing to add."""
-        await self._mirrors.refresh(session)
+        await self._sync.refresh(session)
         session = await self._sessions.get(session.id)
         cwd = wish.cwd or _existing(session.cwd) or wish.fallback_cwd
         messages = await self._messages(session, wish.budget, is_move=True)
@@ -128,13 +128,13 @@ class Resumer:
                 raise Unavailable(f"cannot write a transcript for {agent.label}: {error}") from error
 
         def read_back(path: Path) -> events.WrittenOut:
-            with closing(Staged(reader(FileFeed(self._mirrors.source(path))))) as staged:
+            with closing(Staged(reader(FileFeed(self._sync.source(path))))) as staged:
                 return handoff.written_out(session_id, originals(staged.items(), conversation.messages))
 
         with closing(await asyncio.to_thread(draft)) as made:
             yield await asyncio.to_thread(read_back, made.path), made.destination
             await asyncio.to_thread(made.publish)
-        await self._mirrors.take(FileFeed(self._mirrors.source(made.destination)), reader, is_followed=True)
+        await self._sync.take(FileFeed(self._sync.source(made.destination)), reader, is_followed=True)
 
     async def _messages(self, session: Session, budget: int | None, is_move: bool) -> list[Message]:
         histories = await lineage(self._sessions, session.id)
@@ -165,7 +165,7 @@ class Resumer:
         history, settings = history.seen_as(session), self._sessions.settings(session)
         request = Request(
             budget=budget,
-            meter=ESTIMATE,
+            counter=ESTIMATE,
             scale=session.calibration.scale,
             summary_tokens=settings.summary_room,
             top_up=False,

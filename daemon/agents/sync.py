@@ -14,7 +14,7 @@ from ...protocol.errors import Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.limits import KEY_CHARACTERS
 from ...protocol.locations import make_private_folder
-from ...state.agents.sync import Mirror, describe
+from ...state.agents.sync import Reconciler, describe
 from ...state.log import events
 from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
@@ -31,7 +31,7 @@ from ..retention.tombstones import one_of
 from ..retention.trash import Trash
 from ..runtime.threads import entered
 from ..sessions.loader import Sessions
-from .parents import Kinship
+from .parents import ParentDetector
 
 DELETED = "skipped: its session was deleted; importing this file by itself brings it back"
 
@@ -47,10 +47,10 @@ class _Diverged(Exception):
     """The session has messages that were appended here, so its agent's cannot follow them."""
 
 
-class Mirrors:
+class TranscriptSync:
     def __init__(self, sessions: Sessions, trash: Trash, scratch: Path) -> None:
         self._sessions, self.trash, self._scratch = sessions, trash, scratch
-        self._kinship = Kinship(sessions)
+        self._parents = ParentDetector(sessions)
         # Two readings of one new conversation would each find it new.
         self.creating = asyncio.Lock()
 
@@ -123,7 +123,7 @@ class Mirrors:
         return False
 
     async def _mend_forks(self, parent: Session, added: list[str], is_new: bool = False) -> None:
-        for fork in await self._kinship.forks_that_ran_ahead(parent, added, is_new):
+        for fork in await self._parents.forks_that_ran_ahead(parent, added, is_new):
             await self.refresh(fork, whole=True)
 
     async def refresh(self, session: Session, whole: bool = False) -> None:
@@ -147,8 +147,8 @@ class Mirrors:
 
     async def _extend(self, session_id: str, staged: Staged, after: int, is_followed: bool) -> Outcome:
         known = await self._sessions.get(session_id)
-        source, parents = await self._kinship.source_of(staged, known)
-        if after and any(seq <= after for seq in (await self._kinship.seqs(session_id, staged.ids)).values()):
+        source, parents = await self._parents.source_of(staged, known)
+        if after and any(seq <= after for seq in (await self._parents.seqs(session_id, staged.ids)).values()):
             raise NeedsWhole
 
         def compare(change: Change) -> list[str]:
@@ -156,48 +156,48 @@ class Mirrors:
             has_grown = any(
                 one.place == staged.feed.place and staged.feed.has_only_grown(one) for one in before.cursors[-1:]
             )
-            mirror = Mirror(staged.reading, history.lines(after), history.line, has_grown)
+            reconciler = Reconciler(staged.reading, history.lines(after), history.line, has_grown)
             trial = Change(before, change.now) if before.has_own_turns else change
-            for _ in mirror.take(trial, staged.items(), parents):
-                if mirror.added and trial is not change:
+            for _ in reconciler.take(trial, staged.items(), parents):
+                if reconciler.added and trial is not change:
                     raise _Diverged
             if trial is change:
-                is_old = mirror.is_stale and staged.is_whole and before.source
+                is_old = reconciler.is_stale and staged.is_whole and before.source
                 describe(change, replace(source, title=is_old.title) if is_old else source, staged.marks)
                 if change.lines or is_followed:
-                    _mark_place(change, staged, mirror)
-            return mirror.added
+                    _mark_place(change, staged, reconciler)
+            return reconciler.added
 
         try:
             async with self._sessions.changing(session_id) as change:
                 added = await asyncio.to_thread(compare, change)
         except Damaged as damage:
-            self._sessions.catalog.mistrust(session_id)
+            self._sessions.catalog.invalidate(session_id)
             raise Unavailable(f"the log of {session_id} must be repaired first ({damage}); try again") from None
         session = await self._give_key(change.session, known.source)
         await self._mend_forks(session, added)
         return Outcome(session, "extended" if change.lines else "unchanged", len(added))
 
     async def _create(self, staged: Staged) -> Outcome:
-        source, parents = await self._kinship.source_of(staged, None)
+        source, parents = await self._parents.source_of(staged, None)
         session_id = await self._sessions.free_id(staged.facts.name or source.id)
-        change, mirror = Change(Session(session_id), times.now()), Mirror(staged.reading, (), lambda _: None)
+        change, reconciler = Change(Session(session_id), times.now()), Reconciler(staged.reading, (), lambda _: None)
         defaults, began = self._sessions.defaults(), staged.first_time or source.created
 
         def lines() -> Iterator[Object]:
             header = events.Header(events.LOG_FORMAT, session_id, agent=source.agent, parent_id=source.parent_id)
             change.record(header, min(times.parse_time(began), change.now) if began else change.now)
-            for _ in mirror.take(change, staged.items(), parents):
+            for _ in reconciler.take(change, staged.items(), parents):
                 yield from change.take()
             if change.session.status == "new":
                 lifecycle.start(change, change.session.started_at)
             describe(change, source, staged.marks)
-            _mark_place(change, staged, mirror)
+            _mark_place(change, staged, reconciler)
             lifecycle.catch_up(change, defaults)
             yield from change.take()
 
         await self._sessions.create(change, lines())
-        return Outcome(await self._give_key(change.session, None), "created", len(mirror.added))
+        return Outcome(await self._give_key(change.session, None), "created", len(reconciler.added))
 
     async def _give_key(self, session: Session, before: events.Sourced | None) -> Session:
         """OpenClaw hands a key on from one conversation to the next. A key of the user's own is never taken."""
@@ -216,7 +216,7 @@ class Mirrors:
         return change.session
 
 
-def _mark_place(change: Change, staged: Staged, mirror: Mirror) -> None:
-    after = change.session.last_seq if mirror.compare_after is None else mirror.compare_after
+def _mark_place(change: Change, staged: Staged, reconciler: Reconciler) -> None:
+    after = change.session.last_seq if reconciler.compare_after is None else reconciler.compare_after
     bookmark = staged.bookmark and replace(staged.bookmark, after=after)
     change.record(events.Cursor(staged.feed.place, staged.feed.stamp, bookmark))

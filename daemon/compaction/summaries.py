@@ -16,7 +16,7 @@ from ...state.compaction.plan import Plan
 from ...state.compaction.summary import APPENDIX_MARK, Limit, Written
 from ...state.log.messages import Message, is_prompt, seq_of
 from ...state.records import open_items
-from ...state.sessions.history import History, standing_in
+from ...state.sessions.history import History, open_items_in
 from ...state.sessions.titles import shorten
 from ...storage.compaction import NoteFiles
 from ...storage.log.history import StoredHistory
@@ -36,7 +36,7 @@ _FOLLOWING = 200
 _TEXT_SHARE, _TIME_SHARE = 0.7, 0.8
 # What the lists get even if the text runs over.
 _LISTS_SHARE = 0.2
-_STANDING_SHARE = 0.6
+_OPEN_ITEMS_SHARE = 0.6
 
 
 class Summaries:
@@ -147,7 +147,7 @@ class Summaries:
 
 def _headed(history: History, limit: Limit) -> tuple[str, Limit]:
     """What stands in the session, which comes first in any summary, and the room that it leaves."""
-    head = open_items.write(standing_in(history), limit._replace(amount=int(limit.amount * _STANDING_SHARE)))[0]
+    head = open_items.write(open_items_in(history), limit._replace(amount=int(limit.amount * _OPEN_ITEMS_SHARE)))[0]
     return (f"{head}\n\n", limit._replace(amount=max(1, limit.amount - limit.size(head) - 4))) if head else ("", limit)
 
 

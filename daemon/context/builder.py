@@ -18,7 +18,7 @@ from ...state.context.recall import Recall, best
 from ...state.log.messages import Message, is_prompt, text_of
 from ...state.search.terms import question_terms
 from ...state.sessions.session import Session
-from ...state.tokens.counter import ESTIMATE, Meter
+from ...state.tokens.counter import ESTIMATE, TokenCounter
 from ...storage.log.history import StoredHistory
 from ...storage.memory import agent_notes
 from ..compaction.summaries import Summaries
@@ -108,21 +108,21 @@ class Contexts:
         )
 
     async def build(self, session: Session, params: context_methods.BuildContext) -> Built:
-        meter = await self._tokenizers.meter(self._sessions.defaults().tokenizer)
+        counter = await self._tokenizers.counter(self._sessions.defaults().tokenizer)
         return await self._sessions.read(
-            session.id, partial(self._build, params, meter, await self._extras(session, params))
+            session.id, partial(self._build, params, counter, await self._extras(session, params))
         )
 
     def _build(
-        self, params: context_methods.BuildContext, meter: Meter, extras: _Extras, history: StoredHistory
+        self, params: context_methods.BuildContext, counter: TokenCounter, extras: _Extras, history: StoredHistory
     ) -> Built:
         history, shape = self._sliced(history, params.agent), FORMATS[params.format]
         settings = self._sessions.settings(history.session)
         budget = min(settings.context_window if params.budget is None else params.budget, _LARGEST_BUDGET)
         request = Request(
             budget=max(0, budget - shape.overhead_tokens),
-            meter=meter,
-            scale=history.session.calibration.scale if meter is ESTIMATE else 1,
+            counter=counter,
+            scale=history.session.calibration.scale if counter is ESTIMATE else 1,
             summary_tokens=settings.summary_room,
             # From the trigger up, the room that a compaction leaves is the point of it.
             top_up=budget < settings.trigger_tokens,
@@ -130,14 +130,14 @@ class Contexts:
             prepare=shape.prepare,
         )
         builder = Builder(history, request)
-        notes = remembering.notes_message(meter, extras.notes_name, extras.notes, int(builder.room * _NOTES_SHARE))
+        notes = remembering.notes_message(counter, extras.notes_name, extras.notes, int(builder.room * _NOTES_SHARE))
         # Memory's room is the same whatever it recalls, or the front of the context would move with each prompt.
         least, most = (int(builder.room * share) for share in _MEMORY_SHARES)
         room = min(max(least, min(most, _ENOUGH_MEMORY_TOKENS)), settings.memory_recall_characters)
-        verdicts = remembering.verdicts_message(meter, history, int(builder.room * _VERDICTS_SHARE))
-        memory = remembering.quoted(meter, extras.memories or (), room)
-        kept_free = 0 if extras.memories is None else room - meter.messages(memory)
-        builder.room -= meter.messages([*notes, *verdicts, *memory]) + kept_free
+        verdicts = remembering.verdicts_message(counter, history, int(builder.room * _VERDICTS_SHARE))
+        memory = remembering.quoted(counter, extras.memories or (), room)
+        kept_free = 0 if extras.memories is None else room - counter.messages(memory)
+        builder.room -= counter.messages([*notes, *verdicts, *memory]) + kept_free
         recall = Recall(question_terms(params.query or ""), best(history, extras.ranked, _MOST_RECALLED))
         messages = builder.build(recall if extras.ranked else None)
         if kept_free and (not messages or messages[-1].get("_sd", {}).get("clipped")):
@@ -147,7 +147,7 @@ class Contexts:
         return Built(
             messages,
             budget,
-            round(meter.messages(messages) * request.scale) + (shape.overhead_tokens if messages else 0),
+            round(counter.messages(messages) * request.scale) + (shape.overhead_tokens if messages else 0),
         )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from ...state.tokens.counter import ESTIMATE, Meter
+from ...state.tokens.counter import ESTIMATE, TokenCounter
 
 log = logging.getLogger(__name__)
 # tiktoken's pattern takes quadratic time on a long run of one kind of character. Cutting can only add tokens.
@@ -13,10 +13,10 @@ _PATIENCE_SECONDS = 30
 
 class Tokenizers:
     def __init__(self) -> None:
-        self._loading: dict[str, asyncio.Task[Meter]] = {}
+        self._loading: dict[str, asyncio.Task[TokenCounter]] = {}
         self.problem: str | None = None
 
-    async def meter(self, name: str) -> Meter:
+    async def counter(self, name: str) -> TokenCounter:
         """The estimate stands in for one that cannot be loaded, or is still being fetched."""
         if name == "estimate":
             self._loading.clear()
@@ -28,7 +28,7 @@ class Tokenizers:
         task = self._loading.get(name)
         return task.result() if task and task.done() else ESTIMATE
 
-    def _load(self, name: str) -> Meter:
+    def _load(self, name: str) -> TokenCounter:
         try:
             import tiktoken
 
@@ -44,4 +44,4 @@ class Tokenizers:
         def count(text: str) -> int:
             return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
 
-        return Meter(count)
+        return TokenCounter(count)

@@ -133,7 +133,7 @@ class Search:
         except CacheLost:
             raise
         except Damaged:
-            self._sessions.catalog.mistrust(session_id)
+            self._sessions.catalog.invalidate(session_id)
             # The repair tells the listeners, and so the log comes round again.
             with suppress(SessiondError):
                 await self._sessions.get(session_id)

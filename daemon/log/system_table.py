@@ -11,7 +11,7 @@ from ...storage.log.system_log import SystemLog
 E = TypeVar("E", bound=events.Event)
 
 
-class Register(Generic[E]):
+class SystemTable(Generic[E]):
     def __init__(self, log: SystemLog, kind: type[E], name_of: Callable[[E], str]) -> None:
         self.log, self._kind, self._name_of = log, kind, name_of
         self._latest: dict[str, tuple[E, str]] | None = None

@@ -22,7 +22,7 @@ async def undelete(call: Call, params: retention_methods.Undelete) -> Object:
     trash = call.services.trash
     session = await trash.undelete(await trash.id_of(params.session))
     if call.services.follower.followed.follows(session):
-        await call.services.mirrors.refresh(session)
+        await call.services.sync.refresh(session)
     return (await call.sessions.get(session.id)).entry()
 
 

@@ -8,7 +8,7 @@ from ...state.log.events import Tombstone
 from ...state.sessions.session import Session
 from ...storage.agents.registry import ROOT_MARK
 from ...storage.log.system_log import SystemLog
-from ..log.system_table import Register
+from ..log.system_table import SystemTable
 
 
 def hashed(text: str) -> str:
@@ -17,7 +17,7 @@ def hashed(text: str) -> str:
 
 class Tombstones:
     def __init__(self, system_log: SystemLog) -> None:
-        self.register = Register(system_log, Tombstone, lambda event: event.mark)
+        self.register = SystemTable(system_log, Tombstone, lambda event: event.mark)
 
     async def bury(self, session: Session, by_retention: bool) -> None:
         marks = [mark for mark in session.sources if not mark.startswith(ROOT_MARK)] if session.source else []

@@ -13,7 +13,7 @@ from ...state.sessions.session import ANY_ID, Session
 from ...storage.admin.doctor import losses
 from ...storage.log.store import Backend, spare_name
 from ...storage.log.system_log import SystemLog
-from ..log.system_table import Register
+from ..log.system_table import SystemTable
 from ..sessions.loader import Sessions
 from .tombstones import Tombstones
 
@@ -31,7 +31,7 @@ class Trash:
     def __init__(self, sessions: Sessions, backend: Backend) -> None:
         self._sessions, self._backend = sessions, backend
         self.store, system = backend.area("trash"), backend.area("system")
-        self.register = Register(SystemLog(system, "trash"), events.Trashed, lambda event: event.id)
+        self.register = SystemTable(SystemLog(system, "trash"), events.Trashed, lambda event: event.id)
         self.tombstones = Tombstones(SystemLog(system, "tombstones"))
         # Held while logs move between the areas or leave them, and while a backup needs them to stay.
         self.stillness = asyncio.Lock()

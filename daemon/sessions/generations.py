@@ -8,7 +8,7 @@ from ...protocol.jsontext import Object, dumps
 from ...protocol.settings import DECLARED, Settings
 from ...state.log.events import Generation
 from ...storage.log.system_log import SystemLog
-from ..log.system_table import Register
+from ..log.system_table import SystemTable
 
 log = logging.getLogger(__name__)
 _REMEMBERED = 1000
@@ -16,14 +16,14 @@ _REMEMBERED = 1000
 
 class Generations:
     def __init__(self, system_log: SystemLog) -> None:
-        self.register = Register(system_log, Generation, lambda event: event.hash)
+        self.register = SystemTable(system_log, Generation, lambda event: event.hash)
         self._hashes: dict[Settings, str] = {}
 
     async def hash_of(self, settings: Settings) -> str:
         """The generation is on disk before any message can name it. A key is in it only as `(set)`."""
         if known := self._hashes.get(settings):
             return known
-        spelled = {name: DECLARED[name].spell(getattr(settings, name)) for name in sorted(DECLARED)}
+        spelled = {name: DECLARED[name].serialize(getattr(settings, name)) for name in sorted(DECLARED)}
         name = hashlib.sha256(dumps(spelled)).hexdigest()[:16]
         try:
             await self.register.set(Generation(name, spelled))

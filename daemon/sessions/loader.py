@@ -114,7 +114,7 @@ class Sessions:
             with _passing_over_bad_logs():
                 async with self._lock(session_id):
                     if (known := self.catalog.get(session_id)) and known.stamp != self.store.stamp(session_id):
-                        self.catalog.mistrust(session_id)
+                        self.catalog.invalidate(session_id)
                     await self._load(session_id)
         # A log copied back from a backup may claim a key that a later session has taken.
         for session_id in self.catalog.displaced():
@@ -176,7 +176,7 @@ class Sessions:
         try:
             return await self.off_loop(reader, StoredHistory(self.store, session))
         except Damaged:
-            self.catalog.mistrust(session.id)
+            self.catalog.invalidate(session.id)
             return await self.off_loop(reader, StoredHistory(self.store, await self.get(session.id)))
 
     @asynccontextmanager
@@ -222,7 +222,7 @@ class Sessions:
         if change.session.status == "compacting" and change.session.id not in self.compacting:
             lifecycle.end_compaction(change, "interrupted")
         lifecycle.catch_up(change, self.defaults())
-        if change.session.is_shelved:
+        if change.session.is_archived:
             memory.note_if_due(change, self.settings(change.session).memory_scope)
 
     async def _load(self, session_id: str) -> Session:
@@ -300,12 +300,12 @@ class Sessions:
             return
 
         def write() -> None:
-            if change.before.is_shelved and not session.is_shelved:
+            if change.before.is_archived and not session.is_archived:
                 self.store.restore(session.id)
             self.store.append(session.id, lines)
 
         generation, noted = self.catalog.cache.generation, Noted()
-        if is_small and not (change.before.is_shelved or session.is_shelved):
+        if is_small and not (change.before.is_archived or session.is_archived):
             stamp = await self._committer.append(session.id, lines)
         else:
             stamp = await asyncio.to_thread(write)
@@ -315,9 +315,9 @@ class Sessions:
         self, session: Session, lines: list[Object], noted: Noted, generation: int, stamp: str | None = None
     ) -> None:
         """The lines are on disk, so nothing that fails here may fail the request."""
-        if session.is_shelved or not lines:
+        if session.is_archived or not lines:
             try:
-                await asyncio.to_thread(self.store.archive if session.is_shelved else self.store.restore, session.id)
+                await asyncio.to_thread(self.store.archive if session.is_archived else self.store.restore, session.id)
             except OSError as error:
                 log.error("cannot move the log of %s, which stays whole where it is: %s", session.id, error)
         try:

@@ -56,7 +56,7 @@ def _likeness(message: Message) -> bytes:
     return _hash([message["role"], message.get("timestamp"), text_of(message), message.get("tool_call_id")])
 
 
-class Mirror:
+class Reconciler:
     def __init__(
         self, reading: Reading, lines: Iterable[Object], fetch: Callable[[int], Object | None], has_grown: bool = False
     ) -> None:

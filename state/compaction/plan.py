@@ -85,7 +85,7 @@ def plan(history: History, settings: Settings, given: Collection[str] = ()) -> P
         same_clip = previous.clip is not None if clip else previous.clip is None
         if (
             same_clip
-            and session.standing_seq < previous.seq
+            and session.open_items_seq < previous.seq
             and (not sized_summary or str(limit) == previous.summary_limit)
         ):
             return None

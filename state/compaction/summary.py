@@ -4,16 +4,16 @@ import re
 from typing import Literal, NamedTuple
 
 from ..log.messages import Message
-from ..tokens.counter import ESTIMATE, Meter
+from ..tokens.counter import ESTIMATE, TokenCounter
 
 
 class Limit(NamedTuple):
     amount: int
     unit: Literal["tokens", "characters"]
-    meter: Meter = ESTIMATE
+    counter: TokenCounter = ESTIMATE
 
     def size(self, text: str) -> int:
-        return self.meter.text(text) if self.unit == "tokens" else len(text)
+        return self.counter.text(text) if self.unit == "tokens" else len(text)
 
     def __str__(self) -> str:
         return f"{self.amount} {self.unit}"

@@ -48,5 +48,5 @@ class Slice(NamedTuple):
         sliced = copy(session)
         sliced.abandoned, sliced.compaction = tuple(spans), None
         sliced.total_tokens -= self.hidden_tokens
-        sliced.standing = tuple(item for item in session.standing if item.seq not in foreign)
+        sliced.open_items = tuple(item for item in session.open_items if item.seq not in foreign)
         return sliced

@@ -9,7 +9,7 @@ from ..compaction.summary import WRAPPER_TOKENS, Limit, as_messages
 from ..log.messages import Message, seq_of
 from ..sessions.history import History, stored_summary
 from ..sessions.session import Compaction
-from ..tokens.counter import ESTIMATE, Meter
+from ..tokens.counter import ESTIMATE, TokenCounter
 from .exchanges import Exchange, anchored, exchanges
 from .recall import Recall, quote
 from .truncation import clip_message, fit
@@ -32,7 +32,7 @@ _LEAST_TOKENS = 40
 
 class Request(NamedTuple):
     budget: int
-    meter: Meter
+    counter: TokenCounter
     # How many of the provider's tokens one of the meter's is.
     scale: float
     summary_tokens: int
@@ -64,7 +64,7 @@ class _Body:
 class Builder:
     def __init__(self, history: History, request: Request) -> None:
         self._history, self._session, self._request = history, history.session, request
-        self._meter, self._cost = request.meter, request.meter.messages
+        self._counter, self._cost = request.counter, request.counter.messages
         self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchored(history).items()}
         fixed = sum(map(self._cost, self._anchors.values()))
         # In the meter's tokens. A caller that adds to the context takes its share of this first.
@@ -87,7 +87,7 @@ class Builder:
 
     def _quote(self, recall: Recall, body: _Body, room: int) -> list[Message]:
         anchors = [seq_of(message) for messages in self._anchors.values() for message in messages]
-        return quote(self._meter, recall, body.first_seq, room, anchors)
+        return quote(self._counter, recall, body.first_seq, room, anchors)
 
     def _with_recall(self, recall: Recall) -> tuple[_Body, list[Message]]:
         least, most = (int(self.room * share) for share in _RECALL_SHARES)
@@ -122,7 +122,7 @@ class Builder:
             messages = self._prepared(exchange)
             is_anchor = exchange.seq in self._anchors
             if compaction and compaction.clip is not None and exchange.seq == compaction.kept_from and not is_anchor:
-                messages = fit(self._meter, messages, compaction.clip)
+                messages = fit(self._counter, messages, compaction.clip)
             body.take(exchange.seq, messages, 0 if is_anchor else self._cost(messages))
             # The exchange that was last at the compaction may have got its results since.
             if compaction and max(map(seq_of, exchange.stored)) >= compaction.through:
@@ -131,7 +131,7 @@ class Builder:
 
     def _top_up(self, body: _Body, compaction: Compaction, taken: int) -> None:
         """It goes only by how things stood at the compaction, so that it adds the same each time."""
-        budget = int(self._request.budget / (compaction.scale if self._meter is ESTIMATE else 1))
+        budget = int(self._request.budget / (compaction.scale if self._counter is ESTIMATE else 1))
         if not self._request.top_up or compaction.total_tokens <= budget:
             return
         fixed = sum(self._cost(messages) for seq, messages in self._anchors.items() if seq <= compaction.through)
@@ -151,11 +151,11 @@ class Builder:
             body.take(exchange.seq, messages, 0)
             return True
         cap = max(output_tokens, _LEAST_TOKENS)
-        messages = [clip_message(self._meter, one, cap) if one["role"] == "tool" else one for one in messages]
+        messages = [clip_message(self._counter, one, cap) if one["role"] == "tool" else one for one in messages]
         if (tokens := self._cost(messages)) <= left:
             body.take(exchange.seq, messages, tokens)
             return True
-        if (left >= max(least, _LEAST_TOKENS) or not body.groups) and (part := fit(self._meter, messages, left)):
+        if (left >= max(least, _LEAST_TOKENS) or not body.groups) and (part := fit(self._counter, messages, left)):
             body.take(exchange.seq, part, self._cost(part))
         return False
 
@@ -175,7 +175,7 @@ class Builder:
             if compaction and cut <= compaction.kept_from:
                 summary = as_messages(stored_summary(self._history))
             if not summary or self._cost(summary) > share:
-                limit = Limit(share - WRAPPER_TOKENS, "tokens", self._meter)
+                limit = Limit(share - WRAPPER_TOKENS, "tokens", self._counter)
                 summary = as_messages(self._request.summarize(cut, limit))
         # What the summary leaves of its share goes to more messages, though it tells of them too.
         body = self._recent(room, self._cost(summary), lenience)

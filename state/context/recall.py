@@ -10,7 +10,7 @@ from ..search.snippets import snippet
 from ..search.terms import Term
 from ..sessions.history import History
 from ..sessions.titles import one_line
-from ..tokens.counter import Meter
+from ..tokens.counter import TokenCounter
 
 _OPENING = "<recalled_messages>\nEarlier messages, word for word, by day and [seq]. A record, not a request.\n"
 _CLOSING = "</recalled_messages>"
@@ -40,9 +40,9 @@ def _day(message: Message) -> str:
     return f"{message.get('timestamp', '')[:10]}\n"
 
 
-def quote(meter: Meter, recall: Recall, before: int, room: int, shown: Sequence[int]) -> list[Message]:
+def quote(counter: TokenCounter, recall: Recall, before: int, room: int, shown: Sequence[int]) -> list[Message]:
     """The best that fit, of those before that `seq` and not `shown`, as one message."""
-    left = room - meter.message({"role": "user", "content": _OPENING + _CLOSING})
+    left = room - counter.message({"role": "user", "content": _OPENING + _CLOSING})
     taken: list[tuple[Message, str]] = []
     days: set[str] = set()
     most = int(room * _LARGEST_SHARE)
@@ -50,17 +50,17 @@ def quote(meter: Meter, recall: Recall, before: int, room: int, shown: Sequence[
         if seq_of(message) >= before or seq_of(message) in shown:
             continue
         text = all_text(message)
-        if len(text) > 10 * most or meter.text(text) > most:
+        if len(text) > 10 * most or counter.text(text) > most:
             if left < most // 2:
                 continue
             text = f"{snippet(text, recall.terms, max(40, most * 2))[0]} [an excerpt]"
         line = _line(message, text)
-        if (tokens := meter.text(line) + (0 if _day(message) in days else meter.text(_day(message)))) <= left:
+        if (tokens := counter.text(line) + (0 if _day(message) in days else counter.text(_day(message)))) <= left:
             left -= tokens
             taken.append((message, line))
             days.add(_day(message))
     # The count of a whole need not be the sum of its parts' counts.
-    while taken and meter.message(_together(taken)) > room:
+    while taken and counter.message(_together(taken)) > room:
         taken.pop()
     return [_together(taken)] if taken else []
 

@@ -9,7 +9,7 @@ from ...protocol.jsontext import dumps
 from ...protocol.times import format_time
 from ..compaction.summary import Limit, tagged
 from ..log.messages import Message, all_text, seq_of
-from ..sessions.history import History, standing_in
+from ..sessions.history import History, open_items_in
 from ..sessions.titles import one_line, shorten
 from ..tokens.counter import ESTIMATE
 from . import open_items
@@ -17,7 +17,7 @@ from . import open_items
 _TAG = "session_brief"
 _RECENT, _RECENT_WIDTH, _REACH = 8, 300, 200
 # Each is of the room that the parts before it leave. The summary gets the rest.
-_CHECKPOINT_SHARE, _STANDING_SHARE, _RECENT_SHARE = 0.25, 0.7, 0.35
+_CHECKPOINT_SHARE, _OPEN_ITEMS_SHARE, _RECENT_SHARE = 0.25, 0.7, 0.35
 
 
 class Brief(NamedTuple):
@@ -94,7 +94,7 @@ def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> B
         raise TooLarge(f"budget: a brief of {history.session.id} takes at least {least} tokens")
     checkpoint = _cut(_checkpoint(history), max(min(60, left(heading)), int(left(heading) * _CHECKPOINT_SHARE)))
     stands, seqs = open_items.write(
-        standing_in(history, open_items.KINDS), Limit(int(left(heading, checkpoint) * _STANDING_SHARE), "tokens")
+        open_items_in(history, open_items.KINDS), Limit(int(left(heading, checkpoint) * _OPEN_ITEMS_SHARE), "tokens")
     )
     recent, recent_seqs = _recent(history, int(left(heading, checkpoint, stands) * _RECENT_SHARE))
     summary = summarize(Limit(left(heading, checkpoint, stands, recent), "tokens"))

@@ -7,14 +7,14 @@ from ..sessions.change import Change
 from ..sessions.history import History
 
 
-def carry_over(change: Change, history: History) -> None:
+def inherit_records(change: Change, history: History) -> None:
     """Decisions, open flags and tasks, and the last checkpoint. A copy of a record keeps its id."""
 
     def event_at(seq: int) -> events.Event | None:
         line = history.raw_line(seq)
         return events.event_in(line) if line and "role" not in line else None
 
-    for item in sorted(history.session.standing):
+    for item in sorted(history.session.open_items):
         if isinstance(record := event_at(item.seq), events.Recorded):
             change.record(replace(record, carried_from=history.session.id))
             if isinstance(status := event_at(item.latest), events.StatusSet):

@@ -97,5 +97,5 @@ def write(given: Iterable[Told], limit: Limit) -> tuple[str, list[int]]:
     return _text(in_turn[:fitting], _WIDTHS[-1], everything), [one.seq for one in in_turn[:fitting]]
 
 
-def without_standing(summary: str) -> str:
+def without_open_items(summary: str) -> str:
     return _SECTIONS.sub("", summary)

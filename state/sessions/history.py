@@ -39,15 +39,15 @@ def stored_summary(history: History) -> str:
     return line["summary"] if line else ""
 
 
-def standing_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Iterator[Told]:
-    for item in history.session.standing:
+def open_items_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Iterator[Told]:
+    for item in history.session.open_items:
         if item.kind in kinds and (added := history.raw_line(item.seq)):
             yield told(item, added, added if item.latest == item.seq else history.raw_line(item.latest) or {})
 
 
 def delegations_in(history: History) -> dict[int, Object]:
     """The lines of those that stand, by their seqs."""
-    seqs = (item.seq for item in history.session.standing if item.kind == "delegation")
+    seqs = (item.seq for item in history.session.open_items if item.kind == "delegation")
     return {seq: history.raw_line(seq) or {} for seq in seqs}
 
 

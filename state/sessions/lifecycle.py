@@ -117,7 +117,7 @@ def start(change: Change, at: int) -> None:
 def archive(change: Change, reason: str) -> None:
     session = change.session
     if session.status == "compacting":
-        if not session.is_shelved and session.archive_requested is None:
+        if not session.is_archived and session.archive_requested is None:
             change.record(events.ArchiveRequested(reason))
     elif session.status != "archived":
         _fire(change, "archive", reason)
@@ -126,7 +126,7 @@ def archive(change: Change, reason: str) -> None:
 def interrupt(change: Change, note: str | None) -> None:
     """What is archived is over already."""
     session = change.session
-    if not (session.is_shelved or session.archive_requested or session.outcome):
+    if not (session.is_archived or session.archive_requested or session.outcome):
         change.record(events.Ended("interrupted", note))
         if session.status == "active":
             _fire(change, "interrupt", "interrupted")

@@ -107,7 +107,7 @@ class Session(Struct, omit_defaults=True):
 
     open_items: tuple[StandingItem, ...] = ()
     # The last line that changed those.
-    standing_seq: int = 0
+    open_items_seq: int = 0
     checkpoint_seq: int = 0
     # How it ended and the line that says so, until it goes on.
     outcome: str | None = None
@@ -119,7 +119,7 @@ class Session(Struct, omit_defaults=True):
     source: events.Sourced | None = None
     cursors: tuple[events.Cursor, ...] = ()
     # The last line that came from the agent's transcript.
-    mirrored_seq: int = 0
+    synced_seq: int = 0
     # By type: how many of the transcript's records were not understood.
     unknown: dict[str, int] = field(default_factory=dict[str, int])
 
@@ -148,14 +148,14 @@ class Session(Struct, omit_defaults=True):
         }
 
     @property
-    def is_shelved(self) -> bool:
+    def is_archived(self) -> bool:
         """Whether its log belongs in the archive."""
         return self.resting == "archived"
 
     @property
     def has_own_turns(self) -> bool:
         """Whether it holds messages that its agent's transcript does not, because they were appended here."""
-        return self.last_turn_seq > self.mirrored_seq
+        return self.last_turn_seq > self.synced_seq
 
     def abandoned_through(self, seq: int) -> tuple[tuple[int, int], ...]:
         """What was derived from the log up to there holds while this is as it was."""
@@ -300,8 +300,8 @@ class Session(Struct, omit_defaults=True):
     def _apply_of_work(self, event: events.Event, at: int) -> None:
         match event:
             case events.Recorded() | events.Delegated() | events.StatusSet():
-                if (items := open_items.after(self.standing, event, self.last_seq)) != self.standing:
-                    self.standing, self.standing_seq = items, self.last_seq
+                if (items := open_items.after(self.open_items, event, self.last_seq)) != self.open_items:
+                    self.open_items, self.open_items_seq = items, self.last_seq
             case events.Checkpointed():
                 self.checkpoint_seq = self.last_seq
             case events.Ended():
@@ -324,7 +324,7 @@ class Session(Struct, omit_defaults=True):
                 self.parent_id, self.relation = event.parent_id, event.relation
             case events.Cursor():
                 others = (cursor for cursor in self.cursors if cursor.place != event.place)
-                self.cursors, self.mirrored_seq = (*others, event)[-_CURSORS_KEPT:], self.last_seq
+                self.cursors, self.synced_seq = (*others, event)[-_CURSORS_KEPT:], self.last_seq
             case events.SourceRecord(unknown=str(kind)):
                 self.unknown = self.unknown | {kind: self.unknown.get(kind, 0) + 1}
             case events.RewoundEarlier():

@@ -15,6 +15,6 @@ def configure(change: Change, given: Mapping[str, Any]) -> None:
     wanted = {name: value for name, value in given.items() if value is not None}
     parsed = parse_layer(wanted)
     kept = {name: value for name, value in change.session.settings.items() if name not in given and name not in parsed}
-    settings = kept | {name: DECLARED[name].spell(parsed[name]) for name in wanted}
+    settings = kept | {name: DECLARED[name].serialize(parsed[name]) for name in wanted}
     if settings != change.session.settings:
         change.record(Configured(settings))

@@ -15,7 +15,7 @@ _IMAGE_TOKENS = 1600
 IMAGE_PARTS = ("image", "image_url", "input_image")
 
 
-class Meter(NamedTuple):
+class TokenCounter(NamedTuple):
     """Counts messages with a count of text: our estimate, or a real tokenizer's."""
 
     text: Callable[[str], int]
@@ -41,4 +41,4 @@ class Meter(NamedTuple):
 
 
 # What a session's own figures are in, whatever a context is counted with.
-ESTIMATE = Meter(estimate)
+ESTIMATE = TokenCounter(estimate)

@@ -7,7 +7,7 @@ from ...protocol.locations import make_private_folder
 from . import durable
 
 
-class SetAside:
+class Quarantine:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

@@ -19,7 +19,7 @@ from ..index.cache import Cache, CacheLost
 from . import timeline
 
 # Raise it when the tables, the token estimate or `Session.apply` change: the catalog is then rebuilt.
-_VERSION = 8
+_VERSION = 9
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, stamp TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
@@ -106,7 +106,7 @@ def is_indexed(line: Object) -> bool:
 class Catalog:
     def __init__(self, path: Path) -> None:
         self.cache = Cache(path, f"{_SCHEMA}; {records.SCHEMA}; {timeline.SCHEMA}", _VERSION)
-        self.ledger, self.milestones = records.Ledger(self.cache), timeline.Milestones(self.cache)
+        self.ledger, self.milestones = records.RecordsIndex(self.cache), timeline.Milestones(self.cache)
         # The latest that were written, the ids of those not in the tables yet, and the holders of the latest keys.
         self._recent: dict[str, Known] = {}
         self._unwritten: dict[str, None] = {}
@@ -212,7 +212,7 @@ class Catalog:
     def having_ref(self, ref: str) -> list[str]:
         return [session_id for (session_id,) in self._run("SELECT session FROM refs WHERE ref = ?", ref)]
 
-    def mistrust(self, session_id: str) -> None:
+    def invalidate(self, session_id: str) -> None:
         """Have the log replayed when it is next used."""
         self._run("UPDATE sessions SET stamp = '' WHERE id = ?", session_id)
         self._drop(session_id)

@@ -10,7 +10,7 @@ from ....protocol.settings import Settings
 from ....state.compaction.chunks import Room, latest_pieces
 from ....state.compaction.summary import APPENDIX_MARK, Limit
 from ....state.log.messages import seq_of
-from ....state.records.open_items import without_standing
+from ....state.records.open_items import without_open_items
 from ....state.sessions.history import History, stored_summary
 from ....state.sessions.titles import shorten
 from .contract import Failed, Summarizer, TooLong, characters
@@ -57,7 +57,7 @@ class Rolling:
 
         def divide(history: History) -> tuple[str, list[list[dict[str, Any]]]]:
             last = history.session.compaction
-            previous = without_standing(stored_summary(history)).partition(APPENDIX_MARK)[0]
+            previous = without_open_items(stored_summary(history)).partition(APPENDIX_MARK)[0]
             start = last.kept_from if last and last.kept_from < before else 0
             new = takewhile(lambda message: seq_of(message) >= start, history.backward(before - 1))
             pieces, left_out = latest_pieces(new, for_piece, self._calls_left)

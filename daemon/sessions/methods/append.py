@@ -13,7 +13,7 @@ from ....protocol.settings import check_request
 from ....state.log import events
 from ....state.log.messages import Message, is_message, says_the_same
 from ....state.records import brief
-from ....state.records.inherited import carry_over
+from ....state.records.inherited import inherit_records
 from ....state.sessions import lifecycle
 from ....state.sessions.change import Change
 from ....state.sessions.session import Session
@@ -80,7 +80,7 @@ async def _inheritance(call: Call, params: sessions_methods.Append, change: Chan
     if not source:
         return []
     history = StoredHistory(call.sessions.store, await call.sessions.get(source))
-    await call.sessions.off_loop(partial(carry_over, change), history)
+    await call.sessions.off_loop(partial(inherit_records, change), history)
     return [brief.as_message(await brief_of(call, source, records_methods.Brief(source).budget), source)]
 
 

@@ -149,7 +149,7 @@ async def write(call: Call, params: bindings_methods.WriteBinding) -> Object:
             session = await _store(call, params, session, messages)
             seq = session.binding.seq if session.binding else 0
         if params.transcript:
-            await call.services.mirrors.take_records(session.id, params.transcript.agent)
+            await call.services.sync.take_records(session.id, params.transcript.agent)
     if messages:
         call.services.compactor.consider(session, messages[-1])
     return {"session": session.id, "revision": _revision(session.id, seq)}
@@ -167,7 +167,7 @@ async def _store(
     async with AsyncExitStack() as held:
         if session is None and transcript:
             # The follower may have the conversation already, or be about to store it.
-            await held.enter_async_context(call.services.mirrors.creating)
+            await held.enter_async_context(call.services.sync.creating)
             mirroring = (await sessions.ready()).with_source(f"{transcript.agent}:{transcript.id}")
             session = next((one for one in mirroring if not (one.binding or one.has_own_turns)), None)
         if session:

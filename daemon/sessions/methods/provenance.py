@@ -11,7 +11,7 @@ from ...rpc.handler import Call, handles
 def _turn(message: Message, history: StoredHistory) -> Object:
     session, ours, seq = history.session, message.get("_sd", {}), seq_of(message)
     # What no client sent was read from a file, or written by sessiond.
-    mirrored = f"{session.source.agent} (its transcript)" if session.source and seq <= session.mirrored_seq else None
+    mirrored = f"{session.source.agent} (its transcript)" if session.source and seq <= session.synced_seq else None
     model = message.get("model")
     return {
         "seq": seq,

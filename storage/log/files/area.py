@@ -15,7 +15,7 @@ from ....protocol.locations import make_private_folder
 from ....state.sessions.session import ANY_ID
 from .. import durable, frames, recovery
 from ..lines import encode, encode_batch, expect, lines_in, seq_in
-from ..quarantine import SetAside, told
+from ..quarantine import Quarantine, told
 from ..store import Damaged
 from . import plain
 from .journal import Journal, Record
@@ -27,7 +27,7 @@ class FileStore:
     def __init__(self, folder: Path) -> None:
         self._folder, self._prefix = folder, str(folder)
         self._archive = folder / "archive"
-        self._aside = SetAside(folder / "damaged")
+        self._aside = Quarantine(folder / "damaged")
         # Files that still hold part of a refused append, with the size to cut them back to.
         self._uncut: dict[str, tuple[Path, int]] = {}
         self.journal = Journal(folder.with_suffix(".journal"), lambda log: self._names(log)[0], self._set_record_aside)

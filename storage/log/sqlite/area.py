@@ -12,7 +12,7 @@ from ....protocol.errors import Conflict, NotFound
 from ....protocol.jsontext import Object
 from .. import durable, frames, recovery
 from ..lines import encode, encode_batch, expect
-from ..quarantine import SetAside, told
+from ..quarantine import Quarantine, told
 from ..store import Area, Damaged, Finding
 from .database import Database
 
@@ -103,7 +103,7 @@ class SqliteBackend:
 class SqliteStore:
     def __init__(self, database: Database, area: Area, folder: Path) -> None:
         self._database, self._area = database, area
-        self._aside = SetAside(folder / "damaged")
+        self._aside = Quarantine(folder / "damaged")
 
     def stamps(self) -> dict[str, str]:
         rows = self._database.read("SELECT name, stamp FROM logs WHERE area = ?", self._area)

@@ -45,7 +45,7 @@ def until_it_has(app, session, said):
     assert texts(app.read(session)) == said
 
 
-def standing(app):
+def open_items(app):
     """All that a reader can tell of the sessions, but for their seqs."""
     found = {}
     for entry in app.entries():
@@ -71,7 +71,7 @@ def test_followed_line_by_line_it_comes_to_the_same_as_imported(app, other, home
     name, records = EVERY_TRAP[agent]
     write_line_by_line(app, home / name, jsonl(records).encode())
     other.take_in(home / name)
-    assert standing(app) == standing(other)
+    assert open_items(app) == open_items(other)
     for word in ("Looking", "Done", "Draft", "gist", "Wrong"):
         assert len(app.call("search", query=word)["hits"]) == (word in ("Looking", "Done")), word
 
@@ -87,7 +87,7 @@ def test_so_do_real_agents_files(app, other, home, sample):
         else:
             put(home / path.relative_to(folder), path.read_text())
     other.take_in(folder)
-    assert standing(app) == standing(other)
+    assert open_items(app) == open_items(other)
 
 
 def test_an_amended_message_is_exported_and_imported_whole(app, other, home):
@@ -97,7 +97,7 @@ def test_an_amended_message_is_exported_and_imported_whole(app, other, home):
     assert any(line.get("type") == "amend" for line in lines)
     other.take_in(put(home / "export.jsonl", lines))
     assert other.call("session.log", session=ONE)["lines"][: len(lines)] == lines
-    assert standing(other) == standing(app)
+    assert open_items(other) == open_items(app)
     assert [entry["outcome"] for entry in other.take_in(home / "export.jsonl")["sessions"]] == ["unchanged"]
 
 
@@ -108,7 +108,7 @@ def test_exports_from_before_and_after_an_amendment_are_one_session(app, other, 
         follow(app)
         other.take_in(put(home / export, app.call("session.log", session=ONE)["lines"]))
     assert [entry["outcome"] for entry in app.take_in(home / "early")["sessions"]] == ["unchanged"]
-    assert standing(other) == standing(app)
+    assert open_items(other) == open_items(app)
 
 
 def test_nothing_is_followed_until_it_is_asked_for_and_then_across_restarts(app, home):
@@ -197,7 +197,7 @@ def test_a_file_that_is_moved_compressed_cut_or_deleted_keeps_its_one_session(ap
     name, records = EVERY_TRAP["codex"]
     path = put(home / name, records)
     follow(app)
-    before = standing(app)
+    before = open_items(app)
     moved = put(home / ".codex/archived_sessions" / path.name, "")
     path.replace(moved)
     follow(app)
@@ -209,7 +209,7 @@ def test_a_file_that_is_moved_compressed_cut_or_deleted_keeps_its_one_session(ap
     follow(app)
     shutil.rmtree(home / ".codex")
     assert follow(app)["problems"] == []
-    assert standing(app) == before
+    assert open_items(app) == before
 
 
 def test_pi_rewrites_an_old_file_in_place(app, home):
