@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, cast
 from msgspec import Struct, field
 
 from ...protocol.jsontext import Object, dumps
+from ...protocol.results.sessions import Entry, Status
 from ...protocol.times import format_time, parse_time
 from ..log import events
 from ..log.messages import Message, is_heartbeat, is_prompt, seq_of, text_of
@@ -133,12 +134,13 @@ class Session(Struct, omit_defaults=True):
     tokens_after_attempt: int = 0
     compaction_error: str | None = None
 
-    def entry(self) -> Object:
+    def entry(self) -> Entry:
+        """The session as lists and replies show it."""
         return {
             "id": self.id,
             "startedAt": format_time(self.started_at),
             "lastMessageAt": format_time(self.last_message_at),
-            "status": self.status,
+            "status": cast("Status", self.status),
             "messageCount": self.message_count,
             "summary": self.summary,
             "key": self.key,
