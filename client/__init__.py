@@ -1,4 +1,4 @@
-"""The Python client. What `__all__` names, and the adapters, are public; the modules behind them are not."""
+"""The Python client. What the user docs show of it is kept working; anything else may change."""
 
 from importlib import import_module
 
@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from . import results
     from .asynchronous import AsyncClient, AsyncSession, AsyncSubscription
     from .attachment import Attachment
-    from .blocking import Client, Session, Subscription
+    from .blocking import Client, Session
+    from .subscription import Subscription
 
 __all__ = [
     "AsyncClient",

@@ -11,8 +11,8 @@ from ..protocol.results.events import Event
 from ..protocol.results.sessions import Appended, Line
 from . import steps
 from .attachment import Attachment
-from .calls import Awaits, ClientCalls, SessionCalls
-from .steps import Message
+from .calls import Awaits, ClientCalls, Message, SessionCalls, flatten_messages
+from .subscription import RECONNECT_SECONDS
 from .transport.connection import READ_BYTES, Connection, Disconnected, NoDaemon, reach
 from .transport.pool import PAUSE_SECONDS, Attempts, Pool
 
@@ -124,7 +124,7 @@ class AsyncSession(SessionCalls, Awaits):
         """As `Session.append`."""
         return await self.call(
             "session.append",
-            messages=steps.listed(messages),
+            messages=flatten_messages(messages),
             expected_seq=expected_seq,
             settings=settings,
             brief_of=brief_of,
@@ -195,7 +195,7 @@ class AsyncSubscription(Generic[T]):
         if self._awaited is None or self._awaited.connection.is_busy:
             # Busy, it was cancelled in the middle of a call. It starts no daemon: without one, there is nothing new.
             self._drop()
-            await asyncio.sleep(4 * PAUSE_SECONDS)
+            await asyncio.sleep(RECONNECT_SECONDS)
             await self._attach(await asyncio.to_thread(reach, self._pool.locations))
         elif self._feed.is_behind:
             await steps.run_async(self._feed.catch_up(), self._awaited.call)

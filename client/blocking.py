@@ -1,20 +1,16 @@
 """The client for threads."""
 
 import os
-import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from ..protocol.results.events import Event
 from ..protocol.results.sessions import Appended, Line
 from . import steps
 from .attachment import Attachment
-from .calls import Blocks, ClientCalls, SessionCalls
-from .steps import Message
-from .transport.connection import Connection, Disconnected, NoDaemon, reach
-from .transport.pool import PAUSE_SECONDS, Pool
-
-T = TypeVar("T")
+from .calls import Blocks, ClientCalls, Message, SessionCalls, flatten_messages
+from .subscription import Subscription
+from .transport.pool import Pool
 
 
 class Client(ClientCalls, Blocks):
@@ -41,9 +37,9 @@ class Client(ClientCalls, Blocks):
         """Any method, by its name on the socket."""
         return self._pool.call(method, **params)
 
-    def subscribe(self) -> "Subscription[Event]":
+    def subscribe(self) -> Subscription[Event]:
         """Each new line of every session. Those written while it has no connection are missed."""
-        return Subscription(self._pool, steps.Feed(None, None, events=True))
+        return _subscribe(self._pool, steps.Feed(None, None, events=True))
 
     def close(self) -> None:
         """Close its idle connections. It can still be used."""
@@ -76,7 +72,7 @@ class Session(SessionCalls, Blocks):
         """Store messages, or lists of them, all or nothing. A string is something that the user said."""
         return self.call(
             "session.append",
-            messages=steps.listed(messages),
+            messages=flatten_messages(messages),
             expected_seq=expected_seq,
             settings=settings,
             brief_of=brief_of,
@@ -86,9 +82,9 @@ class Session(SessionCalls, Blocks):
         """Its messages, oldest first: all, the `last` ones, or `limit` `after` a seq. Empty before it begins."""
         return steps.run(steps.read(self.name, last, after, limit), self.client.call)
 
-    def subscribe(self, *, after: int | None = None, events: bool = False) -> "Subscription[Line]":
+    def subscribe(self, *, after: int | None = None, events: bool = False) -> Subscription[Line]:
         """Its messages from now on, or `after` a seq, once and in order, across restarts. With `events`, every line."""
-        return Subscription(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
+        return _subscribe(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
 
     def attach(self, *, every: float = 60) -> Attachment:
         """For `with`. If the block raises or the process dies, the session is interrupted.
@@ -101,55 +97,5 @@ class Session(SessionCalls, Blocks):
         return f"Session({self.name!r})"
 
 
-class Subscription(Generic[T]):
-    """An iterator that waits for each next item, until it is closed. Another thread may close it."""
-
-    def __init__(self, pool: Pool, feed: steps.Feed) -> None:
-        self._pool, self._feed = pool, feed
-        self._is_closed = False
-        self._connection: Connection | None = None
-        self._attach(pool.open_patiently())
-
-    def _attach(self, connection: Connection) -> None:
-        self._connection, connection.on_notification = connection, self._feed.announced
-        try:
-            steps.run(self._feed.attach(), connection.call)
-        except BaseException:
-            self._drop()
-            raise
-
-    def _drop(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.hang_up()
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> T:
-        while not (self._is_closed or self._feed.ready):
-            try:
-                if not (connection := self._connection):
-                    # It starts no daemon: without one, there is nothing new.
-                    time.sleep(4 * PAUSE_SECONDS)
-                    self._attach(reach(self._pool.locations))
-                elif self._feed.is_behind:
-                    steps.run(self._feed.catch_up(), connection.call)
-                else:
-                    self._feed.announced("event", next(connection.notifications()))
-            except (NoDaemon, Disconnected):
-                self._drop()
-        if self._is_closed:
-            self._drop()
-            raise StopIteration
-        return self._feed.ready.popleft()
-
-    def close(self) -> None:
-        self._is_closed = True
-        self._drop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+def _subscribe(pool: Pool, feed: steps.Feed) -> Subscription[Any]:
+    return Subscription[Any](pool.locations, feed).begin(pool.open_patiently())

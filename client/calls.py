@@ -1,8 +1,20 @@
 """The socket's methods as Python methods. Each has its signature, result and documentation from its declaration."""
 
 import inspect
-from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, get_args, get_type_hints, overload
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import (
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    cast,
+    get_args,
+    get_type_hints,
+    overload,
+)
 
 from msgspec import Meta
 
@@ -22,6 +34,27 @@ from ..protocol.methods.registry import METHODS
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+
+class _Model(Protocol):
+    """A pydantic model, such as the message that OpenAI's client returns."""
+
+    def model_dump(self) -> dict[str, Any]: ...
+
+
+# A string stands for what the user said.
+Message: TypeAlias = str | Mapping[str, Any] | _Model
+
+
+def flatten_messages(arguments: Sequence[Message | Sequence[Message]]) -> list[Any]:
+    """Turn the arguments of `append` into one list, with each string made a message of the user's."""
+    messages: list[Any] = []
+    for argument in arguments:
+        if isinstance(argument, list | tuple):
+            messages += cast("Sequence[Any]", argument)
+        else:
+            messages.append(argument)
+    return [{"role": "user", "content": message} if isinstance(message, str) else message for message in messages]
 
 
 class Blocks:

@@ -1,25 +1,38 @@
-"""Work of several calls, written once for both clients: a generator yields each call and is sent its result."""
+"""Work that takes several calls, written once for the commands and both clients.
+
+It is written as generators that do no I/O. One yields each request, as `method, params`, and is sent the result.
+`run`, `run_async` and `iterate` make the calls:
+
+    messages = run(read("billing", last=5), daemon.call)
+    for entry in iterate(entries(), daemon.call): ...
+
+The commands import this module, so it imports nothing heavy.
+"""
+
+from __future__ import annotations
 
 from collections import deque
-from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias, TypeVar, cast
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ..protocol.errors import Invalid, NotFound, SessiondError
-from ..protocol.results.sessions import Line
+from .display.text import record_as_message
+
+if TYPE_CHECKING:
+    from ..protocol.results.sessions import Line, Lines, ListedEntry, Messages
 
 T = TypeVar("T")
-Steps: TypeAlias = Generator[tuple[str, dict[str, Any]], Any, T]
+Request: TypeAlias = tuple[str, dict[str, Any]]
+# Yields requests, and returns a T.
+Steps: TypeAlias = Generator[Request, Any, T]
+# Yields requests, and between them each page of Ts as a list.
+Pages: TypeAlias = Generator[Request | list[T], Any, None]
 
-
-class _Model(Protocol):
-    def model_dump(self) -> dict[str, Any]: ...
-
-
-# Text stands for what the user said. A model is one such as OpenAI's client returns.
-Message: TypeAlias = str | Mapping[str, Any] | _Model
+PAGE_SIZE = 1000
 
 
 def run(steps: Steps[T], call: Callable[..., Any]) -> T:
+    """Make the calls that `steps` asks for, and return its result. A call's error is raised inside `steps`."""
     try:
         method, params = next(steps)
         while True:
@@ -34,6 +47,7 @@ def run(steps: Steps[T], call: Callable[..., Any]) -> T:
 
 
 async def run_async(steps: Steps[T], call: Callable[..., Awaitable[Any]]) -> T:
+    """Do as `run` does, with calls that are awaited."""
     try:
         method, params = next(steps)
         while True:
@@ -47,82 +61,208 @@ async def run_async(steps: Steps[T], call: Callable[..., Awaitable[Any]]) -> T:
         return done.value
 
 
-def listed(given: Sequence[Message | Sequence[Message]]) -> list[Any]:
-    groups = (cast("Sequence[Any]", one) if isinstance(one, list | tuple) else [one] for one in given)
-    return [{"role": "user", "content": one} if isinstance(one, str) else one for group in groups for one in group]
+def iterate(pages: Pages[T], call: Callable[..., Any]) -> Iterator[T]:
+    """Yield the items of `pages`. Each page is fetched only when the one before it is used up."""
+    result = None
+    while step := _advance(pages, result):
+        if isinstance(step, list):
+            result = None
+            yield from step
+        else:
+            method, params = step
+            result = call(method, **params)
 
 
-def read(session: str, last: int | None, after: int | None, limit: int | None) -> Steps[list[Line]]:
-    """However many pages it takes."""
+def collect(pages: Pages[T], into: list[T]) -> Steps[list[T]]:
+    """Add the items of all `pages` to a list, and return it."""
+    result = None
+    while step := _advance(pages, result):
+        if isinstance(step, list):
+            result = None
+            into += step
+        else:
+            result = yield step
+    return into
+
+
+def _advance(pages: Pages[T], result: Any) -> Request | list[T] | None:
+    """Send `pages` the last result, and return its next request or non-empty page. None means that it has ended."""
     try:
-        page = yield "session.read", {"session": session, "last": last, "after": after, "limit": limit}
+        step = pages.send(result)
+        while not step:
+            step = next(pages)
+    except StopIteration:
+        return None
+    return step
+
+
+def items(method: str, field: str, limit: int = 0, **filters: Any) -> Pages[Any]:
+    """Page through a method that has a cursor, and its items in `field`. A `limit` of 0 means all."""
+    cursor = None
+    count = 0
+    while not limit or count < limit:
+        size = min(limit - count, PAGE_SIZE) if limit else PAGE_SIZE
+        page = yield method, {"limit": size, "cursor": cursor, **filters}
+        yield page[field]
+        count += len(page[field])
+        cursor = page["cursor"]
+        if not cursor:
+            return
+
+
+def entries(limit: int = 0, **filters: Any) -> Pages[ListedEntry]:
+    """Page through the sessions, latest first. A `limit` of 0 means all."""
+    return items("session.list", "sessions", limit, **filters)
+
+
+def log_lines(session: str, after: int = 0, through: int | None = None, only: str | None = None) -> Pages[Line]:
+    """Page through a session's log."""
+    while True:
+        page: Lines = yield "session.log", {"session": session, "after": after, "through": through, "only": only}
+        yield page["lines"]
+        if not page["more"]:
+            return
+        after = page["after"]
+
+
+def messages(session: str, last: int | None = None) -> Pages[Line]:
+    """Page through a session's messages, or its `last` ones, oldest first."""
+    if last is None:
+        return _messages_after(session, after=0, limit=None, page_size=PAGE_SIZE)
+    return _last_messages(session, last)
+
+
+def _messages_after(session: str, after: int | None, limit: int | None, page_size: int | None = None) -> Pages[Line]:
+    """Page forward. Give at most one of `limit` and `page_size`; the daemon also limits a page by its bytes."""
+    while True:
+        page: Messages = yield "session.read", {"session": session, "after": after, "limit": page_size or limit}
+        yield page["messages"]
+        if limit is not None:
+            limit -= len(page["messages"])
+        if not page["more"] or limit == 0:
+            return
+        after = page["messages"][-1]["seq"]
+
+
+def _last_messages(session: str, last: int) -> Pages[Line]:
+    """Page backward until there are `last` messages, and then yield them as one page."""
+    page: Messages = yield "session.read", {"session": session, "last": last}
+    found = page["messages"]
+    while page["more"]:
+        page = yield "session.read", {"session": session, "last": last - len(found), "before": found[0]["seq"]}
+        found = page["messages"] + found
+    yield found
+
+
+def read(
+    session: str, last: int | None = None, after: int | None = None, limit: int | None = None
+) -> Steps[list[Line]]:
+    """Read messages, however many pages it takes. A session that has not begun has none."""
+    if last is None:
+        pages = _messages_after(session, after, limit)
+    elif after is None and limit is None:
+        pages = _last_messages(session, last)
+    else:
+        raise Invalid("last: give either this, or after and limit")
+    found: list[Line] = []
+    try:
+        yield from collect(pages, into=found)
     except NotFound:
-        return []
-    messages: list[Line] = page["messages"]
-    if last is not None and page["more"]:
-        return (yield from read(session, None, None, None))[-last:]
-    while page["more"] and len(messages) != limit:
-        rest = None if limit is None else limit - len(messages)
-        page = yield "session.read", {"session": session, "after": messages[-1]["seq"], "limit": rest}
-        messages += page["messages"]
-    return messages
+        was_deleted_midway = bool(found)
+        if was_deleted_midway:
+            raise
+    return found
+
+
+def around(session: str, seq: int, each_side: int | None) -> Steps[list[Line]]:
+    """Read the message at `seq` and its neighbours, in order. A record at `seq` is included, as a message."""
+    page: Messages = yield "session.read", {"session": session, "around": seq, "limit": each_side}
+    events: Lines = yield "session.log", {"session": session, "after": seq - 1, "through": seq, "only": "events"}
+    records = [record_as_message(line) for line in events["lines"] if line["type"] == "record"]
+    return sorted(page["messages"] + records, key=lambda message: message["seq"])
 
 
 class Feed:
-    """A subscription's place, which outlasts its connections. For one session it misses and repeats nothing."""
+    """A subscription's place in a log, which outlasts its connections. For one session it misses and repeats nothing.
 
-    def __init__(self, session: str | None, after: int | None, events: bool) -> None:
+    Args:
+        session: An id or a key, or None for the lines of all sessions.
+        after: The seq to begin after. The default is the session's last.
+        events: Deliver every line, and not only messages.
+        must_exist: `session` is an id, and `attach` raises `NotFound` without it. Otherwise the feed waits for it.
+    """
+
+    def __init__(self, session: str | None, after: int | None, events: bool, *, must_exist: bool = False) -> None:
         if after is not None and after < 0:
             raise Invalid("after: expected a seq, 0 or more")
-        self._name, self._events = session, events
+        self._name = session
+        self._events = events
         self._after: int | None = after
-        self._id: str | None = None
-        # Whether the session has given up the key that it is followed by, and where such sessions were left.
+        self._id: str | None = session if must_exist else None
+        # Whether the session has given up the key that it is followed by.
         self._has_lost_key = False
-        self._left: dict[str, int] = {}
+        # The last seq that was delivered of each session that gave up the key, in case it gets the key back.
+        self._left_at: dict[str, int] = {}
+        # The log may have lines that were not announced, so `catch_up` is due.
         self.is_behind: bool = False
+        # What is waiting to be delivered.
         self.ready: deque[Any] = deque()
 
     def attach(self) -> Steps[None]:
-        """On each new connection. It subscribes first and then reads what was missed."""
+        """Subscribe on a new connection. What was missed is read afterwards, so that nothing falls in between."""
         if self._name is None:
             yield "events.subscribe", {}
             return
-        if self._id is None and not (yield from self._find()):
+        if self._id is None:
+            yield from self._find_session()
+        if self._id is None:
             # The key has no session yet, so the first line of any may be that of its own.
             yield "events.subscribe", {}
             self._after = self._after or 0
-            if not (yield from self._find()):
-                return
+            yield from self._find_session()
+        if self._id is None:
+            return
         yield "events.unsubscribe", {}
         yield "events.subscribe", {"session": self._id}
         self.is_behind = True
 
-    def _find(self) -> Steps[bool]:
+    def _find_session(self) -> Steps[None]:
+        """Set the id and the place to begin, if the name has a session."""
         try:
-            described = yield "session.describe", {"session": self._name}
+            description = yield "session.describe", {"session": self._name}
         except NotFound:
-            return False
-        self._id = session_id = described["session"]["id"]
-        self._after = self._left.pop(session_id, described["seq"] if self._after is None else self._after)
-        return True
+            return
+        session_id: str = description["session"]["id"]
+        self._id = session_id
+        if session_id in self._left_at:
+            self._after = self._left_at.pop(session_id)
+        elif self._after is None:
+            self._after = description["seq"]
 
     def catch_up(self) -> Steps[None]:
-        """By a page."""
+        """Read one page of what was missed."""
         self.is_behind = False
         if self._id is None:
             yield from self.attach()
             return
         # Announcements that come meanwhile are of later lines, or of ones that the page has.
-        page = yield "session.log", {"session": self._id, "after": self._after}
+        page: Lines = yield "session.log", {"session": self._id, "after": self._after}
         self.is_behind |= page["more"]
         for line in page["lines"]:
             self._take(line)
         if self._has_lost_key and not self.is_behind:
-            self._left[self._id] = self._after or 0
-            self._id, self._after, self._has_lost_key, self.is_behind = None, 0, False, True
+            self._leave_session(self._id)
+
+    def _leave_session(self, session_id: str) -> None:
+        """Go on to whichever session has the key next, from its first line."""
+        self._left_at[session_id] = self._after or 0
+        self._id = None
+        self._after = 0
+        self._has_lost_key = False
+        self.is_behind = True
 
     def announced(self, _method: str, event: Any) -> None:
+        """Take a notification from the daemon."""
         line = event["line"]
         if self._name is None:
             self.ready.append(event)
@@ -132,14 +272,18 @@ class Feed:
             self._take(line)
 
     def _take(self, line: Line) -> None:
+        """Deliver the line if it is the next one. An earlier one is a repeat, and a later one shows a gap."""
         after = self._after or 0
         if line["seq"] != after + 1:
             self.is_behind |= line["seq"] > after
             return
         self._after = line["seq"]
-        if "role" not in line and line["type"] == "key" and self._name != self._id:
-            self._has_lost_key, self.is_behind = line.get("key") != self._name, True
-        if self._events or ("role" in line and not line.get("abandoned")):
+        is_message = "role" in line
+        is_followed_by_key = self._name != self._id
+        if not is_message and line["type"] == "key" and is_followed_by_key:
+            self._has_lost_key = line.get("key") != self._name
+            self.is_behind = True
+        if self._events or (is_message and not line.get("abandoned")):
             self.ready.append(line)
         elif line.get("type") == "amend":
             self.ready.append(line["message"] | {"seq": line["of"]})

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from ...protocol.errors import Conflict, NotFound
-from .. import pages
+from .. import steps
 from ..display.phrases import ago, clipped, shown_path, titled
 from ..transport.connection import Connection
 from .commands.sessions.list import nearest_first
@@ -28,7 +28,7 @@ def _show(entries: list[Any]) -> None:
 def _named(daemon: Connection, wanted: str) -> list[Any]:
     """Those that have every word in their title, key, agent or folder."""
     words, found = wanted.casefold().split(), list[Any]()
-    for entry in pages.entries(daemon, top_level=True, detail=True):
+    for entry in steps.iterate(steps.entries(top_level=True, detail=True), daemon.call):
         names = " ".join(entry[field] or "" for field in ("title", "key", "agent", "cwd")).casefold()
         if all(word in names for word in words):
             found.append(entry)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ...protocol.limits import EXPORT_FORMAT
-from .. import pages
+from .. import steps
 from ..transport.connection import Connection
 from .redaction import Redactor
 from .text import content_text, harmless, json_text
@@ -73,7 +73,7 @@ def text_of(daemon: Connection, session_id: str, kind: str, redact: bool) -> Ite
     described = daemon.call("session.describe", session=session_id)
 
     def lines(only: str | None) -> Iterator[Any]:
-        return pages.log_lines(daemon, session_id, through=described["seq"], only=only)
+        return steps.iterate(steps.log_lines(session_id, through=described["seq"], only=only), daemon.call)
 
     if not redact:
         return FORMATS[kind](described["session"], lines)

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from ...protocol import times
 from ...protocol.errors import Invalid, NotFound
+from .. import steps
 from ..asynchronous import AsyncClient
-from ..display.text import record_as_message
 from .quotation import PAGE_CHARACTERS, message_block, page, short, that_fit
 
 SessionName = Annotated[str, Field(description="A session's id or the start of it, its key, or its title.")]
@@ -135,12 +135,8 @@ class History:
     ) -> str:
         """Read one message of a past conversation word for word, with those around it."""
         entry = await self._client.session_resolve(session)
-        messages = (await self._client.session_read(entry["id"], limit=0 if offset else neighbours, around=seq))[
-            "messages"
-        ]
-        events = (await self._client.session_log(entry["id"], seq - 1, seq, "events"))["lines"]
-        messages += [record_as_message(line) for line in events if line["type"] == "record"]
-        messages.sort(key=lambda message: message["seq"])
+        each_side = 0 if offset else neighbours
+        messages = await steps.run_async(steps.around(entry["id"], seq, each_side), self._client.call)
         if not (wanted := next((message for message in messages if message["seq"] == seq), None)):
             raise NotFound(f"seq {seq} of {entry['id']} is no message, or one that was taken back")
         block, rest = message_block(wanted, PAGE_CHARACTERS - (len(messages) - 1) * (_NEIGHBOUR + 150), offset)

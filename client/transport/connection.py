@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...protocol.errors import BY_KIND, Invalid, SessiondError, Unavailable
-from ...protocol.locations import Locations, locate
+from ...protocol.locations import Locations
 from ...protocol.sockets import address, peer_uid
 
 Notification = Callable[[str, Any], None]
@@ -147,14 +147,3 @@ def reach(locations: Locations) -> Connection:
         if not locations.spare_socket.exists():
             raise
         return Connection(locations.spare_socket)
-
-
-def connect(locations: Locations | None = None) -> Connection:
-    """If there is no daemon, start one, unless `autostart` is off."""
-    locations = locations or locate()
-    try:
-        return reach(locations)
-    except NoDaemon:
-        from .autostart import start_daemon
-
-        return start_daemon(locations)

@@ -13,7 +13,7 @@ from ...protocol.environment import for_child
 from ...protocol.errors import SessiondError, Unavailable
 from ...protocol.locations import Locations
 from . import units
-from .connection import connect
+from .autostart import connect
 from .shutdown import stop_daemon
 
 _LOOK_SECONDS = 0.2

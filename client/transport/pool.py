@@ -13,7 +13,8 @@ import msgspec
 from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, locate
 from ...protocol.methods.registry import METHODS
-from .connection import Connection, Disconnected, NoDaemon, connect, reach
+from .autostart import connect
+from .connection import Connection, Disconnected, NoDaemon, reach
 
 _IDLE = 8
 # With no sign that a daemon ever ran, none is likely to be restarting.

@@ -3,7 +3,7 @@
 from ....protocol.agents import AGENTS
 from ....protocol.settings import DECLARED
 from ...display.phrases import counted, named
-from ...transport.connection import connect
+from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_session_or_latest, count, resolve, runs
 from ..output import complain, print_json, progress, remark, say
 from ..transcript import print_message

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from ....protocol.errors import Invalid, SessiondError
 from ....protocol.locations import locate, make_private_folder
-from ... import pages
+from ... import steps
 from ...display.exports import FORMATS, text_of
 from ...display.phrases import counted
-from ...transport.connection import Disconnected, connect
+from ...transport.autostart import connect
+from ...transport.connection import Disconnected
 from ..arguments import Options, Parser, add_session, resolve, runs
 from ..output import complain, progress, remark
 
@@ -50,7 +51,11 @@ def _export(options: Options) -> int:
     if options.all and kind == "html" and not is_folder:
         options.refuse("html has one session to a file, so with --all give -o FOLDER")
     daemon = connect()
-    ids = [entry["id"] for entry in pages.entries(daemon)] if options.all else [resolve(daemon, options.session)["id"]]
+    ids = (
+        [entry["id"] for entry in steps.iterate(steps.entries(), daemon.call)]
+        if options.all
+        else [resolve(daemon, options.session)["id"]]
+    )
     failed: list[str] = []
 
     def texts(advance: Callable[[int, int], None]) -> Iterator[tuple[str, Iterator[str]]]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ....protocol.errors import NotFound
 from ...display.phrases import counted, named
-from ...transport.connection import connect
+from ...transport.autostart import connect
 from ..arguments import Options, Parser, runs
 from ..output import complain, print_json, progress, remark, say
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ... import pages
+from ... import steps
 from ...display.phrases import local, short_id
-from ...transport.connection import connect
+from ...transport.autostart import connect
 from ..arguments import Action, Options, Parser, add_limit, add_session, add_text, count, id_or_none, runs, text_in
 from ..output import print_list, remark, report
 
@@ -41,7 +41,7 @@ def _list_parser(parser: Parser) -> None:
 
 
 def _list(options: Options) -> None:
-    items = list(pages.items(connect(), "memory.list", "items", options.limit, scope=options.scope))
+    items = list(steps.iterate(steps.items("memory.list", "items", options.limit, scope=options.scope), connect().call))
     _print_items(options, items, "Nothing is remembered; `sessions memory remember SCOPE CONTENT` adds something.")
 
 

@@ -5,9 +5,10 @@ import sys
 from typing import Any
 
 from ....protocol.errors import Conflict, Invalid, NotFound, Unavailable
-from ... import pages
+from ... import steps
 from ...display.phrases import counted, local, named, size
-from ...transport.connection import Connection, connect
+from ...transport.autostart import connect
+from ...transport.connection import Connection
 from ..arguments import Options, Parser, add_limit, add_session, resolve, runs
 from ..output import print_json, print_list, progress, remark, report, say
 
@@ -15,7 +16,7 @@ _ONLY_TO_TRASH = "`sessions undelete` brings a session back, and `sessions delet
 
 
 def _in_trash(daemon: Connection, name: str) -> list[Any]:
-    entries = list(pages.items(daemon, "trash.list", "sessions"))
+    entries = list(steps.iterate(steps.items("trash.list", "sessions"), daemon.call))
     return [entry for entry in entries if entry["id"] == name] or [
         entry
         for entry in entries
@@ -122,7 +123,7 @@ def trash_parser(parser: Parser) -> None:
 def _trash(options: Options) -> None:
     print_list(
         options.json,
-        list(pages.items(connect(), "trash.list", "sessions", options.limit)),
+        list(steps.iterate(steps.items("trash.list", "sessions", options.limit), connect().call)),
         {
             "ID": lambda one: one["id"],
             "DELETED": lambda one: one["deletedAt"] and local(one["deletedAt"])[:16],

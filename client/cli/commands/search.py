@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from ...display.phrases import local, short_id
-from ...transport.connection import connect
+from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_agent, add_period, add_session, count, resolve, runs
 from ..output import Span, print_json, print_table, remark, say
 

@@ -11,8 +11,9 @@ from starlette.routing import Route
 from ....protocol.errors import NotFound, TooLarge
 from ....protocol.results.records import Verdict
 from ....protocol.results.sessions import Description, Line
+from ... import steps
 from ...blocking import Session
-from ...display.text import harmless, record_as_message
+from ...display.text import harmless
 from ..exchange import client_of, given, number, whole_number
 from . import charts
 from .frame import page
@@ -40,10 +41,7 @@ def _stretch(request: Request, session: Session, last_seq: int) -> _Stretch:
     around, after, since = (number(request, name) for name in ("around", "after", "since"))
     if around is not None:
         around = min(max(around, 1), last_seq)
-        messages = read(around=around, limit=_PAGE // 2)
-        lines = session.log(after=around - 1, through=around, only="events")["lines"]
-        messages += [record_as_message(line) for line in lines if line["type"] == "record"]
-        messages.sort(key=lambda message: message["seq"])
+        messages = steps.run(steps.around(session.name, around, _PAGE // 2), session.client.call)
     elif after is not None:
         messages = read(after=after, limit=_PAGE)
     elif since is None or not (messages := read(after=since, limit=_GROWN_PAGE)):

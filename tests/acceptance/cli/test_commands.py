@@ -6,6 +6,7 @@ import pytest
 
 from sessiond.client.cli.command_table import COMMANDS
 from sessiond.protocol.errors import Invalid
+from sessiond.protocol.limits import PAGE_BYTES
 from support.scratch import Scratch
 from support.talk import assistant, calling, chat, contents, result, shared, user
 
@@ -53,6 +54,12 @@ def test_a_search_hit_can_be_expanded(daemon):
     assert "\x1b[33mtulip" in daemon.on_terminal("search", "tulip")
     shown = daemon.out("show", "k", "--around", hit["seq"], "-C", "1")
     assert ("tulip" in shown, "Question 0" in shown, "Answer 0" in shown) == (True, True, False)
+
+
+def test_the_last_messages_are_shown_when_they_fill_several_pages(daemon):
+    for name in "abcd":
+        daemon.call("session.append", session="k", messages=[user(name, padding=" " * (PAGE_BYTES // 2))])
+    assert contents(daemon.json("show", "k", "-n", "3", "--json")["messages"]) == ["b", "c", "d"]
 
 
 def test_exit_statuses(daemon):

@@ -6,7 +6,8 @@ from typing import Any
 from .....protocol import config
 from .....protocol.locations import locate
 from ....display.phrases import ago, counted, until
-from ....transport.connection import NoDaemon, connect, reach
+from ....transport.autostart import connect
+from ....transport.connection import NoDaemon, reach
 from ....transport.shutdown import stop_daemon
 from ....transport.units import names
 from ...arguments import Options, Parser, add_session, assignment, resolve, runs

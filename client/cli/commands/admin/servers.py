@@ -6,7 +6,8 @@ import signal
 import sys
 
 from .....protocol.errors import Unavailable
-from ....transport.connection import connect
+from ....extras import missing_extra_message
+from ....transport.autostart import connect
 from ...arguments import Options, Parser, count, runs
 from ...output import remark
 
@@ -14,8 +15,8 @@ _PORT = 8377
 
 
 def _missing(extra: str, error: ImportError) -> Unavailable:
-    how = f"in a clone, `pipx install --force '.[{extra}]'`"
-    return Unavailable(f"`sessions {extra}` needs the extra `{extra}` ({error}); {how}")
+    message = missing_extra_message(extra, error, needed_by=f"`sessions {extra}`", installer="pipx install --force")
+    return Unavailable(message)
 
 
 def mcp_parser(parser: Parser) -> None:

@@ -10,7 +10,8 @@ from .....protocol.errors import Unavailable
 from .....protocol.locations import Locations, locate
 from ....display.phrases import counted, size
 from ....transport import offline, units
-from ....transport.connection import connect, reach
+from ....transport.autostart import connect
+from ....transport.connection import reach
 from ...arguments import Options, Parser, runs
 from ...output import complain, print_json, progress, remark, report, say
 

@@ -8,7 +8,7 @@ from typing import Any
 from .....protocol.agents import AGENTS, Agent, agent_named, folder_variables
 from .....protocol.errors import NotFound, suggestion
 from ....display.phrases import counted, listed, shown_path
-from ....transport.connection import connect
+from ....transport.autostart import connect
 from ...arguments import Options, Parser, runs
 from ...output import complain, print_json, print_table, progress, remark, say
 

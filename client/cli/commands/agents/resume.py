@@ -10,9 +10,10 @@ from typing import Any, get_args
 
 from .....protocol.agents import AGENTS, Target, agent_named, folder_variables
 from .....protocol.errors import NotFound, Unavailable
-from .... import pages
+from .... import steps
 from ....display.phrases import ago, counted, named, shown_path
-from ....transport.connection import Connection, connect
+from ....transport.autostart import connect
+from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session, count, resolve, runs
 from ...output import print_json, progress, remark, say
 from ...picker import pick
@@ -122,7 +123,7 @@ def _print_where_it_left_off(daemon: Connection, entry: Any) -> None:
     say(
         f"Resumed {named(entry)}: {counted(entry['messageCount'], 'message')}, the last {ago(entry['lastMessageAt'])}\n"
     )
-    for message in pages.messages(daemon, entry["id"], _LAST_MESSAGES):
+    for message in steps.iterate(steps.messages(entry["id"], _LAST_MESSAGES), daemon.call):
         print_message(message, full=False)
     remark(f"Append to it to go on, or move it to an agent with --in {'|'.join(_TARGETS)}.")
 

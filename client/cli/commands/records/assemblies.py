@@ -1,8 +1,8 @@
 """`sessions assembly`."""
 
-from .... import pages
+from .... import steps
 from ....display.phrases import short_id
-from ....transport.connection import connect
+from ....transport.autostart import connect
 from ...arguments import Action, Options, Parser, add_limit, add_session, id_or_none, runs
 from ...output import print_list, report
 
@@ -24,8 +24,9 @@ def _assemblies(options: Options) -> None:
         tally = daemon.call("assembly.list", session=session_id, limit=1)["tally"]
         report(options.json, tally, "\n".join(f"{verdict:<16}{number}" for verdict, number in tally.items()))
         return
-    found = pages.items(
-        daemon, "assembly.list", "assemblies", options.limit, session=session_id, verdict=options.verdict
+    found = steps.iterate(
+        steps.items("assembly.list", "assemblies", options.limit, session=session_id, verdict=options.verdict),
+        daemon.call,
     )
     print_list(
         options.json,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ....display.phrases import local, named
 from ....display.text import json_text
-from ....transport.connection import connect
+from ....transport.autostart import connect
 from ...arguments import Action, Options, Parser, add_limit, add_session, add_session_or_latest, count, resolve, runs
 from ...output import print_list, remark, report
 

@@ -1,8 +1,8 @@
 """`sessions delegation`."""
 
-from .... import pages
+from .... import steps
 from ....display.phrases import named
-from ....transport.connection import connect
+from ....transport.autostart import connect
 from ...arguments import (
     Action,
     Options,
@@ -29,7 +29,11 @@ def _delegations(options: Options) -> None:
     entry = resolve(daemon, options.session)
     print_list(
         options.json,
-        list(pages.items(daemon, "delegation.list", "delegations", options.limit, session=entry["id"])),
+        list(
+            steps.iterate(
+                steps.items("delegation.list", "delegations", options.limit, session=entry["id"]), daemon.call
+            )
+        ),
         {
             "ID": lambda one: one["id"],
             "STATUS": lambda one: one["status"],

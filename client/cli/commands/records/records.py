@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .... import pages
+from .... import steps
 from ....display.phrases import local, short_id
-from ....transport.connection import connect
+from ....transport.autostart import connect
 from ...arguments import Action, Options, Parser, add_limit, add_session, add_text, id_or_none, resolve, runs, text_in
 from ...output import print_facts, print_json, print_list, report, say
 
@@ -24,7 +24,7 @@ def _print_records(options: Options, if_none: str, **filters: Any) -> None:
     filters |= {"session": id_or_none(daemon, options.session), "thread": options.thread}
     print_list(
         options.json,
-        list(pages.items(daemon, "record.list", "records", options.limit, **filters)),
+        list(steps.iterate(steps.items("record.list", "records", options.limit, **filters), daemon.call)),
         {
             "ID": lambda one: one["id"],
             "STATUS": lambda one: one["status"],

@@ -8,7 +8,7 @@ from typing import Any
 from .....protocol.encodings import decode
 from .....protocol.errors import Invalid, NotFound
 from ....display.phrases import counted
-from ....transport.connection import connect
+from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_session, assignment, count, runs
 from ...output import print_json, say
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .... import pages
-from ....transport.connection import Connection, connect
+from .... import steps
+from ....transport.autostart import connect
+from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_agent, add_period, count, runs
 from ...output import STATUS_STYLES, Span, print_json, print_table, remark, say
 
@@ -42,9 +43,13 @@ def nearest_first(daemon: Connection, limit: int, **filters: Any) -> list[Any]:
     """Without sub-agents. This folder's come first, but leave room for the latest of the others."""
     filters |= {"top_level": True, "detail": True}
     here = [] if filters.get("cwd") else _here()
-    near = [entry for cwd in here for entry in pages.entries(daemon, limit, **filters | {"cwd": cwd})]
+    near = [
+        entry for cwd in here for entry in steps.iterate(steps.entries(limit, **filters | {"cwd": cwd}), daemon.call)
+    ]
     near_ids = {entry["id"] for entry in near}
-    others = [entry for entry in pages.entries(daemon, limit, **filters) if entry["id"] not in near_ids]
+    others = [
+        entry for entry in steps.iterate(steps.entries(limit, **filters), daemon.call) if entry["id"] not in near_ids
+    ]
     return (near[: limit - min(len(others), limit // 4)] + others)[:limit] if limit else near + others
 
 
@@ -60,10 +65,14 @@ def _list(options: Options) -> None:
     if options.is_bare:
         options.limit = _ONE_SCREEN
     if options.json:
-        print_json(list(pages.entries(daemon, options.limit, **filters)))
+        print_json(list(steps.iterate(steps.entries(options.limit, **filters), daemon.call)))
     elif shown := nearest_first(daemon, options.limit, **filters):
         _print_rows(daemon, shown, options.subagents)
-        if len(shown) == options.limit < len(list(pages.entries(daemon, options.limit + 1, top_level=True, **filters))):
+        if (
+            len(shown)
+            == options.limit
+            < len(list(steps.iterate(steps.entries(options.limit + 1, top_level=True, **filters), daemon.call)))
+        ):
             remark(f"These are {len(shown)} of the latest; --limit 0 lists all.")
     elif any(filters.values()):
         remark("No session matches.")
@@ -92,7 +101,7 @@ def _with_subagents(daemon: Connection, entries: Iterable[Any], depth: int = 0) 
     for entry in entries:
         yield entry, depth
         if entry["subagents"] and depth < _DEEPEST:
-            children = pages.entries(daemon, parent=entry["id"], detail=True)
+            children = steps.iterate(steps.entries(parent=entry["id"], detail=True), daemon.call)
             yield from _with_subagents(daemon, [one for one in children if one["relation"] == "subagent"], depth + 1)
 
 

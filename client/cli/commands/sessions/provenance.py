@@ -3,7 +3,7 @@
 from typing import Any
 
 from ....display.phrases import local
-from ....transport.connection import connect
+from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_session_or_latest, resolve, runs
 from ...output import print_json, print_list, remark
 

@@ -1,15 +1,15 @@
 """`sessions show` and `sessions tail`."""
 
 import sys
-import time
-from contextlib import closing, suppress
 from typing import Any
 
 from .....protocol.locations import locate
-from .... import pages
+from .... import steps
 from ....display.phrases import ago, counted, local, until
 from ....display.text import json_text, record_as_message
-from ....transport.connection import Connection, Disconnected, NoDaemon, connect, reach
+from ....subscription import Subscription
+from ....transport.autostart import connect
+from ....transport.connection import Connection, Disconnected
 from ...arguments import Options, Parser, add_session_or_latest, count, resolve, runs
 from ...output import STATUS_STYLES, print_facts, print_json, remark, say
 from ...transcript import print_message, print_transition
@@ -42,7 +42,7 @@ def _show(options: Options) -> None:
     described = daemon.call("session.describe", session=session_id)
     history = daemon.call("session.timeline", session=session_id, limit=_TRANSITIONS_READ)["transitions"]
     history = [{"type": "state", "timestamp": one.pop("at")} | one for one in history]
-    messages = pages.messages(daemon, session_id, options.last)
+    messages = steps.iterate(steps.messages(session_id, options.last), daemon.call)
     if options.json:
         print_json(described | {"history": history, "messages": list(messages)})
         return
@@ -57,13 +57,11 @@ def _show(options: Options) -> None:
 
 
 def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
-    messages = daemon.call("session.read", session=session_id, around=options.around, limit=options.context)["messages"]
     if options.json:
-        print_json({"session": daemon.call("session.get", session=session_id), "messages": messages})
+        page = daemon.call("session.read", session=session_id, around=options.around, limit=options.context)
+        print_json({"session": daemon.call("session.get", session=session_id), "messages": page["messages"]})
         return
-    lines = pages.log_lines(daemon, session_id, max(0, options.around - 1), through=options.around, only="events")
-    messages += [record_as_message(line) for line in lines if line["type"] == "record"]
-    for message in sorted(messages, key=lambda one: one["seq"]):
+    for message in steps.run(steps.around(session_id, options.around, options.context), daemon.call):
         print_message(message, options.full or message["seq"] == options.around)
 
 
@@ -105,24 +103,27 @@ def _tail(options: Options) -> None:
     daemon = connect()
     session_id = resolve(daemon, options.session)["id"]
     seen = daemon.call("session.describe", session=session_id)["seq"]
-    for message in pages.messages(daemon, session_id, options.last):
+    for message in steps.iterate(steps.messages(session_id, options.last), daemon.call):
         _print_line(message, options)
         seen = max(seen, message["seq"])
-    while options.follow:
-        with closing(daemon), suppress(Disconnected):
-            for line in pages.live_lines(daemon, session_id, seen):
-                _print_line(line, options)
-                seen = line["seq"]
+    if options.follow:
+        for line in _subscribe(daemon, session_id, after=seen):
+            _print_line(line, options)
+
+
+def _subscribe(daemon: Connection, session_id: str, after: int) -> Subscription[Any]:
+    """Subscribe to every line after that seq, across restarts of the daemon."""
+
+    def report_disconnect() -> None:
         remark("The daemon went away; waiting for it.")
-        daemon = _reconnect()
 
-
-def _reconnect() -> Connection:
-    """It starts no daemon: someone has just stopped one."""
-    while True:
-        time.sleep(0.2)
-        with suppress(NoDaemon):
-            return reach(locate())
+    feed = steps.Feed(session_id, after, events=True, must_exist=True)
+    subscription = Subscription[Any](locate(), feed, report_disconnect)
+    try:
+        subscription.begin(daemon)
+    except Disconnected:
+        report_disconnect()
+    return subscription
 
 
 def _print_line(line: Any, options: Options) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ....display.phrases import named
-from ....transport.connection import connect
+from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_session, add_session_or_latest, count, resolve, runs
 from ...output import progress, report
 

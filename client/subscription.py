@@ -1,0 +1,80 @@
+"""A blocking subscription, for `Client` and `sessions tail`. It imports nothing heavy."""
+
+import time
+from collections.abc import Callable
+from typing import Generic, Self, TypeVar
+
+from ..protocol.locations import Locations
+from . import steps
+from .transport.connection import Connection, Disconnected, NoDaemon, reach
+
+T = TypeVar("T")
+RECONNECT_SECONDS = 0.2
+
+
+class Subscription(Generic[T]):
+    """An iterator that waits for each next item, until it is closed. Another thread may close it."""
+
+    def __init__(
+        self, locations: Locations, feed: steps.Feed, on_disconnect: Callable[[], None] = lambda: None
+    ) -> None:
+        self._locations = locations
+        self._feed = feed
+        self._on_disconnect = on_disconnect
+        self._is_closed = False
+        self._connection: Connection | None = None
+
+    def begin(self, connection: Connection) -> Self:
+        """Subscribe over this connection, which the subscription then owns."""
+        self._connection = connection
+        connection.on_notification = self._feed.announced
+        try:
+            steps.run(self._feed.attach(), connection.call)
+        except BaseException:
+            self._drop()
+            raise
+        return self
+
+    def _drop(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.hang_up()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        while not (self._is_closed or self._feed.ready):
+            try:
+                self._advance()
+            except NoDaemon:
+                self._drop()
+            except Disconnected:
+                self._drop()
+                self._on_disconnect()
+        if self._is_closed:
+            self._drop()
+            raise StopIteration
+        return self._feed.ready.popleft()
+
+    def _advance(self) -> None:
+        """Reconnect, read what was missed, or wait for a notification: whichever is due."""
+        connection = self._connection
+        if connection is None:
+            # It starts no daemon: without one, there is nothing new.
+            time.sleep(RECONNECT_SECONDS)
+            self.begin(reach(self._locations))
+        elif self._feed.is_behind:
+            steps.run(self._feed.catch_up(), connection.call)
+        else:
+            self._feed.announced("event", next(connection.notifications()))
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._drop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
