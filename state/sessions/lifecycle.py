@@ -1,8 +1,17 @@
-"""The lifecycle. Nothing but `TABLE` changes a session's state, and each change is an event in its log."""
+"""A session's lifecycle: the table of transitions, the timers, and the operations that fire them.
 
+Nothing but `TABLE` changes a session's status, and each change is an event in its log.
+
+To add a timer, declare a setting for its length in `protocol/settings.py`. Then add a row to `TABLE` whose trigger is
+that setting's name, and whose `timer_start` says when it counts from.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from operator import attrgetter
+from typing import NamedTuple, cast, get_args
 
+from msgspec import Struct
 from transitions import Machine
 
 from ...protocol.results.sessions import Status
@@ -14,58 +23,88 @@ from .session import Session
 
 
 class Row(NamedTuple):
+    """A transition: `trigger` moves a session from any of `sources` to `to`, if `only_if` holds for the session."""
+
     trigger: str
     sources: tuple[str, ...]
     to: Status
-    only_if: str | None = None
+    only_if: Callable[[Session], bool] | None = None
+    # Makes the row a timer. It fires by itself, as long after this instant as the setting named `trigger` says.
+    timer_start: Callable[[Session], int] | None = None
+
+
+def _is_or_will_be_archived(session: Session) -> bool:
+    return session.is_archived or session.archive_requested is not None
+
+
+def _returns_to_idle(session: Session) -> bool:
+    return session.resting == "idle"
+
+
+def _is_unpinned(session: Session) -> bool:
+    return not session.pinned
 
 
 # Of the rows that share a trigger and a source, the first whose condition holds is taken.
+# The same goes for timers that share a source, so a session has at most one timer running.
 TABLE = (
     Row("start", ("new",), "active"),
     Row("compact", ("active", "idle", "archived"), "compacting"),
-    Row("finish", ("compacting",), "archived", only_if="bound_for_archive"),
-    Row("finish", ("compacting",), "idle", only_if="was_idle"),
+    Row("finish", ("compacting",), "archived", only_if=_is_or_will_be_archived),
+    Row("finish", ("compacting",), "idle", only_if=_returns_to_idle),
     Row("finish", ("compacting",), "active"),
-    Row("idle_after", ("active",), "idle"),
+    Row("idle_after", ("active",), "idle", timer_start=attrgetter("active_at")),
     Row("interrupt", ("active",), "idle"),
-    Row("archive_after", ("idle",), "archived", only_if="unpinned"),
+    Row("archive_after", ("idle",), "archived", only_if=_is_unpinned, timer_start=attrgetter("idle_at")),
     Row("archive", ("active", "idle"), "archived"),
     Row("wake", ("idle", "archived"), "active"),
 )
 
+# The names of the settings that are the lengths of timers.
+TIMED_SETTINGS: tuple[str, ...] = tuple(dict.fromkeys(row.trigger for row in TABLE if row.timer_start))
+
+# A session is "new" until its first message. No transition leads there, so clients never see it.
+_STATUSES = ("new", *get_args(Status))
+
+
+def _build_machine() -> Machine:
+    machine = Machine(model=None, states=list(_STATUSES), initial="new", auto_transitions=False)
+    for row in TABLE:
+        machine.add_transition(row.trigger, list(row.sources), row.to, conditions=row.only_if)
+    return machine
+
+
+_MACHINE = _build_machine()
+
+# Every append needs these, so the machine is asked only once. By status: the triggers that may fire from it, and
+# the rows of the timers that may run in it.
+_TRIGGERS = {status: frozenset(_MACHINE.get_triggers(status)) for status in _STATUSES}
+_TIMER_ROWS = {status: [row for row in TABLE if row.timer_start and status in row.sources] for status in _STATUSES}
+
 
 @dataclass(slots=True)
-class _Facts:
-    """What the machine sees of a session. It is never registered: `add_model` is quadratic."""
+class _Model:
+    """The object whose `state` the machine moves. It is never registered, because `add_model` is quadratic."""
 
-    state: Status
-    bound_for_archive: bool
-    was_idle: bool
-    unpinned: bool
+    state: str
 
 
-_MACHINE = Machine(
-    model=None, states=["new", "active", "compacting", "idle", "archived"], initial="new", auto_transitions=False
-)
-for _row in TABLE:
-    _MACHINE.add_transition(_row.trigger, list(_row.sources), _row.to, conditions=_row.only_if)
+def _may_fire(session: Session, trigger: str) -> bool:
+    """Whether the table has a row for this trigger from the session's status."""
+    return trigger in _TRIGGERS[session.status]
 
 
 def _fire(change: Change, trigger: str, reason: str, at: int | None = None) -> None:
-    """Raises `MachineError` where the table has no row for the trigger from this state."""
+    """Make a transition and record it. Raises `MachineError` if the table has no row for it from this status."""
     session = change.session
-    facts = _Facts(
-        session.status,  # pyright: ignore[reportArgumentType] - "new" is a source, never a destination
-        bound_for_archive=session.resting == "archived" or session.archive_requested is not None,
-        was_idle=session.resting == "idle",
-        unpinned=not session.pinned,
-    )
-    if _MACHINE.events[trigger].trigger(facts):
-        change.record(events.StateChanged(session.status, facts.state, reason), at)
+    model = _Model(session.status)
+    # The machine hands `session` on to the rows' conditions.
+    has_moved = _MACHINE.events[trigger].trigger(model, session)
+    if has_moved:
+        change.record(events.StateChanged(session.status, cast("Status", model.state), reason), at)
 
 
-class Timer(NamedTuple):
+class Timer(Struct, frozen=True):
     """A running timer. `setting` names both its length and the trigger that it fires."""
 
     setting: str
@@ -73,79 +112,97 @@ class Timer(NamedTuple):
     to: Status
 
     def deadline(self, settings: Settings) -> int | None:
+        """When it fires, or None if the settings turn it off."""
         length: int | None = getattr(settings, self.setting)
         return None if length is None else self.since + length
 
 
 def timer(session: Session) -> Timer | None:
-    if session.status == "active":
-        return Timer("idle_after", session.active_at, "idle")
-    if session.status == "idle" and not session.pinned:
-        return Timer("archive_after", session.idle_at, "archived")
+    """The timer that is running for the session, if any."""
+    for row in _TIMER_ROWS[session.status]:
+        if row.timer_start and (row.only_if is None or row.only_if(session)):
+            return Timer(row.trigger, row.timer_start(session), row.to)
     return None
 
 
 def deadline(session: Session, defaults: Settings) -> int | None:
+    """When the session's timer fires. Its own settings override `defaults`."""
     running = timer(session)
-    return running.deadline(defaults.overridden(session.settings)) if running else None
+    if running is None:
+        return None
+    return running.deadline(defaults.overridden(session.settings))
 
 
 def is_due(session: Session, defaults: Settings, now: int) -> bool:
-    return (at := deadline(session, defaults)) is not None and at <= now
+    """Whether the session's timer has run out."""
+    due_at = deadline(session, defaults)
+    return due_at is not None and due_at <= now
 
 
 def catch_up(change: Change, defaults: Settings) -> None:
     """Make the transitions that are due, each stamped with its deadline however late it is."""
-    while (running := timer(change.session)) and is_due(change.session, defaults, change.now):
-        _fire(change, running.setting, running.setting, deadline(change.session, defaults))
+    session = change.session
+    while running := timer(session):
+        due_at = running.deadline(defaults.overridden(session.settings))
+        if due_at is None or due_at > change.now:
+            return
+        _fire(change, running.setting, reason=running.setting, at=due_at)
 
 
 def admit(change: Change, message: Message, at: int) -> None:
-    """Add a message that counts from `at`, and wake the session for it."""
+    """Add a message that counts from `at`, and start or wake the session for it. A heartbeat wakes nothing."""
     session = change.session
-    if session.status == "new":
+    triggers = _TRIGGERS[session.status]
+    if "start" in triggers:
         start(change, at)
-    elif session.status in ("idle", "archived") and not is_heartbeat(message, session.in_heartbeat):
+    elif "wake" in triggers and not is_heartbeat(message, session.in_heartbeat):
         _fire(change, "wake", "message", at)
     change.add(message, at)
 
 
 def start(change: Change, at: int) -> None:
+    """Make a new session active."""
     _fire(change, "start", "message", at)
 
 
 def archive(change: Change, reason: str) -> None:
+    """Archive the session: at once, or when its compaction ends. To do so twice changes nothing."""
     session = change.session
-    if session.status == "compacting":
-        if not session.is_archived and session.archive_requested is None:
+    is_compacting = _may_fire(session, "finish")
+    if is_compacting:
+        if not _is_or_will_be_archived(session):
             change.record(events.ArchiveRequested(reason))
-    elif session.status != "archived":
+    elif not session.is_archived:
         _fire(change, "archive", reason)
 
 
 def interrupt(change: Change, note: str | None) -> None:
-    """What is archived is over already."""
+    """Record that the work was cut short, and make the session idle. One that has ended or is archived stays so."""
     session = change.session
-    if not (session.is_archived or session.archive_requested or session.outcome):
-        change.record(events.Ended("interrupted", note))
-        if session.status == "active":
-            _fire(change, "interrupt", "interrupted")
+    if _is_or_will_be_archived(session) or session.outcome:
+        return
+    change.record(events.Ended("interrupted", note))
+    if _may_fire(session, "interrupt"):
+        _fire(change, "interrupt", "interrupted")
 
 
 def complete(change: Change, note: str | None) -> None:
+    """Record that the work is done, and archive the session."""
     if change.session.outcome != "completed":
         change.record(events.Ended("completed", note))
     archive(change, "completed")
 
 
 def clear(change: Change) -> None:
+    """Free the session's key for a new session, and archive this one."""
     if change.session.key is not None:
         change.record(events.Keyed(None))
     archive(change, "clear")
 
 
 def restore(change: Change) -> None:
-    if change.session.status in ("idle", "archived"):
+    """Wake the session. If it is awake, only restart its idle timer."""
+    if _may_fire(change.session, "wake"):
         _fire(change, "wake", "restore")
     else:
         change.record(events.Restored())
@@ -156,4 +213,6 @@ def begin_compaction(change: Change, reason: str) -> None:
 
 
 def end_compaction(change: Change, reason: str) -> None:
-    _fire(change, "finish", change.session.archive_requested or change.session.outcome or reason)
+    """Leave "compacting". An archive request or an outcome that came meanwhile is given as the reason instead."""
+    session = change.session
+    _fire(change, "finish", session.archive_requested or session.outcome or reason)

@@ -2,7 +2,7 @@ import pytest
 from transitions import MachineError
 
 from sessiond.protocol.settings import Settings
-from sessiond.protocol.times import SECOND
+from sessiond.protocol.times import SECOND, parse_time
 from sessiond.state.log import events
 from sessiond.state.sessions import lifecycle
 from sessiond.state.sessions.change import Change
@@ -79,3 +79,33 @@ def test_a_change_leaves_the_session_that_it_began_from_alone():
     change = in_state("idle")
     lifecycle.admit(change, user(pinned=True), change.now)
     assert (change.before.status, change.before.message_count, change.before.anchors) == ("idle", 1, ())
+
+
+def test_every_timer_has_a_lifecycle_setting_for_its_length():
+    assert {"idle_after", "archive_after"} <= set(lifecycle.TIMED_SETTINGS)
+    for name in lifecycle.TIMED_SETTINGS:
+        assert getattr(Settings().overridden({name: "5m"}), name) == 5 * MINUTE
+
+
+def test_late_transitions_are_stamped_with_their_deadlines():
+    change = Change(in_state("active").session, 9 * DAY)
+    lifecycle.catch_up(change, Settings())
+    assert [(line["to"], line["reason"], parse_time(line["timestamp"])) for line in change.lines] == [
+        ("idle", "idle_after", 30 * MINUTE),
+        ("archived", "archive_after", 30 * MINUTE + DAY),
+    ]
+
+
+def test_a_pinned_session_goes_idle_and_stays_there():
+    change = Change(in_state("active").session, 9 * DAY)
+    change.record(events.Pinned(True))
+    lifecycle.catch_up(change, Settings())
+    assert change.session.status == "idle"
+    assert lifecycle.timer(change.session) is None
+
+
+def test_a_timer_is_due_at_its_deadline_by_the_sessions_own_setting():
+    change = in_state("active")
+    change.record(events.Configured({"idle_after": "5m"}))
+    assert not lifecycle.is_due(change.session, Settings(), 5 * MINUTE - 1)
+    assert lifecycle.is_due(change.session, Settings(), 5 * MINUTE)
