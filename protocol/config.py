@@ -1,15 +1,14 @@
 """The settings in force: defaults, then config.toml, then the environment."""
 
-import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .encodings import decode
 from .errors import Invalid
 from .settings import DECLARED, Settings, parse_layer
+from .text import decode
 
 _NEEDED = {"command": ("summarizer_command",), "openai": ("summarizer_url", "summarizer_model")}
 
@@ -59,7 +58,11 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def with_setting(text: str, name: str, value: str) -> str:
-    """A config.toml with that one line changed, or put first."""
-    line = f'{name} = "{value}"'
-    changed, found = re.subn(rf"""(?m)^[ \t]*["']?{name}["']?[ \t]*=[^#\n]*?(?=[ \t]*(#|$))""", line, text)
-    return changed if found else f"{line}\n{text}"
+    """The text of a config.toml with that setting changed, or put first. Comments and layout stay."""
+    import tomlkit
+
+    document = tomlkit.parse(text)
+    if name not in document:
+        return tomlkit.document().add(name, tomlkit.string(value)).as_string() + text
+    document[name] = value
+    return document.as_string()

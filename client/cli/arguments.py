@@ -63,7 +63,7 @@ def add_text(parser: Parser, name: str, help: str) -> None:
 def text_in(words: list[str]) -> str:
     if words != ["-"]:
         return " ".join(words)
-    from ...protocol.encodings import decode
+    from ...protocol.text import decode
 
     return decode(sys.stdin.buffer.read()).strip()
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from ...protocol import config, jsontext
-from ...protocol.encodings import decode
 from ...protocol.errors import Conflict, Invalid, SessiondError, Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.locations import Locations, make_private_folder
+from ...protocol.text import decode
 from ...storage import home
 from ...storage.admin.doctor import Checkup
 from ...storage.admin.migration import Migration

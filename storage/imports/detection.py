@@ -48,8 +48,12 @@ def stem(path: Path) -> str:
     return path.name.removesuffix(".gz").removesuffix(".zst").removesuffix(".jsonl").removesuffix(".json")
 
 
-def sources(path: Path, open_source: Callable[[Path], Source]) -> list[Source]:
+def sources(path: Path, new_source: Callable[[Path], Source]) -> list[Source]:
     """The file, or every file under the folder, each with its entry if a sessions.json has one."""
+
+    def open_source(file: Path) -> Source:
+        return replace(new_source(file), encoding=None)
+
     if not path.is_dir():
         entries = _entries(open_source(path.with_name(_INDEX)), quiet=True)
         if path.name != _INDEX or (entries is None and not listed_in(path)):

@@ -1,6 +1,8 @@
 """A file to import, as a run of JSON values, however it was saved."""
 
+import codecs
 import gzip
+import io
 import json
 import os
 import re
@@ -18,10 +20,10 @@ from typing import Any, BinaryIO, NamedTuple, TextIO, cast
 import zstandard
 
 from ...protocol import jsontext
-from ...protocol.encodings import as_utf8, open_text
 from ...protocol.errors import Invalid, SessiondError
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.limits import LINE_BYTES, MIB, NESTING, UNPACKED_BYTES, UNPACKED_RATIO
+from ...protocol.text import UTF_8, detect_encoding
 from ...state.imports import Particulars
 from ..log.lines import lines_in
 from .documents import PADDING, TOO_LONG, Malformed, Window
@@ -33,6 +35,8 @@ _EXPORT = re.compile(r'\{\s*"format"\s*:\s*"sessiond/')
 # From this size on, an export is not held in memory.
 _LARGE_BYTES = 8 * MIB
 _SAMPLE_LINES = 50
+_BLOCK_BYTES = 4096
+_HIGH_BYTES = bytes(range(0x80, 0x100))
 
 
 class Remark(NamedTuple):
@@ -91,6 +95,8 @@ class Source:
     is_growing: bool = False
     # Of the last record, in a file where reading could begin there.
     last_line: RawLine | None = None
+    # None if a person may have saved the file. It is then detected when the file is first read.
+    encoding: str | None = UTF_8
 
     def problem(self, line: int | None, message: str) -> None:
         self.report.problems[Remark(str(self.path), line, message)] = None
@@ -100,22 +106,29 @@ class Source:
 
     def sample(self) -> list[Any]:
         """The first values, to tell the format by. Their faults are reported when they are really read."""
-        quiet = Source(self.path, Report(), self.scratch)
+        quiet = Source(self.path, Report(), self.scratch, encoding=self.encoding)
         values: list[Any] = []
         for record in islice(quiet.records(is_sample=True), _SAMPLE_LINES):
             values.append(record.value)
             if quiet.read_bytes > _LARGE_BYTES and len(values) > 2:
                 break
+        self.encoding = quiet.encoding
         return values
 
     def objects(self, start: tuple[int, int] | None = None) -> Iterator[tuple[int, Object]]:
-        for line, value in self.records(start):
+        """The objects of an agent's transcript, or of one of our logs or exports, each with its line's number.
+
+        Programs write these in Unicode, so a byte that is not is damage, and no sign of a legacy encoding.
+        """
+        for line, value in self.records(start, is_unicode=True):
             if is_object(value):
                 yield line, value
             else:
                 self.problem(line, f"not imported: expected a JSON object, not {_excerpt(json.dumps(value))}")
 
-    def records(self, start: tuple[int, int] | None = None, is_sample: bool = False) -> Iterator[Record]:
+    def records(
+        self, start: tuple[int, int] | None = None, is_sample: bool = False, is_unicode: bool = False
+    ) -> Iterator[Record]:
         """Each line of JSON Lines, or each item of a file that is one array.
 
         `start` is the offset and the number that an earlier `last_line` had.
@@ -124,14 +137,14 @@ class Source:
         with self._open() as file:
             size = file.seek(0, 2) or 1
             file.seek(0)
-            text = open_text(file)
+            text = self._open_text(file, is_unicode)
             is_export = size > _LARGE_BYTES and start is None and _is_export(text)
             if is_export and is_sample:
                 yield Record(1, {"format": "sessiond/"})
                 return
             by_line = not is_export and (start is not None or _is_line_by_line(text))
             # Any other encoding, or a bare CR, leaves no way to find a line by its bytes.
-            is_plain = by_line and text.encoding == "utf-8-sig" and "\r" not in _endings(text)
+            is_plain = by_line and text.encoding == UTF_8 and "\r" not in _endings(text)
             text.seek(0)
             if is_plain:
                 records = self._plain_lines(file, *(start or (0, 1)))
@@ -141,6 +154,17 @@ class Source:
                 self.read_bytes = file.tell()
                 self.progress = self.read_bytes / size
                 yield record
+
+    def _open_text(self, file: BinaryIO, is_unicode: bool) -> TextIO:
+        """Decode the file. In UTF-8, bytes that cannot be decoded stay in the text as surrogate escapes."""
+        if self.encoding is None:
+            self.encoding = detect_encoding(_encoding_sample(file))
+            file.seek(0)
+        codec = codecs.lookup(self.encoding).name
+        if codec in ("ascii", "utf-8", UTF_8) or (is_unicode and not codec.startswith("utf-")):
+            return io.TextIOWrapper(file, UTF_8, errors="surrogateescape")
+        self.note(None, f"it is not UTF-8, and was read as {self.encoding}")
+        return io.TextIOWrapper(file, self.encoding, errors="replace")
 
     @contextmanager
     def _open(self) -> Generator[BinaryIO]:
@@ -222,10 +246,11 @@ class Source:
         return export
 
     def _parse(self, line: int, text: str) -> Any:
-        data, had_stray_bytes = as_utf8(text)
-        value = self.parse(line, data)
-        if had_stray_bytes:
-            self.note(None, "it has bytes that are not UTF-8, which were read as Windows-1252")
+        try:
+            return self.parse(line, text.encode())
+        except UnicodeEncodeError:
+            value = self.parse(line, _without_escapes(text).encode())
+        self.problem(line, "imported with U+FFFD in place of bytes that are not UTF-8")
         return value
 
     def parse(self, line: int, data: bytes) -> Any:
@@ -248,6 +273,27 @@ def _unpacking(file: BinaryIO) -> BinaryIO | None:
     if magic == b"\x28\xb5\x2f\xfd":
         return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
     return None
+
+
+def _encoding_sample(file: BinaryIO) -> bytes:
+    """The bytes to detect the encoding from: the file's first block, and up to a MiB of those that are not ASCII.
+
+    chardet holds all that it is given in memory, and weighs only the start of it.
+    """
+    sample = bytearray(file.read(_BLOCK_BYTES))
+    while block := file.read(_BLOCK_BYTES):
+        # After a high byte, even an ASCII one may be the rest of a character.
+        if not (block.isascii() and sample[-1:].isascii()):
+            sample += block
+        if len(sample) >= MIB:
+            # A character that is cut in two would make valid UTF-8 invalid.
+            return bytes(sample.rstrip(_HIGH_BYTES))
+    return bytes(sample)
+
+
+def _without_escapes(text: str) -> str:
+    """The text with U+FFFD in place of its surrogate escapes."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _lines_of(text: TextIO, most: int = LINE_BYTES) -> Iterator[str]:
@@ -294,4 +340,4 @@ def _is_json(text: str) -> bool:
 
 
 def _excerpt(text: str) -> str:
-    return as_utf8(text[:60])[0].decode() + ("…" if len(text) > 60 else "")
+    return _without_escapes(text[:60]) + ("…" if len(text) > 60 else "")

@@ -4,8 +4,8 @@ import hashlib
 import re
 from pathlib import Path
 
-from ...protocol.encodings import decode
 from ...protocol.limits import MIB
+from ...protocol.text import decode
 
 _LONGEST_NAME = 200
 

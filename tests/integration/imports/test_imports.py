@@ -58,6 +58,42 @@ def test_files_as_people_save_them(app, write, how):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "named", "text"),
+    [
+        ("cp1252", "Windows-1252", "Le café était fermé, alors nous sommes allés à la crêperie “Chez Zoé”."),
+        ("cp1251", "Windows-1251", "Привет! Подскажите, пожалуйста, когда открывается магазин?"),
+        ("cp932", "cp932", "こんにちは。お店は何時に開きますか。表を見せてください。"),
+        ("utf-16-le", "utf-16-le", "Only ASCII"),
+        ("utf-32", "UTF-32", "Café 🙂"),
+    ],
+)
+def test_an_encoding_other_than_utf8_is_detected_and_named(app, write, encoding, named, text):
+    done = app.take_in(write(jsonl([user(text)]).encode(encoding)))
+    assert done["problems"] == []
+    assert [note["message"].lower() for note in done["notes"]] == [f"it is not utf-8, and was read as {named.lower()}"]
+    assert contents(app.read(done["sessions"][0]["id"]))[-1] == text
+
+
+def test_the_encoding_is_detected_after_megabytes_of_ascii(app, write):
+    done = app.take_in(write(jsonl([user("plain " * 400_000), *TALK]).encode("cp1252")))
+    assert contents(app.read(done["sessions"][0]["id"]))[1:] == contents(TALK)
+
+
+@pytest.mark.parametrize("text", ["é", "a +AGEAYg- b", "日本語" * 200_000], ids=["short", "like utf-7", "long"])
+def test_utf8_is_read_with_no_note(app, write, text):
+    done = app.take_in(write(jsonl([user(text)])))
+    assert (done["problems"], done["notes"]) == ([], [])
+    assert contents(app.read(done["sessions"][0]["id"])) == [text]
+
+
+def test_a_damaged_byte_in_a_log_spoils_only_its_own_character(app, other, write):
+    session = other.append("k", user("Café"), assistant("a#b"))["id"]
+    done = app.take_in(write(other.path(session).read_bytes().replace(b"a#b", b"a\xe9b")))
+    assert ["U+FFFD" in problem["message"] for problem in done["problems"]] == [True]
+    assert contents(app.read(session)) == ["Café", "a\ufffdb"]
+
+
+@pytest.mark.parametrize(
     "time",
     [
         "2026-04-16 08:00:00",

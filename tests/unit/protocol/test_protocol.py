@@ -88,6 +88,19 @@ def test_a_bad_config_names_the_cause(tmp_path, text, cause):
         config.load(tmp_path / "config.toml", {})
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", 'store = "sqlite"\n'),
+        ("# Mine\nkeep_turns = 3", 'store = "sqlite"\n# Mine\nkeep_turns = 3'),
+        ("# Mine\n\n  'store'='files'  # for now\n", "# Mine\n\n  'store'='sqlite'  # for now\n"),
+        ('a = """\nstore = 1\n"""\n', 'store = "sqlite"\na = """\nstore = 1\n"""\n'),
+    ],
+)
+def test_changing_a_setting_keeps_the_rest_of_the_file(before, after):
+    assert config.with_setting(before, "store", "sqlite") == after
+
+
 def test_default_locations():
     assert locate({"HOME": "/h", "XDG_RUNTIME_DIR": "/run/u", "XDG_DATA_HOME": "relative"})[:3] == (
         Path("/h/.local/share/sessiond"),

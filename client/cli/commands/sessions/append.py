@@ -5,8 +5,8 @@ import re
 import sys
 from typing import Any
 
-from .....protocol.encodings import decode
 from .....protocol.errors import Invalid, NotFound
+from .....protocol.text import decode
 from ....display.phrases import counted
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_session, assignment, count, runs
