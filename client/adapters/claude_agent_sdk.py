@@ -9,7 +9,7 @@ from ...protocol.errors import Conflict
 from ...protocol.results.bindings import Binding
 from ..asynchronous import AsyncClient
 from ..extras import needing
-from ._bindings import Space
+from .bindings import Space
 
 with needing("claude-agent-sdk"):
     from claude_agent_sdk import (

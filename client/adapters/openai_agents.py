@@ -8,8 +8,8 @@ from typing import Any
 from ...protocol.errors import NotFound
 from ..asynchronous import AsyncClient
 from ..extras import needing
-from . import _responses
-from ._default import default_client
+from . import openai_items
+from .shared_client import default_client
 
 with needing("openai-agents"):
     from agents.items import TResponseInputItem
@@ -70,7 +70,7 @@ class SessiondSession(SessionABC):
             return []
         last = limit if limit is not None and limit > 0 else None
         if self.budget is None or is_exact:
-            items = [item for message in await self._session.read(last=last) for item in _responses.items_of(message)]
+            items = [item for message in await self._session.read(last=last) for item in openai_items.items_of(message)]
         else:
             items = await self._context(int(self.budget * _HISTORY_SHARE))
         return items[-last:] if last else items
@@ -84,20 +84,20 @@ class SessiondSession(SessionABC):
         messages = [message for message in messages if "seq" in message or message["role"] != "tool"]
         # A context has each result directly after its call, where the API wants a response's items together.
         recent = sorted(takewhile(lambda message: "seq" in message, reversed(messages)), key=lambda one: one["seq"])
-        front = _responses.items_in_context(messages[: len(messages) - len(recent)], False)
-        return front + _responses.items_in_context(recent, bool(recent) and await self._follows_reasoning(recent[0]))
+        front = openai_items.items_in_context(messages[: len(messages) - len(recent)], False)
+        return front + openai_items.items_in_context(recent, bool(recent) and await self._follows_reasoning(recent[0]))
 
     async def _follows_reasoning(self, message: dict[str, Any]) -> bool:
         if message["role"] != "assistant":
             return False
         around = await self._session.call("session.read", around=message["seq"], limit=_LONGEST_RESPONSE)
         earlier = (one for one in reversed(around["messages"]) if one["seq"] < message["seq"])
-        return any(map(_responses.is_reasoning, takewhile(lambda one: one["role"] == "assistant", earlier)))
+        return any(map(openai_items.is_reasoning, takewhile(lambda one: one["role"] == "assistant", earlier)))
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         self._check_is_open()
         given: list[Any] = items
-        if messages := [_responses.message_of(item) for item in given if item is not None]:
+        if messages := [openai_items.message_of(item) for item in given if item is not None]:
             await await_session_mutation(self._session.append(messages))
 
     async def pop_item(self) -> TResponseInputItem | None:
@@ -109,9 +109,9 @@ class SessiondSession(SessionABC):
         with suppress(NotFound):
             for message in (await self._session.rewind(last=1))["messages"]:
                 # A message that another client appended can make several items.
-                *rest, last = _responses.items_of(message)
+                *rest, last = openai_items.items_of(message)
                 if rest:
-                    await self._session.append(list(map(_responses.message_of, rest)))
+                    await self._session.append(list(map(openai_items.message_of, rest)))
                 return last
         return None
 
@@ -129,8 +129,8 @@ class SessiondSession(SessionABC):
         given, stored = data.model_data, await self._session.read(last=1)
         if self.budget is None or not stored:
             return given
-        last = _responses.gist(_responses.items_of(stored[0])[-1])
-        unsaved = list(takewhile(lambda item: _responses.gist(item) != last, reversed(given.input)))[::-1]
+        last = openai_items.gist(openai_items.items_of(stored[0])[-1])
+        unsaved = list(takewhile(lambda item: openai_items.gist(item) != last, reversed(given.input)))[::-1]
         if len(unsaved) == len(given.input):
             return given
         besides = (given.instructions or "") + json.dumps(unsaved, ensure_ascii=False)

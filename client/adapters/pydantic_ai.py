@@ -11,7 +11,7 @@ from ...protocol.results.bindings import Binding
 from ...protocol.results.sessions import Line
 from ..asynchronous import AsyncClient
 from ..extras import needing
-from ._bindings import Space
+from .bindings import Space
 
 with needing("pydantic-ai"):
     from pydantic import ConfigDict, TypeAdapter
@@ -23,7 +23,7 @@ with needing("pydantic-ai"):
         ConversationStore,
     )
 
-    from ._model_messages import entry_of, messages_of, span_of
+    from .pydantic_messages import entry_of, messages_of, span_of
 
 
 __all__ = ["SessiondConversationStore"]

@@ -6,7 +6,7 @@ from ...protocol.errors import NotFound
 from ...protocol.results.bindings import Binding
 from ...protocol.results.sessions import Line
 from ..asynchronous import AsyncClient
-from ._default import default_client
+from .shared_client import default_client
 
 _PAGE = 500
 

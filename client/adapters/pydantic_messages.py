@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_ai.conversation_store import ConversationEntry
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 
-from ._verbatim import as_list, data_part, fields_of, packed, plain_if_text, unpacked
+from .verbatim import as_list, data_part, fields_of, packed, plain_if_text, unpacked
 
 Message = dict[str, Any]
 _MEDIA = ("binary", "image-url", "audio-url", "video-url", "document-url", "uploaded-file")

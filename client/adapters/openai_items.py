@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ..display.text import content_text
-from ._verbatim import as_list, data_part, fields_of, packed, plain_if_text, unpacked
+from .verbatim import as_list, data_part, fields_of, packed, plain_if_text, unpacked
 
 Item = dict[str, Any]
 _ROLES = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
