@@ -1,63 +1,104 @@
-// Keeping a page as the server would draw it now. Only what is marked `data-live` changes.
-import { morph } from "./morph.js";
+// Keeps a page as the server would draw it now. Only the regions marked `data-live` change.
+import { updateRegion } from "./region.js";
 
 const session = document.body.dataset.session;
 // Times such as "5m ago" go stale by themselves.
 const REDRAW_MS = 20_000;
 // A page grows with its session. A reader who is at its end has it cut back at this many turns.
-const MOST_TURNS = 200;
+const MAX_TURNS = 200;
+// How far below the view the last turn may end, for the reader to count as at the end.
+const END_MARGIN_PX = 80;
 
 const find = (selector) => document.querySelector(selector);
 
 function isAtEnd() {
-  const [log, last] = [find("#log[data-latest]"), find("#turns > :last-child")];
-  return log && last.getBoundingClientRect().bottom < log.getBoundingClientRect().bottom + 80;
+  const log = find("#log[data-latest]");
+  if (!log) return false;
+  const lastTurn = find("#turns > :last-child");
+  return lastTurn.getBoundingClientRect().bottom < log.getBoundingClientRect().bottom + END_MARGIN_PX;
 }
 
-function address(isWhole) {
-  if (!isWhole) return `/frame?${new URLSearchParams({ current: session, path: location.pathname })}`;
-  const [url, turns] = [new URL(location), find("#turns[data-since]")];
-  const isCutBack = isAtEnd() && (turns?.children.length > MOST_TURNS || find("#later"));
-  if (turns && !isCutBack) url.searchParams.set("since", turns.dataset.since);
+function hasLiveContent() {
+  return Boolean(find("main [data-live]"));
+}
+
+// The frame is the navigation and the sidebar, which cost less than the whole page.
+function frameUrl() {
+  return `/frame?${new URLSearchParams({ current: session, path: location.pathname })}`;
+}
+
+function pageUrl() {
+  const url = new URL(location);
+  const turns = find("#turns[data-since]");
+  if (!turns) return url;
+  const isTooLong = turns.children.length > MAX_TURNS || find("#later");
+  const shouldCutBack = isTooLong && isAtEnd();
+  if (!shouldCutBack) url.searchParams.set("since", turns.dataset.since);
   return url;
 }
 
-function warn(text) {
-  Object.assign(find("#offline"), { textContent: text, hidden: !text });
+// An empty text hides the warning.
+function showWarning(text) {
+  const badge = find("#offline");
+  badge.textContent = text;
+  badge.hidden = !text;
+}
+
+function updateRegions(freshPage) {
+  const focused = document.activeElement;
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = freshPage.getElementById(region.id);
+    if (fresh) updateRegion(region, fresh);
+  }
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 let isDeleted = false;
 
-async function redraw(isWhole) {
-  const response = await fetch(address(isWhole)).catch(() => null);
+async function redraw(wholePage) {
+  const response = await fetch(wholePage ? pageUrl() : frameUrl()).catch(() => null);
   const status = response?.status;
-  if (isWhole && session) isDeleted = status === 404;
-  if (!response || status === 401 || status >= 500) return warn(status === 503 ? "No daemon" : "Not connected");
-  warn(isDeleted ? "Deleted" : "");
-  if (find("main.waiting")) return location.reload();
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  const [wasAtEnd, focused] = [isAtEnd(), document.activeElement];
-  for (const region of document.querySelectorAll("[data-live]")) {
-    const twin = fresh.getElementById(region.id);
-    if (twin) morph(region, twin);
+  if (wholePage && session) isDeleted = status === 404;
+  if (!response || status === 401 || status >= 500) {
+    showWarning(status === 503 ? "No daemon" : "Not connected");
+    return;
   }
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
-  if (isWhole && response.ok) document.title = fresh.title;
-  if (isWhole && wasAtEnd) find("#log").scrollTop = find("#log").scrollHeight;
+  showWarning(isDeleted ? "Deleted" : "");
+  if (find("main.waiting")) {
+    location.reload();
+    return;
+  }
+  const freshPage = new DOMParser().parseFromString(await response.text(), "text/html");
+  const wasAtEnd = isAtEnd();
+  updateRegions(freshPage);
+  if (wholePage && response.ok) document.title = freshPage.title;
+  if (wholePage && wasAtEnd) find("#log").scrollTop = find("#log").scrollHeight;
 }
 
 let queue = Promise.resolve();
-let waiting = null;
+// The redraw that is queued and has not begun.
+let pending = null;
 
-// One at a time, and however many are asked for meanwhile become one.
-export function refresh(isWhole = true) {
-  if (waiting) {
-    waiting.isWhole ||= isWhole;
-    return queue;
+function redrawPending() {
+  const { wholePage } = pending;
+  pending = null;
+  return redraw(wholePage);
+}
+
+// Queues a redraw. They run one at a time, and all that are asked for meanwhile become one.
+export function refresh(wholePage = true) {
+  if (pending) {
+    pending.wholePage ||= wholePage;
+  } else {
+    pending = { wholePage };
+    queue = queue.then(redrawPending).catch(console.error);
   }
-  const own = (waiting = { isWhole });
-  queue = queue.then(() => ((waiting = null), redraw(own.isWhole))).catch(console.error);
   return queue;
+}
+
+// An id of null stands for any session.
+function isOnPage(id) {
+  return id === null || id === session || Boolean(find(`main [href="/sessions/${id}"]`));
 }
 
 let stream;
@@ -68,9 +109,8 @@ function listen() {
   if (document.hidden) return;
   stream = new EventSource("/changes");
   stream.onmessage = ({ data }) => {
-    const ids = JSON.parse(data);
-    const isLinked = (id) => id === null || id === session || find(`main [href="/sessions/${id}"]`);
-    refresh(session ? ids.some(isLinked) : Boolean(find("main [data-live]")));
+    const changedIds = JSON.parse(data);
+    refresh(session ? changedIds.some(isOnPage) : hasLiveContent());
   };
   stream.onerror = () => refresh(false);
 }
@@ -78,8 +118,10 @@ function listen() {
 listen();
 document.addEventListener("visibilitychange", listen);
 addEventListener("pagehide", () => stream?.close());
-addEventListener("pageshow", (event) => event.persisted && listen());
+addEventListener("pageshow", (event) => {
+  if (event.persisted) listen();
+});
 setInterval(() => {
   if (stream?.readyState === EventSource.CLOSED) listen();
-  if (!document.hidden) refresh(Boolean(find("main [data-live]")));
+  if (!document.hidden) refresh(hasLiveContent());
 }, REDRAW_MS);

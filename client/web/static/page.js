@@ -1,122 +1,183 @@
-// Forms without leaving the page, renaming, copying and keys.
+// What the reader does on a page: forms sent without leaving it, renaming, copying, the theme and keys.
 import { refresh } from "./live.js";
 
+const NOTICE_MS = 5000;
+const ERROR_NOTICE_MS = 12_000;
+
 const find = (selector) => document.querySelector(selector);
-let fading;
+let noticeTimer;
 
-function tell(text, hasFailed = false) {
-  Object.assign(find("#notice"), { textContent: text, className: hasFailed ? "failed" : "" });
-  clearTimeout(fading);
-  fading = setTimeout(() => (find("#notice").textContent = ""), hasFailed ? 12_000 : 5000);
+function showNotice(text, isError = false) {
+  const notice = find("#notice");
+  notice.textContent = text;
+  notice.className = isError ? "failed" : "";
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => notice.replaceChildren(), isError ? ERROR_NOTICE_MS : NOTICE_MS);
 }
 
-function showRenaming(isShown) {
-  const [form, title] = [find("#rename"), find("#title")];
-  [form.hidden, title.parentNode.hidden] = [!isShown, isShown];
+function showRenameForm(isShown) {
+  const form = find("#rename");
+  const title = find("#title");
+  form.hidden = !isShown;
+  title.parentNode.hidden = isShown;
   form.reset();
-  (isShown ? form.elements.title : title).focus();
-  if (isShown) form.elements.title.select();
+  if (isShown) {
+    form.elements.title.focus();
+    form.elements.title.select();
+  } else {
+    title.focus();
+  }
 }
 
-// All but what was typed while it was being sent.
-function clear(form, sent) {
+// Clears a form, but for what was typed while it was being sent.
+function clearSent(form, sentFields) {
   const field = form.elements.content;
-  const rest = field?.value.startsWith(sent.get("content")) ? field.value.slice(sent.get("content").length) : field?.value;
+  const sentText = sentFields.get("content");
+  let unsent = field?.value;
+  if (unsent?.startsWith(sentText)) unsent = unsent.slice(sentText.length);
   form.reset();
-  if (rest) field.value = rest;
+  if (unsent) field.value = unsent;
 }
 
-// What was typed stays in the form unless it has been stored.
+async function post(url, body) {
+  try {
+    const response = await fetch(url, { method: "POST", body, headers: { accept: "application/json" } });
+    return await response.json();
+  } catch {
+    return { error: { message: "The server does not answer. Is `sessions web` running?" } };
+  }
+}
+
+// Sends a form and shows the outcome. What was typed stays in it unless it has been stored.
 async function send(form) {
   form.setAttribute("aria-busy", "true");
-  const body = new URLSearchParams(new FormData(form));
-  const answer = await fetch(form.getAttribute("action"), { method: "POST", body, headers: { accept: "application/json" } })
-    .then((response) => response.json())
-    .catch(() => ({ error: { message: "The server does not answer. Is `sessions web` running?" } }));
+  const fields = new URLSearchParams(new FormData(form));
+  const answer = await post(form.getAttribute("action"), fields);
   form.removeAttribute("aria-busy");
-  if (answer.error) return tell(answer.error.message, true);
-  if (answer.place) return location.assign(answer.place);
-  if (form === find("#rename")) showRenaming(false);
-  else if (!("atOnce" in form.dataset)) clear(form, body);
+  if (answer.error) {
+    showNotice(answer.error.message, true);
+    return;
+  }
+  if (answer.place) {
+    location.assign(answer.place);
+    return;
+  }
+  if (form === find("#rename")) showRenameForm(false);
+  else if (!form.matches("[data-at-once]")) clearSent(form, fields);
   await refresh();
   // The form's own button may be gone.
   if (document.activeElement === document.body) find("main").focus({ preventScroll: true });
-  tell(answer.notice);
+  showNotice(answer.notice);
 }
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post") return;
   event.preventDefault();
-  if (!form.hasAttribute("aria-busy") && (!form.dataset.sure || confirm(form.dataset.sure))) send(form);
+  if (form.hasAttribute("aria-busy")) return;
+  const question = form.dataset.sure;
+  if (!question || confirm(question)) send(form);
 });
 
-document.addEventListener("change", ({ target }) => target.form?.matches("[data-at-once]") && send(target.form));
+document.addEventListener("change", ({ target }) => {
+  if (target.form?.matches("[data-at-once]")) send(target.form);
+});
 
 function switchTheme() {
-  const isDark = (localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
-  document.documentElement.dataset.theme = localStorage.theme = isDark ? "light" : "dark";
+  const systemTheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const current = localStorage.theme ?? systemTheme;
+  const next = current === "dark" ? "light" : "dark";
+  localStorage.theme = next;
+  document.documentElement.dataset.theme = next;
 }
 
-function showSidebar(isShown) {
-  find("#menu").ariaExpanded = document.body.classList.toggle("choosing", isShown);
+// In a narrow window, the sidebar is a menu that opens over the page.
+function isSidebarOpen() {
+  return document.body.classList.contains("choosing");
+}
+
+function setSidebarOpen(isOpen) {
+  document.body.classList.toggle("choosing", isOpen);
+  find("#menu").ariaExpanded = isOpen;
+}
+
+function revealSidebar() {
+  if (!find("#sidebar").offsetParent) setSidebarOpen(true);
+}
+
+function closeMenu() {
+  find(".menu[open]")?.removeAttribute("open");
 }
 
 async function copy(button) {
   try {
     await navigator.clipboard.writeText(button.dataset.copy);
-    tell("Copied.");
+    showNotice("Copied.");
   } catch {
     getSelection().selectAllChildren(button.previousElementSibling);
-    tell("It is selected; copy it with the keyboard.");
+    showNotice("It is selected; copy it with the keyboard.");
   }
 }
 
 document.addEventListener("click", (event) => {
-  const on = (selector) => event.target.closest(selector);
-  if (!on(".menu > summary")) find(".menu[open]")?.removeAttribute("open");
-  if (on("#title, #listed [aria-current]") && !(event.ctrlKey || event.metaKey)) {
+  const clicked = (selector) => event.target.closest(selector);
+  const opensNewTab = event.ctrlKey || event.metaKey;
+  if (!clicked(".menu > summary")) closeMenu();
+  if (clicked("#title, #listed [aria-current]") && !opensNewTab) {
     event.preventDefault();
-    const wasChoosing = document.body.classList.contains("choosing");
-    showSidebar(false);
-    if (!wasChoosing) showRenaming(true);
-  } else if (on("#theme")) switchTheme();
-  else if (on("#menu")) showSidebar();
-  else if (on("[data-copy]")) copy(on("[data-copy]"));
+    const wasSidebarOpen = isSidebarOpen();
+    setSidebarOpen(false);
+    if (!wasSidebarOpen) showRenameForm(true);
+  } else if (clicked("#theme")) {
+    switchTheme();
+  } else if (clicked("#menu")) {
+    setSidebarOpen(!isSidebarOpen());
+  } else if (clicked("[data-copy]")) {
+    copy(clicked("[data-copy]"));
+  }
 });
+
+function focusSearch() {
+  find("#search").select();
+  find("#search").focus();
+}
 
 function stepThroughSessions(step) {
   const links = [...document.querySelectorAll("#listed a")];
-  const at = links.includes(document.activeElement) ? document.activeElement : find("#listed [aria-current]");
-  links[Math.max(0, links.indexOf(at) + step)]?.focus();
+  const current = links.includes(document.activeElement) ? document.activeElement : find("#listed [aria-current]");
+  links[Math.max(0, links.indexOf(current) + step)]?.focus();
 }
 
-function revealSidebar() {
-  if (!find("#sidebar").offsetParent) showSidebar(true);
-}
-
-const KEYS = {
-  "/": () => (revealSidebar(), find("#search").select(), find("#search").focus()),
-  j: () => (revealSidebar(), stepThroughSessions(1)),
-  k: () => (revealSidebar(), stepThroughSessions(-1)),
+const SIDEBAR_KEYS = {
+  "/": focusSearch,
+  j: () => stepThroughSessions(1),
+  k: () => stepThroughSessions(-1),
 };
 
 document.addEventListener("keydown", (event) => {
   const isTyping = event.target.matches("input, textarea, select");
   const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
   if (event.key === "Escape") {
-    find(".menu[open]")?.removeAttribute("open");
-    showSidebar(false);
-    if (find("#rename:not([hidden])")) showRenaming(false);
+    closeMenu();
+    setSidebarOpen(false);
+    if (find("#rename:not([hidden])")) showRenameForm(false);
   } else if (event.key === "Enter" && hasModifier && event.target.matches("textarea")) {
     event.target.form.requestSubmit();
-  } else if (event.key in KEYS && !isTyping && !hasModifier) {
+  } else if (event.key in SIDEBAR_KEYS && !isTyping && !hasModifier) {
     event.preventDefault();
-    KEYS[event.key]();
+    revealSidebar();
+    SIDEBAR_KEYS[event.key]();
   }
 });
 
-const log = find("#log");
-if (find(".sought")) find(".sought").scrollIntoView({ block: "center" });
-else if (log && !new URLSearchParams(location.search).has("after")) log.scrollTop = log.scrollHeight;
-find("#listed [aria-current]")?.scrollIntoView({ block: "nearest" });
+// A page opens at the message that was linked to, or else at its last, unless the reader is paging forward.
+function scrollOnLoad() {
+  const log = find("#log");
+  const linkedTurn = find(".sought");
+  const isPagingForward = new URLSearchParams(location.search).has("after");
+  if (linkedTurn) linkedTurn.scrollIntoView({ block: "center" });
+  else if (log && !isPagingForward) log.scrollTop = log.scrollHeight;
+  find("#listed [aria-current]")?.scrollIntoView({ block: "nearest" });
+}
+
+scrollOnLoad();

@@ -1,2 +1,2 @@
-// It runs before the page is drawn, so that the other theme never flashes.
+// Applies the chosen theme before the page is drawn, so that the other never flashes.
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;

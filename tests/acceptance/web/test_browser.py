@@ -203,3 +203,89 @@ def test_an_open_page_starts_no_daemon_and_comes_back_with_one(page, web, daemon
     assert page.reload().status == 503
     daemon.start()
     expect(page.get_by_role("heading", name="No sessions yet")).to_be_visible(timeout=40_000)
+
+
+@pytest.mark.parametrize("has_move_before", [True, False])
+def test_an_update_above_keeps_the_readers_place_and_selection(page, daemon, has_move_before):
+    """Without `moveBefore`, as in older browsers, an element that is moved loses its scroll position."""
+    if not has_move_before:
+        page.add_init_script("delete Element.prototype.moveBefore")
+    messages = [*chat(30, words=100), calling("c"), result("c", "line\n" * 300), *chat(8, words=100)]
+    daemon.call("session.append", session="k", messages=messages)
+    page.goto("/sessions/k")
+    page.locator(".fold summary").click()
+    output = page.locator(".fold pre").last
+    output.evaluate("(pre) => (pre.scrollTop = 900)")
+    output.evaluate("(pre) => { document.activeElement.blur(); getSelection().selectAllChildren(pre); }")
+    top = output.bounding_box()["y"]
+
+    daemon.call("session.compact", session="k", keep_messages=30)
+    expect(page.locator("#kept")).to_be_attached()
+    assert output.evaluate("(pre) => pre.scrollTop") == 900
+    assert output.bounding_box()["y"] == pytest.approx(top, abs=2)
+    assert page.evaluate("getSelection().toString()").count("line") == 300
+
+
+def test_an_update_keeps_what_is_typed_or_chosen_in_a_field_without_focus(page, daemon):
+    fill(daemon)
+    page.goto("/flags")
+    page.get_by_label("Verdict").fill("Half typed")
+    page.get_by_label("Verdict").blur()
+    daemon.call("record.add", session="everything", kind="flag", content="A later one")
+    expect(page.locator("#board form")).to_have_count(2)
+    verdicts = page.get_by_label("Verdict")
+    assert [field.input_value() for field in verdicts.all()] == ["", "Half typed"]
+
+    page.goto("/tasks")
+    page.get_by_label("Status").select_option("done")
+    daemon.call("record.add", session="everything", kind="task", content="A later one")
+    expect(page.locator("#board form")).to_have_count(2)
+    assert [field.input_value() for field in page.get_by_label("Status").all()] == ["", "done"]
+
+
+def test_a_new_title_waits_behind_the_one_being_typed(page, daemon):
+    daemon.call("session.append", session="k", messages=[user()])
+    page.goto("/sessions/k")
+    page.locator("#title").click()
+    page.keyboard.type("Mine")
+    page.keyboard.press("ArrowLeft")
+    daemon.call("session.title", session="k", title="Theirs")
+    expect(page.locator("#title")).to_have_text("Theirs")
+    expect(page.locator("#title")).to_be_hidden()
+    page.keyboard.type("-")
+    expect(page.get_by_label("Title")).to_have_value("Min-e")
+
+    page.keyboard.press("Escape")
+    page.locator("#title").click()
+    expect(page.get_by_label("Title")).to_have_value("Theirs")
+
+
+def test_a_focused_button_never_turns_into_another(page, daemon):
+    daemon.call("session.append", session="k", messages=[user()])
+    page.goto("/sessions/k")
+    page.locator("#exports summary").click()
+    page.get_by_role("button", name="Archive").focus()
+    daemon.call("session.archive", session="k")
+    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    expect(page.locator("button:focus")).to_have_count(0)
+    expect(page.locator("#exports")).to_have_attribute("open", "")
+
+    daemon.call("thread.set", name="first")
+    page.goto("/threads")
+    page.get_by_role("button", name="Resolve").focus()
+    daemon.call("thread.set", name="second")
+    expect(page.locator("#board .card")).to_have_count(2)
+    expect(page.locator(".card", has_text="first").get_by_role("button", name="Resolve")).to_be_focused()
+
+
+def test_a_form_stays_busy_through_an_update(page, daemon):
+    daemon.call("session.append", session="k", messages=[user()])
+    page.goto("/sessions/k")
+    held = []
+    page.route("**/do/fork", lambda route: held.append(route))
+    press(page, "Fork")
+    daemon.call("session.pin", session="k")
+    expect(page.locator("#facts")).to_contain_text("pinned")
+    expect(page.locator("form[action='/do/fork']")).to_have_attribute("aria-busy", "true")
+    assert len(held) == 1
+    held[0].abort()
