@@ -17,12 +17,12 @@ from ..state.sessions import lifecycle
 from ..state.sessions.change import Change
 from ..state.sessions.session import Session
 from ..storage.agents import discovery
-from ..storage.agents.builtin.openclaw.database import is_database
 from ..storage.agents.feeds import FileFeed, place_of
-from ..storage.agents.registry import feeds_in, reader_for
+from ..storage.agents.paths import agent_path_of
+from ..storage.agents.registry import open_feeds, spec_of_database, spec_of_file
 from ..storage.imports import chat, detection, native
 from ..storage.imports.source import Remark, Report, Source, Unreadable
-from ..storage.imports.staged import Staged
+from ..storage.imports.staged import StagedImport
 from ..storage.log.history import StoredHistory
 from .agents.sync import DELETED, Outcome, TranscriptSync
 from .runtime.threads import entered
@@ -55,7 +55,8 @@ class Importer:
             detection.sources, path, lambda file: Source(file, report, self._scratch, date_order)
         )
         await asyncio.to_thread(
-            sources.sort, key=lambda source: discovery.age(source.path) if discovery.area_of(source.path) else (b"", 0)
+            sources.sort,
+            key=lambda source: discovery.creation_order(source.path) if agent_path_of(source.path) else (b"", 0),
         )
         sizes = await asyncio.to_thread(lambda: [source.path.stat().st_size for source in sources])
         imported: list[Object] = []
@@ -96,14 +97,14 @@ class Importer:
                 imported.append(outcome.session.entry() | done)
 
     async def _outcomes(self, source: Source, is_named: bool) -> AsyncIterator[Outcome | None]:
-        if await _reading(lambda: is_database(source.path)):
-            async with entered(feeds_in(source)) as feeds:
+        if await _reading(lambda: spec_of_database(source.path)):
+            async with entered(open_feeds(source)) as feeds:
                 for feed in feeds:
                     yield await self._sync.take(feed, is_named=is_named)
             return
         sample = await _reading(source.sample)
-        if not native.recognizes(sample) and (reader := await _reading(lambda: reader_for(source, sample))):
-            outcome = await self._sync.take(await _reading(lambda: FileFeed(source)), reader, is_named=is_named)
+        if not native.recognizes(sample) and (spec := await _reading(lambda: spec_of_file(source, sample))):
+            outcome = await self._sync.take(await _reading(lambda: FileFeed(source)), spec, is_named=is_named)
             # Plain chat can have a line that looks like an agent's.
             if outcome or not chat.recognizes(sample):
                 yield outcome
@@ -111,25 +112,27 @@ class Importer:
             source.report.notes = {note: None for note in source.report.notes if note.file != str(source.path)}
         transcripts = enumerate(detection.transcripts(source, sample))
 
-        def stage_next() -> Staged | None:
+        def stage_next() -> StagedImport | None:
             n, transcript = next(transcripts, (0, None))
-            return transcript and Staged(
+            return transcript and StagedImport(
                 transcript, f"{detection.stem(source.path)}/{n}", place_of(source.path), self._scratch
             )
 
         while staged := await _reading(stage_next):
             with closing(staged):
                 async with self._storing:
-                    outcome = await self._store(staged, source) if staged.messages or staged.about.verbatim else None
+                    outcome = (
+                        await self._store(staged, source) if staged.message_count or staged.about.verbatim else None
+                    )
             yield outcome
 
-    async def _store(self, staged: Staged, source: Source) -> Outcome:
+    async def _store(self, staged: StagedImport, source: Source) -> Outcome:
         wanted_id, trash = staged.about.id or "", self._sync.trash
         if staged.about.verbatim and trash.store.stamp(wanted_id) and not self._sessions.store.stamp(wanted_id):
             await trash.undelete(wanted_id)
             source.note(None, f"{wanted_id} was in the trash, and is brought back")
         catalog = await self._sessions.ready()
-        candidates = [session.id for mark in staged.known_by for session in catalog.with_source(mark)]
+        candidates = [session.id for mark in staged.source_ids for session in catalog.with_source(mark)]
         id_is_taken = self._sessions.store.stamp(wanted_id) is not None
         candidates = list(dict.fromkeys([wanted_id] * id_is_taken + candidates))
         for session_id in candidates:
@@ -139,7 +142,7 @@ class Importer:
             source.note(None, f"it goes another way than {candidates[0]}, so it is a session of its own")
         return await self._create(await self._sessions.free_id(wanted_id), staged)
 
-    async def _extend(self, session_id: str, staged: Staged) -> Outcome | None:
+    async def _extend(self, session_id: str, staged: StagedImport) -> Outcome | None:
         def compare(history: StoredHistory) -> tuple[Session, Intake | None]:
             intake = Intake(staged.items())
             return history.session, intake if intake.skip_known(history.lines(), staged.about.verbatim) else None
@@ -158,7 +161,7 @@ class Importer:
                     change.record(staged.event)
             return Outcome(change.session, "extended" if grew else "unchanged", intake.added)
 
-    async def _create(self, session_id: str, staged: Staged) -> Outcome:
+    async def _create(self, session_id: str, staged: StagedImport) -> Outcome:
         change, intake = Change(Session(session_id), times.now()), Intake(staged.items())
         defaults = self._sessions.defaults()
 

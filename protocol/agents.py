@@ -1,84 +1,156 @@
-"""The coding agents whose transcripts are read, and where each keeps them."""
+"""The coding agents whose transcripts are read, and where each keeps them.
+
+An agent's row here is all that clients know of it. The rest is in storage/agents/builtin/<name>/.
+"""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-AgentName = Literal["claude", "codex", "gemini", "pi", "openclaw"]
-Target = Literal["claude", "codex", "gemini", "pi"]
+
+class HomeVariable(NamedTuple):
+    """An environment variable that moves an agent's home."""
+
+    name: str
+    # The home, relative to the folder that the variable names.
+    subfolder: str = ""
 
 
 class Agent(NamedTuple):
-    # Also that of its program.
-    name: AgentName
+    """A coding agent: its names, where it keeps transcripts, and how to make it resume one."""
+
+    # Also the name of its program, and of its folder in storage/agents/builtin/.
+    name: str
     label: str
-    # Under the user's home, unless a variable moves it.
+    # Relative to the user's home.
     default_home: str
-    # Under its home.
+    # Relative to the agent's home.
     transcript_folders: tuple[str, ...]
-    # Each variable that moves its home, and the way from its value to there. The first that is set wins.
-    variables: tuple[tuple[str, str], ...]
-    # What comes between its program and a conversation's id.
-    resume: tuple[str, ...]
+    # What comes between its program and a conversation's id, in the command that resumes it.
+    resume_arguments: tuple[str, ...]
+    # The first that is set wins.
+    home_variables: tuple[HomeVariable, ...] = ()
+    # The variable that makes it keep the transcripts of all projects in one folder.
+    flat_folder_variable: str | None = None
+    # Whether a conversation can be moved to it. Its spec must then have a writer.
+    is_move_target: bool = False
 
     def home(self, environ: Mapping[str, str]) -> Path:
-        for variable, rest in self.variables:
-            if folder := _folder(environ, variable):
-                return folder / rest
+        """The folder in which the agent keeps its settings and data."""
+        for variable in self.home_variables:
+            if folder := _folder_in_variable(environ, variable.name):
+                return folder / variable.subfolder
         return _user_home(environ) / self.default_home
 
     def flat_folder(self, environ: Mapping[str, str]) -> Path | None:
-        """pi can be told to keep the transcripts of all projects in one folder."""
-        return _folder(environ, _PI_SESSIONS) if self.name == "pi" else None
+        """The one folder for the transcripts of all projects, if the agent has been given one."""
+        if self.flat_folder_variable is None:
+            return None
+        return _folder_in_variable(environ, self.flat_folder_variable)
 
     def folders(self, environ: Mapping[str, str]) -> list[Path]:
-        usual = [self.home(environ) / name for name in self.transcript_folders]
+        """All the folders in which the agent keeps transcripts."""
+        home = self.home(environ)
+        usual = [home / name for name in self.transcript_folders]
         flat = self.flat_folder(environ)
-        return [flat, *usual] if flat and flat not in usual else usual
+        if flat and flat not in usual:
+            return [flat, *usual]
+        return usual
 
     def is_installed(self, environ: Mapping[str, str]) -> bool:
         return self.home(environ).is_dir() or any(folder.is_dir() for folder in self.folders(environ))
 
 
-_PI_SESSIONS = "PI_CODING_AGENT_SESSION_DIR"
-AGENTS: dict[str, Agent] = {
-    agent.name: agent
-    for agent in (
-        Agent("claude", "Claude Code", ".claude", ("projects",), (("CLAUDE_CONFIG_DIR", ""),), ("--resume",)),
-        Agent("codex", "Codex", ".codex", ("sessions", "archived_sessions"), (("CODEX_HOME", ""),), ("resume",)),
-        Agent("gemini", "Gemini CLI", ".gemini", ("tmp",), (("GEMINI_CLI_HOME", ".gemini"),), ("-r",)),
-        Agent("pi", "pi", ".pi/agent", ("sessions",), (("PI_CODING_AGENT_DIR", ""),), ("--session",)),
-        Agent(
-            "openclaw",
-            "OpenClaw",
-            ".openclaw",
-            ("agents",),
-            (("OPENCLAW_STATE_DIR", ""), ("OPENCLAW_HOME", ".openclaw")),
-            ("tui", "--session"),
-        ),
-    )
-}
+_ROWS = (
+    Agent(
+        name="claude",
+        label="Claude Code",
+        default_home=".claude",
+        transcript_folders=("projects",),
+        resume_arguments=("--resume",),
+        home_variables=(HomeVariable("CLAUDE_CONFIG_DIR"),),
+        is_move_target=True,
+    ),
+    Agent(
+        name="codex",
+        label="Codex",
+        default_home=".codex",
+        transcript_folders=("sessions", "archived_sessions"),
+        resume_arguments=("resume",),
+        home_variables=(HomeVariable("CODEX_HOME"),),
+        is_move_target=True,
+    ),
+    Agent(
+        name="gemini",
+        label="Gemini CLI",
+        default_home=".gemini",
+        transcript_folders=("tmp",),
+        resume_arguments=("-r",),
+        home_variables=(HomeVariable("GEMINI_CLI_HOME", ".gemini"),),
+        is_move_target=True,
+    ),
+    Agent(
+        name="pi",
+        label="pi",
+        default_home=".pi/agent",
+        transcript_folders=("sessions",),
+        resume_arguments=("--session",),
+        home_variables=(HomeVariable("PI_CODING_AGENT_DIR"),),
+        flat_folder_variable="PI_CODING_AGENT_SESSION_DIR",
+        is_move_target=True,
+    ),
+    Agent(
+        name="openclaw",
+        label="OpenClaw",
+        default_home=".openclaw",
+        transcript_folders=("agents",),
+        resume_arguments=("tui", "--session"),
+        home_variables=(HomeVariable("OPENCLAW_STATE_DIR"), HomeVariable("OPENCLAW_HOME", ".openclaw")),
+    ),
+)
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in _ROWS}
+MOVE_TARGETS = tuple(agent.name for agent in _ROWS if agent.is_move_target)
+
+# Requests are validated against these. A type checker cannot compute a `Literal`, so it takes any string.
+if TYPE_CHECKING:
+    AgentName = str
+    Target = str
+else:
+    AgentName = Literal[tuple(AGENTS)]
+    Target = Literal[MOVE_TARGETS]
 
 
-def agent_named(spelling: str) -> Agent | None:
-    """Also by its label or its package's name, such as `claude-code`."""
-    plain = spelling.lower().replace("-", " ")
-    return next((agent for agent in AGENTS.values() if plain in (agent.name, agent.label.lower())), None)
+def agent_named(name: str) -> Agent | None:
+    """The agent that has this name, label or package name, such as `claude-code`."""
+    normalized = name.lower().replace("-", " ")
+    for agent in AGENTS.values():
+        if normalized in (agent.name, agent.label.lower()):
+            return agent
+    return None
+
+
+def folder_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """The variables that the daemon needs to find the agents as this process does. Under systemd it has none."""
+    names = [agent.flat_folder_variable for agent in AGENTS.values() if agent.flat_folder_variable]
+    names += [variable.name for agent in AGENTS.values() for variable in agent.home_variables]
+    variables = {"HOME": str(_user_home(environ))}
+    for name in names:
+        if folder := _folder_in_variable(environ, name):
+            variables[name] = str(folder)
+    return variables
 
 
 def _user_home(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("HOME") or Path.home())
 
 
-def _folder(environ: Mapping[str, str], variable: str) -> Path | None:
-    if not (value := environ.get(variable)):
+def _folder_in_variable(environ: Mapping[str, str], variable: str) -> Path | None:
+    """The absolute folder that the variable names, if it is set."""
+    value = environ.get(variable)
+    if not value:
         return None
     first, _, rest = value.partition("/")
-    return _user_home(environ) / rest if first == "~" else Path(os.path.abspath(value))
-
-
-def folder_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    """What the daemon needs to find the agents as this process does. Under systemd it has none of them itself."""
-    names = [_PI_SESSIONS, *(variable for agent in AGENTS.values() for variable, _ in agent.variables)]
-    return {"HOME": str(_user_home(environ))} | {name: str(path) for name in names if (path := _folder(environ, name))}
+    if first == "~":
+        return _user_home(environ) / rest
+    return Path(os.path.abspath(value))

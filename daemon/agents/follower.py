@@ -12,8 +12,8 @@ from weakref import WeakValueDictionary
 from ...protocol.errors import SessiondError, Unavailable
 from ...storage.agents import discovery
 from ...storage.agents.discovery import Root
-from ...storage.agents.feeds import Feed, FileFeed, place_of, stamp_of
-from ...storage.agents.registry import feeds_in, is_only_begun
+from ...storage.agents.feeds import Feed, FileFeed, is_first_line_incomplete, place_of, stamp_of
+from ...storage.agents.registry import open_feeds
 from ...storage.imports.source import Unreadable
 from ..runtime.threads import entered
 from ..runtime.watcher import Watcher
@@ -49,7 +49,7 @@ class Follower:
     def problems(self, roots: list[Root] | None = None) -> list[str]:
         roots = self.followed.roots if roots is None else roots
         by_file = self._bad_lines | self._failures
-        found = [problem for path, problem in by_file.items() if any(root.holds(path) for root in roots)]
+        found = [problem for path, problem in by_file.items() if any(root.includes(path) for root in roots)]
         if len(found) > _PROBLEMS_SHOWN:
             found[_PROBLEMS_SHOWN:] = [f"and {len(found) - _PROBLEMS_SHOWN} more followed files; the log names each"]
         return [problem for problem in (self.followed.problem, self._watcher.problem, *found) if problem]
@@ -116,7 +116,7 @@ class Follower:
             if n % _AT_ONCE == 0:
                 await asyncio.sleep(0)
         done, total, told = 0, sum(sizes.values()), 0.0
-        for path in await asyncio.to_thread(sorted, sizes, key=discovery.age):
+        for path in await asyncio.to_thread(sorted, sizes, key=discovery.creation_order):
             await self._take(path)
             done += sizes[path]
             if time.monotonic() - told > _PROGRESS_SECONDS or done == total:
@@ -129,10 +129,10 @@ class Follower:
 
     async def _take(self, path: Path) -> None:
         async with self._locks.setdefault(path, asyncio.Lock()):
-            if self._stopping.is_set() or not any(root.holds(path) for root in self.followed.roots):
+            if self._stopping.is_set() or not any(root.includes(path) for root in self.followed.roots):
                 return
             try:
-                async with entered(feeds_in(source := self._sync.source(path))) as feeds:
+                async with entered(open_feeds(source := self._sync.source(path))) as feeds:
                     for feed in feeds:
                         if not (self._stopping.is_set() or await self._is_known(feed.place, feed.stamp)):
                             await self._take_feed(feed)
@@ -160,7 +160,7 @@ class Follower:
             if not isinstance(feed, FileFeed):
                 raise
             outcome = None
-            if not await asyncio.to_thread(is_only_begun, path):
+            if not await asyncio.to_thread(is_first_line_incomplete, path):
                 self._fail(path, str(error))
         except (SessiondError, OSError):
             raise
@@ -208,6 +208,6 @@ def _transcripts_among(changed: Iterable[Path], roots: list[Root]) -> list[Path]
         for root in roots:
             if os.path.isdir(path) and path.is_relative_to(root.path):
                 found.update(root.files(path))
-            elif root.holds(path):
+            elif root.includes(path):
                 found.add(path)
-    return sorted(found, key=discovery.age) if len(found) > 1 else list(found)
+    return sorted(found, key=discovery.creation_order) if len(found) > 1 else list(found)

@@ -11,7 +11,7 @@ from ...state.log.events import Sourced
 from ...state.sessions.session import Session
 from ...state.sessions.titles import one_line, shorten
 from ...storage.agents.reader import LACKS_HISTORY
-from ...storage.agents.registry import ROOT_MARK, Staged
+from ...storage.agents.staged import ROOT_PREFIX, StagedTranscript
 from ...storage.sessions.catalog import Selection
 from ..sessions.loader import Sessions
 
@@ -36,40 +36,41 @@ class ParentDetector:
             await asyncio.sleep(0)
         return found
 
-    async def source_of(self, staged: Staged, known: Session | None) -> tuple[Sourced, Collection[str]]:
+    async def source_of(self, staged: StagedTranscript, known: Session | None) -> tuple[Sourced, Collection[str]]:
         """What is now known of it, and the ids of the messages that it has from its parent."""
-        facts, before = staged.facts, known.source if known else None
-        old = before or Sourced(facts.agent or "", facts.id or "")
+        metadata, before = staged.metadata, known.source if known else None
+        old = before or Sourced(staged.spec.info.name, metadata.id or "")
         parent, relation = old.parent_id, old.relation
-        if facts.parent and relation != "move":
-            named = (await self._sessions.ready()).with_source(f"{staged.family}:{facts.parent}")
+        if metadata.parent and relation != "move":
+            named = (await self._sessions.ready()).with_source(staged.spec.source_id(metadata.parent))
             parent, relation = (
-                min(named, key=lambda one: one.has_own_turns).id if named else facts.parent,
-                facts.relation,
+                min(named, key=lambda one: one.has_own_turns).id if named else metadata.parent,
+                metadata.relation,
             )
         source = Sourced(
-            # pi's reader also fits what OpenClaw wrote.
-            agent=old.agent if facts.agent in (None, "pi") else facts.agent,
+            agent=old.agent if staged.spec.has_shared_format else staged.spec.info.name,
             id=old.id,
-            cwd=old.cwd or facts.cwd or None,
+            cwd=old.cwd or metadata.cwd or None,
             parent_id=parent,
             relation=relation,
-            title=shorten(one_line(facts.title or ""), TITLE_CHARACTERS) or old.title,
-            key=facts.key or old.key,
-            created=old.created or facts.created,
+            title=shorten(one_line(metadata.title or ""), TITLE_CHARACTERS) or old.title,
+            key=metadata.key or old.key,
+            created=old.created or metadata.created,
         )
-        if parent is None and staged.is_whole and facts.roots:
+        if parent is None and staged.is_full_read and metadata.roots:
             source = await self._with_unnamed_parent(staged, source, is_new=known is None)
         shares = source.parent_id and (source.relation == "fork" or staged.has_copies)
-        return source, await self.seqs(source.parent_id or "", staged.ids) if shares else ()
+        return source, await self.seqs(source.parent_id or "", staged.message_ids) if shares else ()
 
-    async def _with_unnamed_parent(self, staged: Staged, source: Sourced, is_new: bool) -> Sourced:
+    async def _with_unnamed_parent(self, staged: StagedTranscript, source: Sourced, is_new: bool) -> Sourced:
         """Of the older conversations that have its first record, the one that has most of its others."""
         best = (0, 0, "")
-        for other in (await self._sessions.ready()).with_source(ROOT_MARK + staged.facts.roots[0], _RELATIVES):
+        for other in (await self._sessions.ready()).with_source(ROOT_PREFIX + staged.metadata.roots[0], _RELATIVES):
             is_older = _created(other.source) < _created(source) + is_new
             if is_older and not await self._descends_from(other, source.id):
-                best = max(best, (len(await self.seqs(other.id, staged.ids)), -_created(other.source), other.id))
+                best = max(
+                    best, (len(await self.seqs(other.id, staged.message_ids)), -_created(other.source), other.id)
+                )
         if not best[2]:
             return source
         return replace(source, parent_id=best[2], relation="fork")
@@ -92,7 +93,7 @@ class ParentDetector:
             is_waiting = any(one.bookmark and one.bookmark.state.get(LACKS_HISTORY) for one in fork.cursors)
             if fork.source and (is_new or is_waiting or await self.seqs(fork.id, added)):
                 forks[fork.id] = fork
-        for mark in (mark for mark in parent.sources if is_new and mark.startswith(ROOT_MARK)):
+        for mark in (mark for mark in parent.sources if is_new and mark.startswith(ROOT_PREFIX)):
             for other in catalog.with_source(mark, _RELATIVES):
                 if not other.parent_id and _created(other.source) > _created(parent.source):
                     forks[other.id] = other

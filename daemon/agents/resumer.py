@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...protocol import times
-from ...protocol.agents import AGENTS, Agent
+from ...protocol.agents import AGENTS, MOVE_TARGETS, Agent
 from ...protocol.errors import Invalid, TooLarge, Unavailable
 from ...protocol.jsontext import Object
 from ...state.agents import handoff
@@ -24,11 +24,11 @@ from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
 from ...state.sessions.session import Session
 from ...state.tokens.counter import ESTIMATE
-from ...storage.agents.draft import Draft, originals
+from ...storage.agents.draft import Draft, match_originals
 from ...storage.agents.feeds import FileFeed
-from ...storage.agents.registry import READERS, Staged
-from ...storage.agents.writer import Conversation
-from ...storage.agents.writers import WRITERS
+from ...storage.agents.registry import SPECS
+from ...storage.agents.staged import StagedTranscript
+from ...storage.agents.writer import Conversation, Writer
 from ...storage.log.history import StoredHistory
 from ..compaction.summaries import Summaries
 from ..sessions.lineage import lineage
@@ -57,10 +57,16 @@ class Resumer:
 
     async def reopen(self, session: Session, source: events.Sourced, wish: Wish) -> Object:
         agent = AGENTS.get(source.agent)
-        others = f"move it to an agent with --in {'|'.join(WRITERS)}"
-        if agent and agent.name == "openclaw" and (key := source.key) and key == session.key and key[0].isalnum():
+        others = f"move it to an agent with --in {'|'.join(MOVE_TARGETS)}"
+        if (
+            agent
+            and SPECS[agent.name].resumes_by_key
+            and (key := source.key)
+            and key == session.key
+            and key[0].isalnum()
+        ):
             return _answer(session, agent, key, wish.cwd or _existing(session.cwd) or wish.fallback_cwd)
-        if agent is None or agent.name not in WRITERS:
+        if agent is None or not agent.is_move_target:
             raise Invalid(f"{agent.label if agent else source.agent} cannot reopen {session.id}; {others}")
         if source.relation == "subagent":
             raise Invalid(f"{session.id} is a sub-agent's; resume its parent {session.parent_id}, or {others}")
@@ -68,7 +74,7 @@ class Resumer:
         if not _SAFE_ID.fullmatch(source.id) or wish.cwd not in (None, cwd):
             return await self.move(session, agent, wish)
         async with self._writing_back:
-            if path := await asyncio.to_thread(WRITERS[agent.name].find, wish.environ, source.id):
+            if path := await asyncio.to_thread(_writer_of(agent).find_transcript, wish.environ, source.id):
                 if session.binding and await self._is_behind(session, agent, path):
                     return await self.move(session, agent, wish)
                 return _answer(session, agent, source.id, cwd, path)
@@ -87,8 +93,8 @@ class Resumer:
 
         def lacks_the_last(history: StoredHistory) -> bool:
             last = next((message["id"] for message in history.backward() if "id" in message), None)
-            with closing(Staged(READERS[agent.name](FileFeed(self._sync.source(path))))) as staged:
-                return last is not None and last not in staged.ids
+            with closing(StagedTranscript(SPECS[agent.name], FileFeed(self._sync.source(path)))) as staged:
+                return last is not None and last not in staged.message_ids
 
         return await self._sessions.read(session.id, lacks_the_last)
 
@@ -108,7 +114,7 @@ class Resumer:
             )
             lifecycle.start(change, change.now)
             source = events.Sourced(agent.name, conversation.id, cwd, session.id, "move", session.title)
-            describe(change, source, (f"{READERS[agent.name].family}:{conversation.id}",))
+            describe(change, source, (SPECS[agent.name].source_id(conversation.id),))
             change.record(written)
             await self._sessions.create(change, change.lines)
         moved = await self._sessions.get(conversation.id)
@@ -119,22 +125,22 @@ class Resumer:
         self, session_id: str, agent: Agent, conversation: Conversation, wish: Wish
     ) -> AsyncGenerator[tuple[events.WrittenOut, Path]]:
         """The block records the event. Then the file appears."""
-        writer, reader = WRITERS[agent.name], READERS[agent.name]
+        writer, spec = _writer_of(agent), SPECS[agent.name]
 
         def draft() -> Draft:
             try:
-                return Draft(writer.place(wish.environ, conversation), writer.records(wish.environ, conversation))
+                return Draft(writer.destination(wish.environ, conversation), writer.records(wish.environ, conversation))
             except OSError as error:
                 raise Unavailable(f"cannot write a transcript for {agent.label}: {error}") from error
 
         def read_back(path: Path) -> events.WrittenOut:
-            with closing(Staged(reader(FileFeed(self._sync.source(path))))) as staged:
-                return handoff.written_out(session_id, originals(staged.items(), conversation.messages))
+            with closing(StagedTranscript(spec, FileFeed(self._sync.source(path)))) as staged:
+                return handoff.written_out(session_id, match_originals(staged.items(), conversation.messages))
 
         with closing(await asyncio.to_thread(draft)) as made:
             yield await asyncio.to_thread(read_back, made.path), made.destination
             await asyncio.to_thread(made.publish)
-        await self._sync.take(FileFeed(self._sync.source(made.destination)), reader, is_followed=True)
+        await self._sync.take(FileFeed(self._sync.source(made.destination)), spec, is_followed=True)
 
     async def _messages(self, session: Session, budget: int | None, is_move: bool) -> list[Message]:
         histories = await lineage(self._sessions, session.id)
@@ -175,18 +181,22 @@ class Resumer:
         return Builder(history, request).build()
 
 
+def _writer_of(agent: Agent) -> Writer:
+    writer = SPECS[agent.name].writer
+    assert writer, "every move target has a writer"
+    return writer
+
+
 def _existing(folder: str | None) -> str | None:
     """As the agent will see it, which is with its links resolved."""
     return os.path.realpath(folder) if folder and os.path.isabs(folder) and os.path.isdir(folder) else None
 
 
 def _answer(session: Session, agent: Agent, name: str, cwd: str, path: Path | None = None) -> Object:
-    # Codex refuses to resume what it has archived.
-    is_archived = agent.name == "codex" and path is not None and "archived_sessions" in path.parts[-5:]
     return {
         "session": session.entry(),
         "agent": agent.name,
-        "commands": [[agent.name, "unarchive", name]] * is_archived + [[agent.name, *agent.resume, name]],
+        "commands": SPECS[agent.name].resume_commands(name, path),
         "cwd": cwd,
         "path": path and str(path),
         "written": None,

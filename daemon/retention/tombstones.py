@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ...protocol import times
 from ...state.log.events import Tombstone
 from ...state.sessions.session import Session
-from ...storage.agents.registry import ROOT_MARK
+from ...storage.agents.staged import ROOT_PREFIX
 from ...storage.log.system_log import SystemLog
 from ..log.system_table import SystemTable
 
@@ -20,7 +20,7 @@ class Tombstones:
         self.register = SystemTable(system_log, Tombstone, lambda event: event.mark)
 
     async def bury(self, session: Session, by_retention: bool) -> None:
-        marks = [mark for mark in session.sources if not mark.startswith(ROOT_MARK)] if session.source else []
+        marks = [mark for mark in session.sources if not mark.startswith(ROOT_PREFIX)] if session.source else []
         marks += [f"{cursor.place} {cursor.stamp}" for cursor in session.cursors]
         cause = "retention" if by_retention else "asked"
         await self.register.add([Tombstone(hashed(mark), cause, hashed(session.id)) for mark in (session.id, *marks)])

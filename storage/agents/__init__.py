@@ -1,1 +1,1 @@
-"""Coding agents' transcripts. Each agent's reader is one module, listed in `transcripts.READERS`."""
+"""Reading and writing coding agents' transcripts. To add an agent, start at spec.py."""

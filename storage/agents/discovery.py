@@ -1,4 +1,4 @@
-"""Which of the files in an agent's folders are transcripts. The rest, such as settings and keys, are never opened."""
+"""Finding the transcripts among the files in a folder. The rest, such as settings and keys, are never opened."""
 
 import os
 import re
@@ -9,81 +9,108 @@ from typing import NamedTuple
 
 from ...protocol.agents import AGENTS
 from .feeds import open_regular
+from .paths import DEFAULT_FOLDERS, OPTIONAL_COMPRESSION, agent_path_of
+from .registry import SPECS
 
-_PACKED = r"(?:\.gz|\.zst)?"
-_LINES = rf"[^/]+\.jsonl{_PACKED}"
-_SET_ASIDE = r"[^/]+(?<!\.trajectory)\.jsonl(?:\.(?:reset|deleted)\.[^/]+)?"
-_DATABASE = r"openclaw-agent\.sqlite"
-# From the agent's folder of transcripts.
-_PATTERNS = {
-    "claude": rf"[^/]+/(?:.+/agent-)?{_LINES}",
-    "codex": rf"(?:.+/)?{_LINES}",
-    "gemini": rf"[^/]+/chats/.+\.jsonl?{_PACKED}",
-    "pi": rf"(?:.+/)?{_LINES}",
-    "openclaw": rf"[^/]+/(?:agent/{_DATABASE}|sessions/(?![^/]*\.checkpoint\.){_SET_ASIDE}{_PACKED})",
-    None: rf"(?:.+/)?(?:{_SET_ASIDE}|session-[^/]+\.json|{_DATABASE}){_PACKED}",
-}
-_HOMES = {Path(agent.default_home).parts[0] for agent in AGENTS.values()}
-_FOLDERS = {
-    f"/{agent.default_home}/{folder}/": agent.name for agent in AGENTS.values() for folder in agent.transcript_folders
-}
-_TIME = re.compile(rb'"(?:timestamp|startTime)": ?"(\d{4}-[^"]{5,40})"')
+# The hidden folders that a search enters.
+_AGENT_HOMES = {Path(agent.default_home).parts[0] for agent in AGENTS.values()}
+_FIRST_TIME = re.compile(rb'"(?:timestamp|startTime)": ?"(\d{4}-[^"]{5,40})"')
+_FIRST_TIME_SEARCH_BYTES = 1 << 14
 
 
-def area_of(path: Path) -> tuple[str, str] | None:
-    """The agent in whose usual folder of transcripts this lies, and the way to it from there."""
-    for folder, agent in _FOLDERS.items():
-        if (parts := str(path).rpartition(folder))[1]:
-            return agent, parts[2]
-    return None
+def _any_agent_pattern() -> str:
+    """A regex for a transcript's path in a folder of no particular agent's."""
+    ignored = [name for spec in SPECS.values() for name in spec.ignored_file_names]
+    extra = [name for spec in SPECS.values() for name in spec.extra_file_names]
+    unless_ignored = "".join(rf"(?!(?:{name}){OPTIONAL_COMPRESSION}\Z)" for name in ignored)
+    file_names = "|".join([rf"{unless_ignored}[^/]+\.jsonl", *extra])
+    return rf"(?:.+/)?(?:{file_names}){OPTIONAL_COMPRESSION}"
+
+
+_ANY_AGENT_PATTERN = _any_agent_pattern()
+
+
+def _is_transcript_path(agent: str | None, relative: str) -> bool:
+    pattern = _ANY_AGENT_PATTERN if agent is None else SPECS[agent].pattern
+    return re.fullmatch(pattern, relative, re.DOTALL) is not None
 
 
 def is_beside_transcripts(path: Path) -> bool:
-    """Whether it is one of the other files in an agent's folder."""
-    area = area_of(path)
-    return area is not None and not re.fullmatch(_PATTERNS[area[0]], area[1], re.DOTALL)
+    """Whether the file lies in an agent's default folder of transcripts, but is not one."""
+    found = agent_path_of(path)
+    return found is not None and not _is_transcript_path(found.agent, found.relative)
 
 
-def worth_a_look(folder: Path, names: list[str]) -> list[str]:
-    """Of the names in a folder: no hidden ones but agents' homes, and in those only the way to their transcripts."""
-    leading = {
-        rest.partition("/")[0]
-        for way in _FOLDERS
-        for cut in range(1, len(way) - 1)
-        if way[cut] == "/" and str(folder).endswith(way[:cut]) and (rest := way[cut + 1 :])
-    }
-    return [name for name in names if (name in leading if leading else name in _HOMES or not name.startswith("."))]
+def _steps_to_transcripts() -> list[tuple[str, str]]:
+    """Each folder on the way from an agent's home to its transcripts, with the name that leads on from it."""
+    steps: list[tuple[str, str]] = []
+    for folder in DEFAULT_FOLDERS:
+        names = folder.strip("/").split("/")
+        for depth in range(1, len(names)):
+            steps.append(("/" + "/".join(names[:depth]), names[depth]))
+    return steps
+
+
+_STEPS_TO_TRANSCRIPTS = _steps_to_transcripts()
+
+
+def names_to_search(folder: Path, names: list[str]) -> list[str]:
+    """Those of the names in a folder that a search for transcripts looks at.
+
+    It skips hidden names other than agents' homes. In an agent's home it takes only the way to the transcripts.
+    """
+    next_steps = {name for ending, name in _STEPS_TO_TRANSCRIPTS if str(folder).endswith(ending)}
+    if next_steps:
+        return [name for name in names if name in next_steps]
+    return [name for name in names if name in _AGENT_HOMES or not name.startswith(".")]
 
 
 class Root(NamedTuple):
     """A folder that is followed, or one file."""
 
     path: Path
+    # Set if it is one of this agent's folders of transcripts.
     agent: str | None = None
 
-    def holds(self, path: Path) -> bool:
-        """Whether a transcript of this name would be followed."""
-        if path == self.path or self.path not in path.parents:
-            return path == self.path
-        way = path.relative_to(self.path)
-        if not re.fullmatch(_PATTERNS[self.agent], str(way), re.DOTALL):
+    def includes(self, path: Path) -> bool:
+        """Whether a transcript at this path would be followed. The file need not exist."""
+        if path == self.path:
+            return True
+        if self.path not in path.parents:
             return False
-        steps = (self.path.joinpath(*way.parts[: n + 1]) for n in range(len(way.parts)))
-        return bool(self.agent) or (
-            all(worth_a_look(step.parent, [step.name]) for step in steps) and not is_beside_transcripts(path)
-        )
+        relative = path.relative_to(self.path)
+        if not _is_transcript_path(self.agent, str(relative)):
+            return False
+        if self.agent:
+            return True
+        return self._is_searched(relative) and not is_beside_transcripts(path)
+
+    def _is_searched(self, relative: Path) -> bool:
+        """Whether a search from the root takes every step of this path."""
+        folder = self.path
+        for name in relative.parts:
+            if not names_to_search(folder, [name]):
+                return False
+            folder /= name
+        return True
 
     def files(self, under: Path | None = None) -> Iterator[Path]:
+        """Yield its transcripts: all of them, or those `under` one of its folders."""
         if os.path.isfile(self.path):
             yield self.path
-        for folder, folders, names in os.walk(under or self.path):
-            folders[:] = worth_a_look(Path(folder), folders) if self.agent is None else folders
-            yield from (path for name in names if self.holds(path := Path(folder, name)) and os.path.isfile(path))
+        for folder, subfolders, names in os.walk(under or self.path):
+            if self.agent is None:
+                subfolders[:] = names_to_search(Path(folder), subfolders)
+            for name in names:
+                path = Path(folder, name)
+                if self.includes(path) and os.path.isfile(path):
+                    yield path
 
 
-def age(path: Path) -> tuple[bytes, int]:
-    """By which parents sort before their forks: the first time that a file states, and when it was last written."""
+def creation_order(path: Path) -> tuple[bytes, int]:
+    """A sort key that puts parents before their forks: the first time stated in the file, then its mtime."""
     with suppress(OSError), open_regular(path) as file:
-        found = _TIME.search(file.read(1 << 14))
-        return found[1] if found else b"", os.fstat(file.fileno()).st_mtime_ns
+        found = _FIRST_TIME.search(file.read(_FIRST_TIME_SEARCH_BYTES))
+        first_time = found[1] if found else b""
+        return first_time, os.fstat(file.fileno()).st_mtime_ns
     return b"", 0

@@ -37,7 +37,7 @@ class Draft:
         self.path.unlink(missing_ok=True)
 
 
-def originals(read_back: Iterable[Object], written: list[Message]) -> dict[str, Message | None]:
+def match_originals(read_back: Iterable[Object], written: list[Message]) -> dict[str, Message | None]:
     """By the id that a reader gives each message of a draft: the one that it was written from."""
     waiting: defaultdict[tuple[str, str], deque[Message]] = defaultdict(deque)
     for message in written:

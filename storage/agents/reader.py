@@ -6,17 +6,18 @@ that is still being written is simply read again, whole, and no reader keeps any
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any
 
 from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time
 from ...state.compaction.summary import OUR_TAGS
-from ...state.log.events import AgentCompacted, Bookmark, Event, SourceRecord, fields_of
+from ...state.log.events import AgentCompacted, Bookmark, Event, Relation, SourceRecord, fields_of
 from ...state.log.messages import Message
 from ...state.log.validation import parse
 from ..imports.spellings import read_time
-from .feeds import Facts, Feed, NeedsWhole, Position
+from .feeds import Feed, NeedsFullRead, Position
 from .fields import content_of, text
 from .tree import Tree
 
@@ -26,15 +27,28 @@ ECHO = "_echo"
 BORROWED = "_borrowed"
 # In a reader's state: the parent's file did not have all that this one goes on from.
 LACKS_HISTORY = "lacks_history"
+HAS_COPIES = "has_copies"
+
+
+@dataclass
+class Metadata:
+    id: str | None = None
+    # The id that it should have in the store, where that is not `id`.
+    session_id: str | None = None
+    cwd: str | None = None
+    parent: str | None = None
+    relation: Relation | None = None
+    title: str | None = None
+    key: str | None = None
+    created: str | None = None
+    # Records at which a fork that names no parent could begin. The first is where this one does.
+    roots: list[str] = field(default_factory=list[str])
 
 
 class Reader(ABC):
-    # Conversations are known by this and their id.
-    family: ClassVar[str]
-
     def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
         self.feed, self._start = feed, start
-        self.facts = Facts(self.family)
+        self.metadata = Metadata()
         self.tree = Tree()
         # All that a reading from a bookmark knows of what came before. It is stored, so it stays small.
         self.state: Object = dict(start.state) if start else {}
@@ -45,10 +59,6 @@ class Reader(ABC):
         self._has_spoken = start is not None
         self._ready: list[Object] = []
         self._open: list[Object] = []
-
-    @staticmethod
-    @abstractmethod
-    def recognizes(sample: list[Object]) -> bool: ...
 
     @abstractmethod
     def take(self, record: Object) -> None: ...
@@ -80,12 +90,12 @@ class Reader(ABC):
             yield item
 
     @property
-    def is_whole(self) -> bool:
+    def is_full_read(self) -> bool:
         return self._start is None
 
-    def need_whole(self) -> None:
-        if not self.is_whole:
-            raise NeedsWhole
+    def require_full_read(self) -> None:
+        if not self.is_full_read:
+            raise NeedsFullRead
 
     def could_begin_at(self, position: Position | None) -> None:
         """Nothing that has been emitted will change any more."""
@@ -98,7 +108,7 @@ class Reader(ABC):
         """What is emitted has the time of the last record that had one."""
         if (instant := read_time(record.get("timestamp"), self.feed.source, self.line)) is not None:
             self.state["time"] = format_time(instant)
-            self.facts.created = self.facts.created or self.state["time"]
+            self.metadata.created = self.metadata.created or self.state["time"]
 
     def _emit(self, item: Object) -> Object:
         if time := text(self.state.get("time")):

@@ -22,11 +22,11 @@ class Conversation(NamedTuple):
 
 
 class Writer(Protocol):
-    def find(self, environ: Mapping[str, str], conversation_id: str) -> Path | None:
+    def find_transcript(self, environ: Mapping[str, str], conversation_id: str) -> Path | None:
         """The agent's own file of it."""
         ...
 
-    def place(self, environ: Mapping[str, str], conversation: Conversation) -> Path:
+    def destination(self, environ: Mapping[str, str], conversation: Conversation) -> Path:
         """Where the agent looks for it."""
         ...
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from ...protocol.jsontext import Object, is_object
 from ..agents import discovery
-from ..agents.builtin.openclaw.reader import listed_in
+from ..agents.registry import is_agent_index
 from . import chat, native
 from .source import Report, Source, Transcript, Unreadable
 from .spellings import field
@@ -56,7 +56,7 @@ def sources(path: Path, new_source: Callable[[Path], Source]) -> list[Source]:
 
     if not path.is_dir():
         entries = _entries(open_source(path.with_name(_INDEX)), quiet=True)
-        if path.name != _INDEX or (entries is None and not listed_in(path)):
+        if path.name != _INDEX or (entries is None and not is_agent_index(path)):
             return [replace(open_source(path), entry=(entries or {}).get(stem(path)))]
         path = path.parent
     is_store = (path / "store.json").is_file() or (path / "system/settings.jsonl").is_file()
@@ -72,7 +72,7 @@ def _walk(folder: Path, inherited: dict[str, Object], open_source: Callable[[Pat
     own = _entries(index, quiet=False)
     entries = inherited | (own or {})
     try:
-        names = discovery.worth_a_look(folder, sorted(os.listdir(folder)))
+        names = discovery.names_to_search(folder, sorted(os.listdir(folder)))
     except OSError as error:
         open_source(folder).problem(None, f"cannot be read: {error.strerror}")
         return
@@ -81,7 +81,7 @@ def _walk(folder: Path, inherited: dict[str, Object], open_source: Callable[[Pat
     found: list[Source] = []
     for path in (folder / name for name in names if own is None or name not in (_INDEX, "damaged")):
         if path.is_file():
-            if not (discovery.is_beside_transcripts(path) or (path.name == _INDEX and listed_in(path))):
+            if not (discovery.is_beside_transcripts(path) or (path.name == _INDEX and is_agent_index(path))):
                 found.append(replace(open_source(path), entry=entries.get(stem(path))))
         elif path.is_dir() and not path.is_symlink():
             found += _walk(path, entries, open_source)

@@ -1,19 +1,21 @@
-"""Items that are too many to hold."""
+"""Temporary storage for items that may be too many to hold in memory."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB
 
+_MEMORY_BYTES = 8 * MIB
+
 
 class Spool:
-    """Items that can be gone through again, and that go to disk once they are many."""
+    """A list of JSON objects that can be iterated again and again, and that moves to disk once it is large."""
 
     def __init__(self, scratch: Path) -> None:
-        self._file = tempfile.SpooledTemporaryFile(8 * MIB, dir=str(scratch))  # noqa: SIM115 - see `close`
+        self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=str(scratch))  # noqa: SIM115 - see `close`
 
     def add(self, item: Object) -> None:
         self._file.write(jsontext.dumps(item) + b"\n")
@@ -27,3 +29,23 @@ class Spool:
 
     def __del__(self) -> None:
         self.close()
+
+
+class SpooledItems:
+    """A conversation's messages and events, read to their end into a spool. The base of what is staged."""
+
+    def __init__(self, items: Iterable[Object], scratch: Path) -> None:
+        self._spool = Spool(scratch)
+        try:
+            for item in items:
+                self._spool.add(item)
+        except BaseException:
+            self.close()
+            raise
+
+    def items(self) -> Iterator[Object]:
+        """Iterate over the items from the first. It ends any earlier iteration."""
+        return iter(self._spool)
+
+    def close(self) -> None:
+        self._spool.close()

@@ -1,51 +1,79 @@
-"""A transcript that has been read to its end, so that it can be known and compared before any of it is stored."""
+"""An imported conversation that is read to its end, so that it can be identified and compared before it is stored."""
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...state.log.events import Imported, counts_from
 from .source import Transcript
-from .spool import Spool
+from .spool import SpooledItems
+
+_HASHED_FIELDS = ("role", "content", "tool_calls", "timestamp")
 
 
-class Staged:
+class BoundName(NamedTuple):
+    """The name that an exported session was bound to."""
+
+    space: str
+    name: str
+
+
+class StagedImport(SpooledItems):
+    """The messages and events of one conversation from an export or a chat file, and the ids that it is known by."""
+
     def __init__(self, transcript: Transcript, place: str, file: str, scratch: Path) -> None:
-        """`place` tells it from the others of its file, and from those of other files."""
-        self._spool = Spool(scratch)
-        about = transcript.about
-        content, opening = hashlib.sha256(), ""
-        self.messages = 0
-        self.bound_to: tuple[str, str] | None = None
-        for item in transcript.items:
-            self._spool.add(item)
-            if "role" not in item:
-                if about.verbatim and item["type"] in ("session", "key"):
-                    about = replace(about, key=item.get("key"))
-                if about.verbatim and item["type"] in ("binding", "unbound"):
-                    self.bound_to = (item["space"], item["name"]) if item["type"] == "binding" else None
-                continue
-            self.messages += 1
-            content.update(jsontext.dumps([item.get(part) for part in ("role", "content", "tool_calls", "timestamp")]))
-            opening = opening or (content.hexdigest() if item["role"] != "system" else "")
-            if "timestamp" in item:
-                # The messages' own times outrank an index's.
-                started = about.started_at
-                first = counts_from(item) if started is None else min(started, counts_from(item))
-                about = replace(about, started_at=first, last_message_at=None)
-        self.about = about
-        by_place = "file:" + hashlib.sha256(os.fsencode(place + opening)).hexdigest()[:32]
-        by_content = f"content:{content.hexdigest()[:32]}"
-        # With no id, a conversation is known by all that it says, or, once it has grown, by its place and opening.
-        self.known_by = (f"{about.format}:{about.id}",) if about.id else (by_content, by_place)
-        self.event = Imported(about.format, tuple(dict.fromkeys((*self.known_by, by_content))), file)
+        """Read the transcript. `place` tells it from the others of its file, and from those of other files."""
+        self.about = transcript.about
+        self.message_count = 0
+        self.bound_to: BoundName | None = None
+        self._content_hash = hashlib.sha256()
+        # The hash of its messages up to the first that is no system message.
+        self._opening_hash = ""
+        super().__init__(self._inspect(transcript.items), scratch)
 
-    def items(self) -> Iterator[Object]:
-        return iter(self._spool)
+        by_content = f"content:{self._content_hash.hexdigest()[:32]}"
+        by_place = "file:" + hashlib.sha256(os.fsencode(place + self._opening_hash)).hexdigest()[:32]
+        # The ids by which to look for a session that it has been imported as.
+        self.source_ids: tuple[str, ...]
+        if self.about.id:
+            self.source_ids = (f"{self.about.format}:{self.about.id}",)
+        else:
+            # It is known by all that it says, or, once it has grown, by its place and opening.
+            self.source_ids = (by_content, by_place)
+        stored_ids = tuple(dict.fromkeys((*self.source_ids, by_content)))
+        self.event = Imported(self.about.format, stored_ids, file)
 
-    def close(self) -> None:
-        self._spool.close()
+    def _inspect(self, items: Iterable[Object]) -> Iterator[Object]:
+        """Pass the items on, taking note of each."""
+        for item in items:
+            yield item
+            if "role" in item:
+                self._note_message(item)
+            elif self.about.verbatim:
+                self._note_event(item)
+
+    def _note_message(self, message: Object) -> None:
+        self.message_count += 1
+        self._content_hash.update(jsontext.dumps([message.get(field) for field in _HASHED_FIELDS]))
+        if not self._opening_hash and message["role"] != "system":
+            self._opening_hash = self._content_hash.hexdigest()
+        if "timestamp" in message:
+            # The messages' own times outrank an index's.
+            started_at = counts_from(message)
+            if self.about.started_at is not None:
+                started_at = min(started_at, self.about.started_at)
+            self.about = replace(self.about, started_at=started_at, last_message_at=None)
+
+    def _note_event(self, event: Object) -> None:
+        """Keep track of the key and the binding of an exported session."""
+        if event["type"] in ("session", "key"):
+            self.about = replace(self.about, key=event.get("key"))
+        elif event["type"] == "binding":
+            self.bound_to = BoundName(event["space"], event["name"])
+        elif event["type"] == "unbound":
+            self.bound_to = None

@@ -12,6 +12,7 @@ from ....state.sessions import lifecycle
 from ....state.sessions.change import Change
 from ....state.sessions.history import History
 from ....state.sessions.titles import shorten
+from ....storage.agents.registry import ANSWER_TOOLS
 from ....storage.records import Item, Wanted
 from ....storage.sessions.catalog import Selection
 from ...rpc.handler import Call, handles
@@ -70,16 +71,24 @@ async def update(call: Call, params: records_methods.UpdateDelegation) -> Object
     return _delegation_in(await set_status(call, item, params.status, params.result or item.note, params.once, report))
 
 
+def _answer_text(answer: Message) -> str:
+    """The text of a sub-agent's answer, without the name of the tool that it was given through."""
+    text = all_text(answer)
+    for tool in ANSWER_TOOLS:
+        text = text.removeprefix(f"{tool}\n")
+    return text
+
+
 def _of_subagent(history: History) -> Object:
     """It is done once it has answered. One that fell silent before that has failed."""
     child = history.session
     task = next(filter(is_prompt, islice(history.forward(), _REACH)), None)
     latest = [one for one in islice(history.backward(), _REACH) if one["role"] != "tool" and "origin" not in one][:1]
-    # Gemini CLI's sub-agents answer through a tool.
+    # Some agents' sub-agents answer through a tool.
     answers = [
         one
         for one in latest
-        if one["role"] == "assistant" and all(call["name"] == "complete_task" for call in one.get("tool_calls", ()))
+        if one["role"] == "assistant" and all(call["name"] in ANSWER_TOOLS for call in one.get("tool_calls", ()))
     ]
     return {
         "id": child.id,
@@ -89,7 +98,7 @@ def _of_subagent(history: History) -> Object:
         "to": child.id,
         "task": shorten(text_of(task), _QUOTED) if task else child.title or "",
         "status": "done" if answers else "running" if child.resting == "active" else "failed",
-        "result": shorten(all_text(answers[0]).removeprefix("complete_task\n"), _QUOTED) if answers else None,
+        "result": shorten(_answer_text(answers[0]), _QUOTED) if answers else None,
         "child": child.id,
     }
 

@@ -18,13 +18,13 @@ _BOILERPLATE = ("<system-reminder>", "<local-command-", "<command-name>", "<ide_
 _SPAN = r"<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>"
 # One in the middle of a sentence is a quotation.
 _REMINDER = re.compile(rf"(?:^|(?<=>)){_SPAN}|{_SPAN}(?=[ \t]*(?:$|<system-reminder>))", re.DOTALL | re.MULTILINE)
-_BOOKKEEPING = {
+BOOKKEEPING_TYPES = {
     *"agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape".split(),
     *"atis-latch attachment attribution-snapshot content-replacement cost-state file-history-snapshot mode".split(),
     *"agent_metadata permission-mode pr-link progress queue-operation system tag tools-used worktree-state".split(),
 }
 # The field of each, from the weakest to the strongest.
-_TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
+TITLE_FIELDS = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 _MADE_UP: Object = {"origin": "injected", "_sd": {"boilerplate": True}}
 _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -32,9 +32,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EARLIER = -1
 
 
-class Claude(Reader):
-    family = "claude"
-
+class ClaudeReader(Reader):
     def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
         super().__init__(feed, start)
         self._reply: Object | None = None
@@ -46,17 +44,6 @@ class Claude(Reader):
         # A fork's copied records can still name the session that they were made in.
         self._session = stem if _UUID.fullmatch(stem := feed.source.path.name.partition(".")[0]) else ""
 
-    @staticmethod
-    def recognizes(sample: list[Object]) -> bool:
-        def is_its(record: Object) -> bool:
-            kind = text(record.get("type"))
-            if kind in ("user", "assistant"):
-                return is_object(record.get("message")) and ("uuid" in record or "sessionId" in record)
-            marks = ("sessionId", "leafUuid", "snapshot")
-            return (kind in _BOOKKEEPING or kind in _TITLES or kind == "last-prompt") and any(map(record.get, marks))
-
-        return any(is_its(record) and "role" not in record for record in sample)
-
     def take(self, record: Object) -> None:
         kind, uuid = text(record.get("type")), text(record.get("uuid"))
         if uuid in self.tree.turns:
@@ -64,7 +51,7 @@ class Claude(Reader):
         is_turn = kind in ("user", "assistant") and is_object(record.get("message"))
         is_queued = kind == "attachment" and mapping(record.get("attachment")).get("type") == "queued_command"
         is_boundary = kind == "system" and record.get("subtype") == "compact_boundary"
-        if is_turn or is_queued or is_boundary or not self.facts.created:
+        if is_turn or is_queued or is_boundary or not self.metadata.created:
             self.take_time(record)
         if is_turn or is_boundary:
             self._describe(record, is_boundary)
@@ -88,22 +75,22 @@ class Claude(Reader):
             self.tree.turns[uuid] = self.tree.tip if turn is None else turn
 
     def _describe(self, record: Object, is_boundary: bool) -> None:
-        facts, session = self.facts, text(record.get("sessionId") or record.get("session_id"))
-        if is_boundary or (self.is_whole and not facts.roots):
-            facts.roots.append(f"{text(record.get('uuid')) or session}@{self.state.get('time')}")
-        if not self.is_whole:
+        metadata, session = self.metadata, text(record.get("sessionId") or record.get("session_id"))
+        if is_boundary or (self.is_full_read and not metadata.roots):
+            metadata.roots.append(f"{text(record.get('uuid')) or session}@{self.state.get('time')}")
+        if not self.is_full_read:
             return
-        facts.cwd = facts.cwd or text(record.get("cwd"))
-        if not facts.id and record.get("isSidechain") and (agent := text(record.get("agentId"))):
-            facts.id, facts.name = f"{session}/{agent}", f"agent-{agent}"
-            facts.parent, facts.relation = session, "subagent"
-            facts.title = text(json_in(self.feed.source.path.with_suffix(".meta.json")).get("description"))
-        if facts.relation != "subagent":
-            facts.id = self._session = self._session or session
+        metadata.cwd = metadata.cwd or text(record.get("cwd"))
+        if not metadata.id and record.get("isSidechain") and (agent := text(record.get("agentId"))):
+            metadata.id, metadata.session_id = f"{session}/{agent}", f"agent-{agent}"
+            metadata.parent, metadata.relation = session, "subagent"
+            metadata.title = text(json_in(self.feed.source.path.with_suffix(".meta.json")).get("description"))
+        if metadata.relation != "subagent":
+            metadata.id = self._session = self._session or session
             self.state["main"] = self.state.get("main") or not record.get("isSidechain")
             origins = (mapping(record.get("forkedFrom")).get("sessionId"), record.get("requestSessionId"), session)
-            if origin := next((one for one in map(text, origins) if one and one != facts.id), None):
-                facts.parent, facts.relation = origin, "fork"
+            if origin := next((one for one in map(text, origins) if one and one != metadata.id), None):
+                metadata.parent, metadata.relation = origin, "fork"
 
     def _turn_before(self, record: Object) -> int:
         """A parent that is not there was on a line that cannot be read, and need not end the branch."""
@@ -112,8 +99,8 @@ class Claude(Reader):
         if not parent:
             starts_anew = record.get("type") == "user" and record.get("parentUuid", "") is None
             starts_anew &= not record.get("isCompactSummary")
-            return (ROOT if self.is_whole else _EARLIER) if starts_anew else self.tree.tip
-        return self.tree.turns.get(parent, self.tree.tip if self.is_whole else _EARLIER)
+            return (ROOT if self.is_full_read else _EARLIER) if starts_anew else self.tree.tip
+        return self.tree.turns.get(parent, self.tree.tip if self.is_full_read else _EARLIER)
 
     def _take_block(self, name: str, message: Object, is_error: bool) -> None:
         """A reply and its results are one turn whatever their parents, since parallel calls look like a branch."""
@@ -145,7 +132,7 @@ class Claude(Reader):
         for n, block in enumerate(results):
             self._take_result(f"{name}#{n}" if n or len(blocks) > len(results) else name, block)
         rest = [block for block in blocks if block.get("type") != "tool_result"]
-        turn = self.tree.tip if results or not (self.is_whole or self.tree.turns) else self._turn_before(record)
+        turn = self.tree.tip if results or not (self.is_full_read or self.tree.turns) else self._turn_before(record)
         if record.get("isCompactSummary"):
             self._branch(turn)
             self.compacted(name, "\n".join(text(block.get("text")) for block in rest))
@@ -185,7 +172,7 @@ class Claude(Reader):
 
     def _branch(self, turn: int) -> None:
         if turn != self.tree.tip:
-            self.need_whole()
+            self.require_full_read()
             self.tree.tip, self._reply, self.bookmark = turn, None, None
         self.tree.grow()
         self._leaf = ""
@@ -195,28 +182,28 @@ class Claude(Reader):
             self._leaf = text(record.get("leafUuid"))
         elif kind == "summary":
             self._summaries.append(record)
-        elif kind in _TITLES:
+        elif kind in TITLE_FIELDS:
             self._take_title(record)
-        elif kind not in _BOOKKEEPING:
+        elif kind not in BOOKKEEPING_TYPES:
             self.unknown(record, kind)
 
     def _take_title(self, record: Object) -> None:
-        rank = list(_TITLES).index(record["type"])
-        if (title := text(record.get(_TITLES[record["type"]]))) and rank >= self.state.get("title_rank", 0):
-            self.facts.title, self.state["title_rank"] = title, rank
+        rank = list(TITLE_FIELDS).index(record["type"])
+        if (title := text(record.get(TITLE_FIELDS[record["type"]]))) and rank >= self.state.get("title_rank", 0):
+            self.metadata.title, self.state["title_rank"] = title, rank
 
     def finish(self) -> None:
         # A file can begin with the titles of other conversations.
         for record in self._summaries:
             if text(record.get("leafUuid")) in self.tree.turns:
                 self._take_title(record)
-        leaf = self.tree.turns.get(self._leaf, self.tree.tip if self.is_whole or not self._leaf else _EARLIER)
+        leaf = self.tree.turns.get(self._leaf, self.tree.tip if self.is_full_read or not self._leaf else _EARLIER)
         if self.bookmark and self._leaf:
             # So that a leaf which the next reading cannot place is not looked into twice.
             self.bookmark.state["harmless_leaf"] = self._leaf
         if leaf == self.tree.tip or self._leaf == self.state.get("harmless_leaf"):
             return
-        self.need_whole()
+        self.require_full_read()
         # A rewind that nothing has followed yet. A leaf that takes back no prompt has only fallen behind.
         if self._prompts & (set(self.tree.path(self.tree.tip)) ^ set(self.tree.path(leaf))):
             self.tree.tip, self.bookmark = leaf, None

@@ -35,11 +35,11 @@ def _folder_name(cwd: str) -> str:
     return f"{name[:_LONGEST_FOLDER]}-{digits}"
 
 
-def find(environ: Mapping[str, str], conversation_id: str) -> Path | None:
+def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
     return next(_projects(environ).glob(f"*/{conversation_id}.jsonl"), None)
 
 
-def place(environ: Mapping[str, str], conversation: Conversation) -> Path:
+def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:
     return _projects(environ) / _folder_name(conversation.cwd) / f"{conversation.id}.jsonl"
 
 

@@ -30,14 +30,12 @@ _USAGE = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_i
 _DEEPEST_FORK = 50
 
 
-def _is_oldest_header(record: Object) -> bool:
+def is_bare_header(record: Object) -> bool:
     """Before 0.32 the header and the items stood bare."""
     return "type" not in record and "instructions" in record and "id" in record and "timestamp" in record
 
 
-class Codex(Reader):
-    family = "codex"
-
+class CodexReader(Reader):
     def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
         super().__init__(feed, start)
         self._reply: Object | None = None
@@ -48,15 +46,8 @@ class Codex(Reader):
         self._summary: Object | None = None
         self._in_other_file = self._in_parent = False
 
-    @staticmethod
-    def recognizes(sample: list[Object]) -> bool:
-        wrapped = (record for record in sample if is_object(record.get("payload")))
-        return any(record.get("type") in ("session_meta", "response_item") for record in wrapped) or any(
-            map(_is_oldest_header, sample[:1])
-        )
-
     def records(self) -> Iterator[tuple[int, Object]]:
-        if not self.is_whole:
+        if not self.is_full_read:
             yield from super().records()
             return
         # By file: the tip of the tree after each of its ordinals.
@@ -118,7 +109,7 @@ class Codex(Reader):
 
     def take(self, record: Object) -> None:
         kind, payload = text(record.get("type") or record.get("record_type")), mapping(record.get("payload"))
-        if kind == "session_meta" or _is_oldest_header(record):
+        if kind == "session_meta" or is_bare_header(record):
             self.take_time(record)
             self._describe(payload or record)
         elif kind == "response_item" or kind in _ITEMS:
@@ -145,22 +136,22 @@ class Codex(Reader):
             self.unknown(record, kind)
 
     def _describe(self, about: Object) -> None:
-        facts = self.facts
-        if not self.is_whole:
+        metadata = self.metadata
+        if not self.is_full_read:
             return
-        if facts.id:
+        if metadata.id:
             # An older fork copies its parent's file, header and all.
-            if not facts.parent and (parent := text(about.get("id"))) not in ("", facts.id):
-                facts.parent, facts.relation = parent, "fork"
+            if not metadata.parent and (parent := text(about.get("id"))) not in ("", metadata.id):
+                metadata.parent, metadata.relation = parent, "fork"
             return
         # A sub-agent has its parent's `session_id`.
-        facts.id = self.state["id"] = text(about.get("id"))
-        facts.cwd, self.state["has_copies"] = text(about.get("cwd")), bool(about.get("forked_from_id"))
+        metadata.id = self.state["id"] = text(about.get("id"))
+        metadata.cwd, self.state["has_copies"] = text(about.get("cwd")), bool(about.get("forked_from_id"))
         spawn = mapping(mapping(mapping(about.get("source")).get("subagent")).get("thread_spawn"))
         if parent := text(about.get("parent_thread_id") or spawn.get("parent_thread_id")):
-            facts.parent, facts.relation = parent, "subagent"
+            metadata.parent, metadata.relation = parent, "subagent"
         elif parent := text(about.get("forked_from_id")):
-            facts.parent, facts.relation = parent, "fork"
+            metadata.parent, metadata.relation = parent, "fork"
 
     def _name(self, item: Object) -> str:
         """Items have no ids that last. A fork's copy of one has the same place and substance."""
@@ -268,14 +259,14 @@ class Codex(Reader):
         elif kind in ("task_complete", "turn_aborted"):
             self._is_replying = False
         elif kind == "thread_name_updated":
-            self.facts.title = text(event.get("thread_name"))
+            self.metadata.title = text(event.get("thread_name"))
         elif kind == "thread_rolled_back" and isinstance(turns := event.get("num_turns"), int):
-            self.need_whole()
+            self.require_full_read()
             self.tree.tip = [*self.tree.path(self.tree.tip), 0][: max(0, turns) + 1][-1]
             self._reply = self.bookmark = None
 
     def finish(self) -> None:
-        self.facts.title = files.title_of(text(self.state.get("id")), self.feed.source.path) or self.facts.title
+        self.metadata.title = files.title_of(text(self.state.get("id")), self.feed.source.path) or self.metadata.title
 
 
 def _part(part: Object) -> Object:

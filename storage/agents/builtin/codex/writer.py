@@ -15,13 +15,13 @@ from ...writer import Conversation, arguments_of, instant_of, js_time, pictures
 from .files import in_order
 
 
-def find(environ: Mapping[str, str], conversation_id: str) -> Path | None:
+def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
     folders = AGENTS["codex"].folders(environ)
     rollouts = in_order(path for folder in folders for path in folder.rglob(f"rollout-*{conversation_id}*.jsonl*"))
     return rollouts[-1] if rollouts else None
 
 
-def place(environ: Mapping[str, str], conversation: Conversation) -> Path:
+def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:
     # Codex remembers the path of a thread's latest rollout, and looks nowhere else.
     former = (Path(os.path.normpath(path).removesuffix(".zst")) for path in conversation.former_paths)
     its_own = [

@@ -80,10 +80,8 @@ def project_hash(cwd: str) -> str:
     return hashlib.sha256(cwd.encode(errors="replace")).hexdigest()
 
 
-class Gemini(Reader):
+class GeminiReader(Reader):
     """Any message can be revised at any time, so all are held until the end, as Gemini CLI itself holds them."""
-
-    family = "gemini"
 
     def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
         super().__init__(feed, start)
@@ -95,10 +93,6 @@ class Gemini(Reader):
         # By call: the result that was given for it, if one was.
         self._results: dict[str, Object | None] = {}
         self._reply_id = ""
-
-    @staticmethod
-    def recognizes(sample: list[Object]) -> bool:
-        return any("sessionId" in record and "projectHash" in record for record in sample[:2])
 
     def take(self, record: Object) -> None:
         if isinstance(record.get("$rewindTo"), str):
@@ -133,29 +127,31 @@ class Gemini(Reader):
         return True
 
     def _describe(self, header: Object) -> None:
-        facts, path = self.facts, self.feed.source.path
+        metadata, path = self.metadata, self.feed.source.path
         self.take_time({"timestamp": header.get("startTime")})
-        facts.id = facts.id or text(header.get("sessionId"))
+        metadata.id = metadata.id or text(header.get("sessionId"))
         if header.get("kind") == "subagent":
             self.state["is_subagent"] = True
             if path.parent.parent.name == "chats":
-                facts.parent, facts.relation = path.parent.name, "subagent"
+                metadata.parent, metadata.relation = path.parent.name, "subagent"
         project = next((folder.parent for folder in path.parents[:2] if folder.name == "chats"), path.parent)
-        facts.cwd = project_root(project)
-        if not facts.cwd:
+        metadata.cwd = project_root(project)
+        if not metadata.cwd:
             known = [
                 *mapping(json_in(project.parent.parent / "projects.json").get("projects")),
                 *items(header.get("directories")),
             ]
-            facts.cwd = next((cwd for cwd in map(text, known) if project_hash(cwd) == header.get("projectHash")), None)
+            metadata.cwd = next(
+                (cwd for cwd in map(text, known) if project_hash(cwd) == header.get("projectHash")), None
+            )
         self._set({"summary": header.get("summary")})
 
     def _set(self, changed: Object) -> None:
         # A sub-agent's summary is its result.
         if (summary := text(changed.get("summary"))) and not self.state.get("is_subagent"):
-            self.facts.title = summary
+            self.metadata.title = summary
         if is_array(changed.get("messages")):
-            self.need_whole()
+            self.require_full_read()
             self._run, listed = [], objects(changed["messages"])
             names = {text(record.get("id")) for record in listed}
             removed = [name for name in self._context if name not in names]
@@ -171,13 +167,13 @@ class Gemini(Reader):
             if "id" in update:
                 self._revise(update)
         if removed := [text(name) for name in items(patch.get("removeIds"))]:
-            self.need_whole()
+            self.require_full_read()
             self._remove(removed)
 
     def _revise(self, update: Object) -> None:
         """Only new text counts. The rest restates a message for the model, with old tool output masked."""
         if (entry := self._entries.get(text(update.get("id")))) is None:
-            self.need_whole()
+            self.require_full_read()
             return
         if _said(update) not in ("", _said(entry.record)):
             calls = [part for part in parts_in(entry.record.get("content")) if "functionResponse" in part]
@@ -219,7 +215,7 @@ class Gemini(Reader):
         return list(takewhile(counts, reversed(names)))[::-1]
 
     def _rewind(self, name: str) -> None:
-        self.need_whole()
+        self.require_full_read()
         # It can name one that an earlier rewind has taken back.
         if (turn := self.tree.turns.get(self._context.get(name, name), ROOT)) in self.tree.path(self.tree.tip):
             self.tree.tip = self.tree.parent(turn)
@@ -233,7 +229,7 @@ class Gemini(Reader):
             if said.startswith("<state_snapshot>") or (n and said == _ACKNOWLEDGEMENT):
                 for later in self._run[n - (said == _ACKNOWLEDGEMENT) :]:
                     self._entries[later].is_echo, self._entries[later].position = True, None
-                self.need_whole()
+                self.require_full_read()
                 return
 
     def finish(self) -> None:
@@ -265,7 +261,7 @@ class Gemini(Reader):
         for response in filter(None, (mapping(part.get("functionResponse")) for part in parts)):
             call = text(response.get("id") or response.get("name"))
             if call not in self._results:
-                self.need_whole()
+                self.require_full_read()
             # Most results stand both here and beside their calls.
             if self._results.get(call) is None:
                 self._say_result(call, [{"functionResponse": response}], None)

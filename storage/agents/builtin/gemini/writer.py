@@ -18,7 +18,7 @@ from ...writer import Conversation, arguments_of, instant_of, js_time, pictures
 from .reader import project_hash, project_root
 
 
-def find(environ: Mapping[str, str], conversation_id: str) -> Path | None:
+def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
     """A file's name has only the start of the id."""
     for path in AGENTS["gemini"].folders(environ)[0].glob(f"*/chats/session-*{conversation_id[:8]}.json*"):
         with suppress(OSError), path.open("rb") as file:
@@ -45,7 +45,7 @@ def _project(environ: Mapping[str, str], cwd: str) -> Path:
     )
 
 
-def place(environ: Mapping[str, str], conversation: Conversation) -> Path:
+def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:
     project = _project(environ, conversation.cwd)
     make_private_folder(project)
     with suppress(FileExistsError), open(project / ".project_root", "xb", opener=durable.private) as marker:

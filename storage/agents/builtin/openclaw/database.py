@@ -19,8 +19,9 @@ from .....protocol.errors import SessiondError
 from .....protocol.jsontext import Object, is_object
 from .....state.log.events import Bookmark, Cursor
 from ....imports.source import Source, Unreadable
-from ...feeds import Facts, NeedsWhole, Position, open_regular, place_of
+from ...feeds import Feed, NeedsFullRead, Position, place_of
 from ...fields import mapping, objects, text
+from ...reader import Metadata
 
 _PAGE = 500
 _ENDS = "SELECT session_id, max(seq) AS seq FROM transcript_events GROUP BY session_id"
@@ -34,11 +35,6 @@ WITH RECURSIVE ids(id) AS (
 SELECT id AS session_id, (SELECT max(seq) FROM transcript_events WHERE session_id = ids.id) AS seq
 FROM ids WHERE id NOT NULL
 """
-
-
-def is_database(path: Path) -> bool:
-    with open_regular(path) as file:
-        return file.read(16) == b"SQLite format 3\0"
 
 
 @contextmanager
@@ -105,17 +101,22 @@ class Database:
         ):
             window = windows.get(session, {})
             key = text(window.get("session_key"))
-            facts = Facts(id=session, title=text(window.get("display_name")))
+            metadata = Metadata(id=session, title=text(window.get("display_name")))
             node = nodes.get(key, {})
             if key and node.get("current_session_id", by_key[key][-1]) == session:
-                facts.key, facts.title = key, text(node.get("label") or node.get("display_name")) or facts.title
+                metadata.key, metadata.title = (
+                    key,
+                    text(node.get("label") or node.get("display_name")) or metadata.title,
+                )
             # A key has had several sessions. The parent is the one that had it at the time.
             if spawners := by_key.get(text(window.get("spawned_by")) or "\0"):
-                facts.parent = [one for one in spawners if one == spawners[0] or created(one) <= created(session)][-1]
-                facts.relation = "subagent"
-            elif facts.key and (forked := text(node.get("fork_source_session_id"))):
-                facts.parent, facts.relation = forked, "fork"
-            feeds.append(RowFeed(self, facts, key, str(rewrites.get(session, {}).get("generation")), last))
+                metadata.parent = [one for one in spawners if one == spawners[0] or created(one) <= created(session)][
+                    -1
+                ]
+                metadata.relation = "subagent"
+            elif metadata.key and (forked := text(node.get("fork_source_session_id"))):
+                metadata.parent, metadata.relation = forked, "fork"
+            feeds.append(RowFeed(self, metadata, key, str(rewrites.get(session, {}).get("generation")), last))
         return feeds
 
     def events(self, session: str, first: int = 0) -> Iterator[tuple[int, bytes, Object]]:
@@ -138,35 +139,46 @@ class Database:
 
 
 @contextmanager
-def feeds_in(source: Source) -> Generator[list["RowFeed"]]:
+def open_feeds(source: Source) -> Generator[list[Feed]]:
     with ExitStack() as stack:
         try:
             connection = stack.enter_context(_opened(source))
         except sqlite3.Error as error:
             raise Unreadable(f"the database cannot be opened: {error}") from None
-        yield Database(source, connection).feeds()
+        yield list(Database(source, connection).feeds())
+
+
+def _checksum(metadata: Metadata) -> int:
+    """The checksum of what the tables say of a conversation. It goes into stored stamps, so the text is fixed."""
+    described = (
+        f"Facts(agent=None, id={metadata.id!r}, name=None, cwd=None, parent={metadata.parent!r},"
+        f" relation={metadata.relation!r}, title={metadata.title!r}, key={metadata.key!r}, created=None, roots=[])"
+    )
+    return zlib.crc32(described.encode())
 
 
 class RowFeed:
-    def __init__(self, database: Database, facts: Facts, key: str, generation: str, last_seq: int) -> None:
+    agent = "openclaw"
+
+    def __init__(self, database: Database, metadata: Metadata, key: str, generation: str, last_seq: int) -> None:
         self._database, self._key, self._generation = database, key, generation
-        self.source, self.facts = database.source, facts
-        self.place = f"{place_of(self.source.path)}#{facts.id}"
-        self.stamp = f"{generation}/{zlib.crc32(repr(facts).encode()):08x}:{last_seq}"
+        self.source, self.metadata = database.source, metadata
+        self.place = f"{place_of(self.source.path)}#{metadata.id}"
+        self.stamp = f"{generation}/{_checksum(metadata):08x}:{last_seq}"
         self._position: Position | None = None
 
     def has_only_grown(self, cursor: Cursor) -> bool:
         return cursor.stamp.rpartition(":")[0] == self.stamp.rpartition(":")[0]
 
     def records(self, start: Bookmark | None = None) -> Iterator[tuple[int, Object]]:
-        for seq, raw, event in self._database.events(self.facts.id or "", start.offset if start else 0):
+        for seq, raw, event in self._database.events(self.metadata.id or "", start.offset if start else 0):
             self._position = Position(seq, seq, f"{zlib.crc32(raw):08x}")
             if start and self._position != (start.offset, start.line, start.fingerprint):
                 break
             start = None
             yield seq, event
         if start:
-            raise NeedsWhole
+            raise NeedsFullRead
 
     def position(self) -> Position | None:
         return self._position
@@ -174,7 +186,7 @@ class RowFeed:
     def task(self) -> str:
         """What its parent asked of it."""
         tasks: dict[str, str] = {}
-        for _, _, event in self._database.events(self.facts.parent or ""):
+        for _, _, event in self._database.events(self.metadata.parent or ""):
             message = mapping(event.get("message"))
             for part in objects(message.get("content")):
                 if part.get("name") == "sessions_spawn":

@@ -7,10 +7,11 @@ from typing import Any
 
 from .....protocol.jsontext import Object
 from .....state.log.events import Bookmark
-from ...feeds import Facts, Feed, stamp_of
+from ...feeds import Feed, stamp_of
 from ...fields import content_of, json_in, mapping, parts_in, separated, text, text_part
+from ...reader import Metadata
 from ...tree import ROOT
-from ..pi.reader import Pi
+from ..pi.reader import PiReader
 from .database import RowFeed
 
 _HEARTBEATS = ("[OpenClaw heartbeat poll]", "Read HEARTBEAT.md if it exists")
@@ -27,18 +28,18 @@ _TASK_ENDS = "Begin. Execute the assigned task to completion."
 
 
 @lru_cache(maxsize=4)
-def _listed(index: Path, _stamp: str) -> dict[str, Facts]:
+def _listed(index: Path, _stamp: str) -> dict[str, Metadata]:
     entries = {key: mapping(entry) for key, entry in json_in(index).items()}
-    found: dict[str, Facts] = {}
+    found: dict[str, Metadata] = {}
     for key, entry in entries.items():
         parent = text(entries.get(text(entry.get("spawnedBy")), {}).get("sessionId"))
         title = text(entry.get("label") or entry.get("displayName"))
         if session := text(entry.get("sessionId")):
-            found[session] = Facts(key=key, title=title, parent=parent, relation="subagent" if parent else None)
+            found[session] = Metadata(key=key, title=title, parent=parent, relation="subagent" if parent else None)
     return found
 
 
-def listed_in(index: Path) -> dict[str, Facts]:
+def listed_in(index: Path) -> dict[str, Metadata]:
     """By id, the sessions in an older version's sessions.json, which is a map from key to entry."""
     try:
         return _listed(index, stamp_of(index.stat()))
@@ -46,24 +47,15 @@ def listed_in(index: Path) -> dict[str, Facts]:
         return {}
 
 
-class OpenClaw(Pi):
+class OpenClawReader(PiReader):
     """It shares pi's family, since a transcript's first lines need not tell which of the two wrote it."""
 
     def __init__(self, feed: Feed, start: Bookmark | None = None) -> None:
         super().__init__(feed, start)
-        self.facts.agent = "openclaw"
         # No rewind reaches behind the last reset.
         self._floor = ROOT
         # The entry that the next is appended to, where that is not the one which it follows.
         self._appended_to = ""
-
-    @staticmethod
-    def recognizes(sample: list[Object]) -> bool:
-        def is_its(record: Object) -> bool:
-            custom = text(record.get("customType"))
-            return custom.startswith(("openclaw", "model-snapshot")) or "__openclaw" in mapping(record.get("message"))
-
-        return Pi.recognizes(sample) and any(map(is_its, sample))
 
     def begin_entry(self, record: Object) -> None:
         """An entry at the side never moves the leaf, and one that moves it points backwards: neither begins a turn."""
@@ -127,14 +119,14 @@ class OpenClaw(Pi):
         return [text_part(task)] if task else []
 
     def finish(self) -> None:
-        facts = self.facts
+        metadata = self.metadata
         if isinstance(self.feed, RowFeed):
-            beside = self.feed.facts
+            beside = self.feed.metadata
         else:
-            beside = listed_in(self.feed.source.path.with_name("sessions.json")).get(facts.id or "", Facts())
-        facts.id, facts.key, facts.title = beside.id or facts.id, beside.key, beside.title or facts.title
+            beside = listed_in(self.feed.source.path.with_name("sessions.json")).get(metadata.id or "", Metadata())
+        metadata.id, metadata.key, metadata.title = beside.id or metadata.id, beside.key, beside.title or metadata.title
         if beside.parent:
-            facts.parent, facts.relation = beside.parent, beside.relation
-        if facts.relation == "subagent":
+            metadata.parent, metadata.relation = beside.parent, beside.relation
+        if metadata.relation == "subagent":
             # It is only made up for the occasion.
-            facts.key = None
+            metadata.key = None

@@ -17,7 +17,7 @@ _INJECTED = ("custom", "hookMessage")
 _NO_TURNS = ("branch_summary", "model_change", "thinking_level_change", "custom", "label")
 
 
-def _is_message(record: Object) -> bool:
+def is_message_entry(record: Object) -> bool:
     return record.get("type") == "message" and is_object(record.get("message"))
 
 
@@ -28,14 +28,7 @@ def _part(part: Object) -> Object:
     return image_part(part.get("mimeType"), part["data"]) if part.get("type") == "image" and "data" in part else part
 
 
-class Pi(Reader):
-    family = "pi"
-
-    @staticmethod
-    def recognizes(sample: list[Object]) -> bool:
-        has_header = bool(sample) and sample[0].get("type") == "session" and "cwd" in sample[0]
-        return has_header or any(_is_message(record) and "role" in record["message"] for record in sample)
-
+class PiReader(Reader):
     def take(self, record: Object) -> None:
         kind = text(record.get("type"))
         if kind == "session":
@@ -49,16 +42,16 @@ class Pi(Reader):
 
     def _take_header(self, header: Object) -> None:
         self.take_time(header)
-        if self.facts.id or not self.is_whole:
+        if self.metadata.id or not self.is_full_read:
             return
-        self.facts.id, self.facts.cwd = text(header.get("id")), text(header.get("cwd"))
+        self.metadata.id, self.metadata.cwd = text(header.get("id")), text(header.get("cwd"))
         # A fork names its parent's file, which is `<time>_<id>.jsonl`.
         parent = text(header.get("parentSession") or header.get("branchedFrom"))
         if found := re.search(r"([A-Za-z0-9-]+)(?:\.jsonl)?$", parent[-200:]):
-            self.facts.parent, self.facts.relation = found[1], "fork"
+            self.metadata.parent, self.metadata.relation = found[1], "fork"
 
     def begin_entry(self, record: Object) -> None:
-        if "parentId" in record and (self.is_whole or self.tree.turns):
+        if "parentId" in record and (self.is_full_read or self.tree.turns):
             self.move_to(record["parentId"])
         self.could_begin_at(self.feed.position())
         self.tree.grow()
@@ -66,7 +59,7 @@ class Pi(Reader):
     def move_to(self, entry: Any) -> None:
         turn = ROOT if entry is None else self.tree.turns.get(text(entry))
         if turn != self.tree.tip:
-            self.need_whole()
+            self.require_full_read()
         # An entry that is not there was on a line that cannot be read. It need not end the branch.
         self.tree.tip = self.tree.tip if turn is None else turn
 
@@ -74,13 +67,13 @@ class Pi(Reader):
         if kind == "custom_message":
             own = {field: value for field, value in record.items() if field not in ("type", "parentId")}
             self.take_message(name, own | {"role": "custom"})
-        elif _is_message(record) and record["message"].get("role") != "bashExecution":
+        elif is_message_entry(record) and record["message"].get("role") != "bashExecution":
             self.take_message(name, record["message"])
         elif kind == "compaction":
             self.compacted(name, text(record.get("summary")), self._usage(record))
         elif kind == "session_info":
-            self.facts.title = text(record.get("name"))
-        elif kind in _NO_TURNS or _is_message(record):
+            self.metadata.title = text(record.get("name"))
+        elif kind in _NO_TURNS or is_message_entry(record):
             self.event(SourceRecord(record))
         else:
             self.unknown(record, kind)

@@ -15,12 +15,12 @@ _NOTHING = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
 _NO_USAGE = _NOTHING | {"totalTokens": 0, "cost": _NOTHING | {"total": 0}}
 
 
-def find(environ: Mapping[str, str], conversation_id: str) -> Path | None:
+def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
     folders = AGENTS["pi"].folders(environ)
     return next((path for folder in folders for path in folder.rglob(f"*_{conversation_id}.jsonl")), None)
 
 
-def place(environ: Mapping[str, str], conversation: Conversation) -> Path:
+def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:
     pi, project = AGENTS["pi"], re.sub(r"[/\\:]", "-", conversation.cwd.removeprefix("/"))
     folder = pi.flat_folder(environ) or pi.folders(environ)[0] / f"--{project}--"
     return folder / f"{re.sub('[:.]', '-', js_time(conversation.now))}_{conversation.id}.jsonl"

@@ -1,0 +1,37 @@
+"""The spec of Claude Code."""
+
+from .....protocol.agents import AGENTS
+from .....protocol.jsontext import Object, is_object
+from ....imports.source import Source
+from ...fields import text
+from ...paths import JSONL_FILE
+from ...spec import AgentSpec
+from . import writer
+from .reader import BOOKKEEPING_TYPES, TITLE_FIELDS, ClaudeReader
+
+
+class ClaudeSpec(AgentSpec):
+    """Claude Code, which keeps a folder for each project, with its sub-agents' transcripts in folders below."""
+
+    info = AGENTS["claude"]
+    reader = ClaudeReader
+    writer = writer
+    pattern = rf"[^/]+/(?:.+/agent-)?{JSONL_FILE}"
+    # Its files have no header, so one record that fits is enough. Agents whose files have one are asked first.
+    detection_order = 30
+
+    def recognizes(self, source: Source, sample: list[Object]) -> bool:
+        return any(_is_claude_record(record) for record in sample)
+
+
+def _is_claude_record(record: Object) -> bool:
+    if "role" in record:
+        return False
+    kind = text(record.get("type"))
+    if kind in ("user", "assistant"):
+        return is_object(record.get("message")) and ("uuid" in record or "sessionId" in record)
+    is_known_type = kind in BOOKKEEPING_TYPES or kind in TITLE_FIELDS or kind == "last-prompt"
+    return is_known_type and any(record.get(field) for field in ("sessionId", "leafUuid", "snapshot"))
+
+
+SPEC = ClaudeSpec()

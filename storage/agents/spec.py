@@ -1,0 +1,74 @@
+"""`AgentSpec`, the interface through which the rest of sessiond knows a coding agent.
+
+To add an agent:
+
+1. Add its row to protocol/agents.py.
+2. Make the package builtin/<name>/, and list it in pyproject.toml. builtin/pi/ is the simplest to copy.
+3. In its reader.py, subclass `Reader`: see reader.py here.
+4. In its spec.py, subclass `AgentSpec`, and assign an instance to `SPEC`. It needs `info`, `reader` and
+   `recognizes`. All else has a default.
+5. So that conversations can be moved to it, add a writer.py with the functions of `Writer`. Set `writer` in the spec,
+   and `is_move_target` in the row.
+"""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from ...protocol.agents import Agent
+from ...protocol.jsontext import Object
+from ..imports.source import Source
+from .feeds import Feed
+from .paths import JSONL_FILE
+from .reader import Reader
+from .writer import Writer
+
+
+class AgentSpec(ABC):
+    """All that is particular to one agent: how to find, recognize, read, write and resume its transcripts."""
+
+    # Its row in protocol/agents.py.
+    info: Agent
+    reader: type[Reader]
+    # Without one, no conversation can be moved to it, and none whose file is gone can be written back.
+    writer: Writer | None = None
+
+    # A regex for a transcript's path, relative to one of the row's `transcript_folders`. No other file is opened.
+    pattern: str = rf"(?:.+/)?{JSONL_FILE}"
+    # In a followed folder of no particular agent's, every `*.jsonl` file counts as a transcript.
+    # These are regexes for the file names that this agent adds to those, and for the ones that it takes out.
+    extra_file_names: tuple[str, ...] = ()
+    ignored_file_names: tuple[str, ...] = ()
+
+    # Specs are asked in ascending order. Raise it if `recognizes` could accept another agent's transcript.
+    detection_order: int = 0
+    # Whether another agent's transcript can pass for this one's. A session known to be the other's then stays so.
+    has_shared_format: bool = False
+    # Whether its resume command takes the session's key, in place of the conversation's id.
+    resumes_by_key: bool = False
+    # The tool through which its sub-agents give their final answer, if they use one.
+    answer_tool: str | None = None
+
+    @abstractmethod
+    def recognizes(self, source: Source, sample: list[Object]) -> bool:
+        """Whether this agent wrote the file. `sample` has its first records, and can be empty."""
+
+    def source_id(self, conversation_id: str) -> str:
+        """The id by which the store finds the session of one of this agent's conversations. It is stored."""
+        return f"{self.info.name}:{conversation_id}"
+
+    def resume_commands(self, conversation_id: str, transcript: Path | None) -> list[list[str]]:
+        """The commands to run, in order, to resume the conversation. The last opens the agent."""
+        return [[self.info.name, *self.info.resume_arguments, conversation_id]]
+
+    def is_index(self, path: Path) -> bool:
+        """Whether the file is this agent's list of the transcripts beside it."""
+        return False
+
+    def recognizes_database(self, path: Path) -> bool:
+        """Whether this agent keeps conversations in this SQLite file. Override it along with `open_database`."""
+        return False
+
+    def open_database(self, source: Source) -> AbstractContextManager[list[Feed]]:
+        """Open a database that it recognizes, and give a feed for each conversation in it, oldest first."""
+        return nullcontext([])

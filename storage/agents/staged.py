@@ -1,0 +1,90 @@
+"""An agent's transcript that is read to its end before any of it is stored."""
+
+import hashlib
+from collections.abc import Iterator
+
+from ...protocol.jsontext import Object, dumps
+from ...state.agents.sync import Reading
+from ...state.log.events import Bookmark
+from ..imports.spool import SpooledItems
+from .feeds import Feed
+from .reader import BORROWED, ECHO, HAS_COPIES
+from .spec import AgentSpec
+
+# It begins the source ids that name one of `Metadata.roots`. Several conversations can have the same such id.
+ROOT_PREFIX = "root:"
+
+
+class StagedTranscript(SpooledItems):
+    """The messages and events of an agent's transcript, from its start or a bookmark, and what they say of it.
+
+    Making one reads the feed, so it blocks. It raises `NeedsFullRead` if the bookmark will not do.
+    """
+
+    def __init__(self, spec: AgentSpec, feed: Feed, start: Bookmark | None = None) -> None:
+        self.spec = spec
+        self.feed = feed
+        self.message_ids: list[str] = []
+        self.first_message_time: str | None = None
+        self.last_message_time: str | None = None
+        self._first_message = b""
+        self._id_uses: dict[str, int] = {}
+        self._echo_ids: set[str] = set()
+        self._borrowed_ids: set[str] = set()
+
+        reader = spec.reader(feed, start)
+        super().__init__(self._inspect(reader.items()), feed.source.scratch)
+
+        self.is_full_read = reader.is_full_read
+        self.metadata = reader.metadata
+        # Where the next read can begin.
+        self.bookmark: Bookmark | None = reader.bookmark
+        # Whether it can have copies of its parent's messages even if it is no fork.
+        self.has_copies = bool(reader.state.get(HAS_COPIES))
+        self.reading = Reading(
+            ids=set(self.message_ids),
+            echoes=self._echo_ids,
+            borrowed=self._borrowed_ids,
+            abandoned=reader.tree.abandoned() if self.is_full_read else None,
+            settled=reader.settled,
+        )
+        if self.is_full_read and not self.metadata.id:
+            # Its header is lost, so it is known by how it opens.
+            self.metadata.id = f"unnamed/{hashlib.sha256(self._first_message).hexdigest()[:32]}"
+        # The ids by which the store finds it. After a full read, the first is its identity.
+        self.source_ids = self._source_ids()
+
+    def _inspect(self, items: Iterator[Object]) -> Iterator[Object]:
+        """Pass the items on, taking note of each message."""
+        for item in items:
+            if "role" in item:
+                self._note_id(item)
+                self._note_time(item)
+            yield item
+
+    def _note_id(self, message: Object) -> None:
+        """Make the message's id unique, and take the reader's flags off it."""
+        message_id = message["id"]
+        uses = self._id_uses.get(message_id, 0) + 1
+        self._id_uses[message_id] = uses
+        if uses > 1:
+            # An agent can use an id twice, and neither message may then pass for a version of the other.
+            message_id = f"{message_id}~{uses}"
+            message["id"] = message_id
+        self.message_ids.append(message_id)
+        if message.pop(ECHO, False):
+            self._echo_ids.add(message_id)
+        if message.pop(BORROWED, False):
+            self._borrowed_ids.add(message_id)
+
+    def _note_time(self, message: Object) -> None:
+        self.last_message_time = message.get("timestamp", self.last_message_time)
+        if not self._first_message:
+            self.first_message_time = message.get("timestamp")
+            self._first_message = dumps([message["content"], self.first_message_time])
+
+    def _source_ids(self) -> tuple[str, ...]:
+        roots = tuple(ROOT_PREFIX + root for root in self.metadata.roots)
+        if self.is_full_read:
+            return (self.spec.source_id(self.metadata.id or ""), *roots)
+        return roots
