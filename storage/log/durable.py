@@ -7,15 +7,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+# The suffix of a file that is still being written.
 TEMPORARY = ".tmp"
 
 
 def private(path: str, flags: int) -> int:
-    """An `opener` for `open`."""
+    """Open a file so that, if it is new, only its owner has access. It is an `opener` for `open`."""
     return os.open(path, flags, 0o600)
 
 
+def create_if_missing(path: Path) -> None:
+    """Make an empty private file, unless there is one. It syncs nothing."""
+    os.close(private(str(path), os.O_CREAT | os.O_RDWR))
+
+
 def sync(descriptor: int) -> None:
+    """Make an open file's data durable."""
     if sys.platform == "darwin":
         import fcntl
 
@@ -26,7 +33,7 @@ def sync(descriptor: int) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Without this, a rename or a new name can be lost."""
+    """Make a folder's entries durable. Without this, a rename, a removal or a new name can be lost."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         os.fsync(descriptor)
@@ -36,7 +43,10 @@ def sync_folder(folder: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Generator[BinaryIO]:
-    """A file that takes `path`'s place whole, or not at all."""
+    """Yield a file to write, which takes `path`'s place whole or not at all.
+
+    It is synced under a temporary name before it is renamed, so `path` never names data that is not on disk.
+    """
     temporary = path.with_name(f".{path.name}{TEMPORARY}")
     try:
         with open(temporary, "wb", opener=private) as file:
@@ -51,7 +61,10 @@ def replacing(path: Path) -> Generator[BinaryIO]:
 
 
 def create(path: Path, pieces: Iterable[bytes]) -> None:
-    """If it fails there is no such file: a name whose sync failed could be lost with all that is written under it."""
+    """Write a new file whole. If that fails, there is no such file.
+
+    It is removed even if only the folder's sync failed, since its name could then be lost with all later appends.
+    """
     try:
         with replacing(path) as file:
             file.writelines(pieces)
@@ -61,5 +74,6 @@ def create(path: Path, pieces: Iterable[bytes]) -> None:
 
 
 def remove(path: Path) -> None:
+    """Delete a file, so that a power cut cannot bring it back."""
     path.unlink()
     sync_folder(path.parent)

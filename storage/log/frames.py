@@ -1,11 +1,19 @@
-"""An archived log: independent zstd frames, cut at line ends, so that a read opens only those it needs."""
+"""The format of an archived log: a sequence of independent zstd frames, each of whole lines and with a checksum.
+
+Each frame can be decompressed by itself, which has three uses:
+
+- A read opens only the frames that it needs. It finds them by bisection, on the `seq` of each frame's first line.
+- An append adds a frame and rewrites nothing. Reads pass over an incomplete last frame, so they can run beside it.
+- Damage to one frame leaves the others readable, and `salvaged_lines` finds them by their magic number.
+
+Concatenated frames are a valid zstd file, so `zstdcat` reads an archive, and a log that `zstd` compressed is read here.
+"""
 
 import io
 import mmap
 import os
 import tempfile
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,33 +22,49 @@ from typing import BinaryIO, NamedTuple
 import zstandard
 
 from ...protocol.limits import LINE_BYTES, MIB
-from .lines import decode, encode, seq_in
+from .lines import decode, encode, seq_in, with_mark
 from .store import Damaged
 
+# A frame ends with the line that takes its content to this size.
 FRAME_BYTES = MIB
+_MAX_CONTENT_BYTES = FRAME_BYTES + LINE_BYTES
+
+# From RFC 8878, 3.1.1. A frame is a header that begins with the magic number, blocks, and perhaps a checksum.
 _MAGIC = b"\x28\xb5\x2f\xfd"
-_LONGEST_HEADER = 18
+_MAX_HEADER_BYTES = 18
+_BLOCK_HEADER_BYTES = 3
+_RUN_LENGTH_BLOCK = 1
 _CHECKSUM_BYTES = 4
-_LARGEST = FRAME_BYTES + LINE_BYTES
+
+# A step is how many compressed bytes are given to the decompressor at a time.
+# Our frames fit in one default step, so their checksum is verified before any line comes out.
+_DEFAULT_STEP = MIB
+_FIRST_LINE_STEP = 1 << 14
+# Another tool's frame can be of any size, and a byte of it can stand for 32 KiB.
+_UNKNOWN_SIZE_STEP = 256
+# The step that fails gives nothing, so a small one loses little of a damaged frame.
+_SALVAGE_STEP = 64
 
 
 class Frame(NamedTuple):
+    """A frame's place in its file, as byte offsets. `end` is exclusive."""
+
     start: int
     end: int
 
 
 def pack(data: bytes) -> bytes:
+    """Compress the data into one frame, and verify that, since the uncompressed copy is about to be removed."""
     frame = zstandard.ZstdCompressor(level=3, write_checksum=True).compress(data)
-    # The uncompressed copy is about to be removed.
     if zstandard.decompress(frame) != data:
         raise OSError("a compressed frame does not read back as it was written")
     return frame
 
 
 def unpack(frame: bytes) -> bytes:
-    """One that `pack` made."""
+    """Decompress one frame that `pack` made."""
     try:
-        if not 0 <= zstandard.frame_content_size(frame) <= _LARGEST:
+        if not _states_usual_size(frame):
             raise zstandard.ZstdError("it states no size that a frame of ours has")
         return zstandard.decompress(frame)
     except zstandard.ZstdError as error:
@@ -48,6 +72,7 @@ def unpack(frame: bytes) -> bytes:
 
 
 def pack_lines(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Compress the lines into frames of about `FRAME_BYTES` of content each."""
     pending = bytearray()
     for line in lines:
         pending += line
@@ -58,106 +83,59 @@ def pack_lines(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield pack(bytes(pending))
 
 
-def _frame_at(file: BinaryIO, start: int, size: int) -> Frame | None:
-    """Found from the block headers (RFC 8878, 3.1.1.2), with nothing decompressed. None if it is not whole."""
-    header = os.pread(file.fileno(), _LONGEST_HEADER, start)
-    if not header.startswith(_MAGIC):
-        return None
-    try:
-        end = start + zstandard.frame_header_size(header)
-        checksum = _CHECKSUM_BYTES if zstandard.get_frame_parameters(header).has_checksum else 0
-    except zstandard.ZstdError:
-        return None
-    while end + 3 <= size:
-        block = int.from_bytes(os.pread(file.fileno(), 3, end), "little")
-        is_last, is_one_repeated_byte = block & 1, (block >> 1) & 3 == 1
-        end += 3 + (1 if is_one_repeated_byte else block >> 3)
-        if is_last:
-            return Frame(start, end + checksum) if end + checksum <= size else None
-    return None
-
-
-def _frames(file: BinaryIO) -> list[Frame]:
-    """The whole frames. One that is being appended is left out."""
-    size = os.fstat(file.fileno()).st_size
-    frames: list[Frame] = []
-    while frame := _frame_at(file, frames[-1].end if frames else 0, size):
-        frames.append(frame)
-    return frames
-
-
-def _inflate(file: BinaryIO, frame: Frame, step: int) -> Iterator[bytes]:
-    decompressor = zstandard.ZstdDecompressor().decompressobj()
-    try:
-        # Another tool's frame can be of any size, and a byte of it can stand for 32 KiB.
-        if not 0 <= zstandard.frame_content_size(os.pread(file.fileno(), _LONGEST_HEADER, frame.start)) <= _LARGEST:
-            step = min(step, 256)
-        for at in range(frame.start, frame.end, step):
-            yield decompressor.decompress(os.pread(file.fileno(), min(step, frame.end - at), at))
-    except zstandard.ZstdError as error:
-        raise Damaged(f"a compressed frame is damaged ({error})") from None
-
-
-def _lines(file: BinaryIO, frame: Frame, step: int = MIB) -> Iterator[bytes]:
-    """Our frames fit in one default step, so their checksum is checked before any line comes out."""
-    begun = bytearray()
-    for data in _inflate(file, frame, step):
-        for line in io.BytesIO(data):
-            begun += line
-            if line.endswith(b"\n") or len(begun) >= LINE_BYTES:
-                yield bytes(begun)
-                begun.clear()
-    if begun:
-        yield bytes(begun)
-
-
-def _position(file: BinaryIO, frames: list[Frame], seq: int) -> int:
-    """Of the frame that holds this `seq`."""
-    after = bisect_right(frames, seq, 1, key=lambda frame: seq_in(next(_lines(file, frame, 1 << 14), b"")))
-    return after - 1
-
-
 def lines_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
-    """Starting with the frame that holds this `seq`."""
-    frames = _frames(file)
-    for frame in frames[_position(file, frames, seq) :]:
-        yield from _lines(file, frame)
+    """The lines in order, from the start of the frame that holds this `seq`."""
+    frames = _complete_frames(file)
+    index = _index_of_frame_holding(file, frames, seq)
+    for frame in frames[index:]:
+        yield from _frame_lines(file, frame)
 
 
 def lines_back_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
-    frames = _frames(file)
-    for frame in reversed(frames[: _position(file, frames, seq) + 1]):
-        yield from reversed(list(_lines(file, frame)))
+    """The lines in reverse order, from the end of the frame that holds this `seq`."""
+    frames = _complete_frames(file)
+    index = _index_of_frame_holding(file, frames, seq)
+    for frame in reversed(frames[: index + 1]):
+        yield from reversed(list(_frame_lines(file, frame)))
 
 
 def all_lines(file: BinaryIO) -> Iterator[bytes]:
-    frames = _frames(file)
+    """Every line in order. Raises `Damaged` after them if the file does not end with a complete frame."""
+    frames = _complete_frames(file)
     for frame in frames:
-        yield from _lines(file, frame)
-    if not frames or frames[-1].end != os.fstat(file.fileno()).st_size:
+        yield from _frame_lines(file, frame)
+    if not frames or frames[-1].end != _size_of(file):
         raise Damaged("a compressed frame is cut short")
 
 
 def salvaged_lines(file: BinaryIO) -> Iterator[bytes]:
-    """Whatever can still be decompressed, going on at the next frame after each fault."""
-    size = os.fstat(file.fileno()).st_size
-    if not size:
+    """The lines that can still be decompressed from a damaged archive. After a fault it goes on at the next frame."""
+    file_size = _size_of(file)
+    if not file_size:
         return
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         start = data.find(_MAGIC)
         while start >= 0:
-            whole = _frame_at(file, start, size)
+            complete = _frame_at(file, start, file_size)
+            frame = complete or Frame(start, file_size)
+            # Only a complete frame that decompresses is trusted about where it ends.
+            search_from = start + 1
             try:
-                # Once through first, so that no line of a frame that fails comes out as sound.
-                deque(_inflate(file, whole or Frame(start, size), MIB), 0)
-                yield from _lines(file, whole or Frame(start, size))
+                # Verified first, so that no line of a frame that fails comes out unmarked.
+                _verify(file, frame)
+                yield from _frame_lines(file, frame)
+                if complete:
+                    search_from = frame.end
             except Damaged:
-                yield from _unverified_lines(file, Frame(start, whole.end - _CHECKSUM_BYTES if whole else size))
-                whole = None
-            start = data.find(_MAGIC, whole.end if whole else start + 1)
+                if complete:
+                    # Stop short of the checksum, which would fail the step that holds the last lines.
+                    frame = Frame(start, frame.end - _CHECKSUM_BYTES)
+                yield from _unverified_lines(file, frame)
+            start = data.find(_MAGIC, search_from)
 
 
 def salvaged_from(data: bytes, scratch: Path) -> Iterator[bytes]:
+    """The `salvaged_lines` of frames that are in memory, by way of a temporary file in the folder `scratch`."""
     with tempfile.TemporaryFile(dir=scratch) as file:
         file.write(data)
         file.flush()
@@ -165,12 +143,99 @@ def salvaged_from(data: bytes, scratch: Path) -> Iterator[bytes]:
 
 
 def _unverified_lines(file: BinaryIO, frame: Frame) -> Iterator[bytes]:
-    """Of a frame that failed. Any line of it may be altered, and says so from now on."""
-    # The step that fails gives nothing, so the steps are small and stop short of the checksum.
+    """The lines of a damaged frame, as far as it decompresses. Any may be altered, so each is marked for good."""
     with suppress(Damaged):
-        for raw in _lines(file, frame, step=64):
+        for raw in _frame_lines(file, frame, _SALVAGE_STEP):
             try:
-                line = decode(raw)
-                yield encode(line | {"_sd": {**line.get("_sd", {}), "unverified": True}})
+                yield encode(with_mark(decode(raw), "unverified"))
             except (Damaged, TypeError):
                 yield raw
+
+
+def _size_of(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _header_at(file: BinaryIO, start: int) -> bytes:
+    return os.pread(file.fileno(), _MAX_HEADER_BYTES, start)
+
+
+def _states_usual_size(header: bytes) -> bool:
+    """Whether a frame's header states a size that `pack` could have given it, which is safe to hold in memory."""
+    return 0 <= zstandard.frame_content_size(header) <= _MAX_CONTENT_BYTES
+
+
+def _frame_at(file: BinaryIO, start: int, file_size: int) -> Frame | None:
+    """The complete frame that starts here, if any. Its end is found from its block headers, without decompressing."""
+    header = _header_at(file, start)
+    if not header.startswith(_MAGIC):
+        return None
+    try:
+        position = start + zstandard.frame_header_size(header)
+        checksum_bytes = _CHECKSUM_BYTES if zstandard.get_frame_parameters(header).has_checksum else 0
+    except zstandard.ZstdError:
+        return None
+    while position + _BLOCK_HEADER_BYTES <= file_size:
+        # From the lowest bit up: one bit for "last", two for the type, and the size (RFC 8878, 3.1.1.2).
+        block_header = int.from_bytes(os.pread(file.fileno(), _BLOCK_HEADER_BYTES, position), "little")
+        is_last = block_header & 1
+        block_type = (block_header >> 1) & 0b11
+        # A run-length block stores one byte, and its size says how often that is repeated.
+        stored_bytes = 1 if block_type == _RUN_LENGTH_BLOCK else block_header >> 3
+        position += _BLOCK_HEADER_BYTES + stored_bytes
+        if is_last:
+            end = position + checksum_bytes
+            return Frame(start, end) if end <= file_size else None
+    return None
+
+
+def _complete_frames(file: BinaryIO) -> list[Frame]:
+    """The file's frames, up to the first that is not complete, such as one that is being appended."""
+    file_size = _size_of(file)
+    frames: list[Frame] = []
+    start = 0
+    while frame := _frame_at(file, start, file_size):
+        frames.append(frame)
+        start = frame.end
+    return frames
+
+
+def _index_of_frame_holding(file: BinaryIO, frames: list[Frame], seq: int) -> int:
+    def first_seq(frame: Frame) -> int:
+        first_line = next(_frame_lines(file, frame, _FIRST_LINE_STEP), b"")
+        return seq_in(first_line)
+
+    # The first frame need not be opened: it is the answer if no other is.
+    return bisect_right(frames, seq, lo=1, key=first_seq) - 1
+
+
+def _decompress(file: BinaryIO, frame: Frame, step: int) -> Iterator[bytes]:
+    """The frame's content, in one chunk for each `step` compressed bytes."""
+    decompressor = zstandard.ZstdDecompressor().decompressobj()
+    try:
+        if not _states_usual_size(_header_at(file, frame.start)):
+            step = min(step, _UNKNOWN_SIZE_STEP)
+        for offset in range(frame.start, frame.end, step):
+            compressed = os.pread(file.fileno(), min(step, frame.end - offset), offset)
+            yield decompressor.decompress(compressed)
+    except zstandard.ZstdError as error:
+        raise Damaged(f"a compressed frame is damaged ({error})") from None
+
+
+def _verify(file: BinaryIO, frame: Frame) -> None:
+    """Raise `Damaged` if the frame does not decompress, or fails its checksum."""
+    for _ in _decompress(file, frame, _DEFAULT_STEP):
+        pass
+
+
+def _frame_lines(file: BinaryIO, frame: Frame, step: int = _DEFAULT_STEP) -> Iterator[bytes]:
+    """The lines of one frame. What is too long for a line comes in pieces."""
+    line = bytearray()
+    for chunk in _decompress(file, frame, step):
+        for piece in io.BytesIO(chunk):
+            line += piece
+            if piece.endswith(b"\n") or len(line) >= LINE_BYTES:
+                yield bytes(line)
+                line.clear()
+    if line:
+        yield bytes(line)

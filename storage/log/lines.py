@@ -1,4 +1,8 @@
-"""A log's lines as bytes."""
+"""Encoding a log's lines as bytes, and decoding them.
+
+A line is one JSON object with a `seq`. A batch is the lines of one append. Each line of a batch but the last carries
+the mark `_sd.more`, so a log that ends in a marked line was cut off in the middle of an append.
+"""
 
 import re
 from collections.abc import Iterator
@@ -18,10 +22,16 @@ def encode(line: Object) -> bytes:
     return jsontext.dumps(line) + b"\n"
 
 
+def with_mark(line: Object, mark: str) -> Object:
+    """A copy of the line with this flag set under `_sd`, where sessiond keeps its own data."""
+    return line | {"_sd": {**line.get("_sd", {}), mark: True}}
+
+
 def encode_batch(batch: list[Object]) -> bytes:
-    """Every line but the last is marked as continuing, so that recovery can tell a whole batch."""
-    continuing = (line | {"_sd": {**line.get("_sd", {}), "more": True}} for line in batch[:-1])
-    return b"".join([*map(encode, continuing), encode(batch[-1])])
+    """The bytes of one append, with the batch mark on every line but the last."""
+    encoded = [encode(with_mark(line, "more")) for line in batch[:-1]]
+    encoded.append(encode(batch[-1]))
+    return b"".join(encoded)
 
 
 def decode_marked(raw: bytes) -> tuple[Object, bool]:
@@ -32,30 +42,37 @@ def decode_marked(raw: bytes) -> tuple[Object, bool]:
         raise Damaged(f"a line is {error}") from None
     if not is_object(line) or type(line.get("seq")) is not int:
         raise Damaged("a line has no seq")
-    if not is_object(ours := line.get("_sd")) or "more" not in ours:
+    own_data = line.get("_sd")
+    if not is_object(own_data) or "more" not in own_data:
         return line, False
-    del ours["more"]
-    if not ours:
+    del own_data["more"]
+    if not own_data:
         del line["_sd"]
     return line, True
 
 
 def decode(raw: bytes) -> Object:
-    return decode_marked(raw)[0]
-
-
-def seq_in(raw: bytes) -> int:
-    """We write `seq` first, so only a line that another tool has rewritten needs parsing."""
-    return int(found[1]) if (found := _LEADING_SEQ.match(raw)) else decode(raw)["seq"]
-
-
-def lines_in(file: BinaryIO) -> Iterator[bytes]:
-    """What is too long for a line, such as a run of NULs that a crash left, comes in pieces."""
-    return iter(partial(file.readline, LINE_BYTES), b"")
+    """The line without its batch mark."""
+    line, _ = decode_marked(raw)
+    return line
 
 
 def expect(raw: bytes, seq: int) -> Object:
+    """Decode a line that must have this `seq`."""
     line = decode(raw)
     if line["seq"] != seq:
         raise Damaged(f"line {seq} is missing")
     return line
+
+
+def seq_in(raw: bytes) -> int:
+    """The `seq` of an encoded line. It is written first, so only a line that another tool rewrote needs parsing."""
+    match = _LEADING_SEQ.match(raw)
+    if match:
+        return int(match[1])
+    return decode(raw)["seq"]
+
+
+def lines_in(file: BinaryIO) -> Iterator[bytes]:
+    """The lines from the file's position on. One that is too long, such as a crash's run of NULs, comes in pieces."""
+    return iter(partial(file.readline, LINE_BYTES), b"")

@@ -1,4 +1,4 @@
-"""The folder of bytes that a repair took out of a log. They stay until their log is purged."""
+"""Where the bytes go that a repair takes out of a log."""
 
 import secrets
 from pathlib import Path
@@ -8,22 +8,30 @@ from . import durable
 
 
 class Quarantine:
+    """A folder of bytes that were taken out of logs. They stay until their log is purged."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def new(self, log: str, suffix: str) -> Path:
+        """An unused path for bytes of this log, in a folder that is durable. The caller writes the file."""
         make_private_folder(self._folder)
+        # The folder may be new, and so may its parent.
         for folder in self._folder.parents[:2]:
             durable.sync_folder(folder)
         return self._folder / f"{log}.{secrets.token_hex(4)}{suffix}"
 
     def remove(self, log: str) -> None:
-        """A crash during a repair leaves a temporary file, whose name begins with a dot."""
+        """Delete all that is kept of this log."""
+        # A crash during a repair leaves a temporary file, whose name begins with a dot.
         for pattern in (f"{log}.*", f".{log}.*"):
             for path in self._folder.glob(pattern):
                 durable.remove(path)
 
 
 def told(aside: Path, was_packed: bool) -> str:
-    doubt = "; lines from a frame that failed its checksum are marked _sd.unverified" if was_packed else ""
-    return f"every line that can be read is kept, and the bad bytes are set aside in {aside}{doubt}"
+    """The message that tells the user what a repair did."""
+    message = f"every line that can be read is kept, and the bad bytes are set aside in {aside}"
+    if was_packed:
+        message += "; lines from a frame that failed its checksum are marked _sd.unverified"
+    return message

@@ -1,8 +1,20 @@
-"""One sync for appends to many logs.
+"""The journal: a write-ahead file through which appends to many logs share one sync.
 
-Each append is written to its log, and a copy of it here. Only this file is synced before the reply, which is quick
-since it never grows. Later the logs are synced and it is removed. It is there only while several clients write at
-once, and is read only after a crash.
+Each append is written to its log without a sync, and a copy of it is written here as a record. Only the journal is
+synced before the replies. That is quick, because the file is filled with zeros when it is made and never grows.
+It exists only while several clients write at once. Whenever it is not ready, each log is synced by itself.
+
+No acknowledged append can be lost, because of four rules:
+
+1. A record is synced before its append is acknowledged (`commit`).
+2. The journal is removed only after every log that has records in it is synced. That is a checkpoint.
+3. A journal that a crash left is replayed into the logs before they are used (`recover`). A record says at which
+   offset its bytes belong, so replaying it twice does no harm.
+4. There is a checkpoint before one of its logs is moved, replaced or removed (`release`), so a record is never
+   replayed into a file that it was not written to.
+
+A failed sync needs more care: the kernel may drop the unwritten pages, and report success the next time. So the
+checkpoint replays such a log's records before it syncs the log again (`doubt`).
 """
 
 import logging
@@ -20,165 +32,244 @@ from ....protocol.limits import MIB
 from .. import durable
 
 log = logging.getLogger(__name__)
-BYTES, MOST_LOGS = 8 * MIB, 512
-# It is made once this many appends have come together with no such pause between them, and goes after one.
-ENOUGH_APPENDS, PAUSE_SECONDS = 32, 1
+
+# The journal is full at this size, or when this many logs have records in it.
+BYTES = 8 * MIB
+MAX_LOGS = 512
+# It is made once this many grouped appends have come with no such pause between them, and is removed after a pause.
+ENOUGH_APPENDS = 32
+PAUSE_SECONDS = 1
 _RETRY_SECONDS = 1
-# A record is the checksum of its rest, its log's size before it, and the sizes of the name and the data that follow.
-_CHECKSUM, _HEAD = struct.Struct("<I"), struct.Struct("<QBI")
+
+# On disk a record is a checksum of the rest, a header, the log's name and the data.
+_CHECKSUM = struct.Struct("<I")
+# The record's offset, and the sizes of the name and of the data.
+_HEADER = struct.Struct("<QBI")
+# More than the checksum, the header and the longest name together.
+_MAX_RECORD_OVERHEAD = 300
 
 
 class Record(NamedTuple):
+    """A copy of one append to a log."""
+
     log: str
+    # Where the data belongs in the log's file, which is that file's size before the append.
     offset: int
     data: bytes
 
     def encoded(self) -> bytes:
-        rest = _HEAD.pack(self.offset, len(self.log), len(self.data)) + self.log.encode() + self.data
-        return _CHECKSUM.pack(zlib.crc32(rest)) + rest
+        body = _HEADER.pack(self.offset, len(self.log), len(self.data)) + self.log.encode() + self.data
+        return _CHECKSUM.pack(zlib.crc32(body)) + body
 
 
-def _records(data: bytes) -> Iterator[Record]:
-    """Up to the first that is not whole, which was never acknowledged."""
-    at = 0
-    while (name := at + _CHECKSUM.size + _HEAD.size) <= len(data):
-        offset, name_size, size = _HEAD.unpack_from(data, at + _CHECKSUM.size)
-        end = name + name_size + size
-        if _CHECKSUM.unpack_from(data, at)[0] != zlib.crc32(data[at + _CHECKSUM.size : end]):
+def _decode_records(contents: bytes) -> Iterator[Record]:
+    """A journal's records, up to the first bad checksum: unused zeros, or a torn write that was never acknowledged."""
+    start = 0
+    while start + _CHECKSUM.size + _HEADER.size <= len(contents):
+        (checksum,) = _CHECKSUM.unpack_from(contents, start)
+        header_start = start + _CHECKSUM.size
+        offset, name_size, data_size = _HEADER.unpack_from(contents, header_start)
+        name_start = header_start + _HEADER.size
+        data_start = name_start + name_size
+        end = data_start + data_size
+        if checksum != zlib.crc32(contents[header_start:end]):
             return
-        yield Record(data[name : name + name_size].decode(), offset, data[name + name_size : end])
-        at = end
+        yield Record(contents[name_start:data_start].decode(), offset, contents[data_start:end])
+        start = end
 
 
 class Journal:
+    """The journal of one folder of logs, with a background thread that makes and removes its file.
+
+    `path_of` gives the path of a log's file. `set_aside` quarantines a record that cannot be replayed.
+    """
+
     def __init__(self, path: Path, path_of: Callable[[str], str], set_aside: Callable[[Record], None]) -> None:
-        self.path, self._path_of, self._set_aside = path, path_of, set_aside
+        self.path = path
+        self._path_of = path_of
+        self._set_aside = set_aside
+
+        # Held throughout a group of appends, and throughout a checkpoint.
         self._lock = threading.Lock()
-        # None unless it takes records.
+        # None unless the file takes records.
         self._descriptor: int | None = None
-        self._used = 0
-        # The logs that have records here, and those of them whose own sync has failed since.
+        self._used_bytes = 0
+        # The logs that have records here, and those of them that must be replayed before they are synced.
         self._unsynced: set[str] = set()
-        self._doubted: set[str] = set()
-        self._appends, self._last_wanted = 0, 0.0
-        self._keeper: threading.Thread | None = None
-        self._wake, self._is_closed = threading.Event(), False
+        self._needs_replay: set[str] = set()
+
+        self._appends_since_pause = 0
+        self._last_append_time = 0.0
+        self._thread: threading.Thread | None = None
+        self._checkpoint_due = threading.Event()
+        self._is_closed = False
 
     @contextmanager
     def if_ready(self, appends: int, size: int) -> Generator[bool]:
-        """Whether the block may `commit` so much. It never waits: if not, each log is synced by itself."""
-        now = time.monotonic()
-        self._appends = appends + (self._appends if now - self._last_wanted < PAUSE_SECONDS else 0)
-        self._last_wanted = now
-        if self._appends >= ENOUGH_APPENDS and not (self._is_closed or (self._keeper and self._keeper.is_alive())):
-            self._keeper = threading.Thread(target=self._keep, name="journal")
-            self._keeper.start()
+        """Yield whether the block may `commit` this many appends, of `size` bytes in all.
+
+        It never waits. If it yields False, the caller syncs each log by itself.
+        """
+        self._count_appends(appends)
         if not self._lock.acquire(blocking=False):
             yield False
             return
         try:
-            has_room = self._used + size + 300 * appends <= BYTES and len(self._unsynced) < MOST_LOGS
-            if not (is_ready := has_room and self._descriptor is not None):
-                self._wake.set()
+            is_ready = self._descriptor is not None and self._has_room(appends, size)
+            if not is_ready:
+                self._checkpoint_due.set()
             yield is_ready
         finally:
             self._lock.release()
 
     def commit(self, records: Sequence[Record]) -> None:
-        """If it raises, no restart will find them."""
-        descriptor, data = self._descriptor, b"".join(record.encoded() for record in records)
+        """Make the records durable, inside an `if_ready` block. If it raises, no restart will find them."""
+        descriptor = self._descriptor
         assert descriptor is not None
+        data = b"".join(record.encoded() for record in records)
         try:
-            if os.pwrite(descriptor, data, self._used) < len(data):
+            if os.pwrite(descriptor, data, self._used_bytes) < len(data):
                 raise OSError("the journal took only a part of a write")
             durable.sync(descriptor)
         except OSError:
+            # These appends are refused, so they must never be replayed. Erase them, and try to remove the file too.
             with suppress(OSError):
-                os.pwrite(descriptor, bytes(len(data)), self._used)
+                os.pwrite(descriptor, bytes(len(data)), self._used_bytes)
             with suppress(OSError):
-                self._clear()
+                self._checkpoint()
             raise
-        self._used += len(data)
+        self._used_bytes += len(data)
         self._unsynced.update(record.log for record in records)
 
     def release(self, name: str) -> None:
-        """Before a log is moved, replaced or removed: afterwards no record is of it."""
+        """Leave no record of this log in the journal. Call it before the log is moved, replaced or removed."""
         if name in self._unsynced:
             with self._lock:
-                self._clear()
+                self._checkpoint()
 
     def doubt(self, name: str) -> None:
-        """A sync of this log has failed, and the kernel may have dropped what was written to it before."""
+        """Have this log's records replayed: a sync of it failed, so the kernel may have dropped earlier writes."""
         if name in self._unsynced:
-            self._doubted.add(name)
-            self._wake.set()
+            self._needs_replay.add(name)
+            self._checkpoint_due.set()
 
     def recover(self) -> None:
+        """Replay the journal that a crash left, if there is one, and remove it."""
         with suppress(FileNotFoundError):
-            self._unsynced = {record.log for record in _records(self.path.read_bytes())}
-        self._doubted = set(self._unsynced)
+            self._unsynced = {record.log for record in _decode_records(self.path.read_bytes())}
+        self._needs_replay = set(self._unsynced)
         with self._lock:
-            self._clear()
+            self._checkpoint()
 
     def close(self) -> None:
+        """Stop the background thread, which makes a last checkpoint."""
         self._is_closed = True
-        self._wake.set()
-        if self._keeper:
-            self._keeper.join()
+        self._checkpoint_due.set()
+        if self._thread:
+            self._thread.join()
 
-    def _keep(self) -> None:
-        """It makes the file, makes it anew when it is full, and removes it when the writers have paused."""
+    def _has_room(self, appends: int, size: int) -> bool:
+        needed_bytes = size + appends * _MAX_RECORD_OVERHEAD
+        return self._used_bytes + needed_bytes <= BYTES and len(self._unsynced) < MAX_LOGS
+
+    def _writers_have_paused(self) -> bool:
+        return time.monotonic() - self._last_append_time >= PAUSE_SECONDS
+
+    def _count_appends(self, appends: int) -> None:
+        """Count these appends, and start the background thread once they come fast enough for a journal to pay."""
+        if self._writers_have_paused():
+            self._appends_since_pause = 0
+        self._appends_since_pause += appends
+        self._last_append_time = time.monotonic()
+        is_running = self._thread is not None and self._thread.is_alive()
+        if self._appends_since_pause >= ENOUGH_APPENDS and not is_running and not self._is_closed:
+            self._thread = threading.Thread(target=self._maintain_file, name="journal")
+            self._thread.start()
+
+    def _maintain_file(self) -> None:
+        """Make the file, replace it after each checkpoint, and remove it and return once the writers have paused."""
         while True:
-            is_wanted = not self._is_closed and time.monotonic() - self._last_wanted < PAUSE_SECONDS
+            is_needed = not self._is_closed and not self._writers_have_paused()
             try:
                 with self._lock:
-                    self._wake.clear()
-                    self._clear()
-                    if not is_wanted or self._is_closed:
+                    self._checkpoint_due.clear()
+                    self._checkpoint()
+                    # `close` may have been called since, and its signal cleared just above.
+                    if not is_needed or self._is_closed:
                         return
                     durable.create(self.path, [bytes(BYTES)])
                     self._descriptor = os.open(self.path, os.O_WRONLY)
             except OSError as error:
                 log.warning("cannot renew %s, so each log is synced by itself: %s", self.path, error)
-                if not is_wanted and (self._is_closed or not self._unsynced):
+                # Unsynced logs are retried until the journal is closed. The file then stays, for `recover`.
+                if not is_needed and (self._is_closed or not self._unsynced):
                     return
                 time.sleep(_RETRY_SECONDS)
-                continue
-            while not self._wake.wait(PAUSE_SECONDS) and time.monotonic() - self._last_wanted < PAUSE_SECONDS:
-                pass
+            else:
+                self._wait_for_checkpoint_or_pause()
 
-    def _clear(self) -> None:
-        """The caller holds the lock. If it raises, the file stays, and takes no more records."""
-        if self._descriptor is not None:
-            descriptor, self._descriptor = self._descriptor, None
+    def _wait_for_checkpoint_or_pause(self) -> None:
+        while not self._checkpoint_due.wait(PAUSE_SECONDS):
+            if self._writers_have_paused():
+                return
+
+    def _checkpoint(self) -> None:
+        """Sync every log that has records here, and then remove the file.
+
+        The caller holds the lock. If it raises, the file stays, and takes no more records.
+        """
+        descriptor = self._descriptor
+        if descriptor is not None:
+            self._descriptor = None
             os.close(descriptor)
-        if doubted := self._doubted & self._unsynced:
-            self._write_again(doubted)
-        self._doubted -= doubted
+        to_replay = self._needs_replay & self._unsynced
+        if to_replay:
+            self._replay(to_replay)
+        self._needs_replay -= to_replay
         for name in self._unsynced:
-            try:
-                with suppress(FileNotFoundError), open(self._path_of(name), "rb") as file:
-                    durable.sync(file.fileno())
-            except OSError:
-                self._doubted.add(name)
-                raise
+            self._sync_log(name)
         if self._unsynced or self.path.exists():
             self.path.unlink(missing_ok=True)
             durable.sync_folder(self.path.parent)
-        self._unsynced, self._used = set(), 0
+        self._unsynced = set()
+        self._used_bytes = 0
 
-    def _write_again(self, names: Container[str]) -> None:
-        """A loss of power leaves zeros or a shorter file. Any other bytes are another hand's, and stay."""
-        for record in _records(self.path.read_bytes() if self.path.exists() else b""):
-            if record.log not in names:
-                continue
-            with suppress(FileNotFoundError), open(self._path_of(record.log), "r+b") as file:
-                found = os.pread(file.fileno(), len(record.data), record.offset)
-                is_ours = found == record.data or all(
-                    one in (0, own) for one, own in zip(found, record.data, strict=False)
-                )
-                if is_ours and file.seek(0, os.SEEK_END) >= record.offset:
-                    file.seek(record.offset)
-                    file.write(record.data)
-                    continue
-            self._set_aside(record)
+    def _sync_log(self, name: str) -> None:
+        try:
+            with suppress(FileNotFoundError), open(self._path_of(name), "rb") as file:
+                durable.sync(file.fileno())
+        except OSError:
+            self._needs_replay.add(name)
+            raise
+
+    def _replay(self, names: Container[str]) -> None:
+        """Write these logs' records to them again, and quarantine each record that does not fit its log."""
+        if not self.path.exists():
+            return
+        for record in _decode_records(self.path.read_bytes()):
+            if record.log in names and not self._write_to_log(record):
+                self._set_aside(record)
+
+    def _write_to_log(self, record: Record) -> bool:
+        """Write the record at its offset. Returns False, with nothing written, if the log is gone or was changed.
+
+        A loss of power leaves zeros or a shorter file. Any other bytes were written by someone else, and stay.
+        """
+        with suppress(FileNotFoundError), open(self._path_of(record.log), "r+b") as file:
+            existing = os.pread(file.fileno(), len(record.data), record.offset)
+            if not _is_remnant_of(existing, record.data):
+                return False
+            log_size = file.seek(0, os.SEEK_END)
+            if log_size < record.offset:
+                return False
+            file.seek(record.offset)
+            file.write(record.data)
+            return True
+        return False
+
+
+def _is_remnant_of(existing: bytes, data: bytes) -> bool:
+    """Whether `existing` is `data`, perhaps cut short or with zeros in places."""
+    if existing == data:
+        return True
+    return all(actual in (0, expected) for actual, expected in zip(existing, data, strict=False))

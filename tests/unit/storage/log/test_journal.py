@@ -1,3 +1,5 @@
+"""The journal: what it puts back after a crash, what it leaves alone, and when it is removed."""
+
 import errno
 import shutil
 
@@ -9,54 +11,94 @@ from sessiond.storage.log.files.area import FileStore
 from support.damage import files_with
 from support.scratch import eventually
 
-WHEN = "2026-04-06T08:00:00Z"
+TIMESTAMP = "2026-04-06T08:00:00Z"
+LOGS = ("a", "b")
 
 
 def line(seq, content="quagga"):
-    return {"seq": seq, "role": "user", "content": content, "timestamp": WHEN}
+    return {"seq": seq, "role": "user", "content": content, "timestamp": TIMESTAMP}
 
 
-def opened(folder):
+def open_store(folder):
+    """Open the store in this folder as a starting daemon does, which recovers its journal."""
     store = FileStore(folder / "sessions")
     store.prepare()
     return store
 
 
+def copy_as_if_crashed(tmp_path):
+    """A copy of the live store's folder, with its journal still in place."""
+    return shutil.copytree(tmp_path / "live", tmp_path / "after")
+
+
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    """Its logs each have a third line that only the journal has synced."""
+    """A store whose logs each have a third line, with the word "quagga", that only the journal has synced."""
     monkeypatch.setattr(journal, "ENOUGH_APPENDS", 1)
     monkeypatch.setattr(journal, "PAUSE_SECONDS", 600)
-    made = opened(tmp_path / "live")
-    for log in "ab":
-        made.create(log, [{"seq": 1, "type": "session", "format": 1, "id": log, "timestamp": WHEN}])
-    made.append_all([(log, [line(2, "first")]) for log in "ab"])
+    live = open_store(tmp_path / "live")
+    for log in LOGS:
+        live.create(log, [{"seq": 1, "type": "session", "format": 1, "id": log, "timestamp": TIMESTAMP}])
+    live.append_all([(log, [line(2, "first")]) for log in LOGS])
 
     def is_ready():
-        return made.journal._descriptor is not None and not made.journal._lock.locked()
+        return live.journal._descriptor is not None and not live.journal._lock.locked()
 
     eventually(is_ready)
-    made.append_all([(log, [line(3)]) for log in "ab"])
-    assert made.journal.path in files_with(tmp_path, "quagga")
-    yield made
-    made.journal.close()
+    live.append_all([(log, [line(3)]) for log in LOGS])
+    assert live.journal.path in files_with(tmp_path, "quagga")
+    yield live
+    live.journal.close()
 
 
-@pytest.mark.parametrize("loss", ["its end", "zeros", "nothing"])
-def test_what_a_loss_of_power_took_from_a_log_is_put_back(store, tmp_path, loss):
-    shutil.copytree(tmp_path / "live", tmp_path / "after")
-    whole = (path := tmp_path / "after/sessions/a.jsonl").read_bytes()
-    path.write_bytes({"its end": whole[:-30], "zeros": whole[:-30] + bytes(30), "nothing": whole}[loss])
-    assert not opened(tmp_path / "after").journal.path.exists()
-    assert path.read_bytes() == whole
+@pytest.mark.parametrize(
+    "power_loss",
+    [
+        pytest.param(lambda data: data[:-30], id="cut short"),
+        pytest.param(lambda data: data[:-30] + bytes(30), id="ends in zeros"),
+        pytest.param(lambda data: data, id="nothing lost"),
+    ],
+)
+def test_what_a_loss_of_power_took_from_a_log_is_put_back(store, tmp_path, power_loss):
+    crashed = copy_as_if_crashed(tmp_path)
+    path = crashed / "sessions/a.jsonl"
+    complete = path.read_bytes()
+    path.write_bytes(power_loss(complete))
+
+    recovered = open_store(crashed)
+
+    assert not recovered.journal.path.exists()
+    assert path.read_bytes() == complete
 
 
-def test_a_log_that_another_hand_has_replaced_is_left_alone(store, tmp_path):
-    shutil.copytree(tmp_path / "live", tmp_path / "after")
-    other = (path := tmp_path / "after/sessions/a.jsonl").read_bytes().replace(b"quagga", b"zebras")
-    path.write_bytes(other)
-    opened(tmp_path / "after")
-    assert path.read_bytes() == other and files_with(path.with_name("damaged"), "quagga")
+@pytest.mark.parametrize(
+    "edit",
+    [
+        pytest.param(lambda data: data.replace(b"quagga", b"zebras"), id="other bytes"),
+        pytest.param(lambda data: data.splitlines(keepends=True)[0], id="ends before the record"),
+    ],
+)
+def test_a_log_that_someone_else_has_changed_is_left_alone_and_the_record_is_quarantined(store, tmp_path, edit):
+    crashed = copy_as_if_crashed(tmp_path)
+    path = crashed / "sessions/a.jsonl"
+    edited = edit(path.read_bytes())
+    path.write_bytes(edited)
+
+    open_store(crashed)
+
+    assert path.read_bytes() == edited
+    assert files_with(crashed / "sessions/damaged", "quagga")
+
+
+def test_the_record_of_a_log_that_is_gone_is_quarantined(store, tmp_path):
+    crashed = copy_as_if_crashed(tmp_path)
+    path = crashed / "sessions/a.jsonl"
+    path.unlink()
+
+    open_store(crashed)
+
+    assert not path.exists()
+    assert files_with(crashed / "sessions/damaged", "quagga")
 
 
 def test_a_failed_sync_refuses_the_whole_group_for_good(store, tmp_path, monkeypatch):
@@ -65,14 +107,18 @@ def test_a_failed_sync_refuses_the_whole_group_for_good(store, tmp_path, monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr(durable, "sync", fail)
-        assert all(isinstance(one, OSError) for one in store.append_all([(log, [line(4, "refused")]) for log in "ab"]))
-        shutil.copytree(tmp_path / "live", tmp_path / "after")
-    assert [one["seq"] for one in opened(tmp_path / "after").replay("a")] == [1, 2, 3]
+        outcomes = store.append_all([(log, [line(4, "refused")]) for log in LOGS])
+        crashed = copy_as_if_crashed(tmp_path)
+
+    assert all(isinstance(outcome, OSError) for outcome in outcomes)
+    assert [stored["seq"] for stored in open_store(crashed).replay("a")] == [1, 2, 3]
     assert files_with(tmp_path, "refused") == []
 
 
 def test_a_log_is_out_of_the_journal_before_it_is_archived_and_none_is_left_at_the_end(store, tmp_path):
     store.archive("a")
     assert store.journal.path not in files_with(tmp_path, "quagga")
+
     store.journal.close()
-    assert not store.journal.path.exists() and len(list(store.replay("b"))) == 3
+    assert not store.journal.path.exists()
+    assert len(list(store.replay("b"))) == 3
