@@ -1,11 +1,12 @@
-"""Taking a summarizer through history piece by piece, each call carrying on from the last one's summary."""
+"""Summarizing a history that is too long for one call: chunk by chunk, each call extending the last one's summary."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....protocol import times
+from ....protocol.jsontext import Object
 from ....protocol.settings import Settings
 from ....state.compaction.chunks import Room, latest_pieces
 from ....state.compaction.summary import APPENDIX_MARK, Limit
@@ -13,14 +14,40 @@ from ....state.log.messages import seq_of
 from ....state.records.open_items import without_open_items
 from ....state.sessions.history import History, stored_summary
 from ....state.sessions.titles import shorten
-from .contract import Failed, Summarizer, TooLong, characters
+from .contract import Failed, Summarizer, TooLong, safe_characters
 
 # For a call's instructions, or the JSON around its messages.
-_OVERHEAD_CHARACTERS, _OVERHEAD_TOKENS = 100, 220
+_OVERHEAD_CHARACTERS = 100
+_OVERHEAD_TOKENS = 220
+# In characters or in tokens. A model that refuses calls of this size is not tried with smaller ones.
+_MIN_CALL_SIZE = 500
+# The last compaction's summary is built upon unless it is more than this many times the size of a running summary.
+_MAX_SUMMARY_EXCESS = 1.3
+
+
+class _CallBudget(NamedTuple):
+    """How one call's room is shared between the running summary, a chunk, and in a model's window the reply too."""
+
+    # The length that the summarizer is asked for.
+    summary_limit: Limit
+    # The length to which the running summary is cut when it is passed to the next call.
+    summary_characters: int
+    chunk_room: Room
+
+
+class _Input(NamedTuple):
+    """What a summarizer is given: a summary to start from, and the chunks of messages that follow it, oldest first."""
+
+    summary: str
+    chunks: list[list[Object]]
 
 
 class Rolling:
-    """`read` runs a reader off the event loop. `built_in(seq, limit)` blocks, and tells of what precedes `seq`."""
+    """One compaction's run of calls to a summarizer, at most `summarizer_max_calls` of them.
+
+    `read(reader)` runs a reader of the history off the event loop.
+    `built_in(seq, limit)` blocks, and returns the built-in summary of what precedes `seq`.
+    """
 
     def __init__(
         self,
@@ -29,53 +56,90 @@ class Rolling:
         read: Callable[[Callable[[History], Any]], Awaitable[Any]],
         built_in: Callable[[int, Limit], str],
     ) -> None:
-        self._summarizer, self._settings, self._read, self._built_in = summarizer, settings, read, built_in
+        self._summarizer = summarizer
+        self._settings = settings
+        self._read = read
+        self._built_in = built_in
         self._calls_left = settings.summarizer_max_calls
 
     async def summarize(self, before: int, asked: Limit, most: Limit) -> str:
-        """It is asked for `asked`, and fails beyond `most`."""
+        """Summarize what precedes the seq `before`. It asks for at most `asked`, and fails at a summary over `most`.
+
+        Whenever the model finds a call too long, it starts again with calls of half the size.
+        """
         room = Room(self._settings.max_input_characters, self._summarizer.window)
         while True:
             try:
-                return await self._attempt(before, room, asked, most)
+                return await self._attempt(before, _share_room(room, asked), most)
             except TooLong:
-                room = Room(room.characters // 2, room.tokens and room.tokens // 2)
-                if not self._calls_left or room.characters < 500 or (room.tokens or 500) < 500:
+                room = _halved(room)
+                if not self._calls_left or _is_too_small(room):
                     raise
 
-    async def _attempt(self, before: int, room: Room, asked: Limit, most: Limit) -> str:
-        # A call holds the summary so far, a piece, and in a model's window its reply too.
-        limits = [asked, Limit(room.characters // 4, "characters")]
-        if room.tokens:
-            limits.append(Limit(room.tokens // 5, "tokens"))
-        carried = min(limits, key=characters)
-        spare = min(room.characters // 3, 4 * characters(carried))
-        for_piece = Room(
-            room.characters - spare - _OVERHEAD_CHARACTERS,
-            room.tokens and max(50, room.tokens * 3 // 5 - _OVERHEAD_TOKENS),
-        )
-
-        def divide(history: History) -> tuple[str, list[list[dict[str, Any]]]]:
-            last = history.session.compaction
-            previous = without_open_items(stored_summary(history)).partition(APPENDIX_MARK)[0]
-            start = last.kept_from if last and last.kept_from < before else 0
-            new = takewhile(lambda message: seq_of(message) >= start, history.backward(before - 1))
-            pieces, left_out = latest_pieces(new, for_piece, self._calls_left)
-            # What the calls cannot cover, or the last summary is too long to carry, the built-in summary tells of.
-            if left_out or (start and carried.size(previous) > 1.3 * carried.amount):
-                return self._built_in(left_out or start, carried), pieces
-            return previous if start else "", pieces
-
-        summary, pieces = await self._read(divide)
-        for piece in pieces:
-            self._calls_left -= 1
-            try:
-                async with asyncio.timeout(times.seconds(self._settings.summarizer_timeout)):
-                    summary = (await self._summarizer(shorten(summary, spare * 9 // 10), piece, carried)).strip()
-            except TimeoutError:
-                raise Failed(f"it took over {times.format_duration(self._settings.summarizer_timeout)}") from None
+    async def _attempt(self, before: int, budget: _CallBudget, most: Limit) -> str:
+        summary, chunks = await self._read(lambda history: self._read_input(history, before, budget))
+        for chunk in chunks:
+            summary = await self._call(shorten(summary, budget.summary_characters), chunk, budget.summary_limit)
             if not summary:
                 raise Failed("its summary is empty")
-            if most.size(summary) > most.amount:
-                raise Failed(f"its summary takes {most.size(summary)} {most.unit}, and the limit is {most.amount}")
+            size = most.size(summary)
+            if size > most.amount:
+                raise Failed(f"its summary takes {size} {most.unit}, and the limit is {most.amount}")
         return summary
+
+    def _read_input(self, history: History, before: int, budget: _CallBudget) -> _Input:
+        """Divide the messages since the last compaction into chunks, and choose the summary to start from. Blocks."""
+        compaction = history.session.compaction
+        last_summary, _, _ = without_open_items(stored_summary(history)).partition(APPENDIX_MARK)
+        # The last summary covers what precedes this seq. Zero if there is none, or if it covers too much.
+        start = compaction.kept_from if compaction and compaction.kept_from < before else 0
+        newest_first = takewhile(lambda message: seq_of(message) >= start, history.backward(before - 1))
+        chunks, left_out_before = latest_pieces(newest_first, budget.chunk_room, self._calls_left)
+
+        limit = budget.summary_limit
+        if left_out_before:
+            # The calls that are left cannot cover it all, so the built-in summary stands in for the oldest part.
+            return _Input(self._built_in(left_out_before, limit), chunks)
+        if not start:
+            return _Input("", chunks)
+        if limit.size(last_summary) > _MAX_SUMMARY_EXCESS * limit.amount:
+            return _Input(self._built_in(start, limit), chunks)
+        return _Input(last_summary, chunks)
+
+    async def _call(self, previous: str, chunk: list[Object], limit: Limit) -> str:
+        self._calls_left -= 1
+        timeout = self._settings.summarizer_timeout
+        try:
+            async with asyncio.timeout(times.seconds(timeout)):
+                summary = await self._summarizer(previous, chunk, limit)
+        except TimeoutError:
+            raise Failed(f"it took over {times.format_duration(timeout)}") from None
+        return summary.strip()
+
+
+def _share_room(room: Room, asked: Limit) -> _CallBudget:
+    """Share out the room of one call. Of a model's window, the summary and the reply get a fifth each."""
+    limits = [asked, Limit(room.characters // 4, "characters")]
+    chunk_tokens = None
+    if room.tokens:
+        limits.append(Limit(room.tokens // 5, "tokens"))
+        chunk_tokens = max(50, room.tokens * 3 // 5 - _OVERHEAD_TOKENS)
+    summary_limit = min(limits, key=safe_characters)
+    # A summarizer may write more than it was asked for, so more is reserved for its summary.
+    reserved_characters = min(room.characters // 3, 4 * safe_characters(summary_limit))
+    return _CallBudget(
+        summary_limit=summary_limit,
+        summary_characters=reserved_characters * 9 // 10,
+        chunk_room=Room(room.characters - reserved_characters - _OVERHEAD_CHARACTERS, chunk_tokens),
+    )
+
+
+def _halved(room: Room) -> Room:
+    tokens = room.tokens // 2 if room.tokens else None
+    return Room(room.characters // 2, tokens)
+
+
+def _is_too_small(room: Room) -> bool:
+    if room.tokens and room.tokens < _MIN_CALL_SIZE:
+        return True
+    return room.characters < _MIN_CALL_SIZE
