@@ -17,46 +17,72 @@ OPENING = [
 
 
 def conversation() -> list[dict[str, str]]:
+    """Enough messages to overfill the context window in `SETTINGS`."""
     turns = list(OPENING)
-    for n in range(1, 61):
-        turns.append(("user", f"Now move the invoices of region {n} to the queue, and tell me how long they take."))
-        turns.append(("assistant", f"Region {n} is on the queue. Its invoices took {n * 7 % 23 + 2} seconds."))
+    for region in range(1, 61):
+        seconds = region * 7 % 23 + 2
+        question = f"Now move the invoices of region {region} to the queue, and tell me how long they take."
+        turns.append(("user", question))
+        turns.append(("assistant", f"Region {region} is on the queue. Its invoices took {seconds} seconds."))
     return [{"role": role, "content": content} for role, content in turns]
 
 
-def demonstrate(home: Path) -> None:
-    environ = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "HOME": str(home), "SESSIOND_HOME": str(home)}
-    environ |= {name: os.environ[name] for name in ("TERM", "LANG", "TZ") if name in os.environ}
+class Terminal:
+    """A place to run `sessions` commands, with a scratch folder as the home and the store."""
 
-    def sessions(command: str, why: str = "", stdin: str = "") -> str:
-        if why:
-            print(f"\n# {why}\n$ sessions {command}", flush=True)
-        shown = None if why else subprocess.PIPE
-        arguments = ["sessions", *shlex.split(command)]
-        return subprocess.run(arguments, env=environ, cwd=home, input=stdin, stdout=shown, text=True, check=True).stdout
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._environ = {name: os.environ[name] for name in ("TERM", "LANG", "TZ") if name in os.environ}
+        self._environ["PATH"] = f"{Path(sys.executable).parent}:{os.defpath}"
+        self._environ["HOME"] = str(home)
+        self._environ["SESSIOND_HOME"] = str(home)
 
-    def wait_for(*statuses: str) -> None:
+    def show(self, comment: str, command: str, stdin: str = "") -> None:
+        """Print a comment and a command, and run it with its output shown."""
+        print(f"\n# {comment}\n$ sessions {command}", flush=True)
+        self._run(command, stdin, stdout=None)
+
+    def capture(self, command: str) -> str:
+        """Run a command unseen, and return its output."""
+        return self._run(command, "", stdout=subprocess.PIPE).stdout
+
+    def wait_for(self, *statuses: str) -> None:
+        """Wait until the store's one session has any of these statuses. Exits after about a minute."""
         for _ in range(600):
-            if json.loads(sessions("list --json"))[0]["status"] in statuses:
+            sessions = json.loads(self.capture("list --json"))
+            if sessions[0]["status"] in statuses:
                 return
             time.sleep(0.1)
         sys.exit(f"the session never became {statuses[0]}")
 
+    def _run(self, command: str, stdin: str, stdout: int | None) -> subprocess.CompletedProcess[str]:
+        arguments = ["sessions", *shlex.split(command)]
+        return subprocess.run(
+            arguments, env=self._environ, cwd=self._home, input=stdin, stdout=stdout, text=True, check=True
+        )
+
+
+def demonstrate(home: Path) -> None:
+    """Take a session through compaction, idleness and archiving, and check that its export has every message."""
     (home / "config.toml").write_text(SETTINGS)
     print(f"# A scratch store, with this config.toml:\n{SETTINGS}", end="")
+    terminal = Terminal(home)
     messages = conversation()
     try:
-        lines = "\n".join(map(json.dumps, messages))
-        sessions("append billing", "The first command starts the daemon. These messages overfill the window.", lines)
-        wait_for("active", "idle")
-        sessions("context billing", "So it was compacted. A model now sees this:")
-        wait_for("idle", "archived")
-        sessions("list", "Two seconds without a message:")
-        wait_for("archived")
-        sessions("show billing --last 0", "Two more, and its log is compressed:")
-        sessions("export billing --output billing.json", "None of that cost a message:")
+        terminal.show(
+            "The first command starts the daemon. These messages overfill the window.",
+            "append billing",
+            stdin="\n".join(json.dumps(message) for message in messages),
+        )
+        terminal.wait_for("active", "idle")
+        terminal.show("So it was compacted. A model now sees this:", "context billing")
+        terminal.wait_for("idle", "archived")
+        terminal.show("Two seconds without a message:", "list")
+        terminal.wait_for("archived")
+        terminal.show("Two more, and its log is compressed:", "show billing --last 0")
+        terminal.show("None of that cost a message:", "export billing --output billing.json")
     finally:
-        sessions("stop")
+        terminal.capture("stop")
     exported = json.loads((home / "billing.json").read_text())["messages"]
     if [message["content"] for message in exported] != [message["content"] for message in messages]:
         sys.exit("the export differs from what was sent")

@@ -1,4 +1,4 @@
-"""One client's connection: lines in, lines out, and no way for it to hold another up."""
+"""A client's connection: request lines in, replies and notifications out, with limits on the memory that they take."""
 
 import asyncio
 import logging
@@ -12,84 +12,106 @@ from ...protocol.limits import MIB, PENDING_REPLY_BYTES, PENDING_REQUEST_BYTES, 
 from ...protocol.sockets import peer_program
 
 log = logging.getLogger(__name__)
-_HANG_UP_SECONDS = 1
-_SMALL_BYTES = 1 << 14
+_HANG_UP_POLL_SECONDS = 1
+# A request up to this size is never refused for memory, so that a busy daemon can still be asked for its status.
+_SMALL_REQUEST_BYTES = 1 << 14
 
 
 class Load:
-    """What all connections together hold in memory."""
+    """The memory that all connections together hold, in requests under way and in output that is not yet read."""
 
     def __init__(self) -> None:
         self.request_bytes = 0
-        # Those whose replies wait to be read, longest first.
-        self._waiting: dict[asyncio.WriteTransport, None] = {}
+        # The transports with unread output, as an ordered set: the one that has waited longest is first.
+        self._backlogged: dict[asyncio.WriteTransport, None] = {}
 
-    def wrote(self, transport: asyncio.WriteTransport) -> None:
+    def limit_backlog(self, transport: asyncio.WriteTransport) -> None:
+        """Account for a write to this transport. Over the limit, disconnect the clients that have waited longest."""
         if not transport.get_write_buffer_size():
-            self._waiting.pop(transport, None)
+            self._backlogged.pop(transport, None)
             return
-        self._waiting[transport] = None
-        sizes = {one: size for one in self._waiting if (size := one.get_write_buffer_size())}
-        total = sum(sizes.values())
-        while total > PENDING_REPLY_BYTES and len(sizes) > 1:
+        self._backlogged[transport] = None
+        unread_bytes: dict[asyncio.WriteTransport, int] = {}
+        for backlogged in self._backlogged:
+            if size := backlogged.get_write_buffer_size():
+                unread_bytes[backlogged] = size
+        total = sum(unread_bytes.values())
+        while total > PENDING_REPLY_BYTES and len(unread_bytes) > 1:
             log.warning("disconnected a client that was not reading its reply")
-            total -= sizes.pop(slowest := next(iter(sizes)))
+            slowest = next(iter(unread_bytes))
+            total -= unread_bytes.pop(slowest)
             slowest.abort()
-        self._waiting = dict.fromkeys(sizes)
+        self._backlogged = dict.fromkeys(unread_bytes)
 
 
 class Connection:
+    """One client's connection. However slowly it sends or reads, it cannot hold up another."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, load: Load) -> None:
-        self._reader, self._writer, self._load = reader, writer, load
-        self._held = 0
+        self._reader = reader
+        self._writer = writer
+        self._load = load
+        # This connection's share of `load.request_bytes`.
+        self._reserved_bytes = 0
+        # Whether it has subscribed to notifications.
         self.listening = False
         # The sessions that are interrupted if it ends.
         self.attached: set[str] = set()
         self.client = peer_program(writer.get_extra_info("socket"))
 
-    def _hold(self, size: int) -> SessiondError | None:
-        """A small request is always taken, so that the daemon can be asked how it is."""
-        size = size if size > _SMALL_BYTES else 0
-        self._load.request_bytes += size - self._held
-        self._held = size
+    def _reserve(self, size: int) -> SessiondError | None:
+        """Count the request under way as `size` bytes. Returns the error to refuse it with, if that is too much."""
+        self._release()
+        if size <= _SMALL_REQUEST_BYTES:
+            return None
         if size > REQUEST_BYTES:
             return TooLarge(f"a request may hold {REQUEST_BYTES // MIB} MiB; send fewer messages at a time")
-        if size and self._load.request_bytes > PENDING_REQUEST_BYTES:
+        if self._load.request_bytes + size > PENDING_REQUEST_BYTES:
             return Unavailable(f"{PENDING_REQUEST_BYTES // MIB} MiB of other requests are under way; send it again")
+        self._load.request_bytes += size
+        self._reserved_bytes = size
         return None
 
+    def _release(self) -> None:
+        self._load.request_bytes -= self._reserved_bytes
+        self._reserved_bytes = 0
+
     async def lines(self) -> AsyncIterator[bytes | SessiondError]:
-        """Each request, or at once why it is refused; the rest of it is then discarded."""
-        begun = bytearray()
+        """Yield each request's line. For one that is refused, yield the error at once and discard the rest of it."""
+        buffer = bytearray()
         refusal = None
         while chunk := await self._reader.read(MIB):
             pieces = chunk.split(b"\n")
-            for n, piece in enumerate(pieces, 1):
-                if not refusal:
-                    begun += piece
-                    if refusal := self._hold(len(begun)):
-                        begun.clear()
-                        self._hold(0)
+            for number, piece in enumerate(pieces, 1):
+                if refusal is None:
+                    buffer += piece
+                    refusal = self._reserve(len(buffer))
+                    if refusal is not None:
+                        buffer.clear()
                         yield refusal
-                if n < len(pieces):
-                    line, refusal = bytes(begun), None
-                    begun.clear()
+                ends_line = number < len(pieces)
+                if ends_line:
+                    line = bytes(buffer)
+                    buffer.clear()
+                    refusal = None
                     if line and not line.isspace():
                         yield line
+                    # An idle connection must not keep its last request in memory.
                     del line
-        if begun.strip():
-            yield bytes(begun)
+        # The last request needs no newline.
+        if buffer.strip():
+            yield bytes(buffer)
 
     async def reply(self, data: bytes) -> None:
-        """Waits while the client is not reading, and so stops reading its requests."""
-        self._hold(0)
+        """Send a reply. It waits while the client is not reading, so no more of its requests are read meanwhile."""
+        self._release()
         if not self._writer.is_closing():
             self._writer.write(data + b"\n")
-            self._load.wrote(self._writer.transport)
+            self._load.limit_backlog(self._writer.transport)
             await self._writer.drain()
 
     def notify(self, method: str, each: Iterable[Object]) -> None:
-        """Never waits. A client that has fallen too far behind is disconnected."""
+        """Send a notification for each set of params, without waiting. A client too far behind is disconnected."""
         transport = self._writer.transport
         if transport.is_closing():
             return
@@ -99,17 +121,20 @@ class Connection:
             return
         notifications = ({"jsonrpc": "2.0", "method": method, "params": params} for params in each)
         transport.write(b"".join(jsontext.dumps(notification) + b"\n" for notification in notifications))
-        self._load.wrote(transport)
+        self._load.limit_backlog(transport)
 
     async def hung_up(self) -> None:
-        """A subscriber such as `echo … | socat` closes its sending half and goes on listening."""
+        """Wait until the client has closed both halves of the connection.
+
+        The end of its requests is not enough: a subscriber such as `echo … | socat` goes on listening after that.
+        """
         while not self._writer.is_closing():
             poller = select.poll()
             poller.register(self._writer.get_extra_info("socket"), select.POLLHUP)
             if poller.poll(0):
                 return
-            await asyncio.sleep(_HANG_UP_SECONDS)
+            await asyncio.sleep(_HANG_UP_POLL_SECONDS)
 
     def close(self) -> None:
-        self._hold(0)
+        self._release()
         self._writer.close()

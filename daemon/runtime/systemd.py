@@ -8,14 +8,19 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
-_FIRST_INHERITED = 3
+# SD_LISTEN_FDS_START in sd_listen_fds(3).
+_FIRST_INHERITED_DESCRIPTOR = 3
+_PINGS_PER_WATCHDOG_TIMEOUT = 3
+# Syslog's priorities. Any other level counts as an error.
 _PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
+_ERROR_PRIORITY = 3
 
 
 def inherited_socket(environ: Mapping[str, str]) -> socket.socket | None:
+    """The listening socket that systemd passed to this process, if it was started by socket activation."""
     if environ.get("LISTEN_PID") != str(os.getpid()) or environ.get("LISTEN_FDS", "0") == "0":
         return None
-    listener = socket.socket(fileno=_FIRST_INHERITED)
+    listener = socket.socket(fileno=_FIRST_INHERITED_DESCRIPTOR)
     if listener.family != socket.AF_UNIX:
         raise OSError("the socket that systemd passed is not a Unix socket; check ListenStream in sessiond.socket")
     listener.set_inheritable(False)
@@ -23,35 +28,53 @@ def inherited_socket(environ: Mapping[str, str]) -> socket.socket | None:
 
 
 def notify(environ: Mapping[str, str], state: str) -> None:
-    if target := environ.get("NOTIFY_SOCKET"):
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(OSError):
-            sender.setblocking(False)
-            sender.sendto(state.encode(), "\0" + target[1:] if target.startswith("@") else target)
+    """Send systemd a state such as "READY=1", as sd_notify(3) does. It never waits, and ignores a failure to send."""
+    address = environ.get("NOTIFY_SOCKET")
+    if not address:
+        return
+    if address.startswith("@"):
+        # A name in the abstract namespace.
+        address = "\0" + address.removeprefix("@")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(OSError):
+        sender.setblocking(False)
+        sender.sendto(state.encode(), address)
 
 
 async def feed_watchdog(environ: Mapping[str, str]) -> None:
-    """From the event loop, so that the pings stop if it does."""
-    microseconds = environ.get("WATCHDOG_USEC", "")
-    if not microseconds.isdecimal() or environ.get("WATCHDOG_PID", str(os.getpid())) != str(os.getpid()):
+    """Ping systemd's watchdog until cancelled, if it is on. This runs on the event loop, so it stops if that hangs."""
+    timeout = _watchdog_timeout(environ)
+    if not timeout:
         return
-    while int(microseconds):
+    while True:
         notify(environ, "WATCHDOG=1")
-        await asyncio.sleep(int(microseconds) / 3e6)
+        await asyncio.sleep(timeout / _PINGS_PER_WATCHDOG_TIMEOUT)
 
 
-class _JournalFormat(logging.Formatter):
-    """The journal keeps the time itself, and reads a priority from the start of each line."""
+def _watchdog_timeout(environ: Mapping[str, str]) -> float:
+    """The watchdog's timeout in seconds. Zero if it is off, or is meant for another process."""
+    microseconds = environ.get("WATCHDOG_USEC", "")
+    own_pid = str(os.getpid())
+    if not microseconds.isdecimal() or environ.get("WATCHDOG_PID", own_pid) != own_pid:
+        return 0
+    return int(microseconds) / 1_000_000
+
+
+class _JournalFormatter(logging.Formatter):
+    """The format for systemd's journal, which keeps the time itself and reads a priority at the start of each line."""
 
     def format(self, record: logging.LogRecord) -> str:
-        priority = _PRIORITIES.get(record.levelno, 3)
+        priority = _PRIORITIES.get(record.levelno, _ERROR_PRIORITY)
         return "\n".join(f"<{priority}>{line}" for line in super().format(record).splitlines())
 
 
 def set_up_logging(environ: Mapping[str, str]) -> None:
-    stream = os.fstat(sys.stderr.fileno())
-    to_journal = environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
+    """Send the daemon's log messages to standard error, in the journal's format if that is where it leads."""
+    stderr = os.fstat(sys.stderr.fileno())
     handler = logging.StreamHandler()
-    handler.setFormatter(_JournalFormat() if to_journal else logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    if environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
+        handler.setFormatter(_JournalFormatter())
+    else:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("sessiond").setLevel(logging.INFO)
     # A log on a full disk must not turn every message into a traceback.

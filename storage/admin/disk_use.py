@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-# By the start of a path within the store; the first that fits wins.
-_PARTS = {
+# The part to which a file counts, by the start of its path within the store. The first match wins.
+_PART_BY_PREFIX = {
     "sessions/archive/": "archive",
     "sessions/damaged/": "other",
     "sessions/sessions.json": "cache",
@@ -17,29 +17,47 @@ _PARTS = {
     "cache/": "cache",
     "": "other",
 }
-# Counting takes time in proportion to the store, so a count stands for this many times as long as it took.
-_STANDS_FOR = 100
+# Counting takes time in proportion to the store, so a count is reused for this many times as long as it took.
+_REUSE_FACTOR = 100
+# The unit of `st_blocks`.
+_BLOCK_BYTES = 512
 
 
 class DiskUse:
+    """A cached count of the bytes that each part of a store takes."""
+
     def __init__(self, home: Path) -> None:
-        self._home, self._parts, self._until = home, dict[str, int](), 0.0
+        self._home = home
+        self._bytes_by_part: dict[str, int] = {}
+        self._expires_at = 0.0
 
     def measure(self) -> dict[str, int]:
-        if (start := time.monotonic()) >= self._until:
-            parts = dict.fromkeys(_PARTS.values(), 0)
-            self._add(parts, "")
-            self._parts, self._until = parts, start + _STANDS_FOR * (time.monotonic() - start)
-        return self._parts | {"free": shutil.disk_usage(self._home).free}
+        """The bytes of each part, perhaps from a recent count, and under "free" those that are left on the disk."""
+        started = time.monotonic()
+        if started >= self._expires_at:
+            totals = dict.fromkeys(_PART_BY_PREFIX.values(), 0)
+            self._count_folder("", totals)
+            elapsed = time.monotonic() - started
+            self._bytes_by_part = totals
+            self._expires_at = started + _REUSE_FACTOR * elapsed
+        return self._bytes_by_part | {"free": shutil.disk_usage(self._home).free}
 
-    def _add(self, parts: dict[str, int], folder: str) -> None:
+    def _count_folder(self, folder: str, totals: dict[str, int]) -> None:
+        """Add the files under `folder` to `totals`. It is a path within the store that ends in a slash, or empty."""
+        is_top_level = folder == ""
         with suppress(OSError), os.scandir(self._home / folder) as entries:
             for entry in entries:
-                if (path := folder + entry.name) == "profiles":
+                path = folder + entry.name
+                if path == "profiles":
+                    # These are other stores.
                     continue
-                if entry.is_dir(follow_symlinks=not folder):
-                    self._add(parts, f"{path}/")
+                # One of the store's own folders may be a link to another disk.
+                if entry.is_dir(follow_symlinks=is_top_level):
+                    self._count_folder(f"{path}/", totals)
                     continue
                 with suppress(OSError):
-                    part = next(part for start, part in _PARTS.items() if path.startswith(start))
-                    parts[part] += entry.stat(follow_symlinks=False).st_blocks * 512
+                    totals[_part_of(path)] += entry.stat(follow_symlinks=False).st_blocks * _BLOCK_BYTES
+
+
+def _part_of(path: str) -> str:
+    return next(part for prefix, part in _PART_BY_PREFIX.items() if path.startswith(prefix))

@@ -1,6 +1,5 @@
-"""A SQLite file under `cache/`. It holds nothing that the logs do not, so at any fault it starts anew."""
+"""The SQLite files under `cache/`, which hold data that is derived from the logs."""
 
-import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,47 +9,55 @@ from typing import Any
 
 from ...protocol.errors import Unavailable
 from ...protocol.locations import make_private_folder
-from ..log.durable import private
+from ..log import durable
 
-_ROWS_AT_ONCE = 200
+_ROWS_PER_INSERT = 200
+_DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 class CacheLost(Unavailable):
-    """The cache failed and is now empty. What was in it must be derived again."""
+    """The error of a cache that failed and is now empty. What was in it must be derived again."""
 
 
 class Cache:
-    """Writes gather in one transaction, which reads see at once, until `commit`. For one thread at a time."""
+    """A SQLite database that holds nothing that the logs do not, and so is replaced by an empty one at any fault.
+
+    Writes gather in one transaction, which reads see at once, until `commit`. It is for one thread at a time.
+    """
 
     def __init__(self, path: Path, schema: str, version: int) -> None:
-        self._path, self._schema, self._version = path, schema, version
+        self._path = path
+        self._schema = schema
+        self._version = version
         # Goes up each time the contents are lost.
         self.generation = 0
         try:
             self._database = self._connect(path)
         except (sqlite3.Error, OSError):
-            self._database = self._fresh(on_disk=True)
+            self._database = self._recreate(on_disk=True)
 
     def _connect(self, path: Path | None) -> sqlite3.Connection:
+        """Open the database at `path`, or in memory if that is None, and create its tables if it is new."""
         if path:
             make_private_folder(path.parent)
             # SQLite gives its side files the mode of the main one.
-            os.close(private(str(path), os.O_CREAT | os.O_RDWR))
+            durable.create_if_missing(path)
         database = sqlite3.connect(path or ":memory:", check_same_thread=False, cached_statements=64)
         try:
             # The store's lock keeps others out, and an exclusive log needs no shared memory.
             database.executescript("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")
-            found = database.execute("PRAGMA user_version").fetchone()[0]
-            if not found:
+            (stored_version,) = database.execute("PRAGMA user_version").fetchone()
+            if stored_version == 0:
                 database.executescript(f"BEGIN; {self._schema}; PRAGMA user_version={self._version}; COMMIT")
-            elif found != self._version:
+            elif stored_version != self._version:
                 raise sqlite3.DatabaseError("made by another version")
         except sqlite3.Error:
             database.close()
             raise
         return database
 
-    def _fresh(self, on_disk: bool) -> sqlite3.Connection:
+    def _recreate(self, on_disk: bool) -> sqlite3.Connection:
+        """Delete the files and open an empty database. It is in memory unless `on_disk`, or if the disk fails."""
         with suppress(sqlite3.Error, OSError):
             for suffix in ("-wal", "-shm", ""):
                 Path(f"{self._path}{suffix}").unlink(missing_ok=True)
@@ -59,27 +66,32 @@ class Cache:
         return self._connect(None)
 
     def lose(self, cause: Exception) -> CacheLost:
-        """Start anew: in memory if the disk is at fault, so that a full one can still be read from."""
+        """Replace the database with an empty one after a fault, and return the error to raise.
+
+        The new one is in memory if the disk is at fault, so that a store on a full disk can still be read.
+        """
         with suppress(sqlite3.Error):
             self._database.close()
-        code = (getattr(cause, "sqlite_errorcode", None) or 0) & 0xFF
-        self._database = self._fresh(on_disk=code not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR))
+        extended_code = getattr(cause, "sqlite_errorcode", None) or 0
+        primary_code = extended_code & 0xFF
+        self._database = self._recreate(on_disk=primary_code not in _DISK_FAULTS)
         self.generation += 1
         return CacheLost(f"{self._path.name} failed ({cause}) and is being rebuilt from the logs; try again")
 
     def start_anew(self) -> None:
-        """With new files, which hold nothing of the old."""
+        """Empty the cache by replacing its files, so that no byte of the old contents remains in them."""
         self._database.close()
-        self._database = self._fresh(on_disk=True)
+        self._database = self._recreate(on_disk=True)
         self.generation += 1
 
     def scrub(self) -> None:
-        """Deleted rows stay in free pages, between the cells of pages in use, and in the write-ahead log."""
+        """Erase what is left of deleted rows: in free pages, between the cells of pages, and in the write-ahead log."""
         self.commit()
         self.run("VACUUM")
         self.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def run(self, statement: str, *values: Any) -> list[Any]:
+        """Execute a statement and return all its rows. Raises `CacheLost` at any fault."""
         try:
             return self._database.execute(statement, values).fetchall()
         except sqlite3.DatabaseError as error:
@@ -92,11 +104,15 @@ class Cache:
             raise self.lose(error) from error
 
     def insert(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
-        """`statement` lacks its VALUES. Each statement lets another thread in, so it takes many rows at a time."""
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            some = rows[start : start + _ROWS_AT_ONCE]
-            values = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
-            self.run(f"{statement} VALUES {values}", *chain.from_iterable(some))
+        """Insert the rows with `statement`, an INSERT that lacks its VALUES clause.
+
+        Each execution lets another thread take the GIL, so this gives one many rows, which `run_many` does not.
+        """
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            batch = rows[start : start + _ROWS_PER_INSERT]
+            row_placeholders = ", ".join("?" for _ in batch[0])
+            all_placeholders = ", ".join([f"({row_placeholders})"] * len(batch))
+            self.run(f"{statement} VALUES {all_placeholders}", *chain.from_iterable(batch))
 
     def commit(self) -> None:
         if self._database.in_transaction:
