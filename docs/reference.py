@@ -2,7 +2,6 @@
 
 import argparse
 import inspect
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,85 +11,134 @@ import msgspec
 
 from sessiond.client.cli.command_table import GROUPS
 from sessiond.client.cli.main import actions_of, parser_for
-from sessiond.protocol.config import Config
 from sessiond.protocol.methods.declaration import Method
 from sessiond.protocol.methods.registry import FEATURES, METHODS
 from sessiond.protocol.settings import DECLARED, Settings
 
+MARKER = "<!-- `make docs` writes the rest of this page. -->"
 SCOPES = {"daemon": "", "lifecycle": "session", "compaction": "session, call"}
 
 
-def row(*cells: object) -> str:
-    return "| " + " | ".join(str(cell).replace("|", "\\|") for cell in cells) + " |"
+def table_row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
-def spelled(value: object) -> str:
-    return "" if value in (None, {}, (), []) else f"`{str(value).lower() if isinstance(value, bool) else value}`"
+def format_default(value: object) -> str:
+    """Format a default value as code. An empty one gives no text."""
+    if value in (None, {}, (), []):
+        return ""
+    if isinstance(value, bool):
+        return f"`{str(value).lower()}`"
+    return f"`{value}`"
 
 
-def settings() -> Iterator[str]:
-    yield from (row("Setting", "Default", "Also set on a", "Meaning"), "|---|---|---|---|")
-    for one in Config(Settings(), dict.fromkeys(DECLARED, "default")).describe():
-        declared = DECLARED[one["name"]]
-        yield row(f"`{one['name']}`", spelled(one["value"]), SCOPES[declared.scope], declared.description)
+def settings_page() -> Iterator[str]:
+    yield table_row("Setting", "Default", "Also set on a", "Meaning")
+    yield "|---|---|---|---|"
+    defaults = Settings()
+    for name, declared in DECLARED.items():
+        default = format_default(declared.serialize(getattr(defaults, name)))
+        yield table_row(f"`{name}`", default, SCOPES[declared.scope], declared.description)
+
+
+def protocol_page() -> Iterator[str]:
+    groups = methods_by_prefix()
+    yield table_row("Of", "Methods")
+    yield "|---|---|"
+    for prefix, methods in groups.items():
+        yield table_row(prefix, ", ".join(method_link(method) for method in methods))
+    for methods in groups.values():
+        for method in methods:
+            yield from method_section(method)
+
+
+def methods_by_prefix() -> dict[str, list[Method]]:
+    """Group the methods by what precedes the dot in their names, in the order of `FEATURES`."""
+    groups: dict[str, list[Method]] = {}
+    for feature in FEATURES:
+        for method in METHODS.values():
+            if method.params.__module__ == feature.__name__:
+                prefix, _, _ = method.name.partition(".")
+                groups.setdefault(prefix, []).append(method)
+    return groups
+
+
+def method_link(method: Method) -> str:
+    _, _, verb = method.name.rpartition(".")
+    anchor = method.name.replace(".", "")
+    return f"[{verb}](#{anchor})"
+
+
+def method_section(method: Method) -> Iterator[str]:
+    local = " Local." if method.local else ""
+    yield f"\n### {method.name}\n\n{inspect.getdoc(method.params)}{local}\n"
+    schema = msgspec.json.schema(method.params)["$defs"][method.params.__name__]
+    for name, parameter in schema["properties"].items():
+        traits = [type_of(parameter)]
+        if name not in schema["required"]:
+            default = format_default(parameter.get("default"))
+            traits.append(f"default {default}" if default else "optional")
+        yield f"- `{name}` ({', '.join(traits)}): {description_of(parameter)}"
+    yield f"- Returns {method.result}."
 
 
 def type_of(schema: Any) -> str:
+    """Name the type of a JSON Schema, leaving out null."""
     if "anyOf" in schema:
-        return " or ".join(type_of(one) for one in schema["anyOf"] if one.get("type") != "null")
-    return (
-        ", ".join(f"`{value}`" for value in schema["enum"])
-        if "enum" in schema
-        else schema.get("type", "object" if "$ref" in schema else "any")
-    )
+        return " or ".join(type_of(option) for option in schema["anyOf"] if option.get("type") != "null")
+    if "enum" in schema:
+        return ", ".join(f"`{value}`" for value in schema["enum"])
+    if "$ref" in schema:
+        return "object"
+    return schema.get("type", "any")
 
 
 def description_of(schema: Any) -> str:
-    return schema.get("description") or " ".join(map(description_of, schema.get("anyOf", ()))).strip()
+    """Give a JSON Schema's description, or else those of its options."""
+    if schema.get("description"):
+        return schema["description"]
+    return " ".join(description_of(option) for option in schema.get("anyOf", ())).strip()
 
 
-def protocol() -> Iterator[str]:
-    groups: dict[str, list[Method]] = {}
-    for method in (
-        one for feature in FEATURES for one in METHODS.values() if one.params.__module__ == feature.__name__
-    ):
-        groups.setdefault(method.name.partition(".")[0], []).append(method)
-    yield from (row("Of", "Methods"), "|---|---|")
-    for name, group in groups.items():
-        yield row(name, ", ".join(f"[{one.name.rpartition('.')[2]}](#{one.name.replace('.', '')})" for one in group))
-    for method in (one for group in groups.values() for one in group):
-        yield f"\n### {method.name}\n\n{inspect.getdoc(method.params)}{' Local.' * method.local}\n"
-        schema = msgspec.json.schema(method.params)["$defs"][method.params.__name__]
-        for name, one in schema["properties"].items():
-            default = spelled(one.get("default"))
-            need = "" if name in schema["required"] else f", default {default}" if default else ", optional"
-            yield f"- `{name}` ({type_of(one)}{need}): {description_of(one)}"
-        yield f"- Returns {method.result}."
+def commands_page() -> Iterator[str]:
+    for heading, names in GROUPS.items():
+        yield f"\n## {heading}"
+        for name in names:
+            for action in actions_of(name):
+                yield from command_section(parser_for(name, action))
 
 
-def commands() -> Iterator[str]:
-    for task, group in GROUPS.items():
-        yield f"\n## {task}"
-        for parser in (parser_for(name, action) for name in group for action in actions_of(name)):
-            yield f"\n### {parser.prog}\n\n{parser.description}{f' {parser.epilog}' if parser.epilog else ''}\n"
-            # argparse's own layout changes between Python versions. The first is --help, and the last --profile.
-            for action in parser._actions[1:-1]:  # pyright: ignore[reportPrivateUsage]
-                yield f"- `{usage(action)}`: {action.help}"
+def command_section(parser: argparse.ArgumentParser) -> Iterator[str]:
+    epilog = f" {parser.epilog}" if parser.epilog else ""
+    yield f"\n### {parser.prog}\n\n{parser.description}{epilog}\n"
+    # argparse's own layout changes between Python versions.
+    _help, *arguments, _profile = parser._actions  # pyright: ignore[reportPrivateUsage]
+    for argument in arguments:
+        yield f"- `{usage_of(argument)}`: {argument.help}"
 
 
-def usage(action: argparse.Action) -> str:
-    value = "|".join(action.choices) if action.choices else "" if action.nargs == 0 else str(action.metavar)
-    if action.option_strings:
-        return f"{', '.join(action.option_strings)} {value}".strip()
-    return {"?": f"[{value}]", "*": f"[{value} ...]", "+": f"{value} ..."}.get(str(action.nargs), value)
+def usage_of(argument: argparse.Action) -> str:
+    """Show how an argument is written, such as `-n, --last N` or `[TEXT ...]`."""
+    if argument.choices:
+        value = "|".join(argument.choices)
+    elif argument.nargs == 0:
+        value = ""
+    else:
+        value = str(argument.metavar)
+    if argument.option_strings:
+        return f"{', '.join(argument.option_strings)} {value}".strip()
+    by_nargs = {"?": f"[{value}]", "*": f"[{value} ...]", "+": f"{value} ..."}
+    return by_nargs.get(str(argument.nargs), value)
 
 
 def main() -> None:
-    for part in (settings, protocol, commands):
-        path = Path(__file__).with_name(f"{part.__name__}.md")
+    pages = {"settings.md": settings_page, "protocol.md": protocol_page, "commands.md": commands_page}
+    for name, generate in pages.items():
+        path = Path(__file__).with_name(name)
         old = path.read_text()
-        written = re.split(r"(?<=<!-- `make docs` writes the rest of this page. -->)", old)[0]
-        new = f"{written}\n\n" + "\n".join(part()).strip() + "\n"
+        introduction, marker, _ = old.partition(MARKER)
+        generated = "\n".join(generate()).strip()
+        new = f"{introduction}{marker}\n\n{generated}\n"
         if new != old and "--check" in sys.argv:
             sys.exit(f"{path} is out of date; run `make docs`")
         path.write_text(new)
