@@ -8,7 +8,7 @@ from ..results import admin as results
 from .declaration import Name, Params, declared, doc
 
 
-@declared("store.backup", "`{path, sessions, bytes, problems}`", local=True, repeatable=False)
+@declared("store.backup", local=True, repeatable=False)
 class Backup(Params[results.BackedUp], frozen=True):
     """Copy the store as it is at this moment, while it goes on serving."""
 
@@ -16,7 +16,7 @@ class Backup(Params[results.BackedUp], frozen=True):
     progress: Annotated[bool, doc("Send `progress` notifications, `{done, total}` in logs.")] = False
 
 
-@declared("store.stats", "`{sessions, agents, days, disk}`. A day is `{start, sessions}`, and `disk` is in bytes")
+@declared("store.stats")
 class Stats(Params[results.Statistics], frozen=True):
     """Sessions by state, by agent and by the day of their last message, and what the store takes on disk."""
 
@@ -24,27 +24,23 @@ class Stats(Params[results.Statistics], frozen=True):
     utc_offset: Annotated[int, Meta(ge=-1440, le=1440), doc("In minutes, for when a day begins.")] = 0
 
 
-@declared(
-    "daemon.status",
-    "`{version, pid, started_at, home, store, socket, systemd, sessions, next_deadline, following,"
-    " unknown_records, problems}`",
-)
+@declared("daemon.status")
 class DaemonStatus(Params[results.DaemonStatus], frozen=True):
     """The daemon, its sessions by state, and anything that needs attention."""
 
 
-@declared("daemon.config", "`{path, error, settings}`; each setting is `{name, value, source}`")
+@declared("daemon.config")
 class DaemonConfig(Params[results.DaemonConfig], frozen=True):
     """Each setting in force, and where it came from."""
 
     session: Annotated[Name | None, doc("Show them as this session has them.")] = None
 
 
-@declared("daemon.reindex", "`{sessions}`, their number", local=True)
+@declared("daemon.reindex", local=True)
 class Reindex(Params[results.Reindexed], frozen=True):
     """Take in logs that were copied into the store, changed or removed while the daemon ran."""
 
 
-@declared("daemon.stop", "`{pid, systemd}`", local=True, repeatable=False)
+@declared("daemon.stop", local=True, repeatable=False)
 class Stop(Params[results.Stopping], frozen=True):
     """Finish the requests under way, and exit."""

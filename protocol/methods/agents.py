@@ -2,25 +2,17 @@
 
 from typing import Annotated
 
-from msgspec import Meta
-
 from ..agents import AgentName, Target
 from ..results import agents as results
 from .declaration import Count, Name, Params, Progress, declared, doc
 
 Environment = Annotated[
     dict[str, str] | None,
-    Meta(description="`HOME`, and the variables that move agents' folders. The default is the daemon's."),
+    doc("`HOME`, and the variables that move agents' folders. The default is the daemon's."),
 ]
 
 
-@declared(
-    "session.resume",
-    "`{session, agent, commands, cwd, path, written, followed}`. `commands` are lists of arguments, to run in order in"
-    " `cwd`; the last opens the agent. `written` is `{messages, tokens, summarized}`, or null if the file was there",
-    local=True,
-    repeatable=False,
-)
+@declared("session.resume", local=True, repeatable=False)
 class Resume(Params[results.Resumable], frozen=True):
     """Make a conversation ready for an agent, and give the command that resumes it. One of no agent's is woken."""
 
@@ -36,7 +28,7 @@ class Resume(Params[results.Resumable], frozen=True):
     environment: Environment = None
 
 
-@declared("follow.add", "`{followed, problems}`, as `follow.list` has them", local=True)
+@declared("follow.add", local=True)
 class Follow(Params[results.Followed], frozen=True):
     """Follow agents' transcripts from now on, and reply when what is there has been taken in."""
 
@@ -46,7 +38,7 @@ class Follow(Params[results.Followed], frozen=True):
     progress: Progress = False
 
 
-@declared("follow.remove", "`{unfollowed}`", local=True, repeatable=False)
+@declared("follow.remove", local=True, repeatable=False)
 class Unfollow(Params[results.Unfollowed], frozen=True):
     """Stop following. The sessions stay."""
 
@@ -54,6 +46,6 @@ class Unfollow(Params[results.Unfollowed], frozen=True):
     paths: Annotated[tuple[str, ...], doc("All that is followed at or under each.")] = ()
 
 
-@declared("follow.list", "`{followed, problems}`; each of `followed` is `{agent, path, exists, sessions}`", local=True)
+@declared("follow.list", local=True)
 class ListFollowed(Params[results.Followed], frozen=True):
     """What is followed."""

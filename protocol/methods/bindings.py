@@ -7,37 +7,29 @@ from msgspec import Meta, Struct, field
 from ..limits import KEY_CHARACTERS
 from ..results import bindings as results
 from ..results.sessions import Nothing
-from .declaration import (
-    Kept,
-    Limit,
-    Name,
-    Once,
-    Params,
-    declared,
-    doc,
-)
+from .declaration import Cursor, Limit, LiveSpans, Name, Once, Params, declared, doc
 
 Space = Annotated[str, Meta(min_length=1, max_length=200, description="The framework, or one use of it.")]
-
-
 BoundName = Annotated[str, Meta(max_length=KEY_CHARACTERS, description="The framework's name for the conversation.")]
-
-
 ExpectedRevision = Annotated[str | None, Meta(description='A conflict unless it has this one, or with "" none.')]
 
 
 class TranscriptRecord(Struct, frozen=True, forbid_unknown_fields=True):
+    """A line of an agent's transcript."""
+
     text: str
     distinct: bool = False
 
 
 class Transcript(Struct, frozen=True, forbid_unknown_fields=True):
+    """Lines of an agent's transcript, to keep in a bound session."""
+
     agent: Literal["claude"]
     id: Name
     records: list[TranscriptRecord]
 
 
-@declared("binding.write", "`{session, revision}`")
+@declared("binding.write")
 class WriteBinding(Params[results.Committed], frozen=True):
     """In one step, set a binding's value and change its session, which begins if there is none."""
 
@@ -47,7 +39,7 @@ class WriteBinding(Params[results.Committed], frozen=True):
     expected_revision: ExpectedRevision = None
     group: Annotated[str | None, doc("To list it by.")] = None
     at: Annotated[str | None, doc("The time to order it by. The default is now.")] = None
-    keep: Kept = None
+    keep: LiveSpans = None
     messages: Annotated[list[dict[str, Any]], doc("To append, after `keep`.")] = field(
         default_factory=list[dict[str, Any]]
     )
@@ -64,7 +56,7 @@ class WriteBinding(Params[results.Committed], frozen=True):
     once: Once = None
 
 
-@declared("binding.get", "`{name, session, revision, since, at, value}`; its records are in the log after `since`")
+@declared("binding.get")
 class GetBinding(Params[results.Binding], frozen=True):
     """A binding."""
 
@@ -72,17 +64,17 @@ class GetBinding(Params[results.Binding], frozen=True):
     name: BoundName
 
 
-@declared("binding.list", "`{bindings, cursor}`")
+@declared("binding.list")
 class ListBindings(Params[results.Bindings], frozen=True):
     """Bindings, latest first."""
 
     space: Space
     group: Annotated[str | None, doc("Only those in this group.")] = None
     limit: Annotated[Limit, doc("The size of a page, which holds at most 500.")] = 100
-    cursor: Annotated[str | None, doc("From the page before.")] = None
+    cursor: Cursor = None
 
 
-@declared("binding.locate", "`{session, seq}`")
+@declared("binding.locate")
 class Locate(Params[results.Located], frozen=True):
     """Find a message in any of a space's sessions, also one that was taken back."""
 
@@ -90,7 +82,7 @@ class Locate(Params[results.Located], frozen=True):
     ref: Annotated[str, doc("What the message has in its field `ref`.")]
 
 
-@declared("binding.remove", "`{}`")
+@declared("binding.remove")
 class RemoveBinding(Params[Nothing], frozen=True):
     """Free a name, if it is bound, and clear its session. The log stays."""
 

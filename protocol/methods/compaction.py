@@ -5,18 +5,10 @@ from typing import Annotated, Any
 from msgspec import field
 
 from ..results import compaction as results
-from .declaration import (
-    Name,
-    Params,
-    declared,
-    doc,
-)
+from .declaration import Name, Params, declared, doc
 
 
-@declared(
-    "session.compact",
-    "`{summary, tokens_before, tokens_after, compacted}` when done; if it compacted, also `summarizer` and `fallback`",
-)
+@declared("session.compact")
 class Compact(Params[results.Compacted], frozen=True):
     """Summarize all but the recent messages. With nothing new, `compacted` is false and nothing is written."""
 

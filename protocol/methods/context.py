@@ -6,7 +6,7 @@ from ..results import context as results
 from .declaration import Count, Name, Params, declared, doc
 
 
-@declared("context.build", "`{messages, tokens}`, `system` in the `anthropic` format, and `assembly` if it is recorded")
+@declared("context.build")
 class BuildContext(Params[results.Context], frozen=True):
     """What a model should see now, within a budget. It writes nothing, unless it is recorded."""
 

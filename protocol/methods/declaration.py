@@ -6,19 +6,21 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_args
 from msgspec import Meta, Struct
 
 from ..limits import KEY_CHARACTERS
+from .result_text import describe_result
 
 R_co = TypeVar("R_co", covariant=True)
 
 
 class Params(Struct, Generic[R_co], frozen=True, forbid_unknown_fields=True):
-    """Its type argument is what the method returns."""
+    """The base of each method's parameters. Its type argument is what the method returns."""
 
 
 class Method(NamedTuple):
+    """A method of the socket: its name on the wire, its types, and how it may be called."""
+
     name: str
     params: type[Params[Any]]
     returns: type
-    result: str
     # It takes a path or acts on the host, so a gateway to other machines must leave it out.
     local: bool
     # Sending it again does no harm, in itself or by its `once`.
@@ -26,42 +28,51 @@ class Method(NamedTuple):
     # It is about the connection that it comes over.
     own_connection: bool
 
+    @property
+    def result(self) -> str:
+        """What it returns, in Markdown that can follow "Returns"."""
+        return describe_result(self.returns)
+
 
 METHODS: dict[str, Method] = {}
 P = TypeVar("P", bound=Params[Any])
 
 
 def declared(
-    name: str, result: str, *, local: bool = False, repeatable: bool = True, own_connection: bool = False
+    name: str, *, local: bool = False, repeatable: bool = True, own_connection: bool = False
 ) -> Callable[[type[P]], type[P]]:
+    """Make a decorator that lists a class of parameters in `METHODS`. The class's docstring describes the method."""
+
     def declare(params: type[P]) -> type[P]:
         (returns,) = get_args(vars(params)["__orig_bases__"][0])
-        METHODS[name] = Method(name, params, returns, result, local, repeatable, own_connection)
+        METHODS[name] = Method(name, params, returns, local, repeatable, own_connection)
         return params
 
     return declare
 
 
 def doc(description: str) -> Meta:
+    """Make the annotation that describes a parameter."""
     return Meta(description=description)
 
 
+# The types of parameters that several features share.
+NOT_BLANK = r"\S"
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Name = Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS, description="An id or a key.")]
-Query = Annotated[str, Meta(description="Any text. See [Search and recall](search.md).")]
+Query = Annotated[str, doc("Any text. See [Search and recall](search.md).")]
 Limit = Annotated[int, Meta(ge=1, le=10_000)]
 Once = Annotated[
     Annotated[str, Meta(min_length=1, max_length=100)] | None,
-    Meta(description="A token of the caller's. A request that comes again with it is answered, and not carried out."),
+    doc("A token of the caller's. A request that comes again with it is answered, and not carried out."),
 ]
-SOME_TEXT = r"\S"
-Progress = Annotated[bool, Meta(description="Send `progress` notifications, `{done, total}` in bytes.")]
-Kept = Annotated[
+Progress = Annotated[bool, doc("Send `progress` notifications, `{done, total}` in bytes.")]
+LiveSpans = Annotated[
     list[tuple[Count, Count]] | None,
-    Meta(description="Spans of `seq`, `[first, last]`: exactly the messages in them are live from now on."),
+    doc("Spans of `seq`, `[first, last]`: exactly the messages in them are live from now on."),
 ]
 Id = Annotated[str, Meta(min_length=1, max_length=100, description="As it was returned when it was added.")]
-Label = Annotated[str, Meta(pattern=SOME_TEXT, max_length=200)]
-Text = Annotated[str, Meta(pattern=SOME_TEXT, max_length=65_536)]
+Label = Annotated[str, Meta(pattern=NOT_BLANK, max_length=200)]
+Text = Annotated[str, Meta(pattern=NOT_BLANK, max_length=65_536)]
 PageSize = Annotated[Limit, doc("The size of a page.")]
 Cursor = Annotated[str | None, doc("From the page before.")]

@@ -7,7 +7,7 @@ from ..results.sessions import Nothing
 from .declaration import Name, Params, declared, doc
 
 
-@declared("events.subscribe", "`{session}`, the id or null", own_connection=True)
+@declared("events.subscribe", own_connection=True)
 class Subscribe(Params[results.Subscribed], frozen=True):
     """From now on, send each new log line as an `event` notification, `{session, line}`."""
 
@@ -17,6 +17,6 @@ class Subscribe(Params[results.Subscribed], frozen=True):
     ] = True
 
 
-@declared("events.unsubscribe", "`{}`", own_connection=True)
+@declared("events.unsubscribe", own_connection=True)
 class Unsubscribe(Params[Nothing], frozen=True):
     """End this connection's subscriptions."""

@@ -5,17 +5,12 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from ..results import imports as results
-from .declaration import (
-    Params,
-    Progress,
-    declared,
-    doc,
-)
+from .declaration import Params, Progress, declared, doc
 
 
-@declared("session.import", "`{sessions, problems, notes}`", local=True)
+@declared("session.import", local=True)
 class Import(Params[results.Imported], frozen=True):
-    """Take in a file, or every file under a folder. Each of `sessions` is an entry with `outcome` and `added`."""
+    """Take in a file, or every file under a folder."""
 
     path: Annotated[str, Meta(min_length=1, description="Absolute.")]
     date_order: Annotated[Literal["day", "month"] | None, doc("Which comes first in a date like 04/06/2026.")] = None

@@ -6,35 +6,22 @@ from msgspec import Meta
 
 from ..results import memory as results
 from ..results.records import Added
-from .declaration import (
-    SOME_TEXT,
-    Count,
-    Cursor,
-    Id,
-    Label,
-    Limit,
-    Name,
-    PageSize,
-    Params,
-    Query,
-    declared,
-    doc,
-)
+from .declaration import NOT_BLANK, Count, Cursor, Id, Label, Limit, Name, PageSize, Params, Query, declared, doc
 
 Scope = Annotated[Label, doc("Whose memory it is, such as a project's or a user's.")]
 
 
-@declared("memory.remember", "`{id}`")
+@declared("memory.remember")
 class Remember(Params[Added], frozen=True):
     """Keep something across sessions. What the scope already has is not kept twice."""
 
     scope: Scope
-    content: Annotated[str, Meta(pattern=SOME_TEXT), doc("So that it can be understood alone.")]
+    content: Annotated[str, Meta(pattern=NOT_BLANK), doc("So that it can be understood alone.")]
     session: Annotated[Name | None, doc("The session that it is from.")] = None
     seq: Annotated[Count | None, doc("The line of that session that it is from.")] = None
 
 
-@declared("memory.recall", "`{items, more}`; each is `{id, scope, content, at, source}`")
+@declared("memory.recall")
 class RecallMemory(Params[results.Recollection], frozen=True):
     """The items of a scope that have every word of a query, best first."""
 
@@ -44,7 +31,7 @@ class RecallMemory(Params[results.Recollection], frozen=True):
     limit: Annotated[Limit | None, doc("The default is the setting `memory_recall_items`.")] = None
 
 
-@declared("memory.list", "`{items, cursor}`")
+@declared("memory.list")
 class ListMemory(Params[results.MemoryItems], frozen=True):
     """Memory's items, latest first."""
 
@@ -53,14 +40,14 @@ class ListMemory(Params[results.MemoryItems], frozen=True):
     cursor: Cursor = None
 
 
-@declared("memory.forget", "`{id}`")
+@declared("memory.forget")
 class Forget(Params[Added], frozen=True):
     """Never recall an item again, and never learn it again from a session."""
 
     id: Id
 
 
-@declared("memory.notes", "`{path, text}`; `text` is null if there is no such file", local=True)
+@declared("memory.notes", local=True)
 class ReadNotes(Params[results.Notes], frozen=True):
     """An agent's notes, which people edit by hand."""
 

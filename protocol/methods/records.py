@@ -7,28 +7,13 @@ from msgspec import Meta
 from ..results import records as results
 from ..results.records import DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
 from ..results.sessions import Entry, Nothing
-from .declaration import (
-    Count,
-    Cursor,
-    Id,
-    Label,
-    Limit,
-    Name,
-    Once,
-    PageSize,
-    Params,
-    Text,
-    declared,
-    doc,
-)
+from .declaration import Count, Cursor, Id, Label, Limit, Name, Once, PageSize, Params, Text, declared, doc
 
 Note = Annotated[Text | None, doc("Why, or what else is worth knowing.")]
+SessionFilter = Annotated[Name | None, doc("Only in this session. The default is all, archived too.")]
 
 
-Only = Annotated[Name | None, doc("Only in this session. The default is all, archived too.")]
-
-
-@declared("record.add", "`{id}`")
+@declared("record.add")
 class AddRecord(Params[results.Added], frozen=True):
     """Note a decision, an observation, something that needs a person, or a task."""
 
@@ -42,18 +27,18 @@ class AddRecord(Params[results.Added], frozen=True):
     once: Once = None
 
 
-@declared("record.get", "the record, with its `history`, and the ids of its `children`")
+@declared("record.get")
 class GetRecord(Params[results.TracedRecord], frozen=True):
     """A record, and each status that it has had."""
 
     id: Id
 
 
-@declared("record.list", "`{records, cursor}`")
+@declared("record.list")
 class ListRecords(Params[results.Records], frozen=True):
     """Records, latest first."""
 
-    session: Only = None
+    session: SessionFilter = None
     kind: Annotated[Kind | None, doc("Only of this kind.")] = None
     status: Annotated[
         TaskStatus | Literal["open", "reviewed"] | None,
@@ -65,7 +50,7 @@ class ListRecords(Params[results.Records], frozen=True):
     cursor: Cursor = None
 
 
-@declared("task.update", "the record")
+@declared("task.update")
 class UpdateTask(Params[results.Record], frozen=True):
     """Move a task on, or back."""
 
@@ -75,17 +60,17 @@ class UpdateTask(Params[results.Record], frozen=True):
     once: Once = None
 
 
-@declared("flag.list", "`{flags, cursor}`")
+@declared("flag.list")
 class ListFlags(Params[results.Flags], frozen=True):
     """The flags that await a person's review, latest first."""
 
-    session: Only = None
+    session: SessionFilter = None
     thread: Annotated[str | None, doc("Only in this thread.")] = None
     limit: PageSize = 1000
     cursor: Cursor = None
 
 
-@declared("flag.review", "the record")
+@declared("flag.review")
 class ReviewFlag(Params[results.Record], frozen=True):
     """Close a flag with a person's verdict."""
 
@@ -94,7 +79,7 @@ class ReviewFlag(Params[results.Record], frozen=True):
     once: Once = None
 
 
-@declared("thread.set", "the thread")
+@declared("thread.set")
 class SetThread(Params[results.Thread], frozen=True):
     """Begin a thread, or give it a status."""
 
@@ -103,14 +88,14 @@ class SetThread(Params[results.Thread], frozen=True):
     note: Note = None
 
 
-@declared("thread.list", "`{threads}`; each is `{name, status, note, at, records, open_flags, sessions}`")
+@declared("thread.list")
 class ListThreads(Params[results.Threads], frozen=True):
     """Threads, which group flags and questions across sessions. `record.list` has what is in one."""
 
     status: Annotated[ThreadStatus | None, doc("Only with this status.")] = None
 
 
-@declared("session.checkpoint", "`{seq}`")
+@declared("session.checkpoint")
 class SaveCheckpoint(Params[results.Saved], frozen=True):
     """Save what an agent is doing, for whoever goes on. One that is the same as the last is not saved again."""
 
@@ -120,7 +105,7 @@ class SaveCheckpoint(Params[results.Saved], frozen=True):
     state: Annotated[Any, doc("Any JSON, up to 1 MiB.")] = None
 
 
-@declared("session.checkpoints", "`{checkpoints}`; each is `{seq, at, task, last_tool, state}`")
+@declared("session.checkpoints")
 class ListCheckpoints(Params[results.Checkpoints], frozen=True):
     """A session's checkpoints, latest first."""
 
@@ -128,7 +113,7 @@ class ListCheckpoints(Params[results.Checkpoints], frozen=True):
     limit: Annotated[Limit, doc("At most this many.")] = 10
 
 
-@declared("session.interrupt", "its entry")
+@declared("session.interrupt")
 class Interrupt(Params[Entry], frozen=True):
     """Mark a session as broken off. It idles, with the reason `interrupted`."""
 
@@ -136,7 +121,7 @@ class Interrupt(Params[Entry], frozen=True):
     note: Note = None
 
 
-@declared("session.complete", "its entry")
+@declared("session.complete")
 class Complete(Params[Entry], frozen=True):
     """Mark a session as finished. It is archived, with the reason `completed`."""
 
@@ -144,23 +129,21 @@ class Complete(Params[Entry], frozen=True):
     note: Note = None
 
 
-@declared("session.attach", "`{}`", own_connection=True)
+@declared("session.attach", own_connection=True)
 class Attach(Params[Nothing], frozen=True):
     """Have the session interrupted if this connection ends before it detaches. The key need not have a session yet."""
 
     session: Name
 
 
-@declared("session.detach", "`{}`", own_connection=True)
+@declared("session.detach", own_connection=True)
 class Detach(Params[Nothing], frozen=True):
     """Undo this connection's `session.attach`."""
 
     session: Name
 
 
-@declared(
-    "session.brief", "`{text, tokens, session, summary, checkpoint, decisions, tasks, flags, delegations, assembly?}`"
-)
+@declared("session.brief")
 class Brief(Params[results.Brief], frozen=True):
     """What someone who goes on with a session needs to know. A key that was cleared gives its last session's."""
 
@@ -169,7 +152,7 @@ class Brief(Params[results.Brief], frozen=True):
     record: Annotated[bool, doc("Record it as an assembly.")] = False
 
 
-@declared("assembly.feedback", "`{id}`")
+@declared("assembly.feedback")
 class GiveFeedback(Params[results.Added], frozen=True):
     """Say how well a recorded context or brief served."""
 
@@ -179,19 +162,17 @@ class GiveFeedback(Params[results.Added], frozen=True):
     once: Once = None
 
 
-@declared(
-    "assembly.list", "`{assemblies, tally, cursor}`; `tally` counts all the feedback by verdict, not only the page's"
-)
+@declared("assembly.list")
 class ListAssemblies(Params[results.Assemblies], frozen=True):
     """Recorded contexts and briefs, latest first: what went into each, at what cost, and its feedback."""
 
-    session: Only = None
+    session: SessionFilter = None
     verdict: Annotated[Verdict | None, doc("Only those with such feedback.")] = None
     limit: PageSize = 100
     cursor: Cursor = None
 
 
-@declared("delegation.add", "`{id}`")
+@declared("delegation.add")
 class Delegate(Params[results.Added], frozen=True):
     """Note that one agent of a session gives another a task. The task enters that one's context."""
 
@@ -202,7 +183,7 @@ class Delegate(Params[results.Added], frozen=True):
     once: Once = None
 
 
-@declared("delegation.update", "the delegation")
+@declared("delegation.update")
 class UpdateDelegation(Params[results.Delegation], frozen=True):
     """Say how a delegated task stands. What came back enters the context of the agent that gave it."""
 
@@ -212,9 +193,7 @@ class UpdateDelegation(Params[results.Delegation], frozen=True):
     once: Once = None
 
 
-@declared(
-    "delegation.list", "`{delegations, cursor}`; each is `{id, session, at, by, to, task, status, result, child}`"
-)
+@declared("delegation.list")
 class ListDelegations(Params[results.Delegations], frozen=True):
     """A session's delegations, latest first. A followed agent's sub-agents are among them, each with its `child`."""
 

@@ -6,44 +6,39 @@ from msgspec import Meta
 
 from ..results import retention as results
 from ..results.sessions import Entry
-from .declaration import Limit, Name, Params, declared, doc
+from .declaration import Cursor, Name, PageSize, Params, declared, doc
 
 
-@declared("session.delete", "its entry", repeatable=False)
+@declared("session.delete", repeatable=False)
 class Delete(Params[Entry], frozen=True):
     """Move a session to the trash. Its key is free, and following does not bring it back."""
 
     session: Name
 
 
-@declared("session.undelete", "its entry", repeatable=False)
+@declared("session.undelete", repeatable=False)
 class Undelete(Params[Entry], frozen=True):
     """Bring a session back from the trash, with its key if that is still free."""
 
     session: Annotated[Name, doc("Its id, or the key that it had.")]
 
 
-@declared("trash.list", "`{sessions, cursor}`; each is an entry with `deletedAt`")
+@declared("trash.list")
 class ListTrash(Params[results.Trash], frozen=True):
     """The sessions in the trash, latest deleted first."""
 
-    limit: Annotated[Limit, doc("The size of a page.")] = 100
-    cursor: Annotated[str | None, doc("From the page before.")] = None
+    limit: PageSize = 100
+    cursor: Cursor = None
 
 
-@declared(
-    "store.purge",
-    "`{purged, memories, left}`. `left` is what may still hold their text: `{sessions, backups, files}`",
-    local=True,
-    repeatable=False,
-)
+@declared("store.purge", local=True, repeatable=False)
 class Purge(Params[results.Purged], frozen=True):
     """Erase sessions for good, with all that was derived or learned from them."""
 
     sessions: Annotated[tuple[Name, ...], Meta(min_length=1, description="Ids or keys, in the trash or not.")]
 
 
-@declared("store.cleanup", "`{trashed, erased, spared, bytes_before, bytes_after}`", local=True)
+@declared("store.cleanup", local=True)
 class Cleanup(Params[results.Cleaned], frozen=True):
     """Apply retention now."""
 

@@ -6,7 +6,7 @@ from ..results import search as results
 from .declaration import Limit, Name, Params, Query, declared, doc
 
 
-@declared("session.recall", "`{messages, partial}`")
+@declared("session.recall")
 class Recall(Params[results.Recalled], frozen=True):
     """The messages of one session that bear most on a question, best first. No word is required to match."""
 
@@ -15,12 +15,7 @@ class Recall(Params[results.Recalled], frozen=True):
     limit: Annotated[Limit, doc("At most this many.")] = 20
 
 
-@declared(
-    "search",
-    "`{hits, partial}`. A hit is `{session, seq, snippet, matches, role, timestamp, title, key, record?}`;"
-    " `matches` are `[start, end]` in the snippet's characters."
-    " `partial` says that the index is still being rebuilt",
-)
+@declared("search")
 class Search(Params[results.Hits], frozen=True):
     """The messages and records of all sessions, archived too, that have every word of a query, best first."""
 

@@ -7,22 +7,12 @@ from msgspec import Meta, field
 from ..limits import TITLE_CHARACTERS
 from ..results import sessions as results
 from ..results.sessions import Status
-from .declaration import (
-    Count,
-    Kept,
-    Limit,
-    Name,
-    Once,
-    PageSize,
-    Params,
-    declared,
-    doc,
-)
+from .declaration import Count, Cursor, Limit, LiveSpans, Name, Once, PageSize, Params, declared, doc
 
-ExpectedSeq = Annotated[Count | None, Meta(description="A conflict if a message or a rewind lies after it.")]
+ExpectedSeq = Annotated[Count | None, doc("A conflict if a message or a rewind lies after it.")]
 
 
-@declared("session.append", "`{id, seq, status}`; `seq` is the last message's")
+@declared("session.append")
 class Append(Params[results.Appended], frozen=True):
     """Store messages, all or nothing, and reply when they are on disk. An unknown key starts a session."""
 
@@ -33,46 +23,39 @@ class Append(Params[results.Appended], frozen=True):
     expected_seq: ExpectedSeq = None
     settings: Annotated[dict[str, Any], doc("As for `session.configure`.")] = field(default_factory=dict[str, Any])
     once: Once = None
-    client: Annotated[
-        str | None, Meta(description="Who sends it, for `session.provenance`. The default is its program's name.")
-    ] = None
+    client: Annotated[str | None, doc("Who sends it, for `session.provenance`. The default is its program's name.")] = (
+        None
+    )
     brief_of: Annotated[Name | None, doc("If this starts a session, begin it with the brief of that one.")] = None
 
 
-@declared("session.rewind", "`{id, seq, messages}`; `messages` are those that `last` took back, up to a page")
+@declared("session.rewind")
 class Rewind(Params[results.Rewound], frozen=True):
     """Take messages back, or bring them back. They stay in the log, but are left out of reads, contexts and search."""
 
     session: Name
     last: Annotated[Count | None, doc("This many, from the end.")] = None
     after: Annotated[Count | None, doc("All after this `seq`.")] = None
-    keep: Kept = None
+    keep: LiveSpans = None
     expected_seq: ExpectedSeq = None
     once: Once = None
 
 
-@declared("session.get", "its entry")
+@declared("session.get")
 class Get(Params[results.Entry], frozen=True):
     """A session's entry."""
 
     session: Name
 
 
-@declared(
-    "session.describe",
-    "`{session, seq, since, reason, pinned, next, context, settings, relation, cwd, model, usage, source, followed,"
-    " appendable}`",
-)
+@declared("session.describe")
 class Describe(Params[results.Description], frozen=True):
     """A session's entry, its next timed transition, how full its context is, its own settings, and where it is from."""
 
     session: Name
 
 
-@declared(
-    "session.timeline",
-    "`{transitions, compactions, agent_compactions, sizes}`, each oldest first; `sizes` are some `[seq, tokens]`",
-)
+@declared("session.timeline")
 class Timeline(Params[results.Timeline], frozen=True):
     """A session's changes of state, its compactions and how its context grew, without reading its log."""
 
@@ -80,7 +63,7 @@ class Timeline(Params[results.Timeline], frozen=True):
     limit: Annotated[Limit, doc("Only the latest so many of each.")] = 100
 
 
-@declared("session.resolve", "its entry")
+@declared("session.resolve")
 class Resolve(Params[results.Entry], frozen=True):
     """Find the session that a person means."""
 
@@ -90,7 +73,7 @@ class Resolve(Params[results.Entry], frozen=True):
     ] = False
 
 
-@declared("session.list", "`{sessions, cursor}`; `cursor` is null on the last page")
+@declared("session.list")
 class List(Params[results.Entries], frozen=True):
     """Entries, latest message first, archived included."""
 
@@ -98,7 +81,7 @@ class List(Params[results.Entries], frozen=True):
     since: Annotated[str | None, doc("Only those whose last message is at or after this time.")] = None
     before: Annotated[str | None, doc("Only those whose last message is before this time.")] = None
     limit: Annotated[Count, doc("The size of a page. 0 asks for the largest, 10,000.")] = 100
-    cursor: Annotated[str | None, doc("From the page before.")] = None
+    cursor: Cursor = None
     cwd: Annotated[str | None, doc("Only those whose agent worked in this folder.")] = None
     parent: Annotated[Name | None, doc("Only this session's forks, moves and sub-agents.")] = None
     top_level: Annotated[bool, doc("Leave out sub-agents whose parents are in the store.")] = False
@@ -106,7 +89,7 @@ class List(Params[results.Entries], frozen=True):
     agent: Annotated[str | None, doc("Only this agent's.")] = None
 
 
-@declared("session.read", "`{messages, more}`; `more` says that the limit or the page size cut it short")
+@declared("session.read")
 class Read(Params[results.Messages], frozen=True):
     """Messages, oldest first."""
 
@@ -118,7 +101,7 @@ class Read(Params[results.Messages], frozen=True):
     before: Annotated[Count | None, doc("With `last`: count back from just before this `seq`.")] = None
 
 
-@declared("session.log", "`{lines, after, more}`; pass `after` back for the next page")
+@declared("session.log")
 class Log(Params[results.Lines], frozen=True):
     """A page of the log. Each message is in its latest version, and marked `abandoned` if a rewind took it back."""
 
@@ -128,28 +111,28 @@ class Log(Params[results.Lines], frozen=True):
     only: Annotated[Literal["messages", "events"] | None, doc("Only one kind of line.")] = None
 
 
-@declared("session.archive", "its entry")
+@declared("session.archive")
 class Archive(Params[results.Entry], frozen=True):
     """Archive a session and compress its log. During a compaction, this happens when it ends."""
 
     session: Name
 
 
-@declared("session.restore", "its entry")
+@declared("session.restore")
 class Restore(Params[results.Entry], frozen=True):
     """Make a session active and restart its idle clock. A cleared one gets its key back if that is free."""
 
     session: Name
 
 
-@declared("session.clear", "its entry", repeatable=False)
+@declared("session.clear", repeatable=False)
 class Clear(Params[results.Entry], frozen=True):
     """Archive a session and free its key, so that the next message under that key starts anew."""
 
     session: Name
 
 
-@declared("session.title", "its entry")
+@declared("session.title")
 class Title(Params[results.Entry], frozen=True):
     """Give a session a title."""
 
@@ -157,7 +140,7 @@ class Title(Params[results.Entry], frozen=True):
     title: Annotated[str, Meta(min_length=1, max_length=TITLE_CHARACTERS, description="Kept as one line.")]
 
 
-@declared("session.pin", "its entry")
+@declared("session.pin")
 class Pin(Params[results.Entry], frozen=True):
     """Keep a session from being archived by its timer, or keep one message in every context."""
 
@@ -166,7 +149,7 @@ class Pin(Params[results.Entry], frozen=True):
     seq: Annotated[Count | None, doc("The message to pin, in place of the session.")] = None
 
 
-@declared("session.configure", "`{settings}`, all that the session sets")
+@declared("session.configure")
 class Configure(Params[results.OwnSettings], frozen=True):
     """Set on one session any of the [settings](settings.md) that a session can have."""
 
@@ -174,20 +157,16 @@ class Configure(Params[results.OwnSettings], frozen=True):
     settings: Annotated[dict[str, Any], doc("By name, spelled as in config.toml. Null unsets one.")]
 
 
-@declared("session.fork", "the copy's entry", repeatable=False)
+@declared("session.fork", repeatable=False)
 class Fork(Params[results.Entry], frozen=True):
-    """Copy a conversation into a new session, which takes appends."""
+    """Copy a conversation into a new session, which takes appends, and give the copy's entry."""
 
     session: Name
     at: Annotated[Count | None, doc("The last `seq` to copy.")] = None
     key: Annotated[Name | None, doc("A key for the copy.")] = None
 
 
-@declared(
-    "session.provenance",
-    "`{turns, summaries, generations, after, more}`. A turn is"
-    " `{seq, through, at, role, text, client, model, settings}`; `generations` has the settings by their hashes",
-)
+@declared("session.provenance")
 class Provenance(Params[results.Provenance], frozen=True):
     """Turn by turn: the client that sent it, the model, and the settings in force. And who wrote each summary."""
 

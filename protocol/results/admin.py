@@ -6,12 +6,16 @@ from .sessions import Status
 
 
 class UnknownRecords(TypedDict):
+    """How many records of a type that sessiond does not know an agent has written."""
+
     agent: str
     type: str
     count: int
 
 
 class DaemonStatus(TypedDict):
+    """The running daemon and the state of its store."""
+
     version: str
     pid: int
     started_at: str
@@ -27,27 +31,40 @@ class DaemonStatus(TypedDict):
 
 
 class Setting(TypedDict):
+    """A setting's value, and where it came from."""
+
     name: str
     value: Any
     source: str
 
 
 class DaemonConfig(TypedDict):
+    """The settings in force."""
+
     path: str
     error: str | None
     settings: list[Setting]
 
 
 class Reindexed(TypedDict):
+    """The store after a reindex.
+
+    `sessions` is their number.
+    """
+
     sessions: int
 
 
 class Stopping(TypedDict):
+    """The daemon that is about to exit."""
+
     pid: int
     systemd: bool
 
 
 class BackedUp(TypedDict):
+    """A finished backup."""
+
     path: str
     sessions: int
     bytes: int
@@ -55,11 +72,18 @@ class BackedUp(TypedDict):
 
 
 class Day(TypedDict):
+    """A day, with the number of sessions whose last message fell on it."""
+
     start: str
     sessions: int
 
 
 class Disk(TypedDict):
+    """What each part of the store takes on disk, and what is free.
+
+    Each is in bytes.
+    """
+
     logs: int
     archive: int
     trash: int
@@ -69,6 +93,8 @@ class Disk(TypedDict):
 
 
 class Statistics(TypedDict):
+    """The store in numbers."""
+
     sessions: dict[Status, int]
     agents: dict[str, int]
     days: list[Day]

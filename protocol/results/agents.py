@@ -6,12 +6,20 @@ from .sessions import Entry
 
 
 class WrittenFile(TypedDict):
+    """What went into a transcript that was written for an agent."""
+
     messages: int
     tokens: int
     summarized: bool
 
 
 class Resumable(TypedDict):
+    """A conversation that an agent can resume.
+
+    `commands` are lists of arguments, to run in order in `cwd`; the last opens the agent. `written` is null if the
+    file was there.
+    """
+
     session: Entry
     agent: str | None
     commands: list[list[str]] | None
@@ -22,6 +30,8 @@ class Resumable(TypedDict):
 
 
 class Place(TypedDict):
+    """A folder or file that is followed."""
+
     agent: str | None
     path: str
     exists: bool
@@ -29,9 +39,13 @@ class Place(TypedDict):
 
 
 class Followed(TypedDict):
+    """The places that are followed, and their problems."""
+
     followed: list[Place]
     problems: list[str]
 
 
 class Unfollowed(TypedDict):
+    """The places that a call stopped following."""
+
     unfollowed: list[Place]

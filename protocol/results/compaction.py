@@ -4,6 +4,11 @@ from typing import NotRequired, TypedDict
 
 
 class Compacted(TypedDict):
+    """The outcome of a compaction, when it is done.
+
+    `summarizer` and `fallback` are there if it compacted.
+    """
+
     summary: str
     tokens_before: int
     tokens_after: int

@@ -4,6 +4,11 @@ from typing import Any, NotRequired, TypedDict
 
 
 class Context(TypedDict):
+    """What a model should see.
+
+    `system` is there in the `anthropic` format, and `assembly` if it is recorded.
+    """
+
     # Of any type, so that a provider's own client takes them as they are.
     messages: list[Any]
     tokens: int

@@ -6,11 +6,16 @@ from .sessions import Line
 
 
 class Subscribed(TypedDict):
+    """A new subscription.
+
+    `session` is the id, or null for all sessions.
+    """
+
     session: str | None
 
 
 class Event(TypedDict):
-    """What a subscriber is sent."""
+    """A new log line, as a subscriber is sent it."""
 
     session: str
     line: Line

@@ -4,6 +4,8 @@ from typing import Literal, TypedDict
 
 
 class MemorySource(TypedDict):
+    """Where an item of memory came from."""
+
     how: Literal["told", "learned"]
     session: str | None
     seq: int | None
@@ -11,6 +13,8 @@ class MemorySource(TypedDict):
 
 
 class MemoryItem(TypedDict):
+    """Something that is kept across sessions."""
+
     id: str
     scope: str
     content: str
@@ -19,15 +23,24 @@ class MemoryItem(TypedDict):
 
 
 class Recollection(TypedDict):
+    """The items of memory that match a query."""
+
     items: list[MemoryItem]
     more: bool
 
 
 class MemoryItems(TypedDict):
+    """A page of memory's items."""
+
     items: list[MemoryItem]
     cursor: str | None
 
 
 class Notes(TypedDict):
+    """An agent's notes.
+
+    `text` is null if there is no such file.
+    """
+
     path: str
     text: str | None

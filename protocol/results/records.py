@@ -5,25 +5,24 @@ from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 from .sessions import Entry
 
 Kind: TypeAlias = Literal["record", "log", "flag", "task"]
-
-
 TaskStatus: TypeAlias = Literal["todo", "in_progress", "blocked", "done"]
-
-
 ThreadStatus: TypeAlias = Literal["open", "blocked", "resolved"]
-
-
 DelegationStatus: TypeAlias = Literal["pending", "running", "done", "failed"]
-
-
 Verdict: TypeAlias = Literal["good", "stale_included", "missing_memory", "too_large", "irrelevant", "other"]
 
 
 class Added(TypedDict):
+    """The id of what a call added or acted on."""
+
     id: str
 
 
 class Record(TypedDict):
+    """A decision, an observation, a flag or a task.
+
+    `status` is a task's or a flag's, and `note` is what was said with it: for a flag, the verdict.
+    """
+
     id: str
     session: str
     seq: int
@@ -34,12 +33,13 @@ class Record(TypedDict):
     tags: list[str]
     parent_id: str | None
     thread: str | None
-    # A task's or a flag's, and what was said with it: for a flag, the verdict.
     status: str | None
     note: str | None
 
 
 class Step(TypedDict):
+    """A status that a record has had."""
+
     seq: int
     at: str
     status: str
@@ -47,21 +47,32 @@ class Step(TypedDict):
 
 
 class TracedRecord(Record):
+    """A record with its history.
+
+    `children` are ids.
+    """
+
     history: list[Step]
     children: list[str]
 
 
 class Records(TypedDict):
+    """A page of records."""
+
     records: list[Record]
     cursor: str | None
 
 
 class Flags(TypedDict):
+    """A page of flags that await review."""
+
     flags: list[Record]
     cursor: str | None
 
 
 class Thread(TypedDict):
+    """A named group of records across sessions."""
+
     name: str
     status: ThreadStatus
     note: str | None
@@ -72,14 +83,20 @@ class Thread(TypedDict):
 
 
 class Threads(TypedDict):
+    """A list of threads."""
+
     threads: list[Thread]
 
 
 class Saved(TypedDict):
+    """The place of a checkpoint in its log."""
+
     seq: int
 
 
 class Checkpoint(TypedDict):
+    """What an agent was doing at one moment."""
+
     seq: int
     at: str
     task: str | None
@@ -88,10 +105,17 @@ class Checkpoint(TypedDict):
 
 
 class Checkpoints(TypedDict):
+    """A session's checkpoints."""
+
     checkpoints: list[Checkpoint]
 
 
 class Delegation(TypedDict):
+    """A task that one agent gave another.
+
+    `child` is the sub-agent's own session, if it has one.
+    """
+
     id: str
     session: str
     at: str
@@ -100,16 +124,19 @@ class Delegation(TypedDict):
     task: str
     status: DelegationStatus
     result: str | None
-    # The sub-agent's own session, if it has one.
     child: str | None
 
 
 class Delegations(TypedDict):
+    """A page of delegations."""
+
     delegations: list[Delegation]
     cursor: str | None
 
 
 class Brief(TypedDict):
+    """What someone who goes on with a session needs to know."""
+
     text: str
     tokens: int
     session: Entry
@@ -123,6 +150,8 @@ class Brief(TypedDict):
 
 
 class Feedback(TypedDict):
+    """A verdict on an assembly."""
+
     id: str
     at: str
     verdict: Verdict
@@ -130,6 +159,11 @@ class Feedback(TypedDict):
 
 
 class Assembly(TypedDict):
+    """A recorded context or brief.
+
+    `seqs` are spans, `[first, last]`, of the lines that went in.
+    """
+
     id: str
     session: str
     at: str
@@ -137,7 +171,6 @@ class Assembly(TypedDict):
     budget: int
     tokens: int
     agent: str | None
-    # Spans, `[first, last]`, of the lines that went in.
     seqs: list[list[int]]
     recalled: list[int]
     summarized: bool
@@ -147,6 +180,11 @@ class Assembly(TypedDict):
 
 
 class Assemblies(TypedDict):
+    """A page of assemblies.
+
+    `tally` counts all the feedback by verdict, not only the page's.
+    """
+
     assemblies: list[Assembly]
     tally: dict[Verdict, int]
     cursor: str | None

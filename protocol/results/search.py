@@ -6,11 +6,18 @@ from .sessions import Line
 
 
 class Recalled(TypedDict):
+    """The messages of one session that bear on a question."""
+
     messages: list[Line]
     partial: bool
 
 
 class Hit(TypedDict):
+    """A message or a record that matches a query.
+
+    `matches` are `[start, end]` in the snippet's characters. `record` is its id, if the hit is a record.
+    """
+
     session: str
     seq: int
     snippet: str
@@ -19,10 +26,14 @@ class Hit(TypedDict):
     timestamp: str
     title: str | None
     key: str | None
-    # Its id, if the hit is a record.
     record: NotRequired[str]
 
 
 class Hits(TypedDict):
+    """The outcome of a search.
+
+    `partial` says that the index is still being rebuilt.
+    """
+
     hits: list[Hit]
     partial: bool

@@ -3,13 +3,13 @@
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 Status: TypeAlias = Literal["active", "compacting", "idle", "archived"]
-
-
 # A message or an event, with whatever fields its writer gave it.
 Line: TypeAlias = dict[str, Any]
 
 
 class Entry(TypedDict):
+    """A session, as lists show it."""
+
     id: str
     startedAt: str
     lastMessageAt: str
@@ -23,23 +23,37 @@ class Entry(TypedDict):
 
 
 class Appended(TypedDict):
+    """A session after an append.
+
+    `seq` is the last message's.
+    """
+
     id: str
     seq: int
     status: Status
 
 
 class Rewound(TypedDict):
+    """A session after a rewind.
+
+    `messages` are those that `last` took back, up to a page.
+    """
+
     id: str
     seq: int
     messages: list[Line]
 
 
 class Transition(TypedDict):
+    """A timed change of state that is still to come."""
+
     status: Status
     at: str
 
 
 class ContextUse(TypedDict):
+    """How full a session's context is."""
+
     tokens: int
     scale: float
     window: int
@@ -49,11 +63,18 @@ class ContextUse(TypedDict):
 
 
 class Usage(TypedDict):
+    """The tokens that providers counted for a session."""
+
     input_tokens: int
     output_tokens: int
 
 
 class Description(TypedDict):
+    """A session in detail.
+
+    `appendable` is false if it is followed, or kept for a framework.
+    """
+
     session: Entry
     seq: int
     since: str
@@ -68,14 +89,16 @@ class Description(TypedDict):
     usage: Usage
     source: str | None
     followed: bool
-    # False if it is followed, or kept for a framework.
     appendable: bool
 
 
+# A change of state in a session's timeline. The class syntax cannot have a field called `from`.
 StateChange = TypedDict("StateChange", {"seq": int, "at": str, "from": str, "to": Status, "reason": str})
 
 
 class Compaction(TypedDict):
+    """A compaction in a session's timeline."""
+
     seq: int
     at: str
     tokens_before: int
@@ -85,49 +108,79 @@ class Compaction(TypedDict):
 
 
 class Moment(TypedDict):
+    """A line of a log, and its time."""
+
     seq: int
     at: str
 
 
 class Timeline(TypedDict):
+    """A session's changes of state, compactions and growth.
+
+    Each is oldest first. `sizes` are some `[seq, tokens]`.
+    """
+
     transitions: list[StateChange]
     compactions: list[Compaction]
     agent_compactions: list[Moment]
-    # Each is `[seq, tokens]`.
     sizes: list[list[int]]
 
 
 class ListedEntry(Entry):
+    """A session's entry, with the fields that `detail` adds."""
+
     cwd: NotRequired[str | None]
     relation: NotRequired[str | None]
     subagents: NotRequired[int]
 
 
 class Entries(TypedDict):
+    """A page of entries.
+
+    `cursor` is null on the last page.
+    """
+
     sessions: list[ListedEntry]
     cursor: str | None
 
 
 class Messages(TypedDict):
+    """A page of messages.
+
+    `more` says that the limit or the page size cut it short.
+    """
+
     messages: list[Line]
     more: bool
 
 
 class Lines(TypedDict):
+    """A page of a log.
+
+    Pass `after` back for the next page.
+    """
+
     lines: list[Line]
     after: int
     more: bool
 
 
 class OwnSettings(TypedDict):
+    """A session's own settings.
+
+    `settings` are all that the session sets.
+    """
+
     settings: dict[str, Any]
 
 
 class Nothing(TypedDict):
-    pass
+    """The result of a method that has nothing to say."""
 
 
 class Turn(TypedDict):
+    """A turn of a conversation, with the client, the model and the settings behind it."""
+
     seq: int
     through: int
     at: str
@@ -139,6 +192,8 @@ class Turn(TypedDict):
 
 
 class Authorship(TypedDict):
+    """Who wrote a summary."""
+
     seq: int
     at: str
     summarizer: str
@@ -147,6 +202,11 @@ class Authorship(TypedDict):
 
 
 class Provenance(TypedDict):
+    """A page of a session's turns and summaries, with their origins.
+
+    `generations` has the settings by their hashes.
+    """
+
     turns: list[Turn]
     summaries: list[Authorship]
     generations: dict[str, dict[str, Any] | None]
