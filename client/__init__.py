@@ -1,12 +1,12 @@
 """The Python client. What the user docs show of it is kept working; anything else may change."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from ..protocol.errors import Conflict, Invalid, NotFound, SessiondError, TooLarge, Unavailable
 from .transport.connection import Disconnected
 
 # The commands share this package, and must start without importing what the clients need.
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import results
     from .asynchronous import AsyncClient, AsyncSession, AsyncSubscription
@@ -33,12 +33,24 @@ __all__ = [
 ]
 
 
+_MODULE_OF = {
+    "AsyncClient": ".asynchronous",
+    "AsyncSession": ".asynchronous",
+    "AsyncSubscription": ".asynchronous",
+    "Attachment": ".attachment",
+    "Client": ".blocking",
+    "Session": ".blocking",
+    "Subscription": ".subscription",
+}
+
+
 def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """Import a name's module when the name is first used."""
     if name == "results":
         return import_module(".results", __name__)
-    return getattr(import_module(".asynchronous" if name.startswith("Async") else ".blocking", __name__), name)
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULE_OF[name], __name__), name)
 
 
 def __dir__() -> list[str]:

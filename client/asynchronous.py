@@ -14,48 +14,54 @@ from .attachment import Attachment
 from .calls import Awaits, ClientCalls, Message, SessionCalls, flatten_messages
 from .subscription import RECONNECT_SECONDS
 from .transport.connection import READ_BYTES, Connection, Disconnected, NoDaemon, reach
-from .transport.pool import PAUSE_SECONDS, Attempts, Pool
+from .transport.pool import RETRY_SECONDS, Attempts, Pool
 
 T = TypeVar("T")
 # Further calls wait their turn, so that a thousand tasks do not use up the process's files.
-_AT_ONCE = 32
+_MAX_CONCURRENT_CALLS = 32
 
 
-class _Awaited:
-    """A connection's socket, used through the running loop. It is tied to none, so a client outlives `asyncio.run`."""
+class _AsyncConnection:
+    """A connection that is used through the running loop. It is tied to no loop, so a client outlives `asyncio.run`."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         connection.socket.setblocking(False)
 
     async def receive(self) -> Any:
-        """Nothing is awaited between taking bytes and keeping them, so a cancellation loses none."""
+        """Return the next message from the daemon.
+
+        Nothing is awaited between taking bytes and keeping them, so a cancellation loses none.
+        """
         while (message := self.connection.next_message()) is None:
             try:
                 data = self.connection.socket.recv(READ_BYTES)
             except BlockingIOError:
-                await self._readable()
+                await self._wait_until_readable()
                 continue
             except OSError:
                 data = b""
-            self.connection.received(data)
+            self.connection.data_received(data)
         return message
 
-    async def _readable(self) -> None:
-        loop, descriptor, ready = asyncio.get_running_loop(), self.connection.socket.fileno(), asyncio.Event()
-        loop.add_reader(descriptor, ready.set)
+    async def _wait_until_readable(self) -> None:
+        loop = asyncio.get_running_loop()
+        descriptor = self.connection.socket.fileno()
+        readable = asyncio.Event()
+        loop.add_reader(descriptor, readable.set)
         try:
-            await ready.wait()
+            await readable.wait()
         finally:
             loop.remove_reader(descriptor)
 
     async def call(self, method: str, /, **params: Any) -> Any:
-        request = self.connection.request(method, params)
+        request = self.connection.start_request(method, params)
+        # A daemon that has hung up may have said why.
         with suppress(OSError):
             await asyncio.get_running_loop().sock_sendall(self.connection.socket, request)
-        while "method" in (reply := await self.receive()):
-            self.connection.on_notification(reply["method"], reply["params"])
-        return self.connection.result(reply)
+        while "method" in (message := await self.receive()):
+            self.connection.on_notification(message["method"], message["params"])
+        return self.connection.finish_request(message)
 
 
 class AsyncClient(ClientCalls, Awaits):
@@ -68,33 +74,37 @@ class AsyncClient(ClientCalls, Awaits):
         self, home: str | os.PathLike[str] | None = None, *, profile: str | None = None, patience: float = 30
     ) -> None:
         self._pool = Pool(home, profile, patience)
-        self._turns: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+        self._semaphores: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
     def session(self, name: str) -> "AsyncSession":
-        """A handle on the session with this key or id. It need not exist until it is appended to."""
+        """Return a handle on the session with this key or id. It need not exist until it is appended to."""
         return AsyncSession(self, name)
 
     async def call(self, method: str, /, **params: Any) -> Any:
-        """Any method, by its name on the socket."""
+        """Call any method by its name on the socket."""
         attempts = Attempts(self._pool, method, params)
-        async with self._turns.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_AT_ONCE)):
+        semaphore = self._semaphores.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_MAX_CONCURRENT_CALLS))
+        async with semaphore:
             while True:
                 try:
-                    connection = self._pool.idle() or await asyncio.to_thread(self._pool.open)
-                    try:
-                        return await _Awaited(connection).call(method, **params)
-                    finally:
-                        self._pool.give_back(connection)
+                    return await self._call_once(method, params)
                 except (NoDaemon, Disconnected) as error:
-                    attempts.failed(error)
-                await asyncio.sleep(PAUSE_SECONDS)
+                    attempts.raise_unless_retryable(error)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _call_once(self, method: str, params: dict[str, Any]) -> Any:
+        connection = self._pool.take_idle() or await asyncio.to_thread(self._pool.open)
+        try:
+            return await _AsyncConnection(connection).call(method, **params)
+        finally:
+            self._pool.release(connection)
 
     def subscribe(self) -> "AsyncSubscription[Event]":
-        """Each new line of every session. Those written while it has no connection are missed."""
+        """Subscribe to each new line of every session. Those written while it has no connection are missed."""
         return AsyncSubscription(self._pool, steps.Feed(None, None, events=True))
 
     async def close(self) -> None:
-        """Close its idle connections. It can still be used."""
+        """Close the idle connections. The client can still be used."""
         self._pool.close()
 
     async def __aenter__(self) -> Self:
@@ -108,10 +118,11 @@ class AsyncSession(SessionCalls, Awaits):
     """`Session` for asyncio. `AsyncClient.session` makes it."""
 
     def __init__(self, client: AsyncClient, name: str) -> None:
-        self.client, self.name = client, name
+        self.client = client
+        self.name = name
 
     async def call(self, method: str, /, **params: Any) -> Any:
-        """Any method that takes a `session`."""
+        """Call any method that takes a `session`."""
         return await self.client.call(method, session=self.name, **params)
 
     async def append(
@@ -121,7 +132,7 @@ class AsyncSession(SessionCalls, Awaits):
         settings: Mapping[str, Any] | None = None,
         brief_of: str | None = None,
     ) -> Appended:
-        """As `Session.append`."""
+        """Store messages, as `Session.append` does."""
         return await self.call(
             "session.append",
             messages=flatten_messages(messages),
@@ -131,15 +142,15 @@ class AsyncSession(SessionCalls, Awaits):
         )
 
     async def read(self, *, last: int | None = None, after: int | None = None, limit: int | None = None) -> list[Line]:
-        """As `Session.read`."""
+        """Return messages, as `Session.read` does."""
         return await steps.run_async(steps.read(self.name, last, after, limit), self.client.call)
 
     def subscribe(self, *, after: int | None = None, events: bool = False) -> "AsyncSubscription[Line]":
-        """As `Session.subscribe`."""
+        """Subscribe to the session, as `Session.subscribe` does."""
         return AsyncSubscription(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
 
     def attach(self, *, every: float = 60) -> Attachment:
-        """As `Session.attach`, for `async with`."""
+        """Return an attachment, as `Session.attach` does, for `async with`."""
         return Attachment(self.client._pool, self.name, every)  # pyright: ignore[reportPrivateUsage]
 
     def __repr__(self) -> str:
@@ -147,21 +158,24 @@ class AsyncSession(SessionCalls, Awaits):
 
 
 class AsyncSubscription(Generic[T]):
-    """It begins when it is awaited, entered or first iterated, and ends when it is closed."""
+    """`Subscription` for asyncio. It begins when it is awaited, entered or first iterated, and ends when closed."""
 
     def __init__(self, pool: Pool, feed: steps.Feed) -> None:
-        self._pool, self._feed = pool, feed
-        self._has_begun = self._is_closed = False
-        self._awaited: _Awaited | None = None
+        self._pool = pool
+        self._feed = feed
+        self._has_begun = False
+        self._is_closed = False
+        self._awaited: _AsyncConnection | None = None
 
     async def _begin(self) -> Self:
         if not (self._has_begun or self._is_closed):
-            await self._attach(await asyncio.to_thread(self._pool.open_patiently))
+            await self._attach(await asyncio.to_thread(self._pool.open_with_retries))
             self._has_begun = True
         return self
 
     async def _attach(self, connection: Connection) -> None:
-        self._awaited, connection.on_notification = _Awaited(connection), self._feed.announced
+        self._awaited = _AsyncConnection(connection)
+        connection.on_notification = self._feed.announced
         try:
             await steps.run_async(self._feed.attach(), self._awaited.call)
         except BaseException:
@@ -192,15 +206,18 @@ class AsyncSubscription(Generic[T]):
         return self._feed.ready.popleft()
 
     async def _advance(self) -> None:
+        """Reconnect, read what was missed, or wait for a notification: whichever is due."""
         if self._awaited is None or self._awaited.connection.is_busy:
-            # Busy, it was cancelled in the middle of a call. It starts no daemon: without one, there is nothing new.
+            # A connection is busy if it was cancelled in the middle of a call.
+            # Reconnecting starts no daemon: without one, there is nothing new.
             self._drop()
             await asyncio.sleep(RECONNECT_SECONDS)
             await self._attach(await asyncio.to_thread(reach, self._pool.locations))
         elif self._feed.is_behind:
             await steps.run_async(self._feed.catch_up(), self._awaited.call)
         else:
-            self._feed.announced("event", (await self._awaited.receive())["params"])
+            notification = await self._awaited.receive()
+            self._feed.announced("event", notification["params"])
 
     async def close(self) -> None:
         self._is_closed = True

@@ -15,13 +15,13 @@ from .transport.pool import Pool
 
 log = logging.getLogger(__name__)
 # How soon it attaches again after the daemon has restarted.
-_LOOK_SECONDS = 0.5
+_CHECK_SECONDS = 0.5
 
 
 class Attachment:
-    """`Session.attach` makes it. Set `task`, `last_tool` and `state` (any JSON) as the work goes on.
+    """A program's hold on a session, which `Session.attach` makes.
 
-    They begin as the last checkpoint has them.
+    Set `task`, `last_tool` and `state` (any JSON) as the work goes on. They begin as the last checkpoint has them.
     """
 
     def __init__(self, pool: Pool, name: str, every: float) -> None:
@@ -30,74 +30,91 @@ class Attachment:
         self.task: str | None = None
         self.last_tool: str | None = None
         self.state: Any = None
-        self._pool, self._name, self._every = pool, name, every
+        self._pool = pool
+        self._name = name
+        self._interval = every
         self._connection: Connection | None = None
-        self._has_saved = False
-        self._saving, self._ended = threading.Lock(), threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="sessiond attachment", daemon=True)
+        self._has_checkpoint = False
+        self._save_lock = threading.Lock()
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._run_in_background, name="sessiond attachment", daemon=True)
 
-    def _save(self) -> None:
-        """The daemon writes nothing if it is the same as the last. A session that has not begun has none."""
-        with self._saving, suppress(NotFound):
-            if self._has_saved or self.task or self.last_tool or self.state is not None:
+    def _load_checkpoint(self) -> None:
+        try:
+            checkpoints = self._pool.call("session.checkpoints", session=self._name, limit=1)["checkpoints"]
+        except NotFound:
+            return
+        if checkpoints:
+            latest = checkpoints[0]
+            self.task = latest["task"]
+            self.last_tool = latest["last_tool"]
+            self.state = latest["state"]
+            self._has_checkpoint = True
+
+    def _save_checkpoint(self) -> None:
+        """Save the working state, if the session has begun. The daemon writes nothing if it is unchanged."""
+        with self._save_lock, suppress(NotFound):
+            if self._has_checkpoint or self.task or self.last_tool or self.state is not None:
                 fields = {"task": self.task or None, "last_tool": self.last_tool or None, "state": self.state}
                 self._pool.call("session.checkpoint", session=self._name, **fields)
-                self._has_saved = True
+                self._has_checkpoint = True
 
     def _attach(self, connection: Connection) -> None:
         connection.call("session.attach", session=self._name)
         self._connection = connection
 
-    def _watch(self) -> None:
-        due = time.monotonic() + self._every
-        while not self._ended.wait(min(_LOOK_SECONDS, self._every)):
-            if not (self._connection and self._connection.is_sound()):
+    def _run_in_background(self) -> None:
+        """Attach again after each restart of the daemon, and save checkpoints, until the block ends."""
+        next_save = time.monotonic() + self._interval
+        while not self._ended.wait(min(_CHECK_SECONDS, self._interval)):
+            if not (self._connection and self._connection.is_alive()):
                 with suppress(Unavailable):
                     self._attach(reach(self._pool.locations))
-            if time.monotonic() >= due:
-                due = time.monotonic() + self._every
+            if time.monotonic() >= next_save:
+                next_save = time.monotonic() + self._interval
                 try:
-                    self._save()
-                # A `RuntimeError` is of a state that was being changed as it was read.
+                    self._save_checkpoint()
+                # A `RuntimeError` means that the state was being changed as it was read.
                 except (SessiondError, RuntimeError) as error:
                     log.warning("no checkpoint of %s was saved: %s", self._name, error)
 
     def __enter__(self) -> Self:
-        with suppress(NotFound):
-            for last in self._pool.call("session.checkpoints", session=self._name, limit=1)["checkpoints"]:
-                self.task, self.last_tool, self.state = last["task"], last["last_tool"], last["state"]
-                self._has_saved = True
-        self._attach(self._pool.open_patiently())
+        self._load_checkpoint()
+        self._attach(self._pool.open_with_retries())
         _ENTERED.add(self)
         self._thread.start()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, error: BaseException | None, _: object) -> None:
         if self not in _ENTERED:
             return
         _ENTERED.discard(self)
         self._ended.set()
         self._thread.join()
         try:
-            self._save()
-        except SessiondError as failure:
+            self._save_checkpoint()
+        except SessiondError as save_error:
             # It must not hide why the block ended.
-            if kind is None:
+            if error_type is None:
                 raise
-            log.warning("no checkpoint of %s was saved: %s", self._name, failure)
+            log.warning("no checkpoint of %s was saved: %s", self._name, save_error)
         finally:
-            is_exit = isinstance(error, SystemExit) and not error.code
-            self._detach(None if kind is None or is_exit else f"its client raised {kind.__name__}")
+            is_clean_exit = isinstance(error, SystemExit) and not error.code
+            if error_type is None or is_clean_exit:
+                self._detach(interruption=None)
+            else:
+                self._detach(interruption=f"its client raised {error_type.__name__}")
 
     def _detach(self, interruption: str | None) -> None:
+        """Detach from the session, and first interrupt it if there is a note of why."""
         with suppress(SessiondError):
             if interruption:
                 self._pool.call("session.interrupt", session=self._name, note=interruption)
             if self._connection:
                 self._connection.call("session.detach", session=self._name)
-        self._let_go()
+        self._close_connection()
 
-    def _let_go(self) -> None:
+    def _close_connection(self) -> None:
         if self._connection:
             self._connection.close()
 
@@ -110,17 +127,17 @@ class Attachment:
             await self.__aexit__(None, None, None)
             raise
 
-    async def __aexit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
-        await asyncio.to_thread(self.__exit__, kind, error, None)
+    async def __aexit__(self, error_type: type[BaseException] | None, error: BaseException | None, _: object) -> None:
+        await asyncio.to_thread(self.__exit__, error_type, error, None)
 
 
 _ENTERED: WeakSet[Attachment] = WeakSet()
 
 
-def _disown() -> None:
-    """A forked child that kept the connection open would hide its parent's death."""
+def _close_inherited_connections() -> None:
+    """Close a forked child's copies of the connections. Kept open, they would hide its parent's death."""
     while _ENTERED:
-        _ENTERED.pop()._let_go()  # pyright: ignore[reportPrivateUsage]
+        _ENTERED.pop()._close_connection()  # pyright: ignore[reportPrivateUsage]
 
 
-os.register_at_fork(after_in_child=_disown)
+os.register_at_fork(after_in_child=_close_inherited_connections)

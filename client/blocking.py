@@ -14,7 +14,7 @@ from .transport.pool import Pool
 
 
 class Client(ClientCalls, Blocks):
-    """Every socket method, as in `client.session_list(limit=5)`. Threads may share one.
+    """A client with every socket method, as in `client.session_list(limit=5)`. Threads may share one.
 
     It connects when it is first used, and starts a daemon if there is none and `autostart` is on.
 
@@ -30,19 +30,19 @@ class Client(ClientCalls, Blocks):
         self._pool = Pool(home, profile, patience)
 
     def session(self, name: str) -> "Session":
-        """A handle on the session with this key or id. It need not exist until it is appended to."""
+        """Return a handle on the session with this key or id. It need not exist until it is appended to."""
         return Session(self, name)
 
     def call(self, method: str, /, **params: Any) -> Any:
-        """Any method, by its name on the socket."""
+        """Call any method by its name on the socket."""
         return self._pool.call(method, **params)
 
     def subscribe(self) -> Subscription[Event]:
-        """Each new line of every session. Those written while it has no connection are missed."""
+        """Subscribe to each new line of every session. Those written while it has no connection are missed."""
         return _subscribe(self._pool, steps.Feed(None, None, events=True))
 
     def close(self) -> None:
-        """Close its idle connections. It can still be used."""
+        """Close the idle connections. The client can still be used."""
         self._pool.close()
 
     def __enter__(self) -> Self:
@@ -53,13 +53,14 @@ class Client(ClientCalls, Blocks):
 
 
 class Session(SessionCalls, Blocks):
-    """One session, by key or id. `Client.session` makes it."""
+    """A handle on one session, by key or id. `Client.session` makes it."""
 
     def __init__(self, client: Client, name: str) -> None:
-        self.client, self.name = client, name
+        self.client = client
+        self.name = name
 
     def call(self, method: str, /, **params: Any) -> Any:
-        """Any method that takes a `session`."""
+        """Call any method that takes a `session`."""
         return self.client.call(method, session=self.name, **params)
 
     def append(
@@ -79,15 +80,21 @@ class Session(SessionCalls, Blocks):
         )
 
     def read(self, *, last: int | None = None, after: int | None = None, limit: int | None = None) -> list[Line]:
-        """Its messages, oldest first: all, the `last` ones, or `limit` `after` a seq. Empty before it begins."""
+        """Return messages, oldest first: all, the `last` ones, or `limit` `after` a seq.
+
+        A session that has not begun has none.
+        """
         return steps.run(steps.read(self.name, last, after, limit), self.client.call)
 
     def subscribe(self, *, after: int | None = None, events: bool = False) -> Subscription[Line]:
-        """Its messages from now on, or `after` a seq, once and in order, across restarts. With `events`, every line."""
+        """Subscribe to messages from now on, or `after` a seq. With `events`, to every line.
+
+        Each comes once and in order, also across restarts.
+        """
         return _subscribe(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
 
     def attach(self, *, every: float = 60) -> Attachment:
-        """For `with`. If the block raises or the process dies, the session is interrupted.
+        """Return an attachment, for `with`. If the block raises or the process dies, the session is interrupted.
 
         The working state that is set on the attachment is checkpointed `every` so many seconds if it has changed.
         """
@@ -98,4 +105,4 @@ class Session(SessionCalls, Blocks):
 
 
 def _subscribe(pool: Pool, feed: steps.Feed) -> Subscription[Any]:
-    return Subscription[Any](pool.locations, feed).begin(pool.open_patiently())
+    return Subscription[Any](pool.locations, feed).begin(pool.open_with_retries())

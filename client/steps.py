@@ -1,7 +1,7 @@
 """Work that takes several calls, written once for the commands and both clients.
 
 It is written as generators that do no I/O. One yields each request, as `method, params`, and is sent the result.
-`run`, `run_async` and `iterate` make the calls:
+`run`, `run_async`, `iterate` and `fetch_all` make the calls:
 
     messages = run(read("billing", last=5), daemon.call)
     for entry in iterate(entries(), daemon.call): ...
@@ -73,7 +73,12 @@ def iterate(pages: Pages[T], call: Callable[..., Any]) -> Iterator[T]:
             result = call(method, **params)
 
 
-def collect(pages: Pages[T], into: list[T]) -> Steps[list[T]]:
+def fetch_all(pages: Pages[T], call: Callable[..., Any]) -> list[T]:
+    """Return the items of all `pages`."""
+    return list(iterate(pages, call))
+
+
+def _collect(pages: Pages[T], into: list[T]) -> Steps[list[T]]:
     """Add the items of all `pages` to a list, and return it."""
     result = None
     while step := _advance(pages, result):
@@ -166,7 +171,7 @@ def read(
         raise Invalid("last: give either this, or after and limit")
     found: list[Line] = []
     try:
-        yield from collect(pages, into=found)
+        yield from _collect(pages, into=found)
     except NotFound:
         was_deleted_midway = bool(found)
         if was_deleted_midway:

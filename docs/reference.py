@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from sessiond.client.cli.command_table import GROUPS
-from sessiond.client.cli.main import actions_of, parser_for
+from sessiond.client.cli.command_table import COMMANDS_BY_TASK, Group
+from sessiond.client.cli.main import make_parser
 from sessiond.protocol.methods.declaration import Method
 from sessiond.protocol.methods.registry import FEATURES, METHODS
 from sessiond.protocol.settings import DECLARED, Settings
@@ -101,11 +101,14 @@ def description_of(schema: Any) -> str:
 
 
 def commands_page() -> Iterator[str]:
-    for heading, names in GROUPS.items():
+    for heading, table in COMMANDS_BY_TASK.items():
         yield f"\n## {heading}"
-        for name in names:
-            for action in actions_of(name):
-                yield from command_section(parser_for(name, action))
+        for name, command in table.items():
+            if isinstance(command, Group):
+                for action_name, action in command.actions.items():
+                    yield from command_section(make_parser(f"{name} {action_name}", action))
+            else:
+                yield from command_section(make_parser(name, command))
 
 
 def command_section(parser: argparse.ArgumentParser) -> Iterator[str]:

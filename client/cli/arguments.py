@@ -1,4 +1,6 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and the types that parse them."""
+
+from __future__ import annotations
 
 import argparse
 import sys
@@ -6,61 +8,73 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
-from ...protocol.errors import NotFound, SessiondError
+from ...protocol.errors import SessiondError
 from ...protocol.locations import locate
 from ..display.text import harmless
-from ..transport.connection import Connection, reach
+from ..transport.connection import reach
 
 Parser = argparse.ArgumentParser
+# The parsed arguments. Besides those, `usage_error(message)` prints the usage and exits with status 2.
 Options = argparse.Namespace
-Command = Callable[[Options], int | None]
-# What adds its arguments, and its line of help.
-Action = tuple[Callable[[Parser], None], str]
+
+_COMPLETED_SESSIONS = 200
 
 
-def runs(parser: Parser, command: Command, json: bool = True) -> None:
+def set_handler(parser: Parser, handler: Callable[[Options], int | None], json: bool = True) -> None:
+    """Set the function that runs the command, and add `--json`. It returns the exit status, or None for 0."""
     if json:
         parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(run=command)
+    parser.set_defaults(handler=handler)
 
 
-def add_session(parser: Parser, name: str = "session", help: str = "", **how: Any) -> None:
-    action = parser.add_argument(
-        name, metavar="SESSION", help=help or "an id, a key, the start of an id, or a title", **how
-    )
-    action.completer = _session_names  # pyright: ignore[reportAttributeAccessIssue] - argcomplete's hook
+def add_session(parser: Parser, name: str = "session", help: str = "", **settings: Any) -> None:
+    """Add an argument that names a session, and that a shell can complete."""
+    help = help or "an id, a key, the start of an id, or a title"
+    action = parser.add_argument(name, metavar="SESSION", help=help, **settings)
+    action.completer = _complete_session  # pyright: ignore[reportAttributeAccessIssue] - argcomplete's hook
 
 
 def add_session_or_latest(parser: Parser) -> None:
     add_session(parser, help="the default is the most recently active", nargs="?")
 
 
+def _complete_session(**_: Any) -> dict[str, str]:
+    """Return the latest sessions' titles, by their names. Pressing Tab starts no daemon."""
+    try:
+        with closing(reach(locate())) as daemon:
+            entries = daemon.call("session.list", limit=_COMPLETED_SESSIONS)["sessions"]
+    except SessiondError:
+        return {}
+    titles: dict[str, str] = {}
+    for entry in entries:
+        name = entry["key"] or entry["id"]
+        if name.isprintable():
+            titles[name] = harmless(entry["title"] or "")
+    return titles
+
+
 def add_limit(parser: Parser) -> None:
     parser.add_argument("-n", "--limit", type=count, default=0, metavar="N", help="only the latest N")
 
 
-def add_period(parser: Parser, what: str) -> None:
-    for flags in (("--since", "--newer-than"), ("--before", "--older-than")):
-        help = f"{what} {flags[0][2:]} an age such as 7d, or a date"
-        parser.add_argument(*flags, type=moment, metavar="WHEN", help=help)
+def add_period(parser: Parser, subject: str) -> None:
+    """Add `--since` and `--before`. `subject` begins their help."""
+    when = "an age such as 7d, or a date"
+    parser.add_argument("--since", "--newer-than", type=moment, metavar="WHEN", help=f"{subject} since {when}")
+    parser.add_argument("--before", "--older-than", type=moment, metavar="WHEN", help=f"{subject} before {when}")
 
 
 def add_agent(parser: Parser) -> None:
     parser.add_argument("--agent", type=_agent_name, metavar="NAME", help="only this agent's, such as claude")
 
 
-def _agent_name(spelling: str) -> str:
-    from ...protocol.agents import agent_named
-
-    return agent.name if (agent := agent_named(spelling)) else spelling
-
-
 def add_text(parser: Parser, name: str, help: str) -> None:
-    """`text_in` gives it."""
+    """Add an argument of several words, or `-`. `read_text` turns it into text."""
     parser.add_argument(name, nargs="+", metavar=name.upper(), help=f"{help}; - reads standard input")
 
 
-def text_in(words: list[str]) -> str:
+def read_text(words: list[str]) -> str:
+    """Join the words, or read standard input if they are only `-`."""
     if words != ["-"]:
         return " ".join(words)
     from ...protocol.text import decode
@@ -68,24 +82,23 @@ def text_in(words: list[str]) -> str:
     return decode(sys.stdin.buffer.read()).strip()
 
 
-def _session_names(**_: Any) -> dict[str, str]:
-    """Pressing Tab starts no daemon."""
-    try:
-        with closing(reach(locate())) as daemon:
-            entries = daemon.call("session.list", limit=200)["sessions"]
-    except SessiondError:
-        return {}
-    names = ((entry["key"] or entry["id"], entry["title"] or "") for entry in entries)
-    return {name: harmless(title) for name, title in names if name.isprintable()}
+def _agent_name(text: str) -> str:
+    """Parse an agent's name. A known agent may be given by any of its names."""
+    from ...protocol.agents import agent_named
+
+    agent = agent_named(text)
+    return agent.name if agent else text
 
 
 def count(text: str) -> int:
+    """Parse a whole number."""
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
     return int(text)
 
 
 def moment(text: str) -> str:
+    """Parse an age or a date into a timestamp."""
     from ...protocol import times
 
     try:
@@ -95,21 +108,8 @@ def moment(text: str) -> str:
 
 
 def assignment(text: str) -> tuple[str, str]:
+    """Parse `NAME=VALUE`."""
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, such as idle_after=2h, not {text!r}")
     return name.strip(), value
-
-
-def resolve(daemon: Connection, name: str | None, archived_too: bool = True) -> Any:
-    """The entry of the session that is meant. With no name, that is the most recently active."""
-    if name is not None:
-        return daemon.call("session.resolve", name=name)
-    statuses = None if archived_too else ["active", "compacting", "idle"]
-    if latest := daemon.call("session.list", limit=1, status=statuses)["sessions"]:
-        return latest[0]
-    raise NotFound("there are no sessions yet" if archived_too else "no session is active or idle; name one")
-
-
-def id_or_none(daemon: Connection, name: str | None) -> str | None:
-    return None if name is None else resolve(daemon, name)["id"]

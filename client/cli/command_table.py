@@ -1,110 +1,199 @@
-"""The table of commands, and the help that lists them."""
+"""The table of commands: what each does, and where its code is.
 
-from collections.abc import Iterable
+To add a command, write `configure_NAME(parser)` and `run_NAME(options)` in a module of `commands/`, and list it here.
+"""
 
-from ...protocol.errors import suggestion
+from __future__ import annotations
 
-# By task: each command's module and its line of help. The module has a function `<command>_parser`, or a dictionary
-# `<COMMAND>` of actions, whose first is the default.
-GROUPS = {
+from argparse import ArgumentParser
+from importlib import import_module
+
+
+class Command:
+    """A command, such as `sessions list`, or one action of a group, such as `sessions memory forget`.
+
+    Args:
+        location: `module:function`, within `commands/`. That function adds the command's arguments to a parser, and
+            sets the function that runs it. It is named as text so that a command imports no other's module.
+        summary: Its line of help.
+    """
+
+    def __init__(self, location: str, summary: str) -> None:
+        self.location = location
+        self.summary = summary
+
+    def configure(self, parser: ArgumentParser) -> None:
+        """Import the command's module, and have it configure the parser."""
+        module_name, function_name = self.location.split(":")
+        module = import_module(f".commands.{module_name}", __package__)
+        getattr(module, function_name)(parser)
+
+
+class Group:
+    """A command that takes an action, such as `sessions memory`. The first action is the default."""
+
+    def __init__(self, summary: str, actions: dict[str, Command]) -> None:
+        self.summary = summary
+        self.actions = actions
+        self.default_action = next(iter(actions))
+
+
+COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
     "Look": {
-        "list": ("sessions.list", "List recent sessions, this folder's first"),
-        "show": ("sessions.show", "Show a session's state, history and conversation"),
-        "search": ("search", "Find messages in all sessions, archived too"),
-        "web": ("admin.servers", "Open the dashboard in a browser, and serve the HTTP API"),
-        "tail": ("sessions.show", "Print a session's last messages, and with -f follow it"),
-        "provenance": (
-            "sessions.provenance",
+        "list": Command("sessions.list:configure_list", "List recent sessions, this folder's first"),
+        "show": Command("sessions.show:configure_show", "Show a session's state, history and conversation"),
+        "search": Command("search:configure_search", "Find messages in all sessions, archived too"),
+        "web": Command("admin.servers:configure_web", "Open the dashboard in a browser, and serve the HTTP API"),
+        "tail": Command("sessions.tail:configure_tail", "Print a session's last messages, and with -f follow it"),
+        "provenance": Command(
+            "sessions.provenance:configure_provenance",
             "Show each turn's client, model and settings, and who wrote each summary",
         ),
     },
     "Work with coding agents": {
-        "follow": ("agents.follow", "Keep the conversations of Claude Code, Codex, Gemini CLI, pi and OpenClaw"),
-        "unfollow": ("agents.follow", "Stop following; the sessions stay"),
-        "resume": ("agents.resume", "Reopen a conversation in its agent, or move it to another"),
-        "mcp": ("admin.servers", "Serve past sessions to an agent, as an MCP server on standard input and output"),
+        "follow": Command(
+            "agents.follow:configure_follow",
+            "Keep the conversations of Claude Code, Codex, Gemini CLI, pi and OpenClaw",
+        ),
+        "unfollow": Command("agents.follow:configure_unfollow", "Stop following; the sessions stay"),
+        "resume": Command(
+            "agents.resume:configure_resume", "Reopen a conversation in its agent, or move it to another"
+        ),
+        "mcp": Command(
+            "admin.servers:configure_mcp",
+            "Serve past sessions to an agent, as an MCP server on standard input and output",
+        ),
     },
     "Write": {
-        "append": ("sessions.append", "Add a message, or JSON lines from standard input"),
-        "fork": ("agents.resume", "Copy a session, whole or up to a message"),
-        "title": ("sessions.updates", "Give a session a title"),
+        "append": Command("sessions.append:configure_append", "Add a message, or JSON lines from standard input"),
+        "fork": Command("sessions.fork:configure_fork", "Copy a session, whole or up to a message"),
+        "title": Command("sessions.updates:configure_title", "Give a session a title"),
     },
     "Pick up where work stopped": {
-        "brief": ("records.checkpoints", "Print what was decided, what is open and what was being done"),
-        "record": ("records.records", "Add and list decisions, observations, flags and tasks"),
-        "flag": ("records.records", "List and review what needs a person"),
-        "task": ("records.records", "List tasks, and move them on"),
-        "thread": ("records.records", "Names that group records across sessions"),
-        "memory": ("memory", "What is kept across sessions"),
+        "brief": Command(
+            "records.brief:configure_brief", "Print what was decided, what is open and what was being done"
+        ),
+        "record": Group(
+            "Add and list decisions, observations, flags and tasks",
+            {
+                "list": Command("records.records:configure_record_list", "List records, latest first"),
+                "add": Command(
+                    "records.records:configure_record_add",
+                    "Note a decision, an observation, a flag or a task, and print its id",
+                ),
+                "show": Command(
+                    "records.records:configure_record_show", "Show a record and each status that it has had"
+                ),
+            },
+        ),
+        "flag": Group(
+            "List and review what needs a person",
+            {
+                "list": Command("records.records:configure_flag_list", "List the open flags, of archived sessions too"),
+                "review": Command("records.records:configure_flag_review", "Close a flag with your verdict"),
+            },
+        ),
+        "task": Group(
+            "List tasks, and move them on",
+            {
+                "list": Command("records.records:configure_task_list", "List the tasks that are not done"),
+                "update": Command("records.records:configure_task_update", "Give a task a status"),
+            },
+        ),
+        "thread": Group(
+            "Names that group records across sessions",
+            {
+                "list": Command("records.threads:configure_thread_list", "List threads"),
+                "set": Command("records.threads:configure_thread_set", "Begin a thread, or give it a status"),
+            },
+        ),
+        "memory": Group(
+            "What is kept across sessions",
+            {
+                "list": Command("memory:configure_memory_list", "List what is remembered, latest first"),
+                "remember": Command(
+                    "memory:configure_memory_remember", "Keep something across sessions, and print its id"
+                ),
+                "recall": Command("memory:configure_memory_recall", "Find items of a scope, best first"),
+                "forget": Command("memory:configure_memory_forget", "Never recall an item again"),
+                "notes": Command("memory:configure_memory_notes", "Print the path of an agent's notes, to edit them"),
+            },
+        ),
     },
     "Note how work goes": {
-        "checkpoint": ("records.checkpoints", "Save and list what an agent is doing"),
-        "interrupt": ("records.checkpoints", "Mark a session as broken off; it idles"),
-        "complete": ("records.checkpoints", "Mark a session as finished; it is archived"),
-        "delegation": ("records.delegations", "Tasks that one agent gives another"),
-        "assembly": ("records.assemblies", "What went into a context or a brief, and how it served"),
+        "checkpoint": Group(
+            "Save and list what an agent is doing",
+            {
+                "list": Command("records.checkpoints:configure_checkpoint_list", "List a session's checkpoints"),
+                "save": Command("records.checkpoints:configure_checkpoint_save", "Save what an agent is doing"),
+            },
+        ),
+        "interrupt": Command("records.checkpoints:configure_interrupt", "Mark a session as broken off; it idles"),
+        "complete": Command("records.checkpoints:configure_complete", "Mark a session as finished; it is archived"),
+        "delegation": Group(
+            "Tasks that one agent gives another",
+            {
+                "list": Command("records.delegations:configure_delegation_list", "List who gave which task to whom"),
+                "add": Command(
+                    "records.delegations:configure_delegation_add",
+                    "Note that one agent gives another a task, and print its id",
+                ),
+                "update": Command("records.delegations:configure_delegation_update", "Say how a delegated task stands"),
+            },
+        ),
+        "assembly": Group(
+            "What went into a context or a brief, and how it served",
+            {
+                "list": Command(
+                    "records.assemblies:configure_assembly_list", "List the contexts and briefs that were recorded"
+                ),
+                "feedback": Command(
+                    "records.assemblies:configure_assembly_feedback", "Say how well a recorded context or brief served"
+                ),
+            },
+        ),
     },
     "Bound what a model sees": {
-        "context": ("context", "Print what a model would be sent now"),
-        "compact": ("context", "Summarize all but the recent messages; the log keeps everything"),
+        "context": Command("context:configure_context", "Print what a model would be sent now"),
+        "compact": Command(
+            "context:configure_compact", "Summarize all but the recent messages; the log keeps everything"
+        ),
     },
     "Put away and bring back": {
-        "archive": ("sessions.updates", "Archive sessions and compress their logs"),
-        "restore": ("sessions.updates", "Make sessions active again"),
-        "clear": ("sessions.updates", "Archive a session and free its key for a new one"),
-        "pin": ("sessions.updates", "Keep a session from being archived, or a message in every context"),
-        "unpin": ("sessions.updates", "Undo pin"),
+        "archive": Command("sessions.updates:configure_archive", "Archive sessions and compress their logs"),
+        "restore": Command("sessions.updates:configure_restore", "Make sessions active again"),
+        "clear": Command("sessions.updates:configure_clear", "Archive a session and free its key for a new one"),
+        "pin": Command(
+            "sessions.updates:configure_pin", "Keep a session from being archived, or a message in every context"
+        ),
+        "unpin": Command("sessions.updates:configure_unpin", "Undo pin"),
     },
     "Delete": {
-        "delete": ("retention", "Move sessions to the trash, or erase them"),
-        "undelete": ("retention", "Bring sessions back from the trash"),
-        "trash": ("retention", "List the sessions in the trash"),
-        "cleanup": ("retention", "Apply retention by age and by disk budget"),
+        "delete": Command("retention:configure_delete", "Move sessions to the trash, or erase them"),
+        "undelete": Command("retention:configure_undelete", "Bring sessions back from the trash"),
+        "trash": Command("retention:configure_trash", "List the sessions in the trash"),
+        "cleanup": Command("retention:configure_cleanup", "Apply retention by age and by disk budget"),
     },
     "Move in and out": {
-        "import": ("imports", "Take in exports, chat messages and agents' transcripts"),
-        "export": ("exports", "Write sessions as JSON, JSON Lines, Markdown or HTML"),
-        "backup": ("admin.store", "Copy the whole store, while it is in use"),
-        "migrate": ("admin.store", "Keep the logs in one SQLite file, or as files again"),
+        "import": Command("imports:configure_import", "Take in exports, chat messages and agents' transcripts"),
+        "export": Command("exports:configure_export", "Write sessions as JSON, JSON Lines, Markdown or HTML"),
+        "backup": Command("admin.store:configure_backup", "Copy the whole store, while it is in use"),
+        "migrate": Command("admin.store:configure_migrate", "Keep the logs in one SQLite file, or as files again"),
     },
     "Run the daemon": {
-        "status": ("admin.daemon", "Show the daemon, its sessions by state, and any problems"),
-        "doctor": ("admin.store", "Check the logs, index, cache, permissions, settings and units"),
-        "config": ("admin.daemon", "Show each setting and where it came from, or set one on a session"),
-        "reindex": ("admin.daemon", "Take in logs that were copied into the store"),
-        "stop": ("admin.daemon", "Stop the daemon"),
-        "service": ("admin.service", "Install, remove or check the systemd user service"),
-        "completion": ("admin.completion", "Print the script that completes commands and sessions in a shell"),
+        "status": Command("admin.daemon:configure_status", "Show the daemon, its sessions by state, and any problems"),
+        "doctor": Command(
+            "admin.doctor:configure_doctor", "Check the logs, index, cache, permissions, settings and units"
+        ),
+        "config": Command(
+            "admin.config:configure_config", "Show each setting and where it came from, or set one on a session"
+        ),
+        "reindex": Command("admin.daemon:configure_reindex", "Take in logs that were copied into the store"),
+        "stop": Command("admin.daemon:configure_stop", "Stop the daemon"),
+        "service": Command("admin.service:configure_service", "Install, remove or check the systemd user service"),
+        "completion": Command(
+            "admin.completion:configure_completion", "Print the script that completes commands and sessions in a shell"
+        ),
     },
 }
-COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
-# What most people need, in the order in which they first do.
-_COMMON = ("follow", "list", "show", "search", "resume", "web", "export", "status")
-_OTHER_WORDS = {"ls": "list", "rm": "delete", "purge": "delete", "rename": "title", "grep": "search", "ui": "web"}
-
-
-def _described(names: Iterable[str]) -> list[str]:
-    return [f"  {name:<12}{COMMANDS[name][1]}" for name in names]
-
-
-def overview(in_full: bool) -> str:
-    lines = [
-        "usage: sessions [--profile NAME] COMMAND [ARGUMENTS]",
-        "",
-        "Keep, search and resume AI agents' conversations.",
-    ]
-    if in_full:
-        lines += [line for task, names in GROUPS.items() for line in ("", f"{task}:", *_described(names))]
-    else:
-        lines += ["", *_described(_COMMON), "", "All, by task:"]
-        lines += [f"  {task:<28}{', '.join(names)}" for task, names in GROUPS.items()]
-    more = "`sessions COMMAND --help` says more" + (
-        "." if in_full else ", and `sessions help all` describes every command."
-    )
-    return "\n".join([*lines, "", "A SESSION is an id, a key, a unique start of an id, or a unique title.", more])
-
-
-def hint(word: str) -> str:
-    """The end of the message for a command that there is not."""
-    meant = _OTHER_WORDS.get(word, word)
-    return suggestion(meant, list(COMMANDS)) or "; see `sessions --help`"
+COMMANDS = {name: command for commands in COMMANDS_BY_TASK.values() for name, command in commands.items()}

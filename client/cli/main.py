@@ -1,111 +1,132 @@
 """The `sessions` command. Only the module of the command that is asked for is imported."""
 
+from __future__ import annotations
+
 import argparse
 import gc
 import io
 import os
 import sys
-from importlib import import_module
 from typing import cast
 
 from ...protocol import VERSION
-from ...protocol.errors import SessiondError, suggestion
-from .arguments import Action
-from .command_table import COMMANDS, hint, overview
-from .output import complain
+from ...protocol.errors import SessiondError
+from . import usage
+from .command_table import COMMANDS, Command, Group
+from .output import print_error
+
+_EXIT_FAILED = 1
+_EXIT_USAGE = 2
+_EXIT_INTERRUPTED = 130
+_HELP_FLAGS = ("-h", "--help")
 
 
-def actions_of(name: str) -> dict[str, Action]:
-    """A plain command has one, with no name."""
-    module, summary = import_module(f".commands.{COMMANDS[name][0]}", __package__), COMMANDS[name][1]
-    return getattr(module, name.upper(), None) or {"": (getattr(module, f"{name}_parser"), summary)}
+def _terminal_width() -> int:
+    columns = os.environ.get("COLUMNS", "")
+    if columns.isdecimal():
+        return int(columns) or 80
+    if os.isatty(1):
+        return os.get_terminal_size(1).columns or 80
+    return 80
 
 
 class _Formatter(argparse.HelpFormatter):
-    """argparse makes one for each argument, and would import `shutil` for it: a twentieth of a command's time."""
+    """A help formatter that finds the terminal's width itself.
+
+    argparse makes one for each argument, and would import `shutil` for it: a twentieth of a command's time.
+    """
 
     def __init__(self, prog: str) -> None:
-        columns = os.environ.get("COLUMNS", "")
-        found = int(columns) if columns.isdecimal() else os.isatty(1) and os.get_terminal_size(1).columns
-        super().__init__(prog, width=(found or 80) - 2)
+        super().__init__(prog, width=_terminal_width() - 2)
 
 
-def parser_for(name: str, action: str = "") -> argparse.ArgumentParser:
-    add_arguments, summary = actions_of(name)[action]
-    prog = f"sessions {name} {action}".strip()
+def make_parser(name: str, command: Command) -> argparse.ArgumentParser:
+    """Make a command's parser. `name` is as it is typed, such as `list` or `memory forget`."""
     parser = argparse.ArgumentParser(
-        prog=prog, description=f"{summary}.", formatter_class=_Formatter, allow_abbrev=False
+        prog=f"sessions {name}", description=f"{command.summary}.", formatter_class=_Formatter, allow_abbrev=False
     )
-    add_arguments(parser)
+    command.configure(parser)
     parser.add_argument("--profile", help=argparse.SUPPRESS)
     return parser
 
 
-def _overview_of(name: str) -> str:
-    actions = actions_of(name)
-    return "\n".join([
-        f"usage: sessions {name} [ACTION] [ARGUMENTS]\n\n{COMMANDS[name][1]}.\n",
-        *(f"  {action:<13}{summary}" for action, (_, summary) in actions.items()),
-        f"\nThe default is `{next(iter(actions))}`. `sessions {name} ACTION --help` says more.",
-    ])  # fmt: skip
-
-
 def _complete() -> None:
+    """Answer a shell's Tab, and exit. Only this needs a parser of all the commands."""
     import argcomplete
 
     parser = argparse.ArgumentParser(prog="sessions")
     parser.add_argument("--profile")
-    commands = parser.add_subparsers()
-    for name, (_, summary) in COMMANDS.items():
-        command, actions = commands.add_parser(name, help=summary), actions_of(name)
-        below = None if "" in actions else command.add_subparsers()
-        for action, (add_arguments, said) in actions.items():
-            add_arguments(below.add_parser(action, help=said) if below else command)
+    command_parsers = parser.add_subparsers()
+    for name, command in COMMANDS.items():
+        command_parser = command_parsers.add_parser(name, help=command.summary)
+        if isinstance(command, Group):
+            action_parsers = command_parser.add_subparsers()
+            for action_name, action in command.actions.items():
+                action.configure(action_parsers.add_parser(action_name, help=action.summary))
+        else:
+            command.configure(command_parser)
     argcomplete.autocomplete(parser, always_complete_options=False)  # pyright: ignore[reportUnknownMemberType]
 
 
-def _after_profile(arguments: list[str]) -> list[str]:
+def _take_profile(arguments: list[str]) -> list[str]:
+    """Put a leading `--profile` into the environment, and return the other arguments."""
     match arguments:
         case ["--profile", name, *rest]:
             os.environ["SESSIOND_PROFILE"] = name
         case [first, *rest] if first.startswith("--profile="):
-            os.environ["SESSIOND_PROFILE"] = first.partition("=")[2]
+            os.environ["SESSIOND_PROFILE"] = first.removeprefix("--profile=")
         case _:
             return arguments
     return rest
 
 
-def _run(arguments: list[str]) -> int:
-    name, *rest = (arguments := _after_profile(arguments)) or ["list"]
+def _dispatch(arguments: list[str]) -> int:
+    """Run what the arguments ask for, and return the exit status. With no command, that is `list`."""
+    is_bare = not arguments
+    name, *rest = arguments or ["list"]
     if name == "help" and rest not in ([], ["all"]):
-        name, rest = rest[0], [*rest[1:], "--help"]
-    if name in ("-h", "--help", "help", "--version"):
-        print(f"sessions {VERSION}" if name == "--version" else overview(in_full=rest == ["all"]))
+        name, *rest = [*rest, "--help"]
+    if name == "--version":
+        print(f"sessions {VERSION}")
+        return 0
+    if name == "help" or name in _HELP_FLAGS:
+        print(usage.full_overview() if rest == ["all"] else usage.short_overview())
         return 0
     if name.startswith("-"):
-        name, rest = "list", arguments
-    if name not in COMMANDS:
-        complain(f'there is no command "{name}"{hint(name)}')
-        return 2
-    actions = list(actions_of(name))
-    if (action := actions[0]) and rest[:1] in (["-h"], ["--help"]):
-        print(_overview_of(name))
+        name = "list"
+        rest = arguments
+    command = COMMANDS.get(name)
+    if command is None:
+        print_error(usage.unknown_command_message(name))
+        return _EXIT_USAGE
+    if isinstance(command, Group):
+        return _dispatch_action(name, command, rest)
+    return _run(make_parser(name, command), rest, is_bare)
+
+
+def _dispatch_action(name: str, group: Group, arguments: list[str]) -> int:
+    """Run the group's action that the first argument names, or else its default."""
+    if arguments and arguments[0] in _HELP_FLAGS:
+        print(usage.group_overview(name, group))
         return 0
-    if action and rest and not rest[0].startswith("-"):
-        action, *rest = rest
-        if action not in actions:
-            near = (
-                suggestion(action, actions) or f"; it has {', '.join(actions)}, as in `sessions {name} {actions[0]} …`"
-            )
-            complain(f'`{name}` has no action "{action}"{near}')
-            return 2
-    parser = parser_for(name, action)
+    action = group.default_action
+    if arguments and not arguments[0].startswith("-"):
+        action, *arguments = arguments
+    if action not in group.actions:
+        print_error(usage.unknown_action_message(name, group, action))
+        return _EXIT_USAGE
+    return _run(make_parser(f"{name} {action}", group.actions[action]), arguments)
+
+
+def _run(parser: argparse.ArgumentParser, arguments: list[str], is_bare: bool = False) -> int:
+    """Parse a command's arguments and call its handler. `is_bare` means that `sessions` was typed alone."""
     # Before Python 3.12, the intermixed parser loses `--`, and the plain one a positional after an option.
-    options = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
-    options.refuse, options.is_bare = parser.error, not arguments
+    options = parser.parse_args(arguments) if "--" in arguments else parser.parse_intermixed_args(arguments)
+    options.usage_error = parser.error
+    options.is_bare = is_bare
     if options.profile is not None:
         os.environ["SESSIOND_PROFILE"] = options.profile
-    return options.run(options) or 0
+    return options.handler(options) or 0
 
 
 def main() -> int:
@@ -114,19 +135,18 @@ def main() -> int:
     if "_ARGCOMPLETE" in os.environ:
         _complete()
     # What goes to a file or a pipe is UTF-8, as JSON must be, whatever the locale.
-    cast("io.TextIOWrapper", sys.stdout).reconfigure(
-        encoding=None if sys.stdout.isatty() else "utf-8", errors="replace"
-    )
+    encoding = None if sys.stdout.isatty() else "utf-8"
+    cast("io.TextIOWrapper", sys.stdout).reconfigure(encoding=encoding, errors="replace")
     try:
-        status = _run(sys.argv[1:])
+        status = _dispatch(_take_profile(sys.argv[1:]))
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader, such as `head`, has all that it wanted. Python must not try to flush again.
+        # The reader, such as `head`, has all that it needs. Python must not try to flush again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (SessiondError, OSError) as error:
-        complain(str(error))
-        return 1
+        print_error(str(error))
+        return _EXIT_FAILED
     except KeyboardInterrupt:
-        return 130
+        return _EXIT_INTERRUPTED
     return status

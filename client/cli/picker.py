@@ -1,74 +1,92 @@
 """Choosing a session from a list, by its number, its name, or words that were said in it."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import sys
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING
 
 from ...protocol.errors import Conflict, NotFound
 from .. import steps
 from ..display.phrases import ago, clipped, shown_path, titled
 from ..transport.connection import Connection
 from .commands.sessions.list import nearest_first
-from .output import remark, say
+from .output import print_line, print_note
 
-_SHOWN = 15
-_HITS = 200
+if TYPE_CHECKING:
+    from ...protocol.results.sessions import Entry, ListedEntry
 
-
-def _show(entries: list[Any]) -> None:
-    width = max(20, shutil.get_terminal_size().columns - 42)
-    for number, entry in enumerate(entries, 1):
-        name = clipped(titled(entry, entry["key"] or entry["id"]), width)
-        folder = clipped(os.path.basename(shown_path(entry.get("cwd") or "")), 14)
-        about = f"{ago(entry['lastMessageAt']):>8}  {clipped(entry['agent'] or '-', 8):<8}  {folder:<14}  "
-        say((f"{number:>3} ", "cyan"), (about, "dim"), name, file=sys.stderr)
+_MAX_CHOICES = 15
+_MAX_SEARCH_HITS = 200
+# Of all that comes before a choice's title.
+_PREFIX_WIDTH = 42
 
 
-def _named(daemon: Connection, wanted: str) -> list[Any]:
-    """Those that have every word in their title, key, agent or folder."""
-    words, found = wanted.casefold().split(), list[Any]()
-    for entry in steps.iterate(steps.entries(top_level=True, detail=True), daemon.call):
-        names = " ".join(entry[field] or "" for field in ("title", "key", "agent", "cwd")).casefold()
-        if all(word in names for word in words):
-            found.append(entry)
-            if len(found) == _SHOWN:
-                break
-    return found
-
-
-def _mentioning(daemon: Connection, wanted: str) -> list[Any]:
-    hits = daemon.call("search", query=wanted, limit=_HITS)["hits"]
-    sessions = list(dict.fromkeys(hit["session"] for hit in hits))[:_SHOWN]
-    return [daemon.call("session.get", session=session) for session in sessions]
-
-
-def pick(daemon: Connection) -> Any:
-    """It asks on standard error, so that the command's own output stays clean."""
-    if not (entries := nearest_first(daemon, _SHOWN)):
+def pick(daemon: Connection) -> Entry:
+    """Ask which session is meant. It asks on standard error, so that the command's own output stays clean."""
+    choices = nearest_first(daemon, _MAX_CHOICES)
+    if not choices:
         raise NotFound("there are no sessions yet; `sessions follow --all` takes in your agents'")
-    _show(entries)
+    _print_choices(choices)
     while True:
-        print("Number, name, or words to search for (Enter for 1, q to quit): ", end="", file=sys.stderr, flush=True)
-        line = sys.stdin.readline()
-        if not sys.stdin.isatty() or not line:
-            print(file=sys.stderr)
-        if not line or line.strip() == "q":
-            raise NotFound("no session was chosen")
-        wanted = line.strip() or "1"
-        if wanted.isdecimal() and len(wanted) <= 2:
-            if 0 < int(wanted) <= len(entries):
-                return entries[int(wanted) - 1]
-            remark(f"The numbers go from 1 to {len(entries)}.")
+        answer = _ask()
+        if answer.isdecimal() and len(answer) <= 2:
+            if 1 <= int(answer) <= len(choices):
+                return choices[int(answer) - 1]
+            print_note(f"The numbers go from 1 to {len(choices)}.")
             continue
         try:
             # Strictly, or a word such as "add" would be taken for the start of an id.
-            return daemon.call("session.resolve", name=wanted, to_append=True)
+            return daemon.call("session.resolve", name=answer, to_append=True)
         except (NotFound, Conflict):
-            found = _named(daemon, wanted)
-        if len(found) == 1:
-            return found[0]
-        if found := found or _mentioning(daemon, wanted):
-            _show(entries := found)
+            matches = _find_by_name(daemon, answer)
+        if len(matches) == 1:
+            return matches[0]
+        matches = matches or _find_by_content(daemon, answer)
+        if matches:
+            choices = matches
+            _print_choices(choices)
         else:
-            remark(f'No session matches "{wanted}".')
+            print_note(f'No session matches "{answer}".')
+
+
+def _ask() -> str:
+    print("Number, name, or words to search for (Enter for 1, q to quit): ", end="", file=sys.stderr, flush=True)
+    line = sys.stdin.readline()
+    was_newline_echoed = line and sys.stdin.isatty()
+    if not was_newline_echoed:
+        print(file=sys.stderr)
+    if not line or line.strip() == "q":
+        raise NotFound("no session was chosen")
+    return line.strip() or "1"
+
+
+def _print_choices(entries: list[ListedEntry]) -> None:
+    title_width = max(20, shutil.get_terminal_size().columns - _PREFIX_WIDTH)
+    for number, entry in enumerate(entries, 1):
+        title = clipped(titled(entry, entry["key"] or entry["id"]), title_width)
+        agent = clipped(entry["agent"] or "-", 8)
+        folder = clipped(os.path.basename(shown_path(entry.get("cwd") or "")), 14)
+        details = f"{ago(entry['lastMessageAt']):>8}  {agent:<8}  {folder:<14}  "
+        print_line((f"{number:>3} ", "cyan"), (details, "dim"), title, file=sys.stderr)
+
+
+def _find_by_name(daemon: Connection, query: str) -> list[ListedEntry]:
+    """Find the sessions that have every word in their title, key, agent or folder."""
+    words = query.casefold().split()
+
+    def has_every_word(entry: ListedEntry) -> bool:
+        names = (entry["title"], entry["key"], entry["agent"], entry.get("cwd"))
+        text = " ".join(name or "" for name in names).casefold()
+        return all(word in text for word in words)
+
+    entries = steps.iterate(steps.entries(top_level=True, detail=True), daemon.call)
+    return list(islice(filter(has_every_word, entries), _MAX_CHOICES))
+
+
+def _find_by_content(daemon: Connection, query: str) -> list[ListedEntry]:
+    hits = daemon.call("search", query=query, limit=_MAX_SEARCH_HITS)["hits"]
+    session_ids = list(dict.fromkeys(hit["session"] for hit in hits))
+    return [daemon.call("session.get", session=session_id) for session_id in session_ids[:_MAX_CHOICES]]

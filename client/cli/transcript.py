@@ -1,44 +1,67 @@
 """A conversation on the screen."""
 
-from typing import Any
+from __future__ import annotations
 
-from ..display.phrases import counted, local
+from typing import TYPE_CHECKING
+
+from ..display.phrases import counted, local, one_line
 from ..display.text import content_text, json_text
-from .output import STATUS_STYLES, Span, say
+from .output import STATUS_STYLES, Span, print_line
 
+if TYPE_CHECKING:
+    from ...protocol.results.sessions import Line
+
+FULL_HELP = "do not fold tool output and arguments"
 _ROLE_STYLES = {"system": "magenta", "user": "green", "assistant": "blue", "tool": "yellow", "record": "cyan"}
-_FOLDED_LINES, _FOLDED_CHARACTERS = 8, 800
+_FOLDED_LINES = 8
+_FOLDED_CHARACTERS = 800
 
 
-def print_message(message: Any, full: bool) -> None:
-    """Unless `full`, tool output and arguments are folded."""
-    marks = [
-        message.get("agent"),
-        message.get("name"),
-        message.get("origin"),
-        message.get("pinned") and "pinned",
-        message.get("is_error") and "error",
-    ]
-    heading: list[Span] = [(f"[{message['seq']}] ", "dim")] if "seq" in message else []
-    heading.append((message["role"], _ROLE_STYLES[message["role"]]))
-    heading += [f" ({' '.join(', '.join(filter(None, marks)).split())})"] if any(marks) else []
-    heading += [(f"  {local(message['timestamp'])}", "dim")] if "timestamp" in message else []
-    say(*heading)
+def print_message(message: Line, full: bool) -> None:
+    """Print a message. Unless `full`, tool output and arguments are folded."""
+    print_line(*_heading(message))
     if text := content_text(message["content"]).strip("\n"):
-        _print_body(text, full or message["role"] != "tool", "dim" if message["role"] == "tool" else "")
+        if message["role"] == "tool":
+            _print_body(text, full, style="dim")
+        else:
+            _print_body(text, full=True, style="")
     for call in message.get("tool_calls", ()):
-        _print_body(f"→ {call['name']} {json_text(call['arguments'])}", full, "cyan")
-    say()
+        _print_body(f"→ {call['name']} {json_text(call['arguments'])}", full, style="cyan")
+    print_line()
+
+
+def _heading(message: Line) -> list[Span]:
+    labels = [message[field] for field in ("agent", "name", "origin") if message.get(field)]
+    if message.get("pinned"):
+        labels.append("pinned")
+    if message.get("is_error"):
+        labels.append("error")
+
+    spans: list[Span] = []
+    if "seq" in message:
+        spans.append((f"[{message['seq']}] ", "dim"))
+    spans.append((message["role"], _ROLE_STYLES[message["role"]]))
+    if labels:
+        spans.append(f" ({one_line(', '.join(labels))})")
+    if "timestamp" in message:
+        spans.append((f"  {local(message['timestamp'])}", "dim"))
+    return spans
+
+
+def _fold(text: str) -> str:
+    lines = text[:_FOLDED_CHARACTERS].split("\n")
+    return "\n".join(lines[:_FOLDED_LINES])
 
 
 def _print_body(text: str, full: bool, style: str) -> None:
-    shown = text if full else "\n".join(text[:_FOLDED_CHARACTERS].split("\n")[:_FOLDED_LINES])
+    shown = text if full else _fold(text)
     # Indented, so that no stored text can pass for the heading of another message.
-    say(("  " + shown.replace("\n", "\n  "), style))
+    print_line(("  " + shown.replace("\n", "\n  "), style))
     if len(shown) < len(text):
-        say((f"  … {counted(len(text) - len(shown), 'more character')}; --full shows them", "dim"))
+        print_line((f"  … {counted(len(text) - len(shown), 'more character')}; --full shows them", "dim"))
 
 
-def print_transition(event: Any) -> None:
-    to = (f"{event['to']:<10}", STATUS_STYLES[event["to"]])
-    say((f"  {local(event['timestamp'])}  ", "dim"), to, (f"  {event['reason']}", "dim"))
+def print_transition(event: Line) -> None:
+    """Print a `state` event."""
+    status = (f"{event['to']:<10}", STATUS_STYLES[event["to"]])
+    print_line((f"  {local(event['timestamp'])}  ", "dim"), status, (f"  {event['reason']}", "dim"))

@@ -1,33 +1,51 @@
-"""Times and sessions, as a person would say them."""
+"""Times, sizes and sessions, as a person would say them."""
+
+from __future__ import annotations
 
 import os
 import re
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...protocol import times
 
+if TYPE_CHECKING:
+    from ...protocol.results.sessions import Entry
+
+_SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_RELATION_PREFIXES: dict[object, str] = {"fork": "(fork) ", "move": "(moved) "}
+_MAX_LABEL_CHARACTERS = 80
+_SHORT_ID_LENGTH = 8
+# The first four groups of a UUID.
+_LONGER_ID_LENGTH = 23
+# The first two groups of a version 7 UUID, which are its time.
+_UUID7_TIME_LENGTH = 13
+
 
 def span(microseconds: int) -> str:
-    """The two largest units, such as `3h 20m`."""
+    """Word a duration in its largest unit and the next, such as `3h 20m`, or `3h` if the next is 0."""
     seconds = round(abs(microseconds) / times.SECOND)
-    parts: list[str] = []
-    for unit, length in (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)):
+    amounts: list[tuple[int, str]] = []
+    for unit, length in _SECONDS_IN.items():
         amount, seconds = divmod(seconds, length)
-        if amount or parts:
-            parts.append(f"{amount}{unit}" if amount else "")
-    return " ".join(parts[:2]).strip() or "0s"
+        if amount or amounts:
+            amounts.append((amount, unit))
+    return " ".join(f"{amount}{unit}" for amount, unit in amounts[:2] if amount) or "0s"
 
 
 def ago(timestamp: str) -> str:
-    return f"{span(times.now() - times.parse_time(timestamp)).split()[0]} ago"
+    """Word how long ago it was, such as `3h ago`."""
+    largest_unit = span(times.now() - times.parse_time(timestamp)).split()[0]
+    return f"{largest_unit} ago"
 
 
 def until(timestamp: str) -> str:
+    """Word how soon it will be, such as `in 3h 20m`."""
     return f"in {span(max(0, times.parse_time(timestamp) - times.now()))}"
 
 
 def local(timestamp: str) -> str:
+    """Format it in local time, to the second. One that is out of range is returned as it is."""
     moment = times.to_datetime(times.parse_time(timestamp))
     try:
         return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
@@ -35,11 +53,21 @@ def local(timestamp: str) -> str:
         return timestamp
 
 
+def local_minute(timestamp: str) -> str:
+    return local(timestamp)[: len("2026-04-06 07:55")]
+
+
+def local_date(timestamp: str) -> str:
+    return local(timestamp)[: len("2026-04-06")]
+
+
 def counted(number: int, noun: str) -> str:
+    """Put a number before a noun, such as `1 message` or `1,200 messages`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def size(count: float) -> str:
+    """Word a number of bytes, such as `12 MB`."""
     for unit in ("bytes", "KB", "MB"):
         if count < 1000:
             return f"{count:.0f} {unit}"
@@ -47,43 +75,65 @@ def size(count: float) -> str:
     return f"{count:.1f} GB"
 
 
-def named(entry: Any) -> str:
+def named(entry: Entry) -> str:
+    """Name a session by its id, and its key or else its title."""
     label = entry["key"] or entry["title"]
-    return f'{entry["id"]} "{label[:80]}"' if label else entry["id"]
+    return f'{entry["id"]} "{label[:_MAX_LABEL_CHARACTERS]}"' if label else entry["id"]
 
 
-def titled(entry: Any, otherwise: str) -> str:
-    """An agent's fork, and a move, have their parent's title. A fork of ours says so in its own."""
-    relation = {"fork": "(fork) ", "move": "(moved) "}.get(entry.get("relation"), "") if entry["agent"] else ""
-    return relation + (entry["title"] or otherwise)
+def titled(entry: Entry, otherwise: str) -> str:
+    """Return a session's title, marked if the session is an agent's fork or a move.
+
+    Those have their parent's title. A fork of ours says so in its own.
+    """
+    prefix = _RELATION_PREFIXES.get(entry.get("relation"), "") if entry["agent"] else ""
+    return prefix + (entry["title"] or otherwise)
+
+
+def one_line(text: str) -> str:
+    """Make each run of white space one space."""
+    return " ".join(text.split())
 
 
 def clipped(text: str, width: int) -> str:
-    line = " ".join(text.split())
+    """Fit text on one line of this width, with an ellipsis if it is cut."""
+    line = one_line(text)
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def listed(words: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+    """Join words, as in `a, b and c`."""
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def shown_path(path: str) -> str:
+    """Shorten the home folder in a path to `~`."""
     home = os.path.expanduser("~").rstrip("/")
-    return "~" + path.removeprefix(home) if home and (path + "/").startswith(home + "/") else path
+    is_in_home = home and (path + "/").startswith(home + "/")
+    return "~" + path.removeprefix(home) if is_in_home else path
 
 
-def short_id(session_id: str, length: int = 8) -> str:
-    """Enough of a random id to name it by."""
+def short_id(session_id: str, length: int = _SHORT_ID_LENGTH) -> str:
+    """Return enough of a random id to name it by. Any other id is returned whole."""
     if re.fullmatch(r"agent-[0-9a-f]{12,}", session_id):
-        return session_id[: length + 6]
+        return session_id[: len("agent-") + length]
     bare = session_id.removeprefix("session-")
-    if len(bare) < 24 or not set(bare) <= set("0123456789abcdef-"):
+    is_random = len(bare) >= 24 and set(bare) <= set("0123456789abcdef-")
+    if not is_random:
         return session_id
     # A version 7 UUID begins with its time, which a sub-agent or a fork all but shares with its parent.
-    return bare[: max(length, 13 if bare[13:15] == "-7" else 0)]
+    if bare.startswith("-7", _UUID7_TIME_LENGTH):
+        length = max(length, _UUID7_TIME_LENGTH)
+    return bare[:length]
 
 
 def short_ids(ids: list[str]) -> dict[str, str]:
-    """Longer where two of them would be alike."""
-    uses = Counter(map(short_id, ids))
-    return {one: short_id(one, 8 if uses[short_id(one)] == 1 else 23) for one in ids}
+    """Map each id to its short form, which is longer where two would be alike."""
+    shortened = {session_id: short_id(session_id) for session_id in ids}
+    uses = Counter(shortened[session_id] for session_id in ids)
+    for session_id, short in shortened.items():
+        if uses[short] > 1:
+            shortened[session_id] = short_id(session_id, _LONGER_ID_LENGTH)
+    return shortened

@@ -4,38 +4,53 @@ import json
 import re
 from typing import Any
 
-# Controls other than tab and newline, and the marks that reorder what a terminal shows.
-_ACTIVE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-_IN_TEXT = f"[\x00-\x08\x0b-\x1f{_ACTIVE}]"
+# DEL, the C1 controls, the marks that break or reorder what a terminal shows, and lone surrogates.
+_UNSAFE_BEYOND_C0 = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+# Those, and the C0 controls other than tab and newline.
+_UNSAFE_IN_TEXT = f"[\x00-\x08\x0b-\x1f{_UNSAFE_BEYOND_C0}]"
 
 
 def harmless(text: str) -> str:
-    """With every character that could act on a terminal written out as its escape."""
-    return re.sub(_IN_TEXT, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    """Write out as its escape every character that could act on a terminal."""
+    # None of them is printable, and a short command is faster for not compiling the pattern.
+    if text.isprintable():
+        return text
+    return re.sub(_UNSAFE_IN_TEXT, _escape, text.replace("\r\n", "\n"))
+
+
+def _escape(match: re.Match[str]) -> str:
+    return ascii(match[0]).strip("'")
 
 
 def json_text(value: Any, indent: int | None = None) -> str:
-    """JSON escapes the C0 controls by itself, but not the rest."""
+    """Serialize as JSON that cannot act on a terminal. `json.dumps` escapes only the C0 controls."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     if text.isascii() and "\x7f" not in text:
         return text
-    return re.sub(f"[{_ACTIVE}]", lambda found: f"\\u{ord(found[0]):04x}", text)
+    return re.sub(f"[{_UNSAFE_BEYOND_C0}]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def content_text(content: Any) -> str:
-    """A message's content, with what is not text named in brackets."""
+    """Return a message's content as text, with what is not text named in brackets."""
     if content is None or isinstance(content, str):
         return content or ""
     return "\n".join(map(_part_text, content))
 
 
 def _part_text(part: Any) -> str:
-    kind, text = part.get("type"), part.get("text")
+    kind = part.get("type")
+    text = part.get("text")
     if kind == "text":
         return str(text)
     return f"[{kind}] {text}" if isinstance(text, str) else f"[{kind}]"
 
 
 def record_as_message(line: Any) -> dict[str, Any]:
-    """To be shown among the messages around it."""
-    return {name: line[name] for name in ("seq", "content", "timestamp")} | {"role": "record", "name": line["id"]}
+    """Give a record's line the shape of a message, so that it can be shown among the messages around it."""
+    return {
+        "seq": line["seq"],
+        "content": line["content"],
+        "timestamp": line["timestamp"],
+        "role": "record",
+        "name": line["id"],
+    }

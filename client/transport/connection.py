@@ -1,5 +1,7 @@
 """A blocking connection to the daemon. It is on the CLI's fast path, so it imports nothing heavy."""
 
+from __future__ import annotations
+
 import json
 import os
 import socket
@@ -12,24 +14,25 @@ from ...protocol.errors import BY_KIND, Invalid, SessiondError, Unavailable
 from ...protocol.locations import Locations
 from ...protocol.sockets import address, peer_uid
 
-Notification = Callable[[str, Any], None]
 READ_BYTES = 1 << 16
 
 
 class NoDaemon(Unavailable):
-    """Nothing listens at the socket."""
+    """The error when nothing listens at the socket."""
 
 
 class Disconnected(Unavailable):
-    """The daemon went away. A request that was under way may or may not have been carried out."""
+    """The error when the daemon has gone away. A request that was under way may or may not have been carried out."""
 
 
-def _plain(value: Any) -> Any:
-    """What a caller may well pass, and JSON does not know."""
+def _to_json_value(value: Any) -> Any:
+    """Convert what a caller may well pass and JSON does not know: a model, a date, a mapping or a path."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_none=True)
     if hasattr(value, "isoformat"):
-        return (value.astimezone() if hasattr(value, "astimezone") else value).isoformat()
+        if hasattr(value, "astimezone"):
+            value = value.astimezone()
+        return value.isoformat()
     if hasattr(value, "keys"):
         return dict(value)
     if hasattr(value, "__fspath__"):
@@ -37,11 +40,14 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} is not JSON")
 
 
-_encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
+_encode = json.JSONEncoder(ensure_ascii=False, default=_to_json_value).encode
 
 
 class Connection:
-    """`request`, `received`, `next_message` and `result` do no I/O, so that asyncio can use them too."""
+    """A JSON-RPC connection to the daemon, for one request at a time.
+
+    `start_request`, `data_received`, `next_message` and `finish_request` do no I/O, so that asyncio can use them too.
+    """
 
     def __init__(self, path: Path) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
@@ -52,17 +58,18 @@ class Connection:
         self.is_busy = False
         # A program that has imported a faster parser anyway puts it here.
         self.loads: Callable[[bytearray], Any] = json.loads
-        self.on_notification: Notification = lambda _method, _params: None
+        self.on_notification: Callable[[str, Any], None] = lambda _method, _params: None
         try:
             self.socket.setblocking(True)
-            with address(path) as short:
-                self.socket.connect(short)
+            with address(path) as socket_address:
+                self.socket.connect(socket_address)
         except OSError as error:
             self.close()
             if isinstance(error, FileNotFoundError | ConnectionRefusedError):
                 raise NoDaemon(f"no daemon is listening at {path}") from None
             raise Unavailable(f"cannot connect to {path}: {error.strerror or error}") from None
-        if (uid := peer_uid(self.socket)) != os.geteuid():
+        uid = peer_uid(self.socket)
+        if uid != os.geteuid():
             self.close()
             raise Unavailable(f"the socket at {path} belongs to another user, uid {uid}")
 
@@ -73,19 +80,20 @@ class Connection:
         self.close()
 
     def hang_up(self) -> None:
-        """Unlike `close`, it wakes whoever is waiting on it. The socket is closed when they have let go."""
+        """End the connection and, unlike `close`, wake whoever waits on it. The socket closes when they drop it."""
         with suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)
 
-    def is_sound(self) -> bool:
-        """Whether an idle connection still has its daemon."""
+    def is_alive(self) -> bool:
+        """Tell whether an idle connection still has its daemon."""
         try:
             self.socket.recv(1, socket.MSG_DONTWAIT | socket.MSG_PEEK)
         except OSError as error:
             return isinstance(error, BlockingIOError)
         return False
 
-    def request(self, method: str, params: dict[str, Any]) -> bytes:
+    def start_request(self, method: str, params: dict[str, Any]) -> bytes:
+        """Mark the connection busy, and return the bytes to send."""
         try:
             request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
             text = _encode(request)
@@ -95,24 +103,29 @@ class Connection:
         # Half a surrogate pair goes as its escape, and the daemon replaces it.
         return text.encode(errors="backslashreplace") + b"\n"
 
-    def received(self, data: bytes) -> None:
+    def data_received(self, data: bytes) -> None:
+        """Keep bytes that were read from the socket. No bytes mean that it was closed."""
         if not data:
             raise Disconnected("the daemon closed the connection; `sessions status` shows whether it runs")
         self._incoming += data
 
     def next_message(self) -> Any:
-        """None until a whole one has been received."""
-        if (end := self._incoming.find(b"\n", self._searched)) < 0:
+        """Return the next message, or None until a whole one has been received."""
+        end = self._incoming.find(b"\n", self._searched)
+        if end < 0:
             self._searched = len(self._incoming)
             return None
-        line, self._searched = self._incoming[:end], 0
+        line = self._incoming[:end]
         del self._incoming[: end + 1]
+        self._searched = 0
         return self.loads(line)
 
-    def result(self, reply: Any) -> Any:
+    def finish_request(self, reply: Any) -> Any:
+        """Mark the connection free, and return the reply's result or raise its error."""
         self.is_busy = False
         if error := reply.get("error"):
-            raise BY_KIND.get(error["data"]["kind"], SessiondError)(error["message"])
+            error_type = BY_KIND.get(error["data"]["kind"], SessiondError)
+            raise error_type(error["message"])
         return reply["result"]
 
     def _receive(self) -> Any:
@@ -121,26 +134,27 @@ class Connection:
                 data = self.socket.recv(READ_BYTES)
             except OSError:
                 data = b""
-            self.received(data)
+            self.data_received(data)
         return message
 
     def call(self, method: str, /, **params: Any) -> Any:
-        request = self.request(method, params)
+        """Call a method and return its result. Notifications that come first go to `on_notification`."""
+        request = self.start_request(method, params)
         # A daemon that has hung up may have said why.
         with suppress(OSError):
             self.socket.sendall(request)
-        while "method" in (reply := self._receive()):
-            self.on_notification(reply["method"], reply["params"])
-        return self.result(reply)
+        while "method" in (message := self._receive()):
+            self.on_notification(message["method"], message["params"])
+        return self.finish_request(message)
 
     def notifications(self) -> Iterator[Any]:
-        """The parameters of each, until the daemon goes away."""
+        """Yield the parameters of each notification, until the daemon goes away."""
         while True:
             yield self._receive()["params"]
 
 
 def reach(locations: Locations) -> Connection:
-    """The daemon that is running. Raises `NoDaemon` if none is."""
+    """Connect to the daemon that is running. Raises `NoDaemon` if none is."""
     try:
         return Connection(locations.socket)
     except NoDaemon:

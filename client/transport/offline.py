@@ -16,59 +16,90 @@ from . import units
 from .autostart import connect
 from .shutdown import stop_daemon
 
-_LOOK_SECONDS = 0.2
+_CHECK_SECONDS = 0.2
+
+
+class _Stopper(threading.Thread):
+    """A thread that stops any daemon that appears, since a client may start one before the work has the lock."""
+
+    def __init__(self, locations: Locations) -> None:
+        super().__init__(daemon=True)
+        self._locations = locations
+        self._finished = threading.Event()
+        self.has_stopped_one = False
+
+    def stop_running_daemon(self) -> None:
+        with suppress(SessiondError):
+            if stop_daemon(self._locations):
+                self.has_stopped_one = True
+
+    def run(self) -> None:
+        while not self._finished.wait(_CHECK_SECONDS):
+            self.stop_running_daemon()
+
+    def finish(self) -> None:
+        self._finished.set()
+        self.join()
+
+
+def _stop_active_units(locations: Locations) -> bool:
+    """Stop this store's systemd units, and tell whether they were active."""
+    if not units.are_installed_for(locations):
+        return False
+    names = units.names(locations)
+    try:
+        units.systemctl("is-active", names.socket)
+        units.systemctl("stop", *names)
+    except Unavailable:
+        return False
+    return True
 
 
 @contextmanager
-def _daemon_stopped(locations: Locations, tell: Callable[[str], None]) -> Generator[None]:
-    """A client may start another before the work has the lock, so any that appears is stopped too."""
-    names, done, stopped = units.names(locations), threading.Event(), list[object]()
-    has_units = False
-    if units.serves(locations):
-        with suppress(Unavailable):
-            units.systemctl("is-active", names.socket)
-            units.systemctl("stop", *names)
-            has_units = True
-
-    def keep_stopping() -> None:
-        while not done.wait(_LOOK_SECONDS):
-            with suppress(SessiondError):
-                stopped.append(stop_daemon(locations))
-
-    stopper = threading.Thread(target=keep_stopping, daemon=True)
-    with suppress(SessiondError):
-        stopped.append(stop_daemon(locations))
+def _daemon_stopped(locations: Locations, warn: Callable[[str], None]) -> Generator[None]:
+    """Keep the daemon stopped during the block, and start it again afterwards if it was running."""
+    had_active_units = _stop_active_units(locations)
+    stopper = _Stopper(locations)
+    stopper.stop_running_daemon()
     stopper.start()
     try:
         yield
     finally:
-        done.set()
-        stopper.join()
+        stopper.finish()
         try:
-            if has_units:
-                units.systemctl("start", *names)
-            elif any(stopped):
+            if had_active_units:
+                units.systemctl("start", *units.names(locations))
+            elif stopper.has_stopped_one:
                 connect(locations).close()
         except SessiondError as error:
-            tell(f"The daemon was stopped for this, and is not running now: {error}")
+            warn(f"The daemon was stopped for this, and is not running now: {error}")
 
 
 def run(
     locations: Locations,
     arguments: list[str],
+    *,
     needs_lock: bool,
-    progress: Callable[[int, int], None],
-    tell: Callable[[str], None],
+    on_progress: Callable[[int, int], None],
+    warn: Callable[[str], None],
 ) -> Any:
-    command = [sys.executable, *units.DAEMON_ARGUMENTS, *arguments, *["--wait"] * needs_lock]
-    last: Any = {}
+    """Run `sessiond` with these arguments, and return its result.
+
+    It prints JSON lines: `{done, total}` as it goes, and then `{result}` or `{error}`.
+    """
+    command = [sys.executable, *units.DAEMON_ARGUMENTS, *arguments]
+    if needs_lock:
+        command.append("--wait")
+    environment = for_child(os.environ)
+    report: dict[str, Any] = {}
     with (
-        _daemon_stopped(locations, tell) if needs_lock else nullcontext(),
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=for_child(os.environ)) as work,
+        _daemon_stopped(locations, warn) if needs_lock else nullcontext(),
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=environment) as process,
     ):
-        for line in work.stdout or ():
-            if "done" in (last := json.loads(line)):
-                progress(last["done"], last["total"])
-    if "result" not in last:
-        raise Unavailable(last.get("error") or f"`sessiond {arguments[0]}` ended with {work.returncode}; run it again")
-    return last["result"]
+        for line in process.stdout or ():
+            report = json.loads(line)
+            if "done" in report:
+                on_progress(report["done"], report["total"])
+    if "result" in report:
+        return report["result"]
+    raise Unavailable(report.get("error") or f"`sessiond {arguments[0]}` ended with {process.returncode}; run it again")

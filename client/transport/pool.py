@@ -16,69 +16,83 @@ from ...protocol.methods.registry import METHODS
 from .autostart import connect
 from .connection import Connection, Disconnected, NoDaemon, reach
 
-_IDLE = 8
+_MAX_IDLE = 8
 # With no sign that a daemon ever ran, none is likely to be restarting.
-_FIRST_PATIENCE_SECONDS = 1
-PAUSE_SECONDS = 0.05
+_FIRST_TIMEOUT_SECONDS = 1
+RETRY_SECONDS = 0.05
+
+
+def _locate(home: str | os.PathLike[str] | None, profile: str | None) -> Locations:
+    """Find the store. A `home` that is given overrides the whole environment, its profile too."""
+    environ = dict(os.environ) if home is None else {"SESSIOND_HOME": str(Path(home))}
+    if profile is not None:
+        environ["SESSIOND_PROFILE"] = profile
+    return locate(environ)
 
 
 class Pool:
-    def __init__(self, home: str | os.PathLike[str] | None, profile: str | None, patience: float) -> None:
-        chosen = dict(os.environ) if home is None else {"SESSIOND_HOME": str(Path(home))}
-        self.locations: Locations = locate(chosen | ({} if profile is None else {"SESSIOND_PROFILE": profile}))
-        self._patience = patience
+    """A client's connections to one store's daemon. Threads may share it."""
+
+    def __init__(self, home: str | os.PathLike[str] | None, profile: str | None, timeout: float) -> None:
+        self.locations: Locations = _locate(home, profile)
+        self._timeout = timeout
+        # A list's `pop` and `append` are atomic, so this needs no lock.
         self._idle: list[Connection] = []
         self._pid = os.getpid()
-        self._connecting = threading.Lock()
+        self._connect_lock = threading.Lock()
         self._has_connected = False
         self.may_start_daemon = True
 
-    def idle(self) -> Connection | None:
-        """A list's `pop` and `append` are atomic, so this needs no lock."""
+    def take_idle(self) -> Connection | None:
+        """Take a connection that is idle and still has its daemon, if there is one."""
         if self._pid != os.getpid():
             # A forked child must not talk over its parent's connections.
-            self._pid, self._connecting = os.getpid(), threading.Lock()
+            self._pid = os.getpid()
+            self._connect_lock = threading.Lock()
             self.close()
         while True:
             try:
                 connection = self._idle.pop()
             except IndexError:
                 return None
-            if connection.is_sound():
+            if connection.is_alive():
                 return connection
             connection.close()
 
     def open(self) -> Connection:
-        """It blocks. One at a time, so that many threads start one daemon."""
-        with self._connecting:
-            connection = (connect if self.may_start_daemon else reach)(self.locations)
-        self._has_connected, connection.loads = True, msgspec.json.decode
+        """Open a new connection. It blocks, and opens one at a time, so that many threads start one daemon."""
+        with self._connect_lock:
+            connection = connect(self.locations) if self.may_start_daemon else reach(self.locations)
+        self._has_connected = True
+        connection.loads = msgspec.json.decode
         return connection
 
-    def open_patiently(self) -> Connection:
-        deadline = time.monotonic() + self.patience()
+    def open_with_retries(self) -> Connection:
+        """Open a new connection, and wait for a daemon that has gone away."""
+        deadline = time.monotonic() + self.timeout()
         while time.monotonic() < deadline:
             with suppress(NoDaemon):
                 return self.open()
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(RETRY_SECONDS)
         return self.open()
 
     def call(self, method: str, /, **params: Any) -> Any:
-        """It blocks."""
+        """Call a method, and try again if the daemon goes away. It blocks."""
         attempts = Attempts(self, method, params)
         while True:
             try:
-                connection = self.idle() or self.open()
+                connection = self.take_idle() or self.open()
                 try:
                     return connection.call(method, **params)
                 finally:
-                    self.give_back(connection)
+                    self.release(connection)
             except (NoDaemon, Disconnected) as error:
-                attempts.failed(error)
-            time.sleep(PAUSE_SECONDS)
+                attempts.raise_unless_retryable(error)
+            time.sleep(RETRY_SECONDS)
 
-    def give_back(self, connection: Connection) -> None:
-        if len(self._idle) < _IDLE and not connection.is_busy:
+    def release(self, connection: Connection) -> None:
+        """Keep a connection for another call, or close it if it is unusable or there are enough."""
+        if len(self._idle) < _MAX_IDLE and not connection.is_busy:
             self._idle.append(connection)
         else:
             connection.close()
@@ -91,27 +105,37 @@ class Pool:
     def __del__(self) -> None:
         self.close()
 
-    def patience(self) -> float:
-        return self._patience if self._has_connected else min(self._patience, _FIRST_PATIENCE_SECONDS)
+    def timeout(self) -> float:
+        """Return for how many seconds to wait for a daemon."""
+        return self._timeout if self._has_connected else min(self._timeout, _FIRST_TIMEOUT_SECONDS)
 
 
 class Attempts:
-    """Of one call. A write carries a token, by which the daemon knows it if it comes again."""
+    """The attempts at one call, which decide whether to make another.
 
-    def __init__(self, pool: Pool, method: str, params: dict[str, Any]) -> None:
-        self._pool, self._method = pool, METHODS.get(method)
-        if self._method and self._method.own_connection:
-            raise Invalid(f"{method} needs a connection of its own; use subscribe() or attach()")
+    It adds an idempotency key, `once`, to a write's `params`. By that the daemon knows the write if it comes again.
+    """
+
+    def __init__(self, pool: Pool, method_name: str, params: dict[str, Any]) -> None:
+        method = METHODS.get(method_name)
+        if method and method.own_connection:
+            raise Invalid(f"{method_name} needs a connection of its own; use subscribe() or attach()")
+        if method and "once" in method.params.__struct_fields__ and params.get("once") is None:
+            params["once"] = secrets.token_urlsafe(12)
+        self._pool = pool
+        self._is_repeatable = method is not None and method.repeatable
         self._deadline: float | None = None
         self._was_sent = False
-        if self._method and "once" in self._method.params.__struct_fields__ and params.get("once") is None:
-            params["once"] = secrets.token_urlsafe(12)
 
-    def failed(self, error: NoDaemon | Disconnected) -> None:
-        """Raises, unless the call is to be made again."""
-        self._was_sent |= isinstance(error, Disconnected)
-        self._deadline = self._deadline or time.monotonic() + self._pool.patience()
-        if (self._was_sent and not (self._method and self._method.repeatable)) or time.monotonic() >= self._deadline:
-            if self._was_sent:
-                raise Disconnected(f"the request may or may not have been carried out: {error}") from None
-            raise error
+    def raise_unless_retryable(self, error: NoDaemon | Disconnected) -> None:
+        """Take note of a failed attempt, and raise unless the call is to be made again."""
+        if isinstance(error, Disconnected):
+            self._was_sent = True
+        if self._deadline is None:
+            self._deadline = time.monotonic() + self._pool.timeout()
+        is_safe_to_send = self._is_repeatable or not self._was_sent
+        if is_safe_to_send and time.monotonic() < self._deadline:
+            return
+        if self._was_sent:
+            raise Disconnected(f"the request may or may not have been carried out: {error}") from None
+        raise error

@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -14,15 +13,21 @@ from ...protocol.locations import Locations, xdg_folder
 
 # -P keeps the working folder, where another `sessiond` may lie, off the import path.
 DAEMON_ARGUMENTS = ("-P", "-m", "sessiond.daemon")
+_MAX_SOCKET_PATH_BYTES = 107
 
 
 class Names(NamedTuple):
+    """The file names of one store's two units."""
+
     socket: str
     service: str
 
 
 def names(locations: Locations) -> Names:
-    """Each profile is an instance, with files of its own, since each may have been installed from another place."""
+    """Name the units.
+
+    Each profile is an instance, with files of its own, since each may have been installed from another place.
+    """
     stem = f"sessiond@{locations.profile}" if locations.profile else "sessiond"
     return Names(f"{stem}.socket", f"{stem}.service")
 
@@ -31,68 +36,94 @@ def folder() -> Path:
     return xdg_folder(os.environ, "XDG_CONFIG_HOME", ".config") / "systemd" / "user"
 
 
-def _literal(text: str) -> str:
+def _escape(text: str) -> str:
+    """Keep systemd from expanding specifiers in the text."""
     if re.search(r"[\x00-\x1f]", text):
         raise Invalid(f"a unit file cannot name {text!r}, which has a control character")
     return text.replace("%", "%%")
 
 
-def _quoted(text: str) -> str:
-    return '"' + _literal(text).replace("\\", "\\\\").replace('"', '\\"') + '"'
+def _quote(text: str) -> str:
+    escaped = _escape(text).replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{escaped}"'
+
+
+def _unescape_quoted(text: str) -> str:
+    """Undo `_quote`, given what is between the quotes."""
+    return re.sub(r"\\(.)", r"\1", text).replace("%%", "%")
 
 
 def _listen_line(locations: Locations) -> str:
-    return f"ListenStream={_literal(str(locations.socket))}"
+    return f"ListenStream={_escape(str(locations.socket))}"
+
+
+def _template(name: str) -> str:
+    return files("sessiond.systemd").joinpath(name).read_text()
+
+
+def _store_environment(locations: Locations) -> dict[str, str]:
+    """Return the variables that chose the store. The unit carries them, since systemd does not have this shell's."""
+    environment = locations.environment(os.environ)
+    if "SESSIOND_HOME" not in environment:
+        environment["XDG_DATA_HOME"] = str(xdg_folder(os.environ, "XDG_DATA_HOME", ".local/share"))
+        environment["XDG_CONFIG_HOME"] = str(xdg_folder(os.environ, "XDG_CONFIG_HOME", ".config"))
+    return environment
+
+
+def _render_service(locations: Locations) -> str:
+    lines = [f"ExecStart={_quote(sys.executable)} {' '.join(DAEMON_ARGUMENTS)}"]
+    for name, value in _store_environment(locations).items():
+        lines.append("Environment=" + _quote(f"{name}={value}"))
+    text = _template("sessiond.service").replace("=sessiond.socket", f"={names(locations).socket}")
+    # The comment above the template's ExecStart goes with it.
+    return re.sub(r"(?m)^#.*\nExecStart=.*", lambda _: "\n".join(lines), text)
+
+
+def _render_socket(locations: Locations) -> str:
+    return re.sub(r"(?m)^ListenStream=.*", lambda _: _listen_line(locations), _template("sessiond.socket"))
 
 
 def render(locations: Locations) -> dict[str, str]:
-    """Each unit's text, by its name."""
-    if len(os.fsencode(locations.socket)) > 107:
-        raise Invalid(f"systemd cannot listen at {locations.socket}, which is over 107 bytes; shorten SESSIOND_HOME")
-    # The manager does not have this shell's environment, so the unit carries what chose the store.
-    environment = locations.environment(os.environ)
-    if "SESSIOND_HOME" not in environment:
-        for variable, default in (("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config")):
-            environment[variable] = str(xdg_folder(os.environ, variable, default))
-    start = [f"ExecStart={_quoted(sys.executable)} {' '.join(DAEMON_ARGUMENTS)}"]
-    start += [f"Environment={_quoted(f'{name}={value}')}" for name, value in environment.items()]
-    service, socket = (
-        files("sessiond.systemd").joinpath(f"sessiond.{kind}").read_text() for kind in ("service", "socket")
-    )
-    own = names(locations)
-    service = service.replace("=sessiond.socket", f"={own.socket}")
-    return {
-        own.service: re.sub(r"(?m)^#.*\nExecStart=.*", lambda _: "\n".join(start), service),
-        own.socket: re.sub(r"(?m)^ListenStream=.*", lambda _: _listen_line(locations), socket),
-    }
+    """Return each unit's text, by its name."""
+    if len(os.fsencode(locations.socket)) > _MAX_SOCKET_PATH_BYTES:
+        raise Invalid(
+            f"systemd cannot listen at {locations.socket}, which is over {_MAX_SOCKET_PATH_BYTES} bytes;"
+            " shorten SESSIOND_HOME"
+        )
+    unit_names = names(locations)
+    return {unit_names.service: _render_service(locations), unit_names.socket: _render_socket(locations)}
 
 
-def serves(locations: Locations) -> bool:
-    """Whether the installed units are for this store."""
+def are_installed_for(locations: Locations) -> bool:
+    """Tell whether units are installed, and are for this store."""
     try:
-        return _listen_line(locations) in (folder() / names(locations).socket).read_text().splitlines()
+        socket_unit = (folder() / names(locations).socket).read_text()
+        return _listen_line(locations) in socket_unit.splitlines()
     except (OSError, Invalid):
         return False
 
 
-def is_outdated(locations: Locations) -> bool:
-    """Whether installed units name another store, or a Python that is gone."""
-    paths = [folder() / name for name in names(locations)]
-    if not any(path.exists() for path in paths):
+def are_outdated(locations: Locations) -> bool:
+    """Tell whether installed units are incomplete, or name another store or a Python that is gone."""
+    unit_names = names(locations)
+    if not any((folder() / name).exists() for name in unit_names):
         return False
-    with suppress(OSError):
-        found = re.search(r'(?m)^ExecStart="((?:\\.|[^"])*)"', paths[1].read_text())
-        python = re.sub(r"\\(.)", r"\1", found[1]).replace("%%", "%") if found else sys.executable
-        return not (serves(locations) and os.access(python, os.X_OK))
-    return True
+    try:
+        service_unit = (folder() / unit_names.service).read_text()
+    except OSError:
+        return True
+    match = re.search(r'(?m)^ExecStart="((?:\\.|[^"])*)"', service_unit)
+    python = _unescape_quoted(match[1]) if match else sys.executable
+    return not (are_installed_for(locations) and os.access(python, os.X_OK))
 
 
 def systemctl(*arguments: str) -> str:
+    """Run `systemctl --user` and return its output. Raises `Unavailable` if it fails."""
     command = ["systemctl", "--user", *arguments]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
+        process = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
     except OSError:
         raise Unavailable("there is no systemctl here") from None
-    if done.returncode:
-        raise Unavailable(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
-    return done.stdout
+    if process.returncode:
+        raise Unavailable(f"`{' '.join(command)}` failed: {process.stderr.strip()}")
+    return process.stdout

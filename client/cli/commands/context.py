@@ -1,50 +1,72 @@
 """`sessions compact` and `sessions context`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from ....protocol.agents import AGENTS
 from ....protocol.settings import DECLARED
 from ...display.phrases import counted, named
 from ...transport.autostart import connect
-from ..arguments import Options, Parser, add_session_or_latest, count, resolve, runs
-from ..output import complain, print_json, progress, remark, say
+from ..arguments import Options, Parser, add_session_or_latest, count, set_handler
+from ..lookup import resolve
+from ..output import print_error, print_json, print_line, print_note
+from ..progress import progress
 from ..transcript import print_message
 
-_SIZES = (("keep_messages", "keep_turns"), ("summary_tokens", "summary_characters"))
+if TYPE_CHECKING:
+    from ....protocol.results.compaction import Compacted
+    from ....protocol.results.context import Context
+    from ....protocol.results.sessions import Entry
+
+# The settings that `compact` takes as options. Of each pair, one may be given.
+_SETTING_PAIRS = (("keep_messages", "keep_turns"), ("summary_tokens", "summary_characters"))
 
 
-def compact_parser(parser: Parser) -> None:
+def configure_compact(parser: Parser) -> None:
     add_session_or_latest(parser)
-    for alternatives in _SIZES:
+    for pair in _SETTING_PAIRS:
         group = parser.add_mutually_exclusive_group()
-        for name in alternatives:
-            description = DECLARED[name].description
-            group.add_argument(
-                f"--{name.replace('_', '-')}", type=count, metavar="N", help=description[0].lower() + description[1:-1]
-            )
-    runs(parser, _compact)
+        for name in pair:
+            flag = "--" + name.replace("_", "-")
+            group.add_argument(flag, type=count, metavar="N", help=_as_help(DECLARED[name].description))
+    set_handler(parser, run_compact)
 
 
-def _compact(options: Options) -> None:
+def _as_help(sentence: str) -> str:
+    """Drop a sentence's capital and full stop."""
+    return sentence[0].lower() + sentence[1:].removesuffix(".")
+
+
+def run_compact(options: Options) -> None:
     daemon = connect()
     entry = resolve(daemon, options.session)
-    sizes = {name: getattr(options, name) for alternatives in _SIZES for name in alternatives}
+    settings = {name: getattr(options, name) for pair in _SETTING_PAIRS for name in pair}
     with progress("Compacting"):
-        done = daemon.call("session.compact", session=entry["id"], **sizes)
+        result: Compacted = daemon.call("session.compact", session=entry["id"], **settings)
     if options.json:
-        print_json({"id": entry["id"]} | done)
-    elif done["compacted"]:
-        say(f"Compacted {named(entry)}: from {done['tokens_before']:,} to {done['tokens_after']:,} tokens of context.")
-        if done["fallback"]:
-            complain(f"the built-in summary was used: {done['fallback']}")
-        remark(f"The log keeps all {counted(entry['messageCount'], 'message')}; `sessions context` shows the context.")
+        print_json({"id": entry["id"], **result})
     else:
-        say(f"Nothing to compact in {named(entry)}: the context is {counted(done['tokens_after'], 'token')}.")
-        remark("All that is not summarized yet is recent; --keep-messages N keeps fewer.")
-    if entry["agent"] in AGENTS and daemon.call("session.describe", session=entry["id"])["source"]:
-        tell = remark if options.json else say
-        tell(f"This does not change the agent's own context: {AGENTS[entry['agent']].label} goes on as it was.")
+        _print_compaction(entry, result)
+    agent = AGENTS.get(entry["agent"] or "")
+    if agent and daemon.call("session.describe", session=entry["id"])["source"]:
+        show = print_note if options.json else print_line
+        show(f"This does not change the agent's own context: {agent.label} goes on as it was.")
 
 
-def context_parser(parser: Parser) -> None:
+def _print_compaction(entry: Entry, result: Compacted) -> None:
+    if not result["compacted"]:
+        print_line(f"Nothing to compact in {named(entry)}: the context is {counted(result['tokens_after'], 'token')}.")
+        print_note("All that is not summarized yet is recent; --keep-messages N keeps fewer.")
+        return
+    change = f"from {result['tokens_before']:,} to {result['tokens_after']:,} tokens"
+    print_line(f"Compacted {named(entry)}: {change} of context.")
+    if reason := result.get("fallback"):
+        print_error(f"the built-in summary was used: {reason}")
+    print_note(f"The log keeps all {counted(entry['messageCount'], 'message')}; `sessions context` shows the context.")
+
+
+def configure_context(parser: Parser) -> None:
     add_session_or_latest(parser)
     parser.add_argument("--budget", type=count, metavar="TOKENS", help="the default is the setting context_window")
     parser.add_argument("--query", metavar="TEXT", help="recall older messages that bear on this")
@@ -53,21 +75,30 @@ def context_parser(parser: Parser) -> None:
     )
     parser.add_argument("--agent", metavar="NAME", help="only this agent's slice")
     parser.add_argument("--record", action="store_true", help="record it as an assembly")
-    runs(parser, _context)
+    set_handler(parser, run_context)
 
 
-def _context(options: Options) -> None:
+def run_context(options: Options) -> None:
     daemon = connect()
     entry = resolve(daemon, options.session)
-    wanted = {name: getattr(options, name) for name in ("budget", "query", "format", "agent", "record")}
-    context = daemon.call("context.build", session=entry["id"], **wanted)
-    if options.budget is not None and entry["messageCount"] and not (context["messages"] or options.agent):
-        remark("The budget is too small for any part of a message.")
+    context: Context = daemon.call(
+        "context.build",
+        session=entry["id"],
+        budget=options.budget,
+        query=options.query,
+        format=options.format,
+        agent=options.agent,
+        record=options.record,
+    )
+    messages = context["messages"]
+    # One agent's slice may be empty at any budget.
+    if options.budget is not None and entry["messageCount"] and not messages and not options.agent:
+        print_note("The budget is too small for any part of a message.")
     if options.json or options.format:
         print_json(context)
         return
-    for message in context["messages"]:
+    for message in messages:
         print_message(message, full=True)
-    remark(f"{counted(len(context['messages']), 'message')} of {named(entry)}, about {context['tokens']:,} tokens.")
+    print_note(f"{counted(len(messages), 'message')} of {named(entry)}, about {context['tokens']:,} tokens.")
     if options.record:
-        remark(f"Recorded as {context['assembly']}.")
+        print_note(f"Recorded as {context.get('assembly')}.")

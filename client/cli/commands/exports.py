@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ....protocol.errors import Invalid, SessiondError
@@ -12,14 +12,17 @@ from ... import steps
 from ...display.exports import FORMATS, text_of
 from ...display.phrases import counted
 from ...transport.autostart import connect
-from ...transport.connection import Disconnected
-from ..arguments import Options, Parser, add_session, resolve, runs
-from ..output import complain, progress, remark
+from ...transport.connection import Connection, Disconnected
+from ..arguments import Options, Parser, add_session, set_handler
+from ..lookup import resolve_id
+from ..output import print_error, print_note
+from ..progress import Advance, ignore_progress, progress
 
-_STORED = ("sessions", "system", "trash", "store.json", "store.sqlite")
+# What in the store's folder an export must not be written into.
+_STORE_CONTENTS = ("sessions", "system", "trash", "store.json", "store.sqlite")
 
 
-def export_parser(parser: Parser) -> None:
+def configure_export(parser: Parser) -> None:
     add_session(parser, nargs="?")
     parser.add_argument("--all", action="store_true", help="every session, archived included")
     parser.add_argument(
@@ -36,66 +39,92 @@ def export_parser(parser: Parser) -> None:
         help="a file, or a folder for one file a session; with --all, a PATH with no extension is a folder",
     )
     parser.add_argument("--redact", action="store_true", help="mask what looks like a key, a token or a password")
-    runs(parser, _export, json=False)
+    set_handler(parser, run_export, json=False)
 
 
-def _export(options: Options) -> int:
+def run_export(options: Options) -> int:
     if options.all == (options.session is not None):
-        options.refuse("give either a SESSION or --all")
+        options.usage_error("give either a SESSION or --all")
     output = None if options.output in (None, "-") else Path(options.output)
-    extension = output.suffix[1:] if output else ""
-    kind = options.format or (extension if extension in FORMATS else "json")
-    if output and any(output.resolve().is_relative_to((locate().home / name).resolve()) for name in _STORED):
-        raise Invalid(f"{output} is inside the store, where an export could replace a log; choose another place")
-    is_folder = output and (output.is_dir() or str(options.output).endswith("/") or (options.all and not extension))
-    if options.all and kind == "html" and not is_folder:
-        options.refuse("html has one session to a file, so with --all give -o FOLDER")
-    daemon = connect()
-    ids = (
-        [entry["id"] for entry in steps.iterate(steps.entries(), daemon.call)]
-        if options.all
-        else [resolve(daemon, options.session)["id"]]
-    )
-    failed: list[str] = []
+    extension = output.suffix.removeprefix(".") if output else ""
+    format = options.format or (extension if extension in FORMATS else "json")
+    to_folder = False
+    if output:
+        _require_outside_store(output)
+        to_folder = output.is_dir() or str(options.output).endswith("/") or (options.all and not extension)
+    if options.all and format == "html" and not to_folder:
+        options.usage_error("html has one session to a file, so with --all give -o FOLDER")
 
-    def texts(advance: Callable[[int, int], None]) -> Iterator[tuple[str, Iterator[str]]]:
-        for n, session_id in enumerate(ids):
+    export = _Export(connect(), options.session, format, options.redact)
+    if output is None:
+        sys.stdout.writelines(export.as_one_text(ignore_progress))
+    else:
+        with progress("Exporting") as advance:
+            if to_folder:
+                make_private_folder(output.absolute())
+                for session_id, text in export.texts(advance):
+                    _write_atomically(output / f"{session_id}.{format}", text)
+            else:
+                _write_atomically(output, export.as_one_text(advance))
+        print_note(f"Exported {counted(len(export.session_ids) - export.failures, 'session')} to {output}")
+    return 1 if export.failures else 0
+
+
+def _require_outside_store(output: Path) -> None:
+    for name in _STORE_CONTENTS:
+        if output.resolve().is_relative_to((locate().home / name).resolve()):
+            raise Invalid(f"{output} is inside the store, where an export could replace a log; choose another place")
+
+
+class _Export:
+    """An export of the named session or, with no name, of all. Of all, one that cannot be read is skipped."""
+
+    def __init__(self, daemon: Connection, name: str | None, format: str, redact: bool) -> None:
+        self._daemon = daemon
+        self._format = format
+        self._redact = redact
+        self._is_of_all = name is None
+        if self._is_of_all:
+            self.session_ids = [entry["id"] for entry in steps.iterate(steps.entries(), daemon.call)]
+        else:
+            self.session_ids = [resolve_id(daemon, name)]
+        self.failures = 0
+
+    def texts(self, advance: Advance) -> Iterator[tuple[str, Iterator[str]]]:
+        """Yield each session's id, and its text in pieces."""
+        for number, session_id in enumerate(self.session_ids, 1):
             try:
-                text = text_of(daemon, session_id, kind, options.redact)
+                text = text_of(self._daemon, session_id, self._format, self._redact)
             except SessiondError as error:
-                if not options.all or isinstance(error, Disconnected):
+                if not self._is_of_all or isinstance(error, Disconnected):
                     raise
-                complain(f"{session_id} is not exported: {error}")
-                failed.append(session_id)
+                print_error(f"{session_id} is not exported: {error}")
+                self.failures += 1
                 continue
             yield session_id, text
-            advance(n + 1, len(ids))
+            advance(number, len(self.session_ids))
 
-    if output is None:
-        sys.stdout.writelines(_joined(texts(lambda _done, _total: None), kind, options.all))
-        return 1 if failed else 0
-    with progress("Exporting") as advance:
-        if is_folder:
-            make_private_folder(output.absolute())
-            for session_id, text in texts(advance):
-                _write(output / f"{session_id}.{kind}", text)
+    def as_one_text(self, advance: Advance) -> Iterator[str]:
+        """Yield the sessions' texts joined, in pieces. All sessions as JSON are an array."""
+        if self._is_of_all and self._format == "json":
+            yield "[\n"
+            yield from self._joined(",\n", advance)
+            yield "]\n"
         else:
-            _write(output, _joined(texts(advance), kind, options.all))
-    remark(f"Exported {counted(len(ids) - len(failed), 'session')} to {output}")
-    return 1 if failed else 0
+            yield from self._joined("\n" if self._format == "md" else "", advance)
+
+    def _joined(self, separator: str, advance: Advance) -> Iterator[str]:
+        for index, (_session_id, text) in enumerate(self.texts(advance)):
+            if index > 0:
+                yield separator
+            yield from text
 
 
-def _joined(texts: Iterable[tuple[str, Iterator[str]]], kind: str, several: bool) -> Iterator[str]:
-    opening, between, closing = ("[\n", ",\n", "]\n") if several and kind == "json" else ("", "\n" * (kind == "md"), "")
-    yield opening
-    for n, (_, text) in enumerate(texts):
-        yield between if n else ""
-        yield from text
-    yield closing
+def _write_atomically(path: Path, text: Iterable[str]) -> None:
+    """Write a private file, so that an export that fails halfway does not replace a whole one.
 
-
-def _write(path: Path, text: Iterable[str]) -> None:
-    """Privately, and so that an export that fails halfway does not replace a whole one."""
+    A device or a pipe is written directly.
+    """
     if path.exists() and not path.is_file():
         with path.open("w", encoding="utf-8") as device:
             device.writelines(text)

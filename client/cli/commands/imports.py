@@ -1,5 +1,7 @@
 """`sessions import`."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import sys
@@ -7,76 +9,97 @@ import tempfile
 from collections.abc import Generator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ....protocol.errors import NotFound
 from ...display.phrases import counted, named
 from ...transport.autostart import connect
-from ..arguments import Options, Parser, runs
-from ..output import complain, print_json, progress, remark, say
+from ...transport.connection import Connection
+from ..arguments import Options, Parser, set_handler
+from ..output import print_error, print_json, print_line, print_note
+from ..progress import call_with_progress
+
+if TYPE_CHECKING:
+    from ....protocol.results.imports import Imported, ImportedEntry, Remark
+
+# In another process, such a path means something else.
+_PER_PROCESS_PATHS = ("/dev/std", "/dev/fd/", "/proc/")
 
 
-def import_parser(parser: Parser) -> None:
+def configure_import(parser: Parser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for standard input")
     parser.add_argument("--date-order", choices=["day", "month"], help="which comes first in a date like 04/06/2026")
     parser.epilog = (
         "The content tells the format. Importing again adds only what is new."
         " If any line cannot be read, the rest is imported and the exit status is 1."
     )
-    runs(parser, _import)
+    set_handler(parser, run_import)
+
+
+def run_import(options: Options) -> int:
+    for argument in options.paths:
+        if argument != "-" and not os.path.exists(argument):
+            raise NotFound(f"there is no file or folder at {argument}")
+    daemon = connect()
+    total: Imported = {"sessions": [], "problems": [], "notes": []}
+    for argument in options.paths:
+        imported = _import_path(daemon, argument, options.date_order)
+        total["sessions"] += imported["sessions"]
+        total["problems"] += imported["problems"]
+        total["notes"] += imported["notes"]
+    if options.json:
+        print_json(total)
+    else:
+        _print_outcomes(total["sessions"])
+    for note in total["notes"]:
+        print_note(_format_remark(note))
+    for problem in total["problems"]:
+        print_error(_format_remark(problem))
+    return 1 if total["problems"] else 0
+
+
+def _import_path(daemon: Connection, argument: str, date_order: str | None) -> Imported:
+    """Import one argument. The result names files as the user did."""
+    label = f"Importing {Path(argument).name}"
+    with _readable_by_daemon(argument) as path:
+        imported: Imported = call_with_progress(daemon, label, "session.import", path=path, date_order=date_order)
+    for item in (*imported["sessions"], *imported["problems"], *imported["notes"]):
+        if item["file"].startswith(path):
+            item["file"] = argument.rstrip("/") + item["file"].removeprefix(path)
+    return imported
 
 
 @contextmanager
-def _readable_by_daemon(given: str) -> Generator[str]:
-    """Only this process can read its standard input or a pipe, so those are copied to a file."""
-    path = Path(os.path.abspath(given))
-    if (
-        given != "-"
-        and (path.is_file() or path.is_dir())
-        and not str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
-    ):
+def _readable_by_daemon(argument: str) -> Generator[str]:
+    """Give a path that the daemon can read.
+
+    Only this process can read its standard input or a pipe, so those are copied to a file.
+    """
+    path = Path(os.path.abspath(argument))
+    is_stdin = argument == "-"
+    is_ordinary = not is_stdin and (path.is_file() or path.is_dir())
+    if is_ordinary and not str(path).startswith(_PER_PROCESS_PATHS):
         yield str(path)
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "input")
-        with nullcontext(sys.stdin.buffer) if given == "-" else path.open("rb") as source, copy.open("wb") as target:
+        with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as source, copy.open("wb") as target:
             shutil.copyfileobj(source, target)
         yield str(copy)
 
 
-def _import(options: Options) -> int:
-    for given in options.paths:
-        if given != "-" and not os.path.exists(given):
-            raise NotFound(f"there is no file or folder at {given}")
-    daemon = connect()
-    report: dict[str, list[Any]] = {"sessions": [], "problems": [], "notes": []}
-    for given in options.paths:
-        with _readable_by_daemon(given) as path, progress(f"Importing {Path(given).name}") as advance:
-            daemon.on_notification = lambda _method, params, advance=advance: advance(params["done"], params["total"])
-            done = daemon.call("session.import", path=path, date_order=options.date_order, progress=sys.stderr.isatty())
-        for part, items in report.items():
-            items += [
-                item | {"file": given.rstrip("/") + item["file"].removeprefix(path)}
-                if item["file"].startswith(path)
-                else item
-                for item in done[part]
-            ]
-    if options.json:
-        print_json(report)
-    else:
-        _print_outcomes(report["sessions"])
-    for print_one, remarks in ((remark, report["notes"]), (complain, report["problems"])):
-        for one in remarks:
-            print_one(f"{one['file']}{':' + str(one['line']) if one['line'] else ''}: {one['message']}")
-    return 1 if report["problems"] else 0
+def _format_remark(remark: Remark) -> str:
+    place = f"{remark['file']}:{remark['line']}" if remark["line"] else remark["file"]
+    return f"{place}: {remark['message']}"
 
 
-def _print_outcomes(sessions: list[Any]) -> None:
-    for entry in sessions:
+def _print_outcomes(entries: list[ImportedEntry]) -> None:
+    for entry in entries:
         if entry["outcome"] == "unchanged":
-            say(f"Already have {named(entry)}")
+            print_line(f"Already have {named(entry)}")
         else:
             verb = "Imported" if entry["outcome"] == "created" else "Extended"
-            say(f"{verb} {named(entry)}: {counted(entry['added'], 'message')}, {entry['status']}")
-    if len(sessions) > 1:
-        say(f"{counted(len(sessions), 'session')}, {counted(sum(entry['added'] for entry in sessions), 'new message')}")
+            print_line(f"{verb} {named(entry)}: {counted(entry['added'], 'message')}, {entry['status']}")
+    if len(entries) > 1:
+        added = sum(entry["added"] for entry in entries)
+        print_line(f"{counted(len(entries), 'session')}, {counted(added, 'new message')}")

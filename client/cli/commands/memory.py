@@ -1,111 +1,117 @@
 """`sessions memory`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from ... import steps
-from ...display.phrases import local, short_id
+from ...display.phrases import local_date, short_id
 from ...transport.autostart import connect
-from ..arguments import Action, Options, Parser, add_limit, add_session, add_text, count, id_or_none, runs, text_in
-from ..output import print_list, remark, report
+from ..arguments import Options, Parser, add_limit, add_session, add_text, count, read_text, set_handler
+from ..lookup import id_or_none
+from ..output import print_items, print_note, print_result
 
-_SCOPE = "whose memory, such as a project's name"
+if TYPE_CHECKING:
+    from ....protocol.results.memory import MemoryItem, Notes, Recollection
+    from ....protocol.results.records import Added
 
-
-def _source(item: Any) -> str | None:
-    source = item["source"]
-    if source["session"] is None:
-        return source["client"]
-    return short_id(source["session"]) + (f" [{source['seq']}]" if source["seq"] else "")
+_SCOPE_HELP = "whose memory, such as a project's name"
 
 
-def _print_items(options: Options, items: list[Any], if_none: str) -> None:
-    print_list(
-        options.json,
-        items,
-        {
-            "ID": lambda one: one["id"],
-            "SCOPE": lambda one: one["scope"],
-            "DAY": lambda one: local(one["at"])[:10],
-            "SOURCE": _source,
-            "CONTENT": lambda one: one["content"],
-        },
-        if_none,
-        spare="DAY SCOPE",
-    )
-
-
-def _list_parser(parser: Parser) -> None:
+def configure_memory_list(parser: Parser) -> None:
     parser.add_argument("scope", nargs="?", metavar="SCOPE", help="the default is all scopes")
     add_limit(parser)
-    runs(parser, _list)
+    set_handler(parser, run_memory_list)
 
 
-def _list(options: Options) -> None:
-    items = list(steps.iterate(steps.items("memory.list", "items", options.limit, scope=options.scope), connect().call))
-    _print_items(options, items, "Nothing is remembered; `sessions memory remember SCOPE CONTENT` adds something.")
+def run_memory_list(options: Options) -> None:
+    pages = steps.items("memory.list", "items", options.limit, scope=options.scope)
+    items = steps.fetch_all(pages, connect().call)
+    _print_memory(options, items, "Nothing is remembered; `sessions memory remember SCOPE CONTENT` adds something.")
 
 
-def _remember_parser(parser: Parser) -> None:
-    parser.add_argument("scope", metavar="SCOPE", help=_SCOPE)
+def configure_memory_remember(parser: Parser) -> None:
+    parser.add_argument("scope", metavar="SCOPE", help=_SCOPE_HELP)
     add_text(parser, "content", "so that it can be understood alone")
     add_session(parser, "--session", help="the session that it is from")
     parser.add_argument("--seq", type=count, metavar="SEQ", help="the line of that session that it is from")
-    runs(parser, _remember)
+    set_handler(parser, run_memory_remember)
 
 
-def _remember(options: Options) -> None:
+def run_memory_remember(options: Options) -> None:
     daemon = connect()
-    source = {"session": id_or_none(daemon, options.session), "seq": options.seq}
-    added = daemon.call("memory.remember", scope=options.scope, content=text_in(options.content), **source)
-    report(options.json, added, added["id"])
+    added: Added = daemon.call(
+        "memory.remember",
+        scope=options.scope,
+        session=id_or_none(daemon, options.session),
+        seq=options.seq,
+        content=read_text(options.content),
+    )
+    print_result(options.json, added, added["id"])
 
 
-def _recall_parser(parser: Parser) -> None:
-    parser.add_argument("scope", metavar="SCOPE", help=_SCOPE)
+def configure_memory_recall(parser: Parser) -> None:
+    parser.add_argument("scope", metavar="SCOPE", help=_SCOPE_HELP)
     parser.add_argument("query", nargs="+", metavar="WORD", help='all must match; also "a phrase" and prefix*')
     parser.add_argument("--any", action="store_true", help="one word is enough, as suits a question")
     parser.add_argument("-n", "--limit", type=count, metavar="N", help="the default is the setting memory_recall_items")
-    runs(parser, _recall)
+    set_handler(parser, run_memory_recall)
 
 
-def _recall(options: Options) -> None:
-    found = connect().call(
+def run_memory_recall(options: Options) -> None:
+    result: Recollection = connect().call(
         "memory.recall",
         scope=options.scope,
         query=" ".join(options.query),
         any_word=options.any,
         limit=options.limit or None,
     )
-    _print_items(options, found["items"], "Nothing matches.")
-    if found["more"]:
-        remark("More items match than one recall gives.")
+    _print_memory(options, result["items"], "Nothing matches.")
+    if result["more"]:
+        print_note("More items match than one recall gives.")
 
 
-def _forget_parser(parser: Parser) -> None:
+def configure_memory_forget(parser: Parser) -> None:
     parser.add_argument("id", metavar="ID", help="the item's")
-    runs(parser, _forget)
+    set_handler(parser, run_memory_forget)
 
 
-def _forget(options: Options) -> None:
-    report(options.json, connect().call("memory.forget", id=options.id), f"Forgot {options.id}.")
+def run_memory_forget(options: Options) -> None:
+    result = connect().call("memory.forget", id=options.id)
+    print_result(options.json, result, f"Forgot {options.id}.")
 
 
-def _notes_parser(parser: Parser) -> None:
+def configure_memory_notes(parser: Parser) -> None:
     parser.add_argument("name", metavar="AGENT", help="the agent's name, or the key of a session that names none")
-    runs(parser, _notes)
+    set_handler(parser, run_memory_notes)
 
 
-def _notes(options: Options) -> None:
-    notes = connect().call("memory.notes", name=options.name)
-    report(options.json, notes, notes["path"])
+def run_memory_notes(options: Options) -> None:
+    notes: Notes = connect().call("memory.notes", name=options.name)
+    print_result(options.json, notes, notes["path"])
     if notes["text"] is None:
-        remark("There is no such file yet. Once there is, the setting agent_notes puts it into contexts.")
+        print_note("There is no such file yet. Once there is, the setting agent_notes puts it into contexts.")
 
 
-MEMORY: dict[str, Action] = {
-    "list": (_list_parser, "List what is remembered, latest first"),
-    "remember": (_remember_parser, "Keep something across sessions, and print its id"),
-    "recall": (_recall_parser, "Find items of a scope, best first"),
-    "forget": (_forget_parser, "Never recall an item again"),
-    "notes": (_notes_parser, "Print the path of an agent's notes, to edit them"),
-}
+def _describe_source(item: MemoryItem) -> str | None:
+    source = item["source"]
+    if source["session"] is None:
+        return source["client"]
+    session = short_id(source["session"])
+    return f"{session} [{source['seq']}]" if source["seq"] else session
+
+
+def _print_memory(options: Options, items: list[MemoryItem], if_empty: str) -> None:
+    print_items(
+        items,
+        {
+            "ID": lambda item: item["id"],
+            "SCOPE": lambda item: item["scope"],
+            "DAY": lambda item: local_date(item["at"]),
+            "SOURCE": _describe_source,
+            "CONTENT": lambda item: item["content"],
+        },
+        if_empty=if_empty,
+        droppable=["DAY", "SCOPE"],
+        as_json=options.json,
+    )

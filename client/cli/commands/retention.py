@@ -1,23 +1,92 @@
 """`sessions delete`, `undelete`, `trash` and `cleanup`."""
 
+from __future__ import annotations
+
 import re
 import sys
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from ....protocol.errors import Conflict, Invalid, NotFound, Unavailable
 from ... import steps
-from ...display.phrases import counted, local, named, size
+from ...display.phrases import counted, local_minute, named, size
 from ...transport.autostart import connect
 from ...transport.connection import Connection
-from ..arguments import Options, Parser, add_limit, add_session, resolve, runs
-from ..output import print_json, print_list, progress, remark, report, say
+from ..arguments import Options, Parser, add_limit, add_session, set_handler
+from ..lookup import resolve
+from ..output import print_items, print_json, print_line, print_note, print_result, print_table
+from ..progress import progress
 
-_ONLY_TO_TRASH = "`sessions undelete` brings a session back, and `sessions delete --purge` erases it."
+if TYPE_CHECKING:
+    from ....protocol.results.retention import Cleaned, Purged, Retired, TrashedEntry
+    from ....protocol.results.sessions import Entry
+
+_MIN_ID_PREFIX = 6
+_MAX_NAME_IN_ERROR = 100
 
 
-def _in_trash(daemon: Connection, name: str) -> list[Any]:
-    entries = list(steps.iterate(steps.items("trash.list", "sessions"), daemon.call))
-    return [entry for entry in entries if entry["id"] == name] or [
+def configure_delete(parser: Parser) -> None:
+    add_session(parser, nargs="+")
+    parser.add_argument("--purge", action="store_true", help="erase for good, also from the trash")
+    parser.add_argument("-y", "--yes", action="store_true", help="with --purge: do not ask")
+    set_handler(parser, run_delete)
+
+
+def run_delete(options: Options) -> int:
+    daemon = connect()
+    # All are found before any is changed.
+    found = [_find_to_delete(daemon, name, in_trash_too=options.purge) for name in options.session]
+    entries = {entry["id"]: entry for entry in found}
+    if options.purge:
+        return _purge(daemon, entries, options)
+    for session_id in entries:
+        entry: Entry = daemon.call("session.delete", session=session_id)
+        print_result(options.json, entry, f"Moved {named(entry)} to the trash")
+    print_note("`sessions undelete` brings a session back, and `sessions delete --purge` erases it.")
+    return 0
+
+
+def _find_to_delete(daemon: Connection, name: str, in_trash_too: bool) -> Entry:
+    """Find the named session, strictly.
+
+    A typo must not delete another session: a short start of an id will not do, nor a name that two could have.
+    """
+    matches = _find_in_trash(daemon, name) if in_trash_too else []
+    try:
+        matches.append(resolve(daemon, name))
+    except (NotFound, Unavailable) as error:
+        if not matches:
+            # Its log may be unusable or gone. Then the daemon knows it by its whole id, or not at all.
+            could_be_an_id = re.fullmatch(r"[\w-]{1,80}", name)
+            if could_be_an_id and (in_trash_too or isinstance(error, Unavailable)):
+                return _placeholder_entry(name)
+            raise
+    for entry in matches:
+        if entry["id"] == name:
+            return entry
+    entry = _require_unique(name, matches)
+    prefix = name.removeprefix("session-")
+    is_id_prefix = entry["id"].removeprefix("session-").startswith(prefix)
+    if is_id_prefix and len(prefix) < _MIN_ID_PREFIX and name not in (entry["key"], entry["title"]):
+        raise Invalid(
+            f'"{name}" is too little of {entry["id"]} to delete it by; give at least {_MIN_ID_PREFIX} characters'
+        )
+    return entry
+
+
+def _placeholder_entry(session_id: str) -> Any:
+    """Make as much of an entry as deleting needs, for a session of which only the id is known."""
+    return {"id": session_id, "key": None, "title": None, "messageCount": 0}
+
+
+def _find_in_trash(daemon: Connection, name: str) -> list[Entry]:
+    """Find the session in the trash with this id, or else those with this title, key or start of an id."""
+    if not name:
+        return []
+    entries: list[Entry] = steps.fetch_all(steps.items("trash.list", "sessions"), daemon.call)
+    if exact := [entry for entry in entries if entry["id"] == name]:
+        return exact
+    return [
         entry
         for entry in entries
         if name.casefold() == (entry["title"] or "").casefold()
@@ -26,147 +95,133 @@ def _in_trash(daemon: Connection, name: str) -> list[Any]:
     ]
 
 
-def _only(name: str, found: list[Any]) -> Any:
-    if len({entry["id"] for entry in found}) > 1:
-        raise Conflict(f'"{name[:100]}" matches {", ".join(entry["id"] for entry in found[:5])}; give an id')
-    return found[0]
+def _require_unique(name: str, matches: list[Entry]) -> Entry:
+    ids = [entry["id"] for entry in matches]
+    if len(set(ids)) > 1:
+        raise Conflict(f'"{name[:_MAX_NAME_IN_ERROR]}" matches {", ".join(ids[:5])}; give an id')
+    return matches[0]
 
 
-def _meant(daemon: Connection, name: str, in_trash_too: bool) -> Any:
-    """A slip must not delete another session: a short start of an id will not do, nor a name that two could have."""
-    found = _in_trash(daemon, name) if in_trash_too and name else []
-    try:
-        found.append(resolve(daemon, name))
-    except (NotFound, Unavailable) as error:
-        # Its log may be unusable or gone. Then the daemon knows it by its whole id, or not at all.
-        if not found and not (re.fullmatch(r"[\w-]{1,80}", name) and (in_trash_too or isinstance(error, Unavailable))):
-            raise
-    unknown = {"id": name, "key": None, "title": None, "messageCount": 0}
-    entry = _only(name, [one for one in found if one["id"] == name] or found or [unknown])
-    start = name.removeprefix("session-")
-    is_start = entry["id"] != name and entry["id"].removeprefix("session-").startswith(start)
-    if is_start and len(start) < 6 and name not in (entry["key"], entry["title"]):
-        raise Invalid(f'"{name}" is too little of {entry["id"]} to delete it by; give at least 6 characters')
-    return entry
-
-
-def delete_parser(parser: Parser) -> None:
-    add_session(parser, nargs="+")
-    parser.add_argument("--purge", action="store_true", help="erase for good, also from the trash")
-    parser.add_argument("-y", "--yes", action="store_true", help="with --purge: do not ask")
-    runs(parser, _delete)
-
-
-def _delete(options: Options) -> int:
-    daemon = connect()
-    # All are found before any is changed.
-    entries = {entry["id"]: entry for entry in (_meant(daemon, name, options.purge) for name in options.session)}
-    if options.purge:
-        return _purge(daemon, entries, options)
-    for session_id in entries:
-        entry = daemon.call("session.delete", session=session_id)
-        report(options.json, entry, f"Moved {named(entry)} to the trash")
-    remark(_ONLY_TO_TRASH)
+def _purge(daemon: Connection, entries: dict[str, Entry], options: Options) -> int:
+    if not options.yes:
+        if not sys.stdin.isatty():
+            options.usage_error("--purge cannot be undone; confirm it with --yes")
+        if not _confirm_purge(entries.values()):
+            print_note("Nothing was erased.")
+            return 1
+    with progress("Erasing"):
+        result: Purged = daemon.call("store.purge", sessions=list(entries))
+    if options.json:
+        print_json(result)
+    else:
+        _print_purged(result)
     return 0
 
 
-def _agrees(entries: dict[str, Any]) -> bool:
-    for entry in entries.values():
-        say(f"{named(entry)}, {counted(entry['messageCount'], 'message')}", file=sys.stderr)
+def _confirm_purge(entries: Iterable[Entry]) -> bool:
+    for entry in entries:
+        print_line(f"{named(entry)}, {counted(entry['messageCount'], 'message')}", file=sys.stderr)
     print("Erase for good? This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _purge(daemon: Connection, entries: dict[str, Any], options: Options) -> int:
-    if not (options.yes or sys.stdin.isatty()):
-        options.refuse("--purge cannot be undone; confirm it with --yes")
-    if not (options.yes or _agrees(entries)):
-        remark("Nothing was erased.")
-        return 1
-    with progress("Erasing"):
-        done = daemon.call("store.purge", sessions=list(entries))
-    if options.json:
-        print_json(done)
-        return 0
-    learned = f", and {counted(done['memories'], 'item')} of memory" * bool(done["memories"])
-    say(f"Erased {', '.join(done['purged'])}{learned}.")
-    left = [f"session {one['id']} ({one['relation']})" for one in done["left"]["sessions"]]
-    left += [f"backup  {path}" for path in done["left"]["backups"]]
-    left += [f"source  {path}" for path in done["left"]["files"]]
-    if left:
-        say("These are left, and may hold the same text:", *(f"\n  {' '.join(line.splitlines())}" for line in left))
-    return 0
+def _print_purged(result: Purged) -> None:
+    erased = ", ".join(result["purged"])
+    if result["memories"]:
+        erased += f", and {counted(result['memories'], 'item')} of memory"
+    print_line(f"Erased {erased}.")
+    left = result["left"]
+    lines = [f"session {relative['id']} ({relative['relation']})" for relative in left["sessions"]]
+    lines += [f"backup  {path}" for path in left["backups"]]
+    lines += [f"source  {path}" for path in left["files"]]
+    if lines:
+        print_line("These are left, and may hold the same text:")
+    for line in lines:
+        print_line("  " + " ".join(line.splitlines()))
 
 
-def undelete_parser(parser: Parser) -> None:
+def configure_undelete(parser: Parser) -> None:
     add_session(parser, nargs="+")
-    runs(parser, _undelete)
+    set_handler(parser, run_undelete)
 
 
-def _undelete(options: Options) -> None:
+def run_undelete(options: Options) -> None:
     daemon = connect()
     for name in options.session:
-        if not (name and (found := _in_trash(daemon, name))):
-            raise NotFound(f'no session in the trash matches "{name[:100]}"; `sessions trash` lists them')
-        before = _only(name, found)
-        entry = daemon.call("session.undelete", session=before["id"])
-        report(options.json, entry, f"Brought back {named(entry)}")
-        if before["key"] and not entry["key"]:
-            remark(f'Another session has taken its key, "{before["key"][:80]}".')
+        matches = _find_in_trash(daemon, name)
+        if not matches:
+            raise NotFound(
+                f'no session in the trash matches "{name[:_MAX_NAME_IN_ERROR]}"; `sessions trash` lists them'
+            )
+        trashed = _require_unique(name, matches)
+        entry: Entry = daemon.call("session.undelete", session=trashed["id"])
+        print_result(options.json, entry, f"Brought back {named(entry)}")
+        if trashed["key"] and not entry["key"]:
+            print_note(f'Another session has taken its key, "{trashed["key"][:80]}".')
 
 
-def trash_parser(parser: Parser) -> None:
+def configure_trash(parser: Parser) -> None:
     add_limit(parser)
-    runs(parser, _trash)
+    set_handler(parser, run_trash)
 
 
-def _trash(options: Options) -> None:
-    print_list(
-        options.json,
-        list(steps.iterate(steps.items("trash.list", "sessions", options.limit), connect().call)),
+def run_trash(options: Options) -> None:
+    entries: list[TrashedEntry] = steps.fetch_all(steps.items("trash.list", "sessions", options.limit), connect().call)
+    print_items(
+        entries,
         {
-            "ID": lambda one: one["id"],
-            "DELETED": lambda one: one["deletedAt"] and local(one["deletedAt"])[:16],
-            "MSGS": lambda one: str(one["messageCount"]),
-            "KEY": lambda one: one["key"],
-            "TITLE": lambda one: one["title"],
+            "ID": lambda entry: entry["id"],
+            "DELETED": lambda entry: local_minute(entry["deletedAt"]) if entry["deletedAt"] else None,
+            "MSGS": lambda entry: str(entry["messageCount"]),
+            "KEY": lambda entry: entry["key"],
+            "TITLE": lambda entry: entry["title"],
         },
-        "The trash is empty.",
+        if_empty="The trash is empty.",
+        as_json=options.json,
     )
 
 
-def cleanup_parser(parser: Parser) -> None:
+def configure_cleanup(parser: Parser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only say what it would do")
     parser.add_argument("--delete-after", "--older-than", metavar="AGE", help="in place of that setting, such as 90d")
     parser.add_argument("--empty-trash-after", metavar="AGE", help="in place of that setting; 0s empties the trash")
     parser.add_argument("--disk-budget", metavar="SIZE", help="in place of that setting, such as 10GB")
-    runs(parser, _cleanup)
+    set_handler(parser, run_cleanup)
 
 
-def _cleanup(options: Options) -> None:
-    given = {name: getattr(options, name) for name in ("dry_run", "delete_after", "empty_trash_after", "disk_budget")}
+def run_cleanup(options: Options) -> None:
     with progress("Cleaning up"):
-        done = connect().call("store.cleanup", **given)
+        result: Cleaned = connect().call(
+            "store.cleanup",
+            dry_run=options.dry_run,
+            delete_after=options.delete_after,
+            empty_trash_after=options.empty_trash_after,
+            disk_budget=options.disk_budget,
+        )
     if options.json:
-        print_json(done)
-        return
-    verbs = ("would trash", "would erase", "spared") if options.dry_run else ("trashed", "erased", "spared")
-    print_list(
-        False,
-        [
-            one | {"verb": verb}
-            for verb, part in zip(verbs, ("trashed", "erased", "spared"), strict=True)
-            for one in done[part]
-        ],
-        {
-            "WHAT": lambda one: one["verb"],
-            "ID": lambda one: one["id"],
-            "SIZE": lambda one: size(one["bytes"]),
-            "WHY": lambda one: one["reason"],
-            "TITLE": lambda one: one["title"],
-        },
-        "Nothing is due by delete_after, empty_trash_after or disk_budget, which are off unless they are set.",
-        spare="SIZE",
-    )
-    before = f", from {size(done['bytes_before'])}" * bool(done["erased"])
-    remark(f"The logs {'would take' if options.dry_run else 'take'} {size(done['bytes_after'])}{before}.")
+        print_json(result)
+    else:
+        _print_cleanup(result, options.dry_run)
+
+
+def _cleanup_rows(verb: str, sessions: list[Retired]) -> list[list[str]]:
+    return [
+        [verb, session["id"], size(session["bytes"]), session["reason"], session["title"] or "-"]
+        for session in sessions
+    ]
+
+
+def _print_cleanup(result: Cleaned, dry_run: bool) -> None:
+    rows = _cleanup_rows("would trash" if dry_run else "trashed", result["trashed"])
+    rows += _cleanup_rows("would erase" if dry_run else "erased", result["erased"])
+    rows += _cleanup_rows("spared", result["spared"])
+    if rows:
+        print_table(("WHAT", "ID", "SIZE", "WHY", "TITLE"), rows, droppable=["SIZE"])
+    else:
+        print_note(
+            "Nothing is due by delete_after, empty_trash_after or disk_budget, which are off unless they are set."
+        )
+    disk_use = f"The logs {'would take' if dry_run else 'take'} {size(result['bytes_after'])}"
+    if result["erased"]:
+        disk_use += f", from {size(result['bytes_before'])}"
+    print_note(f"{disk_use}.")

@@ -1,15 +1,24 @@
 """`sessions search`."""
 
+from __future__ import annotations
+
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ...display.phrases import local, short_id
+from ...display.phrases import local, one_line, short_id
 from ...transport.autostart import connect
-from ..arguments import Options, Parser, add_agent, add_period, add_session, count, resolve, runs
-from ..output import Span, print_json, print_table, remark, say
+from ..arguments import Options, Parser, add_agent, add_period, add_session, count, set_handler
+from ..lookup import resolve_id
+from ..output import Span, print_json, print_line, print_note, print_table
+
+if TYPE_CHECKING:
+    from ....protocol.results.search import Hit, Hits
+
+_MAX_HITS = 10_000
+_MAX_LABEL_CHARACTERS = 50
 
 
-def search_parser(parser: Parser) -> None:
+def configure_search(parser: Parser) -> None:
     parser.add_argument("query", nargs="+", metavar="WORD", help='all must match; also "a phrase" and prefix*')
     add_session(parser, "--session", help="only in this session")
     parser.add_argument(
@@ -20,49 +29,58 @@ def search_parser(parser: Parser) -> None:
     parser.add_argument(
         "-n", "--limit", type=count, default=20, metavar="N", help="at most N (default 20); 0 for 10,000"
     )
-    runs(parser, _search)
+    set_handler(parser, run_search)
 
 
-def _search(options: Options) -> None:
+def run_search(options: Options) -> None:
     daemon = connect()
-    filters = {name: getattr(options, name) for name in ("role", "agent", "since", "before")}
-    session = options.session and resolve(daemon, options.session)["id"]
-    found = daemon.call(
-        "search", query=" ".join(options.query), session=session, limit=options.limit or 10_000, **filters
+    result: Hits = daemon.call(
+        "search",
+        query=" ".join(options.query),
+        session=resolve_id(daemon, options.session) if options.session else options.session,
+        limit=options.limit or _MAX_HITS,
+        role=options.role,
+        agent=options.agent,
+        since=options.since,
+        before=options.before,
     )
-    hits = found["hits"]
+    hits = result["hits"]
     if options.json:
         print_json(hits)
     elif not hits:
-        remark("Nothing matches.")
+        print_note("Nothing matches.")
     elif sys.stdout.isatty():
         for hit in hits:
             _print_hit(hit)
-        first = hits[0]
-        how = (
-            f"record show {first['record']}"
-            if "record" in first
-            else f"show {short_id(first['session'])} --around {first['seq']}"
-        )
-        remark(f"`sessions {how}` expands the first.")
+        print_note(f"`{_command_to_expand(hits[0])}` expands the first.")
     else:
-        print_table(
-            (), [(hit["session"], str(hit["seq"]), hit["role"], hit["timestamp"], hit["snippet"]) for hit in hits]
-        )
-    if found["partial"]:
-        remark("The index is being rebuilt, so some sessions were not searched yet.")
+        rows = [(hit["session"], str(hit["seq"]), hit["role"], hit["timestamp"], hit["snippet"]) for hit in hits]
+        print_table((), rows)
+    if result["partial"]:
+        print_note("The index is being rebuilt, so some sessions were not searched yet.")
 
 
-def _print_hit(hit: Any) -> None:
-    label = " ".join((hit["title"] or hit["key"] or "").split())[:50]
-    say(
+def _command_to_expand(hit: Hit) -> str:
+    if "record" in hit:
+        return f"sessions record show {hit['record']}"
+    return f"sessions show {short_id(hit['session'])} --around {hit['seq']}"
+
+
+def _print_hit(hit: Hit) -> None:
+    label = one_line(hit["title"] or hit["key"] or "")[:_MAX_LABEL_CHARACTERS]
+    print_line(
         (short_id(hit["session"]), "cyan"),
         f" [{hit['seq']}] {label}",
         (f"  {hit['role']}, {local(hit['timestamp'])}", "dim"),
     )
+    print_line("  ", *_highlight(hit["snippet"], hit["matches"]), "\n")
+
+
+def _highlight(snippet: str, matches: list[list[int]]) -> list[Span]:
     spans: list[Span] = []
-    at = 0
-    for start, end in hit["matches"]:
-        spans += [hit["snippet"][at:start], (hit["snippet"][start:end], "yellow")]
-        at = end
-    say("  ", *spans, hit["snippet"][at:], "\n")
+    position = 0
+    for start, end in matches:
+        spans += [snippet[position:start], (snippet[start:end], "yellow")]
+        position = end
+    spans.append(snippet[position:])
+    return spans

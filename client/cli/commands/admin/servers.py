@@ -8,29 +8,58 @@ import sys
 from .....protocol.errors import Unavailable
 from ....extras import missing_extra_message
 from ....transport.autostart import connect
-from ...arguments import Options, Parser, count, runs
-from ...output import remark
+from ...arguments import Options, Parser, count, set_handler
+from ...output import print_note
 
-_PORT = 8377
-
-
-def _missing(extra: str, error: ImportError) -> Unavailable:
-    message = missing_extra_message(extra, error, needed_by=f"`sessions {extra}`", installer="pipx install --force")
-    return Unavailable(message)
+_DEFAULT_PORT = 8377
 
 
-def mcp_parser(parser: Parser) -> None:
+def configure_mcp(parser: Parser) -> None:
     parser.epilog = "An agent starts it. It needs the extra `mcp`."
     parser.add_argument("--read-only", action="store_true", help="leave out the tools that write records and memory")
-    runs(parser, _mcp, json=False)
+    set_handler(parser, run_mcp, json=False)
 
 
-def _mcp(options: Options) -> None:
+def run_mcp(options: Options) -> None:
     try:
         from ....mcp.server import build
     except ImportError as error:
-        raise _missing("mcp", error) from None
+        raise _missing_extra("mcp", error) from None
     build(options.read_only).run("stdio")
+
+
+def configure_web(parser: Parser) -> None:
+    parser.epilog = "It needs the extra `web`. The token is SESSIOND_WEB_TOKEN, or else a fresh one."
+    parser.add_argument(
+        "--port", type=_port, metavar="N", help=f"the default is {_DEFAULT_PORT}, or the next free; 0 is any"
+    )
+    parser.add_argument("--no-browser", action="store_true", help="only print the link")
+    parser.add_argument(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="listen there; beyond loopback, the token must be set"
+    )
+    parser.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this name, such as a proxy's"
+    )
+    set_handler(parser, run_web, json=False)
+
+
+def run_web(options: Options) -> None:
+    try:
+        from ....web.server import serve
+    except ImportError as error:
+        raise _missing_extra("web", error) from None
+    connect().close()
+    # The server stops in good order and then raises the signal again, which must not skip the cleanup.
+    signal.signal(signal.SIGTERM, lambda _signal, _frame: sys.exit(0))
+    try_next_ports = options.port is None
+    port = _DEFAULT_PORT if options.port is None else options.port
+    open_browser = _has_browser() and not options.no_browser
+    serve(options.host, port, try_next_ports, options.allow_host, open_browser, _announce)
+
+
+def _has_browser() -> bool:
+    """Tell whether a browser can be opened. With no display, it would be one that takes over this terminal."""
+    return sys.platform != "linux" or any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
 
 
 def _port(text: str) -> int:
@@ -39,35 +68,13 @@ def _port(text: str) -> int:
     return int(text)
 
 
-def web_parser(parser: Parser) -> None:
-    parser.epilog = "It needs the extra `web`. The token is SESSIOND_WEB_TOKEN, or else a fresh one."
-    parser.add_argument("--port", type=_port, metavar="N", help=f"the default is {_PORT}, or the next free; 0 is any")
-    parser.add_argument("--no-browser", action="store_true", help="only print the link")
-    parser.add_argument(
-        "--host", default="127.0.0.1", metavar="ADDRESS", help="listen there; beyond loopback, the token must be set"
-    )
-    parser.add_argument(
-        "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this name, such as a proxy's"
-    )
-    runs(parser, _web, json=False)
-
-
 def _announce(link: str, is_private: bool) -> None:
     print(link, flush=True)
-    remark("Open that link for the dashboard; the API is under /api. Ctrl-C stops serving, and leaves the daemon.")
+    print_note("Open that link for the dashboard; the API is under /api. Ctrl-C stops serving, and leaves the daemon.")
     if not is_private:
-        remark("Other machines can reach it, and nothing is encrypted. Put it behind TLS or a tunnel.")
+        print_note("Other machines can reach it, and nothing is encrypted. Put it behind TLS or a tunnel.")
 
 
-def _web(options: Options) -> None:
-    try:
-        from ....web.server import serve
-    except ImportError as error:
-        raise _missing("web", error) from None
-    connect().close()
-    # The server stops in good order and then raises the signal again, which must not skip the tidying up.
-    signal.signal(signal.SIGTERM, lambda _signal, _frame: sys.exit(0))
-    # With no display, the browser would be one that takes over this terminal.
-    has_browser = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-    port, opens = _PORT if options.port is None else options.port, has_browser and not options.no_browser
-    serve(options.host, port, options.port is None, options.allow_host, opens, _announce)
+def _missing_extra(extra: str, error: ImportError) -> Unavailable:
+    message = missing_extra_message(extra, error, needed_by=f"`sessions {extra}`", installer="pipx install --force")
+    return Unavailable(message)

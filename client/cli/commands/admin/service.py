@@ -6,35 +6,40 @@ from .....protocol.errors import Unavailable
 from .....protocol.locations import locate
 from ....transport import units
 from ....transport.shutdown import stop_daemon
-from ...arguments import Options, Parser, runs
-from ...output import print_facts, print_json, remark, say
+from ...arguments import Options, Parser, set_handler
+from ...output import print_field, print_json, print_line, print_note
 
 
-def service_parser(parser: Parser) -> None:
+def configure_service(parser: Parser) -> None:
     parser.add_argument(
         "action", choices=["install", "uninstall", "status"], help="uninstall leaves the store as it is"
     )
     parser.add_argument("--no-start", action="store_true", help="with install: only write the units")
-    runs(parser, _service)
+    set_handler(parser, run_service)
 
 
-def _service(options: Options) -> None:
-    if options.action != "status":
-        done = _install(options.no_start) if options.action == "install" else _uninstall()
-        if not options.json:
-            say(done)
-            return
-    _status(options)
+def run_service(options: Options) -> None:
+    if options.action == "status":
+        _print_status(options.json)
+        return
+    outcome = _install(start=not options.no_start) if options.action == "install" else _uninstall()
+    if options.json:
+        _print_status(as_json=True)
+    else:
+        print_line(outcome)
 
 
-def _install(only_write: bool) -> str:
-    locations, folder = locate(), units.folder()
-    names, rendered = units.names(locations), units.render(locations)
+def _install(start: bool) -> str:
+    """Write the units and start them, and return a sentence that says so."""
+    locations = locate()
+    folder = units.folder()
+    names = units.names(locations)
+    rendered = units.render(locations)
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in rendered.items():
         (folder / name).write_text(text)
     written = f"Wrote {' and '.join(names)} in {folder}"
-    if only_write:
+    if not start:
         return f"{written}. `systemctl --user enable --now {names.service}` starts them."
     try:
         units.systemctl("daemon-reload")
@@ -43,21 +48,23 @@ def _install(only_write: bool) -> str:
             f"{written}, but cannot start them: {error}. Without systemd, any command starts the daemon"
         ) from None
     units.systemctl("stop", *names)
-    # One that a client started has the store's lock.
+    # A daemon that a client started has the store's lock.
     stop_daemon(locations)
     units.systemctl("enable", "--now", *names)
-    remark("To keep the timers running while you are logged out: loginctl enable-linger")
+    print_note("To keep the timers running while you are logged out: loginctl enable-linger")
     return f"{written}, and started them. `journalctl --user -u {names.service.removesuffix('.service')}` has the log."
 
 
 def _uninstall() -> str:
-    installed = [path for name in units.names(locate()) if (path := units.folder() / name).exists()]
+    """Stop and remove the units, and return a sentence that says so."""
+    paths = [units.folder() / name for name in units.names(locate())]
+    installed = [path for path in paths if path.exists()]
     if not installed:
         return "The service is not installed."
     try:
         units.systemctl("disable", "--now", *(path.name for path in installed))
     except Unavailable as error:
-        remark(str(error))
+        print_note(str(error))
     for path in installed:
         path.unlink()
     with suppress(Unavailable):
@@ -65,37 +72,48 @@ def _uninstall() -> str:
     return f"Removed the units. The sessions are still in {locate().home}."
 
 
-def _status(options: Options) -> None:
-    names = units.names(locate())
-    installed = all((units.folder() / name).exists() for name in names)
+def _unit_state(name: str) -> dict[str, str]:
+    properties: dict[str, str] = {}
+    for line in units.systemctl("show", "--property=ActiveState,UnitFileState", name).splitlines():
+        key, _, value = line.partition("=")
+        properties[key] = value
+    return {"active": properties.get("ActiveState", "unknown"), "enabled": properties.get("UnitFileState", "unknown")}
+
+
+def _print_status(as_json: bool) -> None:
+    locations = locate()
+    folder = units.folder()
+    names = units.names(locations)
+    is_installed = all((folder / name).exists() for name in names)
+    is_for_this_store = units.are_installed_for(locations)
     states: dict[str, dict[str, str]] = {}
-    error = None
-    try:
-        for name in names if installed else ():
-            shown = units.systemctl("show", "--property=ActiveState,UnitFileState", name)
-            properties = {key: value for key, _, value in (line.partition("=") for line in shown.splitlines())}
-            states[name] = {
-                "active": properties.get("ActiveState", "unknown"),
-                "enabled": properties.get("UnitFileState", "unknown"),
-            }
-    except Unavailable as failure:
-        error = str(failure)
-    serves = units.serves(locate())
-    if options.json:
+    problem = None
+    if is_installed:
+        try:
+            for name in names:
+                states[name] = _unit_state(name)
+        except Unavailable as error:
+            problem = str(error)
+
+    if as_json:
         print_json(
             {
-                "installed": installed,
-                "folder": str(units.folder()),
-                "this_store": serves,
+                "installed": is_installed,
+                "folder": str(folder),
+                "this_store": is_for_this_store,
                 "units": states,
-                "error": error,
+                "error": problem,
             }
         )
         return
-    where = f"installed in {units.folder()}" if installed else "not installed; `sessions service install` does that"
-    print_facts([
-        ("Units", where),
-        *((name.partition(".")[2].capitalize(), ", ".join(state.values())) for name, state in states.items()),
-        ("Problem", (f"they are for another store than {locate().home}", "red") if installed and not serves else None),
-        ("Problem", (error, "red") if error else None),
-    ])  # fmt: skip
+    if not is_installed:
+        print_field("Units", "not installed; `sessions service install` does that")
+        return
+    print_field("Units", f"installed in {folder}")
+    for name, state in states.items():
+        _, _, unit_type = name.partition(".")
+        print_field(unit_type.capitalize(), ", ".join(state.values()))
+    if not is_for_this_store:
+        print_field("Problem", (f"they are for another store than {locations.home}", "red"))
+    if problem:
+        print_field("Problem", (problem, "red"))

@@ -1,124 +1,158 @@
 """`sessions follow` and `sessions unfollow`."""
 
+from __future__ import annotations
+
 import os
 import shutil
-import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .....protocol.agents import AGENTS, Agent, agent_named, folder_variables
 from .....protocol.errors import NotFound, suggestion
 from ....display.phrases import counted, listed, shown_path
 from ....transport.autostart import connect
-from ...arguments import Options, Parser, runs
-from ...output import complain, print_json, print_table, progress, remark, say
+from ...arguments import Options, Parser, set_handler
+from ...output import print_error, print_json, print_line, print_note, print_table
+from ...progress import call_with_progress
 
-_NAMES = ", ".join(AGENTS)
+if TYPE_CHECKING:
+    from .....protocol.results.agents import Followed, Place, Unfollowed
+
+_AGENT_NAMES = ", ".join(AGENTS)
 
 
-def installed() -> list[Agent]:
+def installed_agents() -> list[Agent]:
     return [agent for agent in AGENTS.values() if agent.is_installed(os.environ) or shutil.which(agent.name)]
 
 
-def follow_parser(parser: Parser) -> None:
-    parser.add_argument("what", nargs="*", metavar="AGENT|PATH", help=f"{_NAMES}, or a folder or file of transcripts")
+def configure_follow(parser: Parser) -> None:
+    parser.add_argument(
+        "targets", nargs="*", metavar="AGENT|PATH", help=f"{_AGENT_NAMES}, or a folder or file of transcripts"
+    )
     parser.add_argument("--all", action="store_true", help="every agent, also those that are installed later")
     parser.add_argument("--list", action="store_true", help="list what is followed, as with no arguments")
     parser.epilog = "It returns when it has taken in what is there. The agents' files are only read."
-    runs(parser, _follow)
+    set_handler(parser, run_follow)
 
 
-def unfollow_parser(parser: Parser) -> None:
-    parser.add_argument("what", nargs="*", metavar="AGENT|PATH", help="as it was given to follow")
-    parser.add_argument("--all", action="store_true", help="all that is followed")
-    runs(parser, _unfollow)
+def run_follow(options: Options) -> None:
+    targets: list[str] = [*options.targets, *AGENTS] if options.all else options.targets
+    if options.list and targets:
+        options.usage_error("--list takes nothing else")
+    if targets:
+        _follow(targets, options.json)
+    else:
+        _list_followed(options.json)
 
 
-def _sorted_out(given: list[str], must_exist: bool) -> dict[str, list[str]]:
-    """A path that is yet to be made is told from a misspelt agent by its slash."""
-    agents: list[str] = []
-    paths: list[str] = []
-    for word in given:
-        if agent := agent_named(word):
-            agents.append(agent.name)
-        elif "/" in word or os.path.exists(word) or not (must_exist or suggestion(word, list(AGENTS))):
-            paths.append(os.path.abspath(word))
-        else:
-            raise NotFound(
-                f'"{word}" is no agent and no path{suggestion(word, list(AGENTS)) or f"; the agents are {_NAMES}"}'
-            )
-    return {"agents": agents, "paths": paths}
-
-
-def _follow(options: Options) -> None:
-    if options.list and (options.what or options.all):
-        options.refuse("--list takes nothing else")
-    if not (options.what or options.all):
-        _list(options)
+def _follow(targets: list[str], as_json: bool) -> None:
+    agents, paths = _split_targets(targets, must_exist=True)
+    environment = folder_variables(os.environ)
+    result: Followed = call_with_progress(
+        connect(), "Taking in transcripts", "follow.add", agents=agents, paths=paths, environment=environment
+    )
+    if as_json:
+        print_json(result)
         return
-    wanted = _sorted_out([*options.what, *(AGENTS if options.all else ())], must_exist=True)
-    daemon = connect()
-    with progress("Taking in transcripts") as advance:
-        daemon.on_notification = lambda _method, params: advance(params["done"], params["total"])
-        done = daemon.call(
-            "follow.add", **wanted, environment=folder_variables(os.environ), progress=sys.stderr.isatty()
-        )
-    if options.json:
-        print_json(done)
-        return
-    present, absent = _grouped(done["followed"])
+    present, absent = _group_by_agent(result["followed"])
     for group in present:
-        say(f"Following {_label(group)}: {counted(sum(one['sessions'] for one in group), 'session')}")
-    _print_rest(absent, done["problems"])
-    if any(one["sessions"] for one in done["followed"]):
-        remark("`sessions` lists them, and `sessions resume` picks one up.")
+        sessions = sum(place["sessions"] for place in group)
+        print_line(f"Following {_label(group)}: {counted(sessions, 'session')}")
+    _print_absent_and_problems(absent, result["problems"])
+    if any(place["sessions"] for place in result["followed"]):
+        print_note("`sessions` lists them, and `sessions resume` picks one up.")
 
 
-def _grouped(roots: list[Any]) -> tuple[list[list[Any]], list[list[Any]]]:
-    """An agent's folders together: those that are there or have given sessions, and the rest."""
-    groups: dict[str, list[Any]] = {}
-    for root in roots:
-        groups.setdefault(root["agent"] or root["path"], []).append(root)
-    found = [([one for one in group if one["exists"] or one["sessions"]], group) for group in groups.values()]
-    return [there for there, _ in found if there], [group for there, group in found if not there]
-
-
-def _label(group: list[Any]) -> str:
-    paths = listed([shown_path(root["path"]) for root in group])
-    return f"{AGENTS[group[0]['agent']].label} in {paths}" if group[0]["agent"] else paths
-
-
-def _print_rest(absent: list[list[Any]], problems: list[str]) -> None:
-    if absent:
-        names = listed([AGENTS[group[0]["agent"]].label if group[0]["agent"] else _label(group) for group in absent])
-        remark(f"Waiting for {names}: no transcripts are there yet.")
-    for problem in problems:
-        complain(problem)
-
-
-def _list(options: Options) -> None:
-    followed = connect().call("follow.list")
-    if options.json:
-        print_json(followed)
+def _list_followed(as_json: bool) -> None:
+    result: Followed = connect().call("follow.list")
+    if as_json:
+        print_json(result)
         return
-    present, absent = _grouped(followed["followed"])
-    if roots := [root for group in present for root in group]:
-        rows = [(root["agent"] or "-", str(root["sessions"]), shown_path(root["path"])) for root in roots]
+    present, absent = _group_by_agent(result["followed"])
+    if present:
+        places = [place for group in present for place in group]
+        rows = [(place["agent"] or "-", str(place["sessions"]), shown_path(place["path"])) for place in places]
         print_table(("AGENT", "SESSIONS", "PATH"), rows)
     elif not absent:
-        remark("Nothing is followed. `sessions follow --all` follows every agent.")
-    _print_rest(absent, followed["problems"])
+        print_note("Nothing is followed. `sessions follow --all` follows every agent.")
+    _print_absent_and_problems(absent, result["problems"])
 
 
-def _unfollow(options: Options) -> None:
-    if bool(options.what) == options.all:
-        options.refuse("name an agent or a path, or give --all")
+def configure_unfollow(parser: Parser) -> None:
+    parser.add_argument("targets", nargs="*", metavar="AGENT|PATH", help="as it was given to follow")
+    parser.add_argument("--all", action="store_true", help="all that is followed")
+    set_handler(parser, run_unfollow)
+
+
+def run_unfollow(options: Options) -> None:
+    if bool(options.targets) == options.all:
+        options.usage_error("name an agent or a path, or give --all")
     daemon = connect()
-    everything = [root["path"] for root in daemon.call("follow.list")["followed"]] if options.all else []
-    done = daemon.call("follow.remove", **_sorted_out(options.what or everything, must_exist=False))
+    targets = options.targets or [place["path"] for place in daemon.call("follow.list")["followed"]]
+    agents, paths = _split_targets(targets, must_exist=False)
+    result: Unfollowed = daemon.call("follow.remove", agents=agents, paths=paths)
     if options.json:
-        print_json(done)
+        print_json(result)
         return
-    present, absent = _grouped(done["unfollowed"])
+    present, absent = _group_by_agent(result["unfollowed"])
     for group in present or absent:
-        say(f"No longer following {_label(group)}")
-    remark("The sessions stay in the store." if present or absent else "Nothing was followed.")
+        print_line(f"No longer following {_label(group)}")
+    print_note("The sessions stay in the store." if result["unfollowed"] else "Nothing was followed.")
+
+
+def _split_targets(targets: list[str], must_exist: bool) -> tuple[list[str], list[str]]:
+    """Split arguments into agents' names and absolute paths.
+
+    A path that is yet to be made is told from a misspelt agent by its slash. Unless `must_exist`, a word that is like
+    no agent's name is a path too.
+    """
+    agents: list[str] = []
+    paths: list[str] = []
+    for target in targets:
+        if agent := agent_named(target):
+            agents.append(agent.name)
+            continue
+        if "/" not in target and not os.path.exists(target):
+            near_agent = suggestion(target, list(AGENTS))
+            if near_agent or must_exist:
+                advice = near_agent or f"; the agents are {_AGENT_NAMES}"
+                raise NotFound(f'"{target}" is no agent and no path{advice}')
+        paths.append(os.path.abspath(target))
+    return agents, paths
+
+
+def _group_by_agent(places: list[Place]) -> tuple[list[list[Place]], list[list[Place]]]:
+    """Group each agent's folders, and return the present groups and the absent ones.
+
+    A present group has only the folders that exist or have given sessions. An absent one has no such folder.
+    """
+    groups: dict[str, list[Place]] = {}
+    for place in places:
+        groups.setdefault(place["agent"] or place["path"], []).append(place)
+    present: list[list[Place]] = []
+    absent: list[list[Place]] = []
+    for group in groups.values():
+        in_use = [place for place in group if place["exists"] or place["sessions"]]
+        if in_use:
+            present.append(in_use)
+        else:
+            absent.append(group)
+    return present, absent
+
+
+def _agent_label(group: list[Place]) -> str | None:
+    agent = group[0]["agent"]
+    return AGENTS[agent].label if agent else None
+
+
+def _label(group: list[Place]) -> str:
+    paths = listed([shown_path(place["path"]) for place in group])
+    agent = _agent_label(group)
+    return f"{agent} in {paths}" if agent else paths
+
+
+def _print_absent_and_problems(absent: list[list[Place]], problems: list[str]) -> None:
+    if absent:
+        names = listed([_agent_label(group) or _label(group) for group in absent])
+        print_note(f"Waiting for {names}: no transcripts are there yet.")
+    for problem in problems:
+        print_error(problem)

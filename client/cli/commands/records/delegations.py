@@ -1,81 +1,83 @@
 """`sessions delegation`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from .... import steps
 from ....display.phrases import named
 from ....transport.autostart import connect
 from ...arguments import (
-    Action,
     Options,
     Parser,
     add_limit,
     add_session,
     add_session_or_latest,
     add_text,
-    resolve,
-    runs,
-    text_in,
+    read_text,
+    set_handler,
 )
-from ...output import print_list, report
+from ...lookup import resolve, resolve_id
+from ...output import print_items, print_result
+
+if TYPE_CHECKING:
+    from .....protocol.results.records import Added, Delegation
 
 
-def _delegations_parser(parser: Parser) -> None:
+def configure_delegation_list(parser: Parser) -> None:
     add_session_or_latest(parser)
     add_limit(parser)
-    runs(parser, _delegations)
+    set_handler(parser, run_delegation_list)
 
 
-def _delegations(options: Options) -> None:
+def run_delegation_list(options: Options) -> None:
     daemon = connect()
     entry = resolve(daemon, options.session)
-    print_list(
-        options.json,
-        list(
-            steps.iterate(
-                steps.items("delegation.list", "delegations", options.limit, session=entry["id"]), daemon.call
-            )
-        ),
+    pages = steps.items("delegation.list", "delegations", options.limit, session=entry["id"])
+    delegations: list[Delegation] = steps.fetch_all(pages, daemon.call)
+    print_items(
+        delegations,
         {
-            "ID": lambda one: one["id"],
-            "STATUS": lambda one: one["status"],
-            "BY": lambda one: one["by"],
-            "TO": lambda one: "a sub-agent" if one["child"] else one["to"],
-            "TASK": lambda one: one["task"] + (f" → {one['result']}" if one["result"] else ""),
+            "ID": lambda delegation: delegation["id"],
+            "STATUS": lambda delegation: delegation["status"],
+            "BY": lambda delegation: delegation["by"],
+            "TO": lambda delegation: "a sub-agent" if delegation["child"] else delegation["to"],
+            "TASK": _task_and_result,
         },
-        f"{named(entry)} has no delegations.",
-        spare="BY",
+        if_empty=f"{named(entry)} has no delegations.",
+        droppable=["BY"],
+        as_json=options.json,
     )
 
 
-def _delegate_parser(parser: Parser) -> None:
+def _task_and_result(delegation: Delegation) -> str:
+    return f"{delegation['task']} → {delegation['result']}" if delegation["result"] else delegation["task"]
+
+
+def configure_delegation_add(parser: Parser) -> None:
     add_session(parser)
     add_text(parser, "task", "what to do")
     parser.add_argument("--by", required=True, metavar="AGENT", help="who gives it")
     parser.add_argument("--to", required=True, metavar="AGENT", help="who gets it")
-    runs(parser, _delegate)
+    set_handler(parser, run_delegation_add)
 
 
-def _delegate(options: Options) -> None:
+def run_delegation_add(options: Options) -> None:
     daemon = connect()
-    session_id = resolve(daemon, options.session)["id"]
-    added = daemon.call("delegation.add", session=session_id, by=options.by, to=options.to, task=text_in(options.task))
-    report(options.json, added, added["id"])
+    session_id = resolve_id(daemon, options.session)
+    task = read_text(options.task)
+    added: Added = daemon.call("delegation.add", session=session_id, by=options.by, to=options.to, task=task)
+    print_result(options.json, added, added["id"])
 
 
-def _report_parser(parser: Parser) -> None:
+def configure_delegation_update(parser: Parser) -> None:
     parser.add_argument("id", metavar="ID", help="the delegation's")
     parser.add_argument("status", choices=["pending", "running", "done", "failed"], help="its new status")
     parser.add_argument("--result", metavar="TEXT", help="what came back; - reads standard input")
-    runs(parser, _report)
+    set_handler(parser, run_delegation_update)
 
 
-def _report(options: Options) -> None:
-    result = options.result and text_in([options.result])
-    delegation = connect().call("delegation.update", id=options.id, status=options.status, result=result)
-    report(options.json, delegation, f"{delegation['id']} is {delegation['status']}.")
-
-
-DELEGATION: dict[str, Action] = {
-    "list": (_delegations_parser, "List who gave which task to whom"),
-    "add": (_delegate_parser, "Note that one agent gives another a task, and print its id"),
-    "update": (_report_parser, "Say how a delegated task stands"),
-}
+def run_delegation_update(options: Options) -> None:
+    result = None if options.result is None else read_text([options.result])
+    delegation: Delegation = connect().call("delegation.update", id=options.id, status=options.status, result=result)
+    print_result(options.json, delegation, f"{delegation['id']} is {delegation['status']}.")

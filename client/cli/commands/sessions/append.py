@@ -1,19 +1,29 @@
 """`sessions append`."""
 
+from __future__ import annotations
+
 import json
 import re
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .....protocol.errors import Invalid, NotFound
 from .....protocol.text import decode
 from ....display.phrases import counted
 from ....transport.autostart import connect
-from ...arguments import Options, Parser, add_session, assignment, count, runs
-from ...output import print_json, say
+from ....transport.connection import Connection
+from ...arguments import Options, Parser, add_session, assignment, count, set_handler
+from ...output import print_result
+
+if TYPE_CHECKING:
+    from .....protocol.results.sessions import Appended
+
+# The start of a JSON object, or of an array of them.
+_LOOKS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_NOT_SPACE = re.compile(r"\S")
 
 
-def append_parser(parser: Parser) -> None:
+def configure_append(parser: Parser) -> None:
     add_session(parser, help="a session, or a key for a new one")
     parser.add_argument(
         "text", nargs="*", metavar="TEXT", help="without it, standard input: JSON messages, one a line, or text"
@@ -27,60 +37,78 @@ def append_parser(parser: Parser) -> None:
     parser.add_argument(
         "--set", type=assignment, action="append", default=[], metavar="NAME=VALUE", help="a setting for this session"
     )
-    runs(parser, _append)
+    set_handler(parser, run_append)
 
 
-def _append(options: Options) -> None:
-    lines: list[int] = []
-    from_stdin = options.text in ([], ["-"])
-    if not options.text and sys.stdin.isatty():
-        options.refuse("give the text, or pipe it in")
-    text = decode(sys.stdin.buffer.read()).removesuffix("\n") if from_stdin else " ".join(options.text)
-    if not text.strip():
-        raise Invalid("there is nothing to append")
-    if from_stdin and not options.role and re.match(r'\s*(\[\s*)?\{\s*"', text):
-        lines, messages = _json_messages(text)
-    else:
-        messages = [{"role": options.role or "user", "content": text}]
-
+def run_append(options: Options) -> None:
+    messages, line_numbers = _read_messages(options)
     daemon = connect()
+    existing_id = _find_existing(daemon, options.session)
     try:
-        target, is_new = daemon.call("session.resolve", name=options.session, to_append=True)["id"], False
-    except NotFound:
-        target, is_new = options.session, True
-    try:
-        done = daemon.call(
+        appended: Appended = daemon.call(
             "session.append",
-            session=target,
+            session=existing_id or options.session,
             messages=messages,
             expected_seq=options.expected_seq,
             settings=dict(options.set),
         )
     except Invalid as error:
-        if lines and (found := re.match(r"messages\[(\d+)\][.:]? ?", str(error))):
-            raise Invalid(f"line {lines[int(found[1])]}: {str(error)[found.end() :]}; nothing was appended") from None
-        raise
-    if options.json:
-        print_json(done)
-    else:
-        verb = "Started" if is_new else "Appended to"
-        say(f"{verb} {done['id']}: {counted(len(messages), 'message')}, up to seq {done['seq']}")
+        raise _with_line_number(error, line_numbers) from None
+    verb = "Appended to" if existing_id else "Started"
+    sentence = f"{verb} {appended['id']}: {counted(len(messages), 'message')}, up to seq {appended['seq']}"
+    print_result(options.json, appended, sentence)
 
 
-def _json_messages(text: str) -> tuple[list[int], list[Any]]:
-    """Objects one after another, or arrays of them, and the line on which each begins."""
-    lines: list[int] = []
+def _find_existing(daemon: Connection, name: str) -> str | None:
+    try:
+        return daemon.call("session.resolve", name=name, to_append=True)["id"]
+    except NotFound:
+        return None
+
+
+def _read_messages(options: Options) -> tuple[list[Any], list[int]]:
+    """Return the messages to append and, if they came as JSON, the line on which each begins."""
+    if not options.text and sys.stdin.isatty():
+        options.usage_error("give the text, or pipe it in")
+    from_stdin = options.text in ([], ["-"])
+    text = decode(sys.stdin.buffer.read()).removesuffix("\n") if from_stdin else " ".join(options.text)
+    if not text.strip():
+        raise Invalid("there is nothing to append")
+    if from_stdin and not options.role and _LOOKS_LIKE_JSON.match(text):
+        return _parse_messages(text)
+    return [{"role": options.role or "user", "content": text}], []
+
+
+def _parse_messages(text: str) -> tuple[list[Any], list[int]]:
+    """Parse objects one after another, or arrays of them. Return them, and the line on which each begins."""
     messages: list[Any] = []
-    start, line, end, decoder = 0, 1, 0, json.JSONDecoder()
-    while found := re.compile(r"\S").search(text, end):
-        line, start = line + text.count("\n", start, found.start()), found.start()
+    line_numbers: list[int] = []
+    decoder = json.JSONDecoder()
+    line_number = 1
+    # Of the last value that was parsed.
+    start = end = 0
+    while match := _NOT_SPACE.search(text, end):
+        line_number += text.count("\n", start, match.start())
+        start = match.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise Invalid(
-                f"line {line}: not JSON ({cause}); nothing was appended. With --role it is taken as text"
+                f"line {line_number}: not JSON ({cause}); nothing was appended. With --role it is taken as text"
             ) from None
-        messages += value if text[start] == "[" else [value]
-        lines += [line] * (len(messages) - len(lines))
-    return lines, messages
+        is_array = text[start] == "["
+        for message in value if is_array else [value]:
+            messages.append(message)
+            line_numbers.append(line_number)
+    return messages, line_numbers
+
+
+def _with_line_number(error: Invalid, line_numbers: list[int]) -> Invalid:
+    """Reword the daemon's error about `messages[N]` as one about that message's line of the input."""
+    match = re.match(r"messages\[(\d+)\][.:]? ?", str(error))
+    if not (match and line_numbers):
+        return error
+    line_number = line_numbers[int(match[1])]
+    problem = str(error)[match.end() :]
+    return Invalid(f"line {line_number}: {problem}; nothing was appended")

@@ -1,22 +1,28 @@
-"""`sessions list`."""
+"""`sessions list`. It must start fast, so what only some runs need is imported late."""
+
+from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .... import steps
 from ....transport.autostart import connect
 from ....transport.connection import Connection
-from ...arguments import Options, Parser, add_agent, add_period, count, runs
-from ...output import STATUS_STYLES, Span, print_json, print_table, remark, say
+from ...arguments import Options, Parser, add_agent, add_period, count, set_handler
+from ...output import STATUS_STYLES, Span, print_json, print_line, print_note, print_table
+
+if TYPE_CHECKING:
+    from .....protocol.results.sessions import ListedEntry
 
 _ONE_SCREEN = 20
-_DEEPEST = 10
+_MAX_SUBAGENT_DEPTH = 10
+_EMPTY_CELLS = ("-", ("-", "dim"))
 
 
-def list_parser(parser: Parser) -> None:
+def configure_list(parser: Parser) -> None:
     parser.add_argument(
         "--status", action="append", choices=list(STATUS_STYLES), help="only this state; can be repeated"
     )
@@ -26,34 +32,10 @@ def list_parser(parser: Parser) -> None:
     parser.add_argument("-n", "--limit", type=count, default=50, metavar="N", help="at most N (default 50); 0 for all")
     parser.add_argument("--subagents", action="store_true", help="list each sub-agent under its parent")
     parser.epilog = "--json has every session, sub-agents too, latest first."
-    runs(parser, _list)
+    set_handler(parser, run_list)
 
 
-def _here() -> list[str]:
-    """This folder, and the top of its repository."""
-    try:
-        here = Path.cwd()
-    except OSError:
-        return []
-    top = next((folder for folder in (here, *here.parents) if os.path.exists(folder / ".git")), here)
-    return list(dict.fromkeys((str(here), str(top))))
-
-
-def nearest_first(daemon: Connection, limit: int, **filters: Any) -> list[Any]:
-    """Without sub-agents. This folder's come first, but leave room for the latest of the others."""
-    filters |= {"top_level": True, "detail": True}
-    here = [] if filters.get("cwd") else _here()
-    near = [
-        entry for cwd in here for entry in steps.iterate(steps.entries(limit, **filters | {"cwd": cwd}), daemon.call)
-    ]
-    near_ids = {entry["id"] for entry in near}
-    others = [
-        entry for entry in steps.iterate(steps.entries(limit, **filters), daemon.call) if entry["id"] not in near_ids
-    ]
-    return (near[: limit - min(len(others), limit // 4)] + others)[:limit] if limit else near + others
-
-
-def _list(options: Options) -> None:
+def run_list(options: Options) -> None:
     filters = {
         "status": options.status,
         "since": options.since,
@@ -61,72 +43,120 @@ def _list(options: Options) -> None:
         "agent": options.agent,
         "cwd": options.cwd,
     }
+    limit = _ONE_SCREEN if options.is_bare else options.limit
     daemon = connect()
-    if options.is_bare:
-        options.limit = _ONE_SCREEN
     if options.json:
-        print_json(list(steps.iterate(steps.entries(options.limit, **filters), daemon.call)))
-    elif shown := nearest_first(daemon, options.limit, **filters):
-        _print_rows(daemon, shown, options.subagents)
-        if (
-            len(shown)
-            == options.limit
-            < len(list(steps.iterate(steps.entries(options.limit + 1, top_level=True, **filters), daemon.call)))
-        ):
-            remark(f"These are {len(shown)} of the latest; --limit 0 lists all.")
+        print_json(_fetch(daemon, limit, **filters))
+    elif entries := nearest_first(daemon, limit, **filters):
+        _print_entries(daemon, entries, options.subagents)
+        if len(entries) == limit and len(_fetch(daemon, limit + 1, top_level=True, **filters)) > limit:
+            print_note(f"These are {limit} of the latest; --limit 0 lists all.")
     elif any(filters.values()):
-        remark("No session matches.")
+        print_note("No session matches.")
     else:
-        _welcome(daemon, say if options.is_bare else remark)
+        _print_welcome(daemon, print_line if options.is_bare else print_note)
 
 
-def _welcome(daemon: Connection, tell: Callable[[str], None]) -> None:
+def _fetch(daemon: Connection, limit: int = 0, **filters: Any) -> list[ListedEntry]:
+    return steps.fetch_all(steps.entries(limit, **filters), daemon.call)
+
+
+def _current_folders() -> list[str]:
+    """Return this folder, and the top of its repository if that is another."""
+    try:
+        here = Path.cwd()
+    except OSError:
+        return []
+    for folder in (here, *here.parents):
+        if os.path.exists(folder / ".git"):
+            return [str(here)] if folder == here else [str(here), str(folder)]
+    return [str(here)]
+
+
+def nearest_first(daemon: Connection, limit: int, **filters: Any) -> list[ListedEntry]:
+    """List sessions, without sub-agents. This folder's come first, but leave a quarter for the latest of the others."""
+    filters |= {"top_level": True, "detail": True}
+    near: list[ListedEntry] = []
+    if not filters.get("cwd"):
+        for folder in _current_folders():
+            near += _fetch(daemon, limit, **(filters | {"cwd": folder}))
+    near_ids = {entry["id"] for entry in near}
+    others = [entry for entry in _fetch(daemon, limit, **filters) if entry["id"] not in near_ids]
+    if not limit:
+        return near + others
+    reserved_for_others = min(len(others), limit // 4)
+    near = near[: limit - reserved_for_others]
+    return near + others[: limit - len(near)]
+
+
+def _print_welcome(daemon: Connection, show: Callable[[str], None]) -> None:
+    """Say how to get the first sessions."""
     from ....display.phrases import listed
-    from ..agents.follow import installed
+    from ..agents.follow import installed_agents
 
-    tell("No sessions yet.")
+    show("No sessions yet.")
     for problem in daemon.call("daemon.status")["problems"]:
-        remark(problem)
+        print_note(problem)
     if daemon.call("follow.list")["followed"]:
-        tell("A conversation in a followed agent will show here as it begins; `sessions follow` lists those.")
-    elif agents := installed():
-        tell(f"Found {listed([agent.label for agent in agents])}. To keep and search what you say there:\n")
-        tell("    sessions follow --all\n")
+        show("A conversation in a followed agent will show here as it begins; `sessions follow` lists those.")
+    elif agents := installed_agents():
+        show(f"Found {listed([agent.label for agent in agents])}. To keep and search what you say there:\n")
+        show("    sessions follow --all\n")
     else:
-        tell("No coding agent was found. `sessions follow --all` follows each from when it is installed.")
-    remark('Or try `sessions append KEY "some text"`, `sessions import PATH` or `sessions --help`.')
+        show("No coding agent was found. `sessions follow --all` follows each from when it is installed.")
+    print_note('Or try `sessions append KEY "some text"`, `sessions import PATH` or `sessions --help`.')
 
 
-def _with_subagents(daemon: Connection, entries: Iterable[Any], depth: int = 0) -> Iterator[tuple[Any, int]]:
+def _with_subagents(
+    daemon: Connection, entries: list[ListedEntry], depth: int = 0
+) -> Iterator[tuple[ListedEntry, int]]:
+    """Yield each entry with its depth, and after it those of its sub-agents."""
     for entry in entries:
         yield entry, depth
-        if entry["subagents"] and depth < _DEEPEST:
-            children = steps.iterate(steps.entries(parent=entry["id"], detail=True), daemon.call)
-            yield from _with_subagents(daemon, [one for one in children if one["relation"] == "subagent"], depth + 1)
+        if entry.get("subagents") and depth < _MAX_SUBAGENT_DEPTH:
+            children = _fetch(daemon, parent=entry["id"], detail=True)
+            subagents = [child for child in children if child.get("relation") == "subagent"]
+            yield from _with_subagents(daemon, subagents, depth + 1)
 
 
-def _print_rows(daemon: Connection, entries: list[Any], unfolded: bool) -> None:
+def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagents: bool) -> None:
+    """Print the table. In a pipe it has every column and whole values, and on a terminal it is shortened."""
     from ....display.phrases import ago, short_ids, shown_path, titled
 
-    nested = list(_with_subagents(daemon, entries)) if unfolded else [(entry, 0) for entry in entries]
-    on_terminal, short = sys.stdout.isatty(), short_ids([entry["id"] for entry, _ in nested])
+    nested = list(_with_subagents(daemon, entries)) if with_subagents else [(entry, 0) for entry in entries]
+    on_terminal = sys.stdout.isatty()
+    short_id_of = short_ids([entry["id"] for entry, _depth in nested]) if on_terminal else {}
     rows: list[dict[str, Span]] = []
     for entry, depth in nested:
-        folded = 0 if unfolded else entry["subagents"]
-        cwd, last = entry["cwd"] or "-", entry["lastMessageAt"]
-        rows.append({
-            "ID": (short[entry["id"]] if on_terminal else entry["id"], "cyan"),
+        hidden_subagents = 0 if with_subagents else entry.get("subagents")
+        cwd = entry.get("cwd") or "-"
+        indent = "└ " * depth
+        row: dict[str, Span] = {
+            "ID": entry["id"],
             "STATUS": (entry["status"], STATUS_STYLES[entry["status"]]),
-            "LAST": ago(last) if on_terminal else last,
-            "MSGS": "+" * (on_terminal and entry["relation"] == "move") + str(entry["messageCount"]),
+            "LAST": entry["lastMessageAt"],
+            "MSGS": str(entry["messageCount"]),
             "AGENT": entry["agent"] or "-",
-            "FOLDER": (os.path.basename(shown_path(cwd)) or cwd if on_terminal else cwd, "dim"),
+            "FOLDER": cwd,
             "KEY": entry["key"] or "-",
-            "SUBS": f"+{folded}" if folded else "-",
-            "TITLE": "└ " * depth + titled(entry, "-"),
-        })  # fmt: skip
-    headings = list(rows[0])
-    if on_terminal:
-        blank = ("-", ("-", "dim"))
-        headings = [name for name in headings if name == "TITLE" or any(row[name] not in blank for row in rows)]
-    print_table(headings, [[row[name] for name in headings] for row in rows], spare=("MSGS", "FOLDER", "STATUS"))
+            "SUBS": f"+{hidden_subagents}" if hidden_subagents else "-",
+            "TITLE": indent + titled(entry, "-"),
+        }
+        if on_terminal:
+            row["ID"] = (short_id_of[entry["id"]], "cyan")
+            row["LAST"] = ago(entry["lastMessageAt"])
+            row["FOLDER"] = (os.path.basename(shown_path(cwd)) or cwd, "dim")
+            if entry.get("relation") == "move":
+                # Its parent has the earlier messages.
+                row["MSGS"] = f"+{entry['messageCount']}"
+        rows.append(row)
+    headings = _headings_in_use(rows) if on_terminal else list(rows[0])
+    cells = [[row[heading] for heading in headings] for row in rows]
+    print_table(headings, cells, droppable=("MSGS", "FOLDER", "STATUS"))
+
+
+def _headings_in_use(rows: list[dict[str, Span]]) -> list[str]:
+    """Leave out the columns that are empty in every row, except the title."""
+    return [
+        heading for heading in rows[0] if heading == "TITLE" or any(row[heading] not in _EMPTY_CELLS for row in rows)
+    ]

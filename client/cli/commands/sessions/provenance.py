@@ -1,51 +1,81 @@
 """`sessions provenance`."""
 
-from typing import Any
+from __future__ import annotations
 
-from ....display.phrases import local
+from typing import TYPE_CHECKING, Any
+
+from ....display.phrases import local_minute
 from ....transport.autostart import connect
-from ...arguments import Options, Parser, add_session_or_latest, resolve, runs
-from ...output import print_json, print_list, remark
+from ...arguments import Options, Parser, add_session_or_latest, set_handler
+from ...lookup import resolve_id
+from ...output import print_items, print_json, print_note
+
+if TYPE_CHECKING:
+    from .....protocol.results.sessions import Authorship, Provenance, Turn
 
 
-def provenance_parser(parser: Parser) -> None:
+def configure_provenance(parser: Parser) -> None:
     add_session_or_latest(parser)
-    runs(parser, _provenance)
+    set_handler(parser, run_provenance)
 
 
-def _provenance(options: Options) -> None:
+def run_provenance(options: Options) -> None:
     daemon = connect()
-    session_id = resolve(daemon, options.session)["id"]
-    whole: Any = {"turns": [], "summaries": [], "generations": {}}
-    page: Any = {"more": True, "after": 0}
-    while page["more"]:
-        page = daemon.call("session.provenance", session=session_id, after=page["after"])
-        whole["turns"] += page["turns"]
-        whole["summaries"] += page["summaries"]
-        whole["generations"] |= page["generations"]
+    session_id = resolve_id(daemon, options.session)
+    turns: list[Turn] = []
+    summaries: list[Authorship] = []
+    generations: dict[str, Any] = {}
+    after = 0
+    while True:
+        page: Provenance = daemon.call("session.provenance", session=session_id, after=after)
+        turns += page["turns"]
+        summaries += page["summaries"]
+        generations |= page["generations"]
+        if not page["more"]:
+            break
+        after = page["after"]
+
     if options.json:
-        print_json(whole)
+        print_json({"turns": turns, "summaries": summaries, "generations": generations})
         return
-    print_list(
-        False,
-        sorted([*whole["turns"], *map(_as_turn, whole["summaries"])], key=lambda one: one["seq"]),
+    turns += map(_summary_as_turn, summaries)
+    _print_turns(sorted(turns, key=lambda turn: turn["seq"]))
+    if generations:
+        print_note("--json has the settings behind each hash.")
+
+
+def _summary_as_turn(summary: Authorship) -> Turn:
+    text = f"written by {summary['summarizer']}"
+    if summary["fallback"]:
+        text += f", since {summary['fallback']}"
+    return {
+        "seq": summary["seq"],
+        "through": summary["seq"],
+        "at": summary["at"],
+        "role": "summary",
+        "text": text,
+        "client": None,
+        "model": None,
+        "settings": None,
+    }
+
+
+def _seq_range(turn: Turn) -> str:
+    return f"{turn['seq']}-{turn['through']}" if turn["through"] > turn["seq"] else str(turn["seq"])
+
+
+def _print_turns(turns: list[Turn]) -> None:
+    print_items(
+        turns,
         {
-            "SEQ": lambda one: str(one["seq"]) + (f"-{one['through']}" if one["through"] > one["seq"] else ""),
-            "AT": lambda one: local(one["at"])[:16],
-            "ROLE": lambda one: one["role"],
-            "CLIENT": lambda one: one["client"],
-            "MODEL": lambda one: one["model"],
-            "SETTINGS": lambda one: one["settings"],
-            "TEXT": lambda one: one["text"],
+            "SEQ": _seq_range,
+            "AT": lambda turn: local_minute(turn["at"]),
+            "ROLE": lambda turn: turn["role"],
+            "CLIENT": lambda turn: turn["client"],
+            "MODEL": lambda turn: turn["model"],
+            "SETTINGS": lambda turn: turn["settings"],
+            "TEXT": lambda turn: turn["text"],
         },
-        "It has no messages.",
-        spare="AT",
+        if_empty="It has no messages.",
+        droppable=["AT"],
     )
-    if whole["generations"]:
-        remark("--json has the settings behind each hash.")
-
-
-def _as_turn(summary: Any) -> dict[str, Any]:
-    text = f"written by {summary['summarizer']}" + (f", since {summary['fallback']}" if summary["fallback"] else "")
-    unknown = dict.fromkeys(("client", "model", "settings"))
-    return summary | unknown | {"through": summary["seq"], "role": "summary", "text": text}

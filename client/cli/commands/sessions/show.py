@@ -1,57 +1,55 @@
-"""`sessions show` and `sessions tail`."""
+"""`sessions show`."""
 
-import sys
-from typing import Any
+from __future__ import annotations
 
-from .....protocol.locations import locate
+from typing import TYPE_CHECKING
+
 from .... import steps
-from ....display.phrases import ago, counted, local, until
-from ....display.text import json_text, record_as_message
-from ....subscription import Subscription
+from ....display.phrases import ago, local, until
 from ....transport.autostart import connect
-from ....transport.connection import Connection, Disconnected
-from ...arguments import Options, Parser, add_session_or_latest, count, resolve, runs
-from ...output import STATUS_STYLES, print_facts, print_json, remark, say
-from ...transcript import print_message, print_transition
+from ....transport.connection import Connection
+from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
+from ...lookup import resolve_id
+from ...output import STATUS_STYLES, print_field, print_json, print_line
+from ...transcript import FULL_HELP, print_message, print_transition
 
-_TRANSITIONS_SHOWN, _TRANSITIONS_READ = 20, 10_000
-_RELATIONS = {
+if TYPE_CHECKING:
+    from .....protocol.results.sessions import ContextUse, Description, Line
+
+_TRANSITIONS_SHOWN = 20
+_TRANSITIONS_READ = 10_000
+# What follows the parent's id.
+_RELATION_PHRASES: dict[str | None, str] = {
     "fork": ", of which this is a fork",
     "subagent": ", whose sub-agent this is",
     "move": ", which has what was said before",
 }
-_FULL = "do not fold tool output and arguments"
 
 
-def show_parser(parser: Parser) -> None:
+def configure_show(parser: Parser) -> None:
     add_session_or_latest(parser)
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument("-n", "--last", type=count, metavar="N", help="only the last N messages")
-    which.add_argument("--around", type=count, metavar="SEQ", help="only this message, whole, and its neighbours")
+    selection = parser.add_mutually_exclusive_group()
+    selection.add_argument("-n", "--last", type=count, metavar="N", help="only the last N messages")
+    selection.add_argument("--around", type=count, metavar="SEQ", help="only this message, whole, and its neighbours")
     parser.add_argument("-C", "--context", type=count, metavar="N", help="with --around: N on each side (default 3)")
-    parser.add_argument("--full", action="store_true", help=_FULL)
-    runs(parser, _show)
+    parser.add_argument("--full", action="store_true", help=FULL_HELP)
+    set_handler(parser, run_show)
 
 
-def _show(options: Options) -> None:
+def run_show(options: Options) -> None:
     daemon = connect()
-    session_id = resolve(daemon, options.session)["id"]
+    session_id = resolve_id(daemon, options.session)
     if options.around is not None:
         _show_around(daemon, session_id, options)
         return
-    described = daemon.call("session.describe", session=session_id)
-    history = daemon.call("session.timeline", session=session_id, limit=_TRANSITIONS_READ)["transitions"]
-    history = [{"type": "state", "timestamp": one.pop("at")} | one for one in history]
+    description: Description = daemon.call("session.describe", session=session_id)
+    history = _read_history(daemon, session_id)
     messages = steps.iterate(steps.messages(session_id, options.last), daemon.call)
     if options.json:
-        print_json(described | {"history": history, "messages": list(messages)})
+        print_json({**description, "history": history, "messages": list(messages)})
         return
-    _print_standing(described)
-    shown = history if options.full else history[-_TRANSITIONS_SHOWN:]
-    say(("\nHistory", "bold"), (f" (the last {len(shown)} of {len(history)})" if shown != history else "", "dim"))
-    for event in shown:
-        print_transition(event)
-    say()
+    _print_description(description)
+    _print_history(history, options.full)
     for message in messages:
         print_message(message, options.full)
 
@@ -65,78 +63,53 @@ def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
         print_message(message, options.full or message["seq"] == options.around)
 
 
-def _print_standing(described: Any) -> None:
-    entry, context, coming = described["session"], described["context"], described["next"]
-    sent, received = described["usage"]["input_tokens"], described["usage"]["output_tokens"]
-    fill = f"{context['tokens']:,} of {context['window']:,} tokens ({context['tokens'] / context['window']:.0%})"
-    say((entry["title"] or entry["id"], "bold"))
-    print_facts([
-        ("Id", entry["id"]),
-        ("Key", entry["key"]),
-        ("Agent", ", ".join(filter(None, (entry["agent"], described["model"], described["followed"] and "followed")))),
-        ("Folder", described["cwd"]),
-        ("Source", described["source"]),
-        ("Parent", entry["parentId"] and entry["parentId"] + _RELATIONS.get(described["relation"], "")),
-        ("Status", (entry["status"] + (", pinned" if described["pinned"] else ""), STATUS_STYLES[entry["status"]])),
-        ("Next", coming and f"{coming['status']} {until(coming['at'])}, at {local(coming['at'])}"),
-        ("Messages", f"{entry['messageCount']:,}, the last {ago(entry['lastMessageAt'])}"),
-        ("Started", local(entry["startedAt"])),
-        ("Context", fill + (f"; summarized before seq {context['kept_from']}" if context["kept_from"] else "")),
-        ("Usage", f"{sent:,} tokens in, {received:,} out" if sent or received else None),
-        ("Problem", context["problem"] and (f"not compacted: {context['problem']}", "red")),
-        ("Settings", ", ".join(f"{name}={value}" for name, value in described["settings"].items())),
-        ("Summary", entry["summary"]),
-    ])  # fmt: skip
+def _read_history(daemon: Connection, session_id: str) -> list[Line]:
+    """Return the session's transitions, in the shape of the log's `state` events."""
+    events: list[Line] = []
+    for transition in daemon.call("session.timeline", session=session_id, limit=_TRANSITIONS_READ)["transitions"]:
+        timestamp = transition.pop("at")
+        events.append({"type": "state", "timestamp": timestamp, **transition})
+    return events
 
 
-def tail_parser(parser: Parser) -> None:
-    add_session_or_latest(parser)
-    parser.add_argument(
-        "-n", "--last", type=count, default=10, metavar="N", help="start with the last N messages (default 10)"
-    )
-    parser.add_argument("-f", "--follow", action="store_true", help="go on with new messages and changes of state")
-    parser.add_argument("--full", action="store_true", help=_FULL)
-    runs(parser, _tail)
+def _print_history(history: list[Line], full: bool) -> None:
+    shown = history if full else history[-_TRANSITIONS_SHOWN:]
+    note = f" (the last {len(shown)} of {len(history)})" if len(shown) < len(history) else ""
+    print_line(("\nHistory", "bold"), (note, "dim"))
+    for event in shown:
+        print_transition(event)
+    print_line()
 
 
-def _tail(options: Options) -> None:
-    daemon = connect()
-    session_id = resolve(daemon, options.session)["id"]
-    seen = daemon.call("session.describe", session=session_id)["seq"]
-    for message in steps.iterate(steps.messages(session_id, options.last), daemon.call):
-        _print_line(message, options)
-        seen = max(seen, message["seq"])
-    if options.follow:
-        for line in _subscribe(daemon, session_id, after=seen):
-            _print_line(line, options)
+def _print_description(description: Description) -> None:
+    entry = description["session"]
+    print_line((entry["title"] or entry["id"], "bold"))
+    print_field("Id", entry["id"])
+    print_field("Key", entry["key"])
+    agent_details = [entry["agent"], description["model"], "followed" if description["followed"] else None]
+    print_field("Agent", ", ".join(filter(None, agent_details)))
+    print_field("Folder", description["cwd"])
+    print_field("Source", description["source"])
+    if entry["parentId"]:
+        print_field("Parent", entry["parentId"] + _RELATION_PHRASES.get(description["relation"], ""))
+    status = f"{entry['status']}, pinned" if description["pinned"] else entry["status"]
+    print_field("Status", (status, STATUS_STYLES[entry["status"]]))
+    if transition := description["next"]:
+        print_field("Next", f"{transition['status']} {until(transition['at'])}, at {local(transition['at'])}")
+    print_field("Messages", f"{entry['messageCount']:,}, the last {ago(entry['lastMessageAt'])}")
+    print_field("Started", local(entry["startedAt"]))
+    print_field("Context", _describe_context(description["context"]))
+    usage = description["usage"]
+    if usage["input_tokens"] or usage["output_tokens"]:
+        print_field("Usage", f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")
+    if problem := description["context"]["problem"]:
+        print_field("Problem", (f"not compacted: {problem}", "red"))
+    print_field("Settings", ", ".join(f"{name}={value}" for name, value in description["settings"].items()))
+    print_field("Summary", entry["summary"])
 
 
-def _subscribe(daemon: Connection, session_id: str, after: int) -> Subscription[Any]:
-    """Subscribe to every line after that seq, across restarts of the daemon."""
-
-    def report_disconnect() -> None:
-        remark("The daemon went away; waiting for it.")
-
-    feed = steps.Feed(session_id, after, events=True, must_exist=True)
-    subscription = Subscription[Any](locate(), feed, report_disconnect)
-    try:
-        subscription.begin(daemon)
-    except Disconnected:
-        report_disconnect()
-    return subscription
-
-
-def _print_line(line: Any, options: Options) -> None:
-    if options.json:
-        print(json_text(line))
-    elif "role" in line:
-        print_message(line, options.full)
-    elif line["type"] == "amend":
-        print_message(line["message"] | {"seq": line["of"]}, options.full)
-    elif line["type"] == "record":
-        print_message(record_as_message(line), options.full)
-    elif line["type"] == "state":
-        print_transition(line)
-    elif line["type"] == "compaction":
-        say((f"  compacted from {line['tokens_before']:,} to {counted(line['tokens_after'], 'token')}", "dim"))
-    sys.stdout.flush()
+def _describe_context(context: ContextUse) -> str:
+    text = f"{context['tokens']:,} of {context['window']:,} tokens ({context['tokens'] / context['window']:.0%})"
+    if context["kept_from"]:
+        text += f"; summarized before seq {context['kept_from']}"
+    return text

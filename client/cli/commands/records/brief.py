@@ -1,0 +1,29 @@
+"""`sessions brief`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ....transport.autostart import connect
+from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
+from ...lookup import resolve_id
+from ...output import print_note, print_result
+
+if TYPE_CHECKING:
+    from .....protocol.results.records import Brief
+
+
+def configure_brief(parser: Parser) -> None:
+    add_session_or_latest(parser)
+    parser.add_argument("--budget", type=count, metavar="TOKENS", help="the default is 4,000")
+    parser.add_argument("--record", action="store_true", help="record it as an assembly")
+    set_handler(parser, run_brief)
+
+
+def run_brief(options: Options) -> None:
+    daemon = connect()
+    session_id = resolve_id(daemon, options.session)
+    brief: Brief = daemon.call("session.brief", session=session_id, budget=options.budget, record=options.record)
+    print_result(options.json, brief, brief["text"])
+    if options.record:
+        print_note(f"Recorded as {brief.get('assembly')}.")

@@ -1,0 +1,32 @@
+"""Finding the session that an argument names."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...protocol.errors import NotFound
+from ..transport.connection import Connection
+
+if TYPE_CHECKING:
+    from ...protocol.results.sessions import Entry
+
+
+def resolve(daemon: Connection, name: str | None, archived_too: bool = True) -> Entry:
+    """Return the entry of the named session. With no name, that is the most recently active."""
+    if name is not None:
+        return daemon.call("session.resolve", name=name)
+    statuses = None if archived_too else ["active", "compacting", "idle"]
+    latest = daemon.call("session.list", limit=1, status=statuses)["sessions"]
+    if not latest:
+        raise NotFound("there are no sessions yet" if archived_too else "no session is active or idle; name one")
+    return latest[0]
+
+
+def resolve_id(daemon: Connection, name: str | None) -> str:
+    """Return the id of the named session. With no name, that is the most recently active."""
+    return resolve(daemon, name)["id"]
+
+
+def id_or_none(daemon: Connection, name: str | None) -> str | None:
+    """Return the id of the named session, or None for no name."""
+    return None if name is None else resolve_id(daemon, name)
