@@ -8,8 +8,9 @@ import pytest
 import tiktoken
 from hypothesis import HealthCheck, settings
 
+from sessiond.storage.home import BACKENDS
 from support.dashboard import Dashboard
-from support.embedded import START, Embedded
+from support.embedded import START, Embedded, shorten_watcher_step
 from support.scratch import Scratch
 from support.talk import shared
 
@@ -17,8 +18,15 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-# By default, threads go on seeing the real time.
-freezegun.configure(default_ignore_list=[])
+# By default, threads go on seeing the real time. Here only pytest's own stopwatch does.
+freezegun.configure(default_ignore_list=["_pytest.timing"])
+
+
+def pytest_generate_tests(metafunc):
+    """Run each test that uses `app` on every backend, unless a mark keeps it on files."""
+    if "store_kind" in metafunc.fixturenames:
+        is_files_only = any(metafunc.definition.get_closest_marker(mark) for mark in ("files_layout", "one_backend"))
+        metafunc.parametrize("store_kind", ["files"] if is_files_only else list(BACKENDS))
 
 
 @pytest.fixture(autouse=True)
@@ -47,13 +55,17 @@ def clock():
 
 
 @pytest.fixture
-def app(home):
-    with Embedded(home / "store") as embedded:
+def app(home, store_kind, monkeypatch):
+    """A daemon in this process, on each backend in turn."""
+    shorten_watcher_step(monkeypatch)
+    with Embedded(home / "store", store_kind) as embedded:
         yield embedded
 
 
 @pytest.fixture
-def other(home):
+def other(home, monkeypatch):
+    """A second daemon in this process, to compare with or import from. It has the default settings, so uses files."""
+    shorten_watcher_step(monkeypatch)
     with Embedded(home / "other") as embedded:
         yield embedded
 
@@ -80,17 +92,9 @@ def served(daemon, monkeypatch):
     return daemon
 
 
-@pytest.fixture(params=["files", "sqlite"])
-def either(request, home):
-    """As `app`, on each kind of store."""
-    (home / "store").mkdir(0o700)
-    (home / "store/config.toml").write_text(f'store = "{request.param}"\n')
-    with Embedded(home / "store") as embedded:
-        yield embedded
-
-
 @pytest.fixture
 def web(daemon):
     dashboard = Dashboard(daemon, "--no-browser")
     yield dashboard
-    assert "Traceback" not in (said := dashboard.close()), said
+    output = dashboard.close()
+    assert "Traceback" not in output, output

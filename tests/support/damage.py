@@ -1,37 +1,119 @@
-"""Reaching a log's bytes behind the store's back, in either kind of store."""
+"""Reading and changing a log's bytes behind the daemon's back, on every backend."""
 
 import re
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 
 import zstandard
 
 
+class FileLogs:
+    """The logs of one area of a files store."""
+
+    def __init__(self, home, area):
+        self._folder = home / area
+
+    def names(self):
+        paths = [*self._folder.glob("*.jsonl"), *self._folder.glob("archive/*.jsonl.zst")]
+        return sorted(path.name.partition(".jsonl")[0] for path in paths)
+
+    def path(self, log):
+        plain = self._folder / f"{log}.jsonl"
+        return plain if plain.exists() else self._folder / f"archive/{log}.jsonl.zst"
+
+    def is_compressed(self, log):
+        path = self.path(log)
+        assert path.exists(), f"there is no log {log}"
+        return path.suffix == ".zst"
+
+    def read(self, log):
+        path = self.path(log)
+        return _decompress(path.read_bytes()) if path.suffix == ".zst" else path.read_bytes()
+
+    def write(self, log, data):
+        (self._folder / f"{log}.jsonl").write_bytes(data)
+
+    def remove(self, log):
+        self.path(log).unlink()
+
+
+class SqliteLogs:
+    """The logs of one area of a SQLite store."""
+
+    _NUMBER = "(SELECT number FROM logs WHERE area = ?1 AND name = ?2)"
+
+    def __init__(self, home, area):
+        self._path = home / "store.sqlite"
+        self._area = area
+
+    @contextmanager
+    def _transaction(self):
+        with closing(sqlite3.connect(self._path)) as database, database:
+            yield database
+
+    def _pieces(self, log):
+        with self._transaction() as database:
+            query = f"SELECT packed, data FROM pieces WHERE log = {self._NUMBER} ORDER BY first"
+            pieces = database.execute(query, (self._area, log)).fetchall()
+        assert pieces, f"there is no log {log}"
+        return pieces
+
+    def names(self):
+        with self._transaction() as database:
+            rows = database.execute("SELECT name FROM logs WHERE area = ? ORDER BY name", [self._area])
+            return [name for (name,) in rows]
+
+    def is_compressed(self, log):
+        return all(is_packed for is_packed, _ in self._pieces(log))
+
+    def read(self, log):
+        return b"".join(_decompress(data) if is_packed else data for is_packed, data in self._pieces(log))
+
+    def write(self, log, data):
+        last_line = max(1, data.count(b"\n"))
+        with self._transaction() as database:
+            database.execute("INSERT OR IGNORE INTO logs (area, name) VALUES (?, ?)", (self._area, log))
+            database.execute(f"DELETE FROM pieces WHERE log = {self._NUMBER}", (self._area, log))
+            database.execute(
+                f"INSERT INTO pieces VALUES ({self._NUMBER}, 1, ?3, 0, ?4)", (self._area, log, last_line, data)
+            )
+
+    def remove(self, log):
+        with self._transaction() as database:
+            database.execute(f"DELETE FROM pieces WHERE log = {self._NUMBER}", (self._area, log))
+            database.execute("DELETE FROM logs WHERE area = ? AND name = ?", (self._area, log))
+
+
+# A new backend needs a class here. `read` decompresses, and `write` makes or replaces a log that is not archived.
+_LOGS_BY_BACKEND = {"files": FileLogs, "sqlite": SqliteLogs}
+
+
+def stored_logs(home, kind, area="sessions"):
+    return _LOGS_BY_BACKEND[kind](home, area)
+
+
 def rewrite(home, kind, log, change):
-    """Of a session that is not archived."""
-    if kind == "files":
-        path = home / f"sessions/{log}.jsonl"
-        path.write_bytes(change(path.read_bytes()))
-        return
-    with closing(sqlite3.connect(home / "store.sqlite")) as database, database:
-        (number,) = database.execute("SELECT number FROM logs WHERE area = 'sessions' AND name = ?", [log]).fetchone()
-        rows = database.execute("SELECT data FROM pieces WHERE log = ? ORDER BY first", [number])
-        data = change(b"".join(data for (data,) in rows))
-        database.execute("DELETE FROM pieces WHERE log = ?", [number])
-        database.execute("INSERT INTO pieces VALUES (?, 1, ?, 0, ?)", (number, max(1, data.count(b"\n")), data))
+    """Replace the bytes of a session that is not archived with `change(bytes)`."""
+    logs = stored_logs(home, kind)
+    logs.write(log, change(logs.read(log)))
 
 
 def files_with(folder, text):
-    """In any case, and also inside archives."""
+    """The files that have this text in their name or bytes. Case is ignored, and archives are looked into."""
 
-    def has_it(data):
-        frames = (data[found.start() :] for found in re.finditer(re.escape(zstandard.FRAME_HEADER), data))
-        return text.lower().encode() in b"".join([data, *map(_unpacked, frames)]).lower()
+    def has_text(data):
+        starts = [found.start() for found in re.finditer(re.escape(zstandard.FRAME_HEADER), data)]
+        frames = [_first_frame(data[start:]) for start in starts]
+        return text.lower().encode() in b"".join([data, *frames]).lower()
 
-    return [path for path in folder.rglob("*") if text in path.name or (path.is_file() and has_it(path.read_bytes()))]
+    return [path for path in folder.rglob("*") if text in path.name or (path.is_file() and has_text(path.read_bytes()))]
 
 
-def _unpacked(data):
+def _decompress(frames):
+    return zstandard.ZstdDecompressor().stream_reader(frames, read_across_frames=True).read()
+
+
+def _first_frame(data):
     with suppress(zstandard.ZstdError):
         return zstandard.ZstdDecompressor().decompressobj().decompress(data)
     return b""

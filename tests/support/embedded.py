@@ -6,24 +6,38 @@ from contextlib import AsyncExitStack
 from types import SimpleNamespace
 
 import msgspec
-import zstandard
 
 from sessiond.daemon.app import running
 from sessiond.daemon.rpc import dispatch
 from sessiond.daemon.rpc.handler import Call
+from sessiond.daemon.runtime import folder_events
 from sessiond.protocol.errors import BY_KIND
 from sessiond.protocol.methods.registry import METHODS
 
+from .damage import stored_logs
+
 START = "2026-04-06T08:00:00Z"
+# A test's timeout fires only once, so it cannot also end a teardown that hangs.
+_STOP_TIMEOUT_SECONDS = 60
+
+
+def shorten_watcher_step(monkeypatch):
+    """Make stopping quick. A stop waits for the folder watcher's next step, which outlasts most whole tests."""
+    monkeypatch.setattr(folder_events, "_QUICK_MS", 10)
 
 
 class Embedded:
-    """Its event loop turns only inside these methods."""
+    """A daemon whose event loop turns only inside these methods.
 
-    def __init__(self, home):
+    With a `kind`, it makes a new store on that backend. Without one, the store's own config.toml decides.
+    """
+
+    def __init__(self, home, kind=None):
         self.home = home
-        self.logs = home / "sessions"
         self.services = None
+        if kind:
+            home.mkdir(0o700)
+            (home / "config.toml").write_text(f'store = "{kind}"\n')
 
     def __enter__(self):
         self._runner = asyncio.Runner()
@@ -42,18 +56,23 @@ class Embedded:
         self.services = self.run(self._stack.enter_async_context(running({"SESSIOND_HOME": str(self.home)})))
 
     def stop(self):
-        self.run(self._stack.aclose())
+        self.run(asyncio.wait_for(self._stack.aclose(), _STOP_TIMEOUT_SECONDS))
 
     @property
     def kind(self):
         return self.services.backend.kind
+
+    @property
+    def store_class(self):
+        """The class that reads and writes this backend's logs, for a test to patch."""
+        return type(self.services.sessions.store)
 
     def restart(self):
         self.stop()
         self.start()
 
     def configure(self, text):
-        (self.home / "config.toml").write_text(f'store = "sqlite"\n{text}' if self.kind == "sqlite" else text)
+        (self.home / "config.toml").write_text(f'store = "{self.kind}"\n{text}')
         self.services.config.reload()
 
     async def ask(self, method, **params):
@@ -78,7 +97,7 @@ class Embedded:
                 if condition():
                     return
                 await asyncio.sleep(0.01)
-            raise AssertionError("it never came to pass")
+            raise AssertionError("the condition never held")
 
         self.run(poll())
 
@@ -110,18 +129,22 @@ class Embedded:
     def take_in(self, path, **params):
         return self.call("session.import", path=str(path), **params)
 
+    @property
+    def logs(self):
+        """The sessions' logs as they are stored. Looking at them moves nothing in the daemon."""
+        return stored_logs(self.home, self.kind)
+
+    @property
+    def trashed_logs(self):
+        return stored_logs(self.home, self.kind, "trash")
+
     def path(self, session_id):
-        plain = self.logs / f"{session_id}.jsonl"
-        return plain if plain.exists() else self.logs / "archive" / f"{session_id}.jsonl.zst"
+        """A log's own file, which only the files backend has. `logs` reaches its bytes on any."""
+        assert self.kind == "files", "use `logs`, or mark the test `files_layout`"
+        return self.logs.path(session_id)
 
     def lines(self, session_id):
-        """Straight from the file, so that looking moves nothing."""
-        with self.path(session_id).open("rb") as file:
-            if file.name.endswith(".zst"):
-                data = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True).read()
-            else:
-                data = file.read()
-        return [json.loads(line) for line in data.decode().splitlines()]
+        return [json.loads(line) for line in self.logs.read(session_id).splitlines()]
 
     def states(self, session_id):
         return [

@@ -75,7 +75,7 @@ def test_an_agent_is_killed_and_another_picks_up_two_days_later(daemon):
         assert before[1]["flags"] == [] and app.get("billing")["status"] == "archived"
         app.stop()
         shutil.rmtree(app.home / "cache")
-        (app.logs / "sessions.json").unlink()
+        (app.home / "sessions/sessions.json").unlink()
         app.start()
         assert answers() == before
 

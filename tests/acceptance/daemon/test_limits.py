@@ -47,6 +47,7 @@ def test_a_file_that_unpacks_to_too_much_is_refused(app, home, pack, monkeypatch
     assert "unpacks to over 4 MiB" in app.take_in(home / "bomb")["problems"][0]["message"]
 
 
+@pytest.mark.one_backend
 @pytest.mark.parametrize("opening", ['{"role": "user", "content": "', '[{"role": "user", "content": "'])
 def test_a_line_or_value_that_is_too_long_is_refused(app, home, opening):
     with (home / "long").open("w") as file:
@@ -72,10 +73,10 @@ def test_a_large_export_is_read_a_value_at_a_time(daemon, other, monkeypatch, in
         assert other.call("session.log", session=key) == daemon.call("session.log", session=key)
 
 
-def test_a_13_mb_line_between_two_small_ones_survives_everything(either):
+def test_a_13_mb_line_between_two_small_ones_survives_everything(app):
     said = ["before", "long " * 2_600_000, "after"]
     for text in said:
-        either.append("k", user(text))
+        app.append("k", user(text))
     for method in ("session.compact", "session.archive", "session.restore"):
-        either.call(method, session="k")
-        assert contents(either.read("k")) == contents(either.read("k", last=3)) == said
+        app.call(method, session="k")
+        assert contents(app.read("k")) == contents(app.read("k", last=3)) == said

@@ -10,7 +10,7 @@ import zstandard
 from sessiond.daemon.runtime import watcher
 from sessiond.protocol.errors import Conflict, Invalid, NotFound
 from sessiond.storage.imports.source import Source
-from sessiond.storage.log.files.area import FileStore
+from support.damage import stored_logs
 from support.talk import shared, user
 from support.transcripts import (
     EVERY_TRAP,
@@ -45,7 +45,7 @@ def until_it_has(app, session, said):
     assert texts(app.read(session)) == said
 
 
-def open_items(app):
+def snapshot(app):
     """All that a reader can tell of the sessions, but for their seqs."""
     found = {}
     for entry in app.entries():
@@ -54,6 +54,7 @@ def open_items(app):
         assert app.read(entry["id"], last=1000) == app.read(entry["id"])
         about = [entry[name] for name in ("title", "messageCount", "parentId", "agent")]
         found[entry["id"]] = (about, described["usage"], described["context"]["tokens"], messages)
+    assert found
     return found
 
 
@@ -71,11 +72,12 @@ def test_followed_line_by_line_it_comes_to_the_same_as_imported(app, other, home
     name, records = EVERY_TRAP[agent]
     write_line_by_line(app, home / name, jsonl(records).encode())
     other.take_in(home / name)
-    assert open_items(app) == open_items(other)
+    assert snapshot(app) == snapshot(other)
     for word in ("Looking", "Done", "Draft", "gist", "Wrong"):
         assert len(app.call("search", query=word)["hits"]) == (word in ("Looking", "Done")), word
 
 
+@pytest.mark.one_backend
 @pytest.mark.parametrize("sample", ["claude-code", "claude-code-branch", "codex", "gemini-cli", "pi", "pi-branch"])
 def test_so_do_real_agents_files(app, other, home, sample):
     folder = shared(f"data/agents/{sample}/home")
@@ -87,7 +89,7 @@ def test_so_do_real_agents_files(app, other, home, sample):
         else:
             put(home / path.relative_to(folder), path.read_text())
     other.take_in(folder)
-    assert open_items(app) == open_items(other)
+    assert snapshot(app) == snapshot(other)
 
 
 def test_an_amended_message_is_exported_and_imported_whole(app, other, home):
@@ -97,7 +99,7 @@ def test_an_amended_message_is_exported_and_imported_whole(app, other, home):
     assert any(line.get("type") == "amend" for line in lines)
     other.take_in(put(home / "export.jsonl", lines))
     assert other.call("session.log", session=ONE)["lines"][: len(lines)] == lines
-    assert open_items(other) == open_items(app)
+    assert snapshot(other) == snapshot(app)
     assert [entry["outcome"] for entry in other.take_in(home / "export.jsonl")["sessions"]] == ["unchanged"]
 
 
@@ -108,7 +110,7 @@ def test_exports_from_before_and_after_an_amendment_are_one_session(app, other, 
         follow(app)
         other.take_in(put(home / export, app.call("session.log", session=ONE)["lines"]))
     assert [entry["outcome"] for entry in app.take_in(home / "early")["sessions"]] == ["unchanged"]
-    assert open_items(other) == open_items(app)
+    assert snapshot(other) == snapshot(app)
 
 
 def test_nothing_is_followed_until_it_is_asked_for_and_then_across_restarts(app, home):
@@ -132,6 +134,7 @@ def test_nothing_is_followed_until_it_is_asked_for_and_then_across_restarts(app,
         app.call("follow.remove", agents=["claude"])
 
 
+@pytest.mark.one_backend
 @pytest.mark.parametrize("can_watch", [True, False])
 def test_folders_that_appear_later_or_anew(app, home, monkeypatch, can_watch):
     def refuse(*_, **__):
@@ -162,7 +165,7 @@ def test_home_variables_and_single_files(app, home):
     follow(app, put(home / "any name", [pi_header(TWO), pi("a", None, "user", "Two")]))
     put(home / "any name", [pi("b", "a", "assistant", "2")], "a")
     until_it_has(app, TWO, ["Two", "2"])
-    for path in (home, app.logs, "relative"):
+    for path in (home, app.home / "sessions", "relative"):
         with pytest.raises(Invalid, match="paths"):
             follow(app, path)
 
@@ -177,10 +180,10 @@ def test_a_new_line_costs_no_more_in_a_long_file_even_after_a_restart(app, home,
     follow(app)
     app.restart()
     parsed, read = [], []
-    real_parse, real_read = Source.parse, FileStore.read
+    real_parse, real_read = Source.parse, app.store_class.read
     monkeypatch.setattr(Source, "parse", lambda self, *given: parsed.append(given) or real_parse(self, *given))
     monkeypatch.setattr(
-        FileStore,
+        app.store_class,
         "read",
         lambda self, log, after, through: read.append(through - after) or real_read(self, log, after, through),
     )
@@ -197,7 +200,7 @@ def test_a_file_that_is_moved_compressed_cut_or_deleted_keeps_its_one_session(ap
     name, records = EVERY_TRAP["codex"]
     path = put(home / name, records)
     follow(app)
-    before = open_items(app)
+    before = snapshot(app)
     moved = put(home / ".codex/archived_sessions" / path.name, "")
     path.replace(moved)
     follow(app)
@@ -209,7 +212,7 @@ def test_a_file_that_is_moved_compressed_cut_or_deleted_keeps_its_one_session(ap
     follow(app)
     shutil.rmtree(home / ".codex")
     assert follow(app)["problems"] == []
-    assert open_items(app) == before
+    assert snapshot(app) == before
 
 
 def test_pi_rewrites_an_old_file_in_place(app, home):
@@ -271,7 +274,7 @@ def test_a_write_that_fails_is_tried_again(app, home, monkeypatch):
     path = put(claude_path(home), claude_chat("One"))
     follow(app)
     with monkeypatch.context() as patch:
-        patch.setattr(FileStore, "append", full)
+        patch.setattr(app.store_class, "append", full)
         put(path, claude_chat("1", start=1), "a")
         assert "No space left" in follow(app)["problems"][0]
     until_it_has(app, ONE, ["One", "1"])
@@ -304,7 +307,8 @@ def test_a_followed_session_ages_by_its_own_times_and_is_left_as_it_is(clock, ap
 def test_a_torn_follow_list_is_repaired(app, home):
     app.call("follow.add", agents=["claude"])
     app.stop()
-    put(app.home / "system/follow.jsonl", '{"seq": 3, "type": "fol', "a")
+    system_logs = stored_logs(app.home, app.kind, "system")
+    system_logs.write("follow", system_logs.read("follow") + b'{"seq": 3, "type": "fol')
     app.start()
     app.call("follow.add", agents=["pi"])
     app.restart()

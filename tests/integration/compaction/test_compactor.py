@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from sessiond.protocol.errors import Invalid, TooLarge, Unavailable
+from support.damage import rewrite
 from support.talk import assert_paired, assistant, calling, chat, contents, result, system, user
 
 
@@ -27,7 +28,7 @@ def held(app, monkeypatch):
 
 def test_compaction_bounds_the_context_and_only_appends_to_the_log(app):
     session = app.append("k", system(), *chat(60))["id"]
-    log, messages = app.path(session).read_bytes(), app.read("k")
+    log, messages = app.logs.read(session), app.read("k")
     done = app.call("session.compact", session="k", keep_messages=6, summary_tokens=300)
     assert done["tokens_after"] < done["tokens_before"] / 4
     context = app.call("context.build", session="k")
@@ -35,7 +36,7 @@ def test_compaction_bounds_the_context_and_only_appends_to_the_log(app):
     assert (first, recent) == (messages[0], messages[-6:])
     assert done["summary"] in summary["content"]
     assert context["tokens"] == done["tokens_after"] == fill(app, "k")["tokens"]
-    assert app.path(session).read_bytes().startswith(log)
+    assert app.logs.read(session).startswith(log)
     assert app.read("k") == messages
     assert [state for state, *_ in app.states(session)] == ["active", "compacting", "active"]
 
@@ -43,11 +44,11 @@ def test_compaction_bounds_the_context_and_only_appends_to_the_log(app):
 def test_with_nothing_new_it_writes_nothing(app):
     session = app.append("k", *chat(60))["id"]
     first = app.call("session.compact", session="k", keep_turns=2, summary_characters=900)
-    log = app.path(session).read_bytes()
+    log = app.logs.read(session)
     for sizes in ({}, {"keep_turns": 2, "summary_characters": 900}):
         again = app.call("session.compact", session="k", **sizes)
         assert (again["compacted"], again["summary"]) == (False, first["summary"])
-    assert app.path(session).read_bytes() == log
+    assert app.logs.read(session) == log
     assert len(first["summary"]) <= 900
     assert len(app.context("k")) == 5
 
@@ -102,7 +103,7 @@ def test_appends_go_on_during_a_compaction(app, held):
     app.until(running.done)
     assert contents(app.context("k"))[3:] == list("xyz")
     assert running.result()["tokens_after"] == app.call("context.build", session="k")["tokens"]
-    assert (app.get("k")["status"], app.path(session).suffix) == ("active", ".jsonl")
+    assert (app.get("k")["status"], app.logs.is_compressed(session)) == ("active", False)
 
 
 def test_an_archive_asked_for_meanwhile_happens_at_the_end(app, held, monkeypatch):
@@ -114,7 +115,7 @@ def test_an_archive_asked_for_meanwhile_happens_at_the_end(app, held, monkeypatc
     held.set()
     app.until(running.done)
     assert app.states(session)[-1][:2] == ("archived", "archive")
-    assert app.path(session).suffix == ".zst"
+    assert app.logs.is_compressed(session)
 
 
 def test_a_compaction_that_times_out_says_so_and_loses_nothing(app, held):
@@ -130,7 +131,7 @@ def test_a_compaction_cut_off_by_a_crash_is_ended_at_the_next_start(app):
     session = app.append("k", *chat(40))["id"]
     app.call("session.compact", session="k")
     app.stop()
-    app.path(session).write_bytes(b"".join(app.path(session).read_bytes().splitlines(keepends=True)[:-2]))
+    rewrite(app.home, app.kind, session, lambda data: b"".join(data.splitlines(keepends=True)[:-2]))
     app.start()
     app.settle()
     assert app.states(session)[-1][:2] == ("active", "interrupted")

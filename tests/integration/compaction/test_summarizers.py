@@ -190,8 +190,9 @@ def test_a_failing_endpoint_falls_back_and_the_key_is_never_shown(app, endpoint,
 
 def test_a_fault_outside_http_falls_back_too(app, endpoint, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", "/absent")
+    endpoint.answer = lambda _: completion("Fine.")
     app.append("k", *TALK)
-    assert compact(app)["summarizer"] == "built-in"
+    assert (compact(app)["summarizer"], endpoint.seen) == ("built-in", [])
 
 
 def test_the_length_that_a_command_is_told_fits_in_any_script_and_the_lists_always_do(app, command):

@@ -5,6 +5,7 @@ import re
 import sys
 
 import pytest
+import tiktoken
 
 from sessiond.protocol.errors import TooLarge
 from sessiond.state.tokens.counter import ESTIMATE
@@ -70,6 +71,7 @@ def random_conversation(chance):
     return messages or [user()]
 
 
+@pytest.mark.one_backend
 @pytest.mark.parametrize("seed", range(12))
 def test_it_fits_pairs_and_leaves_the_log_unchanged(app, seed):
     chance = random.Random(seed)
@@ -77,7 +79,7 @@ def test_it_fits_pairs_and_leaves_the_log_unchanged(app, seed):
         session = app.append("k", *random_conversation(chance))["id"]
         if chance.random() < 0.6:
             app.call("session.compact", session="k", context_window=chance.choice([500, 5000, 50_000]))
-        log = app.path(session).read_bytes()
+        log = app.logs.read(session)
         fixed = [message for message in app.read("k") if message.get("pinned")]
         for shape in ("sessiond", "openai", "anthropic") * 3:
             budget, query = int(10 ** chance.uniform(2.4, 4.8)), chance.choice([None, "invoices 数据库"])
@@ -89,9 +91,10 @@ def test_it_fits_pairs_and_leaves_the_log_unchanged(app, seed):
                 assert [message for message in context["messages"] if message.get("pinned")] == fixed
             else:
                 (assert_valid_for_openai if shape == "openai" else assert_valid_for_anthropic)(context)
-        assert app.path(session).read_bytes() == log
+        assert app.logs.read(session) == log
 
 
+@pytest.mark.one_backend
 @pytest.mark.parametrize("kind", TEXTS)
 def test_by_a_real_tokenizer_it_is_within_the_budget_and_over_half(app, o200k, kind):
     app.append("k", *(say(f"{n}. " + " ".join([TEXTS[kind]] * 3)) for n in range(150) for say in (user, assistant)))
@@ -102,11 +105,18 @@ def test_by_a_real_tokenizer_it_is_within_the_budget_and_over_half(app, o200k, k
             assert budget / 2 <= sum(o200k(text) + 3 for text in contents(app.context("k", budget=budget))) <= budget
 
 
-def test_exact_counts(app, o200k):
+def test_exact_counts(app, monkeypatch):
+    one_token_a_byte = tiktoken.Encoding(
+        "bytes",
+        pat_str=r"\S+|\s+",
+        mergeable_ranks={bytes([byte]): byte for byte in range(256)},
+        special_tokens={"<|endoftext|>": 256},
+    )
+    monkeypatch.setattr(tiktoken, "get_encoding", {"o200k_base": one_token_a_byte}.get)
     app.configure('compact_mode = "never"\ntokenizer = "o200k_base"')
     app.append("k", *chat(200), user("<|endoftext|>"))
-    context = app.call("context.build", session="k", budget=2000)
-    assert 1700 < context["tokens"] == sum(o200k(text) + 4 for text in contents(context["messages"])) <= 2000
+    context = app.call("context.build", session="k", budget=8000)
+    assert 6800 < context["tokens"] == sum(len(text.encode()) + 4 for text in contents(context["messages"])) <= 8000
 
 
 def test_a_tokenizer_that_cannot_be_loaded_is_reported_and_the_estimate_used(app, monkeypatch):
@@ -250,6 +260,7 @@ def test_provider_messages_come_back_as_they_went_in(app):
     assert (context["system"], context["messages"]) == ("You are terse.", anthropic)
 
 
+@pytest.mark.one_backend
 def test_compaction_events_keep_the_log_linear_and_the_summary_needs_no_cache(app):
     for n in range(40):
         session = app.append("k", *chat(25, 25 * n))["id"]

@@ -154,9 +154,9 @@ def test_importing_again_adds_only_what_is_new(app, write):
 
     assert outcome(TALK) == ("created", 2)
     session = app.entries()[0]["id"]
-    log = app.path(session).read_bytes()
+    log = app.logs.read(session)
     assert outcome(TALK) == outcome(TALK, "copy.json") == outcome(TALK[:1]) == ("unchanged", 0)
-    assert app.path(session).read_bytes() == log
+    assert app.logs.read(session) == log
     assert outcome([*TALK, user("ok"), user("ok")]) == ("extended", 2)
     assert outcome([TALK[0], assistant("No.")]) == ("created", 2)
     assert outcome([TALK[0], assistant("No.")]) == ("unchanged", 0)

@@ -5,6 +5,7 @@ import pytest
 
 from sessiond.protocol.errors import Invalid, NotFound, TooLarge
 from sessiond.state.tokens.estimate import estimate
+from support.damage import files_with
 from support.talk import assistant, calling, chat, contents, result, user
 
 
@@ -172,7 +173,7 @@ def test_provenance(app):
     ]
     assert [found["generations"][turn["settings"]]["keep_messages"] for turn in turns] == [50, 50, 1, 1, 1]
     assert (len(found["generations"]), [one["summarizer"] for one in found["summaries"]]) == (3, ["built-in"])
-    assert "sk-secret" not in (app.home / "system/settings.jsonl").read_text()
+    assert files_with(app.home, "sk-secret") == [app.home / "config.toml"]
     app.stop()
     shutil.rmtree(app.home / "cache")
     app.start()

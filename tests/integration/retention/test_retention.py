@@ -18,8 +18,7 @@ def follow(app, home):
     app.call("follow.add", agents=["claude"], environment={"HOME": str(home)})
 
 
-def test_the_trash_hides_a_session_and_gives_it_back_whole(either):
-    app = either
+def test_the_trash_hides_a_session_and_gives_it_back_whole(app):
     session = app.append("k", user("quagga"), *chat(2))["id"]
     app.call("record.add", session="k", kind="flag", content="Open")
     before = app.call("session.log", session="k")
@@ -40,8 +39,7 @@ def test_the_trash_hides_a_session_and_gives_it_back_whole(either):
 
 
 @pytest.mark.parametrize("state", ["active", "archived", "trashed"])
-def test_a_purge_leaves_no_trace_and_names_what_it_leaves(either, home, state):
-    app = either
+def test_a_purge_leaves_no_trace_and_names_what_it_leaves(app, home, state):
     app.append("kept", user("Always use tabs."), *chat(50), settings={"memory_scope": "s"})
     source = put(home / "chat.jsonl", [user("Hello")])
     session = app.take_in(source)["sessions"][0]["id"]
@@ -78,7 +76,8 @@ def test_a_deleted_session_stays_deleted_while_it_is_followed(app, home, how):
     path = put(claude_path(home), claude_chat("quagga", "Yes"))
     follow(app, home)
     app.call(how, **({"session": ONE} if how == "session.delete" else {"sessions": [ONE]}))
-    assert how == "session.delete" or files_with(app.home, ONE) == []
+    if how == "store.purge":
+        assert files_with(app.home, ONE) == []
     put(path, claude_chat("More", start=2), "a")
     app.stop()
     shutil.rmtree(app.home / "cache")
@@ -104,8 +103,8 @@ def test_what_retention_took_comes_back_if_its_conversation_goes_on(clock, app, 
     assert contents(app.read(ONE)) == ["One", "Two", "Three"]
 
 
-def test_retention_is_off_and_then_spares_what_is_wanted(clock, either):
-    app, names = either, ("oldest", "old", "pinned", "flagged", "recent")
+def test_retention_is_off_and_then_spares_what_is_wanted(clock, app):
+    names = ("oldest", "old", "pinned", "flagged", "recent")
     session = {}
     for name in names:
         session[name] = app.append(name, user(f"Never push to {name}."), settings={"memory_scope": "s"})["id"]
@@ -154,13 +153,12 @@ def test_deleting_during_a_compaction_and_of_a_log_that_cannot_be_used(app):
     app.call("store.purge", sessions=["k"])
     app.until(compaction.done)
     assert isinstance(compaction.exception(), NotFound) and files_with(app.home, session) == []
-    (app.logs / "stray.jsonl").write_text("not a log\n")
+    app.logs.write("stray", b"not a log\n")
     app.call("session.delete", session="stray")
-    assert (app.home / "trash/stray.jsonl").exists()
+    assert (app.logs.names(), app.trashed_logs.read("stray")) == ([], b"not a log\n")
 
 
-def test_a_backup_is_one_moment_of_the_store_and_never_overwrites(either, other, home):
-    app = either
+def test_a_backup_is_one_moment_of_the_store_and_never_overwrites(app, other, home):
     for key in ("a", "b", "gone"):
         app.append(key, *chat(2))
     app.call("session.archive", session="b"), app.call("session.delete", session="gone")

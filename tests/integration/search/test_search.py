@@ -7,6 +7,7 @@ from hypothesis import given, settings, strategies
 from sessiond.daemon.index import indexer as search_module
 from sessiond.protocol.errors import Invalid
 from sessiond.storage.search.fulltext import SearchIndex
+from support.damage import rewrite
 from support.talk import assistant, calling, chat, contents, result, user
 
 TEXTS = [
@@ -47,6 +48,7 @@ def test_prefixes_and_phrases_are_not_lost_to_stems_or_humps(app):
         assert len(found(app, query)) == 1, query
 
 
+@pytest.mark.one_backend
 def test_no_query_is_an_error_or_costs_the_index(app):
     app.append("k", *map(user, TEXTS))
 
@@ -121,7 +123,7 @@ def test_during_a_rebuild_search_says_partial_and_lists_do_not_wait(app, monkeyp
 def test_a_replaced_log_is_indexed_anew(app):
     session = app.append("k", user("tulip"))["id"]
     found(app, "tulip")
-    app.path(session).write_bytes(app.path(session).read_bytes().replace(b"tulip", b"orchid"))
+    rewrite(app.home, app.kind, session, lambda data: data.replace(b"tulip", b"orchid"))
     app.call("daemon.reindex")
     assert (found(app, "tulip"), found(app, "orchid")) == ([], ["orchid"])
 

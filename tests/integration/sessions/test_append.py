@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_a_bad_message_names_its_field_and_starts_no_session(app):
     with pytest.raises(Invalid, match=r"messages\[1\]\.role"):
         app.append("k", user(), {"role": "wizard", "content": ""})
     assert app.entries() == []
-    assert not list(app.logs.glob("*.jsonl"))
+    assert app.logs.names() == []
 
 
 def test_unknown_and_clashing_fields_are_kept(app):
@@ -57,7 +58,9 @@ def test_unknown_and_clashing_fields_are_kept(app):
 def test_a_key_is_any_text_and_never_a_path(app, key):
     session = app.append(key, user())["id"]
     assert app.get(key)["key"] == key
-    assert set(app.home.parent.rglob("*.jsonl")) == {app.path(session), app.home / "system/settings.jsonl"}
+    assert re.fullmatch("session-[0-9a-f]{24}", session)
+    assert app.logs.names() == [session]
+    assert {path.stem for path in app.home.parent.rglob("*.jsonl")} <= {session, "settings"}
 
 
 def test_an_unknown_id_of_our_shape_starts_nothing(app):
@@ -86,10 +89,11 @@ def test_writers_racing_for_a_new_key_share_one_session(app):
     assert sorted(contents(app.read("k")), key=int) == [str(n) for n in range(20)]
 
 
+@pytest.mark.files_layout
 def test_the_reply_waits_for_the_sync(app, monkeypatch):
     session = app.append("k", user())["id"]
     synced, real = [], durable.sync
-    monkeypatch.setattr(durable, "sync", lambda fd: (real(fd), synced.append(app.path(session).read_bytes())))
+    monkeypatch.setattr(durable, "sync", lambda fd: (real(fd), synced.append(app.logs.read(session))))
     app.append("k", user("on disk"))
     assert any(b"on disk" in data for data in synced)
 

@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 from datetime import timedelta
 
 import pytest
@@ -10,7 +9,10 @@ import pytest
 from sessiond.daemon.sessions import index_file
 from sessiond.protocol.errors import Invalid, NotFound, Unavailable
 from sessiond.state.sessions.session import Session
+from support.damage import rewrite
 from support.talk import assistant, calling, chat, contents, result, system, user
+
+INDEX = "sessions/sessions.json"
 
 
 @pytest.fixture
@@ -23,7 +25,7 @@ def filled(app):
 
 
 @pytest.mark.parametrize("harm", ["deleted", "empty", "garbled", "old"])
-@pytest.mark.parametrize("name", ["sessions/sessions.json", "cache/catalog.sqlite"])
+@pytest.mark.parametrize("name", [INDEX, "cache/catalog.sqlite"])
 def test_a_derived_file_comes_back(filled, name, harm):
     app, path = filled, filled.home / name
     app.stop()
@@ -33,14 +35,14 @@ def test_a_derived_file_comes_back(filled, name, harm):
     app.append("d", user("later"))
     entries = app.entries()
     app.stop()
-    written = (app.logs / "sessions.json").read_bytes()
+    written = (app.home / INDEX).read_bytes()
     path.unlink()
     if harm != "deleted":
         path.write_bytes({"empty": b"", "garbled": old[:200] + b"\xfe" * len(old), "old": old}[harm])
     app.start()
     assert app.entries() == entries
     app.stop()
-    assert (app.logs / "sessions.json").read_bytes() == written
+    assert (app.home / INDEX).read_bytes() == written
     assert json.loads(written) == sorted(entries, key=lambda entry: entry["id"])
 
 
@@ -55,27 +57,27 @@ def test_the_index_comes_back_while_the_daemon_runs(filled, monkeypatch):
     monkeypatch.setattr(index_file, "_LOOK_SECONDS", 0.05)
     filled.restart()
     filled.until(lambda: filled.services.index._written)
-    (filled.logs / "sessions.json").unlink()
-    filled.until((filled.logs / "sessions.json").exists)
-    assert len(json.loads((filled.logs / "sessions.json").read_text())) == 3
+    (filled.home / INDEX).unlink()
+    filled.until((filled.home / INDEX).exists)
+    assert len(json.loads((filled.home / INDEX).read_text())) == 3
 
 
-def test_a_log_copied_back_does_not_take_its_key_from_a_later_session(app, home):
+def test_a_log_copied_back_does_not_take_its_key_from_a_later_session(app):
     old = app.append("k", user("old"))["id"]
-    backup = shutil.copy2(app.path(old), home)
-    app.path(old).unlink()
+    backup = app.logs.read(old)
+    app.logs.remove(old)
     assert app.call("daemon.reindex") == {"sessions": 0}
     new = app.append("k", user("new"))["id"]
-    shutil.copy2(backup, app.logs)
+    app.logs.write(old, backup)
     assert contents(app.read(old)) == ["old"]
     assert {entry["id"]: entry["key"] for entry in app.entries()} == {old: None, new: "k"}
 
 
 def test_a_log_changed_under_the_daemon_is_read_again(app):
     session = app.append("k", user("one"))["id"]
-    backup = app.path(session).read_bytes()
+    backup = app.logs.read(session)
     app.append("k", user("two"))
-    app.path(session).write_bytes(backup + b'{"seq":4,"role":"us')
+    app.logs.write(session, backup + b'{"seq":4,"role":"us')
     app.append("k", user("three"))
     assert contents(app.read("k")) == ["one", "three"]
     assert "set aside" in app.call("daemon.status")["problems"][0]
@@ -83,22 +85,22 @@ def test_a_log_changed_under_the_daemon_is_read_again(app):
 
 def test_seqs_that_damage_took_are_not_given_out_again(app):
     first = app.append("k", user())
-    size = app.path(first["id"]).stat().st_size
+    size = len(app.logs.read(first["id"]))
     last = app.append("k", *chat(3))
-    app.path(first["id"]).write_bytes(app.path(first["id"]).read_bytes()[:size] + b"\0" * 900)
+    rewrite(app.home, app.kind, first["id"], lambda data: data[:size] + b"\0" * 900)
     assert app.append("k", user())["seq"] == last["seq"] + 1
 
 
 def test_a_copy_under_another_name_does_not_take_the_key(app):
     session = app.append("k", user())["id"]
-    shutil.copy(app.path(session), app.logs / f"{session}-backup.jsonl")
+    app.logs.write(f"{session}-backup", app.logs.read(session))
     app.restart()
     assert (app.get("k")["id"], len(app.entries())) == (session, 2)
 
 
 def test_a_key_whose_log_is_gone_starts_anew(app):
     old = app.append("k", user())["id"]
-    app.path(old).unlink()
+    app.logs.remove(old)
     assert app.append("k", user())["id"] != old
     with pytest.raises(NotFound):
         app.get(old)
@@ -106,11 +108,11 @@ def test_a_key_whose_log_is_gone_starts_anew(app):
 
 def test_one_unusable_log_takes_no_other_down(filled):
     filled.stop()
-    (filled.logs / "stray.jsonl").write_text("not a log\n")
+    filled.logs.write("stray", b"not a log\n")
     filled.start()
     assert len(filled.entries()) == 3
     assert "stray" in filled.call("daemon.status")["problems"][0]
-    assert (filled.logs / "stray.jsonl").read_text() == "not a log\n"
+    assert filled.logs.read("stray") == b"not a log\n"
 
 
 def test_a_store_from_a_newer_version_is_refused(app):
@@ -124,10 +126,10 @@ def test_an_append_does_not_rewrite_the_index(filled):
     session = filled.append("big", system("x" * 40_000), user())["id"]
     filled.services.index.stop()
     filled.until(filled.services.stopping.is_set)
-    before, size = (filled.logs / "sessions.json").stat(), filled.path(session).stat().st_size
+    before, size = (filled.home / INDEX).stat(), len(filled.logs.read(session))
     filled.append("big", user("hi"))
-    assert filled.path(session).stat().st_size - size < 200
-    assert (filled.logs / "sessions.json").stat() == before
+    assert len(filled.logs.read(session)) - size < 200
+    assert (filled.home / INDEX).stat() == before
     assert before.st_size < 4 * 500
 
 
@@ -168,4 +170,4 @@ def test_replaying_a_log_gives_the_live_state(clock, app, seed):
         for line in sessions.store.replay(entry["id"]):
             replayed.apply(line)
         assert replayed == sessions.catalog.get(entry["id"]).session
-        assert (app.path(entry["id"]).suffix == ".zst") == (entry["status"] == "archived")
+        assert app.logs.is_compressed(entry["id"]) == (entry["status"] == "archived")

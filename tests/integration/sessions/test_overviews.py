@@ -30,13 +30,13 @@ def test_the_timeline_has_the_logs_transitions_and_compactions_also_after_a_rebu
     assert app.call("session.timeline", session="k") == timeline
 
 
-def test_reading_back_from_a_seq(either):
-    either.append("k", *(user(str(n)) for n in range(3, 10)))
-    either.call("session.rewind", session="k", keep=[[3, 5], [7, 9]])
-    pages = [contents(either.read("k", last=2, before=before)) for before in (99, 8, 4, 3, 0)]
+def test_reading_back_from_a_seq(app):
+    app.append("k", *(user(str(n)) for n in range(3, 10)))
+    app.call("session.rewind", session="k", keep=[[3, 5], [7, 9]])
+    pages = [contents(app.read("k", last=2, before=before)) for before in (99, 8, 4, 3, 0)]
     assert pages == [["8", "9"], ["5", "7"], ["3"], [], []]
     with pytest.raises(Invalid, match="before"):
-        either.read("k", before=5)
+        app.read("k", before=5)
 
 
 def test_statistics_count_by_state_agent_and_local_day(clock, app, home):
@@ -51,4 +51,6 @@ def test_statistics_count_by_state_agent_and_local_day(clock, app, home):
     assert app.call("store.stats", days=1, utc_offset=60)["days"] == [{"start": "2026-04-10T23:00:00Z", "sessions": 2}]
     assert stats["agents"] == {"claude": 1}
     assert [entry["id"] for entry in app.call("session.list", agent="claude")["sessions"]] == [ONE]
-    assert stats["disk"]["archive"] == app.path(ONE).stat().st_blocks * 512 and stats["disk"]["trash"] == 0
+    assert stats["disk"]["logs"] > 0 and stats["disk"]["trash"] == 0
+    if app.kind == "files":
+        assert stats["disk"]["archive"] == app.path(ONE).stat().st_blocks * 512

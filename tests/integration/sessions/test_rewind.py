@@ -13,25 +13,25 @@ def rewind(app, **params):
     return app.call("session.rewind", session="k", **params)
 
 
-def open_items(app):
+def snapshot(app):
     described = app.call("session.describe", session="k")
     return contents(app.read("k")), described["session"]["messageCount"], described["context"]["tokens"]
 
 
 def test_messages_are_taken_back_and_brought_back(app):
     last = app.append("k", *map(user, "abcd"))["seq"]
-    whole = open_items(app)
+    whole = snapshot(app)
     assert contents(rewind(app, last=1)["messages"]) == ["d"]
     assert contents(rewind(app, last=2)["messages"]) == ["b", "c"]
-    assert open_items(app) == (["a"], 1, whole[2] // 4)
+    assert snapshot(app) == (["a"], 1, whole[2] // 4)
     assert app.call("search", query="c")["hits"] == []
     rewind(app, keep=[[last, last], [1, last - 2]])
-    assert open_items(app)[:2] == (["a", "b", "d"], 3)
+    assert snapshot(app)[:2] == (["a", "b", "d"], 3)
     rewind(app, keep=[[0, 1000]])
-    assert open_items(app) == whole
+    assert snapshot(app) == whole
     rewind(app, after=0)
     lines = app.lines(app.get("k")["id"])
-    assert (open_items(app), rewind(app, last=1)["messages"], app.lines(app.get("k")["id"])) == (([], 0, 0), [], lines)
+    assert (snapshot(app), rewind(app, last=1)["messages"], app.lines(app.get("k")["id"])) == (([], 0, 0), [], lines)
     app.append("k", user("Anew"))
     assert app.get("k")["title"] == "Anew"
     with pytest.raises(Conflict, match="expected_seq"):
@@ -44,10 +44,10 @@ def test_messages_are_taken_back_and_brought_back(app):
 def test_a_summary_outlasts_a_rewind_only_if_it_cannot_tell_of_it(app):
     app.append("k", *chat(40))
     app.call("session.compact", session="k", keep_messages=4)
-    before = app.context("k"), open_items(app)
+    before = app.context("k"), snapshot(app)
     app.append("k", user("Oops"))
     rewind(app, last=1)
-    assert (app.context("k"), open_items(app)) == before
+    assert (app.context("k"), snapshot(app)) == before
     rewind(app, last=60)
     assert app.context("k") == app.read("k")
 

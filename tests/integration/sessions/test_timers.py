@@ -31,9 +31,9 @@ def test_idle_after_half_an_hour_and_archived_a_day_later(app, wait):
     wait(seconds=1)
     assert status(app, session) == "idle"
     wait(hours=23, minutes=59, seconds=59)
-    assert app.path(session).suffix == ".jsonl"
+    assert not app.logs.is_compressed(session)
     wait(seconds=1)
-    assert app.path(session).suffix == ".zst"
+    assert app.logs.is_compressed(session)
     assert app.get("k") == {
         "id": session,
         "startedAt": START,
@@ -47,7 +47,7 @@ def test_idle_after_half_an_hour_and_archived_a_day_later(app, wait):
         "parentId": None,
     }
     assert app.append("k", user("Back again"))["status"] == "active"
-    assert app.path(session).suffix == ".jsonl"
+    assert not app.logs.is_compressed(session)
     assert len(app.read("k")) == 3
 
 
@@ -101,7 +101,7 @@ def test_heartbeats_reads_and_bookkeeping_keep_nothing_alive(app, wait):
         app.context("k")
         app.call("session.title", session="k", title=f"Title {n}")
     assert [at for *_, at in app.states(session)] == [START, "2026-04-06T08:30:00Z", "2026-04-07T08:30:00Z"]
-    assert app.path(session).suffix == ".zst"
+    assert app.logs.is_compressed(session)
     assert len(app.read("k")) == 152
 
 
