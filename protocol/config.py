@@ -10,15 +10,18 @@ from .errors import Invalid
 from .settings import DECLARED, Settings, parse_layer
 from .text import decode
 
-_NEEDED = {"command": ("summarizer_command",), "openai": ("summarizer_url", "summarizer_model")}
+# The settings that each summarizer needs.
+_REQUIRED_BY_SUMMARIZER = {"command": ("summarizer_command",), "openai": ("summarizer_url", "summarizer_model")}
 
 
 class Config(NamedTuple):
+    """The settings in force, and by each one's name where its value came from."""
+
     settings: Settings
     sources: dict[str, str]
 
     def describe(self, session: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
-        """Each setting's value and where it came from, under a session's own if they are given."""
+        """List each setting's value and where it came from, under a session's own if they are given."""
         settings = self.settings.overridden(session or {})
         sources = self.sources | dict.fromkeys(parse_layer(session or {}), "session")
         return [
@@ -28,19 +31,22 @@ class Config(NamedTuple):
 
 
 def variable(name: str) -> str:
+    """Name the environment variable for a setting."""
     return f"SESSIOND_{name.upper()}"
 
 
 def load(path: Path, environ: Mapping[str, str]) -> Config:
+    """Read the settings from the config.toml at `path`, if there is one, and from the environment."""
     in_file = parse_layer(_read(path), lambda name: f"{path}: {name}")
-    in_environment = parse_layer({name: value for name in DECLARED if (value := environ.get(variable(name)))}, variable)
+    variables = {name: environ[variable(name)] for name in DECLARED if environ.get(variable(name))}
+    in_environment = parse_layer(variables, variable)
     sources = (
         dict.fromkeys(DECLARED, "default")
         | dict.fromkeys(in_file, "config.toml")
         | dict.fromkeys(in_environment, "environment")
     )
     settings = replace(Settings(), **(in_file | in_environment))
-    for name in _NEEDED.get(settings.summarizer, ()):
+    for name in _REQUIRED_BY_SUMMARIZER.get(settings.summarizer, ()):
         if getattr(settings, name) is None:
             raise Invalid(f'summarizer is "{settings.summarizer}", so {name} must be set, in {path} or the environment')
     return Config(settings, sources)
@@ -58,7 +64,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def with_setting(text: str, name: str, value: str) -> str:
-    """The text of a config.toml with that setting changed, or put first. Comments and layout stay."""
+    """Change a setting in the text of a config.toml, or put it first. Comments and layout stay."""
     import tomlkit
 
     document = tomlkit.parse(text)

@@ -7,4 +7,5 @@ _NOT_INHERITED = ("NOTIFY_SOCKET", "LISTEN_FDS", "LISTEN_PID", "WATCHDOG_USEC", 
 
 
 def for_child(environ: Mapping[str, str]) -> dict[str, str]:
+    """Copy an environment without the variables that are meant for this process alone."""
     return {name: value for name, value in environ.items() if name not in _NOT_INHERITED}

@@ -18,7 +18,7 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _LONG_NUMBER = b"0" * 19
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Legal raw in JSON, but `str.splitlines` and some editors end a line at them.
-_LINE_BREAKS = [(c.encode(), rb"\u%04x" % ord(c)) for c in "\u2028\u2029\x85"]
+_LINE_BREAKS = [("\u2028".encode(), rb"\u2028"), ("\u2029".encode(), rb"\u2029"), ("\x85".encode(), rb"\u0085")]
 
 
 def is_object(value: object) -> TypeGuard[Object]:
@@ -38,7 +38,7 @@ class NotFinite(Invalid):
 
 
 def loads(data: bytes) -> Any:
-    """Parse exactly. Half a surrogate pair becomes U+FFFD."""
+    """Parse JSON, keeping integers of any size. Half a surrogate pair becomes U+FFFD."""
     if _LONG_NUMBER not in data.translate(_DIGITS_TO_ZERO):
         try:
             return orjson.loads(data)
@@ -51,6 +51,7 @@ def loads(data: bytes) -> Any:
 
 
 def _loads_slowly(data: bytes) -> Any:
+    """Parse with the standard library, which accepts what orjson does not, and explains its errors."""
     try:
         parsed = json.loads(data.decode(errors="surrogatepass"))
     except UnicodeDecodeError as error:
@@ -59,28 +60,30 @@ def _loads_slowly(data: bytes) -> Any:
         raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from error
     except ValueError:
         raise NotJson("not JSON that can be kept: an integer has thousands of digits") from None
-    not_finite: list[str] = []
-    document = _storable(parsed, "", not_finite.append)
-    if not_finite:
-        raise NotFinite(not_finite[0], document)
+    not_finite_paths: list[str] = []
+    document = _storable(parsed, "", not_finite_paths.append)
+    if not_finite_paths:
+        raise NotFinite(not_finite_paths[0], document)
     return document
 
 
-def _storable(value: Any, path: str, not_finite: Callable[[str], None]) -> Any:
+def _storable(value: Any, path: str, on_not_finite: Callable[[str], None]) -> Any:
+    """Copy a value with U+FFFD for each surrogate, and with strings for NaN and infinities, whose paths it reports."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
     if isinstance(value, float) and not math.isfinite(value):
-        not_finite(path)
+        on_not_finite(path)
         return json.dumps(value)
     if is_array(value):
-        return [_storable(item, f"{path}[{n}]", not_finite) for n, item in enumerate(value)]
+        return [_storable(item, f"{path}[{index}]", on_not_finite) for index, item in enumerate(value)]
     if is_object(value):
         items = ((_SURROGATE.sub("\ufffd", key), item) for key, item in value.items())
-        return {key: _storable(item, f"{path}.{key}", not_finite) for key, item in items}
+        return {key: _storable(item, f"{path}.{key}", on_not_finite) for key, item in items}
     return value
 
 
 def check_nesting(value: Any, limit: int = NESTING) -> None:
+    """Raise `TooLarge` if arrays and objects nest deeper than the limit. It goes a level at a time."""
     level: list[Any] = [value] if isinstance(value, dict | list) else []
     for _ in range(limit):
         level = [
@@ -99,7 +102,7 @@ def _too_deep() -> TooLarge:
 
 
 def dumps(value: Any) -> bytes:
-    """One line of valid UTF-8, without its newline."""
+    """Serialize a value as one line of valid UTF-8, without its newline."""
     try:
         data = orjson.dumps(value)
     except orjson.JSONEncodeError:
@@ -108,5 +111,6 @@ def dumps(value: Any) -> bytes:
     if not data.isascii():
         for raw, escaped in _LINE_BREAKS:
             # Looking for one byte is many times faster than looking for several.
-            data = data.replace(raw, escaped) if raw[-1] in data else data
+            if raw[-1] in data:
+                data = data.replace(raw, escaped)
     return data

@@ -1,4 +1,4 @@
-"""Sizes that both ends rely on."""
+"""Sizes that the daemon and its clients both rely on."""
 
 MIB = 1 << 20
 
@@ -12,12 +12,14 @@ PAGE_BYTES = 32 * MIB
 # A subscriber that leaves this much unread is disconnected.
 SUBSCRIBER_BACKLOG_BYTES = 16 * MIB
 CONNECTIONS = 4096
-# Of all connections together: requests that are being received or carried out, and replies that are not read yet.
-PENDING_REQUEST_BYTES = PENDING_REPLY_BYTES = 256 * MIB
+# For all connections together: requests that are being received or carried out, and replies that are not read yet.
+PENDING_REQUEST_BYTES = 256 * MIB
+PENDING_REPLY_BYTES = 256 * MIB
 
-# Of a log or an imported file. Escapes can double what a request held.
+# The longest line of a log or an imported file. Escapes can double what a request held.
 LINE_BYTES = 2 * REQUEST_BYTES + MIB
 # A compressed file may unpack to this much, or to so many times its size if that is more.
-UNPACKED_BYTES, UNPACKED_RATIO = 2048 * MIB, 200
+UNPACKED_BYTES = 2048 * MIB
+UNPACKED_RATIO = 200
 
 EXPORT_FORMAT = "sessiond/1"

@@ -8,24 +8,30 @@ from typing import NamedTuple
 from .errors import Invalid
 
 _DEFAULT_PROFILE = "default"
+_PROFILE_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_-")
 
 
 class Locations(NamedTuple):
+    """The paths of one profile: its store's folder, its socket and its config.toml."""
+
     home: Path
     socket: Path
     config: Path
+    # None for the default profile.
     profile: str | None = None
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """The variables that lead a process here, where `environ` has the folders that it would go by."""
+        """Give the variables that make a process use these locations, if `environ` is the rest of its environment."""
         profile = {"SESSIOND_PROFILE": self.profile or _DEFAULT_PROFILE}
         if not environ.get("SESSIOND_HOME") and locate({**environ, **profile}) == self:
             return profile
-        return profile | {"SESSIOND_HOME": str(self.home.parents[1] if self.profile else self.home)}
+        # A profile's store is profiles/NAME in the default one.
+        default_home = self.home.parents[1] if self.profile else self.home
+        return profile | {"SESSIOND_HOME": str(default_home)}
 
     @property
     def spare_socket(self) -> Path:
-        """For when the runtime folder is unknown, as under cron, or gone, as after a logout."""
+        """A second socket, for when the runtime folder is unknown, as under cron, or gone, as after a logout."""
         return self.home / "sessiond.sock"
 
     @property
@@ -34,20 +40,30 @@ class Locations(NamedTuple):
 
 
 def xdg_folder(environ: Mapping[str, str], variable: str, default: str) -> Path:
-    # The XDG specification has an empty or relative value ignored.
+    """Give the folder that an XDG variable names, or else `default` under the user's home."""
     value = environ.get(variable, "")
-    return Path(value) if os.path.isabs(value) else Path(environ.get("HOME") or Path.home()) / default
+    # The XDG specification has an empty or relative value ignored.
+    if os.path.isabs(value):
+        return Path(value)
+    return Path(environ.get("HOME") or Path.home()) / default
 
 
 def locate(environ: Mapping[str, str] = os.environ) -> Locations:
-    home, socket, config, _ = usual = _without_profile(environ)
-    if (name := environ.get("SESSIOND_PROFILE") or _DEFAULT_PROFILE) == _DEFAULT_PROFILE:
-        return usual
+    """Find the locations of the profile that the environment chooses."""
+    default = _without_profile(environ)
+    name = environ.get("SESSIOND_PROFILE") or _DEFAULT_PROFILE
+    if name == _DEFAULT_PROFILE:
+        return default
     # It becomes the name of a folder, on file systems that ignore case too, and of a systemd instance.
-    if len(name) > 32 or name[0] == "-" or name.strip("abcdefghijklmnopqrstuvwxyz0123456789_-"):
+    if len(name) > 32 or name.startswith("-") or not _PROFILE_CHARACTERS.issuperset(name):
         raise Invalid(f"profile: a name has up to 32 of a-z, 0-9, _ and -, and does not begin with -: {name[:60]!r}")
-    own = Path("profiles", name)
-    return Locations(home / own, socket.parent / own / socket.name, config.parent / own / config.name, name)
+    subfolder = Path("profiles", name)
+    return Locations(
+        home=default.home / subfolder,
+        socket=default.socket.parent / subfolder / default.socket.name,
+        config=default.config.parent / subfolder / default.config.name,
+        profile=name,
+    )
 
 
 def _without_profile(environ: Mapping[str, str]) -> Locations:

@@ -10,11 +10,13 @@ from pathlib import Path
 
 # The shortest `sun_path` is macOS's, 104 bytes with the closing NUL.
 _ADDRESS_BYTES = 103
+# With one of these, Python or Node runs no script that has a name.
+_INLINE_CODE_OPTIONS = ("-c", "-e", "-p", "--eval", "-")
 
 
 @contextmanager
 def address(path: Path) -> Generator[str]:
-    """An address for `bind` or `connect`, however deep the socket's folder lies."""
+    """Give an address for `bind` or `connect`, however deep the socket's folder lies."""
     if len(os.fsencode(path)) <= _ADDRESS_BYTES or sys.platform != "linux":
         yield str(path)
         return
@@ -26,27 +28,39 @@ def address(path: Path) -> Generator[str]:
 
 
 def peer_uid(connection: socket.socket) -> int:
+    """Give the id of the user at the other end."""
     if sys.platform == "linux":
         _pid, uid, _gid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
         return uid
-    # macOS and FreeBSD: LOCAL_PEERCRED at SOL_LOCAL fills a `struct xucred`, a version and then the uid.
-    return struct.unpack_from("II", connection.getsockopt(0, 1, 128))[1]
+    # macOS and FreeBSD: LOCAL_PEERCRED (1) at SOL_LOCAL (0) fills a `struct xucred`.
+    _version, uid = struct.unpack_from("II", connection.getsockopt(0, 1, 128))
+    return uid
 
 
 def peer_program(connection: socket.socket) -> str:
-    """The name of the program at the other end, or of the script that it runs. Its arguments may be secret."""
+    """Name the program at the other end, or the script that it runs. Its arguments may be secret, and are left out."""
     if sys.platform != "linux":
         return "unknown"
-    pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+    pid, _uid, _gid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     try:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
-            program, *rest = file.read(4096).decode(errors="replace").split("\0")
+            program, *arguments = file.read(4096).decode(errors="replace").split("\0")
     except OSError:
         return "unknown"
-    name = os.path.basename(program.partition(" ")[0] if not any(rest) else program)
-    if name.startswith(("python", "node")):
-        script = next(
-            (word for word in rest if word in ("-c", "-e", "-p", "--eval", "-") or not word.startswith("-")), ""
-        )
-        name = os.path.basename(script) if script and not script.startswith("-") else name
+    if not any(arguments):
+        # A process that sets its own title has its whole command line in the first field.
+        program, _, _ = program.partition(" ")
+    name = os.path.basename(program)
+    if name.startswith(("python", "node")) and (script := _script_in(arguments)):
+        name = os.path.basename(script)
     return name[:100] or "unknown"
+
+
+def _script_in(arguments: list[str]) -> str | None:
+    """Find the script or module among an interpreter's arguments."""
+    for argument in arguments:
+        if argument in _INLINE_CODE_OPTIONS:
+            return None
+        if not argument.startswith("-"):
+            return argument
+    return None

@@ -8,7 +8,7 @@ UTF_8 = "utf-8-sig"
 
 
 def detect_encoding(data: bytes) -> str:
-    """The name of the codec that decodes `data`. Binary data, which has none, gets UTF-8.
+    """Name the codec that decodes `data`. Binary data, which has none, gets UTF-8.
 
     chardet is not asked about valid UTF-8. It takes some of it for UTF-7 or HZ, and even for ASCII it loads models
     that cost 0.1 s and keep 34 MB. UTF-16 with no byte order mark can be valid UTF-8 too, but opens with a NUL.
@@ -25,5 +25,5 @@ def detect_encoding(data: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    """The text, with a newline for each kind of line ending, and U+FFFD for each byte that cannot be decoded."""
+    """Decode the text, with a newline for each kind of line ending, and U+FFFD for bytes that cannot be decoded."""
     return io.TextIOWrapper(io.BytesIO(data), detect_encoding(data), errors="replace").read()

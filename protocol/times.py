@@ -9,20 +9,23 @@ SECOND = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
-_UNITS = {
-    name: length * SECOND
-    for length, names in {
-        0.001: "ms",
-        1: "s sec secs second seconds",
-        60: "m min mins minute minutes",
-        3600: "h hr hrs hour hours",
-        86_400: "d day days",
-        604_800: "w week weeks",
-    }.items()
-    for name in names.split()
+_MINUTE = 60 * SECOND
+_HOUR = 60 * _MINUTE
+_DAY = 24 * _HOUR
+_UNIT_NAMES = {
+    SECOND // 1000: ("ms",),
+    SECOND: ("s", "sec", "secs", "second", "seconds"),
+    _MINUTE: ("m", "min", "mins", "minute", "minutes"),
+    _HOUR: ("h", "hr", "hrs", "hour", "hours"),
+    _DAY: ("d", "day", "days"),
+    7 * _DAY: ("w", "week", "weeks"),
 }
+_UNITS = {name: length for length, names in _UNIT_NAMES.items() for name in names}
+# A number and its unit.
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
-_LONGEST = 36_500 * _UNITS["d"]
+_LONGEST_DURATION = 36_500 * _DAY
+# In about the year 5000.
+_LATEST_INSTANT = 10**11 * SECOND
 
 
 def now() -> int:
@@ -34,7 +37,7 @@ def to_datetime(instant: int) -> datetime:
 
 
 def from_datetime(moment: datetime) -> int:
-    """A time with no zone is taken as UTC."""
+    """Convert a datetime to an instant. One with no zone is taken as UTC."""
     try:
         moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except OverflowError as error:
@@ -43,9 +46,14 @@ def from_datetime(moment: datetime) -> int:
 
 
 def format_time(instant: int) -> str:
-    """RFC 3339 in UTC, with as many groups of decimals as it needs."""
-    spec = "microseconds" if instant % 1000 else "milliseconds" if instant % SECOND else "seconds"
-    return to_datetime(instant).isoformat(timespec=spec).removesuffix("+00:00") + "Z"
+    """Format an instant as RFC 3339 in UTC, with as many groups of decimals as it needs."""
+    if instant % 1000:
+        precision = "microseconds"
+    elif instant % SECOND:
+        precision = "milliseconds"
+    else:
+        precision = "seconds"
+    return to_datetime(instant).isoformat(timespec=precision).removesuffix("+00:00") + "Z"
 
 
 def parse_time(text: str) -> int:
@@ -53,29 +61,30 @@ def parse_time(text: str) -> int:
 
 
 def from_unix(number: float) -> int:
-    """A Unix time in seconds, or in the smaller unit that brings it before the year 5000."""
+    """Convert a Unix time in seconds, or in the smaller unit that brings it before the year 5000."""
     for unit in (SECOND, 1000, 1, 0.001):
-        if 0 <= (instant := round(number * unit)) < 10**11 * SECOND:
+        instant = round(number * unit)
+        if 0 <= instant < _LATEST_INSTANT:
             return instant
     raise ValueError(f"{number} is not a Unix time")
 
 
 def parse_duration(text: str) -> int | None:
-    """`1.5s`, `30m`, `1h30m`, `7 days`; None for `never`."""
-    spelled = text.strip().lower()
-    if spelled == "never":
+    """Parse a duration such as `1.5s`, `30m`, `1h30m` or `7 days`. `never` gives None."""
+    text = text.strip().lower()
+    if text == "never":
         return None
-    amounts = re.findall(_AMOUNT, spelled) if re.fullmatch(f"(?:{_AMOUNT})+", spelled) else []
-    if not amounts or any(unit not in _UNITS for _, unit in amounts):
+    amounts = re.findall(_AMOUNT, text)
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text) or any(unit not in _UNITS for _, unit in amounts):
         raise ValueError("expected a duration such as 1.5s, 30m, 24h, 7d or never")
     duration = sum(float(number) * _UNITS[unit] for number, unit in amounts)
-    if duration > _LONGEST:
+    if duration > _LONGEST_DURATION:
         raise ValueError("expected at most 100 years, or never")
     return round(duration)
 
 
 def parse_moment(text: str) -> int:
-    """An age, or a date or a time, which is local unless it says otherwise."""
+    """Parse an age such as `7d`, or a date or a time, which is local unless it says otherwise."""
     with suppress(ValueError):
         if (age := parse_duration(text)) is not None:
             return now() - age
@@ -86,14 +95,16 @@ def parse_moment(text: str) -> int:
 
 
 def format_duration(duration: int | None) -> str:
+    """Format a duration in the largest unit that divides it. One day is `24h`."""
     if duration is None:
         return "never"
-    for unit in ("d", "h", "m"):
-        count, rest = divmod(duration, round(_UNITS[unit]))
-        if not rest and count > (unit == "d"):
+    for unit, least in (("d", 2), ("h", 1), ("m", 1)):
+        count, rest = divmod(duration, _UNITS[unit])
+        if rest == 0 and count >= least:
             return f"{count}{unit}"
     return f"{duration / SECOND:f}".rstrip("0").rstrip(".") + "s"
 
 
 def seconds(duration: int | None) -> float | None:
+    """Convert a duration to seconds, as a timeout is given."""
     return None if duration is None else duration / SECOND

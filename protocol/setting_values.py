@@ -1,0 +1,110 @@
+"""Parsers for the values of settings.
+
+Each takes a value from config.toml, the environment or a request, and raises `ValueError` with what it expected.
+"""
+
+import re
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias, cast
+
+from .times import parse_duration
+
+Parser: TypeAlias = Callable[[Any], Any]
+
+_LARGEST_NUMBER = 10**12
+_SIZE = r"(?P<number>\d{1,12}(?:\.\d+)?) ?(?P<prefix>[kmgt])(?P<binary>i?)b?"
+_SIZE_EXPONENTS = {"k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def duration(value: Any) -> int | None:
+    return parse_duration(str(value))
+
+
+def at_least(minimum: int) -> Parser:
+    """Make a parser of whole numbers from `minimum` up."""
+
+    def parse(value: Any) -> int:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        digits = str(value).strip().replace("_", "")
+        if not digits.isdecimal() or not minimum <= int(digits) <= _LARGEST_NUMBER:
+            raise ValueError(f"expected a whole number, {minimum} or more")
+        return int(digits)
+
+    return parse
+
+
+def size(value: Any) -> int | None:
+    """Parse a size, to bytes. A bare number is refused: taken for bytes, it would erase everything."""
+    word = str(value).strip().lower()
+    if word in ("never", "none", "off", "unlimited"):
+        return None
+    match = re.fullmatch(_SIZE, word)
+    if not match or float(match["number"]) == 0:
+        raise ValueError("expected a size such as 500MB or 10GiB, or never")
+    base = 1024 if match["binary"] else 1000
+    return round(float(match["number"]) * base ** _SIZE_EXPONENTS[match["prefix"]])
+
+
+def fraction(value: Any) -> float:
+    with suppress(ValueError):
+        number = float(str(value))
+        if 0 < number <= 1:
+            return number
+    raise ValueError("expected a number above 0 and at most 1, such as 0.8")
+
+
+def one_of(*choices: str) -> Parser:
+    """Make a parser that accepts these words, in any case."""
+
+    def parse(value: Any) -> str:
+        choice = str(value).strip().lower()
+        if choice not in choices:
+            raise ValueError(f"expected one of {', '.join(choices)}")
+        return choice
+
+    return parse
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("expected text")
+    return value.strip()
+
+
+def label(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or len(value) > 200:
+        raise ValueError("expected text of at most 200 characters")
+    return value
+
+
+def secret(value: Any) -> str:
+    key = text(value)
+    if not (key.isascii() and key.isprintable()):
+        raise ValueError("expected printable ASCII")
+    return key
+
+
+def url(value: Any) -> str:
+    address = text(value)
+    if not re.match(r"https?://[^/@\s]+(/\S*)?$", address):
+        raise ValueError("expected an http:// or https:// address, with no user name or password")
+    return address
+
+
+def command(value: Any) -> tuple[str, ...]:
+    words = cast("list[Any]", value) if isinstance(value, list) else shlex.split(text(value))
+    if not words or not all(isinstance(word, str) and "\0" not in word for word in words):
+        raise ValueError("expected a command line, or an array of strings")
+    return tuple(words)
+
+
+def boolean(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word in ("true", "yes", "on", "1"):
+        return True
+    if word in ("false", "no", "off", "0"):
+        return False
+    raise ValueError("expected true or false")
