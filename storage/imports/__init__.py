@@ -1,1 +1,1 @@
-"""Other programs' transcripts, and our own exports. Each format is one module, listed in `detect.FORMATS`."""
+"""Reading files to import: chat messages and our own exports. Each format is a module in `detection.FORMATS`."""

@@ -1,4 +1,7 @@
-"""A JSON document of any size, read a value at a time."""
+"""Scanning a JSON document of any size, a value at a time.
+
+Streaming parsers such as ijson refuse the NaN and the stray commas that an import accepts.
+"""
 
 import json
 import re
@@ -7,77 +10,104 @@ from typing import TextIO
 from ...protocol.errors import Invalid
 from ...protocol.limits import LINE_BYTES, MIB
 
+# What is ignored between values: white space, and what editors, crashes and other programs leave there.
 PADDING = "\ufeff\x00\x1a\x1e \t\n\xa0"
-_BETWEEN = re.compile(f"[{PADDING},]*")
 TOO_LONG = f"it is over {LINE_BYTES // MIB} MiB, the most that one line or value may have"
+_SEPARATORS = re.compile(f"[{PADDING},]*")
+# The least that is read at a time, in characters.
 _STEP = MIB
+_LOOKAHEAD = 1000
 # The decoder reports a fault this close to the end of its text if that is cut inside a literal or an escape.
 _NEAR_END = 12
 
 
 class Malformed(Invalid):
+    """A fault in a document's syntax, after which its next value cannot be found."""
+
     def __init__(self, message: str, line: int) -> None:
         super().__init__(message)
         self.line = line
 
 
-class Window:
-    """`line` is the number of the line that it has reached."""
+class DocumentScanner:
+    """A position in a JSON document, of which it holds only a part. `line` is the line that it has reached."""
 
     def __init__(self, text: TextIO) -> None:
-        self._text, self._decoder = text, json.JSONDecoder()
-        self._held, self._at = "", 0
-        self.line, self._column = 1, 0
+        self._text = text
+        self._decoder = json.JSONDecoder()
+        self._buffer = ""
+        self._position = 0
+        self._column = 0
+        self.line = 1
 
-    def _more(self) -> bool:
-        rest = self._held[self._at :]
-        if len(rest) > LINE_BYTES:
-            raise Malformed(TOO_LONG, self.line)
-        if more := self._text.read(min(max(_STEP, len(rest)), LINE_BYTES + 1 - len(rest))):
-            self._held, self._at = rest + more, 0
-        return bool(more)
-
-    def _move_to(self, end: int) -> None:
-        last = self._held.rfind("\n", self._at, end)
-        self._column = self._column + end - self._at if last < 0 else end - last - 1
-        self.line += self._held.count("\n", self._at, end)
-        self._at = end
-
-    def next_character(self) -> str:
-        """After any padding and commas. Empty at the end."""
+    def peek(self) -> str:
+        """Skip any padding and commas, and give the next character. It is empty at the end."""
         while True:
-            if found := _BETWEEN.match(self._held, self._at):
-                self._move_to(found.end())
-            if self._at < len(self._held) or not self._more():
-                return self._held[self._at : self._at + 1]
+            if separators := _SEPARATORS.match(self._buffer, self._position):
+                self._advance_to(separators.end())
+            if self._position < len(self._buffer):
+                return self._buffer[self._position]
+            if not self._read_more():
+                return ""
 
     def take(self, character: str) -> bool:
-        if is_next := self.next_character() == character:
-            self._move_to(self._at + 1)
-        return is_next
+        """Move past this character if it is next, and say whether it was."""
+        if self.peek() != character:
+            return False
+        self._advance_to(self._position + 1)
+        return True
 
-    def begins(self, pattern: re.Pattern[str]) -> bool:
-        if self.next_character() and len(self._held) - self._at < 1000:
-            self._more()
-        return bool(pattern.match(self._held, self._at))
+    def is_at(self, pattern: re.Pattern[str]) -> bool:
+        """Whether what comes next matches the pattern."""
+        if self.peek() and len(self._buffer) - self._position < _LOOKAHEAD:
+            self._read_more()
+        return pattern.match(self._buffer, self._position) is not None
 
-    def value(self) -> str:
-        """The text of the next one."""
-        self.next_character()
+    def take_value(self) -> str:
+        """Move past the next value, and give its text."""
+        self.peek()
         while True:
             try:
-                end = self._decoder.raw_decode(self._held, self._at)[1]
+                _, end = self._decoder.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
-                is_cut = error.msg.startswith("Unterminated") or len(self._held) - error.pos < _NEAR_END
-                if is_cut and self._more():
+                is_cut = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
+                if is_cut and self._read_more():
                     continue
-                self._move_to(error.pos)
+                self._advance_to(error.pos)
                 cause = f"not JSON: {error.msg.removesuffix(' at')} at column {self._column + 1}"
                 raise Malformed(cause, self.line) from None
             except (RecursionError, ValueError) as error:
                 raise Malformed(str(error), self.line) from None
-            # A number may go on.
-            if len(self._held) - end >= _NEAR_END or self._held[self._at] in '"[{' or not self._more():
-                text = self._held[self._at : end]
-                self._move_to(end)
-                return text
+            # A number has no closing character, so it may go on in what is not read yet.
+            may_go_on = self._is_near_end(end) and self._buffer[self._position] not in '"[{'
+            if may_go_on and self._read_more():
+                continue
+            text = self._buffer[self._position : end]
+            self._advance_to(end)
+            return text
+
+    def _is_near_end(self, position: int) -> bool:
+        return len(self._buffer) - position < _NEAR_END
+
+    def _read_more(self) -> bool:
+        """Extend the buffer, and drop what has been scanned. False at the end of the file."""
+        unscanned = self._buffer[self._position :]
+        if len(unscanned) > LINE_BYTES:
+            raise Malformed(TOO_LONG, self.line)
+        # Doubling keeps a long value from being decoded over and over.
+        size = max(_STEP, len(unscanned))
+        more = self._text.read(min(size, LINE_BYTES + 1 - len(unscanned)))
+        if not more:
+            return False
+        self._buffer = unscanned + more
+        self._position = 0
+        return True
+
+    def _advance_to(self, end: int) -> None:
+        last_newline = self._buffer.rfind("\n", self._position, end)
+        if last_newline < 0:
+            self._column += end - self._position
+        else:
+            self._column = end - last_newline - 1
+            self.line += self._buffer.count("\n", self._position, end)
+        self._position = end

@@ -10,8 +10,10 @@ from ...state.log.events import SourceRecord, fields_of
 from ...state.log.messages import Message
 from ...state.log.normalization import normalize
 from ...state.log.validation import BadField
-from .source import Source, Unreadable
+from .report import Unreadable
+from .source import Source
 
+# Our name for a field, and the names that it goes by, as `_normalize_name` gives them.
 _FIELDS = {
     "role": ("role", "speaker", "from", "sender", "author"),
     "content": ("content", "text", "message", "value", "parts", "body"),
@@ -20,16 +22,13 @@ _FIELDS = {
     "tool_call_id": ("toolcallid",),
     "is_error": ("iserror",),
 }
-_ROLES = {
-    spelling: role
-    for role, spellings in {
-        "user": "user human customer",
-        "assistant": "assistant ai bot model gpt chatgpt claude agent chatbot",
-        "tool": "tool toolresult function observation",
-        "system": "system developer",
-    }.items()
-    for spelling in spellings.split()
+_ROLE_NAMES = {
+    "user": ("user", "human", "customer"),
+    "assistant": ("assistant", "ai", "bot", "model", "gpt", "chatgpt", "claude", "agent", "chatbot"),
+    "tool": ("tool", "toolresult", "function", "observation"),
+    "system": ("system", "developer"),
 }
+_ROLES = {name: role for role, names in _ROLE_NAMES.items() for name in names}
 # The names that RFC 2822 gives a meaning. Others, such as IST, stand for several zones.
 _ZONE_HOURS = {
     "UT": 0,
@@ -45,42 +44,59 @@ _ZONE_HOURS = {
     "PST": -8,
     "PDT": -7,
 }
+_UNIX_TIME = re.compile(r"\d{9,}(\.\d+)?(e\+?\d+)?|0")
+# What would mislead dateutil. It reads GMT+2 the POSIX way, as two hours behind, where JavaScript means two ahead.
+_REDUNDANT_ZONE = re.compile(
+    r"(?:GMT|UTC)(?=[+-]\d)"  # before an offset
+    r"|\s*[(\[].*[)\]]$"  # in brackets at the end
+    r"|(?<=[+-]\d{4}) [A-Z]{3,5}$"  # after an offset
+)
+# Two dates with nothing in common, to fill in what a text lacks. If they give different times, it lacks something.
+_DEFAULT_DATE = datetime.fromisoformat("2001-01-01")
+_OTHER_DEFAULT_DATE = datetime.fromisoformat("2004-03-03")
 
 
-def _plain(name: str) -> str:
+def _normalize_name(name: str) -> str:
+    """Put a name in lower case, with no spaces, underscores or hyphens."""
     return re.sub(r"[\s_-]", "", name).lower()
 
 
-def spelled(record: Object, *names: str) -> str | None:
-    """The record's own spelling of the first of these fields that it has."""
-    present = {_plain(name): name for name in reversed(record)}
-    return next((name if name in record else present[name] for name in names if name in present), None)
+def find_key(record: Object, *names: str) -> str | None:
+    """Give the record's own spelling of the first of these fields that it has."""
+    # Reversed, so that the first of two spellings wins.
+    keys = {_normalize_name(key): key for key in reversed(record)}
+    for name in names:
+        if name in keys:
+            return name if name in record else keys[name]
+    return None
 
 
-def field(record: Object, *names: str) -> Any:
-    return record[name] if (name := spelled(record, *names)) else None
+def find_value(record: Object, *names: str) -> Any:
+    """Give the value of the first of these fields that the record has, however it is spelled."""
+    key = find_key(record, *names)
+    return record[key] if key else None
 
 
 def looks_like_message(value: Any) -> bool:
     return (
         is_object(value)
-        and spelled(value, *_FIELDS["role"]) is not None
-        and spelled(value, *_FIELDS["content"], "toolcalls") is not None
+        and find_key(value, *_FIELDS["role"]) is not None
+        and find_key(value, *_FIELDS["content"], "toolcalls") is not None
     )
 
 
 def read_time(value: Any, source: Source, line: int | None) -> int | None:
-    """None, and a problem in the report, if it cannot be read."""
+    """Read a time in any usual notation. One that cannot be read gives None, and a problem in the report."""
     if value is None or value == "":
         return None
     try:
         text = str(value).strip()
-        if re.fullmatch(r"\d{9,}(\.\d+)?(e\+?\d+)?|0", text):
+        if _UNIX_TIME.fullmatch(text):
             return from_unix(int(text) if text.isdecimal() else float(text))
         try:
             moment = datetime.fromisoformat(text.upper())
         except ValueError:
-            moment = _read_loosely(text, source.date_order, line)
+            moment = _parse_written_date(text, source.date_order, line)
         if moment.tzinfo is None:
             source.note(None, "its times name no zone, and were taken as UTC")
         return from_datetime(moment)
@@ -89,68 +105,98 @@ def read_time(value: Any, source: Source, line: int | None) -> int | None:
         return None
 
 
-def _read_loosely(text: str, date_order: str | None, line: int | None) -> datetime:
+def _parse_written_date(text: str, date_order: str | None, line: int | None) -> datetime:
+    """Parse a time that is not ISO 8601. Raises `Unreadable` if either the day or the month could come first."""
     from dateutil import parser
 
-    def zone(name: str | None, offset: int | None) -> int | None:
-        if offset is None and name and name not in _ZONE_HOURS:
-            raise ValueError(f"unknown zone {name}")
-        return _ZONE_HOURS[name] * 3600 if offset is None and name else offset
+    cleaned = _REDUNDANT_ZONE.sub("", text)
 
-    def read(day_first: bool, missing: str) -> datetime:
-        return parser.parse(cleaned, default=datetime.fromisoformat(missing), dayfirst=day_first, tzinfos=zone)
+    def parse(*, day_first: bool, default: datetime = _DEFAULT_DATE) -> datetime:
+        return parser.parse(cleaned, default=default, dayfirst=day_first, tzinfos=_zone_offset)
 
-    # dateutil reads GMT+2 the POSIX way, as two hours behind, where JavaScript means two ahead.
-    cleaned = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\s*[(\[].*[)\]]$|(?<=[+-]\d{4}) [A-Z]{3,5}$", "", text)
-    day_first = bool(re.match(r"\d\d?\.\d\d?\.", text)) if date_order is None else date_order == "day"
-    year_first = bool(re.match(r"\d{4}", text))
-    moment = read(day_first and not year_first, "2001-01-01")
-    if moment != read(day_first and not year_first, "2004-03-03"):
+    order = _date_order_of(text, date_order)
+    day_first = order == "day"
+    moment = parse(day_first=day_first)
+    if moment != parse(day_first=day_first, default=_OTHER_DEFAULT_DATE):
         raise ValueError("not a whole date")
-    if date_order is None and not (day_first or year_first) and moment != read(True, "2001-01-01"):
+    if order is None and moment != parse(day_first=True):
         raise Unreadable(f"in {text!r} the day or the month could come first; add --date-order day or month", line)
     return moment
 
 
+def _date_order_of(text: str, chosen: str | None) -> str | None:
+    """Say whether "year", "day" or "month" comes first in a date. None if neither the text nor the user says."""
+    if re.match(r"\d{4}", text):
+        return "year"
+    if chosen is None and re.match(r"\d\d?\.\d\d?\.", text):
+        return "day"
+    return chosen
+
+
+def _zone_offset(name: str | None, offset: int | None) -> int | None:
+    """Give a zone's offset in seconds, as dateutil's `tzinfos`."""
+    if offset is not None or not name:
+        return offset
+    if name not in _ZONE_HOURS:
+        raise ValueError(f"unknown zone {name}")
+    return _ZONE_HOURS[name] * 3600
+
+
 def read_messages(record: Object, source: Source, line: int) -> list[Object]:
-    """The record as messages. If it is none, it is kept as an event, and reported."""
-    fields = dict(record)
-    for name, spellings in _FIELDS.items():
-        if name not in fields and (found := spelled(fields, *spellings)):
-            fields[name] = fields.pop(found)
+    """Read a record as one or more messages. One that is no message is kept as an event, and reported."""
+    fields = _with_our_field_names(record)
     if "role" not in record and "content" not in fields and "tool_calls" not in fields:
         source.note(line, "not a message, and kept as a source_record event")
-        return [kept(record)]
-    if isinstance(role := fields.get("role"), str):
-        fields["role"] = _ROLES.get(_plain(role), role)
-    fields["content"] = _content(fields.get("content"))
-    misfits: Object = {}
-    if (instant := read_time(fields.get("timestamp"), source, line)) is not None:
+        return [as_source_record(record)]
+    role = fields.get("role")
+    if isinstance(role, str):
+        fields["role"] = _ROLES.get(_normalize_name(role), role)
+    fields["content"] = _as_content(fields.get("content"))
+
+    # The values that a message cannot have under their own names.
+    rejected: Object = {}
+    instant = read_time(fields.get("timestamp"), source, line)
+    if instant is not None:
         fields["timestamp"] = format_time(instant)
-    elif unread := fields.pop("timestamp", None):
-        misfits["timestamp"] = unread
+    elif bad_time := fields.pop("timestamp", None):
+        rejected["timestamp"] = bad_time
     while True:
         try:
-            return _with_misfits(normalize(fields), misfits)
+            return _with_rejected_fields(normalize(fields), rejected)
         except BadField as error:
             if error.field in ("role", "content") or error.field not in fields:
                 source.problem(line, f"kept only as a source_record event: {error}")
-                return [kept(record)]
-            misfits[error.field] = fields.pop(error.field)
+                return [as_source_record(record)]
+            rejected[error.field] = fields.pop(error.field)
             source.note(None, f"a value of `{error.field}` does not fit ours, and is kept under _sd.caller")
 
 
-def _content(content: Any) -> Any:
-    if content is None or isinstance(content, str) or is_array(content):
-        return content
-    return [content] if is_object(content) and ("type" in content or "text" in content) else dumps(content).decode()
+def _with_our_field_names(record: Object) -> Object:
+    fields = dict(record)
+    for name, spellings in _FIELDS.items():
+        if name not in fields and (key := find_key(fields, *spellings)):
+            fields[name] = fields.pop(key)
+    return fields
 
 
-def _with_misfits(messages: list[Message], misfits: Object) -> list[Object]:
-    if misfits:
-        messages[-1]["_sd"] = {"caller": messages[-1].get("_sd", {}).get("caller", {}) | misfits}
+def _as_content(value: Any) -> Any:
+    """Make a value a message's content. A lone part is put in a list, and what is no content becomes JSON text."""
+    if value is None or isinstance(value, str) or is_array(value):
+        return value
+    if is_object(value) and ("type" in value or "text" in value):
+        return [value]
+    return dumps(value).decode()
+
+
+def _with_rejected_fields(messages: list[Message], rejected: Object) -> list[Object]:
+    """Keep the rejected values under `_sd.caller` of the last message."""
+    if rejected:
+        last = messages[-1]
+        caller_fields = last.get("_sd", {}).get("caller", {})
+        last["_sd"] = {"caller": caller_fields | rejected}
     return [dict(message) for message in messages]
 
 
-def kept(record: Object) -> Object:
+def as_source_record(record: Object) -> Object:
+    """Wrap a record in the event that keeps what is no message."""
     return fields_of(SourceRecord(record))

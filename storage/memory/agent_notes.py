@@ -7,19 +7,23 @@ from pathlib import Path
 from ...protocol.limits import MIB
 from ...protocol.text import decode
 
-_LONGEST_NAME = 200
+_MAX_NAME_BYTES = 200
+# Control characters, the separator, the escape character itself, and a dot that would hide the file.
+_UNSAFE_IN_NAME = re.compile(r"[\x00-\x1f\x7f/%]|^\.")
 
 
 def path_of(folder: Path, name: str) -> Path:
-    escaped = re.sub(r"[\x00-\x1f\x7f/%]|^\.", lambda found: f"%{ord(found[0]):02X}", name)
-    if len(escaped.encode()) > _LONGEST_NAME:
-        escaped = hashlib.sha256(name.encode()).hexdigest()[:32]
-    return folder / f"{escaped}.memory.md"
+    """Give the file for an agent's notes. Its name is percent-escaped, or hashed if it is too long."""
+    stem = _UNSAFE_IN_NAME.sub(lambda match: f"%{ord(match.group()):02X}", name)
+    if len(stem.encode()) > _MAX_NAME_BYTES:
+        stem = hashlib.sha256(name.encode()).hexdigest()[:32]
+    return folder / f"{stem}.memory.md"
 
 
 def read(folder: Path, name: str) -> str | None:
-    """More than the first MiB would fit no context."""
-    if not (path := path_of(folder, name)).is_file():
+    """Read an agent's notes, if it has any. Only the first MiB is read, since more would fit no context."""
+    path = path_of(folder, name)
+    if not path.is_file():
         return None
     with path.open("rb") as file:
         return decode(file.read(MIB))

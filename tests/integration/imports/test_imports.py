@@ -24,7 +24,7 @@ def write(home):
     return save
 
 
-def taken(app, path, **params):
+def imported_messages(app, path, **params):
     done = app.take_in(path, **params)
     assert done["problems"] == []
     return [
@@ -54,7 +54,7 @@ SAVED = {
 
 @pytest.mark.parametrize("how", SAVED)
 def test_files_as_people_save_them(app, write, how):
-    assert taken(app, write(SAVED[how])) == TALK
+    assert imported_messages(app, write(SAVED[how])) == TALK
 
 
 @pytest.mark.parametrize(
@@ -109,21 +109,23 @@ def test_a_damaged_byte_in_a_log_spoils_only_its_own_character(app, other, write
     ],
 )
 def test_spellings_of_a_time(app, write, time):
-    assert taken(app, write(jsonl([user(timestamp=time)])))[0]["timestamp"] == "2026-04-16T08:00:00Z"
+    assert imported_messages(app, write(jsonl([user(timestamp=time)])))[0]["timestamp"] == "2026-04-16T08:00:00Z"
 
 
 def test_an_ambiguous_date_is_not_guessed(app, write):
     path = write(jsonl([user(), user(timestamp="04/06/2026 08:00")]))
     done = app.take_in(path)
     assert (done["sessions"], done["problems"][0]["line"]) == ([], 2)
-    assert taken(app, path, date_order="day")[1]["timestamp"] == "2026-06-04T08:00:00Z"
+    assert imported_messages(app, path, date_order="day")[1]["timestamp"] == "2026-06-04T08:00:00Z"
 
 
 def test_each_bad_line_is_reported_and_the_rest_is_kept(app, write):
     odd = [{"role": "wizard", "content": "abracadabra"}, 7, user("late", timestamp="teatime")]
     path = write('{"role": "us\n' + jsonl([TALK[0], *odd, TALK[1]]))
     done = app.take_in(path)
-    assert [(one["file"], one["line"]) for one in done["problems"]] == [(str(path), n) for n in (1, 3, 4, 5)]
+    assert [(problem["file"], problem["line"]) for problem in done["problems"]] == [
+        (str(path), n) for n in (1, 3, 4, 5)
+    ]
     session = done["sessions"][0]["id"]
     assert contents(app.read(session)) == ["Café “open”?", "late", "Yes."]
     assert "abracadabra" in str(app.lines(session))
@@ -212,7 +214,7 @@ def test_a_folder_with_an_index(app, write):
         write(jsonl(TALK), f"{name}.jsonl")
     write("notes", "README.md")
     done = app.take_in(folder)
-    assert [one["message"] for one in done["problems"]] == ["it lists lost, but there is no lost.jsonl"]
+    assert [problem["message"] for problem in done["problems"]] == ["it lists lost, but there is no lost.jsonl"]
     first = app.get("session-001")
     assert (first["startedAt"], first["summary"], first["key"]) == ("2026-04-16T07:59:00Z", "Opening hours", None)
     assert contents(app.read("billing")) == ["mine"]
@@ -229,7 +231,7 @@ def test_another_store_comes_in_whole(app, other):
     other.stop()
     assert app.take_in(other.home)["problems"] == []
     assert app.entries() == entries
-    assert [app.call("session.log", session=one["id"])["lines"][-1] for one in entries] == [
-        other.lines(one["id"])[-1] for one in entries
+    assert [app.call("session.log", session=entry["id"])["lines"][-1] for entry in entries] == [
+        other.lines(entry["id"])[-1] for entry in entries
     ]
     assert len(app.context("a")) == 3

@@ -1,0 +1,106 @@
+"""From a file's bytes to its text: decompression and the choice of an encoding."""
+
+import codecs
+import gzip
+import io
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO, cast
+
+import zstandard
+
+from ...protocol.limits import MIB, UNPACKED_BYTES, UNPACKED_RATIO
+from ...protocol.text import UTF_8, detect_encoding
+from .report import Unreadable
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_BLOCK_BYTES = 4096
+_HIGH_BYTES = bytes(range(0x80, 0x100))
+
+
+@contextmanager
+def open_unpacked(path: Path, scratch: Path) -> Generator[BinaryIO]:
+    """Open a file as seekable bytes. One that is compressed is unpacked to a temporary file in `scratch`."""
+    with path.open("rb") as file:
+        decompressor = _decompressor(file)
+        if decompressor is None:
+            yield file
+            return
+        with tempfile.TemporaryFile(dir=scratch) as unpacked:
+            try:
+                # It is measured first, so that one which is refused takes no room.
+                _check_unpacked_size(decompressor, os.fstat(file.fileno()).st_size)
+                shutil.copyfileobj(_decompressor(file) or file, unpacked)
+            except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+                raise Unreadable(f"cannot be decompressed: {error}") from None
+            unpacked.seek(0)
+            yield unpacked
+
+
+def _decompressor(file: BinaryIO) -> BinaryIO | None:
+    """Make a reader that decompresses the file from its start. None if it is not compressed."""
+    magic = os.pread(file.fileno(), 4, 0)
+    file.seek(0)
+    if magic.startswith(_GZIP_MAGIC):
+        return cast("BinaryIO", gzip.open(file))
+    if magic == _ZSTD_MAGIC:
+        return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
+    return None
+
+
+def _check_unpacked_size(decompressor: BinaryIO, packed_size: int) -> None:
+    limit = max(UNPACKED_BYTES, UNPACKED_RATIO * packed_size)
+    size = 0
+    while chunk := decompressor.read(MIB):
+        size += len(chunk)
+        if size > limit:
+            raise Unreadable(f"it unpacks to over {limit // MIB} MiB; if that is right, unpack it first")
+
+
+def detect_file_encoding(file: BinaryIO) -> str:
+    """Detect the encoding of a file of any size. ASCII and both forms of UTF-8 are all `UTF_8`."""
+    encoding = detect_encoding(_encoding_sample(file))
+    if codecs.lookup(encoding).name in ("ascii", "utf-8", UTF_8):
+        return UTF_8
+    return encoding
+
+
+def _encoding_sample(file: BinaryIO) -> bytes:
+    """Read the bytes to detect the encoding from: the first block, and up to a MiB of those that are not ASCII.
+
+    chardet holds all that it is given in memory, and weighs only the start of it.
+    """
+    file.seek(0)
+    sample = bytearray(file.read(_BLOCK_BYTES))
+    while block := file.read(_BLOCK_BYTES):
+        # After a high byte, even an ASCII one may be the rest of a character.
+        if not (block.isascii() and sample[-1:].isascii()):
+            sample += block
+        if len(sample) >= MIB:
+            # A character that is cut in two would make valid UTF-8 invalid.
+            return bytes(sample.rstrip(_HIGH_BYTES))
+    return bytes(sample)
+
+
+def is_unicode(encoding: str) -> bool:
+    return codecs.lookup(encoding).name.startswith("utf-")
+
+
+def open_text(file: BinaryIO, encoding: str) -> TextIO:
+    """Decode a file from its start, with any line ending.
+
+    In UTF-8, bytes that cannot be decoded stay in the text as surrogate escapes, so that their line can be reported.
+    """
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, errors="surrogateescape" if encoding == UTF_8 else "replace")
+
+
+def replace_escapes(text: str) -> str:
+    """Put U+FFFD in place of surrogate escapes."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

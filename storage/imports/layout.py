@@ -1,0 +1,93 @@
+"""How a file lays out its JSON: a value on each line, or a document whose values span lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import partial
+from typing import Any, TextIO
+
+from ...protocol.jsontext import is_array, is_object
+from ...protocol.limits import MIB
+from ...protocol.text import UTF_8
+from .documents import PADDING
+
+EXPORT_OPENING = re.compile(r'\{\s*"format"\s*:\s*"sessiond/')
+# From this size on, an export is not held in memory, and a sample ends.
+LARGE_BYTES = 8 * MIB
+SAMPLE_LINES = 50
+
+
+class Layout(Enum):
+    """A way in which a file has to be read."""
+
+    # JSON Lines in UTF-8, whose lines can be found by their bytes.
+    BYTE_LINES = auto()
+    # JSON Lines in another encoding, or with a bare CR, which have to be decoded first.
+    TEXT_LINES = auto()
+    # One array, or any number of objects that may each span many lines.
+    DOCUMENT = auto()
+    # A document of our own exports that is too large to hold.
+    LARGE_EXPORT = auto()
+
+
+def detect_layout(text: TextIO, size: int) -> Layout:
+    """Tell the layout from the start of a file of `size` bytes, and go back to that start."""
+    if size > LARGE_BYTES and _is_export(text):
+        return Layout.LARGE_EXPORT
+    if not _is_json_lines(text):
+        layout = Layout.DOCUMENT
+    elif text.encoding == UTF_8 and not _has_met_bare_cr(text):
+        layout = Layout.BYTE_LINES
+    else:
+        layout = Layout.TEXT_LINES
+    text.seek(0)
+    return layout
+
+
+def read_lines(text: TextIO, limit: int) -> Iterator[str]:
+    """Read the lines. One that is longer than `limit` comes in pieces."""
+    return iter(partial(text.readline, limit), "")
+
+
+def _is_export(text: TextIO) -> bool:
+    opening = text.read(1000).lstrip(PADDING + "[")
+    text.seek(0)
+    return EXPORT_OPENING.match(opening) is not None
+
+
+def _has_met_bare_cr(text: TextIO) -> bool:
+    """Whether a line that has been read so far ended in a CR alone."""
+    endings: Any = text.newlines
+    if isinstance(endings, str):
+        return endings == "\r"
+    return "\r" in (endings or ())
+
+
+def _is_json_lines(text: TextIO) -> bool:
+    """Whether each line is a value. JSON Lines may begin with a bad line, so the first does not decide alone."""
+    lines: list[str] = []
+    for line in read_lines(text, LARGE_BYTES):
+        if len(line) == LARGE_BYTES and not lines:
+            return not line.lstrip(PADDING).startswith("[")
+        if stripped := line.rstrip(PADDING).lstrip("\ufeff"):
+            lines.append(stripped)
+        if len(lines) == SAMPLE_LINES or sum(map(len, lines)) >= LARGE_BYTES:
+            break
+    if not lines:
+        return True
+    first = lines[0].lstrip(PADDING)
+    if first.startswith("["):
+        return len(lines) > 1 and _is_object_or_array(first)
+    if not first.startswith("{") or _is_object_or_array(first):
+        return True
+    whole_objects = sum(line.startswith("{") and _is_object_or_array(line) for line in lines)
+    return whole_objects >= len(lines) / 2
+
+
+def _is_object_or_array(text: str) -> bool:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return is_object(value) or is_array(value)
