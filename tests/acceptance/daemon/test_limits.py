@@ -42,7 +42,7 @@ def test_unfinished_requests_and_unread_replies_are_bounded(daemon):
 
 @pytest.mark.parametrize("pack", [zstandard.compress, gzip.compress])
 def test_a_file_that_unpacks_to_too_much_is_refused(app, home, pack, monkeypatch):
-    monkeypatch.setattr("sessiond.storage.imports.source.UNPACKED_BYTES", 4 * MIB)
+    monkeypatch.setattr("sessiond.storage.imports.decoding.UNPACKED_BYTES", 4 * MIB)
     (home / "bomb").write_bytes(pack(b"\n" * 5 * MIB))
     assert "unpacks to over 4 MiB" in app.take_in(home / "bomb")["problems"][0]["message"]
 
@@ -57,7 +57,7 @@ def test_a_line_or_value_that_is_too_long_is_refused(app, home, opening):
 
 @pytest.mark.parametrize("indent", ["as exported", None, 2])
 def test_a_large_export_is_read_a_value_at_a_time(daemon, other, monkeypatch, indent):
-    monkeypatch.setattr("sessiond.storage.imports.source._LARGE_BYTES", 2000)
+    monkeypatch.setattr("sessiond.storage.imports.layout.LARGE_BYTES", 2000)
     monkeypatch.setattr("sessiond.storage.imports.documents._STEP", 7)
     for key in "ab":
         daemon.call(
