@@ -1,11 +1,11 @@
-"""Text of many kinds, written for these tests."""
+"""Text of many kinds, written for these tests. After a change, run tests/unit/state/tokens/count_o200k.py."""
 
 import base64
 import json
 import random
 import uuid
 
-_chance = random.Random(0)
+_rng = random.Random(0)
 
 TEXTS = {
     "english": "The nightly job scans every table, so the invoices go out late. We could move it to a queue next week.",
@@ -20,9 +20,7 @@ TEXTS = {
     "korean": "어제부터 청구서 발행이 느려졌는데, 밤마다 연결이 자꾸 끊기기 때문인 듯합니다.",
     "emoji": "🎉🚀 👩‍👩‍👧 🇧🇷🧪🦜 ✅❌ 🫠🪐",
     "code": "def total(rows):\n    return sum(row.cents * (1 + TAX[row.region]) for row in rows if not row.void)\n",
-    "json": json.dumps(
-        [{"id": _chance.randrange(10**6), "ok": True, "ratio": round(_chance.random(), 4)} for _ in range(6)]
-    ),
-    "base64": base64.b64encode(_chance.randbytes(240)).decode(),
-    "uuids": " ".join(str(uuid.UUID(int=_chance.getrandbits(128))) for _ in range(5)),
+    "json": json.dumps([{"id": _rng.randrange(10**6), "ok": True, "ratio": round(_rng.random(), 4)} for _ in range(6)]),
+    "base64": base64.b64encode(_rng.randbytes(240)).decode(),
+    "uuids": " ".join(str(uuid.UUID(int=_rng.getrandbits(128))) for _ in range(5)),
 }

@@ -1,13 +1,23 @@
+import json
+import zlib
+from pathlib import Path
+
 import pytest
 
 from sessiond.state.tokens.calibration import Calibration
 from sessiond.state.tokens.estimate import estimate
 from support.texts import TEXTS
 
+# What a real tokenizer makes of each text. count_o200k.py writes it.
+O200K_COUNTS = json.loads(Path(__file__).with_name("o200k_counts.json").read_text())
+
 
 @pytest.mark.parametrize("kind", TEXTS)
-def test_the_estimate_errs_high_but_not_wildly(o200k, kind):
-    assert 1 <= estimate(TEXTS[kind]) / o200k(TEXTS[kind]) < 1.9
+def test_the_estimate_errs_high_but_not_wildly(kind):
+    text = TEXTS[kind]
+    counted = O200K_COUNTS[kind]
+    assert counted["crc32"] == zlib.crc32(text.encode()), "the text has changed: run count_o200k.py"
+    assert 1 <= estimate(text) / counted["tokens"] < 1.9
 
 
 def test_dense_text_counts_for_more_than_its_length_suggests():
