@@ -1,4 +1,4 @@
-"""Which sessions retention takes."""
+"""The rules of retention: which sessions go to the trash, which are erased, and which are spared."""
 
 from typing import NamedTuple
 
@@ -7,18 +7,24 @@ from .sessions.session import Session
 
 
 class Candidate(NamedTuple):
-    """An archived session, or one in the trash. `since` is when it was last used, or deleted."""
+    """A session that retention may take: an archived one, or one in the trash."""
 
+    # When it was last used, or, in the trash, when it was deleted.
     since: int
     id: str
     title: str | None
     bytes: int
     in_trash: bool
+    # Why it must be kept, if it must.
     spared_for: str | None = None
 
 
 class Plan(NamedTuple):
-    """Each has the setting that calls for it, or the reason why it is spared."""
+    """What one run of retention does.
+
+    Each candidate comes with the setting that calls for its removal, or the reason why it is spared. `spared` has only
+    those that would have gone otherwise.
+    """
 
     trashed: list[tuple[Candidate, str]]
     erased: list[tuple[Candidate, str]]
@@ -26,31 +32,47 @@ class Plan(NamedTuple):
 
 
 def is_on(settings: Settings) -> bool:
-    return (settings.delete_after, settings.empty_trash_after, settings.disk_budget) != (None, None, None)
+    """Whether any setting asks for retention."""
+    limits = (settings.delete_after, settings.empty_trash_after, settings.disk_budget)
+    return any(limit is not None for limit in limits)
 
 
 def reason_to_spare(session: Session) -> str | None:
+    """Why retention must keep this session, or None if it need not."""
     if session.status != "archived":
         return "it is not archived"
     if session.pinned:
         return "it is pinned"
     if any(item.kind == "flag" for item in session.open_items):
         return "it has an open flag"
-    return "memory has yet to learn from it" if session.learning_for else None
+    if session.learning_for:
+        return "memory has yet to learn from it"
+    return None
+
+
+def _trash_first_then_oldest(candidate: Candidate) -> tuple[bool, int, str]:
+    return not candidate.in_trash, candidate.since, candidate.id
 
 
 def plan(candidates: list[Candidate], total_bytes: int, settings: Settings, now: int) -> Plan:
-    """For the budget, the trash goes first and then the oldest."""
-    made = Plan([], [], [])
-    for one in sorted(candidates, key=lambda one: (not one.in_trash, one.since, one.id)):
-        setting = "empty_trash_after" if one.in_trash else "delete_after"
-        is_old = (length := getattr(settings, setting)) is not None and one.since + length <= now
-        is_over = settings.disk_budget is not None and total_bytes > settings.disk_budget
-        if one.spared_for:
-            made.spared.extend([(one, one.spared_for)] * (is_old or is_over))
-        elif is_over or (is_old and one.in_trash):
-            made.erased.append((one, setting if is_old and one.in_trash else "disk_budget"))
-            total_bytes -= one.bytes
-        elif is_old:
-            made.trashed.append((one, setting))
-    return made
+    """Decide what happens to each candidate. To meet the disk budget, the trash goes first and then the oldest."""
+    result = Plan(trashed=[], erased=[], spared=[])
+    for candidate in sorted(candidates, key=_trash_first_then_oldest):
+        age_limit = settings.empty_trash_after if candidate.in_trash else settings.delete_after
+        is_expired = age_limit is not None and candidate.since + age_limit <= now
+        is_over_budget = settings.disk_budget is not None and total_bytes > settings.disk_budget
+        if not (is_expired or is_over_budget):
+            continue
+
+        if candidate.spared_for:
+            result.spared.append((candidate, candidate.spared_for))
+        elif is_expired and candidate.in_trash:
+            result.erased.append((candidate, "empty_trash_after"))
+            total_bytes -= candidate.bytes
+        elif is_over_budget:
+            # Moving it to the trash would free nothing.
+            result.erased.append((candidate, "disk_budget"))
+            total_bytes -= candidate.bytes
+        else:
+            result.trashed.append((candidate, "delete_after"))
+    return result

@@ -1,4 +1,8 @@
-"""The log lines that are not messages. A reader passes over types that it does not know."""
+"""Events: the log lines that are not messages, and the functions that parse and check a line.
+
+Each class is one `type` of line, which is its `tag`, and its fields are the line's. docs/file-format.md lists them.
+A reader skips types that it does not know.
+"""
 
 from typing import Annotated, Any, Literal, get_args
 
@@ -16,18 +20,23 @@ from .validation import BadField, parse
 
 LOG_FORMAT = 1
 Count = Annotated[int, Meta(ge=0, le=2**62)]
+# Runs of lines, each as its first and last `seq`.
 Spans = tuple[tuple[Count, Count], ...]
-# How a session came of its parent. One that was moved to another agent holds only what was said there.
+# How a session came from its parent. One that was moved to another agent holds only what was said there.
 Relation = Literal["fork", "subagent", "move"]
+# By kind of record: the statuses that it can be given.
 _STATUSES = {"task": get_args(TaskStatus), "delegation": get_args(DelegationStatus), "flag": ("reviewed",)}
 
 
 class Event(Struct, frozen=True, tag_field="type", omit_defaults=True):
-    pass
+    """The base of all events. A subclass must be direct, since that is how its tag is found."""
+
+
+# The session itself: its lifecycle, names and settings.
 
 
 class Header(Event, frozen=True, tag="session"):
-    """A log's first line."""
+    """A log's first line, which says whose log it is and where the session came from."""
 
     format: int
     id: str
@@ -35,53 +44,64 @@ class Header(Event, frozen=True, tag="session"):
     agent: str | None = None
     parent_id: str | None = None
     relation: Relation | None = None
-    # The parent's last line that it goes on from.
+    # The last line of the parent's log that this session continues from.
     parent_seq: Count | None = None
     cwd: str | None = None
 
 
 class StateChanged(Event, frozen=True, tag="state", rename={"source": "from"}):
+    """A transition of the lifecycle, from the status `source` to the status `to`."""
+
     source: str
     to: Status
     reason: str
 
 
 class ArchiveRequested(Event, frozen=True, tag="archive_requested"):
-    """Asked for during a compaction, and carried out when that ends."""
+    """A request to archive that came during a compaction. It is carried out when that ends."""
 
     reason: str
 
 
 class Restored(Event, frozen=True, tag="restored"):
-    """A `restore` of a session that was awake: it only restarts the idle clock."""
+    """A `restore` of a session that was awake. It only restarts the idle timer."""
 
 
 class Keyed(Event, frozen=True, tag="key"):
+    """A change of the session's key. None frees the key."""
+
     key: str | None
 
 
 class Titled(Event, frozen=True, tag="title"):
+    """A title that was given to the session. It replaces the one taken from its first prompt."""
+
     title: str
 
 
 class Summarized(Event, frozen=True, tag="summary"):
-    """The one-line summary that an imported index gave. It stands until the next turn."""
+    """The one-line summary that an imported index gave. It holds until the next turn."""
 
     summary: str
 
 
 class Pinned(Event, frozen=True, tag="pin"):
+    """The pinning or unpinning of the session. No timer archives a pinned one, and retention spares it."""
+
     pinned: bool
 
 
 class MessagePinned(Event, frozen=True, tag="pin_message"):
+    """The pinning or unpinning of a message. A pinned one is in every context."""
+
+    # The message's `seq`.
     message: Count
     pinned: bool
     tokens: Count
 
 
 class Configured(Event, frozen=True, tag="settings"):
-    """All that the session sets from here on."""
+    """The session's own settings from here on: all of them, not only those that changed."""
 
     settings: dict[str, Any]
 
@@ -91,12 +111,17 @@ class Configured(Event, frozen=True, tag="settings"):
             raise ValueError("a setting is null")
 
 
+# What is in the conversation and its context.
+
+
 class Compacted(Event, frozen=True, tag="compaction"):
-    """The summary stands for the messages before `kept_from`. It saw the log up to `through`."""
+    """A finished compaction. In contexts, its summary replaces the messages before the `seq` `kept_from`."""
 
     summary: str
     kept_from: Count
+    # The last line that the compaction saw.
     through: Count
+    # The size of the context.
     tokens_before: Count
     tokens_after: Count
     summarizer: str
@@ -108,28 +133,31 @@ class Compacted(Event, frozen=True, tag="compaction"):
 
 
 class CompactionFailed(Event, frozen=True, tag="compaction_failed"):
+    """An attempt to compact that made no summary."""
+
     error: str
 
 
 class Rewound(Event, frozen=True, tag="rewind"):
-    """From here on, exactly the messages in these spans of `seq` are taken back.
-
-    `messages` and `tokens` are what the conversation then comes to.
-    """
+    """A rewind: from here on, exactly the messages in these spans are taken back."""
 
     spans: Spans
+    # The size of the conversation that remains.
     messages: Count
     tokens: Count
 
 
 class Gap(Event, frozen=True, tag="gap"):
-    """Stands in for a line that damage destroyed. `set_aside` names the file with the bad bytes."""
+    """A placeholder for a line that damage destroyed. `set_aside` names the quarantined file with the bad bytes."""
 
     set_aside: str | None = None
 
 
+# Imports, and agents' transcripts.
+
+
 class Imported(Event, frozen=True, tag="import"):
-    """`sources` are the marks by which the same conversation is known if it is imported again."""
+    """The origin of an imported conversation. `sources` are the ids by which it is known if it is imported again."""
 
     format: str
     sources: tuple[str, ...]
@@ -140,23 +168,25 @@ class SourceRecord(Event, frozen=True, tag="source_record"):
     """A record of an imported transcript that is no turn of the conversation, as it was written."""
 
     record: dict[str, Any]
-    # Its type, if we do not know what that means.
+    # The record's type, if that is one that we do not understand.
     unknown: str | None = None
 
 
 class AgentCompacted(Event, frozen=True, tag="agent_compaction"):
-    """The agent compacted its own context. Ours are built from the whole log regardless. `id` is its record's."""
+    """A compaction that the agent made of its own context. Ours are built from the whole log regardless."""
 
+    # The id of its record in the agent's transcript.
     id: str
     summary: str
     usage: dict[str, Any] | None = None
 
 
 class Amended(Event, frozen=True, tag="amend"):
-    """`message` supersedes the one with the seq `of`. `tokens` and `usage` are those of the version before."""
+    """A new version of an earlier message: `message` supersedes the one whose `seq` is `of`."""
 
     of: Count
     message: dict[str, Any]
+    # These two are of the version before, so that the session's totals can be corrected.
     tokens: Count
     usage: dict[str, Any] | None = None
 
@@ -165,7 +195,7 @@ class Amended(Event, frozen=True, tag="amend"):
 
 
 class Sourced(Event, frozen=True, tag="source"):
-    """What an agent's transcript says of itself. `id` is the agent's own, and `parent_id` is ours."""
+    """What an agent's transcript says about its session. `id` is the agent's own, and `parent_id` is ours."""
 
     agent: str
     id: str
@@ -183,19 +213,24 @@ class Sourced(Event, frozen=True, tag="source"):
 
 
 class Bookmark(Struct, frozen=True):
-    """Where reading can begin again: at this byte or row, which is this line, with the reader in this state."""
+    """A position in an agent's transcript from which reading can resume. It is part of a `Cursor`."""
 
+    # The byte of a file or the row of a database, and the number of the line there.
     offset: Count
     line: Count
-    # Of what comes before it.
+    # A fingerprint of what comes before it.
     fingerprint: str
+    # The reader's state there.
     state: dict[str, Any]
     # What is read from there on is compared with the log's lines after this `seq`.
     after: Count = 0
 
 
 class Cursor(Event, frozen=True, tag="cursor"):
-    """The log has all that was at this place when that had this stamp. It ends the batch that it covers."""
+    """A record of how far an agent's transcript has been read. It is the last line of the batch that it covers.
+
+    The log has all that was at `place` when that had the version `stamp`.
+    """
 
     place: str
     stamp: str
@@ -203,25 +238,30 @@ class Cursor(Event, frozen=True, tag="cursor"):
 
 
 class WrittenOut(Event, frozen=True, tag="written"):
-    """We wrote a transcript for the agent. Its messages are listed by the ids that they have there."""
+    """A record of a transcript that we wrote for an agent. It lists the messages by the ids that they have there."""
 
-    # The `seq` of each in this log, or 0.
+    # By id: the message's `seq` in this log, or 0.
     messages: dict[str, Count]
-    # Of those from before a move: the session and the `seq`.
+    # By id, for messages from before a move: the session that holds it, and its `seq` there.
     earlier: dict[str, tuple[str, Count]] = msgspec.field(default_factory=dict[str, tuple[str, Count]])
 
 
 class RewoundEarlier(Event, frozen=True, tag="rewind_earlier"):
-    """A rewind reached behind a move, and took back all from this session's `seq` on. Null undoes that."""
+    """A rewind that reached back past a move, into the log of an earlier session."""
 
+    # That session's id, and the `seq` from which everything is taken back. None undoes the rewind.
     since: tuple[str, Count] | None
 
 
+# Conversations that are kept for a framework.
+
+
 class Bound(Event, frozen=True, tag="binding"):
-    """The session holds the conversation that a framework has this name for, and has since the `seq` `since`."""
+    """A binding: the session holds the conversation that a framework calls `name` in the namespace `space`."""
 
     space: str
     name: str
+    # The `seq` at which the binding began.
     since: Count
     value: Any = None
     group: str | None = None
@@ -234,17 +274,23 @@ class Bound(Event, frozen=True, tag="binding"):
 
 
 class Unbound(Event, frozen=True, tag="unbound"):
-    pass
+    """The end of the session's binding."""
 
 
 class AgentRecord(Event, frozen=True, tag="agent_record"):
     """A line of an agent's transcript, kept to be given back. It is text, so that nothing in it can change."""
 
     text: str
+    # Whether the same text must not be kept twice.
     distinct: bool = False
 
 
+# Records of the work, and what memory has learned from it.
+
+
 class Recorded(Event, frozen=True, tag="record"):
+    """A record that a caller added to the session, such as a decision, a task or a flag."""
+
     id: str
     kind: Kind
     content: str
@@ -252,11 +298,13 @@ class Recorded(Event, frozen=True, tag="record"):
     tags: tuple[str, ...] = ()
     parent_id: str | None = None
     thread: str | None = None
-    # The session whose brief this one began with, if it is a copy of a record that stood there.
+    # The session whose brief this one began with, if this is a copy of one of its open items.
     carried_from: str | None = None
 
 
 class Delegated(Event, frozen=True, tag="delegation"):
+    """A task that the agent `by` handed to the agent `to`."""
+
     id: str
     by: str
     to: str
@@ -264,10 +312,11 @@ class Delegated(Event, frozen=True, tag="delegation"):
 
 
 class StatusSet(Event, frozen=True, tag="record_status"):
-    """Of the task, flag or delegation at the `seq` `of`. `previous` is the line with the status before."""
+    """A new status of a task, flag or delegation."""
 
     id: str
     kind: str
+    # The `seq` of the line that added the item, and of the line with its status before.
     of: Count
     previous: Count
     status: str
@@ -280,24 +329,30 @@ class StatusSet(Event, frozen=True, tag="record_status"):
 
 
 class Checkpointed(Event, frozen=True, tag="checkpoint"):
+    """A snapshot of an agent's work in progress, from which it can resume."""
+
     task: str | None = None
     last_tool: str | None = None
     state: Any = None
+    # The `seq` of the checkpoint before, or 0.
     previous: Count = 0
 
 
 class Ended(Event, frozen=True, tag="ended"):
-    """It holds until the next message."""
+    """The outcome of the session's work. It holds until the next message."""
 
     outcome: Literal["interrupted", "completed"]
     note: str | None = None
 
 
 class Assembled(Event, frozen=True, tag="assembly"):
+    """A record of what went into one context or brief."""
+
     id: str
     of: Literal["context", "brief"]
     budget: Count
     tokens: Count
+    # The lines that went in.
     seqs: Spans
     agent: str | None = None
     recalled: tuple[Count, ...] = ()
@@ -307,6 +362,8 @@ class Assembled(Event, frozen=True, tag="assembly"):
 
 
 class Feedback(Event, frozen=True, tag="feedback"):
+    """A verdict on the context or brief whose `Assembled` event has the id `assembly`."""
+
     id: str
     assembly: str
     verdict: Verdict
@@ -314,18 +371,23 @@ class Feedback(Event, frozen=True, tag="feedback"):
 
 
 class LearningDue(Event, frozen=True, tag="learning_due"):
+    """A note that the session was archived, and that memory has yet to learn from it for this scope."""
+
     scope: str
 
 
 class Learned(Event, frozen=True, tag="learned"):
-    """Memory has these items of the log up to `through`."""
+    """A note that memory has learned from the log up to the `seq` `through`. `items` are what it keeps of that."""
 
     through: Count
     items: tuple[str, ...]
 
 
+# Events of the system logs, which belong to no session.
+
+
 class Remembered(Event, frozen=True, tag="remember"):
-    """In memory's log."""
+    """A new item of memory, in memory's log."""
 
     id: str
     scope: str
@@ -334,11 +396,13 @@ class Remembered(Event, frozen=True, tag="remember"):
 
 
 class Forgotten(Event, frozen=True, tag="forget"):
+    """The removal of an item of memory, in memory's log."""
+
     id: str
 
 
 class ThreadSet(Event, frozen=True, tag="thread"):
-    """In the threads' log."""
+    """A new status of a thread of records, in the threads' log."""
 
     name: str
     status: ThreadStatus
@@ -346,14 +410,14 @@ class ThreadSet(Event, frozen=True, tag="thread"):
 
 
 class Generation(Event, frozen=True, tag="generation"):
-    """In the settings' log."""
+    """One version of the daemon's settings, in the settings' log. A message names it by `hash`."""
 
     hash: str
     settings: dict[str, Any]
 
 
 class Trashed(Event, frozen=True, tag="trashed"):
-    """In the trash's log: what is shown of a session there, and the files that it was read from."""
+    """A deleted session, in the trash's log. `entry` is what lists show of it, and it was read from `files`."""
 
     id: str
     entry: dict[str, Any]
@@ -364,72 +428,86 @@ class Trashed(Event, frozen=True, tag="trashed"):
 
 
 class Tombstone(Event, frozen=True, tag="tombstone"):
-    """`mark` is a hash of something that a deleted session was known by."""
+    """A marker that keeps a deleted session from being imported again, in the tombstones' log."""
 
+    # A hash of something that the session was known by.
     mark: str
+    # "undone" lifts an earlier tombstone.
     cause: Literal["asked", "retention", "undone"]
-    # A hash of its id.
+    # A hash of the session's id.
     session: str
 
 
 class BackedUp(Event, frozen=True, tag="backup"):
-    """In the backups' log."""
+    """A backup that was written to `path`, in the backups' log."""
 
     path: str
 
 
 class Followed(Event, frozen=True, tag="follow"):
-    """In the follow list's log. With `agent`, the path is one of that agent's folders."""
+    """A path to follow, in the follow list's log. With `agent`, it is one of that agent's folders."""
 
     path: str
     agent: str | None = None
 
 
 class Unfollowed(Event, frozen=True, tag="unfollow"):
+    """The removal of a path from the follow list, in that list's log."""
+
     path: str
 
 
-_BY_TYPE = {kind.__struct_config__.tag: kind for kind in Event.__subclasses__()}
+_CLASS_BY_TYPE = {event_class.__struct_config__.tag: event_class for event_class in Event.__subclasses__()}
 
 
 def fields_of(event: Event) -> Object:
+    """The event as the fields of a line, without `seq` and `timestamp`."""
     return msgspec.to_builtins(event)
 
 
 def event_in(line: Object) -> Event | None:
-    kind = _BY_TYPE.get(line["type"])
-    return parse(line, kind) if kind else None
+    """Parse a line that is no message. Returns None if its type is unknown."""
+    event_class = _CLASS_BY_TYPE.get(line["type"])
+    return parse(line, event_class) if event_class else None
 
 
 def amended(line: Object, amendment: Object) -> Object:
-    """A message's line in the version that an `amend` event gives it. It keeps its place and its time."""
+    """A message's line in the version that an `amend` event gives it. It keeps its `seq` and its times."""
     if "role" not in line:
         return line
     message = amendment["message"]
-    ours = {name: value for name, value in line.get("_sd", {}).items() if name == "at"} | message.get("_sd", {})
-    return (
-        {"seq": 0, **message} | {"seq": line["seq"], "timestamp": line["timestamp"]} | ({"_sd": ours} if ours else {})
-    )
+    # `seq` must be the first key, and must not be the new version's.
+    result: Object = {"seq": 0, **message}
+    result["seq"] = line["seq"]
+    result["timestamp"] = line["timestamp"]
+    old_metadata = line.get("_sd", {})
+    if "at" in old_metadata:
+        result["_sd"] = {"at": old_metadata["at"]} | message.get("_sd", {})
+    return result
 
 
-class _Ours(Struct):
+class _Metadata(Struct):
+    """The part of a line's `_sd` that must be checked."""
+
     at: str | None = None
 
 
 class _Envelope(Struct):
+    """The fields that messages and events have in common."""
+
     seq: Annotated[int, Meta(ge=1)]
     timestamp: str
     type: str | None = None
-    ours: _Ours | None = msgspec.field(name="_sd", default=None)
+    metadata: _Metadata | None = msgspec.field(name="_sd", default=None)
 
 
 def check_line(line: Any) -> Object:
-    """The line, if every rule that reads a log can rely on it. Raises `Invalid` otherwise."""
+    """Return the line if every rule that reads a log can rely on it. Raises `Invalid` otherwise."""
     envelope = parse(line, _Envelope)
     try:
         parse_time(envelope.timestamp)
-        if envelope.ours and "at" in line["_sd"]:
-            parse_time(envelope.ours.at or "")
+        if envelope.metadata and "at" in line["_sd"]:
+            parse_time(envelope.metadata.at or "")
     except ValueError as error:
         raise BadField("timestamp", str(error)) from None
     if "role" in line:
@@ -443,5 +521,5 @@ def check_line(line: Any) -> Object:
 
 def counts_from(line: Object | Message) -> int:
     """The time that a line has for the timers: its arrival, where that differs from its timestamp."""
-    ours: Object = line.get("_sd") or {}
-    return parse_time(ours.get("at") or line.get("timestamp") or "")
+    metadata: Object = line.get("_sd") or {}
+    return parse_time(metadata.get("at") or line.get("timestamp") or "")

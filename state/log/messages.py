@@ -1,4 +1,4 @@
-"""A message as the log holds it."""
+"""A message as the log holds it, and the functions that read one."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
@@ -6,17 +6,20 @@ from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 from ...protocol.jsontext import Object, dumps, is_array, is_object
 
 Role = Literal["system", "user", "assistant", "tool"]
-_BOOKKEEPING = frozenset(("at", "once", "client", "settings"))
+# The fields of `_sd` that say when and how a message arrived.
+_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings"))
 
 
 class ToolCall(TypedDict):
+    """An assistant's request to run a tool. The result is a message whose `tool_call_id` is this `id`."""
+
     id: str
     name: str
     arguments: Any
 
 
 class Message(TypedDict):
-    """The fields that we know. A message carries any others along."""
+    """One turn of a conversation. These are the fields that we know; it carries any others along."""
 
     role: Role
     content: str | list[Object]
@@ -25,6 +28,7 @@ class Message(TypedDict):
     id: NotRequired[str | int]
     name: NotRequired[str]
     agent: NotRequired[str]
+    # Set if no person typed it.
     origin: NotRequired[Literal["injected", "heartbeat"]]
     pinned: NotRequired[bool]
     tool_calls: NotRequired[list[ToolCall]]
@@ -32,6 +36,7 @@ class Message(TypedDict):
     is_error: NotRequired[bool]
     usage: NotRequired[Object]
     delegation: NotRequired[Any]
+    # sessiond's own metadata. docs/file-format.md lists its fields.
     _sd: NotRequired[Object]
 
 
@@ -40,89 +45,112 @@ def is_message(line: Object | Message) -> TypeGuard[Message]:
 
 
 def seq_of(message: Message) -> int:
-    """A message that is not in a log yet has 0."""
+    """The message's `seq`, or 0 if it is not in a log yet."""
     return message.get("seq", 0)
 
 
 def is_prompt(message: Message) -> bool:
-    """Whether a person typed it."""
+    """Whether a person typed the message."""
     return message["role"] == "user" and "origin" not in message
 
 
 def is_heartbeat(message: Message, follows_heartbeat: bool) -> bool:
-    """A heartbeat turn runs from a message with that origin to the next user message."""
+    """Whether the message is in a heartbeat turn, which runs from one with that origin to the next user message."""
     return message.get("origin") == "heartbeat" or (follows_heartbeat and message["role"] != "user")
 
 
 def is_text(part: Object) -> bool:
+    """Whether this part of a message's content is text."""
     return part.get("type") == "text" and isinstance(part.get("text"), str)
 
 
 def text_of(message: Message) -> str:
+    """The message's text, without its images, reasoning or tool calls."""
     content = message["content"]
-    return content if isinstance(content, str) else "\n".join(part["text"] for part in content if is_text(part))
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in content if is_text(part))
 
 
 def arguments_text(call: ToolCall) -> str:
+    """The call's arguments as the text that a provider is sent."""
     arguments = call["arguments"]
     return arguments if isinstance(arguments, str) else dumps(arguments).decode()
 
 
 def strings_in(value: Any) -> Iterator[str]:
+    """Every string in a JSON value, at any depth, except the keys of objects."""
     if isinstance(value, str):
         yield value
-    elif is_object(value) or is_array(value):
-        for item in value.values() if is_object(value) else value:
+    elif is_object(value):
+        for item in value.values():
+            yield from strings_in(item)
+    elif is_array(value):
+        for item in value:
             yield from strings_in(item)
 
 
 def all_text(message: Message) -> str:
-    """Its text, and the strings in its calls."""
-    calls = (text for call in message.get("tool_calls", ()) for text in (call["name"], *strings_in(call["arguments"])))
-    return "\n".join(filter(None, (text_of(message), *calls)))
+    """The message's text, and then the names of its tool calls and the strings in their arguments."""
+    texts = [text_of(message)]
+    for call in message.get("tool_calls", ()):
+        texts.append(call["name"])
+        texts.extend(strings_in(call["arguments"]))
+    return "\n".join(filter(None, texts))
 
 
-def says_the_same(one: Message, other: Message) -> bool:
-    """Whether one is a resend of the other. A retry may bring a new timestamp or other metadata."""
-    return all(one.get(name) == other.get(name) for name in ("role", "content", "tool_calls", "tool_call_id"))
+def says_the_same(message: Message, other: Message) -> bool:
+    """Whether one message is a resend of the other. A retry may bring a new timestamp or other metadata."""
+    return all(message.get(name) == other.get(name) for name in ("role", "content", "tool_calls", "tool_call_id"))
 
 
-def is_earlier_stage(one: Message, other: Message) -> bool:
-    """Whether it is the other as that was while its agent was still writing it."""
-    calls = one.get("tool_calls", [])
-    if not text_of(other).startswith(text_of(one)) or calls != other.get("tool_calls", [])[: len(calls)]:
+def is_earlier_stage(message: Message, other: Message) -> bool:
+    """Whether `message` is `other` as that was while its agent was still writing it."""
+    if not text_of(other).startswith(text_of(message)):
         return False
+    calls = message.get("tool_calls", [])
+    if calls != other.get("tool_calls", [])[: len(calls)]:
+        return False
+    return _completeness(message) < _completeness(other)
 
-    def size(message: Message) -> tuple[int, int, int, bool]:
-        has_usage = "usage" in message or "inherited_usage" in message
-        parts = 0 if isinstance(message["content"], str) else len(message["content"])
-        return len(text_of(message)), len(message.get("tool_calls", ())), parts, has_usage
 
-    return size(one) < size(other)
+def _completeness(message: Message) -> tuple[int, int, int, bool]:
+    """A sort key that grows as an agent writes more of a message."""
+    part_count = 0 if isinstance(message["content"], str) else len(message["content"])
+    has_usage = "usage" in message or "inherited_usage" in message
+    return len(text_of(message)), len(message.get("tool_calls", ())), part_count, has_usage
 
 
 def searched(line: Object) -> Message | None:
-    """A message, or a record as one. Text that no person typed may be boilerplate, or an echo of a summary."""
+    """The line as search sees it: a message, a record in the shape of one, or None if it is not searched.
+
+    Text that no person typed is left out, since it may be boilerplate or an echo of a summary. So are copies of
+    another session's records.
+    """
     if is_message(line):
         return None if "origin" in line else line
     if line.get("type") != "record" or "carried_from" in line:
         return None
-    content = " ".join([line["content"], *(f"#{tag}" for tag in line.get("tags", ()))])
-    return cast(
-        "Message",
-        {"seq": line["seq"], "role": "record", "content": content, "timestamp": line["timestamp"], "id": line["id"]},
-    )
+    hashtags = [f"#{tag}" for tag in line.get("tags", ())]
+    as_message = {
+        "seq": line["seq"],
+        "role": "record",
+        "content": " ".join([line["content"], *hashtags]),
+        "timestamp": line["timestamp"],
+        "id": line["id"],
+    }
+    return cast("Message", as_message)
 
 
 def inherited(message: Message) -> Message:
-    """As a fork has it. Its tokens were paid for once, in the parent, and count there."""
+    """A copy of the message for a fork. Its `usage` is renamed, since that was paid for and counts in the parent."""
     return cast("Message", {"inherited_usage" if name == "usage" else name: value for name, value in message.items()})
 
 
 def for_readers(message: Message) -> Message:
-    """Without when and how it arrived. The rest of `_sd`, such as a caller's own fields, is theirs."""
+    """A copy of the message without when and how it arrived. The rest of `_sd`, such as a caller's fields, stays."""
     shown = message.copy()
-    ours: Object = shown.pop("_sd", {})
-    if not _BOOKKEEPING.issuperset(ours):
-        shown["_sd"] = {name: value for name, value in ours.items() if name not in _BOOKKEEPING}
+    metadata: Object = shown.pop("_sd", {})
+    if not _ARRIVAL_FIELDS.issuperset(metadata):
+        shown["_sd"] = {name: value for name, value in metadata.items() if name not in _ARRIVAL_FIELDS}
     return shown

@@ -1,4 +1,4 @@
-"""Bringing a caller's message, in our shape or OpenAI's or Anthropic's, to the log's."""
+"""Converting a caller's message, in our shape or OpenAI's or Anthropic's, to the shape that the log holds."""
 
 from typing import Any, cast, get_args
 
@@ -9,29 +9,37 @@ from ...protocol.times import format_time, from_unix, parse_time
 from .messages import Message, Role
 from .validation import BadField, parse
 
+# By the role that a caller may give: the log's.
 _ROLES = {role: role for role in get_args(Role)} | {"developer": "system", "function": "tool"}
 # Names that mean something else on a log line. A caller's are kept under `_sd.caller`.
 _RESERVED = ("seq", "type", "abandoned", "_sd")
+# A null in one of these fields is the same as leaving it out.
 _OPTIONAL = {*Message.__optional_keys__, "function_call"}
+# When a message is split, each piece gets these fields of it.
+_SHARED_BY_PIECES = ("timestamp", "agent", "pinned")
 
 
 def normalize(given: Object) -> list[Message]:
-    """One message, or several where an Anthropic message holds tool results."""
+    """Convert a caller's message to the log's shape. Raises `BadField` if it is no valid message.
+
+    The result is one message, or several where an Anthropic message holds tool results.
+    """
     fields = {name: value for name, value in given.items() if value is not None or name not in _OPTIONAL}
-    if clashing := {name: fields.pop(name) for name in _RESERVED if name in fields}:
-        fields["_sd"] = {"caller": clashing}
+    _move_reserved(fields, _RESERVED)
+
     role = fields.get("role")
     if not isinstance(role, str) or role not in _ROLES:
         found = f", not {str(role)[:40]!r}" if "role" in fields else ""
         raise BadField("role", f"must be system, user, assistant or tool{found}")
     fields["role"] = _ROLES[role]
     if "timestamp" in fields:
-        fields["timestamp"] = _timestamp(fields["timestamp"])
-    _gather_calls(fields)
+        fields["timestamp"] = _normalized_timestamp(fields["timestamp"])
+    _normalize_calls(fields)
     if fields.get("content") is None:
         if role != "assistant" and "content" not in fields:
             raise BadField("content", "is required")
         fields["content"] = ""
+
     messages = _split_parts(fields) if is_array(fields["content"]) else [fields]
     for message in messages:
         parse(message, Message)
@@ -40,11 +48,24 @@ def normalize(given: Object) -> list[Message]:
     return cast("list[Message]", messages)
 
 
-def _timestamp(value: Any) -> str:
+def _move_reserved(fields: Object, reserved: tuple[str, ...]) -> None:
+    """Move the fields with these names under `_sd.caller`."""
+    clashing: Object = {}
+    for name in reserved:
+        if name in fields:
+            clashing[name] = fields.pop(name)
+    if clashing:
+        fields["_sd"] = {"caller": clashing}
+
+
+def _normalized_timestamp(value: Any) -> str:
+    """A time, given as text or as a Unix time, in UTC. Text that has our format already is kept as it is."""
     try:
         if isinstance(value, str):
             instant = parse_time(value)
-            return value if value.endswith("Z") and value[10:11] + value[16:17] == "T:" else format_time(instant)
+            # As in 2026-04-06T08:00:00Z.
+            has_our_format = value.endswith("Z") and value[10:11] == "T" and value[16:17] == ":"
+            return value if has_our_format else format_time(instant)
         if isinstance(value, int | float) and not isinstance(value, bool):
             return format_time(from_unix(value))
     except (ValueError, OverflowError):
@@ -52,14 +73,20 @@ def _timestamp(value: Any) -> str:
     raise BadField("timestamp", f"expected a time such as 2026-04-06T08:00:00Z, not {str(value)[:40]!r}")
 
 
-def _gather_calls(fields: Object) -> None:
+def _normalize_calls(fields: Object) -> None:
+    """Bring `tool_calls`, or OpenAI's older `function_call`, to the log's shape."""
     if "tool_calls" not in fields and is_object(fields.get("function_call")):
         fields["tool_calls"] = [{"function": fields.pop("function_call")}]
-    if is_array(calls := fields.get("tool_calls")):
-        fields["tool_calls"] = [_call(call, n) if is_object(call) else call for n, call in enumerate(calls)]
+    calls = fields.get("tool_calls")
+    if is_array(calls):
+        # What is no object is left for validation to refuse.
+        fields["tool_calls"] = [
+            _normalized_call(call, position) if is_object(call) else call for position, call in enumerate(calls)
+        ]
 
 
-def _call(given: Object, position: int) -> Object:
+def _normalized_call(given: Object, position: int) -> Object:
+    """A tool call in the log's shape. One without an id gets one from its position in its message."""
     call = dict(given)
     if is_object(call.get("function")):
         call.pop("type", None)
@@ -75,7 +102,7 @@ def _call(given: Object, position: int) -> Object:
 
 
 def parsed_arguments(arguments: Any) -> Any:
-    """OpenAI's arguments are a JSON string, which a model can get wrong. Then it stays a string."""
+    """The object in OpenAI's arguments, which are a string of JSON. If a model got that wrong, it stays a string."""
     if not isinstance(arguments, str):
         return arguments
     try:
@@ -87,51 +114,76 @@ def parsed_arguments(arguments: Any) -> Any:
 
 
 def _split_parts(fields: Object) -> list[Object]:
+    """Normalize a message whose content is a list of parts.
+
+    Anthropic's `tool_use` parts become its tool calls, and its `tool_result` parts become messages of their own.
+    """
     parts: list[Any] = []
     calls: list[Object] = []
     results: list[Object] = []
     for part in fields["content"]:
         kind = part.get("type") if is_object(part) else None
         if kind == "tool_use" and fields["role"] == "assistant":
-            calls.append(_call(_renamed(part, input="arguments"), len(calls)))
+            calls.append(_normalized_call(_fields_of_part(part, input="arguments"), len(calls)))
         elif kind == "tool_result" and fields["role"] in ("user", "tool"):
-            results.append(_result(part))
+            results.append(_tool_message(part))
         else:
-            parts.append(_part(part))
-    fields["content"] = parts or ("" if calls else parts)
-    if calls and is_array(known := fields.setdefault("tool_calls", [])):
-        known.extend(calls)
+            parts.append(_checked_part(part))
+
+    has_only_calls = calls and not parts
+    fields["content"] = "" if has_only_calls else parts
+    if calls:
+        all_calls = fields.setdefault("tool_calls", [])
+        if is_array(all_calls):
+            all_calls.extend(calls)
     if not results:
         return [fields]
-    if not parts:
-        results[-1] = fields | results[-1]
-    shared = {name: fields[name] for name in ("timestamp", "agent", "pinned") if name in fields}
-    messages = [shared | result for result in results] + ([fields] if parts else [])
-    if "id" in fields:
+    return _results_then_rest(results, fields)
+
+
+def _results_then_rest(results: list[Object], rest: Object) -> list[Object]:
+    """The pieces of a message that held tool results: those, and then the rest of it if that has any content."""
+    shared = {name: rest[name] for name in _SHARED_BY_PIECES if name in rest}
+    if rest["content"]:
+        messages = [shared | result for result in results]
+        messages.append(rest)
+    else:
+        # The last result takes the message's place, and so its other fields.
+        messages = [shared | result for result in results[:-1]]
+        messages.append(shared | rest | results[-1])
+    if "id" in rest:
         # Each piece needs an id of its own, or a resend would store it again.
-        for n, message in enumerate(messages[:-1], 1):
-            message["id"] = f"{fields['id']}#{n}"
+        for number, message in enumerate(messages[:-1], 1):
+            message["id"] = f"{rest['id']}#{number}"
     return messages
 
 
-def _result(part: Object) -> Object:
-    result = {name: value for name, value in _renamed(part, tool_use_id="tool_call_id").items() if value is not None}
-    content = result.get("content", "")
-    result |= {"role": "tool", "content": [_part(item) for item in content] if is_array(content) else content}
-    if clashing := {name: result.pop(name) for name in (*_RESERVED, "timestamp") if name in result}:
-        result["_sd"] = {"caller": clashing}
-    return result
+def _tool_message(part: Object) -> Object:
+    """The message for one of Anthropic's `tool_result` parts."""
+    fields = _fields_of_part(part, tool_use_id="tool_call_id")
+    message = {name: value for name, value in fields.items() if value is not None}
+    content = message.get("content", "")
+    if is_array(content):
+        content = [_checked_part(item) for item in content]
+    message["role"] = "tool"
+    message["content"] = content
+    _move_reserved(message, (*_RESERVED, "timestamp"))
+    return message
 
 
 def normalized_part(part: Object) -> Object:
-    if part.get("type") == "thinking":
-        return {"type": "reasoning"} | _renamed(part, thinking="text")
-    if part.get("type") in ("input_text", "output_text") or ("type" not in part and "text" in part):
+    """The part with the log's type for text or reasoning, whatever its provider calls those."""
+    kind = part.get("type")
+    if kind == "thinking":
+        return {"type": "reasoning"} | _fields_of_part(part, thinking="text")
+    is_untyped_text = "type" not in part and "text" in part
+    if kind in ("input_text", "output_text") or is_untyped_text:
         return part | {"type": "text"}
     return part
 
 
-def _part(part: Any) -> Any:
+def _checked_part(part: Any) -> Any:
+    """A caller's part, normalized. A string is a text part, and what else is no object is left for validation."""
     if isinstance(part, str):
         return {"type": "text", "text": part}
     if not is_object(part):
@@ -142,5 +194,6 @@ def _part(part: Any) -> Any:
     return part
 
 
-def _renamed(part: Object, **names: str) -> Object:
-    return {names.get(name, name): value for name, value in part.items() if name != "type"}
+def _fields_of_part(part: Object, **new_names: str) -> Object:
+    """The part's fields except `type`, with some renamed: `input="arguments"` renames `input`."""
+    return {new_names.get(name, name): value for name, value in part.items() if name != "type"}

@@ -1,4 +1,4 @@
-"""How much one reply holds."""
+"""Cutting a long result down to the page that one reply holds."""
 
 from collections.abc import Iterable
 from typing import TypeVar
@@ -9,11 +9,12 @@ T = TypeVar("T")
 
 
 def bounded(items: Iterable[T], most_bytes: int, most_items: int | None = None) -> tuple[list[T], bool]:
-    """The items that fit, of which the first always does, and whether there are more."""
+    """The first items that fit both limits, and whether there are more. The very first fits whatever its size."""
     page: list[T] = []
+    size = 0
     for item in items:
-        most_bytes -= len(dumps(item))
-        if len(page) == most_items or (page and most_bytes < 0):
+        size += len(dumps(item))
+        if len(page) == most_items or (page and size > most_bytes):
             return page, True
         page.append(item)
     return page, False

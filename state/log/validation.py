@@ -1,7 +1,6 @@
 """Checking JSON against a type, with errors that name the field."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -11,11 +10,19 @@ from ...protocol.times import parse_time
 
 T = TypeVar("T")
 
+_FIELD_PROBLEM = re.compile(r"Object (?P<what>missing required|contains unknown) field `(?P<name>.*)`", re.DOTALL)
+# An error repeats only so much of what a caller sent.
+_LONGEST_NAME = 80
+_LONGEST_PROBLEM = 200
+
 
 class BadField(Invalid):
+    """An error in one field of a JSON value. `path` leads to it, as in `tool_calls[0].name`."""
+
     def __init__(self, path: str, problem: str) -> None:
         super().__init__(f"{path}: {problem}" if path else problem)
-        self.path, self.problem = path, problem
+        self.path = path
+        self.problem = problem
 
     @property
     def field(self) -> str:
@@ -23,38 +30,55 @@ class BadField(Invalid):
         return re.split(r"[.\[]", self.path)[0]
 
     def under(self, parent: str) -> "BadField":
+        """The same error, with `parent` at the front of its path."""
         return BadField(f"{parent}.{self.path}".rstrip("."), self.problem)
 
 
-def _choices(kind: Any, path: str) -> Iterator[str]:
-    """Those of a field of the outermost object."""
-    hints = [get_type_hints(kind).get(path.partition("[")[0])] if isinstance(kind, type) else []
-    while hints:
-        hint = hints.pop()
-        if get_origin(hint) is Literal:
-            yield from map(str, get_args(hint))
-            return
-        hints += get_args(hint)
-
-
 def parse(value: Any, kind: type[T]) -> T:
+    """Convert a JSON value to this type. Raises `BadField` if it does not fit."""
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        problem, _, path = str(error).partition(" - at `$")
-        path = path.strip(".`")
-        if found := re.fullmatch(r"Object (missing required|contains unknown) field `(.*)`", problem, re.DOTALL):
-            problem = "is required" if found[1].startswith("missing") else "is not a known field"
-            path = f"{path}.{found[2][:80]}".lstrip(".")
-        if problem.startswith("Invalid enum value") and (choices := list(_choices(kind, path))):
+        raise _reworded(error, kind) from None
+
+
+def _reworded(error: msgspec.ValidationError, kind: Any) -> BadField:
+    """The error in our words. msgspec's read like "Expected `int`, got `str` - at `$.usage.input`"."""
+    problem, _, path = str(error).partition(" - at `$")
+    path = path.strip(".`")
+
+    if found := _FIELD_PROBLEM.fullmatch(problem):
+        problem = "is required" if found["what"] == "missing required" else "is not a known field"
+        name = found["name"][:_LONGEST_NAME]
+        path = f"{path}.{name}".lstrip(".")
+    if problem.startswith("Invalid enum value"):
+        choices = _choices(kind, path)
+        if choices:
             problem += f"; expected one of {', '.join(choices)}"
-        problem = problem.replace("`", "").replace("Invalid enum value", "cannot be")
+    problem = problem.replace("`", "").replace("Invalid enum value", "cannot be")
+    if "matching regex" in problem:
         # The only pattern that is declared asks for some text.
-        problem = "is blank" if "matching regex" in problem else problem
-        raise BadField(path, problem[0].lower() + problem[1:200]) from None
+        problem = "is blank"
+    return BadField(path, problem[0].lower() + problem[1:_LONGEST_PROBLEM])
+
+
+def _choices(kind: Any, path: str) -> list[str]:
+    """The values that a `Literal` field of `kind` itself allows. For a field of a nested object, none are known."""
+    if not isinstance(kind, type):
+        return []
+    name = path.partition("[")[0]
+    # The `Literal` may be inside a union or a list.
+    hints = [get_type_hints(kind).get(name)]
+    while hints:
+        hint = hints.pop()
+        if get_origin(hint) is Literal:
+            return [str(choice) for choice in get_args(hint)]
+        hints.extend(get_args(hint))
+    return []
 
 
 def parse_instant(field: str, text: str) -> int:
+    """Parse the time in this field. Raises `BadField` if it is none."""
     try:
         return parse_time(text)
     except ValueError:

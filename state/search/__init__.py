@@ -1,1 +1,1 @@
-"""Terms, ranking and snippets."""
+"""The rules of search: words, terms, ranking and snippets."""

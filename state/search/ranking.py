@@ -1,12 +1,12 @@
 """Ranking one conversation's messages for a question.
 
 An answer seldom repeats the question's words. So a match also counts for the turns around it and for
-its sitting, and who spoke and when count as well as what was said.
+its sitting, and who spoke and when count as well as what was said. A sitting is a run of messages with no long pause.
 """
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,32 +17,48 @@ from .terms import Term
 from .words import STOP_WORDS, content_words, spaced_ascii
 
 # A longer pause begins a new sitting, as does this many messages.
-SITTING_PAUSE, SITTING_MESSAGES = 1800 * SECOND, 60
+SITTING_PAUSE = 1800 * SECOND
+SITTING_MESSAGES = 60
 
-# Ranked are the best matches with their neighbours, and the latest turns.
-_CANDIDATES, _LATEST = 500, 1500
-# The share of a match that goes to the turns so many after it, or before it.
-_SPREAD = {0: 1.0, 1: 0.65, -1: 0.5, 2: 0.5, -2: 0.4, 3: 0.25, -3: 0.2, 4: 0.2, -4: 0.15}
-# Matches count for less in messages longer than this many times the usual.
-_PIVOT = 2
+# Only so many of the best matches, with their neighbours, and so many of the latest turns are ranked.
+_BEST_MATCHES = 500
+_LATEST_TURNS = 1500
+# By distance from a match, which is negative before it: the share of the match that goes to the turn there.
+_SHARE_BY_DISTANCE = {0: 1.0, 1: 0.65, -1: 0.5, 2: 0.5, -2: 0.4, 3: 0.25, -3: 0.2, 4: 0.2, -4: 0.15}
+# Matches count for less in messages longer than this many times the median.
+_LONG_MESSAGE_RATIO = 2
+# The share of a sitting's score that goes to each of its turns.
 _SITTING_SHARE = 0.4
+# The factor for a turn whose speaker the question names.
 _SPEAKER_BOOST = 2
-# What a turn full of substance gains, beside about 5 for a rare word.
-_SUBSTANCE_WORTH = 2.0
+# The most that a turn gains for its substance, beside about 5 for a rare word.
+_MOST_SUBSTANCE_BONUS = 2.0
 
 _MONTHS = "january february march april may june july august september october november december".split()
-_MONTH = "|".join(month[:3] + f"(?:{month[3:]})?" for month in _MONTHS)
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(_MONTHS, 1)}
+_MONTH_PATTERN = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
 _WRITTEN_DATE = re.compile(
-    rf"(?:\b(\d\d?)(?:st|nd|rd|th)?,? (?:of )?)?\b({_MONTH})\b(?:\.? (\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(\d{{4}}))?",
-    re.I,
+    r"(?:\b(\d\d?)(?:st|nd|rd|th)?,? (?:of )?)?"  # a day before the month
+    rf"\b({_MONTH_PATTERN})\b"
+    r"(?:\.? (\d\d?)(?:st|nd|rd|th)?\b)?"  # a day after it
+    r"(?:,? ?(\d{4}))?",  # a year
+    re.IGNORECASE,
 )
 _NUMERIC_DATE = re.compile(r"(?<!\d)(\d{4})[-/年](\d\d?)(?:[-/月](\d\d?))?")
-_ONESELF, _THE_OTHER = frozenset(("i", "my", "we", "our")), frozenset(("you", "your"))
-_WHEN = frozenset(("yesterday", "today", "tomorrow", "ago", "last", "next", "recently"))
-_DAY, _DIGITS_TO_ZERO = re.compile(r"day(?<=\wday)\b"), bytes.maketrans(b"123456789", b"000000000")
-_A_DAY = 86_400 * SECOND
-_FAMILIAR = COMMON_WORDS | STOP_WORDS
-# What the index's stemmer cannot know.
+_MOST_DATES = 4
+_DAY = 86_400 * SECOND
+
+_FIRST_PERSON = frozenset(("i", "my", "we", "our"))
+_SECOND_PERSON = frozenset(("you", "your"))
+_TIME_WORDS = frozenset(("yesterday", "today", "tomorrow", "ago", "last", "next", "recently"))
+# The end of a word such as "Monday". Looking for "day" first is quicker than `\wday\b`.
+_NAMED_DAY = re.compile(r"day(?<=\wday)\b")
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_FAMILIAR_WORDS = COMMON_WORDS | STOP_WORDS
+# More uncommon words than this add no substance.
+_ENOUGH_UNCOMMON_WORDS = 4
+
+# The forms of English words that the index's stemmer cannot know.
 _IRREGULAR = [
     forms.split("/")
     for forms in """become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
@@ -57,61 +73,90 @@ _FORMS = {form: forms for forms in _IRREGULAR for form in forms}
 
 
 class Turn(NamedTuple):
+    """What ranking knows of a message."""
+
     seq: int
+    # The number of its sitting, from 0.
     sitting: int
     speaker: str
     characters: int
+    # See `substance`.
     substance: int
 
 
 def substance(text: str) -> int:
-    """From 0 to 100: how likely a turn is to state a fact. It has uncommon words, speaks of oneself, or says when."""
+    """How likely a turn is to state a fact, from 0 to 100: it has uncommon words, speaks of oneself, or says when."""
     text = text[:1000].lower()
-    words = (spaced := spaced_ascii(text)).split()
+    spaced = spaced_ascii(text)
+    words = spaced.split()
     distinct = set(words)
-    uncommon = len(distinct - _FAMILIAR)
-    if uncommon < 4 and not text.isascii():
-        uncommon = len(set(content_words(text)) - _FAMILIAR)
-    of_oneself = sum(map(words.count, distinct & _ONESELF)) > sum(map(words.count, distinct & _THE_OTHER))
-    says_when = (
-        distinct & _WHEN or _DAY.search(spaced) or b" 0000 " in f" {spaced} ".encode().translate(_DIGITS_TO_ZERO)
-    )
-    return 10 * min(uncommon, 4) + 30 * of_oneself + 30 * bool(says_when)
+
+    uncommon = len(distinct - _FAMILIAR_WORDS)
+    if uncommon < _ENOUGH_UNCOMMON_WORDS and not text.isascii():
+        uncommon = len(set(content_words(text)) - _FAMILIAR_WORDS)
+    score = 10 * min(uncommon, _ENOUGH_UNCOMMON_WORDS)
+
+    first_person = sum(map(words.count, distinct & _FIRST_PERSON))
+    second_person = sum(map(words.count, distinct & _SECOND_PERSON))
+    if first_person > second_person:
+        score += 30
+    if distinct & _TIME_WORDS or _NAMED_DAY.search(spaced) or _has_year(spaced):
+        score += 30
+    return score
+
+
+def _has_year(spaced: str) -> bool:
+    """Whether one of the words is four digits."""
+    return b" 0000 " in f" {spaced} ".encode().translate(_DIGITS_TO_ZERO)
 
 
 def forms_of(term: Term) -> list[Term]:
-    return [Term((form,)) for form in _FORMS.get(term.words[0].lower(), ())] or [term]
+    """A term for each form of an irregular word, such as "buy" and "bought". For any other, the term itself."""
+    forms = _FORMS.get(term.words[0].lower())
+    if forms is None:
+        return [term]
+    return [Term((form,)) for form in forms]
 
 
 def date_tokens(instant: int) -> str:
-    """How a message's day is indexed."""
-    return _tokens_of_day(instant // _A_DAY)
+    """The tokens under which a message of this time is indexed, such as "y2026 m4 d6"."""
+    return _tokens_of_day(instant // _DAY)
 
 
 @lru_cache(64)
-def _tokens_of_day(number: int) -> str:
-    day = to_datetime(number * _A_DAY)
-    return f"y{day.year} m{day.month} d{day.day}"
+def _tokens_of_day(days_since_epoch: int) -> str:
+    date = to_datetime(days_since_epoch * _DAY)
+    return f"y{date.year} m{date.month} d{date.day}"
+
+
+class _Date(NamedTuple):
+    """A date in a question. The year and the day are as it wrote them, or "" if it left them out."""
+
+    year: str
+    month: int
+    day: str
+
+
+def _find_dates(question: str) -> list[_Date]:
+    dates = [_Date(year, int(month), day) for year, month, day in _NUMERIC_DATE.findall(question)]
+    for day_before, month, day_after, year in _WRITTEN_DATE.findall(question):
+        day = day_before or day_after
+        # "May" and "Mar" are words too, so alone a month must be written in full, and "may" capitalized.
+        is_surely_month = month.lower() in _MONTHS and month != "may"
+        if day or year or is_surely_month:
+            dates.append(_Date(year, _MONTH_NUMBERS[month[:3].lower()], day))
+    return dates
 
 
 def dates_in(question: str) -> list[str]:
-    """Runs of date tokens: each month that it names, and each day."""
-    named: list[tuple[str, int, str]] = [
-        (year, int(month), day) for year, month, day in _NUMERIC_DATE.findall(question)
-    ]
-    for day_before, month, day_after, year in _WRITTEN_DATE.findall(question):
-        # "May" and "Mar" are words too, so alone a month must be spelled out, and "may" capitalized.
-        if day_before or day_after or year or (month.lower() in _MONTHS and month != "may"):
-            named.append((year, [name[:3] for name in _MONTHS].index(month[:3].lower()) + 1, day_before or day_after))
+    """The runs of date tokens to search for: one for each month that the question names, and one for each day."""
     runs: list[str] = []
-    for year, month, day in named[:4]:
-        runs.append(f"y{year} m{month}" if year else f"m{month}")
-        runs += [f"{runs[-1]} d{int(day)}"] if day else []
+    for date in _find_dates(question)[:_MOST_DATES]:
+        month_run = f"y{date.year} m{date.month}" if date.year else f"m{date.month}"
+        runs.append(month_run)
+        if date.day:
+            runs.append(f"{month_run} d{int(date.day)}")
     return runs
-
-
-def _rarity(having: int, among: int) -> float:
-    return math.log(1 + (max(among - having, 0) + 0.5) / (having + 0.5))
 
 
 def rank(
@@ -120,56 +165,106 @@ def rank(
     count: int,
     look_up: Callable[[Iterable[int]], dict[int, Turn]],
 ) -> list[int]:
-    """Seqs, best first. A message is known by its place among the `count`; `look_up` gives the turns at places."""
-    rough: defaultdict[int, float] = defaultdict(float)
-    for places in (*matches.values(), *dated):
-        rarity = _rarity(len(places), count)
-        for place in places:
-            rough[place] += rarity
-    best = [place for _, place in sorted(zip(rough.values(), rough, strict=True))[-_CANDIDATES:]]
-    turns = look_up({place + step for place in best for step in _SPREAD} | set(range(count)[-_LATEST:]))
+    """The `seq`s of the messages that bear on a question, best first.
+
+    A message is known by its position among the conversation's `count` messages. `matches` has the positions that
+    match each term, `dated` has those of each date in the question, and `look_up` gives the turns at some positions.
+    """
+    turns = look_up(_candidate_positions([*matches.values(), *dated], count))
     if not turns:
         return []
 
     # A speaker's name asks for what they said, not for where it is mentioned.
-    spoken = {turn.speaker for turn in turns.values()}
-    speakers = {word for speaker in spoken for word in speaker.lower().split()}
-    asked = speakers & {term.words[0].lower() for term in matches}
-    topical = [places for term, places in matches.items() if term.words[0].lower() not in asked] or matches.values()
-    sittings = max(turn.sitting for turn in turns.values()) + 1
-    usual = sorted(turn.characters for turn in turns.values())[len(turns) // 2] + 1
+    speakers = {turn.speaker for turn in turns.values()}
+    speaker_words = {word for speaker in speakers for word in speaker.lower().split()}
+    names_asked = speaker_words & {term.words[0].lower() for term in matches}
+    speakers_asked = {speaker for speaker in speakers if not names_asked.isdisjoint(speaker.lower().split())}
+    topic_matches = [positions for term, positions in matches.items() if term.words[0].lower() not in names_asked]
+    if not topic_matches:
+        topic_matches = list(matches.values())
 
-    scores: defaultdict[int, float] = defaultdict(float)
-    of_sitting: defaultdict[int, float] = defaultdict(float)
-    for places in topical:
-        # Each term counts once for a turn, from wherever it is nearest, so several terms beat one repeated.
-        nearness: dict[int, float] = {}
-        hits: defaultdict[int, int] = defaultdict(int)
-        for place in filter(turns.__contains__, places):
-            turn = turns[place]
-            hits[turn.sitting] += 1
-            # A very long message has any word, by chance.
-            strength = min(1, (_PIVOT * usual / (turn.characters + 1)) ** 0.25)
-            for step, share in _SPREAD.items():
-                if (near := turns.get(place + step)) and near.sitting == turn.sitting:
-                    nearness[place + step] = max(nearness.get(place + step, 0), share * strength)
-        rarity = _rarity(len(places), count)
-        for place, share in nearness.items():
-            scores[place] += share * rarity
-        for sitting, times in hits.items():
-            of_sitting[sitting] += _rarity(len(hits), sittings) * 2 * times / (times + 1)
-    for places in dated:
-        for place in places:
-            scores[place] += _rarity(len(places), count)
+    turn_scores = _turn_scores(topic_matches, dated, turns, count)
+    sitting_scores = _sitting_scores(topic_matches, turns)
+    # Substance only orders the near misses: it is too little to put a neighbour ahead of the best match.
+    best_score = max(turn_scores.values(), default=_MOST_SUBSTANCE_BONUS)
+    substance_bonus = min(_MOST_SUBSTANCE_BONUS, 0.33 * best_score)
 
-    worth = min(_SUBSTANCE_WORTH, 0.33 * max(scores.values(), default=_SUBSTANCE_WORTH))
-
-    named = {speaker for speaker in spoken if not asked.isdisjoint(speaker.lower().split())}
     ranked: list[tuple[float, int, int]] = []
-    for place, turn in turns.items():
-        matched = scores[place] + _SITTING_SHARE * of_sitting[turn.sitting]
-        boost = _SPEAKER_BOOST if turn.speaker in named else 1
-        # Substance only orders the near misses: it is too little to put a neighbour ahead of the best match.
-        if (matched or boost > 1) and (score := (matched + worth * turn.substance / 100) * boost) > 0:
-            ranked.append((score, place, turn.seq))
+    for position, turn in turns.items():
+        relevance = turn_scores[position] + _SITTING_SHARE * sitting_scores[turn.sitting]
+        is_asked_for = turn.speaker in speakers_asked
+        if not (relevance or is_asked_for):
+            continue
+        score = relevance + substance_bonus * turn.substance / 100
+        if is_asked_for:
+            score *= _SPEAKER_BOOST
+        if score > 0:
+            # Of equal scores, the later turn comes first.
+            ranked.append((score, position, turn.seq))
     return [seq for _, _, seq in sorted(ranked, reverse=True)]
+
+
+def _rarity(matching: int, total: int) -> float:
+    """The inverse document frequency, as BM25 has it, of what so many of `total` match."""
+    return math.log(1 + (max(total - matching, 0) + 0.5) / (matching + 0.5))
+
+
+def _candidate_positions(matches: Iterable[Collection[int]], count: int) -> set[int]:
+    """The positions worth ranking: those with the rarest matches, their neighbours, and the latest."""
+    rough_scores: defaultdict[int, float] = defaultdict(float)
+    for positions in matches:
+        rarity = _rarity(len(positions), count)
+        for position in positions:
+            rough_scores[position] += rarity
+    worst_first = sorted(zip(rough_scores.values(), rough_scores, strict=True))
+    best = [position for _, position in worst_first[-_BEST_MATCHES:]]
+    with_neighbours = {position + distance for position in best for distance in _SHARE_BY_DISTANCE}
+    return with_neighbours | set(range(count)[-_LATEST_TURNS:])
+
+
+def _turn_scores(
+    matches: Iterable[Collection[int]], dated: Iterable[Collection[int]], turns: Mapping[int, Turn], count: int
+) -> defaultdict[int, float]:
+    """By position: what a turn scores for the terms in it or near it, and for its date."""
+    lengths = sorted(turn.characters for turn in turns.values())
+    median_length = lengths[len(lengths) // 2] + 1
+    scores: defaultdict[int, float] = defaultdict(float)
+    for positions in matches:
+        rarity = _rarity(len(positions), count)
+        for position, share in _shares_of_term(positions, turns, median_length).items():
+            scores[position] += share * rarity
+    for positions in dated:
+        rarity = _rarity(len(positions), count)
+        for position in positions:
+            scores[position] += rarity
+    return scores
+
+
+def _shares_of_term(positions: Iterable[int], turns: Mapping[int, Turn], median_length: int) -> dict[int, float]:
+    """By position: how much of one term a turn gets, from 0 to 1, given the positions that match the term.
+
+    A term counts once for a turn, from wherever it is strongest, so several terms beat one that is repeated.
+    """
+    shares: dict[int, float] = {}
+    for position in filter(turns.__contains__, positions):
+        turn = turns[position]
+        # A very long message has any word, by chance.
+        strength = min(1, (_LONG_MESSAGE_RATIO * median_length / (turn.characters + 1)) ** 0.25)
+        for distance, share in _SHARE_BY_DISTANCE.items():
+            nearby = position + distance
+            neighbour = turns.get(nearby)
+            if neighbour and neighbour.sitting == turn.sitting:
+                shares[nearby] = max(shares.get(nearby, 0), share * strength)
+    return shares
+
+
+def _sitting_scores(matches: Iterable[Collection[int]], turns: Mapping[int, Turn]) -> defaultdict[int, float]:
+    """By sitting: what it scores for the terms in it. Each repeat of a term adds less."""
+    sitting_count = max(turn.sitting for turn in turns.values()) + 1
+    scores: defaultdict[int, float] = defaultdict(float)
+    for positions in matches:
+        hits_by_sitting = Counter(turns[position].sitting for position in filter(turns.__contains__, positions))
+        rarity = _rarity(len(hits_by_sitting), sitting_count)
+        for sitting, hits in hits_by_sitting.items():
+            scores[sitting] += rarity * 2 * hits / (hits + 1)
+    return scores

@@ -1,116 +1,193 @@
 """Text and queries as the search index sees them. The index itself folds case and accents, and stems English."""
 
 import re
+import string
 import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 from .words import STOP_WORDS, UNSPACED, WORD, is_unspaced, may_be_unspaced, pairs, spaced_ascii
 
-_RUN = re.compile(f"[{UNSPACED}]+")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+# Where a camelCase name is split: "parse|HTTP|Header".
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# A text's shape has `a` for a small letter or a digit, `A` for a capital, and a space for all else.
-_TO_SHAPE = bytes(65 if 65 <= byte <= 90 else 97 if bytes([byte]).isalnum() else 32 for byte in range(256))
+# The same, in a text's shape (see `_shape_table`), where it is much quicker to find.
 _HUMP_IN_SHAPE = re.compile(rb"A(?:(?<=aA)|Aaa)")
-# Longer than any name, so base64 or the like, whose pieces would only swell the index.
-_LONGEST_NAME, _LONGEST_BRAND = 100, 12
-_NEIGHBOURS = 40
-# After a name, these say that it stands in code, where nobody looks for it as a word of a phrase.
-_IN_CODE = frozenset("([{<>=;:")
-_QUERY = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
-_MOST_TERMS = _MOST_WORDS = 48
+# What is longer is base64 or the like, whose pieces would only swell the index.
+_LONGEST_NAME = 100
+# A camelCase name this short may be a brand, such as "GitHub", which people search for as a word of a phrase.
+_LONGEST_BRAND = 12
+# After a name, these show that it is in code, where nobody looks for it as a word of a phrase.
+_CODE_PUNCTUATION = frozenset("([{<>=;:")
+# A brand is indexed with so many words on each side, from within so many characters.
+_NEIGHBOUR_WORDS = 2
+_NEIGHBOUR_CHARACTERS = 40
+
+_PHRASE_OR_WORD = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
 _LONGEST_QUERY = 20_000
+_MOST_TERMS = 48
+_MOST_WORDS_IN_TERM = 48
 
 
-def _normal(text: str) -> str:
+def _shape_table() -> bytes:
+    """A table that turns ASCII into its shape: `A` for a capital, `a` for a small letter or a digit, else a space."""
+    table = bytearray(b" " * 256)
+    for character in string.ascii_uppercase:
+        table[ord(character)] = ord("A")
+    for character in string.ascii_lowercase + string.digits:
+        table[ord(character)] = ord("a")
+    return bytes(table)
+
+
+_TO_SHAPE = _shape_table()
+
+
+def _normalized(text: str) -> str:
+    if text.isascii():
+        return text
     # A variation selector is a mark, and would join an emoji to the next word.
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\ufe0f", " ")
+    return unicodedata.normalize("NFKC", text).replace("\ufe0f", " ")
 
 
-def _spaced(run: str) -> list[str]:
-    """With the last character alone too, so that every character begins a token."""
-    return pairs(run) + [run[-1]] * (len(run) > 1)
+def _split_unspaced(match: re.Match[str]) -> str:
+    """An unspaced run as its pairs, and then its last character alone, so that every character begins a token."""
+    run = match[0]
+    tokens = pairs(run)
+    if len(run) > 1:
+        tokens.append(run[-1])
+    return f" {' '.join(tokens)} "
 
 
 @lru_cache(4096)
-def _taken_apart(name: str) -> str:
+def _split_camel_case(name: str) -> str:
     return _HUMP.sub(" ", name)
 
 
-def _with_neighbours(text: str, spaced: str, first: int, last: int) -> str:
-    """So that the phrase "github actions" finds "GitHub Actions"."""
-    start, end = max(0, first - _NEIGHBOURS), last + _NEIGHBOURS
-    if text[start:end].isascii():
-        before, after = spaced[start:first].split(), spaced[last:end].split()
+def _with_neighbours(text: str, spaced: str, start: int, end: int) -> str:
+    """The name at `text[start:end]` with the words around it, so that "github actions" finds "GitHub Actions".
+
+    `spaced` is `spaced_ascii(text)`.
+    """
+    window_start = max(0, start - _NEIGHBOUR_CHARACTERS)
+    window_end = end + _NEIGHBOUR_CHARACTERS
+    if text[window_start:window_end].isascii():
+        before = spaced[window_start:start].split()
+        after = spaced[end:window_end].split()
     else:
-        before, after = WORD.findall(text, start, first), WORD.findall(text[last:end])
-    # A word that the cut may have gone through is left out.
-    return " ".join([*before[bool(start) :][-2:], text[first:last], *after[: -1 if end < len(text) else None][:2]])
+        before = WORD.findall(text, window_start, start)
+        after = WORD.findall(text[end:window_end])
+    # A word that the window's edge may have cut is left out.
+    if window_start > 0:
+        del before[:1]
+    if window_end < len(text):
+        del after[-1:]
+    return " ".join([*before[-_NEIGHBOUR_WORDS:], text[start:end], *after[:_NEIGHBOUR_WORDS]])
+
+
+def _split_names(text: str) -> tuple[str, str]:
+    """The text with its camelCase names split into words, and those names whole."""
+    shape = text.encode("ascii", "replace").translate(_TO_SHAPE) + b" "
+    pieces: list[str] = []
+    # Used as an ordered set.
+    whole_names: dict[str, None] = {}
+    spaced = ""
+    copied_to = 0
+    end = 0
+    while hump := _HUMP_IN_SHAPE.search(shape, end):
+        start = shape.rfind(b" ", 0, hump.start()) + 1
+        end = shape.find(b" ", hump.start())
+        if end - start > _LONGEST_NAME:
+            continue
+        name = text[start:end]
+        pieces += (text[copied_to:start], _split_camel_case(name))
+        copied_to = end
+
+        may_be_brand = (
+            len(name) <= _LONGEST_BRAND
+            and text[start - 1 : start] != "."
+            and text[end : end + 1] not in _CODE_PUNCTUATION
+        )
+        if may_be_brand:
+            if not spaced:
+                spaced = spaced_ascii(text)
+            whole_names[_with_neighbours(text, spaced, start, end)] = None
+        else:
+            whole_names[name] = None
+    pieces.append(text[copied_to:])
+    return "".join(pieces), " ".join(whole_names)
 
 
 def indexable(text: str) -> tuple[str, str]:
-    """The text with identifiers and unspaced runs taken apart, and those identifiers whole."""
-    text = _normal(text).replace("\0", " ")
-    shape = text.encode("ascii", "replace").translate(_TO_SHAPE) + b" "
-    pieces: list[str] = []
-    wholes: dict[str, None] = {}
-    done = last = 0
-    spaced = ""
-    while found := _HUMP_IN_SHAPE.search(shape, last):
-        first, last = shape.rfind(b" ", 0, found.start()) + 1, shape.find(b" ", found.start())
-        if last - first <= _LONGEST_NAME:
-            whole = name = text[first:last]
-            if len(name) <= _LONGEST_BRAND and text[first - 1 : first] != "." and text[last : last + 1] not in _IN_CODE:
-                whole = _with_neighbours(text, spaced := spaced or spaced_ascii(text), first, last)
-            wholes[whole] = None
-            pieces += text[done:first], _taken_apart(name)
-            done = last
-    text = "".join(pieces) + text[done:]
+    """The two texts to index: this one with its camelCase names and unspaced runs split, and those names whole."""
+    text, whole_names = _split_names(_normalized(text).replace("\0", " "))
     if may_be_unspaced(text):
-        text = _RUN.sub(lambda run: f" {' '.join(_spaced(run[0]))} ", text)
-    return text, " ".join(wholes)
+        text = _UNSPACED_RUN.sub(_split_unspaced, text)
+    return text, whole_names
 
 
 class Term(NamedTuple):
-    """Words that must stand together. They are only letters and digits, so they are safe inside quotes."""
+    """One word or phrase of a query. Its words are only letters and digits, so they are safe inside quotes."""
 
     words: tuple[str, ...]
-    # The last is only the start of a word.
+    # Whether the last word is only the start of a word.
     is_prefix: bool = False
 
     def spellings(self) -> list[tuple[list[str], bool]]:
-        """The runs of tokens that match it, each with whether its last is a prefix."""
-        tokens = indexable(" ".join(self.words))[0].split()
-        last, is_prefix = self.words[-1], self.is_prefix
-        if is_unspaced(last):
-            # In a text the run may go on, and then its last character is not alone.
-            tokens, is_prefix = (tokens[:-1], False) if len(last) > 1 else (tokens, True)
-            return [(tokens, is_prefix)]
-        spellings = [tokens] if tokens == list(self.words) else [tokens, list(self.words)]
-        if is_prefix:
-            # A stem can be shorter than the prefix that was typed, and turns a last y into an i.
-            start = tokens[-1][: max(3, len(tokens[-1]) - 4)]
-            spellings.append([*tokens[:-1], start.rstrip("yY") or start])
-        return [(spelling, is_prefix) for spelling in spellings]
+        """The runs of the index's tokens that match the term, each with whether its last token is a prefix."""
+        split_text, _ = indexable(" ".join(self.words))
+        tokens = split_text.split()
+        last_word = self.words[-1]
+        if is_unspaced(last_word):
+            # In a text the run may go on, and then its last character is no token by itself.
+            if len(last_word) > 1:
+                return [(tokens[:-1], False)]
+            return [(tokens, True)]
+
+        spellings = [tokens]
+        if tokens != list(self.words):
+            spellings.append(list(self.words))
+        if self.is_prefix:
+            spellings.append([*tokens[:-1], _start_of_stem(tokens[-1])])
+        return [(spelling, self.is_prefix) for spelling in spellings]
+
+
+def _start_of_stem(prefix: str) -> str:
+    """What the stem of a word with this prefix begins with. A stem can be shorter, and turns a last y into an i."""
+    start = prefix[: max(3, len(prefix) - 4)]
+    return start.rstrip("yY") or start
 
 
 def search_terms(query: str) -> list[Term]:
-    """All are required. Quotes make a phrase, as does `a-b`; `word*` is a prefix. Nothing is a syntax error."""
+    """The terms of a search, which are all required. Stop words count only if there is nothing else.
+
+    Quotes make a phrase, as does `a-b`, and `word*` is a prefix. Nothing is a syntax error.
+    """
     terms: list[Term] = []
-    filler: list[Term] = []
-    for phrase, bare in _QUERY.findall(_normal(query[:_LONGEST_QUERY])):
-        if words := tuple(WORD.findall(phrase or bare)[:_MOST_WORDS]):
-            is_filler = bare.lower() in STOP_WORDS
-            (filler if is_filler else terms).append(Term(words, (phrase or bare).endswith("*")))
-    return list(dict.fromkeys(terms or filler))[:_MOST_TERMS]
+    stop_terms: list[Term] = []
+    for quoted, unquoted in _PHRASE_OR_WORD.findall(_normalized(query[:_LONGEST_QUERY])):
+        text = quoted or unquoted
+        words = WORD.findall(text)[:_MOST_WORDS_IN_TERM]
+        if not words:
+            continue
+        term = Term(tuple(words), is_prefix=text.endswith("*"))
+        if unquoted.lower() in STOP_WORDS:
+            stop_terms.append(term)
+        else:
+            terms.append(term)
+    distinct = list(dict.fromkeys(terms or stop_terms))
+    return distinct[:_MOST_TERMS]
 
 
 def question_terms(question: str) -> list[Term]:
-    """Each word that says anything, by itself: none is required."""
+    """The terms of a question, of which none is required: one for each word. Stop words count only if all are."""
     words: list[str] = []
-    for word in WORD.findall(_normal(question[:_LONGEST_QUERY])):
-        words += pairs(word) if is_unspaced(word) else [word] * (len(word) <= _LONGEST_NAME)
+    for word in WORD.findall(_normalized(question[:_LONGEST_QUERY])):
+        if is_unspaced(word):
+            words += pairs(word)
+        elif len(word) <= _LONGEST_NAME:
+            words.append(word)
     distinct = list({word.lower(): word for word in words}.values())
-    telling = [word for word in distinct if word.lower() not in STOP_WORDS] or distinct
+    meaningful = [word for word in distinct if word.lower() not in STOP_WORDS]
     # Of a long message, the longest words are the likeliest to be rare.
-    return [Term((word,)) for word in sorted(telling, key=len, reverse=True)[:_MOST_TERMS]]
+    longest_first = sorted(meaningful or distinct, key=len, reverse=True)
+    return [Term((word,)) for word in longest_first[:_MOST_TERMS]]

@@ -1,4 +1,4 @@
-"""Words, in scripts that put spaces between them and in those that do not."""
+"""Splitting text into words, in scripts that put spaces between them and in those that do not."""
 
 import re
 
@@ -12,8 +12,9 @@ UNSPACED = (
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 WORD = re.compile(f"[{UNSPACED}]+|(?:[^\\W_{UNSPACED}]|[{_MARKS}])+")
 _STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
-_TO_SPACE = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256))
-_BEGIN_NO_UNSPACED = bytes([*range(0xE0), 0xE2])
+_NON_ALNUM_TO_SPACE = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
+# In UTF-8, no character of an unspaced script begins with one of these.
+_OTHER_FIRST_BYTES = bytes([*range(0xE0), 0xE2])
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can could d did
@@ -31,25 +32,31 @@ STOP_WORDS = frozenset(
 
 
 def spaced_ascii(text: str) -> str:
-    """With a space for each character but ASCII's letters and digits. Many times faster than `WORD`."""
-    return text.encode("ascii", "replace").translate(_TO_SPACE).decode()
+    """The text with a space for each character but ASCII's letters and digits. Many times faster than `WORD`."""
+    return text.encode("ascii", "replace").translate(_NON_ALNUM_TO_SPACE).decode()
 
 
 def may_be_unspaced(text: str) -> bool:
-    """By the first bytes that those scripts have in UTF-8."""
-    return not text.isascii() and bool(text.encode(errors="replace").translate(None, _BEGIN_NO_UNSPACED))
+    """Whether the text may hold an unspaced script. It is a quick test that can only rule that out."""
+    if text.isascii():
+        return False
+    return bool(text.encode(errors="replace").translate(None, _OTHER_FIRST_BYTES))
 
 
 def is_unspaced(word: str) -> bool:
+    """Whether the word is in a script that puts no spaces between words."""
     return bool(_STARTS_UNSPACED.match(word))
 
 
 def pairs(run: str) -> list[str]:
-    return [run[n : n + 2] for n in range(len(run) - 1)] or [run]
+    """Each pair of neighbouring characters in an unspaced run, or the run itself if it is too short for one."""
+    if len(run) < 2:
+        return [run]
+    return [run[start : start + 2] for start in range(len(run) - 1)]
 
 
 def content_words(text: str) -> list[str]:
-    """In lower case, without the words that every text has."""
+    """The text's words in lower case, without the stop words."""
     words: list[str] = []
     for word in WORD.findall(text.lower()):
         if not word.isascii() and is_unspaced(word):

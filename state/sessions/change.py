@@ -1,4 +1,4 @@
-"""A batch of lines on its way into a log, and the session as it will be once they are there."""
+"""`Change`, through which every rule writes to a session."""
 
 from copy import copy
 
@@ -10,6 +10,11 @@ from .session import Session
 
 
 class Change:
+    """A batch of lines on its way into a log. Nothing is stored until a caller commits `lines`.
+
+    `before` is the session as the change found it, and `session` is as it will be once the lines are there.
+    """
+
     def __init__(self, session: Session, now: int) -> None:
         self.before = session
         self.session = copy(session)
@@ -17,13 +22,16 @@ class Change:
         self.lines: list[Object] = []
 
     def record(self, event: Event, at: int | None = None) -> None:
-        self.write(fields_of(event) | {"timestamp": format_time(self.now if at is None else at)})
+        """Add an event that happened at `at`, or now."""
+        timestamp = format_time(self.now if at is None else at)
+        self.write(fields_of(event) | {"timestamp": timestamp})
 
     def add(self, message: Message, at: int) -> None:
-        """Add a message that counts from `at`. `lifecycle.admit` also moves the session."""
+        """Add a message that counts from `at`. The status stays: `lifecycle.admit` also wakes the session."""
         arrival = format_time(at)
         line: Object = {"role": message["role"], **message}
-        if line.setdefault("timestamp", arrival) != arrival:
+        timestamp = line.setdefault("timestamp", arrival)
+        if timestamp != arrival:
             line["_sd"] = {**line.get("_sd", {}), "at": arrival}
         self.write(line)
 
@@ -36,11 +44,13 @@ class Change:
         self.lines.append(line)
 
     def sign(self, once: str | None) -> None:
-        """Mark the last line with its request's token."""
+        """Mark the last line with its request's idempotency key."""
         if once is not None and self.lines:
-            self.lines[-1]["_sd"] = {**self.lines[-1].get("_sd", {}), "once": once}
+            last = self.lines[-1]
+            last["_sd"] = {**last.get("_sd", {}), "once": once}
 
     def take(self) -> list[Object]:
-        """Hand over the lines so far, so that a long import need not hold them all."""
-        lines, self.lines = self.lines, []
+        """Remove and return the lines so far, so that a long import need not hold them all."""
+        lines = self.lines
+        self.lines = []
         return lines

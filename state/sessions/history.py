@@ -1,4 +1,4 @@
-"""How the rules read a conversation without knowing where it is kept."""
+"""`History`, through which the rules read a log without knowing where it is kept, and some lookups in one."""
 
 import hashlib
 from collections.abc import Container, Iterable, Iterator
@@ -11,48 +11,68 @@ from .session import Session
 
 
 class History(Protocol):
-    """A log as it was at one moment. Messages that a rewind took back are left out."""
+    """A log as it was at one moment.
+
+    `forward`, `backward` and `pick` give messages in their latest version, without those that a rewind took back.
+    """
 
     @property
     def session(self) -> Session: ...
 
-    def forward(self, after: int = 0, through: int | None = None) -> Iterator[Message]: ...
+    def forward(self, after: int = 0, through: int | None = None) -> Iterator[Message]:
+        """The messages after one `seq` and up to another, oldest first."""
+        ...
 
-    def backward(self, through: int | None = None) -> Iterator[Message]: ...
+    def backward(self, through: int | None = None) -> Iterator[Message]:
+        """The messages up to this `seq`, newest first."""
+        ...
 
     def pick(self, seqs: Iterable[int]) -> Iterator[Message]:
         """The messages that have these `seq`s, oldest first."""
         ...
 
-    def line(self, seq: int) -> Object | None: ...
+    def line(self, seq: int) -> Object | None:
+        """The message or event with this `seq`, in its latest version."""
+        ...
 
-    def raw_lines(self, after: int = 0, through: int | None = None) -> Iterator[Object]: ...
+    def raw_lines(self, after: int = 0, through: int | None = None) -> Iterator[Object]:
+        """The lines after one `seq` and up to another, as they were written."""
+        ...
 
     def raw_line(self, seq: int) -> Object | None:
-        """As it was written, whatever has amended it since."""
+        """The line with this `seq` as it was written, whatever has amended it since."""
         ...
 
 
 def stored_summary(history: History) -> str:
+    """The latest compaction's summary, or "" if there is none."""
     compaction = history.session.compaction
-    line = history.line(compaction.seq) if compaction else None
+    if compaction is None:
+        return ""
+    line = history.line(compaction.seq)
     return line["summary"] if line else ""
 
 
 def open_items_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Iterator[Told]:
+    """The session's open items of these kinds, each with its text from the log."""
     for item in history.session.open_items:
-        if item.kind in kinds and (added := history.raw_line(item.seq)):
-            yield told(item, added, added if item.latest == item.seq else history.raw_line(item.latest) or {})
+        if item.kind not in kinds:
+            continue
+        added_line = history.raw_line(item.seq)
+        if not added_line:
+            continue
+        status_line = added_line if item.latest == item.seq else history.raw_line(item.latest)
+        yield told(item, added_line, status_line or {})
 
 
 def delegations_in(history: History) -> dict[int, Object]:
-    """The lines of those that stand, by their seqs."""
+    """The lines of the delegations among the session's open items, by `seq`."""
     seqs = (item.seq for item in history.session.open_items if item.kind == "delegation")
     return {seq: history.raw_line(seq) or {} for seq in seqs}
 
 
 def fingerprint(history: History, seq: int) -> str:
-    """Of one line. If it is as it was, the log up to there is the one that something was derived from."""
+    """A hash of the line with this `seq`. While it is unchanged, what was derived from the log up to there holds."""
     return fingerprint_of(history.raw_line(seq))
 
 

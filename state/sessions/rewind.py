@@ -1,6 +1,8 @@
-"""Taking messages back. They stay in the log, and can be brought back."""
+"""Rewinding: taking messages back. They stay in the log, and can be brought back."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ...protocol.jsontext import Object
 from ..log import events
@@ -9,31 +11,60 @@ from ..tokens.counter import ESTIMATE
 from .change import Change
 
 
+class _Span(NamedTuple):
+    """A run of lines, by its first and last `seq`."""
+
+    first: int
+    last: int
+
+
 def take_back(change: Change, latest: Iterable[Message]) -> None:
-    """`latest` are the last live messages, newest first."""
+    """Take back the last live messages, which `latest` gives newest first."""
     session = change.session
-    first, messages, tokens = 0, session.message_count, session.total_tokens
+    first_seq = 0
+    message_count = session.message_count
+    tokens = session.total_tokens
     for message in latest:
-        first, messages, tokens = seq_of(message), messages - 1, tokens - ESTIMATE.message(message)
-    if first:
-        earlier = tuple(span for span in session.abandoned if span[1] < first)
-        change.record(events.Rewound((*earlier, (first, session.last_seq)), max(0, messages), max(0, tokens)))
+        first_seq = seq_of(message)
+        message_count -= 1
+        tokens -= ESTIMATE.message(message)
+    if not first_seq:
+        return
+    # The new span reaches to the end of the log, so it covers any later ones.
+    spans = [(first, last) for first, last in session.abandoned if last < first_seq]
+    spans.append((first_seq, session.last_seq))
+    change.record(events.Rewound(tuple(spans), max(0, message_count), max(0, tokens)))
 
 
 def keep_only(change: Change, lines: Iterable[Object], kept: Sequence[tuple[int, int]]) -> None:
-    """Of the whole log's messages, those in these spans of `seq` are live from here on, and no others."""
-    waiting = sorted(kept, reverse=True)
-    spans: list[tuple[int, int]] = []
-    messages = tokens = 0
-    follows_one = is_news = False
+    """Make the messages in the `kept` spans of `seq` live, and take back all others. `lines` is the whole log.
+
+    If that is how things are already, nothing is written.
+    """
+    upcoming = deque(_Span(first, last) for first, last in sorted(kept))
+    abandoned: list[_Span] = []
+    message_count = 0
+    tokens = 0
+    previous_is_kept = True
+    has_changed = False
     for message in filter(is_message, lines):
         seq = seq_of(message)
-        while waiting and waiting[-1][1] < seq:
-            waiting.pop()
-        if is_abandoned := not waiting or seq < waiting[-1][0]:
-            spans.append((spans.pop()[0] if follows_one else seq, seq))
+        while upcoming and upcoming[0].last < seq:
+            upcoming.popleft()
+        is_kept = bool(upcoming) and upcoming[0].first <= seq
+
+        if is_kept:
+            message_count += 1
+            tokens += ESTIMATE.message(message)
+        elif previous_is_kept:
+            abandoned.append(_Span(seq, seq))
         else:
-            messages, tokens = messages + 1, tokens + ESTIMATE.message(message)
-        follows_one, is_news = is_abandoned, is_news or is_abandoned != change.session.is_abandoned(seq)
-    if is_news:
-        change.record(events.Rewound(tuple(spans), messages, tokens))
+            abandoned[-1] = _Span(abandoned[-1].first, seq)
+        previous_is_kept = is_kept
+
+        if not has_changed:
+            was_kept = not change.session.is_abandoned(seq)
+            has_changed = is_kept != was_kept
+    if has_changed:
+        spans = tuple((span.first, span.last) for span in abandoned)
+        change.record(events.Rewound(spans, message_count, tokens))

@@ -1,8 +1,12 @@
-"""What a log comes to. `Session.apply` is the only reader of its lines, live and in replay."""
+"""`Session`: the state that a log's lines add up to.
+
+`Session.apply` is the only code that derives state from a line, both as it is written and when a log is replayed.
+"""
 
 import re
 import zlib
 from bisect import bisect_right
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, cast
 
 from msgspec import Struct, field
@@ -13,19 +17,21 @@ from ...protocol.times import format_time, parse_time
 from ..log import events
 from ..log.messages import Message, is_heartbeat, is_prompt, seq_of, text_of
 from ..records import open_items
-from ..records.open_items import Item as StandingItem
+from ..records.open_items import Item
 from ..tokens.calibration import Calibration
 from ..tokens.counter import ESTIMATE
 from ..tokens.usage import Usage
 from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline
-from .token_samples import Growth, sampled
+from .token_samples import TokenSamples, with_sample
 
+# The ids that sessiond makes, and all that a session may have.
 OUR_ID = re.compile(r"session-[0-9a-f]{24}")
 ANY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
-# A shorter answer, such as "Done.", tells nothing by itself. Bytes are fairer than characters across scripts.
-_TELLING_BYTES = 20
+# A shorter answer, such as "Done.", is no summary of anything. Bytes are fairer than characters across scripts.
+_SHORTEST_SUMMARY_BYTES = 20
 # One conversation can be in several files at once, such as a migrated one and its original.
-_CURSORS_KEPT = 4
+_FILES_KEPT = 4
+_first_seq = itemgetter(0)
 
 
 class Anchor(NamedTuple):
@@ -33,14 +39,23 @@ class Anchor(NamedTuple):
 
     seq: int
     tokens: int
-    # A system message's checksum, by which one that is sent again with every turn counts once.
-    mark: int | None = None
+    # Only a system message has one. By it, one that is sent again with every turn counts once.
+    checksum: int | None = None
+
+    @property
+    def is_system(self) -> bool:
+        """Whether it is an anchor for being a system message, and not for being pinned."""
+        return self.checksum is not None
+
+    def has_same_content(self, other: "Anchor") -> bool:
+        return self.checksum == other.checksum and self.tokens == other.tokens
 
 
 class Compaction(NamedTuple):
-    """Where the latest compaction's event is, and what it points at."""
+    """The latest compaction. Its summary stays in the log, in the `Compacted` event at `seq`."""
 
     seq: int
+    # These four are the event's.
     kept_from: int
     through: int
     clip: int | None
@@ -51,86 +66,125 @@ class Compaction(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """`seq` is that of the event with its value."""
+    """The name under which a framework keeps its conversation in this session. See `events.Bound`."""
 
     space: str
     name: str
     group: str | None
+    # The time to order it by.
     at: int
+    # The `seq` at which the binding began, and that of the latest event, which has its value.
     since: int
     seq: int
 
 
 class Session(Struct, omit_defaults=True):
-    """Fields are replaced and never changed in place, so a shallow copy is a snapshot."""
+    """The state of one session: all that is known of it without reading its log again.
+
+    Fields are replaced and never changed in place, so a shallow copy is a snapshot. The catalog caches them by name,
+    so a change to them needs a new version of the catalog. A `seq` of 0 means that there is no such line.
+    """
+
+    # What it is called, and where it came from.
 
     id: str
     started_at: int = 0
     key: str | None = None
+    # When the key was last set or freed.
     key_since: int = 0
+    # The key that it had until that was freed, which a restore can give back.
     former_key: str | None = None
     title: str | None = None
     # Where the title is from. None while it is only borrowed from text that no person typed.
     titled: Literal["prompt", "given"] | None = None
+    # One line on where things stand, for lists. It is not a compaction's summary.
     summary: str = ""
     agent: str | None = None
     parent_id: str | None = None
     relation: events.Relation | None = None
+    # The last line of the parent's log that it continues from.
     parent_seq: int | None = None
+    # After a rewind that reached back past a move: the earlier session, and the `seq` from which all is taken back.
     rewound_earlier: tuple[str, int] | None = None
     cwd: str | None = None
+    # The model of the latest reply that named one, and the total of what the replies reported.
     model: str | None = None
     usage: Usage = field(default_factory=Usage)
+    # The ids by which an import knows this conversation again, and the latest files that it was imported from.
     sources: tuple[str, ...] = ()
     imported_from: tuple[str, ...] = ()
+    # Its own settings, which override the daemon's.
     settings: dict[str, Any] = field(default_factory=dict[str, Any])
     pinned: bool = False
     binding: Binding | None = None
 
+    # Its lifecycle.
+
+    # The status, and when and why it got that.
     status: str = "new"
     since: int = 0
     reason: str = ""
-    # The status, or during a compaction the one to return to.
+    # The same as the status, except during a compaction: then it is the status to return to.
     resting: str = "new"
+    # The reason of a request to archive that waits for the compaction to end.
     archive_requested: str | None = None
+    # What the timers count from: its latest activity, and when it last became idle.
     active_at: int = 0
     idle_at: int = 0
+    # Whether the latest message is part of a heartbeat turn.
     in_heartbeat: bool = False
 
+    # Its log.
+
     last_seq: int = 0
-    # The last message or rewind, which `expected_seq` is held against.
+    # The last message or rewind, which `expected_seq` is compared with.
     last_turn_seq: int = 0
+    # The time of the last message that was no heartbeat.
     last_message_at: int = 0
+    # How many messages are live, which is to say not taken back by a rewind.
     message_count: int = 0
+    # The spans that are taken back, in order, each as its first and last `seq`.
     abandoned: tuple[tuple[int, int], ...] = ()
-    # By a message's seq: that of the event with its latest version.
+    # By a message's `seq`: that of the event with its latest version.
     amended: dict[int, int] = field(default_factory=dict[int, int])
 
-    open_items: tuple[StandingItem, ...] = ()
-    # The last line that changed those.
+    # Its work.
+
+    # Its decisions, open flags and tasks, and delegations, and the last line that changed those.
+    open_items: tuple[Item, ...] = ()
     open_items_seq: int = 0
+    # The latest checkpoint.
     checkpoint_seq: int = 0
-    # How it ended and the line that says so, until it goes on.
+    # How the work ended, and the line that says so. Both are reset when the session continues.
     outcome: str | None = None
     ended_seq: int = 0
-    # The scope that awaits its learnings.
+    # The scope of memory that has yet to learn from it, and the `seq` up to which memory has learned.
     learning_for: str | None = None
     learned_through: int = 0
 
+    # The agent's transcript that it is read from, if any.
+
     source: events.Sourced | None = None
+    # How far each of its latest files has been read, the latest last.
     cursors: tuple[events.Cursor, ...] = ()
-    # The last line that came from the agent's transcript.
+    # The last line that came from the transcript.
     synced_seq: int = 0
     # By type: how many of the transcript's records were not understood.
     unknown: dict[str, int] = field(default_factory=dict[str, int])
 
+    # Its size, in estimated tokens that are not calibrated.
+
+    # All live messages.
     total_tokens: int = 0
+    # The context, in which a summary replaces the messages that are compacted.
     context_tokens: int = 0
-    growth: Growth = ()
+    # Samples of `context_tokens` along the log.
+    growth: TokenSamples = ()
     calibration: Calibration = field(default_factory=Calibration)
+    # In order, including those that are taken back.
     anchors: tuple[Anchor, ...] = ()
     compaction: Compaction | None = None
-    # What the context came to after the last attempt to compact, and why that failed if it did.
+    # The context's size after the last attempt to compact, and why that failed if it did.
     tokens_after_attempt: int = 0
     compaction_error: str | None = None
 
@@ -160,12 +214,13 @@ class Session(Struct, omit_defaults=True):
         return self.last_turn_seq > self.synced_seq
 
     def abandoned_through(self, seq: int) -> tuple[tuple[int, int], ...]:
-        """What was derived from the log up to there holds while this is as it was."""
+        """The abandoned spans up to this `seq`. What was derived from the log up to there holds until they change."""
         return tuple((first, min(last, seq)) for first, last in self.abandoned if first <= seq)
 
     def revision(self, through: int) -> int:
         """A number that changes when a message up to that `seq` is amended."""
-        return max((line for seq, line in self.amended.items() if seq <= through), default=0)
+        amendment_seqs = (amendment_seq for seq, amendment_seq in self.amended.items() if seq <= through)
+        return max(amendment_seqs, default=0)
 
     @property
     def live_anchors(self) -> list[Anchor]:
@@ -176,13 +231,19 @@ class Session(Struct, omit_defaults=True):
         return sum(anchor.tokens for anchor in self.live_anchors)
 
     def calibrated(self, estimated_tokens: int) -> int:
+        """What the session's provider would count for this estimate."""
         return round(estimated_tokens * self.calibration.scale)
 
     def is_abandoned(self, seq: int) -> bool:
-        after = bisect_right(self.abandoned, seq, key=lambda span: span[0])
-        return after > 0 and seq <= self.abandoned[after - 1][1]
+        """Whether a rewind has taken back the message with this `seq`."""
+        spans_begun = bisect_right(self.abandoned, seq, key=_first_seq)
+        if not spans_begun:
+            return False
+        _, last = self.abandoned[spans_begun - 1]
+        return seq <= last
 
     def apply(self, line: Object) -> None:
+        """Update the state with the log's next line."""
         self.last_seq = line["seq"]
         if "role" in line:
             self._apply_message(cast("Message", line))
@@ -192,192 +253,265 @@ class Session(Struct, omit_defaults=True):
     def _apply_message(self, message: Message) -> None:
         self.last_turn_seq = seq_of(message)
         self.message_count += 1
+
+        if message["role"] == "assistant":
+            if "usage" in message:
+                self.calibration = self.calibration.after(message["usage"], self.total_tokens)
+            self._add_usage_and_model(message)
         tokens = ESTIMATE.message(message)
-        if message["role"] == "assistant" and "usage" in message:
-            self.calibration = self.calibration.after(message["usage"], self.total_tokens)
-        self._take_costs(message)
         self.total_tokens += tokens
         self.context_tokens += tokens
-        self.growth = sampled(self.growth, self.last_seq, self.context_tokens)
+        self.growth = with_sample(self.growth, self.last_seq, self.context_tokens)
+
         if message.get("pinned"):
             self.anchors += (Anchor(seq_of(message), tokens),)
         elif message["role"] == "system":
-            self._anchor_system(Anchor(seq_of(message), tokens, zlib.crc32(dumps(message["content"]))))
+            checksum = zlib.crc32(dumps(message["content"]))
+            self._add_system_anchor(Anchor(seq_of(message), tokens, checksum))
+
         self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if not self.in_heartbeat:
             self.last_message_at = events.counts_from(message)
-            self._stir(self.last_message_at)
-            self._take_headlines(message)
+            self._note_activity(self.last_message_at)
+            self._update_title_and_summary(message)
 
-    def _take_costs(self, message: Message) -> None:
-        if message["role"] == "assistant":
-            self.usage = self.usage.plus(message.get("usage"))
-            if isinstance(model := message.get("model"), str):
-                self.model = model
+    def _add_usage_and_model(self, reply: Message) -> None:
+        self.usage = self.usage.plus(reply.get("usage"))
+        model = reply.get("model")
+        if isinstance(model, str):
+            self.model = model
 
-    def _anchor_system(self, new: Anchor) -> None:
-        """One that is sent again stays where it was, unless another has come between: the latest must come last."""
-        latest = next((anchor for anchor in reversed(self.live_anchors) if anchor.mark is not None), None)
-        if latest is None or latest[1:] != new[1:]:
-            self.anchors = (*(anchor for anchor in self.anchors if anchor[1:] != new[1:]), new)
+    def _add_system_anchor(self, new: Anchor) -> None:
+        """Anchor a system message.
 
-    def _stir(self, at: int) -> None:
-        self.active_at, self.outcome, self.ended_seq = at, None, 0
-        if self.status == "compacting":
-            self.resting, self.archive_requested = "active", None
-
-    def _take_headlines(self, message: Message) -> None:
-        prompt = is_prompt(message)
-        if (
-            message["role"] not in ("user", "assistant")
-            or "origin" in message
-            or not (text := text_of(message).strip())
-        ):
+        One that is sent again stays where it was, unless another has come between: the latest must come last.
+        """
+        live = [anchor for anchor in self.live_anchors if anchor.is_system]
+        if live and live[-1].has_same_content(new):
             return
-        if not self.titled and (prompt or self.title is None):
-            self.title, self.titled = headline(text, TITLE_WIDTH), "prompt" if prompt else None
-        # The latest answer says where things stand. What is said beside a call is only a step on the way.
-        is_answer = not (prompt or message.get("tool_calls")) and len(text[:100].encode()) >= _TELLING_BYTES
-        if is_answer or not self.summary:
+        others = [anchor for anchor in self.anchors if not anchor.has_same_content(new)]
+        self.anchors = (*others, new)
+
+    def _note_activity(self, at: int) -> None:
+        """Restart the idle timer and drop the outcome. A compaction that is running will end in "active"."""
+        self.active_at = at
+        self.outcome = None
+        self.ended_seq = 0
+        if self.status == "compacting":
+            self.resting = "active"
+            self.archive_requested = None
+
+    def _update_title_and_summary(self, message: Message) -> None:
+        if message["role"] not in ("user", "assistant") or "origin" in message:
+            return
+        text = text_of(message).strip()
+        if not text:
+            return
+        is_typed = is_prompt(message)
+
+        if not self.titled and (is_typed or self.title is None):
+            self.title = headline(text, TITLE_WIDTH)
+            self.titled = "prompt" if is_typed else None
+
+        # The latest answer says where things stand. What is said beside a tool call is only a step on the way.
+        is_answer = not is_typed and not message.get("tool_calls")
+        is_good_summary = is_answer and len(text[:_SHORTEST_SUMMARY_BYTES].encode()) >= _SHORTEST_SUMMARY_BYTES
+        if is_good_summary or not self.summary:
             self.summary = headline(text, SUMMARY_WIDTH)
 
     def _apply_event(self, event: events.Event, at: int) -> None:
         match event:
+            # The session itself.
             case events.Header():
-                self.started_at = self.last_message_at = self.active_at = self.key_since = at
-                self.agent, self.parent_id, self.cwd = event.agent, event.parent_id, event.cwd
-                self.relation, self.parent_seq = event.relation, event.parent_seq
-                # A log that was copied to another name leaves the key with its original.
-                self.key = event.key if event.id == self.id else None
+                self._apply_header(event, at)
             case events.StateChanged():
-                self._apply_state(event, at)
+                self._apply_transition(event, at)
             case events.ArchiveRequested():
                 self.archive_requested = event.reason
             case events.Restored():
-                self._stir(at)
+                self._note_activity(at)
             case events.Keyed():
-                self.former_key = None if event.key else self.key or self.former_key
-                self.key, self.key_since = event.key, at
+                self._apply_key(event, at)
             case events.Titled():
-                self.title, self.titled = event.title, "given"
+                self.title = event.title
+                self.titled = "given"
             case events.Summarized():
                 self.summary = event.summary
             case events.Pinned():
                 self.pinned = event.pinned
-            case events.MessagePinned():
-                self._apply_pin(event)
             case events.Configured():
                 self.settings = event.settings
+
+            # The conversation and its context.
+            case events.MessagePinned():
+                self._apply_message_pin(event)
             case events.Compacted():
-                self.compaction = Compaction(
-                    self.last_seq,
-                    event.kept_from,
-                    event.through,
-                    event.clip,
-                    event.summary_limit,
-                    self.total_tokens,
-                    self.calibration.scale,
-                )
-                self.context_tokens = self.tokens_after_attempt = event.tokens_after
-                self.compaction_error = None
+                self._apply_compaction(event)
             case events.CompactionFailed():
-                self.tokens_after_attempt, self.compaction_error = self.context_tokens, event.error
+                self.tokens_after_attempt = self.context_tokens
+                self.compaction_error = event.error
             case events.Rewound():
                 self._apply_rewind(event)
-            case events.Imported():
-                self.sources = tuple(dict.fromkeys(self.sources + event.sources))
-                self.imported_from = tuple(dict.fromkeys(filter(None, (*self.imported_from, event.file))))[
-                    -_CURSORS_KEPT:
-                ]
-            case events.Bound():
-                order = at if event.at is None else parse_time(event.at)
-                self.binding = Binding(event.space, event.name, event.group, order, event.since, self.last_seq)
-            case events.Unbound():
-                self.binding = None
             case events.Amended():
                 self._apply_amendment(event)
-            case _:
-                self._apply_of_work(event, at)
 
-    def _apply_of_work(self, event: events.Event, at: int) -> None:
+            case _:
+                self._apply_work_event(event, at)
+
+    def _apply_work_event(self, event: events.Event, at: int) -> None:
+        """Apply an event about records, the outcome or memory, and pass any other on."""
         match event:
             case events.Recorded() | events.Delegated() | events.StatusSet():
-                if (items := open_items.after(self.open_items, event, self.last_seq)) != self.open_items:
-                    self.open_items, self.open_items_seq = items, self.last_seq
+                items = open_items.after(self.open_items, event, self.last_seq)
+                if items != self.open_items:
+                    self.open_items = items
+                    self.open_items_seq = self.last_seq
             case events.Checkpointed():
                 self.checkpoint_seq = self.last_seq
             case events.Ended():
-                self.outcome, self.ended_seq = event.outcome, self.last_seq
-                if self.status == "compacting" and self.resting == "active":
-                    self.resting, self.idle_at = "idle", at
-                elif self.status == ("idle" if event.outcome == "interrupted" else "archived"):
-                    self.reason = event.outcome
+                self._apply_outcome(event, at)
             case events.LearningDue():
                 self.learning_for = event.scope
             case events.Learned():
-                self.learning_for, self.learned_through = None, event.through
+                self.learning_for = None
+                self.learned_through = event.through
             case _:
-                self._apply_from_source(event)
+                self._apply_source_event(event, at)
 
-    def _apply_from_source(self, event: events.Event) -> None:
+    def _apply_source_event(self, event: events.Event, at: int) -> None:
+        """Apply an event about an import, an agent's transcript or a binding. Any other changes no state."""
         match event:
+            case events.Imported():
+                self._apply_import(event)
             case events.Sourced():
-                self.source, self.agent, self.cwd = event, event.agent, event.cwd
-                self.parent_id, self.relation = event.parent_id, event.relation
+                self.source = event
+                self.agent = event.agent
+                self.cwd = event.cwd
+                self.parent_id = event.parent_id
+                self.relation = event.relation
             case events.Cursor():
-                others = (cursor for cursor in self.cursors if cursor.place != event.place)
-                self.cursors, self.synced_seq = (*others, event)[-_CURSORS_KEPT:], self.last_seq
-            case events.SourceRecord(unknown=str(kind)):
-                self.unknown = self.unknown | {kind: self.unknown.get(kind, 0) + 1}
+                others = [cursor for cursor in self.cursors if cursor.place != event.place]
+                self.cursors = (*others, event)[-_FILES_KEPT:]
+                self.synced_seq = self.last_seq
+            case events.SourceRecord(unknown=str(record_type)):
+                self.unknown = self.unknown | {record_type: self.unknown.get(record_type, 0) + 1}
             case events.RewoundEarlier():
                 self.rewound_earlier = event.since
             case events.AgentCompacted():
                 self.usage = self.usage.plus(event.usage)
+            case events.Bound():
+                ordered_at = at if event.at is None else parse_time(event.at)
+                self.binding = Binding(event.space, event.name, event.group, ordered_at, event.since, self.last_seq)
+            case events.Unbound():
+                self.binding = None
             case _:
                 pass
 
-    def _apply_amendment(self, event: events.Amended) -> None:
-        message = cast("Message", event.message)
-        self.amended = self.amended | {event.of: self.last_seq}
-        self.usage = self.usage.plus(event.usage, -1)
-        self._take_costs(message)
-        if self.is_abandoned(event.of):
-            return
-        growth = ESTIMATE.message(message) - event.tokens
-        self.total_tokens += growth
-        if not self.compaction or event.of >= self.compaction.kept_from:
-            self.context_tokens += growth
-        if event.of == self.last_turn_seq and not self.in_heartbeat:
-            self._take_headlines(message)
+    def _apply_header(self, event: events.Header, at: int) -> None:
+        self.started_at = self.last_message_at = self.active_at = self.key_since = at
+        self.agent = event.agent
+        self.cwd = event.cwd
+        self.parent_id = event.parent_id
+        self.relation = event.relation
+        self.parent_seq = event.parent_seq
+        # A log that was copied to another name leaves the key with its original.
+        self.key = event.key if event.id == self.id else None
 
-    def _apply_state(self, event: events.StateChanged, at: int) -> None:
-        # The clocks go on through a compaction, so coming back from one restarts neither.
+    def _apply_transition(self, event: events.StateChanged, at: int) -> None:
+        # The timers go on through a compaction, so coming back from one restarts neither.
         if event.source != "compacting":
             if event.to == "active":
-                self.active_at, self.outcome, self.ended_seq = at, None, 0
+                self._note_activity(at)
             elif event.to == "idle":
                 self.idle_at = at
-        self.status, self.since, self.reason = event.to, at, event.reason
+        self.status = event.to
+        self.since = at
+        self.reason = event.reason
         self.archive_requested = None
         if event.to != "compacting":
             self.resting = event.to
 
-    def _apply_pin(self, event: events.MessagePinned) -> None:
-        others = [anchor for anchor in self.anchors if anchor.seq != event.message]
+    def _apply_key(self, event: events.Keyed, at: int) -> None:
+        if event.key:
+            self.former_key = None
+        elif self.key:
+            self.former_key = self.key
+        self.key = event.key
+        self.key_since = at
+
+    def _apply_message_pin(self, event: events.MessagePinned) -> None:
+        anchors = [anchor for anchor in self.anchors if anchor.seq != event.message]
+        was_anchor = len(anchors) < len(self.anchors)
+        # A message that is compacted is in the context only while it is an anchor.
         if self.compaction and event.message < self.compaction.kept_from:
-            self.context_tokens += event.tokens * (event.pinned - (len(others) < len(self.anchors)))
-        self.anchors = tuple(sorted([*others, Anchor(event.message, event.tokens)] if event.pinned else others))
+            if was_anchor:
+                self.context_tokens -= event.tokens
+            if event.pinned:
+                self.context_tokens += event.tokens
+        if event.pinned:
+            anchors.append(Anchor(event.message, event.tokens))
+        self.anchors = tuple(sorted(anchors))
+
+    def _apply_compaction(self, event: events.Compacted) -> None:
+        self.compaction = Compaction(
+            seq=self.last_seq,
+            kept_from=event.kept_from,
+            through=event.through,
+            clip=event.clip,
+            summary_limit=event.summary_limit,
+            total_tokens=self.total_tokens,
+            scale=self.calibration.scale,
+        )
+        self.context_tokens = self.tokens_after_attempt = event.tokens_after
+        self.compaction_error = None
 
     def _apply_rewind(self, event: events.Rewound) -> None:
-        through = self.compaction.through if self.compaction else 0
-        summarized = self.abandoned_through(through)
+        summarized_through = self.compaction.through if self.compaction else 0
+        abandoned_when_summarized = self.abandoned_through(summarized_through)
+
         self.abandoned = tuple(sorted(event.spans))
         self.last_turn_seq = self.last_seq
         self.message_count = event.messages
         self.context_tokens += event.tokens - self.total_tokens
         self.total_tokens = event.tokens
-        if not self.compaction or self.abandoned_through(through) != summarized:
-            # The summary may tell of what was taken back, so the context starts again from the whole log.
-            self.compaction, self.tokens_after_attempt, self.context_tokens = None, 0, event.tokens
+
+        if not self.compaction or self.abandoned_through(summarized_through) != abandoned_when_summarized:
+            # The summary may mention what was taken back, so the context starts again from the whole log.
+            self.compaction = None
+            self.tokens_after_attempt = 0
+            self.context_tokens = event.tokens
         if not event.messages:
-            self.summary, self.titled = "", self.titled if self.titled == "given" else None
+            self.summary = ""
+            if self.titled != "given":
+                self.titled = None
+
+    def _apply_amendment(self, event: events.Amended) -> None:
+        message = cast("Message", event.message)
+        self.amended = self.amended | {event.of: self.last_seq}
+        self.usage = self.usage.plus(event.usage, times=-1)
+        if message["role"] == "assistant":
+            self._add_usage_and_model(message)
+        if self.is_abandoned(event.of):
+            return
+        added_tokens = ESTIMATE.message(message) - event.tokens
+        self.total_tokens += added_tokens
+        if not self.compaction or event.of >= self.compaction.kept_from:
+            self.context_tokens += added_tokens
+        if event.of == self.last_turn_seq and not self.in_heartbeat:
+            self._update_title_and_summary(message)
+
+    def _apply_outcome(self, event: events.Ended, at: int) -> None:
+        self.outcome = event.outcome
+        self.ended_seq = self.last_seq
+        status_after = "idle" if event.outcome == "interrupted" else "archived"
+        if self.status == "compacting" and self.resting == "active":
+            self.resting = "idle"
+            self.idle_at = at
+        elif self.status == status_after:
+            # No transition will follow to give the reason.
+            self.reason = event.outcome
+
+    def _apply_import(self, event: events.Imported) -> None:
+        self.sources = tuple(dict.fromkeys(self.sources + event.sources))
+        if event.file and event.file not in self.imported_from:
+            self.imported_from = (*self.imported_from, event.file)[-_FILES_KEPT:]

@@ -1,4 +1,4 @@
-"""A session's title and one-line summary, from its own words."""
+"""Shortening text to one line, as for a session's title and its one-line summary."""
 
 import re
 import unicodedata
@@ -6,38 +6,50 @@ import unicodedata
 TITLE_WIDTH = 80
 SUMMARY_WIDTH = 140
 # A headline comes from the start of a message, however long the rest.
-_READ = 2000
+_HEADLINE_SOURCE_CHARACTERS = 2000
+# A fenced block of code, which may be unclosed.
 FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _MARKUP = re.compile(r"^[ \t]*(?:#{1,6}|[-*>])[ \t]+|\*\*|`", re.MULTILINE)
+# A terminal's escape sequences, and control characters.
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _SENTENCE_END = re.compile(r"[.!?](?= )|[。！？]")
+_ZERO_WIDTH_JOINER = "\u200d"
+# Unicode's categories for marks and modifiers, which belong to the character before them.
+_COMBINING = ("Mn", "Mc", "Me", "Sk")
 
 
 def one_line(text: str) -> str:
+    """The text with each run of white space made one space."""
     return " ".join(text.split())
 
 
 def shorten(line: str, width: int) -> str:
-    """At most `width` characters, cut between words where there are words."""
+    """The line cut to at most `width` characters, between words where there are words."""
     if len(line) <= width:
         return line
     end = line.rfind(" ", width // 2, width)
     if end < 0:
         end = width - 1
-        while end > 1 and _joins(line[end - 1], line[end]):
+        while end > 1 and _belong_together(line[end - 1], line[end]):
             end -= 1
     return line[:end].rstrip(" ,;:") + "…"
 
 
-def _joins(before: str, after: str) -> bool:
+def _belong_together(before: str, after: str) -> bool:
     """Whether a cut between two characters would split an accented letter or an emoji."""
-    return "\u200d" in (before, after) or unicodedata.category(after) in ("Mn", "Mc", "Me", "Sk")
+    return _ZERO_WIDTH_JOINER in (before, after) or unicodedata.category(after) in _COMBINING
 
 
 def headline(text: str, width: int) -> str:
-    """The first sentences of the prose, as many as it takes to say something."""
-    text = _ESCAPES.sub("", text[:_READ])
-    line = one_line(_MARKUP.sub("", FENCED.sub(" ", text))) or one_line(text)
-    if len(line) > width and (end := _SENTENCE_END.search(line, width // 4, width)):
-        return line[: end.end()]
+    """The start of the text's prose, on one line of at most `width` characters.
+
+    If it does not all fit, it ends with the first sentence that fills a quarter of the width.
+    """
+    text = _ESCAPES.sub("", text[:_HEADLINE_SOURCE_CHARACTERS])
+    prose = _MARKUP.sub("", FENCED.sub(" ", text))
+    line = one_line(prose) or one_line(text)
+    if len(line) > width:
+        sentence_end = _SENTENCE_END.search(line, width // 4, width)
+        if sentence_end:
+            return line[: sentence_end.end()]
     return shorten(line, width)

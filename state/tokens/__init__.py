@@ -1,1 +1,1 @@
-"""Counting tokens."""
+"""Counting tokens: our own estimate, and the usage that providers report."""

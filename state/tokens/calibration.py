@@ -1,4 +1,4 @@
-"""How far a session's provider counts more tokens than we estimate, from the `usage` that its replies report."""
+"""How many more tokens a session's provider counts than we estimate, from the `usage` that its replies report."""
 
 import math
 from typing import NamedTuple
@@ -6,39 +6,58 @@ from typing import NamedTuple
 from ...protocol.jsontext import Object
 from .usage import prompt_tokens
 
-# A step outside these ratios is a change of tools, a compaction or a trimmed context, and not a tokenizer.
-_PLAUSIBLE = (0.4, 3.0)
-_LEAST_EVIDENCE, _MEMORY = 300, 30_000
+# A step is the conversation's growth between two reports. If the reported step divided by the estimated one is outside
+# these ratios, the cause is a change of tools, a compaction or a trimmed context, and not a tokenizer.
+_LEAST_RATIO = 0.4
+_MOST_RATIO = 3.0
+# The first report has the tool definitions in it, which only a conversation of this many tokens outweighs.
 _LEAST_FIRST_STEP = 15_000
-_MARGIN = 1.05
+# The steps must add up to this many tokens before they change the scale.
+_LEAST_EVIDENCE = 300
+# Over this many tokens, the weight of earlier steps falls by a factor of e.
+_DECAY_TOKENS = 30_000
+_SAFETY_MARGIN = 1.05
 
 
 class Calibration(NamedTuple):
-    """It compares growth between two reports, so tool definitions and other text that we never see cancel out."""
+    """A running comparison of the provider's token counts with our estimates.
 
+    It compares growth between two reports, so tool definitions and other text that we never see cancel out.
+    """
+
+    # The conversation's size at the latest report.
     last_reported: int = 0
     last_estimated: int = 0
-    # Growth so far, with older steps fading.
+    # The sum of the steps so far, with older steps decaying.
     reported: int = 0
     estimated: int = 0
 
     def after(self, usage: Object, total_tokens: int) -> "Calibration":
-        """`total_tokens` is our estimate of the conversation before the reply."""
-        if (now := prompt_tokens(usage)) is None:
+        """The calibration after a reply with this `usage`. `total_tokens` is our estimate of what preceded it."""
+        reported_total = prompt_tokens(usage)
+        if reported_total is None:
             return self
-        reported, estimated = now - self.last_reported, total_tokens - self.last_estimated
-        # The first report has the tool definitions in it, which only a long conversation outweighs.
-        least = 1 if self.last_reported else _LEAST_FIRST_STEP
-        if estimated < least or not _PLAUSIBLE[0] <= reported / estimated <= _PLAUSIBLE[1]:
-            return self._replace(last_reported=now, last_estimated=total_tokens)
-        kept = math.exp(-estimated / _MEMORY)
+        reported_step = reported_total - self.last_reported
+        estimated_step = total_tokens - self.last_estimated
+        least_step = 1 if self.last_reported else _LEAST_FIRST_STEP
+        is_usable = estimated_step >= least_step and _LEAST_RATIO <= reported_step / estimated_step <= _MOST_RATIO
+        if not is_usable:
+            return self._replace(last_reported=reported_total, last_estimated=total_tokens)
+        decay = math.exp(-estimated_step / _DECAY_TOKENS)
         return Calibration(
-            now, total_tokens, round(self.reported * kept) + reported, round(self.estimated * kept) + estimated
+            last_reported=reported_total,
+            last_estimated=total_tokens,
+            reported=round(self.reported * decay) + reported_step,
+            estimated=round(self.estimated * decay) + estimated_step,
         )
 
     @property
     def scale(self) -> float:
-        """Never under 1, since the next text may be of a kind that we estimate closely. It moves in tenths."""
+        """What to multiply an estimate by, rounded up to a tenth.
+
+        It is never under 1, since the next text may be of a kind that we estimate closely.
+        """
         if self.estimated < _LEAST_EVIDENCE:
             return 1.0
-        return max(1.0, math.ceil(10 * _MARGIN * self.reported / self.estimated) / 10)
+        tenths = math.ceil(10 * _SAFETY_MARGIN * self.reported / self.estimated)
+        return max(1.0, tenths / 10)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ...protocol.jsontext import Object, dumps
-from ..log.messages import Message, arguments_text, is_text
+from ..log.messages import Message, arguments_text
 from .estimate import estimate
 
 # The role and the delimiters that a provider puts around a message, and around a call.
@@ -16,13 +16,17 @@ IMAGE_PARTS = ("image", "image_url", "input_image")
 
 
 class TokenCounter(NamedTuple):
-    """Counts messages with a count of text: our estimate, or a real tokenizer's."""
+    """A counter of messages' tokens. `text` counts those of a text: it is our estimate, or a real tokenizer."""
 
     text: Callable[[str], int]
 
     def message(self, message: Message) -> int:
         content = message["content"]
-        tokens = FRAME_TOKENS + (self.text(content) if isinstance(content, str) else sum(map(self._part, content)))
+        tokens = FRAME_TOKENS
+        if isinstance(content, str):
+            tokens += self.text(content)
+        else:
+            tokens += sum(map(self._part, content))
         if "name" in message:
             tokens += self.text(message["name"])
         for call in message.get("tool_calls", ()):
@@ -33,12 +37,17 @@ class TokenCounter(NamedTuple):
         return sum(map(self.message, messages))
 
     def _part(self, part: Object) -> int:
-        if is_text(part) or (part.get("type") == "reasoning" and isinstance(part.get("text"), str)):
+        kind = part.get("type")
+        if kind in ("text", "reasoning") and isinstance(part.get("text"), str):
             return self.text(part["text"]) + 1
-        if part.get("type") == "opaque" and isinstance(tokens := part.get("tokens"), int) and 0 <= tokens < 2**32:
-            return tokens
-        return _IMAGE_TOKENS if part.get("type") in IMAGE_PARTS else self.text(dumps(part).decode())
+        if kind == "opaque":
+            declared = part.get("tokens")
+            if isinstance(declared, int) and 0 <= declared < 2**32:
+                return declared
+        if kind in IMAGE_PARTS:
+            return _IMAGE_TOKENS
+        return self.text(dumps(part).decode())
 
 
-# What a session's own figures are in, whatever a context is counted with.
+# A session's own figures are always counted with this, whatever counts its contexts.
 ESTIMATE = TokenCounter(estimate)
