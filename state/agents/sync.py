@@ -1,4 +1,7 @@
-"""Bringing a log into line with an agent's transcript: adding what is new, amending what changed, losing nothing."""
+"""Bringing a log into line with an agent's transcript: adding what is new, amending what changed, losing nothing.
+
+An *item* is a message or an event read from the transcript. A *line* is one that the log has.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -9,201 +12,273 @@ from ...protocol.jsontext import Object, dumps
 from ...protocol.times import format_time
 from ..log import events
 from ..log.messages import Message, inherited, is_earlier_stage, is_message, seq_of, text_of
+from ..log.spans import SpanBuilder
 from ..sessions import lifecycle
 from ..sessions.change import Change
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
 
-# The events that come from a transcript. Having no ids, they are known by what they say.
-_FROM_SOURCE = ("source_record", "agent_compaction")
+# The events that come from a transcript. They have no ids, so they are matched by their content.
+_TRANSCRIPT_EVENTS = ("source_record", "agent_compaction")
 
 
 class Reading(NamedTuple):
-    """What is known of a stretch of a transcript once it has been read. The stretch runs to the transcript's end."""
+    """What reading a part of a transcript found out. The part always runs to the transcript's end."""
 
-    # Of its messages.
+    # The ids of its messages. The other sets hold ids too.
     ids: set[str]
-    # Those that only repeat earlier turns. One matters only if it was stored before that could be told.
+    # The messages that only repeat earlier turns. One matters only if it was stored before that was known.
     echoes: set[str]
-    # Those that a fork has from its parent's file, which come before all its own.
+    # The messages that a fork has from its parent's file, which come before all its own.
     borrowed: set[str]
-    # The messages that a rewind took back. None if the stretch does not begin where the transcript does.
+    # The messages that a rewind took back. None if the part does not begin where the transcript does.
     abandoned: set[str] | None
-    # The items from this one on will be read again next time, since the agent may add to them.
+    # The items from this index on will be read again next time, since the agent may add to them.
     settled: int
 
 
 class _Stored(NamedTuple):
-    # 0 for a message that we wrote into the transcript ourselves, and that this log does not have.
+    """What the log has of one item of the transcript."""
+
+    # 0 for an event, and for a message that we wrote into the transcript ourselves and that this log does not have.
     seq: int
-    # The line to read from to know of it.
+    # The seq of the line that a comparison must read to know of the item.
     known_at: int
-    # None for a message that we wrote, which is a rendering and must not replace its original.
+    # None for an event, and for a message that we wrote, which is a rendering and must not replace its original.
     digest: bytes | None
+
+
+class _Flip(NamedTuple):
+    """A message that is to be taken back, or else restored, with its size."""
+
+    is_abandoned: bool
+    tokens: int
 
 
 def _hash(value: Any) -> bytes:
     return blake2b(dumps(value), digest_size=12).digest()
 
 
-def _digest(line: Object | Message) -> bytes:
-    ours = {name: value for name, value in line.get("_sd", {}).items() if name != "at"}
-    return _hash([ours, *sorted(pair for pair in line.items() if pair[0] not in ("seq", "timestamp", "id", "_sd"))])
+def _content_digest(line: Object | Message) -> bytes:
+    """Hash all of a line or an item but its seq, its id and its times."""
+    metadata = {name: value for name, value in line.get("_sd", {}).items() if name != "at"}
+    fields = [(name, value) for name, value in line.items() if name not in ("seq", "timestamp", "id", "_sd")]
+    return _hash([metadata, *sorted(fields)])
 
 
-def _likeness(message: Message) -> bytes:
-    """For when a rewrite has changed the ids. It matches one to one and has the time, so repetitions stay."""
+def _match_key(message: Message) -> bytes:
+    """Hash what identifies a message after its agent has rewritten the transcript with other ids.
+
+    The key includes the time, and each stored message is matched only once, so real repetitions are kept.
+    """
     return _hash([message["role"], message.get("timestamp"), text_of(message), message.get("tool_call_id")])
 
 
 class Reconciler:
+    """One comparison of a transcript with a log, which records the differences in a `Change`."""
+
     def __init__(
         self, reading: Reading, lines: Iterable[Object], fetch: Callable[[int], Object | None], has_grown: bool = False
     ) -> None:
-        """`lines` are the log's, from before the first that the stretch could repeat. `fetch` gives one by `seq`.
+        """Index the log's `lines`, which must begin before the first that the reading could repeat.
 
-        A transcript that `has_grown` since it was last read is the agent's latest word, whatever it lacks.
+        `fetch` returns a line by its seq. A transcript that `has_grown` since it was last read is the agent's
+        current one, whatever it lacks.
         """
-        self._reading, self._fetch, self._has_grown = reading, fetch, has_grown
+        self._reading = reading
+        self._fetch = fetch
+        self._has_grown = has_grown
         self._by_id: dict[str, _Stored] = {}
-        self._unclaimed: defaultdict[bytes, list[_Stored]] = defaultdict(list)
-        self._seqs: list[int] = []
-        # By seq, for those whose standing changes: whether it is now taken back, and its tokens.
-        self._flipped: dict[int, tuple[bool, int]] = {}
-        self._earlier: dict[str, tuple[str, int]] = {}
-        self._lacks_some = False
+        # Messages whose ids the transcript lacks, by `_match_key`, and events, by `_content_digest`.
+        self._unmatched: defaultdict[bytes, list[_Stored]] = defaultdict(list)
+        self._message_seqs: list[int] = []
+        self._flips: dict[int, _Flip] = {}
+        # By id, for the messages that we wrote from sessions before a move: that session, and the seq there.
+        self._earlier_origins: dict[str, tuple[str, int]] = {}
+        self._log_has_more = False
+        self._parent_history_came_late = False
+        # The ids of the messages that were added to the log.
         self.added: list[str] = []
-        self._history_came_late = False
-        # The line after which the next reading is to be compared.
+        # The seq after which the next reading is to be compared. None if every item is settled.
         self.compare_after: int | None = None
         for line in lines:
-            self._know(line)
-        self._is_old_copy = self.is_stale and reading.ids - reading.echoes <= self._by_id.keys()
+            self._index(line)
+        self._is_old_copy = self.is_stale and (reading.ids - reading.echoes) <= self._by_id.keys()
 
-    def _know(self, line: Object) -> None:
+    def _index(self, line: Object) -> None:
         if is_message(line):
-            self._seqs.append(seq := seq_of(line))
-            stored = _Stored(seq, seq, _digest(line))
-            if (name := str(line.get("id"))) in self._reading.ids:
-                self._by_id[name] = stored
+            seq = seq_of(line)
+            self._message_seqs.append(seq)
+            stored = _Stored(seq, seq, _content_digest(line))
+            message_id = str(line.get("id"))
+            if message_id in self._reading.ids:
+                self._by_id[message_id] = stored
             else:
-                self._unclaimed[_likeness(line)].append(stored)
-                self._lacks_some = True
-        elif line["type"] in _FROM_SOURCE:
-            self._unclaimed[_digest(line)].append(_Stored(0, line["seq"], None))
+                self._unmatched[_match_key(line)].append(stored)
+                self._log_has_more = True
+        elif line["type"] in _TRANSCRIPT_EVENTS:
+            stored = _Stored(seq=0, known_at=line["seq"], digest=None)
+            self._unmatched[_content_digest(line)].append(stored)
             if "id" in line:
                 # Where a copy of the file ends with this summary, it can look like a prompt.
-                self._by_id.setdefault(str(line["id"]), _Stored(0, line["seq"], None))
+                self._by_id.setdefault(str(line["id"]), stored)
         elif line["type"] == "written":
             written = cast("events.WrittenOut", events.event_in(line))
-            self._by_id |= {name: _Stored(seq, line["seq"], None) for name, seq in written.messages.items()}
-            self._earlier = written.earlier
+            for message_id, seq in written.messages.items():
+                self._by_id[message_id] = _Stored(seq, known_at=line["seq"], digest=None)
+            self._earlier_origins = written.earlier
 
     @property
     def is_stale(self) -> bool:
-        """Whether the transcript has less than the log and nothing new, and so has no say in how things stand."""
-        return self._lacks_some and not (self.added or self._has_grown)
+        """Whether the transcript has less than the log and nothing new, and so may not rewind or restore anything."""
+        return self._log_has_more and not (self.added or self._has_grown)
 
     def take(self, change: Change, items: Iterable[Object], parents: Collection[str]) -> Iterator[None]:
-        """Yields after each item, so that a new log's lines can be handed on. `parents` are ids that its parent has."""
-        for n, item in enumerate(items):
-            before = change.session.last_seq
-            stored = self._message(change, item, parents) if "role" in item else self._event(change, item)
-            if n >= self._reading.settled:
-                after = stored.known_at - 1 if stored else before
-                self.compare_after = after if self.compare_after is None else min(after, self.compare_after)
+        """Record in `change` what the items add, amend, take back and restore.
+
+        It yields after each item, so that a new log's lines can be written as they are made. `parents` are the ids
+        of the messages that the session's parent has.
+        """
+        for index, item in enumerate(items):
+            seq_before = change.session.last_seq
+            stored = self._sync_message(change, item, parents) if "role" in item else self._sync_event(change, item)
+            if index >= self._reading.settled:
+                self._compare_again_after(stored.known_at - 1 if stored else seq_before)
             yield
-        if self._flipped and not self.is_stale:
-            self._rewind(change)
-        abandoned = self._reading.abandoned
-        if abandoned is not None and not self._reading.ids.isdisjoint(self._earlier):
-            since = next((origin for name, origin in self._earlier.items() if name in abandoned), None)
-            if since != change.session.rewound_earlier:
-                change.record(events.RewoundEarlier(since))
+        if self._flips and not self.is_stale:
+            self._record_rewind(change)
+        self._record_rewind_behind_move(change)
 
-    def _claim(self, session: Session, key: bytes) -> _Stored | None:
-        if not (alike := self._unclaimed.get(key)):
+    def _compare_again_after(self, seq: int) -> None:
+        if self.compare_after is None or seq < self.compare_after:
+            self.compare_after = seq
+
+    def _pop_unmatched(self, session: Session, key: bytes) -> _Stored | None:
+        """Remove and return the first unmatched line with this key, preferring one that is not taken back."""
+        candidates = self._unmatched.get(key)
+        if not candidates:
             return None
-        return alike.pop(next((n for n, one in enumerate(alike) if not session.is_abandoned(one.seq)), 0))
+        for index, candidate in enumerate(candidates):
+            if not session.is_abandoned(candidate.seq):
+                return candidates.pop(index)
+        return candidates.pop(0)
 
-    def _event(self, change: Change, item: Object) -> _Stored | None:
-        if not (stored := self._claim(change.session, _digest(item))):
+    def _sync_event(self, change: Change, item: Object) -> _Stored | None:
+        """Add an event unless the log has it. Returns what the log had."""
+        stored = self._pop_unmatched(change.session, _content_digest(item))
+        if stored is None:
             change.write({"timestamp": format_time(change.session.last_message_at), **item})
         return stored
 
-    def _message(self, change: Change, item: Object, parents: Collection[str]) -> _Stored | None:
-        is_echo = item["id"] in self._reading.echoes
-        message = cast("Message", item)
-        if item["id"] in parents:
-            message = inherited(message)
-        if is_echo and item["id"] not in self._by_id:
+    def _sync_message(self, change: Change, item: Object, parents: Collection[str]) -> _Stored | None:
+        """Add or amend a message, and note whether it is to be taken back or restored. Returns what the log had."""
+        message_id = item["id"]
+        is_echo = message_id in self._reading.echoes
+        if is_echo and message_id not in self._by_id:
             return None
-        stored = self._by_id.get(item["id"]) or self._claim(change.session, _likeness(message))
-        self._history_came_late |= stored is None and item["id"] in self._reading.borrowed
-        if stored and stored.digest and self._history_came_late:
+        message = cast("Message", item)
+        if message_id in parents:
+            message = inherited(message)
+
+        stored = self._by_id.get(message_id) or self._pop_unmatched(change.session, _match_key(message))
+        if stored is None and message_id in self._reading.borrowed:
+            self._parent_history_came_late = True
+        if stored and stored.digest and self._parent_history_came_late:
             self._displace(change, stored.seq)
             stored = None
-        seq = stored.seq if stored else self._add(change, message)
-        if stored and stored.digest not in (None, _digest(message)):
-            message = self._amend(change, seq, message)
-        elif stored and stored.digest is None and seq:
-            message = cast("Message", self._fetch(seq))
-        if seq and self._reading.abandoned is not None:
-            is_abandoned = is_echo or item["id"] in self._reading.abandoned
+
+        if stored is None:
+            seq = self._add(change, message)
+        elif stored.seq:
+            seq = stored.seq
+            message = self._update(change, stored, message)
+        else:
+            # The log has no message to amend or to take back.
+            return stored
+
+        if self._reading.abandoned is not None:
+            is_abandoned = is_echo or message_id in self._reading.abandoned
             if is_abandoned != change.session.is_abandoned(seq):
-                self._flipped[seq] = is_abandoned, ESTIMATE.message(message)
+                self._flips[seq] = _Flip(is_abandoned, ESTIMATE.message(message))
         return stored
 
+    def _stored_message(self, seq: int) -> Message:
+        return cast("Message", self._fetch(seq))
+
     def _add(self, change: Change, message: Message) -> int:
+        """Add a message to the log, and return its seq."""
         session = change.session
-        at = events.counts_from(message) if "timestamp" in message else session.last_message_at
-        # Timestamps can run backwards, and the timers go by the latest.
-        lifecycle.admit(change, message, min(max(at, session.last_message_at), change.now))
+        at = session.last_message_at
+        if "timestamp" in message:
+            # Timestamps can run backwards, and the timers go by the latest.
+            at = max(at, events.counts_from(message))
+        lifecycle.admit(change, message, min(at, change.now))
         self.added.append(str(message.get("id")))
-        self._seqs.append(session.last_seq)
+        self._message_seqs.append(session.last_seq)
         return session.last_seq
 
-    def _displace(self, change: Change, seq: int) -> None:
-        """A log only grows, so a message that must come later is taken back, to be added again."""
-        old = cast("Message", self._fetch(seq))
-        if "usage" in old:
-            change.record(events.Amended(seq, dict(inherited(old)), ESTIMATE.message(old), old["usage"]))
-        if not change.session.is_abandoned(seq):
-            self._flipped[seq] = True, ESTIMATE.message(old)
-
-    def _amend(self, change: Change, seq: int, new: Message) -> Message:
-        old = cast("Message", self._fetch(seq))
+    def _update(self, change: Change, stored: _Stored, new: Message) -> Message:
+        """Amend a stored message if the transcript has a later version. Returns the version that the log then has."""
+        if stored.digest is None:
+            return self._stored_message(stored.seq)
+        if stored.digest == _content_digest(new):
+            return new
+        old = self._stored_message(stored.seq)
         if self._is_old_copy or is_earlier_stage(new, old):
-            self._lacks_some = True
+            self._log_has_more = True
             return old
-        change.record(events.Amended(seq, dict(new), ESTIMATE.message(old), old.get("usage")))
+        change.record(events.Amended(stored.seq, dict(new), ESTIMATE.message(old), old.get("usage")))
         return new
 
-    def _rewind(self, change: Change) -> None:
+    def _displace(self, change: Change, seq: int) -> None:
+        """Take back a message that must come later, so that it can be added again: a log only grows."""
+        old = self._stored_message(seq)
+        if "usage" in old:
+            # The new copy brings the usage, which must not count twice.
+            change.record(events.Amended(seq, dict(inherited(old)), ESTIMATE.message(old), old["usage"]))
+        if not change.session.is_abandoned(seq):
+            self._flips[seq] = _Flip(is_abandoned=True, tokens=ESTIMATE.message(old))
+
+    def _record_rewind(self, change: Change) -> None:
+        """Record all the flips as one `rewind` event."""
         session = change.session
-        spans: list[tuple[int, int]] = []
-        follows_one = False
-        for seq in self._seqs:
-            if is_abandoned := self._flipped[seq][0] if seq in self._flipped else session.is_abandoned(seq):
-                spans.append((spans.pop()[0] if follows_one else seq, seq))
-            follows_one = is_abandoned
-        signed = [(-1, -tokens) if is_abandoned else (1, tokens) for is_abandoned, tokens in self._flipped.values()]
-        messages, tokens = (sum(column) for column in zip(*signed, strict=True))
-        change.record(
-            events.Rewound(
-                tuple(spans), max(0, session.message_count + messages), max(0, session.total_tokens + tokens)
-            )
-        )
+        abandoned = SpanBuilder()
+        for seq in self._message_seqs:
+            flip = self._flips.get(seq)
+            is_abandoned = flip.is_abandoned if flip else session.is_abandoned(seq)
+            if is_abandoned:
+                abandoned.add(seq)
+            else:
+                abandoned.end_run()
+        message_count = session.message_count
+        total_tokens = session.total_tokens
+        for flip in self._flips.values():
+            sign = -1 if flip.is_abandoned else 1
+            message_count += sign
+            total_tokens += sign * flip.tokens
+        change.record(events.Rewound(abandoned.spans, max(0, message_count), max(0, total_tokens)))
+
+    def _record_rewind_behind_move(self, change: Change) -> None:
+        """Record how far a rewind reaches into the sessions before a move, if that has changed."""
+        abandoned = self._reading.abandoned
+        if abandoned is None or self._reading.ids.isdisjoint(self._earlier_origins):
+            return
+        taken_back = (origin for message_id, origin in self._earlier_origins.items() if message_id in abandoned)
+        since = next(taken_back, None)
+        if since != change.session.rewound_earlier:
+            change.record(events.RewoundEarlier(since))
 
 
 def describe(change: Change, source: events.Sourced, marks: tuple[str, ...]) -> None:
-    """Record what the transcript says of itself, where that is new."""
+    """Record what a transcript says of itself, where that is new. `marks` identify it if it is imported again."""
     session = change.session
-    if new_marks := tuple(mark for mark in marks if mark not in session.sources):
+    new_marks = tuple(mark for mark in marks if mark not in session.sources)
+    if new_marks:
         change.record(events.Imported(source.agent, new_marks))
-    before = session.source.title if session.source else None
+    previous_title = session.source.title if session.source else None
     # A title that the user gave it here outlasts the agent's.
-    if source.title and source.title != before and (session.titled != "given" or session.title == before):
+    has_users_title = session.titled == "given" and session.title != previous_title
+    if source.title and source.title != previous_title and not has_users_title:
         change.record(events.Titled(source.title))
     if source != session.source:
         change.record(source)

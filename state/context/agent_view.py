@@ -4,49 +4,66 @@ from copy import copy
 from typing import NamedTuple
 
 from ..log.messages import seq_of
+from ..log.spans import Span, SpanBuilder, merge_overlapping
 from ..sessions.history import History, delegations_in
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
 
-_CALLS_KEPT = 1000
+_MAX_FOREIGN_CALLS = 1000
 
 
 class Slice(NamedTuple):
-    """What is hidden of the log up to `through`."""
+    """The messages that are hidden from one agent, in the log up to the seq `through`."""
 
     through: int = 0
-    hidden: tuple[tuple[int, int], ...] = ()
+    hidden: tuple[Span, ...] = ()
     hidden_tokens: int = 0
-    follows_hidden: bool = False
-    # The others' latest calls, whose results are theirs even if they do not say so.
+    last_was_hidden: bool = False
+    # The ids of the other agents' latest calls. Their results are hidden too, even if they name no agent.
     foreign_calls: tuple[str, ...] = ()
 
     def extended(self, history: History, agent: str) -> "Slice":
-        hidden, tokens, follows_hidden = list(self.hidden), self.hidden_tokens, self.follows_hidden
-        calls = dict.fromkeys(self.foreign_calls)
+        """Return this view brought up to the end of the log, reading only what is new."""
+        hidden = SpanBuilder(self.hidden, self.last_was_hidden)
+        hidden_tokens = self.hidden_tokens
+        # An ordered set, with the latest call last.
+        foreign_calls = dict.fromkeys(self.foreign_calls)
         for message in history.forward(self.through):
-            is_foreign = message["agent"] != agent if "agent" in message else message.get("tool_call_id") in calls
+            if "agent" in message:
+                is_foreign = message["agent"] != agent
+            else:
+                is_foreign = message.get("tool_call_id") in foreign_calls
             for call in message.get("tool_calls", ()):
-                calls.pop(call["id"], None)
-                calls |= {call["id"]: None} if is_foreign else {}
+                foreign_calls.pop(call["id"], None)
+                if is_foreign:
+                    foreign_calls[call["id"]] = None
             if is_foreign:
-                hidden.append((hidden.pop()[0] if follows_hidden else seq_of(message), seq_of(message)))
-                tokens += ESTIMATE.message(message)
-            follows_hidden = is_foreign
-        return Slice(history.session.last_seq, tuple(hidden), tokens, follows_hidden, tuple(calls)[-_CALLS_KEPT:])
+                hidden.add(seq_of(message))
+                hidden_tokens += ESTIMATE.message(message)
+            else:
+                hidden.end_run()
+        return Slice(
+            through=history.session.last_seq,
+            hidden=hidden.spans,
+            hidden_tokens=hidden_tokens,
+            last_was_hidden=hidden.in_run,
+            foreign_calls=tuple(foreign_calls)[-_MAX_FOREIGN_CALLS:],
+        )
 
     def of(self, history: History, agent: str) -> Session:
-        """The session as if the others' messages had been taken back. Its compaction tells of them, so it has none."""
+        """Return the session as if the other agents' messages had been taken back.
+
+        The result has no compaction, because the stored summary covers those messages.
+        """
         session = history.session
         if not self.hidden:
             return session
-        foreign = {seq for seq, one in delegations_in(history).items() if agent not in (one.get("by"), one.get("to"))}
-        spans: list[tuple[int, int]] = []
-        for first, last in sorted((*session.abandoned, *self.hidden)):
-            earlier = spans.pop() if spans and first <= spans[-1][1] else (first, last)
-            spans.append((earlier[0], max(earlier[1], last)))
-        sliced = copy(session)
-        sliced.abandoned, sliced.compaction = tuple(spans), None
-        sliced.total_tokens -= self.hidden_tokens
-        sliced.open_items = tuple(item for item in session.open_items if item.seq not in foreign)
-        return sliced
+        foreign_delegations = {
+            seq for seq, line in delegations_in(history).items() if agent not in (line.get("by"), line.get("to"))
+        }
+        view = copy(session)
+        view.abandoned = merge_overlapping([*session.abandoned, *self.hidden])
+        view.compaction = None
+        view.total_tokens -= self.hidden_tokens
+        view.open_items = tuple(item for item in session.open_items if item.seq not in foreign_delegations)
+        return view

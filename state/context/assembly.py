@@ -1,22 +1,19 @@
-"""What went into a context, with none of its text."""
+"""The event that records what went into a context, with none of its text."""
 
-from collections.abc import Iterable
-
-from ..compaction.summary import OUR_TAGS
+from ...protocol.jsontext import Object
+from ..compaction.summary import SUMMARY_TAG
 from ..log.events import Assembled
 from ..log.messages import Message, text_of
-
-
-def spans_of(seqs: Iterable[int]) -> tuple[tuple[int, int], ...]:
-    spans: list[tuple[int, int]] = []
-    for seq in sorted(set(seqs)):
-        spans.append((spans.pop()[0] if spans and spans[-1][1] == seq - 1 else seq, seq))
-    return tuple(spans)
+from ..log.spans import spans_of
 
 
 def of_context(name: str, messages: list[Message], budget: int, tokens: int, agent: str | None) -> Assembled:
-    added = [message for message in messages if "seq" not in message]
-    marks = {mark: value for message in added for mark, value in message.get("_sd", {}).items()}
+    """Return the `assembly` event for a context, with `name` as its id."""
+    injected = [message for message in messages if "seq" not in message]
+    # Each injected message says in `_sd` what it quotes.
+    quoted: Object = {}
+    for message in injected:
+        quoted.update(message.get("_sd", {}))
     return Assembled(
         id=name,
         of="context",
@@ -24,8 +21,8 @@ def of_context(name: str, messages: list[Message], budget: int, tokens: int, age
         tokens=tokens,
         seqs=spans_of(message["seq"] for message in messages if "seq" in message),
         agent=agent,
-        recalled=tuple(marks.get("recalled", ())),
-        summarized=any(text_of(message).startswith(OUR_TAGS[0]) for message in added),
-        memories=tuple(marks.get("memories", ())),
-        notes=marks.get("notes"),
+        recalled=tuple(quoted.get("recalled", ())),
+        summarized=any(text_of(message).startswith(SUMMARY_TAG) for message in injected),
+        memories=tuple(quoted.get("memories", ())),
+        notes=quoted.get("notes"),
     )

@@ -7,9 +7,9 @@ from ....protocol.errors import TooLarge
 from ....protocol.jsontext import Object, dumps
 from ....protocol.limits import MIB, PAGE_BYTES
 from ....protocol.methods import records as records_methods
-from ....state.context.assembly import spans_of
 from ....state.log import events
 from ....state.log.pages import bounded
+from ....state.log.spans import spans_of
 from ....state.records import brief as briefing
 from ....state.sessions import lifecycle
 from ....state.sessions.history import History
