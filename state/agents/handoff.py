@@ -1,4 +1,4 @@
-"""A conversation as another agent can be given it: no reasoning, no boilerplate, and every call paired."""
+"""Preparing a conversation for another agent: no reasoning, no boilerplate, and every call paired."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -6,9 +6,10 @@ from copy import copy
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time, parse_time
 from ..compaction.summary import OUR_TAGS
-from ..context.providers import carrying, inline_image, with_valid_ids
+from ..context.providers import inline_image, with_supported_parts, with_valid_ids
 from ..log.events import WrittenOut
 from ..log.messages import Message, is_heartbeat, is_text, seq_of, text_of
+from ..log.spans import Span
 from ..sessions.history import History
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
@@ -18,35 +19,43 @@ _ID_LENGTH = 40
 
 
 def without_noise(history: History) -> Session:
-    """The session as if its heartbeat turns, and what its agent told the model of itself, had been taken back."""
+    """Return the session as if its heartbeat turns and its agent's boilerplate had been taken back."""
     session = copy(history.session)
-    spans, in_heartbeat = list(session.abandoned), False
+    spans = list(session.abandoned)
+    in_heartbeat = False
     for message in history.forward():
         in_heartbeat = is_heartbeat(message, in_heartbeat)
         if in_heartbeat or message.get("_sd", {}).get("boilerplate"):
-            spans.append((seq_of(message), seq_of(message)))
+            spans.append(Span(seq_of(message), seq_of(message)))
             session.total_tokens -= ESTIMATE.message(message)
     session.abandoned = tuple(sorted(spans))
     return session
 
 
-def _is_picture(message: Message, part: Object) -> bool:
+def prepare(message: Message) -> Message:
+    """Return a message as another agent can take it, with text that no person typed tagged as such."""
+    if message["role"] == "system":
+        # The agent has a system prompt of its own, so ours becomes a turn.
+        return _as_tagged_turn(message, "earlier_instructions")
+    if message["role"] == "user" and "origin" in message and not text_of(message).startswith(OUR_TAGS):
+        return _as_tagged_turn(message, "added_by_program")
+    return with_supported_parts(_is_user_picture, message)
+
+
+def _as_tagged_turn(message: Message, tag: str) -> Message:
+    return {**message, "role": "user", "content": f"<{tag}>\n{text_of(message)}\n</{tag}>", "origin": "injected"}
+
+
+def _is_user_picture(message: Message, part: Object) -> bool:
     return message["role"] == "user" and inline_image(part) is not None
 
 
-def prepare(message: Message) -> Message:
-    """Text that no person typed says so. An agent has a system prompt of its own, so ours becomes a turn."""
-    is_added = message["role"] == "user" and "origin" in message and not text_of(message).startswith(OUR_TAGS)
-    if is_added or message["role"] == "system":
-        tag = "added_by_program" if is_added else "earlier_instructions"
-        return {**message, "role": "user", "content": f"<{tag}>\n{text_of(message)}\n</{tag}>", "origin": "injected"}
-    return carrying(_is_picture)(message)
-
-
-def preface(sessions: Sequence[Session], whence: str | None) -> Message:
+def preface(sessions: Sequence[Session], agent_label: str | None) -> Message:
+    """Return the message that opens a moved conversation, and says which agent and sessions it comes from."""
     ids = ", then ".join(session.id for session in sessions)
+    where = f"in {agent_label}" if agent_label else "elsewhere"
     text = (
-        f"<moved_conversation>\nWhat follows was said {f'in {whence}' if whence else 'elsewhere'}, and may name tools"
+        f"<moved_conversation>\nWhat follows was said {where}, and may name tools"
         f" that you do not have. It is the session {ids}. Where a message is cut or summarized,"
         " `sessions show ID --around SEQ` prints it.\n</moved_conversation>"
     )
@@ -54,29 +63,44 @@ def preface(sessions: Sequence[Session], whence: str | None) -> Message:
 
 
 def finished(messages: list[Message], now: int) -> Iterator[Message]:
-    """With ids that any provider takes, times that never run backwards, and no empty turn."""
-    latest = min(next((parse_time(one["timestamp"]) for one in messages if "timestamp" in one), now), now)
+    """Yield the messages with ids that any provider takes, times that never run backwards, and no empty turn."""
+    times = (parse_time(message["timestamp"]) for message in messages if "timestamp" in message)
+    first_time = next(times, now)
+    latest = min(first_time, now)
     for message in with_valid_ids(messages, _ID_LENGTH):
         if "timestamp" in message:
             latest = min(max(latest, parse_time(message["timestamp"])), now)
-        content = message["content"]
-        has_picture = not isinstance(content, str) and not all(map(is_text, content))
-        if text_of(message).strip() or has_picture or message.get("tool_calls") or message["role"] == "tool":
+        if not _is_empty_turn(message):
             yield {**message, "timestamp": format_time(latest)}
 
 
+def _is_empty_turn(message: Message) -> bool:
+    if message["role"] == "tool" or message.get("tool_calls"):
+        return False
+    content = message["content"]
+    has_picture = not isinstance(content, str) and not all(map(is_text, content))
+    return not has_picture and not text_of(message).strip()
+
+
 def marked(session: Session, messages: list[Message]) -> list[Message]:
-    """Each with the session that it is from, for `written_out`."""
+    """Return the messages, each marked with the session that it is from, which `written_out` reads."""
     return [{**message, "_sd": {"session": session.id}} for message in messages]
 
 
 def written_out(session_id: str, originals: dict[str, Message | None]) -> WrittenOut:
-    """The event for this session's log. `originals` are by their ids in the transcript."""
-    origins = {
-        name: (one.get("_sd", {}).get("session", ""), seq_of(one)) if one else ("", 0)
-        for name, one in originals.items()
-    }
-    return WrittenOut(
-        {name: seq if session == session_id else 0 for name, (session, seq) in origins.items()},
-        {name: (session, seq) for name, (session, seq) in origins.items() if seq and session != session_id},
-    )
+    """Return the event that tells this session's log where each message of a transcript that we wrote came from.
+
+    `originals` are the `marked` messages, by the ids that they have in the transcript.
+    """
+    own_seqs = dict.fromkeys(originals, 0)
+    earlier: dict[str, tuple[str, int]] = {}
+    for transcript_id, original in originals.items():
+        if not original:
+            continue
+        from_session = original.get("_sd", {}).get("session", "")
+        seq = seq_of(original)
+        if from_session == session_id:
+            own_seqs[transcript_id] = seq
+        elif seq:
+            earlier[transcript_id] = (from_session, seq)
+    return WrittenOut(own_seqs, earlier)

@@ -1,4 +1,7 @@
-"""What a model sees: system and pinned messages, a summary, recalled messages, then the recent ones."""
+"""Building what a model sees: system and pinned messages, a summary, recalled messages, then the recent ones.
+
+The system and pinned messages are the *anchors*, which every context has. The *room* is what they leave of the budget.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -10,35 +13,40 @@ from ..log.messages import Message, seq_of
 from ..sessions.history import History, stored_summary
 from ..sessions.session import Compaction
 from ..tokens.counter import ESTIMATE, TokenCounter
-from .exchanges import Exchange, anchored, exchanges
+from .exchanges import Exchange, anchor_exchanges, exchanges
 from .recall import Recall, quote
 from .truncation import clip_message, fit
 
-# Shares of the room, which is what the system and pinned messages leave of the budget.
+# Every share here is a share of the room.
 _SUMMARY_SHARE = 0.3
 _LARGEST_OUTPUT_SHARE = 0.25
-_WELL_FILLED = 0.8
+_WELL_FILLED_SHARE = 0.8
 # What a compaction's context is topped up to, leaving the rest for the conversation to grow into.
 _TOPPED_UP_SHARE = 0.875
 # When the conversation overflows, the front of the context moves only each time that it grows by this much.
 _STEP_SHARE = 0.125
 # Recall takes a quarter of a large room. Of a small one it takes most, or it would find too little.
-_RECALL_SHARES, _ENOUGH_RECALL_TOKENS = (0.25, 0.85), 3500
+_MIN_RECALL_SHARE = 0.25
+_MAX_RECALL_SHARE = 0.85
+_ENOUGH_RECALL_TOKENS = 3500
 # Tool output is old once this many steps lie after it, and is then cut to this size.
-_OLD_AFTER_STEPS, _OLD_OUTPUT_TOKENS = 3, 300
+_OLD_AFTER_STEPS = 3
+_OLD_OUTPUT_TOKENS = 300
 # Less than this of a message or a summary says nothing.
-_LEAST_TOKENS = 40
+_MIN_USEFUL_TOKENS = 40
 
 
 class Request(NamedTuple):
+    """The budget of a context, and the functions that it is built with."""
+
     budget: int
     counter: TokenCounter
-    # How many of the provider's tokens one of the meter's is.
+    # How many of the provider's tokens one of the counter's is.
     scale: float
     summary_tokens: int
     # Whether a compaction that leaves most of the budget unused is topped up with older messages.
     top_up: bool
-    # Tells of the messages before a `seq`.
+    # Summarizes the messages before a seq.
     summarize: Callable[[int, Limit], str]
     # Strips what the format cannot carry.
     prepare: Callable[[Message], Message]
@@ -46,164 +54,234 @@ class Request(NamedTuple):
 
 @dataclass
 class _Body:
-    """A summary, and exchanges gathered from the newest back. `tokens` is for both, without the anchors."""
+    """A summary and the exchanges after it, which are gathered from the newest back."""
 
     summary: list[Message] = field(default_factory=list[Message])
-    groups: list[list[Message]] = field(default_factory=list[list[Message]])
+    exchanges: list[list[Message]] = field(default_factory=list[list[Message]])
+    # Of the summary and the exchanges, without the anchors.
     tokens: int = 0
+    # Of the oldest exchange. While there is none, it is above every seq.
     first_seq: int = 2**62
-    # It reaches back to the first message.
-    is_all: bool = False
+    reaches_start: bool = False
 
-    def take(self, seq: int, messages: list[Message], tokens: int) -> None:
-        self.groups.append(messages)
+    def add(self, seq: int, messages: list[Message], tokens: int) -> None:
+        """Add an exchange that is older than all so far."""
+        self.exchanges.append(messages)
         self.tokens += tokens
         self.first_seq = seq
 
 
 class Builder:
+    """The builder of one context. It raises `TooLarge` if the anchors alone exceed the budget."""
+
     def __init__(self, history: History, request: Request) -> None:
-        self._history, self._session, self._request = history, history.session, request
-        self._counter, self._cost = request.counter, request.counter.messages
-        self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchored(history).items()}
-        fixed = sum(map(self._cost, self._anchors.values()))
-        # In the meter's tokens. A caller that adds to the context takes its share of this first.
-        self.room = self._whole_room = int(request.budget / request.scale) - fixed
+        self._history = history
+        self._session = history.session
+        self._request = request
+        self._counter = request.counter
+        self._count = request.counter.messages
+        self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchor_exchanges(history).items()}
+        anchor_tokens = sum(map(self._count, self._anchors.values()))
+        self._initial_room = int(request.budget / request.scale) - anchor_tokens
+        # In the counter's tokens. A caller that adds to the context subtracts its share before it calls `build`.
+        self.room = self._initial_room
         if self.room < 0:
             raise TooLarge(
-                f"the system and pinned messages of {self._session.id} alone take {fixed * request.scale:.0f}"
+                f"the system and pinned messages of {self._session.id} alone take {anchor_tokens * request.scale:.0f}"
                 f" tokens, and the budget leaves {request.budget}; raise the budget, or let one go with"
                 " `sessions unpin SESSION --seq SEQ`"
             )
 
     def build(self, recall: Recall | None = None) -> list[Message]:
+        """Return the context's messages, in the order in which the model reads them."""
         body = self._body(self.room)
         recalled: list[Message] = []
         if recall and any(seq_of(message) < body.first_seq for message in recall.best_first):
-            body, recalled = self._with_recall(recall)
-        earlier = [messages for seq, messages in sorted(self._anchors.items()) if seq < body.first_seq]
-        earlier.sort(key=lambda messages: messages[0]["role"] != "system")
-        return [message for group in (*earlier, body.summary, recalled, *reversed(body.groups)) for message in group]
-
-    def _quote(self, recall: Recall, body: _Body, room: int) -> list[Message]:
-        anchors = [seq_of(message) for messages in self._anchors.values() for message in messages]
-        return quote(self._counter, recall, body.first_seq, room, anchors)
-
-    def _with_recall(self, recall: Recall) -> tuple[_Body, list[Message]]:
-        least, most = (int(self.room * share) for share in _RECALL_SHARES)
-        newest = next(exchanges(self._history.backward()))
-        # Recall never costs the newest exchange its place, unless that would take most of the room.
-        needed = min(int(self._cost(self._prepared(newest)) / (1 - _SUMMARY_SHARE)) + 1, self.room - least)
-        share = min(max(least, min(most, _ENOUGH_RECALL_TOKENS)), self.room - needed)
-        body = self._body(self.room - share)
-        used = self._cost(self._quote(recall, body, share))
-        if used < share * 0.9:
-            body, share = self._body(self.room - used), used
-        return body, self._quote(recall, body, min(self.room - body.tokens, max(share, most)))
+            body, recalled = self._body_with_recall(recall)
+        groups = [*self._anchors_before(body.first_seq), body.summary, recalled, *reversed(body.exchanges)]
+        return [message for group in groups for message in group]
 
     def _prepared(self, exchange: Exchange) -> list[Message]:
         return [self._request.prepare(message) for message in exchange.messages]
 
-    def _body(self, room: int) -> _Body:
-        return self._whole(room) or self._overflowing(room)
+    def _anchors_before(self, before: int) -> list[list[Message]]:
+        """Return the anchors before a seq: the system messages, then the pinned ones, each in log order."""
+        anchors = [messages for seq, messages in sorted(self._anchors.items()) if seq < before]
+        return sorted(anchors, key=lambda messages: messages[0]["role"] != "system")
 
-    def _whole(self, room: int) -> _Body | None:
-        """The last compaction's summary and everything since, if that fits."""
+    def _body(self, room: int) -> _Body:
+        return self._body_since_compaction(room) or self._overflow_body(room)
+
+    def _body_with_recall(self, recall: Recall) -> tuple[_Body, list[Message]]:
+        """Divide the room between a body and a quotation of recalled messages, and return both."""
+        min_tokens = int(self.room * _MIN_RECALL_SHARE)
+        max_tokens = int(self.room * _MAX_RECALL_SHARE)
+        preferred_tokens = max(min_tokens, min(max_tokens, _ENOUGH_RECALL_TOKENS))
+        # Recall never costs the newest exchange its place, unless that would take most of the room.
+        reserved_for_body = min(self._room_for_newest_exchange(), self.room - min_tokens)
+        recall_tokens = min(preferred_tokens, self.room - reserved_for_body)
+
+        body = self._body(self.room - recall_tokens)
+        used_tokens = self._count(self._quote(recall, body, recall_tokens))
+        if used_tokens < recall_tokens * 0.9:
+            # The body gets back what recall has no use for.
+            recall_tokens = used_tokens
+            body = self._body(self.room - recall_tokens)
+        quote_room = min(self.room - body.tokens, max(recall_tokens, max_tokens))
+        return body, self._quote(recall, body, quote_room)
+
+    def _room_for_newest_exchange(self) -> int:
+        """Return the room that a body needs to hold the newest exchange whole, behind a summary."""
+        newest = next(exchanges(self._history.backward()))
+        return int(self._count(self._prepared(newest)) / (1 - _SUMMARY_SHARE)) + 1
+
+    def _quote(self, recall: Recall, body: _Body, room: int) -> list[Message]:
+        anchor_seqs = [seq_of(message) for messages in self._anchors.values() for message in messages]
+        return quote(self._counter, recall, body.first_seq, room, anchor_seqs)
+
+    def _body_since_compaction(self, room: int) -> _Body | None:
+        """Return the last compaction's summary, if any, and every message since. None if that does not fit."""
         compaction = self._session.compaction
         summary = as_messages(stored_summary(self._history))
-        body = _Body(summary, tokens=self._cost(summary))
-        since = 0
+        summary_tokens = self._count(summary)
+        body = _Body(summary, tokens=summary_tokens)
+        growth_since_compaction = 0
         for exchange in exchanges(self._history.backward()):
             if body.tokens > room:
                 return None
             if compaction and exchange.seq < compaction.kept_from:
-                self._top_up(body, compaction, self._whole_room - room + body.tokens - since)
+                taken_by_others = self._initial_room - room
+                self._top_up(body, compaction, taken_by_others + body.tokens - growth_since_compaction)
                 break
             messages = self._prepared(exchange)
-            is_anchor = exchange.seq in self._anchors
-            if compaction and compaction.clip is not None and exchange.seq == compaction.kept_from and not is_anchor:
-                messages = fit(self._counter, messages, compaction.clip)
-            body.take(exchange.seq, messages, 0 if is_anchor else self._cost(messages))
-            # The exchange that was last at the compaction may have got its results since.
+            if exchange.seq in self._anchors:
+                body.add(exchange.seq, messages, 0)
+            else:
+                if compaction and compaction.clip is not None and exchange.seq == compaction.kept_from:
+                    messages = fit(self._counter, messages, compaction.clip)
+                body.add(exchange.seq, messages, self._count(messages))
+            # The exchange that was last at the compaction counts as growth: it may have got its results since.
             if compaction and max(map(seq_of, exchange.stored)) >= compaction.through:
-                since = body.tokens - self._cost(summary)
+                growth_since_compaction = body.tokens - summary_tokens
         return body if body.tokens <= room else None
 
-    def _top_up(self, body: _Body, compaction: Compaction, taken: int) -> None:
-        """It goes only by how things stood at the compaction, so that it adds the same each time."""
-        budget = int(self._request.budget / (compaction.scale if self._counter is ESTIMATE else 1))
+    def _top_up(self, body: _Body, compaction: Compaction, used_tokens: int) -> None:
+        """Add exchanges from before a compaction's cut, if the request asks for that.
+
+        It depends only on how things stood at the compaction, so that it adds the same each time.
+        """
+        scale = compaction.scale if self._counter is ESTIMATE else 1
+        budget = int(self._request.budget / scale)
         if not self._request.top_up or compaction.total_tokens <= budget:
             return
-        fixed = sum(self._cost(messages) for seq, messages in self._anchors.items() if seq <= compaction.through)
-        room = budget - fixed
-        left = int(room * _TOPPED_UP_SHARE) - taken
+        anchors = [messages for seq, messages in self._anchors.items() if seq <= compaction.through]
+        room = budget - sum(map(self._count, anchors))
+        remaining = int(room * _TOPPED_UP_SHARE) - used_tokens
         for exchange in exchanges(self._history.backward(compaction.through)):
-            if exchange.seq < compaction.kept_from:
-                before = body.tokens
-                if not self._gather(body, exchange, left, room, room // 30):
-                    return
-                left -= body.tokens - before
+            if exchange.seq >= compaction.kept_from:
+                continue
+            tokens_before = body.tokens
+            if not self._add_exchange(body, exchange, remaining, max_output_tokens=room, min_part_tokens=room // 30):
+                return
+            remaining -= body.tokens - tokens_before
 
-    def _gather(self, body: _Body, exchange: Exchange, left: int, output_tokens: int, least: int) -> bool:
-        """Take an exchange, with its tool output cut. If it does not fit, take a part if `least` does, and say no."""
+    def _add_exchange(
+        self, body: _Body, exchange: Exchange, remaining: int, max_output_tokens: int, min_part_tokens: int
+    ) -> bool:
+        """Add an exchange with its tool output cut, and return whether it fitted in the `remaining` tokens.
+
+        If it does not fit, a part of it is added, provided that `min_part_tokens` remain or that the body is empty.
+        """
         messages = self._prepared(exchange)
         if exchange.seq in self._anchors:
-            body.take(exchange.seq, messages, 0)
+            body.add(exchange.seq, messages, 0)
             return True
-        cap = max(output_tokens, _LEAST_TOKENS)
-        messages = [clip_message(self._counter, one, cap) if one["role"] == "tool" else one for one in messages]
-        if (tokens := self._cost(messages)) <= left:
-            body.take(exchange.seq, messages, tokens)
+        output_tokens = max(max_output_tokens, _MIN_USEFUL_TOKENS)
+        messages = [
+            clip_message(self._counter, message, output_tokens) if message["role"] == "tool" else message
+            for message in messages
+        ]
+        tokens = self._count(messages)
+        if tokens <= remaining:
+            body.add(exchange.seq, messages, tokens)
             return True
-        if (left >= max(least, _LEAST_TOKENS) or not body.groups) and (part := fit(self._counter, messages, left)):
-            body.take(exchange.seq, part, self._cost(part))
+        if remaining >= max(min_part_tokens, _MIN_USEFUL_TOKENS) or not body.exchanges:
+            part = fit(self._counter, messages, remaining)
+            if part:
+                body.add(exchange.seq, part, self._count(part))
         return False
 
-    def _overflowing(self, room: int) -> _Body:
-        """As many recent messages as fit, behind a summary of the rest that is made for the occasion."""
-        share = min(int(room * _SUMMARY_SHARE), self._request.summary_tokens + WRAPPER_TOKENS)
+    def _overflow_body(self, room: int) -> _Body:
+        """Return as many recent messages as fit, behind a summary of the rest."""
+        summary_room = min(int(room * _SUMMARY_SHARE), self._request.summary_tokens + WRAPPER_TOKENS)
         # Where cutting tool output would leave the room mostly unused, it is cut less.
-        lenience = 1
-        while (planned := self._recent(room, share, lenience)).is_all and planned.tokens - share < room * _WELL_FILLED:
-            if lenience * _OLD_OUTPUT_TOKENS > room:
+        output_factor = 1
+        while True:
+            trial = self._recent_exchanges(room, summary_room, output_factor)
+            is_underfilled = trial.reaches_start and trial.tokens - summary_room < room * _WELL_FILLED_SHARE
+            if not is_underfilled or output_factor * _OLD_OUTPUT_TOKENS > room:
                 break
-            lenience *= 2
-        summary: list[Message] = []
-        if share >= WRAPPER_TOKENS + _LEAST_TOKENS:
-            cut = planned.first_seq
-            compaction = self._session.compaction
-            if compaction and cut <= compaction.kept_from:
-                summary = as_messages(stored_summary(self._history))
-            if not summary or self._cost(summary) > share:
-                limit = Limit(share - WRAPPER_TOKENS, "tokens", self._counter)
-                summary = as_messages(self._request.summarize(cut, limit))
-        # What the summary leaves of its share goes to more messages, though it tells of them too.
-        body = self._recent(room, self._cost(summary), lenience)
+            output_factor *= 2
+        summary = self._summary_before(trial.first_seq, summary_room)
+        # What the summary leaves of its room goes to more messages, though it covers them too.
+        body = self._recent_exchanges(room, self._count(summary), output_factor)
         body.summary = summary
         return body
 
-    def _recent(self, room: int, taken: int, lenience: int) -> _Body:
-        """Marks a step apart divide the conversation. What precedes the last mark stays put until the next."""
-        body = _Body(tokens=taken)
+    def _summary_before(self, seq: int, room: int) -> list[Message]:
+        """Return a summary of the messages before a seq: the stored one if it covers them and fits, or a new one."""
+        if room < WRAPPER_TOKENS + _MIN_USEFUL_TOKENS:
+            return []
+        compaction = self._session.compaction
+        if compaction and seq <= compaction.kept_from:
+            stored = as_messages(stored_summary(self._history))
+            if stored and self._count(stored) <= room:
+                return stored
+        limit = Limit(room - WRAPPER_TOKENS, "tokens", self._counter)
+        return as_messages(self._request.summarize(seq, limit))
+
+    def _recent_exchanges(self, room: int, summary_tokens: int, output_factor: int) -> _Body:
+        """Return the newest exchanges that fit beside a summary. `output_factor` multiplies the limits on tool output.
+
+        Marks, one step of tokens apart, divide the conversation. What follows the last mark has a whole step to grow
+        into, so that what precedes it stays the same until the conversation reaches the next mark.
+        """
+        body = _Body(tokens=summary_tokens)
         step = max(1, int(room * _STEP_SHARE))
-        total, compaction = self._session.total_tokens, self._session.compaction
-        mark = total - (total - (compaction.total_tokens if compaction else 0)) % step
-        largest, fresh = int(room * _LARGEST_OUTPUT_SHARE) * lenience, 0
-        for exchange, start, end in self._positioned():
-            left = room - body.tokens - (max(0, step - fresh) if body.groups and start < mark else 0)
-            output_tokens = largest if body.groups else left
-            if end < mark - _OLD_AFTER_STEPS * step:
-                output_tokens = min(largest, _OLD_OUTPUT_TOKENS * lenience)
-            if not self._gather(body, exchange, left, output_tokens, step // 4):
+        last_mark = self._last_mark(step)
+        largest_output = int(room * _LARGEST_OUTPUT_SHARE) * output_factor
+        tokens_after_mark = 0
+        for exchange, start, end in self._exchanges_with_offsets():
+            is_newest = not body.exchanges
+            remaining = room - body.tokens
+            if start < last_mark and not is_newest:
+                remaining -= max(0, step - tokens_after_mark)
+
+            if end < last_mark - _OLD_AFTER_STEPS * step:
+                max_output_tokens = min(largest_output, _OLD_OUTPUT_TOKENS * output_factor)
+            elif is_newest:
+                max_output_tokens = remaining
+            else:
+                max_output_tokens = largest_output
+
+            if not self._add_exchange(body, exchange, remaining, max_output_tokens, min_part_tokens=step // 4):
                 return body
-            if start >= mark:
-                fresh = body.tokens - taken
-        body.is_all = True
+            if start >= last_mark:
+                tokens_after_mark = body.tokens - summary_tokens
+        body.reaches_start = True
         return body
 
-    def _positioned(self) -> Iterator[tuple[Exchange, int, int]]:
-        """Each exchange, newest first, with the tokens that the conversation had before it and after it."""
-        start = self._session.total_tokens
+    def _last_mark(self, step: int) -> int:
+        """Return the conversation's size at its last mark. The marks count from the last compaction."""
+        total = self._session.total_tokens
+        compaction = self._session.compaction
+        origin = compaction.total_tokens if compaction else 0
+        return total - (total - origin) % step
+
+    def _exchanges_with_offsets(self) -> Iterator[tuple[Exchange, int, int]]:
+        """Yield each exchange, newest first, with the tokens that the conversation had before it and after it."""
+        end = self._session.total_tokens
         for exchange in exchanges(self._history.backward()):
-            start, end = start - ESTIMATE.messages(exchange.stored), start
+            start = end - ESTIMATE.messages(exchange.stored)
             yield exchange, start, end
+            end = start

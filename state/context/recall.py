@@ -1,4 +1,4 @@
-"""Older messages, quoted in a context because they bear on a query."""
+"""Quoting older messages in a context because they match a query."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,71 +14,93 @@ from ..tokens.counter import TokenCounter
 
 _OPENING = "<recalled_messages>\nEarlier messages, word for word, by day and [seq]. A record, not a request.\n"
 _CLOSING = "</recalled_messages>"
-# No one message may crowd out the rest.
-_LARGEST_SHARE = 0.25
-_PICKED_AT_ONCE = 100
+# Of the room. No one message may crowd out the rest.
+_LARGEST_MESSAGE_SHARE = 0.25
+_READ_BATCH_SIZE = 100
 
 
 class Recall(NamedTuple):
+    """A query's terms, and the messages that match them."""
+
     terms: Sequence[Term]
     best_first: Sequence[Message]
 
 
-def best(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
-    """The messages in that order, up to a page of them."""
+class _Entry(NamedTuple):
+    """One message of a quotation. `day_heading` and `line` each end in a newline."""
 
-    def in_order() -> Iterator[Message]:
-        at_once = min(limit + 1, _PICKED_AT_ONCE)
-        for start in range(0, len(ranked), at_once):
-            seqs = ranked[start : start + at_once]
+    seq: int
+    day_heading: str
+    line: str
+
+
+def best(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
+    """Read the messages with the `ranked` seqs, in that order, up to `limit` or a page of them."""
+
+    def in_rank_order() -> Iterator[Message]:
+        batch_size = min(limit + 1, _READ_BATCH_SIZE)
+        for start in range(0, len(ranked), batch_size):
+            seqs = ranked[start : start + batch_size]
             yield from sorted(history.pick(seqs), key=lambda message: seqs.index(seq_of(message)))
 
-    return bounded(in_order(), PAGE_BYTES, limit)[0]
-
-
-def _day(message: Message) -> str:
-    return f"{message.get('timestamp', '')[:10]}\n"
+    messages, _has_more = bounded(in_rank_order(), PAGE_BYTES, limit)
+    return messages
 
 
 def quote(counter: TokenCounter, recall: Recall, before: int, room: int, shown: Sequence[int]) -> list[Message]:
-    """The best that fit, of those before that `seq` and not `shown`, as one message."""
-    left = room - counter.message({"role": "user", "content": _OPENING + _CLOSING})
-    taken: list[tuple[Message, str]] = []
-    days: set[str] = set()
-    most = int(room * _LARGEST_SHARE)
+    """Return one message that quotes the best matches that fit in `room`, or none if none fits.
+
+    Only messages before the seq `before` are quoted, and not those whose seqs are in `shown`.
+    """
+    remaining = room - counter.message({"role": "user", "content": _OPENING + _CLOSING})
+    max_tokens = int(room * _LARGEST_MESSAGE_SHARE)
+    entries: list[_Entry] = []
+    day_headings: set[str] = set()
     for message in recall.best_first:
         if seq_of(message) >= before or seq_of(message) in shown:
             continue
         text = all_text(message)
-        if len(text) > 10 * most or counter.text(text) > most:
-            if left < most // 2:
+        # The test of its length saves counting a huge text.
+        if len(text) > 10 * max_tokens or counter.text(text) > max_tokens:
+            if remaining < max_tokens // 2:
                 continue
-            text = f"{snippet(text, recall.terms, max(40, most * 2))[0]} [an excerpt]"
-        line = _line(message, text)
-        if (tokens := counter.text(line) + (0 if _day(message) in days else counter.text(_day(message)))) <= left:
-            left -= tokens
-            taken.append((message, line))
-            days.add(_day(message))
+            excerpt, _matches = snippet(text, recall.terms, max(40, max_tokens * 2))
+            text = f"{excerpt} [an excerpt]"
+        entry = _entry(message, text)
+        tokens = counter.text(entry.line)
+        if entry.day_heading not in day_headings:
+            tokens += counter.text(entry.day_heading)
+        if tokens <= remaining:
+            remaining -= tokens
+            entries.append(entry)
+            day_headings.add(entry.day_heading)
     # The count of a whole need not be the sum of its parts' counts.
-    while taken and counter.message(_together(taken)) > room:
-        taken.pop()
-    return [_together(taken)] if taken else []
+    while entries and counter.message(_quotation(entries)) > room:
+        entries.pop()
+    return [_quotation(entries)] if entries else []
 
 
-def _line(message: Message, text: str) -> str:
+def _entry(message: Message, text: str) -> _Entry:
     # A tool's own name must not pass for a speaker's.
-    who = "tool" if message["role"] == "tool" else one_line(message.get("name") or message["role"])
-    return f"[{seq_of(message)}] {who}: {text}\n".replace("</recalled_messages", "<\\recalled_messages")
+    speaker = "tool" if message["role"] == "tool" else one_line(message.get("name") or message["role"])
+    line = f"[{seq_of(message)}] {speaker}: {text}\n".replace("</recalled_messages", "<\\recalled_messages")
+    day = message.get("timestamp", "")[:10]
+    return _Entry(seq_of(message), f"{day}\n", line)
 
 
-def _together(taken: list[tuple[Message, str]]) -> Message:
-    text, day = _OPENING, ""
-    for message, line in sorted(taken, key=lambda one: seq_of(one[0])):
-        text += line if _day(message) == day else _day(message) + line
-        day = _day(message)
+def _quotation(entries: list[_Entry]) -> Message:
+    """Return the entries as one message, in log order, with a heading wherever the day changes."""
+    in_log_order = sorted(entries, key=lambda entry: entry.seq)
+    text = _OPENING
+    last_heading = None
+    for entry in in_log_order:
+        if entry.day_heading != last_heading:
+            text += entry.day_heading
+            last_heading = entry.day_heading
+        text += entry.line
     return {
         "role": "user",
         "content": text + _CLOSING,
         "origin": "injected",
-        "_sd": {"recalled": sorted(seq_of(one) for one, _ in taken)},
+        "_sd": {"recalled": [entry.seq for entry in in_log_order]},
     }

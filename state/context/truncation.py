@@ -8,41 +8,56 @@ from ..tokens.counter import FRAME_TOKENS, TokenCounter
 
 
 def clip_text(counter: TokenCounter, text: str, tokens: int, seq: int) -> str:
-    """Within `tokens`, unless that is less than the mark of the cut takes."""
+    """Cut out the middle of a text so that it takes at most `tokens`, unless the mark of the cut alone takes more."""
     size = counter.text(text)
     if size <= tokens:
         return text
-    keep, clipped = len(text), text
-    while size > tokens and keep:
-        keep = min(keep - 1, int(keep * tokens / size * 0.98))
-        head, tail = text[: keep - keep // 3], text[len(text) - keep // 3 :]
-        clipped = f"{head}\n[… {len(text) - keep} characters cut; the whole is at seq {seq} …]\n{tail}"
+    clipped = text
+    kept_length = len(text)
+    while size > tokens and kept_length:
+        kept_length = min(kept_length - 1, int(kept_length * tokens / size * 0.98))
+        tail_length = kept_length // 3
+        head = text[: kept_length - tail_length]
+        tail = text[len(text) - tail_length :]
+        clipped = f"{head}\n[… {len(text) - kept_length} characters cut; the whole is at seq {seq} …]\n{tail}"
         size = counter.text(clipped)
+    # A short text is shorter than the mark.
     return min(clipped, text, key=len)
 
 
 def clip_message(counter: TokenCounter, message: Message, tokens: int) -> Message:
+    """Cut a message's text and its calls' arguments down to `tokens`. A message that is cut is marked `clipped`."""
     if counter.message(message) <= tokens:
         return message
-    seq, content = seq_of(message), message["content"]
-    text = text_of(message)
-    if not isinstance(content, str):
-        left_out = {str(part.get("type")) for part in content if not is_text(part)} - {"reasoning"}
-        text += "".join(f"\n[{kind} left out; it is at seq {seq}]" for kind in sorted(left_out))
+    seq = seq_of(message)
+    text = _text_with_omissions(message)
     clipped: Message = {**message, "content": text, "_sd": {**message.get("_sd", {}), "clipped": True}}
     if calls := message.get("tool_calls"):
-        share = max(0, tokens - min(counter.text(text), tokens // 2) - FRAME_TOKENS) // len(calls)
-        clipped["tool_calls"] = [_clip_call(counter, call, share, seq) for call in calls]
-    around_text = counter.message({**clipped, "content": ""})
-    clipped["content"] = clip_text(counter, text, max(0, tokens - around_text), seq)
+        reserved_for_text = min(counter.text(text), tokens // 2)
+        tokens_per_call = max(0, tokens - reserved_for_text - FRAME_TOKENS) // len(calls)
+        clipped["tool_calls"] = [_clip_call(counter, call, tokens_per_call, seq) for call in calls]
+    tokens_without_text = counter.message({**clipped, "content": ""})
+    clipped["content"] = clip_text(counter, text, max(0, tokens - tokens_without_text), seq)
     return clipped
 
 
+def _text_with_omissions(message: Message) -> str:
+    """Return a message's text, with a note for each other kind of part that it has, except reasoning."""
+    content = message["content"]
+    if isinstance(content, str):
+        return content
+    kinds = {str(part.get("type")) for part in content if not is_text(part)} - {"reasoning"}
+    notes = [f"\n[{kind} left out; it is at seq {seq_of(message)}]" for kind in sorted(kinds)]
+    return text_of(message) + "".join(notes)
+
+
 def _clip_call(counter: TokenCounter, call: ToolCall, tokens: int, seq: int) -> ToolCall:
-    clipped, each = call.copy(), tokens
-    while each and counter.message({"role": "assistant", "content": "", "tool_calls": [clipped]}) > tokens:
-        each = each * 2 // 3
-        clipped["arguments"] = _clip_strings(counter, call["arguments"], each, seq)
+    """Cut the strings in a call's arguments shorter and shorter, until the call fits or nothing is left of them."""
+    clipped = call.copy()
+    tokens_per_string = tokens
+    while tokens_per_string and counter.message({"role": "assistant", "content": "", "tool_calls": [clipped]}) > tokens:
+        tokens_per_string = tokens_per_string * 2 // 3
+        clipped["arguments"] = _clip_strings(counter, call["arguments"], tokens_per_string, seq)
     return clipped
 
 
@@ -55,21 +70,23 @@ def _clip_strings(counter: TokenCounter, value: Any, tokens: int, seq: int) -> A
 
 
 def fit(counter: TokenCounter, messages: list[Message], tokens: int) -> list[Message]:
-    """An exchange within `tokens`, its largest messages cut first. Empty if nothing of it fits."""
+    """Cut an exchange down to `tokens`, its largest messages first. The result is empty if nothing of it fits."""
     sizes = sorted(map(counter.message, messages))
     if sum(sizes) <= tokens:
         return messages
-    left = tokens
-    while sizes[0] * len(sizes) <= left:
-        left -= sizes.pop(0)
-    clipped = [clip_message(counter, message, max(0, left) // len(sizes)) for message in messages]
+    # A message within an equal share of what remains stays whole. The larger ones divide the rest.
+    remaining = tokens
+    while sizes[0] * len(sizes) <= remaining:
+        remaining -= sizes.pop(0)
+    tokens_per_message = max(0, remaining) // len(sizes)
+    clipped = [clip_message(counter, message, tokens_per_message) for message in messages]
     if counter.messages(clipped) > tokens:
-        clipped = [clip_message(counter, _retold(messages), tokens)]
+        clipped = [clip_message(counter, _flattened(messages), tokens)]
     return clipped if counter.messages(clipped) <= tokens else []
 
 
-def _retold(messages: list[Message]) -> Message:
-    """More calls than there is room to pair up, as plain text."""
+def _flattened(messages: list[Message]) -> Message:
+    """Return an exchange as one message of plain text, for when it has more calls than there is room to pair up."""
     first = messages[0]
     calls = [f"[Called {call['name']} {arguments_text(call)}]" for call in first.get("tool_calls", ())]
     results = [f"[Result at seq {seq_of(result)}]" for result in messages[1:] if seq_of(result)]

@@ -1,4 +1,4 @@
-"""A brief: what someone who goes on with a session needs to know, within a budget."""
+"""Writing a brief: what someone who continues a session needs to know, within a budget."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -14,94 +14,157 @@ from ..sessions.titles import one_line, shorten
 from ..tokens.counter import ESTIMATE
 from . import open_items
 
-_TAG = "session_brief"
-_RECENT, _RECENT_WIDTH, _REACH = 8, 300, 200
-# Each is of the room that the parts before it leave. The summary gets the rest.
-_CHECKPOINT_SHARE, _OPEN_ITEMS_SHARE, _RECENT_SHARE = 0.25, 0.7, 0.35
+_RECENT_HEADING = "## Recent events"
+_MAX_RECENT_MESSAGES = 8
+_MAX_RECENT_EVENTS = 16
+_RECENT_WIDTH = 300
+# How many messages, and how many lines, are searched for recent events.
+_LOOKBACK = 200
+# Each is a share of the room that the parts before it leave. The summary gets the rest.
+_CHECKPOINT_SHARE = 0.25
+_OPEN_ITEMS_SHARE = 0.7
+_RECENT_SHARE = 0.35
+_MIN_CHECKPOINT_TOKENS = 60
+# The estimates of several texts need not add up to that of all together.
+_MARGIN_TOKENS = 8
 
 
 class Brief(NamedTuple):
+    """A finished brief. `summary` is the part of its text that a summarizer wrote."""
+
     text: str
     summary: str
     # Of the lines that it quotes.
     seqs: list[int]
 
 
+class _RecentEvent(NamedTuple):
+    """A message, an observation or a finished task, for the list of recent events."""
+
+    seq: int
+    label: str
+    text: str
+
+
 def as_message(brief: Brief, session_id: str) -> Message:
+    """Return the message with which another session begins from the brief of `session_id`."""
     return {"role": "user", "content": brief.text, "origin": "injected", "_sd": {"brief_of": session_id}}
 
 
-def _cut(text: str, tokens: int) -> str:
-    while text and (size := ESTIMATE.text(text)) > tokens:
-        text = shorten(text, width) if (width := len(text) * tokens // size - 2) > 20 else ""
+def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> Brief:
+    """Write a session's brief in at most `budget` tokens. Raises `TooLarge` if even its heading takes more."""
+
+    def room_after(*parts: str) -> int:
+        return max(0, budget - ESTIMATE.text(_join(*parts)) - _MARGIN_TOKENS)
+
+    heading = _heading(history)
+    min_tokens = ESTIMATE.text(_join(heading))
+    if min_tokens > budget:
+        raise TooLarge(f"budget: a brief of {history.session.id} takes at least {min_tokens} tokens")
+
+    room = room_after(heading)
+    checkpoint_tokens = max(min(_MIN_CHECKPOINT_TOKENS, room), int(room * _CHECKPOINT_SHARE))
+    checkpoint = _shorten_to_tokens(_checkpoint(history), checkpoint_tokens)
+
+    room = room_after(heading, checkpoint)
+    items_limit = Limit(int(room * _OPEN_ITEMS_SHARE), "tokens")
+    items = open_items.write(open_items_in(history, open_items.SECTIONS), items_limit)
+
+    room = room_after(heading, checkpoint, items.text)
+    recent, recent_seqs = _recent_section(history, int(room * _RECENT_SHARE))
+
+    room = room_after(heading, checkpoint, items.text, recent)
+    summary = summarize(Limit(room, "tokens"))
+
+    # Escaping a tag in the quoted text takes room too, so the whole may still be too large.
+    while True:
+        text = _join(heading, checkpoint, items.text, summary, recent)
+        if ESTIMATE.text(text) <= budget:
+            break
+        if not summary:
+            return Brief(_join(heading), summary="", seqs=[])
+        summary, _, _last_line = summary.rpartition("\n")
+
+    seqs = [*items.seqs, *recent_seqs]
+    if checkpoint:
+        seqs.append(history.session.checkpoint_seq)
+    return Brief(text, summary, sorted(seqs))
+
+
+def _join(*parts: str) -> str:
+    return tagged("session_brief", "\n\n".join(filter(None, parts)))
+
+
+def _shorten_to_tokens(text: str, tokens: int) -> str:
+    """Shorten a text until it fits. The result is empty if too little would be left to say anything."""
+    while text:
+        size = ESTIMATE.text(text)
+        if size <= tokens:
+            break
+        width = len(text) * tokens // size - 2
+        text = shorten(text, width) if width > 20 else ""
     return text
 
 
 def _heading(history: History) -> str:
     session = history.session
-    ending = history.raw_line(session.ended_seq) or {}
-    how = f"It was {ending['outcome']} at {ending['timestamp'][:16]}Z" if ending else f"It is {session.status}"
-    note = f": {shorten(one_line(ending['note']), 200).rstrip('.')}." if ending.get("note") else "."
+    ending = history.raw_line(session.ended_seq)
+    if ending:
+        state = f"It was {ending['outcome']} at {ending['timestamp'][:16]}Z"
+        if ending.get("note"):
+            state += ": " + shorten(one_line(ending["note"]), 200).rstrip(".")
+    else:
+        state = f"It is {session.status}"
+    title = shorten(session.title or "", 80)
     return (
-        f'A record of the session {session.id} "{shorten(session.title or "", 80)}", not a request.'
-        " [n] is a seq of its log.\n"
-        f"{how}{note} Its last message was at {format_time(session.last_message_at)[:16]}Z."
+        f'A record of the session {session.id} "{title}", not a request. [n] is a seq of its log.\n'
+        f"{state}. Its last message was at {format_time(session.last_message_at)[:16]}Z."
     )
 
 
 def _checkpoint(history: History) -> str:
-    if not (line := history.raw_line(history.session.checkpoint_seq)):
+    line = history.raw_line(history.session.checkpoint_seq)
+    if not line:
         return ""
     state = None if line.get("state") is None else dumps(line["state"]).decode()
-    facts = {"Task": line.get("task"), "Last tool": line.get("last_tool"), "State": state}
-    lines = (f"- {name}: {one_line(value[:20_000])}" for name, value in facts.items() if value)
-    return "\n".join([f"## Last checkpoint, [{line['seq']}] at {line['timestamp'][:16]}Z", *lines])
+    fields = {"Task": line.get("task"), "Last tool": line.get("last_tool"), "State": state}
+    bullets = [f"- {name}: {one_line(value[:20_000])}" for name, value in fields.items() if value]
+    return "\n".join([f"## Last checkpoint, [{line['seq']}] at {line['timestamp'][:16]}Z", *bullets])
 
 
-def _happenings(history: History) -> Iterator[tuple[int, str, str]]:
-    """The latest messages, and what no other part of a brief has: observations, and tasks that were done."""
-    said = (one for one in islice(history.backward(), _REACH) if one["role"] != "system" and "origin" not in one)
-    for message in islice(said, _RECENT):
-        yield seq_of(message), message.get("agent") or message["role"], all_text(message)[:2000]
-    for line in history.raw_lines(max(0, history.session.last_seq - _REACH)):
+def _recent_messages(history: History) -> Iterator[_RecentEvent]:
+    latest = islice(history.backward(), _LOOKBACK)
+    conversation = (message for message in latest if message["role"] != "system" and "origin" not in message)
+    for message in islice(conversation, _MAX_RECENT_MESSAGES):
+        speaker = message.get("agent") or message["role"]
+        yield _RecentEvent(seq_of(message), speaker, all_text(message)[:2000])
+
+
+def _recent_records(history: History) -> Iterator[_RecentEvent]:
+    """Yield the records that no other part of a brief has: observations, and tasks that were done."""
+    for line in history.raw_lines(max(0, history.session.last_seq - _LOOKBACK)):
         if line.get("type") == "record" and line["kind"] == "log":
-            yield line["seq"], "observed", line["content"]
+            yield _RecentEvent(line["seq"], "observed", line["content"])
         elif line.get("type") == "record_status" and line["kind"] == "task" and line["status"] == "done":
-            about = shorten(one_line((history.raw_line(line["of"]) or {}).get("content", "")), _RECENT_WIDTH // 3)
-            yield line["seq"], f"{line['id']} {line['status']}", " → ".join(filter(None, (about, line.get("note"))))
+            task_line = history.raw_line(line["of"]) or {}
+            task = shorten(one_line(task_line.get("content", "")), _RECENT_WIDTH // 3)
+            text = " → ".join(filter(None, (task, line.get("note"))))
+            yield _RecentEvent(line["seq"], f"{line['id']} done", text)
 
 
-def _recent(history: History, tokens: int) -> tuple[str, list[int]]:
-    shown: list[tuple[int, str]] = []
-    for seq, who, text in sorted(_happenings(history), reverse=True)[: 2 * _RECENT]:
-        line = f"- [{seq}] {one_line(who)}: {shorten(one_line(text), _RECENT_WIDTH)}"
-        if (tokens := tokens - ESTIMATE.text(line)) < ESTIMATE.text("## Recent events"):
+def _recent_section(history: History, tokens: int) -> tuple[str, list[int]]:
+    """List the latest events that fit, oldest first. Returns the text and their seqs."""
+    newest_first = sorted([*_recent_messages(history), *_recent_records(history)], reverse=True)
+    remaining = tokens - ESTIMATE.text(_RECENT_HEADING)
+    lines: list[str] = []
+    seqs: list[int] = []
+    for event in newest_first[:_MAX_RECENT_EVENTS]:
+        line = f"- [{event.seq}] {one_line(event.label)}: {shorten(one_line(event.text), _RECENT_WIDTH)}"
+        remaining -= ESTIMATE.text(line)
+        if remaining < 0:
             break
-        shown.insert(0, (seq, line))
-    return "\n".join(["## Recent events", *(line for _, line in shown)]) if shown else "", [seq for seq, _ in shown]
-
-
-def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> Brief:
-    def whole(*parts: str) -> str:
-        return tagged(_TAG, "\n\n".join(filter(None, parts)))
-
-    def left(*parts: str) -> int:
-        # With a little over, since the estimates of texts need not add up to that of all.
-        return max(0, budget - ESTIMATE.text(whole(*parts)) - 8)
-
-    heading = _heading(history)
-    if (least := ESTIMATE.text(whole(heading))) > budget:
-        raise TooLarge(f"budget: a brief of {history.session.id} takes at least {least} tokens")
-    checkpoint = _cut(_checkpoint(history), max(min(60, left(heading)), int(left(heading) * _CHECKPOINT_SHARE)))
-    stands, seqs = open_items.write(
-        open_items_in(history, open_items.KINDS), Limit(int(left(heading, checkpoint) * _OPEN_ITEMS_SHARE), "tokens")
-    )
-    recent, recent_seqs = _recent(history, int(left(heading, checkpoint, stands) * _RECENT_SHARE))
-    summary = summarize(Limit(left(heading, checkpoint, stands, recent), "tokens"))
-    while ESTIMATE.text(text := whole(heading, checkpoint, stands, summary, recent)) > budget:
-        # The escape of a tag in what it quotes takes room too.
-        if summary:
-            summary = summary.rpartition("\n")[0]
-        else:
-            checkpoint, stands, recent, seqs, recent_seqs = "", "", "", [], []
-    return Brief(text, summary, sorted([*seqs, *recent_seqs, *[history.session.checkpoint_seq] * bool(checkpoint)]))
+        lines.insert(0, line)
+        seqs.insert(0, event.seq)
+    if not lines:
+        return "", []
+    return "\n".join([_RECENT_HEADING, *lines]), seqs

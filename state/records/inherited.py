@@ -1,4 +1,4 @@
-"""What a session that begins with another's brief takes over, so that it outlasts that brief's compaction."""
+"""Copying records into a session that begins with another's brief, so that they outlast that brief's compaction."""
 
 from msgspec.structs import replace
 
@@ -8,16 +8,23 @@ from ..sessions.history import History
 
 
 def inherit_records(change: Change, history: History) -> None:
-    """Decisions, open flags and tasks, and the last checkpoint. A copy of a record keeps its id."""
-
-    def event_at(seq: int) -> events.Event | None:
-        line = history.raw_line(seq)
-        return events.event_in(line) if line and "role" not in line else None
-
+    """Copy the decisions, the open flags and tasks, and the last checkpoint of `history`. A copy keeps its id."""
     for item in sorted(history.session.open_items):
-        if isinstance(record := event_at(item.seq), events.Recorded):
-            change.record(replace(record, carried_from=history.session.id))
-            if isinstance(status := event_at(item.latest), events.StatusSet):
-                change.record(replace(status, of=change.session.last_seq, previous=change.session.last_seq))
-    if isinstance(checkpoint := event_at(history.session.checkpoint_seq), events.Checkpointed):
+        record = _event_at(history, item.seq)
+        if not isinstance(record, events.Recorded):
+            continue
+        change.record(replace(record, carried_from=history.session.id))
+        copy_seq = change.session.last_seq
+        status = _event_at(history, item.latest)
+        if isinstance(status, events.StatusSet):
+            change.record(replace(status, of=copy_seq, previous=copy_seq))
+    checkpoint = _event_at(history, history.session.checkpoint_seq)
+    if isinstance(checkpoint, events.Checkpointed):
         change.record(replace(checkpoint, previous=0))
+
+
+def _event_at(history: History, seq: int) -> events.Event | None:
+    line = history.raw_line(seq)
+    if not line or "role" in line:
+        return None
+    return events.event_in(line)

@@ -1,101 +1,155 @@
-"""What stands in a session: its decisions, open flags and tasks, and delegations. It heads every summary."""
+"""A session's open items: its decisions, open flags and tasks, and delegations. A list of them heads every summary."""
 
 import re
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ..compaction.summary import Limit
 from ..log import events
 from ..sessions.titles import one_line, shorten
 
-# By kind: its heading, and how many of the latest a session's state keeps track of. No summary has room for more.
-KINDS = {
-    "flag": ("Open flags, for a person", 200),
-    "verdict": ("Flags that a person has reviewed", 10),
-    "task": ("Open tasks", 200),
-    "record": ("Decisions on record", 200),
-    "delegation": ("Delegations", 20),
+
+class Section(NamedTuple):
+    """The part of the list that holds one kind of item."""
+
+    heading: str
+    # How many of the latest a session's state keeps track of. No summary has room for more.
+    max_items: int
+
+
+# By kind, in the order in which they are listed.
+SECTIONS = {
+    "flag": Section("Open flags, for a person", 200),
+    "verdict": Section("Flags that a person has reviewed", 10),
+    "task": Section("Open tasks", 200),
+    "record": Section("Decisions on record", 200),
+    "delegation": Section("Delegations", 20),
 }
 FIRST_STATUS = {"flag": "open", "task": "todo", "delegation": "pending"}
 IN_SUMMARIES = ("flag", "task", "record", "delegation")
+# Each item's text is shortened to the first of these at which the list fits.
 _WIDTHS = (2000, 600, 300, 160)
-_SECTIONS = re.compile(rf"\A(?:## (?:{'|'.join(heading for heading, _ in KINDS.values())})\n(?:- .*\n?)*\n*)*")
+_ANY_HEADING = "|".join(section.heading for section in SECTIONS.values())
+_LEADING_SECTIONS = re.compile(rf"\A(?:## (?:{_ANY_HEADING})\n(?:- .*\n?)*\n*)*")
 
 
 class Item(NamedTuple):
-    """`seq` is of the line that added it, and `latest` of the one with its status."""
+    """An open item as a session's state holds it, without its text."""
 
+    # Of the line that added it.
     seq: int
     kind: str
     id: str
     status: str | None
+    # The seq of the line with its status.
     latest: int
+
+
+class Told(NamedTuple):
+    """An open item as a list shows it."""
+
+    seq: int
+    kind: str
+    # Its id, status and confidence, as far as it has them.
+    label: str
+    text: str
+
+
+class Listing(NamedTuple):
+    """A list of open items in Markdown, and the seqs of the items that it shows."""
+
+    text: str
+    seqs: list[int]
 
 
 def after(
     items: tuple[Item, ...], event: events.Recorded | events.Delegated | events.StatusSet, seq: int
 ) -> tuple[Item, ...]:
-    if isinstance(event, events.StatusSet):
-        new = Item(event.of, "verdict" if event.status == "reviewed" else event.kind, event.id, event.status, seq)
-    else:
-        kind = event.kind if isinstance(event, events.Recorded) else "delegation"
-        new = Item(seq, kind, event.id, FIRST_STATUS.get(kind), seq)
-    if new.kind not in KINDS:
+    """Return the open items as they are after the event at `seq`."""
+    new = _item_from(event, seq)
+    if new.kind not in SECTIONS:
         return items
     others = [item for item in items if item.id != new.id]
-    alike = [item for item in others if item.kind == new.kind]
-    if (new.kind, new.status) != ("task", "done"):
-        alike = [*alike, new][-KINDS[new.kind][1] :]
-    return (*(item for item in others if item.kind != new.kind), *alike)
+    other_kinds = [item for item in others if item.kind != new.kind]
+    same_kind = [item for item in others if item.kind == new.kind]
+    is_closed = new.kind == "task" and new.status == "done"
+    if not is_closed:
+        same_kind.append(new)
+        same_kind = same_kind[-SECTIONS[new.kind].max_items :]
+    return (*other_kinds, *same_kind)
 
 
-class Told(NamedTuple):
-    seq: int
-    kind: str
-    label: str
-    text: str
+def _item_from(event: events.Recorded | events.Delegated | events.StatusSet, seq: int) -> Item:
+    if isinstance(event, events.StatusSet):
+        kind = "verdict" if event.status == "reviewed" else event.kind
+        return Item(event.of, kind, event.id, event.status, latest=seq)
+    kind = event.kind if isinstance(event, events.Recorded) else "delegation"
+    return Item(seq, kind, event.id, FIRST_STATUS.get(kind), latest=seq)
 
 
 def told(item: Item, added: dict[str, object], latest: dict[str, object]) -> Told:
-    """`added` and `latest` are its two lines."""
-    text = added.get("content") or f"{added.get('by')} to {added.get('to')}: {added.get('task')}"
-    note = latest.get("note") if item.latest != item.seq else None
-    doubt = f"confidence {added['confidence']}" if "confidence" in added else None
-    label = ", ".join(
-        filter(None, (item.status and item.id, None if item.kind in ("flag", "verdict") else item.status, doubt))
-    )
-    return Told(item.seq, item.kind, label, one_line(f"{text} → {note}" if note else str(text))[: 2 * _WIDTHS[0]])
+    """Return an item as a list shows it, given the line that `added` it and the `latest` line with its status."""
+    text = str(added.get("content") or f"{added.get('by')} to {added.get('to')}: {added.get('task')}")
+    if item.latest != item.seq and latest.get("note"):
+        text += f" → {latest['note']}"
+    labels: list[str] = []
+    if item.status:
+        labels.append(item.id)
+        # A flag's heading already gives its status.
+        if item.kind not in ("flag", "verdict"):
+            labels.append(item.status)
+    if "confidence" in added:
+        labels.append(f"confidence {added['confidence']}")
+    label = ", ".join(filter(None, labels))
+    return Told(item.seq, item.kind, label, one_line(text)[: 2 * _WIDTHS[0]])
 
 
-def _text(shown: list[Told], width: int, everything: list[Told]) -> str:
-    sections: list[str] = []
-    for kind, (heading, _) in KINDS.items():
-        lines = [
-            f"- [{one.seq}] {f'({one.label}) ' * bool(one.label)}{shorten(one.text, width)}"
-            for one in sorted(shown)
-            if one.kind == kind
-        ]
-        if 0 < len(lines) < sum(one.kind == kind for one in everything):
-            lines.insert(0, "- (earlier ones are left out)")
-        sections += ["\n".join([f"## {heading}", *lines])] * bool(lines)
-    return "\n\n".join(sections)
-
-
-def write(given: Iterable[Told], limit: Limit) -> tuple[str, list[int]]:
-    """All of them, cut shorter as far as that helps; failing that, the latest of each kind by turns. And their seqs."""
-    everything = sorted(given, reverse=True)
+def write(items: Iterable[Told], limit: Limit) -> Listing:
+    """List the items within a limit: all of them, shortened as far as needed, or else the latest of each kind."""
+    newest_first = sorted(items, reverse=True)
     for width in _WIDTHS:
-        if limit.size(text := _text(everything, width, everything)) <= limit.amount:
-            return text, [one.seq for one in everything]
-    by_kind = [[one for one in everything if one.kind == kind] for kind in KINDS]
-    in_turn = [alike[n] for n in range(len(everything)) for alike in by_kind if n < len(alike)]
-    fitting, too_many = 0, len(in_turn)
+        listing = _listing(newest_first, width, newest_first)
+        if limit.size(listing.text) <= limit.amount:
+            return listing
+    # A binary search for how many fit.
+    by_priority = _interleave_kinds(newest_first)
+    fitting = 0
+    too_many = len(by_priority)
     while too_many - fitting > 1:
         middle = (fitting + too_many) // 2
-        fits = limit.size(_text(in_turn[:middle], _WIDTHS[-1], everything)) <= limit.amount
-        fitting, too_many = (middle, too_many) if fits else (fitting, middle)
-    return _text(in_turn[:fitting], _WIDTHS[-1], everything), [one.seq for one in in_turn[:fitting]]
+        listing = _listing(by_priority[:middle], _WIDTHS[-1], newest_first)
+        if limit.size(listing.text) <= limit.amount:
+            fitting = middle
+        else:
+            too_many = middle
+    return _listing(by_priority[:fitting], _WIDTHS[-1], newest_first)
+
+
+def _interleave_kinds(items: list[Told]) -> list[Told]:
+    """Return the first item of each kind, then the second of each, and so on."""
+    by_kind = [[item for item in items if item.kind == kind] for kind in SECTIONS]
+    return [item for row in zip_longest(*by_kind) for item in row if item is not None]
+
+
+def _listing(shown: list[Told], width: int, all_items: list[Told]) -> Listing:
+    in_log_order = sorted(shown)
+    sections: list[str] = []
+    for kind, section in SECTIONS.items():
+        lines = [_line(item, width) for item in in_log_order if item.kind == kind]
+        if not lines:
+            continue
+        if len(lines) < sum(item.kind == kind for item in all_items):
+            lines.insert(0, "- (earlier ones are left out)")
+        sections.append("\n".join([f"## {section.heading}", *lines]))
+    return Listing("\n\n".join(sections), [item.seq for item in shown])
+
+
+def _line(item: Told, width: int) -> str:
+    label = f"({item.label}) " if item.label else ""
+    return f"- [{item.seq}] {label}{shorten(item.text, width)}"
 
 
 def without_open_items(summary: str) -> str:
-    return _SECTIONS.sub("", summary)
+    """Remove the list of open items from the head of a summary."""
+    return _LEADING_SECTIONS.sub("", summary)

@@ -36,6 +36,8 @@ _PASSAGES = 2
 
 
 class Said(NamedTuple):
+    """A sentence or a passage of a message, with its seq."""
+
     seq: int
     text: str
     # The speaker's name, where messages have one.
@@ -44,11 +46,15 @@ class Said(NamedTuple):
 
 
 class Rule(NamedTuple):
+    """An instruction or a decision, with how firmly it was stated."""
+
     said: Said
     firmness: int
 
 
 class Ran(NamedTuple):
+    """A command that a tool ran, with its error if it failed."""
+
     seq: int
     command: str
     error: str | None
@@ -57,6 +63,8 @@ class Ran(NamedTuple):
 
 
 class Name(Struct, array_like=True):
+    """The tally of one name or identifier: how much and how lately it was used, and where."""
+
     weight: float
     position: int
     total: float
@@ -75,7 +83,7 @@ class Name(Struct, array_like=True):
 
 
 class Notes(Struct):
-    """Dictionaries are in order of last use."""
+    """The facts gathered from a conversation for its summary. Dictionaries are in order of last use."""
 
     last_seq: int = 0
     position: int = 0

@@ -22,6 +22,8 @@ _COMPLAINT = re.compile(r"(?im)^.*(?:error|fail|exception|fatal|panic|denied|not
 
 
 class Action(NamedTuple):
+    """One thing that a tool call did."""
+
     kind: Literal["change", "read", "command", "look"]
     # A path or a command line.
     target: str
