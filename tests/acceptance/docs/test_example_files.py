@@ -1,3 +1,5 @@
+"""The programs in docs/examples, run against a real daemon and a scripted model."""
+
 import shutil
 
 import pytest
@@ -16,6 +18,10 @@ def model(daemon):
         yield mock
 
 
+def test_every_example_has_a_test_here():
+    assert {path.name for path in EXAMPLES.iterdir() if path.is_file()} == {"agent.py", "chat_loop.py", "shell.sh"}
+
+
 def test_the_chat_loop(daemon, model):
     assert daemon.out(EXAMPLES / "chat_loop.py", program="python", input="Please say one\n\n") == "I say one.\n"
     assert daemon.out(EXAMPLES / "chat_loop.py", program="python", input="Please say two\n") == "I say two.\n"
@@ -25,7 +31,7 @@ def test_the_chat_loop(daemon, model):
 def test_the_agent(daemon, model):
     assert daemon.out(EXAMPLES / "agent.py", "Please run a b c", program="python") == "It ran.\n"
     assert daemon.out(EXAMPLES / "agent.py", "Please say more", program="python") == "I say more.\n"
-    assert [one["content"] for one in model.requests[-1]["messages"] if one["role"] == "tool"] == ["3"]
+    assert [message["content"] for message in model.requests[-1]["messages"] if message["role"] == "tool"] == ["3"]
 
 
 @pytest.mark.skipif(not (shutil.which("socat") and shutil.which("jq")), reason="it needs socat and jq")
