@@ -1,4 +1,4 @@
-"""The routes put together, and how a refusal is shown."""
+"""The application: all the routes, and the response to an error."""
 
 import asyncio
 
@@ -12,37 +12,50 @@ from starlette.staticfiles import StaticFiles
 from ...protocol.errors import SessiondError
 from ..transport.connection import NoDaemon
 from .api import endpoints, streams
-from .exchange import STATUSES, Onlooker
+from .exchange import ERROR_STATUSES, PassiveClient, json_response, wants_json
 from .pages import actions, boards, session
 from .pages.frame import page
 from .pages.renderer import STATIC
 
 
-def _refused(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        status, headers = error.status_code, error.headers
-        kind, message = ("not_found", "there is no such page") if status == 404 else ("invalid", error.detail)
-    else:
-        assert isinstance(error, SessiondError)
-        status, headers, kind, message = STATUSES[error.kind], None, error.kind, str(error)
-        message += "; `sessions` starts one" * isinstance(error, NoDaemon)
-    if request.url.path.startswith("/api/") or actions.wants_json(request):
-        response = endpoints.as_json({"error": {"kind": kind, "message": message}}, status)
-    else:
-        response = page(request, "problem.html", status, kind=kind, message=message)
-    response.headers.update(headers or {})
-    return response
-
-
 def build(stopping: asyncio.Event) -> Starlette:
-    """Unguarded. The streams end when `stopping` is set."""
+    """Build the application, without authentication. Its streams end when `stopping` is set."""
     app = Starlette(
         routes=[
-            *(*endpoints.ROUTES, *boards.ROUTES, *session.ROUTES, *actions.ROUTES),
+            *endpoints.ROUTES,
+            *boards.ROUTES,
+            *session.ROUTES,
+            *actions.ROUTES,
             Route("/changes", streams.changes),
             Mount("/static", StaticFiles(directory=STATIC)),
         ],
-        exception_handlers={SessiondError: _refused, HTTPException: _refused},
+        exception_handlers={SessiondError: _on_sessiond_error, HTTPException: _on_http_error},
     )
-    app.state.client, app.state.stopping = Onlooker(), stopping
+    app.state.client = PassiveClient()
+    app.state.stopping = stopping
     return app
+
+
+def _on_sessiond_error(request: Request, error: Exception) -> Response:
+    assert isinstance(error, SessiondError)
+    message = str(error)
+    if isinstance(error, NoDaemon):
+        message += "; `sessions` starts one"
+    return _error_response(request, ERROR_STATUSES[error.kind], error.kind, message)
+
+
+def _on_http_error(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    if error.status_code == 404:
+        response = _error_response(request, 404, "not_found", "there is no such page")
+    else:
+        response = _error_response(request, error.status_code, "invalid", error.detail)
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _error_response(request: Request, status: int, kind: str, message: str) -> Response:
+    """Return JSON to a program or a script, and a page to a person."""
+    if request.url.path.startswith("/api/") or wants_json(request):
+        return json_response({"error": {"kind": kind, "message": message}}, status)
+    return page(request, "problem.html", status, kind=kind, message=message)

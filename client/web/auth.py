@@ -1,4 +1,4 @@
-"""Who may ask: only someone with the token, by one of our own names, from one of our own pages."""
+"""Authentication: a request needs the token, a host name of ours, and no origin but our own pages."""
 
 import hashlib
 import hmac
@@ -11,9 +11,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from .pages.renderer import ALONE_POLICY, render
+from .pages.renderer import STANDALONE_POLICY, render, with_query
 
-_HEADERS = {
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:;"
     " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -25,84 +25,119 @@ _HEADERS = {
     "X-DNS-Prefetch-Control": "off",
     "Cache-Control": "no-store",
 }
-_READING = ("GET", "HEAD")
+_READ_METHODS = ("GET", "HEAD")
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
-def _refusal(status: int, message: str) -> Response:
-    kind, headers = ("unauthorized", {"WWW-Authenticate": "Bearer"}) if status == 401 else ("forbidden", None)
-    return JSONResponse({"error": {"kind": kind, "message": message}}, status, headers)
+class AuthMiddleware:
+    """ASGI middleware that refuses requests which may not come in, and adds the security headers to every response.
 
-
-def _is_address(host: str) -> bool:
-    try:
-        return bool(ipaddress.ip_address(host))
-    except ValueError:
-        return False
-
-
-def _is_same(given: str, wanted: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode(errors="replace"))
-
-
-class Guard:
-    """`hosts` are the names and addresses that it answers to. With `any_address`, so is every IP address."""
+    `hosts` are the names and addresses that it answers to. With `any_address`, so is every IP address.
+    """
 
     def __init__(self, app: ASGIApp, token: str, hosts: Iterable[str], any_address: bool, port: int) -> None:
-        self._app, self._token = app, token
-        self._hosts, self._any_address = {host.lower() for host in hosts}, any_address
-        # A browser has one jar for all the ports of a host.
-        self._cookie = f"sessiond-{port}"
-        self._pass = hmac.new(token.encode(), b"cookie", hashlib.sha256).hexdigest()
+        self._app = app
+        self._token = token
+        self._hosts = {host.lower() for host in hosts}
+        self._any_address = any_address
+        # A browser has one cookie jar for all the ports of a host.
+        self._cookie_name = f"sessiond-{port}"
+        self._cookie_value = hmac.new(token.encode(), b"cookie", hashlib.sha256).hexdigest()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def with_headers(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                for name, value in _SECURITY_HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 
-        await (self._instead(Request(scope)) or self._app)(scope, receive, with_headers)
+        handler = self._intercept(Request(scope)) or self._app
+        await handler(scope, receive, send_with_headers)
 
-    def _is_ours(self, authority: str) -> bool:
-        """Another site can point a name of its own at this address, and so read our pages as its own."""
+    def _intercept(self, request: Request) -> Response | None:
+        """Return the response that takes the application's place, or None to let the request in."""
+        authority = request.headers.get("host", "").lower()
+        if not self._is_known_host(authority):
+            return _forbidden("Host: this server is not known by that name; --allow-host adds one")
+        if _is_cross_origin(request, authority):
+            return _forbidden("Origin: only this server's own pages may ask")
+        return self._check_credentials(request)
+
+    def _is_known_host(self, authority: str) -> bool:
+        """Check the Host header. Another site can point its own name at this address, and so read our pages."""
+        if "@" in authority:
+            return False
         try:
             host = urlsplit(f"//{authority}").hostname or ""
         except ValueError:
             return False
-        return "@" not in authority and (host in self._hosts or (self._any_address and _is_address(host)))
+        return host in self._hosts or (self._any_address and _is_ip_address(host))
 
-    def _instead(self, request: Request) -> Response | None:
-        headers, path = request.headers, request.scope["path"]
-        if not self._is_ours(authority := headers.get("host", "").lower()):
-            return _refusal(403, "Host: this server is not known by that name; --allow-host adds one")
-        origin, is_reading = headers.get("origin"), request.method in _READING
-        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if origin not in (None, f"http://{authority}", f"https://{authority}") or (
-            is_foreign and not (is_reading and headers.get("sec-fetch-dest") == "document")
-        ):
-            return _refusal(403, "Origin: only this server's own pages may ask")
-        scheme, _, token = headers.get("authorization", "").partition(" ")
+    def _check_credentials(self, request: Request) -> Response | None:
+        """Look for the token in a Bearer header, then in a page's query, and then for the cookie."""
+        scheme, _, bearer_token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return None if _is_same(token.strip(), self._token) else _refusal(401, "Authorization: wrong token")
-        is_page = is_reading and not f"{path}/".startswith("/api/")
-        if is_page and _is_same(request.query_params.get("token", "").strip(), self._token):
-            return self._welcome(request)
-        if _is_same(request.cookies.get(self._cookie, ""), self._pass):
-            is_fine = is_reading or origin
-            return None if is_fine else _refusal(403, "Origin: a change needs it, or else the token as a Bearer header")
-        if not is_page:
-            return _refusal(
-                401, "it needs the token: open the link that `sessions web` printed, or send it as a Bearer"
-            )
-        policy = {"Content-Security-Policy": f"{ALONE_POLICY}; form-action 'self'; frame-ancestors 'none'"}
-        page = render("locked.html", was_wrong="token" in request.query_params)
-        return HTMLResponse(page, 401, policy | {"WWW-Authenticate": "Bearer"})
+            if _secrets_match(bearer_token.strip(), self._token):
+                return None
+            return _unauthorized("Authorization: wrong token")
 
-    def _welcome(self, request: Request) -> Response:
-        """To the same page, so that the token leaves the address bar."""
-        query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
-        response = RedirectResponse("/" + quote(request.scope["path"].lstrip("/")) + f"?{query}" * bool(query), 303)
+        is_read = request.method in _READ_METHODS
+        is_api = f"{request.scope['path']}/".startswith("/api/")
+        is_page = is_read and not is_api
+        if is_page and _secrets_match(request.query_params.get("token", "").strip(), self._token):
+            return self._log_in(request)
+
+        if _secrets_match(request.cookies.get(self._cookie_name, ""), self._cookie_value):
+            if is_read or request.headers.get("origin"):
+                return None
+            return _forbidden("Origin: a change needs it, or else the token as a Bearer header")
+
+        if is_page:
+            return _login_page(request)
+        return _unauthorized("it needs the token: open the link that `sessions web` printed, or send it as a Bearer")
+
+    def _log_in(self, request: Request) -> Response:
+        """Set the cookie and redirect to the same page, so that the token leaves the address bar."""
+        path = "/" + quote(request.scope["path"].lstrip("/"))
+        query = urlencode([(name, value) for name, value in request.query_params.multi_items() if name != "token"])
+        response = RedirectResponse(with_query(path, query), 303)
         # Strict would keep it back when the link is followed from elsewhere. Reading changes nothing.
-        response.set_cookie(self._cookie, self._pass, httponly=True, samesite="lax")
+        response.set_cookie(self._cookie_name, self._cookie_value, httponly=True, samesite="lax")
         return response
+
+
+def _is_cross_origin(request: Request, authority: str) -> bool:
+    """Tell whether another site's page made the request. Following a link from one is allowed."""
+    headers = request.headers
+    if headers.get("origin") not in (None, f"http://{authority}", f"https://{authority}"):
+        return True
+    is_from_elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    is_navigation = request.method in _READ_METHODS and headers.get("sec-fetch-dest") == "document"
+    return is_from_elsewhere and not is_navigation
+
+
+def _is_ip_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _secrets_match(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
+
+
+def _unauthorized(message: str) -> Response:
+    return JSONResponse({"error": {"kind": "unauthorized", "message": message}}, 401, _CHALLENGE)
+
+
+def _forbidden(message: str) -> Response:
+    return JSONResponse({"error": {"kind": "forbidden", "message": message}}, 403)
+
+
+def _login_page(request: Request) -> Response:
+    policy = {"Content-Security-Policy": f"{STANDALONE_POLICY}; form-action 'self'; frame-ancestors 'none'"}
+    page = render("locked.html", was_wrong="token" in request.query_params)
+    return HTMLResponse(page, 401, policy | _CHALLENGE)

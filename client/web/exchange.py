@@ -1,16 +1,22 @@
-"""What every route needs of a request: the daemon, the body, numbers, and a status for each kind of error."""
+"""What the routes share: the daemon's client, reading a request, and making a response."""
+
+from typing import Any
 
 from starlette.requests import Request
+from starlette.responses import Response
 
+from ...protocol import jsontext
 from ...protocol.errors import Invalid, TooLarge
 from ...protocol.limits import MIB, REQUEST_BYTES
 from ..blocking import Client
 
-STATUSES = {"invalid": 400, "not_found": 404, "conflict": 409, "too_large": 413, "unavailable": 503}
+ERROR_STATUSES = {"invalid": 400, "not_found": 404, "conflict": 409, "too_large": 413, "unavailable": 503}
+# So many digits always fit in 64 bits.
+MAX_DIGITS = 18
 
 
-class Onlooker(Client):
-    """It starts no daemon, or an open page would undo `sessions stop`. Nor does it wait long for one."""
+class PassiveClient(Client):
+    """A client that starts no daemon, or an open page would undo `sessions stop`. Nor does it wait long for one."""
 
     def __init__(self) -> None:
         super().__init__(patience=2)
@@ -18,31 +24,46 @@ class Onlooker(Client):
         self.pool.may_start_daemon = False
 
 
-def client_of(request: Request) -> Onlooker:
+def client_of(request: Request) -> PassiveClient:
     return request.app.state.client
 
 
-async def body_of(request: Request) -> bytes:
-    refusal, body = TooLarge(f"a request may hold {REQUEST_BYTES // MIB} MiB"), bytearray()
+async def read_body(request: Request) -> bytes:
+    """Read a request's body, and stop as soon as it is known to be too large."""
+    too_large = TooLarge(f"a request may hold {REQUEST_BYTES // MIB} MiB")
     if int(request.headers.get("content-length", 0)) > REQUEST_BYTES:
-        raise refusal
+        raise too_large
+    body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > REQUEST_BYTES:
-            raise refusal
+            raise too_large
     return bytes(body)
 
 
-def given(request: Request, name: str) -> str | None:
-    """A form sends its blank fields too."""
+def query_text(request: Request, name: str) -> str | None:
+    """Return a query parameter. A blank one counts as missing, since a form sends its blank fields too."""
     return request.query_params.get(name, "").strip() or None
 
 
-def number(request: Request, name: str) -> int | None:
-    return None if (text := given(request, name)) is None else whole_number(name, text)
+def query_number(request: Request, name: str) -> int | None:
+    text = query_text(request, name)
+    return None if text is None else parse_number(name, text)
 
 
-def whole_number(name: str, text: str) -> int:
-    if not (text.isdecimal() and len(text) < 19):
+def is_whole_number(text: str) -> bool:
+    return text.isdecimal() and len(text) <= MAX_DIGITS
+
+
+def parse_number(name: str, text: str) -> int:
+    if not is_whole_number(text):
         raise Invalid(f"{name}: expected a whole number, not {text[:40]!r}")
     return int(text)
+
+
+def wants_json(request: Request) -> bool:
+    return "application/json" in request.headers.get("accept", "")
+
+
+def json_response(value: Any, status: int = 200) -> Response:
+    return Response(jsontext.dumps(value) + b"\n", status, media_type="application/json")

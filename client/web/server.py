@@ -1,4 +1,4 @@
-"""`sessions web`: the port, the token and the browser."""
+"""Runs `sessions web`: chooses the port and the token, opens the browser, and serves."""
 
 import asyncio
 import errno
@@ -20,48 +20,11 @@ import uvicorn
 
 from ...protocol.errors import Invalid, Unavailable
 from . import app
-from .auth import Guard
+from .auth import AuthMiddleware
 
 TOKEN_VARIABLE = "SESSIOND_WEB_TOKEN"
 _PORTS_TRIED = 20
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-
-
-def _address(host: str) -> tuple[socket.AddressFamily, str]:
-    try:
-        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
-    except (OSError, UnicodeError) as error:
-        raise Invalid(f"--host: cannot find {host!r}: {error}") from None
-    family, *_, address = min(found, key=lambda one: one[0] != socket.AF_INET)
-    return family, str(address[0])
-
-
-def _listen(family: socket.AddressFamily, address: str, ports: Sequence[int]) -> socket.socket:
-    for port in ports:
-        try:
-            return socket.create_server((address, port), family=family)
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE:
-                raise Unavailable(f"cannot listen on {address}, port {port}: {os.strerror(error.errno or 0)}") from None
-    raise Unavailable(f"port {ports[0]} is in use; choose another with --port, or any free one with --port 0")
-
-
-@contextmanager
-def _browser_at(link: str) -> Generator[None]:
-    """By way of a private file, since other users can read a browser's arguments."""
-    with tempfile.NamedTemporaryFile("w", prefix="sessiond-", suffix=".html") as file:
-        file.write(f'<!doctype html><meta http-equiv="refresh" content="0;url={html.escape(link)}">')
-        file.flush()
-        threading.Thread(target=webbrowser.open, args=(Path(file.name).as_uri(),), daemon=True).start()
-        yield
-
-
-class _Server(uvicorn.Server):
-    stopping: asyncio.Event
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.stopping.set()
-        await super().shutdown(sockets)
 
 
 def serve(
@@ -72,25 +35,41 @@ def serve(
     opens: bool,
     announce: Callable[[str, bool], None],
 ) -> None:
-    """`announce` is given the link, and whether only this machine can reach it."""
-    family, address = _address(host)
-    parsed, token = ipaddress.ip_address(address), os.environ.get(TOKEN_VARIABLE, "").strip()
-    if not (token or parsed.is_loopback):
-        raise Invalid(f"{host} can be reached from other machines, so set {TOKEN_VARIABLE} to a long secret first")
-    if not re.fullmatch("[ -~]*", token):
-        raise Invalid(f"{TOKEN_VARIABLE} must be printable ASCII, since it is sent in a header")
-    token = token or secrets.token_urlsafe(24)
-    with _listen(family, address, range(port, port + (_PORTS_TRIED if may_take_another else 1))) as listener:
+    """Serve the dashboard and the API until a signal stops it.
+
+    Args:
+        may_take_another: If `port` is in use, try those after it.
+        allowed: More host names to answer to.
+        opens: Open a browser.
+        announce: Is given the link, and whether only this machine can reach it.
+    """
+    family, address = _resolve(host)
+    is_loopback = ipaddress.ip_address(address).is_loopback
+    token = _choose_token(host, is_loopback)
+    port_count = _PORTS_TRIED if may_take_another else 1
+    with _listen(family, address, range(port, port + port_count)) as listener:
         port = listener.getsockname()[1]
-        shown = "localhost" if parsed.is_unspecified else f"[{address}]" if parsed.version == 6 else address
-        link = f"http://{shown}:{port}/?token={quote(token, safe='')}"
-        names = [*_LOOPBACK_NAMES, host, address, *allowed, *[socket.gethostname()] * (not parsed.is_loopback)]
+        hosts = [*_LOOPBACK_NAMES, host, address, *allowed]
+        if not is_loopback:
+            hosts.append(socket.gethostname())
         stopping = asyncio.Event()
-        guarded = Guard(app.build(stopping), token, names, not parsed.is_loopback, port)
-        # An access log would hold the token, and what was searched for.
+        application = AuthMiddleware(app.build(stopping), token, hosts, any_address=not is_loopback, port=port)
+        server = _Server(application, stopping)
+
+        link = f"http://{_host_in_link(address)}:{port}/?token={quote(token, safe='')}"
+        announce(link, is_loopback)
+        with _open_browser(link) if opens else nullcontext():
+            server.run([listener])
+
+
+class _Server(uvicorn.Server):
+    """A uvicorn server that sets `stopping` when it begins to shut down, so that open streams end."""
+
+    def __init__(self, application: AuthMiddleware, stopping: asyncio.Event) -> None:
         config = uvicorn.Config(
-            guarded,
+            application,
             log_level="warning",
+            # An access log would hold the token, and what was searched for.
             access_log=False,
             lifespan="off",
             ws="none",
@@ -98,8 +77,60 @@ def serve(
             proxy_headers=False,
             timeout_graceful_shutdown=5,
         )
-        server = _Server(config)
-        server.stopping = stopping
-        announce(link, parsed.is_loopback)
-        with _browser_at(link) if opens else nullcontext():
-            server.run([listener])
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stopping.set()
+        await super().shutdown(sockets)
+
+
+def _resolve(host: str) -> tuple[socket.AddressFamily, str]:
+    """Return the family and address to listen on, IPv4 if the host has it."""
+    try:
+        entries = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+    except (OSError, UnicodeError) as error:
+        raise Invalid(f"--host: cannot find {host!r}: {error}") from None
+    addresses = [(family, str(address)) for family, _type, _protocol, _name, (address, *_) in entries]
+    for family, address in addresses:
+        if family == socket.AF_INET:
+            return family, address
+    return addresses[0]
+
+
+def _choose_token(host: str, is_loopback: bool) -> str:
+    """Return the token from the environment. Only on loopback may a fresh one take its place."""
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not (token or is_loopback):
+        raise Invalid(f"{host} can be reached from other machines, so set {TOKEN_VARIABLE} to a long secret first")
+    if not re.fullmatch("[ -~]*", token):
+        raise Invalid(f"{TOKEN_VARIABLE} must be printable ASCII, since it is sent in a header")
+    return token or secrets.token_urlsafe(24)
+
+
+def _listen(family: socket.AddressFamily, address: str, ports: Sequence[int]) -> socket.socket:
+    """Listen on the first of `ports` that is free."""
+    for port in ports:
+        try:
+            return socket.create_server((address, port), family=family)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise Unavailable(f"cannot listen on {address}, port {port}: {os.strerror(error.errno or 0)}") from None
+    raise Unavailable(f"port {ports[0]} is in use; choose another with --port, or any free one with --port 0")
+
+
+def _host_in_link(address: str) -> str:
+    parsed = ipaddress.ip_address(address)
+    if parsed.is_unspecified:
+        return "localhost"
+    return f"[{address}]" if parsed.version == 6 else address
+
+
+@contextmanager
+def _open_browser(link: str) -> Generator[None]:
+    """Open the link by way of a private file, since other users can read a browser's arguments."""
+    with tempfile.NamedTemporaryFile("w", prefix="sessiond-", suffix=".html") as file:
+        file.write(f'<!doctype html><meta http-equiv="refresh" content="0;url={html.escape(link)}">')
+        file.flush()
+        threading.Thread(target=webbrowser.open, args=(Path(file.name).as_uri(),), daemon=True).start()
+        yield

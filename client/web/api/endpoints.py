@@ -1,7 +1,7 @@
-"""The routes under /api."""
+"""The handlers of the routes under /api."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -17,87 +17,96 @@ from ....protocol import jsontext
 from ....protocol.errors import Invalid, NotFound, suggestion
 from ....protocol.methods.registry import METHODS
 from ...display import exports
-from ..exchange import body_of, client_of, given
+from ..exchange import MAX_DIGITS, client_of, json_response, query_text, read_body
 from . import openapi, streams
-from .routes import CALLABLE, ENDPOINTS, Endpoint
+from .routes import ENDPOINTS, OFFERED_METHODS, Endpoint
+
+# So many pieces of an export's text are sent together.
+_PIECES_IN_A_CHUNK = 1000
 
 
-def as_json(value: Any, status: int = 200) -> Response:
-    return Response(jsontext.dumps(value) + b"\n", status, media_type="application/json")
+async def _call_method(endpoint: Endpoint, request: Request) -> Response:
+    body = b""
+    if endpoint.verb == "POST":
+        if request.query_params:
+            raise Invalid("a POST takes its parameters as a JSON object in the body, and none in the query")
+        body = await read_body(request)
+    return await run_in_threadpool(_call_daemon, endpoint, request, body)
 
 
-def _from_query(request: Request, endpoint: Endpoint) -> dict[str, Any]:
-    """Each as the type that it is declared with. What will not convert goes as it is, for the daemon to refuse."""
+def _call_daemon(endpoint: Endpoint, request: Request, body: bytes) -> Response:
+    params = jsontext.loads(body) if body.strip() else _params_from_query(request, endpoint)
+    if not jsontext.is_object(params):
+        raise Invalid("the body must be a JSON object, with the parameters by name")
+    jsontext.check_nesting(params)
+    if "client" in endpoint.method.params.__struct_fields__:
+        params.setdefault("client", "http")
+    params |= request.path_params
+    return json_response(client_of(request).call(endpoint.method.name, **params))
+
+
+def _params_from_query(request: Request, endpoint: Endpoint) -> dict[str, Any]:
+    """Convert the query's parameters to their declared types. What will not convert is left for the daemon to refuse."""
     types = {field.name: field.type for field in msgspec.structs.fields(endpoint.method.params)}
     params: dict[str, Any] = {}
     for name in request.query_params:
         values = request.query_params.getlist(name)
-        params[name] = value = values if len(values) > 1 else values[0]
-        try:
-            msgspec.convert(value, types.get(name, Any))
-        except msgspec.ValidationError:
-            params[name] = next(_readings(values[0]), value) if len(values) == 1 else value
+        if len(values) > 1:
+            params[name] = values
+        else:
+            params[name] = _convert(values[0], types.get(name, Any))
     return params
 
 
-def _readings(text: str) -> Iterator[int | bool]:
+def _convert(text: str, declared_type: Any) -> str | int | bool:
+    """Read text as a boolean or an integer, unless its type takes it as it is."""
+    with suppress(msgspec.ValidationError):
+        msgspec.convert(text, declared_type)
+        return text
     if text in ("true", "false"):
-        yield text == "true"
-    elif text.removeprefix("-").isdecimal() and len(text) < 19:
-        yield int(text)
-
-
-async def _call(endpoint: Endpoint, request: Request) -> Response:
-    if endpoint.verb == "POST" and request.query_params:
-        raise Invalid("a POST takes its parameters as a JSON object in the body, and none in the query")
-    body = await body_of(request) if endpoint.verb == "POST" else b""
-
-    def call() -> Response:
-        params = jsontext.loads(body) if body.strip() else _from_query(request, endpoint)
-        if not jsontext.is_object(params):
-            raise Invalid("the body must be a JSON object, with the parameters by name")
-        jsontext.check_nesting(params)
-        if "client" in endpoint.method.params.__struct_fields__:
-            params.setdefault("client", "http")
-        return as_json(client_of(request).call(endpoint.method.name, **params | request.path_params))
-
-    return await run_in_threadpool(call)
+        return text == "true"
+    if text.removeprefix("-").isdecimal() and len(text) <= MAX_DIGITS:
+        return int(text)
+    return text
 
 
 def _export(request: Request) -> Response:
-    if (kind := given(request, "format") or "json") not in exports.FORMATS:
+    client = client_of(request)
+    format_name = query_text(request, "format") or "json"
+    if format_name not in exports.FORMATS:
         raise Invalid(f"format: expected one of {', '.join(exports.FORMATS)}")
-    session_id = client_of(request).session_get(request.path_params["session"])["id"]
-    is_redacted = given(request, "redact")
-    if is_redacted not in (None, "true", "false"):
+    session_id = client.session_get(request.path_params["session"])["id"]
+    redact = query_text(request, "redact")
+    if redact not in (None, "true", "false"):
         raise Invalid("redact: expected true or false")
 
     def chunks() -> Iterator[str]:
-        with closing(client_of(request).pool.open()) as daemon:
-            text = exports.text_of(daemon, session_id, kind, is_redacted == "true")
-            while some := list(islice(text, 1000)):
-                yield "".join(some)
+        with closing(client.pool.open()) as daemon:
+            text = exports.text_of(daemon, session_id, format_name, redact == "true")
+            while pieces := list(islice(text, _PIECES_IN_A_CHUNK)):
+                yield "".join(pieces)
 
-    disposition = {"Content-Disposition": f'attachment; filename="{session_id}.{kind}"'}
-    return StreamingResponse(chunks(), headers=disposition, media_type=exports.MEDIA_TYPES[kind])
+    disposition = {"Content-Disposition": f'attachment; filename="{session_id}.{format_name}"'}
+    return StreamingResponse(chunks(), headers=disposition, media_type=exports.MEDIA_TYPES[format_name])
 
 
 def _health(request: Request) -> Response:
     status = client_of(request).daemon_status()
-    return as_json({"status": "ok", "version": status["version"], "problems": status["problems"]})
+    return json_response({"status": "ok", "version": status["version"], "problems": status["problems"]})
 
 
-def _description(_request: Request) -> Response:
-    return as_json(openapi.document())
+def _openapi(_request: Request) -> Response:
+    return json_response(openapi.document())
 
 
-def _unknown(request: Request) -> Response:
+def _unknown_route(request: Request) -> Response:
+    """Refuse an address that no other route has, and say why."""
     name: str = request.path_params["name"]
-    if name in CALLABLE:
+    if name in OFFERED_METHODS:
         raise HTTPException(405, f"{name} takes a POST", {"Allow": "POST"})
     if name not in METHODS:
-        near = suggestion(name[:80], list(CALLABLE)) or "; /api/openapi.json lists them"
-        raise NotFound(f"there is no route {request.method} /api/{name[:80]}{near}")
+        hint = suggestion(name[:80], list(OFFERED_METHODS)) or "; /api/openapi.json lists them"
+        raise NotFound(f"there is no route {request.method} /api/{name[:80]}{hint}")
     if METHODS[name].local:
         raise NotFound(f"{name} takes a path or acts on the host, so only the socket has it")
     raise NotFound(f"{name} needs a connection of its own; GET /api/events streams events")
@@ -105,9 +114,9 @@ def _unknown(request: Request) -> Response:
 
 ROUTES = [
     Route("/api/health", _health),
-    Route("/api/openapi.json", _description),
+    Route("/api/openapi.json", _openapi),
     Route("/api/events", streams.events),
     Route("/api/sessions/{session}/export", _export),
-    *(Route(one.path, partial(_call, one), methods=[one.verb]) for one in ENDPOINTS),
-    Route("/api/{name:path}", _unknown, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),
+    *(Route(endpoint.path, partial(_call_method, endpoint), methods=[endpoint.verb]) for endpoint in ENDPOINTS),
+    Route("/api/{name:path}", _unknown_route, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),
 ]

@@ -1,7 +1,8 @@
-"""Server-sent events: log lines for programs, and for the pages word of which sessions have changed."""
+"""Server-sent events: log lines for programs, and the ids of changed sessions for the pages."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -13,17 +14,65 @@ from ....protocol import jsontext
 from ....protocol.errors import Invalid, SessiondError
 from ... import steps
 from ...asynchronous import AsyncSubscription
-from ..exchange import client_of, given, number
+from ..exchange import client_of, is_whole_number, query_number, query_text
 
 # A comment now and then keeps proxies from giving up.
-_QUIET_SECONDS = 15
-_GATHER_SECONDS = 0.4
+_KEEPALIVE_SECONDS = 15
+# Changes within this time are sent as one event.
+_BATCH_SECONDS = 0.4
 _HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
-_Frames = Callable[[AsyncSubscription[Any]], AsyncIterator[bytes]]
+# Turns what a subscription delivers into the frames of a stream.
+_Encoder = Callable[[AsyncSubscription[Any]], AsyncIterator[bytes]]
 
 
-class _Changes(steps.Feed):
-    """The ids that changed. None stands for any: it comes when the daemon is reached, or lost."""
+async def events(request: Request) -> Response:
+    """Stream the new log lines of one session, or of all."""
+    client = client_of(request)
+    name = query_text(request, "session")
+    after = query_number(request, "after")
+    if name is None:
+        if after is not None:
+            raise Invalid("after: give it with session")
+        feed = steps.Feed(None, None, events=True)
+        return _EventStream(request, AsyncSubscription(client.pool, feed), _frames_of_all_sessions)
+
+    last_event_id = request.headers.get("last-event-id", "")
+    if is_whole_number(last_event_id):
+        after = int(last_event_id)
+    entry = await run_in_threadpool(client.session_get, name)
+    feed = steps.Feed(entry["id"], after, events=True)
+    return _EventStream(request, AsyncSubscription(client.pool, feed), partial(_frames_of_session, entry["id"]))
+
+
+async def changes(request: Request) -> Response:
+    """Stream lists of the sessions that have changed, so that a page knows when to redraw."""
+    subscription = _ChangeSubscription(client_of(request).pool, _ChangeFeed(None, None, events=True))
+    return _EventStream(request, subscription, _frames_of_changes)
+
+
+async def _frames_of_all_sessions(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
+    async for event in subscription:
+        yield b"data: %s\n\n" % jsontext.dumps(event)
+
+
+async def _frames_of_session(session_id: str, subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
+    async for line in subscription:
+        yield b"id: %d\ndata: %s\n\n" % (line["seq"], jsontext.dumps({"session": session_id, "line": line}))
+
+
+async def _frames_of_changes(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
+    async for first in subscription:
+        changed = {first}
+        try:
+            async with asyncio.timeout(_BATCH_SECONDS):
+                async for session_id in subscription:
+                    changed.add(session_id)
+        except TimeoutError:
+            yield b"data: %s\n\n" % jsontext.dumps(list(changed))
+
+
+class _ChangeFeed(steps.Feed):
+    """A feed of the ids of sessions that change. None stands for any: it comes when the daemon is reached, or lost."""
 
     def attach(self) -> steps.Steps[None]:
         yield "events.subscribe", {"lines": False}
@@ -33,77 +82,61 @@ class _Changes(steps.Feed):
         self.ready.append(event["session"])
 
 
-class _Following(AsyncSubscription[Any]):
+class _ChangeSubscription(AsyncSubscription[Any]):
+    """A subscription to a `_ChangeFeed`, which delivers None when it loses the daemon."""
+
     def _drop(self) -> None:
-        if self._awaited and isinstance(self._feed, _Changes):
+        if self._awaited:
             self._feed.ready.append(None)
         super()._drop()
 
 
-class _Stream(Response):
-    """It has subscribed before the response begins, so a reader misses nothing that happens after that."""
+class _EventStream(Response):
+    """A response of server-sent events.
 
-    def __init__(self, request: Request, feed: steps.Feed, frames: _Frames) -> None:
-        self._subscription, self._frames = _Following(client_of(request).pool, feed), frames
+    It has subscribed before the response begins, so a reader misses nothing that happens after that.
+    """
+
+    def __init__(self, request: Request, subscription: AsyncSubscription[Any], encode: _Encoder) -> None:
+        self._subscription = subscription
+        self._encode = encode
         self._stopping: asyncio.Event = request.app.state.stopping
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def write(data: bytes) -> None:
-            await send({"type": "http.response.body", "body": data, "more_body": bool(data)})
-
-        async def pass_on() -> None:
-            try:
-                async for frame in self._frames(self._subscription):
-                    await write(frame)
-            except SessiondError as error:
-                await write(
-                    b"event: refused\ndata: %s\n\n" % jsontext.dumps({"kind": error.kind, "message": str(error)})
-                )
-
-        async def until_gone() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
         async with self._subscription:
             await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-            await write(b"retry: 2000\n\n")
-            tasks = [asyncio.create_task(one) for one in (pass_on(), until_gone(), self._stopping.wait())]
+            await _write(send, b"retry: 2000\n\n")
+            tasks = [
+                asyncio.create_task(self._send_frames(send)),
+                asyncio.create_task(_wait_for_disconnect(receive)),
+                asyncio.create_task(self._stopping.wait()),
+            ]
             try:
-                while not (await asyncio.wait(tasks, timeout=_QUIET_SECONDS, return_when=asyncio.FIRST_COMPLETED))[0]:
-                    await write(b":\n\n")
+                while True:
+                    done, _ = await asyncio.wait(tasks, timeout=_KEEPALIVE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                    if done:
+                        break
+                    await _write(send, b":\n\n")
             finally:
                 for task in tasks:
                     task.cancel()
-        await write(b"")
+        await send({"type": "http.response.body", "body": b"", "more_body": False})
+
+    async def _send_frames(self, send: Send) -> None:
+        try:
+            async for frame in self._encode(self._subscription):
+                await _write(send, frame)
+        except SessiondError as error:
+            refusal = jsontext.dumps({"kind": error.kind, "message": str(error)})
+            await _write(send, b"event: refused\ndata: %s\n\n" % refusal)
 
 
-async def events(request: Request) -> Response:
-    name, after = given(request, "session"), number(request, "after")
-    if name is None and after is not None:
-        raise Invalid("after: give it with session")
-    if (last := request.headers.get("last-event-id", "")).isdecimal() and len(last) < 19 and name:
-        after = int(last)
-    session_id = name and (await run_in_threadpool(client_of(request).session_get, name))["id"]
-
-    async def frames(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
-        async for item in subscription:
-            if session_id:
-                yield b"id: %d\ndata: %s\n\n" % (item["seq"], jsontext.dumps({"session": session_id, "line": item}))
-            else:
-                yield b"data: %s\n\n" % jsontext.dumps(item)
-
-    return _Stream(request, steps.Feed(session_id, after, events=True), frames)
+async def _write(send: Send, data: bytes) -> None:
+    await send({"type": "http.response.body", "body": data, "more_body": True})
 
 
-async def changes(request: Request) -> Response:
-    async def frames(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
-        async for first in subscription:
-            changed = {first}
-            try:
-                async with asyncio.timeout(_GATHER_SECONDS):
-                    async for session_id in subscription:
-                        changed.add(session_id)
-            except TimeoutError:
-                yield b"data: %s\n\n" % jsontext.dumps(list(changed))
-
-    return _Stream(request, _Changes(None, None, events=True), frames)
+async def _wait_for_disconnect(receive: Receive) -> None:
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            return

@@ -10,11 +10,18 @@ from starlette.routing import Route
 
 from ....protocol.results.records import TaskStatus
 from ....protocol.results.search import Hit, Hits
-from ..exchange import client_of, given, number
-from .frame import only_frame, page
+from ..exchange import client_of, query_number, query_text
+from .frame import frame_only, page
 
 _PAGE = 50
+_SESSIONS_IN_A_PAGE = 100
+_MAX_HITS = 1000
+_REVIEWED_FLAGS = 10
 _ROLES = ("user", "assistant", "tool", "system", "record")
+
+
+def _filters(request: Request, *names: str) -> dict[str, Any]:
+    return {name: query_text(request, name) for name in names}
 
 
 def _overview(request: Request) -> Response:
@@ -24,59 +31,76 @@ def _overview(request: Request) -> Response:
 
 
 def _sessions(request: Request) -> Response:
-    chosen: dict[str, Any] = {name: given(request, name) for name in ("status", "agent", "since", "before", "parent")}
-    listed = client_of(request).session_list(**chosen, cursor=given(request, "cursor"), limit=2 * _PAGE, detail=True)
-    return page(request, "sessions.html", listed=listed, chosen=chosen)
+    filters = _filters(request, "status", "agent", "since", "before", "parent")
+    cursor = query_text(request, "cursor")
+    listed = client_of(request).session_list(**filters, cursor=cursor, limit=_SESSIONS_IN_A_PAGE, detail=True)
+    return page(request, "sessions.html", listed=listed, filters=filters)
 
 
-def _pieces(hit: Hit) -> Iterator[tuple[str, bool]]:
-    """Of its snippet, and whether each is a match."""
-    done = 0
+def _snippet_pieces(hit: Hit) -> Iterator[tuple[str, bool]]:
+    """Yield the pieces of a hit's snippet, each with whether it is a match. Matches may overlap."""
+    snippet = hit["snippet"]
+    position = 0
     for start, end in hit["matches"]:
-        yield hit["snippet"][done:start], False
-        yield hit["snippet"][max(done, start) : end], True
-        done = max(done, end)
-    yield hit["snippet"][done:], False
+        yield snippet[position:start], False
+        yield snippet[max(position, start) : end], True
+        position = max(position, end)
+    yield snippet[position:], False
 
 
 def _search(request: Request) -> Response:
-    query, limit = given(request, "q") or "", min(number(request, "limit") or _PAGE, 20 * _PAGE)
-    chosen: dict[str, Any] = {name: given(request, name) for name in ("role", "agent", "session")}
-    found = client_of(request).search(query, limit, **chosen) if query else Hits(hits=[], partial=False)
-    more = 2 * limit if len(found["hits"]) == limit < 20 * _PAGE else None
+    query = query_text(request, "q") or ""
+    limit = min(query_number(request, "limit") or _PAGE, _MAX_HITS)
+    filters = _filters(request, "role", "agent", "session")
+    found = client_of(request).search(query, limit, **filters) if query else Hits(hits=[], partial=False)
+    can_show_more = len(found["hits"]) == limit and limit < _MAX_HITS
+    next_limit = 2 * limit if can_show_more else None
     return page(
-        request, "search.html", query=query, found=found, chosen=chosen, roles=_ROLES, pieces=_pieces, more=more
+        request,
+        "search.html",
+        query=query,
+        found=found,
+        filters=filters,
+        roles=_ROLES,
+        snippet_pieces=_snippet_pieces,
+        next_limit=next_limit,
     )
 
 
 def _flags(request: Request) -> Response:
     client = client_of(request)
-    waiting = client.flag_list(limit=_PAGE, cursor=given(request, "cursor"))
-    reviewed = client.record_list(kind="flag", status="reviewed", limit=_PAGE // 5)["records"]
+    waiting = client.flag_list(limit=_PAGE, cursor=query_text(request, "cursor"))
+    reviewed = client.record_list(kind="flag", status="reviewed", limit=_REVIEWED_FLAGS)["records"]
     return page(request, "flags.html", waiting=waiting, reviewed=reviewed)
 
 
 def _tasks(request: Request) -> Response:
+    client = client_of(request)
+    # Each column has a cursor of its own, under its status in the query.
     columns = {
-        status: client_of(request).record_list(kind="task", status=status, limit=_PAGE, cursor=given(request, status))
+        status: client.record_list(kind="task", status=status, limit=_PAGE, cursor=query_text(request, status))
         for status in get_args(TaskStatus)
     }
     return page(request, "tasks.html", columns=columns)
 
 
 def _threads(request: Request) -> Response:
-    client, name = client_of(request), request.query_params.get("name")
-    records = client.record_list(thread=name, limit=_PAGE, cursor=given(request, "cursor")) if name else None
+    client = client_of(request)
+    name = request.query_params.get("name")
+    records = client.record_list(thread=name, limit=_PAGE, cursor=query_text(request, "cursor")) if name else None
     threads = client.thread_list()["threads"]
     return page(request, "threads.html", threads=threads, name=name, records=records)
 
 
 def _memory(request: Request) -> Response:
-    client, scope, words = client_of(request), request.query_params.get("scope") or None, given(request, "words")
+    client = client_of(request)
+    scope = request.query_params.get("scope") or None
+    words = query_text(request, "words")
     if scope and words:
-        found = {"items": client.memory_recall(scope, words, any_word=True, limit=_PAGE)["items"], "cursor": None}
+        recalled = client.memory_recall(scope, words, any_word=True, limit=_PAGE)
+        found = {"items": recalled["items"], "cursor": None}
     else:
-        found = client.memory_list(scope, limit=_PAGE, cursor=given(request, "cursor"))
+        found = client.memory_list(scope, limit=_PAGE, cursor=query_text(request, "cursor"))
     return page(request, "memory.html", found=found, scope=scope, words=words)
 
 
@@ -86,7 +110,7 @@ def _new(request: Request) -> Response:
 
 ROUTES = [
     Route("/", _overview),
-    Route("/frame", only_frame),
+    Route("/frame", frame_only),
     Route("/sessions", _sessions),
     Route("/new", _new),
     Route("/search", _search),

@@ -1,6 +1,5 @@
 """What is around every page: the navigation, and the sidebar of sessions."""
 
-from contextlib import suppress
 from functools import cache
 from typing import Any, get_args
 from urllib.parse import parse_qsl
@@ -11,39 +10,59 @@ from starlette.responses import HTMLResponse, Response
 from ....protocol.agents import AGENTS
 from ....protocol.errors import SessiondError
 from ....protocol.results.sessions import Entry, Status
-from ..exchange import client_of, given
+from ...blocking import Client
+from ..exchange import client_of, query_text
 from .renderer import render
 
-STATES = get_args(Status)
 FILTER_COOKIE = "sessiond-filter"
-_LISTED, _FLAGS_COUNTED = 60, 100
-
-
-def _sidebar(request: Request) -> dict[str, Any]:
-    chosen, client = dict(parse_qsl(request.cookies.get(FILTER_COOKIE, ""))), client_of(request)
-    status: Any = chosen.get("status") if chosen.get("status") in STATES else None
-    agent = chosen.get("agent") if chosen.get("agent") in AGENTS else None
-    listed = client.session_list(status, agent=agent, limit=_LISTED, top_level=True, detail=True)
-    flags = client.flag_list(limit=_FLAGS_COUNTED - 1)
-    count = f"{len(flags['flags']) or ''}{'+' * bool(flags['cursor'])}"
-    return {**listed, "status": status, "agent": agent, "flags": count}
+_STATES = get_args(Status)
+_SIDEBAR_SESSIONS = 60
+_MAX_FLAG_COUNT = 99
 
 
 def page(request: Request, template: str, status_code: int = 200, **values: Any) -> Response:
-    sidebar = None
-    with suppress(SessiondError):
+    """Render a template that extends the frame. If the daemon gives no sidebar, the status is 503."""
+    try:
         sidebar = _sidebar(request)
+    except SessiondError:
+        sidebar = None
+        status_code = 503
 
     @cache
     def entry_of(session_id: str) -> Entry | None:
-        with suppress(SessiondError):
+        try:
             return client_of(request).session_get(session_id)
-        return None
+        except SessiondError:
+            return None
 
-    shared = {"sidebar": sidebar, "states": STATES, "agents": AGENTS, "entry_of": entry_of, "query": ""}
-    shared |= {"path": request.url.path, "current": given(request, "current")}
-    return HTMLResponse(render(template, **shared | values), status_code if sidebar else 503)
+    defaults = {
+        "sidebar": sidebar,
+        "states": _STATES,
+        "agents": AGENTS,
+        "entry_of": entry_of,
+        "query": "",
+        "path": request.url.path,
+        "current": query_text(request, "current"),
+    }
+    return HTMLResponse(render(template, **(defaults | values)), status_code)
 
 
-def only_frame(request: Request) -> Response:
-    return page(request, "frame.html", path=given(request, "path") or "")
+def frame_only(request: Request) -> Response:
+    """Render the frame with no content, for a page whose own content has not changed."""
+    return page(request, "frame.html", path=query_text(request, "path") or "")
+
+
+def _sidebar(request: Request) -> dict[str, Any]:
+    client = client_of(request)
+    filters = dict(parse_qsl(request.cookies.get(FILTER_COOKIE, "")))
+    status: Any = filters["status"] if filters.get("status") in _STATES else None
+    agent = filters["agent"] if filters.get("agent") in AGENTS else None
+    listed = client.session_list(status, agent=agent, limit=_SIDEBAR_SESSIONS, top_level=True, detail=True)
+    return {**listed, "status": status, "agent": agent, "flags": _flag_count(client)}
+
+
+def _flag_count(client: Client) -> str:
+    """Count the open flags, as a badge shows them: "", "3" or "99+"."""
+    listed = client.flag_list(limit=_MAX_FLAG_COUNT)
+    count = str(len(listed["flags"])) if listed["flags"] else ""
+    return f"{count}+" if listed["cursor"] else count

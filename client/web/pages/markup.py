@@ -15,90 +15,55 @@ from pygments.lexers import find_lexer_class_by_name
 
 from ...display.text import harmless
 
-# Longer text is shown plain, and longer code or lines uncoloured: a pattern can take more than linear time.
-_MOST_MARKDOWN, _MOST_COLOURED, _LONGEST_COLOURED_LINE = 50_000, 10_000, 500
-_MOST_BRACKETS, _MOST_BARS, _MOST_GROWTH = 500, 3000, 30
+# Longer text is shown plain, and longer code or lines without highlighting: a pattern can take more than linear time.
+_MAX_MARKDOWN = 50_000
+_MAX_HIGHLIGHTED = 10_000
+_MAX_HIGHLIGHTED_LINE = 500
+# Text is shown plain, too, if it has more of the characters that begin a link or a table's cell.
+_MAX_BRACKETS = 500
+_MAX_BARS = 3000
+# How many times longer than its text the HTML may be.
+_MAX_GROWTH = 30
 _LANGUAGES = frozenset(
     """bash sh shell zsh console c cpp c++ csharp cs css diff dockerfile go html ini java javascript js jsx json kotlin
     lua make makefile php python py python3 ruby rb rust rs sql swift toml typescript ts tsx xml yaml yml""".split()
 )
 _WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_WORD, _SYNTAX, _TAG = re.compile(r"[^\W_]+"), re.compile(r"&#?\w+;|(?<!\S)\d+[.)](?=\s)"), re.compile("<[^>]*>")
+_WORD = re.compile(r"[^\W_]+")
+# Entities and the numbers of a list, which look like words and do not come out as text.
+_WORDLIKE_SYNTAX = re.compile(r"&#?\w+;|(?<!\S)\d+[.)](?=\s)")
+_TAG = re.compile("<[^>]*>")
 # Signs of code or a path that was pasted with no fence, which Markdown would alter.
 _PASTED = re.compile(r"(?m)^(?: {2,}|\t)(?![ \t]*(?:[-*+]|\d+[.)]) )[ \t]*\S|\\[^\w\s]|\\_|\w\*+\w|__\w")
 _FENCED = re.compile(r"(?ms)(^```[^`\n]*\n.*?^```[ \t]*$)\n?")
 _FORMATTER = HtmlFormatter[str](nowrap=True, classprefix="t-")
 
 
-def _coloured(code: str, language: str, _attributes: str) -> str:
-    """If it is empty, the code is escaped as it is."""
-    is_long = len(code) > _MOST_COLOURED or max(map(len, code.split("\n"))) > _LONGEST_COLOURED_LINE
-    if is_long or language.lower() not in _LANGUAGES:
-        return ""
-    return highlight(code, find_lexer_class_by_name(language.lower())(stripnl=False), _FORMATTER)
-
-
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        """Any other stays as it was typed."""
-        return bool(_WEB_LINK.match(url))
-
-
-def _link(_renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
-    url = tokens[at].attrGet("href") or tokens[at].attrGet("src") or ""
-    if not _WEB_LINK.match(str(url)):
-        return "<a>"
-    return f'<a href="{escape(url)}" title="{escape(url)}" rel="noopener noreferrer nofollow" target="_blank">'
-
-
-def _image(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
-    """Loading it would tell its host, and whatever its address holds, so it is only linked."""
-    return f"{_link(renderer, tokens, at)}{escape(f'[image: {tokens[at].content}]')}</a>"
-
-
-def _cell(_renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
-    """The content security policy allows no `style`."""
-    alignment = str(tokens[at].attrGet("style") or "").rpartition(":")[2]
-    return f'<{tokens[at].tag} class="{alignment}">'
-
-
-def _heading(_renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
-    """A message's headings are no part of the page's outline."""
-    return f'<p class="heading {tokens[at].tag}">' if tokens[at].nesting > 0 else "</p>"
-
-
-_PARSER = _Parser("js-default", {"html": False, "breaks": True, "highlight": _coloured})
-# A line that defines a link would not be shown.
-_PARSER.disable("reference")
-for _name, _rule in {
-    "link_open": _link,
-    "image": _image,
-    "th_open": _cell,
-    "td_open": _cell,
-    "heading_open": _heading,
-    "heading_close": _heading,
-}.items():
-    _PARSER.add_render_rule(_name, _rule)
-
-
 def markdown(text: str) -> Markup:
-    is_costly = len(text) > _MOST_MARKDOWN or text.count("[") > _MOST_BRACKETS or text.count("|") > _MOST_BARS
-    return _plain(text) if is_costly else _rendered(text)
+    """Render Markdown. It is shown plain if that would be slow, or would lose some of it."""
+    is_costly = len(text) > _MAX_MARKDOWN or text.count("[") > _MAX_BRACKETS or text.count("|") > _MAX_BARS
+    return _plain(text) if is_costly else _render(text)
 
 
-def typed(text: str) -> Markup:
-    """What a person wrote, who may not have meant Markdown at all."""
-    if len(text) > _MOST_MARKDOWN:
+def user_text(text: str) -> Markup:
+    """Render what a person wrote, who may not have meant Markdown at all.
+
+    If it looks pasted, only its fenced code is rendered, and the rest stays as it was typed.
+    """
+    if len(text) > _MAX_MARKDOWN:
         return _plain(text)
+    # Prose and fenced code take turns, beginning with prose.
     pieces = _FENCED.split(text)
-    if not any(map(_PASTED.search, pieces[::2])):
+    if not any(_PASTED.search(prose) for prose in pieces[::2]):
         return markdown(text)
-    as_typed = Markup('<p class="typed">{}</p>')
-    return Markup().join(
-        markdown(piece) if n % 2 else as_typed.format(harmless(piece.strip("\n")))
-        for n, piece in enumerate(pieces)
-        if piece.strip()
-    )
+    rendered: list[Markup] = []
+    for index, piece in enumerate(pieces):
+        is_fenced = index % 2 == 1
+        if is_fenced:
+            rendered.append(markdown(piece))
+        elif piece.strip():
+            rendered.append(Markup('<p class="typed">{}</p>').format(harmless(piece.strip("\n"))))
+    return Markup().join(rendered)
 
 
 def _plain(text: str) -> Markup:
@@ -106,11 +71,75 @@ def _plain(text: str) -> Markup:
 
 
 @lru_cache(512)
-def _rendered(text: str) -> Markup:
-    shown = _PARSER.render(safe := harmless(text))
-    if len(shown) > _MOST_GROWTH * len(safe) + 1000:
+def _render(text: str) -> Markup:
+    source = harmless(text)
+    html = _PARSER.render(source)
+    is_inflated = len(html) > _MAX_GROWTH * len(source) + 1000
+    if is_inflated or _loses_words(source, html):
         return _plain(text)
-    # The parser drops what nests too deep, a table's spare cells and more. Then plain text is truer.
-    found = f"{shown} {unquote(shown)} {_TAG.sub('', shown)}"
-    missing = set(_WORD.findall(_SYNTAX.sub(" ", safe))).difference(_WORD.findall(found))
-    return _plain(text) if any(word not in found for word in missing) else Markup(harmless(shown))
+    return Markup(harmless(html))
+
+
+def _loses_words(source: str, html: str) -> bool:
+    """Tell whether a word is missing from the HTML. The parser drops what nests too deep, spare cells and more."""
+    output = f"{html} {unquote(html)} {_TAG.sub('', html)}"
+    source_words = set(_WORD.findall(_WORDLIKE_SYNTAX.sub(" ", source)))
+    unmatched = source_words.difference(_WORD.findall(output))
+    return any(word not in output for word in unmatched)
+
+
+def _highlight(code: str, language: str, _attributes: str) -> str:
+    """Highlight a block of code. An empty result makes the parser escape the code as it is."""
+    longest_line = max(map(len, code.split("\n")))
+    is_long = len(code) > _MAX_HIGHLIGHTED or longest_line > _MAX_HIGHLIGHTED_LINE
+    if is_long or language.lower() not in _LANGUAGES:
+        return ""
+    lexer_class = find_lexer_class_by_name(language.lower())
+    return highlight(code, lexer_class(stripnl=False), _FORMATTER)
+
+
+def _render_link(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    url = tokens[index].attrGet("href") or tokens[index].attrGet("src") or ""
+    if not _WEB_LINK.match(str(url)):
+        return "<a>"
+    return f'<a href="{escape(url)}" title="{escape(url)}" rel="noopener noreferrer nofollow" target="_blank">'
+
+
+def _render_image(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    """Render an image as a link. Loading it would tell its host of the reader, and whatever its address holds."""
+    label = escape(f"[image: {tokens[index].content}]")
+    return f"{_render_link(renderer, tokens, index)}{label}</a>"
+
+
+def _render_cell(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    """Align a table's cell by a class, since the content security policy allows no `style`."""
+    alignment = str(tokens[index].attrGet("style") or "").removeprefix("text-align:")
+    return f'<{tokens[index].tag} class="{alignment}">'
+
+
+def _render_heading(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    """Render a heading as a paragraph, since a message's headings are no part of the page's outline."""
+    is_opening = tokens[index].nesting > 0
+    return f'<p class="heading {tokens[index].tag}">' if is_opening else "</p>"
+
+
+class _Parser(MarkdownIt):
+    """A Markdown parser for text that cannot be trusted."""
+
+    def __init__(self) -> None:
+        super().__init__("js-default", {"html": False, "breaks": True, "highlight": _highlight})
+        # A line that defines a link would not be shown.
+        self.disable("reference")
+        self.add_render_rule("link_open", _render_link)
+        self.add_render_rule("image", _render_image)
+        self.add_render_rule("th_open", _render_cell)
+        self.add_render_rule("td_open", _render_cell)
+        self.add_render_rule("heading_open", _render_heading)
+        self.add_render_rule("heading_close", _render_heading)
+
+    def validateLink(self, url: str) -> bool:
+        """Accept only web and mail links. Any other stays as it was typed."""
+        return bool(_WEB_LINK.match(url))
+
+
+_PARSER = _Parser()

@@ -1,8 +1,7 @@
-"""The templates, for the dashboard and for a session exported as one file."""
+"""Renders the templates, for the dashboard and for a session exported as one file."""
 
 import base64
 import hashlib
-import json
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,42 +14,44 @@ from ....protocol import VERSION
 from ....protocol.agents import AGENTS
 from ...display import phrases
 from ...display.text import harmless
-from .markup import markdown, typed
-from .turns import turns
+from .markup import markdown, user_text
+from .turns import indented_json, turns
 
 STATIC = Path(__file__).parents[1] / "static"
-# Characters of one text, and parts of one message. The page links to the rest.
-_MOST_SHOWN, _MOST_PARTS = 20_000, 20
+# A page shows so many characters of one text, and parts of one message. It links to the rest.
+_MAX_CHARACTERS = 20_000
+_MAX_PARTS = 20
 
 
-def _shown(value: object) -> object:
-    """Every value on its way into a page. Escaping comes after this."""
+def _sanitize(value: object) -> object:
+    """Make a value harmless on its way into a page. Jinja calls this for every value, and escapes the result."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return harmless(value)
     return "" if value is None else value
 
 
-def url(path: str, **query: object) -> str:
-    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return f"{path}?{given}" if given else path
+def with_query(path: str, query: str) -> str:
+    return f"{path}?{query}" if query else path
 
 
-def _name(entry: Any) -> str:
+def _url(path: str, **params: object) -> str:
+    """Make an address, leaving out the blank parameters."""
+    query = urlencode({name: value for name, value in params.items() if value not in (None, "")})
+    return with_query(path, query)
+
+
+def _session_name(entry: Any) -> str:
     return phrases.titled(entry, entry["key"] or entry["id"])
 
 
-def _agent(name: str | None) -> str | None:
+def _agent_label(name: str | None) -> str | None:
     return AGENTS[name].label if name in AGENTS else name
-
-
-def _indented(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
     autoescape=True,
-    finalize=_shown,
+    finalize=_sanitize,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -58,24 +59,28 @@ _ENVIRONMENT = Environment(
 )
 _FILTERS: dict[str, Any] = {
     "markdown": markdown,
-    "typed": typed,
+    "user_text": user_text,
     "turns": turns,
-    "name": _name,
-    "agent": _agent,
-    "indented": _indented,
+    "name": _session_name,
+    "agent": _agent_label,
+    "indented": indented_json,
     "number": "{:,}".format,
-    **{name: getattr(phrases, name) for name in ("ago", "until", "local", "counted", "size", "clipped", "shown_path")},
+    "ago": phrases.ago,
+    "until": phrases.until,
+    "local": phrases.local,
+    "counted": phrases.counted,
+    "size": phrases.size,
+    "clipped": phrases.clipped,
+    "shown_path": phrases.shown_path,
 }
 _ENVIRONMENT.filters.update(_FILTERS)  # pyright: ignore[reportUnknownMemberType]
-_GLOBALS: dict[str, Any] = {"url": url, "version": VERSION, "most_shown": _MOST_SHOWN, "most_parts": _MOST_PARTS}
+_GLOBALS: dict[str, Any] = {"url": _url, "version": VERSION, "max_characters": _MAX_CHARACTERS, "max_parts": _MAX_PARTS}
 _ENVIRONMENT.globals.update(_GLOBALS)  # pyright: ignore[reportUnknownMemberType]
 
-# What a page that loads nothing else has in it, and the policy that allows only that.
+# An export and the login page load nothing else. They have this style in them, and a policy that allows only it.
 _STYLE = "".join((STATIC / name).read_text("utf-8") for name in ("base.css", "conversation.css"))
-ALONE_POLICY = (
-    f"default-src 'none'; style-src 'sha256-{base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()}';"
-    " img-src data:; base-uri 'none'"
-)
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+STANDALONE_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; base-uri 'none'"
 
 
 def render(template: str, **values: Any) -> str:
@@ -83,6 +88,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def as_html(entry: Any, lines: Callable[[str | None], Iterable[Any]]) -> Iterator[str]:
-    return _ENVIRONMENT.get_template("export.html").generate(
-        entry=entry, messages=lines("messages"), style=Markup(_STYLE), policy=f"{ALONE_POLICY}; form-action 'none'"
-    )
+    """Render a session as one HTML file, piece by piece."""
+    policy = f"{STANDALONE_POLICY}; form-action 'none'"
+    template = _ENVIRONMENT.get_template("export.html")
+    return template.generate(entry=entry, messages=lines("messages"), style=Markup(_STYLE), policy=policy)

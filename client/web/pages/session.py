@@ -1,7 +1,6 @@
-"""A session's page."""
+"""A session's page, and the plain text and the images of its messages."""
 
 import base64
-from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 from starlette.requests import Request
@@ -14,122 +13,175 @@ from ....protocol.results.sessions import Description, Line
 from ... import steps
 from ...blocking import Session
 from ...display.text import harmless
-from ..exchange import client_of, given, number, whole_number
+from ..exchange import client_of, parse_number, query_number, query_text
 from . import charts
 from .frame import page
+from .renderer import with_query
 from .turns import Turn, turns
 
 _PAGE = 80
 # A page that is open grows with its session, up to this many messages.
 _GROWN_PAGE = 400
-_CONTEXT_HEAD, _CONTEXT_TAIL = 20, 80
-_IN_PANEL = 20
+# Of a long context, so many messages are shown from the start and from the end.
+_CONTEXT_HEAD = 20
+_CONTEXT_TAIL = 80
 
 
-class _Stretch(NamedTuple):
+def _session_page(request: Request) -> Response:
+    client = client_of(request)
+    name = request.path_params["session"]
+    session_id = client.session_resolve(name)["id"]
+    if name != session_id:
+        return RedirectResponse(with_query(f"/sessions/{session_id}", request.url.query), 303)
+    session = client.session(session_id)
+    description = session.describe()
+    shows_context = query_text(request, "view") == "context"
+    return page(
+        request,
+        "session.html",
+        current=session_id,
+        described=description,
+        entry=description["session"] | {"relation": description["relation"]},
+        excerpt=_excerpt(request, session, description["seq"]),
+        around=query_number(request, "around"),
+        is_latest=not any(query_text(request, place) for place in ("around", "after", "before")),
+        context=_context(request, session) if shows_context else None,
+        panel=None if shows_context else _panel(session, description),
+    )
+
+
+class _Excerpt(NamedTuple):
+    """The messages of a session that one page shows."""
+
     messages: list[Line]
     has_earlier: bool
     has_later: bool
 
 
-def _stretch(request: Request, session: Session, last_seq: int) -> _Stretch:
-    """It finds its place by `seq`, so it costs the same anywhere in a log. What a rewind took back is in it too."""
+def _excerpt(request: Request, session: Session, last_seq: int) -> _Excerpt:
+    """Read the messages that the query asks for, and those among them that a rewind took back.
 
-    def read(**where: int | None) -> list[Line]:
-        return session.call("session.read", **where)["messages"]
-
-    around, after, since = (number(request, name) for name in ("around", "after", "since"))
+    It finds its place by `seq`, so it costs the same anywhere in a log.
+    """
+    around = query_number(request, "around")
     if around is not None:
         around = min(max(around, 1), last_seq)
-        messages = steps.run(steps.around(session.name, around, _PAGE // 2), session.client.call)
-    elif after is not None:
-        messages = read(after=after, limit=_PAGE)
-    elif since is None or not (messages := read(after=since, limit=_GROWN_PAGE)):
-        messages = read(last=_PAGE, before=number(request, "before"))
-    if not messages and read(last=1):
-        return _Stretch([], False, True)
-    earlier = messages and read(last=1, before=messages[0]["seq"])
-    later = messages and read(after=messages[-1]["seq"], limit=1)
-    span = {"after": messages[0]["seq"] if earlier else 0, "through": later[0]["seq"] if later else None}
-    taken_back = [line for line in session.call("session.log", **span, only="messages")["lines"] if "abandoned" in line]
-    messages += sorted(taken_back, key=lambda line: abs(line["seq"] - (around or last_seq)))[:_PAGE]
-    return _Stretch(sorted(messages, key=lambda message: message["seq"]), bool(earlier), bool(later))
+    messages = _live_messages(request, session, around)
+
+    earlier: list[Line] = []
+    later: list[Line] = []
+    if messages:
+        earlier = _read(session, last=1, before=messages[0]["seq"])
+        later = _read(session, after=messages[-1]["seq"], limit=1)
+    elif _read(session, last=1):
+        return _Excerpt([], has_earlier=False, has_later=True)
+
+    after = messages[0]["seq"] if earlier else 0
+    through = later[0]["seq"] if later else None
+    lines = session.call("session.log", after=after, through=through, only="messages")["lines"]
+    abandoned = [line for line in lines if "abandoned" in line]
+    centre = around or last_seq
+    abandoned.sort(key=lambda line: abs(line["seq"] - centre))
+    messages += abandoned[:_PAGE]
+    messages.sort(key=lambda message: message["seq"])
+    return _Excerpt(messages, has_earlier=bool(earlier), has_later=bool(later))
+
+
+def _live_messages(request: Request, session: Session, around: int | None) -> list[Line]:
+    after = query_number(request, "after")
+    # An open page sends this when it redraws, so that it keeps its first message.
+    since = query_number(request, "since")
+    if around is not None:
+        return steps.run(steps.around(session.name, around, _PAGE // 2), session.client.call)
+    if after is not None:
+        return _read(session, after=after, limit=_PAGE)
+    if since is not None:
+        messages = _read(session, after=since, limit=_GROWN_PAGE)
+        if messages:
+            return messages
+    return _read(session, last=_PAGE, before=query_number(request, "before"))
+
+
+def _read(session: Session, **params: int | None) -> list[Line]:
+    return session.call("session.read", **params)["messages"]
 
 
 def _context(request: Request, session: Session) -> dict[str, Any]:
-    budget, question, is_whole = number(request, "budget"), given(request, "question"), given(request, "whole")
-    asked = {"budget": budget, "question": question}
+    """Build the values of the column "What the model would see now"."""
+    budget = query_number(request, "budget")
+    question = query_text(request, "question")
+    form = {"budget": budget, "question": question}
     try:
-        built = session.context(budget=budget, query=question)
+        context = session.context(budget=budget, query=question)
     except TooLarge as error:
-        return asked | {"problem": str(error)}
-    messages = built["messages"]
-    left_out = 0 if is_whole else max(0, len(messages) - _CONTEXT_HEAD - _CONTEXT_TAIL)
-    cut = _CONTEXT_HEAD if left_out else len(messages)
-    parts = {"head": messages[:cut], "left_out": left_out, "tail": messages[cut + left_out :]}
-    return asked | parts | {"problem": None, "tokens": built["tokens"], "count": len(messages)}
+        return form | {"problem": str(error)}
 
-
-def _panel(session: Session, described: Description) -> dict[str, Any]:
-    client, timeline = session.client, session.timeline()
-    return {
-        "timeline": timeline,
-        "verdicts": get_args(Verdict),
-        "chart": charts.context_chart(described, timeline),
-        "children": client.session_list(parent=session.name, detail=True, limit=5 * _IN_PANEL),
-        "delegations": session.delegations(limit=_IN_PANEL),
-        "records": client.record_list(session.name, limit=_IN_PANEL),
-        "checkpoints": session.checkpoints(limit=_IN_PANEL // 2)["checkpoints"],
-        "assemblies": client.assembly_list(session.name, limit=_IN_PANEL // 2),
+    messages = context["messages"]
+    head = messages
+    tail = []
+    is_long = len(messages) > _CONTEXT_HEAD + _CONTEXT_TAIL
+    if is_long and not query_text(request, "whole"):
+        head = messages[:_CONTEXT_HEAD]
+        tail = messages[-_CONTEXT_TAIL:]
+    return form | {
+        "problem": None,
+        "tokens": context["tokens"],
+        "count": len(messages),
+        "head": head,
+        "left_out": len(messages) - len(head) - len(tail),
+        "tail": tail,
     }
 
 
-def _session(request: Request) -> Response:
-    client, name = client_of(request), request.path_params["session"]
-    if (session_id := client.session_resolve(name)["id"]) != name:
-        return RedirectResponse(f"/sessions/{session_id}" + f"?{request.url.query}" * bool(request.url.query), 303)
-    session = client.session(session_id)
-    described, is_beside = session.describe(), given(request, "view") == "context"
-    return page(
-        request,
-        "session.html",
-        current=session_id,
-        described=described,
-        entry=described["session"] | {"relation": described["relation"]},
-        stretch=_stretch(request, session, described["seq"]),
-        around=number(request, "around"),
-        is_latest=not any(given(request, name) for name in ("around", "after", "before")),
-        context=_context(request, session) if is_beside else None,
-        panel=None if is_beside else _panel(session, described),
-    )
+def _panel(session: Session, description: Description) -> dict[str, Any]:
+    """Build the values of the panel of details beside the conversation."""
+    client = session.client
+    timeline = session.timeline()
+    return {
+        "timeline": timeline,
+        "verdicts": get_args(Verdict),
+        "chart": charts.context_chart(description, timeline),
+        "children": client.session_list(parent=session.name, detail=True, limit=100),
+        "delegations": session.delegations(limit=20),
+        "records": client.record_list(session.name, limit=20),
+        "checkpoints": session.checkpoints(limit=10)["checkpoints"],
+        "assemblies": client.assembly_list(session.name, limit=10),
+    }
 
 
-def _stored(request: Request) -> Turn:
-    name, seq = request.path_params["session"], whole_number("seq", request.path_params["seq"])
-    for message in client_of(request).session_log(name, max(0, seq - 1), seq, "messages")["lines"]:
-        return next(turns([message]))
-    raise NotFound(f"there is no message at seq {seq}")
+def _requested_turn(request: Request) -> Turn:
+    name = request.path_params["session"]
+    seq = parse_number("seq", request.path_params["seq"])
+    messages = client_of(request).session_log(name, after=max(0, seq - 1), through=seq, only="messages")["lines"]
+    if not messages:
+        raise NotFound(f"there is no message at seq {seq}")
+    return next(turns(messages))
 
 
-def _text(request: Request) -> Response:
-    turn = _stored(request)
+def _message_text(request: Request) -> Response:
+    turn = _requested_turn(request)
     parts = ["[image]" if part.kind == "picture" else part.value for part in turn.parts]
     calls = [f"{use.call['name']} {name}:\n{value}" for use in turn.calls for name, value in use.arguments]
     return PlainTextResponse(harmless("\n\n".join([*parts, *calls])))
 
 
-def _picture(request: Request) -> Response:
-    place = whole_number("part", request.path_params["part"])
-    for part in _stored(request).parts[place : place + 1]:
-        kind, _, data = part.value.removeprefix("data:").partition(";base64,")
-        if part.kind == "picture":
-            with suppress(ValueError):
-                return Response(base64.b64decode(data + "=="), media_type=kind)
-    raise NotFound("there is no such image")
+def _message_image(request: Request) -> Response:
+    index = parse_number("part", request.path_params["part"])
+    parts = _requested_turn(request).parts
+    no_image = NotFound("there is no such image")
+    if index >= len(parts) or parts[index].kind != "picture":
+        raise no_image
+    media_type, _, data = parts[index].value.removeprefix("data:").partition(";base64,")
+    try:
+        # Its padding may be missing, and more does no harm.
+        image = base64.b64decode(data + "==")
+    except ValueError:
+        raise no_image from None
+    return Response(image, media_type=media_type)
 
 
 ROUTES = [
-    Route("/sessions/{session}", _session),
-    Route("/sessions/{session}/{seq}", _text),
-    Route("/sessions/{session}/{seq}/{part}", _picture),
+    Route("/sessions/{session}", _session_page),
+    Route("/sessions/{session}/{seq}", _message_text),
+    Route("/sessions/{session}/{seq}/{part}", _message_image),
 ]

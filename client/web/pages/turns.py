@@ -12,96 +12,134 @@ from ...display.phrases import clipped
 
 # Not SVG, which can hold script, and nothing that would be fetched.
 _PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/=\r\n]+")
-_ENCODED = re.compile(r"[A-Za-z0-9+/=]{1000,}")
-_LARGEST_PICTURE = 8_000_000
-_GIST_FIELDS = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "description", "prompt")
+_LONG_BASE64 = re.compile(r"[A-Za-z0-9+/=]{1000,}")
+_MAX_PICTURE_CHARACTERS = 8_000_000
+# The arguments that say most about a call, best first.
+_PREVIEW_ARGUMENTS = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "description", "prompt")
 
 
 class Part(NamedTuple):
+    """One piece of a message's content. A picture's value is a data URL."""
+
     kind: Literal["text", "reasoning", "picture", "other"]
     value: str
-    # Of one that is none of ours: its type.
+    # The type of a part whose kind is "other".
     label: str = ""
 
 
 @dataclass
 class Turn:
+    """A message, with its tool calls and their results."""
+
     message: Any
     calls: list["ToolUse"] = field(default_factory=list["ToolUse"])
 
     @cached_property
     def parts(self) -> list[Part]:
         content = self.message.get("content") or ""
-        found = [Part("text", content)] if isinstance(content, str) else map(_part, content)
-        return [part for part in found if part.value.strip()]
+        parts = [Part("text", content)] if isinstance(content, str) else map(_part, content)
+        return [part for part in parts if part.value.strip()]
 
     @property
-    def marks(self) -> list[str]:
-        named = [self.message.get(name) for name in ("agent", "name", "origin")]
-        flags = [name for name in ("pinned", "abandoned") if self.message.get(name)]
-        return [*dict.fromkeys(filter(None, named)), *flags, *["error"] * bool(self.message.get("is_error"))]
+    def badges(self) -> list[str]:
+        names = (self.message.get(key) for key in ("agent", "name", "origin"))
+        badges: list[str] = list(dict.fromkeys(name for name in names if name))
+        badges += [flag for flag in ("pinned", "abandoned") if self.message.get(flag)]
+        if self.message.get("is_error"):
+            badges.append("error")
+        return badges
 
     @property
     def is_folded(self) -> bool:
-        """What no person typed and no model wrote."""
+        """Whether it is shown closed, as is all that no person typed and no model wrote."""
         return self.message["role"] in ("system", "tool") or "origin" in self.message
 
     @property
-    def gist(self) -> str:
-        return next((clipped(part.value[:1000], 120) for part in self.parts if part.kind == "text"), "")
+    def preview(self) -> str:
+        for part in self.parts:
+            if part.kind == "text":
+                return _preview(part.value)
+        return ""
 
     def has(self, seq: int | None) -> bool:
-        return seq is not None and (
-            self.message.get("seq") == seq or any(use.result and use.result.has(seq) for use in self.calls)
-        )
+        """Tell whether `seq` is that of the message, or of one of its results."""
+        if seq is None:
+            return False
+        return self.message.get("seq") == seq or any(use.result.has(seq) for use in self.calls if use.result)
+
+    def take_result(self, message: Any) -> bool:
+        """Attach a message to the call that it answers. Return False if there is none."""
+        if message["role"] != "tool" or message.get("abandoned") != self.message.get("abandoned"):
+            return False
+        for use in self.calls:
+            if use.result is None and use.call["id"] == message.get("tool_call_id"):
+                use.result = Turn(message)
+                return True
+        return False
 
 
 @dataclass
 class ToolUse:
+    """A tool call, and its result if that came right after it."""
+
     call: Any
     result: Turn | None = None
 
     @property
     def arguments(self) -> list[tuple[str, str]]:
-        """Text as it is, so that a file's content or a script can be read."""
-        given = self.call["arguments"]
-        return [
-            (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2))
-            for name, value in (given.items() if is_object(given) else [("", given)])
-        ]
+        """The names and values. Text is not quoted, so that a file's content or a script can be read."""
+        arguments = self.call["arguments"]
+        if not is_object(arguments):
+            arguments = {"": arguments}
+        return [(name, value if isinstance(value, str) else indented_json(value)) for name, value in arguments.items()]
 
     @property
-    def gist(self) -> str:
+    def preview(self) -> str:
         values = dict(self.arguments)
-        return clipped(next((values[name] for name in (*_GIST_FIELDS, *values) if name in values), "")[:1000], 120)
-
-
-def _part(part: Any) -> Part:
-    kind, text = part.get("type"), part.get("text")
-    if kind in ("text", "reasoning") and isinstance(text, str):
-        return Part(kind, text)
-    url = part.get("image_url") or part.get("source")
-    if is_object(url):
-        url = url.get("url") or f"data:{url.get('media_type')};base64,{url.get('data')}"
-    if isinstance(url, str) and len(url) <= _LARGEST_PICTURE and _PICTURE.fullmatch(url):
-        return Part("picture", url)
-    whole = _ENCODED.sub(
-        lambda data: f"… ({len(data[0]):,} characters)", json.dumps(part, ensure_ascii=False, indent=2)
-    )
-    return Part("other", whole, str(kind))
+        for name in (*_PREVIEW_ARGUMENTS, *values):
+            if name in values:
+                return _preview(values[name])
+        return ""
 
 
 def turns(messages: Iterable[Any]) -> Iterator[Turn]:
-    """A result that does not come right after its call stands by itself, so that the order is the log's."""
+    """Group messages into turns. A result that is not right after its call is a turn, to keep the log's order."""
     turn = None
     for message in messages:
-        if turn and message["role"] == "tool" and message.get("abandoned") == turn.message.get("abandoned"):
-            waiting = (use for use in turn.calls if not use.result and use.call["id"] == message.get("tool_call_id"))
-            if use := next(waiting, None):
-                use.result = Turn(message)
-                continue
+        if turn and turn.take_result(message):
+            continue
         if turn:
             yield turn
         turn = Turn(message, [ToolUse(call) for call in message.get("tool_calls", ())])
     if turn:
         yield turn
+
+
+def indented_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _preview(text: str) -> str:
+    return clipped(text[:1000], 120)
+
+
+def _part(part: Any) -> Part:
+    kind = part.get("type")
+    text = part.get("text")
+    if kind in ("text", "reasoning") and isinstance(text, str):
+        return Part(kind, text)
+    url = _picture_url(part)
+    if url:
+        return Part("picture", url)
+    shortened = _LONG_BASE64.sub(lambda match: f"… ({len(match.group()):,} characters)", indented_json(part))
+    return Part("other", shortened, label=str(kind))
+
+
+def _picture_url(part: Any) -> str | None:
+    """Return the data URL of a part that is an image and safe to show, in OpenAI's shape or Anthropic's."""
+    url = part.get("image_url") or part.get("source")
+    if is_object(url):
+        url = url.get("url") or f"data:{url.get('media_type')};base64,{url.get('data')}"
+    if isinstance(url, str) and len(url) <= _MAX_PICTURE_CHARACTERS and _PICTURE.fullmatch(url):
+        return url
+    return None

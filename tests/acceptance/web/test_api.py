@@ -51,7 +51,7 @@ def test_nothing_that_acts_on_the_host_can_be_reached(web, daemon):
         for setting in ("summarizer_command", "summarizer_url"):
             response = web.http.post(f"/api/{method}", json={"session": "k", "settings": {setting: "http://h/touch"}})
             assert refusal(response) == (400, "invalid")
-    for path in ("/static/%2e%2e/guard.py", "/static/..%2fguard.py", "/static//etc/passwd"):
+    for path in ("/static/%2e%2e/auth.py", "/static/..%2fauth.py", "/static//etc/passwd"):
         assert web.http.get(path).status_code == 404
     assert web.http.get("/api/health").json()["status"] == "ok"
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessiond.client.web.pages.markup import markdown, typed
+from sessiond.client.web.pages.markup import markdown, user_text
 from sessiond.client.web.pages.turns import turns
 from support.dashboard import HOSTILE, assert_harmless, tags_in
 from support.talk import calling, result, user
@@ -80,15 +80,15 @@ def test_no_word_goes_missing(text):
 def test_a_result_is_folded_in_with_its_call_unless_something_came_between():
     messages = [result("z", "lost"), calling("a", "b"), result("b", "B"), result("b", "again"), user(), result("a")]
     first, second, *rest = turns(messages)
-    assert [use.result and use.result.gist for use in second.calls] == [None, "B"]
+    assert [use.result and use.result.preview for use in second.calls] == [None, "B"]
     assert [turn.message for turn in (first, *rest)] == [messages[0], *messages[3:]]
 
 
 @pytest.mark.parametrize("text", ["def f():\n    return x", "C:\\me\\.config\\_x", "a*b*c", "__name__ is set"])
 def test_what_a_person_pasted_stays_as_it_was(text):
-    shown = typed(f"{text}\n```python\ndef g(): pass\n```")
+    shown = user_text(f"{text}\n```python\ndef g(): pass\n```")
     assert f">{text}<" in shown and "t-k" in shown
-    assert "<strong>" in typed("Is **this** so?\n- one\n  - two")
+    assert "<strong>" in user_text("Is **this** so?\n- one\n  - two")
 
 
 def test_numbers_are_not_lost_and_what_would_be_costly_is_plain():
