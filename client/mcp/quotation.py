@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..display.text import content_text, harmless, json_text
 
@@ -12,44 +12,73 @@ _CLOSING = "\n</quoted_history>"
 _TAG = re.compile(r"<(?=\s*/?\s*quoted_history)", re.IGNORECASE)
 
 
-def inert(text: str) -> str:
+class MessageBlock(NamedTuple):
+    """A message, or a piece of it, as a page shows it."""
+
+    text: str
+    # Where the rest of the message begins, if it is cut.
+    next_offset: int | None
+
+
+def escape(text: str) -> str:
+    """Make stored text unable to open or close the quotation, or to control a terminal."""
     return _TAG.sub("<\\\\", harmless(text))
 
 
-def short(text: Any, width: int = 120) -> str:
-    line = " ".join(inert(str(text)[: 4 * width]).split())
+def one_line(text: Any, width: int = 120) -> str:
+    """Escape a text, and cut it to one line of at most `width` characters."""
+    line = " ".join(escape(str(text)[: 4 * width]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def page(blocks: Iterable[str], *after: str) -> str:
-    """What comes `after` is our own, and so stands outside the quotation."""
-    return "\n".join([_OPENING + "\n".join(blocks).rstrip() + _CLOSING, *filter(None, after)])
+def page(blocks: Iterable[str], *notes: str) -> str:
+    """Quote the blocks. The notes are our own words, and so come after the quotation; empty ones are left out."""
+    quotation = _OPENING + "\n".join(blocks).rstrip() + _CLOSING
+    return "\n".join([quotation, *filter(None, notes)])
 
 
-def that_fit(blocks: Iterable[str]) -> list[str]:
+def blocks_that_fit(blocks: Iterable[str]) -> list[str]:
+    """Take blocks until a page is full. The first is always taken."""
     taken: list[str] = []
-    left = PAGE_CHARACTERS
+    room = PAGE_CHARACTERS
     for block in blocks:
-        if (left := left - len(block) - 1) < 0 and taken:
+        room -= len(block) + len("\n")
+        if room < 0 and taken:
             break
         taken.append(block)
     return taken
 
 
-def body_of(message: Any) -> str:
-    calls = (f"Calls {call['name']} {json_text(call['arguments'])}" for call in message.get("tool_calls", ()))
-    return inert("\n".join(filter(None, (content_text(message["content"]), *calls))))
-
-
-def message_block(message: Any, most: int, offset: int = 0) -> tuple[str, int | None]:
-    """At most `most` characters of it, indented so that none can pass for a heading, and the offset of the rest."""
-    body = body_of(message)
-    shown = body[offset : offset + most]
-    while len(shown) + 2 * shown.count("\n") > most:
+def message_block(message: Any, max_characters: int, offset: int = 0) -> MessageBlock:
+    """Show a message from `offset` on, under a heading. It is indented, so that no line can pass for a heading."""
+    body = _body(message)
+    shown = body[offset : offset + max_characters]
+    while len(_indent(shown)) > max_characters:
         shown = shown[: len(shown) * 3 // 4]
-    marks = [message["role"], message.get("name"), message.get("origin"), message.get("is_error") and "error"]
-    heading = f"[{message['seq']}] {short(', '.join(filter(None, marks)), 80)}, {message['timestamp'][:16]}Z"
     end = offset + len(shown)
-    if offset or end < len(body):
+    is_cut = end < len(body)
+
+    heading = _heading(message)
+    if offset or is_cut:
         heading += f" (characters {min(offset, len(body))} to {min(end, len(body))} of {len(body)})"
-    return heading + "\n  " + shown.replace("\n", "\n  ") + "\n", end if end < len(body) else None
+    text = _indent(f"{heading}\n{shown}") + "\n"
+    return MessageBlock(text, next_offset=end if is_cut else None)
+
+
+def _indent(text: str) -> str:
+    """Indent every line but the first."""
+    return text.replace("\n", "\n  ")
+
+
+def _heading(message: Any) -> str:
+    labels = [message["role"], message.get("name"), message.get("origin")]
+    if message.get("is_error"):
+        labels.append("error")
+    label = one_line(", ".join(filter(None, labels)), 80)
+    return f"[{message['seq']}] {label}, {message['timestamp'][:16]}Z"
+
+
+def _body(message: Any) -> str:
+    paragraphs = [content_text(message["content"])]
+    paragraphs += [f"Calls {call['name']} {json_text(call['arguments'])}" for call in message.get("tool_calls", ())]
+    return escape("\n".join(filter(None, paragraphs)))

@@ -1,6 +1,5 @@
-"""The server, and how each tool is put on it."""
+"""The MCP server, with all its tools."""
 
-from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Any
 
@@ -11,9 +10,9 @@ from mcp.types import ToolAnnotations
 from ...protocol import VERSION
 from ...protocol.errors import SessiondError
 from ..asynchronous import AsyncClient
-from .history_tools import History
-from .method_tools import Tool, tools
-from .quotation import short
+from .history_tools import HistoryTools
+from .method_tools import Tool, ToolFunction, method_tools
+from .quotation import one_line
 
 _INSTRUCTIONS = (
     "The user's past conversations with AI agents, this one's compacted part included. Use it when the user refers to"
@@ -23,35 +22,49 @@ _INSTRUCTIONS = (
 )
 
 
-def _telling_why(tool: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable[str]]:
-    """The model is shown the message of a `ToolError`, and of no other exception."""
+def build(read_only: bool) -> MCPServer:
+    """Build the server. With `read_only`, it has no tool that writes."""
+    client = AsyncClient(patience=10)
+    history = HistoryTools(client)
+    tools = [
+        Tool(history.session_list, "reads"),
+        Tool(history.search, "reads"),
+        Tool(history.session_recall, "reads"),
+        Tool(history.session_read, "reads"),
+        Tool(history.expand, "reads"),
+        *method_tools(client, read_only),
+    ]
+    server = _StrictServer("sessiond", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    for tool in tools:
+        hints = ToolAnnotations(
+            read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys", open_world_hint=False
+        )
+        register = server.tool(annotations=hints, structured_output=False)
+        register(_with_tool_errors(tool.function))
+    return server
 
-    @wraps(tool)
-    async def told(**arguments: Any) -> str:
+
+def _with_tool_errors(function: ToolFunction) -> ToolFunction:
+    """Make a tool raise our errors as `ToolError`, the only exception whose message the model is shown."""
+
+    @wraps(function)
+    async def wrapper(**arguments: Any) -> str:
         try:
-            return await tool(**arguments)
+            return await function(**arguments)
         except SessiondError as error:
-            raise ToolError(short(error, 500)) from None
+            raise ToolError(one_line(error, 500)) from None
 
-    return told
+    return wrapper
 
 
-class _Strict(MCPServer):
-    """An argument that is passed over would give an unfiltered answer to what was asked as a filtered question."""
+class _StrictServer(MCPServer):
+    """A server that refuses unknown arguments. Ignoring one would give an unfiltered answer to a filtered question."""
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        for known in (tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name):
-            if unknown := [argument for argument in arguments if argument not in known]:
-                raise ToolError(f"{name} has no argument {short(unknown[0])}; it has {', '.join(known)}")
+        schemas = {tool.name: tool.input_schema for tool in await self.list_tools()}
+        if name in schemas:
+            known = schemas[name]["properties"]
+            for argument in arguments:
+                if argument not in known:
+                    raise ToolError(f"{name} has no argument {one_line(argument)}; it has {', '.join(known)}")
         return await super().call_tool(name, arguments, context)
-
-
-def build(read_only: bool) -> MCPServer:
-    server = _Strict("sessiond", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
-    history = History(client := AsyncClient(patience=10))
-    readers = (history.session_list, history.search, history.session_recall, history.session_read, history.expand)
-    for tool, only_reads in (*(Tool(reader, True) for reader in readers), *tools(client, read_only)):
-        is_destructive = tool.__name__ == "memory_forget"
-        hints = ToolAnnotations(read_only_hint=only_reads, destructive_hint=is_destructive, open_world_hint=False)
-        server.tool(annotations=hints, structured_output=False)(_telling_why(tool))
-    return server
