@@ -1,4 +1,4 @@
-"""Reading what a space holds, however many pages that takes."""
+"""Reads an adapter's bindings and their sessions' logs, however many pages that takes."""
 
 from collections.abc import AsyncIterator
 
@@ -12,8 +12,11 @@ _PAGE = 500
 
 
 class Space:
+    """A namespace of bindings, each of which ties a framework's name for a conversation to a session."""
+
     def __init__(self, client: AsyncClient | None, name: str) -> None:
-        self.client, self.name = client or default_client(), name
+        self.client = client or default_client()
+        self.name = name
 
     async def get(self, name: str) -> Binding | None:
         try:
@@ -22,12 +25,15 @@ class Space:
             return None
 
     async def latest(self, group: str | None, limit: int | None = None) -> list[Binding]:
+        """List the bindings of a group, or of all, latest first."""
         found: list[Binding] = []
         cursor = None
         while limit is None or len(found) < limit:
-            page = await self.client.binding_list(self.name, group, min(_PAGE, (limit or 2**62) - len(found)), cursor)
+            page_size = _PAGE if limit is None else min(_PAGE, limit - len(found))
+            page = await self.client.binding_list(self.name, group, page_size, cursor)
             found += page["bindings"]
-            if not (cursor := page["cursor"]):
+            cursor = page["cursor"]
+            if not cursor:
                 break
         return found
 

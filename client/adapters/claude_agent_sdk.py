@@ -26,22 +26,52 @@ with needing("claude-agent-sdk"):
 __all__ = ["SessiondSessionStore"]
 
 
+# A transcript is a binding, named by the JSON of [project, session] or, for a sub-agent, [project, session, subpath].
+# Its group is that name without its last item. The value of a main transcript's binding is the SDK's summary of it.
 def _name(*parts: str | None) -> str:
     return json.dumps([part for part in parts if part is not None])
 
 
-def _text(entry: Any) -> str:
+def _binding_name(key: SessionKey) -> str:
+    return _name(key["project_key"], key["session_id"], key.get("subpath"))
+
+
+def _group(key: SessionKey) -> str:
+    if key.get("subpath") is None:
+        return _name(key["project_key"])
+    return _name(key["project_key"], key["session_id"])
+
+
+def _last_name_part(binding: Binding) -> str:
+    """Return the session id of a main transcript, or the subpath of a sub-agent's."""
+    return json.loads(binding["name"])[-1]
+
+
+def _transcript_id(key: SessionKey) -> str:
+    """Return the id that the daemon gives the same transcript when it reads Claude Code's file."""
+    subpath = key.get("subpath")
+    if subpath is None:
+        return key["session_id"]
+    agent_id = subpath.split("/")[-1].removeprefix("agent-")
+    return f"{key['session_id']}/{agent_id}"
+
+
+def _serialize(entry: Any) -> str:
     text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
     # Half a surrogate pair becomes its escape.
     return text.encode(errors="backslashreplace").decode()
 
 
-def _mtime(binding: Binding) -> int:
-    return times.parse_time(binding["at"]) // 1000
+def _summary_in(binding: Binding) -> SessionSummaryEntry:
+    return {
+        "session_id": _last_name_part(binding),
+        "mtime": times.parse_time(binding["at"]) // 1000,
+        "data": json.loads(binding["value"]),
+    }
 
 
 class SessiondSessionStore(SessionStore):
-    """For `ClaudeAgentOptions(session_store=SessiondSessionStore())`.
+    """A store of transcripts in sessiond, for `ClaudeAgentOptions(session_store=SessiondSessionStore())`.
 
     Each transcript is a session. If Claude Code is followed too, that is the same session. `delete` archives it and
     erases nothing.
@@ -55,36 +85,32 @@ class SessiondSessionStore(SessionStore):
         self._space = Space(client, f"claude-agent-sdk/{namespace}".rstrip("/"))
 
     async def append(self, key: SessionKey, entries: list[SessionStoreEntry]) -> None:
-        project, session, subpath = key["project_key"], key["session_id"], key.get("subpath")
-        name = _name(project, session, subpath)
-        # As the daemon knows the same transcript by when it reads its file.
-        identity = session if subpath is None else f"{session}/{subpath.rpartition('/')[2].removeprefix('agent-')}"
-        records = [{"text": _text(entry), "distinct": "uuid" in entry} for entry in entries]
-        while records:
-            before, summary = await self._space.get(name), None
-            if subpath is None:
-                summary = _text(fold_session_summary(before and self._summary(before), key, entries)["data"])
+        if not entries:
+            return
+        name = _binding_name(key)
+        records = [{"text": _serialize(entry), "distinct": "uuid" in entry} for entry in entries]
+        # If another writer comes first, the summary is made again from theirs.
+        while True:
+            previous = await self._space.get(name)
+            summary = None
+            if key.get("subpath") is None:
+                previous_summary = _summary_in(previous) if previous else None
+                summary = _serialize(fold_session_summary(previous_summary, key, entries)["data"])
             with suppress(Conflict):
                 await self._space.client.call(
                     "binding.write",
                     space=self._space.name,
                     name=name,
                     value=summary,
-                    expected_revision=before["revision"] if before else "",
-                    group=_name(project) if subpath is None else _name(project, session),
-                    transcript={"agent": "claude", "id": identity or name, "records": records},
+                    expected_revision=previous["revision"] if previous else "",
+                    group=_group(key),
+                    transcript={"agent": "claude", "id": _transcript_id(key) or name, "records": records},
                 )
                 return
 
-    def _summary(self, binding: Binding) -> SessionSummaryEntry:
-        return {
-            "session_id": json.loads(binding["name"])[1],
-            "mtime": _mtime(binding),
-            "data": json.loads(binding["value"]),
-        }
-
     async def load(self, key: SessionKey) -> list[SessionStoreEntry] | None:
-        if not (binding := await self._space.get(_name(key["project_key"], key["session_id"], key.get("subpath")))):
+        binding = await self._space.get(_binding_name(key))
+        if binding is None:
             return None
         lines = self._space.lines(binding["session"], binding["since"])
         return [
@@ -94,21 +120,21 @@ class SessiondSessionStore(SessionStore):
         ]
 
     async def list_sessions(self, project_key: str) -> list[SessionStoreListEntry]:
-        return [
-            {"session_id": one["session_id"], "mtime": one["mtime"]}
-            for one in await self.list_session_summaries(project_key)
-        ]
+        summaries = await self.list_session_summaries(project_key)
+        return [{"session_id": summary["session_id"], "mtime": summary["mtime"]} for summary in summaries]
 
     async def list_session_summaries(self, project_key: str) -> list[SessionSummaryEntry]:
-        return [self._summary(binding) for binding in await self._space.latest(_name(project_key))]
+        return [_summary_in(binding) for binding in await self._space.latest(_name(project_key))]
 
     async def list_subkeys(self, key: SessionListSubkeysKey) -> list[str]:
         bindings = await self._space.latest(_name(key["project_key"], key["session_id"]))
-        return [json.loads(binding["name"])[2] for binding in reversed(bindings)]
+        return [_last_name_part(binding) for binding in reversed(bindings)]
 
     async def delete(self, key: SessionKey) -> None:
-        project, session, subpath = key["project_key"], key["session_id"], key.get("subpath")
-        under = await self.list_subkeys({"project_key": project, "session_id": session}) if subpath is None else []
-        # The main one goes last, so that a failure leaves no sub-agent without it.
-        for path in (*under, subpath):
-            await self._space.client.binding_remove(self._space.name, _name(project, session, path))
+        project = key["project_key"]
+        session = key["session_id"]
+        # The sub-agents go first, so that a failure leaves none without its main transcript.
+        if key.get("subpath") is None:
+            for subpath in await self.list_subkeys({"project_key": project, "session_id": session}):
+                await self._space.client.binding_remove(self._space.name, _name(project, session, subpath))
+        await self._space.client.binding_remove(self._space.name, _binding_name(key))

@@ -23,13 +23,15 @@ __all__ = ["SessiondSession"]
 # The Runner adds the new input to the history, and then each call and result of the run.
 _HISTORY_SHARE = 0.875
 # For text that the daemon has not counted. It errs high.
-_BYTES_A_TOKEN = 2.5
+_BYTES_PER_TOKEN = 2.5
 # How far before a cut the reasoning of one response is looked for.
 _LONGEST_RESPONSE = 32
 
 
 class SessiondSession(SessionABC):
-    """Use it in place of `SQLiteSession`: `Runner.run(agent, "Hello", session=SessiondSession("billing"))`.
+    """A session that sessiond stores, to use in place of `SQLiteSession`.
+
+    For example: `Runner.run(agent, "Hello", session=SessiondSession("billing"))`.
 
     Args:
         session_id: The session's key, or the id of one that exists.
@@ -46,13 +48,14 @@ class SessiondSession(SessionABC):
         session_settings: SessionSettings | dict[str, Any] | None = None,
         client: AsyncClient | None = None,
     ) -> None:
-        self.session_id, self.budget = session_id, budget
+        self.session_id = session_id
+        self.budget = budget
         self.session_settings: SessionSettings | None = SessionSettings().resolve(session_settings)
         self._session = (client or default_client()).session(session_id)
         self._is_closed = False
 
     def close(self) -> None:
-        """As with `SQLiteSession`, it cannot be used afterwards. Nothing is lost if it is never called."""
+        """Refuse any further use, as `SQLiteSession` does. Nothing is lost if this is never called."""
         self._is_closed = True
 
     def _check_is_open(self) -> None:
@@ -60,44 +63,61 @@ class SessiondSession(SessionABC):
             raise RuntimeError("SessiondSession is closed")
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        """The items, or the last `limit` of them. With a budget and no `limit` given, the compacted context."""
+        """Return the items, or the last `limit`. With a budget and no `limit` given, the compacted context."""
         self._check_is_open()
-        own = self.session_settings.limit if self.session_settings else None
-        # After a failed write the Runner asks for the last items, and compares them with what it wrote.
-        is_exact = limit not in (None, own) and (limit or 0) > 0
-        limit = own if limit is None else limit
+        default_limit = self.session_settings.limit if self.session_settings else None
+        if limit is None:
+            limit = default_limit
         if limit == 0:
             return []
+        # A negative limit means all.
         last = limit if limit is not None and limit > 0 else None
-        if self.budget is None or is_exact:
-            items = [item for message in await self._session.read(last=last) for item in openai_items.items_of(message)]
+        # After a failed write the Runner asks for the last items, and compares them with what it wrote.
+        must_be_exact = last is not None and last != default_limit
+        if self.budget is None or must_be_exact:
+            messages = await self._session.read(last=last)
+            items = [item for message in messages for item in openai_items.items_of(message)]
         else:
-            items = await self._context(int(self.budget * _HISTORY_SHARE))
+            items = await self._context_items(int(self.budget * _HISTORY_SHARE))
         return items[-last:] if last else items
 
-    async def _context(self, budget: int) -> list[Any]:
+    async def _context_items(self, budget: int) -> list[Any]:
         try:
-            messages = (await self._session.context(budget))["messages"]
+            context = await self._session.context(budget)
         except NotFound:
             return []
-        # A call with no result may be waiting for approval, so none is made up for it.
-        messages = [message for message in messages if "seq" in message or message["role"] != "tool"]
+        # A message with no seq was made for the context. A call with no result may be waiting for approval, so the
+        # result that was made up for it is dropped.
+        messages = [message for message in context["messages"] if "seq" in message or message["role"] != "tool"]
+        # The recent messages are those after the last that was made, such as a summary.
+        recent = list(takewhile(lambda message: "seq" in message, reversed(messages)))
+        front = messages[: len(messages) - len(recent)]
         # A context has each result directly after its call, where the API wants a response's items together.
-        recent = sorted(takewhile(lambda message: "seq" in message, reversed(messages)), key=lambda one: one["seq"])
-        front = openai_items.items_in_context(messages[: len(messages) - len(recent)], False)
-        return front + openai_items.items_in_context(recent, bool(recent) and await self._follows_reasoning(recent[0]))
+        recent.sort(key=lambda message: message["seq"])
+
+        items = openai_items.items_in_context(front, reasoning_is_missing=False)
+        if recent:
+            items += openai_items.items_in_context(recent, await self._follows_reasoning(recent[0]))
+        return items
 
     async def _follows_reasoning(self, message: dict[str, Any]) -> bool:
+        """Tell whether the log has reasoning before this message, within the same response."""
         if message["role"] != "assistant":
             return False
         around = await self._session.call("session.read", around=message["seq"], limit=_LONGEST_RESPONSE)
-        earlier = (one for one in reversed(around["messages"]) if one["seq"] < message["seq"])
-        return any(map(openai_items.is_reasoning, takewhile(lambda one: one["role"] == "assistant", earlier)))
+        earlier = [neighbour for neighbour in around["messages"] if neighbour["seq"] < message["seq"]]
+        for neighbour in reversed(earlier):
+            if neighbour["role"] != "assistant":
+                return False
+            if openai_items.is_reasoning(neighbour):
+                return True
+        return False
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         self._check_is_open()
         given: list[Any] = items
-        if messages := [openai_items.message_of(item) for item in given if item is not None]:
+        messages = [openai_items.message_of(item) for item in given if item is not None]
+        if messages:
             await await_session_mutation(self._session.append(messages))
 
     async def pop_item(self) -> TResponseInputItem | None:
@@ -107,7 +127,8 @@ class SessiondSession(SessionABC):
 
     async def _pop(self) -> TResponseInputItem | None:
         with suppress(NotFound):
-            for message in (await self._session.rewind(last=1))["messages"]:
+            rewound = await self._session.rewind(last=1)
+            for message in rewound["messages"]:
                 # A message that another client appended can make several items.
                 *rest, last = openai_items.items_of(message)
                 if rest:
@@ -122,17 +143,27 @@ class SessiondSession(SessionABC):
             await await_session_mutation(self._session.rewind(after=0))
 
     async def fit(self, data: CallModelData[Any]) -> ModelInputData:
-        """For `RunConfig(call_model_input_filter=session.fit)`: keeps each call of a long run within the budget too.
+        """Keep each model call of a long run within the budget, as `RunConfig(call_model_input_filter=session.fit)`.
 
         The input becomes the session's context, so it undoes what another filter or callback has left out.
         """
-        given, stored = data.model_data, await self._session.read(last=1)
+        given = data.model_data
+        stored = await self._session.read(last=1)
         if self.budget is None or not stored:
             return given
-        last = openai_items.gist(openai_items.items_of(stored[0])[-1])
-        unsaved = list(takewhile(lambda item: openai_items.gist(item) != last, reversed(given.input)))[::-1]
-        if len(unsaved) == len(given.input):
+        unsaved = _items_after(stored[0], given.input)
+        if unsaved is None:
             return given
-        besides = (given.instructions or "") + json.dumps(unsaved, ensure_ascii=False)
-        history = await self._context(max(0, self.budget - int(len(besides.encode(errors="replace")) / _BYTES_A_TOKEN)))
+        uncounted_text = (given.instructions or "") + json.dumps(unsaved, ensure_ascii=False)
+        uncounted_tokens = int(len(uncounted_text.encode(errors="replace")) / _BYTES_PER_TOKEN)
+        history = await self._context_items(max(0, self.budget - uncounted_tokens))
         return ModelInputData(history + unsaved, given.instructions)
+
+
+def _items_after(message: dict[str, Any], items: list[TResponseInputItem]) -> list[TResponseInputItem] | None:
+    """Return the items that come after a stored message's. None if the message is not among them."""
+    last_stored = openai_items.bare_message_of(openai_items.items_of(message)[-1])
+    for index in reversed(range(len(items))):
+        if openai_items.bare_message_of(items[index]) == last_stored:
+            return items[index + 1 :]
+    return None

@@ -7,7 +7,8 @@ _CLIENTS: dict[Locations, AsyncClient] = {}
 
 
 def default_client() -> AsyncClient:
-    """One for each store, so that any number of adapters hold only a few sockets."""
-    if (locations := locate()) not in _CLIENTS:
+    """Return the one client of the default store, so that any number of adapters hold only a few sockets."""
+    locations = locate()
+    if locations not in _CLIENTS:
         _CLIENTS[locations] = AsyncClient()
     return _CLIENTS[locations]

@@ -8,58 +8,63 @@ import json
 from collections.abc import Iterator
 from typing import Any, cast
 
-_WORTH_SHARING = 60
+# The keys and indexes that lead to a value within JSON.
+_Path = tuple[str | int, ...]
+_MIN_SHARED_CHARACTERS = 60
 
 
-def _texts(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def pack(item: Any, messages: list[dict[str, Any]]) -> str:
+    """Serialize an item, with a reference in place of each long text that is in the messages' content too."""
+    # A copy, in a list so that even an item that is only a text has a container.
+    wrapped = [json.loads(json.dumps(item))]
+    content_paths = {text: path for path, text in _long_texts(_contents(messages))}
+    references = [
+        (item_path, content_paths[text])
+        for item_path, text in _long_texts(wrapped)
+        if text in content_paths and _is_valid_unicode(text)
+    ]
+    for item_path, _ in references:
+        _set(wrapped, item_path, "")
+    return json.dumps([wrapped, references], separators=(",", ":"))
+
+
+def unpack(packed: str, messages: list[dict[str, Any]] | None) -> Any:
+    """Restore an item. Without its messages, the texts that it shares with them are blank."""
+    wrapped, references = json.loads(packed)
+    if messages:
+        for item_path, content_path in references:
+            _set(wrapped, item_path, _get(_contents(messages), content_path))
+    return wrapped[0]
+
+
+def _contents(messages: list[dict[str, Any]]) -> list[Any]:
+    return [message["content"] for message in messages]
+
+
+def _long_texts(value: Any, path: _Path = ()) -> Iterator[tuple[_Path, str]]:
     if isinstance(value, str):
-        if len(value) >= _WORTH_SHARING:
+        if len(value) >= _MIN_SHARED_CHARACTERS:
             yield path, value
-    elif isinstance(value, dict | list):
-        container = cast("Any", value)
-        for step in cast("Any", container if isinstance(value, dict) else range(len(container))):
-            yield from _texts(container[step], (*path, step))
+    elif isinstance(value, dict):
+        for key, child in cast("dict[str, Any]", value).items():
+            yield from _long_texts(child, (*path, key))
+    elif isinstance(value, list):
+        for index, child in enumerate(cast("list[Any]", value)):
+            yield from _long_texts(child, (*path, index))
 
 
-def _at(value: Any, path: Any) -> Any:
+def _get(root: Any, path: _Path) -> Any:
+    value = root
     for step in path:
         value = value[step]
     return value
 
 
-def _is_stored_as_it_is(text: str) -> bool:
+def _set(root: Any, path: _Path, value: Any) -> None:
+    container = _get(root, path[:-1])
+    container[path[-1]] = value
+
+
+def _is_valid_unicode(text: str) -> bool:
+    """Tell whether a text has no half of a surrogate pair, which a message would not keep."""
     return text.isascii() or text.encode(errors="ignore").decode() == text
-
-
-def packed(item: Any, messages: list[dict[str, Any]]) -> str:
-    held = [json.loads(json.dumps(item))]
-    places = {text: path for path, text in _texts([message["content"] for message in messages])}
-    shared = [(path, places[text]) for path, text in _texts(held) if text in places and _is_stored_as_it_is(text)]
-    for path, _ in shared:
-        _at(held, path[:-1])[path[-1]] = ""
-    return json.dumps([held, shared], separators=(",", ":"))
-
-
-def unpacked(verbatim: str, messages: list[dict[str, Any]] | None) -> Any:
-    """Without the messages, its long texts are blank."""
-    held, shared = json.loads(verbatim)
-    for path, place in shared if messages else ():
-        _at(held, path[:-1])[path[-1]] = _at([message["content"] for message in messages or ()], place)
-    return held[0]
-
-
-def fields_of(value: Any) -> dict[str, Any]:
-    return cast("dict[str, Any]", value) if isinstance(value, dict) else {}
-
-
-def as_list(value: Any) -> list[Any]:
-    return cast("list[Any]", value) if isinstance(value, list) else [] if value is None else [value]
-
-
-def data_part(kind: Any, value: Any) -> dict[str, Any]:
-    """For what has no counterpart among our parts. It is shown, and counted, but not searched."""
-    return {"type": "data", "text": f"{kind}: {json.dumps(value, ensure_ascii=False)}"}
-
-
-def plain_if_text(parts: list[dict[str, Any]]) -> str | list[dict[str, Any]]:
-    return parts[0]["text"] if len(parts) == 1 and parts[0]["type"] == "text" else parts or ""
