@@ -23,7 +23,7 @@ with needing("pydantic-ai"):
         ConversationStore,
     )
 
-    from .pydantic_messages import Span, entry_of, messages_of, parent_id_of, span_of
+    from .pydantic_messages import entry_of, messages_of, parent_id_of, span_of
 
 
 __all__ = ["SessiondConversationStore"]
@@ -46,7 +46,7 @@ class _Branch(NamedTuple):
     """The change that makes a session end at a certain entry."""
 
     # The spans of its own messages that stay live. None leaves them as they are.
-    keep: list[Span] | None
+    keep: list[tuple[int, int]] | None
     # The messages to copy from another session.
     copies: list[Line]
 
@@ -158,10 +158,11 @@ class SessiondConversationStore(ConversationStore):
             foreign_entries = [entry for entry in history if entry.id not in own]
             entry_id = foreign_entries[0].parent_id
 
-        keep: list[Span] = []
+        keep: list[tuple[int, int]] = []
         while entry_id in own:
             last_message = own.pop(entry_id)
-            keep.append(span_of(last_message))
+            span = span_of(last_message)
+            keep.append((span.first, span.last))
             entry_id = parent_id_of(last_message)
         copies = [message for entry in foreign_entries for message in messages_of(entry, is_copy=True)]
         return _Branch(keep, copies)

@@ -19,10 +19,6 @@ ToolFunction = Callable[..., Awaitable[str]]
 
 # The methods that are offered, in the order in which they are listed. A tool's name has an underscore for the dot.
 _OFFERED: dict[str, Effect] = {
-    "memory.remember": "writes",
-    "memory.recall": "reads",
-    "memory.list": "reads",
-    "memory.forget": "destroys",
     "record.add": "writes",
     "record.get": "reads",
     "record.list": "reads",
@@ -42,6 +38,10 @@ _OFFERED: dict[str, Effect] = {
     "delegation.add": "writes",
     "delegation.update": "writes",
     "delegation.list": "reads",
+    "memory.remember": "writes",
+    "memory.recall": "reads",
+    "memory.list": "reads",
+    "memory.forget": "destroys",
     "session.provenance": "reads",
 }
 _DEFAULT_LIMIT = 20

@@ -46,7 +46,7 @@ def _call_daemon(endpoint: Endpoint, request: Request, body: bytes) -> Response:
 
 
 def _params_from_query(request: Request, endpoint: Endpoint) -> dict[str, Any]:
-    """Convert the query's parameters to their declared types. What will not convert is left for the daemon to refuse."""
+    """Convert the query's parameters to their declared types. The daemon refuses what will not convert."""
     types = {field.name: field.type for field in msgspec.structs.fields(endpoint.method.params)}
     params: dict[str, Any] = {}
     for name in request.query_params:
