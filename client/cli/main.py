@@ -129,9 +129,15 @@ def _run(parser: argparse.ArgumentParser, arguments: list[str], is_bare: bool = 
     return options.handler(options) or 0
 
 
+def _untranslated(text: str) -> str:
+    return text
+
+
 def main() -> int:
     # What has been imported stays, so the collector need not go through it, least of all at the exit.
     gc.freeze()
+    # argparse passes its texts through gettext, which imports `locale` to look for translations. There are none.
+    argparse._ = _untranslated  # pyright: ignore[reportAttributeAccessIssue]
     if "_ARGCOMPLETE" in os.environ:
         _complete()
     # What goes to a file or a pipe is UTF-8, as JSON must be, whatever the locale.
