@@ -22,7 +22,7 @@ def kind(request, scratch):
     return request.param
 
 
-def test_doctor_finds_says_and_mends(kind, daemon):
+def test_doctor_finds_reports_and_repairs(kind, daemon):
     sound, torn, foreign = (append(daemon, key) for key in "abc")
     assert "no problems" in daemon.out("doctor")
     daemon.out("stop")
@@ -35,7 +35,7 @@ def test_doctor_finds_says_and_mends(kind, daemon):
     daemon.env["SESSIOND_IDLE_AFTER"] = "soon"
     before, done = snapshot(daemon.store), daemon.run("doctor")
     assert (done.returncode, snapshot(daemon.store)) == (1, before)
-    for said in (
+    for expected in (
         "SESSIOND_IDLE_AFTER",
         "0755",
         torn,
@@ -45,11 +45,10 @@ def test_doctor_finds_says_and_mends(kind, daemon):
         "--repair",
         "6 problems",
     ):
-        assert said in done.stdout
-    left = [
-        one for one in json.loads(daemon.run("doctor", "--repair", "--json").stdout)["findings"] if not one["repaired"]
-    ]
-    assert ["IDLE_AFTER" in one["problem"] for one in left] == [True]
+        assert expected in done.stdout
+    findings = json.loads(daemon.run("doctor", "--repair", "--json").stdout)["findings"]
+    left = [finding for finding in findings if not finding["repaired"]]
+    assert ["IDLE_AFTER" in finding["problem"] for finding in left] == [True]
     del daemon.env["SESSIOND_IDLE_AFTER"]
     assert "no problems" in daemon.out("doctor")
     assert files_with(daemon.store / "sessions/damaged", "zebra") and files_with(
@@ -59,7 +58,7 @@ def test_doctor_finds_says_and_mends(kind, daemon):
     assert {entry["id"]: entry["messageCount"] for entry in daemon.json("list", "--json")} == {sound: 4, torn: 3}
 
 
-def test_doctor_tells_of_a_lost_log_and_stale_units(daemon):
+def test_doctor_reports_a_lost_log_and_stale_units(daemon):
     session = append(daemon, "k")
     daemon.out("stop")
     daemon.out("service", "install", "--no-start")
@@ -67,8 +66,8 @@ def test_doctor_tells_of_a_lost_log_and_stale_units(daemon):
     unit = daemon.home / ".config/systemd/user/sessiond.service"
     unit.write_text(unit.read_text().replace('ExecStart="', 'ExecStart="/gone'))
     (daemon.store / f"sessions/{session}.jsonl").unlink()
-    said = daemon.run("doctor").stdout
-    assert f"{session}, whose log is gone" in said and "sessions service install" in said
+    output = daemon.run("doctor").stdout
+    assert f"{session}, whose log is gone" in output and "sessions service install" in output
 
 
 @pytest.mark.parametrize("command", [["doctor"], ["doctor", "--repair"], ["migrate", "--to", "sqlite"]])
@@ -86,7 +85,8 @@ def test_migrating_there_and_back(scratch):
         scratch.out("append", key, f"Word{key}")
     scratch.out("archive", "archived")
     scratch.out("memory", "remember", "s", "Wordpurged", "--session", "purged")
-    (config := scratch.store / "config.toml").write_text('# Mine\nstore = "files"  # for now\nkeep_messages = 9\n')
+    config = scratch.store / "config.toml"
+    config.write_text('# Mine\nstore = "files"  # for now\nkeep_messages = 9\n')
 
     def logs():
         return {name: data for name, data in snapshot(scratch.store / "sessions").items() if ".jsonl" in str(name)}
@@ -99,7 +99,9 @@ def test_migrating_there_and_back(scratch):
     assert (status["store"], status["problems"], scratch.out("export", "--all")) == ("sqlite", [], exported)
     assert logs() == source
 
-    scratch.out("append", "grows", "More"), scratch.out("append", "new", "Hi"), scratch.out("delete", "trashed")
+    scratch.out("append", "grows", "More")
+    scratch.out("append", "new", "Hi")
+    scratch.out("delete", "trashed")
     scratch.out("delete", "purged", "--purge", "--yes")
     assert files_with(scratch.store, "Wordpurged") == []
     exported = scratch.out("export", "--all")
@@ -137,7 +139,8 @@ def test_a_log_that_went_two_ways_is_kept_twice(daemon):
     daemon.out("migrate", "--to", "sqlite")
     daemon.start()
     exports = daemon.json("export", "--all")
-    assert {one["messages"][-1]["content"]: one["session"]["key"] for one in exports} == {"files": "k", "sqlite": None}
+    keys = {export["messages"][-1]["content"]: export["session"]["key"] for export in exports}
+    assert keys == {"files": "k", "sqlite": None}
 
 
 def test_deleting_asks_and_never_guesses(daemon):
@@ -188,9 +191,11 @@ def test_a_store_is_restored_from_its_backup(kind, daemon):
     assert daemon.out("export", "--all") == exported
 
 
-def test_a_log_that_vanishes_is_told_of_until_it_is_purged(daemon):
+def test_a_log_that_vanishes_is_reported_until_it_is_purged(daemon):
     gone, deleted = append(daemon, "gone"), append(daemon, "deleted", user("zebra"))
-    daemon.out("search", "zebra"), daemon.out("delete", "deleted"), daemon.out("cleanup", "--empty-trash-after", "0s")
+    daemon.out("search", "zebra")
+    daemon.out("delete", "deleted")
+    daemon.out("cleanup", "--empty-trash-after", "0s")
     daemon.out("stop")
     (daemon.store / f"sessions/{gone}.jsonl").unlink()
     for _ in range(2):
@@ -208,11 +213,11 @@ def test_a_session_that_is_both_here_and_in_the_trash(daemon):
     session = append(daemon, "k", user("zebra"))
     daemon.out("backup", "copy")
     for command in (["delete", "k"], ["delete", "k"], ["delete", session, "--purge", "--yes"]):
-        said = daemon.out(*command)
+        output = daemon.out(*command)
         shutil.copy(daemon.home / f"copy/sessions/{session}.jsonl", daemon.store / "sessions")
         daemon.out("reindex")
     (spare,) = daemon.json("trash", "--json")
-    assert f"{spare['id']} (a second log of it)" in said
+    assert f"{spare['id']} (a second log of it)" in output
 
 
 @pytest.mark.parametrize("harm", ["a page of zeros", "cut short"])
@@ -222,7 +227,8 @@ def test_what_can_be_read_of_a_damaged_database_is_saved(scratch, harm):
     for n in range(8):
         append(scratch, f"k{n}", *chat(40))
     scratch.out("stop")
-    data = (path := scratch.store / "store.sqlite").read_bytes()
+    path = scratch.store / "store.sqlite"
+    data = path.read_bytes()
     path.write_bytes(data[:-4096] + bytes(4096 if harm == "a page of zeros" else 0))
     assert "--skip-damaged" in scratch.run("doctor").stdout
     assert "not copied" in scratch.run("migrate", "--to", "files", "--skip-damaged").stderr

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from sessiond.client.cli.command_table import COMMANDS
+from sessiond.client.cli.command_table import COMMANDS, Group
 from sessiond.protocol.errors import Invalid
 from sessiond.protocol.limits import PAGE_BYTES
 from support.scratch import Scratch
@@ -16,10 +16,10 @@ HOSTILE = "\x1b]0;owned\x07 \x1b[2J \x9b31m \u202e [bold red]loud[/] [/nothing] 
 @pytest.fixture
 def second(home):
     (home / "second").mkdir()
-    made = Scratch(home / "second")
-    made.start()
-    yield made
-    made.close()
+    scratch = Scratch(home / "second")
+    scratch.start()
+    yield scratch
+    scratch.close()
 
 
 def test_a_day_at_the_command_line(daemon):
@@ -90,7 +90,7 @@ def test_exports_import_back_whole(daemon, second, kind):
     daemon.out("export", "--all", "--format", kind, "--output", daemon.home / "out")
     piped = daemon.out("export", "--all", "--format", kind)
 
-    assert {one["outcome"] for one in second.json("import", "-", "--json", input=piped)["sessions"]} == {"created"}
+    assert {entry["outcome"] for entry in second.json("import", "-", "--json", input=piped)["sessions"]} == {"created"}
     for store in (second, daemon):
         assert store.out("import", daemon.home / "out").count("Already have") == 2
         assert store.json("export", "--all") == everything
@@ -144,14 +144,14 @@ def test_stored_text_never_acts_on_a_terminal(daemon):
 def test_tail_follows_across_a_restart(daemon):
     daemon.out("append", "k", "one")
     tail = daemon.spawn("sessions", "tail", "k", "-f", "--json", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    heard = (line["content"] for line in map(json.loads, tail.stdout) if "role" in line)
-    assert next(heard) == "one"
+    texts = (line["content"] for line in map(json.loads, tail.stdout) if "role" in line)
+    assert next(texts) == "one"
     daemon.out("append", "k", "two")
-    assert next(heard) == "two"
+    assert next(texts) == "two"
     daemon.kill()
     daemon.start()
     daemon.out("append", "k", "three")
-    assert next(heard) == "three"
+    assert next(texts) == "three"
 
 
 def test_every_command_has_help(scratch):
@@ -159,6 +159,13 @@ def test_every_command_has_help(scratch):
     for name in COMMANDS:
         assert f"\n  {name} " in overview and name in short
         assert scratch.out(name, "--help").startswith(f"usage: sessions {name}")
+
+
+def test_every_action_has_help(scratch):
+    groups = {name: command for name, command in COMMANDS.items() if isinstance(command, Group)}
+    for name, group in groups.items():
+        for action in group.actions:
+            assert scratch.out(name, action, "--help").startswith(f"usage: sessions {name} {action}")
 
 
 def test_bash_completes_commands_and_sessions(daemon):

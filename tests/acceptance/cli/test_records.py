@@ -104,7 +104,7 @@ def test_the_commands(daemon):
     flag = daemon.out("record", "add", "k", "--kind", "flag", "--thread", "t", "-", input="Delete\x1b[2J it?\n").strip()
     task = daemon.out("record", "add", "k", "Write", "it", "--kind", "task").strip()
     daemon.out("task", "update", task, "blocked", "--note", "No access")
-    assert [one["status"] for one in daemon.json("task", "--json")] == ["blocked"]
+    assert [task["status"] for task in daemon.json("task", "--json")] == ["blocked"]
     assert "No access" in daemon.out("record", "show", task)
     for shown in (daemon.on_terminal("flag"), daemon.on_terminal("record"), daemon.on_terminal("search", "delete")):
         assert flag in shown and "\x1b[2J" not in shown
@@ -113,8 +113,8 @@ def test_the_commands(daemon):
     daemon.out("thread", "set", "t", "resolved")
     assert (daemon.json("flag", "--json"), daemon.out("thread")) == ([], "resolved\t1\t0\t1\tt\n")
 
-    given = daemon.out("delegation", "add", "k", "--by", "lead", "--to", "scout", "Count").strip()
-    daemon.out("delegation", "update", given, "done", "--result", "Twelve")
+    delegation = daemon.out("delegation", "add", "k", "--by", "lead", "--to", "scout", "Count").strip()
+    daemon.out("delegation", "update", delegation, "done", "--result", "Twelve")
     assert "Count → Twelve" in daemon.out("delegation", "list")
     assert "Twelve" not in daemon.out("context", "--agent", "scout")
     daemon.out("checkpoint", "save", "k", "--state", '{"n": 7}')
@@ -138,8 +138,12 @@ def test_a_followed_agents_sub_agents_are_delegations(daemon):
     daemon.out("import", SHARED / "data/agents/claude-code/home")
     listed = daemon.call("session.list", detail=True)["sessions"]
     (child,) = (entry for entry in listed if entry["relation"] == "subagent")
-    (given,) = daemon.json("delegation", "list", child["parentId"], "--json")
-    assert (given["child"], given["status"], bool(given["task"] and given["result"])) == (child["id"], "done", True)
+    (delegation,) = daemon.json("delegation", "list", child["parentId"], "--json")
+    assert (delegation["child"], delegation["status"], bool(delegation["task"] and delegation["result"])) == (
+        child["id"],
+        "done",
+        True,
+    )
 
 
 @pytest.mark.parametrize("chosen_home", [True, False])

@@ -6,11 +6,12 @@ from contextlib import closing
 from datetime import UTC, datetime
 from itertools import islice
 
+import msgspec
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from sessiond.client import AsyncClient, Client, Conflict, Disconnected, Invalid, NotFound, TooLarge, Unavailable
-from sessiond.client.calls import SessionCalls
+from sessiond.client.calls import Call, SessionCalls
 from sessiond.protocol.methods.registry import METHODS
 from support.cutting import LosingProxy
 from support.scratch import eventually
@@ -23,18 +24,21 @@ def test_every_method_is_there_with_its_parameters_and_documentation(kind):
     for name, method in METHODS.items():
         if method.own_connection:
             continue
-        function, fields = getattr(client, name.replace(".", "_")), list(method.params.__struct_fields__)
+        function = getattr(client, name.replace(".", "_"))
+        fields = list(method.params.__struct_fields__)
         assert list(inspect.signature(function).parameters) == fields
         assert inspect.getdoc(method.params) in function.__doc__
         assert all(f"{field}: \n" not in function.__doc__ for field in fields)
         assert inspect.iscoroutinefunction(function) == (kind is AsyncClient)
-        if (
-            fields[:1] == ["session"]
-            and method.params.__struct_fields__[: -len(method.params.__struct_defaults__) or None]
-        ):
-            assert method.params in {
-                getattr(call, "declared", None) for call in vars(SessionCalls).values()
-            } or name in ("session.append", "session.read")
+
+
+def test_a_handle_has_every_method_that_requires_a_session():
+    on_handle = {call.declared for call in vars(SessionCalls).values() if isinstance(call, Call)}
+    written_by_hand = ("session.append", "session.read")
+    for name, method in METHODS.items():
+        required = [field.name for field in msgspec.structs.fields(method.params) if field.required]
+        if "session" in required[:1] and not method.own_connection and name not in written_by_hand:
+            assert method.params in on_handle, name
 
 
 def test_it_imports_nothing_of_the_daemons_and_starts_one_for_its_own_store(scratch):
@@ -106,7 +110,8 @@ def test_a_write_whose_reply_is_lost_is_stored_once(served):
 
 
 def test_threads_and_tasks_share_clients_while_the_daemon_is_killed(served):
-    session, awaited = Client().session("k"), AsyncClient().session("k")
+    session = Client().session("k")
+    awaited = AsyncClient().session("k")
 
     def in_thread(n):
         return [session.append(f"{n} {m}") for m in range(60)]
@@ -114,7 +119,8 @@ def test_threads_and_tasks_share_clients_while_the_daemon_is_killed(served):
     async def in_tasks(n):
         await asyncio.gather(*(awaited.append(f"{n} {m}") for m in range(60)))
 
-    session.append("first"), asyncio.run(awaited.get())
+    session.append("first")
+    asyncio.run(awaited.get())
     with ThreadPoolExecutor(8) as pool:
         running = [pool.submit(in_thread, n) for n in range(6)] + [
             pool.submit(asyncio.run, in_tasks(n)) for n in (6, 7)
@@ -123,10 +129,11 @@ def test_threads_and_tasks_share_clients_while_the_daemon_is_killed(served):
             eventually(lambda count=count: session.get()["messageCount"] > count)
             served.kill()
             served.start()
-        [one.result() for one in running]
-    said = contents(session.read())
-    assert sorted(said[1:]) == sorted(f"{n} {m}" for n in range(8) for m in range(60))
-    assert [text for text in said if text[0] == "3"] == [f"3 {m}" for m in range(60)]
+        for future in running:
+            future.result()
+    stored = contents(session.read())
+    assert sorted(stored[1:]) == sorted(f"{n} {m}" for n in range(8) for m in range(60))
+    assert [text for text in stored if text[0] == "3"] == [f"3 {m}" for m in range(60)]
 
 
 def test_with_no_daemon_it_says_so(served):
@@ -142,7 +149,8 @@ def test_with_no_daemon_it_says_so(served):
 def test_a_cancelled_call_gives_no_other_its_reply(served):
     async def main():
         client = AsyncClient()
-        await client.session("a").append("a"), await client.session("b").append("b")
+        await client.session("a").append("a")
+        await client.session("b").append("b")
         for turns in range(1, 12):
             task = asyncio.create_task(client.session_get("a"))
             for _ in range(turns):
@@ -202,7 +210,8 @@ def test_a_timeout_at_any_moment_costs_a_subscription_nothing(served):
             for turns in range(12):
                 waiting = asyncio.ensure_future(anext(messages))
                 await asyncio.sleep(0.01)
-                session.append(text := str(turns) * (100_000 if turns % 2 else 1))
+                text = str(turns) * (100_000 if turns % 2 else 1)
+                session.append(text)
                 for _ in range(turns // 2):
                     await asyncio.sleep(0)
                 waiting.cancel()
@@ -218,9 +227,13 @@ def test_a_subscription_follows_its_key(served):
     session = client.session("k")
     first = client.session(session.append("Before")["id"])
     with session.subscribe() as by_key, first.subscribe() as by_id:
-        session.append("One"), session.clear(), session.append("Two")
+        session.append("One")
+        session.clear()
+        session.append("Two")
         assert contents(islice(by_key, 2)) == ["One", "Two"]
-        session.clear(), first.restore(), session.append("Three")
+        session.clear()
+        first.restore()
+        session.append("Three")
         assert next(by_key)["content"] == "Three"
         assert contents(islice(by_id, 2)) == ["One", "Three"]
 
