@@ -46,7 +46,7 @@ class StagedTranscript(SpooledItems):
             echoes=self._echo_ids,
             borrowed=self._borrowed_ids,
             abandoned=reader.tree.abandoned() if self.is_full_read else None,
-            settled=reader.settled,
+            settled=reader.settled_count,
         )
         if self.is_full_read and not self.metadata.id:
             # Its header is lost, so it is known by how it opens.

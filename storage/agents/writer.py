@@ -1,4 +1,4 @@
-"""What a writer is, and what it is given."""
+"""`Writer`, the interface for writing a conversation as an agent's transcript, and what the writers share."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,34 +11,50 @@ from ...state.log.messages import Message, ToolCall
 
 
 class Conversation(NamedTuple):
+    """A conversation that is ready to be written for an agent."""
+
     id: str
     cwd: str
     title: str | None
     now: int
-    # No system messages, and no parts but text and pictures. Each call is followed by its result.
+    # No system messages, and no parts but text and images. Each call is followed by its result.
     messages: list[Message]
     # Where its agent had it, latest first.
     former_paths: tuple[Path, ...] = ()
 
 
 class Writer(Protocol):
+    """The functions of an agent's writer.py. `environ` is the user's, which says where the agent's folders are."""
+
     def find_transcript(self, environ: Mapping[str, str], conversation_id: str) -> Path | None:
-        """The agent's own file of it."""
+        """The agent's own file of the conversation, if it still has one."""
         ...
 
     def destination(self, environ: Mapping[str, str], conversation: Conversation) -> Path:
-        """Where the agent looks for it."""
+        """The path for a new transcript, at which the agent will look for it."""
         ...
 
-    def records(self, environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]: ...
+    def records(self, environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]:
+        """Yield the transcript's records, one for each line. The agent's reader must be able to read them back."""
+        ...
 
 
-def pictures(message: Message) -> list[tuple[str, str]]:
-    """The media type and the base64 of each."""
-    return [] if isinstance(message["content"], str) else list(filter(None, map(inline_image, message["content"])))
+class Image(NamedTuple):
+    """An image that is stored within a message."""
+
+    media_type: str
+    base64: str
+
+
+def images_in(message: Message) -> list[Image]:
+    if isinstance(message["content"], str):
+        return []
+    found = (inline_image(part) for part in message["content"])
+    return [Image(*image) for image in found if image]
 
 
 def arguments_of(call: ToolCall) -> Object:
+    """The call's arguments as an object, which is the only form that the agents take."""
     return call["arguments"] if is_object(call["arguments"]) else {"input": call["arguments"]}
 
 
@@ -47,5 +63,5 @@ def instant_of(message: Message) -> int:
 
 
 def js_time(instant: int) -> str:
-    """With exactly three decimals, as the agents write it."""
+    """The time as JavaScript writes it, with exactly three decimals."""
     return times.to_datetime(instant).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -3,7 +3,7 @@
 from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object, is_object
 from ....imports.source import Source
-from ...fields import text
+from ...fields import as_text
 from ...paths import JSONL_FILE
 from ...spec import AgentSpec
 from . import writer
@@ -27,7 +27,7 @@ class ClaudeSpec(AgentSpec):
 def _is_claude_record(record: Object) -> bool:
     if "role" in record:
         return False
-    kind = text(record.get("type"))
+    kind = as_text(record.get("type"))
     if kind in ("user", "assistant"):
         return is_object(record.get("message")) and ("uuid" in record or "sessionId" in record)
     is_known_type = kind in BOOKKEEPING_TYPES or kind in TITLE_FIELDS or kind == "last-prompt"

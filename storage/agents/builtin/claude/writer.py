@@ -1,4 +1,4 @@
-"""A transcript for `claude --resume`."""
+"""Writing a transcript for `claude --resume`."""
 
 import re
 import uuid
@@ -8,76 +8,92 @@ from pathlib import Path
 from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object
 from .....state.log.messages import Message, text_of
-from ...fields import image_part, text_part
-from ...writer import Conversation, arguments_of, instant_of, js_time, pictures
+from ...parts import image_part, text_part
+from ...writer import Conversation, arguments_of, images_in, instant_of, js_time
 
-_LONGEST_FOLDER = 200
-
-
-def _projects(environ: Mapping[str, str]) -> Path:
-    return AGENTS["claude"].folders(environ)[0]
-
-
-def _folder_name(cwd: str) -> str:
-    """Claude Code goes by JavaScript's UTF-16 units, and ends a name that is too long with a hash of them."""
-    data = cwd.encode("utf-16-le", "replace")
-    units = [int.from_bytes(data[n : n + 2], "little") for n in range(0, len(data), 2)]
-    name = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
-    if len(name) <= _LONGEST_FOLDER:
-        return name
-    number, digits = 0, ""
-    for unit in units:
-        number = (number * 31 + unit) % 2**32
-    number = min(number, 2**32 - number)
-    while number or not digits:
-        number, digit = divmod(number, 36)
-        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
-    return f"{name[:_LONGEST_FOLDER]}-{digits}"
+_FOLDER_NAME_CHARACTERS = 200
+_BASE36_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
 def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
-    return next(_projects(environ).glob(f"*/{conversation_id}.jsonl"), None)
+    return next(_projects_folder(environ).glob(f"*/{conversation_id}.jsonl"), None)
 
 
 def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:
-    return _projects(environ) / _folder_name(conversation.cwd) / f"{conversation.id}.jsonl"
+    return _projects_folder(environ) / _folder_name(conversation.cwd) / f"{conversation.id}.jsonl"
 
 
-def _message(message: Message) -> Object:
+def records(environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]:
+    parent_id = None
+    for message in conversation.messages:
+        api_message = _api_message(message)
+        record_id = str(uuid.uuid4())
+        yield {
+            "parentUuid": parent_id,
+            "isSidechain": False,
+            "type": api_message["role"],
+            "message": api_message,
+            "uuid": record_id,
+            "timestamp": js_time(instant_of(message)),
+            "cwd": conversation.cwd,
+            "sessionId": conversation.id,
+        }
+        parent_id = record_id
+    if conversation.title:
+        yield {"type": "custom-title", "customTitle": conversation.title, "sessionId": conversation.id}
+
+
+def _api_message(message: Message) -> Object:
+    """The message as Anthropic's API has it."""
     text = text_of(message)
     if message["role"] == "tool":
-        result = {"type": "tool_result", "tool_use_id": message.get("tool_call_id"), "content": text}
-        return {"role": "user", "content": [result | {"is_error": bool(message.get("is_error"))}]}
+        result = {
+            "type": "tool_result",
+            "tool_use_id": message.get("tool_call_id"),
+            "content": text,
+            "is_error": bool(message.get("is_error")),
+        }
+        return {"role": "user", "content": [result]}
     blocks = [text_part(text)] if text.strip() else []
     if message["role"] == "user":
-        images = [image_part(*picture) for picture in pictures(message)]
+        images = [image_part(image.media_type, image.base64) for image in images_in(message)]
         return {"role": "user", "content": blocks + images if images else text}
     for call in message.get("tool_calls", ()):
         blocks.append({"type": "tool_use", "id": call["id"], "name": call["name"], "input": arguments_of(call)})
-    ending = "tool_use" if message.get("tool_calls") else "end_turn"
     return {
         "id": f"msg_{uuid.uuid4().hex}",
         "type": "message",
         "role": "assistant",
         "content": blocks,
-        "stop_reason": ending,
+        "stop_reason": "tool_use" if message.get("tool_calls") else "end_turn",
     }
 
 
-def records(environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]:
-    parent = None
-    for message in conversation.messages:
-        written, own = _message(message), str(uuid.uuid4())
-        yield {
-            "parentUuid": parent,
-            "isSidechain": False,
-            "type": written["role"],
-            "message": written,
-            "uuid": own,
-            "timestamp": js_time(instant_of(message)),
-            "cwd": conversation.cwd,
-            "sessionId": conversation.id,
-        }
-        parent = own
-    if conversation.title:
-        yield {"type": "custom-title", "customTitle": conversation.title, "sessionId": conversation.id}
+def _projects_folder(environ: Mapping[str, str]) -> Path:
+    return AGENTS["claude"].folders(environ)[0]
+
+
+def _folder_name(cwd: str) -> str:
+    """The name that Claude Code gives a project's folder. It counts in UTF-16 units, as JavaScript does."""
+    encoded = cwd.encode("utf-16-le", "replace")
+    units = [int.from_bytes(encoded[start : start + 2], "little") for start in range(0, len(encoded), 2)]
+    name = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
+    if len(name) <= _FOLDER_NAME_CHARACTERS:
+        return name
+    return f"{name[:_FOLDER_NAME_CHARACTERS]}-{_base36(_string_hash(units))}"
+
+
+def _string_hash(units: list[int]) -> int:
+    """The absolute value of the signed 32-bit hash that Java gives a string."""
+    number = 0
+    for unit in units:
+        number = (number * 31 + unit) % 2**32
+    return min(number, 2**32 - number)
+
+
+def _base36(number: int) -> str:
+    digits = ""
+    while number:
+        number, digit = divmod(number, 36)
+        digits = _BASE36_DIGITS[digit] + digits
+    return digits or "0"

@@ -1,93 +1,119 @@
-"""How Codex spreads one conversation over files. A fork, and each rewind, begins a file that points into another."""
+"""How Codex spreads one thread over files. A fork, and each rewind, begins a file that points into another."""
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object
 from ....imports.source import Report, Source, Unreadable
 from ...feeds import stamp_of
-from ...fields import mapping, text
+from ...fields import as_object, as_text
 
-_FOLDERS = ("sessions", "archived_sessions")
-# `rollout-<time>-<thread>.jsonl`, and after a rewind `rollout-<time>-<thread>_<own id>.jsonl`.
-_NAME = re.compile(
-    r"(?:rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?(?P<thread>.*?)(?:_(?P<edition>[^_]+))?\.jsonl(?:\.zst|\.gz)?"
+_TRANSCRIPT_FOLDERS = AGENTS["codex"].transcript_folders
+# `rollout-<time>-<thread>.jsonl`, and after a rewind `rollout-<time>-<thread>_<the file's own id>.jsonl`.
+_FILE_NAME = re.compile(
+    r"(?:rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?(?P<thread>.*?)(?:_(?P<rewind>[^_]+))?\.jsonl(?:\.zst|\.gz)?"
 )
+# A rollout lies in `sessions/<year>/<month>/<day>/`.
+_DEPTH = 4
+_ID_CHARACTERS = 100
 
 
-class Base(NamedTuple):
-    """The records before the ordinal `end`, in the file that has this id."""
+class HistoryBase(NamedTuple):
+    """The history that a file goes on from: the records before the ordinal `end`, in the file that has this id."""
 
     id: str
     end: int
 
 
-def base_of(header: Object) -> Base | None:
-    about = mapping(header.get("payload"))
-    base = mapping(about.get("history_base"))
-    name, end = text(base.get("thread_id") or about.get("forked_from_id")), base.get("end_ordinal_exclusive")
-    return Base(name, end) if name and isinstance(end, int) else None
+def history_base_of(header: Object) -> HistoryBase | None:
+    payload = as_object(header.get("payload"))
+    base = as_object(payload.get("history_base"))
+    file_id = as_text(base.get("thread_id") or payload.get("forked_from_id"))
+    end = base.get("end_ordinal_exclusive")
+    if file_id and isinstance(end, int):
+        return HistoryBase(file_id, end)
+    return None
 
 
-def id_of(rollout: Path) -> str:
-    found = _NAME.fullmatch(rollout.name)
-    return found["edition"] or found["thread"] if found else ""
+def file_id_of(rollout: Path) -> str:
+    """The id by which other files point into this one. For a thread's first file, that is the thread's."""
+    name = _FILE_NAME.fullmatch(rollout.name)
+    if name is None:
+        return ""
+    return name["rewind"] or name["thread"]
 
 
-def in_order(rollouts: Iterator[Path]) -> list[Path]:
-    """Of one thread: each once, the first file first. The ids of the later ones begin with their times."""
-    named = (
-        (found["edition"] or "", path)
-        for path in sorted(rollouts, reverse=True)
-        if (found := _NAME.fullmatch(path.name))
-    )
-    return [path for _, path in sorted(dict(named).items()) if path.is_file()]
+def oldest_first(rollouts: Iterable[Path]) -> list[Path]:
+    """Order the files of one thread, dropping copies. The ids of those after the first begin with their times."""
+    by_rewind_id: dict[str, Path] = {}
+    for path in sorted(rollouts):
+        if name := _FILE_NAME.fullmatch(path.name):
+            by_rewind_id.setdefault(name["rewind"] or "", path)
+    return [path for _, path in sorted(by_rewind_id.items()) if path.is_file()]
 
 
-def _home(rollout: Path) -> Path | None:
-    return next((folder.parent for folder in rollout.parents[:4] if folder.name in _FOLDERS), None)
+def find_base_file(base: HistoryBase, rollout: Path) -> Path | None:
+    """The file that the rollout goes on from."""
+    for path in _search_near(rollout, base.id, ".jsonl*"):
+        if path != rollout and path.is_file():
+            return path
+    return None
 
 
-def _near(rollout: Path, name: str, ending: str) -> Iterator[Path]:
-    home, pattern = _home(rollout), f"*{glob.escape(name.replace('/', '')[:100])}{ending}"
-    folders = [home / folder for folder in _FOLDERS] if home else []
-    return chain(rollout.parent.glob(pattern), *(folder.rglob(pattern) for folder in folders))
-
-
-def file_of(base: Base, near: Path) -> Path | None:
-    return next((path for path in _near(near, base.id, ".jsonl*") if path != near and path.is_file()), None)
-
-
-def before_rewinds(rollout: Path) -> list[Path]:
-    """The thread's earlier files."""
-    if not (found := _NAME.fullmatch(rollout.name)) or not (found["edition"] and found["thread"]):
+def earlier_files(rollout: Path) -> list[Path]:
+    """The files that the rollout's thread had before the rewind that began this one, oldest first."""
+    name = _FILE_NAME.fullmatch(rollout.name)
+    if not (name and name["rewind"] and name["thread"]):
         return []
-    editions = in_order(_near(rollout, found["thread"], "*.jsonl*"))
-    return editions[: next((n for n, path in enumerate(editions) if id_of(path) == found["edition"]), 0)]
+    paths = oldest_first(_search_near(rollout, name["thread"], "*.jsonl*"))
+    for index, path in enumerate(paths):
+        if file_id_of(path) == name["rewind"]:
+            return paths[:index]
+    return []
 
 
 def records_of(path: Path, like: Source) -> Iterator[tuple[int, Object]]:
-    """Its faults are reported when it is read for itself."""
+    """The records of another file. Its faults are not reported here, but when it is read for itself."""
     return replace(like, path=path, report=Report()).objects()
+
+
+def title_of(thread_id: str, rollout: Path) -> str | None:
+    """The thread's title in the index of the Codex home that the rollout lies in."""
+    home = _codex_home(rollout)
+    if home is None:
+        return None
+    index = home / "session_index.jsonl"
+    try:
+        return _titles(index, stamp_of(index.stat())).get(thread_id)
+    except (OSError, Unreadable):
+        return None
 
 
 @lru_cache(maxsize=2)
 def _titles(index: Path, _stamp: str) -> dict[str, str]:
+    """The titles by thread. The stamp is only a part of the cache's key."""
     entries = Source(index, Report(), index.parent).objects()
-    return {text(entry.get("id")): text(entry.get("thread_name")) for _, entry in entries}
+    return {as_text(entry.get("id")): as_text(entry.get("thread_name")) for _, entry in entries}
 
 
-def title_of(thread: str, near: Path) -> str | None:
-    if not (home := _home(near)):
-        return None
-    try:
-        index = home / "session_index.jsonl"
-        return _titles(index, stamp_of(index.stat())).get(thread)
-    except (OSError, Unreadable):
-        return None
+def _codex_home(rollout: Path) -> Path | None:
+    for folder in rollout.parents[:_DEPTH]:
+        if folder.name in _TRANSCRIPT_FOLDERS:
+            return folder.parent
+    return None
+
+
+def _search_near(rollout: Path, file_id: str, ending: str) -> Iterator[Path]:
+    """Yield the files whose names have the id and then the glob `ending`: beside the rollout, then in all its home."""
+    safe_id = glob.escape(file_id.replace("/", "")[:_ID_CHARACTERS])
+    pattern = f"*{safe_id}{ending}"
+    yield from rollout.parent.glob(pattern)
+    if home := _codex_home(rollout):
+        for folder in _TRANSCRIPT_FOLDERS:
+            yield from (home / folder).rglob(pattern)

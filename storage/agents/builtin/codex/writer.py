@@ -1,61 +1,119 @@
-"""A rollout for `codex resume`."""
+"""Writing a rollout for `codex resume`."""
 
 import os
 import tomllib
 import uuid
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from .....protocol import VERSION, times
 from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object, dumps
 from .....state.log.messages import Message, is_prompt, text_of
-from ...fields import mapping, text
-from ...writer import Conversation, arguments_of, instant_of, js_time, pictures
-from .files import in_order
+from ...fields import as_object, as_text
+from ...writer import Conversation, arguments_of, images_in, instant_of, js_time
+from .files import oldest_first
+
+_CODEX = AGENTS["codex"]
+
+
+class _Record(NamedTuple):
+    """A record of a rollout, before it has its ordinal."""
+
+    instant: int
+    type: str
+    payload: Object
 
 
 def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
-    folders = AGENTS["codex"].folders(environ)
-    rollouts = in_order(path for folder in folders for path in folder.rglob(f"rollout-*{conversation_id}*.jsonl*"))
+    pattern = f"rollout-*{conversation_id}*.jsonl*"
+    rollouts = oldest_first(path for folder in _CODEX.folders(environ) for path in folder.rglob(pattern))
     return rollouts[-1] if rollouts else None
 
 
 def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:
+    folders = _CODEX.folders(environ)
     # Codex remembers the path of a thread's latest rollout, and looks nowhere else.
-    former = (Path(os.path.normpath(path).removesuffix(".zst")) for path in conversation.former_paths)
-    its_own = [
-        path
-        for path in former
-        if any(map(path.is_relative_to, AGENTS["codex"].folders(environ)))
-        and path.match(f"rollout-*{conversation.id}*.jsonl")
-    ]
-    if its_own:
-        return max(its_own, key=lambda path: path.name.partition("_")[2])
-    began = times.to_datetime(conversation.now).astimezone()
-    name = f"{began:%Y/%m/%d}/rollout-{began:%Y-%m-%dT%H-%M-%S}-{conversation.id}.jsonl"
-    return AGENTS["codex"].folders(environ)[0] / name
+    if former_paths := _former_rollouts(conversation, folders):
+        return max(former_paths, key=_rewind_id)
+    now = times.to_datetime(conversation.now).astimezone()
+    return folders[0] / f"{now:%Y/%m/%d}/rollout-{now:%Y-%m-%dT%H-%M-%S}-{conversation.id}.jsonl"
 
 
-def _provider(environ: Mapping[str, str]) -> str:
-    """Codex locks a chat whose provider is not one that it is set up for."""
+def _former_rollouts(conversation: Conversation, folders: list[Path]) -> list[Path]:
+    """Those of the conversation's former paths that Codex itself could have given it, uncompressed."""
+    rollouts: list[Path] = []
+    for former_path in conversation.former_paths:
+        path = Path(os.path.normpath(former_path).removesuffix(".zst"))
+        is_in_codex_folder = any(path.is_relative_to(folder) for folder in folders)
+        if is_in_codex_folder and path.match(f"rollout-*{conversation.id}*.jsonl"):
+            rollouts.append(path)
+    return rollouts
+
+
+def _rewind_id(rollout: Path) -> str:
+    _, _, rewind_id = rollout.name.partition("_")
+    return rewind_id
+
+
+def records(environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]:
+    header = {
+        "id": conversation.id,
+        "timestamp": js_time(conversation.now),
+        "cwd": conversation.cwd,
+        "originator": "sessiond",
+        "cli_version": VERSION,
+        "source": "cli",
+        "model_provider": _configured_provider(environ),
+        "history_mode": "paginated",
+    }
+    rollout = chain([_Record(conversation.now, "session_meta", header)], _turn_records(conversation))
+    for ordinal, record in enumerate(rollout):
+        yield {"timestamp": js_time(record.instant), "ordinal": ordinal, "type": record.type, "payload": record.payload}
+
+
+def _configured_provider(environ: Mapping[str, str]) -> str:
+    """The model provider that Codex is set up for. It locks a chat that names any other."""
     try:
-        config = tomllib.loads((AGENTS["codex"].home(environ) / "config.toml").read_text())
+        config = tomllib.loads((_CODEX.home(environ) / "config.toml").read_text())
     except (OSError, ValueError):
         config = {}
-    profile = mapping(mapping(config.get("profiles")).get(text(config.get("profile"))))
-    return text(profile.get("model_provider") or config.get("model_provider")) or "openai"
+    profiles = as_object(config.get("profiles"))
+    profile = as_object(profiles.get(as_text(config.get("profile"))))
+    return as_text(profile.get("model_provider") or config.get("model_provider")) or "openai"
 
 
-def _items(message: Message) -> Iterator[Object]:
-    said, role = text_of(message), message["role"]
+def _turn_records(conversation: Conversation) -> Iterator[_Record]:
+    """Yield the items, which the model is sent, among the events, which Codex shows and rewinds by."""
+    turn_id = None
+    for message in conversation.messages:
+        instant = instant_of(message)
+        if is_prompt(message):
+            if turn_id:
+                yield _Record(instant, "event_msg", {"type": "task_complete", "turn_id": turn_id})
+            turn_id = str(uuid.uuid4())
+            yield _Record(instant, "event_msg", {"type": "task_started", "turn_id": turn_id})
+        for item in _response_items(message):
+            yield _Record(instant, "response_item", item)
+        if turn_id and (shown := _shown_item(message)):
+            event = {"type": "item_completed", "thread_id": conversation.id, "turn_id": turn_id, "item": shown}
+            yield _Record(instant, "event_msg", event)
+    yield _Record(conversation.now, "event_msg", {"type": "task_complete", "turn_id": turn_id or conversation.id})
+
+
+def _response_items(message: Message) -> Iterator[Object]:
+    text = text_of(message)
+    role = message["role"]
     if role == "tool":
-        yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": said}
+        yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": text}
         return
-    parts: list[Object] = [{"type": "input_text" if role == "user" else "output_text", "text": said}] * bool(
-        said.strip()
-    )
-    parts += [{"type": "input_image", "image_url": f"data:{kind};base64,{data}"} for kind, data in pictures(message)]
+    parts: list[Object] = []
+    if text.strip():
+        parts.append({"type": "input_text" if role == "user" else "output_text", "text": text})
+    for image in images_in(message):
+        parts.append({"type": "input_image", "image_url": f"data:{image.media_type};base64,{image.base64}"})
     if parts:
         yield {"type": "message", "role": role, "content": parts}
     for call in message.get("tool_calls", ()):
@@ -63,40 +121,11 @@ def _items(message: Message) -> Iterator[Object]:
         yield {"type": "function_call", "name": call["name"], "arguments": arguments, "call_id": call["id"]}
 
 
-def _turns(conversation: Conversation) -> Iterator[tuple[int, str, Object]]:
-    """The model is sent the items. The events are what Codex shows, and what it rewinds by."""
-    turn = None
-    for message in conversation.messages:
-        instant = instant_of(message)
-        if is_prompt(message):
-            if turn:
-                yield instant, "event_msg", {"type": "task_complete", "turn_id": turn}
-            turn = str(uuid.uuid4())
-            yield instant, "event_msg", {"type": "task_started", "turn_id": turn}
-        yield from ((instant, "response_item", item) for item in _items(message))
-        if turn and (said := text_of(message)) and (is_prompt(message) or message["role"] == "assistant"):
-            kind, part = ("UserMessage", "text") if is_prompt(message) else ("AgentMessage", "Text")
-            shown = {"type": kind, "id": str(uuid.uuid4()), "content": [{"type": part, "text": said}]}
-            yield (
-                instant,
-                "event_msg",
-                {"type": "item_completed", "thread_id": conversation.id, "turn_id": turn, "item": shown},
-            )
-    yield conversation.now, "event_msg", {"type": "task_complete", "turn_id": turn or conversation.id}
-
-
-def records(environ: Mapping[str, str], conversation: Conversation) -> Iterator[Object]:
-    about = {
-        "id": conversation.id,
-        "timestamp": js_time(conversation.now),
-        "cwd": conversation.cwd,
-        "originator": "sessiond",
-        "cli_version": VERSION,
-        "source": "cli",
-        "model_provider": _provider(environ),
-        "history_mode": "paginated",
-    }
-    for ordinal, (instant, kind, payload) in enumerate(
-        [(conversation.now, "session_meta", about), *_turns(conversation)]
-    ):
-        yield {"timestamp": js_time(instant), "ordinal": ordinal, "type": kind, "payload": payload}
+def _shown_item(message: Message) -> Object | None:
+    """What Codex shows of the message on the screen, if anything."""
+    text = text_of(message)
+    if text and is_prompt(message):
+        return {"type": "UserMessage", "id": str(uuid.uuid4()), "content": [{"type": "text", "text": text}]}
+    if text and message["role"] == "assistant":
+        return {"type": "AgentMessage", "id": str(uuid.uuid4()), "content": [{"type": "Text", "text": text}]}
+    return None

@@ -1,4 +1,7 @@
-"""OpenClaw's live SQLite database, read without writing to it or making a file beside it."""
+"""Reading OpenClaw's live SQLite database, without writing to it or making a file beside it.
+
+In its tables, a session is one conversation, and a key names a series of them.
+"""
 
 import io
 import os
@@ -10,7 +13,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import zstandard
@@ -20,13 +23,13 @@ from .....protocol.jsontext import Object, is_object
 from .....state.log.events import Bookmark, Cursor
 from ....imports.source import Source, Unreadable
 from ...feeds import Feed, NeedsFullRead, Position, place_of
-from ...fields import mapping, objects, text
+from ...fields import as_object, as_objects, as_text
 from ...reader import Metadata
 
-_PAGE = 500
-_ENDS = "SELECT session_id, max(seq) AS seq FROM transcript_events GROUP BY session_id"
-# The same by one seek for each session, where that would go through every event.
-_ENDS_BY_INDEX = """
+_PAGE_ROWS = 500
+_LAST_SEQS = "SELECT session_id, max(seq) AS seq FROM transcript_events GROUP BY session_id"
+# The same by one seek for each session, where that would go through every event. It needs an index.
+_LAST_SEQS_BY_INDEX = """
 WITH RECURSIVE ids(id) AS (
     SELECT min(session_id) FROM transcript_events
     UNION ALL
@@ -38,114 +41,169 @@ FROM ids WHERE id NOT NULL
 
 
 @contextmanager
-def _opened(source: Source) -> Generator[sqlite3.Connection]:
-    """Even a read-only connection would make the -wal and -shm files, and write to the latter."""
-    path = source.path.resolve()
+def open_feeds(source: Source) -> Generator[list[Feed]]:
+    """Open the database, and give a feed for each conversation in it, oldest first."""
     with ExitStack() as stack:
-        if not os.path.exists(f"{path}-wal"):
-            how = "immutable=1"
-        elif os.path.exists(f"{path}-shm"):
-            how = "mode=ro&readonly_shm=1"
-        else:
-            copy = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=source.scratch)), "copy")
-            for suffix in ("", "-wal"):
-                shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
-            path, how = copy, "mode=rw"
-        database = sqlite3.connect(f"file:{quote(os.fsencode(path))}?{how}", uri=True, check_same_thread=False)
-        database.row_factory = lambda cursor, row: dict(zip((one[0] for one in cursor.description), row, strict=True))
-        database.text_factory = partial(bytes.decode, errors="replace")
-        yield stack.enter_context(closing(database))
-
-
-class Database:
-    def __init__(self, source: Source, connection: sqlite3.Connection) -> None:
-        self.source, self._connection = source, connection
-        self._tables = {row["name"] for row in self.rows("SELECT name FROM sqlite_master")}
-        if "transcript_events" not in self._tables:
-            raise Unreadable("it is a database, but has no transcripts of OpenClaw's")
-
-    def rows(self, query: str, *values: Any) -> list[Object]:
         try:
-            return self._connection.execute(query, values).fetchall()
+            connection = stack.enter_context(_connect(source))
         except sqlite3.Error as error:
-            raise Unreadable(f"the database cannot be read: {error}") from None
-
-    def _table(self, name: str, key: str, *wanted: str) -> dict[str, Object]:
-        """Those of the columns that this version has."""
-        present = {row["name"] for row in self.rows("SELECT name FROM pragma_table_info(?)", name)}
-        if key not in present:
-            return {}
-        columns = ", ".join(column for column in (key, *wanted) if column in present)
-        return {text(row[key]): row for row in self.rows(f"SELECT {columns} FROM {name}")}
-
-    def feeds(self) -> list["RowFeed"]:
-        """Oldest first."""
-        windows = self._table(
-            "session_windows", "session_id", "session_key", "spawned_by", "display_name", "created_at"
-        )
-        nodes = self._table(
-            "session_nodes", "session_key", "current_session_id", "label", "display_name", "fork_source_session_id"
-        )
-        rewrites = self._table("transcript_rewrite_watermarks", "session_id", "generation")
-        ends = self.rows(_ENDS_BY_INDEX if self.rows("SELECT 1 FROM pragma_index_list('transcript_events')") else _ENDS)
-
-        def created(session: str) -> int:
-            return time if isinstance(time := windows.get(session, {}).get("created_at"), int) else 0
-
-        by_key: dict[str, list[str]] = {}
-        for session in sorted(windows, key=created):
-            by_key.setdefault(text(windows[session].get("session_key")), []).append(session)
-        feeds: list[RowFeed] = []
-        for session, last in sorted(
-            ((text(end["session_id"]), end["seq"]) for end in ends), key=lambda end: created(end[0])
-        ):
-            window = windows.get(session, {})
-            key = text(window.get("session_key"))
-            metadata = Metadata(id=session, title=text(window.get("display_name")))
-            node = nodes.get(key, {})
-            if key and node.get("current_session_id", by_key[key][-1]) == session:
-                metadata.key, metadata.title = (
-                    key,
-                    text(node.get("label") or node.get("display_name")) or metadata.title,
-                )
-            # A key has had several sessions. The parent is the one that had it at the time.
-            if spawners := by_key.get(text(window.get("spawned_by")) or "\0"):
-                metadata.parent = [one for one in spawners if one == spawners[0] or created(one) <= created(session)][
-                    -1
-                ]
-                metadata.relation = "subagent"
-            elif metadata.key and (forked := text(node.get("fork_source_session_id"))):
-                metadata.parent, metadata.relation = forked, "fork"
-            feeds.append(RowFeed(self, metadata, key, str(rewrites.get(session, {}).get("generation")), last))
-        return feeds
-
-    def events(self, session: str, first: int = 0) -> Iterator[tuple[int, bytes, Object]]:
-        """A page at a time, so that no long read keeps OpenClaw from folding its write-ahead log."""
-        query = "SELECT * FROM transcript_events WHERE session_id = ? AND seq >= ? ORDER BY seq LIMIT ?"
-        while rows := self.rows(query, session, first, _PAGE):
-            for row in rows:
-                if not isinstance(seq := row["seq"], int):
-                    raise Unreadable(f"the database has an event of {session} whose seq is no number")
-                first, raw = seq + 1, text(row.get("event_json")).encode()
-                try:
-                    if isinstance(packed := row.get("event_zstd"), bytes) and packed:
-                        raw = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(packed)).read()
-                    event = self.source.parse(seq, raw)
-                except (SessiondError, zstandard.ZstdError) as error:
-                    self.source.problem(None, f"event {seq} of {session} is not imported: {error}")
-                    continue
-                if is_object(event):
-                    yield seq, raw, event
+            raise Unreadable(f"the database cannot be opened: {error}") from None
+        yield _feeds_of(_Database(source, connection))
 
 
 @contextmanager
-def open_feeds(source: Source) -> Generator[list[Feed]]:
+def _connect(source: Source) -> Generator[sqlite3.Connection]:
+    """Connect so as to leave no trace. A plain read-only connection makes -wal and -shm files, and writes to one."""
+    path = source.path.resolve()
     with ExitStack() as stack:
+        if not os.path.exists(f"{path}-wal"):
+            options = "immutable=1"
+        elif os.path.exists(f"{path}-shm"):
+            options = "mode=ro&readonly_shm=1"
+        else:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=source.scratch))
+            copy = Path(folder, "copy")
+            for suffix in ("", "-wal"):
+                shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
+            path = copy
+            options = "mode=rw"
+        connection = sqlite3.connect(f"file:{quote(os.fsencode(path))}?{options}", uri=True, check_same_thread=False)
+        connection.row_factory = _row_as_dict
+        connection.text_factory = partial(bytes.decode, errors="replace")
+        yield stack.enter_context(closing(connection))
+
+
+def _row_as_dict(cursor: sqlite3.Cursor, row: tuple[Any, ...]) -> Object:
+    columns = (name for name, *_ in cursor.description)
+    return dict(zip(columns, row, strict=True))
+
+
+class _Event(NamedTuple):
+    """A row of `transcript_events`, which is what a line is in a transcript file."""
+
+    seq: int
+    raw: bytes
+    record: Object
+
+
+class _Database:
+    """An open database of any version of OpenClaw's. Every error of SQLite's becomes `Unreadable`."""
+
+    def __init__(self, source: Source, connection: sqlite3.Connection) -> None:
+        self.source = source
+        self._connection = connection
+        tables = {row["name"] for row in self._query("SELECT name FROM sqlite_master")}
+        if "transcript_events" not in tables:
+            raise Unreadable("it is a database, but has no transcripts of OpenClaw's")
+
+    def _query(self, sql: str, *values: Any) -> list[Object]:
         try:
-            connection = stack.enter_context(_opened(source))
+            return self._connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
-            raise Unreadable(f"the database cannot be opened: {error}") from None
-        yield list(Database(source, connection).feeds())
+            raise Unreadable(f"the database cannot be read: {error}") from None
+
+    def table(self, name: str, key_column: str, *columns: str) -> dict[str, Object]:
+        """A table's rows by their key, with those of the columns that this version has."""
+        present = {row["name"] for row in self._query("SELECT name FROM pragma_table_info(?)", name)}
+        if key_column not in present:
+            return {}
+        selected = ", ".join(column for column in (key_column, *columns) if column in present)
+        return {as_text(row[key_column]): row for row in self._query(f"SELECT {selected} FROM {name}")}
+
+    def last_seqs(self) -> list[Object]:
+        """A row with `session_id` and the last `seq` for each session that has events."""
+        has_index = self._query("SELECT 1 FROM pragma_index_list('transcript_events')")
+        return self._query(_LAST_SEQS_BY_INDEX if has_index else _LAST_SEQS)
+
+    def events(self, session_id: str, first_seq: int = 0) -> Iterator[_Event]:
+        """Yield a session's events. They are read in pages, so that no long read holds up OpenClaw's checkpoints."""
+        sql = "SELECT * FROM transcript_events WHERE session_id = ? AND seq >= ? ORDER BY seq LIMIT ?"
+        while rows := self._query(sql, session_id, first_seq, _PAGE_ROWS):
+            for row in rows:
+                seq = row["seq"]
+                if not isinstance(seq, int):
+                    raise Unreadable(f"the database has an event of {session_id} whose seq is no number")
+                first_seq = seq + 1
+                try:
+                    raw = _json_of(row)
+                    record = self.source.parse(seq, raw)
+                except (SessiondError, zstandard.ZstdError) as error:
+                    self.source.problem(None, f"event {seq} of {session_id} is not imported: {error}")
+                    continue
+                if is_object(record):
+                    yield _Event(seq, raw, record)
+
+
+def _json_of(row: Object) -> bytes:
+    compressed = row.get("event_zstd")
+    if isinstance(compressed, bytes) and compressed:
+        return zstandard.ZstdDecompressor().stream_reader(io.BytesIO(compressed)).read()
+    return as_text(row.get("event_json")).encode()
+
+
+class _SessionTables:
+    """What the database says of its sessions, apart from their events."""
+
+    def __init__(self, database: _Database) -> None:
+        # A window is a session, and a node is a key.
+        self._windows = database.table(
+            "session_windows", "session_id", "session_key", "spawned_by", "display_name", "created_at"
+        )
+        self._nodes = database.table(
+            "session_nodes", "session_key", "current_session_id", "label", "display_name", "fork_source_session_id"
+        )
+        self._rewrites = database.table("transcript_rewrite_watermarks", "session_id", "generation")
+        # Oldest first.
+        self._sessions_by_key: dict[str, list[str]] = {}
+        for session_id in sorted(self._windows, key=self.created_at):
+            if key := self.key_of(session_id):
+                self._sessions_by_key.setdefault(key, []).append(session_id)
+
+    def created_at(self, session_id: str) -> int:
+        time = self._windows.get(session_id, {}).get("created_at")
+        return time if isinstance(time, int) else 0
+
+    def key_of(self, session_id: str) -> str:
+        """The key that the session has, or once had."""
+        return as_text(self._windows.get(session_id, {}).get("session_key"))
+
+    def generation_of(self, session_id: str) -> str:
+        """A value that changes whenever OpenClaw rewrites the session's events."""
+        return str(self._rewrites.get(session_id, {}).get("generation"))
+
+    def metadata_of(self, session_id: str) -> Metadata:
+        window = self._windows.get(session_id, {})
+        metadata = Metadata(id=session_id, title=as_text(window.get("display_name")))
+        key = self.key_of(session_id)
+        node = self._nodes.get(key, {})
+        has_key = key and node.get("current_session_id", self._sessions_by_key[key][-1]) == session_id
+        if has_key:
+            metadata.key = key
+            metadata.title = as_text(node.get("label") or node.get("display_name")) or metadata.title
+        spawner_id = self._holder_of(as_text(window.get("spawned_by")), self.created_at(session_id))
+        forked_from = as_text(node.get("fork_source_session_id"))
+        if spawner_id is not None:
+            metadata.set_parent(spawner_id, "subagent")
+        elif has_key and forked_from:
+            metadata.set_parent(forked_from, "fork")
+        return metadata
+
+    def _holder_of(self, key: str, time: int) -> str | None:
+        """The session that had the key at this time, or else the first that had it."""
+        session_ids = self._sessions_by_key.get(key)
+        if not session_ids:
+            return None
+        for session_id in reversed(session_ids):
+            if self.created_at(session_id) <= time:
+                return session_id
+        return session_ids[0]
+
+
+def _feeds_of(database: _Database) -> list[Feed]:
+    tables = _SessionTables(database)
+    rows = database.last_seqs()
+    rows.sort(key=lambda row: tables.created_at(as_text(row["session_id"])))
+    return [DatabaseFeed(database, tables, as_text(row["session_id"]), row["seq"]) for row in rows]
 
 
 def _checksum(metadata: Metadata) -> int:
@@ -157,40 +215,49 @@ def _checksum(metadata: Metadata) -> int:
     return zlib.crc32(described.encode())
 
 
-class RowFeed:
+class DatabaseFeed:
+    """A feed of one conversation's events in OpenClaw's database."""
+
     agent = "openclaw"
 
-    def __init__(self, database: Database, metadata: Metadata, key: str, generation: str, last_seq: int) -> None:
-        self._database, self._key, self._generation = database, key, generation
-        self.source, self.metadata = database.source, metadata
-        self.place = f"{place_of(self.source.path)}#{metadata.id}"
-        self.stamp = f"{generation}/{_checksum(metadata):08x}:{last_seq}"
+    def __init__(self, database: _Database, tables: _SessionTables, session_id: str, last_seq: int) -> None:
+        self.source = database.source
+        self.metadata = tables.metadata_of(session_id)
+        self.place = f"{place_of(self.source.path)}#{session_id}"
+        # The part of the stamp that an append does not change.
+        self._version = f"{tables.generation_of(session_id)}/{_checksum(self.metadata):08x}"
+        self.stamp = f"{self._version}:{last_seq}"
+        self._database = database
+        self._session_id = session_id
+        self._key = tables.key_of(session_id)
         self._position: Position | None = None
 
     def has_only_grown(self, cursor: Cursor) -> bool:
-        return cursor.stamp.rpartition(":")[0] == self.stamp.rpartition(":")[0]
+        version, _, _ = cursor.stamp.rpartition(":")
+        return version == self._version
 
     def records(self, start: Bookmark | None = None) -> Iterator[tuple[int, Object]]:
-        for seq, raw, event in self._database.events(self.metadata.id or "", start.offset if start else 0):
-            self._position = Position(seq, seq, f"{zlib.crc32(raw):08x}")
-            if start and self._position != (start.offset, start.line, start.fingerprint):
-                break
-            start = None
-            yield seq, event
-        if start:
+        unconfirmed = start
+        for event in self._database.events(self._session_id, start.offset if start else 0):
+            self._position = Position(event.seq, event.seq, f"{zlib.crc32(event.raw):08x}")
+            if unconfirmed and not self._position.matches(unconfirmed):
+                raise NeedsFullRead
+            unconfirmed = None
+            yield event.seq, event.record
+        if unconfirmed:
             raise NeedsFullRead
 
     def position(self) -> Position | None:
         return self._position
 
-    def task(self) -> str:
-        """What its parent asked of it."""
-        tasks: dict[str, str] = {}
-        for _, _, event in self._database.events(self.metadata.parent or ""):
-            message = mapping(event.get("message"))
-            for part in objects(message.get("content")):
+    def task_from_parent(self) -> str:
+        """The task in the parent's call that spawned this sub-agent."""
+        tasks_by_call: dict[str, str] = {}
+        for event in self._database.events(self.metadata.parent or ""):
+            message = as_object(event.record.get("message"))
+            for part in as_objects(message.get("content")):
                 if part.get("name") == "sessions_spawn":
-                    tasks[text(part.get("id"))] = text(mapping(part.get("arguments")).get("task"))
-            if mapping(message.get("details")).get("childSessionKey") == self._key:
-                return tasks.get(text(message.get("toolCallId")), "")
+                    tasks_by_call[as_text(part.get("id"))] = as_text(as_object(part.get("arguments")).get("task"))
+            if as_object(message.get("details")).get("childSessionKey") == self._key:
+                return tasks_by_call.get(as_text(message.get("toolCallId")), "")
         return ""

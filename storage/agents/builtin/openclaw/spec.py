@@ -7,12 +7,13 @@ from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object
 from ....imports.source import Source
 from ...feeds import Feed
-from ...fields import mapping, text
+from ...fields import as_object, as_text
 from ...paths import OPTIONAL_COMPRESSION, agent_path_of
 from ...spec import AgentSpec
 from ..pi.spec import SPEC as PI
 from . import database
-from .reader import OpenClawReader, listed_in
+from .index import index_beside, read_index
+from .reader import OpenClawReader
 
 # A transcript that has been reset or deleted is kept, with a suffix.
 _TRANSCRIPT = r"[^/]+(?<!\.trajectory)\.jsonl(?:\.(?:reset|deleted)\.[^/]+)?"
@@ -40,14 +41,14 @@ class OpenClawSpec(AgentSpec):
         location = agent_path_of(source.path)
         if location and location.agent == self.info.name:
             return True
-        return str(sample[0].get("id")) in listed_in(source.path.with_name("sessions.json"))
+        return str(sample[0].get("id")) in index_beside(source.path)
 
     def source_id(self, conversation_id: str) -> str:
         """Use pi's id, since a transcript's first lines need not tell which of the two wrote it."""
         return PI.source_id(conversation_id)
 
     def is_index(self, path: Path) -> bool:
-        return bool(listed_in(path))
+        return bool(read_index(path))
 
     def recognizes_database(self, path: Path) -> bool:
         """Accept any database, so that opening it can say what is wrong with it."""
@@ -58,8 +59,8 @@ class OpenClawSpec(AgentSpec):
 
 
 def _is_openclaw_record(record: Object) -> bool:
-    has_own_type = text(record.get("customType")).startswith(("openclaw", "model-snapshot"))
-    return has_own_type or "__openclaw" in mapping(record.get("message"))
+    has_own_type = as_text(record.get("customType")).startswith(("openclaw", "model-snapshot"))
+    return has_own_type or "__openclaw" in as_object(record.get("message"))
 
 
 SPEC = OpenClawSpec()

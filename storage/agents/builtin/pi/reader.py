@@ -1,4 +1,4 @@
-"""pi's transcripts: a header, then entries that form a tree by `id` and `parentId` (a list in version 1)."""
+"""Reading pi's transcripts: a header, then entries that form a tree by `id` and `parentId` (a list in version 1)."""
 
 import re
 from typing import Any
@@ -7,93 +7,120 @@ from .....protocol.jsontext import Object, is_array, is_object
 from .....state.compaction.summary import OUR_TAGS
 from .....state.log.events import SourceRecord
 from ....imports.spellings import read_messages
-from ...fields import content_of, image_part, is_blank, mapping, objects, parts_in, text, usage_of
+from ...fields import UsageFields, as_object, as_objects, as_text, usage_of
+from ...parts import content_of, image_part, is_blank, parts_in, text_in
 from ...reader import Reader
 from ...tree import ROOT
 
-_FIELDS = {"toolCallId": "tool_call_id", "toolName": "name", "isError": "is_error"}
-# What an extension put into the conversation.
-_INJECTED = ("custom", "hookMessage")
-_NO_TURNS = ("branch_summary", "model_change", "thinking_level_change", "custom", "label")
+_RENAMED_FIELDS = {"toolCallId": "tool_call_id", "toolName": "name", "isError": "is_error"}
+_USAGE_FIELDS = UsageFields("input", "output", "cacheRead", "cacheWrite")
+# The roles of what an extension put into the conversation.
+_INJECTED_ROLES = ("custom", "hookMessage")
+# The entries that are kept as events.
+_EVENT_TYPES = ("branch_summary", "model_change", "thinking_level_change", "custom", "label")
+# A transcript's file is named `<time>_<id>.jsonl`.
+_ID_IN_PATH = re.compile(r"([A-Za-z0-9-]+)(?:\.jsonl)?$")
+_PATH_END_CHARACTERS = 200
 
 
 def is_message_entry(record: Object) -> bool:
     return record.get("type") == "message" and is_object(record.get("message"))
 
 
-def _part(part: Object) -> Object:
-    """In Anthropic's shape, which `normalize` knows."""
-    if part.get("type") == "toolCall":
-        return part | {"type": "tool_use"}
-    return image_part(part.get("mimeType"), part["data"]) if part.get("type") == "image" and "data" in part else part
-
-
 class PiReader(Reader):
-    def take(self, record: Object) -> None:
-        kind = text(record.get("type"))
+    """The reader of pi's transcripts. Its public methods are the steps that a variant of the format can override."""
+
+    def read_record(self, record: Object) -> None:
+        kind = as_text(record.get("type"))
         if kind == "session":
-            self._take_header(record)
+            self._read_header(record)
             return
         self.begin_entry(record)
-        self.take_time(record)
-        name = text(record.get("id")) or f"line-{self.line}@{self.state.get('time')}"
-        self.take_entry(name, kind, record)
-        self.tree.turns[name] = self.tree.tip
+        self.note_time(record)
+        entry_id = as_text(record.get("id")) or f"line-{self.line}@{self.state.get('time')}"
+        self.read_entry(entry_id, kind, record)
+        self.tree.turns[entry_id] = self.tree.tip
 
-    def _take_header(self, header: Object) -> None:
-        self.take_time(header)
+    def _read_header(self, header: Object) -> None:
+        self.note_time(header)
         if self.metadata.id or not self.is_full_read:
             return
-        self.metadata.id, self.metadata.cwd = text(header.get("id")), text(header.get("cwd"))
-        # A fork names its parent's file, which is `<time>_<id>.jsonl`.
-        parent = text(header.get("parentSession") or header.get("branchedFrom"))
-        if found := re.search(r"([A-Za-z0-9-]+)(?:\.jsonl)?$", parent[-200:]):
-            self.metadata.parent, self.metadata.relation = found[1], "fork"
+        self.metadata.id = as_text(header.get("id"))
+        self.metadata.cwd = as_text(header.get("cwd"))
+        parent_path = as_text(header.get("parentSession") or header.get("branchedFrom"))
+        if found := _ID_IN_PATH.search(parent_path[-_PATH_END_CHARACTERS:]):
+            self.metadata.set_parent(found[1], "fork")
 
     def begin_entry(self, record: Object) -> None:
-        if "parentId" in record and (self.is_full_read or self.tree.turns):
-            self.move_to(record["parentId"])
-        self.could_begin_at(self.feed.position())
-        self.tree.grow()
+        """Begin a turn after the entry's parent."""
+        is_at_bookmark = not self.is_full_read and not self.tree.turns
+        if "parentId" in record and not is_at_bookmark:
+            self.move_tip_to(record["parentId"])
+        self.set_bookmark(self.feed.position())
+        self.tree.begin_turn()
 
-    def move_to(self, entry: Any) -> None:
-        turn = ROOT if entry is None else self.tree.turns.get(text(entry))
+    def move_tip_to(self, entry_id: Any) -> None:
+        """Make the conversation go on from this entry, or from its start if that is None."""
+        turn = ROOT if entry_id is None else self.tree.turns.get(as_text(entry_id))
         if turn != self.tree.tip:
             self.require_full_read()
         # An entry that is not there was on a line that cannot be read. It need not end the branch.
-        self.tree.tip = self.tree.tip if turn is None else turn
+        if turn is not None:
+            self.tree.tip = turn
 
-    def take_entry(self, name: str, kind: str, record: Object) -> None:
+    def read_entry(self, entry_id: str, kind: str, record: Object) -> None:
         if kind == "custom_message":
-            own = {field: value for field, value in record.items() if field not in ("type", "parentId")}
-            self.take_message(name, own | {"role": "custom"})
+            message = {name: value for name, value in record.items() if name not in ("type", "parentId")}
+            self.read_message(entry_id, message | {"role": "custom"})
         elif is_message_entry(record) and record["message"].get("role") != "bashExecution":
-            self.take_message(name, record["message"])
+            self.read_message(entry_id, record["message"])
         elif kind == "compaction":
-            self.compacted(name, text(record.get("summary")), self._usage(record))
+            self.add_compaction(entry_id, as_text(record.get("summary")), _usage_in(record))
         elif kind == "session_info":
-            self.metadata.title = text(record.get("name"))
-        elif kind in _NO_TURNS or is_message_entry(record):
-            self.event(SourceRecord(record))
+            self.metadata.title = as_text(record.get("name"))
+        elif kind in _EVENT_TYPES or is_message_entry(record):
+            self.add_event(SourceRecord(record))
         else:
-            self.unknown(record, kind)
+            self.add_unknown_record(record, kind)
 
-    def _usage(self, given: Object) -> Object:
-        usage = usage_of(given.get("usage"), ("input", "output", "cacheRead", "cacheWrite"))
-        cost = mapping(mapping(given.get("usage")).get("cost")).get("total")
-        return usage | {"cost": cost} if cost else usage
-
-    def take_message(self, name: str, given: Object) -> None:
-        fields = {_FIELDS.get(field, field): value for field, value in given.items()}
-        fields |= {"id": name, "timestamp": None, "usage": self._usage(given) or None}
-        opening = "".join(text(part.get("text")) for part in parts_in(fields.get("content"))[:1])
-        if fields.get("role") in _INJECTED or (fields.get("role") == "user" and opening.startswith(OUR_TAGS)):
-            fields |= {"role": "user", "origin": "injected"}
-        if is_array(fields.get("content")):
-            fields["content"] = [_part(part) for part in parts_in(fields["content"]) if not is_blank(part)]
-        for item in read_messages(fields, self.feed.source, self.line):
+    def read_message(self, entry_id: str, message: Object) -> None:
+        """Add one of pi's messages. They are near enough to plain chat for the importer's `read_messages`."""
+        for item in read_messages(_as_chat_message(entry_id, message), self.feed.source, self.line):
             if "role" not in item:
-                self.event(SourceRecord(given))
+                self.add_event(SourceRecord(message))
                 continue
-            content = item["content"] if isinstance(item["content"], str) else content_of(objects(item["content"]))
-            self.say(item.get("id", name), item["role"], "").update(item, content=content)
+            content = item["content"]
+            if not isinstance(content, str):
+                content = content_of(as_objects(content))
+            added = self.add_message(item.get("id", entry_id), item["role"], content)
+            added.update(item, content=content)
+
+
+def _as_chat_message(entry_id: str, message: Object) -> Object:
+    fields = {_RENAMED_FIELDS.get(name, name): value for name, value in message.items()}
+    fields |= {"id": entry_id, "timestamp": None, "usage": _usage_in(message) or None}
+    parts = parts_in(fields.get("content"))
+    is_from_sessiond = fields.get("role") == "user" and parts and text_in(parts[0]).startswith(OUR_TAGS)
+    if is_from_sessiond or fields.get("role") in _INJECTED_ROLES:
+        fields |= {"role": "user", "origin": "injected"}
+    if is_array(fields.get("content")):
+        fields["content"] = [_converted_part(part) for part in parts if not is_blank(part)]
+    return fields
+
+
+def _converted_part(part: Object) -> Object:
+    """The part in Anthropic's shape, which normalization knows."""
+    if part.get("type") == "toolCall":
+        return part | {"type": "tool_use"}
+    if part.get("type") == "image" and "data" in part:
+        return image_part(part.get("mimeType"), part["data"])
+    return part
+
+
+def _usage_in(record: Object) -> Object:
+    """The token counts of a message or a compaction, with their cost if pi gives one."""
+    counts = record.get("usage")
+    usage = usage_of(counts, _USAGE_FIELDS)
+    if cost := as_object(as_object(counts).get("cost")).get("total"):
+        usage["cost"] = cost
+    return usage
