@@ -1,4 +1,4 @@
-"""A new transcript that is on disk in full before its agent, or the follower, can see it."""
+"""Writing a new transcript, and matching its messages with those that it was written from."""
 
 import os
 import secrets
@@ -13,6 +13,8 @@ from ..log import durable
 
 
 class Draft:
+    """A new transcript under a hidden name, so that it is complete before its agent or the follower can see it."""
+
     def __init__(self, destination: Path, records: Iterable[Object]) -> None:
         self.destination = destination
         self.path = destination.with_name(f".sessiond-{secrets.token_hex(4)}{durable.TEMPORARY}")
@@ -21,7 +23,7 @@ class Draft:
             file.writelines(dumps(record) + b"\n" for record in records)
 
     def publish(self) -> None:
-        """It never replaces a file."""
+        """Give the file its real name. It never replaces another file."""
         try:
             os.link(self.path, self.destination)
         except FileExistsError:
@@ -34,16 +36,21 @@ class Draft:
         durable.sync_folder(self.destination.parent)
 
     def close(self) -> None:
+        """Remove the hidden name. A published transcript stays."""
         self.path.unlink(missing_ok=True)
 
 
 def match_originals(read_back: Iterable[Object], written: list[Message]) -> dict[str, Message | None]:
-    """By the id that a reader gives each message of a draft: the one that it was written from."""
-    waiting: defaultdict[tuple[str, str], deque[Message]] = defaultdict(deque)
+    """Map the id of each message that was read back from a draft to the message that it was written from."""
+    unmatched: defaultdict[tuple[str, str], deque[Message]] = defaultdict(deque)
     for message in written:
-        waiting[message["role"], text_of(message).strip()].append(message)
-    found: dict[str, Message | None] = {}
-    for item in filter(is_message, read_back):
-        alike = waiting[item["role"], text_of(item).strip()]
-        found[str(item.get("id"))] = alike.popleft() if alike else None
-    return found
+        unmatched[_role_and_text(message)].append(message)
+    originals: dict[str, Message | None] = {}
+    for message in filter(is_message, read_back):
+        candidates = unmatched[_role_and_text(message)]
+        originals[str(message.get("id"))] = candidates.popleft() if candidates else None
+    return originals
+
+
+def _role_and_text(message: Message) -> tuple[str, str]:
+    return message["role"], text_of(message).strip()

@@ -3,12 +3,15 @@
 To add an agent:
 
 1. Add its row to protocol/agents.py.
-2. Make the package builtin/<name>/, and list it in pyproject.toml. builtin/pi/ is the simplest to copy.
+2. Make the package builtin/<name>/, and list it in pyproject.toml. The smallest model to copy is the made-up
+   agent in tests/unit/storage/agents/parrot/, and the simplest real one is builtin/pi/.
 3. In its reader.py, subclass `Reader`: see reader.py here.
 4. In its spec.py, subclass `AgentSpec`, and assign an instance to `SPEC`. It needs `info`, `reader` and
    `recognizes`. All else has a default.
 5. So that conversations can be moved to it, add a writer.py with the functions of `Writer`. Set `writer` in the spec,
    and `is_move_target` in the row.
+
+tests/unit/storage/agents/test_registry.py then holds the new spec to the contract, with no change to it.
 """
 
 from abc import ABC, abstractmethod

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object
-from ....imports.source import Report, Source, Unreadable
+from ....imports.report import Report, Unreadable
+from ....imports.source import Source
 from ...feeds import stamp_of
 from ...fields import as_object, as_text
 

@@ -21,7 +21,8 @@ import zstandard
 from .....protocol.errors import SessiondError
 from .....protocol.jsontext import Object, is_object
 from .....state.log.events import Bookmark, Cursor
-from ....imports.source import Source, Unreadable
+from ....imports.report import Unreadable
+from ....imports.source import Source
 from ...feeds import Feed, NeedsFullRead, Position, place_of
 from ...fields import as_object, as_objects, as_text
 from ...reader import Metadata
