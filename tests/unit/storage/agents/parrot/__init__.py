@@ -1,0 +1,1 @@
+"""A made-up agent, as small as one can be. test_registry.py copies this folder into storage/agents/builtin/."""
