@@ -1,41 +1,50 @@
-"""The catalog's index of records, delegations, assemblies and what was said of them, across all sessions."""
+"""The catalog's index of records, delegations and assemblies, and of what was said of them, across all sessions."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..protocol import jsontext
 from ..protocol.jsontext import Object
 from ..protocol.times import parse_time
 from ..state.records.open_items import FIRST_STATUS
 from .index.cache import Cache
+from .sessions.query_runner import QueryRunner
 
+# A row's `kind` is a record's own kind, or else its event's type. Its `parent` is the id of the item that it is about.
 SCHEMA = """
-CREATE TABLE ledger (
+CREATE TABLE records (
     session TEXT, seq INTEGER, id TEXT, kind TEXT, at INTEGER, status TEXT, note TEXT, thread TEXT, parent TEXT,
     line TEXT, is_copy INTEGER, UNIQUE (session, seq)
 );
-CREATE INDEX ledger_by_id ON ledger (id);
-CREATE INDEX ledger_by_kind ON ledger (kind, at, session, seq);
-CREATE INDEX ledger_by_status ON ledger (kind, status, at, session, seq) WHERE status IS NOT NULL;
-CREATE INDEX ledger_by_session ON ledger (session, kind, at, seq);
-CREATE INDEX ledger_by_thread ON ledger (thread, kind, at) WHERE thread IS NOT NULL;
-CREATE INDEX ledger_by_parent ON ledger (parent) WHERE parent IS NOT NULL
+CREATE INDEX records_by_id ON records (id);
+CREATE INDEX records_by_kind ON records (kind, at, session, seq);
+CREATE INDEX records_by_status ON records (kind, status, at, session, seq) WHERE status IS NOT NULL;
+CREATE INDEX records_by_session ON records (session, kind, at, seq);
+CREATE INDEX records_by_thread ON records (thread, kind, at) WHERE thread IS NOT NULL;
+CREATE INDEX records_by_parent ON records (parent) WHERE parent IS NOT NULL
 """
+EVENT_TYPES = frozenset(("record", "record_status", "delegation", "assembly", "feedback"))
 RECORD_KINDS = ("record", "log", "flag", "task")
-_TYPES = ("record", "record_status", "delegation", "assembly", "feedback")
-_HAS_FEEDBACK = "EXISTS (SELECT 1 FROM ledger AS said WHERE said.parent = ledger.id AND said.status = ?)"
+
+_HAS_TAG = "EXISTS (SELECT 1 FROM json_each(line, '$.tags') WHERE value = ?)"
+_HAS_FEEDBACK = "EXISTS (SELECT 1 FROM records AS feedback WHERE feedback.parent = records.id AND feedback.status = ?)"
 # A copy stands in for an original that has been deleted.
-_IS_NO_COPY = """? = (NOT is_copy OR session = (
-    SELECT session FROM ledger AS alike WHERE alike.id = ledger.id ORDER BY is_copy, session LIMIT 1
+_IS_ORIGINAL = """(NOT is_copy OR session = (
+    SELECT session FROM records AS alike WHERE alike.id = records.id ORDER BY is_copy, session LIMIT 1
 ))"""
-_COLUMNS = "session, seq, kind, at, status, note, line"
 
 
-def belongs(line: Object) -> bool:
-    return "role" not in line and line["type"] in _TYPES
+class Position(NamedTuple):
+    """An item's place in the order of time, across sessions."""
+
+    at: int
+    session: str
+    seq: int
 
 
 class Item(NamedTuple):
+    """An indexed event, with the status that it has by now."""
+
     session: str
     seq: int
     kind: str
@@ -45,11 +54,13 @@ class Item(NamedTuple):
     line: Object
 
     @property
-    def order(self) -> tuple[int, str, int]:
-        return self.at, self.session, self.seq
+    def position(self) -> Position:
+        return Position(self.at, self.session, self.seq)
 
 
-class Wanted(NamedTuple):
+class ItemFilter(NamedTuple):
+    """Which items a list has. None, also among `statuses`, allows any."""
+
     kinds: Sequence[str]
     session: str | None = None
     statuses: Sequence[str | None] = (None,)
@@ -58,78 +69,103 @@ class Wanted(NamedTuple):
     verdict: str | None = None
 
 
-class RecordsIndex:
-    def __init__(self, cache: Cache) -> None:
-        self._cache = cache
+class ThreadCounts(NamedTuple):
+    """What the records of one thread come to."""
 
-    def add(self, session_id: str, lines: Iterable[Object]) -> None:
-        for line in lines:
-            kind, name = line["kind"] if line["type"] == "record" else line["type"], line["id"]
-            status, parent = (
-                line.get("verdict") or FIRST_STATUS.get(kind),
-                line.get("parent_id") or line.get("assembly"),
-            )
-            if kind == "record_status":
-                change = "UPDATE ledger SET status = ?, note = ? WHERE session = ? AND seq = ?"
-                self._cache.run(change, line["status"], line.get("note"), session_id, line["of"])
-                name, parent = None, name
-            self._cache.run(
-                "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)",
-                *(
-                    session_id,
-                    line["seq"],
-                    name,
-                    kind,
-                    parse_time(line["timestamp"]),
-                    status,
-                    line.get("thread"),
-                    parent,
-                ),
-                jsontext.dumps(line).decode(),
-                "carried_from" in line,
-            )
+    last_at: int = 0
+    records: int = 0
+    open_flags: int = 0
+    sessions: int = 0
 
-    def forget(self, session_id: str) -> None:
-        self._cache.run("DELETE FROM ledger WHERE session = ?", session_id)
 
-    def _items(self, condition: str, *values: Any) -> list[Item]:
-        rows = self._cache.run(f"SELECT {_COLUMNS} FROM ledger WHERE {condition}", *values)
-        return [Item._make([*row[:-1], jsontext.loads(row[-1].encode())]) for row in rows]
+def add(cache: Cache, session_id: str, events: Iterable[Object]) -> None:
+    """Index those of the events that belong here."""
+    for event in events:
+        if event["type"] in EVENT_TYPES:
+            _add_event(cache, session_id, event)
 
-    def with_id(self, name: str) -> list[Item]:
-        """There are several where a session was imported beside its original, or began with another's brief."""
-        return self._items("id = ? ORDER BY is_copy, session", name)
 
-    def under(self, parent: str) -> list[Item]:
-        """Its statuses, its feedback, and the records that come of it, oldest first."""
-        return self._items("parent = ? AND NOT is_copy ORDER BY at, session, seq", parent)
+def _add_event(cache: Cache, session_id: str, event: Object) -> None:
+    kind = event["kind"] if event["type"] == "record" else event["type"]
+    if kind == "record_status":
+        update = "UPDATE records SET status = ?, note = ? WHERE session = ? AND seq = ?"
+        cache.run(update, event["status"], event.get("note"), session_id, event["of"])
+        # Its `id` is that of the item whose status it sets.
+        item_id = None
+        parent = event["id"]
+    else:
+        item_id = event["id"]
+        parent = event.get("parent_id") or event.get("assembly")
+    cache.run(
+        "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)",
+        session_id,
+        event["seq"],
+        item_id,
+        kind,
+        parse_time(event["timestamp"]),
+        event.get("verdict") or FIRST_STATUS.get(kind),
+        event.get("thread"),
+        parent,
+        jsontext.dumps(event).decode(),
+        "carried_from" in event,
+    )
 
-    def latest(self, wanted: Wanted, below: tuple[int, str, int], limit: int) -> list[Item]:
-        found: list[Item] = []
-        for kind in wanted.kinds:
-            for status in wanted.statuses:
-                conditions = {
-                    "kind = ?": kind,
-                    "session = ?": wanted.session,
-                    _IS_NO_COPY: None if wanted.session else True,
-                    "status = ?": status,
-                    "thread = ?": wanted.thread,
-                    "EXISTS (SELECT 1 FROM json_each(line, '$.tags') WHERE value = ?)": wanted.tag,
-                    _HAS_FEEDBACK: wanted.verdict,
-                }
-                given = {condition: value for condition, value in conditions.items() if value is not None}
-                page = "AND (at, session, seq) < (?, ?, ?) ORDER BY at DESC, session DESC, seq DESC LIMIT ?"
-                found += self._items(f"{' AND '.join(given)} {page}", *given.values(), *below, limit)
-        return sorted(found, key=lambda item: item.order, reverse=True)[:limit]
 
-    def tally(self, session_id: str | None) -> dict[str, int]:
-        whose = "session = ?" if session_id else "?1 IS NULL"
-        query = f"SELECT status, count(*) FROM ledger WHERE kind = 'feedback' AND {whose}"
-        return dict(self._cache.run(f"{query} GROUP BY status", session_id))
+class RecordQueries:
+    """The catalog's answers about records, delegations and assemblies."""
 
-    def threads(self) -> dict[str, tuple[int, int, int, int]]:
-        """By name: the time of its last record, and how many records, open flags and sessions it has."""
-        counts = "max(at), count(*), sum(status IS 'open'), count(DISTINCT session)"
-        wanted = f"thread IS NOT NULL AND {_IS_NO_COPY}"
-        rows = self._cache.run(f"SELECT thread, {counts} FROM ledger WHERE {wanted} GROUP BY thread", True)
-        return {row[0]: row[1:] for row in rows}
+    def __init__(self, runner: QueryRunner) -> None:
+        self._runner = runner
+
+    async def with_id(self, item_id: str) -> list[Item]:
+        """An item and its copies. A session has some if it was imported beside its original, or began with a brief."""
+        return await self._items("id = ? ORDER BY is_copy, session", item_id)
+
+    async def children(self, item_id: str) -> list[Item]:
+        """An item's statuses, its feedback, and the records that come of it, oldest first."""
+        return await self._items("parent = ? AND NOT is_copy ORDER BY at, session, seq", item_id)
+
+    async def latest(self, only: ItemFilter, below: Position, limit: int) -> list[Item]:
+        """Items latest first, from just under that position. Each kind and status is one walk along an index."""
+        items: list[Item] = []
+        for kind in only.kinds:
+            for status in only.statuses:
+                items += await self._latest_of(kind, status, only, below, limit)
+        return sorted(items, key=lambda item: item.position, reverse=True)[:limit]
+
+    async def _latest_of(
+        self, kind: str, status: str | None, only: ItemFilter, below: Position, limit: int
+    ) -> list[Item]:
+        filters = {
+            "kind = ?": kind,
+            "session = ?": only.session,
+            "status = ?": status,
+            "thread = ?": only.thread,
+            _HAS_TAG: only.tag,
+            _HAS_FEEDBACK: only.verdict,
+        }
+        given = {condition: value for condition, value in filters.items() if value is not None}
+        conditions = [*given, "(at, session, seq) < (?, ?, ?)"]
+        if not only.session:
+            conditions.append(_IS_ORIGINAL)
+        order = "ORDER BY at DESC, session DESC, seq DESC LIMIT ?"
+        return await self._items(f"{' AND '.join(conditions)} {order}", *given.values(), *below, limit)
+
+    async def feedback_counts(self, session_id: str | None) -> dict[str, int]:
+        """How often each verdict was given, in one session or in all."""
+        in_session = "session = ?1" if session_id else "?1 IS NULL"
+        query = f"SELECT status, count(*) FROM records WHERE kind = 'feedback' AND {in_session} GROUP BY status"
+        return dict(await self._runner.line_rows(query, session_id))
+
+    async def threads(self) -> dict[str, ThreadCounts]:
+        """Every thread that has records, by its name."""
+        query = f"""
+            SELECT thread, max(at), count(*), sum(status IS 'open'), count(DISTINCT session)
+            FROM records WHERE thread IS NOT NULL AND {_IS_ORIGINAL} GROUP BY thread
+        """
+        return {name: ThreadCounts(*counts) for name, *counts in await self._runner.line_rows(query)}
+
+    async def _items(self, condition: str, *values: object) -> list[Item]:
+        query = f"SELECT session, seq, kind, at, status, note, line FROM records WHERE {condition}"
+        rows = await self._runner.line_rows(query, *values)
+        return [Item._make([*columns, jsontext.loads(line.encode())]) for *columns, line in rows]

@@ -1,185 +1,169 @@
-"""Looking a store over. It only reads; a finding may come with what mends it."""
+"""Looking a store over. It only reads; a finding may come with what repairs it."""
 
-import os
-import shutil
-import sqlite3
-import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
 from ...protocol import jsontext
 from ...protocol.errors import NotFound, SessiondError, Unavailable
 from ...protocol.jsontext import Object
-from ...protocol.limits import MIB
+from ...protocol.results.sessions import Entry
 from ...state.log import events
 from ...state.sessions.session import Session
 from ..log import recovery
-from ..log.store import Area, Backend, Damaged, Finding, Foreign, Store
+from ..log.admin import Finding, LogAdmin, all_logs
+from ..log.store import Damaged, Foreign, LogId, session_log, trashed_log
 from ..sessions import index_file
+from .folder_checks import check_caches, check_free_space, check_permissions
 
-_LITTLE_ROOM = 50 * MIB
 _TRIES = 5
-# What people write by hand, and other stores.
-_NOT_OURS = ("config.toml", "notes", "profiles")
+_PAUSE_SECONDS = 0.1
+_IDS_SHOWN = 10
 
 
-def losses(backend: Backend, noted: Iterable[events.Trashed]) -> Finding | None:
-    """Of the sessions that were found to be gone, those that have not come back."""
-    areas = backend.area("sessions"), backend.area("trash")
-    lost = [one.id for one in noted if one.is_lost and not any(area.stamp(one.id) for area in areas)]
+def lost_sessions(admin: LogAdmin, trashed: Iterable[events.Trashed]) -> list[Finding]:
+    """A finding about the sessions whose logs were found to be gone, if any have not come back."""
+    lost = [event.id for event in trashed if event.is_lost and not _has_log(admin, event.id)]
     if not lost:
-        return None
-    return Finding(
-        f"nobody deleted {', '.join(lost[:10])}{f' and {len(lost) - 10} more' * (len(lost) > 10)}, but the log is gone",
-        "import it from a backup; if you removed it, `sessions delete --purge ID` ends this notice",
-    )
+        return []
+    ids = ", ".join(lost[:_IDS_SHOWN])
+    if len(lost) > _IDS_SHOWN:
+        ids += f" and {len(lost) - _IDS_SHOWN} more"
+    advice = "import it from a backup; if you removed it, `sessions delete --purge ID` ends this notice"
+    return [Finding(f"nobody deleted {ids}, but the log is gone", advice)]
+
+
+def _has_log(admin: LogAdmin, session_id: str) -> bool:
+    return bool(admin.version(session_log(session_id)) or admin.version(trashed_log(session_id)))
 
 
 class Checkup:
-    def __init__(self, backend: Backend, is_live: bool, progress: Callable[[int, int], None]) -> None:
-        """`is_live` says that a daemon is using the store."""
-        self._backend, self._is_live, self._progress = backend, is_live, progress
-        self._home = backend.place.parent
-        self._entries: dict[str, Object] = {}
+    """One examination of a store, and the number of logs and lines that it has read."""
+
+    def __init__(self, home: Path, admin: LogAdmin, is_in_use: bool, progress: Callable[[int, int], None]) -> None:
+        """`is_in_use` says that a daemon has the store."""
+        self._home = home
+        self._admin = admin
+        self._is_in_use = is_in_use
+        self._progress = progress
+        # By session id: what the logs come to, and what the trash's log says.
+        self._entries: dict[str, Entry] = {}
         self._trashed: dict[str, events.Trashed] = {}
-        self.logs = self.lines = 0
+        self.logs = 0
+        self.lines = 0
 
     def findings(self) -> Iterator[Finding]:
-        """Each may be mended before the next is asked for."""
-        yield from self._permissions()
-        if (free := shutil.disk_usage(self._home).free) < _LITTLE_ROOM:
-            yield Finding(f"the disk has {free // MIB} MiB free", "make room; the store's cache/ can be deleted")
-        yield from (finding for finding in self._backend.check() if not (self._is_live and finding.mend))
-        areas: tuple[Area, ...] = get_args(Area)
-        logs: list[tuple[Area, str]] = [
-            (area, log) for area in areas for log in sorted(self._backend.area(area).stamps())
-        ]
-        for area, log in logs:
-            yield from self._log(area, log)
+        """What is wrong. Each may be repaired before the next is asked for."""
+        yield from check_permissions(self._home)
+        yield from check_free_space(self._home)
+        for finding in self._admin.check():
+            # What can be repaired there is what a running daemon has in hand.
+            if not (self._is_in_use and finding.repair):
+                yield finding
+        logs = all_logs(self._admin)
+        for log in logs:
+            yield from self._check_log(log)
             self.logs += 1
             self._progress(self.logs, len(logs))
-        yield from filter(None, [losses(self._backend, self._trashed.values())])
-        yield from self._index()
+        yield from lost_sessions(self._admin, self._trashed.values())
+        yield from self._check_index_file()
         # A daemon has the caches locked, and makes them anew if it meets a fault.
-        yield from () if self._is_live else self._caches()
+        if not self._is_in_use:
+            yield from check_caches(self._home)
 
-    def _permissions(self) -> Iterator[Finding]:
-        wrong: dict[Path, int] = {}
-        waiting = [self._home.resolve()]
-        for path in waiting:
-            with suppress(FileNotFoundError, PermissionError):
-                status = path.lstat()
-                wanted = 0o700 if stat.S_ISDIR(status.st_mode) else 0o600
-                if status.st_uid != os.geteuid():
-                    yield Finding(f"{path} belongs to another user, uid {status.st_uid}", "give it back with chown")
-                elif not stat.S_ISLNK(status.st_mode) and status.st_mode & (0o077 | wanted) != wanted:
-                    wrong[path] = wanted
-                if stat.S_ISDIR(status.st_mode):
-                    waiting += [one for one in path.iterdir() if path != waiting[0] or one.name not in _NOT_OURS]
-        if wrong:
-            first, more = next(iter(wrong)), f", as have {len(wrong) - 1} more" * (len(wrong) > 1)
-            yield Finding(
-                f"{first} has the wrong permissions, {stat.S_IMODE(first.lstat().st_mode):04o}{more}",
-                "files become 0600 and folders 0700",
-                lambda: [path.chmod(mode) for path, mode in wrong.items()],
-            )
+    # Logs
 
-    def _read(self, area: Area, log: str) -> None:
-        session = Session(log)
-        for line in recovery.checked(self._backend.area(area).dump(log)):
+    def _check_log(self, log: LogId) -> Iterator[Finding]:
+        fault = self._fault_in(log)
+        if isinstance(fault, Damaged):
+            advice = "every intact line is kept, and the bad bytes are set aside"
+            yield Finding(f"{log} is damaged: {fault}", advice, partial(self._repair, log))
+        elif isinstance(fault, OSError):
+            yield Finding(f"{log} cannot be read: {fault}", "check the disk, and import it from a backup")
+        elif fault:
+            yield Finding(f"{log} cannot be used: {fault}", "it is left as it is")
+
+    def _fault_in(self, log: LogId) -> Exception | None:
+        """Read a log. What looks like a torn end may be a daemon's write, so a fault counts only if it lasts."""
+        for _ in range(_TRIES):
+            version = self._admin.version(log)
+            try:
+                self._read(log)
+            except NotFound:
+                return None
+            except (Unavailable, OSError) as error:
+                if self._is_in_use:
+                    time.sleep(_PAUSE_SECONDS)
+                if version == self._admin.version(log):
+                    return error
+            else:
+                return None
+        return None
+
+    def _read(self, log: LogId) -> None:
+        session = Session(log.name)
+        for line in recovery.checked(self._admin.dump(log)):
             session.apply(line)
             if line.get("type") == "trashed" and isinstance(event := events.event_in(line), events.Trashed):
                 self._trashed[event.id] = event
         self.lines += session.last_seq
-        if area == "sessions":
-            self._entries[log] = session.entry()
+        if log.area == "sessions":
+            self._entries[log.name] = session.entry()
 
-    def _fault(self, area: Area, log: str) -> Exception | None:
-        """Beside a daemon, what looks like a torn end may be a write that is under way."""
-        store = self._backend.area(area)
-        for _ in range(_TRIES):
-            stamp = store.stamp(log)
-            try:
-                return self._read(area, log)
-            except NotFound:
-                return None
-            except (Unavailable, OSError) as error:
-                time.sleep(0.1 * self._is_live)
-                if stamp == store.stamp(log):
-                    return error
-        return None
-
-    def _log(self, area: Area, log: str) -> Iterator[Finding]:
-        if isinstance(fault := self._fault(area, log), Damaged):
-            advice = "every intact line is kept, and the bad bytes are set aside"
-            yield Finding(f"{area}/{log} is damaged: {fault}", advice, partial(self._repair, area, log))
-        elif isinstance(fault, OSError):
-            yield Finding(f"{area}/{log} cannot be read: {fault}", "check the disk, and import it from a backup")
-        elif fault:
-            yield Finding(f"{area}/{log} cannot be used: {fault}", "it is left as it is")
-
-    def _repair(self, area: Area, log: str) -> str:
-        store: Store = self._backend.area(area)
+    def _repair(self, log: LogId) -> str:
         try:
-            done = store.repair(log)
+            done = self._admin.repair(log)
         except Foreign:
-            return f"no line of it is a log's, so all of it is set aside in {store.set_aside(log)}"
-        self._read(area, log)
+            return f"no line of it is a log's, so all of it is set aside in {self._admin.quarantine(log)}"
+        self._read(log)
         return done
 
-    def _index(self) -> Iterator[Finding]:
-        path, store = index_file.path_in(self._home), self._backend.area("sessions")
-        rewrite = partial(
-            index_file.write, path, [jsontext.dumps(self._entries[name]) for name in sorted(self._entries)]
-        )
+    # sessions.json
+
+    def _check_index_file(self) -> Iterator[Finding]:
+        path = index_file.path_in(self._home)
         advice = "it is written anew from the logs, as the daemon's next start would too"
         try:
             listed = {str(entry["id"]): entry for entry in jsontext.loads(path.read_bytes())}
         except FileNotFoundError:
             # A backup has none, nor any cache.
-            if self._entries and not self._is_live and (self._home / "cache").exists():
-                yield Finding(f"{path} is missing", advice, rewrite)
+            if self._entries and not self._is_in_use and (self._home / "cache").exists():
+                yield Finding(f"{path} is missing", advice, self._rewrite_index_file)
             return
         except (SessiondError, OSError, TypeError, KeyError):
-            yield Finding(f"{path} is no list of entries", advice, rewrite)
+            yield Finding(f"{path} is no list of entries", advice, self._rewrite_index_file)
             return
         # Beside a daemon it is always a moment behind.
-        if self._is_live:
+        if self._is_in_use:
             return
-        gone = [name for name in listed if not (store.stamp(name) or self._backend.area("trash").stamp(name))]
-        for name in gone:
-            problem = f"the index lists {name}, whose log is gone"
-            yield Finding(
-                problem, "it is taken off the index; if you did not remove it, import it from a backup", rewrite
-            )
-        for name, entry in self._entries.items():
-            if isinstance(count := listed.get(name, {}).get("messageCount"), int) and count > entry["messageCount"]:
-                problem = f"{name} has {entry['messageCount']} messages, and the index had {count}"
-                yield Finding(
-                    problem, "the index is corrected; unless they were rewound, import a backup of it", rewrite
-                )
-        names = (listed.keys() | self._entries.keys()) - set(gone)
-        usable = (name for name in names if name in self._entries or not store.stamp(name))
-        if differing := sum(listed.get(name) != self._entries.get(name) for name in usable):
-            yield Finding(f"{path} disagrees with {differing} of the logs", advice, rewrite)
 
-    def _caches(self) -> Iterator[Finding]:
-        for path in sorted((self._home / "cache").glob("*.sqlite")):
-            try:
-                with closing(sqlite3.connect(path)) as database:
-                    database.execute("PRAGMA locking_mode = EXCLUSIVE")
-                    (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-            except sqlite3.Error as error:
-                verdict = str(error)
-            if verdict != "ok":
-                advice = "it is deleted, and the daemon builds it again from the logs"
-                yield Finding(f"{path} is damaged: {' '.join(verdict.split())}", advice, partial(_delete_cache, path))
+        gone = [session_id for session_id in listed if not _has_log(self._admin, session_id)]
+        yield from self._signs_of_loss(listed, gone)
+        if differing := self._count_differing(listed, gone):
+            yield Finding(f"{path} disagrees with {differing} of the logs", advice, self._rewrite_index_file)
 
+    def _signs_of_loss(self, listed: dict[str, Object], gone: list[str]) -> Iterator[Finding]:
+        """The sessions and messages that sessions.json knows of, and the logs lack."""
+        for session_id in gone:
+            advice = "it is taken off the index; if you did not remove it, import it from a backup"
+            yield Finding(f"the index lists {session_id}, whose log is gone", advice, self._rewrite_index_file)
+        for session_id, entry in self._entries.items():
+            listed_count = listed.get(session_id, {}).get("messageCount")
+            if isinstance(listed_count, int) and listed_count > entry["messageCount"]:
+                problem = f"{session_id} has {entry['messageCount']} messages, and the index had {listed_count}"
+                advice = "the index is corrected; unless they were rewound, import a backup of it"
+                yield Finding(problem, advice, self._rewrite_index_file)
 
-def _delete_cache(path: Path) -> None:
-    for suffix in ("-wal", "-shm", ""):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    def _count_differing(self, listed: dict[str, Object], gone: list[str]) -> int:
+        """How many entries differ, apart from those of gone or unreadable logs, which have their own findings."""
+        count = 0
+        for session_id in (listed.keys() | self._entries.keys()) - set(gone):
+            is_unreadable = session_id not in self._entries and self._admin.version(session_log(session_id))
+            if not is_unreadable and listed.get(session_id) != self._entries.get(session_id):
+                count += 1
+        return count
+
+    def _rewrite_index_file(self) -> None:
+        entries = [jsontext.dumps(entry) for _, entry in sorted(self._entries.items())]
+        index_file.write(index_file.path_in(self._home), entries)

@@ -6,68 +6,47 @@ from ...protocol.jsontext import Object
 from ...state.log.events import amended
 from ...state.log.messages import Message, is_message, seq_of
 from ...state.sessions.session import Session
-from .store import Store
+from .store import LogReader
 
 # Reading through this many lines takes less time than finding a line anew.
 _NEAR = 50
 
 
 class StoredHistory:
-    def __init__(self, store: Store, session: Session) -> None:
-        self._store = store
+    """A `History` on a stored log. It never reads past its session's last seq, so it needs no lock. Calls block."""
+
+    def __init__(self, reader: LogReader, session: Session) -> None:
+        self._reader = reader
         self.session = session
-
-    def _bounded(self, through: int | None) -> int:
-        return self.session.last_seq if through is None else min(through, self.session.last_seq)
-
-    def _live(self, lines: Iterable[Object]) -> Iterator[Message]:
-        return (line for line in lines if is_message(line) and not self.session.is_abandoned(seq_of(line)))
 
     def raw_lines(self, after: int = 0, through: int | None = None) -> Iterator[Object]:
         """Each line as it was written."""
-        return self._store.read(self.session.id, after, self._bounded(through))
+        return self._reader.forward(after, self._last_seq(through))
 
     def lines(self, after: int = 0, through: int | None = None) -> Iterator[Object]:
-        """Events and abandoned messages too. Each message is in its latest version."""
+        """Every line, events and abandoned messages too. Each message is in its latest version."""
         lines = self.raw_lines(after, through)
-        return self._latest(lines) if self.session.amended else lines
-
-    def _latest(self, lines: Iterable[Object]) -> Iterator[Object]:
-        # Amendments mostly come in the order of their messages, so one reader that runs ahead finds them all.
-        ahead, reached = iter(()), -_NEAR
-        for line in lines:
-            if wanted := self.session.amended.get(line["seq"]):
-                if not 0 < wanted - reached <= _NEAR:
-                    ahead = self.raw_lines(wanted - 1)
-                line, reached = amended(line, next(one for one in ahead if one["seq"] == wanted)), wanted
-            yield line
-
-    def _latest_backward(self, lines: Iterable[Object]) -> Iterator[Object]:
-        passed: dict[int, Object] = {}
-        for line in lines:
-            if line.get("type") == "amend" and self.session.amended.get(line["of"]) == line["seq"]:
-                passed[line["of"]] = line
-            elif wanted := self.session.amended.get(line["seq"]):
-                line = amended(line, passed.pop(line["seq"], None) or next(self.raw_lines(wanted - 1)))
-            yield line
+        return self._with_amendments(lines) if self.session.amended else lines
 
     def forward(self, after: int = 0, through: int | None = None) -> Iterator[Message]:
-        return self._live(self.lines(after, through))
+        return self._live_messages(self.lines(after, through))
 
     def backward(self, through: int | None = None) -> Iterator[Message]:
-        lines = self._store.read_backward(self.session.id, self._bounded(through))
-        return self._live(self._latest_backward(lines) if self.session.amended else lines)
+        lines = self._reader.backward(self._last_seq(through))
+        if self.session.amended:
+            lines = self._with_amendments_backward(lines)
+        return self._live_messages(lines)
+
+    def raw_tail(self, most_bytes: int) -> Iterator[Object]:
+        """The last lines, latest first, as far as they are cheap enough to read on the event loop."""
+        return self._reader.tail(self.session.last_seq, most_bytes)
 
     def pick(self, seqs: Iterable[int]) -> Iterator[Message]:
         wanted = set(seqs)
-        runs: list[list[int]] = []
-        for seq in sorted(wanted):
-            if runs and seq - runs[-1][1] <= _NEAR:
-                runs[-1][1] = seq
-            else:
-                runs.append([seq, seq])
-        for first, last in runs:
-            yield from (message for message in self.forward(max(0, first - 1), last) if seq_of(message) in wanted)
+        for run in _runs_of_near_seqs(wanted):
+            for message in self.forward(max(0, run[0] - 1), run[-1]):
+                if seq_of(message) in wanted:
+                    yield message
 
     def line(self, seq: int) -> Object | None:
         return next(self.lines(seq - 1, seq), None) if seq > 0 else None
@@ -85,4 +64,49 @@ class StoredHistory:
         return self.seen_as(session)
 
     def seen_as(self, session: Session) -> "StoredHistory":
-        return StoredHistory(self._store, session)
+        """The same log under another state, such as one in which more is rewound."""
+        return StoredHistory(self._reader, session)
+
+    def _last_seq(self, through: int | None) -> int:
+        return self.session.last_seq if through is None else min(through, self.session.last_seq)
+
+    def _live_messages(self, lines: Iterable[Object]) -> Iterator[Message]:
+        return (line for line in lines if is_message(line) and not self.session.is_abandoned(seq_of(line)))
+
+    def _with_amendments(self, lines: Iterable[Object]) -> Iterator[Object]:
+        # Amendments mostly come in the order of their messages, so one reader that runs ahead finds them all.
+        ahead: Iterator[Object] = iter(())
+        reached = -_NEAR
+        for line in lines:
+            amendment_seq = self.session.amended.get(line["seq"])
+            if amendment_seq is None:
+                yield line
+                continue
+            is_just_ahead = 0 < amendment_seq - reached <= _NEAR
+            if not is_just_ahead:
+                ahead = self.raw_lines(amendment_seq - 1)
+            amendment = next(later for later in ahead if later["seq"] == amendment_seq)
+            reached = amendment_seq
+            yield amended(line, amendment)
+
+    def _with_amendments_backward(self, lines: Iterable[Object]) -> Iterator[Object]:
+        # Going backward, an amendment is passed before its message. These are by that message's seq.
+        passed: dict[int, Object] = {}
+        for line in lines:
+            if line.get("type") == "amend" and self.session.amended.get(line["of"]) == line["seq"]:
+                passed[line["of"]] = line
+            elif amendment_seq := self.session.amended.get(line["seq"]):
+                amendment = passed.pop(line["seq"], None) or next(self.raw_lines(amendment_seq - 1))
+                line = amended(line, amendment)
+            yield line
+
+
+def _runs_of_near_seqs(seqs: Iterable[int]) -> list[list[int]]:
+    """The seqs in order, in groups that are each quicker to read through than to look up one by one."""
+    runs: list[list[int]] = []
+    for seq in sorted(seqs):
+        if runs and seq - runs[-1][-1] <= _NEAR:
+            runs[-1].append(seq)
+        else:
+            runs.append([seq])
+    return runs

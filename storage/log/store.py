@@ -1,156 +1,125 @@
-"""The one interface in front of the logs. Its users know nothing of files."""
+"""The interface through which the daemon reads and writes logs. Its users know nothing of files or databases."""
 
-import re
-import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from ...protocol.errors import Unavailable
+from ...protocol.errors import Conflict, Unavailable
 from ...protocol.jsontext import Object
+from ...state.sessions.session import Session
+
+if TYPE_CHECKING:
+    from ..sessions.catalog import Catalog
+
+# Where a log is: among the sessions, in the trash, or among the system logs, which belong to no session.
+Area = Literal["sessions", "trash", "system"]
+AREAS: tuple[Area, ...] = ("sessions", "trash", "system")
+
+
+class LogId(NamedTuple):
+    """The address of a log. A session's log has the session's id as its name."""
+
+    area: Area
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.area}/{self.name}"
+
+
+def session_log(session_id: str) -> LogId:
+    return LogId("sessions", session_id)
+
+
+def trashed_log(session_id: str) -> LogId:
+    return LogId("trash", session_id)
+
+
+class Head(NamedTuple):
+    """The end of a log at one moment."""
+
+    log: LogId
+    seq: int
+    # An opaque value that changes whenever the log does, also when another program rewrites it.
+    # An empty one is never current.
+    version: str
+
+
+class HeadMoved(Conflict):
+    """The refusal of an append because the log has changed since its head was read."""
+
+    def __init__(self, log: LogId) -> None:
+        super().__init__(f"{log} was changed by another writer; try again")
 
 
 class Damaged(Unavailable):
-    """A log holds something other than whole batches of well-formed lines. `Store.repair` mends that."""
+    """The fault of a log that holds something other than whole batches of well-formed lines. It can be repaired."""
 
 
 class Foreign(Unavailable):
-    """No line of it is a log's, so there is nothing to repair."""
+    """The fault of a log in which no line is a log's, so that there is nothing to repair."""
 
 
-class Store(Protocol):
-    """Calls block, and a write returns only when it is durable. One that raises has changed nothing.
+class LogReader(Protocol):
+    """A view of one log's lines. Its calls block, and may run beside a write."""
 
-    The caller lets one write at a time into each log. Reads may run beside it.
-    """
-
-    def stamps(self) -> dict[str, str]:
-        """Every log, with its `stamp`."""
-        ...
-
-    def names(self) -> list[str]:
-        """Of every log, in order."""
-        ...
-
-    def outline(self) -> str:
-        """A cheap value that changes when a log is added or removed, by any hand."""
-        ...
-
-    def stamp(self, log: str) -> str | None:
-        """A value that changes whenever the log does, by any hand. None if there is no such log."""
-        ...
-
-    def has_stamp(self, log: str, stamp: str) -> bool:
-        """Quicker than `stamp`, and may overlook a second copy of the log that another hand has put there."""
-        ...
-
-    def create(self, log: str, lines: Iterable[Object]) -> None: ...
-
-    def load(self, log: str, raw_lines: Iterable[bytes], archived: bool = False) -> None:
-        """Make these lines the log, in place of any that has the name. A crash leaves the one or the other."""
-        ...
-
-    def dump(self, log: str) -> Iterator[bytes]:
-        """The lines as they are kept, unchecked. It writes nothing, and may go on into a batch that is under way."""
-        ...
-
-    def size(self, log: str) -> int:
-        """The bytes that it takes."""
-        ...
-
-    def remove(self, log: str) -> None:
-        """With all that was set aside of it. Idempotent."""
-        ...
-
-    def set_aside(self, log: str) -> Path:
-        """The whole of one that cannot be repaired."""
-        ...
-
-    def remove_set_aside(self, log: str) -> None: ...
-
-    def append(self, log: str, batch: list[Object]) -> None: ...
-
-    def append_all(self, batches: Sequence[tuple[str, list[Object]]]) -> list[str | Exception]:
-        """To several logs, which may share a sync. For each, its new stamp or why it has not changed."""
-        ...
-
-    def is_busy(self) -> bool:
-        """Whether an append would wait for other work."""
-        ...
-
-    def read(self, log: str, after: int, through: int) -> Iterator[Object]:
+    def forward(self, after: int, through: int) -> Iterator[Object]:
         """The lines with `after < seq <= through`, at a cost in proportion to those that are taken."""
         ...
 
-    def read_backward(self, log: str, through: int) -> Iterator[Object]: ...
-
-    def read_end(self, log: str, through: int, most_bytes: int) -> Iterator[Object]:
-        """As `read_backward`, but it stops, perhaps at once, where it would have to read or unpack more than that."""
+    def backward(self, through: int) -> Iterator[Object]:
+        """The lines from that `seq` back to the first."""
         ...
 
-    def replay(self, log: str) -> Iterator[Object]:
-        """Every line, checked. Raises `Damaged` at the first fault."""
+    def tail(self, last_seq: int, most_bytes: int) -> Iterator[Object]:
+        """The last lines, latest first, as far as they are cheap enough to read on the event loop. Perhaps none."""
         ...
 
-    def repair(self, log: str) -> str:
-        """Keep every intact line, set the bad bytes aside, and say what was done."""
-        ...
 
-    def archive(self, log: str) -> None:
-        """Keep it compressed. It can still be read and appended to. Idempotent, as is `restore`."""
-        ...
+class LogStore(Protocol):
+    """A store of append-only logs, with a catalog of the sessions that they hold.
 
-    def restore(self, log: str) -> None: ...
+    A write is to one log. It returns only when it is durable, and one that raises has changed nothing.
 
-    def is_archived(self, log: str) -> bool: ...
-
-
-Area = Literal["sessions", "trash", "system"]
-
-
-class Finding(NamedTuple):
-    problem: str
-    # What to do, or what `mend` does.
-    advice: str
-    mend: Callable[[], object] | None = None
-
-
-class Backend(Protocol):
-    """A way of keeping logs. Opening one writes nothing; `prepare` does."""
+    For a session's log the caller also passes `session`, the state that the log has once the lines are in it. The
+    store puts that in the catalog before it returns, so a read sees every write that was acknowledged before it.
+    """
 
     @property
-    def kind(self) -> str:
-        """As the setting `store` has it."""
+    def catalog(self) -> "Catalog": ...
+
+    async def create(self, log: LogId, lines: Iterable[Object], session: Session | None = None) -> Head:
+        """Store a new log, or raise `Conflict` if it exists.
+
+        `lines` is consumed off the event loop, and may build `session` as it goes, so an import never holds
+        a whole log.
+        """
         ...
 
-    @property
-    def place(self) -> Path: ...
-
-    def area(self, name: Area) -> Store: ...
-
-    def prepare(self) -> None:
-        """Create it if it is new, and discard what a crash left half made. The caller holds the store's lock."""
+    async def append(self, expected: Head, lines: Sequence[Object], session: Session | None = None) -> Head:
+        """Add all of the lines or none. Raises `HeadMoved` unless `expected` is still the log's head."""
         ...
 
-    def move(self, log: str, source: Area, target: Area) -> None:
-        """In one step. The target has no log of that name."""
+    async def move(self, log: LogId, to: Area) -> None:
+        """Move a log to another area in one step, or raise `Conflict` if that has one of the same name."""
         ...
 
-    def scrub(self) -> None:
-        """Leave no byte of what was removed or replaced in any of its files."""
+    async def replay(self, log: LogId, session: Session | None = None) -> Head:
+        """Check every line, and apply it to `session`, which is blank. Raises `Damaged` at the first fault."""
         ...
 
-    def check(self) -> list[Finding]:
-        """Faults that reading each log would not show."""
+    def reader(self, log: LogId) -> LogReader: ...
+
+    async def is_current(self, head: Head) -> bool:
+        """Whether the log is still as it was at that head."""
+        ...
+
+    async def exists(self, log: LogId) -> bool: ...
+
+    async def names(self, area: Area) -> list[str]:
+        """The name of every log in an area, in order."""
+        ...
+
+    async def stale_sessions(self) -> list[str]:
+        """The ids of the sessions whose logs were added, changed or removed without the catalog's knowledge."""
         ...
 
     def close(self) -> None: ...
-
-
-def spare_name(log: str) -> str:
-    """For a second log of one session."""
-    return f"{log[:70]}-{secrets.token_hex(4)}"
-
-
-def is_spare_of(name: str, log: str) -> bool:
-    return bool(re.fullmatch(f"{re.escape(log[:70])}-[0-9a-f]{{8}}", name))

@@ -1,52 +1,106 @@
-"""A log of what belongs to no session. It has a session log's form, and is as durable."""
+"""Logs of what belongs to no session, such as the follow list. They have a session log's form, and are as durable."""
 
-from collections.abc import Callable, Iterator
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from ...protocol import times
 from ...protocol.jsontext import Object
 from ...state.log.events import LOG_FORMAT, Event, Gap, Header, fields_of
+from ...state.sessions.session import Session
+from .admin import LogAdmin
+from .history import StoredHistory
 from .lines import encode
-from .store import Damaged, Store
+from .store import Damaged, Head, HeadMoved, LogId, LogStore
 
 
 class SystemLog:
-    """Calls block, and the caller makes one at a time. `read` comes first, unless the caller knows `last_seq`."""
+    """One system log. It is checked, and repaired if need be, when it is first used and after any outside change."""
 
-    def __init__(self, store: Store, name: str) -> None:
-        self._store, self._name = store, name
-        self.last_seq = 0
+    def __init__(self, store: LogStore, admin: LogAdmin, name: str) -> None:
+        self.id = LogId("system", name)
+        self._store = store
+        self._admin = admin
+        self._head: Head | None = None
+        self._lock = asyncio.Lock()
         # What a repair did.
         self.problem: str | None = None
 
-    def stamp(self) -> str:
-        return self._store.stamp(self._name) or ""
+    async def head(self) -> Head | None:
+        """The log's head, or None if nothing has been written to it."""
+        async with self._lock:
+            return await self._current_head()
 
-    def read(self) -> Iterator[Object]:
-        if not self.stamp():
-            return
+    async def trust(self, head: Head) -> bool:
+        """Take a head that an index remembers, if the log is still there. That saves reading it all."""
+        async with self._lock:
+            is_current = await self._store.is_current(head)
+            if is_current:
+                self._head = head
+            return is_current
+
+    def history(self, head: Head) -> StoredHistory:
+        """The lines up to that head."""
+        return StoredHistory(self._store.reader(self.id), Session(self.id.name, last_seq=head.seq))
+
+    async def append(self, events: Sequence[Event]) -> str:
+        """Store events, and give the timestamp that they have."""
+        timestamp = times.format_time(times.now())
+        async with self._lock:
+            with suppress(HeadMoved):
+                await self._append(events, timestamp)
+                return timestamp
+            # Another program has changed it in that moment. No event depends on the lines before it.
+            await self._append(events, timestamp)
+            return timestamp
+
+    async def erase(self, is_meant: Callable[[Object], bool]) -> int:
+        """Put a `gap` in place of each such line, and say how many there were."""
+        async with self._lock:
+            if await self._current_head() is None:
+                return 0
+            return await asyncio.to_thread(erase_lines, self._admin, self.id, is_meant)
+
+    async def _append(self, events: Sequence[Event], timestamp: str) -> None:
+        head = await self._current_head()
+        if head is None:
+            lines = _lines([Header(LOG_FORMAT, self.id.name), *events], 1, timestamp)
+            self._head = await self._store.create(self.id, lines)
+        else:
+            self._head = await self._store.append(head, _lines(events, head.seq + 1, timestamp))
+
+    async def _current_head(self) -> Head | None:
+        if self._head and await self._store.is_current(self._head):
+            return self._head
+        if not await self._store.exists(self.id):
+            return None
         try:
-            self.last_seq = sum(1 for _ in self._store.replay(self._name))
+            self._head = await self._store.replay(self.id)
         except Damaged as damage:
-            self.problem = f"the {self._name} log was damaged ({damage}); {self._store.repair(self._name)}"
-            self.last_seq = sum(1 for _ in self._store.replay(self._name))
-        yield from self._store.read(self._name, 0, self.last_seq)
+            done = await asyncio.to_thread(self._admin.repair, self.id)
+            self.problem = f"the {self.id.name} log was damaged ({damage}); {done}"
+            self._head = await self._store.replay(self.id)
+        return self._head
 
-    def append(self, events: list[Event]) -> list[Object]:
-        is_new = self._store.stamp(self._name) is None
-        first, now = 1 if is_new else self.last_seq + 1, times.format_time(times.now())
-        batch = [Header(LOG_FORMAT, self._name), *events] if is_new else events
-        lines = [{"seq": seq, **fields_of(event), "timestamp": now} for seq, event in enumerate(batch, first)]
-        (self._store.create if is_new else self._store.append)(self._name, lines)
-        self.last_seq = first + len(lines) - 1
-        return lines
 
-    def erase(self, is_meant: Callable[[Object], bool]) -> int:
-        """Rewrite it with a `gap` for each such line, and say how many."""
-        if not (erased := {line["seq"] for line in self.read() if is_meant(line)}):
-            return 0
-        kept = (
-            {"seq": line["seq"], **fields_of(Gap()), "timestamp": line["timestamp"]} if line["seq"] in erased else line
-            for line in self._store.read(self._name, 0, self.last_seq)
-        )
-        self._store.load(self._name, map(encode, kept))
-        return len(erased)
+def _lines(events: Sequence[Event], first_seq: int, timestamp: str) -> list[Object]:
+    return [{"seq": seq, **fields_of(event), "timestamp": timestamp} for seq, event in enumerate(events, first_seq)]
+
+
+def erase_lines(admin: LogAdmin, log: LogId, is_meant: Callable[[Object], bool]) -> int:
+    """Rewrite a log, if there is one, with a `gap` in place of each such line, and say how many there were."""
+    if admin.version(log) is None:
+        return 0
+    try:
+        count = sum(map(is_meant, admin.replay(log)))
+    except Damaged:
+        admin.repair(log)
+        count = sum(map(is_meant, admin.replay(log)))
+
+    def kept_lines() -> Iterator[Object]:
+        for line in admin.replay(log):
+            yield _lines([Gap()], line["seq"], line["timestamp"])[0] if is_meant(line) else line
+
+    if count:
+        admin.replace(log, map(encode, kept_lines()))
+    return count

@@ -1,36 +1,62 @@
-"""What the catalog needs of the lines that go by on their way into a log, or out of one."""
+"""What the catalog needs of the lines that pass on their way into a log, or out of one."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import zstandard
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...state.log.lookups import names_of
-from .catalog import is_indexed
+from .. import records
+from . import timeline
 
-_IDS_AT_ONCE = 2000
+_BATCH_SIZE = 2000
 
 
-class Noted:
-    """Of a long log, it waits compressed."""
+class EntryBatch(NamedTuple):
+    """The index entries of a stretch of lines."""
+
+    # Each name by which a line can be looked up, with that line's seq. See `state.log.lookups`.
+    names: list[tuple[str, int]]
+    # The lines that belong in the records index or the timeline.
+    events: list[Object]
+
+
+class IndexEntries:
+    """The index entries of a run of lines, kept until those are on disk. Of a long log they wait compressed."""
 
     def __init__(self) -> None:
-        self._packed: list[bytes] = []
-        self._names: list[tuple[str, int]] = []
-        self._events: list[Object] = []
+        self._compressed: list[bytes] = []
+        self._batch = EntryBatch([], [])
+        self.last_seq = 0
 
-    def among(self, lines: Iterable[Object]) -> Iterator[Object]:
+    @classmethod
+    def of(cls, lines: Iterable[Object]) -> "IndexEntries":
+        entries = cls()
         for line in lines:
-            self._names += [(name, line["seq"]) for name in names_of(line)]
-            if is_indexed(line):
-                self._events.append(line)
-            if len(self._names) + len(self._events) >= _IDS_AT_ONCE:
-                self._packed.append(zstandard.compress(jsontext.dumps([self._names, self._events])))
-                self._names, self._events = [], []
+            entries.add(line)
+        return entries
+
+    def collect(self, lines: Iterable[Object]) -> Iterator[Object]:
+        """Pass the lines on, and take their entries as they go by."""
+        for line in lines:
+            self.add(line)
             yield line
 
-    def parts(self) -> Iterator[tuple[list[tuple[str, int]], list[Object]]]:
-        yield from (jsontext.loads(zstandard.decompress(part)) for part in self._packed)
-        if self._names or self._events:
-            yield self._names, self._events
+    def add(self, line: Object) -> None:
+        names, events = self._batch
+        self.last_seq = line["seq"]
+        for name in names_of(line):
+            names.append((name, self.last_seq))
+        if "role" not in line and (line["type"] in records.EVENT_TYPES or line["type"] in timeline.FIELDS):
+            events.append(line)
+        if len(names) + len(events) >= _BATCH_SIZE:
+            self._compressed.append(zstandard.compress(jsontext.dumps([names, events])))
+            self._batch = EntryBatch([], [])
+
+    def batches(self) -> Iterator[EntryBatch]:
+        for data in self._compressed:
+            yield EntryBatch(*jsontext.loads(zstandard.decompress(data)))
+        if self._batch.names or self._batch.events:
+            yield self._batch

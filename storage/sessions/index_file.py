@@ -1,4 +1,4 @@
-"""sessions.json."""
+"""Writing sessions.json: a JSON array with one session's entry on each line."""
 
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
@@ -14,19 +14,22 @@ def path_in(home: Path) -> Path:
 
 @contextmanager
 def writing(path: Path) -> Generator[Callable[[list[bytes]], None]]:
-    """It gives what adds a page of entries."""
+    """Give a function that adds a page of entries. The new file takes the old one's place when the block ends."""
     make_private_folder(path.parent)
     with durable.replacing(path) as file:
+        separator = b"\n"
 
-        def add(entries: list[bytes]) -> None:
+        def add_page(entries: list[bytes]) -> None:
+            nonlocal separator
             if entries:
-                file.write((b",\n" if file.tell() > 1 else b"\n") + b",\n".join(entries))
+                file.write(separator + b",\n".join(entries))
+                separator = b",\n"
 
         file.write(b"[")
-        yield add
+        yield add_page
         file.write(b"\n]\n")
 
 
 def write(path: Path, entries: list[bytes]) -> None:
-    with writing(path) as add:
-        add(entries)
+    with writing(path) as add_page:
+        add_page(entries)

@@ -1,41 +1,44 @@
 """The catalog's index of each session's transitions and compactions, which lie anywhere in its log."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ..index.cache import Cache
+from .query_runner import QueryRunner
 
 SCHEMA = """
-CREATE TABLE milestones (
-    session TEXT, type TEXT, seq INTEGER, line BLOB, PRIMARY KEY (session, type, seq)
+CREATE TABLE timeline (
+    session TEXT, type TEXT, seq INTEGER, fields BLOB, PRIMARY KEY (session, type, seq)
 ) WITHOUT ROWID
 """
-_FIELDS = {
+# The types of event that are in a timeline, and the fields that it keeps of each.
+FIELDS = {
     "state": ("from", "to", "reason"),
     "compaction": ("tokens_before", "tokens_after", "kept_from", "summarizer"),
     "agent_compaction": (),
 }
 
 
-def belongs(line: Object) -> bool:
-    return "role" not in line and line["type"] in _FIELDS
+def add(cache: Cache, session_id: str, events: Iterable[Object]) -> None:
+    """Index those of the events that belong in a timeline."""
+    rows: list[tuple[str, str, int, bytes]] = []
+    for event in events:
+        if event["type"] in FIELDS:
+            fields = {"at": event["timestamp"]} | {name: event[name] for name in FIELDS[event["type"]]}
+            rows.append((session_id, event["type"], event["seq"], jsontext.dumps(fields)))
+    cache.insert("REPLACE INTO timeline", rows)
 
 
-class Milestones:
-    def __init__(self, cache: Cache) -> None:
-        self._cache = cache
+class TimelineQueries:
+    """The catalog's answers about a session's past."""
 
-    def add(self, session_id: str, lines: Iterable[Object]) -> None:
-        def kept(line: Object) -> bytes:
-            return jsontext.dumps({"at": line["timestamp"]} | {name: line[name] for name in _FIELDS[line["type"]]})
+    def __init__(self, runner: QueryRunner) -> None:
+        self._runner = runner
 
-        self._cache.insert(
-            "REPLACE INTO milestones", [(session_id, line["type"], line["seq"], kept(line)) for line in lines]
-        )
-
-    def latest(self, session_id: str, kind: str, through: int, limit: int) -> list[Object]:
-        """Oldest first."""
-        query = "SELECT seq, line FROM milestones WHERE session = ? AND type = ? AND seq <= ? ORDER BY seq DESC LIMIT ?"
-        rows = self._cache.run(query, session_id, kind, through, limit)
-        return [{"seq": seq} | jsontext.loads(line) for seq, line in reversed(rows)]
+    async def latest(self, session_id: str, event_type: str, through: int, limit: int) -> list[Any]:
+        """The last events of a type up to that seq, oldest first. Each has `seq`, `at` and its `FIELDS`."""
+        query = "SELECT seq, fields FROM timeline WHERE session = ? AND type = ? AND seq <= ? ORDER BY seq DESC LIMIT ?"
+        rows = await self._runner.line_rows(query, session_id, event_type, through, limit)
+        return [{"seq": seq} | jsontext.loads(fields) for seq, fields in reversed(rows)]

@@ -1,135 +1,142 @@
-"""The store as files: `<id>.jsonl`, or `archive/<id>.jsonl.zst`."""
+"""The default backend: a folder for each area, and a file for each log."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from typing import BinaryIO
 
-from ....protocol.errors import Conflict, NotFound
+from ....protocol.errors import Conflict
 from ....protocol.jsontext import Object
 from ....protocol.locations import make_private_folder
-from ....state.sessions.session import ANY_ID
 from .. import durable, frames, recovery
-from ..lines import encode, encode_batch, expect, lines_in, seq_in
+from ..admin import Finding, all_logs
+from ..lines import encode, lines_in, seq_in
+from ..local.backend import Append
+from ..local.store import LocalLogStore
 from ..quarantine import Quarantine, told
-from ..store import Damaged
-from . import plain
-from .journal import Journal, Record
+from ..store import AREAS, Area, Damaged, Head, LogId, LogReader, LogStore
+from .appender import Appender
+from .journal import Record
+from .paths import COMPRESSED_SUFFIX, PLAIN_SUFFIX, LogPaths, OpenLog, is_of_compressed_log, sizes_in
+from .reader import FileReader
 
-_PLAIN, _PACKED = ".jsonl", ".jsonl.zst"
 
+class FileBackend:
+    """A `LocalBackend` that keeps each log as a JSON Lines file, or compressed as a zstd file."""
 
-class FileStore:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._prefix = folder, str(folder)
-        self._archive = folder / "archive"
-        self._aside = Quarantine(folder / "damaged")
-        # Files that still hold part of a refused append, with the size to cut them back to.
-        self._uncut: dict[str, tuple[Path, int]] = {}
-        self.journal = Journal(folder.with_suffix(".journal"), lambda log: self._names(log)[0], self._set_record_aside)
+    kind = "files"
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._paths = LogPaths(home)
+        self.location = str(self._paths.folder("sessions"))
+        self._quarantines = {area: Quarantine(home / area / "damaged") for area in AREAS}
+        self._appender = Appender(self._paths, self._quarantine_record)
+        self.journal = self._appender.journal
+
+    def is_present(self) -> bool:
+        return self._paths.folder("sessions").exists()
 
     def prepare(self) -> None:
-        make_private_folder(self._archive)
-        for folder in (self._folder, self._archive):
-            for name in os.listdir(folder):
-                if name.startswith(".") and _PLAIN in name and name.endswith(durable.TEMPORARY):
-                    (folder / name).unlink()
-        # Also for the names that a daemon which was killed had made, and not synced yet.
-        for made in (self._archive, self._folder, self._folder.parent):
-            durable.sync_folder(made)
-        self.journal.path.with_name(f".{self.journal.path.name}{durable.TEMPORARY}").unlink(missing_ok=True)
+        for area in AREAS:
+            self._prepare_area(area)
+        unfinished_journal = self.journal.path.with_name(f".{self.journal.path.name}{durable.TEMPORARY}")
+        unfinished_journal.unlink(missing_ok=True)
         self.journal.recover()
 
-    def _set_record_aside(self, record: Record) -> None:
-        durable.create(self._aside.new(record.log, f".{record.offset}.bytes"), [record.data])
+    def _prepare_area(self, area: Area) -> None:
+        folders = (self._paths.archive_folder(area), self._paths.folder(area))
+        make_private_folder(self._paths.archive_folder(area))
+        for folder in folders:
+            for name in os.listdir(folder):
+                is_unfinished = name.startswith(".") and PLAIN_SUFFIX in name and name.endswith(durable.TEMPORARY)
+                if is_unfinished:
+                    (folder / name).unlink()
+        # Also for the names that a daemon which was killed had made, and not synced yet.
+        for folder in (*folders, self._home):
+            durable.sync_folder(folder)
 
-    def _names(self, log: str) -> tuple[str, str]:
-        """Making a `Path` takes longer than the system call that it is for."""
-        if not ANY_ID.fullmatch(log):
-            raise ValueError(f"not a log's id: {log!r}")
-        return f"{self._prefix}/{log}{_PLAIN}", f"{self._prefix}/archive/{log}{_PACKED}"
+    def open_store(self) -> LogStore:
+        return LocalLogStore(self, self._home)
 
-    def _paths(self, log: str) -> tuple[Path, Path]:
-        plain, packed = self._names(log)
-        return Path(plain), Path(packed)
+    def close(self) -> None:
+        self.journal.close()
 
-    def names(self) -> list[str]:
-        logs = {
-            name.removesuffix(suffix)
-            for folder, suffix in ((self._folder, _PLAIN), (self._archive, _PACKED))
-            for name in (os.listdir(folder) if folder.exists() else ())
-            if name.endswith(suffix)
-        }
-        return sorted(filter(ANY_ID.fullmatch, logs))
+    # Looking
+
+    def names(self, area: Area) -> list[str]:
+        return self._paths.names(area)
+
+    def version(self, log: LogId) -> str | None:
+        return self._paths.version(log)
+
+    def is_current(self, head: Head) -> bool:
+        return self._paths.is_current(head)
 
     def outline(self) -> str:
-        return " ".join(str(folder.stat().st_ctime_ns) for folder in (self._folder, self._archive))
+        folders = (self._paths.folder("sessions"), self._paths.archive_folder("sessions"))
+        return " ".join(str(folder.stat().st_ctime_ns) for folder in folders)
 
-    def stamps(self) -> dict[str, str]:
-        return {log: stamp for log in self.names() if (stamp := self.stamp(log))}
+    def size(self, log: LogId) -> int:
+        return sum(sizes_in(self.version(log) or ""))
 
-    def stamp(self, log: str) -> str | None:
-        if not ANY_ID.fullmatch(log):
-            return None
-        plain, packed = self._names(log)
-        return _stamp_at("p", plain) + _stamp_at("z", packed) or None
+    def is_compressed(self, log: LogId) -> bool:
+        return not os.path.exists(self._paths.plain(log))
 
-    def has_stamp(self, log: str, stamp: str) -> bool:
-        return stamp == (_stamp_at("p", self._names(log)[0]) or self.stamp(log))
+    def reader(self, log: LogId) -> LogReader:
+        return FileReader(self._paths, log)
 
-    def size(self, log: str) -> int:
-        return sum(int(size) for size in re.findall(r"(\d+)@", self.stamp(log) or ""))
+    def dump(self, log: LogId) -> Iterator[bytes]:
+        opened = self._paths.open(log)
+        with opened.file:
+            yield from _raw_lines(opened)
 
-    def is_archived(self, log: str) -> bool:
-        return not self._paths(log)[0].exists()
+    def check(self) -> list[Finding]:
+        findings: list[Finding] = []
+        if self.journal.path.exists():
+            problem = f"a crash left {self.journal.path}, whose appends the logs may lack"
+            advice = "they are written to the logs, as the daemon's next start would too"
+            findings.append(Finding(problem, advice, self.journal.recover))
+        for log in filter(self._has_two_files, all_logs(self)):
+            advice = "the one that goes further is kept; the other is set aside if it has lines of its own"
+            findings.append(Finding(f"{log} is there both plain and archived", advice, partial(self._settle, log)))
+        return findings
 
-    def create(self, log: str, lines: Iterable[Object]) -> None:
-        if self.stamp(log):
-            raise Conflict(f"a log named {log} exists")
+    def _has_two_files(self, log: LogId) -> bool:
+        return len(sizes_in(self.version(log) or "")) > 1
+
+    # Writing
+
+    def create(self, log: LogId, lines: Iterable[Object]) -> None:
+        if self.version(log):
+            raise Conflict(f"a log named {log.name} exists")
         # The rename makes it all or nothing, so the lines need no batch marks.
-        durable.create(self._paths(log)[0], map(encode, lines))
+        durable.create(self._paths.path(log, compressed=False), map(encode, lines))
 
-    def load(self, log: str, raw_lines: Iterable[bytes], archived: bool = False) -> None:
-        self._make_still(log)
-        path, other = self._paths(log)[:: -1 if archived else 1]
-        with durable.replacing(path) as file:
-            file.writelines(frames.pack_lines(raw_lines) if archived else raw_lines)
-        if other.exists():
-            durable.remove(other)
+    def append(self, appends: Sequence[Append]) -> list[str | Exception]:
+        return self._appender.append(appends)
 
-    def dump(self, log: str) -> Iterator[bytes]:
-        file, is_packed = self._open(log)
-        with file:
-            yield from frames.all_lines(file) if is_packed else lines_in(file)
+    def is_busy(self) -> bool:
+        return False
 
-    def set_aside(self, log: str) -> Path:
-        self._make_still(log)
-        path = self._paths(log)[self.is_archived(log)]
-        aside = path.rename(self._aside.new(log, path.name[len(log) :]))
-        for folder in (aside.parent, path.parent):
-            durable.sync_folder(folder)
-        return aside
+    def replace(self, log: LogId, raw_lines: Iterable[bytes], compressed: bool = False) -> None:
+        self._appender.release(log)
+        with durable.replacing(self._paths.path(log, compressed)) as file:
+            file.writelines(frames.pack_lines(raw_lines) if compressed else raw_lines)
+        other_form = self._paths.path(log, not compressed)
+        if other_form.exists():
+            durable.remove(other_form)
 
-    def remove_set_aside(self, log: str) -> None:
-        self._aside.remove(log)
-
-    def remove(self, log: str) -> None:
-        self._uncut.pop(log, None)
-        self._make_still(log)
-        self._aside.remove(log)
-        for path in self._paths(log):
-            if path.exists():
-                durable.remove(path)
-
-    def move(self, log: str, target: "FileStore") -> None:
-        self.settle(log)
-        if target.stamp(log):
-            raise Conflict(f"{target._folder.name}/ has a log named {log}")
-        old, new = (store._paths(log)[self.is_archived(log)] for store in (self, target))
+    def move(self, log: LogId, to: Area) -> None:
+        self._settle(log)
+        moved = LogId(to, log.name)
+        if self.version(moved):
+            raise Conflict(f"{to}/ has a log named {log.name}")
+        is_compressed = self.is_compressed(log)
+        old = self._paths.path(log, is_compressed)
+        new = self._paths.path(moved, is_compressed)
         old.rename(new)
         try:
             durable.sync_folder(new.parent)
@@ -138,196 +145,124 @@ class FileStore:
             new.rename(old)
             raise
 
-    def append(self, log: str, batch: list[Object]) -> None:
-        self._append(log, encode_batch(batch), sync=True)
+    def remove(self, log: LogId) -> None:
+        self._appender.drop_cut(log)
+        self._appender.release(log)
+        self.remove_quarantined(log)
+        for compressed in (False, True):
+            path = self._paths.path(log, compressed)
+            if path.exists():
+                durable.remove(path)
 
-    def append_all(self, batches: Sequence[tuple[str, list[Object]]]) -> list[str | Exception]:
-        encoded = [(log, encode_batch(batch)) for log, batch in batches]
-        size = sum(len(data) for _, data in encoded)
-        outcomes: list[str | Exception] = []
-        records: dict[int, Record] = {}
-        with self.journal.if_ready(len(encoded), size) if len(encoded) > 1 else nullcontext(False) as is_shared:
-            for n, (log, data) in enumerate(encoded):
-                try:
-                    stamp, unsynced_from = self._append(log, data, sync=not is_shared)
-                except OSError as error:
-                    outcomes.append(error)
-                    continue
-                outcomes.append(stamp)
-                if unsynced_from is not None:
-                    records[n] = Record(log, unsynced_from, data)
-            try:
-                if records:
-                    self.journal.commit(list(records.values()))
-            except OSError as error:
-                for n, record in records.items():
-                    outcomes[n] = error
-                    self._take_back(record.log, self._names(record.log)[0], record.offset)
-        return outcomes
+    def scrub(self) -> None:
+        """There is nothing to do: a log's bytes are in no other file, since the journal is released before a move."""
 
-    def is_busy(self) -> bool:
-        return False
+    # Compression
 
-    def _append(self, log: str, data: bytes, sync: bool) -> tuple[str, int | None]:
-        """Its new stamp, and from where on it is not synced. An archive always is."""
-        self._cut_back(log)
-        (path, packed), kind = self._names(log), "p"
-        try:
-            descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
-        except FileNotFoundError:
-            path, kind, data, sync = packed, "z", frames.pack(data), True
-            descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
-        try:
-            size = os.lseek(descriptor, 0, os.SEEK_END)
-            try:
-                unwritten = memoryview(data)
-                while unwritten:
-                    unwritten = unwritten[os.write(descriptor, unwritten) :]
-                if sync:
-                    durable.sync(descriptor)
-                return _stamp_of(kind, os.fstat(descriptor)), None if sync else size
-            except OSError:
-                self._take_back(log, path, size)
-                raise
-        finally:
-            os.close(descriptor)
-
-    def _take_back(self, log: str, path: str, size: int) -> None:
-        """A failed sync is never retried: the kernel may have dropped the pages and would report success."""
-        self.journal.doubt(log)
-        self._uncut[log] = (Path(path), size)
-        with suppress(OSError):
-            self._cut_back(log)
-
-    def _make_still(self, log: str) -> None:
-        """Before anything but an append is done to it."""
-        self._cut_back(log)
-        self.journal.release(log)
-
-    def _cut_back(self, log: str) -> None:
-        if log in self._uncut:
-            path, size = self._uncut[log]
-            with path.open("r+b") as file:
-                file.truncate(size)
-                durable.sync(file.fileno())
-            del self._uncut[log]
-
-    def _open(self, log: str) -> tuple[BinaryIO, bool]:
-        """The file, and whether it is compressed. An open file stays readable if the log then moves."""
-        path, packed = self._names(log)
-        # The third try is for a restore that happens between the first two.
-        for candidate in (path, packed, path):
-            with suppress(FileNotFoundError):
-                return open(candidate, "rb"), candidate is packed
-        raise NotFound(f"the log of {log} is gone")
-
-    def read(self, log: str, after: int, through: int) -> Iterator[Object]:
-        if after >= through:
-            return
-        file, is_packed = self._open(log)
-        has_begun = False
-        with file:
-            for raw in (frames if is_packed else plain).lines_from(file, after + 1):
-                if has_begun := has_begun or seq_in(raw) > after:
-                    after += 1
-                    yield expect(raw, after)
-                    if after == through:
-                        return
-        raise Damaged(f"line {after + 1} is missing")
-
-    def read_backward(self, log: str, through: int) -> Iterator[Object]:
-        file, is_packed = self._open(log)
-        has_begun = False
-        with file:
-            for raw in (frames if is_packed else plain).lines_back_from(file, through):
-                if has_begun := has_begun or seq_in(raw) <= through:
-                    yield expect(raw, through)
-                    through -= 1
-        if through > 0:
-            raise Damaged(f"line {through} is missing")
-
-    def read_end(self, log: str, through: int, most_bytes: int) -> Iterator[Object]:
-        with suppress(FileNotFoundError), open(self._names(log)[0], "rb", buffering=0) as file:
-            for raw in plain.last_lines(file.fileno(), most_bytes):
-                yield expect(raw, through)
-                through -= 1
-
-    def settle(self, log: str) -> None:
-        self._make_still(log)
-        if all(path.exists() for path in self._paths(log)):
-            self._keep_one(log)
-
-    def replay(self, log: str) -> Iterator[Object]:
-        self.settle(log)
-        file, is_packed = self._open(log)
-        with file:
-            # A daemon that was killed may have left lines unsynced, and a resend of them is acknowledged.
-            durable.sync(file.fileno())
-            yield from recovery.checked(frames.all_lines(file) if is_packed else lines_in(file))
-
-    def _keep_one(self, log: str) -> None:
-        """A crash while archiving, or a backup copied back, leaves two files. The higher last seq wins."""
-        path, packed = self._paths(log)
-        with path.open("rb") as plain_file, packed.open("rb") as packed_file:
-            last_plain = last_packed = 0
-            diverged = False
-            for one, other in zip_longest(lines_in(plain_file), frames.salvaged_lines(packed_file), fillvalue=b""):
-                diverged |= bool(one and other and one != other)
-                last_plain, last_packed = (max(last_plain, _seq_or_zero(one)), max(last_packed, _seq_or_zero(other)))
-        loser = packed if last_plain >= last_packed else path
-        if diverged or not min(last_plain, last_packed):
-            with loser.open("rb") as source, durable.replacing(self._aside.new(log, loser.name[len(log) :])) as copy:
-                shutil.copyfileobj(source, copy)
-        durable.sync_folder(self._folder if loser is packed else self._archive)
-        durable.remove(loser)
-
-    def repair(self, log: str) -> str:
-        self._make_still(log)
-        path, packed = self._paths(log)
-        file, is_packed = self._open(log)
-        aside = self._aside.new(log, _PACKED if is_packed else ".bytes")
-        name = f"{aside.parent.name}/{aside.name}"
-        # The inner file is synced first, so the bad bytes are safe before the log loses them.
-        with file, durable.replacing(packed if is_packed else path) as sound, durable.replacing(aside) as bad:
-            if is_packed:
-                # Bad compressed bytes cannot be told from good ones, so the whole file is kept.
-                shutil.copyfileobj(file, bad)
-                sound.writelines(frames.pack_lines(recovery.mended(log, frames.salvaged_lines(file), len, name)))
-            else:
-                sound.writelines(recovery.mended(log, lines_in(file), bad.write, name))
-        return told(aside, is_packed)
-
-    def archive(self, log: str) -> None:
-        self._make_still(log)
-        path, packed = self._paths(log)
+    def compress(self, log: LogId) -> None:
+        self._appender.release(log)
+        path = self._paths.path(log, compressed=False)
         if path.exists():
             with path.open("rb") as source:
-                durable.create(packed, frames.pack_lines(lines_in(source)))
+                durable.create(self._paths.path(log, compressed=True), frames.pack_lines(lines_in(source)))
             durable.remove(path)
 
-    def restore(self, log: str) -> None:
-        self._cut_back(log)
-        path, packed = self._paths(log)
-        if not path.exists():
-            with packed.open("rb") as source:
-                durable.create(path, frames.all_lines(source))
-            durable.remove(packed)
+    def can_decompress(self, head: Head) -> bool:
+        return is_of_compressed_log(head.version)
+
+    def decompress(self, log: LogId) -> None:
+        self._appender.finish_cut(log)
+        if self.is_compressed(log):
+            path = self._paths.path(log, compressed=True)
+            with path.open("rb") as source:
+                durable.create(self._paths.path(log, compressed=False), frames.all_lines(source))
+            durable.remove(path)
+
+    # Recovery
+
+    def replay(self, log: LogId) -> Iterator[Object]:
+        self._settle(log)
+        opened = self._paths.open(log)
+        with opened.file:
+            # A daemon that was killed may have left lines unsynced, and a resend of them is acknowledged.
+            durable.sync(opened.file.fileno())
+            yield from recovery.checked(_raw_lines(opened))
+
+    def _settle(self, log: LogId) -> None:
+        """Leave a log as one file that holds no refused append."""
+        self._appender.release(log)
+        if self._has_two_files(log):
+            self._keep_one_file(log)
+
+    def _keep_one_file(self, log: LogId) -> None:
+        """A crash while compressing, or a backup copied back, leaves two files. The higher last seq wins."""
+        plain = self._paths.path(log, compressed=False)
+        compressed = self._paths.path(log, compressed=True)
+        last_plain = last_compressed = 0
+        have_diverged = False
+        with plain.open("rb") as plain_file, compressed.open("rb") as compressed_file:
+            pairs = zip_longest(lines_in(plain_file), frames.salvaged_lines(compressed_file), fillvalue=b"")
+            for plain_line, compressed_line in pairs:
+                if plain_line and compressed_line and plain_line != compressed_line:
+                    have_diverged = True
+                last_plain = max(last_plain, _seq_or_zero(plain_line))
+                last_compressed = max(last_compressed, _seq_or_zero(compressed_line))
+
+        winner, loser = (plain, compressed) if last_plain >= last_compressed else (compressed, plain)
+        is_one_unreadable = min(last_plain, last_compressed) == 0
+        if have_diverged or is_one_unreadable:
+            with loser.open("rb") as source, durable.replacing(self._quarantine_path(log, loser)) as copy:
+                shutil.copyfileobj(source, copy)
+        durable.sync_folder(winner.parent)
+        durable.remove(loser)
+
+    def repair(self, log: LogId) -> str:
+        self._appender.release(log)
+        file, is_compressed = self._paths.open(log)
+        path = self._paths.path(log, is_compressed)
+        quarantined = self._quarantines[log.area].new(log.name, COMPRESSED_SUFFIX if is_compressed else ".bytes")
+        reference = f"{quarantined.parent.name}/{quarantined.name}"
+        # The inner file is synced first, so the bad bytes are safe before the log loses them.
+        with file, durable.replacing(path) as sound, durable.replacing(quarantined) as bad:
+            if is_compressed:
+                # Bad compressed bytes cannot be told from good ones, so the whole file is kept.
+                shutil.copyfileobj(file, bad)
+                lines = recovery.mended(log.name, frames.salvaged_lines(file), len, reference)
+                sound.writelines(frames.pack_lines(lines))
+            else:
+                sound.writelines(recovery.mended(log.name, lines_in(file), bad.write, reference))
+        return told(quarantined, is_compressed)
+
+    def quarantine(self, log: LogId) -> Path:
+        self._appender.release(log)
+        path = self._paths.path(log, self.is_compressed(log))
+        quarantined = path.rename(self._quarantine_path(log, path))
+        durable.sync_folder(quarantined.parent)
+        durable.sync_folder(path.parent)
+        return quarantined
+
+    def remove_quarantined(self, log: LogId) -> None:
+        self._quarantines[log.area].remove(log.name)
+
+    def _quarantine_path(self, log: LogId, path: Path) -> Path:
+        """A new place in quarantine for one of a log's files."""
+        return self._quarantines[log.area].new(log.name, path.name.removeprefix(log.name))
+
+    def _quarantine_record(self, record: Record) -> None:
+        """Keep a record of the journal that does not fit its log."""
+        path = self._quarantines["sessions"].new(record.log, f".{record.offset}.bytes")
+        durable.create(path, [record.data])
 
 
-def _stamp_of(kind: str, status: os.stat_result) -> str:
-    """The change time, unlike the modification time, cannot be copied from a backup."""
-    return f"{kind}{status.st_size}@{status.st_ctime_ns}"
-
-
-def _stamp_at(kind: str, path: str) -> str:
-    try:
-        return _stamp_of(kind, os.stat(path))
-    except FileNotFoundError:
-        return ""
+def _raw_lines(opened: OpenLog) -> Iterator[bytes]:
+    return frames.all_lines(opened.file) if opened.is_compressed else lines_in(opened.file)
 
 
 def _seq_or_zero(raw: bytes) -> int:
+    """The seq of a whole line, or 0 for a torn or damaged one."""
+    if not raw.endswith(b"\n"):
+        return 0
     try:
-        return seq_in(raw) if raw.endswith(b"\n") else 0
+        return seq_in(raw)
     except Damaged:
         return 0

@@ -1,67 +1,89 @@
-"""Getting appends onto the disk: together where they come together, and with no thread where that is quicker."""
+"""Getting small appends onto the disk: together where they come together, and with no thread where that is quicker."""
 
 import asyncio
 import time
+from typing import NamedTuple
 
-from ...protocol.jsontext import Object
-from .store import Store
+from .backend import Append, LocalBackend
 
 # Handing work to a thread and back takes about as long as a fast disk's sync. A slow disk must not hold the loop.
 _FAST_SECONDS = 0.004
-_TURNS, _LARGEST_GROUP = 2, 64
+# How much the latest write counts in the moving average of their times.
+_SMOOTHING = 0.25
+# A request takes a few turns of the event loop to get here from its socket.
+_TURNS_TO_WAIT = 2
+_LARGEST_GROUP = 64
 
 
-class Committer:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._waiting: list[tuple[str, list[Object], asyncio.Future[str]]] = []
-        self._is_writing = self._had_company = False
-        self._seconds_each = 0.0
+class _Waiting(NamedTuple):
+    """An append that is not written yet, and the future of its log's new version."""
 
-    def append(self, log: str, batch: list[Object]) -> asyncio.Future[str]:
-        """A small batch. The result is the log's new stamp."""
+    append: Append
+    version: asyncio.Future[str]
+
+
+class GroupCommit:
+    """A queue that writes the appends which arrive together as one group, so that they can share a sync."""
+
+    def __init__(self, backend: LocalBackend) -> None:
+        self._backend = backend
+        self._waiting: list[_Waiting] = []
+        self._is_writing = False
+        # Whether the last group had several appends. A lone writer is never kept waiting for others.
+        self._is_shared = False
+        self._seconds_per_append = 0.0
+
+    def submit(self, append: Append) -> asyncio.Future[str]:
+        """Queue an append. The future gives the log's new version."""
         loop = asyncio.get_running_loop()
-        if not (self._waiting or self._is_writing):
-            loop.call_soon(self._gather, 0, 0)
-        self._waiting.append((log, batch, done := loop.create_future()))
-        return done
+        if not self._waiting and not self._is_writing:
+            loop.call_soon(self._gather)
+        version: asyncio.Future[str] = loop.create_future()
+        self._waiting.append(_Waiting(append, version))
+        return version
 
-    def _gather(self, size: int, patience: int) -> None:
-        """A request takes a few turns of the loop to get here. While others are on their way, the group waits."""
-        if size < len(self._waiting) < _LARGEST_GROUP and self._had_company:
-            patience = _TURNS
-        if patience:
-            asyncio.get_running_loop().call_soon(self._gather, len(self._waiting), patience - 1)
+    def _gather(self, size_before: int = 0, turns_left: int = 0) -> None:
+        """Let the group grow for as long as more appends keep arriving."""
+        size = len(self._waiting)
+        if self._is_shared and size_before < size < _LARGEST_GROUP:
+            turns_left = _TURNS_TO_WAIT
+        if turns_left:
+            asyncio.get_running_loop().call_soon(self._gather, size, turns_left - 1)
         else:
             self._begin()
 
     def _begin(self) -> None:
-        group, self._waiting, self._is_writing = self._waiting, [], True
-        batches, futures = [one[:2] for one in group], [one[2] for one in group]
-        self._had_company = len(group) > 1
-        if self._seconds_each < _FAST_SECONDS and not self._store.is_busy():
-            self._end(futures, self._write(batches))
+        group = self._waiting
+        self._waiting = []
+        self._is_writing = True
+        self._is_shared = len(group) > 1
+        appends = [waiting.append for waiting in group]
+        if self._seconds_per_append < _FAST_SECONDS and not self._backend.is_busy():
+            self._end(group, self._write(appends))
         else:
-            writing = asyncio.get_running_loop().run_in_executor(None, self._write, batches)
-            writing.add_done_callback(lambda done: self._end(futures, done.result()))
+            writing = asyncio.get_running_loop().run_in_executor(None, self._write, appends)
+            writing.add_done_callback(lambda done: self._end(group, done.result()))
 
-    def _write(self, batches: list[tuple[str, list[Object]]]) -> list[str | Exception]:
+    def _write(self, appends: list[Append]) -> list[str | Exception]:
         start = time.perf_counter()
         try:
-            return self._store.append_all(batches)
+            return self._backend.append(appends)
         except Exception as error:
-            return [error] * len(batches)
+            return [error] * len(appends)
         finally:
+            seconds = (time.perf_counter() - start) / len(appends)
             # One slow write, as when another thread has the interpreter, does not make a slow disk.
-            each = min((time.perf_counter() - start) / len(batches), 2 * _FAST_SECONDS)
-            self._seconds_each += (each - self._seconds_each) / 4
+            seconds = min(seconds, 2 * _FAST_SECONDS)
+            self._seconds_per_append += (seconds - self._seconds_per_append) * _SMOOTHING
 
-    def _end(self, futures: list[asyncio.Future[str]], outcomes: list[str | Exception]) -> None:
-        for future, outcome in zip(futures, outcomes, strict=True):
-            if isinstance(outcome, Exception) and not future.done():
-                future.set_exception(outcome)
-            elif isinstance(outcome, str) and not future.done():
-                future.set_result(outcome)
+    def _end(self, group: list[_Waiting], outcomes: list[str | Exception]) -> None:
+        for waiting, outcome in zip(group, outcomes, strict=True):
+            if waiting.version.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                waiting.version.set_exception(outcome)
+            else:
+                waiting.version.set_result(outcome)
         self._is_writing = False
         if self._waiting:
-            asyncio.get_running_loop().call_soon(self._gather, 0, 0)
+            asyncio.get_running_loop().call_soon(self._gather)

@@ -1,4 +1,4 @@
-"""What every kind of store does alike."""
+"""What every local backend does alike, as `LogAdmin` and under `LocalLogStore`."""
 
 import random
 import sqlite3
@@ -7,13 +7,16 @@ from contextlib import closing
 import pytest
 
 from sessiond.protocol.errors import Conflict, NotFound, Unavailable
-from sessiond.storage.home import BACKENDS
 from sessiond.storage.log import frames
-from sessiond.storage.log.store import Damaged, Foreign
+from sessiond.storage.log.backends import BACKENDS
+from sessiond.storage.log.store import Damaged, Foreign, Head, session_log, trashed_log
+from support.backends import append
 from support.damage import files_with, rewrite
 
 WHEN = "2026-04-06T08:00:00Z"
 HEADER = {"seq": 1, "type": "session", "format": 1, "id": "s", "timestamp": WHEN}
+LOG = session_log("s")
+OTHER = session_log("other")
 
 
 def line(seq, content="é\u2028"):
@@ -23,104 +26,107 @@ def line(seq, content="é\u2028"):
 @pytest.fixture(params=list(BACKENDS))
 def backend(request, tmp_path):
     with closing(BACKENDS[request.param](tmp_path)) as made:
-        assert (made.area("sessions").stamps(), list(tmp_path.iterdir())) == ({}, [])
+        assert (made.names("sessions"), made.is_present(), list(tmp_path.iterdir())) == ([], False, [])
         made.prepare()
+        made.create(LOG, [HEADER, line(2)])
         yield made
 
 
-@pytest.fixture
-def store(backend):
-    made = backend.area("sessions")
-    made.create("s", [HEADER, line(2)])
-    return made
-
-
-@pytest.mark.parametrize("archived", [False, True])
-def test_any_range_reads_back_in_both_directions(store, archived, monkeypatch):
+@pytest.mark.parametrize("compressed", [False, True])
+def test_any_range_reads_back_in_both_directions(backend, compressed, monkeypatch):
     monkeypatch.setattr(frames, "FRAME_BYTES", 50_000)
     chance = random.Random(1)
     lines = [HEADER, line(2)]
     lines += [line(seq, "x" * chance.choice([0, 50, 3000, 200_000 * (seq % 9 == 0)])) for seq in range(3, 300)]
-    store.append("s", lines[2:200])
-    size = store.size("s")
-    if archived:
-        store.archive("s"), store.archive("s")
-        assert store.is_archived("s") and store.size("s") < size / 10
+    append(backend, LOG, lines[2:200])
+    size = backend.size(LOG)
+    if compressed:
+        backend.compress(LOG)
+        backend.compress(LOG)
+        assert backend.is_compressed(LOG) and backend.size(LOG) < size / 10
     for one in lines[200:]:
-        store.append("s", [one])
+        append(backend, LOG, [one])
     for _ in range(40):
         after, through = sorted(chance.sample(range(300), 2))
-        assert list(store.read("s", after, through)) == lines[after:through]
-        assert list(store.read_backward("s", through)) == lines[:through][::-1]
-    store.restore("s"), store.restore("s")
-    assert list(store.replay("s")) == lines
+        assert list(backend.reader(LOG).forward(after, through)) == lines[after:through]
+        assert list(backend.reader(LOG).backward(through)) == lines[:through][::-1]
+    backend.decompress(LOG)
+    backend.decompress(LOG)
+    assert list(backend.replay(LOG)) == lines
 
 
-def test_a_reader_goes_on_while_its_log_is_archived_and_restored(store):
+def test_a_reader_goes_on_while_its_log_is_compressed_and_decompressed(backend):
     lines = [HEADER, line(2), *(line(seq, "x" * 9000) for seq in range(3, 400))]
     for one in lines[2:]:
-        store.append("s", [one])
-    forward, backward = store.read("s", 0, 399), store.read_backward("s", 399)
+        append(backend, LOG, [one])
+    forward, backward = backend.reader(LOG).forward(0, 399), backend.reader(LOG).backward(399)
     first, last = next(forward), next(backward)
-    store.archive("s")
+    backend.compress(LOG)
     assert [first, *forward] == lines
-    store.restore("s")
+    backend.decompress(LOG)
     assert [last, *backward] == lines[::-1]
 
 
-def test_stamps_change_with_a_log_and_areas_are_apart(backend, store):
-    trash, before = backend.area("trash"), store.stamps()
-    store.append("s", [line(3)])
-    assert store.stamps() == {"s": store.stamp("s")} != before
-    assert (store.stamp("other"), store.stamp("../s"), trash.stamps()) == (None, None, {})
+def test_an_empty_version_is_never_current(backend):
+    backend.compress(LOG)
+    assert not backend.is_current(Head(LOG, 2, ""))
+    assert not backend.is_current(Head(OTHER, 0, ""))
+
+
+def test_versions_change_with_a_log_and_areas_are_apart(backend):
+    before = backend.version(LOG)
+    append(backend, LOG, [line(3)])
+    assert backend.version(LOG) not in (before, None)
+    assert (backend.version(OTHER), backend.version(session_log("../s")), backend.names("trash")) == (None, None, [])
     with pytest.raises(Conflict):
-        store.create("s", [HEADER])
-    backend.move("s", "sessions", "trash")
-    assert (store.stamps(), len(list(trash.replay("s")))) == ({}, 3)
+        backend.create(LOG, [HEADER])
+    backend.move(LOG, "trash")
+    assert (backend.names("sessions"), len(list(backend.replay(trashed_log("s"))))) == ([], 3)
     with pytest.raises(NotFound):
-        list(store.read("s", 0, 3))
-    store.create("s", [HEADER])
+        list(backend.reader(LOG).forward(0, 3))
+    backend.create(LOG, [HEADER])
     with pytest.raises(Conflict):
-        backend.move("s", "sessions", "trash")
+        backend.move(LOG, "trash")
 
 
-@pytest.mark.parametrize("archived", [False, True])
-def test_a_load_that_fails_changes_nothing_and_one_that_ends_replaces_all(store, archived):
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_replacement_that_fails_changes_nothing_and_one_that_ends_replaces_all(backend, compressed):
     def raw_lines(fails):
-        yield next(store.dump("s"))
+        yield next(backend.dump(LOG))
         for seq in range(2, 40):
             yield b'{"seq":%d,"role":"user","content":"%s","timestamp":"%s"}\n' % (seq, b"y" * 99_000, WHEN.encode())
         assert not fails
 
-    for name in ("s", "new"):
+    for log in (LOG, OTHER):
         with pytest.raises(AssertionError):
-            store.load(name, raw_lines(True), archived)
-    assert (list(store.stamps()), list(store.replay("s"))) == (["s"], [HEADER, line(2)])
-    store.load("s", raw_lines(False), archived)
-    assert (list(store.dump("s")), store.is_archived("s")) == (list(raw_lines(False)), archived)
+            backend.replace(log, raw_lines(True), compressed)
+    assert (backend.names("sessions"), list(backend.replay(LOG))) == (["s"], [HEADER, line(2)])
+    backend.replace(LOG, raw_lines(False), compressed)
+    assert (list(backend.dump(LOG)), backend.is_compressed(LOG)) == (list(raw_lines(False)), compressed)
 
 
-def test_damage_is_set_aside_and_a_removal_leaves_no_byte(backend, store, tmp_path):
-    store.create("other", [HEADER])
+def test_damage_is_quarantined_and_a_removal_leaves_no_byte(backend, tmp_path):
+    backend.create(OTHER, [HEADER])
     for seq in range(3, 200):
-        store.append("s", [line(seq, "quagga " * 30)])
-        store.append("other", [line(seq - 1, "kept " * 30)])
+        append(backend, LOG, [line(seq, "quagga " * 30)])
+        append(backend, OTHER, [line(seq - 1, "kept " * 30)])
     rewrite(tmp_path, backend.kind, "s", lambda data: data.replace(b'{"seq":7,', b"{{"))
     with pytest.raises(Damaged):
-        list(store.replay("s"))
-    assert "set aside" in store.repair("s")
-    assert [one["seq"] for one in store.replay("s") if one.get("type") == "gap"] == [7]
+        list(backend.replay(LOG))
+    assert "set aside" in backend.repair(LOG)
+    assert [one["seq"] for one in backend.replay(LOG) if one.get("type") == "gap"] == [7]
     assert files_with(tmp_path / "sessions/damaged", "quagga")
-    store.remove("s"), store.remove("s")
+    backend.remove(LOG)
+    backend.remove(LOG)
     backend.scrub()
-    assert (files_with(tmp_path, "quagga"), len(list(store.replay("other"))), backend.check()) == ([], 198, [])
+    assert (files_with(tmp_path, "quagga"), len(list(backend.replay(OTHER))), backend.check()) == ([], 198, [])
 
 
-def test_what_is_no_log_is_set_aside_only_on_request(backend, store, tmp_path):
+def test_what_is_no_log_is_quarantined_only_on_request(backend, tmp_path):
     rewrite(tmp_path, backend.kind, "s", lambda _: b"not a log\n")
     with pytest.raises(Foreign):
-        store.repair("s")
-    assert (store.set_aside("s").read_bytes(), store.stamps()) == (b"not a log\n", {})
+        backend.repair(LOG)
+    assert (backend.quarantine(LOG).read_bytes(), backend.names("sessions")) == (b"not a log\n", [])
 
 
 def test_a_newer_database_is_refused_untouched(tmp_path):
@@ -132,11 +138,11 @@ def test_a_newer_database_is_refused_untouched(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
-def test_the_end_is_read_only_as_far_as_that_is_cheap(store):
-    assert list(store.read_end("s", 2, 100_000)) == [line(2), HEADER]
+def test_the_end_is_read_only_as_far_as_that_is_cheap(backend):
+    assert list(backend.reader(LOG).tail(2, 100_000)) == [line(2), HEADER]
     for seq in range(3, 40):
-        store.append("s", [line(seq, "x" * 9000)])
-    found = list(store.read_end("s", 39, 100_000))
-    assert 8 < len(found) < 16 and found == list(store.read_backward("s", 39))[: len(found)]
-    store.archive("s")
-    assert list(store.read_end("s", 39, 100_000)) == []
+        append(backend, LOG, [line(seq, "x" * 9000)])
+    found = list(backend.reader(LOG).tail(39, 100_000))
+    assert 8 < len(found) < 16 and found == list(backend.reader(LOG).backward(39))[: len(found)]
+    backend.compress(LOG)
+    assert list(backend.reader(LOG).tail(39, 100_000)) == []

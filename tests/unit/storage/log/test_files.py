@@ -1,4 +1,4 @@
-"""What the file store does about damage."""
+"""What the files backend does about damage."""
 
 import errno
 import os
@@ -9,11 +9,13 @@ import pytest
 
 from sessiond.protocol.errors import Unavailable
 from sessiond.storage.log import durable
-from sessiond.storage.log.files.area import FileStore
-from sessiond.storage.log.store import Damaged
+from sessiond.storage.log.files.backend import FileBackend
+from sessiond.storage.log.store import Damaged, session_log
+from support.backends import append
 
 WHEN = "2026-04-06T08:00:00Z"
 HEADER = {"seq": 1, "type": "session", "format": 1, "id": "s", "timestamp": WHEN}
+LOG = session_log("s")
 
 
 def line(seq, content="é"):
@@ -21,39 +23,39 @@ def line(seq, content="é"):
 
 
 @pytest.fixture
-def store(tmp_path):
-    made = FileStore(tmp_path)
+def backend(tmp_path):
+    made = FileBackend(tmp_path)
     made.prepare()
-    made.create("s", [HEADER])
+    made.create(LOG, [HEADER])
     for seq in (2, 3, 4):
-        made.append("s", [line(seq)])
+        append(made, LOG, [line(seq)])
     return made
 
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "s.jsonl"
+    return tmp_path / "sessions/s.jsonl"
 
 
-def repaired(store):
+def repaired(backend):
     """Each line as its seq, or "gap"."""
     with pytest.raises(Damaged):
-        list(store.replay("s"))
-    store.repair("s")
-    return ["gap" if one.get("type") == "gap" else one["seq"] for one in store.replay("s")]
+        list(backend.replay(LOG))
+    backend.repair(LOG)
+    return ["gap" if one.get("type") == "gap" else one["seq"] for one in backend.replay(LOG)]
 
 
-def set_aside(path):
+def quarantined(path):
     kept = b"".join(file.read_bytes() for file in (path.parent / "damaged").iterdir())
     shutil.rmtree(path.parent / "damaged")
     return kept
 
 
 @pytest.mark.skipif(not shutil.which("zstd"), reason="needs zstd")
-def test_an_archive_is_plain_zstd(store, path):
+def test_an_archive_is_plain_zstd(backend, path):
     before = path.read_bytes()
-    store.archive("s")
-    store.append("s", [line(5)])
+    backend.compress(LOG)
+    append(backend, LOG, [line(5)])
     packed = path.parent / "archive/s.jsonl.zst"
     assert not path.exists()
     unpacked = subprocess.run(["zstd", "-dc", packed], capture_output=True, check=True).stdout
@@ -61,25 +63,25 @@ def test_an_archive_is_plain_zstd(store, path):
     assert unpacked.count(b"\n") == 5
 
 
-def test_the_last_record_cut_at_each_byte(store, path):
+def test_the_last_record_cut_at_each_byte(backend, path):
     whole = path.read_bytes()
     start = whole.rindex(b'{"seq"')
     for end in range(start + 1, len(whole) - 1):
         path.write_bytes(whole[:end])
-        assert repaired(store) == [1, 2, 3, "gap"]
-        assert set_aside(path) == whole[start:end]
+        assert repaired(backend) == [1, 2, 3, "gap"]
+        assert quarantined(path) == whole[start:end]
     path.write_bytes(whole[:-1])
-    assert repaired(store) == [1, 2, 3, 4]
+    assert repaired(backend) == [1, 2, 3, 4]
 
 
-def test_a_batch_cut_anywhere_is_set_aside_whole(store, path):
+def test_a_batch_cut_anywhere_is_set_aside_whole(backend, path):
     before = path.read_bytes()
-    store.append("s", [line(5), line(6), line(7)])
+    append(backend, LOG, [line(5), line(6), line(7)])
     whole = path.read_bytes()
     for end in range(len(before) + 1, len(whole) - 1, 7):
         path.write_bytes(whole[:end])
-        assert [seq for seq in repaired(store) if seq != "gap"] == [1, 2, 3, 4]
-        assert set_aside(path).strip() == whole[len(before) : end].strip()
+        assert [seq for seq in repaired(backend) if seq != "gap"] == [1, 2, 3, 4]
+        assert quarantined(path).strip() == whole[len(before) : end].strip()
 
 
 @pytest.mark.parametrize(
@@ -97,50 +99,50 @@ def test_a_batch_cut_anywhere_is_set_aside_whole(store, path):
         (lambda a, b, c, d: b"\xff" * 9 + b"\n" + b + c + d, [1, 2, 3, 4]),
     ],
 )
-def test_every_intact_record_survives(store, path, damage, left):
+def test_every_intact_record_survives(backend, path, damage, left):
     path.write_bytes(damage(*path.read_bytes().splitlines(keepends=True)))
-    assert repaired(store) == left
-    store.append("s", [line(len(left) + 1)])
-    assert len(list(store.replay("s"))) == len(left) + 1
+    assert repaired(backend) == left
+    append(backend, LOG, [line(len(left) + 1)])
+    assert len(list(backend.replay(LOG))) == len(left) + 1
 
 
-def test_a_torn_frame_of_an_archive_costs_only_its_own_lines(store, path):
-    store.archive("s")
+def test_a_torn_frame_of_an_archive_costs_only_its_own_lines(backend, path):
+    backend.compress(LOG)
     packed = path.parent / "archive/s.jsonl.zst"
     size = packed.stat().st_size
-    store.append("s", [line(5)])
+    append(backend, LOG, [line(5)])
     whole = packed.read_bytes()
     for end in range(size + 1, len(whole) - 4, 5):
         packed.write_bytes(whole[:end])
-        assert repaired(store)[:4] == [1, 2, 3, 4]
-        assert set_aside(path) == whole[:end]
+        assert repaired(backend)[:4] == [1, 2, 3, 4]
+        assert quarantined(path) == whole[:end]
 
 
 @pytest.mark.parametrize("newer", ["plain", "archive"])
-def test_of_two_files_the_higher_seq_wins(store, path, newer):
+def test_of_two_files_the_higher_seq_wins(backend, path, newer):
     old = path.read_bytes()
-    store.archive("s")
+    backend.compress(LOG)
     if newer == "archive":
-        store.append("s", [line(5)])
+        append(backend, LOG, [line(5)])
     path.write_bytes(old)
     if newer == "plain":
-        store.append("s", [line(5)])
-    assert len(list(store.replay("s"))) == 5
+        append(backend, LOG, [line(5)])
+    assert len(list(backend.replay(LOG))) == 5
     assert len(list(path.parent.rglob("s.*"))) == 1
 
 
-def test_a_loser_with_lines_of_its_own_is_set_aside(store, path):
+def test_a_loser_with_lines_of_its_own_is_quarantined(backend, path):
     old = path.read_bytes()
-    store.archive("s")
-    store.append("s", [line(5), line(6)])
+    backend.compress(LOG)
+    append(backend, LOG, [line(5), line(6)])
     path.write_bytes(old)
-    store.append("s", [line(5, "only here")])
-    assert len(list(store.replay("s"))) == 6
-    assert b"only here" in set_aside(path)
+    append(backend, LOG, [line(5, "only here")])
+    assert len(list(backend.replay(LOG))) == 6
+    assert b"only here" in quarantined(path)
 
 
 @pytest.mark.parametrize("fault", ["write", "sync"])
-def test_a_refused_append_never_turns_up(store, path, monkeypatch, fault):
+def test_a_refused_append_never_turns_up(backend, path, monkeypatch, fault):
     before, real_write = path.read_bytes(), os.write
 
     def fail(descriptor, *data):
@@ -151,28 +153,29 @@ def test_a_refused_append_never_turns_up(store, path, monkeypatch, fault):
     with monkeypatch.context() as patch:
         patch.setattr(*((os, "write") if fault == "write" else (durable, "sync")), fail)
         with pytest.raises(OSError, match="No space"):
-            store.append("s", [line(5, "refused")])
+            append(backend, LOG, [line(5, "refused")])
     assert path.read_bytes() == before
-    store.append("s", [line(5, "accepted")])
-    assert list(store.replay("s"))[-1]["content"] == "accepted"
+    assert len(list(backend.replay(LOG))) == 4
+    append(backend, LOG, [line(5, "accepted")])
+    assert list(backend.replay(LOG))[-1]["content"] == "accepted"
 
 
 @pytest.mark.parametrize(
     "text", [b'{"role": "user", "content": "no seq"}\n', b'{"seq":1,"type":"session","format":2}\n']
 )
-def test_a_foreign_or_newer_log_is_left_untouched(store, path, text):
+def test_a_foreign_or_newer_log_is_left_untouched(backend, path, text):
     path.write_bytes(text)
     with pytest.raises(Unavailable):
-        store.repair("s")
+        backend.repair(LOG)
     assert path.read_bytes() == text
 
 
-def test_lines_of_a_frame_that_fails_its_checksum_are_kept_and_marked(store, path):
-    store.archive("s")
+def test_lines_of_a_frame_that_fails_its_checksum_are_kept_and_marked(backend, path):
+    backend.compress(LOG)
     packed = path.parent / "archive/s.jsonl.zst"
     data = bytearray(packed.read_bytes())
     data[-1] ^= 1
     packed.write_bytes(data)
-    store.append("s", [line(5)])
-    assert repaired(store) == [1, 2, 3, 4, 5]
-    assert ["_sd" in one for one in store.replay("s")] == [True] * 4 + [False]
+    append(backend, LOG, [line(5)])
+    assert repaired(backend) == [1, 2, 3, 4, 5]
+    assert ["_sd" in one for one in backend.replay(LOG)] == [True] * 4 + [False]

@@ -7,12 +7,14 @@ import pytest
 
 from sessiond.storage.log import durable
 from sessiond.storage.log.files import journal
-from sessiond.storage.log.files.area import FileStore
+from sessiond.storage.log.files.backend import FileBackend
+from sessiond.storage.log.store import session_log
+from support.backends import append_together
 from support.damage import files_with
 from support.scratch import eventually
 
 TIMESTAMP = "2026-04-06T08:00:00Z"
-LOGS = ("a", "b")
+LOGS = FIRST, SECOND = session_log("a"), session_log("b")
 
 
 def line(seq, content="quagga"):
@@ -21,7 +23,7 @@ def line(seq, content="quagga"):
 
 def open_store(folder):
     """Open the store in this folder as a starting daemon does, which recovers its journal."""
-    store = FileStore(folder / "sessions")
+    store = FileBackend(folder)
     store.prepare()
     return store
 
@@ -38,14 +40,14 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "PAUSE_SECONDS", 600)
     live = open_store(tmp_path / "live")
     for log in LOGS:
-        live.create(log, [{"seq": 1, "type": "session", "format": 1, "id": log, "timestamp": TIMESTAMP}])
-    live.append_all([(log, [line(2, "first")]) for log in LOGS])
+        live.create(log, [{"seq": 1, "type": "session", "format": 1, "id": log.name, "timestamp": TIMESTAMP}])
+    append_together(live, {log: [line(2, "first")] for log in LOGS})
 
     def is_ready():
         return live.journal._descriptor is not None and not live.journal._lock.locked()
 
     eventually(is_ready)
-    live.append_all([(log, [line(3)]) for log in LOGS])
+    append_together(live, {log: [line(3)] for log in LOGS})
     assert live.journal.path in files_with(tmp_path, "quagga")
     yield live
     live.journal.close()
@@ -107,18 +109,18 @@ def test_a_failed_sync_refuses_the_whole_group_for_good(store, tmp_path, monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr(durable, "sync", fail)
-        outcomes = store.append_all([(log, [line(4, "refused")]) for log in LOGS])
+        outcomes = append_together(store, {log: [line(4, "refused")] for log in LOGS})
         crashed = copy_as_if_crashed(tmp_path)
 
     assert all(isinstance(outcome, OSError) for outcome in outcomes)
-    assert [stored["seq"] for stored in open_store(crashed).replay("a")] == [1, 2, 3]
+    assert [stored["seq"] for stored in open_store(crashed).replay(FIRST)] == [1, 2, 3]
     assert files_with(tmp_path, "refused") == []
 
 
 def test_a_log_is_out_of_the_journal_before_it_is_archived_and_none_is_left_at_the_end(store, tmp_path):
-    store.archive("a")
+    store.compress(FIRST)
     assert store.journal.path not in files_with(tmp_path, "quagga")
 
     store.journal.close()
     assert not store.journal.path.exists()
-    assert len(list(store.replay("b"))) == 3
+    assert len(list(store.replay(SECOND))) == 3

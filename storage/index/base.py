@@ -1,0 +1,122 @@
+"""The interface of a derived index, with the catching up that every index needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from ...protocol.jsontext import Object
+from ...state.sessions.history import fingerprint, fingerprint_of
+from ..log.history import StoredHistory
+from .cache import Cache
+
+_PROGRESS_SCHEMA = (
+    "CREATE TABLE progress (log TEXT PRIMARY KEY, version TEXT, seq INTEGER, fingerprint TEXT) WITHOUT ROWID"
+)
+STEP_LINES = 2000
+
+
+class Progress(NamedTuple):
+    """How far an index has read a log."""
+
+    # The log's version, if the index had reached its end then.
+    version: str = ""
+    seq: int = 0
+    # Of the line at that seq. If the line is no longer the same, the log was replaced.
+    fingerprint: str = ""
+
+
+class Index(ABC):
+    """Data that is derived from logs, in a SQLite file of its own that can be deleted at any time.
+
+    A subclass gives its tables, `add` and `remove`, and its queries. `daemon.index` runs it on a thread of its own,
+    and tells it which logs to catch up with. Calls block, and any may raise `CacheLost`.
+    """
+
+    schema: ClassVar[str]
+    # Raise it when the tables, or what goes into them, change. The index is then rebuilt.
+    version: ClassVar[int]
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._cache: Cache | None = None
+
+    @abstractmethod
+    def add(self, history: StoredHistory, lines: Iterable[Object]) -> None:
+        """Index a log's next lines. To keep a step short it may stop early, and then gets the rest in the next."""
+
+    @abstractmethod
+    def remove(self, name: str) -> None:
+        """Take out all that came from a log."""
+
+    def needs_rebuild(self) -> bool:
+        """Whether it has so much that is dead that it is worth making anew."""
+        return False
+
+    @property
+    def cache(self) -> Cache:
+        """Its database, which is not opened until it is needed."""
+        if self._cache is None:
+            self._cache = Cache(self._path, f"{_PROGRESS_SCHEMA}; {self.schema}", self.version)
+        return self._cache
+
+    @property
+    def generation(self) -> int:
+        """A number that goes up each time the contents are lost."""
+        return self._cache.generation if self._cache else 0
+
+    def catch_up(self, history: StoredHistory, log_version: str) -> bool:
+        """Index one bounded step more of a log, and say whether there is more to do."""
+        name = history.session.id
+        progress = self.progress(name)
+        if progress.seq and progress.fingerprint != fingerprint(history, progress.seq):
+            self.forget(name)
+            progress = Progress()
+
+        last_line: Object | None = None
+
+        def step() -> Iterator[Object]:
+            nonlocal last_line
+            for line in history.raw_lines(progress.seq, progress.seq + STEP_LINES):
+                last_line = line
+                yield line
+
+        self.add(history, step())
+        if last_line is not None:
+            progress = Progress("", last_line["seq"], fingerprint_of(last_line))
+        has_more = progress.seq < history.session.last_seq
+        progress = progress._replace(version="" if has_more else log_version)
+        self.cache.run("REPLACE INTO progress VALUES (?, ?, ?, ?)", name, *progress)
+        return has_more
+
+    def progress(self, name: str) -> Progress:
+        rows = self.cache.run("SELECT version, seq, fingerprint FROM progress WHERE log = ?", name)
+        return Progress(*rows[0]) if rows else Progress()
+
+    def stale_logs(self, after: str, versions: dict[str, str]) -> list[str]:
+        """The logs that it lacks, is behind with, or has although they are gone.
+
+        `versions` is the next page of all logs after that name, in order. An empty page is the end.
+        """
+        last = next(reversed(versions), "\x7f")
+        indexed = dict(self.cache.run("SELECT log, version FROM progress WHERE log > ? AND log <= ?", after, last))
+        return [name for name, _ in indexed.items() ^ versions.items()]
+
+    def forget(self, name: str) -> None:
+        """Drop a log that is gone. Its bytes may stay in the file."""
+        self.remove(name)
+        self.cache.run("DELETE FROM progress WHERE log = ?", name)
+
+    def erase(self, names: Collection[str]) -> None:
+        """Leave no byte of these logs in the file. Unless a subclass knows better, all is indexed anew."""
+        self.clear()
+
+    def clear(self) -> None:
+        self.cache.start_anew()
+
+    def commit(self) -> None:
+        self.cache.commit()
+
+    def close(self) -> None:
+        if self._cache:
+            self._cache.close()

@@ -1,0 +1,136 @@
+"""The interface for work on whole logs: repair, backup, purge and migration. Conversations never go through it."""
+
+import re
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from ...protocol.jsontext import Object
+from .store import AREAS, Area, LogId, LogStore
+
+# An id has at most 80 characters, and a spare name adds 9.
+_SPARE_STEM = 70
+
+
+class Finding(NamedTuple):
+    """Something wrong with a store, as `sessions doctor` reports it."""
+
+    problem: str
+    # What the user should do, or what `repair` does.
+    advice: str
+    repair: Callable[[], object] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.advice}"
+
+
+class LogAdmin(Protocol):
+    """A backend as maintenance sees it. Making one writes nothing, so it also serves to look at a store in use.
+
+    Calls block. A write returns only when it is durable, and the caller lets one at a time into each log.
+    """
+
+    @property
+    def kind(self) -> str:
+        """The value of the setting `store` that chooses it."""
+        ...
+
+    @property
+    def location(self) -> str:
+        """Where it keeps the logs, for messages."""
+        ...
+
+    def is_present(self) -> bool:
+        """Whether it has ever been prepared here."""
+        ...
+
+    def prepare(self) -> None:
+        """Create it if it is new, and discard what a crash left half made. The caller holds the store's lock."""
+        ...
+
+    def open_store(self) -> LogStore:
+        """Open it for the daemon, once it is prepared."""
+        ...
+
+    def close(self) -> None: ...
+
+    # Looking
+
+    def names(self, area: Area) -> list[str]:
+        """The name of every log in an area, in order."""
+        ...
+
+    def version(self, log: LogId) -> str | None:
+        """The version of a log's head, or None if there is no such log."""
+        ...
+
+    def outline(self) -> str:
+        """A cheap value that changes when any program adds or removes a session's log."""
+        ...
+
+    def size(self, log: LogId) -> int:
+        """The bytes that a log takes."""
+        ...
+
+    def is_compressed(self, log: LogId) -> bool: ...
+
+    def dump(self, log: LogId) -> Iterator[bytes]:
+        """The lines as they are kept, unchecked. It writes nothing, and may go on into a batch that is under way."""
+        ...
+
+    def check(self) -> list[Finding]:
+        """Faults that reading each log would not show."""
+        ...
+
+    # Changing
+
+    def replay(self, log: LogId) -> Iterator[Object]:
+        """Finish what a crash left undone to a log, and give every line. Raises `Damaged` at the first fault."""
+        ...
+
+    def replace(self, log: LogId, raw_lines: Iterable[bytes], compressed: bool = False) -> None:
+        """Make these lines the log, in place of any that has its name. A crash leaves the one or the other."""
+        ...
+
+    def move(self, log: LogId, to: Area) -> None:
+        """Move a log to another area in one step, or raise `Conflict` if that has one of the same name."""
+        ...
+
+    def repair(self, log: LogId) -> str:
+        """Keep every intact line, put the bad bytes in quarantine, and say what was done."""
+        ...
+
+    def quarantine(self, log: LogId) -> Path:
+        """Put the whole of a log that cannot be repaired in quarantine, and give the file that has it."""
+        ...
+
+    def remove(self, log: LogId) -> None:
+        """Remove a log, and all of it that is in quarantine. Idempotent."""
+        ...
+
+    def remove_quarantined(self, log: LogId) -> None:
+        """Remove only what is in quarantine."""
+        ...
+
+    def scrub(self) -> None:
+        """Leave no byte of what was removed or replaced."""
+        ...
+
+
+def all_logs(admin: LogAdmin) -> list[LogId]:
+    return [LogId(area, name) for area in AREAS for name in admin.names(area)]
+
+
+def spare_prefix(session_id: str) -> str:
+    """How the spare names of a session begin."""
+    return f"{session_id[:_SPARE_STEM]}-"
+
+
+def spare_name(session_id: str) -> str:
+    """A new name for a second log of one session."""
+    return spare_prefix(session_id) + secrets.token_hex(4)
+
+
+def is_spare_of(name: str, session_id: str) -> bool:
+    return bool(re.fullmatch(re.escape(spare_prefix(session_id)) + "[0-9a-f]{8}", name))

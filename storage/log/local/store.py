@@ -1,0 +1,184 @@
+"""The log store of a backend on this machine: its threads, and a catalog that is only a cache."""
+
+import asyncio
+import logging
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ....protocol.jsontext import Object
+from ....state.sessions.session import Session
+from ...index.cache import CacheLost
+from ...sessions.catalog import Catalog
+from ...sessions.index_entries import IndexEntries
+from ...sessions.tables import CatalogTables
+from ..lines import encode_batch
+from ..store import Area, Head, HeadMoved, LogId, LogReader, session_log
+from .backend import Append, LocalBackend
+from .group_commit import GroupCommit
+
+logger = logging.getLogger(__name__)
+
+# A larger batch is written in a thread of its own, or it would hold up other clients.
+_SMALL_LINES = 24
+_SMALL_BYTES = 24_000
+_VERSIONS_AT_ONCE = 2000
+
+
+class LocalLogStore:
+    """A `LogStore` on a `LocalBackend`.
+
+    The catalog is updated after each write, and has each log's version. It is trusted only while that matches, so it
+    may lag or be lost without harm. A session's log is kept compressed for as long as the session is archived.
+    """
+
+    def __init__(self, backend: LocalBackend, home: Path) -> None:
+        self._backend = backend
+        self._group_commit = GroupCommit(backend)
+        self._tables = CatalogTables(home)
+        self.catalog = Catalog(self._tables)
+
+    async def create(self, log: LogId, lines: Iterable[Object], session: Session | None = None) -> Head:
+        entries = IndexEntries()
+        await asyncio.to_thread(self._backend.create, log, entries.collect(lines))
+        if session and session.is_archived:
+            await self._compress_if_archived(session)
+        head = self._head(log, entries.last_seq)
+        if session:
+            await self._catalog(session, head, entries, self._tables.generation)
+        return head
+
+    async def append(self, expected: Head, lines: Sequence[Object], session: Session | None = None) -> Head:
+        generation = self._tables.generation
+        wakes = session is not None and not session.is_archived and self._backend.can_decompress(expected)
+        data = encode_batch(list(lines)) if len(lines) <= _SMALL_LINES else None
+        if data and len(data) <= _SMALL_BYTES and not wakes:
+            version = await self._group_commit.submit(Append(expected, data))
+        else:
+            version = await asyncio.to_thread(self._append_alone, expected, data or lines, wakes)
+
+        head = Head(expected.log, expected.seq + len(lines), version)
+        if session:
+            if session.is_archived:
+                await self._compress_if_archived(session)
+                head = self._head(head.log, head.seq)
+            await self._catalog(session, head, IndexEntries.of(lines), generation)
+        return head
+
+    def _append_alone(self, expected: Head, batch: bytes | Sequence[Object], decompress_first: bool) -> str:
+        if decompress_first:
+            if not self._backend.is_current(expected):
+                raise HeadMoved(expected.log)
+            self._backend.decompress(expected.log)
+            expected = self._head(expected.log, expected.seq)
+        data = batch if isinstance(batch, bytes) else encode_batch(list(batch))
+        (outcome,) = self._backend.append([Append(expected, data)])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def move(self, log: LogId, to: Area) -> None:
+        await asyncio.to_thread(self._backend.move, log, to)
+        if log.area == "sessions":
+            self.catalog.forget(log.name)
+
+    async def replay(self, log: LogId, session: Session | None = None) -> Head:
+        entries = IndexEntries()
+
+        def fold() -> None:
+            for line in entries.collect(self._backend.replay(log)):
+                if session:
+                    session.apply(line)
+
+        await asyncio.to_thread(fold)
+        if session is None:
+            return self._head(log, entries.last_seq)
+
+        await self._compress_if_archived(session)
+        head = self._head(log, entries.last_seq)
+        generation = self._tables.generation
+        with suppress(CacheLost):
+            self._tables.forget_lines(session.id)
+        await self._catalog(session, head, entries, generation)
+        with suppress(CacheLost):
+            if session.key and len(self._tables.holders(session.key)) > 1:
+                # A log that was copied in claims a key that is taken. The rebuild settles who keeps it.
+                self.catalog.mark_stale()
+        return head
+
+    def _head(self, log: LogId, seq: int) -> Head:
+        """The head of a log that was just written. If its version cannot be read, it is replayed when next used."""
+        try:
+            return Head(log, seq, self._backend.version(log) or "")
+        except OSError:
+            return Head(log, seq, "")
+
+    async def _compress_if_archived(self, session: Session) -> None:
+        """Compress a session's log if it is archived, or else decompress it. The log is whole either way."""
+        change_form = self._backend.compress if session.is_archived else self._backend.decompress
+        try:
+            await asyncio.to_thread(change_form, session_log(session.id))
+        except OSError as error:
+            logger.error("cannot move the log of %s, which stays whole where it is: %s", session.id, error)
+
+    async def _catalog(self, session: Session, head: Head, entries: IndexEntries, generation: int) -> None:
+        """Put a session in the catalog. Its lines are on disk, so nothing that fails here may fail the write.
+
+        `generation` is the catalog's when it last had the session's earlier lines.
+        """
+        try:
+            for number, batch in enumerate(entries.batches()):
+                if number > 0:
+                    await asyncio.sleep(0)
+                self._tables.add_lines(session.id, batch)
+            if generation == self._tables.generation:
+                self._tables.put(session, head.version)
+            else:
+                # The catalog was lost meanwhile, and the earlier lines with it. With no version, the log is replayed.
+                self._tables.put(session, "")
+                self.catalog.mark_stale()
+        except CacheLost as error:
+            logger.warning("%s", error)
+
+    def reader(self, log: LogId) -> LogReader:
+        return self._backend.reader(log)
+
+    async def is_current(self, head: Head) -> bool:
+        return self._backend.is_current(head)
+
+    async def exists(self, log: LogId) -> bool:
+        return self._backend.version(log) is not None
+
+    async def names(self, area: Area) -> list[str]:
+        return await asyncio.to_thread(self._backend.names, area)
+
+    async def stale_sessions(self) -> list[str]:
+        """Compare the versions a page at a time, so that it takes little memory."""
+        names = await self.names("sessions")
+        stale: set[str] = set()
+        last_id = ""
+        start = 0
+        while cataloged := self._tables.versions_after(last_id, _VERSIONS_AT_ONCE):
+            last_id = next(reversed(cataloged))
+            end = bisect_right(names, last_id, start)
+            on_disk = await asyncio.to_thread(self._versions, names[start:end])
+            for session_id, _ in on_disk.items() ^ cataloged.items():
+                stale.add(session_id)
+                self._invalidate_if_overlooked(session_id)
+            start = end
+        return [*stale, *names[start:]]
+
+    def _versions(self, session_ids: list[str]) -> dict[str, str | None]:
+        return {session_id: self._backend.version(session_log(session_id)) for session_id in session_ids}
+
+    def _invalidate_if_overlooked(self, session_id: str) -> None:
+        """Have a log replayed if it has changed in a way that `is_current` overlooks."""
+        cataloged = self._tables.get(session_id)
+        if cataloged is None or not self._backend.is_current(cataloged.head):
+            return
+        if cataloged.head.version != self._backend.version(cataloged.head.log):
+            self._tables.invalidate(session_id)
+
+    def close(self) -> None:
+        self._tables.close()

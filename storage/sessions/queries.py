@@ -1,0 +1,167 @@
+"""The questions that the catalog answers about sessions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, get_args
+
+from ...protocol import jsontext
+from ...protocol.results.sessions import Status
+from ...protocol.settings import Settings
+from ...state.sessions.lifecycle import TIMED_SETTINGS
+from ...state.sessions.session import Session
+from ..records import RecordQueries
+from .bindings import BindingQueries
+from .query_runner import QueryRunner
+from .sources import SourceQueries
+from .tables import FIXED_TIMER, VERSIONS_AFTER
+from .timeline import TimelineQueries
+
+# Later than any instant, and small enough for SQLite.
+END_OF_TIME = 2**62
+NO_LIMIT = -1
+
+_HAS_PARENT = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent)"
+
+
+class SessionFilter(NamedTuple):
+    """Which sessions a list has. A field that is None or empty allows any."""
+
+    statuses: Sequence[str] = ()
+    since: int = -END_OF_TIME
+    # A last message's time and an id, from just under which to go on.
+    below: tuple[int, str] = (END_OF_TIME, "")
+    cwd: str | None = None
+    parent: str | None = None
+    relation: str | None = None
+    # Leave out the sub-agents whose parents are in the store.
+    top_level: bool = False
+    agent: str | None = None
+
+
+class Deadline(NamedTuple):
+    """The time at which a session's timer fires."""
+
+    at: int
+    session_id: str
+
+
+class SessionQueries:
+    """The catalog's answers. Those of one feature are under its name, such as `records`."""
+
+    def __init__(self, runner: QueryRunner) -> None:
+        self._runner = runner
+        self.sources = SourceQueries(runner)
+        self.bindings = BindingQueries(runner)
+        self.records = RecordQueries(runner)
+        self.timeline = TimelineQueries(runner)
+
+    # Finding one
+
+    async def is_key_taken(self, key: str) -> bool:
+        return bool(await self._runner.rows("SELECT 1 FROM sessions WHERE key = ? LIMIT 1", key))
+
+    async def last_cleared(self, key: str) -> Session | None:
+        """The session that last gave up this key."""
+        sessions = await self._runner.sessions("WHERE former_key = ? ORDER BY key_since DESC LIMIT 1", key)
+        return sessions[0] if sessions else None
+
+    async def with_prefix(self, prefix: str, limit: int) -> list[Session]:
+        """The sessions whose ids begin so."""
+        return await self._runner.sessions("WHERE id >= ? AND id < ? LIMIT ?", prefix, prefix + "\x7f", limit)
+
+    async def with_title(self, title: str, limit: int) -> list[Session]:
+        return await self._runner.sessions("WHERE title = ? LIMIT ?", title.casefold(), limit)
+
+    async def with_ref(self, ref: str) -> list[str]:
+        """The ids of the sessions that have a line with this ref."""
+        rows = await self._runner.line_rows("SELECT session FROM refs WHERE ref = ?", ref)
+        return [session_id for (session_id,) in rows]
+
+    async def seqs_of(self, session_id: str, names: Sequence[str]) -> dict[str, int]:
+        """The seq of each of these message ids, or other names from `state.log.lookups`, that a session has."""
+        if not names:
+            return {}
+        if len(names) == 1:
+            query = "SELECT id, seq FROM message_ids WHERE session = ? AND id = ?"
+            return dict(await self._runner.line_rows(query, session_id, *names))
+        query = "SELECT value, seq FROM json_each(?) CROSS JOIN message_ids ON session = ? AND message_ids.id = value"
+        return dict(await self._runner.line_rows(query, jsontext.dumps(names).decode(), session_id))
+
+    # Listing
+
+    async def latest(self, limit: int, only: SessionFilter) -> list[Session]:
+        """Sessions by their last message, latest first."""
+        conditions = ["last_message_at >= ?", "(last_message_at, id) < (?, ?)"]
+        values: list[object] = [only.since, *only.below]
+        columns = {"cwd": only.cwd, "parent": only.parent, "relation": only.relation, "agent": only.agent}
+        for column, value in columns.items():
+            if value is not None:
+                conditions.append(f"{column} = ?")
+                values.append(value)
+        if only.top_level:
+            conditions.append(f"NOT (relation IS 'subagent' AND {_HAS_PARENT})")
+        page = " AND ".join(conditions) + " ORDER BY last_message_at DESC, id DESC LIMIT ?"
+        if not only.statuses:
+            return await self._runner.sessions(f"WHERE {page}", *values, limit)
+
+        # Each status is one walk along an index, where `IN` would have all of them sorted.
+        sessions: list[Session] = []
+        for status in set(only.statuses):
+            sessions += await self._runner.sessions(f"WHERE status = ? AND {page}", status, *values, limit)
+        sessions.sort(key=lambda session: (session.last_message_at, session.id), reverse=True)
+        return sessions if limit == NO_LIMIT else sessions[:limit]
+
+    async def entries_after(self, after_id: str, limit: int) -> tuple[list[bytes], str]:
+        """A page of entries as JSON, in order of id, and the id to go on after."""
+        # As one row. Each row lets another thread in, and beside a compaction a page of them would hold up the loop.
+        page = "SELECT CAST(entry AS TEXT) AS entry, id FROM sessions WHERE id > ? ORDER BY id LIMIT ?"
+        query = f"SELECT CAST(group_concat(entry, char(10)) AS BLOB), max(id) FROM ({page})"
+        ((joined, last_id),) = await self._runner.rows(query, after_id, limit)
+        if joined is None:
+            return [], ""
+        return joined.split(b"\n"), last_id
+
+    async def versions_after(self, after_id: str, limit: int) -> dict[str, str]:
+        """A page of the logs' versions, in order of id."""
+        return dict(await self._runner.rows(VERSIONS_AFTER, after_id, limit))
+
+    async def last_seqs(self) -> dict[str, int]:
+        """Every session's last seq, all at one moment."""
+        return dict(await self._runner.rows("SELECT id, json_extract(CAST(state AS TEXT), '$.last_seq') FROM sessions"))
+
+    async def awaiting_learning(self, scope: str | None) -> list[tuple[str, str]]:
+        """The ids of the sessions that memory has yet to learn from, each with its scope, oldest first."""
+        in_scope = "learning_for > ?" if scope is None else "learning_for = ?"
+        query = f"SELECT id, learning_for FROM sessions WHERE {in_scope} ORDER BY learning_for, last_message_at, id"
+        return await self._runner.rows(query, scope or "")
+
+    async def deadlines(self, defaults: Settings, limit: int) -> list[Deadline]:
+        """The nearest deadlines."""
+        lengths: dict[str, int | None] = {setting: getattr(defaults, setting) for setting in TIMED_SETTINGS}
+        lengths[FIXED_TIMER] = 0
+        query = "SELECT timer_since + ?, id FROM sessions WHERE timer = ? ORDER BY timer_since LIMIT ?"
+        deadlines: list[Deadline] = []
+        for timer, length in lengths.items():
+            if length is not None:
+                deadlines += map(Deadline._make, await self._runner.rows(query, length, timer, limit))
+        return sorted(deadlines)[:limit]
+
+    # Counting
+
+    async def count_by_status(self) -> dict[Status, int]:
+        counts = dict(await self._runner.rows("SELECT status, sessions FROM counts"))
+        return {status: counts.get(status, 0) for status in get_args(Status)}
+
+    async def count_by_agent(self) -> dict[str, int]:
+        query = "SELECT agent, count(*) FROM sessions WHERE agent IS NOT NULL GROUP BY agent"
+        return dict(await self._runner.rows(query))
+
+    async def count_last_active(self, since: int, before: int) -> int:
+        """How many sessions have their last message in that time."""
+        return await self._count("last_message_at >= ? AND last_message_at < ?", since, before)
+
+    async def count_subagents(self, session_id: str) -> int:
+        return await self._count("parent = ? AND relation = 'subagent'", session_id)
+
+    async def _count(self, condition: str, *values: object) -> int:
+        ((count,),) = await self._runner.rows(f"SELECT count(*) FROM sessions WHERE {condition}", *values)
+        return count

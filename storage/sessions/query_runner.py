@@ -1,0 +1,24 @@
+"""What the catalog's queries run on."""
+
+from typing import Any, Protocol
+
+from ...state.sessions.session import Session
+
+
+class QueryRunner(Protocol):
+    """A way to run SQL on the catalog's tables, once they agree with the logs."""
+
+    async def rows(self, statement: str, *values: object) -> list[Any]:
+        """The rows of any query."""
+        ...
+
+    async def line_rows(self, statement: str, *values: object) -> list[Any]:
+        """The rows of a query on only the tables of lines: `message_ids`, `refs`, `records` and `timeline`.
+
+        It is cheaper than `rows`, which first has the pending rows of sessions written.
+        """
+        ...
+
+    async def sessions(self, condition: str, *values: object) -> list[Session]:
+        """The sessions that `SELECT … FROM sessions`, followed by this, gives."""
+        ...

@@ -1,0 +1,75 @@
+"""The catalog's index of where sessions came from: the conversations and files that were imported or followed."""
+
+from ...protocol.results.admin import UnknownRecords
+from ...state.sessions.session import Session
+from ..index.cache import Cache
+from .query_runner import QueryRunner
+
+SCHEMA = """
+CREATE TABLE sources (source TEXT, session TEXT, PRIMARY KEY (source, session)) WITHOUT ROWID;
+CREATE TABLE cursors (place TEXT, session TEXT, stamp TEXT, PRIMARY KEY (place, session)) WITHOUT ROWID;
+CREATE INDEX cursors_of ON cursors (session);
+CREATE TABLE unknown (session TEXT, agent TEXT, type TEXT, records INTEGER, PRIMARY KEY (session, type)) WITHOUT ROWID;
+CREATE TABLE unknown_totals (agent TEXT, type TEXT, records INTEGER, PRIMARY KEY (agent, type)) WITHOUT ROWID;
+CREATE TRIGGER unknown_new AFTER INSERT ON unknown BEGIN
+    INSERT INTO unknown_totals VALUES (new.agent, new.type, new.records)
+    ON CONFLICT DO UPDATE SET records = records + new.records;
+END;
+CREATE TRIGGER unknown_gone AFTER DELETE ON unknown BEGIN
+    UPDATE unknown_totals SET records = records - old.records WHERE agent = old.agent AND type = old.type;
+END;
+CREATE TRIGGER source_gone AFTER DELETE ON sessions BEGIN
+    DELETE FROM cursors WHERE session = old.id;
+    DELETE FROM unknown WHERE session = old.id;
+END
+"""
+
+
+def add(cache: Cache, session: Session) -> None:
+    if session.sources:
+        sources = [(source_id, session.id) for source_id in session.sources]
+        cache.run_many("INSERT OR IGNORE INTO sources VALUES (?, ?)", sources)
+    if session.source:
+        cursors = [(cursor.place, session.id, cursor.stamp) for cursor in session.cursors]
+        cache.run_many("INSERT INTO cursors VALUES (?, ?, ?)", cursors)
+        agent = session.source.agent
+        unknown = [(session.id, agent, record_type, count) for record_type, count in session.unknown.items()]
+        cache.run_many("INSERT INTO unknown VALUES (?, ?, ?, ?)", unknown)
+
+
+class SourceQueries:
+    """The catalog's answers about what has been read from other programs."""
+
+    def __init__(self, runner: QueryRunner) -> None:
+        self._runner = runner
+
+    async def with_source(self, source_id: str, limit: int = -1) -> list[Session]:
+        """The sessions that were read from the conversation with this source id."""
+        condition = "WHERE id IN (SELECT session FROM sources WHERE source = ? LIMIT ?)"
+        sessions = await self._runner.sessions(condition, source_id, limit)
+        # A row of `sources` outlasts a log that was replaced.
+        return [session for session in sessions if source_id in session.sources]
+
+    async def with_cursor(self, place: str) -> list[Session]:
+        """The sessions that were read from this file, or this conversation in a database."""
+        return await self._runner.sessions("WHERE id IN (SELECT session FROM cursors WHERE place = ?)", place)
+
+    async def has_read(self, place: str, stamp: str) -> bool:
+        """Whether a place has been read as it is with this stamp."""
+        return bool(await self._runner.rows("SELECT 1 FROM cursors WHERE place = ? AND stamp = ?", place, stamp))
+
+    async def count_under(self, path: str) -> int:
+        """How many sessions were read from this file or database, or from under this folder."""
+        # `0` and `$` are the characters after `/` and `#`, so each range has all that begins so.
+        query = """
+            SELECT count(DISTINCT session) FROM cursors
+            WHERE place = ?1 OR place > ?1 || '/' AND place < ?1 || '0' OR place > ?1 || '#' AND place < ?1 || '$'
+        """
+        ((count,),) = await self._runner.rows(query, path)
+        return count
+
+    async def unknown_records(self) -> list[UnknownRecords]:
+        """How many of each agent's records were not understood, by their type."""
+        query = "SELECT agent, type, records FROM unknown_totals WHERE records > 0 ORDER BY records DESC, agent, type"
+        rows = await self._runner.rows(query)
+        return [{"agent": agent, "type": record_type, "count": count} for agent, record_type, count in rows]

@@ -1,0 +1,254 @@
+"""The catalog's tables in a SQLite cache, and how a session is written to them."""
+
+from contextlib import suppress
+from copy import copy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ...protocol import jsontext
+from ...protocol.settings import Settings
+from ...state.log.lookups import REF
+from ...state.sessions import lifecycle
+from ...state.sessions.session import Session
+from .. import records
+from ..index.cache import Cache, CacheLost
+from ..log.store import Head, session_log
+from . import bindings, sources, timeline
+from .index_entries import EntryBatch
+
+# Raise it when the tables, the token estimate, `Session`'s fields or `Session.apply` change. All is then rebuilt.
+_VERSION = 9
+# `state` is the whole `Session`, and `entry` is what sessions.json has of it. The other columns are for indexes.
+_SCHEMA = """
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, version TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
+    last_message_at INTEGER, timer TEXT, timer_since INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
+    agent TEXT, entry BLOB, state BLOB
+);
+CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
+CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
+CREATE INDEX versions ON sessions (id, version);
+CREATE INDEX by_title ON sessions (title);
+CREATE INDEX by_recency ON sessions (last_message_at, id);
+CREATE INDEX by_status ON sessions (status, last_message_at, id);
+CREATE INDEX by_timer ON sessions (timer, timer_since) WHERE timer IS NOT NULL;
+CREATE INDEX by_cwd ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
+CREATE INDEX by_agent ON sessions (agent, last_message_at, id) WHERE agent IS NOT NULL;
+CREATE INDEX by_parent ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
+CREATE INDEX by_learning ON sessions (learning_for, last_message_at, id) WHERE learning_for IS NOT NULL;
+CREATE TABLE counts (status TEXT PRIMARY KEY, sessions INTEGER) WITHOUT ROWID;
+CREATE TRIGGER count_new AFTER INSERT ON sessions BEGIN
+    INSERT INTO counts VALUES (new.status, 1) ON CONFLICT DO UPDATE SET sessions = sessions + 1;
+END;
+CREATE TRIGGER count_gone AFTER DELETE ON sessions BEGIN
+    UPDATE counts SET sessions = sessions - 1 WHERE status = old.status;
+END;
+CREATE TABLE message_ids (session TEXT, id TEXT, seq INTEGER, PRIMARY KEY (session, id)) WITHOUT ROWID;
+CREATE TABLE refs (ref TEXT, session TEXT, seq INTEGER, PRIMARY KEY (ref, session)) WITHOUT ROWID;
+CREATE INDEX refs_of ON refs (session)
+"""
+_LINE_TABLES = ("message_ids", "refs", "records", "timeline")
+VERSIONS_AFTER = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
+# A timer is stored as the name of its setting and its start, so a change of settings rewrites no row. With this name,
+# the time is the deadline itself: that of a session with timer settings of its own, or of a retry.
+FIXED_TIMER = "fixed"
+
+_MOST_PENDING = 64
+_MOST_RECENT = 256
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Session).decode
+
+
+def path_in(home: Path) -> Path:
+    return home / "cache" / "catalog.sqlite"
+
+
+class Snapshot(NamedTuple):
+    """A session's state, and the head of its log when it came to that."""
+
+    session: Session
+    head: Head
+
+
+def _snapshot(session: Session, version: str) -> Snapshot:
+    return Snapshot(session, Head(session_log(session.id), session.last_seq, version))
+
+
+class CatalogTables:
+    """The catalog's SQLite file, with the latest sessions held in memory in front of it.
+
+    A session's row is written only when a query needs it, so a run of appends costs one. Any call may raise
+    `CacheLost`. It is for the event loop's thread.
+    """
+
+    def __init__(self, home: Path) -> None:
+        schemas = (_SCHEMA, sources.SCHEMA, bindings.SCHEMA, records.SCHEMA, timeline.SCHEMA)
+        self.cache = Cache(path_in(home), "; ".join(schemas), _VERSION)
+        # By id, the latest last.
+        self._recent: dict[str, Snapshot] = {}
+        # The ids of those whose rows are not written yet.
+        self._pending: dict[str, None] = {}
+        # By key: the recent session that has it, where no session has that key as its id.
+        self._recent_holders: dict[str, str] = {}
+        self._generation_in_memory = self.cache.generation
+
+    @property
+    def generation(self) -> int:
+        """A number that goes up each time the contents are lost."""
+        return self.cache.generation
+
+    def _drop_memory_if_lost(self) -> None:
+        if self._generation_in_memory != self.cache.generation:
+            self._recent.clear()
+            self._pending.clear()
+            self._recent_holders.clear()
+            self._generation_in_memory = self.cache.generation
+
+    # Reading
+
+    def run(self, statement: str, *values: object) -> list[Any]:
+        """Run a statement, once the pending rows are written."""
+        self._write_pending()
+        return self.cache.run(statement, *values)
+
+    def decode(self, state: bytes) -> Session:
+        try:
+            return _decode(state)
+        except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
+            raise self.cache.lose(error) from error
+
+    def get(self, session_id: str) -> Snapshot | None:
+        self._drop_memory_if_lost()
+        if recent := self._recent.get(session_id):
+            return Snapshot(copy(recent.session), recent.head)
+        for state, version in self.cache.run("SELECT state, version FROM sessions WHERE id = ?", session_id):
+            return _snapshot(self.decode(state), version)
+        return None
+
+    def holders(self, key: str) -> list[str]:
+        """The ids of the sessions that claim a key, the latest first. There are several after a log was copied in."""
+        rows = self.run("SELECT id FROM sessions WHERE key = ? ORDER BY key_since DESC, id DESC", key)
+        holders = [session_id for (session_id,) in rows]
+        if holders and holders[0] in self._recent and not self.get(key):
+            self._recent_holders[key] = holders[0]
+        return holders
+
+    def recent_holder(self, key: str) -> str | None:
+        """The id of the session with a key, if it is known with no query, and that no session has the key as its id."""
+        self._drop_memory_if_lost()
+        return self._recent_holders.get(key)
+
+    def versions_after(self, after_id: str, limit: int) -> dict[str, str]:
+        return dict(self.run(VERSIONS_AFTER, after_id, limit))
+
+    # Writing
+
+    def put(self, session: Session, version: str) -> None:
+        self._drop_memory_if_lost()
+        before = self._recent.pop(session.id, None)
+        has_same_key = before and before.session.key == session.key and before.session.key_since == session.key_since
+        if not has_same_key:
+            self._recent_holders.clear()
+        self._recent[session.id] = _snapshot(copy(session), version)
+        self._pending[session.id] = None
+        if len(self._pending) >= _MOST_PENDING:
+            self._write_pending()
+        if len(self._recent) > _MOST_RECENT:
+            oldest_written = next(session_id for session_id in self._recent if session_id not in self._pending)
+            del self._recent[oldest_written]
+
+    def add_lines(self, session_id: str, batch: EntryBatch) -> None:
+        """Index a stretch of a session's lines. Where it has one name twice, the later line has it."""
+        own_names: list[tuple[str, str, int]] = []
+        refs: list[tuple[str, str, int]] = []
+        for name, seq in batch.names:
+            if name.startswith(REF):
+                refs.append((name.removeprefix(REF), session_id, seq))
+            else:
+                own_names.append((session_id, name, seq))
+        self.cache.insert("REPLACE INTO message_ids", own_names)
+        self.cache.insert("REPLACE INTO refs", refs)
+        records.add(self.cache, session_id, batch.events)
+        timeline.add(self.cache, session_id, batch.events)
+
+    def _write_pending(self) -> None:
+        self._drop_memory_if_lost()
+        pending = self._pending
+        self._pending = {}
+        for session_id in pending:
+            self._write(self._recent[session_id])
+
+    def _write(self, snapshot: Snapshot) -> None:
+        session = snapshot.session
+        timer, timer_since = _timer_columns(session)
+        self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
+        self.cache.run(
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            session.id,
+            snapshot.head.version,
+            session.key,
+            session.key_since,
+            session.former_key,
+            session.title and session.title.casefold(),
+            session.status,
+            session.last_message_at,
+            timer,
+            timer_since,
+            session.cwd,
+            session.parent_id,
+            session.relation,
+            session.learning_for,
+            session.agent,
+            jsontext.dumps(session.entry()),
+            _encode(session),
+        )
+        sources.add(self.cache, session)
+        bindings.add(self.cache, session)
+
+    def invalidate(self, session_id: str) -> None:
+        """Take away a session's version, so that its log is replayed when it is next used."""
+        self.run("UPDATE sessions SET version = '' WHERE id = ?", session_id)
+        self._drop_from_memory(session_id)
+
+    def forget(self, session_id: str) -> None:
+        self.run("DELETE FROM sessions WHERE id = ?", session_id)
+        self._drop_from_memory(session_id)
+        self.forget_lines(session_id)
+
+    def forget_lines(self, session_id: str) -> None:
+        for table in _LINE_TABLES:
+            self.cache.run(f"DELETE FROM {table} WHERE session = ?", session_id)
+
+    def _drop_from_memory(self, session_id: str) -> None:
+        self._recent.pop(session_id, None)
+        self._recent_holders.clear()
+
+    def scrub(self) -> None:
+        """Leave no trace of the sessions that it has forgotten."""
+        for table in ("sources", *_LINE_TABLES):
+            self.run(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
+        self.run("DELETE FROM unknown_totals WHERE records = 0")
+        self.cache.scrub()
+
+    def commit(self) -> None:
+        self._write_pending()
+        self.cache.commit()
+
+    def close(self) -> None:
+        with suppress(CacheLost):
+            self._write_pending()
+        self.cache.close()
+
+
+def _timer_columns(session: Session) -> tuple[str | None, int | None]:
+    """The values of `timer` and `timer_since`."""
+    timer = lifecycle.timer(session)
+    if timer is None:
+        return None, None
+    if timer.setting not in session.settings:
+        return timer.setting, timer.since
+    deadline = lifecycle.deadline(session, Settings())
+    return (None, None) if deadline is None else (FIXED_TIMER, deadline)
