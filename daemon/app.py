@@ -1,130 +1,348 @@
-"""The daemon from start to stop."""
+"""The daemon's parts wired together, and its life from start to stop."""
 
 import asyncio
 import logging
 import os
 import socket
-from collections.abc import AsyncGenerator, Awaitable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from pathlib import Path
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import ExitStack, asynccontextmanager, closing
 
-from ..protocol.errors import SessiondError
-from ..protocol.jsontext import Object
 from ..protocol.locations import Locations, locate
-from ..state.sessions.session import Session
 from ..storage import home
+from ..storage.compaction import NoteFiles
+from ..storage.log.admin import LogAdmin
+from ..storage.log.backends import BACKENDS
+from ..storage.log.store import LogStore
+from ..storage.memory.index import MemoryIndex
+from ..storage.search.fulltext import FullTextIndex
 from ..storage.sessions import clean_stop
-from .rpc import dispatch
-from .rpc.connection import Connection
-from .rpc.handler import Call
-from .rpc.server import Server, listening
+from .admin.backups import Backups
+from .admin.methods import ConfigMethod, DaemonMethods, StoreMethods
+from .admin.store_choice import StoreChoice
+from .agents.follow_list import FollowList
+from .agents.follower import Follower
+from .agents.handoff import HandoffBuilder
+from .agents.methods import FollowMethods, ResumeMethod
+from .agents.resumer import Resumer
+from .agents.sync import TranscriptSync
+from .compaction.compactor import Compactor
+from .compaction.methods import CompactMethod
+from .compaction.summaries import Summaries
+from .context.agent_views import AgentViews
+from .context.builder import ContextBuilder
+from .context.methods import ContextMethod
+from .context.tokenizers import Tokenizers
+from .imports.conversations import ConversationStorer
+from .imports.importer import Importer
+from .index.indexer import Indexer
+from .log.change_feed import ChangeFeed
+from .log.system_logs import SystemLogs
+from .memory import engine
+from .memory.items import MemoryItems
+from .memory.learner import Learner
+from .memory.methods import MemoryMethods
+from .records.attachments import Attachments
+from .records.briefs import Briefs
+from .records.items import Items
+from .records.methods.assemblies import AssemblyMethods
+from .records.methods.briefs import BriefMethod
+from .records.methods.checkpoints import CheckpointMethods
+from .records.methods.delegations import DelegationMethods
+from .records.methods.records import RecordMethods
+from .records.methods.threads import ThreadMethods
+from .retention.cleanup import Cleaner
+from .retention.leftovers import Leftovers
+from .retention.methods import CleanupMethod, PurgeMethod, TrashMethods
+from .retention.purge import Purger
+from .retention.tombstones import Tombstones
+from .retention.trash import Trash
+from .retention.trash_log import TrashLog
+from .rpc.dispatch import Dispatcher
+from .rpc.server import Server
+from .rpc.sockets import listening
+from .rpc.subscriptions import Subscriptions
 from .runtime import systemd
 from .runtime.config import LiveConfig
-from .runtime.heap import Tidier
-from .services import Services
+from .runtime.health import Health
+from .runtime.heap import HeapTrimmer
+from .runtime.scheduler import Scheduler
+from .runtime.worker import Workers
+from .search.methods import SearchMethods
+from .sessions.admission import Admission
+from .sessions.generations import Generations
+from .sessions.index_file import IndexFileWriter
+from .sessions.loader import SessionLoader
+from .sessions.locks import Locks
+from .sessions.methods.append import AppendMethod
+from .sessions.methods.bindings import BindingMethods
+from .sessions.methods.fork import ForkMethod
+from .sessions.methods.provenance import ProvenanceMethod
+from .sessions.methods.queries import QueryMethods
+from .sessions.methods.reads import ReadMethods
+from .sessions.methods.rewind import RewindMethod
+from .sessions.methods.updates import UpdateMethods
+from .sessions.reader import SessionReader
+from .sessions.scanner import Scanner
+from .sessions.timers import Timers, log_transitions
+from .sessions.writer import SessionWriter
 
-log = logging.getLogger(__name__)
-
-
-def _log_transitions(session: Session, lines: list[Object]) -> None:
-    for line in lines:
-        if line.get("type") == "state":
-            log.info("%s: %s -> %s (%s)", session.id, line["from"], line["to"], line["reason"])
-
-
-def _listeners(locations: Locations, environ: Mapping[str, str], stack: AsyncExitStack) -> list[socket.socket]:
-    if inherited := systemd.inherited_socket(environ):
-        listeners, path = [stack.enter_context(inherited)], Path(os.fsdecode(inherited.getsockname()))
-    else:
-        path = locations.socket
-        # Two stores can be given one socket path, so the store's lock does not cover it.
-        stack.enter_context(home.lock(path.with_suffix(".sock.lock"), f"the socket {path}"))
-        listeners = [stack.enter_context(listening(path))]
-    if path.resolve() != locations.spare_socket.resolve():
-        # Not every file system can hold a socket.
-        with suppress(OSError):
-            listeners.append(stack.enter_context(listening(locations.spare_socket)))
-    return listeners
-
-
-async def _verify_later(services: Services) -> None:
-    """For logs that were changed in place while the daemon was stopped. The first requests go first."""
-    with suppress(TimeoutError):
-        await asyncio.wait_for(services.stopping.wait(), 1)
-        return
-    await services.sessions.verify()
+logger = logging.getLogger(__name__)
 
 
-async def _mend_system_logs(services: Services) -> None:
-    """Reading one sets aside what a crash left of a line. Until then, `doctor` would take that for damage."""
-    for register in services.registers:
-        with suppress(SessiondError, OSError):
-            await register.latest()
+class App:
+    """Every part of the daemon, each made with the parts that it uses. No part is ever given the `App`.
+
+    A feature's `_make_…` makes its parts, and adds its handlers. A worker is also named in `start`.
+    """
+
+    def __init__(
+        self,
+        locations: Locations,
+        environ: Mapping[str, str],
+        config: LiveConfig,
+        admin: LogAdmin,
+        store: LogStore,
+        was_stopped_cleanly: bool,
+    ) -> None:
+        self.locations = locations
+        self.environ = environ
+        self.config = config
+        self.admin = admin
+        self.store = store
+        self.catalog = store.catalog
+        self.cache_folder = locations.home / "cache"
+        # Set to have the daemon stop.
+        self.shutdown = asyncio.Event()
+        self.health = Health()
+        self.workers = Workers(self.health, self.shutdown)
+        self.scheduler = Scheduler()
+        self.feed = ChangeFeed()
+        self.system_logs = SystemLogs(store, admin, is_after_crash=not was_stopped_cleanly)
+        self._handlers: list[object] = []
+
+        self._make_sessions(was_stopped_cleanly)
+        self._make_compaction()
+        self._make_search()
+        self._make_memory()
+        self._make_context()
+        self._make_agents()
+        self._make_records()
+        self._make_session_methods()
+        self._make_imports()
+        self._make_admin()
+        self._make_retention()
+        self._make_rpc()
+
+    def _add_handlers(self, *handlers: object) -> None:
+        self._handlers += handlers
+
+    def _make_sessions(self, was_stopped_cleanly: bool) -> None:
+        """The paths by which every feature reads, writes and deletes sessions."""
+        locks = Locks()
+        self.compacting_ids: set[str] = set()
+        self.tombstones = Tombstones(self.system_logs)
+        self.trash_log = TrashLog(self.store, self.admin, self.system_logs, self.tombstones)
+        self.loader = SessionLoader(
+            self.store, self.admin, self.config, self.feed, self.compacting_ids, on_lost=self.trash_log.note_loss
+        )
+        self.reader = SessionReader(self.store, self.loader, locks)
+        self.writer = SessionWriter(self.store, self.loader, locks, self.feed)
+        self.trash = Trash(self.store, self.admin, self.reader, self.writer, self.trash_log, self.tombstones)
+        self.scanner = Scanner(self.store, self.loader, locks, self.scheduler, was_stopped_cleanly)
+        self.timers = Timers(self.catalog, self.writer, self.config, self.scheduler, self.feed)
+        self.index_file = IndexFileWriter(self.catalog, self.feed, self.locations.home, self.scanner.trusts_catalog)
+        self.follow_list = FollowList(self.system_logs)
+        self.generations = Generations(self.system_logs)
+        self.admission = Admission(self.config, self.generations, self.follow_list.follows)
+        self.feed.on_change(log_transitions)
+
+    def _make_compaction(self) -> None:
+        self.summaries = Summaries(self.reader, NoteFiles(self.cache_folder / "notes"), self.environ, self.feed)
+        self.compactor = Compactor(
+            self.catalog, self.reader, self.writer, self.config, self.summaries, self.timers, self.compacting_ids
+        )
+        self._add_handlers(CompactMethod(self.reader, self.compactor))
+
+    def _make_search(self) -> None:
+        self.search_index = FullTextIndex(self.cache_folder / "search.sqlite")
+        self.search_indexer = Indexer(self.search_index, self.catalog, self.reader, self.feed)
+        self._add_handlers(SearchMethods(self.reader, self.search_indexer))
+
+    def _make_memory(self) -> None:
+        index = MemoryIndex(self.cache_folder / "memory.sqlite")
+        self.memory = MemoryItems(engine.LoggedMemory(self.system_logs.open(engine.LOG_NAME), index), self.config)
+        self.learner = Learner(
+            self.memory, self.catalog, self.reader, self.writer, self.summaries, self.timers, self.scheduler, self.feed
+        )
+        notes_folder = home.notes_folder(self.locations.home)
+        self._add_handlers(MemoryMethods(self.memory, self.learner, self.reader, notes_folder))
+
+    def _make_context(self) -> None:
+        tokenizers = Tokenizers()
+        self.health.add(tokenizers.problems)
+        builder = ContextBuilder(
+            self.reader,
+            self.config,
+            self.summaries,
+            self.search_indexer,
+            self.memory,
+            self.learner,
+            tokenizers,
+            AgentViews(self.feed),
+            home.notes_folder(self.locations.home),
+        )
+        self._add_handlers(ContextMethod(self.reader, self.writer, builder))
+
+    def _make_agents(self) -> None:
+        self.sync = TranscriptSync(
+            self.catalog, self.reader, self.writer, self.config, self.trash, self.tombstones, self.cache_folder
+        )
+        self.follower = Follower(self.follow_list, self.sync, self.catalog, self.tombstones, self.scheduler)
+        resumer = Resumer(self.reader, self.writer, self.sync, HandoffBuilder(self.reader, self.config, self.summaries))
+        self._add_handlers(
+            FollowMethods(self.follow_list, self.follower, self.catalog, self.locations.home, self.environ),
+            ResumeMethod(self.catalog, self.reader, self.writer, resumer, self.follow_list, self.environ),
+        )
+
+    def _make_records(self) -> None:
+        items = Items(self.catalog, self.reader, self.writer)
+        self.briefs = Briefs(self.catalog, self.reader, self.config, self.summaries)
+        self.attachments = Attachments(self.reader, self.writer)
+        self._add_handlers(
+            self.attachments,
+            AssemblyMethods(self.catalog, self.reader, items),
+            BriefMethod(self.catalog, self.reader, self.writer, items, self.briefs),
+            CheckpointMethods(self.reader, self.writer),
+            DelegationMethods(self.catalog, self.reader, items, self.admission),
+            RecordMethods(self.catalog, self.reader, items),
+            ThreadMethods(self.catalog, self.system_logs),
+        )
+
+    def _make_session_methods(self) -> None:
+        self._add_handlers(
+            AppendMethod(self.catalog, self.reader, self.writer, self.admission, self.briefs, self.compactor),
+            BindingMethods(self.catalog, self.reader, self.writer, self.admission, self.sync, self.compactor),
+            ForkMethod(self.reader, self.writer),
+            ProvenanceMethod(self.reader, self.generations),
+            QueryMethods(self.catalog, self.reader, self.config, self.timers, self.admission, self.trash_log),
+            ReadMethods(self.reader),
+            RewindMethod(self.catalog, self.reader, self.writer, self.admission),
+            UpdateMethods(self.catalog, self.reader, self.writer, self.compactor),
+        )
+
+    def _make_imports(self) -> None:
+        storer = ConversationStorer(self.catalog, self.reader, self.writer, self.config, self.trash)
+        self._add_handlers(Importer(self.sync, storer, self.cache_folder))
+
+    def _make_admin(self) -> None:
+        folder = self.locations.home
+        self.backups = Backups(folder, self.store, self.admin, self.system_logs, self.trash.lock, self.loader.problems)
+        self.health.add(StoreChoice(folder, self.admin, self.config).problems)
+        daemon_methods = DaemonMethods(
+            self.locations,
+            self.environ,
+            self.admin.kind,
+            self.catalog,
+            self.config,
+            self.timers,
+            self.follow_list,
+            self.health,
+            self.shutdown,
+        )
+        self._add_handlers(
+            self.backups,
+            daemon_methods,
+            ConfigMethod(self.config, self.reader),
+            StoreMethods(self.catalog, self.timers, folder),
+        )
+
+    def _make_retention(self) -> None:
+        folder = self.locations.home
+        leftovers = Leftovers(self.catalog, self.reader, self.trash_log, self.backups)
+        self.purger = Purger(
+            folder, self.store, self.admin, self.trash, self.trash_log, self.learner, leftovers, self.feed
+        )
+        self.cleaner = Cleaner(
+            self.catalog,
+            self.admin,
+            self.config,
+            self.trash,
+            self.trash_log,
+            self.tombstones,
+            self.purger,
+            self.scheduler,
+        )
+        self.health.add(self.purger.problems)
+        self.health.add(self.trash_log.problems)
+        self._add_handlers(
+            TrashMethods(self.reader, self.trash, self.trash_log, self.follow_list, self.sync),
+            PurgeMethod(self.reader, self.trash_log, self.tombstones, self.purger, folder),
+            CleanupMethod(self.config, self.learner, self.cleaner),
+        )
+
+    def _make_rpc(self) -> None:
+        self.subscriptions = Subscriptions(self.reader, self.feed)
+        self.dispatcher = Dispatcher(self.locations.home, [*self._handlers, self.subscriptions])
+
+    async def start(self, listeners: list[socket.socket]) -> None:
+        """Begin to serve. Each group of workers goes on until the groups after it have stopped."""
+        await self.follow_list.load()
+        await self.purger.resume()
+
+        heap_trimmer = HeapTrimmer(self.scheduler)
+        heap_trimmer.note_activity()
+        self.feed.on_change(lambda _session, _lines: heap_trimmer.note_activity())
+        on_disconnect = [self.subscriptions.drop, self.attachments.interrupt_all_of]
+        server = Server(listeners, self.dispatcher, heap_trimmer.note_activity, on_disconnect)
+
+        self.workers.start(systemd.Watchdog(self.environ))
+        # Those that only follow the logs, and so see the last write.
+        self.workers.start(self.search_indexer, self.index_file)
+        # It writes, and requests wait for it.
+        self.workers.start(self.learner)
+        # Those that start work.
+        self.workers.start(
+            self.config,
+            self.scheduler,
+            self.system_logs,
+            self.scanner,
+            self.timers,
+            self.compactor,
+            self.attachments,
+            self.follower,
+            self.cleaner,
+            server,
+        )
+
+    def are_caches_current(self) -> bool:
+        """Whether the next start may take the catalog and sessions.json as they are."""
+        return self.catalog.is_current and self.catalog.was_never_lost and not self.index_file.problems()
 
 
 @asynccontextmanager
-async def running(environ: Mapping[str, str]) -> AsyncGenerator[Services]:
-    """Serves while the block runs, and stops cleanly after it."""
+async def running(environ: Mapping[str, str]) -> AsyncGenerator[App]:
+    """Serve while the block runs, and stop cleanly after it."""
     locations = locate(environ)
     config = LiveConfig(locations.config, environ)
-    async with AsyncExitStack() as stack:
+    with ExitStack() as stack:
         stack.enter_context(home.claim(locations))
-        backend = stack.enter_context(closing(home.BACKENDS[config.current.settings.store](locations.home)))
-        backend.prepare()
-        home.mark(locations.home, backend.kind)
-        listeners = _listeners(locations, environ, stack)
-        services = Services(locations, backend, config, environ)
-        if services.elsewhere:
-            log.warning("%s", services.elsewhere)
-        stack.callback(services.sessions.catalog.close)
-        services.sessions.listeners.append(_log_transitions)
-        services.sessions.listeners.append((tidier := Tidier()).stir)
-        tidier.stir()
+        admin = stack.enter_context(closing(BACKENDS[config.defaults.store](locations.home)))
+        admin.prepare()
+        home.write_marker(locations.home, admin.kind)
+        listeners = stack.enter_context(listening(locations, environ))
+        was_stopped_cleanly = clean_stop.take_marker(locations.home, admin)
+        store = stack.enter_context(closing(admin.open_store()))
 
-        def answer(client: Connection, line: bytes | SessiondError) -> Awaitable[bytes | None]:
-            tidier.stir()
-            return dispatch.answer(Call(services, client), line)
-
-        server = Server(answer, services.disconnected)
-        await services.purger.resume()
-
-        writers = [asyncio.create_task(part.run()) for part in (services.timers, services.follower, services.retention)]
-        parts = (services.memory, services.index, services.search, config)
-        memory, *others = (asyncio.create_task(part.run()) for part in parts)
-        for task in (*writers, memory, *others):
-            # Better to exit, and be restarted, than to serve on with a part missing.
-            task.add_done_callback(lambda _: services.stopping.set())
-        watchdog = asyncio.create_task(systemd.feed_watchdog(environ))
-        for listener in listeners:
-            await server.start(listener)
-        log.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
+        app = App(locations, environ, config, admin, store, was_stopped_cleanly)
+        await app.start(listeners)
+        logger.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
         systemd.notify(environ, "READY=1")
-        if services.is_trusting:
-            writers.append(asyncio.create_task(_verify_later(services)))
-        if not services.was_stopped_cleanly:
-            writers.append(asyncio.create_task(_mend_system_logs(services)))
         try:
-            yield services
+            yield app
         finally:
             systemd.notify(environ, "STOPPING=1")
-            config.stop()
-            services.timers.stop()
-            services.follower.stop()
-            services.retention.stop()
-            services.compactor.cancel_all()
-            await services.attachments.stop()
-            await server.stop()
-            await services.compactor.finish()
-            await asyncio.gather(*writers)
-            services.memory.stop()
-            await memory
-            services.index.stop()
-            services.search.stop()
-            await asyncio.gather(*others)
-            watchdog.cancel()
-            if services.sessions.is_scanned and not (
-                services.index.problem or services.sessions.catalog.cache.generation
-            ):
-                services.sessions.catalog.close()
-                clean_stop.put(locations.home, services.sessions.store)
-            log.info("stopped")
+            await app.workers.stop()
+            if app.are_caches_current():
+                store.close()
+                clean_stop.leave_marker(locations.home, admin)
+            logger.info("stopped")

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import Invalid
 from .settings import DECLARED, Settings, parse_layer
@@ -13,6 +13,9 @@ from .text import decode
 # The settings that each summarizer needs.
 _REQUIRED_BY_SUMMARIZER = {"command": ("summarizer_command",), "openai": ("summarizer_url", "summarizer_model")}
 
+if TYPE_CHECKING:
+    from .results.admin import Setting
+
 
 class Config(NamedTuple):
     """The settings in force, and by each one's name where its value came from."""
@@ -20,7 +23,7 @@ class Config(NamedTuple):
     settings: Settings
     sources: dict[str, str]
 
-    def describe(self, session: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
+    def describe(self, session: Mapping[str, Any] | None = None) -> "list[Setting]":
         """List each setting's value and where it came from, under a session's own if they are given."""
         settings = self.settings.overridden(session or {})
         sources = self.sources | dict.fromkeys(parse_layer(session or {}), "session")

@@ -10,6 +10,9 @@ from .errors import Invalid
 _DEFAULT_PROFILE = "default"
 _PROFILE_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_-")
 
+# The values of the setting `store`. `storage/log/backends.py` has a backend for each.
+STORES = ("files", "sqlite")
+
 
 class Locations(NamedTuple):
     """The paths of one profile: its store's folder, its socket and its config.toml."""

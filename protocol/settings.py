@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from . import setting_values as values
 from .errors import Invalid, suggestion
+from .locations import STORES
 from .times import format_duration
 
 # Who may set it besides config.toml and the environment: nobody, a session, or a session and a call.
@@ -129,7 +130,7 @@ class Settings:
     store: str = _setting(
         "files",
         "daemon",
-        values.one_of("files", "sqlite"),
+        values.one_of(*STORES),
         "`files` or `sqlite`, from the next start. It copies nothing.",
     )
     delete_after: int | None = _setting(

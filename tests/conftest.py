@@ -8,7 +8,7 @@ import pytest
 import tiktoken
 from hypothesis import HealthCheck, settings
 
-from sessiond.storage.home import BACKENDS
+from sessiond.storage.log.backends import BACKENDS
 from support.dashboard import Dashboard
 from support.embedded import START, Embedded, shorten_watcher_step
 from support.scratch import Scratch

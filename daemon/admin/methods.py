@@ -1,96 +1,126 @@
-"""Methods about the daemon and the store as a whole."""
+"""The methods about the daemon, and about the store as a whole."""
 
 import asyncio
 import os
-from typing import get_args
+from collections.abc import Mapping
+from pathlib import Path
 
 from ...protocol import VERSION, times
-from ...protocol.jsontext import Object
-from ...protocol.methods import admin as admin_methods
-from ...protocol.methods import imports as imports_methods
-from ...protocol.results.sessions import Status
-from ..rpc.handler import Call, absolute, handles
+from ...protocol.locations import Locations
+from ...protocol.methods.admin import DaemonConfig, DaemonStatus, Reindex, Stats, Stop
+from ...protocol.results import admin as results
+from ...storage.admin.disk_use import DiskUse
+from ...storage.sessions.catalog import Catalog
+from ..agents.follow_list import FollowList
+from ..rpc.handler import Caller, handles
+from ..runtime.config import LiveConfig
+from ..runtime.health import Health
+from ..sessions.reader import SessionReader
+from ..sessions.timers import Timers
 
+_MINUTE = 60 * times.SECOND
 _DAY = 86_400 * times.SECOND
 
 
-@handles(imports_methods.Import)
-async def import_path(call: Call, params: imports_methods.Import) -> Object:
-    return await call.services.importer.run(
-        absolute("path", params.path), params.date_order, call.progress(params.progress)
-    )
+class DaemonMethods:
+    """The handlers of `daemon.status` and `daemon.stop`."""
+
+    def __init__(
+        self,
+        locations: Locations,
+        environ: Mapping[str, str],
+        store_kind: str,
+        catalog: Catalog,
+        config: LiveConfig,
+        timers: Timers,
+        follow_list: FollowList,
+        health: Health,
+        shutdown: asyncio.Event,
+    ) -> None:
+        self._locations = locations
+        self._is_under_systemd = "NOTIFY_SOCKET" in environ or "LISTEN_FDS" in environ
+        self._store_kind = store_kind
+        self._catalog = catalog
+        self._config = config
+        self._timers = timers
+        self._follow_list = follow_list
+        self._health = health
+        self._shutdown = shutdown
+        self._started_at = times.now()
+
+    @handles(DaemonStatus)
+    async def status(self, params: DaemonStatus, caller: Caller) -> results.DaemonStatus:
+        await self._timers.settle()
+        nearest = await self._catalog.deadlines(self._config.defaults, 1)
+        return {
+            "version": VERSION,
+            "pid": os.getpid(),
+            "started_at": times.format_time(self._started_at),
+            "home": str(self._locations.home),
+            "store": self._store_kind,
+            "socket": str(self._locations.socket),
+            "systemd": self._is_under_systemd,
+            "sessions": await self._catalog.count_by_status(),
+            "next_deadline": times.format_time(nearest[0].at) if nearest else None,
+            "following": list(dict.fromkeys(root.agent or str(root.path) for root in self._follow_list.roots)),
+            "unknown_records": await self._catalog.sources.unknown_records(),
+            "problems": await self._health.problems(),
+        }
+
+    @handles(Stop)
+    async def stop(self, params: Stop, caller: Caller) -> results.Stopping:
+        self._shutdown.set()
+        return {"pid": os.getpid(), "systemd": self._is_under_systemd}
 
 
-@handles(admin_methods.DaemonStatus)
-async def status(call: Call, _params: admin_methods.DaemonStatus) -> Object:
-    services = call.services
-    await call.sessions.ready()
-    await services.timers.settle(1)
-    catalog = await call.sessions.ready()
-    counts, nearest = catalog.counts(), catalog.deadlines(call.sessions.defaults(), 1)
-    problems = (services.config.error, services.index.problem, services.summaries.problem, services.tokenizers.problem)
-    problems += (*call.sessions.problems.values(), *services.follower.problems(), services.memory.problem)
-    problems += (
-        services.elsewhere,
-        services.purger.problem,
-        services.retention.problem,
-        await services.trash.problem(),
-    )
-    if (wanted := call.sessions.defaults().store) != services.backend.kind:
-        problems += (
-            f'store is now "{wanted}", but the sessions are in {services.backend.place};'
-            f" `sessions migrate --to {wanted}` copies them",
-        )
-    problems += tuple(log.problem for log in services.system_logs)
-    return {
-        "version": VERSION,
-        "pid": os.getpid(),
-        "started_at": times.format_time(services.started_at),
-        "home": str(services.locations.home),
-        "store": services.backend.kind,
-        "socket": str(services.locations.socket),
-        "systemd": services.under_systemd,
-        "sessions": {state: counts.get(state, 0) for state in get_args(Status)},
-        "next_deadline": times.format_time(nearest[0][0]) if nearest else None,
-        "following": list(dict.fromkeys(root.agent or str(root.path) for root in services.follower.followed.roots)),
-        "unknown_records": [
-            {"agent": agent, "type": kind, "count": count} for agent, kind, count in catalog.unknown_records()
-        ],
-        "problems": [problem for problem in problems if problem],
-    }
+class ConfigMethod:
+    """The handler of `daemon.config`."""
+
+    def __init__(self, config: LiveConfig, reader: SessionReader) -> None:
+        self._config = config
+        self._reader = reader
+
+    @handles(DaemonConfig)
+    async def config(self, params: DaemonConfig, caller: Caller) -> results.DaemonConfig:
+        own_settings = None if params.session is None else (await self._reader.get(params.session)).settings
+        return {
+            "path": str(self._config.path),
+            "error": self._config.error,
+            "settings": self._config.current.describe(own_settings),
+        }
 
 
-@handles(admin_methods.Stats)
-async def stats(call: Call, params: admin_methods.Stats) -> Object:
-    disk = await asyncio.to_thread(call.services.disk_use.measure)
-    await call.services.timers.settle(1)
-    catalog, now = await call.sessions.ready(), times.now()
-    today, counts = now - (now + params.utc_offset * 60 * times.SECOND) % _DAY, catalog.counts()
-    return {
-        "sessions": {state: counts.get(state, 0) for state in get_args(Status)},
-        "agents": catalog.agents(),
-        "days": [
-            {"start": times.format_time(start), "sessions": catalog.last_active(start, start + _DAY)}
-            for start in range(today - (params.days - 1) * _DAY, today + 1, _DAY)
-        ],
-        "disk": disk,
-    }
+class StoreMethods:
+    """The handlers of `store.stats` and `store.reindex`."""
 
+    def __init__(self, catalog: Catalog, timers: Timers, home: Path) -> None:
+        self._catalog = catalog
+        self._timers = timers
+        self._disk_use = DiskUse(home)
 
-@handles(admin_methods.DaemonConfig)
-async def config(call: Call, params: admin_methods.DaemonConfig) -> Object:
-    live = call.services.config
-    own = None if params.session is None else (await call.sessions.get(params.session)).settings
-    return {"path": str(live.path), "error": live.error, "settings": live.current.describe(own)}
+    @handles(Stats)
+    async def stats(self, params: Stats, caller: Caller) -> results.Statistics:
+        disk = await asyncio.to_thread(self._disk_use.measure)
+        await self._timers.settle()
+        return {
+            "sessions": await self._catalog.count_by_status(),
+            "agents": await self._catalog.count_by_agent(),
+            "days": await self._days(params.days, params.utc_offset * _MINUTE),
+            "disk": results.Disk(**disk),
+        }
 
+    async def _days(self, count: int, utc_offset: int) -> list[results.Day]:
+        """The caller's last days, oldest first."""
+        now = times.now()
+        today = now - (now + utc_offset) % _DAY
+        starts = [today - days_ago * _DAY for days_ago in reversed(range(count))]
+        return [
+            {"start": times.format_time(start), "sessions": await self._catalog.count_last_active(start, start + _DAY)}
+            for start in starts
+        ]
 
-@handles(admin_methods.Reindex)
-async def reindex(call: Call, _params: admin_methods.Reindex) -> Object:
-    await call.sessions.rescan()
-    return {"sessions": sum(call.sessions.catalog.counts().values())}
-
-
-@handles(admin_methods.Stop)
-async def stop(call: Call, _params: admin_methods.Stop) -> Object:
-    call.services.stopping.set()
-    return {"pid": os.getpid(), "systemd": call.services.under_systemd}
+    @handles(Reindex)
+    async def reindex(self, params: Reindex, caller: Caller) -> results.Reindexed:
+        self._catalog.mark_stale()
+        counts = await self._catalog.count_by_status()
+        return {"sessions": sum(counts.values())}

@@ -1,61 +1,71 @@
 """What the user has asked to have followed."""
 
-import asyncio
 import logging
 from pathlib import Path
 
 from ...protocol.agents import AGENTS
 from ...protocol.errors import Unavailable
-from ...state.log import events
+from ...state.log.events import Followed, Unfollowed
 from ...state.sessions.session import Session
 from ...storage.agents.discovery import Root
 from ...storage.agents.feeds import place_of
-from ...storage.log.system_log import SystemLog
+from ..log.system_logs import SystemLogs
+from ..log.system_table import SystemTable
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class FollowList:
-    def __init__(self, system_log: SystemLog) -> None:
-        self._log, self._writing = system_log, asyncio.Lock()
+    """The folders and files that are followed, kept in a system table."""
+
+    def __init__(self, system_logs: SystemLogs) -> None:
+        self._table = SystemTable[Followed | Unfollowed](
+            system_logs.open("follow"), (Followed, Unfollowed), lambda event: str(Path(event.path))
+        )
         self.roots: list[Root] = []
-        self._is_usable = False
+        # Why the list cannot be read.
+        self.problem: str | None = None
+
+    async def load(self) -> None:
+        """Read the list. The daemon does so before it serves."""
         try:
-            for line in system_log.read():
-                self._apply(events.event_in(line) if "type" in line else None)
-            self._is_usable, self.problem = True, system_log.problem
+            await self._read_roots()
         except (Unavailable, OSError) as error:
             self.problem = f"nothing is followed, since system/follow.jsonl cannot be used: {error}"
-            log.error("%s", self.problem)
-
-    def _apply(self, event: events.Event | None) -> None:
-        if isinstance(event, events.Followed | events.Unfollowed):
-            self.roots = [root for root in self.roots if root.path != Path(event.path)]
-        if isinstance(event, events.Followed):
-            self.roots.append(Root(Path(event.path), event.agent if event.agent in AGENTS else None))
-
-    async def _record(self, changes: list[events.Event]) -> None:
-        if not self._is_usable:
-            raise Unavailable(self.problem or "")
-        async with self._writing:
-            if changes:
-                await asyncio.to_thread(self._log.append, changes)
-            for event in changes:
-                self._apply(event)
+            logger.error("%s", self.problem)
 
     async def add(self, roots: list[Root]) -> None:
-        await self._record([events.Followed(str(root.path), root.agent) for root in roots if root not in self.roots])
+        await self._record([Followed(str(root.path), root.agent) for root in roots if root not in self.roots])
 
     async def remove(self, roots: list[Root]) -> None:
-        await self._record([events.Unfollowed(str(root.path)) for root in roots])
+        await self._record([Unfollowed(str(root.path)) for root in roots])
+
+    def includes(self, path: Path) -> bool:
+        """Whether this is a transcript in a place that is followed."""
+        return any(root.includes(path) for root in self.roots)
 
     def follows(self, session: Session) -> bool:
-        """Whether its transcript is, or was until it was deleted, in a place that is followed."""
-        if not session.cursors or session.has_own_turns:
+        """Whether a session's transcript is, or was until it was deleted, in a place that is followed."""
+        if session.has_own_turns:
             return False
-        places = [place_of(root.path) for root in self.roots]
-        return any(
-            cursor.place == place or cursor.place.startswith((place.rstrip("/") + "/", place + "#"))
-            for cursor in session.cursors
-            for place in places
-        )
+        return any(_is_within(cursor.place, root) for cursor in session.cursors for root in self.roots)
+
+    async def _record(self, events: list[Followed | Unfollowed]) -> None:
+        if self.problem:
+            raise Unavailable(self.problem)
+        await self._table.append(events)
+        await self._read_roots()
+
+    async def _read_roots(self) -> None:
+        rows = await self._table.rows()
+        self.roots = [_root_of(row.event) for row in rows.values() if isinstance(row.event, Followed)]
+
+
+def _root_of(event: Followed) -> Root:
+    return Root(Path(event.path), event.agent if event.agent in AGENTS else None)
+
+
+def _is_within(place: str, root: Root) -> bool:
+    """Whether a place is the root itself, a file under it, or a conversation in it if it is a database."""
+    root_place = place_of(root.path)
+    return place == root_place or place.startswith((root_place.rstrip("/") + "/", root_place + "#"))

@@ -4,9 +4,10 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from ...protocol.errors import SessiondError, Unavailable
@@ -14,200 +15,239 @@ from ...storage.agents import discovery
 from ...storage.agents.discovery import Root
 from ...storage.agents.feeds import Feed, FileFeed, is_first_line_incomplete, place_of, stamp_of
 from ...storage.agents.registry import open_feeds
-from ...storage.imports.source import Unreadable
-from ..runtime.threads import entered
+from ...storage.imports.report import Unreadable
+from ...storage.sessions.catalog import Catalog
+from ..retention.tombstones import Tombstones
+from ..rpc.handler import Progress
+from ..runtime.health import as_problems
+from ..runtime.scheduler import Scheduler
+from ..runtime.threads import enter_in_thread
 from ..runtime.watcher import Watcher
-from ..sessions.loader import Sessions
+from ..runtime.worker import wait_for_any
+from .file_faults import FileFaults
 from .follow_list import FollowList
 from .sync import TranscriptSync
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
-_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 1, 600
+_FIRST_RETRY_SECONDS = 1
+_LAST_RETRY_SECONDS = 600
 # A write-ahead log is written before its commit can be seen, and nothing tells of that.
 _SECOND_LOOK_SECONDS = 1
 _PROGRESS_SECONDS = 0.1
-_AT_ONCE = 200
-_PROBLEMS_SHOWN = 20
+_FILES_AT_ONCE = 200
+# Polling a large folder must leave most of the time to others, so a scan is followed by a pause in proportion.
+_PAUSE_FACTOR = 4
+_SHORTEST_PAUSE_SECONDS = 0.2
+_LONGEST_PAUSE_SECONDS = 5
+
+
+class _File(NamedTuple):
+    """A transcript file as a scan finds it."""
+
+    path: Path
+    stamp: str
+    size: int
 
 
 class Follower:
-    def __init__(self, sessions: Sessions, sync: TranscriptSync, followed: FollowList) -> None:
-        self._sessions, self._sync, self.followed = sessions, sync, followed
-        self._watcher = Watcher(self._changed, self._doubt)
-        # Changes have a worker of their own, so that a new line never waits behind a scan.
-        self._changes: dict[Path, None] = {}
-        self._has_changes, self._needs_scan, self._stopping = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+    """The worker that notices which transcripts have changed, and has `TranscriptSync` take them in."""
+
+    def __init__(
+        self,
+        follow_list: FollowList,
+        sync: TranscriptSync,
+        catalog: Catalog,
+        tombstones: Tombstones,
+        scheduler: Scheduler,
+    ) -> None:
+        self._follow_list = follow_list
+        self._sync = sync
+        self._catalog = catalog
+        self._tombstones = tombstones
+        self._scheduler = scheduler
+        self._changed_paths: dict[Path, None] = {}
+        self._has_changes = asyncio.Event()
+        self._needs_scan = asyncio.Event()
+        self._stop = asyncio.Event()
+        self._watcher = Watcher(on_change=self._note_change, on_doubt=self._needs_scan.set)
+        self._file_locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
         # The stamps of the places that gave no session, and so have no cursor to be known by.
         self._passed_over: dict[str, str] = {}
-        self._retries: dict[Path, tuple[float, asyncio.TimerHandle]] = {}
-        # By file: why it cannot be read, and the first of its lines that could not be.
-        self._failures: dict[Path, str] = {}
-        self._bad_lines: dict[Path, str] = {}
+        # For each file that is being retried, the latest delay.
+        self._retry_seconds: dict[Path, float] = {}
+        self._faults = FileFaults()
 
-    def problems(self, roots: list[Root] | None = None) -> list[str]:
-        roots = self.followed.roots if roots is None else roots
-        by_file = self._bad_lines | self._failures
-        found = [problem for path, problem in by_file.items() if any(root.includes(path) for root in roots)]
-        if len(found) > _PROBLEMS_SHOWN:
-            found[_PROBLEMS_SHOWN:] = [f"and {len(found) - _PROBLEMS_SHOWN} more followed files; the log names each"]
-        return [problem for problem in (self.followed.problem, self._watcher.problem, *found) if problem]
-
-    async def add(self, roots: list[Root], progress: Callable[[int, int], None]) -> None:
-        """It returns when it has caught up with them."""
-        await self.followed.add(roots)
+    async def run(self, stop: asyncio.Event) -> None:
+        self._stop = stop
         self._rewatch()
-        await self._scan(roots, progress, is_asked=True)
-        if self._stopping.is_set():
+        # Changes have a loop of their own, so that a new line never waits behind a scan.
+        await asyncio.gather(self._watcher.run(stop), self._work_off_changes(), self._work_off_scans())
+
+    def problems(self) -> list[str]:
+        return self.problems_under(self._follow_list.roots)
+
+    def problems_under(self, roots: list[Root]) -> list[str]:
+        return [*as_problems(self._follow_list.problem), *self._watcher.problems(), *self._faults.problems(roots)]
+
+    async def add(self, roots: list[Root], progress: Progress) -> None:
+        """Follow these too, and return when what is there has been taken in."""
+        await self._follow_list.add(roots)
+        self._rewatch()
+        await self._scan(roots, progress, retry_now=True)
+        if self._stop.is_set():
             raise Unavailable("the daemon is stopping; it goes on catching up when it next starts")
 
     async def remove(self, roots: list[Root]) -> None:
-        await self.followed.remove(roots)
+        await self._follow_list.remove(roots)
         self._rewatch()
 
     def _rewatch(self) -> None:
-        self._watcher.watch([root.path for root in self.followed.roots])
+        self._watcher.watch([root.path for root in self._follow_list.roots])
 
-    def stop(self) -> None:
-        self._watcher.stop()
-        for event in (self._stopping, self._has_changes, self._needs_scan):
-            event.set()
+    # Finding the files that have changed
 
-    async def run(self) -> None:
-        self._rewatch()
-        await asyncio.gather(self._watcher.run(), self._work_off_changes(), self._work_off_scans())
-
-    def _changed(self, path: Path) -> None:
+    def _note_change(self, path: Path) -> None:
         if path.name.endswith("-wal"):
             path = path.with_name(path.name.removesuffix("-wal"))
-            asyncio.get_running_loop().call_later(_SECOND_LOOK_SECONDS, self._changed, path)
-        self._changes[path] = None
+            self._look_later(f"look again at {path}", _SECOND_LOOK_SECONDS, path)
+        self._changed_paths[path] = None
         self._has_changes.set()
 
-    def _doubt(self) -> None:
-        self._needs_scan.set()
+    def _look_later(self, job_name: str, seconds: float, path: Path) -> None:
+        async def look() -> None:
+            self._note_change(path)
+
+        self._scheduler.after(job_name, seconds, look)
 
     async def _work_off_changes(self) -> None:
-        while await self._has_changes.wait() and not self._stopping.is_set():
-            self._has_changes.clear()
-            changed, self._changes = self._changes, {}
-            for path in await asyncio.to_thread(_transcripts_among, changed, self.followed.roots):
-                await self._take(path)
+        while await self._wait_for_work(self._has_changes):
+            changed = self._changed_paths
+            self._changed_paths = {}
+            for path in await asyncio.to_thread(_transcripts_among, changed, self._follow_list.roots):
+                await self._take_file(path)
 
     async def _work_off_scans(self) -> None:
-        while await self._needs_scan.wait() and not self._stopping.is_set():
-            self._needs_scan.clear()
-            began = time.process_time()
+        while await self._wait_for_work(self._needs_scan):
+            started = time.process_time()
             try:
-                await self._scan(self.followed.roots, lambda _done, _total: None)
+                await self._scan(self._follow_list.roots, lambda _done, _total: None, retry_now=False)
             except (SessiondError, OSError) as error:
-                log.warning("cannot look through the followed folders: %s", error)
+                logger.warning("cannot look through the followed folders: %s", error)
                 self._needs_scan.set()
-            # Polling a large folder must leave most of the time to others.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), min(max(0.2, 4 * (time.process_time() - began)), 5))
+            pause = max(_PAUSE_FACTOR * (time.process_time() - started), _SHORTEST_PAUSE_SECONDS)
+            await wait_for_any(self._stop, timeout=min(pause, _LONGEST_PAUSE_SECONDS))
 
-    async def _scan(self, roots: list[Root], progress: Callable[[int, int], None], is_asked: bool = False) -> None:
+    async def _wait_for_work(self, has_work: asyncio.Event) -> bool:
+        """Wait for the event and clear it. False when it is time to stop."""
+        await wait_for_any(has_work, self._stop)
+        has_work.clear()
+        return not self._stop.is_set()
+
+    async def _scan(self, roots: list[Root], progress: Progress, retry_now: bool) -> None:
+        """Take in every file under these roots that has not been read as it now is."""
         sizes: dict[Path, int] = {}
-        for n, (path, stamp, size) in enumerate(await asyncio.to_thread(_listing, roots), 1):
-            if (is_asked or path not in self._retries) and not await self._is_known(place_of(path), stamp):
-                sizes[path] = size
-            if n % _AT_ONCE == 0:
+        for count, file in enumerate(await asyncio.to_thread(_files_under, roots), 1):
+            awaits_retry = file.path in self._retry_seconds and not retry_now
+            if not awaits_retry and not await self._is_known(place_of(file.path), file.stamp):
+                sizes[file.path] = file.size
+            if count % _FILES_AT_ONCE == 0:
                 await asyncio.sleep(0)
-        done, total, told = 0, sum(sizes.values()), 0.0
+
+        total = sum(sizes.values())
+        done = 0
+        last_report = 0.0
         for path in await asyncio.to_thread(sorted, sizes, key=discovery.creation_order):
-            await self._take(path)
+            await self._take_file(path)
             done += sizes[path]
-            if time.monotonic() - told > _PROGRESS_SECONDS or done == total:
+            if time.monotonic() - last_report > _PROGRESS_SECONDS or done == total:
                 progress(done, total)
-                told = time.monotonic()
+                last_report = time.monotonic()
 
     async def _is_known(self, place: str, stamp: str) -> bool:
-        is_read = self._passed_over.get(place) == stamp or (await self._sessions.ready()).has_read(place, stamp)
-        return is_read or await self._sync.trash.tombstones.covers(place, stamp)
+        if self._passed_over.get(place) == stamp or await self._catalog.sources.has_read(place, stamp):
+            return True
+        return await self._tombstones.covers(place, stamp)
 
-    async def _take(self, path: Path) -> None:
-        async with self._locks.setdefault(path, asyncio.Lock()):
-            if self._stopping.is_set() or not any(root.includes(path) for root in self.followed.roots):
+    # Taking one in
+
+    async def _take_file(self, path: Path) -> None:
+        async with self._file_locks.setdefault(path, asyncio.Lock()):
+            if self._stop.is_set() or not self._follow_list.includes(path):
                 return
             try:
-                async with entered(open_feeds(source := self._sync.source(path))) as feeds:
-                    for feed in feeds:
-                        if not (self._stopping.is_set() or await self._is_known(feed.place, feed.stamp)):
-                            await self._take_feed(feed)
+                await self._take_new_feeds(path)
             except (FileNotFoundError, IsADirectoryError):
-                for problems in (self._failures, self._bad_lines):
-                    problems.pop(path, None)
+                self._faults.forget(path)
                 self._passed_over.pop(place_of(path), None)
             except (SessiondError, OSError) as error:
-                self._retry(path, error)
+                self._retry_later(path, error)
                 return
-            else:
-                if path not in self._bad_lines and (bad := next(iter(source.report.problems), None)):
-                    self._bad_lines[path] = f"{place_of(path)}{f':{bad.line}' if bad.line else ''}: {bad.message}"
-                    log.warning("%s", self._bad_lines[path])
-            if retry := self._retries.pop(path, None):
-                retry[1].cancel()
-                if place_of(path) not in self._passed_over:
-                    self._failures.pop(path, None)
+            self._end_retries(path)
+
+    async def _take_new_feeds(self, path: Path) -> None:
+        source = self._sync.growing_source(path)
+        async with enter_in_thread(open_feeds(source)) as feeds:
+            for feed in feeds:
+                if not self._stop.is_set() and not await self._is_known(feed.place, feed.stamp):
+                    await self._take_feed(feed)
+        self._faults.note_bad_lines(path, source.report)
 
     async def _take_feed(self, feed: Feed) -> None:
         path = feed.source.path
+        outcome = None
         try:
             outcome = await self._sync.follow(feed)
         except Unreadable as error:
             if not isinstance(feed, FileFeed):
                 raise
-            outcome = None
             if not await asyncio.to_thread(is_first_line_incomplete, path):
-                self._fail(path, str(error))
+                self._faults.note_failure(path, str(error))
         except (SessiondError, OSError):
             raise
         except Exception as error:
             # A fault of ours must not stop the other files from being followed.
-            outcome = None
-            self._fail(path, f"sessiond failed on it ({error!r})", error)
+            self._faults.note_failure(path, f"sessiond failed on it ({error!r})", error)
         else:
-            self._failures.pop(path, None)
+            self._faults.clear_failure(path)
+
         if outcome and any(cursor.stamp == feed.stamp for cursor in outcome.session.cursors):
             self._passed_over.pop(feed.place, None)
         else:
             self._passed_over[feed.place] = feed.stamp
 
-    def _fail(self, path: Path, cause: str, fault: Exception | None = None) -> None:
-        """It is logged once, however often the file then changes."""
-        problem = f"{place_of(path)} is not followed: {cause}"
-        if path not in self._failures:
-            log.warning("%s", problem, exc_info=fault)
-        self._failures[path] = problem
-
-    def _retry(self, path: Path, error: Exception) -> None:
+    def _retry_later(self, path: Path, error: Exception) -> None:
         """For what can pass with no change to the file, such as a full disk or a locked database."""
-        self._fail(path, getattr(error, "strerror", None) or str(error))
-        delay = _FIRST_RETRY_SECONDS
-        if earlier := self._retries.get(path):
-            earlier[1].cancel()
-            delay = min(2 * earlier[0], _LAST_RETRY_SECONDS)
-        self._retries[path] = delay, asyncio.get_running_loop().call_later(delay, self._changed, path)
+        self._faults.note_failure(path, getattr(error, "strerror", None) or str(error))
+        earlier = self._retry_seconds.get(path)
+        self._retry_seconds[path] = min(2 * earlier, _LAST_RETRY_SECONDS) if earlier else _FIRST_RETRY_SECONDS
+        self._look_later(f"retry {path}", self._retry_seconds[path], path)
+
+    def _end_retries(self, path: Path) -> None:
+        if self._retry_seconds.pop(path, None) is None:
+            return
+        self._scheduler.cancel(f"retry {path}")
+        if place_of(path) not in self._passed_over:
+            self._faults.clear_failure(path)
 
 
-def _listing(roots: list[Root]) -> list[tuple[Path, str, int]]:
-    found: list[tuple[Path, str, int]] = []
+def _files_under(roots: list[Root]) -> list[_File]:
+    files: list[_File] = []
     for path in dict.fromkeys(path for root in roots for path in root.files()):
         with suppress(OSError):
             status = path.stat()
-            found.append((path, stamp_of(status), status.st_size))
-    return found
+            files.append(_File(path, stamp_of(status), status.st_size))
+    return files
 
 
 def _transcripts_among(changed: Iterable[Path], roots: list[Root]) -> list[Path]:
-    """A new folder can have files in it before it is watched."""
-    found: set[Path] = set()
+    """The transcripts that these changes are to, oldest first. A new folder can have some before it is watched."""
+    transcripts: set[Path] = set()
     for path in changed:
         for root in roots:
             if os.path.isdir(path) and path.is_relative_to(root.path):
-                found.update(root.files(path))
+                transcripts.update(root.files(path))
             elif root.includes(path):
-                found.add(path)
-    return sorted(found, key=discovery.creation_order) if len(found) > 1 else list(found)
+                transcripts.add(path)
+    # Finding a file's age means reading it.
+    return sorted(transcripts, key=discovery.creation_order) if len(transcripts) > 1 else list(transcripts)

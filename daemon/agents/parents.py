@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,89 +13,130 @@ from ...state.sessions.session import Session
 from ...state.sessions.titles import one_line, shorten
 from ...storage.agents.reader import LACKS_HISTORY
 from ...storage.agents.staged import ROOT_PREFIX, StagedTranscript
-from ...storage.sessions.catalog import Selection
-from ..sessions.loader import Sessions
+from ...storage.sessions.catalog import Catalog
+from ...storage.sessions.queries import SessionFilter
 
 _IDS_AT_ONCE = 2000
 # Of the conversations that begin alike, how many are compared.
-_RELATIVES = 16
-_FORKS = 1000
+_MOST_RELATIVES = 16
+_MOST_FORKS = 1000
 
 
-def _created(source: Sourced | None) -> int:
-    return parse_time(source.created) if source and source.created else 0
+class Origin(NamedTuple):
+    """What is known of a conversation, and the ids of the messages that it has from its parent."""
+
+    source: Sourced
+    inherited_ids: Collection[str]
+
+
+class _Likeness(NamedTuple):
+    """How good a parent a session would be. The greatest is the best."""
+
+    shared_messages: int
+    earliness: int
+    session_id: str
 
 
 class ParentDetector:
-    def __init__(self, sessions: Sessions) -> None:
-        self._sessions = sessions
+    """The lookups that link a conversation to the one that it was forked or started from."""
 
-    async def seqs(self, session_id: str, ids: Sequence[str]) -> dict[str, int]:
-        found: dict[str, int] = {}
-        for start in range(0, len(ids), _IDS_AT_ONCE):
-            found |= (await self._sessions.ready()).message_seqs(session_id, ids[start : start + _IDS_AT_ONCE])
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    async def seqs_of(self, session_id: str, message_ids: Sequence[str]) -> dict[str, int]:
+        """The seq of each of these messages that a session has. Any number may be asked for."""
+        seqs: dict[str, int] = {}
+        for start in range(0, len(message_ids), _IDS_AT_ONCE):
+            seqs |= await self._catalog.seqs_of(session_id, message_ids[start : start + _IDS_AT_ONCE])
             await asyncio.sleep(0)
-        return found
+        return seqs
 
-    async def source_of(self, staged: StagedTranscript, known: Session | None) -> tuple[Sourced, Collection[str]]:
-        """What is now known of it, and the ids of the messages that it has from its parent."""
-        metadata, before = staged.metadata, known.source if known else None
-        old = before or Sourced(staged.spec.info.name, metadata.id or "")
-        parent, relation = old.parent_id, old.relation
-        if metadata.parent and relation != "move":
-            named = (await self._sessions.ready()).with_source(staged.spec.source_id(metadata.parent))
-            parent, relation = (
-                min(named, key=lambda one: one.has_own_turns).id if named else metadata.parent,
-                metadata.relation,
-            )
-        source = Sourced(
-            agent=old.agent if staged.spec.has_shared_format else staged.spec.info.name,
-            id=old.id,
-            cwd=old.cwd or metadata.cwd or None,
-            parent_id=parent,
-            relation=relation,
-            title=shorten(one_line(metadata.title or ""), TITLE_CHARACTERS) or old.title,
-            key=metadata.key or old.key,
-            created=old.created or metadata.created,
-        )
-        if parent is None and staged.is_full_read and metadata.roots:
-            source = await self._with_unnamed_parent(staged, source, is_new=known is None)
-        shares = source.parent_id and (source.relation == "fork" or staged.has_copies)
-        return source, await self.seqs(source.parent_id or "", staged.message_ids) if shares else ()
+    async def origin_of(self, staged: StagedTranscript, stored: Session | None) -> Origin:
+        """`stored` is the transcript's session, if it has one yet."""
+        source = _updated_source(staged, stored.source if stored else None)
+        metadata = staged.metadata
+        if metadata.parent and source.relation != "move":
+            parent_id = await self._id_of_named(staged, metadata.parent)
+            source = replace(source, parent_id=parent_id, relation=metadata.relation)
+        elif source.parent_id is None and staged.is_full_read and metadata.roots:
+            parent_id = await self._unnamed_parent(staged, source, is_new=stored is None)
+            if parent_id:
+                source = replace(source, parent_id=parent_id, relation="fork")
 
-    async def _with_unnamed_parent(self, staged: StagedTranscript, source: Sourced, is_new: bool) -> Sourced:
+        if source.parent_id and (source.relation == "fork" or staged.has_copies):
+            return Origin(source, await self.seqs_of(source.parent_id, staged.message_ids))
+        return Origin(source, ())
+
+    async def _id_of_named(self, staged: StagedTranscript, native_id: str) -> str:
+        """Our id for a parent that the agent names. One that is not stored yet will have the agent's."""
+        sessions = await self._catalog.sources.with_source(staged.spec.source_id(native_id))
+        return min(sessions, key=lambda session: session.has_own_turns).id if sessions else native_id
+
+    async def _unnamed_parent(self, staged: StagedTranscript, source: Sourced, is_new: bool) -> str | None:
         """Of the older conversations that have its first record, the one that has most of its others."""
-        best = (0, 0, "")
-        for other in (await self._sessions.ready()).with_source(ROOT_PREFIX + staged.metadata.roots[0], _RELATIVES):
-            is_older = _created(other.source) < _created(source) + is_new
+        created = _creation_time(source)
+        likenesses: list[_Likeness] = []
+        for other in await self._catalog.sources.with_source(ROOT_PREFIX + staged.metadata.roots[0], _MOST_RELATIVES):
+            other_created = _creation_time(other.source)
+            is_older = other_created <= created if is_new else other_created < created
             if is_older and not await self._descends_from(other, source.id):
-                best = max(
-                    best, (len(await self.seqs(other.id, staged.message_ids)), -_created(other.source), other.id)
-                )
-        if not best[2]:
-            return source
-        return replace(source, parent_id=best[2], relation="fork")
+                shared = await self.seqs_of(other.id, staged.message_ids)
+                if shared:
+                    likenesses.append(_Likeness(len(shared), -other_created, other.id))
+        return max(likenesses).session_id if likenesses else None
 
     async def _descends_from(self, session: Session, native_id: str) -> bool:
         """A fork can be stored before its parent, and name it."""
-        catalog, seen = await self._sessions.ready(), set[str]()
+        seen: set[str] = set()
         while session.id not in seen:
             seen.add(session.id)
-            if native_id in (session.parent_id, session.source and session.source.id):
+            if session.parent_id == native_id or (session.source and session.source.id == native_id):
                 return True
-            session = known.session if (known := catalog.get(session.parent_id or "")) else session
+            parent = await self._catalog.get(session.parent_id) if session.parent_id else None
+            if parent is None:
+                break
+            session = parent.session
         return False
 
-    async def forks_that_ran_ahead(self, parent: Session, added: Sequence[str], is_new: bool) -> list[Session]:
-        """Those that were stored before these messages of its were, and so lack its link, its history or its usage."""
-        catalog = await self._sessions.ready()
+    async def forks_that_ran_ahead(self, parent: Session, added_ids: Sequence[str], is_new: bool) -> list[Session]:
+        """The forks that were stored before these messages of their parent, and so lack its link, history or usage."""
         forks: dict[str, Session] = {}
-        for fork in catalog.latest(_FORKS, Selection(parent=parent.id, relation="fork")) if added else ():
-            is_waiting = any(one.bookmark and one.bookmark.state.get(LACKS_HISTORY) for one in fork.cursors)
-            if fork.source and (is_new or is_waiting or await self.seqs(fork.id, added)):
-                forks[fork.id] = fork
-        for mark in (mark for mark in parent.sources if is_new and mark.startswith(ROOT_PREFIX)):
-            for other in catalog.with_source(mark, _RELATIVES):
-                if not other.parent_id and _created(other.source) > _created(parent.source):
-                    forks[other.id] = other
+        if added_ids:
+            for fork in await self._catalog.latest(_MOST_FORKS, SessionFilter(parent=parent.id, relation="fork")):
+                if fork.source and (is_new or _lacks_history(fork) or await self.seqs_of(fork.id, added_ids)):
+                    forks[fork.id] = fork
+        if is_new:
+            forks |= {fork.id: fork for fork in await self._younger_orphans(parent)}
         return list(forks.values())
+
+    async def _younger_orphans(self, parent: Session) -> list[Session]:
+        """The later conversations that begin as this one does, and have no parent."""
+        relatives: list[Session] = []
+        for source_id in parent.sources:
+            if source_id.startswith(ROOT_PREFIX):
+                relatives += await self._catalog.sources.with_source(source_id, _MOST_RELATIVES)
+        created = _creation_time(parent.source)
+        return [other for other in relatives if not other.parent_id and _creation_time(other.source) > created]
+
+
+def _updated_source(staged: StagedTranscript, before: Sourced | None) -> Sourced:
+    """What was known of a conversation, with what this reading adds. The parent stays as it was."""
+    metadata = staged.metadata
+    agent = staged.spec.info.name
+    before = before or Sourced(agent, metadata.id or "")
+    return replace(
+        before,
+        agent=before.agent if staged.spec.has_shared_format else agent,
+        cwd=before.cwd or metadata.cwd or None,
+        title=shorten(one_line(metadata.title or ""), TITLE_CHARACTERS) or before.title,
+        key=metadata.key or before.key,
+        created=before.created or metadata.created,
+    )
+
+
+def _creation_time(source: Sourced | None) -> int:
+    return parse_time(source.created) if source and source.created else 0
+
+
+def _lacks_history(fork: Session) -> bool:
+    return any(cursor.bookmark and cursor.bookmark.state.get(LACKS_HISTORY) for cursor in fork.cursors)

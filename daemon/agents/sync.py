@@ -1,4 +1,4 @@
-"""Storing an agent's conversation as the session that mirrors it, whether it is imported or followed."""
+"""Storing an agent's conversation as a session, and keeping that in step with it, whether imported or followed."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from ...protocol.errors import Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.limits import KEY_CHARACTERS
 from ...protocol.locations import make_private_folder
+from ...protocol.settings import Settings
 from ...state.agents.sync import Reconciler, describe
 from ...state.log import events
 from ...state.sessions import lifecycle
@@ -25,22 +26,28 @@ from ...storage.agents.registry import SPECS, open_feeds, spec_of_feed
 from ...storage.agents.spec import AgentSpec
 from ...storage.agents.staged import StagedTranscript
 from ...storage.imports.detection import NotATranscript
-from ...storage.imports.source import Report, Source, Unreadable
+from ...storage.imports.report import Report, Unreadable
+from ...storage.imports.source import Source
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged
-from ..retention.tombstones import one_of
+from ...storage.sessions.catalog import Catalog
+from ..retention.tombstones import Tombstones
 from ..retention.trash import Trash
-from ..runtime.threads import entered
-from ..sessions.loader import Sessions
-from .parents import ParentDetector
+from ..runtime.config import LiveConfig
+from ..runtime.threads import enter_in_thread
+from ..sessions.reader import SessionReader
+from ..sessions.writer import SessionWriter
+from .parents import Origin, ParentDetector
 
 DELETED = "skipped: its session was deleted; importing this file by itself brings it back"
 
 
 class Outcome(NamedTuple):
+    """What taking in one conversation has done."""
+
     session: Session
-    # `created`, `extended` or `unchanged`.
-    kind: str
+    kind: Literal["created", "extended", "unchanged"]
+    # How many messages were added.
     added: int
 
 
@@ -49,100 +56,126 @@ class _Diverged(Exception):
 
 
 class TranscriptSync:
-    def __init__(self, sessions: Sessions, trash: Trash, scratch: Path) -> None:
-        self._sessions, self.trash, self._scratch = sessions, trash, scratch
-        self._parents = ParentDetector(sessions)
-        # Two readings of one new conversation would each find it new.
-        self.creating = asyncio.Lock()
+    """The path from an agent's transcript to its session. The comparing itself is in `state/agents/sync.py`."""
 
-    def source(self, path: Path) -> Source:
-        """Of a file that its agent may be writing."""
+    def __init__(
+        self,
+        catalog: Catalog,
+        reader: SessionReader,
+        writer: SessionWriter,
+        config: LiveConfig,
+        trash: Trash,
+        tombstones: Tombstones,
+        scratch: Path,
+    ) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._writer = writer
+        self._config = config
+        self._trash = trash
+        self._tombstones = tombstones
+        self._scratch = scratch
+        self._parents = ParentDetector(catalog)
+        # Two readings of one new conversation would each find it new.
+        self.creation_lock = asyncio.Lock()
+
+    def growing_source(self, path: Path) -> Source:
+        """A file that its agent may be writing."""
         make_private_folder(self._scratch)
         return Source(path, Report(), self._scratch, is_growing=True)
 
     async def follow(self, feed: Feed) -> Outcome | None:
         """Take in what is new, reading as little as will do. None if it has no messages yet."""
-        for session in (await self._sessions.ready()).with_cursor(feed.place):
+        for session in await self._catalog.sources.with_cursor(feed.place):
             spec = SPECS.get(session.source.agent) if session.source else None
             with suppress(_Diverged):
                 if spec and (outcome := await self._take_rest(session, feed, spec)):
                     return outcome
         return await self.take(feed, is_followed=True)
 
-    async def _take_rest(self, session: Session, feed: Feed, spec: AgentSpec) -> Outcome | None:
-        """From its bookmark, if that will do."""
-        for cursor in session.cursors:
-            if cursor.place == feed.place and cursor.bookmark and feed.has_only_grown(cursor):
-                read_tail = partial(StagedTranscript, spec, feed, cursor.bookmark)
-                with suppress(NeedsFullRead), closing(await asyncio.to_thread(read_tail)) as staged:
-                    return await self._extend(session.id, staged, cursor.bookmark.after, is_followed=True)
-        return None
-
-    async def take_records(self, session_id: str, agent: str) -> None:
-        """Make messages of the agent's records that a bound session's own log has."""
-        session = await self._sessions.get(session_id)
-        if not (binding := session.binding):
-            return
-        # There is no file, and so none beside it.
-        source = self.source(Path(os.devnull, f"{session.source.id if session.source else session_id}.jsonl"))
-        feed = LogFeed(source, StoredHistory(self._sessions.store, session), binding.since, binding.seq)
-        with suppress(_Diverged):
-            if not await self._take_rest(session, feed, SPECS[agent]):
-                with closing(await asyncio.to_thread(StagedTranscript, SPECS[agent], feed)) as staged:
-                    await self._extend(session_id, staged, 0, is_followed=True)
-
     async def take(
         self, feed: Feed, spec: AgentSpec | None = None, is_followed: bool = False, is_named: bool = False
     ) -> Outcome | None:
-        """Compare all of it with the log. Unless it is followed, a transcript with nothing new leaves no trace.
+        """Compare all of a feed with its log. Unless it is followed, a transcript with nothing new leaves no trace.
 
         A session that was deleted comes back only if the user has named its file.
         """
-        if not (spec := spec or await asyncio.to_thread(spec_of_feed, feed)):
+        spec = spec or await asyncio.to_thread(spec_of_feed, feed)
+        if spec is None:
             raise NotATranscript("it is no transcript of an agent that sessiond knows")
         with closing(await asyncio.to_thread(StagedTranscript, spec, feed)) as staged:
-            if outcome := await self._into_existing(staged, is_followed):
+            if outcome := await self._extend_existing(staged, is_followed):
                 return outcome
-            if not staged.message_ids or await self._stays_deleted(staged, is_named):
+            if not staged.message_ids or not await self._undelete_if_allowed(staged, is_named):
                 return None
-            async with self.creating:
-                outcome = await self._into_existing(staged, is_followed) or await self._create(staged)
-        await self._mend_forks(outcome.session, staged.message_ids, is_new=True)
+            async with self.creation_lock:
+                outcome = await self._extend_existing(staged, is_followed) or await self._create(staged)
+        await self._reread_forks(outcome.session, staged.message_ids, is_new=True)
         return outcome
 
-    async def _stays_deleted(self, staged: StagedTranscript, is_named: bool) -> bool:
-        """What only retention took also comes back when its conversation goes on."""
-        if not (found := await self.trash.tombstones.find(staged.source_ids[0])):
-            return False
-        tombstone, at = found
-        goes_on = (
-            tombstone.cause == "retention"
-            and staged.last_message_time
-            and times.parse_time(staged.last_message_time) > at
-        )
-        if not (is_named or goes_on):
-            staged.feed.source.note(None, DELETED)
-            return True
-        if session_id := one_of(tombstone, await asyncio.to_thread(self.trash.store.stamps)):
-            await self.trash.undelete(session_id)
-        return False
-
-    async def _mend_forks(self, parent: Session, added: list[str], is_new: bool = False) -> None:
-        for fork in await self._parents.forks_that_ran_ahead(parent, added, is_new):
-            await self.refresh(fork, whole=True)
+    async def take_in_stored_records(self, session_id: str, spec: AgentSpec) -> None:
+        """Make messages of the agent's records that a bound session's own log has."""
+        session = await self._reader.get(session_id)
+        binding = session.binding
+        if binding is None:
+            return
+        native_id = session.source.id if session.source else session_id
+        # There is no file, and so none beside it.
+        source = self.growing_source(Path(os.devnull, f"{native_id}.jsonl"))
+        feed = LogFeed(source, self._reader.history(session), binding.since, binding.seq)
+        with suppress(_Diverged):
+            if await self._take_rest(session, feed, spec):
+                return
+            with closing(await asyncio.to_thread(StagedTranscript, spec, feed)) as staged:
+                await self._extend(session_id, staged, after=0, is_followed=True)
 
     async def refresh(self, session: Session, whole: bool = False) -> None:
-        """Read its transcripts once more, where they are still there."""
+        """Read a session's transcripts once more, where they are still there."""
         for cursor in session.cursors:
-            path = Path(cursor.place if os.path.isfile(cursor.place) else cursor.place.rpartition("#")[0])
             with suppress(Unreadable, OSError):
-                async with entered(open_feeds(self.source(path))) as feeds:
-                    for feed in (feed for feed in feeds if feed.place == cursor.place):
-                        if whole or feed.stamp != cursor.stamp:
-                            await (self.take(feed) if whole else self.follow(feed))
+                await self._refresh_place(cursor, whole)
 
-    async def _into_existing(self, staged: StagedTranscript, is_followed: bool) -> Outcome | None:
-        candidates = (await self._sessions.ready()).with_source(staged.source_ids[0])
+    async def _refresh_place(self, cursor: events.Cursor, whole: bool) -> None:
+        # A place in a database is its path, `#` and a name.
+        path = Path(cursor.place if os.path.isfile(cursor.place) else cursor.place.rpartition("#")[0])
+        async with enter_in_thread(open_feeds(self.growing_source(path))) as feeds:
+            for feed in feeds:
+                if feed.place != cursor.place:
+                    continue
+                if whole:
+                    await self.take(feed)
+                elif feed.stamp != cursor.stamp:
+                    await self.follow(feed)
+
+    async def _take_rest(self, session: Session, feed: Feed, spec: AgentSpec) -> Outcome | None:
+        """Read on from a session's bookmark. None if that will not do."""
+        for cursor in session.cursors:
+            bookmark = cursor.bookmark
+            if cursor.place == feed.place and bookmark and feed.has_only_grown(cursor):
+                read_rest = partial(StagedTranscript, spec, feed, bookmark)
+                with suppress(NeedsFullRead), closing(await asyncio.to_thread(read_rest)) as staged:
+                    return await self._extend(session.id, staged, bookmark.after, is_followed=True)
+        return None
+
+    async def _undelete_if_allowed(self, staged: StagedTranscript, is_named: bool) -> bool:
+        """False if its session was deleted, and stays so. What only retention took comes back when it goes on."""
+        tombstone = await self._tombstones.find(staged.source_ids[0])
+        if tombstone is None:
+            return True
+        last_time = staged.last_message_time
+        has_gone_on = last_time is not None and times.parse_time(last_time) > times.parse_time(tombstone.timestamp)
+        if not is_named and not (tombstone.event.cause == "retention" and has_gone_on):
+            staged.feed.source.note(None, DELETED)
+            return False
+        await self._trash.undelete_under(tombstone.event)
+        return True
+
+    async def _reread_forks(self, parent: Session, added_ids: list[str], is_new: bool) -> None:
+        for fork in await self._parents.forks_that_ran_ahead(parent, added_ids, is_new):
+            await self.refresh(fork, whole=True)
+
+    async def _extend_existing(self, staged: StagedTranscript, is_followed: bool) -> Outcome | None:
+        candidates = await self._catalog.sources.with_source(staged.source_ids[0])
         for session in sorted(candidates, key=lambda session: session.has_own_turns):
             with suppress(_Diverged):
                 return await self._extend(session.id, staged, 0, is_followed)
@@ -151,77 +184,108 @@ class TranscriptSync:
         return None
 
     async def _extend(self, session_id: str, staged: StagedTranscript, after: int, is_followed: bool) -> Outcome:
-        known = await self._sessions.get(session_id)
-        source, parents = await self._parents.source_of(staged, known)
-        if after and any(seq <= after for seq in (await self._parents.seqs(session_id, staged.message_ids)).values()):
-            raise NeedsFullRead
+        """Compare a reading with the log's lines after that seq, and store the differences."""
+        stored = await self._reader.get(session_id)
+        origin = await self._parents.origin_of(staged, stored)
+        if after:
+            seqs = await self._parents.seqs_of(session_id, staged.message_ids)
+            if any(seq <= after for seq in seqs.values()):
+                raise NeedsFullRead
 
-        def compare(change: Change) -> list[str]:
-            history, before = StoredHistory(self._sessions.store, change.before), change.before
-            has_grown = any(
-                one.place == staged.feed.place and staged.feed.has_only_grown(one) for one in before.cursors[-1:]
-            )
-            reconciler = Reconciler(staged.reading, history.lines(after), history.line, has_grown)
-            trial = Change(before, change.now) if before.has_own_turns else change
-            for _ in reconciler.take(trial, staged.items(), parents):
-                if reconciler.added and trial is not change:
-                    raise _Diverged
-            if trial is change:
-                is_old = reconciler.is_stale and staged.is_full_read and before.source
-                describe(change, replace(source, title=is_old.title) if is_old else source, staged.source_ids)
-                if change.lines or is_followed:
-                    _mark_place(change, staged, reconciler)
-            return reconciler.added
+        async def rule(change: Change) -> tuple[list[str], bool]:
+            history = self._reader.history(change.before)
+            added_ids = await asyncio.to_thread(_reconcile, change, history, staged, origin, after, is_followed)
+            return added_ids, bool(change.lines)
 
         try:
-            async with self._sessions.changing(session_id) as change:
-                added = await asyncio.to_thread(compare, change)
+            session, (added_ids, has_changed) = await self._writer.update(session_id, rule)
         except Damaged as damage:
-            self._sessions.catalog.invalidate(session_id)
+            self._catalog.invalidate(session_id)
             raise Unavailable(f"the log of {session_id} must be repaired first ({damage}); try again") from None
-        session = await self._give_key(change.session, known.source)
-        await self._mend_forks(session, added)
-        return Outcome(session, "extended" if change.lines else "unchanged", len(added))
+        session = await self._give_key(session, stored.source)
+        await self._reread_forks(session, added_ids, is_new=False)
+        return Outcome(session, "extended" if has_changed else "unchanged", len(added_ids))
 
     async def _create(self, staged: StagedTranscript) -> Outcome:
-        source, parents = await self._parents.source_of(staged, None)
-        session_id = await self._sessions.free_id(staged.metadata.session_id or source.id)
-        change, reconciler = Change(Session(session_id), times.now()), Reconciler(staged.reading, (), lambda _: None)
-        defaults, began = self._sessions.defaults(), staged.first_message_time or source.created
+        origin = await self._parents.origin_of(staged, None)
+        session_id = await self._writer.free_id(staged.metadata.session_id or origin.source.id)
+        change = Change(Session(session_id), times.now())
+        reconciler = Reconciler(staged.reading, lines=(), fetch=lambda _: None)
+        await self._writer.create(change, _new_log(change, reconciler, staged, origin, self._config.defaults))
+        session = await self._give_key(change.session, None)
+        return Outcome(session, "created", len(reconciler.added))
 
-        def lines() -> Iterator[Object]:
-            header = events.Header(events.LOG_FORMAT, session_id, agent=source.agent, parent_id=source.parent_id)
-            change.record(header, min(times.parse_time(began), change.now) if began else change.now)
-            for _ in reconciler.take(change, staged.items(), parents):
-                yield from change.take()
-            if change.session.status == "new":
-                lifecycle.start(change, change.session.started_at)
-            describe(change, source, staged.source_ids)
-            _mark_place(change, staged, reconciler)
-            lifecycle.catch_up(change, defaults)
-            yield from change.take()
-
-        await self._sessions.create(change, lines())
-        return Outcome(await self._give_key(change.session, None), "created", len(reconciler.added))
-
-    async def _give_key(self, session: Session, before: events.Sourced | None) -> Session:
+    async def _give_key(self, session: Session, source_before: events.Sourced | None) -> Session:
         """An agent can hand a key on from one conversation to the next. A key of the user's own is never taken."""
         key = session.source.key if session.source else None
-        if not key or len(key) > KEY_CHARACTERS or (before and before.key == key):
+        if not key or len(key) > KEY_CHARACTERS or (source_before and source_before.key == key):
             return session
-        async with self._sessions.key_lock(key):
-            if holder_id := await self._sessions.holder(key):
-                async with self._sessions.changing(holder_id) as change:
-                    holder = change.session
-                    if not (holder.source and holder.source.key == key and holder.started_at < session.started_at):
-                        return session
-                    change.record(events.Keyed(None))
-            async with self._sessions.changing(session.id) as change:
-                change.record(events.Keyed(key))
-        return change.session
+
+        def give_up(change: Change) -> bool:
+            holder = change.session
+            is_predecessor = bool(holder.source and holder.source.key == key and holder.started_at < session.started_at)
+            if is_predecessor:
+                change.record(events.Keyed(None))
+            return is_predecessor
+
+        async with self._writer.locks.key(key):
+            holder_id = await self._catalog.holder(key)
+            if holder_id and not (await self._writer.update(holder_id, give_up)).result:
+                return session
+            return await self._writer.record(session.id, events.Keyed(key))
 
 
-def _mark_place(change: Change, staged: StagedTranscript, reconciler: Reconciler) -> None:
+def _new_log(
+    change: Change, reconciler: Reconciler, staged: StagedTranscript, origin: Origin, defaults: Settings
+) -> Iterator[Object]:
+    """The lines of a new session, given up as they are made."""
+    source = origin.source
+    began = staged.first_message_time or source.created
+    header = events.Header(events.LOG_FORMAT, change.session.id, agent=source.agent, parent_id=source.parent_id)
+    change.record(header, min(times.parse_time(began), change.now) if began else change.now)
+    for _ in reconciler.take(change, staged.items(), origin.inherited_ids):
+        yield from change.take()
+    if change.session.status == "new":
+        lifecycle.start(change, change.session.started_at)
+    describe(change, source, staged.source_ids)
+    _record_cursor(change, staged, reconciler)
+    lifecycle.catch_up(change, defaults)
+    yield from change.take()
+
+
+def _reconcile(
+    change: Change, history: StoredHistory, staged: StagedTranscript, origin: Origin, after: int, is_followed: bool
+) -> list[str]:
+    """Add what a reading has and the log lacks, and give the ids of the new messages. It blocks."""
+    before = change.before
+    latest_cursor = before.cursors[-1] if before.cursors else None
+    has_grown = bool(
+        latest_cursor and latest_cursor.place == staged.feed.place and staged.feed.has_only_grown(latest_cursor)
+    )
+    reconciler = Reconciler(staged.reading, history.lines(after), history.line, has_grown)
+
+    if before.has_own_turns:
+        # Nothing of the agent's is added to it. The trial only shows whether there would be any.
+        trial = Change(before, change.now)
+        for _ in reconciler.take(trial, staged.items(), origin.inherited_ids):
+            if reconciler.added:
+                raise _Diverged
+        return reconciler.added
+
+    for _ in reconciler.take(change, staged.items(), origin.inherited_ids):
+        pass
+    source = origin.source
+    if reconciler.is_stale and staged.is_full_read and before.source:
+        # An older copy of the transcript must not bring its older title back.
+        source = replace(source, title=before.source.title)
+    describe(change, source, staged.source_ids)
+    if change.lines or is_followed:
+        _record_cursor(change, staged, reconciler)
+    return reconciler.added
+
+
+def _record_cursor(change: Change, staged: StagedTranscript, reconciler: Reconciler) -> None:
+    """Record how far the feed has been read, and from which seq the next reading is to be compared."""
     after = change.session.last_seq if reconciler.compare_after is None else reconciler.compare_after
     bookmark = staged.bookmark and replace(staged.bookmark, after=after)
     change.record(events.Cursor(staged.feed.place, staged.feed.stamp, bookmark))

@@ -3,134 +3,199 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from ...protocol import times
 from ...protocol.errors import SessiondError, Unavailable
-from ...protocol.jsontext import Object
+from ...protocol.results.compaction import Compacted
 from ...protocol.settings import Settings
-from ...state.compaction import plan as compaction
+from ...state.compaction.plan import Plan, outcome, plan, wanted
 from ...state.compaction.summary import Written
 from ...state.log import events
 from ...state.log.messages import Message
 from ...state.sessions import lifecycle
+from ...state.sessions.change import Change
 from ...state.sessions.history import stored_summary
 from ...state.sessions.session import Session
 from ...storage.log.history import StoredHistory
-from ..sessions.loader import Sessions
+from ...storage.sessions.catalog import Catalog
+from ..runtime.config import LiveConfig
+from ..sessions.reader import SessionReader
+from ..sessions.timers import Timers
+from ..sessions.writer import SessionWriter
 from .summaries import Summaries
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
+
+
+class _Job(NamedTuple):
+    """A compaction that is to be done, with the log and the settings that it was planned on."""
+
+    history: StoredHistory
+    settings: Settings
+    plan: Plan
 
 
 class Compactor:
-    def __init__(self, sessions: Sessions, summaries: Summaries) -> None:
-        self._sessions, self._summaries = sessions, summaries
-        self._running: dict[str, asyncio.Task[Object]] = {}
+    """The worker that has the running compactions. When the daemon stops, they are ended as interrupted."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        reader: SessionReader,
+        writer: SessionWriter,
+        config: LiveConfig,
+        summaries: Summaries,
+        timers: Timers,
+        compacting_ids: set[str],
+    ) -> None:
+        """It keeps `compacting_ids`, by which the loader tells a running compaction from one that a crash left."""
+        self._catalog = catalog
+        self._reader = reader
+        self._writer = writer
+        self._config = config
+        self._summaries = summaries
+        self._timers = timers
+        self._compacting_ids = compacting_ids
+        self._running: dict[str, asyncio.Task[Compacted]] = {}
         # The latest message of each session that got one during its compaction.
-        self._arrived: dict[str, Message] = {}
-        self._writing: set[asyncio.Task[Written]] = set()
-        self._stopping = False
+        self._arrived_meanwhile: dict[str, Message] = {}
+        self._summarizing: set[asyncio.Task[Written]] = set()
+        self._stop = asyncio.Event()
+
+    async def run(self, stop: asyncio.Event) -> None:
+        self._stop = stop
+        await stop.wait()
+        for task in self._summarizing:
+            task.cancel()
+        await self.wait_for_all()
+
+    def problems(self) -> list[str]:
+        return self._summaries.problems()
 
     def consider(self, session: Session, latest: Message) -> None:
-        """Start a compaction in the background if the settings ask for one now."""
+        """Start a compaction in the background if the settings ask for one after this message."""
         if session.id in self._running:
-            self._arrived[session.id] = latest
-        elif not self._stopping and (reason := compaction.wanted(session, self._sessions.settings(session), latest)):
+            self._arrived_meanwhile[session.id] = latest
+            return
+        reason = wanted(session, self._config.settings_of(session), latest)
+        if reason and not self._stop.is_set():
             self._start(session.id, {}, reason).add_done_callback(_log_failure)
 
-    async def compact(self, session_id: str, given: Mapping[str, Any]) -> Object:
+    async def compact(self, session_id: str, overrides: Mapping[str, Any]) -> Compacted:
+        """Compact on request, after any compaction that is running. `overrides` are settings for this one."""
         while running := self._running.get(session_id):
             await asyncio.wait([running])
-        return await self._start(session_id, given, "compact")
+        return await self._start(session_id, overrides, "compact")
 
-    async def wait(self, session_id: str, patience: float) -> None:
+    async def wait(self, session_id: str, timeout: float) -> None:
         if running := self._running.get(session_id):
-            await asyncio.wait([running], timeout=patience)
+            await asyncio.wait([running], timeout=timeout)
 
-    def cancel_all(self) -> None:
-        self._stopping = True
-        for task in self._writing:
-            task.cancel()
-
-    async def finish(self) -> None:
+    async def wait_for_all(self) -> None:
         while self._running:
             await asyncio.wait(list(self._running.values()))
 
-    def _start(self, session_id: str, given: Mapping[str, Any], reason: str) -> asyncio.Task[Object]:
-        task = self._running[session_id] = asyncio.create_task(self._run(session_id, given, reason))
-        return task
+    def _start(self, session_id: str, overrides: Mapping[str, Any], reason: str) -> asyncio.Task[Compacted]:
+        async def run_and_clean_up() -> Compacted:
+            try:
+                return await self._compact(session_id, overrides, reason)
+            finally:
+                self._clean_up(session_id)
 
-    async def _run(self, session_id: str, given: Mapping[str, Any], reason: str) -> Object:
-        try:
-            return await self._compact(session_id, given, reason)
-        finally:
-            self._sessions.compacting.discard(session_id)
-            del self._running[session_id]
-            with suppress(SessiondError):
-                if known := self._sessions.catalog.get(session_id):
-                    if known.session.status == "compacting":
-                        # Its end could not be written. The timers end it when the disk lets them.
-                        self._sessions.catalog.retry_at(session_id, times.now())
-                    elif latest := self._arrived.pop(session_id, None):
-                        self.consider(known.session, latest)
+        self._running[session_id] = asyncio.create_task(run_and_clean_up())
+        return self._running[session_id]
 
-    async def _compact(self, session_id: str, given: Mapping[str, Any], reason: str) -> Object:
-        def plan(history: StoredHistory) -> tuple[StoredHistory, Settings, compaction.Plan | None, str]:
-            settings = self._sessions.settings(history.session).overridden(given)
-            planned = compaction.plan(history, settings, given)
-            return history, settings, planned, "" if planned else stored_summary(history)
+    def _clean_up(self, session_id: str) -> None:
+        self._compacting_ids.discard(session_id)
+        del self._running[session_id]
+        latest = self._arrived_meanwhile.pop(session_id, None)
+        cached = self._catalog.cached(session_id)
+        if cached is None:
+            return
+        if cached.session.status == "compacting":
+            # Its end could not be written. The timers end it when the disk lets them.
+            self._timers.retry_soon(session_id)
+        elif latest:
+            self.consider(cached.session, latest)
 
-        history, settings, planned, summary = await self._sessions.read(session_id, plan)
-        before = history.session
-        if planned is None:
-            tokens = before.calibrated(before.context_tokens)
-            return {"summary": summary, "tokens_before": tokens, "tokens_after": tokens, "compacted": False}
+    async def _compact(self, session_id: str, overrides: Mapping[str, Any], reason: str) -> Compacted:
+        job = await self._reader.read(session_id, partial(self._plan, overrides))
+        if job is None:
+            return await self._reader.read(session_id, _unchanged)
 
-        async with self._sessions.changing(session_id) as change:
-            self._sessions.compacting.add(session_id)
+        def begin(change: Change) -> None:
+            self._compacting_ids.add(session_id)
             lifecycle.begin_compaction(change, reason)
+
+        await self._writer.update(session_id, begin)
         try:
-            written = await self._summarize(history, planned, settings)
+            summary = await self._summarize(job)
         except Exception as error:
-            timed_out = isinstance(error, TimeoutError)
-            problem = f"it took over {times.format_duration(settings.compact_timeout)}" if timed_out else str(error)
-            async with self._sessions.changing(session_id) as change:
-                if not self._stopping:
-                    change.record(events.CompactionFailed(problem))
-                lifecycle.end_compaction(
-                    change, "interrupted" if self._stopping else "timed_out" if timed_out else "failed"
-                )
-            raise Unavailable(f"compacting {session_id} failed: {problem}; its messages are all there") from error
-        async with self._sessions.changing(session_id) as change:
-            if change.session.abandoned != before.abandoned:
-                raise Unavailable(f"{session_id} was rewound while it was being compacted; compact it again")
-            done = compaction.outcome(planned, written, before, change.session)
-            change.record(done)
-            lifecycle.end_compaction(change, "done")
+            raise await self._record_failure(job, error) from error
+        session, event = await self._writer.update(session_id, partial(_finish, job, summary))
         return {
-            "summary": written.text,
-            "tokens_before": change.session.calibrated(done.tokens_before),
-            "tokens_after": change.session.calibrated(done.tokens_after),
+            "summary": summary.text,
+            "tokens_before": session.calibrated(event.tokens_before),
+            "tokens_after": session.calibrated(event.tokens_after),
             "compacted": True,
-            "summarizer": written.summarizer,
-            "fallback": written.fallback,
+            "summarizer": summary.summarizer,
+            "fallback": summary.fallback,
         }
 
-    async def _summarize(self, history: StoredHistory, planned: compaction.Plan, settings: Settings) -> Written:
-        task = asyncio.create_task(self._summaries.for_compaction(history, planned, settings))
-        self._writing.add(task)
+    def _plan(self, overrides: Mapping[str, Any], history: StoredHistory) -> _Job | None:
+        settings = self._config.settings_of(history.session).overridden(overrides)
+        planned = plan(history, settings, overrides)
+        return _Job(history, settings, planned) if planned else None
+
+    async def _summarize(self, job: _Job) -> Written:
+        task = asyncio.create_task(self._summaries.for_compaction(job.history, job.plan, job.settings))
+        self._summarizing.add(task)
         try:
-            if self._stopping:
+            if self._stop.is_set():
                 task.cancel()
-            return await asyncio.wait_for(task, times.seconds(settings.compact_timeout))
+            return await asyncio.wait_for(task, times.seconds(job.settings.compact_timeout))
         except asyncio.CancelledError:
             raise Unavailable("the daemon is stopping") from None
         finally:
-            self._writing.discard(task)
+            self._summarizing.discard(task)
+
+    async def _record_failure(self, job: _Job, error: Exception) -> Unavailable:
+        """End a compaction that gave no summary, and give the error for its caller."""
+        session_id = job.history.session.id
+        has_timed_out = isinstance(error, TimeoutError)
+        problem = f"it took over {times.format_duration(job.settings.compact_timeout)}" if has_timed_out else str(error)
+
+        def end(change: Change) -> None:
+            if self._stop.is_set():
+                lifecycle.end_compaction(change, "interrupted")
+            else:
+                change.record(events.CompactionFailed(problem))
+                lifecycle.end_compaction(change, "timed_out" if has_timed_out else "failed")
+
+        await self._writer.update(session_id, end)
+        return Unavailable(f"compacting {session_id} failed: {problem}; its messages are all there")
 
 
-def _log_failure(task: asyncio.Task[Object]) -> None:
-    if not task.cancelled() and (error := task.exception()):
-        log.error("%s", error, exc_info=None if isinstance(error, SessiondError | OSError) else error)
+def _finish(job: _Job, summary: Written, change: Change) -> events.Compacted:
+    planned_on = job.history.session
+    if change.session.abandoned != planned_on.abandoned:
+        raise Unavailable(f"{planned_on.id} was rewound while it was being compacted; compact it again")
+    event = outcome(job.plan, summary, planned_on, change.session)
+    change.record(event)
+    lifecycle.end_compaction(change, "done")
+    return event
+
+
+def _unchanged(history: StoredHistory) -> Compacted:
+    """The result when there is nothing new to compact."""
+    tokens = history.session.calibrated(history.session.context_tokens)
+    return {"summary": stored_summary(history), "tokens_before": tokens, "tokens_after": tokens, "compacted": False}
+
+
+def _log_failure(task: asyncio.Task[Compacted]) -> None:
+    error = None if task.cancelled() else task.exception()
+    if error:
+        is_expected = isinstance(error, SessiondError | OSError)
+        logger.error("%s", error, exc_info=None if is_expected else error)

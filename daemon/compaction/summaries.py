@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import threading
-from collections import OrderedDict
 from collections.abc import Mapping
+from functools import partial
 from itertools import islice, takewhile
 
 from ...protocol import times
@@ -20,139 +20,164 @@ from ...state.sessions.history import History, open_items_in
 from ...state.sessions.titles import shorten
 from ...storage.compaction import NoteFiles
 from ...storage.log.history import StoredHistory
-from ..sessions.loader import Sessions
+from ..log.change_feed import ChangeFeed, Erasure
+from ..runtime.health import as_problems
+from ..runtime.recent import RecentValues
+from ..sessions.reader import SessionReader
 from .summarizers.command import Command
 from .summarizers.contract import Failed, Summarizer
 from .summarizers.endpoint import Endpoint
 from .summarizers.incremental import Rolling
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Reading fewer messages than this again takes less time than saving the notes.
-_WORTH_SAVING = 200
-_REMEMBERED = 64
-_FOLLOWING = 200
-# Of a summary's room, and of a compaction's time, what a summarizer gets. The rest is for the lists, or the fallback.
-_TEXT_SHARE, _TIME_SHARE = 0.7, 0.8
-# What the lists get even if the text runs over.
-_LISTS_SHARE = 0.2
+_MESSAGES_WORTH_SAVING = 200
+_CACHED_SUMMARIES = 64
+_FOLLOWING_MESSAGES = 200
+# A summarizer's share of a summary's tokens and a compaction's time. The rest is for the appendix, or the fallback.
+_TEXT_SHARE = 0.7
+_TIME_SHARE = 0.8
+# What the appendix gets even if the text runs over.
+_APPENDIX_SHARE = 0.2
 _OPEN_ITEMS_SHARE = 0.6
 
 
 class Summaries:
-    def __init__(self, sessions: Sessions, saved: NoteFiles, environ: Mapping[str, str]) -> None:
-        self._sessions, self._saved, self._environ = sessions, saved, environ
-        self._remembered: OrderedDict[object, str] = OrderedDict()
-        self._lock = threading.Lock()
+    """The source of all summaries: for a compaction, and for a context or brief that has no room for the whole log.
+
+    Every summary begins with the session's open items. Methods that are not coroutines block.
+    """
+
+    def __init__(
+        self, reader: SessionReader, note_files: NoteFiles, environ: Mapping[str, str], feed: ChangeFeed
+    ) -> None:
+        self._reader = reader
+        self._note_files = note_files
+        self._environ = environ
+        self._cache = RecentValues[object, str](_CACHED_SUMMARIES)
         # Why the summarizer failed, if it did the last time.
-        self.problem: str | None = None
+        self._problem: str | None = None
+        feed.on_erase(self._erase)
+
+    def problems(self) -> list[str]:
+        return as_problems(self._problem)
 
     def notes(self, history: History, before: int, cancelled: threading.Event | None = None) -> Notes:
-        notes = self._saved.load(history, before)
+        """What the built-in summary draws on, up to that seq. It goes on from the latest saved notes."""
+        notes = self._note_files.load(history, before)
         start = notes.position
         for message in history.forward(notes.last_seq, before - 1):
             if cancelled and cancelled.is_set():
                 break
             notes.take(message)
         # Also when it is given up, so that the next try gets further.
-        if notes.position - start >= _WORTH_SAVING:
-            self._saved.save(history, notes)
+        if notes.position - start >= _MESSAGES_WORTH_SAVING:
+            self._note_files.save(history, notes)
         if cancelled and cancelled.is_set():
             raise Unavailable("the summary was given up")
         return notes
 
-    def forget(self, session_id: str) -> None:
-        """It blocks."""
-        self._saved.discard(session_id)
-        with self._lock:
-            self._remembered.clear()
-
-    def for_context(self, history: History, before: int, limit: Limit) -> str:
-        """It blocks. It depends on no message from `before` on, so contexts that are cut there all begin alike."""
-        head, rest = _headed(history, limit)
-        return (head + self.extracted(history, before, rest)).rstrip()
-
-    def extracted(self, history: History, before: int, limit: Limit) -> str:
+    def built_in(self, history: History, before: int, limit: Limit) -> str:
+        """The built-in summary of the messages before that seq, without the open items."""
         session = history.session
-        key = (
-            session.id,
-            session.abandoned_through(before - 1),
-            session.revision(before - 1),
-            min(before, session.last_turn_seq + 1),
-            limit,
-        )
-        with self._lock:
-            text = self._remembered.pop(key, None)
+        end = min(before, session.last_turn_seq + 1)
+        key = (session.id, session.abandoned_through(before - 1), session.revision(before - 1), end, limit)
+        text = self._cache.get(key)
         if text is None:
             text = writer.write(self.notes(history, before), limit)
-        with self._lock:
-            self._remembered[key] = text
-            if len(self._remembered) > _REMEMBERED:
-                self._remembered.popitem(last=False)
+            self._cache.put(key, text)
         return text
 
-    async def for_compaction(self, history: StoredHistory, planned: Plan, settings: Settings) -> Written:
-        head, rest = await self._sessions.off_loop(lambda history: _headed(history, planned.limit), history)
-        written = await self._write(history, planned._replace(limit=rest), settings)
-        return written._replace(text=(head + written.text).rstrip() if head else written.text)
+    def for_context(self, history: History, before: int, limit: Limit) -> str:
+        """A summary that depends on no message from `before` on, so that contexts cut there all begin alike."""
+        heading, limit_left = _open_items_heading(limit, history)
+        return (heading + self.built_in(history, before, limit_left)).rstrip()
 
-    async def _write(self, history: StoredHistory, planned: Plan, settings: Settings) -> Written:
+    async def for_compaction(self, history: StoredHistory, plan: Plan, settings: Settings) -> Written:
+        heading, limit_left = await self._reader.in_thread(partial(_open_items_heading, plan.limit), history)
+        summary = await self._write(history, plan._replace(limit=limit_left), settings)
+        if not heading:
+            return summary
+        return summary._replace(text=(heading + summary.text).rstrip())
+
+    async def _write(self, history: StoredHistory, plan: Plan, settings: Settings) -> Written:
+        in_thread = self._reader.in_thread
         # A thread cannot be killed, so it is asked to stop.
-        cancelled, limit = threading.Event(), planned.limit
-        off_loop = self._sessions.off_loop
+        cancelled = threading.Event()
         try:
-            notes = await off_loop(lambda history: self.notes(history, planned.kept_from, cancelled), history)
+            notes = await in_thread(lambda history: self.notes(history, plan.kept_from, cancelled), history)
         finally:
             cancelled.set()
-        following = await off_loop(lambda history: _following(history, planned.kept_from), history)
-        summarizer, fallback = self._summarizer(settings), None
-        self.problem = None
+        following = await in_thread(partial(_following, plan.kept_from), history)
+
+        self._problem = None
+        fallback = None
+        summarizer = self._summarizer(settings)
         if summarizer and notes.last_seq:
             try:
-                text = await self._ask(summarizer, history, planned, settings)
+                text = await self._ask(summarizer, history, plan, settings)
             except Exception as error:
                 # Whatever it is, down to a proxy setting that httpx cannot use, the built-in summary still works.
                 fallback = f"the summarizer {summarizer.name} failed: {error}"
-                self.problem = f"{fallback}; the built-in summary was used for {history.session.id}"
-                log.warning("%s", self.problem)
+                self._problem = f"{fallback}; the built-in summary was used for {history.session.id}"
+                logger.warning("%s", self._problem)
             else:
-                left = max(limit.amount - limit.size(text), int(limit.amount * _LISTS_SHARE))
-                rest = limit._replace(amount=left - limit.size(APPENDIX_MARK) - 2)
-                lists = await off_loop(lambda _: writer.appendix(notes, rest, following), history)
-                while lists and len(text) > 10 and limit.size(text + APPENDIX_MARK + lists) > limit.amount:
-                    text = shorten(text, len(text) * 19 // 20)
-                return Written(text + APPENDIX_MARK + lists if lists else text, summarizer.name)
-        return Written(await off_loop(lambda _: writer.write(notes, limit, following), history), fallback=fallback)
+                text = await in_thread(lambda _: _with_appendix(text, notes, following, plan.limit), history)
+                return Written(text, summarizer.name)
+        text = await in_thread(lambda _: writer.write(notes, plan.limit, following), history)
+        return Written(text, fallback=fallback)
 
     def _summarizer(self, settings: Settings) -> Summarizer | None:
+        """The summarizer that the settings choose, or None for the built-in one."""
         if settings.summarizer == "command":
             return Command(settings.summarizer_command or (), self._environ)
-        return Endpoint(settings) if settings.summarizer == "openai" else None
+        if settings.summarizer == "openai":
+            return Endpoint(settings)
+        return None
 
-    async def _ask(self, summarizer: Summarizer, history: StoredHistory, planned: Plan, settings: Settings) -> str:
-        rolling = Rolling(
-            summarizer,
-            settings,
-            lambda reader: self._sessions.off_loop(reader, history),
-            lambda before, limit: self.extracted(history, before, limit),
+    async def _ask(self, summarizer: Summarizer, history: StoredHistory, plan: Plan, settings: Settings) -> str:
+        incremental = Rolling(
+            summarizer, settings, lambda work: self._reader.in_thread(work, history), partial(self.built_in, history)
         )
-        asked = planned.limit._replace(amount=max(1, int(planned.limit.amount * _TEXT_SHARE)))
-        patience = times.seconds(settings.compact_timeout)
+        text_limit = plan.limit._replace(amount=max(1, int(plan.limit.amount * _TEXT_SHARE)))
+        timeout = times.seconds(settings.compact_timeout)
         try:
-            async with asyncio.timeout(patience and patience * _TIME_SHARE):
-                return await rolling.summarize(planned.kept_from, asked, planned.limit)
+            async with asyncio.timeout(None if timeout is None else timeout * _TIME_SHARE):
+                return await incremental.summarize(plan.kept_from, text_limit, plan.limit)
         except TimeoutError:
             raise Failed("its calls took most of compact_timeout") from None
 
+    async def _erase(self, erasure: Erasure) -> None:
+        self._cache.clear()
+        for session_id in erasure.session_ids:
+            await asyncio.to_thread(self._note_files.discard, session_id)
 
-def _headed(history: History, limit: Limit) -> tuple[str, Limit]:
-    """What stands in the session, which comes first in any summary, and the room that it leaves."""
-    head = open_items.write(open_items_in(history), limit._replace(amount=int(limit.amount * _OPEN_ITEMS_SHARE)))[0]
-    return (f"{head}\n\n", limit._replace(amount=max(1, limit.amount - limit.size(head) - 4))) if head else ("", limit)
+
+def _open_items_heading(limit: Limit, history: History) -> tuple[str, Limit]:
+    """The list of open items that a summary begins with, and the room that it leaves."""
+    own_limit = limit._replace(amount=int(limit.amount * _OPEN_ITEMS_SHARE))
+    listing = open_items.write(open_items_in(history), own_limit).text
+    if not listing:
+        return "", limit
+    amount_left = max(1, limit.amount - limit.size(listing) - 4)
+    return f"{listing}\n\n", limit._replace(amount=amount_left)
 
 
-def _following(history: History, kept_from: int) -> list[Message]:
-    """The last of the kept messages, and the latest request among them however far back it is."""
+def _with_appendix(text: str, notes: Notes, following: list[Message], limit: Limit) -> str:
+    """A summarizer's text, followed by the built-in summary's lists. The text is cut if they need the room."""
+    room = max(limit.amount - limit.size(text), int(limit.amount * _APPENDIX_SHARE))
+    appendix = writer.appendix(notes, limit._replace(amount=room - limit.size(APPENDIX_MARK) - 2), following)
+    if not appendix:
+        return text
+    while len(text) > 10 and limit.size(text + APPENDIX_MARK + appendix) > limit.amount:
+        text = shorten(text, len(text) * 19 // 20)
+    return text + APPENDIX_MARK + appendix
+
+
+def _following(kept_from: int, history: History) -> list[Message]:
+    """The last of the messages that a compaction keeps, after the latest request among them, however far back it is."""
     kept = takewhile(lambda message: seq_of(message) >= kept_from, history.backward())
-    following = list(islice(kept, _FOLLOWING))
-    return [*islice(filter(is_prompt, kept), 1), *reversed(following)]
+    latest_first = list(islice(kept, _FOLLOWING_MESSAGES))
+    earlier_request = list(islice(filter(is_prompt, kept), 1))
+    return [*earlier_request, *reversed(latest_first)]

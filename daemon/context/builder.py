@@ -1,155 +1,169 @@
-"""Putting a context together: the conversation or one agent's slice of it, its notes, and what memory has for it."""
+"""Putting a context together: the conversation, the agent's notes, and what recall and memory have for it."""
 
 import asyncio
-from collections import OrderedDict
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from threading import Lock
 from typing import NamedTuple
 
-from ...protocol.methods import context as context_methods
+from ...protocol.methods.context import BuildContext
 from ...protocol.results.memory import MemoryItem
-from ...state import memory as remembering
-from ...state.context.agent_view import Slice
+from ...protocol.settings import Settings
 from ...state.context.builder import Builder, Request
 from ...state.context.providers import FORMATS
 from ...state.context.recall import Recall, best
 from ...state.log.messages import Message, is_prompt, text_of
+from ...state.memory import notes_message, placed, quoted, verdicts_message
 from ...state.search.terms import question_terms
 from ...state.sessions.session import Session
 from ...state.tokens.counter import ESTIMATE, TokenCounter
 from ...storage.log.history import StoredHistory
 from ...storage.memory import agent_notes
+from ...storage.search.fulltext import FullTextIndex
 from ..compaction.summaries import Summaries
-from ..index.indexer import Search
-from ..memory.learner import Memory
-from ..sessions.loader import Sessions
+from ..index.indexer import Indexer
+from ..memory.items import MemoryItems
+from ..memory.learner import Learner
+from ..runtime.config import LiveConfig
+from ..sessions.reader import SessionReader
+from .agent_views import AgentViews
 from .tokenizers import Tokenizers
 
 # Beyond any model's window. It bounds the memory that one reply can take.
 _LARGEST_BUDGET = 10_000_000
 _MOST_RECALLED = 200
-# Of the budget, the most that each takes. A small budget has more of it for memory, or none would fit.
-_NOTES_SHARE, _MEMORY_SHARES, _ENOUGH_MEMORY_TOKENS = 0.25, (0.15, 0.4), 300
-_VERDICTS_SHARE = 0.15
+# How far back to look for the prompt that memory is asked about.
 _PROMPT_REACH = 500
-_SLICES_KEPT = 64
+# Of the budget, the most that each takes.
+_NOTES_SHARE = 0.25
+_VERDICTS_SHARE = 0.15
+_MEMORY_SHARE = 0.15
+# A small budget gives memory a larger share, up to so many tokens, or no item would fit.
+_SMALL_MEMORY_SHARE = 0.4
+_ENOUGH_MEMORY_TOKENS = 300
 
 
-class Built(NamedTuple):
+class BuiltContext(NamedTuple):
+    """A context's messages in our own shape, the budget that it was built for, and the tokens that it takes."""
+
     messages: list[Message]
     budget: int
     tokens: int
 
 
-class _Extras(NamedTuple):
-    ranked: list[int]
-    # None if the session has no scope.
+class _Inputs(NamedTuple):
+    """What a context draws on beside the log. It is gathered first, since the building itself runs in a thread."""
+
+    counter: TokenCounter
+    # The seqs that bear on the query, best first.
+    ranked_seqs: list[int]
+    # None if the session has no memory scope.
     memories: list[MemoryItem] | None
-    notes_name: str
+    agent_name: str
     notes: str
 
 
-class Contexts:
+class ContextBuilder:
+    """The service that gathers a context's inputs, and has `state.context` fit them into the budget."""
+
     def __init__(
         self,
-        sessions: Sessions,
+        reader: SessionReader,
+        config: LiveConfig,
         summaries: Summaries,
-        search: Search,
-        memory: Memory,
+        indexer: Indexer[FullTextIndex],
+        memory_items: MemoryItems,
+        learner: Learner,
         tokenizers: Tokenizers,
+        views: AgentViews,
         notes_folder: Path,
     ) -> None:
-        self._sessions, self._summaries, self._search, self._memory = sessions, summaries, search, memory
-        self._tokenizers, self.notes_folder = tokenizers, notes_folder
-        self._slices: OrderedDict[tuple[str, str], tuple[object, Slice]] = OrderedDict()
-        self._lock = Lock()
+        self._reader = reader
+        self._config = config
+        self._summaries = summaries
+        self._indexer = indexer
+        self._memory_items = memory_items
+        self._learner = learner
+        self._tokenizers = tokenizers
+        self._views = views
+        self._notes_folder = notes_folder
 
-    def forget(self, session_id: str) -> None:
-        with self._lock:
-            for name in [name for name in self._slices if name[0] == session_id]:
-                del self._slices[name]
-
-    def _sliced(self, history: StoredHistory, agent: str | None) -> StoredHistory:
-        """Only what is new since the last time is read."""
-        if agent is None:
-            return history
-        session = history.session
-        with self._lock:
-            mark, known = self._slices.pop((session.id, agent), (None, Slice()))
-        if known.through > session.last_seq or mark != _mark(session, known.through):
-            known = Slice()
-        known = known.extended(history, agent)
-        with self._lock:
-            self._slices[session.id, agent] = _mark(session, known.through), known
-            if len(self._slices) > _SLICES_KEPT:
-                self._slices.popitem(last=False)
-        return history.seen_as(known.of(history, agent))
-
-    async def _extras(self, session: Session, params: context_methods.BuildContext) -> _Extras:
-        def last_prompt(history: StoredHistory) -> str:
-            latest = islice(self._sliced(history, params.agent).backward(), _PROMPT_REACH)
-            return next((text_of(one) for one in latest if is_prompt(one) or "delegation" in one), "")
-
-        settings, memories = self._sessions.settings(session), None
-        if scope := settings.memory_scope:
-            await self._memory.settle(scope)
-            terms = question_terms(params.query or await self._sessions.read(session.id, last_prompt))
-            memories = (await self._memory.recall(scope, terms, any_term=True))[0]
-        name = params.agent or session.agent or session.key or ""
-        notes = (
-            await asyncio.to_thread(agent_notes.read, self.notes_folder, name)
-            if settings.agent_notes and name
-            else None
+    async def build(self, session: Session, params: BuildContext) -> BuiltContext:
+        settings = self._config.settings_of(session)
+        agent_name = params.agent or session.agent or session.key or ""
+        inputs = _Inputs(
+            counter=await self._tokenizers.counter(self._config.defaults.tokenizer),
+            memories=await self._memories(session, params, settings.memory_scope) if settings.memory_scope else None,
+            ranked_seqs=await self._ranked_seqs(session, params.query) if params.query else [],
+            agent_name=agent_name,
+            notes=await self._notes(agent_name) if settings.agent_notes and agent_name else "",
         )
-        return _Extras(
-            await self._search.recall(session.id, params.query) if params.query else [], memories, name, notes or ""
-        )
+        return await self._reader.read(session.id, partial(self._build, params, inputs))
 
-    async def build(self, session: Session, params: context_methods.BuildContext) -> Built:
-        counter = await self._tokenizers.counter(self._sessions.defaults().tokenizer)
-        return await self._sessions.read(
-            session.id, partial(self._build, params, counter, await self._extras(session, params))
-        )
+    async def _ranked_seqs(self, session: Session, query: str) -> list[int]:
+        answer = await self._indexer.query(lambda index: index.recall(session.id, query), session.id)
+        return answer.result
 
-    def _build(
-        self, params: context_methods.BuildContext, counter: TokenCounter, extras: _Extras, history: StoredHistory
-    ) -> Built:
-        history, shape = self._sliced(history, params.agent), FORMATS[params.format]
-        settings = self._sessions.settings(history.session)
+    async def _memories(self, session: Session, params: BuildContext, scope: str) -> list[MemoryItem]:
+        await self._learner.settle(scope)
+        question = params.query or await self._reader.read(session.id, partial(self._last_prompt, params.agent))
+        recalled = await self._memory_items.recall(scope, question_terms(question), any_term=True)
+        return recalled.items
+
+    def _last_prompt(self, agent: str | None, history: StoredHistory) -> str:
+        for message in islice(self._views.as_seen_by(agent, history).backward(), _PROMPT_REACH):
+            if is_prompt(message) or "delegation" in message:
+                return text_of(message)
+        return ""
+
+    async def _notes(self, agent_name: str) -> str:
+        return await asyncio.to_thread(agent_notes.read, self._notes_folder, agent_name) or ""
+
+    def _build(self, params: BuildContext, inputs: _Inputs, history: StoredHistory) -> BuiltContext:
+        history = self._views.as_seen_by(params.agent, history)
+        settings = self._config.settings_of(history.session)
+        message_format = FORMATS[params.format]
         budget = min(settings.context_window if params.budget is None else params.budget, _LARGEST_BUDGET)
         request = Request(
-            budget=max(0, budget - shape.overhead_tokens),
-            counter=counter,
-            scale=history.session.calibration.scale if counter is ESTIMATE else 1,
+            budget=max(0, budget - message_format.overhead_tokens),
+            counter=inputs.counter,
+            scale=history.session.calibration.scale if inputs.counter is ESTIMATE else 1,
             summary_tokens=settings.summary_room,
             # From the trigger up, the room that a compaction leaves is the point of it.
             top_up=budget < settings.trigger_tokens,
             summarize=partial(self._summaries.for_context, history),
-            prepare=shape.prepare,
+            prepare=message_format.prepare,
         )
-        builder = Builder(history, request)
-        notes = remembering.notes_message(counter, extras.notes_name, extras.notes, int(builder.room * _NOTES_SHARE))
-        # Memory's room is the same whatever it recalls, or the front of the context would move with each prompt.
-        least, most = (int(builder.room * share) for share in _MEMORY_SHARES)
-        room = min(max(least, min(most, _ENOUGH_MEMORY_TOKENS)), settings.memory_recall_characters)
-        verdicts = remembering.verdicts_message(counter, history, int(builder.room * _VERDICTS_SHARE))
-        memory = remembering.quoted(counter, extras.memories or (), room)
-        kept_free = 0 if extras.memories is None else room - counter.messages(memory)
-        builder.room -= counter.messages([*notes, *verdicts, *memory]) + kept_free
-        recall = Recall(question_terms(params.query or ""), best(history, extras.ranked, _MOST_RECALLED))
-        messages = builder.build(recall if extras.ranked else None)
-        if kept_free and (not messages or messages[-1].get("_sd", {}).get("clipped")):
-            builder.room += kept_free
-            messages = builder.build(recall if extras.ranked else None)
-        messages = remembering.placed(messages, notes, memory + verdicts)
-        return Built(
-            messages,
-            budget,
-            round(counter.messages(messages) * request.scale) + (shape.overhead_tokens if messages else 0),
-        )
+        recall = None
+        if inputs.ranked_seqs:
+            recall = Recall(question_terms(params.query or ""), best(history, inputs.ranked_seqs, _MOST_RECALLED))
+        messages = _fit(Builder(history, request), history, inputs, recall, settings)
+        overhead = message_format.overhead_tokens if messages else 0
+        return BuiltContext(messages, budget, round(inputs.counter.messages(messages) * request.scale) + overhead)
 
 
-def _mark(session: Session, through: int) -> object:
-    return session.abandoned_through(through), session.revision(through)
+def _fit(
+    builder: Builder, history: StoredHistory, inputs: _Inputs, recall: Recall | None, settings: Settings
+) -> list[Message]:
+    """Give the notes, the verdicts on flags and memory their shares, and the conversation the rest."""
+    counter = inputs.counter
+    notes = notes_message(counter, inputs.agent_name, inputs.notes, int(builder.room * _NOTES_SHARE))
+    verdicts = verdicts_message(counter, history, int(builder.room * _VERDICTS_SHARE))
+    memory_room = _memory_room(builder.room, settings)
+    memory = quoted(counter, inputs.memories or (), memory_room)
+    # Memory's room is the same whatever it recalls, or the front of the context would move with each prompt.
+    kept_free = 0 if inputs.memories is None else memory_room - counter.messages(memory)
+    builder.room -= counter.messages([*notes, *verdicts, *memory]) + kept_free
+
+    conversation = builder.build(recall)
+    is_starved = not conversation or conversation[-1].get("_sd", {}).get("clipped")
+    if kept_free and is_starved:
+        builder.room += kept_free
+        conversation = builder.build(recall)
+    return placed(conversation, notes, memory + verdicts)
+
+
+def _memory_room(room: int, settings: Settings) -> int:
+    usual = int(room * _MEMORY_SHARE)
+    in_small_budget = min(int(room * _SMALL_MEMORY_SHARE), _ENOUGH_MEMORY_TOKENS)
+    return min(max(usual, in_small_budget), settings.memory_recall_characters)

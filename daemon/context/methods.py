@@ -1,32 +1,35 @@
-"""Methods that bound what a model sees."""
+"""`context.build`."""
 
 import asyncio
+from typing import cast
 
-from ...protocol.jsontext import Object
-from ...protocol.methods import compaction as compaction_methods
-from ...protocol.methods import context as context_methods
-from ...protocol.settings import check_request
+from ...protocol.methods.context import BuildContext
+from ...protocol.results.context import Context
 from ...state.context.assembly import of_context
 from ...state.context.providers import FORMATS
 from ..records.items import new_item_id
-from ..records.methods import assemblies
-from ..rpc.handler import Call, handles
+from ..rpc.handler import Caller, handles
+from ..sessions.reader import SessionReader
+from ..sessions.writer import SessionWriter
+from .builder import ContextBuilder
 
 
-@handles(compaction_methods.Compact)
-async def compact(call: Call, params: compaction_methods.Compact) -> Object:
-    check_request(params.settings, "compaction")
-    given = {name: value for name, value in params.settings.items() if value is not None}
-    return await call.services.compactor.compact(await call.sessions.id_of(params.session), given)
+class ContextMethod:
+    """The handler of `context.build`."""
 
+    def __init__(self, reader: SessionReader, writer: SessionWriter, builder: ContextBuilder) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._builder = builder
 
-@handles(context_methods.BuildContext)
-async def build_context(call: Call, params: context_methods.BuildContext) -> Object:
-    session = await call.sessions.get(params.session)
-    built = await call.services.contexts.build(session, params)
-    context = await asyncio.to_thread(FORMATS[params.format].render, built.messages) | {"tokens": built.tokens}
-    if not params.record:
+    @handles(BuildContext)
+    async def build(self, params: BuildContext, caller: Caller) -> Context:
+        session = await self._reader.get(params.session)
+        built = await self._builder.build(session, params)
+        rendered = await asyncio.to_thread(FORMATS[params.format].render, built.messages)
+        context = cast("Context", {**rendered, "tokens": built.tokens})
+        if params.record:
+            assembly = of_context(new_item_id("assembly"), built.messages, built.budget, built.tokens, params.agent)
+            await self._writer.record(session.id, assembly)
+            context["assembly"] = assembly.id
         return context
-    return context | await assemblies.record(
-        call, session.id, of_context(new_item_id("assembly"), *built, params.agent)
-    )

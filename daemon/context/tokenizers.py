@@ -4,44 +4,53 @@ import asyncio
 import logging
 
 from ...state.tokens.counter import ESTIMATE, TokenCounter
+from ..runtime.health import as_problems
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 # tiktoken's pattern takes quadratic time on a long run of one kind of character. Cutting can only add tokens.
-_SLICE = 20_000
-_PATIENCE_SECONDS = 30
+_CHARACTERS_AT_ONCE = 20_000
+_LOAD_TIMEOUT_SECONDS = 30
 
 
 class Tokenizers:
+    """The token counters that have been asked for, each loaded once."""
+
     def __init__(self) -> None:
         self._loading: dict[str, asyncio.Task[TokenCounter]] = {}
-        self.problem: str | None = None
+        self._problem: str | None = None
+
+    def problems(self) -> list[str]:
+        return as_problems(self._problem)
 
     async def counter(self, name: str) -> TokenCounter:
-        """The estimate stands in for one that cannot be loaded, or is still being fetched."""
+        """The counter of that name. The estimate stands in for one that cannot be loaded, or is still being fetched."""
         if name == "estimate":
             self._loading.clear()
-            self.problem = None
+            self._problem = None
             return ESTIMATE
-        if name not in self._loading:
-            self._loading[name] = asyncio.create_task(asyncio.to_thread(self._load, name))
-            await asyncio.wait([self._loading[name]], timeout=_PATIENCE_SECONDS)
         task = self._loading.get(name)
-        return task.result() if task and task.done() else ESTIMATE
+        if task is None:
+            task = self._loading[name] = asyncio.create_task(asyncio.to_thread(self._load, name))
+            await asyncio.wait([task], timeout=_LOAD_TIMEOUT_SECONDS)
+        return task.result() if task.done() else ESTIMATE
 
     def _load(self, name: str) -> TokenCounter:
         try:
             import tiktoken
 
             encode = tiktoken.get_encoding(name).encode_ordinary
-        except (ImportError, OSError, ValueError) as error:
-            remedy = (
-                "install sessiond's extra `tiktoken`" if isinstance(error, ImportError) else "set TIKTOKEN_CACHE_DIR"
-            )
-            self.problem = f"tokens are estimated, since {name} cannot be loaded ({error}); {remedy} and restart"
-            log.error("%s", self.problem)
-            return ESTIMATE
+        except ImportError as error:
+            return self._give_up(name, error, "install sessiond's extra `tiktoken`")
+        except (OSError, ValueError) as error:
+            return self._give_up(name, error, "set TIKTOKEN_CACHE_DIR")
 
         def count(text: str) -> int:
-            return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
+            starts = range(0, len(text), _CHARACTERS_AT_ONCE)
+            return sum(len(encode(text[start : start + _CHARACTERS_AT_ONCE])) for start in starts)
 
         return TokenCounter(count)
+
+    def _give_up(self, name: str, error: Exception, remedy: str) -> TokenCounter:
+        self._problem = f"tokens are estimated, since {name} cannot be loaded ({error}); {remedy} and restart"
+        logger.error("%s", self._problem)
+        return ESTIMATE

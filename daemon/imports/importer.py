@@ -1,187 +1,165 @@
-"""Importing files: each conversation becomes a new session, extends the one it grew from, or adds nothing."""
+"""Going through the files of an import, and telling what became of each."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, closing
+from collections.abc import AsyncIterator, Callable
+from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from ..protocol import times
-from ..protocol.agents import AGENTS
-from ..protocol.errors import NotFound
-from ..protocol.jsontext import Object
-from ..protocol.locations import make_private_folder
-from ..state.imports import Intake
-from ..state.log import events
-from ..state.sessions import lifecycle
-from ..state.sessions.change import Change
-from ..state.sessions.session import Session
-from ..storage.agents import discovery
-from ..storage.agents.feeds import FileFeed, place_of
-from ..storage.agents.paths import agent_path_of
-from ..storage.agents.registry import open_feeds, spec_of_database, spec_of_file
-from ..storage.imports import chat, detection, native
-from ..storage.imports.source import Remark, Report, Source, Unreadable
-from ..storage.imports.staged import StagedImport
-from ..storage.log.history import StoredHistory
-from .agents.sync import DELETED, Outcome, TranscriptSync
-from .runtime.threads import entered
-from .sessions.loader import Sessions
+from ...protocol.agents import AGENTS
+from ...protocol.errors import NotFound
+from ...protocol.locations import make_private_folder
+from ...protocol.methods.imports import Import
+from ...protocol.results import imports as results
+from ...storage.agents import discovery
+from ...storage.agents.feeds import FileFeed, place_of
+from ...storage.agents.paths import agent_path_of
+from ...storage.agents.registry import open_feeds, spec_of_database, spec_of_file
+from ...storage.imports import chat, detection, native
+from ...storage.imports.report import Remark, Report, Unreadable
+from ...storage.imports.source import Source
+from ...storage.imports.staged import StagedImport
+from ..agents.sync import DELETED, Outcome, TranscriptSync
+from ..rpc.handler import Caller, handles, progress_to
+from ..rpc.parameters import absolute_path
+from ..runtime.threads import enter_in_thread
+from .conversations import ConversationStorer
 
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.1
 _MOST_REMARKS = 10_000
 
 
-async def _reading(work: Callable[[], T]) -> T:
-    try:
-        return await asyncio.to_thread(work)
-    except OSError as error:
-        raise Unreadable(f"cannot be read: {error.strerror}") from error
-
-
 class Importer:
-    def __init__(self, sessions: Sessions, sync: TranscriptSync, scratch: Path) -> None:
-        self._sessions, self._sync, self._scratch = sessions, sync, scratch
-        # Two imports of one file at once would each find it new.
-        self._storing = asyncio.Lock()
+    """The handler of `session.import`. Agents' transcripts go to `TranscriptSync`, and the rest to the storer."""
 
-    async def run(self, path: Path, date_order: str | None, progress: Callable[[int, int], None]) -> Object:
+    def __init__(self, sync: TranscriptSync, storer: ConversationStorer, scratch: Path) -> None:
+        self._sync = sync
+        self._storer = storer
+        self._scratch = scratch
+
+    @handles(Import)
+    async def import_path(self, params: Import, caller: Caller) -> results.Imported:
+        path = absolute_path("path", params.path)
         if not (path.is_file() or path.is_dir()):
             raise NotFound(f"there is no file or folder at {path}")
         make_private_folder(self._scratch)
         report = Report()
-        sources = await asyncio.to_thread(
-            detection.sources, path, lambda file: Source(file, report, self._scratch, date_order)
-        )
-        await asyncio.to_thread(
-            sources.sort,
-            key=lambda source: discovery.creation_order(source.path) if agent_path_of(source.path) else (b"", 0),
-        )
+        sources = await asyncio.to_thread(self._sources, path, report, params.date_order)
         sizes = await asyncio.to_thread(lambda: [source.path.stat().st_size for source in sources])
-        imported: list[Object] = []
-        others: list[tuple[Source, Unreadable]] = []
-        done, total = 0, sum(sizes)
+        progress = progress_to(caller, params.progress)
+
+        imported: list[results.ImportedEntry] = []
+        not_transcripts: list[tuple[Source, Unreadable]] = []
+        total = sum(sizes)
+        done = 0
         for source, size in zip(sources, sizes, strict=True):
-            taking = asyncio.create_task(self._take_file(source, imported, source.path == path))
-            while not (await asyncio.wait([taking], timeout=_PROGRESS_SECONDS))[0]:
+            task = asyncio.create_task(self._import_file(source, imported, is_named=source.path == path))
+            while not await _ends_within(task, _PROGRESS_SECONDS):
                 progress(done + int(source.progress * size), total)
             try:
-                taking.result()
+                task.result()
             except detection.NotATranscript as error:
-                others.append((source, error))
+                not_transcripts.append((source, error))
             except Unreadable as error:
                 source.problem(error.line, f"not imported: {error}")
-            progress(done := done + size, total)
-        # An agent keeps its settings and such among its transcripts.
-        expected = ".jsonl" if any(entry["agent"] in AGENTS for entry in imported) else ".json"
-        for source, error in others:
-            if source.path == path or expected in source.path.name:
-                source.problem(error.line, f"not imported: {error}")
-            else:
-                source.note(None, "skipped: it is not a transcript")
+            done += size
+            progress(done, total)
+
+        _report_not_transcripts(not_transcripts, path, imported)
         if not (imported or report.problems or any(note.message == DELETED for note in report.notes)):
             Source(path, report, self._scratch).problem(None, "it holds no conversation that can be imported")
-        problems, notes = ([remark._asdict() for remark in remarks] for remarks in (report.problems, report.notes))
-        if len(problems) > _MOST_REMARKS:
-            more = f"and {len(problems) - _MOST_REMARKS} more problems"
-            problems[_MOST_REMARKS:] = [{"file": str(path), "line": None, "message": more}]
-        return {"sessions": imported, "problems": problems, "notes": notes[:_MOST_REMARKS]}
+        return _result(path, imported, report)
 
-    async def _take_file(self, source: Source, imported: list[Object], is_named: bool) -> None:
+    def _sources(self, path: Path, report: Report, date_order: str | None) -> list[Source]:
+        """The files to import. Agents' transcripts come oldest first, so that a parent is stored before its forks."""
+        sources = detection.sources(path, lambda file: Source(file, report, self._scratch, date_order))
+        sources.sort(
+            key=lambda source: discovery.creation_order(source.path) if agent_path_of(source.path) else (b"", 0)
+        )
+        return sources
+
+    async def _import_file(self, source: Source, imported: list[results.ImportedEntry], is_named: bool) -> None:
+        """Add to `imported` as it goes, so that a fault further on in the file hides nothing that was stored."""
+        file = str(source.path)
         async for outcome in self._outcomes(source, is_named):
-            if outcome is None and Remark(str(source.path), None, DELETED) not in source.report.notes:
+            if outcome:
+                imported.append(
+                    {**outcome.session.entry(), "outcome": outcome.kind, "added": outcome.added, "file": file}
+                )
+            elif Remark(file, None, DELETED) not in source.report.notes:
                 source.note(None, "a conversation with no messages was skipped")
-            elif outcome:
-                done = {"outcome": outcome.kind, "added": outcome.added, "file": str(source.path)}
-                imported.append(outcome.session.entry() | done)
 
     async def _outcomes(self, source: Source, is_named: bool) -> AsyncIterator[Outcome | None]:
-        if await _reading(lambda: spec_of_database(source.path)):
-            async with entered(open_feeds(source)) as feeds:
+        """Store each conversation of a file. None stands for one that was skipped."""
+        if await _read_in_thread(lambda: spec_of_database(source.path)):
+            async with enter_in_thread(open_feeds(source)) as feeds:
                 for feed in feeds:
                     yield await self._sync.take(feed, is_named=is_named)
             return
-        sample = await _reading(source.sample)
-        if not native.recognizes(sample) and (spec := await _reading(lambda: spec_of_file(source, sample))):
-            outcome = await self._sync.take(await _reading(lambda: FileFeed(source)), spec, is_named=is_named)
-            # Plain chat can have a line that looks like an agent's.
+
+        sample = await _read_in_thread(source.sample)
+        spec = None if native.recognizes(sample) else await _read_in_thread(lambda: spec_of_file(source, sample))
+        if spec:
+            feed = await _read_in_thread(lambda: FileFeed(source))
+            outcome = await self._sync.take(feed, spec, is_named=is_named)
             if outcome or not chat.recognizes(sample):
                 yield outcome
                 return
+            # It is plain chat, with a line that looks like an agent's. What the agent's reader noted does not hold.
             source.report.notes = {note: None for note in source.report.notes if note.file != str(source.path)}
-        transcripts = enumerate(detection.transcripts(source, sample))
 
-        def stage_next() -> StagedImport | None:
-            n, transcript = next(transcripts, (0, None))
-            return transcript and StagedImport(
-                transcript, f"{detection.stem(source.path)}/{n}", place_of(source.path), self._scratch
-            )
-
-        while staged := await _reading(stage_next):
-            with closing(staged):
-                async with self._storing:
-                    outcome = (
-                        await self._store(staged, source) if staged.message_count or staged.about.verbatim else None
-                    )
+        async for outcome in self._outcomes_of_conversations(source, sample):
             yield outcome
 
-    async def _store(self, staged: StagedImport, source: Source) -> Outcome:
-        wanted_id, trash = staged.about.id or "", self._sync.trash
-        if staged.about.verbatim and trash.store.stamp(wanted_id) and not self._sessions.store.stamp(wanted_id):
-            await trash.undelete(wanted_id)
-            source.note(None, f"{wanted_id} was in the trash, and is brought back")
-        catalog = await self._sessions.ready()
-        candidates = [session.id for mark in staged.source_ids for session in catalog.with_source(mark)]
-        id_is_taken = self._sessions.store.stamp(wanted_id) is not None
-        candidates = list(dict.fromkeys([wanted_id] * id_is_taken + candidates))
-        for session_id in candidates:
-            if found := await self._extend(session_id, staged):
-                return found
-        if candidates:
-            source.note(None, f"it goes another way than {candidates[0]}, so it is a session of its own")
-        return await self._create(await self._sessions.free_id(wanted_id), staged)
+    async def _outcomes_of_conversations(self, source: Source, sample: list[Any]) -> AsyncIterator[Outcome | None]:
+        """As `_outcomes`, for an export or a chat file."""
+        stem = detection.stem(source.path)
+        staged_imports = (
+            StagedImport(transcript, f"{stem}/{number}", place_of(source.path), self._scratch)
+            for number, transcript in enumerate(detection.transcripts(source, sample))
+        )
+        while staged := await _read_in_thread(lambda: next(staged_imports, None)):
+            with closing(staged):
+                is_empty = not staged.message_count and not staged.about.verbatim
+                outcome = None if is_empty else await self._storer.store(staged, source)
+            yield outcome
 
-    async def _extend(self, session_id: str, staged: StagedImport) -> Outcome | None:
-        def compare(history: StoredHistory) -> tuple[Session, Intake | None]:
-            intake = Intake(staged.items())
-            return history.session, intake if intake.skip_known(history.lines(), staged.about.verbatim) else None
 
-        # Compared outside the session's lock, so that its appends go on, and again if one came.
-        while True:
-            compared, intake = await self._sessions.read(session_id, compare)
-            if intake is None:
-                return None
-            async with self._sessions.changing(session_id) as change:
-                if change.session.last_turn_seq != compared.last_turn_seq:
-                    continue
-                await asyncio.to_thread(intake.extend, change)
-                grew = bool(change.lines)
-                if grew:
-                    change.record(staged.event)
-            return Outcome(change.session, "extended" if grew else "unchanged", intake.added)
+async def _read_in_thread(read: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(read)
+    except OSError as error:
+        raise Unreadable(f"cannot be read: {error.strerror}") from error
 
-    async def _create(self, session_id: str, staged: StagedImport) -> Outcome:
-        change, intake = Change(Session(session_id), times.now()), Intake(staged.items())
-        defaults = self._sessions.defaults()
 
-        def lines(key_is_taken: bool, name_is_taken: bool) -> Iterator[Object]:
-            yield from intake.begin(change, staged.about, staged.event)
-            if change.session.status == "compacting":
-                lifecycle.end_compaction(change, "interrupted")
-            if key_is_taken:
-                change.record(events.Keyed(None))
-            if name_is_taken:
-                change.record(events.Unbound())
-            lifecycle.catch_up(change, defaults)
-            if staged.about.archived:
-                lifecycle.archive(change, "import")
-            yield from change.take()
+async def _ends_within(task: asyncio.Task[None], seconds: float) -> bool:
+    await asyncio.wait([task], timeout=seconds)
+    return task.done()
 
-        async with AsyncExitStack() as held:
-            if key := staged.about.key:
-                await held.enter_async_context(self._sessions.key_lock(key))
-            key_is_taken = bool(key and await self._sessions.holder(key))
-            name_is_taken = bool(staged.bound_to and (await self._sessions.ready()).bound(*staged.bound_to))
-            await self._sessions.create(change, lines(key_is_taken, name_is_taken))
-        return Outcome(change.session, "created", intake.added)
+
+def _report_not_transcripts(
+    errors: list[tuple[Source, Unreadable]], path: Path, imported: list[results.ImportedEntry]
+) -> None:
+    """Such a file is a problem if it was named, or its name is a transcript's. Any other is only noted."""
+    # An agent keeps its settings and such in .json files among its transcripts.
+    is_agents_folder = any(entry["agent"] in AGENTS for entry in imported)
+    transcript_suffix = ".jsonl" if is_agents_folder else ".json"
+    for source, error in errors:
+        if source.path == path or transcript_suffix in source.path.name:
+            source.problem(error.line, f"not imported: {error}")
+        else:
+            source.note(None, "skipped: it is not a transcript")
+
+
+def _result(path: Path, imported: list[results.ImportedEntry], report: Report) -> results.Imported:
+    problems = list(report.problems)
+    more = len(problems) - _MOST_REMARKS
+    if more > 0:
+        problems[_MOST_REMARKS:] = [Remark(str(path), None, f"and {more} more problems")]
+    notes = list(report.notes)[:_MOST_REMARKS]
+    return {"sessions": imported, "problems": _as_results(problems), "notes": _as_results(notes)}
+
+
+def _as_results(remarks: list[Remark]) -> list[results.Remark]:
+    return [{"file": remark.file, "line": remark.line, "message": remark.message} for remark in remarks]

@@ -1,171 +1,205 @@
-"""Keeping the search index up with the logs, off the append path, and asking it."""
+"""Keeping an index up with every session's log, off the append path."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from ...protocol.errors import NotFound, SessiondError
 from ...protocol.jsontext import Object
-from ...state.search.terms import Term
 from ...state.sessions.session import Session
+from ...storage.index.base import Index
 from ...storage.index.cache import CacheLost
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged
-from ...storage.search.fulltext import Filters, SearchIndex
-from ..sessions.loader import Sessions
+from ...storage.sessions.catalog import Catalog
+from ..log.change_feed import ChangeFeed, Erasure
+from ..runtime.worker import wait_for_any
+from ..sessions.reader import SessionReader
+from .runner import IndexRunner, IndexT
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # Indexing in batches is many times faster than a message at a time.
 _GATHER_SECONDS = 0.5
-# How long a search waits for a rebuild before it answers from what there is.
-_PATIENCE_SECONDS = 2
-_PAGE, _AT_ONCE = 1000, 32
+# How long a query waits for a rebuild before it is answered from what there is.
+_REBUILD_TIMEOUT_SECONDS = 2
+_VERSIONS_AT_ONCE = 1000
+_SESSIONS_AT_ONCE = 32
 
 
-class Search:
-    def __init__(self, sessions: Sessions, path: Path) -> None:
-        self._sessions, self._index = sessions, SearchIndex(path)
-        # The index is used by this one thread.
-        self._thread = ThreadPoolExecutor(1, "search")
-        # Sessions written since the start, which a search waits for, and those that the index lacked before.
-        self._written: dict[str, object] = {}
+class Answer(NamedTuple, Generic[T]):
+    """The result of a query, and whether the index was still being rebuilt."""
+
+    result: T
+    is_partial: bool
+
+
+class _Log(NamedTuple):
+    """A session's log as the index is to have it."""
+
+    history: StoredHistory
+    version: str
+
+
+class Indexer(Generic[IndexT]):
+    """The worker that runs any `Index` of sessions: it follows the change feed, and rebuilds the index if that is lost.
+
+    A query through it sees every write that was acknowledged before.
+    """
+
+    def __init__(self, index: IndexT, catalog: Catalog, reader: SessionReader, feed: ChangeFeed) -> None:
+        self._runner = IndexRunner(index)
+        self._catalog = catalog
+        self._reader = reader
+        # The sessions that were written since the start, which a query waits for. Each has a token of its last change.
+        self._changed: dict[str, object] = {}
+        # The sessions that the index lacked when it was compared with the catalog, and its generation then.
         self._backlog: dict[str, None] = {}
         self._compared_generation = -1
-        self._wake, self._whole = asyncio.Event(), asyncio.Event()
-        self._stopping = asyncio.Event()
-        sessions.listeners.append(self._note_change)
+        self._has_work = asyncio.Event()
+        self._is_complete = asyncio.Event()
+        self._stop = asyncio.Event()
+        feed.on_change(self._note_change)
+        feed.on_erase(self._erase)
 
-    def _note_change(self, session: Session, _lines: list[Object]) -> None:
-        self._written[session.id] = object()
-        self._wake.set()
-
-    async def _do(self, work: Callable[[], T]) -> T:
+    async def query(self, work: Callable[[IndexT], T], session_id: str | None = None) -> Answer[T]:
+        """Ask the index. A query about one session waits only for that one, and so is never partial."""
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work)
-        except CacheLost:
-            self._whole.clear()
-            self._wake.set()
-            raise
+            return await self._query(work, session_id)
+        except CacheLost as error:
+            logger.warning("%s", error)
+        return await self._query(work, session_id)
 
-    async def start_anew(self) -> None:
-        """FTS5 cannot forget a row without its text, so only a new index has no word of a log that is gone."""
-        await self._do(self._index.cache.start_anew)
-        self._whole.clear()
-        self._wake.set()
+    async def _query(self, work: Callable[[IndexT], T], session_id: str | None) -> Answer[T]:
+        if session_id:
+            await self._catch_up(session_id)
+            return Answer(await self._run(work), is_partial=False)
+        await self._catch_up_all(list(self._changed))
+        is_complete = await wait_for_any(self._is_complete, timeout=_REBUILD_TIMEOUT_SECONDS)
+        return Answer(await self._run(work), is_partial=not is_complete)
 
-    def stop(self) -> None:
-        self._stopping.set()
-        self._wake.set()
-
-    async def run(self) -> None:
-        while not self._stopping.is_set():
-            self._wake.clear()
+    async def run(self, stop: asyncio.Event) -> None:
+        self._stop = stop
+        while not stop.is_set():
+            self._has_work.clear()
             try:
                 await self._work_off()
             except (CacheLost, OSError) as error:
-                log.warning("%s", error)
-                self._wake.set()
-            await self._wake.wait()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), _GATHER_SECONDS)
-        await self._do(self._index.cache.close)
-        self._thread.shutdown()
+                logger.warning("%s", error)
+                self._has_work.set()
+            await wait_for_any(self._has_work, stop)
+            await wait_for_any(stop, timeout=_GATHER_SECONDS)
+        await self._runner.close()
+
+    def problems(self) -> list[str]:
+        return []
+
+    def _note_change(self, session: Session, _lines: list[Object]) -> None:
+        self._changed[session.id] = object()
+        self._has_work.set()
+
+    async def _erase(self, erasure: Erasure) -> None:
+        """Otherwise, the index forgot those sessions when they went to the trash."""
+        if erasure.is_purge:
+            await self._run(lambda index: index.erase(erasure.session_ids))
+
+    async def _run(self, work: Callable[[IndexT], T]) -> T:
+        """Use the index, and see to a rebuild if that has emptied it."""
+        generation = self._runner.generation
+        try:
+            return await self._runner.run(work)
+        finally:
+            if self._runner.generation != generation:
+                self._is_complete.clear()
+                self._has_work.set()
 
     async def _work_off(self) -> None:
-        if await self._do(self._index.is_mostly_dead):
-            await self.start_anew()
-        if self._compared_generation != (generation := self._index.cache.generation):
-            self._backlog, after = {}, ""
-            while not self._stopping.is_set():
-                logs = (await self._sessions.ready()).stamps_after(after, _PAGE)
-                self._backlog |= dict.fromkeys(await self._do(partial(self._index.differing, after, logs)))
-                if not logs:
-                    break
-                after = logs[-1][0]
+        if await self._run(lambda index: index.needs_rebuild()):
+            await self._run(lambda index: index.clear())
+        generation = self._runner.generation
+        if self._compared_generation != generation:
+            await self._find_backlog()
             self._compared_generation = generation
-        await self._catch_up_all([*self._written, *self._backlog])
+        await self._catch_up_all([*self._changed, *self._backlog])
+        # A dictionary keeps its size when it is emptied, and a copy does not.
         self._backlog = dict(self._backlog)
-        if generation == self._index.cache.generation:
-            self._whole.set()
-        await self._do(self._index.cache.commit)
+        if generation == self._runner.generation:
+            self._is_complete.set()
+        await self._run(lambda index: index.commit())
+
+    async def _find_backlog(self) -> None:
+        self._backlog = {}
+        last_id = ""
+        while not self._stop.is_set():
+            versions = await self._catalog.versions_after(last_id, _VERSIONS_AT_ONCE)
+            stale = await self._run(partial(Index.stale_logs, after=last_id, versions=versions))
+            self._backlog |= dict.fromkeys(stale)
+            if not versions:
+                return
+            last_id = next(reversed(versions))
 
     async def _catch_up_all(self, session_ids: list[str]) -> None:
-        """Most need one step, and changing threads for each would cost more than that step."""
-        for start in range(0, len(session_ids), _AT_ONCE):
-            if self._stopping.is_set():
+        """Most need one step, and changing threads for each would cost more than that step. So they go in groups."""
+        for start in range(0, len(session_ids), _SESSIONS_AT_ONCE):
+            if self._stop.is_set():
                 return
-            catalog, changes = await self._sessions.ready(), dict[str, object]()
-            steps: list[tuple[StoredHistory, str]] = []
-            for session_id in session_ids[start : start + _AT_ONCE]:
-                changes[session_id] = self._written.get(session_id)
-                if known := catalog.get(session_id):
-                    steps.append((StoredHistory(self._sessions.store, known.session), known.stamp))
-            done = await self._do(partial(self._step_each, steps))
-            for session_id, change in changes.items():
-                if session_id in done:
-                    self._caught_up(session_id, change)
+            group = session_ids[start : start + _SESSIONS_AT_ONCE]
+            tokens = {session_id: self._changed.get(session_id) for session_id in group}
+            logs = [log for session_id in tokens if (log := await self._log_of(session_id))]
+            finished = await self._run(partial(_one_step_each, logs))
+            for session_id, token in tokens.items():
+                if session_id in finished:
+                    self._mark_done(session_id, token)
                 else:
                     await self._catch_up(session_id)
 
-    def _step_each(self, steps: list[tuple[StoredHistory, str]]) -> set[str]:
-        """Those that it has finished. `_catch_up` deals with the rest, and with their faults."""
-        done: set[str] = set()
-        until = time.monotonic() + _GATHER_SECONDS
-        for history, stamp in steps:
-            with suppress(Damaged, NotFound, OSError):
-                if time.monotonic() < until and self._index.advance(history, stamp):
-                    done.add(history.session.id)
-        return done
-
     async def _catch_up(self, session_id: str) -> None:
-        change = self._written.get(session_id)
+        token = self._changed.get(session_id)
         try:
-            while not self._stopping.is_set() and not await self._advance(session_id):
-                pass
-        except CacheLost:
-            raise
+            has_more = True
+            while has_more and not self._stop.is_set():
+                has_more = await self._step(session_id)
         except Damaged:
-            self._sessions.catalog.invalidate(session_id)
-            # The repair tells the listeners, and so the log comes round again.
+            # The repair is published, and so the log comes round again.
             with suppress(SessiondError):
-                await self._sessions.get(session_id)
+                await self._reader.reload(session_id)
         except (NotFound, OSError) as error:
-            log.warning("cannot index %s: %s", session_id, error)
-        self._caught_up(session_id, change)
+            logger.warning("cannot index %s: %s", session_id, error)
+        self._mark_done(session_id, token)
 
-    def _caught_up(self, session_id: str, change: object) -> None:
+    async def _step(self, session_id: str) -> bool:
+        """Index a little more of a session, and say whether there is more still."""
+        log = await self._log_of(session_id)
+        if log is None:
+            await self._run(lambda index: index.forget(session_id))
+            return False
+        return await self._run(lambda index: index.catch_up(log.history, log.version))
+
+    async def _log_of(self, session_id: str) -> _Log | None:
+        snapshot = await self._catalog.get(session_id)
+        return _Log(self._reader.history(snapshot.session), snapshot.head.version) if snapshot else None
+
+    def _mark_done(self, session_id: str, token: object) -> None:
+        """A session that has changed again since that token is still to do."""
         self._backlog.pop(session_id, None)
-        if self._written.get(session_id) is change:
-            self._written.pop(session_id, None)
+        if self._changed.get(session_id) is token:
+            self._changed.pop(session_id, None)
 
-    async def _advance(self, session_id: str) -> bool:
-        known = (await self._sessions.ready()).get(session_id)
-        if known is None:
-            await self._do(lambda: self._index.forget(session_id))
-            return True
-        history = StoredHistory(self._sessions.store, known.session)
-        return await self._do(lambda: self._index.advance(history, known.stamp))
 
-    async def find(
-        self, terms: Sequence[Term], filters: Filters, limit: int, offset: int
-    ) -> tuple[list[tuple[str, int]], bool]:
-        """Sessions' ids and seqs, and whether the index was still being rebuilt."""
-        await self._catch_up_all([filters.session] if filters.session else list(self._written))
-        if not (filters.session or self._whole.is_set()):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._whole.wait(), _PATIENCE_SECONDS)
-        is_partial = not (filters.session or self._whole.is_set())
-        return await self._do(lambda: self._index.search(terms, filters, limit, offset)), is_partial
-
-    async def recall(self, session_id: str, question: str) -> list[int]:
-        """It waits for this one session, so it is never partial."""
-        await self._catch_up(session_id)
-        return await self._do(lambda: self._index.recall(session_id, question))
+def _one_step_each(logs: list[_Log], index: Index) -> set[str]:
+    """Give the ids of the sessions that it has finished. `_catch_up` deals with the rest, and with their faults."""
+    finished: set[str] = set()
+    until = time.monotonic() + _GATHER_SECONDS
+    for log in logs:
+        if time.monotonic() > until:
+            break
+        with suppress(Damaged, NotFound, OSError):
+            has_more = index.catch_up(log.history, log.version)
+            if not has_more:
+                finished.add(log.history.session.id)
+    return finished

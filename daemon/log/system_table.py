@@ -1,49 +1,90 @@
-"""Small system logs whose events each set one name's value, and that are held in memory once they are used."""
+"""Small system logs as tables: each event sets the row of one name."""
 
 import asyncio
-from collections.abc import Callable, Container
-from typing import Generic, TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 from ...protocol.jsontext import Object
 from ...state.log import events
+from ...storage.log.history import StoredHistory
 from ...storage.log.system_log import SystemLog
 
 E = TypeVar("E", bound=events.Event)
 
 
+class Row(NamedTuple, Generic[E]):
+    """The latest event for a name, and its timestamp."""
+
+    event: E
+    timestamp: str
+
+
 class SystemTable(Generic[E]):
-    def __init__(self, log: SystemLog, kind: type[E], name_of: Callable[[E], str]) -> None:
-        self.log, self._kind, self._name_of = log, kind, name_of
-        self._latest: dict[str, tuple[E, str]] | None = None
+    """The latest event for each name in a system log. It is held in memory once it is used."""
+
+    def __init__(self, log: SystemLog, event_types: tuple[type[E], ...], name_of: Callable[[E], str]) -> None:
+        self._log = log
+        self._event_types = event_types
+        self._name_of = name_of
+        self._rows: dict[str, Row[E]] | None = None
         self._lock = asyncio.Lock()
 
-    def _load(self) -> dict[str, tuple[E, str]]:
-        found = ((events.event_in(line), line["timestamp"]) for line in self.log.read() if "type" in line)
-        return {self._name_of(event): (event, at) for event, at in found if isinstance(event, self._kind)}
+    async def rows(self) -> Mapping[str, Row[E]]:
+        """Every row by its name, in the order in which they were last set."""
+        return await self._loaded()
 
-    async def latest(self) -> dict[str, tuple[E, str]]:
-        """By name: its last event, and the time of that."""
-        if self._latest is None:
-            async with self._lock:
-                self._latest = await asyncio.to_thread(self._load) if self._latest is None else self._latest
-        return self._latest
+    async def get(self, name: str) -> Row[E] | None:
+        return (await self._loaded()).get(name)
 
     async def set(self, event: E) -> None:
-        """It is on disk when this returns. What is so already is not written again."""
-        known = (await self.latest()).get(self._name_of(event))
-        if not known or known[0] != event:
-            await self.add([event])
+        """Set one row, unless it is so already. It is on disk when this returns."""
+        row = await self.get(self._name_of(event))
+        if row is None or row.event != event:
+            await self.append([event])
 
-    async def add(self, batch: list[E]) -> None:
-        latest = await self.latest()
+    async def append(self, batch: Sequence[E]) -> None:
+        """Set several rows, all or none, and give each a new timestamp."""
+        rows = await self._loaded()
+        if not batch:
+            return
         async with self._lock:
-            if batch:
-                lines = await asyncio.to_thread(self.log.append, list(batch))
-                latest |= {self._name_of(event): (event, lines[-1]["timestamp"]) for event in batch}
+            timestamp = await self._log.append(batch)
+            for event in batch:
+                self._put(rows, Row(event, timestamp))
 
-    async def erase(self, names: Container[str], is_meant: Callable[[Object], bool]) -> None:
-        latest = await self.latest()
+    async def erase(self, names: Collection[str]) -> None:
+        """Take every event for these names out of the log itself."""
+
+        def is_meant(line: Object) -> bool:
+            event = self._event_in(line)
+            return event is not None and self._name_of(event) in names
+
+        rows = await self._loaded()
         async with self._lock:
-            await asyncio.to_thread(self.log.erase, is_meant)
-            for name in [name for name in latest if name in names]:
-                del latest[name]
+            await self._log.erase(is_meant)
+            for name in names:
+                rows.pop(name, None)
+
+    async def _loaded(self) -> dict[str, Row[E]]:
+        if self._rows is None:
+            async with self._lock:
+                if self._rows is None:
+                    head = await self._log.head()
+                    self._rows = await asyncio.to_thread(self._read, self._log.history(head)) if head else {}
+        return self._rows
+
+    def _read(self, history: StoredHistory) -> dict[str, Row[E]]:
+        rows: dict[str, Row[E]] = {}
+        for line in history.raw_lines():
+            if event := self._event_in(line):
+                self._put(rows, Row(event, line["timestamp"]))
+        return rows
+
+    def _event_in(self, line: Object) -> E | None:
+        event = events.event_in(line) if "type" in line else None
+        return event if isinstance(event, self._event_types) else None
+
+    def _put(self, rows: dict[str, Row[E]], row: Row[E]) -> None:
+        name = self._name_of(row.event)
+        rows.pop(name, None)
+        rows[name] = row

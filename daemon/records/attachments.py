@@ -2,35 +2,64 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from ...protocol.errors import SessiondError
+from ...protocol.methods.records import Attach, Detach
+from ...protocol.results.sessions import Nothing
 from ...state.sessions import lifecycle
-from ..rpc.connection import Connection
-from ..sessions.loader import Sessions
+from ..rpc.handler import Caller, handles
+from ..sessions.reader import SessionReader
+from ..sessions.writer import SessionWriter
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class Attachments:
-    def __init__(self, sessions: Sessions) -> None:
-        self._sessions = sessions
-        self._interrupting: set[asyncio.Task[None]] = set()
-        self._stopping = False
+    """The handlers of `session.attach` and `session.detach`, and the worker that has the interruptions under way."""
 
-    def vanished(self, connection: Connection) -> None:
-        """When the daemon stops, it is the one that hangs up."""
-        for name in () if self._stopping else connection.attached:
-            self._interrupting.add(task := asyncio.create_task(self._interrupt(name, connection.client)))
+    def __init__(self, reader: SessionReader, writer: SessionWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._interrupting: set[asyncio.Task[None]] = set()
+        self._stop = asyncio.Event()
+
+    @handles(Attach)
+    async def attach(self, params: Attach, caller: Caller) -> Nothing:
+        # It refuses an unknown id. A key need not have a session yet.
+        await self._reader.find(params.session)
+        caller.attached.add(params.session)
+        return {}
+
+    @handles(Detach)
+    async def detach(self, params: Detach, caller: Caller) -> Nothing:
+        session_id = await self._reader.find(params.session)
+        for name in list(caller.attached):
+            if name == params.session or (session_id and await self._reader.find(name) == session_id):
+                caller.attached.discard(name)
+        return {}
+
+    async def run(self, stop: asyncio.Event) -> None:
+        self._stop = stop
+        await stop.wait()
+        await asyncio.gather(*self._interrupting)
+
+    def problems(self) -> list[str]:
+        return []
+
+    def interrupt_all_of(self, caller: Caller) -> None:
+        """Interrupt what a connection that has ended was attached to, unless it is the daemon that hung up."""
+        if self._stop.is_set():
+            return
+        for name in caller.attached:
+            task = asyncio.create_task(self._interrupt(name, caller.client))
+            self._interrupting.add(task)
             task.add_done_callback(self._interrupting.discard)
 
     async def _interrupt(self, name: str, client: str) -> None:
+        rule = partial(lifecycle.interrupt, note=f"its client, {client}, went away")
         try:
-            if session_id := await self._sessions.find(name):
-                async with self._sessions.changing(session_id) as change:
-                    lifecycle.interrupt(change, f"its client, {client}, went away")
+            if session_id := await self._reader.find(name):
+                await self._writer.update(session_id, rule)
         except (SessiondError, OSError) as error:
-            log.error("cannot record that %s was interrupted: %s", name[:100], error)
-
-    async def stop(self) -> None:
-        self._stopping = True
-        await asyncio.gather(*self._interrupting)
+            logger.error("cannot record that %s was interrupted: %s", name[:100], error)

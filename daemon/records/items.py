@@ -1,93 +1,122 @@
-"""What the methods about records, delegations and assemblies have in common."""
+"""What records, delegations and assemblies have in common: each is an event with an id, found through the catalog."""
 
 import secrets
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
 
 from ...protocol.errors import Invalid, NotFound
-from ...protocol.jsontext import Object
 from ...protocol.limits import PAGE_BYTES
 from ...state.log import events
 from ...state.log.pages import bounded
 from ...state.sessions.change import Change
-from ...storage.records import Item, Wanted
-from ..rpc.handler import Call
-from ..sessions.admission import done_before
+from ...storage.records import Item, ItemFilter, Position
+from ...storage.sessions.catalog import Catalog
+from ...storage.sessions.queries import END_OF_TIME
+from ..rpc.parameters import bad_cursor, cursor_number, format_cursor
+from ..sessions.admission import seq_of_earlier_request
+from ..sessions.reader import SessionReader
+from ..sessions.writer import SessionWriter
 
-FIRST_PAGE = (2**62, "", 0)
+T = TypeVar("T")
+# An event that has an `id`.
+ItemEvent = events.Recorded | events.Delegated | events.Feedback
+
+
+class Page(NamedTuple, Generic[T]):
+    """Some items as a method returns them, and the cursor for the rest, if there are more."""
+
+    items: list[T]
+    cursor: str | None
 
 
 def new_item_id(noun: str) -> str:
     return f"{noun}-{secrets.token_hex(6)}"
 
 
-async def add_once(call: Call, session_id: str, once: str | None, rule: Callable[[Change], None]) -> str:
-    """The id on the last line that the rule writes, or wrote when the request first came."""
-    async with call.sessions.changing(session_id) as change:
-        if not (seq := done_before(call.sessions, session_id, once)):
-            rule(change)
+class Items:
+    """The adding, finding and updating of items, for the handlers of each kind."""
+
+    def __init__(self, catalog: Catalog, reader: SessionReader, writer: SessionWriter) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._writer = writer
+
+    async def add(
+        self, session_id: str, event: ItemEvent, once: str | None, before: Callable[[Change], None] | None = None
+    ) -> str:
+        """Store an item, after the lines that `before` adds, and give its id. A resend gets the first one's id."""
+
+        async def rule(change: Change) -> int | None:
+            if earlier_seq := await seq_of_earlier_request(self._catalog.nowait, session_id, once):
+                return earlier_seq
+            if before:
+                before(change)
+            change.record(event)
             change.sign(once)
-            name = change.lines[-1]["id"]
-        else:
-            name = None
-    return name or await call.sessions.read(
-        session_id, lambda history: (history.raw_line(seq or 0) or {}).get("id", "")
-    )
+            return None
+
+        _, earlier_seq = await self._writer.update(session_id, rule)
+        if earlier_seq is None:
+            return event.id
+        line = await self._reader.read(session_id, lambda history: history.raw_line(earlier_seq))
+        return line.get("id", "") if line else ""
+
+    async def get(self, item_id: str, kinds: Sequence[str], noun: str, field: str = "id") -> Item:
+        """An item of one of these kinds. `noun` and `field` are for the error."""
+        copies = await self._catalog.records.with_id(item_id)
+        if not copies:
+            raise NotFound(f'{field}: there is no {noun} "{item_id}"')
+        if copies[0].kind not in kinds:
+            raise Invalid(f"{field}: {item_id} is no {noun}")
+        return copies[0]
+
+    async def set_status(
+        self,
+        item: Item,
+        status: str,
+        note: str | None,
+        once: str | None,
+        before: Callable[[Change], None] | None = None,
+    ) -> Item:
+        """Give an item a status, and each copy of it too, or a flag that was imported twice could never be closed."""
+        item_id = item.line["id"]
+
+        async def rule(copy: Item, change: Change) -> None:
+            if await seq_of_earlier_request(self._catalog.nowait, copy.session, once):
+                return
+            children = await self._catalog.nowait.records.children(item_id)
+            seqs = [child.seq for child in children if child.kind == "record_status" and child.session == copy.session]
+            if before:
+                before(change)
+            change.record(events.StatusSet(item_id, copy.kind, copy.seq, max(seqs, default=copy.seq), status, note))
+            change.sign(once)
+
+        for copy in await self._catalog.records.with_id(item_id):
+            await self._writer.update(copy.session, partial(rule, copy))
+        return await self.get(item_id, [item.kind], item.kind)
+
+    async def latest(self, only: ItemFilter, cursor: str | None, limit: int) -> list[Item]:
+        """The items for a page, and one more if there are more. The filter's session may be a key."""
+        if only.session:
+            only = only._replace(session=await self._reader.id_of(only.session))
+        return await self._catalog.records.latest(only, parse_cursor(cursor), limit + 1)
 
 
-async def item_with(call: Call, field: str, name: str, kinds: Sequence[str], noun: str) -> Item:
-    found = (await call.sessions.ready()).ledger.with_id(name)
-    if not found or found[0].kind not in kinds:
-        raise (Invalid(f"{field}: {name} is no {noun}") if found else NotFound(f'{field}: there is no {noun} "{name}"'))
-    return found[0]
-
-
-async def set_status(
-    call: Call,
-    item: Item,
-    status: str,
-    note: str | None,
-    once: str | None,
-    first: Callable[[Change], None] | None = None,
-) -> Item:
-    """Of each copy of it too, or a flag that was imported twice could never be closed."""
-    name = item.line["id"]
-    for copy in (await call.sessions.ready()).ledger.with_id(name):
-
-        def rule(change: Change, copy: Item = copy) -> None:
-            steps = (
-                step.seq
-                for step in call.sessions.catalog.ledger.under(name)
-                if step.kind == "record_status" and step.session == copy.session
-            )
-            if first:
-                first(change)
-            change.record(events.StatusSet(name, copy.kind, copy.seq, max(steps, default=copy.seq), status, note))
-
-        await add_once(call, copy.session, once, rule)
-    return await item_with(call, "id", name, [item.kind], item.kind)
-
-
-def below(cursor: str | None) -> tuple[int, str, int]:
+def parse_cursor(cursor: str | None) -> Position:
     if cursor is None:
-        return FIRST_PAGE
-    try:
-        at, session, seq = cursor.split(":")
-        if len(at) < 19 > len(seq):
-            return int(at), session, int(seq)
-    except ValueError:
-        pass
-    raise Invalid("cursor: it is not one that this method gave")
+        return Position(END_OF_TIME, "", 0)
+    parts = cursor.split(":")
+    if len(parts) != len(Position._fields):
+        raise bad_cursor()
+    at, session_id, seq = parts
+    return Position(cursor_number(at), session_id, cursor_number(seq))
 
 
-def paged(found: Sequence[tuple[tuple[int, str, int], Object]], limit: int) -> tuple[list[Object], str | None]:
-    """`found` has each with its order, and one more than the limit if there are more."""
-    page, more = bounded((described for _, described in found), PAGE_BYTES, limit)
-    return page, ":".join(map(str, found[len(page) - 1][0])) if more else None
-
-
-async def page_of(
-    call: Call, wanted: Wanted, cursor: str | None, limit: int, describe: Callable[[Item], Object]
-) -> tuple[list[Object], str | None]:
-    wanted = wanted._replace(session=wanted.session and await call.sessions.id_of(wanted.session))
-    items = (await call.sessions.ready()).ledger.latest(wanted, below(cursor), limit + 1)
-    return paged([(item.order, describe(item)) for item in items], limit)
+def page_of(results: Sequence[tuple[Position, T]], limit: int) -> Page[T]:
+    """As many of the results as fit a page. There is one more of them than the limit if there are more."""
+    page, more = bounded((result for _, result in results), PAGE_BYTES, limit)
+    if not more:
+        return Page(page, None)
+    last_position, _ = results[len(page) - 1]
+    return Page(page, format_cursor(*last_position))

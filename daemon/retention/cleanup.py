@@ -1,100 +1,164 @@
-"""Carrying retention out, each hour and on request."""
+"""Carrying retention out, each hour and on request. Its rules are in `state/retention.py`."""
 
 import asyncio
 import logging
-from contextlib import suppress
 
 from ...protocol import times
 from ...protocol.errors import NotFound, SessiondError
-from ...protocol.jsontext import Object
+from ...protocol.results.retention import Cleaned, Retired
 from ...protocol.settings import Settings
 from ...state import retention
-from ...state.retention import Candidate
+from ...state.retention import Candidate, Plan
 from ...state.sessions.session import Session
-from ...storage.sessions.catalog import Selection
-from ..sessions.loader import Sessions
+from ...storage.log.admin import LogAdmin
+from ...storage.log.store import Area, LogId
+from ...storage.sessions.catalog import Catalog
+from ...storage.sessions.queries import SessionFilter
+from ..runtime.config import LiveConfig
+from ..runtime.health import as_problems
+from ..runtime.scheduler import Scheduler
 from .purge import Purger
+from .tombstones import Tombstones
 from .trash import Trash
+from .trash_log import TrashLog
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
+
 # The first pause leaves time for a dry run.
-_FIRST_SECONDS, _EVERY_SECONDS = 600, 3600
+_FIRST_SECONDS = 600
+_EVERY_SECONDS = 3600
 _PAGE = 200
 
 
-class Retention:
-    def __init__(self, sessions: Sessions, trash: Trash, purger: Purger) -> None:
-        self._sessions, self._trash, self._purger = sessions, trash, purger
-        self._stopping = asyncio.Event()
-        self.problem: str | None = None
+class Cleaner:
+    """The worker that applies the retention settings."""
 
-    def stop(self) -> None:
-        self._stopping.set()
+    def __init__(
+        self,
+        catalog: Catalog,
+        admin: LogAdmin,
+        config: LiveConfig,
+        trash: Trash,
+        trash_log: TrashLog,
+        tombstones: Tombstones,
+        purger: Purger,
+        scheduler: Scheduler,
+    ) -> None:
+        self._catalog = catalog
+        self._admin = admin
+        self._config = config
+        self._trash = trash
+        self._trash_log = trash_log
+        self._tombstones = tombstones
+        self._purger = purger
+        self._scheduler = scheduler
+        self._stop = asyncio.Event()
+        self._problem: str | None = None
 
-    async def run(self) -> None:
-        pause = _FIRST_SECONDS
-        while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), pause)
-                return
-            pause, self.problem = _EVERY_SECONDS, None
-            if retention.is_on(settings := self._sessions.defaults()):
-                try:
-                    done = await self.clean(settings, dry_run=False)
-                    if settings.disk_budget is not None and done["bytes_after"] > settings.disk_budget:
-                        self.problem = "the logs are over disk_budget, and all that is left is in use or spared"
-                except (SessiondError, OSError) as error:
-                    self.problem = f"retention failed: {error}"
-                    log.error("%s", self.problem)
+    async def run(self, stop: asyncio.Event) -> None:
+        self._stop = stop
+        self._scheduler.every("apply retention", _EVERY_SECONDS, self._clean_by_settings, first_after=_FIRST_SECONDS)
+        await stop.wait()
 
-    async def _spared_for(self, session: Session) -> str | None:
-        moves = (await self._sessions.ready()).latest(1, Selection(parent=session.id, relation="move"))
-        return retention.reason_to_spare(session) or (f"{moves[0].id} goes on from it" if moves else None)
+    def problems(self) -> list[str]:
+        return as_problems(self._problem)
 
-    async def _candidates(self) -> tuple[list[Candidate], int]:
-        def sizes() -> list[dict[str, int]]:
-            return [{name: area.size(name) for name in area.stamps()} for area in (store, self._trash.store)]
-
-        store, found = self._sessions.store, list[Candidate]()
-        live, trashed = await asyncio.to_thread(sizes)
-        for entry in await self._trash.entries():
-            since = times.parse_time(entry["deletedAt"]) if entry["deletedAt"] else times.now()
-            found.append(Candidate(since, entry["id"], entry["title"], trashed.get(entry["id"], 0), True))
-        selection = Selection(["archived"])
-        while page := (await self._sessions.ready()).latest(_PAGE, selection):
-            for one in page:
-                since = max(one.last_message_at, one.active_at, await self._trash.tombstones.undone_at(one.id))
-                found.append(
-                    Candidate(since, one.id, one.title, live.get(one.id, 0), False, await self._spared_for(one))
-                )
-            selection = selection._replace(below=(page[-1].last_message_at, page[-1].id))
-            await asyncio.sleep(0)
-        return found, sum(live.values()) + sum(trashed.values())
-
-    async def _delete(self, one: Candidate) -> bool:
-        def is_as_it_was(session: Session) -> bool:
-            return (
-                not retention.reason_to_spare(session) and max(session.last_message_at, session.active_at) <= one.since
-            )
-
-        with suppress(NotFound):
-            return one.in_trash or (
-                not self._stopping.is_set() and bool(await self._trash.delete(one.id, is_as_it_was))
-            )
-        return False
-
-    async def clean(self, settings: Settings, dry_run: bool) -> Object:
-        async with self._trash.stillness:
-            candidates, total = await self._candidates()
-            trashed, erased, spared = retention.plan(candidates, total, settings, times.now())
+    async def clean(self, settings: Settings, dry_run: bool) -> Cleaned:
+        async with self._trash.lock:
+            live_sizes = await asyncio.to_thread(self._sizes, "sessions")
+            trashed_sizes = await asyncio.to_thread(self._sizes, "trash")
+            total_bytes = sum(live_sizes.values()) + sum(trashed_sizes.values())
+            candidates = await self._trashed_candidates(trashed_sizes) + await self._archived_candidates(live_sizes)
+            plan = retention.plan(candidates, total_bytes, settings, times.now())
             if not dry_run:
-                trashed = [(one, why) for one, why in trashed if await self._delete(one)]
-                erased = [(one, why) for one, why in erased if await self._delete(one)]
-                if erased:
-                    await self._purger.erase({one.id for one, _ in erased})
-                if trashed or erased:
-                    log.info("retention moved %d sessions to the trash and erased %d", len(trashed), len(erased))
+                plan = await self._carry_out(plan)
         return {
-            name: [{"id": one.id, "title": one.title, "bytes": one.bytes, "reason": why} for one, why in chosen]
-            for name, chosen in (("trashed", trashed), ("erased", erased), ("spared", spared))
-        } | {"bytes_before": total, "bytes_after": total - sum(one.bytes for one, _ in erased)}
+            "trashed": _as_results(plan.trashed),
+            "erased": _as_results(plan.erased),
+            "spared": _as_results(plan.spared),
+            "bytes_before": total_bytes,
+            "bytes_after": total_bytes - sum(candidate.bytes for candidate, _ in plan.erased),
+        }
+
+    async def _clean_by_settings(self) -> None:
+        self._problem = None
+        settings = self._config.defaults
+        if not retention.is_on(settings):
+            return
+        try:
+            cleaned = await self.clean(settings, dry_run=False)
+        except (SessiondError, OSError) as error:
+            self._problem = f"retention failed: {error}"
+            logger.error("%s", self._problem)
+            return
+        if settings.disk_budget is not None and cleaned["bytes_after"] > settings.disk_budget:
+            self._problem = "the logs are over disk_budget, and all that is left is in use or spared"
+
+    # Finding the candidates
+
+    def _sizes(self, area: Area) -> dict[str, int]:
+        return {name: self._admin.size(LogId(area, name)) for name in self._admin.names(area)}
+
+    async def _trashed_candidates(self, sizes: dict[str, int]) -> list[Candidate]:
+        candidates: list[Candidate] = []
+        for entry in await self._trash_log.entries():
+            since = times.parse_time(entry["deletedAt"]) if entry["deletedAt"] else times.now()
+            candidates.append(Candidate(since, entry["id"], entry["title"], sizes.get(entry["id"], 0), in_trash=True))
+        return candidates
+
+    async def _archived_candidates(self, sizes: dict[str, int]) -> list[Candidate]:
+        candidates: list[Candidate] = []
+        only = SessionFilter(statuses=["archived"])
+        while page := await self._catalog.latest(_PAGE, only):
+            for session in page:
+                since = max(_last_use(session), await self._tombstones.undone_at(session.id))
+                size = sizes.get(session.id, 0)
+                spared_for = await self._reason_to_spare(session)
+                candidates.append(Candidate(since, session.id, session.title, size, False, spared_for))
+            only = only._replace(below=(page[-1].last_message_at, page[-1].id))
+            await asyncio.sleep(0)
+        return candidates
+
+    async def _reason_to_spare(self, session: Session) -> str | None:
+        if reason := retention.reason_to_spare(session):
+            return reason
+        moves = await self._catalog.latest(1, SessionFilter(parent=session.id, relation="move"))
+        return f"{moves[0].id} goes on from it" if moves else None
+
+    # Removing them
+
+    async def _carry_out(self, plan: Plan) -> Plan:
+        """Give the part of the plan that was carried out."""
+        trashed = [(candidate, why) for candidate, why in plan.trashed if await self._put_in_trash(candidate)]
+        erased = [(candidate, why) for candidate, why in plan.erased if await self._put_in_trash(candidate)]
+        if erased:
+            await self._purger.erase_trashed({candidate.id for candidate, _ in erased})
+        if trashed or erased:
+            logger.info("retention moved %d sessions to the trash and erased %d", len(trashed), len(erased))
+        return Plan(trashed, erased, plan.spared)
+
+    async def _put_in_trash(self, candidate: Candidate) -> bool:
+        """Say whether it is there now. It may have been used since it was picked."""
+
+        def is_still_due(session: Session) -> bool:
+            return not retention.reason_to_spare(session) and _last_use(session) <= candidate.since
+
+        if candidate.in_trash:
+            return True
+        if self._stop.is_set():
+            return False
+        try:
+            return await self._trash.retire(candidate.id, is_still_due)
+        except NotFound:
+            return False
+
+
+def _last_use(session: Session) -> int:
+    return max(session.last_message_at, session.active_at)
+
+
+def _as_results(picked: list[tuple[Candidate, str]]) -> list[Retired]:
+    return [
+        {"id": candidate.id, "title": candidate.title, "bytes": candidate.bytes, "reason": reason}
+        for candidate, reason in picked
+    ]

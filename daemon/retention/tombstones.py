@@ -1,14 +1,13 @@
 """What keeps a deleted session from being read in again. It holds only hashes, so it outlasts a purge."""
 
 import hashlib
-from collections.abc import Iterable
 
 from ...protocol import times
 from ...state.log.events import Tombstone
 from ...state.sessions.session import Session
 from ...storage.agents.staged import ROOT_PREFIX
-from ...storage.log.system_log import SystemLog
-from ..log.system_table import SystemTable
+from ..log.system_logs import SystemLogs
+from ..log.system_table import Row, SystemTable
 
 
 def hashed(text: str) -> str:
@@ -16,33 +15,46 @@ def hashed(text: str) -> str:
 
 
 class Tombstones:
-    def __init__(self, system_log: SystemLog) -> None:
-        self.register = SystemTable(system_log, Tombstone, lambda event: event.mark)
+    """The table that has a tombstone for each name of a deleted session: its id, source ids and transcript files."""
 
-    async def bury(self, session: Session, by_retention: bool) -> None:
-        marks = [mark for mark in session.sources if not mark.startswith(ROOT_PREFIX)] if session.source else []
-        marks += [f"{cursor.place} {cursor.stamp}" for cursor in session.cursors]
+    def __init__(self, system_logs: SystemLogs) -> None:
+        self._table = SystemTable(system_logs.open("tombstones"), (Tombstone,), lambda event: event.mark)
+
+    async def add(self, session: Session, by_retention: bool) -> None:
         cause = "retention" if by_retention else "asked"
-        await self.register.add([Tombstone(hashed(mark), cause, hashed(session.id)) for mark in (session.id, *marks)])
+        await self._table.append([Tombstone(hashed(name), cause, hashed(session.id)) for name in _names_of(session)])
 
     async def undo(self, session_id: str) -> None:
-        name = hashed(session_id)
-        marks = [mark for mark, (event, _) in (await self.register.latest()).items() if event.session == name]
-        await self.register.add([Tombstone(mark, "undone", name) for mark in dict.fromkeys([name, *marks])])
+        """Lift every tombstone of a session."""
+        hashed_id = hashed(session_id)
+        rows = await self._table.rows()
+        marks = [hashed_id, *(mark for mark, row in rows.items() if row.event.session == hashed_id)]
+        await self._table.append([Tombstone(mark, "undone", hashed_id) for mark in dict.fromkeys(marks)])
 
     async def undone_at(self, session_id: str) -> int:
-        found = (await self.register.latest()).get(hashed(session_id))
-        return times.parse_time(found[1]) if found else 0
+        """When a session that is not deleted was last brought back, or 0."""
+        row = await self._table.get(hashed(session_id))
+        return times.parse_time(row.timestamp) if row else 0
 
-    async def find(self, mark: str) -> tuple[Tombstone, int] | None:
-        """With its time."""
-        found = (await self.register.latest()).get(hashed(mark))
-        return (found[0], times.parse_time(found[1])) if found and found[0].cause != "undone" else None
+    async def find(self, name: str) -> Row[Tombstone] | None:
+        """The tombstone that keeps what has this name from being imported again."""
+        row = await self._table.get(hashed(name))
+        if row is None or row.event.cause == "undone":
+            return None
+        return row
 
     async def covers(self, place: str, stamp: str) -> bool:
         """Whether this is a deleted session's transcript, unchanged."""
-        return await self.find(f"{place} {stamp}") is not None
+        return await self.find(_name_of_file(place, stamp)) is not None
 
 
-def one_of(tombstone: Tombstone, session_ids: Iterable[str]) -> str | None:
-    return next((one for one in session_ids if hashed(one) == tombstone.session), None)
+def _names_of(session: Session) -> list[str]:
+    names = [session.id]
+    if session.source:
+        # Its forks have the same roots, and are not deleted with it.
+        names += [source_id for source_id in session.sources if not source_id.startswith(ROOT_PREFIX)]
+    return names + [_name_of_file(cursor.place, cursor.stamp) for cursor in session.cursors]
+
+
+def _name_of_file(place: str, stamp: str) -> str:
+    return f"{place} {stamp}"

@@ -1,113 +1,97 @@
 """Deleting that can be undone."""
 
 import asyncio
-import logging
-import os
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
-from ...protocol.errors import NotFound, Unavailable
-from ...protocol.jsontext import Object
+from ...protocol.errors import NotFound
+from ...protocol.results.sessions import Entry
 from ...state.log import events
-from ...state.sessions.session import ANY_ID, Session
-from ...storage.admin.doctor import losses
-from ...storage.log.store import Backend, spare_name
-from ...storage.log.system_log import SystemLog
-from ..log.system_table import SystemTable
-from ..sessions.loader import Sessions
-from .tombstones import Tombstones
-
-log = logging.getLogger(__name__)
-
-
-def _files_of(session: Session) -> tuple[str, ...]:
-    """A place in a database is its path, `#` and a name."""
-    places = (cursor.place for cursor in session.cursors if cursor.place.startswith("/"))
-    paths = (place if os.path.exists(place) else place.rpartition("#")[0] or place for place in places)
-    return tuple(dict.fromkeys((*paths, *session.imported_from)))
+from ...state.sessions.change import Change
+from ...state.sessions.session import Session
+from ...storage.log.admin import LogAdmin, spare_name
+from ...storage.log.store import LogStore, session_log, trashed_log
+from ..sessions.reader import SessionReader
+from ..sessions.writer import SessionWriter
+from .tombstones import Tombstones, hashed
+from .trash_log import TrashLog
 
 
 class Trash:
-    def __init__(self, sessions: Sessions, backend: Backend) -> None:
-        self._sessions, self._backend = sessions, backend
-        self.store, system = backend.area("trash"), backend.area("system")
-        self.register = SystemTable(SystemLog(system, "trash"), events.Trashed, lambda event: event.id)
-        self.tombstones = Tombstones(SystemLog(system, "tombstones"))
+    """The moves of sessions into the trash, and out of it."""
+
+    def __init__(
+        self,
+        store: LogStore,
+        admin: LogAdmin,
+        reader: SessionReader,
+        writer: SessionWriter,
+        trash_log: TrashLog,
+        tombstones: Tombstones,
+    ) -> None:
+        self._store = store
+        self._admin = admin
+        self._reader = reader
+        self._writer = writer
+        self._trash_log = trash_log
+        self._tombstones = tombstones
         # Held while logs move between the areas or leave them, and while a backup needs them to stay.
-        self.stillness = asyncio.Lock()
-        sessions.on_gone = self._note_loss
+        self.lock = asyncio.Lock()
 
-    async def _note_loss(self, session: Session) -> None:
-        """The catalog is about to forget it, and nothing else would know."""
-        with suppress(Unavailable, OSError):
-            if not await self.tombstones.find(session.id):
-                log.warning("the log of %s is gone", session.id)
-                await self.register.add([events.Trashed(session.id, session.entry(), _files_of(session), is_lost=True)])
+    async def has(self, session_id: str) -> bool:
+        return await self._trash_log.has(session_id)
 
-    async def problem(self) -> str | None:
-        with suppress(Unavailable, OSError):
-            found = losses(self._backend, (event for event, _ in (await self.register.latest()).values()))
-            return found and f"{found.problem}; {found.advice}"
-        return None
+    async def delete(self, session_id: str) -> Entry:
+        """Delete a session at its user's wish, and give its entry. The caller holds `lock`."""
+        async with self._writer.removing(session_id) as session:
+            return await self._move_in(session, by_retention=False)
 
-    async def has_known(self, session_id: str) -> bool:
-        """Whether something of it may be left, though it has no log."""
-        is_noted = session_id in await self.register.latest() or bool(await self.tombstones.find(session_id))
-        home = self._backend.place.parent
-        return bool(ANY_ID.fullmatch(session_id)) and (is_noted or any(home.glob(f"*/damaged/{session_id}.*")))
+    async def retire(self, session_id: str, is_still_due: Callable[[Session], bool]) -> bool:
+        """Delete a session for retention, unless it has been used meanwhile. The caller holds `lock`."""
+        async with self._writer.removing(session_id) as session:
+            is_due = is_still_due(session)
+            if is_due:
+                await self._move_in(session, by_retention=True)
+            return is_due
 
-    def _make_way(self, session_id: str) -> None:
-        """A log that was copied back in has a namesake here, which may have gone further."""
-        if self.store.stamp(session_id):
-            self.store.load(spare_name(session_id), self.store.dump(session_id), archived=True)
-            self.store.remove(session_id)
+    async def _move_in(self, session: Session, by_retention: bool) -> Entry:
+        if await self.has(session.id):
+            await asyncio.to_thread(self._rename_namesake, session.id)
+        # Neither of these means anything until the log has moved.
+        await self._tombstones.add(session, by_retention)
+        entry = await self._trash_log.note_deletion(session, by_retention)
+        await self._store.move(session_log(session.id), "trash")
+        return entry
 
-    async def entries(self) -> list[Object]:
-        """Latest deleted first. A log that was put there by hand has only its id."""
-        stamps, described = await asyncio.to_thread(self.store.stamps), await self.register.latest()
-        blank = {"status": "archived", "deletedAt": None}
-        found = [
-            described[name][0].entry | {"deletedAt": described[name][1]}
-            if name in described
-            else Session(name).entry() | blank
-            for name in stamps
-        ]
-        return sorted(found, key=lambda entry: (entry["deletedAt"] or "", entry["id"]), reverse=True)
-
-    async def id_of(self, name: str) -> str:
-        if self.store.stamp(name):
-            return name
-        if found := next((entry["id"] for entry in await self.entries() if entry["key"] == name), None):
-            return found
-        raise NotFound(f'no session in the trash has the id or key "{name[:100]}"')
-
-    async def delete(self, session_id: str, if_still: Callable[[Session], bool] | None = None) -> Session | None:
-        """The caller holds `stillness`. Retention gives `if_still`, since the session may have woken meanwhile."""
-        async with self._sessions.removing(session_id) as session:
-            if if_still and not if_still(session):
-                return None
-            await asyncio.to_thread(self._make_way, session_id)
-            # Neither of these means anything until the log has moved.
-            await self.tombstones.bury(session, bool(if_still))
-            entry = session.entry() | {"status": "archived" if session.status == "new" else session.resting}
-            await self.register.add([events.Trashed(session_id, entry, _files_of(session), bool(if_still))])
-            await asyncio.to_thread(self._backend.move, session_id, "sessions", "trash")
-        return session
+    def _rename_namesake(self, session_id: str) -> None:
+        """A log that was copied back in has a namesake in the trash, which may have gone further."""
+        namesake = trashed_log(session_id)
+        self._admin.replace(trashed_log(spare_name(session_id)), self._admin.dump(namesake), compressed=True)
+        self._admin.remove(namesake)
 
     async def undelete(self, session_id: str) -> Session:
-        sessions = self._sessions
-        async with self.stillness, AsyncExitStack() as held:
-            if not self.store.stamp(session_id):
+        """Bring a session back. It loses a key or a bound name that another has taken."""
+        async with self.lock, AsyncExitStack() as locks:
+            if not await self.has(session_id):
                 raise NotFound(f"{session_id} is not in the trash")
-            described = (await self.register.latest()).get(session_id)
-            if key := described and described[0].entry["key"]:
-                await held.enter_async_context(sessions.key_lock(key))
-            await asyncio.to_thread(self._backend.move, session_id, "trash", "sessions")
-            session = await sessions.get(session_id)
-            await self.tombstones.undo(session_id)
-            # If another has taken its key, this is where it loses it.
-            catalog = await sessions.ready()
-            async with sessions.changing(session_id) as change:
-                if session.binding and len(catalog.bound(*session.binding[:2])) > 1:
-                    change.record(events.Unbound())
-        return change.session
+            description = await self._trash_log.description(session_id)
+            if description and (key := description.entry["key"]):
+                await locks.enter_async_context(self._writer.locks.key(key))
+            await self._store.move(trashed_log(session_id), "sessions")
+            await self._reader.get(session_id)
+            await self._tombstones.undo(session_id)
+            # Loading a session whose key is taken has the catalog rebuilt, and that takes the key from it.
+            await self._store.catalog.ready()
+            updated = await self._writer.update(session_id, self._unbind_if_taken)
+        return updated.session
+
+    async def undelete_under(self, tombstone: events.Tombstone) -> None:
+        """Bring back the session that a tombstone is for, if it is still in the trash."""
+        for session_id in await self._trash_log.ids():
+            if hashed(session_id) == tombstone.session:
+                await self.undelete(session_id)
+
+    async def _unbind_if_taken(self, change: Change) -> None:
+        binding = change.session.binding
+        if binding and len(await self._store.catalog.nowait.bindings.bound_to(binding.space, binding.name)) > 1:
+            change.record(events.Unbound())

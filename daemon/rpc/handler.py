@@ -1,50 +1,63 @@
-"""What a handler is, and what it is given."""
+"""What a handler is, and what it is given.
 
-import os
-from collections.abc import Awaitable, Callable
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+A feature's handlers are methods of a class, each marked with `@handles`. `daemon/app.py` makes the class with what it
+needs, and gives it to the dispatcher.
+"""
 
-from ...protocol.errors import Invalid
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import Any, Protocol, TypeVar
+
 from ...protocol.jsontext import Object
 from ...protocol.methods.declaration import Params
-from ..services import Services
-from ..sessions.loader import Sessions
-from .connection import Connection
 
-
-class Call(NamedTuple):
-    services: Services
-    connection: Connection
-
-    @property
-    def sessions(self) -> Sessions:
-        return self.services.sessions
-
-    @property
-    def client(self) -> str:
-        return self.connection.client
-
-    def progress(self, wanted: bool) -> Callable[[int, int], None]:
-        return lambda done, total: (
-            self.connection.notify("progress", [{"done": done, "total": total}]) if wanted else None
-        )
-
-
-def absolute(field: str, path: str) -> Path:
-    if not os.path.isabs(path) or "\0" in path:
-        raise Invalid(f"{field}: must be absolute, since the daemon has a working folder of its own: {path[:200]}")
-    return Path(os.path.normpath(path))
-
-
+Progress = Callable[[int, int], None]
+Self = TypeVar("Self")
 P = TypeVar("P", bound=Params[Any])
-Handler = Callable[[Call, P], Awaitable[Object]]
-HANDLERS: dict[type[Params[Any]], Handler[Any]] = {}
+R = TypeVar("R")
 
 
-def handles(params: type[P]) -> Callable[[Handler[P]], Handler[P]]:
-    def register(handler: Handler[P]) -> Handler[P]:
-        HANDLERS[params] = handler
-        return handler
+class Caller(Protocol):
+    """The connection that a request came over."""
 
-    return register
+    # The name of the program at the other end.
+    client: str
+    # While it is subscribed or attached, it is kept open although the client has finished sending.
+    listening: bool
+    attached: set[str]
+
+    def notify(self, method: str, each: Iterable[Object]) -> None:
+        """Send a notification for each of these sets of parameters."""
+        ...
+
+
+Handler = Callable[[P, Caller], Awaitable[R]]
+_HandlerMethod = Callable[[Self, P, Caller], Awaitable[R]]
+
+
+def handles(declared: type[Params[R]]) -> Callable[[_HandlerMethod[Self, P, R]], _HandlerMethod[Self, P, R]]:
+    """Mark a method as the handler of a socket method. The type checker holds it to the declared result."""
+
+    def mark(method: _HandlerMethod[Self, P, R]) -> _HandlerMethod[Self, P, R]:
+        assert method.__annotations__["params"] is declared, f"{method.__qualname__} takes another method's parameters"
+        vars(method)["handles"] = declared
+        return method
+
+    return mark
+
+
+def handlers_of(feature: object) -> Iterator[tuple[type[Params[Any]], Handler[Any, Any]]]:
+    """An object's handlers, each with the parameters that it is for."""
+    for name, method in inspect.getmembers(type(feature), inspect.isfunction):
+        if declared := vars(method).get("handles"):
+            yield declared, getattr(feature, name)
+
+
+def progress_to(caller: Caller, is_wanted: bool) -> Progress:
+    """A function that sends the caller `progress` notifications, if it has asked for them."""
+
+    def report(done: int, total: int) -> None:
+        if is_wanted:
+            caller.notify("progress", [{"done": done, "total": total}])
+
+    return report

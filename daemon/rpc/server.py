@@ -1,71 +1,71 @@
-"""The Unix socket: who may connect, and serving each connection's requests in order."""
+"""The socket server: who may connect, and serving each connection's requests in order."""
 
 import asyncio
 import logging
 import os
 import resource
 import socket
-from collections.abc import Awaitable, Callable, Generator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from ...protocol.errors import SessiondError, Unavailable
 from ...protocol.limits import CONNECTIONS
-from ...protocol.sockets import address, peer_uid
+from ...protocol.sockets import peer_uid
 from .connection import Connection, Load
-from .dispatch import refusal
+from .dispatch import Dispatcher, refusal_of_unread
+from .handler import Caller
+from .sockets import BACKLOG
 
-log = logging.getLogger(__name__)
-_BACKLOG = 1024
-
-
-@contextmanager
-def listening(path: Path) -> Generator[socket.socket]:
-    """The caller holds the lock on this path, so a file that is there was left by a crash."""
-    path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        with address(path) as short:
-            listener.bind(short)
-        path.chmod(0o600)
-        listener.listen(_BACKLOG)
-        ours = path.stat()
-        try:
-            yield listener
-        finally:
-            # If the folder was replaced meanwhile, the name may be another daemon's.
-            with suppress(FileNotFoundError):
-                if os.path.samestat(ours, path.stat()):
-                    path.unlink()
+logger = logging.getLogger(__name__)
+_STOP_POLL_SECONDS = 0.05
 
 
 class Server:
+    """A worker that accepts connections, and passes their requests to the dispatcher."""
+
     def __init__(
         self,
-        answer: Callable[[Connection, bytes | SessiondError], Awaitable[bytes | None]],
-        on_close: Callable[[Connection], None],
+        listeners: Sequence[socket.socket],
+        dispatcher: Dispatcher,
+        on_request: Callable[[], None],
+        on_disconnect: Sequence[Callable[[Caller], None]],
     ) -> None:
-        self._answer, self._on_close = answer, on_close
+        self._listeners = listeners
+        self._dispatcher = dispatcher
+        self._on_request = on_request
+        self._on_disconnect = on_disconnect
+        self._stop = asyncio.Event()
+        # A task for each connection, and those of them that are inside a request, which must not be cancelled halfway.
         self._tasks: set[asyncio.Task[None]] = set()
-        # Those that are inside a request, which must not be cancelled halfway.
-        self._working: set[asyncio.Task[None]] = set()
-        self._servers: list[asyncio.Server] = []
-        self._stopping = False
+        self._busy_tasks: set[asyncio.Task[None]] = set()
         self._load = Load()
-        # Logs, caches and watchers need descriptors too.
-        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self._most = CONNECTIONS if files == resource.RLIM_INFINITY else min(CONNECTIONS, files * 3 // 4)
+        self._most_connections = _most_connections()
 
-    async def start(self, listener: socket.socket) -> None:
+    async def run(self, stop: asyncio.Event) -> None:
+        """When it is stopped it takes nothing new, lets the requests under way finish, and hangs up."""
+        self._stop = stop
         # `start_server` takes any stream socket, and unlike `start_unix_server` never unlinks systemd's.
-        self._servers.append(await asyncio.start_server(self._accept, sock=listener, backlog=_BACKLOG))
+        servers = [await asyncio.start_server(self._accept, sock=sock, backlog=BACKLOG) for sock in self._listeners]
+        await stop.wait()
+        for server in servers:
+            server.close()
+        while self._tasks:
+            for task in self._tasks - self._busy_tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks, timeout=_STOP_POLL_SECONDS)
+
+    def problems(self) -> list[str]:
+        return []
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if (uid := peer_uid(writer.get_extra_info("socket"))) != os.geteuid():
-            log.warning("refused a connection from uid %d", uid)
+        uid = peer_uid(writer.get_extra_info("socket"))
+        if uid != os.geteuid():
+            logger.warning("refused a connection from uid %d", uid)
             writer.close()
             return
-        if len(self._tasks) >= self._most:
-            writer.write(refusal(Unavailable(f"the daemon has {self._most} connections, and takes no more")) + b"\n")
+        if len(self._tasks) >= self._most_connections:
+            full = Unavailable(f"the daemon has {self._most_connections} connections, and takes no more")
+            writer.write(refusal_of_unread(full) + b"\n")
             writer.close()
             return
         task = asyncio.create_task(self._serve(Connection(reader, writer, self._load)))
@@ -73,36 +73,40 @@ class Server:
         task.add_done_callback(self._tasks.discard)
 
     async def _serve(self, connection: Connection) -> None:
-        task = asyncio.current_task()
-        assert task
         try:
             with suppress(ConnectionError):
-                async for line in connection.lines():
-                    if self._stopping:
-                        return
-                    self._working.add(task)
-                    try:
-                        reply = await self._answer(connection, line)
-                    finally:
-                        self._working.discard(task)
-                    if reply is not None:
-                        # A client that has gone still meant the requests that it sent.
-                        with suppress(ConnectionError):
-                            await connection.reply(reply)
-                    # Requests that are already here and need no I/O would otherwise never give way.
-                    await asyncio.sleep(0)
-                if connection.listening or connection.attached:
-                    await connection.hung_up()
+                await self._answer_requests(connection)
         finally:
-            self._on_close(connection)
+            for on_disconnect in self._on_disconnect:
+                on_disconnect(connection)
             connection.close()
 
-    async def stop(self) -> None:
-        """Take nothing new, let the requests under way finish, and hang up."""
-        self._stopping = True
-        for server in self._servers:
-            server.close()
-        while self._tasks:
-            for task in self._tasks - self._working:
-                task.cancel()
-            await asyncio.wait(self._tasks, timeout=0.05)
+    async def _answer_requests(self, connection: Connection) -> None:
+        task = asyncio.current_task()
+        assert task
+        async for line in connection.lines():
+            if self._stop.is_set():
+                return
+            self._on_request()
+            self._busy_tasks.add(task)
+            try:
+                is_refused = isinstance(line, SessiondError)
+                reply = refusal_of_unread(line) if is_refused else await self._dispatcher.answer(line, connection)
+            finally:
+                self._busy_tasks.discard(task)
+            if reply is not None:
+                # A client that has gone still meant the requests that it sent.
+                with suppress(ConnectionError):
+                    await connection.reply(reply)
+            # Requests that are already here and need no I/O would otherwise never give way.
+            await asyncio.sleep(0)
+        if connection.listening or connection.attached:
+            await connection.hung_up()
+
+
+def _most_connections() -> int:
+    """Logs, caches and watchers need file descriptors too."""
+    most_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most_files == resource.RLIM_INFINITY:
+        return CONNECTIONS
+    return min(CONNECTIONS, most_files * 3 // 4)

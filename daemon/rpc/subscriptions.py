@@ -1,27 +1,47 @@
-"""Sending new log lines to the connections that asked for them."""
+"""Sending changes to the connections that asked for them."""
 
 from ...protocol.jsontext import Object
+from ...protocol.methods.events import Subscribe, Unsubscribe
+from ...protocol.results.events import Subscribed
+from ...protocol.results.sessions import Nothing
 from ...state.sessions.session import Session
-from .connection import Connection
+from ..log.change_feed import ChangeFeed
+from ..sessions.reader import SessionReader
+from .handler import Caller, handles
+
+_ALL_SESSIONS = None
 
 
 class Subscriptions:
-    def __init__(self) -> None:
-        # The sessions that each connection follows, and whether it wants their lines. None stands for all.
-        self._followed: dict[Connection, dict[str | None, bool]] = {}
+    """The subscribers, with the handlers of `events.subscribe` and `events.unsubscribe`."""
 
-    def add(self, connection: Connection, session_id: str | None, lines: bool) -> None:
-        self._followed.setdefault(connection, {})[session_id] = lines
-        connection.listening = True
+    def __init__(self, reader: SessionReader, feed: ChangeFeed) -> None:
+        self._reader = reader
+        # For each connection, by the id of a session that it follows: whether it wants the lines themselves.
+        self._subscribers: dict[Caller, dict[str | None, bool]] = {}
+        feed.on_change(self._notify)
 
-    def drop(self, connection: Connection) -> None:
-        self._followed.pop(connection, None)
-        connection.listening = False
+    @handles(Subscribe)
+    async def subscribe(self, params: Subscribe, caller: Caller) -> Subscribed:
+        session_id = _ALL_SESSIONS if params.session is None else await self._reader.id_of(params.session)
+        self._subscribers.setdefault(caller, {})[session_id] = params.lines
+        caller.listening = True
+        return {"session": session_id}
 
-    def publish(self, session: Session, lines: list[Object]) -> None:
-        for connection, followed in self._followed.items():
-            wanted = followed.get(None), followed.get(session.id)
-            if True in wanted:
-                connection.notify("event", ({"session": session.id, "line": line} for line in lines))
-            if False in wanted:
-                connection.notify("change", [{"session": session.id}])
+    @handles(Unsubscribe)
+    async def unsubscribe(self, params: Unsubscribe, caller: Caller) -> Nothing:
+        self.drop(caller)
+        return {}
+
+    def drop(self, caller: Caller) -> None:
+        self._subscribers.pop(caller, None)
+        caller.listening = False
+
+    def _notify(self, session: Session, lines: list[Object]) -> None:
+        for caller, followed in self._subscribers.items():
+            # One that follows both all sessions and this one may want both kinds of notification.
+            wants_lines = (followed.get(_ALL_SESSIONS), followed.get(session.id))
+            if True in wants_lines:
+                caller.notify("event", ({"session": session.id, "line": line} for line in lines))
+            if False in wants_lines:
+                caller.notify("change", [{"session": session.id}])

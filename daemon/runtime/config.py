@@ -11,23 +11,41 @@ from pathlib import Path
 from ...protocol import config
 from ...protocol.errors import Invalid
 from ...protocol.locations import make_private_folder
+from ...protocol.settings import Settings
+from ...state.sessions.session import Session
 from .folder_events import changes_in
+from .health import as_problems
+from .worker import wait_for_any
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # A folder that is replaced goes deaf, so the file is also looked at this often.
 _LOOK_SECONDS = 5
+_RETRY_SECONDS = 1
 
 
 class LiveConfig:
-    """Raises `Invalid` if the settings are bad from the start: there are no old ones to stay with."""
+    """The daemon's settings. As a worker, it takes them again whenever config.toml changes."""
 
     def __init__(self, path: Path, environ: Mapping[str, str]) -> None:
-        self.path, self._environ = path, environ
+        """Raises `Invalid` if the settings are bad from the start: there are no old ones to stay with."""
+        self.path = path
+        self._environ = environ
         self.current = config.load(path, environ)
+        # What is wrong with the latest edit.
         self.error: str | None = None
-        self.on_change: Callable[[], None] = lambda: None
-        self._stopping = asyncio.Event()
+        self._listeners: list[Callable[[], None]] = []
+
+    @property
+    def defaults(self) -> Settings:
+        """The settings of a session that has none of its own."""
+        return self.current.settings
+
+    def settings_of(self, session: Session) -> Settings:
+        return self.current.settings.overridden(session.settings)
+
+    def on_change(self, listener: Callable[[], None]) -> None:
+        self._listeners.append(listener)
 
     def reload(self) -> None:
         try:
@@ -35,57 +53,68 @@ class LiveConfig:
         except Invalid as error:
             problem = f"{error}; the settings from before that edit stay in force"
             if problem != self.error:
-                log.error("%s", problem)
+                logger.error("%s", problem)
             self.error = problem
             return
         if loaded != self.current or self.error:
-            log.info("took the settings from %s", self.path)
-            self.current, self.error = loaded, None
-            self.on_change()
+            logger.info("took the settings from %s", self.path)
+            self.current = loaded
+            self.error = None
+            for listener in self._listeners:
+                listener()
 
-    def stop(self) -> None:
-        self._stopping.set()
-
-    def _folders(self) -> dict[Path, int]:
-        """Watching the file itself fails after one atomic replace. A link is edited in its target's folder."""
-        folders = (self.path.parent, self.path.resolve().parent)
-        return {folder: folder.stat().st_ino for folder in folders if folder.is_dir()}
-
-    async def run(self) -> None:
-        polling = False
+    async def run(self, stop: asyncio.Event) -> None:
         with suppress(OSError):
             make_private_folder(self.path.parent)
-        while not self._stopping.is_set():
+        is_polling = False
+        while not stop.is_set():
             try:
-                await self._watch(polling)
+                await self._watch(stop, is_polling)
             except (OSError, RuntimeError) as error:
-                if not polling and not isinstance(error, FileNotFoundError):
-                    log.warning("cannot watch %s (%s); polling it instead", self.path, error)
-                    polling = True
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stopping.wait(), 1)
+                if not is_polling and not isinstance(error, FileNotFoundError):
+                    logger.warning("cannot watch %s (%s); polling it instead", self.path, error)
+                    is_polling = True
+                await wait_for_any(stop, timeout=_RETRY_SECONDS)
             self.reload()
 
-    def _stamp(self) -> tuple[int, int] | None:
-        with suppress(OSError):
-            return (status := os.stat(self.path)).st_ino, status.st_ctime_ns
-        return None
+    def problems(self) -> list[str]:
+        return as_problems(self.error)
 
-    async def _watch(self, polling: bool) -> None:
-        if not (folders := self._folders()):
+    async def _watch(self, stop: asyncio.Event, is_polling: bool) -> None:
+        """Reload on each change, until the watch may have gone deaf."""
+        folders = self._folders()
+        if not folders:
             raise FileNotFoundError(self.path.parent)
-        names, stamp, looked = (self.path.name, self.path.resolve().name), self._stamp(), time.monotonic()
+        names = (self.path.name, self.path.resolve().name)
+        first_version = self._file_version()
+        next_look = time.monotonic() + _LOOK_SECONDS
 
         def is_over() -> bool:
-            nonlocal looked
-            if time.monotonic() - looked > _LOOK_SECONDS:
-                looked = time.monotonic()
-                return self._stamp() != stamp
-            return self._stopping.is_set()
+            nonlocal next_look
+            if time.monotonic() < next_look:
+                return stop.is_set()
+            next_look = time.monotonic() + _LOOK_SECONDS
+            return self._file_version() != first_version
 
-        async with aclosing(changes_in(folders, is_over, recursive=False, polling=polling)) as changes:
+        changes = changes_in(folders, is_over, on_start=self.reload, recursive=False, polling=is_polling)
+        async with aclosing(changes):
             async for paths in changes:
-                if not paths or any(os.path.basename(path) in names for path in paths):
+                if any(os.path.basename(path) in names for path in paths):
                     self.reload()
                 if self._folders() != folders:
                     return
+
+    def _folders(self) -> dict[Path, int]:
+        """The folders to watch, with their inodes.
+
+        Watching the file itself fails after one atomic replace. A link is edited in its target's folder.
+        """
+        folders = (self.path.parent, self.path.resolve().parent)
+        return {folder: folder.stat().st_ino for folder in folders if folder.is_dir()}
+
+    def _file_version(self) -> tuple[int, int] | None:
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return None
+        return status.st_ino, status.st_ctime_ns

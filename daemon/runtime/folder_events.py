@@ -1,47 +1,63 @@
-"""Waiting for changes in folders, promptly while there are some and cheaply while there are none."""
+"""Waiting for changes in folders, by watchfiles."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 from pathlib import Path
+from typing import Any
 
-# Its documented backend. `awatch` cannot change its step.
-from watchfiles._rust_notify import RustNotify
+from watchfiles import awatch  # pyright: ignore[reportUnknownVariableType] - its signature names trio
 
-# The watcher wakes at each step, and tells of a change after two.
-_QUICK_MS, _SLOW_MS, _QUIET_AFTER_MS = 100, 700, 10_000
+# The watch's thread wakes at each step, and tells of a change after two. A stop waits for the next.
+_STEP_MS = 200
 _GATHER_MS = 500
+_POLL_MS = 700
 
 
-class _Over:
+class _StopCondition:
+    """A stop event for watchfiles that is also set once a function says so."""
+
     def __init__(self, is_over: Callable[[], bool]) -> None:
-        self._is_over, self.is_closed = is_over, False
+        self._is_over = is_over
+        self._was_set = False
+
+    def set(self) -> None:
+        self._was_set = True
 
     def is_set(self) -> bool:
-        return self.is_closed or self._is_over()
+        return self._was_set or self._is_over()
 
 
 async def changes_in(
-    folders: Iterable[Path], is_over: Callable[[], bool], *, recursive: bool, polling: bool = False
+    folders: Iterable[Path | str],
+    is_over: Callable[[], bool],
+    *,
+    on_start: Callable[[], None],
+    recursive: bool,
+    polling: bool = False,
 ) -> AsyncGenerator[set[str]]:
-    """The paths that changed. The first set is empty, and says that the watch has begun.
+    """The paths that change, until `is_over`. `on_start` is called once no further change can be missed.
 
-    `is_over` is asked at each step on the watcher's own thread, which costs a tenth of waking the event loop.
+    `is_over` is asked at each step on the watch's own thread, which costs a tenth of waking the event loop.
     """
-    over, step, loop = _Over(is_over), _QUICK_MS, asyncio.get_running_loop()
-    with (
-        RustNotify([str(folder) for folder in folders], False, polling, _SLOW_MS, recursive, True) as notify,
-        ThreadPoolExecutor(1, "watcher") as thread,
-    ):
-        try:
-            yield set()
-            while True:
-                timeout = _QUIET_AFTER_MS if step == _QUICK_MS else 0
-                found = await loop.run_in_executor(thread, notify.watch, _GATHER_MS, step, timeout, over)
-                step = _SLOW_MS if found == "timeout" else _QUICK_MS
-                if isinstance(found, set):
-                    yield {name for _, name in found}
-                elif found != "timeout":
-                    return
-        finally:
-            over.is_closed = True
+    stop_event: Any = _StopCondition(is_over)
+    watch = awatch(
+        *folders,
+        watch_filter=None,
+        debounce=_GATHER_MS,
+        step=_STEP_MS,
+        stop_event=stop_event,
+        rust_timeout=0,
+        force_polling=polling,
+        poll_delay_ms=_POLL_MS,
+        recursive=recursive,
+        ignore_permission_denied=True,
+    )
+    # `awatch` sets the watch up before it first gives way to the event loop.
+    start = asyncio.get_running_loop().call_soon(on_start)
+    try:
+        async with aclosing(watch):
+            async for changes in watch:
+                yield {path for _, path in changes}
+    finally:
+        start.cancel()

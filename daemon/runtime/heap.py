@@ -1,42 +1,55 @@
-"""Giving memory back to the system once a spell of work is over."""
+"""Giving memory back to the system once a burst of work is over."""
 
-import asyncio
 import ctypes
 import gc
 import sys
 from contextlib import suppress
 
+from .scheduler import Scheduler
+
 _QUIET_SECONDS = 10
 _M_ARENA_MAX = -8
 
 
-def _glibc(name: str, *arguments: int) -> None:
-    if sys.platform == "linux":
-        with suppress(AttributeError, OSError):
-            getattr(ctypes.CDLL(None), name)(*arguments)
-
-
-def set_up() -> None:
-    """After the imports. With an arena for each thread, most of what is freed could not be given back."""
-    _glibc("mallopt", _M_ARENA_MAX, 2)
+def tune() -> None:
+    """Set up the allocator and the garbage collector. Call it after the imports."""
+    # With an arena for each thread, most of what is freed could not be given back.
+    _call_glibc("mallopt", _M_ARENA_MAX, 2)
     gc.freeze()
     # Nearly all that a request makes is freed by its count, so looking for cycles often is wasted.
     gc.set_threshold(20_000)
 
 
-class Tidier:
-    def __init__(self) -> None:
-        self._is_waiting = self._was_stirred = False
+class HeapTrimmer:
+    """A timer that trims the heap when the daemon has been quiet for a while."""
 
-    def stir(self, *_: object) -> None:
-        self._was_stirred = True
-        if not self._is_waiting:
-            self._look()
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._is_scheduled = False
+        self._was_active = False
 
-    def _look(self) -> None:
-        self._is_waiting, self._was_stirred = self._was_stirred, False
-        if self._is_waiting:
-            asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._look)
+    def note_activity(self) -> None:
+        """It is called for every request, so mostly it only sets a flag."""
+        if self._is_scheduled:
+            self._was_active = True
         else:
-            gc.collect()
-            _glibc("malloc_trim", 0)
+            self._schedule()
+
+    def _schedule(self) -> None:
+        self._is_scheduled = True
+        self._was_active = False
+        self._scheduler.after("trim the heap", _QUIET_SECONDS, self._trim_if_quiet)
+
+    async def _trim_if_quiet(self) -> None:
+        if self._was_active:
+            self._schedule()
+            return
+        self._is_scheduled = False
+        gc.collect()
+        _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux":
+        with suppress(AttributeError, OSError):
+            getattr(ctypes.CDLL(None), name)(*arguments)

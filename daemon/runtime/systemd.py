@@ -8,6 +8,8 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
+from .worker import wait_for_any
+
 # SD_LISTEN_FDS_START in sd_listen_fds(3).
 _FIRST_INHERITED_DESCRIPTOR = 3
 _PINGS_PER_WATCHDOG_TIMEOUT = 3
@@ -40,14 +42,25 @@ def notify(environ: Mapping[str, str], state: str) -> None:
         sender.sendto(state.encode(), address)
 
 
-async def feed_watchdog(environ: Mapping[str, str]) -> None:
-    """Ping systemd's watchdog until cancelled, if it is on. This runs on the event loop, so it stops if that hangs."""
-    timeout = _watchdog_timeout(environ)
-    if not timeout:
-        return
-    while True:
-        notify(environ, "WATCHDOG=1")
-        await asyncio.sleep(timeout / _PINGS_PER_WATCHDOG_TIMEOUT)
+class Watchdog:
+    """The worker that pings systemd's watchdog, if that is on.
+
+    It runs on the event loop, so the pings stop if that hangs. It is no job of the scheduler's, since systemd goes by
+    the monotonic clock, and still expects pings while the daemon stops.
+    """
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+
+    async def run(self, stop: asyncio.Event) -> None:
+        timeout = _watchdog_timeout(self._environ)
+        while timeout and not stop.is_set():
+            notify(self._environ, "WATCHDOG=1")
+            await wait_for_any(stop, timeout=timeout / _PINGS_PER_WATCHDOG_TIMEOUT)
+        await stop.wait()
+
+    def problems(self) -> list[str]:
+        return []
 
 
 def _watchdog_timeout(environ: Mapping[str, str]) -> float:

@@ -1,7 +1,7 @@
-"""Blocking context managers, off the event loop."""
+"""Keeping blocking work off the event loop."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from typing import TypeVar
 
@@ -9,7 +9,12 @@ T = TypeVar("T")
 
 
 @asynccontextmanager
-async def entered(manager: AbstractContextManager[T]) -> AsyncGenerator[T]:
-    """Only entering is taken to be slow."""
+async def enter_in_thread(manager: AbstractContextManager[T]) -> AsyncGenerator[T]:
+    """Use a context manager that is slow to enter, and quick to leave."""
     with ExitStack() as stack:
         yield await asyncio.to_thread(stack.enter_context, manager)
+
+
+async def in_thread_if(is_slow: bool, work: Callable[[], T]) -> T:
+    """Do quick work right here, since handing it to a thread would take longer."""
+    return await asyncio.to_thread(work) if is_slow else work()

@@ -1,81 +1,115 @@
 """`search` and `session.recall`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
 from ...protocol.errors import NotFound
-from ...protocol.jsontext import Object
-from ...protocol.methods import search as search_methods
+from ...protocol.methods.search import Recall, Search
+from ...protocol.results.search import Hit, Hits, Recalled
 from ...state.context.recall import best
-from ...state.log.messages import all_text, for_readers, searched, seq_of
+from ...state.log.messages import Message, all_text, as_lines, searched, seq_of
 from ...state.log.validation import parse_instant
 from ...state.search.snippets import has_prefixes, snippet
 from ...state.search.terms import Term, search_terms
 from ...state.sessions.history import History
-from ...storage.search.fulltext import Filters
-from ..rpc.handler import Call, handles
+from ...state.sessions.session import Session
+from ...storage.search.fulltext import FullTextIndex, Match, SearchFilter
+from ..index.indexer import Indexer
+from ..rpc.handler import Caller, handles
+from ..sessions.reader import SessionReader
 
 _SNIPPET_WIDTH = 200
 _LARGEST_PAGE = 10_000
 
 
-@handles(search_methods.Recall)
-async def recall(call: Call, params: search_methods.Recall) -> Object:
-    session = await call.sessions.get(params.session)
-    ranked = await call.services.search.recall(session.id, params.query)
-    messages = await call.sessions.read(session.id, lambda history: best(history, ranked, params.limit))
-    return {"messages": [for_readers(message) for message in messages], "partial": False}
+class SearchMethods:
+    """The handlers of `search` and `session.recall`. The index gives seqs, and the text comes from the logs."""
 
+    def __init__(self, reader: SessionReader, indexer: Indexer[FullTextIndex]) -> None:
+        self._reader = reader
+        self._indexer = indexer
 
-@handles(search_methods.Search)
-async def search(call: Call, params: search_methods.Search) -> Object:
-    filters = Filters(
-        session=params.session and (await call.sessions.get(params.session)).id,
-        role=params.role,
-        agent=params.agent,
-        since=None if params.since is None else parse_instant("since", params.since),
-        before=None if params.before is None else parse_instant("before", params.before),
-    )
-    terms = search_terms(params.query)
-    hits: list[Object] = []
-    offset, page, is_partial = 0, params.limit, False
-    # The index also offers messages that were rewound or only nearly have a prefix, so one page may not fill the limit.
-    while terms and len(hits) < params.limit:
-        found, is_partial = await call.services.search.find(terms, filters, page, offset)
-        described: dict[tuple[str, int], Object] = {}
-        by_session: dict[str, list[int]] = {}
-        for session_id, seq in found:
-            by_session.setdefault(session_id, []).append(seq)
-        for session_id, seqs in by_session.items():
+    @handles(Recall)
+    async def recall(self, params: Recall, caller: Caller) -> Recalled:
+        session = await self._reader.get(params.session)
+        ranked = await self._indexer.query(lambda index: index.recall(session.id, params.query), session.id)
+        messages = await self._reader.read(session.id, lambda history: best(history, ranked.result, params.limit))
+        return {"messages": as_lines(messages), "partial": ranked.is_partial}
+
+    @handles(Search)
+    async def search(self, params: Search, caller: Caller) -> Hits:
+        only = await self._filter_of(params)
+        terms = search_terms(params.query)
+        hits: list[Hit] = []
+        is_partial = False
+        offset = 0
+        page_size = params.limit
+        # The index also offers messages that were rewound or only nearly have a prefix, so one page may not do.
+        while terms and len(hits) < params.limit:
+            find = partial(FullTextIndex.search, terms=terms, only=only, limit=page_size, offset=offset)
+            matches, is_partial = await self._indexer.query(find, only.session)
+            hits += await self._hits_for(matches, terms)
+            if len(matches) < page_size:
+                break
+            offset += page_size
+            page_size = min(page_size * 4, _LARGEST_PAGE)
+        return {"hits": hits[: params.limit], "partial": is_partial}
+
+    async def _filter_of(self, params: Search) -> SearchFilter:
+        session = await self._reader.get(params.session) if params.session else None
+        return SearchFilter(
+            session=session.id if session else None,
+            role=params.role,
+            agent=params.agent,
+            since=None if params.since is None else parse_instant("since", params.since),
+            before=None if params.before is None else parse_instant("before", params.before),
+        )
+
+    async def _hits_for(self, matches: list[Match], terms: Sequence[Term]) -> list[Hit]:
+        """Those of the matches that hold up against the logs, in the same order. Each log is read once."""
+        seqs_by_session: dict[str, list[int]] = {}
+        for match in matches:
+            seqs_by_session.setdefault(match.session_id, []).append(match.seq)
+        hits: dict[Match, Hit] = {}
+        for session_id, seqs in seqs_by_session.items():
             with suppress(NotFound):
-                described |= await call.sessions.read(session_id, partial(_hits, terms, seqs))
-        hits += [described[hit] for hit in found if hit in described]
-        if len(found) < page:
-            break
-        offset, page = offset + page, min(page * 4, _LARGEST_PAGE)
-    return {"hits": hits[: params.limit], "partial": is_partial}
+                for hit in await self._reader.read(session_id, partial(_hits_in, terms, seqs)):
+                    hits[Match(session_id, hit["seq"])] = hit
+        return [hits[match] for match in matches if match in hits]
 
 
-def _hits(terms: Sequence[Term], seqs: list[int], history: History) -> dict[tuple[str, int], Object]:
-    session = history.session
-    hits: dict[tuple[str, int], Object] = {}
-    messages = {seq_of(message): message for message in history.pick(seqs)}
-    records = (
-        searched(line) for seq in seqs if seq not in messages and (line := history.raw_line(seq)) and "role" not in line
-    )
-    for message in (*messages.values(), *filter(None, records)):
-        if not has_prefixes(whole := all_text(message), terms):
-            continue
-        text, matches = snippet(whole, terms, _SNIPPET_WIDTH)
-        hits[session.id, seq_of(message)] = {
-            "session": session.id,
-            "seq": seq_of(message),
-            "snippet": text,
-            "matches": matches,
-            "role": message["role"],
-            "timestamp": message.get("timestamp"),
-            "title": session.title,
-            "key": session.key,
-        } | ({} if seq_of(message) in messages else {"record": message.get("id")})
-    return hits
+def _hits_in(terms: Sequence[Term], seqs: list[int], history: History) -> list[Hit]:
+    messages = list(history.pick(seqs))
+    hits = [_hit(history.session, message, terms) for message in messages]
+    other_seqs = set(seqs) - set(map(seq_of, messages))
+    for record in _records_at(history, other_seqs):
+        if hit := _hit(history.session, record, terms):
+            hit["record"] = str(record.get("id"))
+            hits.append(hit)
+    return [hit for hit in hits if hit]
+
+
+def _records_at(history: History, seqs: set[int]) -> Iterator[Message]:
+    """The records among those lines, each in a message's shape."""
+    for seq in seqs:
+        line = history.raw_line(seq)
+        if line and "role" not in line and (record := searched(line)):
+            yield record
+
+
+def _hit(session: Session, message: Message, terms: Sequence[Term]) -> Hit | None:
+    text = all_text(message)
+    if not has_prefixes(text, terms):
+        return None
+    excerpt, matches = snippet(text, terms, _SNIPPET_WIDTH)
+    return {
+        "session": session.id,
+        "seq": seq_of(message),
+        "snippet": excerpt,
+        "matches": [list(match) for match in matches],
+        "role": message["role"],
+        "timestamp": message.get("timestamp", ""),
+        "title": session.title,
+        "key": session.key,
+    }

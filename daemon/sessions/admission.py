@@ -1,8 +1,6 @@
-"""What the methods that add to a conversation, or take from it, have in common."""
+"""The checks and marks that a caller's messages pass on their way into a session."""
 
-import asyncio
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from ...protocol.errors import Conflict
 from ...protocol.jsontext import Object, dumps
@@ -10,70 +8,79 @@ from ...state.log.lookups import once_name
 from ...state.log.messages import Message, says_the_same
 from ...state.log.normalization import normalize
 from ...state.log.validation import BadField
-from ...state.sessions.change import Change
 from ...state.sessions.session import Session
-from ..services import Services
-from .loader import Sessions
+from ...storage.sessions.queries import SessionQueries
+from ..runtime.config import LiveConfig
+from .generations import Generations
 
-T = TypeVar("T")
 # Less than this takes less time than handing it to a thread does. More would hold up other clients.
-_MANY_MESSAGES, _MANY_BYTES = 20, 16_000
+_MANY_MESSAGES = 20
+_MANY_BYTES = 16_000
+_CLIENT_CHARACTERS = 200
 
 
-def is_much(messages: Sequence[Object]) -> bool:
+class Admission:
+    """The gate for a caller's messages: whether a session takes them, and the provenance that they are stored with."""
+
+    def __init__(self, config: LiveConfig, generations: Generations, is_followed: Callable[[Session], bool]) -> None:
+        self._config = config
+        self._generations = generations
+        self.is_followed = is_followed
+
+    def outside_owner(self, session: Session) -> str | None:
+        """Which other program has the conversation, if any. It would never learn of a change that was made here."""
+        if self.is_followed(session):
+            return f"followed from {session.agent}"
+        if session.binding:
+            return f"kept for {session.binding.space}"
+        return None
+
+    def check_is_ours(self, session: Session) -> None:
+        if owner := self.outside_owner(session):
+            advice = f"`sessions fork {session.id}` gives a copy that does"
+            raise Conflict(f"{session.id} is {owner}, and takes no appends; {advice}")
+
+    async def with_provenance(self, messages: Sequence[Message], session: Session, client: str) -> list[Message]:
+        """Copies of the messages, marked with who sent them and with the settings that the session has by now."""
+        provenance = {
+            "client": client[:_CLIENT_CHARACTERS],
+            "settings": await self._generations.hash_of(self._config.settings_of(session)),
+        }
+        return [{**message, "_sd": message.get("_sd", {}) | provenance} for message in messages]
+
+
+def is_large(messages: Sequence[Object]) -> bool:
+    """Whether the work on a batch belongs in a thread."""
     return len(messages) >= _MANY_MESSAGES or len(dumps(messages)) >= _MANY_BYTES
 
 
-async def work(in_thread: bool, task: Callable[[], T]) -> T:
-    return await asyncio.to_thread(task) if in_thread else task()
-
-
-def normalized(given: Sequence[Object]) -> list[Message]:
+def normalize_batch(given: Sequence[Object]) -> list[Message]:
+    """A request's messages in the log's shape. One that is in the batch twice is kept once."""
     messages: list[Message] = []
     by_id: dict[str, Message] = {}
-    for n, one in enumerate(given):
+    for position, original in enumerate(given):
         try:
-            pieces = normalize(one)
+            normalized = normalize(original)
         except BadField as error:
-            raise error.under(f"messages[{n}]") from None
-        for message in pieces:
+            raise error.under(f"messages[{position}]") from None
+        for message in normalized:
             first = by_id.setdefault(str(message["id"]), message) if "id" in message else message
             if first is message:
                 messages.append(message)
             elif not says_the_same(first, message):
-                raise Conflict(f"messages[{n}].id: another message of this batch has it, with other content")
+                raise Conflict(f"messages[{position}].id: another message of this batch has it, with other content")
     return messages
 
 
-def done_before(sessions: Sessions, session_id: str, once: str | None) -> int | None:
-    """The `seq` at which a request with this token was carried out, if one was."""
-    return None if once is None else sessions.catalog.message_seqs(session_id, [once_name(once)]).get(once_name(once))
+async def seq_of_earlier_request(catalog: SessionQueries, session_id: str, once: str | None) -> int | None:
+    """The seq at which a request with this idempotency key was carried out, if one was."""
+    if once is None:
+        return None
+    seqs = await catalog.seqs_of(session_id, [once_name(once)])
+    return seqs.get(once_name(once))
 
 
-def keeper_of(services: Services, session: Session) -> str | None:
-    """Where another program has the conversation, a change here would be one that it never learns of."""
-    if services.follower.followed.follows(session):
-        return f"followed from {session.agent}"
-    return f"kept for {session.binding.space}" if session.binding else None
-
-
-def check_is_ours(services: Services, session: Session) -> None:
-    if keeper := keeper_of(services, session):
-        raise Conflict(
-            f"{session.id} is {keeper}, and takes no appends; `sessions fork {session.id}` gives a copy that does"
-        )
-
-
-async def admitted(services: Services, change: Change, messages: Sequence[Message], client: str) -> list[Message]:
-    """Each marked with who sent it, and with the settings that the session has by now."""
-    origin = {
-        "client": client[:200],
-        "settings": await services.generations.hash_of(services.sessions.settings(change.session)),
-    }
-    return [{**message, "_sd": message.get("_sd", {}) | origin} for message in messages]
-
-
-def check_is_current(session: Session, expected_seq: int | None) -> None:
+def check_expected_seq(session: Session, expected_seq: int | None) -> None:
     if expected_seq is not None and session.last_turn_seq > expected_seq:
         raise Conflict(
             f"expected_seq: {session.id} has gone on to seq {session.last_turn_seq} since"

@@ -1,4 +1,4 @@
-"""Settings generations: each set of settings that has admitted a message, kept for good under its hash."""
+"""Settings generations: each set of settings under which a message was stored, kept for good under its hash."""
 
 import hashlib
 import logging
@@ -7,35 +7,37 @@ from ...protocol.errors import Unavailable
 from ...protocol.jsontext import Object, dumps
 from ...protocol.settings import DECLARED, Settings
 from ...state.log.events import Generation
-from ...storage.log.system_log import SystemLog
+from ..log.system_logs import SystemLogs
 from ..log.system_table import SystemTable
 
-log = logging.getLogger(__name__)
-_REMEMBERED = 1000
+logger = logging.getLogger(__name__)
+_MOST_CACHED = 1000
 
 
 class Generations:
-    def __init__(self, system_log: SystemLog) -> None:
-        self.register = SystemTable(system_log, Generation, lambda event: event.hash)
+    """The table of settings generations, which `session.provenance` shows."""
+
+    def __init__(self, system_logs: SystemLogs) -> None:
+        self._table = SystemTable(system_logs.open("settings"), (Generation,), lambda event: event.hash)
         self._hashes: dict[Settings, str] = {}
 
     async def hash_of(self, settings: Settings) -> str:
-        """The generation is on disk before any message can name it. A key is in it only as `(set)`."""
-        if known := self._hashes.get(settings):
-            return known
-        spelled = {name: DECLARED[name].serialize(getattr(settings, name)) for name in sorted(DECLARED)}
-        name = hashlib.sha256(dumps(spelled)).hexdigest()[:16]
+        """The name of a generation, which is on disk before any message can name it. A key is in it only as `(set)`."""
+        if cached := self._hashes.get(settings):
+            return cached
+        serialized = {name: DECLARED[name].serialize(getattr(settings, name)) for name in sorted(DECLARED)}
+        settings_hash = hashlib.sha256(dumps(serialized)).hexdigest()[:16]
         try:
-            await self.register.set(Generation(name, spelled))
+            await self._table.set(Generation(settings_hash, serialized))
         except Unavailable as error:
             # A log that cannot be repaired must not keep conversations from being stored.
-            log.error("cannot keep the settings generation %s: %s", name, error)
-        if len(self._hashes) >= _REMEMBERED:
+            logger.error("cannot keep the settings generation %s: %s", settings_hash, error)
+        if len(self._hashes) >= _MOST_CACHED:
             self._hashes.clear()
-        self._hashes[settings] = name
-        return name
+        self._hashes[settings] = settings_hash
+        return settings_hash
 
-    async def settings_of(self, name: str) -> Object | None:
-        """None for one of another store's, which came with an import."""
-        found = (await self.register.latest()).get(name)
-        return found[0].settings if found else None
+    async def settings_of(self, settings_hash: str) -> Object | None:
+        """A generation's settings, or None for one of another store's, which came with an import."""
+        row = await self._table.get(settings_hash)
+        return row.event.settings if row else None

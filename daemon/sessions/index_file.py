@@ -10,89 +10,99 @@ from ...protocol.jsontext import Object
 from ...state.sessions.session import Session
 from ...storage.index.cache import CacheLost
 from ...storage.sessions import index_file
-from .loader import Sessions
+from ...storage.sessions.catalog import Catalog
+from ..log.change_feed import ChangeFeed, Erasure
+from ..runtime.health import as_problems
+from ..runtime.worker import wait_for_any
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.5
 # A larger store is written less often, so that the bytes written each second do not grow with it.
 _ENTRIES_A_SECOND = 2000
 _PAGE = 1000
-# How often to look whether the file was deleted or changed by another hand.
+# How often to look whether another program has deleted or changed the file.
 _LOOK_SECONDS = 10
 
 
-class Index:
-    def __init__(self, sessions: Sessions, path: Path, is_current: bool) -> None:
-        self._sessions, self._path = sessions, path
+class IndexFileWriter:
+    """The worker that writes sessions.json from the catalog, and commits the catalog."""
+
+    def __init__(self, catalog: Catalog, feed: ChangeFeed, home: Path, is_current: bool) -> None:
+        """`is_current` says that the file is known to agree with the logs."""
+        self._catalog = catalog
+        self._path = index_file.path_in(home)
         self._changed = asyncio.Event()
-        self._stopping = asyncio.Event()
-        self._flushing = asyncio.Lock()
-        self._behind = not is_current
-        self._written = self._stamp() if is_current else None
-        self.problem: str | None = None
-        sessions.listeners.append(self._note_change)
+        self._writing = asyncio.Lock()
+        self._is_behind = not is_current
+        self._written_at = self._change_time() if is_current else None
+        self._problem: str | None = None
+        feed.on_change(self._note_change)
+        feed.on_erase(self._erase)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            self._changed.clear()
+            entry_count = await self._write_if_behind()
+            await self._pause(stop, entry_count / _ENTRIES_A_SECOND)
+            await wait_for_any(self._changed, stop, timeout=_LOOK_SECONDS)
+        await self._write_if_behind()
+
+    def problems(self) -> list[str]:
+        return as_problems(self._problem)
+
+    async def _pause(self, stop: asyncio.Event, seconds: float) -> None:
+        """Wait before the next write. The catalog is still committed as often as in a small store."""
+        for _ in range(max(1, round(seconds / _PAUSE_SECONDS))):
+            if await wait_for_any(stop, timeout=_PAUSE_SECONDS):
+                return
+            self._catalog.commit()
 
     def _note_change(self, _session: Session, _lines: list[Object]) -> None:
-        self._behind = True
+        self._is_behind = True
         self._changed.set()
 
-    def stop(self) -> None:
-        self._stopping.set()
-        self._changed.set()
+    async def _erase(self, erasure: Erasure) -> None:
+        if erasure.is_purge:
+            self._is_behind = True
+            await self._write_if_behind()
+            if self._problem:
+                raise Unavailable(self._problem)
 
-    async def run(self) -> None:
-        while not self._stopping.is_set():
-            entries = await self._flush()
-            for _ in range(round(entries / _ENTRIES_A_SECOND / _PAUSE_SECONDS) or 1):
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stopping.wait(), _PAUSE_SECONDS)
-                    break
-                # After a crash, the logs that changed since the last commit are read again.
-                with suppress(CacheLost):
-                    self._sessions.catalog.commit()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _LOOK_SECONDS)
-            self._changed.clear()
-        await self._flush()
+    async def _write_if_behind(self) -> int:
+        """Give the number of entries that it wrote."""
+        async with self._writing:
+            try:
+                if not self._is_behind and self._written_at == self._change_time():
+                    return 0
+                entry_count = await self._write()
+                self._written_at = self._change_time()
+            except (CacheLost, OSError) as error:
+                if self._problem is None:
+                    logger.error("cannot write %s: %s", self._path, error)
+                self._is_behind = True
+                self._problem = f"{self._path} is behind the logs: {error}"
+                return 0
+            self._problem = None
+            return entry_count
 
-    async def flush(self) -> None:
-        """Now. Raises if it cannot be written."""
-        self._behind = True
-        await self._flush()
-        if self.problem:
-            raise Unavailable(self.problem)
+    async def _write(self) -> int:
+        await self._catalog.ready()
+        self._is_behind = False
+        self._catalog.commit()
+        entry_count = 0
+        with ExitStack() as stack:
+            add_page = await asyncio.to_thread(stack.enter_context, index_file.writing(self._path))
+            entries, last_id = await self._catalog.entries_after("", _PAGE)
+            while entries:
+                await asyncio.to_thread(add_page, entries)
+                entry_count += len(entries)
+                entries, last_id = await self._catalog.entries_after(last_id, _PAGE)
+            # Leaving it syncs the file.
+            await asyncio.to_thread(stack.close)
+        return entry_count
 
-    async def _flush(self) -> int:
-        async with self._flushing:
-            return await self._write_if_behind()
-
-    def _stamp(self) -> int | None:
+    def _change_time(self) -> int | None:
         with suppress(FileNotFoundError):
             return self._path.stat().st_ctime_ns
         return None
-
-    async def _write_if_behind(self) -> int:
-        """The number of entries written."""
-        try:
-            if not self._behind and self._written == self._stamp():
-                return 0
-            catalog = await self._sessions.ready()
-            self._behind = False
-            catalog.commit()
-            generation, count, after = catalog.cache.generation, 0, ""
-            with ExitStack() as stack:
-                add = await asyncio.to_thread(stack.enter_context, index_file.writing(self._path))
-                while (page := catalog.entries(after, _PAGE))[0]:
-                    await asyncio.to_thread(add, page[0])
-                    count, after = count + len(page[0]), page[1]
-                if generation != catalog.cache.generation:
-                    raise CacheLost("the catalog is being rebuilt")
-                await asyncio.to_thread(stack.close)
-        except (CacheLost, OSError) as error:
-            if self.problem is None:
-                log.error("cannot write %s: %s", self._path, error)
-            self._behind, self.problem = True, f"{self._path} is behind the logs: {error}"
-            return 0
-        self._written, self.problem = self._stamp(), None
-        return count

@@ -1,39 +1,47 @@
 """The logs that hold one conversation. A session that was moved to another agent has only what was said there."""
 
-from contextlib import suppress
 from copy import copy
 from functools import partial
 
 from ...protocol.errors import NotFound
 from ...state.tokens.counter import ESTIMATE
 from ...storage.log.history import StoredHistory
-from .loader import Sessions
+from .reader import SessionReader
 
 
-def _up_to(through: int, taken_back_from: int | None, history: StoredHistory) -> StoredHistory:
-    history = history.as_of(through)
+async def lineage(reader: SessionReader, session_id: str) -> list[StoredHistory]:
+    """A conversation's logs, oldest first, each as it was when it was left. They begin after any that is gone."""
+    child = await reader.get(session_id)
+    histories = [reader.history(child)]
+    seen = {session_id}
+    # A rewind in a later log that reaches back into an earlier one: that one's id, and the first seq taken back.
+    rewind = child.rewound_earlier
+    while child.relation == "move" and child.parent_id and child.parent_id not in seen:
+        seen.add(child.parent_id)
+        taken_back_from = None
+        if rewind:
+            rewound_id, rewound_seq = rewind
+            taken_back_from = rewound_seq if rewound_id == child.parent_id else None
+        try:
+            history = await reader.read(child.parent_id, partial(_as_left, child.parent_seq or 0, taken_back_from))
+        except NotFound:
+            break
+        child = history.session
+        is_wholly_taken_back = rewind is not None and taken_back_from is None
+        if not is_wholly_taken_back:
+            histories.insert(0, history)
+            rewind = child.rewound_earlier
+    return histories
+
+
+def _as_left(last_seq: int, taken_back_from: int | None, history: StoredHistory) -> StoredHistory:
+    """A log as it was at that seq, less what a later log has taken back."""
+    history = history.as_of(last_seq)
     if taken_back_from is None:
         return history
     session = copy(history.session)
     session.total_tokens -= ESTIMATE.messages(history.forward(taken_back_from - 1))
-    earlier = (span for span in session.abandoned if span[0] < taken_back_from)
-    session.abandoned, session.compaction = (*earlier, (taken_back_from, session.last_seq)), None
+    earlier_spans = [(first, last) for first, last in session.abandoned if first < taken_back_from]
+    session.abandoned = (*earlier_spans, (taken_back_from, session.last_seq))
+    session.compaction = None
     return history.seen_as(session)
-
-
-async def lineage(sessions: Sessions, session_id: str) -> list[StoredHistory]:
-    """Oldest first, and each as it was when the conversation left it. It begins after any that is gone."""
-    histories = [StoredHistory(sessions.store, await sessions.get(session_id))]
-    child, seen = histories[0].session, {session_id}
-    rewound = child.rewound_earlier
-    with suppress(NotFound):
-        while child.relation == "move" and child.parent_id and child.parent_id not in seen:
-            seen.add(child.parent_id)
-            cut = rewound[1] if rewound and rewound[0] == child.parent_id else None
-            history = await sessions.read(child.parent_id, partial(_up_to, child.parent_seq or 0, cut))
-            child = history.session
-            # A rewind to before this one began took all of it back.
-            if rewound is None or cut is not None:
-                histories.insert(0, history)
-                rewound = child.rewound_earlier
-    return histories

@@ -1,11 +1,7 @@
-"""Moving sessions on when their deadlines come. The deadlines are in the catalog; one job waits for the nearest."""
+"""Moving sessions on when their deadlines come. Which timers there are is in `state/sessions/lifecycle.py`."""
 
 import asyncio
 import logging
-from contextlib import suppress
-from datetime import UTC
-
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from ...protocol import times
 from ...protocol.errors import SessiondError
@@ -13,96 +9,123 @@ from ...protocol.jsontext import Object
 from ...state.sessions import lifecycle
 from ...state.sessions.session import Session
 from ...storage.index.cache import CacheLost
-from .loader import Sessions
+from ...storage.sessions.catalog import Catalog
+from ..log.change_feed import ChangeFeed
+from ..runtime.config import LiveConfig
+from ..runtime.scheduler import Scheduler
+from ..runtime.worker import wait_for_any
+from .writer import SessionWriter
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
-# The scheduler sleeps on the monotonic clock, which knows nothing of suspend or of a clock being set.
-RECHECK_SECONDS = 10
-_RETRY = 60 * times.SECOND
+_JOB = "make the due transitions"
+_SESSION_RETRY = 60 * times.SECOND
+_STORE_RETRY = 10 * times.SECOND
 _AT_ONCE = 100
 
 
 class Timers:
-    def __init__(self, sessions: Sessions) -> None:
-        self._sessions = sessions
-        self._scheduler = AsyncIOScheduler(timezone=UTC)
-        self._due = asyncio.Event()
+    """The worker that fires the lifecycle's timers.
+
+    The deadlines are in the catalog, and one job waits for the nearest: a job for each session would be too costly.
+    """
+
+    def __init__(
+        self, catalog: Catalog, writer: SessionWriter, config: LiveConfig, scheduler: Scheduler, feed: ChangeFeed
+    ) -> None:
+        self._catalog = catalog
+        self._writer = writer
+        self._config = config
+        self._scheduler = scheduler
+        self._stop = asyncio.Event()
+        self._sweeping = asyncio.Lock()
+        # When the job next runs, if it is scheduled.
+        self._next_run: int | None = None
+        # Set when a sweep has ended, and no other is due.
         self._settled = asyncio.Event()
-        self._stopping = self._has_rung = False
-        self.next_deadline: int | None = None
-        sessions.listeners.append(self._changed)
+        feed.on_change(self._note_change)
+        config.on_change(self.recheck)
 
-    def _changed(self, session: Session, _lines: list[Object]) -> None:
-        deadline = lifecycle.deadline(session, self._sessions.defaults())
-        if deadline is not None and (self.next_deadline is None or deadline < self.next_deadline):
-            self._arm(deadline)
-
-    def _arm(self, deadline: int | None) -> None:
-        self.next_deadline, self._has_rung = deadline, False
-        self._scheduler.remove_all_jobs()  # pyright: ignore[reportUnknownMemberType]
-        if deadline is not None:
-            # With the default grace time, a job that is a second late is dropped for good.
-            self._scheduler.add_job(  # pyright: ignore[reportUnknownMemberType]
-                self._ring, "date", run_date=times.to_datetime(deadline), misfire_grace_time=None
-            )
-
-    async def _ring(self) -> None:
-        """A coroutine, or the scheduler would run it in a thread."""
-        self._has_rung = True
+    async def run(self, stop: asyncio.Event) -> None:
+        self._stop = stop
         self.recheck()
+        await stop.wait()
+        self._settled.set()
+
+    def problems(self) -> list[str]:
+        return []
 
     def recheck(self) -> None:
+        """Look at the deadlines at once."""
         self._settled.clear()
-        self._due.set()
+        self._schedule(times.now())
 
-    async def settle(self, patience: float) -> None:
+    def retry_soon(self, session_id: str) -> None:
+        """Keep trying to move on a session that has no timer running, but is overdue."""
+        self._catalog.retry_timer_at(session_id, times.now())
+        self.recheck()
+
+    async def settle(self, timeout: float = 1) -> None:
         """Wait a little for the transitions that are due, so that a list does not show states that are past."""
-        if self.next_deadline is not None and self.next_deadline <= times.now():
+        await self._catalog.ready()
+        if self._is_due():
             self.recheck()
-        if not self._settled.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._settled.wait(), patience)
+        await wait_for_any(self._settled, self._stop, timeout=timeout)
 
-    def stop(self) -> None:
-        self._stopping = True
-        self._due.set()
+    def _is_due(self) -> bool:
+        return self._next_run is not None and self._next_run <= times.now()
 
-    async def run(self) -> None:
-        self._scheduler.start()  # pyright: ignore[reportUnknownMemberType]
-        try:
-            while not self._stopping:
-                self._due.clear()
-                try:
-                    await self._sweep()
-                except CacheLost:
-                    continue
-                except OSError as error:
-                    log.error("cannot read the store: %s", error)
-                self._settled.set()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._due.wait(), RECHECK_SECONDS)
-            # Shutting down cancels a job that is about to run, and logs that as a fault. A job takes two turns.
-            self._scheduler.pause()  # pyright: ignore[reportUnknownMemberType]
-            for _ in range(2):
-                await asyncio.sleep(0)
-        finally:
-            self._scheduler.shutdown(wait=False)  # pyright: ignore[reportUnknownMemberType]
+    def _note_change(self, session: Session, _lines: list[Object]) -> None:
+        deadline = lifecycle.deadline(session, self._config.defaults)
+        if deadline is not None:
+            self._schedule_by(deadline)
+
+    def _schedule_by(self, instant: int) -> None:
+        """See to it that the job runs no later than this."""
+        if self._next_run is None or instant < self._next_run:
+            self._schedule(instant)
+
+    def _schedule(self, instant: int) -> None:
+        self._next_run = instant
+        self._scheduler.at(_JOB, instant, self._sweep)
 
     async def _sweep(self) -> None:
-        while not self._stopping:
-            catalog = await self._sessions.ready()
-            nearest = catalog.deadlines(self._sessions.defaults(), _AT_ONCE)
-            due = [session_id for deadline, session_id in nearest if deadline <= times.now()]
+        """The job: make every transition that is due, and schedule the next run."""
+        self._settled.clear()
+        async with self._sweeping:
+            self._next_run = None
+            try:
+                next_deadline = await self._move_due_sessions()
+            except (CacheLost, OSError) as error:
+                logger.error("cannot read the store: %s", error)
+                next_deadline = times.now() + _STORE_RETRY
+            if next_deadline is not None:
+                self._schedule_by(next_deadline)
+            if not self._is_due():
+                self._settled.set()
+
+    async def _move_due_sessions(self) -> int | None:
+        """Go on until none is due, and give the next deadline."""
+        while not self._stop.is_set():
+            deadlines = await self._catalog.deadlines(self._config.defaults, _AT_ONCE)
+            due = [deadline for deadline in deadlines if deadline.at <= times.now()]
             if not due:
-                if (deadline := nearest[0][0] if nearest else None) != self.next_deadline or self._has_rung:
-                    self._arm(deadline)
-                return
-            for session_id in due:
-                try:
-                    # Any change begins and ends by making the transitions that are due.
-                    async with self._sessions.changing(session_id):
-                        catalog.reset_timer(session_id)
-                except (SessiondError, OSError) as error:
-                    log.error("cannot move %s on, and will try again: %s", session_id, error)
-                    catalog.retry_at(session_id, times.now() + _RETRY)
+                return deadlines[0].at if deadlines else None
+            for deadline in due:
+                await self._move_on(deadline.session_id)
+        return None
+
+    async def _move_on(self, session_id: str) -> None:
+        try:
+            # Any update makes the transitions that are due. This rule only undoes an earlier retry.
+            await self._writer.update(session_id, lambda _: self._catalog.reset_timer(session_id))
+        except (SessiondError, OSError) as error:
+            logger.error("cannot move %s on, and will try again: %s", session_id, error)
+            self._catalog.retry_timer_at(session_id, times.now() + _SESSION_RETRY)
+
+
+def log_transitions(session: Session, lines: list[Object]) -> None:
+    """A listener that puts each transition in the daemon's own log."""
+    for line in lines:
+        if line.get("type") == "state":
+            logger.info("%s: %s -> %s (%s)", session.id, line["from"], line["to"], line["reason"])

@@ -1,6 +1,6 @@
 """A message as the log holds it, and the functions that read one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 
 from ...protocol.jsontext import Object, dumps, is_array, is_object
@@ -154,3 +154,8 @@ def for_readers(message: Message) -> Message:
     if not _ARRIVAL_FIELDS.issuperset(metadata):
         shown["_sd"] = {name: value for name, value in metadata.items() if name not in _ARRIVAL_FIELDS}
     return shown
+
+
+def as_lines(messages: Iterable[Message]) -> list[Object]:
+    """Messages as a method's result has them: plain objects, each as `for_readers` gives it."""
+    return cast("list[Object]", [for_readers(message) for message in messages])

@@ -10,13 +10,14 @@ import freezegun
 
 from sessiond.state.log import events
 from sessiond.storage import home
+from sessiond.storage.log.admin import all_logs
+from sessiond.storage.log.backends import BACKENDS
 from support.embedded import START, Embedded
 from support.everything import fill
 from support.talk import user
 from support.transcripts import EVERY_TRAP, put
 
 FOLDER = Path(__file__).with_name("stores")
-AREAS = ("sessions", "trash", "system")
 # Those that only a race or a fault brings about.
 RARE = (
     events.Gap(),
@@ -55,13 +56,12 @@ def _write(app, folder):
     imported = app.take_in(put(folder / "chat.jsonl", [user(), {"note": "no message"}]))["sessions"][0]["id"]
     app.call("store.backup", path=str(folder / "backup"))
 
-    async def add_the_rare():
-        async with app.services.sessions.changing(rare) as change:
-            for event in RARE:
-                change.record(event)
+    def add_the_rare(change):
+        for event in RARE:
+            change.record(event)
 
     rare = app.append("rare", user())["id"]
-    app.run(add_the_rare())
+    app.run(app.parts.writer.update(rare, add_the_rare))
     app.call("session.archive", session=imported)
 
 
@@ -72,16 +72,16 @@ def main(name):
         with Embedded(Path(scratch, "store")) as app:
             _write(app, Path(scratch))
             found = answers(app)
-        source, types = home.BACKENDS["files"](app.home), set()
-        for kind, backend in home.BACKENDS.items():
+        source, types = BACKENDS["files"](app.home), set()
+        for kind, backend in BACKENDS.items():
             (target / kind).mkdir()
             with closing(backend(target / kind)) as copy:
                 copy.prepare()
-                for area, log in ((one, log) for one in AREAS for log in source.area(one).stamps()):
-                    lines = [raw.replace(scratch.encode(), b"/home/user") for raw in source.area(area).dump(log)]
-                    copy.area(area).load(log, lines, source.area(area).is_archived(log))
+                for log in all_logs(source):
+                    lines = [raw.replace(scratch.encode(), b"/home/user") for raw in source.dump(log)]
+                    copy.replace(log, lines, source.is_compressed(log))
                     types |= {json.loads(raw).get("type") for raw in lines}
-            home.mark(target / kind, kind)
+            home.write_marker(target / kind, kind)
         (target / "answers.json").write_text(
             json.dumps(found, ensure_ascii=False).replace(scratch, "/home/user") + "\n"
         )

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 
 from sessiond.client.transport.connection import Connection, NoDaemon
 from sessiond.daemon import main
-from sessiond.daemon.admin import offline
+from sessiond.daemon.admin.doctor import Doctor
 from sessiond.protocol.locations import locate
 
 OFF, DIE, FAIL_SYNC, SKIP_SYNC = range(4)
@@ -195,5 +195,5 @@ class Machine:
         assert "Traceback" not in self.said(), self.said().partition("Traceback")[2][:3000]
         index = json.loads((self.home / "sessions/sessions.json").read_bytes())
         assert all(entry["status"] != "compacting" for entry in index), index
-        findings = offline.doctor(locate(self.env), False, False, lambda *_: None)["findings"]
+        findings = Doctor(locate(self.env), repair=False, wait=False).run(lambda *_: None)["findings"]
         assert not [one for one in findings if "MiB free" not in one["problem"]], findings

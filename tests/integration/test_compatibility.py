@@ -5,6 +5,7 @@ import pytest
 from compatibility import stores
 
 from sessiond.state.log.events import Event
+from sessiond.storage.log.admin import all_logs
 from sessiond.storage.log.files.backend import FileBackend
 from support.embedded import Embedded
 from support.talk import user
@@ -36,6 +37,7 @@ def test_a_store_that_a_release_wrote_opens_whole_and_goes_on(clock, home, name,
 
 
 def test_those_stores_have_every_kind_of_event():
-    areas = [FileBackend(stores.FOLDER / name / "files").area(area) for name in WRITTEN for area in stores.AREAS]
-    types = {json.loads(raw).get("type") for area in areas for log in area.stamps() for raw in area.dump(log)}
+    backends = [FileBackend(stores.FOLDER / name / "files") for name in WRITTEN]
+    lines = [json.loads(raw) for backend in backends for log in all_logs(backend) for raw in backend.dump(log)]
+    types = {line.get("type") for line in lines}
     assert {kind.__struct_config__.tag for kind in Event.__subclasses__()} <= types

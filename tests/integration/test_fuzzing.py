@@ -8,19 +8,17 @@ import re
 from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
 import zstandard
 
 from sessiond.client.display.exports import FORMATS
-from sessiond.daemon.rpc import dispatch
-from sessiond.daemon.rpc.handler import Call
 from sessiond.protocol.errors import SessiondError
 from sessiond.protocol.methods.registry import METHODS
 from sessiond.storage.log import recovery
 from sessiond.storage.log.lines import decode
+from sessiond.storage.log.store import trashed_log
 from support.everything import fill
 from support.talk import calling, result, system, user
 from support.transcripts import EVERY_TRAP, jsonl, put, texts
@@ -147,7 +145,7 @@ def use(app, session):
 
 
 def test_requests(app):
-    chance, call = random.Random(SEED), Call(app.services, SimpleNamespace(client="fuzz"))
+    chance = random.Random(SEED)
     requests = [
         {"id": 1, "method": method, "params": params}
         for method, params in fill(app)
@@ -160,7 +158,7 @@ def test_requests(app):
         )
         data = json.dumps([request] if chance.random() < 0.1 else request).encode()
         is_garbled = chance.random() < 0.15
-        reply = app.run(dispatch.answer(call, garbled(chance, data).data if is_garbled else data))
+        reply = app.run(app.answer(garbled(chance, data).data if is_garbled else data))
         if reply is None:
             assert is_garbled or "id" not in request, "only a notification goes unanswered"
         else:
@@ -277,8 +275,8 @@ def refused_by_seq(report, records):
 
 def remove_every_session(app):
     for entry in app.entries():
-        app.run(app.services.trash.delete(entry["id"]))
-        app.services.trash.store.remove(entry["id"])
+        app.run(app.parts.trash.delete(entry["id"]))
+        app.parts.admin.remove(trashed_log(entry["id"]))
 
 
 @pytest.mark.parametrize("format", [*EVERY_TRAP, "chat", "export", "log"])

@@ -8,8 +8,6 @@ from types import SimpleNamespace
 import msgspec
 
 from sessiond.daemon.app import running
-from sessiond.daemon.rpc import dispatch
-from sessiond.daemon.rpc.handler import Call
 from sessiond.daemon.runtime import folder_events
 from sessiond.protocol.errors import BY_KIND
 from sessiond.protocol.methods.registry import METHODS
@@ -23,7 +21,7 @@ _STOP_TIMEOUT_SECONDS = 60
 
 def shorten_watcher_step(monkeypatch):
     """Make stopping quick. A stop waits for the folder watcher's next step, which outlasts most whole tests."""
-    monkeypatch.setattr(folder_events, "_QUICK_MS", 10)
+    monkeypatch.setattr(folder_events, "_STEP_MS", 10)
 
 
 class Embedded:
@@ -34,7 +32,8 @@ class Embedded:
 
     def __init__(self, home, kind=None):
         self.home = home
-        self.services = None
+        # The running `App`.
+        self.parts = None
         if kind:
             home.mkdir(0o700)
             (home / "config.toml").write_text(f'store = "{kind}"\n')
@@ -53,19 +52,14 @@ class Embedded:
 
     def start(self):
         self._stack = AsyncExitStack()
-        self.services = self.run(self._stack.enter_async_context(running({"SESSIOND_HOME": str(self.home)})))
+        self.parts = self.run(self._stack.enter_async_context(running({"SESSIOND_HOME": str(self.home)})))
 
     def stop(self):
         self.run(asyncio.wait_for(self._stack.aclose(), _STOP_TIMEOUT_SECONDS))
 
     @property
     def kind(self):
-        return self.services.backend.kind
-
-    @property
-    def store_class(self):
-        """The class that reads and writes this backend's logs, for a test to patch."""
-        return type(self.services.sessions.store)
+        return self.parts.admin.kind
 
     def restart(self):
         self.stop()
@@ -73,11 +67,15 @@ class Embedded:
 
     def configure(self, text):
         (self.home / "config.toml").write_text(f'store = "{self.kind}"\n{text}')
-        self.services.config.reload()
+        self.parts.config.reload()
+
+    async def answer(self, request):
+        """The reply to the bytes of a request."""
+        return await self.parts.dispatcher.answer(request, SimpleNamespace(client="test"))
 
     async def ask(self, method, **params):
         request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
-        reply = json.loads(await dispatch.answer(Call(self.services, SimpleNamespace(client="test")), request))
+        reply = json.loads(await self.answer(request))
         if "error" in reply:
             raise BY_KIND[reply["error"]["data"]["kind"]](reply["error"]["message"])
         # Every result in every test is held to its declared type, and may have no field that this lacks.
@@ -105,9 +103,9 @@ class Embedded:
         """Let the timers look at the clock, and every compaction end."""
 
         async def work():
-            await self.services.compactor.finish()
-            self.services.timers.recheck()
-            await self.services.timers.settle(20)
+            await self.parts.compactor.wait_for_all()
+            self.parts.timers.recheck()
+            await self.parts.timers.settle(20)
 
         self.run(work())
 

@@ -1,44 +1,61 @@
-"""Methods about recorded contexts and briefs."""
+"""The methods about assemblies: contexts and briefs that were recorded, so that they can be given feedback."""
 
 from typing import get_args
 
-from ....protocol.jsontext import Object
-from ....protocol.methods import records as records_methods
-from ....protocol.results.records import Verdict
+from ....protocol.methods.records import GiveFeedback, ListAssemblies
+from ....protocol.results.records import Added, Assemblies, Assembly, Feedback, Verdict
 from ....state.log import events
-from ....storage.records import Item, Wanted
-from ...rpc.handler import Call, handles
-from ..items import add_once, item_with, new_item_id, page_of
-
-_DEFAULTS: Object = {"agent": None, "recalled": [], "summarized": False, "memories": [], "notes": None}
-
-
-async def record(call: Call, session_id: str, event: events.Assembled) -> Object:
-    return {"assembly": await add_once(call, session_id, None, lambda change: change.record(event))}
+from ....storage.records import Item, ItemFilter
+from ....storage.sessions.catalog import Catalog
+from ...rpc.handler import Caller, handles
+from ...sessions.reader import SessionReader
+from ..items import Items, new_item_id, page_of
 
 
-@handles(records_methods.GiveFeedback)
-async def give_feedback(call: Call, params: records_methods.GiveFeedback) -> Object:
-    assembly = await item_with(call, "id", params.id, ["assembly"], "assembly")
-    event = events.Feedback(new_item_id("feedback"), params.id, params.verdict, params.note)
-    return {"id": await add_once(call, assembly.session, params.once, lambda change: change.record(event))}
+class AssemblyMethods:
+    """The handlers of `assembly.feedback` and `assembly.list`."""
+
+    def __init__(self, catalog: Catalog, reader: SessionReader, items: Items) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._items = items
+
+    @handles(GiveFeedback)
+    async def give_feedback(self, params: GiveFeedback, caller: Caller) -> Added:
+        assembly = await self._items.get(params.id, ["assembly"], "assembly")
+        event = events.Feedback(new_item_id("feedback"), params.id, params.verdict, params.note)
+        return {"id": await self._items.add(assembly.session, event, params.once)}
+
+    @handles(ListAssemblies)
+    async def list_assemblies(self, params: ListAssemblies, caller: Caller) -> Assemblies:
+        session_id = await self._reader.id_of(params.session) if params.session else None
+        only = ItemFilter(["assembly"], session_id, verdict=params.verdict)
+        latest = await self._items.latest(only, params.cursor, params.limit)
+        page = page_of([(item.position, await self._as_assembly(item)) for item in latest], params.limit)
+        counts = await self._catalog.records.feedback_counts(session_id)
+        tally: dict[Verdict, int] = {verdict: counts.get(verdict, 0) for verdict in get_args(Verdict)}
+        return {"assemblies": page.items, "tally": tally, "cursor": page.cursor}
+
+    async def _as_assembly(self, item: Item) -> Assembly:
+        event = item.line
+        children = await self._catalog.records.children(event["id"])
+        return {
+            "id": event["id"],
+            "of": event["of"],
+            "budget": event["budget"],
+            "tokens": event["tokens"],
+            "seqs": event["seqs"],
+            "agent": event.get("agent"),
+            "recalled": event.get("recalled", []),
+            "summarized": event.get("summarized", False),
+            "memories": event.get("memories", []),
+            "notes": event.get("notes"),
+            "session": item.session,
+            "at": event["timestamp"],
+            "feedback": [_as_feedback(child) for child in children if child.session == item.session],
+        }
 
 
-@handles(records_methods.ListAssemblies)
-async def list_assemblies(call: Call, params: records_methods.ListAssemblies) -> Object:
-    def described(item: Item) -> Object:
-        line = _DEFAULTS | item.line
-        feedback = [
-            {"id": one.line["id"], "at": one.line["timestamp"], "verdict": one.status, "note": one.line.get("note")}
-            for one in call.sessions.catalog.ledger.under(line["id"])
-            if one.session == item.session
-        ]
-        given = {name: line[name] for name in ("id", "of", "budget", "tokens", "seqs", *_DEFAULTS)}
-        return given | {"session": item.session, "at": line["timestamp"], "feedback": feedback}
-
-    session_id = params.session and await call.sessions.id_of(params.session)
-    assemblies, cursor = await page_of(
-        call, Wanted(["assembly"], session_id, verdict=params.verdict), params.cursor, params.limit, described
-    )
-    tally = dict.fromkeys(get_args(Verdict), 0) | call.sessions.catalog.ledger.tally(session_id)
-    return {"assemblies": assemblies, "tally": tally, "cursor": cursor}
+def _as_feedback(item: Item) -> Feedback:
+    event = item.line
+    return {"id": event["id"], "at": event["timestamp"], "verdict": event["verdict"], "note": event.get("note")}

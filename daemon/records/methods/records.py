@@ -1,102 +1,114 @@
-"""Methods about records and threads."""
+"""The methods about records: decisions, observations, flags and tasks."""
 
-from ....protocol import times
-from ....protocol.jsontext import Object
-from ....protocol.methods import records as records_methods
+from ....protocol.methods.records import AddRecord, GetRecord, ListFlags, ListRecords, ReviewFlag, UpdateTask
+from ....protocol.results.records import Added, Flags, Record, Records, Step, TracedRecord
 from ....state.log import events
 from ....state.records.open_items import FIRST_STATUS
-from ....storage.records import RECORD_KINDS, Item, Wanted
-from ...rpc.handler import Call, handles
-from ..items import add_once, item_with, new_item_id, page_of, set_status
+from ....storage.records import RECORD_KINDS, Item, ItemFilter
+from ....storage.sessions.catalog import Catalog
+from ...rpc.handler import Caller, handles
+from ...sessions.reader import SessionReader
+from ..items import Items, Page, new_item_id, page_of
 
-OPEN = ("open", "todo", "in_progress", "blocked")
+# What the filter `open` stands for: an open flag, or a task that is not done.
+OPEN_STATUSES = ("open", "todo", "in_progress", "blocked")
 
 
-def record_in(item: Item) -> Object:
+class RecordMethods:
+    """The handlers of the `record.*`, `task.*` and `flag.*` methods."""
+
+    def __init__(self, catalog: Catalog, reader: SessionReader, items: Items) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._items = items
+
+    @handles(AddRecord)
+    async def add(self, params: AddRecord, caller: Caller) -> Added:
+        session_id = await self._reader.id_of(params.session)
+        if params.parent_id is not None:
+            await self._items.get(params.parent_id, RECORD_KINDS, "record", field="parent_id")
+        event = events.Recorded(
+            id=new_item_id(params.kind),
+            kind=params.kind,
+            content=params.content,
+            confidence=params.confidence,
+            tags=tuple(dict.fromkeys(params.tags)),
+            parent_id=params.parent_id,
+            thread=params.thread,
+        )
+        return {"id": await self._items.add(session_id, event, params.once)}
+
+    @handles(GetRecord)
+    async def get(self, params: GetRecord, caller: Caller) -> TracedRecord:
+        record = await self._items.get(params.id, RECORD_KINDS, "record")
+        children = await self._catalog.records.children(params.id)
+        return {
+            **as_record(record),
+            "history": _status_history(record, children),
+            "children": [child.line["id"] for child in children if child.kind in RECORD_KINDS],
+        }
+
+    @handles(ListRecords)
+    async def list_records(self, params: ListRecords, caller: Caller) -> Records:
+        only = ItemFilter(
+            kinds=[params.kind] if params.kind else RECORD_KINDS,
+            session=params.session,
+            statuses=OPEN_STATUSES if params.status == "open" else [params.status],
+            thread=params.thread,
+            tag=params.tag,
+        )
+        page = await records_page(self._items, only, params.cursor, params.limit)
+        return {"records": page.items, "cursor": page.cursor}
+
+    @handles(UpdateTask)
+    async def update_task(self, params: UpdateTask, caller: Caller) -> Record:
+        task = await self._items.get(params.id, ["task"], "task")
+        return as_record(await self._items.set_status(task, params.status, params.note, params.once))
+
+    @handles(ListFlags)
+    async def list_flags(self, params: ListFlags, caller: Caller) -> Flags:
+        only = ItemFilter(["flag"], params.session, statuses=["open"], thread=params.thread)
+        page = await records_page(self._items, only, params.cursor, params.limit)
+        return {"flags": page.items, "cursor": page.cursor}
+
+    @handles(ReviewFlag)
+    async def review_flag(self, params: ReviewFlag, caller: Caller) -> Record:
+        flag = await self._items.get(params.id, ["flag"], "flag")
+        return as_record(await self._items.set_status(flag, "reviewed", params.verdict, params.once))
+
+
+async def records_page(items: Items, only: ItemFilter, cursor: str | None, limit: int) -> Page[Record]:
+    latest = await items.latest(only, cursor, limit)
+    return page_of([(item.position, as_record(item)) for item in latest], limit)
+
+
+def as_record(item: Item) -> Record:
     line = item.line
-    about = {"id": line["id"], "session": item.session, "seq": item.seq, "at": line["timestamp"], "kind": item.kind}
-    given = {name: line.get(name) for name in ("content", "confidence", "parent_id", "thread")}
-    return about | given | {"tags": line.get("tags", []), "status": item.status, "note": item.note}
-
-
-@handles(records_methods.AddRecord)
-async def add(call: Call, params: records_methods.AddRecord) -> Object:
-    session_id = await call.sessions.id_of(params.session)
-    if params.parent_id is not None:
-        await item_with(call, "parent_id", params.parent_id, RECORD_KINDS, "record")
-    tags = tuple(dict.fromkeys(params.tags))
-    event = events.Recorded(
-        new_item_id(params.kind), params.kind, params.content, params.confidence, tags, params.parent_id, params.thread
-    )
-    return {"id": await add_once(call, session_id, params.once, lambda change: change.record(event))}
-
-
-@handles(records_methods.GetRecord)
-async def get(call: Call, params: records_methods.GetRecord) -> Object:
-    item = await item_with(call, "id", params.id, RECORD_KINDS, "record")
-    under = (await call.sessions.ready()).ledger.under(params.id)
-    lines = [item.line | {"status": FIRST_STATUS[item.kind]}] if item.kind in FIRST_STATUS else []
-    lines += sorted(
-        (one.line for one in under if one.kind == "record_status" and one.session == item.session),
-        key=lambda line: line["seq"],
-    )
-    history = [
-        {"seq": line["seq"], "at": line["timestamp"], "status": line["status"], "note": line.get("note")}
-        for line in lines
-    ]
-    return record_in(item) | {
-        "history": history,
-        "children": [one.line["id"] for one in under if one.kind in RECORD_KINDS],
+    return {
+        "id": line["id"],
+        "session": item.session,
+        "seq": item.seq,
+        "at": line["timestamp"],
+        "kind": line["kind"],
+        "content": line["content"],
+        "confidence": line.get("confidence"),
+        "parent_id": line.get("parent_id"),
+        "thread": line.get("thread"),
+        "tags": line.get("tags", []),
+        "status": item.status,
+        "note": item.note,
     }
 
 
-@handles(records_methods.ListRecords)
-async def list_records(call: Call, params: records_methods.ListRecords) -> Object:
-    statuses = OPEN if params.status == "open" else [params.status]
-    wanted = Wanted([params.kind] if params.kind else RECORD_KINDS, params.session, statuses, params.thread, params.tag)
-    records, cursor = await page_of(call, wanted, params.cursor, params.limit, record_in)
-    return {"records": records, "cursor": cursor}
-
-
-@handles(records_methods.UpdateTask)
-async def update_task(call: Call, params: records_methods.UpdateTask) -> Object:
-    task = await item_with(call, "id", params.id, ["task"], "task")
-    return record_in(await set_status(call, task, params.status, params.note, params.once))
-
-
-@handles(records_methods.ListFlags)
-async def list_flags(call: Call, params: records_methods.ListFlags) -> Object:
-    flags, cursor = await page_of(
-        call, Wanted(["flag"], params.session, ["open"], params.thread), params.cursor, params.limit, record_in
-    )
-    return {"flags": flags, "cursor": cursor}
-
-
-@handles(records_methods.ReviewFlag)
-async def review_flag(call: Call, params: records_methods.ReviewFlag) -> Object:
-    flag = await item_with(call, "id", params.id, ["flag"], "flag")
-    return record_in(await set_status(call, flag, "reviewed", params.verdict, params.once))
-
-
-async def _threads(call: Call) -> list[Object]:
-    """Latest first."""
-    stated, used = await call.services.threads.latest(), (await call.sessions.ready()).ledger.threads()
-    threads: list[tuple[int, str, Object]] = []
-    for name in stated.keys() | used.keys():
-        at, records, flags, sessions = used.get(name, (0, 0, 0, 0))
-        event, since = stated.get(name, (events.ThreadSet(name, "open"), None))
-        at = max(at, times.parse_time(since) if since else 0)
-        about = {"name": name, "status": event.status, "note": event.note, "at": times.format_time(at)}
-        threads.append((at, name, about | {"records": records, "open_flags": flags, "sessions": sessions}))
-    return [thread for *_, thread in sorted(threads, reverse=True)]
-
-
-@handles(records_methods.SetThread)
-async def set_thread(call: Call, params: records_methods.SetThread) -> Object:
-    await call.services.threads.set(events.ThreadSet(params.name, params.status, params.note))
-    return next(thread for thread in await _threads(call) if thread["name"] == params.name)
-
-
-@handles(records_methods.ListThreads)
-async def list_threads(call: Call, params: records_methods.ListThreads) -> Object:
-    return {"threads": [thread for thread in await _threads(call) if params.status in (None, thread["status"])]}
+def _status_history(record: Item, children: list[Item]) -> list[Step]:
+    """Each status that a record has had in its own session, oldest first."""
+    steps: list[Step] = []
+    if first_status := FIRST_STATUS.get(record.kind):
+        steps.append({"seq": record.seq, "at": record.line["timestamp"], "status": first_status, "note": None})
+    for child in sorted(children, key=lambda child: child.seq):
+        if child.kind == "record_status" and child.session == record.session:
+            line = child.line
+            steps.append(
+                {"seq": child.seq, "at": line["timestamp"], "status": line["status"], "note": line.get("note")}
+            )
+    return steps

@@ -3,132 +3,157 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple, cast
 
 from ....protocol import times
 from ....protocol.errors import Conflict, NotFound
-from ....protocol.jsontext import Object
-from ....protocol.methods import records as records_methods
-from ....protocol.methods import sessions as sessions_methods
+from ....protocol.methods.sessions import Append
+from ....protocol.results.sessions import Appended, Status
 from ....protocol.settings import check_request
 from ....state.log import events
 from ....state.log.messages import Message, is_message, says_the_same
-from ....state.records import brief
-from ....state.records.inherited import inherit_records
 from ....state.sessions import lifecycle
 from ....state.sessions.change import Change
 from ....state.sessions.session import Session
 from ....state.sessions.settings import configure
 from ....storage.log.history import StoredHistory
-from ...records.methods.checkpoints import brief_of, briefed_id
-from ...rpc.handler import Call, handles
-from .. import admission
-from ..loader import new_id
+from ....storage.sessions.catalog import Catalog
+from ...compaction.compactor import Compactor
+from ...records.briefs import Briefs
+from ...rpc.handler import Caller, handles
+from ...runtime.threads import in_thread_if
+from ..admission import Admission, check_expected_seq, is_large, normalize_batch, seq_of_earlier_request
+from ..reader import SessionReader
+from ..writer import SessionWriter, new_session_id
 
 
-@handles(sessions_methods.Append)
-async def append(call: Call, params: sessions_methods.Append) -> Object:
-    check_request(params.settings, "lifecycle", "compaction")
-    is_much = admission.is_much(params.messages)
-    messages = await admission.work(is_much, lambda: admission.normalized(params.messages))
-    done = None
-    while done is None:
-        session_id = await call.sessions.find(params.session)
-        if session_id is None:
-            done = await _start(call, params, messages, is_much)
-            continue
+class _Request(NamedTuple):
+    """An append, with its messages in the log's shape."""
+
+    params: Append
+    messages: list[Message]
+    client: str
+    is_large: bool
+
+
+class _Stored(NamedTuple):
+    """The session that has an append's messages, and the seq of the last."""
+
+    session: Session
+    seq: int
+
+
+class AppendMethod:
+    """The handler of `session.append`."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        reader: SessionReader,
+        writer: SessionWriter,
+        admission: Admission,
+        briefs: Briefs,
+        compactor: Compactor,
+    ) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._writer = writer
+        self._admission = admission
+        self._briefs = briefs
+        self._compactor = compactor
+
+    @handles(Append)
+    async def append(self, params: Append, caller: Caller) -> Appended:
+        check_request(params.settings, "lifecycle", "compaction")
+        is_large_batch = is_large(params.messages)
+        messages = await in_thread_if(is_large_batch, partial(normalize_batch, params.messages))
+        request = _Request(params, messages, params.client or caller.client, is_large_batch)
+
+        # A key can change hands while a request waits for its turn. Then it is looked up again.
+        stored = None
+        while stored is None:
+            session_id = await self._reader.find(params.session)
+            stored = await (self._continue(session_id, request) if session_id else self._start(request))
+
+        self._compactor.consider(stored.session, messages[-1])
+        return {"id": stored.session.id, "seq": stored.seq, "status": cast("Status", stored.session.status)}
+
+    async def _start(self, request: _Request) -> _Stored | None:
+        """Start a session under the key, or give None if another request has done that first."""
+        params = request.params
+        key = params.session
+        async with self._writer.locks.key(key):
+            if await self._reader.find(key):
+                return None
+            cleared = await self._catalog.last_cleared(key)
+            if cleared and (seq := await seq_of_earlier_request(self._catalog, cleared.id, params.once)):
+                return _Stored(cleared, seq)
+
+            change = Change(Session(new_session_id()), times.now())
+            change.record(events.Header(events.LOG_FORMAT, change.session.id, key))
+            opening = await self._briefs.inherit(change, params.brief_of, cleared, params.settings)
+            await self._add_messages(change, request, request.messages, opening)
+            await self._writer.create(change)
+            return _Stored(change.session, change.session.last_turn_seq)
+
+    async def _continue(self, session_id: str, request: _Request) -> _Stored | None:
+        """Add to a session, or give None if it no longer has the key."""
         try:
-            done = await _continue(call, session_id, params, messages, is_much)
+            session, seq = await self._writer.update(session_id, partial(self._rule, request))
         except NotFound:
-            # Its log was removed. If it was named by its key, the next round finds that free.
-            if session_id == params.session:
+            # Its log was removed. If it was named by its key, that is free now.
+            if session_id == request.params.session:
                 raise
-    session, seq = done
-    call.services.compactor.consider(session, messages[-1])
-    return {"id": session.id, "seq": seq, "status": session.status}
-
-
-async def _admit(
-    call: Call,
-    change: Change,
-    params: sessions_methods.Append,
-    messages: list[Message],
-    is_much: bool,
-    first: Sequence[Message] = (),
-) -> None:
-    def admit() -> None:
-        for message in (*first, *marked):
-            lifecycle.admit(change, message, change.now)
-
-    configure(change, params.settings)
-    if marked := await admission.admitted(call.services, change, messages, params.client or call.client):
-        await admission.work(is_much, admit)
-        change.sign(params.once)
-
-
-async def _inheritance(call: Call, params: sessions_methods.Append, change: Change) -> list[Message]:
-    """The brief that a new session begins with, if it is to. A setting that asked for it goes on to the next."""
-    source = params.brief_of and await briefed_id(call, params.brief_of)
-    for cleared in () if source else call.sessions.catalog.last_holder(params.session):
-        own = {
-            name: value
-            for name, value in (cleared.settings | params.settings).items()
-            if name == "carry_brief" and value is not None
-        }
-        if call.sessions.defaults().overridden(own).carry_brief:
-            configure(change, cleared.settings)
-            source = cleared.id
-    if not source:
-        return []
-    history = StoredHistory(call.sessions.store, await call.sessions.get(source))
-    await call.sessions.off_loop(partial(inherit_records, change), history)
-    return [brief.as_message(await brief_of(call, source, records_methods.Brief(source).budget), source)]
-
-
-async def _start(
-    call: Call, params: sessions_methods.Append, messages: list[Message], is_much: bool
-) -> tuple[Session, int] | None:
-    """None if another request started it first."""
-    sessions = call.sessions
-    async with sessions.key_lock(params.session):
-        if await sessions.find(params.session):
             return None
-        for cleared in sessions.catalog.last_holder(params.session) if params.once else ():
-            if seq := admission.done_before(sessions, cleared.id, params.once):
-                return cleared, seq
-        change = Change(Session(new_id()), times.now())
-        change.record(events.Header(events.LOG_FORMAT, change.session.id, params.session))
-        await _admit(call, change, params, messages, is_much, await _inheritance(call, params, change))
-        await sessions.create(change, change.lines)
-        return change.session, change.session.last_turn_seq
+        return None if seq is None else _Stored(session, seq)
 
-
-async def _continue(
-    call: Call, session_id: str, params: sessions_methods.Append, messages: list[Message], is_much: bool
-) -> tuple[Session, int] | None:
-    """None if the session lost its key while this waited for its turn."""
-    sessions = call.sessions
-    async with sessions.changing(session_id, is_small=not is_much) as change:
+    async def _rule(self, request: _Request, change: Change) -> int | None:
+        """Add the messages that the session lacks, and give the seq of the last."""
+        params = request.params
         session = change.session
         if params.session not in (session.id, session.key):
             return None
-        if seq := admission.done_before(sessions, session.id, params.once):
-            return session, seq
-        admission.check_is_ours(call.services, session)
-        ids = {n: str(message["id"]) for n, message in enumerate(messages) if "id" in message}
-        seqs = sessions.catalog.message_seqs(session.id, list(ids.values())) if ids else {}
-        stored = {n: seqs[name] for n, name in ids.items() if name in seqs}
-        if stored:
-            history = StoredHistory(sessions.store, change.before)
-            await asyncio.to_thread(_check_resent, history, [(messages[n], seq) for n, seq in stored.items()])
-        new = [message for n, message in enumerate(messages) if n not in stored]
+        if seq := await seq_of_earlier_request(self._catalog.nowait, session.id, params.once):
+            return seq
+        self._admission.check_is_ours(session)
+
+        resent = await self._find_resent(change.before, request.messages)
+        new = [message for position, message in enumerate(request.messages) if position not in resent]
         if new:
-            admission.check_is_current(session, params.expected_seq)
-        await _admit(call, change, params, new, is_much)
-    return session, session.last_turn_seq if new else max(stored.values())
+            check_expected_seq(session, params.expected_seq)
+        await self._add_messages(change, request, new)
+        return session.last_turn_seq if new else max(resent.values())
+
+    async def _find_resent(self, session: Session, messages: list[Message]) -> dict[int, int]:
+        """The seqs of the messages that are stored already, by their positions in the batch."""
+        ids = {position: str(message["id"]) for position, message in enumerate(messages) if "id" in message}
+        if not ids:
+            return {}
+        seqs = await self._catalog.nowait.seqs_of(session.id, list(ids.values()))
+        resent = {position: seqs[message_id] for position, message_id in ids.items() if message_id in seqs}
+        if resent:
+            by_seq = {seq: messages[position] for position, seq in resent.items()}
+            await asyncio.to_thread(_check_unchanged, self._reader.history(session), by_seq)
+        return resent
+
+    async def _add_messages(
+        self, change: Change, request: _Request, messages: list[Message], opening: Sequence[Message] = ()
+    ) -> None:
+        configure(change, request.params.settings)
+        marked = await self._admission.with_provenance(messages, change.session, request.client)
+        if not marked:
+            return
+
+        def admit() -> None:
+            for message in (*opening, *marked):
+                lifecycle.admit(change, message, change.now)
+
+        await in_thread_if(request.is_large, admit)
+        change.sign(request.params.once)
 
 
-def _check_resent(history: StoredHistory, resent: list[tuple[Message, int]]) -> None:
-    for message, seq in resent:
+def _check_unchanged(history: StoredHistory, resent: dict[int, Message]) -> None:
+    for seq, message in resent.items():
         line = history.line(seq)
         if not (line and is_message(line) and says_the_same(line, message)):
             raise Conflict(f"id: {str(message.get('id'))[:100]!r} is the message at seq {seq}, which has other content")

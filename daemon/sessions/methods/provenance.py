@@ -1,62 +1,95 @@
 """`session.provenance`."""
 
+from functools import partial
+
 from ....protocol.jsontext import Object
-from ....protocol.methods import sessions as sessions_methods
+from ....protocol.methods import sessions as methods
+from ....protocol.results.sessions import Authorship, Provenance, Turn
 from ....state.log.messages import Message, all_text, is_message, seq_of
+from ....state.sessions.session import Session
 from ....state.sessions.titles import one_line, shorten
 from ....storage.log.history import StoredHistory
-from ...rpc.handler import Call, handles
+from ...rpc.handler import Caller, handles
+from ..generations import Generations
+from ..reader import SessionReader
+
+_TEXT_WIDTH = 80
+_REPLY_ROLES = ("assistant", "tool")
 
 
-def _turn(message: Message, history: StoredHistory) -> Object:
-    session, ours, seq = history.session, message.get("_sd", {}), seq_of(message)
-    # What no client sent was read from a file, or written by sessiond.
-    mirrored = f"{session.source.agent} (its transcript)" if session.source and seq <= session.synced_seq else None
+class ProvenanceMethod:
+    """The handler of `session.provenance`."""
+
+    def __init__(self, reader: SessionReader, generations: Generations) -> None:
+        self._reader = reader
+        self._generations = generations
+
+    @handles(methods.Provenance)
+    async def provenance(self, params: methods.Provenance, caller: Caller) -> Provenance:
+        page = await self._reader.read(params.session, partial(_page, params.after, params.limit))
+        for turn in page["turns"]:
+            if settings_hash := turn["settings"]:
+                page["generations"][settings_hash] = await self._generations.settings_of(settings_hash)
+        return page
+
+
+def _page(after: int, limit: int, history: StoredHistory) -> Provenance:
+    """A page with its `generations` still empty."""
+    session = history.session
+    turns: list[Turn] = []
+    summaries: list[Authorship] = []
+    for line in history.lines(after):
+        seq = line["seq"]
+        is_summary = "role" not in line and line["type"] in ("compaction", "agent_compaction")
+        authorship = _authorship(line, session) if is_summary else None
+        turn = _turn(line, session) if is_message(line) else None
+        if turn and turns and _is_same_turn(turns[-1], turn):
+            turns[-1]["through"] = seq
+        elif len(turns) + len(summaries) == limit:
+            break
+        elif turn:
+            turns.append(turn)
+        elif authorship:
+            summaries.append(authorship)
+        after = seq
+    return {"turns": turns, "summaries": summaries, "generations": {}, "after": after, "more": after < session.last_seq}
+
+
+def _turn(message: Message, session: Session) -> Turn:
+    """One message as a turn of its own."""
+    marks = message.get("_sd", {})
     model = message.get("model")
     return {
-        "seq": seq,
-        "through": seq,
-        "at": message.get("timestamp"),
+        "seq": seq_of(message),
+        "through": seq_of(message),
+        "at": message.get("timestamp", ""),
         "role": message["role"],
-        "text": shorten(one_line(all_text(message)[:400]), 80),
-        "client": str(ours["client"]) if "client" in ours else mirrored or ("import" if session.sources else None),
+        "text": shorten(one_line(all_text(message)[: 5 * _TEXT_WIDTH]), _TEXT_WIDTH),
+        "client": str(marks["client"]) if "client" in marks else _source_of_unsent(message, session),
         "model": model if isinstance(model, str) else None,
-        "settings": str(ours["settings"]) if "settings" in ours else None,
+        "settings": str(marks["settings"]) if "settings" in marks else None,
     }
 
 
-def _continues(turn: Object, step: Object) -> bool:
+def _source_of_unsent(message: Message, session: Session) -> str | None:
+    """What no client sent was read from a file, or written by sessiond."""
+    if session.source and seq_of(message) <= session.synced_seq:
+        return f"{session.source.agent} (its transcript)"
+    return "import" if session.sources else None
+
+
+def _is_same_turn(turn: Turn, step: Turn) -> bool:
     """A reply's calls and results are one turn, as long as nothing about their origin changes."""
-    is_alike = all(turn[name] == step[name] for name in ("client", "settings")) and step["model"] in (
-        None,
-        turn["model"],
-    )
-    return is_alike and turn["role"] in ("assistant", "tool") and step["role"] in ("assistant", "tool")
+    has_same_origin = turn["client"] == step["client"] and turn["settings"] == step["settings"]
+    has_same_model = step["model"] in (None, turn["model"])
+    return has_same_origin and has_same_model and turn["role"] in _REPLY_ROLES and step["role"] in _REPLY_ROLES
 
 
-def _page(history: StoredHistory, after: int, limit: int) -> Object:
-    turns: list[Object] = []
-    summaries: list[Object] = []
-    for line in history.lines(after):
-        step = _turn(line, history) if is_message(line) else None
-        if step and turns and _continues(turns[-1], step):
-            turns[-1]["through"] = step["seq"]
-        elif len(turns) + len(summaries) == limit:
-            break
-        elif step:
-            turns.append(step)
-        elif line.get("type") in ("compaction", "agent_compaction"):
-            writer = line.get("summarizer") or f"{history.session.agent} itself"
-            summaries.append(
-                {"seq": line.get("seq"), "at": line.get("timestamp"), "summarizer": writer}
-                | {name: line.get(name) for name in ("fallback", "kept_from")}
-            )
-        after = line.get("seq", after)
-    return {"turns": turns, "summaries": summaries, "after": after, "more": after < history.session.last_seq}
-
-
-@handles(sessions_methods.Provenance)
-async def provenance(call: Call, params: sessions_methods.Provenance) -> Object:
-    page = await call.sessions.read(params.session, lambda history: _page(history, params.after, params.limit))
-    hashes = dict.fromkeys(turn["settings"] for turn in page["turns"] if turn["settings"])
-    return page | {"generations": {name: await call.services.generations.settings_of(name) for name in hashes}}
+def _authorship(event: Object, session: Session) -> Authorship:
+    return {
+        "seq": event["seq"],
+        "at": event["timestamp"],
+        "summarizer": event.get("summarizer") or f"{session.agent} itself",
+        "fallback": event.get("fallback"),
+        "kept_from": event.get("kept_from"),
+    }

@@ -1,151 +1,185 @@
-"""Methods that find sessions and say how they stand."""
+"""The methods that find sessions and say what state they are in. None reads a log."""
 
 import re
 
 from ....protocol import times
-from ....protocol.errors import Conflict, Invalid, NotFound, suggestion
-from ....protocol.jsontext import Object
-from ....protocol.methods import sessions as sessions_methods
+from ....protocol.errors import Conflict, NotFound, suggestion
+from ....protocol.methods import sessions as methods
+from ....protocol.results import sessions as results
+from ....protocol.settings import Settings
 from ....state.compaction import plan
 from ....state.log.validation import parse_instant
 from ....state.sessions import lifecycle, token_samples
 from ....state.sessions.session import OUR_ID, Session
-from ....storage.sessions.catalog import Catalog, Selection
-from ...rpc.handler import Call, handles
-from ..admission import keeper_of
+from ....storage.sessions.catalog import Catalog
+from ....storage.sessions.queries import END_OF_TIME, SessionFilter
+from ...retention.trash_log import TrashLog
+from ...rpc.handler import Caller, handles
+from ...rpc.parameters import format_cursor, parse_session_cursor
+from ...runtime.config import LiveConfig
+from ..admission import Admission
+from ..reader import SessionReader
+from ..timers import Timers
 
 _LARGEST_PAGE = 10_000
-_SETTLE_SECONDS = 1
 _PLAINLY_AN_ID = re.compile(r"(session-)?[0-9a-f]{6}[0-9a-f-]*")
-_CANDIDATES = 5
+_MOST_CANDIDATES = 5
+# How many recent sessions a misspelt name is compared with.
+_SUGGESTED_FROM = 200
 
 
-@handles(sessions_methods.Get)
-async def get(call: Call, params: sessions_methods.Get) -> Object:
-    return (await call.sessions.get(params.session)).entry()
+class QueryMethods:
+    """The handlers of `session.get`, `describe`, `timeline`, `list` and `resolve`."""
 
+    def __init__(
+        self,
+        catalog: Catalog,
+        reader: SessionReader,
+        config: LiveConfig,
+        timers: Timers,
+        admission: Admission,
+        trash_log: TrashLog,
+    ) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._config = config
+        self._timers = timers
+        self._admission = admission
+        self._trash_log = trash_log
 
-@handles(sessions_methods.Describe)
-async def describe(call: Call, params: sessions_methods.Describe) -> Object:
-    session = await call.sessions.get(params.session)
-    settings = call.sessions.settings(session)
-    timer = lifecycle.timer(session)
-    deadline = timer.deadline(settings) if timer else None
-    return {
-        "session": session.entry(),
-        "seq": session.last_seq,
-        "since": times.format_time(session.since),
-        "reason": session.reason,
-        "pinned": session.pinned,
-        "next": {"status": timer.to, "at": times.format_time(deadline)} if timer and deadline else None,
-        "context": {
-            "tokens": session.calibrated(session.context_tokens),
-            "scale": session.calibration.scale,
-            "window": settings.context_window,
-            "trigger": settings.trigger_tokens,
-            "kept_from": session.compaction.kept_from if session.compaction else None,
-            "problem": plan.obstacle(session, settings),
-        },
-        "settings": session.settings,
-        "relation": session.relation,
-        "cwd": session.cwd,
-        "model": session.model,
-        "usage": {"input_tokens": session.usage.input, "output_tokens": session.usage.output},
-        "source": next((one.place for one in reversed(session.cursors) if one.place.startswith("/")), None),
-        "followed": call.services.follower.followed.follows(session),
-        "appendable": not keeper_of(call.services, session),
-    }
+    @handles(methods.Get)
+    async def get(self, params: methods.Get, caller: Caller) -> results.Entry:
+        session = await self._reader.get(params.session)
+        return session.entry()
 
-
-@handles(sessions_methods.Timeline)
-async def timeline(call: Call, params: sessions_methods.Timeline) -> Object:
-    session = await call.sessions.get(params.session)
-    milestones = (await call.sessions.ready()).milestones
-    transitions, compactions, agents_own = (
-        milestones.latest(session.id, kind, session.last_seq, params.limit)
-        for kind in ("state", "compaction", "agent_compaction")
-    )
-    sizes = dict(token_samples.points(session.growth)) | {session.last_seq: session.context_tokens}
-    return {
-        "transitions": transitions,
-        "compactions": [
-            one | {name: session.calibrated(one[name]) for name in ("tokens_before", "tokens_after")}
-            for one in compactions
-        ],
-        "agent_compactions": agents_own,
-        "sizes": [[seq, session.calibrated(tokens)] for seq, tokens in sizes.items()],
-    }
-
-
-@handles(sessions_methods.Resolve)
-async def resolve(call: Call, params: sessions_methods.Resolve) -> Object:
-    name = params.name
-    if not await call.sessions.find(name):
-        if call.services.trash.store.stamp(name):
-            raise call.sessions.missing(name)
-        try:
-            name = _meant(await call.sessions.ready(), name, params.to_append).id
-        except NotFound:
-            if not params.to_append and name in (entry["key"] for entry in await call.services.trash.entries()):
-                raise NotFound(f'"{name[:100]}" is in the trash; `sessions undelete` brings it back') from None
-            raise
-    return (await call.sessions.get(name)).entry()
-
-
-def _meant(catalog: Catalog, name: str, to_append: bool) -> Session:
-    cleared = catalog.last_holder(name)
-    found: list[Session] = []
-    if not cleared:
-        if not to_append or _PLAINLY_AN_ID.fullmatch(name):
-            found = catalog.with_prefix(name, _CANDIDATES) + catalog.with_prefix(f"session-{name}", _CANDIDATES)
-        found += [one for one in catalog.with_title(name, _CANDIDATES) if one.titled == "given" or not to_append]
-    elif not to_append:
-        found = cleared
-    by_id = {session.id: session for session in found}
-    if len(by_id) > 1:
-        raise Conflict(f'"{name[:100]}" matches several sessions, among them {", ".join(by_id)}; give more of an id')
-    if not by_id:
-        recent = (word for session in catalog.latest(200, Selection()) for word in (session.key, session.title) if word)
-        near = "" if to_append or OUR_ID.fullmatch(name) else suggestion(name[:100], list(recent))
-        raise NotFound(f'no session matches "{name[:100]}"{near}')
-    return found[0]
-
-
-def page_cursor(instant: int, session_id: str) -> str:
-    return f"{instant}:{session_id}"
-
-
-def parse_cursor(cursor: str | None) -> tuple[int, str]:
-    if cursor is None:
-        return 2**62, ""
-    instant, _, session_id = cursor.partition(":")
-    if not (instant.removeprefix("-").isdecimal() and len(instant) < 19 and session_id):
-        raise Invalid("cursor: it is not one that this method gave")
-    return int(instant), session_id
-
-
-@handles(sessions_methods.List)
-async def list_sessions(call: Call, params: sessions_methods.List) -> Object:
-    limit = min(params.limit or _LARGEST_PAGE, _LARGEST_PAGE)
-    below = (2**62 if params.before is None else parse_instant("before", params.before), "")
-    below = min(below, parse_cursor(params.cursor))
-    since = -(2**62) if params.since is None else parse_instant("since", params.since)
-    await call.sessions.ready()
-    await call.services.timers.settle(_SETTLE_SECONDS)
-    statuses = [params.status] if isinstance(params.status, str) else params.status or []
-    parent = params.parent and await call.sessions.id_of(params.parent)
-    catalog = await call.sessions.ready()
-    selection = Selection(statuses, since, below, params.cwd, parent, top_level=params.top_level, agent=params.agent)
-    found = catalog.latest(limit + 1, selection)
-    cursor = page_cursor(found[limit - 1].last_message_at, found[limit - 1].id) if len(found) > limit else None
-
-    def listed(session: Session) -> Object:
-        if not params.detail:
-            return session.entry()
-        return session.entry() | {
-            "cwd": session.cwd,
+    @handles(methods.Describe)
+    async def describe(self, params: methods.Describe, caller: Caller) -> results.Description:
+        session = await self._reader.get(params.session)
+        settings = self._config.settings_of(session)
+        files = [cursor.place for cursor in session.cursors if cursor.place.startswith("/")]
+        return {
+            "session": session.entry(),
+            "seq": session.last_seq,
+            "since": times.format_time(session.since),
+            "reason": session.reason,
+            "pinned": session.pinned,
+            "next": _next_transition(session, settings),
+            "context": _context_use(session, settings),
+            "settings": session.settings,
             "relation": session.relation,
-            "subagents": catalog.subagents(session.id),
+            "cwd": session.cwd,
+            "model": session.model,
+            "usage": {"input_tokens": session.usage.input, "output_tokens": session.usage.output},
+            "source": files[-1] if files else None,
+            "followed": self._admission.is_followed(session),
+            "appendable": self._admission.outside_owner(session) is None,
         }
 
-    return {"sessions": [listed(session) for session in found[:limit]], "cursor": cursor}
+    @handles(methods.Timeline)
+    async def timeline(self, params: methods.Timeline, caller: Caller) -> results.Timeline:
+        session = await self._reader.get(params.session)
+        latest = self._catalog.timeline.latest
+        compactions: list[results.Compaction] = await latest(session.id, "compaction", session.last_seq, params.limit)
+        for compaction in compactions:
+            compaction["tokens_before"] = session.calibrated(compaction["tokens_before"])
+            compaction["tokens_after"] = session.calibrated(compaction["tokens_after"])
+        sizes = dict(token_samples.points(session.growth))
+        sizes[session.last_seq] = session.context_tokens
+        return {
+            "transitions": await latest(session.id, "state", session.last_seq, params.limit),
+            "compactions": compactions,
+            "agent_compactions": await latest(session.id, "agent_compaction", session.last_seq, params.limit),
+            "sizes": [[seq, session.calibrated(tokens)] for seq, tokens in sizes.items()],
+        }
+
+    @handles(methods.List)
+    async def list_sessions(self, params: methods.List, caller: Caller) -> results.Entries:
+        limit = min(params.limit or _LARGEST_PAGE, _LARGEST_PAGE)
+        only = await self._filter_of(params)
+        await self._timers.settle()
+        sessions = await self._catalog.latest(limit + 1, only)
+        page = sessions[:limit]
+        return {
+            "sessions": [await self._listed(session, params.detail) for session in page],
+            "cursor": format_cursor(page[-1].last_message_at, page[-1].id) if len(sessions) > limit else None,
+        }
+
+    async def _filter_of(self, params: methods.List) -> SessionFilter:
+        before = END_OF_TIME if params.before is None else parse_instant("before", params.before)
+        return SessionFilter(
+            statuses=[params.status] if isinstance(params.status, str) else params.status or [],
+            below=min((before, ""), parse_session_cursor(params.cursor)),
+            since=-END_OF_TIME if params.since is None else parse_instant("since", params.since),
+            cwd=params.cwd,
+            parent=await self._reader.id_of(params.parent) if params.parent else None,
+            top_level=params.top_level,
+            agent=params.agent,
+        )
+
+    async def _listed(self, session: Session, with_detail: bool) -> results.ListedEntry:
+        entry: results.ListedEntry = {**session.entry()}
+        if with_detail:
+            entry["cwd"] = session.cwd
+            entry["relation"] = session.relation
+            entry["subagents"] = await self._catalog.count_subagents(session.id)
+        return entry
+
+    @handles(methods.Resolve)
+    async def resolve(self, params: methods.Resolve, caller: Caller) -> results.Entry:
+        session_id = await self._reader.find(params.name) or await self._guess_id(params.name, params.to_append)
+        session = await self._reader.get(session_id)
+        return session.entry()
+
+    async def _guess_id(self, name: str, to_append: bool) -> str:
+        """The session that a person means by what is neither an id nor a key."""
+        if await self._trash_log.has(name):
+            raise await self._reader.not_found(name)
+        ids = list(dict.fromkeys(session.id for session in await self._candidates(name, to_append)))
+        if len(ids) > 1:
+            raise Conflict(f'"{name[:100]}" matches several sessions, among them {", ".join(ids)}; give more of an id')
+        if ids:
+            return ids[0]
+        if to_append:
+            raise NotFound(f'no session matches "{name[:100]}"')
+        if await self._trash_log.find(name):
+            raise NotFound(f'"{name[:100]}" is in the trash; `sessions undelete` brings it back')
+        raise NotFound(f'no session matches "{name[:100]}"{await self._suggestion(name)}')
+
+    async def _candidates(self, name: str, to_append: bool) -> list[Session]:
+        """For an append, what might be meant as a new key is left free."""
+        if cleared := await self._catalog.last_cleared(name):
+            return [] if to_append else [cleared]
+        candidates: list[Session] = []
+        if not to_append or _PLAINLY_AN_ID.fullmatch(name):
+            candidates += await self._catalog.with_prefix(name, _MOST_CANDIDATES)
+            candidates += await self._catalog.with_prefix(f"session-{name}", _MOST_CANDIDATES)
+        for session in await self._catalog.with_title(name, _MOST_CANDIDATES):
+            if not to_append or session.titled == "given":
+                candidates.append(session)
+        return candidates
+
+    async def _suggestion(self, name: str) -> str:
+        if OUR_ID.fullmatch(name):
+            return ""
+        recent = await self._catalog.latest(_SUGGESTED_FROM, SessionFilter())
+        names = [known for session in recent for known in (session.key, session.title) if known]
+        return suggestion(name[:100], names)
+
+
+def _next_transition(session: Session, settings: Settings) -> results.Transition | None:
+    timer = lifecycle.timer(session)
+    deadline = timer.deadline(settings) if timer else None
+    if timer is None or deadline is None:
+        return None
+    return {"status": timer.to, "at": times.format_time(deadline)}
+
+
+def _context_use(session: Session, settings: Settings) -> results.ContextUse:
+    return {
+        "tokens": session.calibrated(session.context_tokens),
+        "scale": session.calibration.scale,
+        "window": settings.context_window,
+        "trigger": settings.trigger_tokens,
+        "kept_from": session.compaction.kept_from if session.compaction else None,
+        "problem": plan.obstacle(session, settings),
+    }

@@ -1,48 +1,67 @@
 """`session.rewind`."""
 
 import asyncio
+from functools import partial
 from itertools import islice, takewhile
 
 from ....protocol.errors import Invalid
-from ....protocol.jsontext import Object
 from ....protocol.limits import PAGE_BYTES
-from ....protocol.methods import sessions as sessions_methods
-from ....state.log.messages import Message, for_readers, seq_of
+from ....protocol.methods.sessions import Rewind
+from ....protocol.results.sessions import Line, Rewound
+from ....state.log.messages import as_lines, seq_of
 from ....state.log.pages import bounded
-from ....state.sessions import rewind as rewinding
+from ....state.sessions import rewind
 from ....state.sessions.change import Change
 from ....storage.log.history import StoredHistory
-from ...rpc.handler import Call, handles
-from ..admission import check_is_current, check_is_ours, done_before
+from ....storage.sessions.catalog import Catalog
+from ...rpc.handler import Caller, handles
+from ..admission import Admission, check_expected_seq, seq_of_earlier_request
+from ..reader import SessionReader
+from ..writer import SessionWriter
 
 
-@handles(sessions_methods.Rewind)
-async def rewind(call: Call, params: sessions_methods.Rewind) -> Object:
-    if [params.last, params.after, params.keep].count(None) != 2:
-        raise Invalid("last: give one of last, after and keep")
+class RewindMethod:
+    """The handler of `session.rewind`."""
 
-    def last(history: StoredHistory) -> list[Message]:
-        return bounded(islice(history.backward(), params.last or 0), PAGE_BYTES)[0][::-1]
+    def __init__(self, catalog: Catalog, reader: SessionReader, writer: SessionWriter, admission: Admission) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._writer = writer
+        self._admission = admission
 
-    def rule(change: Change, history: StoredHistory) -> list[Message]:
-        if params.keep is not None:
-            rewinding.keep_only(change, history.lines(), params.keep)
+    @handles(Rewind)
+    async def rewind(self, params: Rewind, caller: Caller) -> Rewound:
+        given = [value for value in (params.last, params.after, params.keep) if value is not None]
+        if len(given) != 1:
+            raise Invalid("last: give one of last, after and keep")
+        updated = await self._writer.update(await self._reader.id_of(params.session), partial(self._rule, params))
+        return updated.result
+
+    async def _rule(self, params: Rewind, change: Change) -> Rewound:
+        session = change.session
+        history = self._reader.history(change.before)
+        if seq := await seq_of_earlier_request(self._catalog.nowait, session.id, params.once):
+            # Give the same answer as then.
+            history = await asyncio.to_thread(history.as_of, seq - 1)
         else:
-            latest = takewhile(lambda message: seq_of(message) > (params.after or 0), history.backward())
-            rewinding.take_back(change, islice(latest, params.last))
-        change.sign(params.once)
-        return last(history)
+            self._admission.check_is_ours(session)
+            check_expected_seq(session, params.expected_seq)
+            await asyncio.to_thread(_record_rewind, change, history, params)
+            seq = session.last_turn_seq
+        taken_back = await asyncio.to_thread(_last_messages, history, params.last) if params.last else []
+        return {"id": session.id, "seq": seq, "messages": taken_back}
 
-    async with call.sessions.changing(await call.sessions.id_of(params.session)) as change:
-        history = StoredHistory(call.sessions.store, change.before)
-        if seq := done_before(call.sessions, change.session.id, params.once):
-            messages = await asyncio.to_thread(lambda: last(history.as_of(seq - 1)))
-        else:
-            check_is_ours(call.services, change.session)
-            check_is_current(change.session, params.expected_seq)
-            messages = await asyncio.to_thread(rule, change, history)
-    return {
-        "id": change.session.id,
-        "seq": seq or change.session.last_turn_seq,
-        "messages": list(map(for_readers, messages)),
-    }
+
+def _record_rewind(change: Change, history: StoredHistory, params: Rewind) -> None:
+    if params.keep is not None:
+        rewind.keep_only(change, history.lines(), params.keep)
+    else:
+        latest_first = takewhile(lambda message: seq_of(message) > (params.after or 0), history.backward())
+        rewind.take_back(change, islice(latest_first, params.last))
+    change.sign(params.once)
+
+
+def _last_messages(history: StoredHistory, count: int) -> list[Line]:
+    """As many of them as fit a page, oldest first."""
+    latest_first, _ = bounded(islice(history.backward(), count), PAGE_BYTES)
+    return as_lines(reversed(latest_first))

@@ -1,88 +1,125 @@
-"""Methods that change a session without adding to its conversation."""
+"""The methods that change a session without adding to its conversation."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ....protocol.errors import Invalid, NotFound
-from ....protocol.jsontext import Object
-from ....protocol.methods import sessions as sessions_methods
+from ....protocol.methods.records import Complete, Interrupt
+from ....protocol.methods.sessions import Archive, Clear, Configure, Pin, Restore, Title
+from ....protocol.results.sessions import Entry, OwnSettings
 from ....protocol.settings import check_request
 from ....state.log import events
-from ....state.sessions import lifecycle, settings
+from ....state.sessions import lifecycle
 from ....state.sessions.change import Change
 from ....state.sessions.session import Session
+from ....state.sessions.settings import configure
 from ....state.sessions.titles import one_line
 from ....state.tokens.counter import ESTIMATE
-from ...rpc.handler import Call, handles
+from ....storage.sessions.catalog import Catalog
+from ...compaction.compactor import Compactor
+from ...rpc.handler import Caller, handles
+from ..reader import SessionReader
+from ..writer import SessionWriter
 
 # Most compactions end within this, and then the reply can say `archived`.
-_COMPACTION_PATIENCE_SECONDS = 2
+_COMPACTION_TIMEOUT_SECONDS = 2
 
 
-async def change_session(call: Call, name: str, rule: Callable[[Change], None]) -> Session:
-    async with call.sessions.changing(await call.sessions.id_of(name)) as change:
-        rule(change)
-    return change.session
+class UpdateMethods:
+    """The handlers that change a session's state, title, pins and settings."""
 
+    def __init__(self, catalog: Catalog, reader: SessionReader, writer: SessionWriter, compactor: Compactor) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._writer = writer
+        self._compactor = compactor
 
-async def shelve(call: Call, name: str, rule: Callable[[Change], None]) -> Object:
-    session = await change_session(call, name, rule)
-    if session.status == "compacting":
-        await call.services.compactor.wait(session.id, _COMPACTION_PATIENCE_SECONDS)
-        session = await call.sessions.get(session.id)
-    return session.entry()
+    @handles(Archive)
+    async def archive(self, params: Archive, caller: Caller) -> Entry:
+        return await self._archive_by(params.session, partial(lifecycle.archive, reason="archive"))
 
+    @handles(Clear)
+    async def clear(self, params: Clear, caller: Caller) -> Entry:
+        return await self._archive_by(params.session, lifecycle.clear)
 
-@handles(sessions_methods.Archive)
-async def archive(call: Call, params: sessions_methods.Archive) -> Object:
-    return await shelve(call, params.session, lambda change: lifecycle.archive(change, "archive"))
+    @handles(Complete)
+    async def complete(self, params: Complete, caller: Caller) -> Entry:
+        return await self._archive_by(params.session, partial(lifecycle.complete, note=params.note))
 
+    @handles(Interrupt)
+    async def interrupt(self, params: Interrupt, caller: Caller) -> Entry:
+        session = await self._update(params.session, partial(lifecycle.interrupt, note=params.note))
+        return session.entry()
 
-@handles(sessions_methods.Clear)
-async def clear(call: Call, params: sessions_methods.Clear) -> Object:
-    return await shelve(call, params.session, lifecycle.clear)
+    @handles(Restore)
+    async def restore(self, params: Restore, caller: Caller) -> Entry:
+        session = await restore_session(self._catalog, self._writer, await self._reader.get(params.session))
+        return session.entry()
 
+    @handles(Title)
+    async def title(self, params: Title, caller: Caller) -> Entry:
+        title = one_line(params.title)
+        if not title:
+            raise Invalid("title: it is blank")
+        session = await self._writer.record(await self._reader.id_of(params.session), events.Titled(title))
+        return session.entry()
 
-@handles(sessions_methods.Restore)
-async def restore(call: Call, params: sessions_methods.Restore) -> Object:
-    session = await call.sessions.get(params.session)
-    key = session.former_key
+    @handles(Pin)
+    async def pin(self, params: Pin, caller: Caller) -> Entry:
+        if params.seq is None:
+            session = await self._pin_session(params.session, params.pinned)
+        else:
+            session = await self._pin_message(params.session, params.seq, params.pinned)
+        return session.entry()
 
-    def rule(change: Change) -> None:
-        lifecycle.restore(change)
-        if key and change.session.key is None and call.sessions.key_is_free(key):
-            change.record(events.Keyed(key))
+    @handles(Configure)
+    async def configure(self, params: Configure, caller: Caller) -> OwnSettings:
+        check_request(params.settings, "lifecycle", "compaction")
+        session = await self._update(params.session, lambda change: configure(change, params.settings))
+        return {"settings": session.settings}
 
-    async with call.sessions.key_lock(key or session.id):
-        return (await change_session(call, session.id, rule)).entry()
+    async def _update(self, name: str, rule: Callable[[Change], None]) -> Session:
+        updated = await self._writer.update(await self._reader.id_of(name), rule)
+        return updated.session
 
+    async def _archive_by(self, name: str, rule: Callable[[Change], None]) -> Entry:
+        """Apply a rule that archives. During a compaction that happens at its end, which is waited for a little."""
+        session = await self._update(name, rule)
+        if session.status == "compacting":
+            await self._compactor.wait(session.id, _COMPACTION_TIMEOUT_SECONDS)
+            session = await self._reader.get(session.id)
+        return session.entry()
 
-@handles(sessions_methods.Title)
-async def title(call: Call, params: sessions_methods.Title) -> Object:
-    if not (line := one_line(params.title)):
-        raise Invalid("title: it is blank")
-    return (await change_session(call, params.session, lambda change: change.record(events.Titled(line)))).entry()
+    async def _pin_session(self, name: str, pinned: bool) -> Session:
+        def rule(change: Change) -> None:
+            if change.session.pinned != pinned:
+                change.record(events.Pinned(pinned))
 
+        return await self._update(name, rule)
 
-@handles(sessions_methods.Pin)
-async def pin(call: Call, params: sessions_methods.Pin) -> Object:
-    event: events.Event = events.Pinned(params.pinned)
-    if (seq := params.seq) is not None:
-        message = await call.sessions.read(params.session, lambda history: next(history.pick([seq]), None))
+    async def _pin_message(self, name: str, seq: int, pinned: bool) -> Session:
+        message = await self._reader.read(name, lambda history: next(history.pick([seq]), None))
         if message is None:
             raise NotFound(f"seq: there is no message at {seq}")
-        event = events.MessagePinned(seq, params.pinned, ESTIMATE.message(message))
+        event = events.MessagePinned(seq, pinned, ESTIMATE.message(message))
 
-    def rule(change: Change) -> None:
-        session = change.session
-        is_pinned = session.pinned if seq is None else any(anchor.seq == seq for anchor in session.anchors)
-        if is_pinned != params.pinned:
-            change.record(event)
+        def rule(change: Change) -> None:
+            is_pinned = any(anchor.seq == seq for anchor in change.session.anchors)
+            if is_pinned != pinned:
+                change.record(event)
 
-    return (await change_session(call, params.session, rule)).entry()
+        return await self._update(name, rule)
 
 
-@handles(sessions_methods.Configure)
-async def configure(call: Call, params: sessions_methods.Configure) -> Object:
-    check_request(params.settings, "lifecycle", "compaction")
-    session = await change_session(call, params.session, lambda change: settings.configure(change, params.settings))
-    return {"settings": session.settings}
+async def restore_session(catalog: Catalog, writer: SessionWriter, session: Session) -> Session:
+    """Make a session active. A cleared one gets its key back if that is free."""
+    key = session.former_key
+
+    async def rule(change: Change) -> None:
+        lifecycle.restore(change)
+        if key and change.session.key is None and not await catalog.nowait.is_key_taken(key):
+            change.record(events.Keyed(key))
+
+    async with writer.locks.key(key or session.id):
+        updated = await writer.update(session.id, rule)
+    return updated.session

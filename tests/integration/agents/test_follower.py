@@ -1,3 +1,4 @@
+import asyncio
 import json
 import logging
 import shutil
@@ -10,6 +11,7 @@ import zstandard
 from sessiond.daemon.runtime import watcher
 from sessiond.protocol.errors import Conflict, Invalid, NotFound
 from sessiond.storage.imports.source import Source
+from sessiond.storage.log.history import StoredHistory
 from support.damage import stored_logs
 from support.talk import shared, user
 from support.transcripts import (
@@ -38,7 +40,7 @@ def follow(app, *paths):
 
 def until_it_has(app, session, said):
     def has():
-        known = app.services.sessions.catalog.get(session)
+        known = app.parts.catalog.cached(session)
         return known and known.session.message_count == len(said)
 
     app.until(has)
@@ -180,14 +182,15 @@ def test_a_new_line_costs_no_more_in_a_long_file_even_after_a_restart(app, home,
     follow(app)
     app.restart()
     parsed, read = [], []
-    real_parse, real_read = Source.parse, app.store_class.read
+    real_parse, real_read = Source.parse, StoredHistory.raw_lines
     monkeypatch.setattr(Source, "parse", lambda self, *given: parsed.append(given) or real_parse(self, *given))
-    monkeypatch.setattr(
-        app.store_class,
-        "read",
-        lambda self, log, after, through: read.append(through - after) or real_read(self, log, after, through),
-    )
-    monkeypatch.setattr(app.services.search, "_catch_up_all", lambda _: app.services.timers.settle(0))
+
+    def counted_read(history, after=0, through=None):
+        read.append((through or history.session.last_seq) - after)
+        return real_read(history, after, through)
+
+    monkeypatch.setattr(StoredHistory, "raw_lines", counted_read)
+    monkeypatch.setattr(app.parts.search_indexer, "_catch_up_all", lambda _: asyncio.sleep(0))
     follow(app)
     assert parsed == []
     put(path, records[-2:] if agent != "gemini" else [records[-1] | {"id": "last"}], "a")
@@ -274,11 +277,11 @@ def test_a_write_that_fails_is_tried_again(app, home, monkeypatch):
     path = put(claude_path(home), claude_chat("One"))
     follow(app)
     with monkeypatch.context() as patch:
-        patch.setattr(app.store_class, "append", full)
+        patch.setattr(app.parts.store, "append", full)
         put(path, claude_chat("1", start=1), "a")
         assert "No space left" in follow(app)["problems"][0]
     until_it_has(app, ONE, ["One", "1"])
-    app.until(lambda: not app.services.follower.problems())
+    app.until(lambda: not app.parts.follower.problems())
 
 
 def test_a_followed_session_ages_by_its_own_times_and_is_left_as_it_is(clock, app, home):

@@ -20,8 +20,8 @@ def fill(app, key):
 @pytest.fixture
 def held(app, monkeypatch):
     """A summarizer that waits until this event is set."""
-    release, real = threading.Event(), app.services.summaries.notes
-    monkeypatch.setattr(app.services.summaries, "notes", lambda *given: release.wait(20) and real(*given))
+    release, real = threading.Event(), app.parts.summaries.notes
+    monkeypatch.setattr(app.parts.summaries, "notes", lambda *given: release.wait(20) and real(*given))
     yield release
     release.set()
 
@@ -59,7 +59,7 @@ def test_the_three_modes(app, mode, least, most):
     for turn in range(60):
         for message in chat(1, turn):
             session = app.append("k", message)["id"]
-            app.run(app.services.compactor.finish())
+            app.run(app.parts.compactor.wait_for_all())
     done = compactions(app, session)
     assert least <= len(done) <= most
     assert all(event["tokens_after"] < 1200 for event in done)
@@ -96,7 +96,7 @@ def test_appends_go_on_during_a_compaction(app, held):
     session = app.append("k", *chat(40))["id"]
     app.call("session.archive", session="k")
     running = app.begin("session.compact", session="k", keep_messages=2)
-    app.until(lambda: app.services.sessions.compacting)
+    app.until(lambda: app.parts.compacting_ids)
     assert [app.append("k", user(word))["status"] for word in "xyz"] == ["compacting"] * 3
     assert contents(app.context("k"))[-3:] == list("xyz")
     held.set()
@@ -107,10 +107,10 @@ def test_appends_go_on_during_a_compaction(app, held):
 
 
 def test_an_archive_asked_for_meanwhile_happens_at_the_end(app, held, monkeypatch):
-    monkeypatch.setattr("sessiond.daemon.sessions.methods.updates._COMPACTION_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("sessiond.daemon.sessions.methods.updates._COMPACTION_TIMEOUT_SECONDS", 0)
     session = app.append("k", *chat(40))["id"]
     running = app.begin("session.compact", session="k")
-    app.until(lambda: app.services.sessions.compacting)
+    app.until(lambda: app.parts.compacting_ids)
     assert app.call("session.archive", session="k")["status"] == "compacting"
     held.set()
     app.until(running.done)
@@ -177,14 +177,14 @@ def test_the_smallest_window_still_leaves_the_last_message(app):
 
 
 def test_one_whose_end_the_disk_refused_does_not_stand_in_the_way_of_the_next(app, monkeypatch):
-    def refusing(log, batch):
+    async def refusing(head, batch, session):
         if any(line.get("from") == "compacting" for line in batch) and batch[-1].get("to") != "compacting":
             raise OSError(errno.ENOSPC, "No space left on device")
-        real(log, batch)
+        return await real(head, batch, session)
 
-    session, real = app.append("k", *chat(60))["id"], app.services.sessions.store.append
+    session, real = app.append("k", *chat(60))["id"], app.parts.store.append
     with monkeypatch.context() as patched:
-        patched.setattr(app.services.sessions.store, "append", refusing)
+        patched.setattr(app.parts.store, "append", refusing)
         for _ in range(2):
             with pytest.raises(Unavailable, match="No space"):
                 app.call("session.compact", session="k", keep_messages=2)

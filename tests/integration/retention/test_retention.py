@@ -113,6 +113,8 @@ def test_retention_is_off_and_then_spares_what_is_wanted(clock, app):
     app.call("session.pin", session="pinned")
     app.call("record.add", session="flagged", kind="flag", content="Open")
     app.append("awake", user())
+    # Or else it would run by itself as the clock moves on.
+    app.parts.scheduler.cancel("apply retention")
     assert not any(app.call("store.cleanup")[part] for part in ("trashed", "erased", "spared"))
 
     app.configure('delete_after = "30d"\nempty_trash_after = "7d"')
@@ -141,7 +143,7 @@ def test_retention_runs_by_itself(monkeypatch, app):
     app.call("session.archive", session="k")
     app.configure('delete_after = "0s"')
     app.restart()
-    app.until(lambda: app.services.trash.store.stamps() and not app.services.trash.stillness.locked())
+    app.until(lambda: app.trashed_logs.names() and not app.parts.trash.lock.locked())
     assert app.entries() == []
 
 
@@ -149,7 +151,7 @@ def test_deleting_during_a_compaction_and_of_a_log_that_cannot_be_used(app):
     app.configure('summarizer = "command"\nsummarizer_command = "sleep 0.3"')
     session = app.append("k", user("quagga"), *chat(150))["id"]
     compaction = app.begin("session.compact", session="k", keep_messages=1)
-    app.until(lambda: app.services.sessions.compacting)
+    app.until(lambda: app.parts.compacting_ids)
     app.call("store.purge", sessions=["k"])
     app.until(compaction.done)
     assert isinstance(compaction.exception(), NotFound) and files_with(app.home, session) == []

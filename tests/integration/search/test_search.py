@@ -4,9 +4,9 @@ import threading
 import pytest
 from hypothesis import given, settings, strategies
 
-from sessiond.daemon.index import indexer as search_module
+from sessiond.daemon.index import indexer
 from sessiond.protocol.errors import Invalid
-from sessiond.storage.search.fulltext import SearchIndex
+from sessiond.storage.search.fulltext import FullTextIndex
 from support.damage import rewrite
 from support.talk import assistant, calling, chat, contents, result, user
 
@@ -60,7 +60,7 @@ def test_no_query_is_an_error_or_costs_the_index(app):
 
     ask()
     app.call("search", query=" ".join(f"w{n}" for n in range(5000)))
-    assert app.services.search._index.cache.generation == 0
+    assert app.parts.search_index.generation == 0
 
 
 def test_filters(app):
@@ -92,7 +92,7 @@ def test_a_broken_index_takes_nothing_along_and_is_rebuilt(app, harm):
     found(app, "tulip")
     path = app.home / "cache/search.sqlite"
     if harm.startswith("table "):
-        app.services.search._index.cache.run(f"DROP {harm}")
+        app.parts.search_index.cache.run(f"DROP {harm}")
     else:
         app.stop()
         data = path.read_bytes()
@@ -109,14 +109,14 @@ def test_during_a_rebuild_search_says_partial_and_lists_do_not_wait(app, monkeyp
     app.append("k", user("tulip"))
     app.stop()
     (app.home / "cache/search.sqlite").unlink()
-    release, real = threading.Event(), SearchIndex.advance
-    monkeypatch.setattr(search_module, "_PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(SearchIndex, "advance", lambda *given: release.is_set() and real(*given))
+    release, real = threading.Event(), FullTextIndex.catch_up
+    monkeypatch.setattr(indexer, "_REBUILD_TIMEOUT_SECONDS", 0.01)
+    monkeypatch.setattr(FullTextIndex, "catch_up", lambda *given: real(*given) if release.is_set() else True)
     app.start()
     assert len(app.entries()) == 1
     assert app.call("search", query="tulip") == {"hits": [], "partial": True}
     release.set()
-    app.until(app.services.search._whole.is_set)
+    app.until(app.parts.search_indexer._is_complete.is_set)
     assert found(app, "tulip") == ["tulip"]
 
 

@@ -9,6 +9,7 @@ import pytest
 from sessiond.daemon.sessions import index_file
 from sessiond.protocol.errors import Invalid, NotFound, Unavailable
 from sessiond.state.sessions.session import Session
+from sessiond.storage.log.store import session_log
 from support.damage import rewrite
 from support.talk import assistant, calling, chat, contents, result, system, user
 
@@ -48,7 +49,7 @@ def test_a_derived_file_comes_back(filled, name, harm):
 
 def test_a_catalog_that_fails_while_in_use_is_rebuilt(filled):
     entries = filled.entries()
-    filled.services.sessions.catalog.cache.run("DROP TABLE sessions")
+    filled.parts.catalog._tables.cache.run("DROP TABLE sessions")
     assert filled.append("c", user("later"))["id"] == entries[0]["id"]
     assert len(filled.entries()) == 3
 
@@ -56,7 +57,7 @@ def test_a_catalog_that_fails_while_in_use_is_rebuilt(filled):
 def test_the_index_comes_back_while_the_daemon_runs(filled, monkeypatch):
     monkeypatch.setattr(index_file, "_LOOK_SECONDS", 0.05)
     filled.restart()
-    filled.until(lambda: filled.services.index._written)
+    filled.until(lambda: filled.parts.index_file._written_at)
     (filled.home / INDEX).unlink()
     filled.until((filled.home / INDEX).exists)
     assert len(json.loads((filled.home / INDEX).read_text())) == 3
@@ -122,10 +123,12 @@ def test_a_store_from_a_newer_version_is_refused(app):
         app.start()
 
 
-def test_an_append_does_not_rewrite_the_index(filled):
+def test_an_append_does_not_rewrite_the_index(filled, monkeypatch):
     session = filled.append("big", system("x" * 40_000), user())["id"]
-    filled.services.index.stop()
-    filled.until(filled.services.stopping.is_set)
+    # After its first write, the worker pauses for longer than this test takes.
+    monkeypatch.setattr(index_file, "_PAUSE_SECONDS", 600)
+    filled.restart()
+    filled.until(lambda: filled.parts.index_file._written_at)
     before, size = (filled.home / INDEX).stat(), len(filled.logs.read(session))
     filled.append("big", user("hi"))
     assert len(filled.logs.read(session)) - size < 200
@@ -163,11 +166,10 @@ def test_replaying_a_log_gives_the_live_state(clock, app, seed):
         except (NotFound, Invalid):
             continue
     app.settle()
-    sessions = app.services.sessions
     assert app.entries()
     for entry in app.entries():
         replayed = Session(entry["id"])
-        for line in sessions.store.replay(entry["id"]):
+        for line in app.parts.admin.replay(session_log(entry["id"])):
             replayed.apply(line)
-        assert replayed == sessions.catalog.get(entry["id"]).session
+        assert replayed == app.parts.catalog.cached(entry["id"]).session
         assert app.logs.is_compressed(entry["id"]) == (entry["status"] == "archived")

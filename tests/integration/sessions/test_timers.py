@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from sessiond.daemon.sessions import timers
+from sessiond.daemon.runtime import scheduler
 from support.embedded import START
 from support.talk import assistant, contents, user
 
@@ -65,7 +65,7 @@ def test_transitions_missed_while_stopped_are_stamped_with_their_deadlines(app, 
 
 
 def test_a_suspend_is_noticed_with_no_request(app, clock, monkeypatch):
-    monkeypatch.setattr(timers, "RECHECK_SECONDS", 0.05)
+    monkeypatch.setattr(scheduler, "RECHECK_SECONDS", 0.05)
     session = app.append("k", user())["id"]
     app.settle()
     clock.tick(timedelta(hours=1))
@@ -148,7 +148,7 @@ def test_a_transition_that_cannot_be_written_is_tried_again(app, wait, monkeypat
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(app.services.sessions.store, "append", full)
+        patch.setattr(app.parts.store, "append", full)
         wait(minutes=30)
         assert len(app.read("k")) == 1
     wait(minutes=1)

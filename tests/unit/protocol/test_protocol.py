@@ -3,11 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from sessiond.daemon.methods import HANDLERS
 from sessiond.protocol import config, jsontext
 from sessiond.protocol.errors import Invalid, TooLarge
 from sessiond.protocol.locations import locate
-from sessiond.protocol.methods.registry import METHODS
 from sessiond.protocol.times import SECOND, format_duration, parse_duration
 
 
@@ -108,7 +106,3 @@ def test_default_locations():
         Path("/h/.config/sessiond/config.toml"),
     )
     assert locate({"HOME": "/h", "XDG_DATA_HOME": "/d"}).socket == Path("/d/sessiond/sessiond.sock")
-
-
-def test_every_declared_method_has_a_handler():
-    assert set(HANDLERS) == {method.params for method in METHODS.values()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from .....protocol.locations import locate
+from .....protocol.locations import STORES, locate
 from ....display.phrases import counted, size
 from ....transport import offline
 from ....transport.autostart import connect
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def configure_migrate(parser: Parser) -> None:
-    parser.add_argument("--to", required=True, choices=["sqlite", "files"], help="the kind of store to copy into")
+    parser.add_argument("--to", required=True, choices=STORES, help="the kind of store to copy into")
     parser.add_argument("--skip-damaged", action="store_true", help="go on past a log that cannot be read")
     parser.epilog = "It stops the daemon meanwhile, keeps the source, and sets `store` in config.toml."
     set_handler(parser, run_migrate)

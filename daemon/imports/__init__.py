@@ -1,0 +1,1 @@
+"""Importing files: each conversation becomes a new session, extends the one it grew from, or adds nothing."""

@@ -1,0 +1,45 @@
+"""Telling the rest of the daemon what has happened to sessions. All that follows a write starts here."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from ...protocol.jsontext import Object
+from ...state.sessions.session import Session
+
+
+class Erasure(NamedTuple):
+    """Sessions whose logs are gone for good."""
+
+    session_ids: set[str]
+    # A purge must leave no byte of them anywhere. Retention only frees space.
+    is_purge: bool
+
+
+# It is given the session and its new lines. There are none where there could be any number, as for an import, or where
+# the session was removed. It runs before the reply goes, so it only takes note, and never fails.
+ChangeListener = Callable[[Session, list[Object]], None]
+# It drops what it holds of those sessions. If it raises, the purge is unfinished, and calls it again later.
+EraseListener = Callable[[Erasure], Awaitable[None]]
+
+
+class ChangeFeed:
+    """The listeners to changes of sessions. Whatever keeps something derived from a log registers here."""
+
+    def __init__(self) -> None:
+        self._change_listeners: list[ChangeListener] = []
+        self._erase_listeners: list[EraseListener] = []
+
+    def on_change(self, listener: ChangeListener) -> None:
+        self._change_listeners.append(listener)
+
+    def on_erase(self, listener: EraseListener) -> None:
+        self._erase_listeners.append(listener)
+
+    def publish(self, session: Session, lines: list[Object]) -> None:
+        """Tell of a change that is on disk and in the catalog."""
+        for listener in self._change_listeners:
+            listener(session, lines)
+
+    async def erase(self, erasure: Erasure) -> None:
+        for listener in self._erase_listeners:
+            await listener(erasure)

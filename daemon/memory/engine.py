@@ -1,0 +1,133 @@
+"""Where memory is kept: the interface of an engine, and the built-in one."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+from ...protocol.results.memory import MemoryItem, MemorySource
+from ...state.log import events
+from ...state.search.terms import Term
+from ...storage.index.cache import CacheLost
+from ...storage.log.store import Head
+from ...storage.log.system_log import SystemLog
+from ...storage.memory.index import Duplicate, MemoryIndex, is_from
+from ..index.runner import IndexRunner
+
+T = TypeVar("T")
+LOG_NAME = "memory"
+
+
+class MemoryEngine(Protocol):
+    """A store of memory's items. Limits, learning and contexts are the daemon's, and the same for any engine."""
+
+    async def add(self, scope: str, content: str, source: MemorySource) -> str:
+        """Keep an item, and give its id."""
+        ...
+
+    async def duplicate_of(self, scope: str, content: str) -> Duplicate | None:
+        """The latest item that says the same, also if it is forgotten."""
+        ...
+
+    async def get(self, item_id: str) -> MemoryItem | None:
+        """An item, unless it is forgotten."""
+        ...
+
+    async def count(self, scope: str) -> int: ...
+
+    async def match(self, scope: str, terms: Sequence[Term], any_term: bool, limit: int) -> list[MemoryItem]:
+        """The items that have all of the terms, or any of them, best first."""
+        ...
+
+    async def latest(self, scope: str | None, below_id: str | None, limit: int) -> list[MemoryItem]:
+        """Items latest first, from the one before that id."""
+        ...
+
+    async def forget(self, item_id: str) -> bool:
+        """Forget an item, and say whether there ever was one with that id."""
+        ...
+
+    async def erase(self, session_ids: Collection[str]) -> int:
+        """Leave no trace of the items that are from these sessions, and say how many there were."""
+        ...
+
+    async def close(self) -> None: ...
+
+
+class LoggedMemory:
+    """The built-in `MemoryEngine`: a system log of what was remembered and forgotten, and an index of it."""
+
+    def __init__(self, log: SystemLog, index: MemoryIndex) -> None:
+        self._log = log
+        self._index = IndexRunner(index)
+        self._lock = asyncio.Lock()
+
+    async def add(self, scope: str, content: str, source: MemorySource) -> str:
+        item_id = f"memory-{secrets.token_hex(6)}"
+        await self._record(events.Remembered(item_id, scope, content, source))
+        return item_id
+
+    async def duplicate_of(self, scope: str, content: str) -> Duplicate | None:
+        return await self._query(lambda index: index.duplicate_of(scope, content))
+
+    async def get(self, item_id: str) -> MemoryItem | None:
+        return await self._query(lambda index: index.get(item_id))
+
+    async def count(self, scope: str) -> int:
+        return await self._query(lambda index: index.count(scope))
+
+    async def match(self, scope: str, terms: Sequence[Term], any_term: bool, limit: int) -> list[MemoryItem]:
+        return await self._query(lambda index: index.match(scope, terms, any_term, limit))
+
+    async def latest(self, scope: str | None, below_id: str | None, limit: int) -> list[MemoryItem]:
+        return await self._query(lambda index: index.latest(scope, below_id, limit))
+
+    async def forget(self, item_id: str) -> bool:
+        if await self.get(item_id):
+            await self._record(events.Forgotten(item_id))
+            return True
+        return await self._query(lambda index: index.has_had(item_id))
+
+    async def erase(self, session_ids: Collection[str]) -> int:
+        async with self._lock:
+            if await self._log.head() is None:
+                return 0
+            erased_count = await self._log.erase(is_from(session_ids))
+            await self._index.run(lambda index: index.erase([LOG_NAME]))
+            return erased_count
+
+    async def close(self) -> None:
+        await self._index.close()
+
+    async def _query(self, work: Callable[[MemoryIndex], T]) -> T:
+        async with self._lock:
+            with suppress(CacheLost):
+                await self._rebuild_if_stale()
+                return await self._index.run(work)
+            await self._rebuild_if_stale()
+            return await self._index.run(work)
+
+    async def _record(self, event: events.Event) -> None:
+        """If the index is lost meanwhile, the event is stored all the same, and the next query rebuilds it."""
+        async with self._lock:
+            with suppress(CacheLost):
+                await self._rebuild_if_stale()
+            await self._log.append([event])
+            with suppress(CacheLost):
+                await self._catch_up()
+
+    async def _rebuild_if_stale(self) -> None:
+        """The log may have been changed anywhere, unless it is just as the index last saw it."""
+        progress = await self._index.run(lambda index: index.progress(LOG_NAME))
+        if not await self._log.trust(Head(self._log.id, progress.seq, progress.version)):
+            await self._index.run(lambda index: index.forget(LOG_NAME))
+            await self._catch_up()
+
+    async def _catch_up(self) -> None:
+        if head := await self._log.head():
+            history = self._log.history(head)
+            has_more = True
+            while has_more:
+                has_more = await self._index.run(lambda index: index.catch_up(history, head.version))
+        await self._index.run(lambda index: index.commit())

@@ -1,0 +1,91 @@
+"""Memory's items, with the limits and checks that hold for any engine."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ...protocol.errors import Invalid, TooLarge
+from ...protocol.results.memory import MemoryItem, MemorySource
+from ...state.compaction.extractive.notes import Said
+from ...state.compaction.summary import has_quotation
+from ...state.memory import LEARNINGS
+from ...state.search.snippets import has_prefixes
+from ...state.search.terms import Term
+from ...state.sessions.titles import shorten
+from ..runtime.config import LiveConfig
+from .engine import MemoryEngine
+
+
+class Recalled(NamedTuple):
+    """The items that fit one recall, and whether more match."""
+
+    items: list[MemoryItem]
+    more: bool
+
+
+class MemoryItems:
+    """What is remembered, in all scopes."""
+
+    def __init__(self, engine: MemoryEngine, config: LiveConfig) -> None:
+        self.engine = engine
+        self._config = config
+        # Held from looking for a duplicate, and for room, until the item is added.
+        self._adding = asyncio.Lock()
+
+    async def remember(self, scope: str, content: str, source: MemorySource) -> str:
+        """Keep what a caller tells, and give its id. That is an older item's, if one says the same."""
+        most = self._config.defaults.memory_item_characters
+        if len(content) > most:
+            raise TooLarge(f"content: an item may have {most} characters, and this has {len(content)}; split it")
+        if has_quotation(content):
+            raise Invalid("content: it quotes what sessiond put into a context, which is kept already; leave that out")
+        async with self._adding:
+            duplicate = await self.engine.duplicate_of(scope, content)
+            if duplicate and not duplicate.is_forgotten:
+                return duplicate.id
+            return await self._add(scope, content, source)
+
+    async def learn(self, scope: str, session_id: str, candidates: Iterable[Said]) -> list[str]:
+        """Keep the first few of a session's candidates that memory has never had, and give their ids.
+
+        A second try, after a crash or a full scope, adds none twice and gives the same ids.
+        """
+        learned: list[str] = []
+        async with self._adding:
+            for candidate in candidates:
+                content = shorten(candidate.text, self._config.defaults.memory_item_characters)
+                source: MemorySource = {"how": "learned", "session": session_id, "seq": candidate.seq, "client": None}
+                duplicate = await self.engine.duplicate_of(scope, content)
+                if duplicate is None:
+                    learned.append(await self._add(scope, content, source))
+                elif duplicate.id not in learned and await self._has_source(duplicate.id, source):
+                    learned.append(duplicate.id)
+                if len(learned) == LEARNINGS:
+                    break
+        return learned
+
+    async def recall(self, scope: str, terms: Sequence[Term], any_term: bool, limit: int | None = None) -> Recalled:
+        """The best items that fit the settings' limits. The first always does."""
+        settings = self._config.defaults
+        limit = limit or settings.memory_recall_items
+        # The engine offers more than a prefix matches, and an item can be too long for what is left.
+        offered = await self.engine.match(scope, terms, any_term, 4 * limit + 50)
+        matching = [item for item in offered if any_term or has_prefixes(item["content"], terms)]
+        items: list[MemoryItem] = []
+        characters_left = settings.memory_recall_characters
+        for item in matching:
+            fits = not items or len(item["content"]) <= characters_left
+            if fits and len(items) < limit:
+                items.append(item)
+                characters_left -= len(item["content"])
+        return Recalled(items, more=len(items) < len(matching))
+
+    async def _add(self, scope: str, content: str, source: MemorySource) -> str:
+        most = self._config.defaults.memory_items
+        if await self.engine.count(scope) >= most:
+            raise TooLarge(f'the scope "{scope}" is full, with {most} items; forget some, or raise memory_items')
+        return await self.engine.add(scope, content, source)
+
+    async def _has_source(self, item_id: str, source: MemorySource) -> bool:
+        item = await self.engine.get(item_id)
+        return item is not None and item["source"] == source

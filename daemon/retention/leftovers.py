@@ -1,0 +1,64 @@
+"""Finding what may still hold the text of sessions after they are purged."""
+
+import os
+
+from ...protocol.results.retention import Left, TrashedEntry
+from ...state.log.lookups import brief_ref
+from ...storage.log.admin import is_spare_of, spare_prefix
+from ...storage.sessions.catalog import Catalog
+from ...storage.sessions.queries import NO_LIMIT, SessionFilter
+from ..admin.backups import Backups
+from ..sessions.reader import SessionReader
+from .trash_log import TrashLog
+
+_MOST_SPARES = 100
+
+
+class Leftovers:
+    """The lookup of the related sessions, the backups and the source files that a purge leaves alone."""
+
+    def __init__(self, catalog: Catalog, reader: SessionReader, trash_log: TrashLog, backups: Backups) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._trash_log = trash_log
+        self._backups = backups
+
+    async def of(self, session_ids: list[str]) -> Left:
+        """Ask while the sessions are in the trash."""
+        relations = await self._relations(session_ids)
+        return {
+            "sessions": [{"id": session_id, "relation": relation} for session_id, relation in relations.items()],
+            "backups": await self._backups.holding(session_ids),
+            "files": [file for file in await self._trash_log.files_of(session_ids) if os.path.exists(file)],
+        }
+
+    async def _relations(self, purged_ids: list[str]) -> dict[str, str]:
+        """By id, how each of their parents and descendants is related."""
+        trashed = await self._trash_log.entries()
+        relations: dict[str, str] = {}
+        for entry in trashed:
+            parent_id = entry["parentId"]
+            if entry["id"] in purged_ids and parent_id and await self._reader.exists(parent_id):
+                relations[parent_id] = "parent"
+        waiting = list(purged_ids)
+        while waiting:
+            children = await self._children(waiting.pop(), trashed)
+            waiting += [child_id for child_id in children if child_id not in relations and child_id not in purged_ids]
+            relations |= children
+        return {session_id: relation for session_id, relation in relations.items() if session_id not in purged_ids}
+
+    async def _children(self, parent_id: str, trashed: list[TrashedEntry]) -> dict[str, str]:
+        """By id, how each session that came from this one did."""
+        children: dict[str, str] = {}
+        for child in await self._catalog.latest(NO_LIMIT, SessionFilter(parent=parent_id)):
+            children[child.id] = child.relation or "fork"
+        for entry in trashed:
+            if entry["parentId"] == parent_id:
+                children[entry["id"]] = "in the trash"
+        for session_id in await self._catalog.with_ref(brief_ref(parent_id)):
+            children[session_id] = "began with its brief"
+        named_alike = await self._catalog.with_prefix(spare_prefix(parent_id), _MOST_SPARES)
+        for session_id in [session.id for session in named_alike] + [entry["id"] for entry in trashed]:
+            if is_spare_of(session_id, parent_id):
+                children[session_id] = "a second log of it"
+        return children

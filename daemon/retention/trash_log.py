@@ -1,0 +1,110 @@
+"""What is known of the sessions in the trash, and of those whose logs have vanished."""
+
+import logging
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import cast
+
+from ...protocol.errors import Unavailable
+from ...protocol.results.retention import TrashedEntry
+from ...protocol.results.sessions import Entry, Status
+from ...state.log.events import Trashed
+from ...state.sessions.session import Session
+from ...storage.admin.doctor import lost_sessions
+from ...storage.log.admin import LogAdmin
+from ...storage.log.store import LogStore, trashed_log
+from ..log.system_logs import SystemLogs
+from ..log.system_table import SystemTable
+from .tombstones import Tombstones
+
+logger = logging.getLogger(__name__)
+LOG_NAME = "trash"
+
+
+class TrashLog:
+    """The table that describes each deleted session, so that the trash is listed without reading its logs.
+
+    A row outlasts an undelete. Only the logs themselves say what is in the trash.
+    """
+
+    def __init__(self, store: LogStore, admin: LogAdmin, system_logs: SystemLogs, tombstones: Tombstones) -> None:
+        self._store = store
+        self._admin = admin
+        self._tombstones = tombstones
+        self._table = SystemTable(system_logs.open(LOG_NAME), (Trashed,), lambda event: event.id)
+
+    async def has(self, session_id: str) -> bool:
+        return await self._store.exists(trashed_log(session_id))
+
+    async def ids(self) -> list[str]:
+        return await self._store.names("trash")
+
+    async def find(self, name: str) -> str | None:
+        """The id of the session in the trash with this id, or of the latest deleted that had this key."""
+        if await self.has(name):
+            return name
+        rows = await self._table.rows()
+        with_key = [session_id for session_id, row in rows.items() if row.event.entry["key"] == name]
+        for session_id in reversed(with_key):
+            if await self.has(session_id):
+                return session_id
+        return None
+
+    async def description(self, session_id: str) -> Trashed | None:
+        row = await self._table.get(session_id)
+        return row.event if row else None
+
+    async def files_of(self, session_ids: Iterable[str]) -> list[str]:
+        """The files that these deleted sessions were read from."""
+        descriptions = [await self.description(session_id) for session_id in session_ids]
+        return list(dict.fromkeys(file for description in descriptions if description for file in description.files))
+
+    async def entries(self) -> list[TrashedEntry]:
+        """The sessions in the trash, latest deleted first."""
+        entries = [await self._entry(session_id) for session_id in await self.ids()]
+        return sorted(entries, key=lambda entry: (entry["deletedAt"] or "", entry["id"]), reverse=True)
+
+    async def _entry(self, session_id: str) -> TrashedEntry:
+        row = await self._table.get(session_id)
+        if row is None:
+            # A log that was put there by hand has only its id.
+            return {**Session(session_id).entry(), "status": "archived", "deletedAt": None}
+        return TrashedEntry(**row.event.entry, deletedAt=row.timestamp)
+
+    async def note_deletion(self, session: Session, by_retention: bool) -> Entry:
+        """Describe a session that is about to be moved to the trash, and give the entry that it has there."""
+        entry = session.entry()
+        entry["status"] = "archived" if session.status == "new" else cast("Status", session.resting)
+        await self._table.append([Trashed(session.id, dict(entry), _files_of(session), by_retention)])
+        return entry
+
+    async def note_loss(self, session: Session) -> None:
+        """Describe a session whose log has vanished. The catalog is about to forget it, and nothing else would know."""
+        with suppress(Unavailable, OSError):
+            if not await self._tombstones.find(session.id):
+                logger.warning("the log of %s is gone", session.id)
+                await self._table.append([Trashed(session.id, dict(session.entry()), _files_of(session), is_lost=True)])
+
+    async def erase(self, session_ids: Collection[str]) -> None:
+        await self._table.erase(session_ids)
+
+    async def problems(self) -> list[str]:
+        try:
+            rows = await self._table.rows()
+            return [str(finding) for finding in lost_sessions(self._admin, (row.event for row in rows.values()))]
+        except (Unavailable, OSError):
+            return []
+
+
+def _files_of(session: Session) -> tuple[str, ...]:
+    """The files that a session was read from."""
+    paths = [_file_of(cursor.place) for cursor in session.cursors if cursor.place.startswith("/")]
+    return tuple(dict.fromkeys((*paths, *session.imported_from)))
+
+
+def _file_of(place: str) -> str:
+    """A place in a database is its path, `#` and a name."""
+    if os.path.exists(place):
+        return place
+    return place.rpartition("#")[0] or place

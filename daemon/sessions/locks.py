@@ -1,0 +1,29 @@
+"""The locks that put one daemon's changes in order."""
+
+import asyncio
+from weakref import WeakValueDictionary
+
+
+class Locks:
+    """A lock for each session, key and bound name, which exists while it is held or waited for.
+
+    They are taken in this order: binding, key, session.
+    """
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
+
+    def session(self, session_id: str) -> asyncio.Lock:
+        """Held while a session is loaded or changed. Without it, a slow rule would lose to quick appends for ever."""
+        return self._lock("session", session_id)
+
+    def key(self, key: str) -> asyncio.Lock:
+        """Held from finding that a key is free until it is taken."""
+        return self._lock("key", key)
+
+    def binding(self, space: str, name: str) -> asyncio.Lock:
+        """Held from reading a binding until it is written."""
+        return self._lock("binding", space, name)
+
+    def _lock(self, *name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())

@@ -1,0 +1,119 @@
+"""The path by which a session is made or changed."""
+
+import inspect
+import secrets
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import Generic, NamedTuple, TypeVar, cast, overload
+
+from ...protocol import times
+from ...protocol.errors import Unavailable
+from ...protocol.jsontext import Object
+from ...state.log.events import Event
+from ...state.sessions.change import Change
+from ...state.sessions.session import ANY_ID, Session
+from ...storage.index.cache import CacheLost
+from ...storage.log.store import HeadMoved, LogStore, session_log, trashed_log
+from ..log.change_feed import ChangeFeed
+from .loader import SessionLoader
+from .locks import Locks
+
+T = TypeVar("T")
+_MOST_RETRIES = 10
+
+
+class Updated(NamedTuple, Generic[T]):
+    """The outcome of an update: the session afterwards, and what the rule returned."""
+
+    session: Session
+    result: T
+
+
+def new_session_id() -> str:
+    return f"session-{secrets.token_hex(12)}"
+
+
+class SessionWriter:
+    """Write access to sessions. When a call returns, the change is on disk, in the catalog and on the change feed."""
+
+    def __init__(self, store: LogStore, loader: SessionLoader, locks: Locks, feed: ChangeFeed) -> None:
+        self._store = store
+        self._loader = loader
+        self._feed = feed
+        self.locks = locks
+
+    @overload
+    async def update(self, session_id: str, rule: Callable[[Change], Awaitable[T]]) -> Updated[T]: ...
+
+    @overload
+    async def update(self, session_id: str, rule: Callable[[Change], T]) -> Updated[T]: ...
+
+    async def update(self, session_id: str, rule: Callable[[Change], T | Awaitable[T]]) -> Updated[T]:
+        """Run a rule on a session, and store the lines that it adds to the change. If it raises, nothing is stored.
+
+        A rule may await, and must be safe to run again: if the log has changed under it, it is run on the new state.
+        It runs with the session's lock held, so it asks only `catalog.nowait`, and never the reader or the writer.
+        """
+        for _ in range(_MOST_RETRIES):
+            # Both are raised only before anything is stored.
+            try:
+                return await self._update_once(session_id, rule)
+            except HeadMoved:
+                pass
+            except CacheLost:
+                await self._store.catalog.ready()
+        return await self._update_once(session_id, rule)
+
+    async def _update_once(self, session_id: str, rule: Callable[[Change], T | Awaitable[T]]) -> Updated[T]:
+        async with self.locks.session(session_id):
+            snapshot = await self._loader.load(session_id)
+            change = Change(snapshot.session, times.now())
+            if self._loader.is_overdue(change.session):
+                # The disk has just refused those transitions. The rule must still see them made.
+                self._loader.catch_up(change)
+            result = rule(change)
+            if inspect.iscoroutine(result):
+                result = await result
+            self._loader.catch_up(change)
+            await self._loader.commit(snapshot, change)
+        return Updated(change.session, cast("T", result))
+
+    async def record(self, session_id: str, event: Event) -> Session:
+        """Store one event that depends on nothing in the session."""
+        updated = await self.update(session_id, lambda change: change.record(event))
+        return updated.session
+
+    async def create(self, change: Change, lines: Iterable[Object] | None = None) -> None:
+        """Store a new session, which has the lines of the change.
+
+        For a long one, pass `lines`: a generator that builds the change and gives up its lines as it goes, in a thread.
+        """
+        session = change.session
+        async with self.locks.session(session.id):
+            await self._store.create(session_log(session.id), change.lines if lines is None else lines, session)
+            self._feed.publish(session, change.lines)
+
+    async def free_id(self, wanted: str) -> str:
+        """That id for a new session if it will do, or else a new one."""
+        if not ANY_ID.fullmatch(wanted):
+            return new_session_id()
+        is_taken = await self._store.exists(session_log(wanted)) or await self._store.exists(trashed_log(wanted))
+        # An id would hide a key that is spelled the same.
+        if is_taken or await self._store.catalog.is_key_taken(wanted):
+            return new_session_id()
+        return wanted
+
+    @asynccontextmanager
+    async def removing(self, session_id: str) -> AsyncGenerator[Session]:
+        """Hold a session while the block moves its log away. One whose log cannot be used is given as a blank."""
+        async with self.locks.session(session_id):
+            try:
+                session = (await self._loader.load(session_id)).session
+            except Unavailable:
+                if session_id not in self._loader.problems:
+                    raise
+                session = Session(session_id)
+            yield session
+            if not await self._store.exists(session_log(session_id)):
+                self._loader.problems.pop(session_id, None)
+                self._loader.forget(session)
