@@ -13,7 +13,7 @@ from . import steps
 from .attachment import Attachment
 from .calls import Awaits, ClientCalls, Message, SessionCalls, flatten_messages
 from .subscription import RECONNECT_SECONDS
-from .transport.connection import READ_BYTES, Connection, Disconnected, NoDaemon, reach
+from .transport.connection import READ_BYTES, Connection, Disconnected, NoDaemon, connect_to_running
 from .transport.pool import RETRY_SECONDS, Attempts, Pool
 
 T = TypeVar("T")
@@ -212,7 +212,7 @@ class AsyncSubscription(Generic[T]):
             # Reconnecting starts no daemon: without one, there is nothing new.
             self._drop()
             await asyncio.sleep(RECONNECT_SECONDS)
-            await self._attach(await asyncio.to_thread(reach, self._pool.locations))
+            await self._attach(await asyncio.to_thread(connect_to_running, self._pool.locations))
         elif self._feed.is_behind:
             await steps.run_async(self._feed.catch_up(), self._awaited.call)
         else:

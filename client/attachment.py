@@ -10,7 +10,7 @@ from typing import Any, Self
 from weakref import WeakSet
 
 from ..protocol.errors import Invalid, NotFound, SessiondError, Unavailable
-from .transport.connection import Connection, reach
+from .transport.connection import Connection, connect_to_running
 from .transport.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class Attachment:
         while not self._ended.wait(min(_CHECK_SECONDS, self._interval)):
             if not (self._connection and self._connection.is_alive()):
                 with suppress(Unavailable):
-                    self._attach(reach(self._pool.locations))
+                    self._attach(connect_to_running(self._pool.locations))
             if time.monotonic() >= next_save:
                 next_save = time.monotonic() + self._interval
                 try:

@@ -6,7 +6,7 @@ from typing import Generic, Self, TypeVar
 
 from ..protocol.locations import Locations
 from . import steps
-from .transport.connection import Connection, Disconnected, NoDaemon, reach
+from .transport.connection import Connection, Disconnected, NoDaemon, connect_to_running
 
 T = TypeVar("T")
 RECONNECT_SECONDS = 0.2
@@ -63,7 +63,7 @@ class Subscription(Generic[T]):
         if connection is None:
             # It starts no daemon: without one, there is nothing new.
             time.sleep(RECONNECT_SECONDS)
-            self.begin(reach(self._locations))
+            self.begin(connect_to_running(self._locations))
         elif self._feed.is_behind:
             steps.run(self._feed.catch_up(), connection.call)
         else:

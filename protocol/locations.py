@@ -33,7 +33,7 @@ class Locations(NamedTuple):
         return profile | {"SESSIOND_HOME": str(default_home)}
 
     @property
-    def spare_socket(self) -> Path:
+    def fallback_socket(self) -> Path:
         """A second socket, for when the runtime folder is unknown, as under cron, or gone, as after a logout."""
         return self.home / "sessiond.sock"
 

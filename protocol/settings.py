@@ -157,7 +157,7 @@ class Settings:
         return replace(self, **parse_layer(layer)) if layer else self
 
     @property
-    def summary_room(self) -> int:
+    def summary_token_limit(self) -> int:
         """About how many tokens a summary may take."""
         if self.summary_tokens:
             return self.summary_tokens

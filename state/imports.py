@@ -11,7 +11,7 @@ from ..protocol.errors import Invalid
 from ..protocol.jsontext import Object
 from ..protocol.times import format_time
 from .log import events
-from .log.messages import Message, is_earlier_stage, is_message, says_the_same, seq_of
+from .log.messages import Message, is_earlier_stage, is_message, is_resend_of, seq_of
 from .log.spans import SpanBuilder
 from .sessions import lifecycle
 from .sessions.change import Change
@@ -22,7 +22,7 @@ _PORTABLE_EVENTS = ("source_record", "title", "summary", "pin", "settings")
 
 
 @dataclass(frozen=True)
-class Particulars:
+class SessionMetadata:
     """What a source says of a conversation besides its lines."""
 
     format: str
@@ -58,7 +58,7 @@ def _pop_original(item: Object) -> Object | None:
         return None
 
 
-class Intake:
+class ConversationImport:
     """One import of a source's items: into a new log with `begin`, or into an old one with `skip_known`, `extend`."""
 
     def __init__(self, items: Iterable[Object]) -> None:
@@ -109,7 +109,7 @@ class Intake:
             _pop_original(newer)
             self._amendments.append(events.Amended(seq, newer, ESTIMATE.message(stored), stored.get("usage")))
             return cast("Message", {**newer, "seq": seq})
-        if says_the_same(stored, item) or (has_same_id and is_earlier_stage(item, stored)):
+        if is_resend_of(stored, item) or (has_same_id and is_earlier_stage(item, stored)):
             return stored
         return None
 
@@ -122,20 +122,20 @@ class Intake:
         if change.session.last_seq > change.before.last_seq:
             self._record_rewind(change)
 
-    def begin(self, change: Change, about: Particulars, imported: events.Imported) -> Iterator[Object]:
+    def begin(self, change: Change, metadata: SessionMetadata, imported: events.Imported) -> Iterator[Object]:
         """Make a new log of the items, and yield its lines as they are made. The last few stay in `change`."""
-        if about.verbatim:
-            return self._copy_log(change, about, imported)
-        return self._convert(change, about, imported)
+        if metadata.verbatim:
+            return self._copy_log(change, metadata, imported)
+        return self._convert(change, metadata, imported)
 
-    def _copy_log(self, change: Change, about: Particulars, imported: events.Imported) -> Iterator[Object]:
+    def _copy_log(self, change: Change, metadata: SessionMetadata, imported: events.Imported) -> Iterator[Object]:
         session = change.session
         for item in self._items:
             self._copy_line(change, item)
             yield from change.take()
         if session.status == "new":
             lifecycle.start(change, session.active_at)
-        if session.id != about.id:
+        if session.id != metadata.id:
             change.record(imported)
 
     def _copy_line(self, change: Change, item: Object) -> None:
@@ -145,7 +145,7 @@ class Intake:
         line = _pop_original(item) or item
         if line["seq"] == 1:
             line["id"] = change.session.id
-        if events.counts_from(line) > change.now:
+        if events.effective_time(line) > change.now:
             line["_sd"] = {**(line.get("_sd") or {}), "at": format_time(change.now)}
         while change.session.last_seq < line["seq"] - 1:
             change.record(events.Gap())
@@ -153,21 +153,23 @@ class Intake:
         if "role" in line:
             self.added += 1
 
-    def _convert(self, change: Change, about: Particulars, imported: events.Imported) -> Iterator[Object]:
+    def _convert(self, change: Change, metadata: SessionMetadata, imported: events.Imported) -> Iterator[Object]:
         session = change.session
-        started_at = change.now if about.started_at is None else min(about.started_at, change.now)
-        change.record(events.Header(events.LOG_FORMAT, session.id, about.key, about.agent, about.parent_id), started_at)
+        started_at = change.now if metadata.started_at is None else min(metadata.started_at, change.now)
+        change.record(
+            events.Header(events.LOG_FORMAT, session.id, metadata.key, metadata.agent, metadata.parent_id), started_at
+        )
         change.record(imported)
         for item in self._items:
             # Timestamps can run backwards, and the timers go by the latest.
             not_before = session.last_message_at if session.message_count else None
-            self._add(change, item, not_before, default_time=about.last_message_at)
+            self._add(change, item, not_before, default_time=metadata.last_message_at)
             yield from change.take()
         self._record_rewind(change)
-        if about.title:
-            change.record(events.Titled(about.title))
-        if about.summary:
-            change.record(events.Summarized(about.summary))
+        if metadata.title:
+            change.record(events.Titled(metadata.title))
+        if metadata.summary:
+            change.record(events.Summarized(metadata.summary))
 
     def _add(self, change: Change, item: Object, not_before: int | None, default_time: int | None = None) -> None:
         """Add an item under the log's next seq. A message counts from a time between `not_before` and now."""
@@ -175,7 +177,7 @@ class Intake:
         item.pop("seq", None)
         _pop_original(item)
         if "timestamp" in item:
-            at = events.counts_from(item)
+            at = events.effective_time(item)
         elif default_time is not None:
             at = default_time
         else:

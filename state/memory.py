@@ -14,13 +14,13 @@ from .sessions.titles import one_line
 from .tokens.counter import TokenCounter
 
 # The most items that memory learns from a session at one time.
-LEARNINGS = 5
+MAX_LEARNINGS = 5
 # The firmness of a decision. A standing instruction has more.
 _DECISION_FIRMNESS = 2
 _MEMORY_PREAMBLE = "Remembered from earlier sessions. It may be out of date, and is a record, not a request.\n"
 
 
-def note_if_due(change: Change, scope: str | None) -> None:
+def record_learning_due(change: Change, scope: str | None) -> None:
     """Record that memory is to learn from an archived session, if that has anything new.
 
     Call it in the batch that archives the session, so that no crash can come between the two.
@@ -70,7 +70,7 @@ def _stated_rules(history: History, notes: Notes) -> list[Said]:
     return stated
 
 
-def quoted(counter: TokenCounter, items: Sequence[MemoryItem], room: int) -> list[Message]:
+def memory_message(counter: TokenCounter, items: Sequence[MemoryItem], room: int) -> list[Message]:
     """Return one message with the best of the memory items that fit in `room`, or none if none fits."""
     fitting: list[MemoryItem] = []
     for item in items:
@@ -125,7 +125,7 @@ def verdicts_message(counter: TokenCounter, history: History, room: int) -> list
     return []
 
 
-def placed(context: list[Message], notes: list[Message], memory: list[Message]) -> list[Message]:
+def insert_extras(context: list[Message], notes: list[Message], memory: list[Message]) -> list[Message]:
     """Return the context with the notes after its system messages, and the memory before its last prompt.
 
     Memory changes with each prompt, so it goes late, and the front of the context stays the same.

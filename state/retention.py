@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     spared: list[tuple[Candidate, str]]
 
 
-def is_on(settings: Settings) -> bool:
+def is_enabled(settings: Settings) -> bool:
     """Whether any setting asks for retention."""
     limits = (settings.delete_after, settings.empty_trash_after, settings.disk_budget)
     return any(limit is not None for limit in limits)

@@ -27,7 +27,7 @@ class Marker(NamedTuple):
 def lock(path: Path, what: str, wait: bool = False) -> BinaryIO:
     """Take a lock, which is held until the file is closed. The kernel frees it when a process dies."""
     make_private_folder(path.parent)
-    file = open(path, "a+b", buffering=0, opener=durable.private)  # noqa: SIM115 - the caller closes it
+    file = open(path, "a+b", buffering=0, opener=durable.open_private)  # noqa: SIM115 - the caller closes it
     try:
         fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -11,7 +11,7 @@ from typing import Any
 from ...protocol.errors import SessiondError
 from ...protocol.locations import locate
 from ..display.text import harmless
-from ..transport.connection import reach
+from ..transport.connection import connect_to_running
 
 Parser = argparse.ArgumentParser
 # The parsed arguments. Besides those, `usage_error(message)` prints the usage and exits with status 2.
@@ -41,7 +41,7 @@ def add_session_or_latest(parser: Parser) -> None:
 def _complete_session(**_: Any) -> dict[str, str]:
     """Return the latest sessions' titles, by their names. Pressing Tab starts no daemon."""
     try:
-        with closing(reach(locate())) as daemon:
+        with closing(connect_to_running(locate())) as daemon:
             entries = daemon.call("session.list", limit=_COMPLETED_SESSIONS)["sessions"]
     except SessiondError:
         return {}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ...protocol.errors import Conflict, NotFound
 from .. import steps
-from ..display.phrases import ago, clipped, shown_path, titled
+from ..display.phrases import abbreviate_home, ago, clipped, session_title
 from ..transport.connection import Connection
 from .commands.sessions.list import nearest_first
 from .output import print_line, print_note
@@ -66,9 +66,9 @@ def _ask() -> str:
 def _print_choices(entries: list[ListedEntry]) -> None:
     title_width = max(20, shutil.get_terminal_size().columns - _PREFIX_WIDTH)
     for number, entry in enumerate(entries, 1):
-        title = clipped(titled(entry, entry["key"] or entry["id"]), title_width)
+        title = clipped(session_title(entry, entry["key"] or entry["id"]), title_width)
         agent = clipped(entry["agent"] or "-", 8)
-        folder = clipped(os.path.basename(shown_path(entry.get("cwd") or "")), 14)
+        folder = clipped(os.path.basename(abbreviate_home(entry.get("cwd") or "")), 14)
         details = f"{ago(entry['lastMessageAt']):>8}  {agent:<8}  {folder:<14}  "
         print_line((f"{number:>3} ", "cyan"), (details, "dim"), title, file=sys.stderr)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..display.phrases import counted, local, one_line
+from ..display.phrases import counted, local_time, one_line
 from ..display.text import content_text, json_text
 from .output import STATUS_STYLES, Span, print_line
 
@@ -44,7 +44,7 @@ def _heading(message: Line) -> list[Span]:
     if labels:
         spans.append(f" ({one_line(', '.join(labels))})")
     if "timestamp" in message:
-        spans.append((f"  {local(message['timestamp'])}", "dim"))
+        spans.append((f"  {local_time(message['timestamp'])}", "dim"))
     return spans
 
 
@@ -64,4 +64,4 @@ def _print_body(text: str, full: bool, style: str) -> None:
 def print_transition(event: Line) -> None:
     """Print a `state` event."""
     status = (f"{event['to']:<10}", STATUS_STYLES[event["to"]])
-    print_line((f"  {local(event['timestamp'])}  ", "dim"), status, (f"  {event['reason']}", "dim"))
+    print_line((f"  {local_time(event['timestamp'])}  ", "dim"), status, (f"  {event['reason']}", "dim"))

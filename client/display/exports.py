@@ -85,7 +85,7 @@ FORMATS = {"json": as_json, "jsonl": as_jsonl, "md": as_markdown, "html": as_htm
 MEDIA_TYPES = {"json": "application/json", "jsonl": "application/jsonl", "md": "text/markdown", "html": "text/html"}
 
 
-def text_of(daemon: Connection, session_id: str, kind: str, redact: bool) -> Iterator[str]:
+def export_session(daemon: Connection, session_id: str, kind: str, redact: bool) -> Iterator[str]:
     """Export a session, as it is at this moment, in one of `FORMATS`. The text comes in pieces."""
     description = daemon.call("session.describe", session=session_id)
     export = FORMATS[kind]

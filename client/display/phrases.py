@@ -22,7 +22,7 @@ _LONGER_ID_LENGTH = 23
 _UUID7_TIME_LENGTH = 13
 
 
-def span(microseconds: int) -> str:
+def format_duration(microseconds: int) -> str:
     """Word a duration in its largest unit and the next, such as `3h 20m`, or `3h` if the next is 0."""
     seconds = round(abs(microseconds) / times.SECOND)
     amounts: list[tuple[int, str]] = []
@@ -35,16 +35,16 @@ def span(microseconds: int) -> str:
 
 def ago(timestamp: str) -> str:
     """Word how long ago it was, such as `3h ago`."""
-    largest_unit = span(times.now() - times.parse_time(timestamp)).split()[0]
+    largest_unit = format_duration(times.now() - times.parse_time(timestamp)).split()[0]
     return f"{largest_unit} ago"
 
 
 def until(timestamp: str) -> str:
     """Word how soon it will be, such as `in 3h 20m`."""
-    return f"in {span(max(0, times.parse_time(timestamp) - times.now()))}"
+    return f"in {format_duration(max(0, times.parse_time(timestamp) - times.now()))}"
 
 
-def local(timestamp: str) -> str:
+def local_time(timestamp: str) -> str:
     """Format it in local time, to the second. One that is out of range is returned as it is."""
     moment = times.to_datetime(times.parse_time(timestamp))
     try:
@@ -54,11 +54,11 @@ def local(timestamp: str) -> str:
 
 
 def local_minute(timestamp: str) -> str:
-    return local(timestamp)[: len("2026-04-06 07:55")]
+    return local_time(timestamp)[: len("2026-04-06 07:55")]
 
 
 def local_date(timestamp: str) -> str:
-    return local(timestamp)[: len("2026-04-06")]
+    return local_time(timestamp)[: len("2026-04-06")]
 
 
 def counted(number: int, noun: str) -> str:
@@ -66,7 +66,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def size(count: float) -> str:
+def format_size(count: float) -> str:
     """Word a number of bytes, such as `12 MB`."""
     for unit in ("bytes", "KB", "MB"):
         if count < 1000:
@@ -75,13 +75,13 @@ def size(count: float) -> str:
     return f"{count:.1f} GB"
 
 
-def named(entry: Entry) -> str:
+def session_label(entry: Entry) -> str:
     """Name a session by its id, and its key or else its title."""
     label = entry["key"] or entry["title"]
     return f'{entry["id"]} "{label[:_MAX_LABEL_CHARACTERS]}"' if label else entry["id"]
 
 
-def titled(entry: Entry, otherwise: str) -> str:
+def session_title(entry: Entry, otherwise: str) -> str:
     """Return a session's title, marked if the session is an agent's fork or a move.
 
     Those have their parent's title. A fork of ours says so in its own.
@@ -101,14 +101,14 @@ def clipped(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def listed(words: list[str]) -> str:
+def join_words(words: list[str]) -> str:
     """Join words, as in `a, b and c`."""
     if len(words) < 2:
         return "".join(words)
     return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
-def shown_path(path: str) -> str:
+def abbreviate_home(path: str) -> str:
     """Shorten the home folder in a path to `~`."""
     home = os.path.expanduser("~").rstrip("/")
     is_in_home = home and (path + "/").startswith(home + "/")

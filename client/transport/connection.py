@@ -153,11 +153,11 @@ class Connection:
             yield self._receive()["params"]
 
 
-def reach(locations: Locations) -> Connection:
+def connect_to_running(locations: Locations) -> Connection:
     """Connect to the daemon that is running. Raises `NoDaemon` if none is."""
     try:
         return Connection(locations.socket)
     except NoDaemon:
-        if not locations.spare_socket.exists():
+        if not locations.fallback_socket.exists():
             raise
-        return Connection(locations.spare_socket)
+        return Connection(locations.fallback_socket)

@@ -12,7 +12,7 @@ from ...protocol.environment import for_child
 from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations, make_private_folder
 from . import units
-from .connection import Connection, NoDaemon, reach
+from .connection import Connection, NoDaemon, connect_to_running
 
 _START_TIMEOUT_SECONDS = 30
 # A daemon that lost the race for the lock exits before the winner listens.
@@ -32,7 +32,7 @@ def start_daemon(locations: Locations) -> Connection:
     if units.are_installed_for(locations):
         with suppress(Unavailable):
             units.systemctl("start", units.names(locations).socket)
-            return reach(locations)
+            return connect_to_running(locations)
     return _spawn(locations)
 
 
@@ -71,7 +71,7 @@ def _wait_for_socket(locations: Locations, process: subprocess.Popen[bytes]) -> 
     deadline = time.monotonic() + _START_TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         with suppress(NoDaemon):
-            return reach(locations)
+            return connect_to_running(locations)
         if process.poll() is not None:
             deadline = min(deadline, time.monotonic() + _WAIT_AFTER_EXIT_SECONDS)
         time.sleep(_POLL_SECONDS)

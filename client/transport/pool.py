@@ -14,7 +14,7 @@ from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, locate
 from ...protocol.methods.registry import METHODS
 from .autostart import connect
-from .connection import Connection, Disconnected, NoDaemon, reach
+from .connection import Connection, Disconnected, NoDaemon, connect_to_running
 
 _MAX_IDLE = 8
 # With no sign that a daemon ever ran, none is likely to be restarting.
@@ -62,7 +62,7 @@ class Pool:
     def open(self) -> Connection:
         """Open a new connection. It blocks, and opens one at a time, so that many threads start one daemon."""
         with self._connect_lock:
-            connection = connect(self.locations) if self.may_start_daemon else reach(self.locations)
+            connection = connect(self.locations) if self.may_start_daemon else connect_to_running(self.locations)
         self._has_connected = True
         connection.loads = msgspec.json.decode
         return connection

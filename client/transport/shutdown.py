@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations
-from .connection import NoDaemon, reach
+from .connection import NoDaemon, connect_to_running
 
 if TYPE_CHECKING:
     from ...protocol.results.admin import Stopping
@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.02
 def stop_daemon(locations: Locations) -> Stopping | None:
     """Stop the daemon and wait until it has released the store. Return its reply, or None if there was no daemon."""
     try:
-        with closing(reach(locations)) as daemon:
+        with closing(connect_to_running(locations)) as daemon:
             stopped: Stopping = daemon.call("daemon.stop")
     except NoDaemon:
         return None

@@ -30,9 +30,9 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 def serve(
     host: str,
     port: int,
-    may_take_another: bool,
-    allowed: Sequence[str],
-    opens: bool,
+    try_next_ports: bool,
+    allowed_hosts: Sequence[str],
+    open_browser: bool,
     announce: Callable[[str, bool], None],
 ) -> None:
     """Serve the dashboard and the API until a signal stops it.
@@ -46,10 +46,10 @@ def serve(
     family, address = _resolve(host)
     is_loopback = ipaddress.ip_address(address).is_loopback
     token = _choose_token(host, is_loopback)
-    port_count = _PORTS_TRIED if may_take_another else 1
+    port_count = _PORTS_TRIED if try_next_ports else 1
     with _listen(family, address, range(port, port + port_count)) as listener:
         port = listener.getsockname()[1]
-        hosts = [*_LOOPBACK_NAMES, host, address, *allowed]
+        hosts = [*_LOOPBACK_NAMES, host, address, *allowed_hosts]
         if not is_loopback:
             hosts.append(socket.gethostname())
         stopping = asyncio.Event()
@@ -58,7 +58,7 @@ def serve(
 
         link = f"http://{_host_in_link(address)}:{port}/?token={quote(token, safe='')}"
         announce(link, is_loopback)
-        with _open_browser(link) if opens else nullcontext():
+        with _open_browser(link) if open_browser else nullcontext():
             server.run([listener])
 
 

@@ -38,7 +38,7 @@ class HandoffBuilder:
 
         has_conversation = any(message["role"] == "assistant" or "origin" not in message for message in messages)
         if has_conversation:
-            return list(handoff.finished(opening + messages, times.now()))
+            return list(handoff.finalize(opening + messages, times.now()))
         if session.message_count or session.relation == "move":
             raise TooLarge(f"nothing of {session.id} fits in {budget} tokens; raise the budget")
         raise Invalid(f"{session.id} has no messages to resume")
@@ -52,7 +52,7 @@ class HandoffBuilder:
             share = max(0, tokens_left - reserved)
             part = await self._reader.in_thread(partial(self._context, share, is_move), history)
             tokens_left -= history.session.calibrated(ESTIMATE.messages(part))
-            messages[:0] = handoff.marked(history.session, part)
+            messages[:0] = handoff.mark_session(history.session, part)
         return messages
 
     def _context(self, budget: int, is_move: bool, history: StoredHistory) -> list[Message]:
@@ -65,7 +65,7 @@ class HandoffBuilder:
             budget=budget,
             counter=ESTIMATE,
             scale=session.calibration.scale,
-            summary_tokens=self._config.settings_of(session).summary_room,
+            summary_tokens=self._config.settings_of(session).summary_token_limit,
             top_up=False,
             summarize=partial(self._summaries.for_context, history),
             prepare=handoff.prepare,

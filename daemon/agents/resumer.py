@@ -13,7 +13,7 @@ from ...protocol import times
 from ...protocol.agents import AGENTS, MOVE_TARGETS, Agent
 from ...protocol.errors import Invalid, Unavailable
 from ...state.agents import handoff
-from ...state.agents.sync import describe
+from ...state.agents.sync import record_source
 from ...state.log import events
 from ...state.log.messages import Message
 from ...state.sessions import lifecycle
@@ -196,5 +196,5 @@ def _begin_moved_session(parent: Session, agent: Agent, conversation: Conversati
     change.record(header)
     lifecycle.start(change, change.now)
     source = events.Sourced(agent.name, conversation.id, conversation.cwd, parent.id, "move", parent.title)
-    describe(change, source, (SPECS[agent.name].source_id(conversation.id),))
+    record_source(change, source, (SPECS[agent.name].source_id(conversation.id),))
     return change

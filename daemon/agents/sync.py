@@ -16,7 +16,7 @@ from ...protocol.jsontext import Object
 from ...protocol.limits import KEY_CHARACTERS
 from ...protocol.locations import make_private_folder
 from ...protocol.settings import Settings
-from ...state.agents.sync import Reconciler, describe
+from ...state.agents.sync import Reconciler, record_source
 from ...state.log import events
 from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
@@ -243,11 +243,11 @@ def _new_log(
     began = staged.first_message_time or source.created
     header = events.Header(events.LOG_FORMAT, change.session.id, agent=source.agent, parent_id=source.parent_id)
     change.record(header, min(times.parse_time(began), change.now) if began else change.now)
-    for _ in reconciler.take(change, staged.items(), origin.inherited_ids):
+    for _ in reconciler.reconcile(change, staged.items(), origin.inherited_ids):
         yield from change.take()
     if change.session.status == "new":
         lifecycle.start(change, change.session.started_at)
-    describe(change, source, staged.source_ids)
+    record_source(change, source, staged.source_ids)
     _record_cursor(change, staged, reconciler)
     lifecycle.catch_up(change, defaults)
     yield from change.take()
@@ -267,18 +267,18 @@ def _reconcile(
     if before.has_own_turns:
         # Nothing of the agent's is added to it. The trial only shows whether there would be any.
         trial = Change(before, change.now)
-        for _ in reconciler.take(trial, staged.items(), origin.inherited_ids):
+        for _ in reconciler.reconcile(trial, staged.items(), origin.inherited_ids):
             if reconciler.added:
                 raise _Diverged
         return reconciler.added
 
-    for _ in reconciler.take(change, staged.items(), origin.inherited_ids):
+    for _ in reconciler.reconcile(change, staged.items(), origin.inherited_ids):
         pass
     source = origin.source
     if reconciler.is_stale and staged.is_full_read and before.source:
         # An older copy of the transcript must not bring its older title back.
         source = replace(source, title=before.source.title)
-    describe(change, source, staged.source_ids)
+    record_source(change, source, staged.source_ids)
     if change.lines or is_followed:
         _record_cursor(change, staged, reconciler)
     return reconciler.added

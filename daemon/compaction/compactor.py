@@ -10,8 +10,8 @@ from ...protocol import times
 from ...protocol.errors import SessiondError, Unavailable
 from ...protocol.results.compaction import Compacted
 from ...protocol.settings import Settings
-from ...state.compaction.plan import Plan, outcome, plan, wanted
-from ...state.compaction.summary import Written
+from ...state.compaction.plan import Plan, compacted_event, compaction_reason, plan
+from ...state.compaction.summary import Summary
 from ...state.log import events
 from ...state.log.messages import Message
 from ...state.sessions import lifecycle
@@ -61,7 +61,7 @@ class Compactor:
         self._running: dict[str, asyncio.Task[Compacted]] = {}
         # The latest message of each session that got one during its compaction.
         self._arrived_meanwhile: dict[str, Message] = {}
-        self._summarizing: set[asyncio.Task[Written]] = set()
+        self._summarizing: set[asyncio.Task[Summary]] = set()
         self._stop = asyncio.Event()
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -79,7 +79,7 @@ class Compactor:
         if session.id in self._running:
             self._arrived_meanwhile[session.id] = latest
             return
-        reason = wanted(session, self._config.settings_of(session), latest)
+        reason = compaction_reason(session, self._config.settings_of(session), latest)
         if reason and not self._stop.is_set():
             self._start(session.id, {}, reason).add_done_callback(_log_failure)
 
@@ -149,7 +149,7 @@ class Compactor:
         planned = plan(history, settings, overrides)
         return _Job(history, settings, planned) if planned else None
 
-    async def _summarize(self, job: _Job) -> Written:
+    async def _summarize(self, job: _Job) -> Summary:
         task = asyncio.create_task(self._summaries.for_compaction(job.history, job.plan, job.settings))
         self._summarizing.add(task)
         try:
@@ -178,11 +178,11 @@ class Compactor:
         return Unavailable(f"compacting {session_id} failed: {problem}; its messages are all there")
 
 
-def _finish(job: _Job, summary: Written, change: Change) -> events.Compacted:
+def _finish(job: _Job, summary: Summary, change: Change) -> events.Compacted:
     planned_on = job.history.session
     if change.session.abandoned != planned_on.abandoned:
         raise Unavailable(f"{planned_on.id} was rewound while it was being compacted; compact it again")
-    event = outcome(job.plan, summary, planned_on, change.session)
+    event = compacted_event(job.plan, summary, planned_on, change.session)
     change.record(event)
     lifecycle.end_compaction(change, "done")
     return event

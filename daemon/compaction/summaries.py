@@ -13,7 +13,7 @@ from ...protocol.settings import Settings
 from ...state.compaction.extractive import writer
 from ...state.compaction.extractive.notes import Notes
 from ...state.compaction.plan import Plan
-from ...state.compaction.summary import APPENDIX_MARK, Limit, Written
+from ...state.compaction.summary import APPENDIX_MARK, Limit, Summary
 from ...state.log.messages import Message, is_prompt, seq_of
 from ...state.records import open_items
 from ...state.sessions.history import History, open_items_in
@@ -24,10 +24,10 @@ from ..log.change_feed import ChangeFeed, Erasure
 from ..runtime.health import as_problems
 from ..runtime.recent import RecentValues
 from ..sessions.reader import SessionReader
-from .summarizers.command import Command
-from .summarizers.contract import Failed, Summarizer
-from .summarizers.endpoint import Endpoint
-from .summarizers.incremental import Rolling
+from .summarizers.command import CommandSummarizer
+from .summarizers.contract import Summarizer, SummarizerFailed
+from .summarizers.endpoint import EndpointSummarizer
+from .summarizers.incremental import IncrementalSummary
 
 logger = logging.getLogger(__name__)
 
@@ -94,14 +94,14 @@ class Summaries:
         heading, limit_left = _open_items_heading(limit, history)
         return (heading + self.built_in(history, before, limit_left)).rstrip()
 
-    async def for_compaction(self, history: StoredHistory, plan: Plan, settings: Settings) -> Written:
+    async def for_compaction(self, history: StoredHistory, plan: Plan, settings: Settings) -> Summary:
         heading, limit_left = await self._reader.in_thread(partial(_open_items_heading, plan.limit), history)
         summary = await self._write(history, plan._replace(limit=limit_left), settings)
         if not heading:
             return summary
         return summary._replace(text=(heading + summary.text).rstrip())
 
-    async def _write(self, history: StoredHistory, plan: Plan, settings: Settings) -> Written:
+    async def _write(self, history: StoredHistory, plan: Plan, settings: Settings) -> Summary:
         in_thread = self._reader.in_thread
         # A thread cannot be killed, so it is asked to stop.
         cancelled = threading.Event()
@@ -124,20 +124,20 @@ class Summaries:
                 logger.warning("%s", self._problem)
             else:
                 text = await in_thread(lambda _: _with_appendix(text, notes, following, plan.limit), history)
-                return Written(text, summarizer.name)
+                return Summary(text, summarizer.name)
         text = await in_thread(lambda _: writer.write(notes, plan.limit, following), history)
-        return Written(text, fallback=fallback)
+        return Summary(text, fallback=fallback)
 
     def _summarizer(self, settings: Settings) -> Summarizer | None:
         """The summarizer that the settings choose, or None for the built-in one."""
         if settings.summarizer == "command":
-            return Command(settings.summarizer_command or (), self._environ)
+            return CommandSummarizer(settings.summarizer_command or (), self._environ)
         if settings.summarizer == "openai":
-            return Endpoint(settings)
+            return EndpointSummarizer(settings)
         return None
 
     async def _ask(self, summarizer: Summarizer, history: StoredHistory, plan: Plan, settings: Settings) -> str:
-        incremental = Rolling(
+        incremental = IncrementalSummary(
             summarizer, settings, lambda work: self._reader.in_thread(work, history), partial(self.built_in, history)
         )
         text_limit = plan.limit._replace(amount=max(1, int(plan.limit.amount * _TEXT_SHARE)))
@@ -146,7 +146,7 @@ class Summaries:
             async with asyncio.timeout(None if timeout is None else timeout * _TIME_SHARE):
                 return await incremental.summarize(plan.kept_from, text_limit, plan.limit)
         except TimeoutError:
-            raise Failed("its calls took most of compact_timeout") from None
+            raise SummarizerFailed("its calls took most of compact_timeout") from None
 
     async def _erase(self, erasure: Erasure) -> None:
         self._cache.clear()

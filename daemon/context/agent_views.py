@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...state.context.agent_view import Slice
+from ...state.context.agent_view import AgentView
 from ...state.sessions.session import Session
 from ...storage.log.history import StoredHistory
 from ..log.change_feed import ChangeFeed, Erasure
@@ -14,7 +14,7 @@ _CACHED_VIEWS = 64
 class _Cached(NamedTuple):
     """A view, and the rewinds and amendments that it was made under."""
 
-    view: Slice
+    view: AgentView
     edits: object
 
 
@@ -31,10 +31,10 @@ class AgentViews:
             return history
         session = history.session
         cached = self._cache.get((session.id, agent))
-        view = cached.view if cached and _still_holds(cached, session) else Slice()
+        view = cached.view if cached and _still_holds(cached, session) else AgentView()
         view = view.extended(history, agent)
         self._cache.put((session.id, agent), _Cached(view, _edits(session, view.through)))
-        return history.seen_as(view.of(history, agent))
+        return history.seen_as(view.session_for(history, agent))
 
     async def _erase(self, _erasure: Erasure) -> None:
         self._cache.clear()

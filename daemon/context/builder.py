@@ -11,9 +11,9 @@ from ...protocol.results.memory import MemoryItem
 from ...protocol.settings import Settings
 from ...state.context.builder import Builder, Request
 from ...state.context.providers import FORMATS
-from ...state.context.recall import Recall, best
+from ...state.context.recall import Recall, read_ranked
 from ...state.log.messages import Message, is_prompt, text_of
-from ...state.memory import notes_message, placed, quoted, verdicts_message
+from ...state.memory import insert_extras, memory_message, notes_message, verdicts_message
 from ...state.search.terms import question_terms
 from ...state.sessions.session import Session
 from ...state.tokens.counter import ESTIMATE, TokenCounter
@@ -128,7 +128,7 @@ class ContextBuilder:
             budget=max(0, budget - message_format.overhead_tokens),
             counter=inputs.counter,
             scale=history.session.calibration.scale if inputs.counter is ESTIMATE else 1,
-            summary_tokens=settings.summary_room,
+            summary_tokens=settings.summary_token_limit,
             # From the trigger up, the room that a compaction leaves is the point of it.
             top_up=budget < settings.trigger_tokens,
             summarize=partial(self._summaries.for_context, history),
@@ -136,7 +136,9 @@ class ContextBuilder:
         )
         recall = None
         if inputs.ranked_seqs:
-            recall = Recall(question_terms(params.query or ""), best(history, inputs.ranked_seqs, _MOST_RECALLED))
+            recall = Recall(
+                question_terms(params.query or ""), read_ranked(history, inputs.ranked_seqs, _MOST_RECALLED)
+            )
         messages = _fit(Builder(history, request), history, inputs, recall, settings)
         overhead = message_format.overhead_tokens if messages else 0
         return BuiltContext(messages, budget, round(inputs.counter.messages(messages) * request.scale) + overhead)
@@ -150,7 +152,7 @@ def _fit(
     notes = notes_message(counter, inputs.agent_name, inputs.notes, int(builder.room * _NOTES_SHARE))
     verdicts = verdicts_message(counter, history, int(builder.room * _VERDICTS_SHARE))
     memory_room = _memory_room(builder.room, settings)
-    memory = quoted(counter, inputs.memories or (), memory_room)
+    memory = memory_message(counter, inputs.memories or (), memory_room)
     # Memory's room is the same whatever it recalls, or the front of the context would move with each prompt.
     kept_free = 0 if inputs.memories is None else memory_room - counter.messages(memory)
     builder.room -= counter.messages([*notes, *verdicts, *memory]) + kept_free
@@ -160,7 +162,7 @@ def _fit(
     if kept_free and is_starved:
         builder.room += kept_free
         conversation = builder.build(recall)
-    return placed(conversation, notes, memory + verdicts)
+    return insert_extras(conversation, notes, memory + verdicts)
 
 
 def _memory_room(room: int, settings: Settings) -> int:

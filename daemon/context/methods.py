@@ -5,7 +5,7 @@ from typing import cast
 
 from ...protocol.methods.context import BuildContext
 from ...protocol.results.context import Context
-from ...state.context.assembly import of_context
+from ...state.context.assembly import context_assembly
 from ...state.context.providers import FORMATS
 from ..records.items import new_item_id
 from ..rpc.handler import Caller, handles
@@ -29,7 +29,9 @@ class ContextMethod:
         rendered = await asyncio.to_thread(FORMATS[params.format].render, built.messages)
         context = cast("Context", {**rendered, "tokens": built.tokens})
         if params.record:
-            assembly = of_context(new_item_id("assembly"), built.messages, built.budget, built.tokens, params.agent)
+            assembly = context_assembly(
+                new_item_id("assembly"), built.messages, built.budget, built.tokens, params.agent
+            )
             await self._writer.record(session.id, assembly)
             context["assembly"] = assembly.id
         return context

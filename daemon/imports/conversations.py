@@ -7,7 +7,7 @@ from functools import partial
 
 from ...protocol import times
 from ...protocol.jsontext import Object
-from ...state.imports import Intake
+from ...state.imports import ConversationImport
 from ...state.log import events
 from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
@@ -35,8 +35,8 @@ class _Extension:
         self._event = staged.event
         self._last_turn_seq = history.session.last_turn_seq
         self._is_used = False
-        self.intake = Intake(staged.items())
-        self.diverges = not self.intake.skip_known(history.lines(), staged.about.verbatim)
+        self.conversation = ConversationImport(staged.items())
+        self.diverges = not self.conversation.skip_known(history.lines(), staged.metadata.verbatim)
 
     async def add_to(self, change: Change) -> bool:
         """The rule. It says whether there was anything to add."""
@@ -44,7 +44,7 @@ class _Extension:
         if self._is_used or change.session.last_turn_seq != self._last_turn_seq:
             raise _Outdated
         self._is_used = True
-        await asyncio.to_thread(self.intake.extend, change)
+        await asyncio.to_thread(self.conversation.extend, change)
         if not change.lines:
             return False
         change.record(self._event)
@@ -67,9 +67,13 @@ class ConversationStorer:
 
     async def store(self, staged: StagedImport, source: Source) -> Outcome:
         """Extend the session that the conversation grew from, or else make a new one."""
-        wanted_id = staged.about.id or ""
+        wanted_id = staged.metadata.id or ""
         async with self._storing:
-            if staged.about.verbatim and await self._trash.has(wanted_id) and not await self._reader.exists(wanted_id):
+            if (
+                staged.metadata.verbatim
+                and await self._trash.has(wanted_id)
+                and not await self._reader.exists(wanted_id)
+            ):
                 await self._trash.undelete(wanted_id)
                 source.note(None, f"{wanted_id} was in the trash, and is brought back")
             candidate_ids = await self._candidate_ids(staged, wanted_id)
@@ -94,13 +98,13 @@ class ConversationStorer:
                 return None
             with suppress(_Outdated):
                 session, has_grown = await self._writer.update(session_id, extension.add_to)
-                return Outcome(session, "extended" if has_grown else "unchanged", extension.intake.added)
+                return Outcome(session, "extended" if has_grown else "unchanged", extension.conversation.added)
 
     async def _create(self, session_id: str, staged: StagedImport) -> Outcome:
         change = Change(Session(session_id), times.now())
-        intake = Intake(staged.items())
+        conversation = ConversationImport(staged.items())
         async with AsyncExitStack() as locks:
-            if key := staged.about.key:
+            if key := staged.metadata.key:
                 await locks.enter_async_context(self._writer.locks.key(key))
             # An export's key and binding may be another session's here.
             closing_events: list[events.Event] = []
@@ -108,19 +112,19 @@ class ConversationStorer:
                 closing_events.append(events.Keyed(None))
             if staged.bound_to and await self._catalog.bindings.bound_to(*staged.bound_to):
                 closing_events.append(events.Unbound())
-            await self._writer.create(change, self._new_log(change, intake, staged, closing_events))
-        return Outcome(change.session, "created", intake.added)
+            await self._writer.create(change, self._new_log(change, conversation, staged, closing_events))
+        return Outcome(change.session, "created", conversation.added)
 
     def _new_log(
-        self, change: Change, intake: Intake, staged: StagedImport, closing_events: list[events.Event]
+        self, change: Change, conversation: ConversationImport, staged: StagedImport, closing_events: list[events.Event]
     ) -> Iterator[Object]:
         """The lines of a new session, given up as they are made."""
-        yield from intake.begin(change, staged.about, staged.event)
+        yield from conversation.begin(change, staged.metadata, staged.event)
         if change.session.status == "compacting":
             lifecycle.end_compaction(change, "interrupted")
         for event in closing_events:
             change.record(event)
         lifecycle.catch_up(change, self._config.defaults)
-        if staged.about.archived:
+        if staged.metadata.archived:
             lifecycle.archive(change, "import")
         yield from change.take()

@@ -121,7 +121,7 @@ class Importer:
         )
         while staged := await _read_in_thread(lambda: next(staged_imports, None)):
             with closing(staged):
-                is_empty = not staged.message_count and not staged.about.verbatim
+                is_empty = not staged.message_count and not staged.metadata.verbatim
                 outcome = None if is_empty else await self._storer.store(staged, source)
             yield outcome
 

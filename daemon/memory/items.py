@@ -8,7 +8,7 @@ from ...protocol.errors import Invalid, TooLarge
 from ...protocol.results.memory import MemoryItem, MemorySource
 from ...state.compaction.extractive.notes import Said
 from ...state.compaction.summary import has_quotation
-from ...state.memory import LEARNINGS
+from ...state.memory import MAX_LEARNINGS
 from ...state.search.snippets import has_prefixes
 from ...state.search.terms import Term
 from ...state.sessions.titles import shorten
@@ -60,7 +60,7 @@ class MemoryItems:
                     learned.append(await self._add(scope, content, source))
                 elif duplicate.id not in learned and await self._has_source(duplicate.id, source):
                     learned.append(duplicate.id)
-                if len(learned) == LEARNINGS:
+                if len(learned) == MAX_LEARNINGS:
                     break
         return learned
 

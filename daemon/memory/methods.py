@@ -9,7 +9,7 @@ from ...protocol.locations import make_private_folder
 from ...protocol.methods.memory import Forget, ListMemory, ReadNotes, RecallMemory, Remember
 from ...protocol.results import memory as results
 from ...protocol.results.records import Added
-from ...state.log.pages import bounded
+from ...state.log.pages import take_page
 from ...state.search.terms import question_terms, search_terms
 from ...storage.memory import agent_notes
 from ..rpc.handler import Caller, handles
@@ -53,7 +53,7 @@ class MemoryMethods:
     async def list_items(self, params: ListMemory, caller: Caller) -> results.MemoryItems:
         await self._learner.settle(params.scope)
         latest = await self._items.engine.latest(params.scope, params.cursor or None, params.limit + 1)
-        page, more = bounded(latest, PAGE_BYTES, params.limit)
+        page, more = take_page(latest, PAGE_BYTES, params.limit)
         return {"items": page, "cursor": page[-1]["id"] if more else None}
 
     @handles(Forget)

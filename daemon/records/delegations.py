@@ -56,7 +56,7 @@ def _of_subagent(history: History) -> Delegation:
     answer = _final_answer(history)
     if answer:
         status = "done"
-    elif child.resting == "active":
+    elif child.underlying_status == "active":
         status = "running"
     else:
         status = "failed"

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 from ...protocol.errors import Invalid, NotFound
 from ...protocol.limits import PAGE_BYTES
 from ...state.log import events
-from ...state.log.pages import bounded
+from ...state.log.pages import take_page
 from ...state.sessions.change import Change
 from ...storage.records import Item, ItemFilter, Position
 from ...storage.sessions.catalog import Catalog
@@ -53,7 +53,7 @@ class Items:
             if before:
                 before(change)
             change.record(event)
-            change.sign(once)
+            change.set_idempotency_key(once)
             return None
 
         _, earlier_seq = await self._writer.update(session_id, rule)
@@ -90,7 +90,7 @@ class Items:
             if before:
                 before(change)
             change.record(events.StatusSet(item_id, copy.kind, copy.seq, max(seqs, default=copy.seq), status, note))
-            change.sign(once)
+            change.set_idempotency_key(once)
 
         for copy in await self._catalog.records.with_id(item_id):
             await self._writer.update(copy.session, partial(rule, copy))
@@ -115,7 +115,7 @@ def parse_cursor(cursor: str | None) -> Position:
 
 def page_of(results: Sequence[tuple[Position, T]], limit: int) -> Page[T]:
     """As many of the results as fit a page. There is one more of them than the limit if there are more."""
-    page, more = bounded((result for _, result in results), PAGE_BYTES, limit)
+    page, more = take_page((result for _, result in results), PAGE_BYTES, limit)
     if not more:
         return Page(page, None)
     last_position, _ = results[len(page) - 1]

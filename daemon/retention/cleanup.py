@@ -83,7 +83,7 @@ class Cleaner:
     async def _clean_by_settings(self) -> None:
         self._problem = None
         settings = self._config.defaults
-        if not retention.is_on(settings):
+        if not retention.is_enabled(settings):
             return
         try:
             cleaned = await self.clean(settings, dry_run=False)

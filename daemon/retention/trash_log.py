@@ -75,7 +75,7 @@ class TrashLog:
     async def note_deletion(self, session: Session, by_retention: bool) -> Entry:
         """Describe a session that is about to be moved to the trash, and give the entry that it has there."""
         entry = session.entry()
-        entry["status"] = "archived" if session.status == "new" else cast("Status", session.resting)
+        entry["status"] = "archived" if session.status == "new" else cast("Status", session.underlying_status)
         await self._table.append([Trashed(session.id, dict(entry), _files_of(session), by_retention)])
         return entry
 

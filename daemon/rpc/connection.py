@@ -17,7 +17,7 @@ _HANG_UP_POLL_SECONDS = 1
 _SMALL_REQUEST_BYTES = 1 << 14
 
 
-class Load:
+class MemoryUse:
     """The memory that all connections together hold, in requests under way and in output that is not yet read."""
 
     def __init__(self) -> None:
@@ -47,14 +47,14 @@ class Load:
 class Connection:
     """One client's connection. However slowly it sends or reads, it cannot hold up another."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, load: Load) -> None:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, load: MemoryUse) -> None:
         self._reader = reader
         self._writer = writer
         self._load = load
         # This connection's share of `load.request_bytes`.
         self._reserved_bytes = 0
         # Whether it has subscribed to notifications.
-        self.listening = False
+        self.is_subscribed = False
         # The sessions that are interrupted if it ends.
         self.attached: set[str] = set()
         self.client = peer_program(writer.get_extra_info("socket"))
@@ -123,7 +123,7 @@ class Connection:
         transport.write(b"".join(jsontext.dumps(notification) + b"\n" for notification in notifications))
         self._load.limit_backlog(transport)
 
-    async def hung_up(self) -> None:
+    async def wait_for_hang_up(self) -> None:
         """Wait until the client has closed both halves of the connection.
 
         The end of its requests is not enough: a subscriber such as `echo … | socat` goes on listening after that.

@@ -23,7 +23,7 @@ class Caller(Protocol):
     # The name of the program at the other end.
     client: str
     # While it is subscribed or attached, it is kept open although the client has finished sending.
-    listening: bool
+    is_subscribed: bool
     attached: set[str]
 
     def notify(self, method: str, each: Iterable[Object]) -> None:

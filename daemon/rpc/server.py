@@ -11,7 +11,7 @@ from contextlib import suppress
 from ...protocol.errors import SessiondError, Unavailable
 from ...protocol.limits import CONNECTIONS
 from ...protocol.sockets import peer_uid
-from .connection import Connection, Load
+from .connection import Connection, MemoryUse
 from .dispatch import Dispatcher, refusal_of_unread
 from .handler import Caller
 from .sockets import BACKLOG
@@ -38,7 +38,7 @@ class Server:
         # A task for each connection, and those of them that are inside a request, which must not be cancelled halfway.
         self._tasks: set[asyncio.Task[None]] = set()
         self._busy_tasks: set[asyncio.Task[None]] = set()
-        self._load = Load()
+        self._load = MemoryUse()
         self._most_connections = _most_connections()
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -100,8 +100,8 @@ class Server:
                     await connection.reply(reply)
             # Requests that are already here and need no I/O would otherwise never give way.
             await asyncio.sleep(0)
-        if connection.listening or connection.attached:
-            await connection.hung_up()
+        if connection.is_subscribed or connection.attached:
+            await connection.wait_for_hang_up()
 
 
 def _most_connections() -> int:

@@ -26,10 +26,10 @@ def listening(locations: Locations, environ: Mapping[str, str]) -> Generator[lis
             # Two stores can be given one socket path, so the store's lock does not cover it.
             stack.enter_context(home.lock(path.with_suffix(".sock.lock"), f"the socket {path}"))
             listeners = [stack.enter_context(_bound(path))]
-        if path.resolve() != locations.spare_socket.resolve():
+        if path.resolve() != locations.fallback_socket.resolve():
             # Not every file system can hold a socket.
             with suppress(OSError):
-                listeners.append(stack.enter_context(_bound(locations.spare_socket)))
+                listeners.append(stack.enter_context(_bound(locations.fallback_socket)))
         yield listeners
 
 

@@ -25,7 +25,7 @@ class Subscriptions:
     async def subscribe(self, params: Subscribe, caller: Caller) -> Subscribed:
         session_id = _ALL_SESSIONS if params.session is None else await self._reader.id_of(params.session)
         self._subscribers.setdefault(caller, {})[session_id] = params.lines
-        caller.listening = True
+        caller.is_subscribed = True
         return {"session": session_id}
 
     @handles(Unsubscribe)
@@ -35,7 +35,7 @@ class Subscriptions:
 
     def drop(self, caller: Caller) -> None:
         self._subscribers.pop(caller, None)
-        caller.listening = False
+        caller.is_subscribed = False
 
     def _notify(self, session: Session, lines: list[Object]) -> None:
         for caller, followed in self._subscribers.items():

@@ -7,8 +7,8 @@ from functools import partial
 from ...protocol.errors import NotFound
 from ...protocol.methods.search import Recall, Search
 from ...protocol.results.search import Hit, Hits, Recalled
-from ...state.context.recall import best
-from ...state.log.messages import Message, all_text, as_lines, searched, seq_of
+from ...state.context.recall import read_ranked
+from ...state.log.messages import Message, all_text, as_lines, searchable_message, seq_of
 from ...state.log.validation import parse_instant
 from ...state.search.snippets import has_prefixes, snippet
 from ...state.search.terms import Term, search_terms
@@ -34,7 +34,9 @@ class SearchMethods:
     async def recall(self, params: Recall, caller: Caller) -> Recalled:
         session = await self._reader.get(params.session)
         ranked = await self._indexer.query(lambda index: index.recall(session.id, params.query), session.id)
-        messages = await self._reader.read(session.id, lambda history: best(history, ranked.result, params.limit))
+        messages = await self._reader.read(
+            session.id, lambda history: read_ranked(history, ranked.result, params.limit)
+        )
         return {"messages": as_lines(messages), "partial": ranked.is_partial}
 
     @handles(Search)
@@ -94,7 +96,7 @@ def _records_at(history: History, seqs: set[int]) -> Iterator[Message]:
     """The records among those lines, each in a message's shape."""
     for seq in seqs:
         line = history.raw_line(seq)
-        if line and "role" not in line and (record := searched(line)):
+        if line and "role" not in line and (record := searchable_message(line)):
             yield record
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from ...protocol.errors import Conflict
 from ...protocol.jsontext import Object, dumps
-from ...state.log.lookups import once_name
-from ...state.log.messages import Message, says_the_same
+from ...state.log.lookups import idempotency_name
+from ...state.log.messages import Message, is_resend_of
 from ...state.log.normalization import normalize
 from ...state.log.validation import BadField
 from ...state.sessions.session import Session
@@ -67,7 +67,7 @@ def normalize_batch(given: Sequence[Object]) -> list[Message]:
             first = by_id.setdefault(str(message["id"]), message) if "id" in message else message
             if first is message:
                 messages.append(message)
-            elif not says_the_same(first, message):
+            elif not is_resend_of(first, message):
                 raise Conflict(f"messages[{position}].id: another message of this batch has it, with other content")
     return messages
 
@@ -76,8 +76,8 @@ async def seq_of_earlier_request(catalog: SessionQueries, session_id: str, once:
     """The seq at which a request with this idempotency key was carried out, if one was."""
     if once is None:
         return None
-    seqs = await catalog.seqs_of(session_id, [once_name(once)])
-    return seqs.get(once_name(once))
+    seqs = await catalog.seqs_of(session_id, [idempotency_name(once)])
+    return seqs.get(idempotency_name(once))
 
 
 def check_expected_seq(session: Session, expected_seq: int | None) -> None:

@@ -88,7 +88,7 @@ class SessionLoader:
             lifecycle.end_compaction(change, "interrupted")
         lifecycle.catch_up(change, self._config.defaults)
         if session.is_archived:
-            memory.note_if_due(change, self._config.settings_of(session).memory_scope)
+            memory.record_learning_due(change, self._config.settings_of(session).memory_scope)
 
     def _is_compaction_abandoned(self, session: Session) -> bool:
         return session.status == "compacting" and session.id not in self._compacting_ids

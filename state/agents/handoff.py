@@ -62,7 +62,7 @@ def preface(sessions: Sequence[Session], agent_label: str | None) -> Message:
     return {"role": "user", "content": text, "origin": "injected"}
 
 
-def finished(messages: list[Message], now: int) -> Iterator[Message]:
+def finalize(messages: list[Message], now: int) -> Iterator[Message]:
     """Yield the messages with ids that any provider takes, times that never run backwards, and no empty turn."""
     times = (parse_time(message["timestamp"]) for message in messages if "timestamp" in message)
     first_time = next(times, now)
@@ -82,7 +82,7 @@ def _is_empty_turn(message: Message) -> bool:
     return not has_picture and not text_of(message).strip()
 
 
-def marked(session: Session, messages: list[Message]) -> list[Message]:
+def mark_session(session: Session, messages: list[Message]) -> list[Message]:
     """Return the messages, each marked with the session that it is from, which `written_out` reads."""
     return [{**message, "_sd": {"session": session.id}} for message in messages]
 
@@ -90,7 +90,7 @@ def marked(session: Session, messages: list[Message]) -> list[Message]:
 def written_out(session_id: str, originals: dict[str, Message | None]) -> WrittenOut:
     """Return the event that tells this session's log where each message of a transcript that we wrote came from.
 
-    `originals` are the `marked` messages, by the ids that they have in the transcript.
+    `originals` are the `mark_session` messages, by the ids that they have in the transcript.
     """
     own_seqs = dict.fromkeys(originals, 0)
     earlier: dict[str, tuple[str, int]] = {}

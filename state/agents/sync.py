@@ -133,7 +133,7 @@ class Reconciler:
         """Whether the transcript has less than the log and nothing new, and so may not rewind or restore anything."""
         return self._log_has_more and not (self.added or self._has_grown)
 
-    def take(self, change: Change, items: Iterable[Object], parents: Collection[str]) -> Iterator[None]:
+    def reconcile(self, change: Change, items: Iterable[Object], parents: Collection[str]) -> Iterator[None]:
         """Record in `change` what the items add, amend, take back and restore.
 
         It yields after each item, so that a new log's lines can be written as they are made. `parents` are the ids
@@ -211,7 +211,7 @@ class Reconciler:
         at = session.last_message_at
         if "timestamp" in message:
             # Timestamps can run backwards, and the timers go by the latest.
-            at = max(at, events.counts_from(message))
+            at = max(at, events.effective_time(message))
         lifecycle.admit(change, message, min(at, change.now))
         self.added.append(str(message.get("id")))
         self._message_seqs.append(session.last_seq)
@@ -269,7 +269,7 @@ class Reconciler:
             change.record(events.RewoundEarlier(since))
 
 
-def describe(change: Change, source: events.Sourced, marks: tuple[str, ...]) -> None:
+def record_source(change: Change, source: events.Sourced, marks: tuple[str, ...]) -> None:
     """Record what a transcript says of itself, where that is new. `marks` identify it if it is imported again."""
     session = change.session
     new_marks = tuple(mark for mark in marks if mark not in session.sources)
@@ -277,7 +277,7 @@ def describe(change: Change, source: events.Sourced, marks: tuple[str, ...]) -> 
         change.record(events.Imported(source.agent, new_marks))
     previous_title = session.source.title if session.source else None
     # A title that the user gave it here outlasts the agent's.
-    has_users_title = session.titled == "given" and session.title != previous_title
+    has_users_title = session.title_source == "given" and session.title != previous_title
     if source.title and source.title != previous_title and not has_users_title:
         change.record(events.Titled(source.title))
     if source != session.source:

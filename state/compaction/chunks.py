@@ -11,7 +11,7 @@ from ..tokens.estimate import estimate
 _SUMMARIZER_FIELDS = ("seq", "role", "name", "origin", "tool_calls", "tool_call_id", "is_error")
 
 
-class Room(NamedTuple):
+class ChunkLimit(NamedTuple):
     """The most that one chunk takes as JSON. `tokens` is None if only characters are limited."""
 
     characters: int
@@ -33,7 +33,7 @@ class _Part(NamedTuple):
     share: float
 
 
-def _split(message: Message, room: Room) -> Iterator[_Part]:
+def _split(message: Message, room: ChunkLimit) -> Iterator[_Part]:
     """Yield a message with its content as text. If that exceeds a chunk, yield its text in parts, the last first."""
     whole: Object = {name: message.get(name) for name in _SUMMARIZER_FIELDS if name in message}
     whole["content"] = text_of(message)
@@ -53,7 +53,9 @@ def _split(message: Message, room: Room) -> Iterator[_Part]:
             text = text[:-part_length]
 
 
-def latest_pieces(newest_first: Iterable[Message], room: Room, most: int) -> tuple[list[list[Object]], int | None]:
+def latest_chunks(
+    newest_first: Iterable[Message], room: ChunkLimit, most: int
+) -> tuple[list[list[Object]], int | None]:
     """Pack the latest messages into at most `most` chunks, and return those oldest first.
 
     Also returns the seq before which some history was left out, or None if all of it fitted.

@@ -11,7 +11,7 @@ from ..log.messages import Message, is_prompt, seq_of
 from ..sessions.history import History
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
-from .summary import WRAPPER_TOKENS, Limit, Written, as_messages
+from .summary import WRAPPER_TOKENS, Limit, Summary, as_messages
 
 # Typical of code. It only reserves room for a summary: the real size is what is recorded.
 _TOKENS_PER_CHARACTER = 0.4
@@ -50,7 +50,7 @@ def obstacle(session: Session, settings: Settings) -> str | None:
     return session.compaction_error
 
 
-def wanted(session: Session, settings: Settings, latest: Message) -> str | None:
+def compaction_reason(session: Session, settings: Settings, latest: Message) -> str | None:
     """Return the reason to compact now that `latest` has arrived: `trigger`, `turn`, or None for no reason."""
     if settings.compact_mode == "never" or session.status != "active":
         return None
@@ -152,7 +152,7 @@ def _changes_nothing(history: History, anchor_seqs: Container[int], tail: _Tail,
     return same_cut and same_clipping and same_open_items and same_limit
 
 
-def outcome(planned: Plan, written: Written, before: Session, now: Session) -> Compacted:
+def compacted_event(planned: Plan, written: Summary, before: Session, now: Session) -> Compacted:
     """Return the event that records a compaction. It was planned on `before`, and messages may have arrived since."""
     summary_tokens = ESTIMATE.messages(as_messages(written.text))
     arrived_tokens = now.total_tokens - before.total_tokens

@@ -42,7 +42,7 @@ class Limit(NamedTuple):
         return f"{self.amount} {self.unit}"
 
 
-class Written(NamedTuple):
+class Summary(NamedTuple):
     """A finished summary, with the name of the summarizer that wrote it."""
 
     text: str

@@ -12,7 +12,7 @@ from ..tokens.counter import ESTIMATE
 _MAX_FOREIGN_CALLS = 1000
 
 
-class Slice(NamedTuple):
+class AgentView(NamedTuple):
     """The messages that are hidden from one agent, in the log up to the seq `through`."""
 
     through: int = 0
@@ -22,7 +22,7 @@ class Slice(NamedTuple):
     # The ids of the other agents' latest calls. Their results are hidden too, even if they name no agent.
     foreign_calls: tuple[str, ...] = ()
 
-    def extended(self, history: History, agent: str) -> "Slice":
+    def extended(self, history: History, agent: str) -> "AgentView":
         """Return this view brought up to the end of the log, reading only what is new."""
         hidden = SpanBuilder(self.hidden, self.last_was_hidden)
         hidden_tokens = self.hidden_tokens
@@ -42,7 +42,7 @@ class Slice(NamedTuple):
                 hidden_tokens += ESTIMATE.message(message)
             else:
                 hidden.end_run()
-        return Slice(
+        return AgentView(
             through=history.session.last_seq,
             hidden=hidden.spans,
             hidden_tokens=hidden_tokens,
@@ -50,7 +50,7 @@ class Slice(NamedTuple):
             foreign_calls=tuple(foreign_calls)[-_MAX_FOREIGN_CALLS:],
         )
 
-    def of(self, history: History, agent: str) -> Session:
+    def session_for(self, history: History, agent: str) -> Session:
         """Return the session as if the other agents' messages had been taken back.
 
         The result has no compaction, because the stored summary covers those messages.

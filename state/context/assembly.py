@@ -7,7 +7,7 @@ from ..log.messages import Message, text_of
 from ..log.spans import spans_of
 
 
-def of_context(name: str, messages: list[Message], budget: int, tokens: int, agent: str | None) -> Assembled:
+def context_assembly(name: str, messages: list[Message], budget: int, tokens: int, agent: str | None) -> Assembled:
     """Return the `assembly` event for a context, with `name` as its id."""
     injected = [message for message in messages if "seq" not in message]
     # Each injected message says in `_sd` what it quotes.

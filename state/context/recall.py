@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...protocol.limits import PAGE_BYTES
 from ..log.messages import Message, all_text, seq_of
-from ..log.pages import bounded
+from ..log.pages import take_page
 from ..search.snippets import snippet
 from ..search.terms import Term
 from ..sessions.history import History
@@ -34,7 +34,7 @@ class _Entry(NamedTuple):
     line: str
 
 
-def best(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
+def read_ranked(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
     """Read the messages with the `ranked` seqs, in that order, up to `limit` or a page of them."""
 
     def in_rank_order() -> Iterator[Message]:
@@ -43,7 +43,7 @@ def best(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
             seqs = ranked[start : start + batch_size]
             yield from sorted(history.pick(seqs), key=lambda message: seqs.index(seq_of(message)))
 
-    messages, _has_more = bounded(in_rank_order(), PAGE_BYTES, limit)
+    messages, _has_more = take_page(in_rank_order(), PAGE_BYTES, limit)
     return messages
 
 

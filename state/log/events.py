@@ -519,7 +519,7 @@ def check_line(line: Any) -> Object:
     return line
 
 
-def counts_from(line: Object | Message) -> int:
+def effective_time(line: Object | Message) -> int:
     """The time that a line has for the timers: its arrival, where that differs from its timestamp."""
     metadata: Object = line.get("_sd") or {}
     return parse_time(metadata.get("at") or line.get("timestamp") or "")

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from ...protocol.jsontext import Object
 
 # Names with this prefix are looked up across all sessions. The others are looked up within one.
-REF = "ref\x1f"
+REF_PREFIX = "ref\x1f"
 
 
-def once_name(token: str) -> str:
+def idempotency_name(token: str) -> str:
     """The name of the last line that the request with this idempotency key wrote."""
     return f"once\x1f{token}"
 
@@ -35,11 +35,11 @@ def names_of(line: Object) -> Iterator[str]:
             yield str(line["id"])
         ref = line.get("ref")
         if isinstance(ref, str):
-            yield REF + ref
+            yield REF_PREFIX + ref
     elif line.get("distinct") and line["type"] == "agent_record":
         yield record_name(line["text"])
     metadata: Object = line.get("_sd") or {}
     if "once" in metadata:
-        yield once_name(str(metadata["once"]))
+        yield idempotency_name(str(metadata["once"]))
     if "brief_of" in metadata:
-        yield REF + brief_ref(str(metadata["brief_of"]))
+        yield REF_PREFIX + brief_ref(str(metadata["brief_of"]))

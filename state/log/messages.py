@@ -99,7 +99,7 @@ def all_text(message: Message) -> str:
     return "\n".join(filter(None, texts))
 
 
-def says_the_same(message: Message, other: Message) -> bool:
+def is_resend_of(message: Message, other: Message) -> bool:
     """Whether one message is a resend of the other. A retry may bring a new timestamp or other metadata."""
     return all(message.get(name) == other.get(name) for name in ("role", "content", "tool_calls", "tool_call_id"))
 
@@ -121,7 +121,7 @@ def _completeness(message: Message) -> tuple[int, int, int, bool]:
     return len(text_of(message)), len(message.get("tool_calls", ())), part_count, has_usage
 
 
-def searched(line: Object) -> Message | None:
+def searchable_message(line: Object) -> Message | None:
     """The line as search sees it: a message, a record in the shape of one, or None if it is not searched.
 
     Text that no person typed is left out, since it may be boilerplate or an echo of a summary. So are copies of

@@ -8,7 +8,7 @@ from ...protocol.jsontext import dumps
 T = TypeVar("T")
 
 
-def bounded(items: Iterable[T], most_bytes: int, most_items: int | None = None) -> tuple[list[T], bool]:
+def take_page(items: Iterable[T], most_bytes: int, most_items: int | None = None) -> tuple[list[T], bool]:
     """The first items that fit both limits, and whether there are more. The very first fits whatever its size."""
     page: list[T] = []
     size = 0

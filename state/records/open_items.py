@@ -46,7 +46,7 @@ class Item(NamedTuple):
     latest: int
 
 
-class Told(NamedTuple):
+class ListedItem(NamedTuple):
     """An open item as a list shows it."""
 
     seq: int
@@ -63,7 +63,7 @@ class Listing(NamedTuple):
     seqs: list[int]
 
 
-def after(
+def apply_event(
     items: tuple[Item, ...], event: events.Recorded | events.Delegated | events.StatusSet, seq: int
 ) -> tuple[Item, ...]:
     """Return the open items as they are after the event at `seq`."""
@@ -88,7 +88,7 @@ def _item_from(event: events.Recorded | events.Delegated | events.StatusSet, seq
     return Item(seq, kind, event.id, FIRST_STATUS.get(kind), latest=seq)
 
 
-def told(item: Item, added: dict[str, object], latest: dict[str, object]) -> Told:
+def listed_item(item: Item, added: dict[str, object], latest: dict[str, object]) -> ListedItem:
     """Return an item as a list shows it, given the line that `added` it and the `latest` line with its status."""
     text = str(added.get("content") or f"{added.get('by')} to {added.get('to')}: {added.get('task')}")
     if item.latest != item.seq and latest.get("note"):
@@ -102,10 +102,10 @@ def told(item: Item, added: dict[str, object], latest: dict[str, object]) -> Tol
     if "confidence" in added:
         labels.append(f"confidence {added['confidence']}")
     label = ", ".join(filter(None, labels))
-    return Told(item.seq, item.kind, label, one_line(text)[: 2 * _WIDTHS[0]])
+    return ListedItem(item.seq, item.kind, label, one_line(text)[: 2 * _WIDTHS[0]])
 
 
-def write(items: Iterable[Told], limit: Limit) -> Listing:
+def write(items: Iterable[ListedItem], limit: Limit) -> Listing:
     """List the items within a limit: all of them, shortened as far as needed, or else the latest of each kind."""
     newest_first = sorted(items, reverse=True)
     for width in _WIDTHS:
@@ -126,13 +126,13 @@ def write(items: Iterable[Told], limit: Limit) -> Listing:
     return _listing(by_priority[:fitting], _WIDTHS[-1], newest_first)
 
 
-def _interleave_kinds(items: list[Told]) -> list[Told]:
+def _interleave_kinds(items: list[ListedItem]) -> list[ListedItem]:
     """Return the first item of each kind, then the second of each, and so on."""
     by_kind = [[item for item in items if item.kind == kind] for kind in SECTIONS]
     return [item for row in zip_longest(*by_kind) for item in row if item is not None]
 
 
-def _listing(shown: list[Told], width: int, all_items: list[Told]) -> Listing:
+def _listing(shown: list[ListedItem], width: int, all_items: list[ListedItem]) -> Listing:
     in_log_order = sorted(shown)
     sections: list[str] = []
     for kind, section in SECTIONS.items():
@@ -145,7 +145,7 @@ def _listing(shown: list[Told], width: int, all_items: list[Told]) -> Listing:
     return Listing("\n\n".join(sections), [item.seq for item in shown])
 
 
-def _line(item: Told, width: int) -> str:
+def _line(item: ListedItem, width: int) -> str:
     label = f"({item.label}) " if item.label else ""
     return f"- [{item.seq}] {label}{shorten(item.text, width)}"
 

@@ -132,7 +132,7 @@ class Term(NamedTuple):
     # Whether the last word is only the start of a word.
     is_prefix: bool = False
 
-    def spellings(self) -> list[tuple[list[str], bool]]:
+    def token_runs(self) -> list[tuple[list[str], bool]]:
         """The runs of the index's tokens that match the term, each with whether its last token is a prefix."""
         split_text, _ = indexable(" ".join(self.words))
         tokens = split_text.split()
@@ -143,12 +143,12 @@ class Term(NamedTuple):
                 return [(tokens[:-1], False)]
             return [(tokens, True)]
 
-        spellings = [tokens]
+        token_runs = [tokens]
         if tokens != list(self.words):
-            spellings.append(list(self.words))
+            token_runs.append(list(self.words))
         if self.is_prefix:
-            spellings.append([*tokens[:-1], _start_of_stem(tokens[-1])])
-        return [(spelling, self.is_prefix) for spelling in spellings]
+            token_runs.append([*tokens[:-1], _start_of_stem(tokens[-1])])
+        return [(run, self.is_prefix) for run in token_runs]
 
 
 def _start_of_stem(prefix: str) -> str:

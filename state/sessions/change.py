@@ -43,7 +43,7 @@ class Change:
         self.session.apply(line)
         self.lines.append(line)
 
-    def sign(self, once: str | None) -> None:
+    def set_idempotency_key(self, once: str | None) -> None:
         """Mark the last line with its request's idempotency key."""
         if once is not None and self.lines:
             last = self.lines[-1]

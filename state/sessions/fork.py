@@ -15,7 +15,7 @@ from .titles import shorten
 _TITLE_SUFFIX = " (fork)"
 
 
-def leading_to(session: Session, lines: Iterable[Object], through: int) -> Iterator[Message]:
+def messages_leading_to(session: Session, lines: Iterable[Object], through: int) -> Iterator[Message]:
     """The messages among the lines that lead up to the `seq` `through`.
 
     Those are the live ones. If `through` was itself taken back, its branch is meant, so that is included.

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ...protocol.jsontext import Object, dumps
 from ..log.messages import Message
-from ..records.open_items import IN_SUMMARIES, Told, told
+from ..records.open_items import IN_SUMMARIES, ListedItem, listed_item
 from .session import Session
 
 
@@ -53,7 +53,7 @@ def stored_summary(history: History) -> str:
     return line["summary"] if line else ""
 
 
-def open_items_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Iterator[Told]:
+def open_items_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Iterator[ListedItem]:
     """The session's open items of these kinds, each with its text from the log."""
     for item in history.session.open_items:
         if item.kind not in kinds:
@@ -62,7 +62,7 @@ def open_items_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Ite
         if not added_line:
             continue
         status_line = added_line if item.latest == item.seq else history.raw_line(item.latest)
-        yield told(item, added_line, status_line or {})
+        yield listed_item(item, added_line, status_line or {})
 
 
 def delegations_in(history: History) -> dict[int, Object]:

@@ -38,7 +38,7 @@ def _is_or_will_be_archived(session: Session) -> bool:
 
 
 def _returns_to_idle(session: Session) -> bool:
-    return session.resting == "idle"
+    return session.underlying_status == "idle"
 
 
 def _is_unpinned(session: Session) -> bool:

@@ -96,7 +96,7 @@ class Session(Struct, omit_defaults=True):
     former_key: str | None = None
     title: str | None = None
     # Where the title is from. None while it is only borrowed from text that no person typed.
-    titled: Literal["prompt", "given"] | None = None
+    title_source: Literal["prompt", "given"] | None = None
     # One line on where things stand, for lists. It is not a compaction's summary.
     summary: str = ""
     agent: str | None = None
@@ -125,7 +125,7 @@ class Session(Struct, omit_defaults=True):
     since: int = 0
     reason: str = ""
     # The same as the status, except during a compaction: then it is the status to return to.
-    resting: str = "new"
+    underlying_status: str = "new"
     # The reason of a request to archive that waits for the compaction to end.
     archive_requested: str | None = None
     # What the timers count from: its latest activity, and when it last became idle.
@@ -179,7 +179,7 @@ class Session(Struct, omit_defaults=True):
     # The context, in which a summary replaces the messages that are compacted.
     context_tokens: int = 0
     # Samples of `context_tokens` along the log.
-    growth: TokenSamples = ()
+    token_samples: TokenSamples = ()
     calibration: Calibration = field(default_factory=Calibration)
     # In order, including those that are taken back.
     anchors: tuple[Anchor, ...] = ()
@@ -206,7 +206,7 @@ class Session(Struct, omit_defaults=True):
     @property
     def is_archived(self) -> bool:
         """Whether its log belongs in the archive."""
-        return self.resting == "archived"
+        return self.underlying_status == "archived"
 
     @property
     def has_own_turns(self) -> bool:
@@ -248,7 +248,7 @@ class Session(Struct, omit_defaults=True):
         if "role" in line:
             self._apply_message(cast("Message", line))
         elif event := events.event_in(line):
-            self._apply_event(event, events.counts_from(line))
+            self._apply_event(event, events.effective_time(line))
 
     def _apply_message(self, message: Message) -> None:
         self.last_turn_seq = seq_of(message)
@@ -261,7 +261,7 @@ class Session(Struct, omit_defaults=True):
         tokens = ESTIMATE.message(message)
         self.total_tokens += tokens
         self.context_tokens += tokens
-        self.growth = with_sample(self.growth, self.last_seq, self.context_tokens)
+        self.token_samples = with_sample(self.token_samples, self.last_seq, self.context_tokens)
 
         if message.get("pinned"):
             self.anchors += (Anchor(seq_of(message), tokens),)
@@ -271,7 +271,7 @@ class Session(Struct, omit_defaults=True):
 
         self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if not self.in_heartbeat:
-            self.last_message_at = events.counts_from(message)
+            self.last_message_at = events.effective_time(message)
             self._note_activity(self.last_message_at)
             self._update_title_and_summary(message)
 
@@ -298,7 +298,7 @@ class Session(Struct, omit_defaults=True):
         self.outcome = None
         self.ended_seq = 0
         if self.status == "compacting":
-            self.resting = "active"
+            self.underlying_status = "active"
             self.archive_requested = None
 
     def _update_title_and_summary(self, message: Message) -> None:
@@ -309,9 +309,9 @@ class Session(Struct, omit_defaults=True):
             return
         is_typed = is_prompt(message)
 
-        if not self.titled and (is_typed or self.title is None):
+        if not self.title_source and (is_typed or self.title is None):
             self.title = headline(text, TITLE_WIDTH)
-            self.titled = "prompt" if is_typed else None
+            self.title_source = "prompt" if is_typed else None
 
         # The latest answer says where things stand. What is said beside a tool call is only a step on the way.
         is_answer = not is_typed and not message.get("tool_calls")
@@ -334,7 +334,7 @@ class Session(Struct, omit_defaults=True):
                 self._apply_key(event, at)
             case events.Titled():
                 self.title = event.title
-                self.titled = "given"
+                self.title_source = "given"
             case events.Summarized():
                 self.summary = event.summary
             case events.Pinned():
@@ -362,7 +362,7 @@ class Session(Struct, omit_defaults=True):
         """Apply an event about records, the outcome or memory, and pass any other on."""
         match event:
             case events.Recorded() | events.Delegated() | events.StatusSet():
-                items = open_items.after(self.open_items, event, self.last_seq)
+                items = open_items.apply_event(self.open_items, event, self.last_seq)
                 if items != self.open_items:
                     self.open_items = items
                     self.open_items_seq = self.last_seq
@@ -429,7 +429,7 @@ class Session(Struct, omit_defaults=True):
         self.reason = event.reason
         self.archive_requested = None
         if event.to != "compacting":
-            self.resting = event.to
+            self.underlying_status = event.to
 
     def _apply_key(self, event: events.Keyed, at: int) -> None:
         if event.key:
@@ -482,8 +482,8 @@ class Session(Struct, omit_defaults=True):
             self.context_tokens = event.tokens
         if not event.messages:
             self.summary = ""
-            if self.titled != "given":
-                self.titled = None
+            if self.title_source != "given":
+                self.title_source = None
 
     def _apply_amendment(self, event: events.Amended) -> None:
         message = cast("Message", event.message)
@@ -504,8 +504,8 @@ class Session(Struct, omit_defaults=True):
         self.outcome = event.outcome
         self.ended_seq = self.last_seq
         status_after = "idle" if event.outcome == "interrupted" else "archived"
-        if self.status == "compacting" and self.resting == "active":
-            self.resting = "idle"
+        if self.status == "compacting" and self.underlying_status == "active":
+            self.underlying_status = "idle"
             self.idle_at = at
         elif self.status == status_after:
             # No transition will follow to give the reason.

@@ -83,7 +83,7 @@ class BackupWriter:
 
     def _checked_lines(self, log: LogId, last_seq: int | None) -> Iterator[bytes]:
         count = 0
-        for raw in recovery.checked_raw(islice(self._source.dump(log), last_seq)):
+        for raw in recovery.checked_raw_lines(islice(self._source.dump(log), last_seq)):
             count += 1
             yield raw
         if count < (last_seq or 0):

@@ -103,7 +103,7 @@ class Checkup:
 
     def _read(self, log: LogId) -> None:
         session = Session(log.name)
-        for line in recovery.checked(self._admin.dump(log)):
+        for line in recovery.checked_lines(self._admin.dump(log)):
             session.apply(line)
             if line.get("type") == "trashed" and isinstance(event := events.event_in(line), events.Trashed):
                 self._trashed[event.id] = event

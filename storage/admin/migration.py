@@ -83,10 +83,10 @@ class Migration:
         if self._target.version(log) is None:
             return "ahead"
         try:
-            return _compare_lines(recovery.checked(self._source.dump(log)), self._target.replay(log))
+            return _compare_lines(recovery.checked_lines(self._source.dump(log)), self._target.replay(log))
         except Damaged:
             self._target.repair(log)
-            return _compare_lines(recovery.checked(self._source.dump(log)), self._target.replay(log))
+            return _compare_lines(recovery.checked_lines(self._source.dump(log)), self._target.replay(log))
 
     def _merged(self, log: LogId) -> Iterator[bytes]:
         """The events of both system logs in order of time, and once those that both have. No such event names a seq."""
@@ -134,4 +134,4 @@ def _compare_lines(source_lines: Iterable[Object], target_lines: Iterable[Object
 
 
 def _without_seqs(admin: LogAdmin, log: LogId) -> list[bytes]:
-    return [jsontext.dumps(line | {"seq": 0}) for line in recovery.checked(admin.dump(log))]
+    return [jsontext.dumps(line | {"seq": 0}) for line in recovery.checked_lines(admin.dump(log))]

@@ -17,7 +17,7 @@ class Draft:
 
     def __init__(self, destination: Path, records: Iterable[Object]) -> None:
         self.destination = destination
-        self.path = destination.with_name(f".sessiond-{secrets.token_hex(4)}{durable.TEMPORARY}")
+        self.path = destination.with_name(f".sessiond-{secrets.token_hex(4)}{durable.TEMPORARY_SUFFIX}")
         make_private_folder(destination.parent)
         with durable.replacing(self.path) as file:
             file.writelines(dumps(record) + b"\n" for record in records)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.limits import KEY_CHARACTERS, TITLE_CHARACTERS
-from ...state.imports import Particulars
+from ...state.imports import SessionMetadata
 from ...state.sessions.titles import SUMMARY_WIDTH, one_line, shorten
 from .source import Record, Source, Transcript
 from .spellings import as_source_record, find_key, find_value, looks_like_message, read_messages, read_time
@@ -73,13 +73,13 @@ def _read_items(records: Iterable[Record], source: Source) -> Iterator[Object]:
             source.problem(line, f"not imported: expected a message, not {str(value)[:60]!r}")
 
 
-def _particulars(entry: Object, source: Source) -> Particulars:
+def _particulars(entry: Object, source: Source) -> SessionMetadata:
     """Read a session's id, title and so on from an entry of a sessions.json, or from the fields beside its messages."""
     key = _find_text(entry, "key")
     title = _find_text(entry, "title")
     summary = _find_text(entry, "summary")
     status = _find_text(entry, "status") or ""
-    return Particulars(
+    return SessionMetadata(
         format="chat",
         id=_find_text(entry, "id", "sessionid"),
         key=key if key and len(key) <= KEY_CHARACTERS else None,

@@ -9,7 +9,7 @@ from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.limits import EXPORT_FORMAT
 from ...protocol.times import format_time
-from ...state.imports import Particulars
+from ...state.imports import SessionMetadata
 from ...state.log.events import LOG_FORMAT, check_line
 from . import chat
 from .report import Unreadable
@@ -120,8 +120,8 @@ def _merge_arrays(export: Object) -> Iterator[Object] | None:
 def _read_log(number: int, header: Object, rest: Iterable[tuple[int, Object]], source: Source) -> Transcript:
     if header["format"] != LOG_FORMAT:
         raise Unreadable(f"it has format {header['format']!r} and this sessiond reads {LOG_FORMAT}; upgrade it", number)
-    about = Particulars("sessiond", id=str(header.get("id")), verbatim=True)
-    return Transcript(about, _valid_lines(chain([(number, header)], rest), source))
+    metadata = SessionMetadata("sessiond", id=str(header.get("id")), verbatim=True)
+    return Transcript(metadata, _valid_lines(chain([(number, header)], rest), source))
 
 
 def _valid_lines(records: Iterable[tuple[int, Object]], source: Source) -> Iterator[Object]:

@@ -13,8 +13,8 @@ from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object, is_object
 from ...protocol.limits import LINE_BYTES, NESTING
 from ...protocol.text import UTF_8
-from ...state.imports import Particulars
-from ..log.lines import lines_in
+from ...state.imports import SessionMetadata
+from ..log.lines import split_lines
 from . import decoding
 from .documents import PADDING, TOO_LONG, DocumentScanner, Malformed
 from .layout import EXPORT_OPENING, LARGE_BYTES, SAMPLE_LINES, Layout, detect_layout, read_lines
@@ -44,7 +44,7 @@ class RawLine(NamedTuple):
 class Transcript(NamedTuple):
     """One conversation of a file. `items` are messages and events without a `seq`, and can be gone through once."""
 
-    about: Particulars
+    metadata: SessionMetadata
     items: Iterator[Object]
 
 
@@ -151,7 +151,7 @@ class Source:
     def _read_byte_lines(self, file: BinaryIO, offset: int, first_number: int) -> Iterator[Record]:
         """Parse each line without decoding it. Only one that is not plain JSON takes the slower way, as text."""
         file.seek(offset)
-        for number, raw in enumerate(lines_in(file), first_number):
+        for number, raw in enumerate(split_lines(file), first_number):
             if len(raw) == LINE_BYTES:
                 raise Unreadable(TOO_LONG, number)
             self.last_line = RawLine(offset, number, raw)

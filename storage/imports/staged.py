@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
-from ...state.log.events import Imported, counts_from
+from ...state.log.events import Imported, effective_time
 from .source import Transcript
 from .spool import SpooledItems
 
@@ -28,7 +28,7 @@ class StagedImport(SpooledItems):
 
     def __init__(self, transcript: Transcript, place: str, file: str, scratch: Path) -> None:
         """Read the transcript. `place` tells it from the others of its file, and from those of other files."""
-        self.about = transcript.about
+        self.metadata = transcript.metadata
         self.message_count = 0
         self.bound_to: BoundName | None = None
         self._content_hash = hashlib.sha256()
@@ -40,13 +40,13 @@ class StagedImport(SpooledItems):
         by_place = "file:" + hashlib.sha256(os.fsencode(place + self._opening_hash)).hexdigest()[:32]
         # The ids by which to look for a session that it has been imported as.
         self.source_ids: tuple[str, ...]
-        if self.about.id:
-            self.source_ids = (f"{self.about.format}:{self.about.id}",)
+        if self.metadata.id:
+            self.source_ids = (f"{self.metadata.format}:{self.metadata.id}",)
         else:
             # It is known by all that it says, or, once it has grown, by its place and opening.
             self.source_ids = (by_content, by_place)
         stored_ids = tuple(dict.fromkeys((*self.source_ids, by_content)))
-        self.event = Imported(self.about.format, stored_ids, file)
+        self.event = Imported(self.metadata.format, stored_ids, file)
 
     def _inspect(self, items: Iterable[Object]) -> Iterator[Object]:
         """Pass the items on, taking note of each."""
@@ -54,7 +54,7 @@ class StagedImport(SpooledItems):
             yield item
             if "role" in item:
                 self._note_message(item)
-            elif self.about.verbatim:
+            elif self.metadata.verbatim:
                 self._note_event(item)
 
     def _note_message(self, message: Object) -> None:
@@ -64,15 +64,15 @@ class StagedImport(SpooledItems):
             self._opening_hash = self._content_hash.hexdigest()
         if "timestamp" in message:
             # The messages' own times outrank an index's.
-            started_at = counts_from(message)
-            if self.about.started_at is not None:
-                started_at = min(started_at, self.about.started_at)
-            self.about = replace(self.about, started_at=started_at, last_message_at=None)
+            started_at = effective_time(message)
+            if self.metadata.started_at is not None:
+                started_at = min(started_at, self.metadata.started_at)
+            self.metadata = replace(self.metadata, started_at=started_at, last_message_at=None)
 
     def _note_event(self, event: Object) -> None:
         """Keep track of the key and the binding of an exported session."""
         if event["type"] in ("session", "key"):
-            self.about = replace(self.about, key=event.get("key"))
+            self.metadata = replace(self.metadata, key=event.get("key"))
         elif event["type"] == "binding":
             self.bound_to = BoundName(event["space"], event["name"])
         elif event["type"] == "unbound":

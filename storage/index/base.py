@@ -112,7 +112,7 @@ class Index(ABC):
         self.clear()
 
     def clear(self) -> None:
-        self.cache.start_anew()
+        self.cache.reset()
 
     def commit(self) -> None:
         self.cache.commit()

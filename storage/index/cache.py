@@ -65,7 +65,7 @@ class Cache:
                 return self._connect(self._path)
         return self._connect(None)
 
-    def lose(self, cause: Exception) -> CacheLost:
+    def reset_after(self, cause: Exception) -> CacheLost:
         """Replace the database with an empty one after a fault, and return the error to raise.
 
         The new one is in memory if the disk is at fault, so that a store on a full disk can still be read.
@@ -78,7 +78,7 @@ class Cache:
         self.generation += 1
         return CacheLost(f"{self._path.name} failed ({cause}) and is being rebuilt from the logs; try again")
 
-    def start_anew(self) -> None:
+    def reset(self) -> None:
         """Empty the cache by replacing its files, so that no byte of the old contents remains in them."""
         self._database.close()
         self._database = self._recreate(on_disk=True)
@@ -95,13 +95,13 @@ class Cache:
         try:
             return self._database.execute(statement, values).fetchall()
         except sqlite3.DatabaseError as error:
-            raise self.lose(error) from error
+            raise self.reset_after(error) from error
 
     def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
         try:
             self._database.executemany(statement, rows)
         except sqlite3.DatabaseError as error:
-            raise self.lose(error) from error
+            raise self.reset_after(error) from error
 
     def insert(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
         """Insert the rows with `statement`, an INSERT that lacks its VALUES clause.

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 # The suffix of a file that is still being written.
-TEMPORARY = ".tmp"
+TEMPORARY_SUFFIX = ".tmp"
 
 
-def private(path: str, flags: int) -> int:
+def open_private(path: str, flags: int) -> int:
     """Open a file so that, if it is new, only its owner has access. It is an `opener` for `open`."""
     return os.open(path, flags, 0o600)
 
 
 def create_if_missing(path: Path) -> None:
     """Make an empty private file, unless there is one. It syncs nothing."""
-    os.close(private(str(path), os.O_CREAT | os.O_RDWR))
+    os.close(open_private(str(path), os.O_CREAT | os.O_RDWR))
 
 
 def sync(descriptor: int) -> None:
@@ -47,9 +47,9 @@ def replacing(path: Path) -> Generator[BinaryIO]:
 
     It is synced under a temporary name before it is renamed, so `path` never names data that is not on disk.
     """
-    temporary = path.with_name(f".{path.name}{TEMPORARY}")
+    temporary = path.with_name(f".{path.name}{TEMPORARY_SUFFIX}")
     try:
-        with open(temporary, "wb", opener=private) as file:
+        with open(temporary, "wb", opener=open_private) as file:
             yield file
             file.flush()
             sync(file.fileno())

@@ -22,7 +22,7 @@ from typing import BinaryIO, NamedTuple
 import zstandard
 
 from ...protocol.limits import LINE_BYTES, MIB
-from .lines import decode, encode, seq_in, with_mark
+from .lines import decode, encode, peek_seq, with_mark
 from .store import Damaged
 
 # A frame ends with the line that takes its content to this size.
@@ -134,7 +134,7 @@ def salvaged_lines(file: BinaryIO) -> Iterator[bytes]:
             start = data.find(_MAGIC, search_from)
 
 
-def salvaged_from(data: bytes, scratch: Path) -> Iterator[bytes]:
+def salvaged_lines_from_bytes(data: bytes, scratch: Path) -> Iterator[bytes]:
     """The `salvaged_lines` of frames that are in memory, by way of a temporary file in the folder `scratch`."""
     with tempfile.TemporaryFile(dir=scratch) as file:
         file.write(data)
@@ -203,7 +203,7 @@ def _complete_frames(file: BinaryIO) -> list[Frame]:
 def _index_of_frame_holding(file: BinaryIO, frames: list[Frame], seq: int) -> int:
     def first_seq(frame: Frame) -> int:
         first_line = next(_frame_lines(file, frame, _FIRST_LINE_STEP), b"")
-        return seq_in(first_line)
+        return peek_seq(first_line)
 
     # The first frame need not be opened: it is the answer if no other is.
     return bisect_right(frames, seq, lo=1, key=first_seq) - 1

@@ -57,7 +57,7 @@ def decode(raw: bytes) -> Object:
     return line
 
 
-def expect(raw: bytes, seq: int) -> Object:
+def decode_expecting(raw: bytes, seq: int) -> Object:
     """Decode a line that must have this `seq`."""
     line = decode(raw)
     if line["seq"] != seq:
@@ -65,7 +65,7 @@ def expect(raw: bytes, seq: int) -> Object:
     return line
 
 
-def seq_in(raw: bytes) -> int:
+def peek_seq(raw: bytes) -> int:
     """The `seq` of an encoded line. It is written first, so only a line that another tool rewrote needs parsing."""
     match = _LEADING_SEQ.match(raw)
     if match:
@@ -73,6 +73,6 @@ def seq_in(raw: bytes) -> int:
     return decode(raw)["seq"]
 
 
-def lines_in(file: BinaryIO) -> Iterator[bytes]:
+def split_lines(file: BinaryIO) -> Iterator[bytes]:
     """The lines from the file's position on. One that is too long, such as a crash's run of NULs, comes in pieces."""
     return iter(partial(file.readline, LINE_BYTES), b"")

@@ -13,7 +13,7 @@ class Quarantine:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def new(self, log: str, suffix: str) -> Path:
+    def new_path(self, log: str, suffix: str) -> Path:
         """An unused path for bytes of this log, in a folder that is durable. The caller writes the file."""
         make_private_folder(self._folder)
         # The folder may be new, and so may its parent.
@@ -29,7 +29,7 @@ class Quarantine:
                 durable.remove(path)
 
 
-def told(aside: Path, was_packed: bool) -> str:
+def repair_message(aside: Path, was_packed: bool) -> str:
     """The message that tells the user what a repair did."""
     message = f"every line that can be read is kept, and the bad bytes are set aside in {aside}"
     if was_packed:

@@ -1,7 +1,7 @@
 """Checking a log, and rebuilding a valid one from what is left of a damaged one.
 
 In a valid log every line is well formed, the header comes first, the `seq`s count up from 1, and the last batch is
-complete. `checked` raises `Damaged` for any other log. `mended` repairs it, by these rules:
+complete. `checked_lines` raises `Damaged` for any other log. `repaired_lines` repairs it, by these rules:
 
 - Every intact line is kept, even one that a torn write joined to another.
 - A line whose `seq` does not fit among its neighbours is left out.
@@ -70,12 +70,12 @@ def _parse(raw: bytes) -> _IntactLine:
     return _IntactLine(raw, line, continues)
 
 
-def checked(raw_lines: Iterable[bytes]) -> Iterator[Object]:
+def checked_lines(raw_lines: Iterable[bytes]) -> Iterator[Object]:
     """A whole log's lines, decoded. Raises `Damaged` at the first fault."""
     return (intact.line for intact in _validate(raw_lines))
 
 
-def checked_raw(raw_lines: Iterable[bytes]) -> Iterator[bytes]:
+def checked_raw_lines(raw_lines: Iterable[bytes]) -> Iterator[bytes]:
     """A whole log's lines, as they are stored. Raises `Damaged` at the first fault."""
     return (intact.raw for intact in _validate(raw_lines))
 
@@ -94,7 +94,9 @@ def _validate(raw_lines: Iterable[bytes]) -> Iterator[_IntactLine]:
         raise Damaged("the last batch is unfinished")
 
 
-def mended(log: str, raw_lines: Iterable[bytes], set_aside: Callable[[bytes], object], name: str) -> Iterator[bytes]:
+def repaired_lines(
+    log: str, raw_lines: Iterable[bytes], set_aside: Callable[[bytes], object], name: str
+) -> Iterator[bytes]:
     """The lines of a valid log, made of what is intact in `raw_lines`. Raises `Foreign` if nothing is.
 
     `set_aside` gets every byte that is left out. `name` says where it puts them, and goes into each `gap` event.

@@ -12,7 +12,7 @@ def any_of(terms: Iterable[Term]) -> str:
     """Every token is quoted and has only letters and digits, so no query can be a syntax error."""
     phrases: list[str] = []
     for term in terms:
-        for tokens, is_prefix in term.spellings():
+        for tokens, is_prefix in term.token_runs():
             phrase = '"' + " ".join(tokens) + '"'
             phrases.append(f"{phrase}*" if is_prefix else phrase)
     return "{text wholes}: (" + " OR ".join(phrases) + ")"

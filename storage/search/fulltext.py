@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB
 from ...protocol.times import parse_time
-from ...state.log.messages import Message, all_text, searched, seq_of, text_of
+from ...state.log.messages import Message, all_text, searchable_message, seq_of, text_of
 from ...state.search import ranking
 from ...state.search.terms import Term, indexable, question_terms
 from ..index.base import STEP_LINES, Index
@@ -113,7 +113,7 @@ class FullTextIndex(Index):
         for line in lines:
             if line.get("type") == "amend":
                 amendments.append(line)
-            message = searched(line)
+            message = searchable_message(line)
             if message is None:
                 continue
             text = all_text(message)

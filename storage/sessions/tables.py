@@ -9,7 +9,7 @@ import msgspec
 
 from ...protocol import jsontext
 from ...protocol.settings import Settings
-from ...state.log.lookups import REF
+from ...state.log.lookups import REF_PREFIX
 from ...state.sessions import lifecycle
 from ...state.sessions.session import Session
 from .. import records
@@ -118,7 +118,7 @@ class CatalogTables:
         try:
             return _decode(state)
         except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
-            raise self.cache.lose(error) from error
+            raise self.cache.reset_after(error) from error
 
     def get(self, session_id: str) -> Snapshot | None:
         self._drop_memory_if_lost()
@@ -165,8 +165,8 @@ class CatalogTables:
         own_names: list[tuple[str, str, int]] = []
         refs: list[tuple[str, str, int]] = []
         for name, seq in batch.names:
-            if name.startswith(REF):
-                refs.append((name.removeprefix(REF), session_id, seq))
+            if name.startswith(REF_PREFIX):
+                refs.append((name.removeprefix(REF_PREFIX), session_id, seq))
             else:
                 own_names.append((session_id, name, seq))
         self.cache.insert("REPLACE INTO message_ids", own_names)

@@ -181,7 +181,7 @@ def fill_the_disk(churn):
 
 def run(machine, fault, rounds, seed):
     # So that rounds this short use the journal, and fill it.
-    journal.ENOUGH_APPENDS, journal.BYTES = 1, 100_000
+    journal.START_AFTER_APPENDS, journal.FILE_BYTES = 1, 100_000
     chance, tally = random.Random(seed), Counter()
     for first in range(0, rounds, ROUNDS_A_STORE):
         churn = Churn(machine, chance, tally)

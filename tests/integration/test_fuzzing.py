@@ -124,7 +124,7 @@ def no_fault_is_logged(caplog):
 def use(app, session):
     """Whatever was taken in can be read, shown, fitted to a budget and replayed."""
     lines, entry = app.call("session.log", session=session)["lines"], app.get(session)
-    assert len(list(recovery.checked(app.logs.read(session).splitlines(keepends=True)))) >= len(lines)
+    assert len(list(recovery.checked_lines(app.logs.read(session).splitlines(keepends=True)))) >= len(lines)
     for write in FORMATS.values():
         assert "".join(
             write(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ....protocol.agents import AGENTS
 from ....protocol.settings import DECLARED
-from ...display.phrases import counted, named
+from ...display.phrases import counted, session_label
 from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_session_or_latest, count, set_handler
 from ..lookup import resolve
@@ -56,11 +56,13 @@ def run_compact(options: Options) -> None:
 
 def _print_compaction(entry: Entry, result: Compacted) -> None:
     if not result["compacted"]:
-        print_line(f"Nothing to compact in {named(entry)}: the context is {counted(result['tokens_after'], 'token')}.")
+        print_line(
+            f"Nothing to compact in {session_label(entry)}: the context is {counted(result['tokens_after'], 'token')}."
+        )
         print_note("All that is not summarized yet is recent; --keep-messages N keeps fewer.")
         return
     change = f"from {result['tokens_before']:,} to {result['tokens_after']:,} tokens"
-    print_line(f"Compacted {named(entry)}: {change} of context.")
+    print_line(f"Compacted {session_label(entry)}: {change} of context.")
     if reason := result.get("fallback"):
         print_error(f"the built-in summary was used: {reason}")
     print_note(f"The log keeps all {counted(entry['messageCount'], 'message')}; `sessions context` shows the context.")
@@ -99,6 +101,6 @@ def run_context(options: Options) -> None:
         return
     for message in messages:
         print_message(message, full=True)
-    print_note(f"{counted(len(messages), 'message')} of {named(entry)}, about {context['tokens']:,} tokens.")
+    print_note(f"{counted(len(messages), 'message')} of {session_label(entry)}, about {context['tokens']:,} tokens.")
     if options.record:
         print_note(f"Recorded as {context.get('assembly')}.")

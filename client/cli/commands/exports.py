@@ -9,7 +9,7 @@ from pathlib import Path
 from ....protocol.errors import Invalid, SessiondError
 from ....protocol.locations import locate, make_private_folder
 from ... import steps
-from ...display.exports import FORMATS, text_of
+from ...display.exports import FORMATS, export_session
 from ...display.phrases import counted
 from ...transport.autostart import connect
 from ...transport.connection import Connection, Disconnected
@@ -94,7 +94,7 @@ class _Export:
         """Yield each session's id, and its text in pieces."""
         for number, session_id in enumerate(self.session_ids, 1):
             try:
-                text = text_of(self._daemon, session_id, self._format, self._redact)
+                text = export_session(self._daemon, session_id, self._format, self._redact)
             except SessiondError as error:
                 if not self._is_of_all or isinstance(error, Disconnected):
                     raise

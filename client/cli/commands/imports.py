@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....protocol.errors import NotFound
-from ...display.phrases import counted, named
+from ...display.phrases import counted, session_label
 from ...transport.autostart import connect
 from ...transport.connection import Connection
 from ..arguments import Options, Parser, set_handler
@@ -96,10 +96,10 @@ def _format_remark(remark: Remark) -> str:
 def _print_outcomes(entries: list[ImportedEntry]) -> None:
     for entry in entries:
         if entry["outcome"] == "unchanged":
-            print_line(f"Already have {named(entry)}")
+            print_line(f"Already have {session_label(entry)}")
         else:
             verb = "Imported" if entry["outcome"] == "created" else "Extended"
-            print_line(f"{verb} {named(entry)}: {counted(entry['added'], 'message')}, {entry['status']}")
+            print_line(f"{verb} {session_label(entry)}: {counted(entry['added'], 'message')}, {entry['status']}")
     if len(entries) > 1:
         added = sum(entry["added"] for entry in entries)
         print_line(f"{counted(len(entries), 'session')}, {counted(added, 'new message')}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....protocol.errors import Conflict, Invalid, NotFound, Unavailable
 from ... import steps
-from ...display.phrases import counted, local_minute, named, size
+from ...display.phrases import counted, format_size, local_minute, session_label
 from ...transport.autostart import connect
 from ...transport.connection import Connection
 from ..arguments import Options, Parser, add_limit, add_session, set_handler
@@ -41,7 +41,7 @@ def run_delete(options: Options) -> int:
         return _purge(daemon, entries, options)
     for session_id in entries:
         entry: Entry = daemon.call("session.delete", session=session_id)
-        print_result(options.json, entry, f"Moved {named(entry)} to the trash")
+        print_result(options.json, entry, f"Moved {session_label(entry)} to the trash")
     print_note("`sessions undelete` brings a session back, and `sessions delete --purge` erases it.")
     return 0
 
@@ -120,7 +120,7 @@ def _purge(daemon: Connection, entries: dict[str, Entry], options: Options) -> i
 
 def _confirm_purge(entries: Iterable[Entry]) -> bool:
     for entry in entries:
-        print_line(f"{named(entry)}, {counted(entry['messageCount'], 'message')}", file=sys.stderr)
+        print_line(f"{session_label(entry)}, {counted(entry['messageCount'], 'message')}", file=sys.stderr)
     print("Erase for good? This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
@@ -155,7 +155,7 @@ def run_undelete(options: Options) -> None:
             )
         trashed = _require_unique(name, matches)
         entry: Entry = daemon.call("session.undelete", session=trashed["id"])
-        print_result(options.json, entry, f"Brought back {named(entry)}")
+        print_result(options.json, entry, f"Brought back {session_label(entry)}")
         if trashed["key"] and not entry["key"]:
             print_note(f'Another session has taken its key, "{trashed["key"][:80]}".')
 
@@ -206,7 +206,7 @@ def run_cleanup(options: Options) -> None:
 
 def _cleanup_rows(verb: str, sessions: list[Retired]) -> list[list[str]]:
     return [
-        [verb, session["id"], size(session["bytes"]), session["reason"], session["title"] or "-"]
+        [verb, session["id"], format_size(session["bytes"]), session["reason"], session["title"] or "-"]
         for session in sessions
     ]
 
@@ -221,7 +221,7 @@ def _print_cleanup(result: Cleaned, dry_run: bool) -> None:
         print_note(
             "Nothing is due by delete_after, empty_trash_after or disk_budget, which are off unless they are set."
         )
-    disk_use = f"The logs {'would take' if dry_run else 'take'} {size(result['bytes_after'])}"
+    disk_use = f"The logs {'would take' if dry_run else 'take'} {format_size(result['bytes_after'])}"
     if result["erased"]:
-        disk_use += f", from {size(result['bytes_before'])}"
+        disk_use += f", from {format_size(result['bytes_before'])}"
     print_note(f"{disk_use}.")

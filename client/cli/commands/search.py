@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from ...display.phrases import local, one_line, short_id
+from ...display.phrases import local_time, one_line, short_id
 from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_agent, add_period, add_session, count, set_handler
 from ..lookup import resolve_id
@@ -71,7 +71,7 @@ def _print_hit(hit: Hit) -> None:
     print_line(
         (short_id(hit["session"]), "cyan"),
         f" [{hit['seq']}] {label}",
-        (f"  {hit['role']}, {local(hit['timestamp'])}", "dim"),
+        (f"  {hit['role']}, {local_time(hit['timestamp'])}", "dim"),
     )
     print_line("  ", *_highlight(hit["snippet"], hit["matches"]), "\n")
 

@@ -82,7 +82,7 @@ def _export(request: Request) -> Response:
 
     def chunks() -> Iterator[str]:
         with closing(client.pool.open()) as daemon:
-            text = exports.text_of(daemon, session_id, format_name, redact == "true")
+            text = exports.export_session(daemon, session_id, format_name, redact == "true")
             while pieces := list(islice(text, _PIECES_IN_A_CHUNK)):
                 yield "".join(pieces)
 

@@ -41,7 +41,7 @@ def _url(path: str, **params: object) -> str:
 
 
 def _session_name(entry: Any) -> str:
-    return phrases.titled(entry, entry["key"] or entry["id"])
+    return phrases.session_title(entry, entry["key"] or entry["id"])
 
 
 def _agent_label(name: str | None) -> str | None:
@@ -67,11 +67,11 @@ _FILTERS: dict[str, Any] = {
     "number": "{:,}".format,
     "ago": phrases.ago,
     "until": phrases.until,
-    "local": phrases.local,
+    "local": phrases.local_time,
     "counted": phrases.counted,
-    "size": phrases.size,
+    "size": phrases.format_size,
     "clipped": phrases.clipped,
-    "shown_path": phrases.shown_path,
+    "shown_path": phrases.abbreviate_home,
 }
 _ENVIRONMENT.filters.update(_FILTERS)  # pyright: ignore[reportUnknownMemberType]
 _GLOBALS: dict[str, Any] = {"url": _url, "version": VERSION, "max_characters": _MAX_CHARACTERS, "max_parts": _MAX_PARTS}

@@ -13,12 +13,12 @@ from ....protocol.environment import for_child
 from ....protocol.errors import SessiondError
 from ....protocol.jsontext import Object, is_object
 from ....state.compaction.summary import Limit
-from .contract import MAX_REPLY_BYTES, Failed, safe_characters, safe_tokens
+from .contract import MAX_REPLY_BYTES, SummarizerFailed, safe_characters, safe_tokens
 
 _READ_BYTES = 1 << 16
 
 
-class Command:
+class CommandSummarizer:
     """A summarizer that runs a program, with one JSON object on its standard input and one on its standard output."""
 
     name = "command"
@@ -47,7 +47,7 @@ class Command:
                 *self._arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=self._environ, start_new_session=True
             )
         except OSError as error:
-            raise Failed(f"{self._arguments[0]} cannot be run: {error.strerror}") from None
+            raise SummarizerFailed(f"{self._arguments[0]} cannot be run: {error.strerror}") from None
         assert process.stdin and process.stdout and process.stderr
         error_line = asyncio.create_task(_read_last_line(process.stderr))
         try:
@@ -56,7 +56,7 @@ class Command:
             output = await _read_output(process.stdout)
             status = await process.wait()
             if status != 0:
-                raise Failed(f"it exited with status {status}: {await error_line}".removesuffix(": "))
+                raise SummarizerFailed(f"it exited with status {status}: {await error_line}".removesuffix(": "))
             return output
         finally:
             # The whole group, so that a script's own children go too.
@@ -75,7 +75,7 @@ async def _read_output(stream: asyncio.StreamReader) -> bytes:
     while chunk := await stream.read(_READ_BYTES):
         output += chunk
         if len(output) > MAX_REPLY_BYTES:
-            raise Failed("it printed far more than a summary")
+            raise SummarizerFailed("it printed far more than a summary")
     return bytes(output)
 
 
@@ -90,11 +90,11 @@ async def _read_last_line(stream: asyncio.StreamReader) -> str:
 
 def _parse_summary(output: bytes) -> str:
     if not output.strip():
-        raise Failed("it printed nothing")
+        raise SummarizerFailed("it printed nothing")
     try:
         reply = jsontext.loads(output.removeprefix(codecs.BOM_UTF8))
     except SessiondError as error:
-        raise Failed(f"its output is {error}") from None
+        raise SummarizerFailed(f"its output is {error}") from None
     if not is_object(reply) or not isinstance(reply.get("summary"), str):
-        raise Failed('its output is not {"summary": "…"}')
+        raise SummarizerFailed('its output is not {"summary": "…"}')
     return reply["summary"]

@@ -16,11 +16,11 @@ _ESTIMATED_TOKENS_PER_MODEL_TOKEN = 1.6
 _CHARACTERS_PER_MODEL_TOKEN = 5
 
 
-class Failed(Exception):
+class SummarizerFailed(Exception):
     """A summarizer's failure. Its message is shown to the user and kept in the log, so it must hold no API key."""
 
 
-class TooLong(Failed):
+class TooLong(SummarizerFailed):
     """A failure because the input did not fit the model. A smaller chunk may."""
 
 

@@ -9,7 +9,7 @@ from ....protocol.jsontext import Object
 from ....protocol.settings import Settings
 from ....state.compaction.summary import Limit
 from ....state.sessions.titles import one_line
-from .contract import MAX_REPLY_BYTES, Failed, TooLong, safe_tokens
+from .contract import MAX_REPLY_BYTES, SummarizerFailed, TooLong, safe_tokens
 
 _INSTRUCTIONS = (
     "You write the summary from which an assistant will carry on a conversation that it can no longer see. The"
@@ -27,7 +27,7 @@ _THINKING = re.compile(r"(?s)^\s*<think>.*?(?:</think>|\Z)")
 _WHOLE_SENTENCES = re.compile(r"(?s).*[.!?。\n]")
 
 
-class Endpoint:
+class EndpointSummarizer:
     """A summarizer that asks a model through an OpenAI-compatible `/chat/completions`."""
 
     def __init__(self, settings: Settings) -> None:
@@ -53,13 +53,13 @@ class Endpoint:
             raise self._failure(status, body)
         return _parse_summary(body)
 
-    def _failure(self, status: int, body: bytes) -> Failed:
+    def _failure(self, status: int, body: bytes) -> SummarizerFailed:
         """The error for a reply that is not a success: `TooLong` if it says that the prompt did not fit."""
         reason = one_line(body.decode(errors="replace"))
         message = f"the endpoint answered {status}: {self._without_key(reason)[:200]}"
         if status == 413 or (status in (400, 422, 500) and _DOES_NOT_FIT.search(reason)):
             return TooLong(message)
-        return Failed(message)
+        return SummarizerFailed(message)
 
     def _without_key(self, text: str) -> str:
         return text.replace(self._key, "(the key)") if self._key else text
@@ -81,11 +81,11 @@ class Endpoint:
                 async for chunk in response.aiter_bytes():
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
-                        raise Failed("the endpoint sent far more than a summary")
+                        raise SummarizerFailed("the endpoint sent far more than a summary")
                 return response.status_code, bytes(body)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             reason = str(error) or type(error).__name__
-            raise Failed(f"the endpoint cannot be reached: {self._without_key(reason)}") from None
+            raise SummarizerFailed(f"the endpoint cannot be reached: {self._without_key(reason)}") from None
 
 
 def _completions_url(configured: str) -> str:
@@ -109,7 +109,7 @@ def _parse_summary(body: bytes) -> str:
         choice: Any = jsontext.loads(body)["choices"][0]
         text = _THINKING.sub("", choice["message"]["content"] or "")
     except (SessiondError, LookupError, TypeError):
-        raise Failed("the endpoint's reply is not a chat completion") from None
+        raise SummarizerFailed("the endpoint's reply is not a chat completion") from None
     if choice.get("finish_reason") == "length":
         # It was cut off at the length that we asked for, so it ends best at its last whole sentence.
         sentences = _WHOLE_SENTENCES.match(text)

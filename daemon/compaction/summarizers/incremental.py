@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from ....protocol import times
 from ....protocol.jsontext import Object
 from ....protocol.settings import Settings
-from ....state.compaction.chunks import Room, latest_pieces
+from ....state.compaction.chunks import ChunkLimit, latest_chunks
 from ....state.compaction.summary import APPENDIX_MARK, Limit
 from ....state.log.messages import seq_of
 from ....state.records.open_items import without_open_items
 from ....state.sessions.history import History, stored_summary
 from ....state.sessions.titles import shorten
-from .contract import Failed, Summarizer, TooLong, safe_characters
+from .contract import Summarizer, SummarizerFailed, TooLong, safe_characters
 
 # For a call's instructions, or the JSON around its messages.
 _OVERHEAD_CHARACTERS = 100
@@ -32,7 +32,7 @@ class _CallBudget(NamedTuple):
     summary_limit: Limit
     # The length to which the running summary is cut when it is passed to the next call.
     summary_characters: int
-    chunk_room: Room
+    chunk_room: ChunkLimit
 
 
 class _Input(NamedTuple):
@@ -42,7 +42,7 @@ class _Input(NamedTuple):
     chunks: list[list[Object]]
 
 
-class Rolling:
+class IncrementalSummary:
     """One compaction's run of calls to a summarizer, at most `summarizer_max_calls` of them.
 
     `read(reader)` runs a reader of the history off the event loop.
@@ -67,7 +67,7 @@ class Rolling:
 
         Whenever the model finds a call too long, it starts again with calls of half the size.
         """
-        room = Room(self._settings.max_input_characters, self._summarizer.window)
+        room = ChunkLimit(self._settings.max_input_characters, self._summarizer.window)
         while True:
             try:
                 return await self._attempt(before, _share_room(room, asked), most)
@@ -81,10 +81,10 @@ class Rolling:
         for chunk in chunks:
             summary = await self._call(shorten(summary, budget.summary_characters), chunk, budget.summary_limit)
             if not summary:
-                raise Failed("its summary is empty")
+                raise SummarizerFailed("its summary is empty")
             size = most.size(summary)
             if size > most.amount:
-                raise Failed(f"its summary takes {size} {most.unit}, and the limit is {most.amount}")
+                raise SummarizerFailed(f"its summary takes {size} {most.unit}, and the limit is {most.amount}")
         return summary
 
     def _read_input(self, history: History, before: int, budget: _CallBudget) -> _Input:
@@ -94,7 +94,7 @@ class Rolling:
         # The last summary covers what precedes this seq. Zero if there is none, or if it covers too much.
         start = compaction.kept_from if compaction and compaction.kept_from < before else 0
         newest_first = takewhile(lambda message: seq_of(message) >= start, history.backward(before - 1))
-        chunks, left_out_before = latest_pieces(newest_first, budget.chunk_room, self._calls_left)
+        chunks, left_out_before = latest_chunks(newest_first, budget.chunk_room, self._calls_left)
 
         limit = budget.summary_limit
         if left_out_before:
@@ -113,11 +113,11 @@ class Rolling:
             async with asyncio.timeout(times.seconds(timeout)):
                 summary = await self._summarizer(previous, chunk, limit)
         except TimeoutError:
-            raise Failed(f"it took over {times.format_duration(timeout)}") from None
+            raise SummarizerFailed(f"it took over {times.format_duration(timeout)}") from None
         return summary.strip()
 
 
-def _share_room(room: Room, asked: Limit) -> _CallBudget:
+def _share_room(room: ChunkLimit, asked: Limit) -> _CallBudget:
     """Share out the room of one call. Of a model's window, the summary and the reply get a fifth each."""
     limits = [asked, Limit(room.characters // 4, "characters")]
     chunk_tokens = None
@@ -130,16 +130,16 @@ def _share_room(room: Room, asked: Limit) -> _CallBudget:
     return _CallBudget(
         summary_limit=summary_limit,
         summary_characters=reserved_characters * 9 // 10,
-        chunk_room=Room(room.characters - reserved_characters - _OVERHEAD_CHARACTERS, chunk_tokens),
+        chunk_room=ChunkLimit(room.characters - reserved_characters - _OVERHEAD_CHARACTERS, chunk_tokens),
     )
 
 
-def _halved(room: Room) -> Room:
+def _halved(room: ChunkLimit) -> ChunkLimit:
     tokens = room.tokens // 2 if room.tokens else None
-    return Room(room.characters // 2, tokens)
+    return ChunkLimit(room.characters // 2, tokens)
 
 
-def _is_too_small(room: Room) -> bool:
+def _is_too_small(room: ChunkLimit) -> bool:
     if room.tokens and room.tokens < _MIN_CALL_SIZE:
         return True
     return room.characters < _MIN_CALL_SIZE

@@ -8,7 +8,7 @@ from ....protocol.limits import MIB, PAGE_BYTES
 from ....protocol.methods.records import ListCheckpoints, SaveCheckpoint
 from ....protocol.results.records import Checkpoint, Checkpoints, Saved
 from ....state.log import events
-from ....state.log.pages import bounded
+from ....state.log.pages import take_page
 from ....state.sessions.change import Change
 from ....state.sessions.history import History
 from ...rpc.handler import Caller, handles
@@ -40,7 +40,7 @@ class CheckpointMethods:
     @handles(ListCheckpoints)
     async def list_checkpoints(self, params: ListCheckpoints, caller: Caller) -> Checkpoints:
         def read_page(history: History) -> Checkpoints:
-            page, _ = bounded(_checkpoints(history), PAGE_BYTES, params.limit)
+            page, _ = take_page(_checkpoints(history), PAGE_BYTES, params.limit)
             return {"checkpoints": page}
 
         return await self._reader.read(params.session, read_page)

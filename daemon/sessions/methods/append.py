@@ -11,7 +11,7 @@ from ....protocol.methods.sessions import Append
 from ....protocol.results.sessions import Appended, Status
 from ....protocol.settings import check_request
 from ....state.log import events
-from ....state.log.messages import Message, is_message, says_the_same
+from ....state.log.messages import Message, is_message, is_resend_of
 from ....state.sessions import lifecycle
 from ....state.sessions.change import Change
 from ....state.sessions.session import Session
@@ -149,11 +149,11 @@ class AppendMethod:
                 lifecycle.admit(change, message, change.now)
 
         await in_thread_if(request.is_large, admit)
-        change.sign(request.params.once)
+        change.set_idempotency_key(request.params.once)
 
 
 def _check_unchanged(history: StoredHistory, resent: dict[int, Message]) -> None:
     for seq, message in resent.items():
         line = history.line(seq)
-        if not (line and is_message(line) and says_the_same(line, message)):
+        if not (line and is_message(line) and is_resend_of(line, message)):
             raise Conflict(f"id: {str(message.get('id'))[:100]!r} is the message at seq {seq}, which has other content")

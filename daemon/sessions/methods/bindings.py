@@ -9,7 +9,7 @@ from ....protocol.errors import Conflict, NotFound
 from ....protocol.methods.bindings import GetBinding, ListBindings, Locate, RemoveBinding, Transcript, WriteBinding
 from ....protocol.results.bindings import Binding, Bindings, Committed, Located
 from ....protocol.results.sessions import Nothing
-from ....state.agents.sync import describe
+from ....state.agents.sync import record_source
 from ....state.log import events
 from ....state.log.lookups import record_name
 from ....state.log.messages import Message
@@ -157,7 +157,7 @@ class BindingMethods:
         else:
             change.record(events.Header(events.LOG_FORMAT, session_id, key))
         if transcript:
-            describe(change, events.Sourced(transcript.agent, transcript.id), (_source_id(transcript),))
+            record_source(change, events.Sourced(transcript.agent, transcript.id), (_source_id(transcript),))
         return change
 
     async def _new_records(self, session: Session, transcript: Transcript) -> list[events.AgentRecord]:
@@ -202,7 +202,7 @@ def _add_lines(
         change.record(events.Titled(title))
     at = None if params.at is None else times.format_time(parse_instant("at", params.at))
     change.record(events.Bound(params.space, params.name, since, params.value, params.group, at))
-    change.sign(params.once)
+    change.set_idempotency_key(params.once)
 
 
 def _source_id(transcript: Transcript) -> str:

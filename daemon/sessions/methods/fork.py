@@ -9,7 +9,7 @@ from ....protocol.methods.sessions import Fork
 from ....protocol.results.sessions import Entry
 from ....state.log.messages import Message
 from ....state.sessions.change import Change
-from ....state.sessions.fork import fork, leading_to
+from ....state.sessions.fork import fork, messages_leading_to
 from ....state.sessions.session import Session
 from ....storage.log.history import StoredHistory
 from ...rpc.handler import Caller, handles
@@ -52,4 +52,4 @@ class ForkMethod:
 
 
 def _messages_up_to(history: StoredHistory, seq: int) -> Iterator[Message]:
-    return leading_to(history.session, history.lines(0, seq), seq)
+    return messages_leading_to(history.session, history.lines(0, seq), seq)

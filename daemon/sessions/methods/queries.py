@@ -83,7 +83,7 @@ class QueryMethods:
         for compaction in compactions:
             compaction["tokens_before"] = session.calibrated(compaction["tokens_before"])
             compaction["tokens_after"] = session.calibrated(compaction["tokens_after"])
-        sizes = dict(token_samples.points(session.growth))
+        sizes = dict(token_samples.points(session.token_samples))
         sizes[session.last_seq] = session.context_tokens
         return {
             "transitions": await latest(session.id, "state", session.last_seq, params.limit),
@@ -154,7 +154,7 @@ class QueryMethods:
             candidates += await self._catalog.with_prefix(name, _MOST_CANDIDATES)
             candidates += await self._catalog.with_prefix(f"session-{name}", _MOST_CANDIDATES)
         for session in await self._catalog.with_title(name, _MOST_CANDIDATES):
-            if not to_append or session.titled == "given":
+            if not to_append or session.title_source == "given":
                 candidates.append(session)
         return candidates
 

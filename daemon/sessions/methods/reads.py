@@ -9,7 +9,7 @@ from ....protocol.limits import MIB, PAGE_BYTES
 from ....protocol.methods.sessions import Log, Read
 from ....protocol.results.sessions import Lines, Messages
 from ....state.log.messages import Message, as_lines, is_message
-from ....state.log.pages import bounded
+from ....state.log.pages import take_page
 from ....storage.log.history import StoredHistory
 from ....storage.log.store import Damaged
 from ...rpc.handler import Caller, handles
@@ -61,21 +61,21 @@ def _read(params: Read, history: StoredHistory) -> Messages:
         return _around(history, params.around, _ON_EACH_SIDE if params.limit is None else params.limit)
     if params.last is not None:
         return _last(history, params.last, params.before)
-    messages, more = bounded(history.forward(params.after or 0), PAGE_BYTES, params.limit)
+    messages, more = take_page(history.forward(params.after or 0), PAGE_BYTES, params.limit)
     return _page(messages, more)
 
 
 def _around(history: StoredHistory, seq: int, each_side: int) -> Messages:
     if not 0 < seq <= history.session.last_seq:
         raise NotFound(f"around: {history.session.id} has seq 1 to {history.session.last_seq}")
-    earlier, more_earlier = bounded(history.backward(seq - 1), PAGE_BYTES // 2, each_side)
-    later, more_later = bounded(history.forward(seq), PAGE_BYTES // 2, each_side)
+    earlier, more_earlier = take_page(history.backward(seq - 1), PAGE_BYTES // 2, each_side)
+    later, more_later = take_page(history.forward(seq), PAGE_BYTES // 2, each_side)
     return _page([*reversed(earlier), *history.pick([seq]), *later], more_earlier or more_later)
 
 
 def _last(history: StoredHistory, count: int, before: int | None) -> Messages:
     through = None if before is None else max(0, before - 1)
-    latest_first, has_earlier = bounded(history.backward(through), PAGE_BYTES, count)
+    latest_first, has_earlier = take_page(history.backward(through), PAGE_BYTES, count)
     is_cut_short = has_earlier and len(latest_first) < count
     return _page(latest_first[::-1], is_cut_short)
 
@@ -97,7 +97,7 @@ def _last_if_cheap(history: StoredHistory, count: int) -> list[Message] | None:
 
 
 def _read_log(params: Log, history: StoredHistory) -> Lines:
-    lines, more = bounded(history.lines(params.after, params.through), _LOG_PAGE_BYTES)
+    lines, more = take_page(history.lines(params.after, params.through), _LOG_PAGE_BYTES)
     wanted: list[Object] = []
     for line in lines:
         if "role" in line and params.only != "events":

@@ -9,7 +9,7 @@ from ....protocol.limits import PAGE_BYTES
 from ....protocol.methods.sessions import Rewind
 from ....protocol.results.sessions import Line, Rewound
 from ....state.log.messages import as_lines, seq_of
-from ....state.log.pages import bounded
+from ....state.log.pages import take_page
 from ....state.sessions import rewind
 from ....state.sessions.change import Change
 from ....storage.log.history import StoredHistory
@@ -58,10 +58,10 @@ def _record_rewind(change: Change, history: StoredHistory, params: Rewind) -> No
     else:
         latest_first = takewhile(lambda message: seq_of(message) > (params.after or 0), history.backward())
         rewind.take_back(change, islice(latest_first, params.last))
-    change.sign(params.once)
+    change.set_idempotency_key(params.once)
 
 
 def _last_messages(history: StoredHistory, count: int) -> list[Line]:
     """As many of them as fit a page, oldest first."""
-    latest_first, _ = bounded(islice(history.backward(), count), PAGE_BYTES)
+    latest_first, _ = take_page(islice(history.backward(), count), PAGE_BYTES)
     return as_lines(reversed(latest_first))

@@ -112,7 +112,7 @@ class Appender:
     def _take_back(self, log: LogId, cut: _Cut) -> None:
         """Cut off a failed append. Its sync is never retried: the kernel may have dropped the pages unnoticed."""
         if log.area == "sessions":
-            self.journal.doubt(log.name)
+            self.journal.mark_for_replay(log.name)
         self._pending_cuts[log] = cut
         with suppress(OSError):
             self.finish_cut(log)

@@ -12,10 +12,10 @@ from ....protocol.jsontext import Object
 from ....protocol.locations import make_private_folder
 from .. import durable, frames, recovery
 from ..admin import Finding, all_logs
-from ..lines import encode, lines_in, seq_in
+from ..lines import encode, peek_seq, split_lines
 from ..local.backend import Append
 from ..local.store import LocalLogStore
-from ..quarantine import Quarantine, told
+from ..quarantine import Quarantine, repair_message
 from ..store import AREAS, Area, Damaged, Head, LogId, LogReader, LogStore
 from .appender import Appender
 from .journal import Record
@@ -42,7 +42,7 @@ class FileBackend:
     def prepare(self) -> None:
         for area in AREAS:
             self._prepare_area(area)
-        unfinished_journal = self.journal.path.with_name(f".{self.journal.path.name}{durable.TEMPORARY}")
+        unfinished_journal = self.journal.path.with_name(f".{self.journal.path.name}{durable.TEMPORARY_SUFFIX}")
         unfinished_journal.unlink(missing_ok=True)
         self.journal.recover()
 
@@ -51,7 +51,9 @@ class FileBackend:
         make_private_folder(self._paths.archive_folder(area))
         for folder in folders:
             for name in os.listdir(folder):
-                is_unfinished = name.startswith(".") and PLAIN_SUFFIX in name and name.endswith(durable.TEMPORARY)
+                is_unfinished = (
+                    name.startswith(".") and PLAIN_SUFFIX in name and name.endswith(durable.TEMPORARY_SUFFIX)
+                )
                 if is_unfinished:
                     (folder / name).unlink()
         # Also for the names that a daemon which was killed had made, and not synced yet.
@@ -164,7 +166,7 @@ class FileBackend:
         path = self._paths.path(log, compressed=False)
         if path.exists():
             with path.open("rb") as source:
-                durable.create(self._paths.path(log, compressed=True), frames.pack_lines(lines_in(source)))
+                durable.create(self._paths.path(log, compressed=True), frames.pack_lines(split_lines(source)))
             durable.remove(path)
 
     def can_decompress(self, head: Head) -> bool:
@@ -186,7 +188,7 @@ class FileBackend:
         with opened.file:
             # A daemon that was killed may have left lines unsynced, and a resend of them is acknowledged.
             durable.sync(opened.file.fileno())
-            yield from recovery.checked(_raw_lines(opened))
+            yield from recovery.checked_lines(_raw_lines(opened))
 
     def _settle(self, log: LogId) -> None:
         """Leave a log as one file that holds no refused append."""
@@ -201,7 +203,7 @@ class FileBackend:
         last_plain = last_compressed = 0
         have_diverged = False
         with plain.open("rb") as plain_file, compressed.open("rb") as compressed_file:
-            pairs = zip_longest(lines_in(plain_file), frames.salvaged_lines(compressed_file), fillvalue=b"")
+            pairs = zip_longest(split_lines(plain_file), frames.salvaged_lines(compressed_file), fillvalue=b"")
             for plain_line, compressed_line in pairs:
                 if plain_line and compressed_line and plain_line != compressed_line:
                     have_diverged = True
@@ -220,18 +222,18 @@ class FileBackend:
         self._appender.release(log)
         file, is_compressed = self._paths.open(log)
         path = self._paths.path(log, is_compressed)
-        quarantined = self._quarantines[log.area].new(log.name, COMPRESSED_SUFFIX if is_compressed else ".bytes")
+        quarantined = self._quarantines[log.area].new_path(log.name, COMPRESSED_SUFFIX if is_compressed else ".bytes")
         reference = f"{quarantined.parent.name}/{quarantined.name}"
         # The inner file is synced first, so the bad bytes are safe before the log loses them.
         with file, durable.replacing(path) as sound, durable.replacing(quarantined) as bad:
             if is_compressed:
                 # Bad compressed bytes cannot be told from good ones, so the whole file is kept.
                 shutil.copyfileobj(file, bad)
-                lines = recovery.mended(log.name, frames.salvaged_lines(file), len, reference)
+                lines = recovery.repaired_lines(log.name, frames.salvaged_lines(file), len, reference)
                 sound.writelines(frames.pack_lines(lines))
             else:
-                sound.writelines(recovery.mended(log.name, lines_in(file), bad.write, reference))
-        return told(quarantined, is_compressed)
+                sound.writelines(recovery.repaired_lines(log.name, split_lines(file), bad.write, reference))
+        return repair_message(quarantined, is_compressed)
 
     def quarantine(self, log: LogId) -> Path:
         self._appender.release(log)
@@ -246,16 +248,16 @@ class FileBackend:
 
     def _quarantine_path(self, log: LogId, path: Path) -> Path:
         """A new place in quarantine for one of a log's files."""
-        return self._quarantines[log.area].new(log.name, path.name.removeprefix(log.name))
+        return self._quarantines[log.area].new_path(log.name, path.name.removeprefix(log.name))
 
     def _quarantine_record(self, record: Record) -> None:
         """Keep a record of the journal that does not fit its log."""
-        path = self._quarantines["sessions"].new(record.log, f".{record.offset}.bytes")
+        path = self._quarantines["sessions"].new_path(record.log, f".{record.offset}.bytes")
         durable.create(path, [record.data])
 
 
 def _raw_lines(opened: OpenLog) -> Iterator[bytes]:
-    return frames.all_lines(opened.file) if opened.is_compressed else lines_in(opened.file)
+    return frames.all_lines(opened.file) if opened.is_compressed else split_lines(opened.file)
 
 
 def _seq_or_zero(raw: bytes) -> int:
@@ -263,6 +265,6 @@ def _seq_or_zero(raw: bytes) -> int:
     if not raw.endswith(b"\n"):
         return 0
     try:
-        return seq_in(raw)
+        return peek_seq(raw)
     except Damaged:
         return 0

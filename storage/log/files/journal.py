@@ -14,7 +14,7 @@ No acknowledged append can be lost, because of four rules:
    replayed into a file that it was not written to.
 
 A failed sync needs more care: the kernel may drop the unwritten pages, and report success the next time. So the
-checkpoint replays such a log's records before it syncs the log again (`doubt`).
+checkpoint replays such a log's records before it syncs the log again (`mark_for_replay`).
 """
 
 import logging
@@ -34,10 +34,10 @@ from .. import durable
 log = logging.getLogger(__name__)
 
 # The journal is full at this size, or when this many logs have records in it.
-BYTES = 8 * MIB
+FILE_BYTES = 8 * MIB
 MAX_LOGS = 512
 # It is made once this many grouped appends have come with no such pause between them, and is removed after a pause.
-ENOUGH_APPENDS = 32
+START_AFTER_APPENDS = 32
 PAUSE_SECONDS = 1
 _RETRY_SECONDS = 1
 
@@ -147,7 +147,7 @@ class Journal:
             with self._lock:
                 self._checkpoint()
 
-    def doubt(self, name: str) -> None:
+    def mark_for_replay(self, name: str) -> None:
         """Have this log's records replayed: a sync of it failed, so the kernel may have dropped earlier writes."""
         if name in self._unsynced:
             self._needs_replay.add(name)
@@ -170,7 +170,7 @@ class Journal:
 
     def _has_room(self, appends: int, size: int) -> bool:
         needed_bytes = size + appends * _MAX_RECORD_OVERHEAD
-        return self._used_bytes + needed_bytes <= BYTES and len(self._unsynced) < MAX_LOGS
+        return self._used_bytes + needed_bytes <= FILE_BYTES and len(self._unsynced) < MAX_LOGS
 
     def _writers_have_paused(self) -> bool:
         return time.monotonic() - self._last_append_time >= PAUSE_SECONDS
@@ -182,7 +182,7 @@ class Journal:
         self._appends_since_pause += appends
         self._last_append_time = time.monotonic()
         is_running = self._thread is not None and self._thread.is_alive()
-        if self._appends_since_pause >= ENOUGH_APPENDS and not is_running and not self._is_closed:
+        if self._appends_since_pause >= START_AFTER_APPENDS and not is_running and not self._is_closed:
             self._thread = threading.Thread(target=self._maintain_file, name="journal")
             self._thread.start()
 
@@ -197,7 +197,7 @@ class Journal:
                     # `close` may have been called since, and its signal cleared just above.
                     if not is_needed or self._is_closed:
                         return
-                    durable.create(self.path, [bytes(BYTES)])
+                    durable.create(self.path, [bytes(FILE_BYTES)])
                     self._descriptor = os.open(self.path, os.O_WRONLY)
             except OSError as error:
                 log.warning("cannot renew %s, so each log is synced by itself: %s", self.path, error)

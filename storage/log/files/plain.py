@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from ....protocol.limits import LINE_BYTES
-from ..lines import lines_in, seq_in
+from ..lines import peek_seq, split_lines
 
 _BLOCK_BYTES = 1 << 16
 
@@ -13,7 +13,7 @@ _BLOCK_BYTES = 1 << 16
 def lines_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
     """The lines in order, starting at or a little before the one with this `seq`."""
     file.seek(_offset_near(file, seq))
-    yield from lines_in(file)
+    yield from split_lines(file)
 
 
 def lines_back_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
@@ -76,7 +76,7 @@ def _offset_after(file: BinaryIO, seq: int) -> int:
     """The end of the line with this `seq`."""
     offset = _offset_near(file, seq)
     file.seek(offset)
-    for line in lines_in(file):
+    for line in split_lines(file):
         if not _is_at_or_before(line, seq):
             break
         offset += len(line)
@@ -85,4 +85,4 @@ def _offset_after(file: BinaryIO, seq: int) -> int:
 
 def _is_at_or_before(line: bytes, seq: int) -> bool:
     """Whether the line is complete and its seq is at most `seq`. One with no newline may be in mid-append."""
-    return line.endswith(b"\n") and seq_in(line) <= seq
+    return line.endswith(b"\n") and peek_seq(line) <= seq

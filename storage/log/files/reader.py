@@ -6,7 +6,7 @@ from itertools import dropwhile
 
 from ....protocol.jsontext import Object
 from .. import frames
-from ..lines import expect, seq_in
+from ..lines import decode_expecting, peek_seq
 from ..store import Damaged, LogId
 from . import plain
 from .paths import LogPaths
@@ -26,8 +26,8 @@ class FileReader:
         file, is_compressed = self._paths.open(self._log)
         with file:
             lines_from = frames.lines_from if is_compressed else plain.lines_from
-            for raw in dropwhile(lambda raw: seq_in(raw) <= after, lines_from(file, seq)):
-                yield expect(raw, seq)
+            for raw in dropwhile(lambda raw: peek_seq(raw) <= after, lines_from(file, seq)):
+                yield decode_expecting(raw, seq)
                 if seq == through:
                     return
                 seq += 1
@@ -38,8 +38,8 @@ class FileReader:
         file, is_compressed = self._paths.open(self._log)
         with file:
             lines_back_from = frames.lines_back_from if is_compressed else plain.lines_back_from
-            for raw in dropwhile(lambda raw: seq_in(raw) > through, lines_back_from(file, through)):
-                yield expect(raw, seq)
+            for raw in dropwhile(lambda raw: peek_seq(raw) > through, lines_back_from(file, through)):
+                yield decode_expecting(raw, seq)
                 seq -= 1
         if seq > 0:
             raise Damaged(f"line {seq} is missing")
@@ -48,5 +48,5 @@ class FileReader:
         seq = last_seq
         with suppress(FileNotFoundError), open(self._paths.plain(self._log), "rb", buffering=0) as file:
             for raw in plain.last_lines(file.fileno(), most_bytes):
-                yield expect(raw, seq)
+                yield decode_expecting(raw, seq)
                 seq -= 1

@@ -16,7 +16,7 @@ from ..admin import Finding
 from ..lines import encode
 from ..local.backend import Append
 from ..local.store import LocalLogStore
-from ..quarantine import Quarantine, told
+from ..quarantine import Quarantine, repair_message
 from ..store import AREAS, Area, Damaged, Head, HeadMoved, LogId, LogStore
 from .database import Database
 from .pieces import LOG_NUMBER, Piece, insert, pieces_of
@@ -219,21 +219,21 @@ class SqliteBackend:
     # Recovery
 
     def replay(self, log: LogId) -> Iterator[Object]:
-        return recovery.checked(self.dump(log))
+        return recovery.checked_lines(self.dump(log))
 
     def repair(self, log: LogId) -> str:
-        quarantined = self._quarantines[log.area].new(log.name, ".bytes")
+        quarantined = self._quarantines[log.area].new_path(log.name, ".bytes")
         reference = f"{quarantined.parent.name}/{quarantined.name}"
 
         def sound_lines() -> Iterator[bytes]:
             """It ends, and so the bad bytes are synced, before the log loses them."""
             with durable.replacing(quarantined) as bad:
                 salvaged = self._salvage(log, bad, quarantined.parent)
-                yield from recovery.mended(log.name, salvaged, bad.write, reference)
+                yield from recovery.repaired_lines(log.name, salvaged, bad.write, reference)
 
         was_compressed = self.is_compressed(log)
         self.replace(log, sound_lines(), was_compressed)
-        return told(quarantined, was_compressed)
+        return repair_message(quarantined, was_compressed)
 
     def _salvage(self, log: LogId, bad: BinaryIO, scratch: Path) -> Iterator[bytes]:
         """Every line that can be got out of the pieces. A damaged frame is also written to `bad`."""
@@ -242,10 +242,10 @@ class SqliteBackend:
                 yield from piece.lines()
             except Damaged:
                 bad.write(piece.data)
-                yield from frames.salvaged_from(piece.data, scratch)
+                yield from frames.salvaged_lines_from_bytes(piece.data, scratch)
 
     def quarantine(self, log: LogId) -> Path:
-        quarantined = self._quarantines[log.area].new(log.name, ".bytes")
+        quarantined = self._quarantines[log.area].new_path(log.name, ".bytes")
         durable.create(quarantined, (piece.data for _, piece in self.reader(log).pieces()))
         self._drop(log)
         return quarantined

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ....protocol.errors import NotFound
 from ....protocol.jsontext import Object
-from ..lines import expect
+from ..lines import decode_expecting
 from ..store import Damaged, LogId
 from .database import Database
 from .pieces import LOG_NUMBER, PIECE_BYTES, Piece
@@ -54,14 +54,14 @@ class SqliteReader:
     def forward(self, after: int, through: int) -> Iterator[Object]:
         raw_lines = self.raw_lines(after + 1)
         for seq in range(after + 1, through + 1):
-            yield expect(next(raw_lines, b""), seq)
+            yield decode_expecting(next(raw_lines, b""), seq)
 
     def backward(self, through: int) -> Iterator[Object]:
         seq = through
         for last_wanted, piece in self.pieces(through, backward=True):
             count = last_wanted - piece.first + 1
             for raw in reversed(piece.lines()[:count]):
-                yield expect(raw, seq)
+                yield decode_expecting(raw, seq)
                 seq -= 1
         if seq > 0:
             raise Damaged(f"line {seq} is missing")
@@ -75,5 +75,5 @@ class SqliteReader:
                     return
                 bytes_left -= len(data)
                 for raw in reversed(data.splitlines()):
-                    yield expect(raw, seq)
+                    yield decode_expecting(raw, seq)
                     seq -= 1

@@ -22,7 +22,7 @@ def planned(candidates, **settings):
 
 
 def test_by_default_nothing_is_taken():
-    assert not retention.is_on(Settings())
+    assert not retention.is_enabled(Settings())
     assert planned([candidate("old", 900), candidate("deleted", 900, in_trash=True)]) == {}
 
 

@@ -7,7 +7,7 @@ from .....protocol.errors import Unavailable
 from .....protocol.locations import Locations, locate
 from ....display.phrases import counted
 from ....transport import offline, units
-from ....transport.connection import reach
+from ....transport.connection import connect_to_running
 from ...arguments import Options, Parser, set_handler
 from ...output import print_field, print_json, print_line, print_note
 from ...progress import progress
@@ -67,7 +67,7 @@ def _has_failed(service: str) -> bool:
 
 
 def _daemon_problems(locations: Locations) -> list[str]:
-    with suppress(Unavailable), closing(reach(locations)) as daemon:
+    with suppress(Unavailable), closing(connect_to_running(locations)) as daemon:
         return daemon.call("daemon.status")["problems"]
     return []
 

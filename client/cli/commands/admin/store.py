@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from .....protocol.locations import STORES, locate
-from ....display.phrases import counted, size
+from ....display.phrases import counted, format_size
 from ....transport import offline
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, set_handler
@@ -57,7 +57,7 @@ def configure_backup(parser: Parser) -> None:
 
 def run_backup(options: Options) -> int:
     backup: BackedUp = call_with_progress(connect(), "Copying", "store.backup", path=os.path.abspath(options.path))
-    sentence = f"Copied {counted(backup['sessions'], 'session')}, {size(backup['bytes'])}, to {backup['path']}"
+    sentence = f"Copied {counted(backup['sessions'], 'session')}, {format_size(backup['bytes'])}, to {backup['path']}"
     print_result(options.json, backup, sentence)
     for problem in backup["problems"]:
         print_error(problem)

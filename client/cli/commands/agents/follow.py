@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .....protocol.agents import AGENTS, Agent, agent_named, folder_variables
 from .....protocol.errors import NotFound, suggestion
-from ....display.phrases import counted, listed, shown_path
+from ....display.phrases import abbreviate_home, counted, join_words
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, set_handler
 from ...output import print_error, print_json, print_line, print_note, print_table
@@ -70,7 +70,7 @@ def _list_followed(as_json: bool) -> None:
     present, absent = _group_by_agent(result["followed"])
     if present:
         places = [place for group in present for place in group]
-        rows = [(place["agent"] or "-", str(place["sessions"]), shown_path(place["path"])) for place in places]
+        rows = [(place["agent"] or "-", str(place["sessions"]), abbreviate_home(place["path"])) for place in places]
         print_table(("AGENT", "SESSIONS", "PATH"), rows)
     elif not absent:
         print_note("Nothing is followed. `sessions follow --all` follows every agent.")
@@ -145,14 +145,14 @@ def _agent_label(group: list[Place]) -> str | None:
 
 
 def _label(group: list[Place]) -> str:
-    paths = listed([shown_path(place["path"]) for place in group])
+    paths = join_words([abbreviate_home(place["path"]) for place in group])
     agent = _agent_label(group)
     return f"{agent} in {paths}" if agent else paths
 
 
 def _print_absent_and_problems(absent: list[list[Place]], problems: list[str]) -> None:
     if absent:
-        names = listed([_agent_label(group) or _label(group) for group in absent])
+        names = join_words([_agent_label(group) or _label(group) for group in absent])
         print_note(f"Waiting for {names}: no transcripts are there yet.")
     for problem in problems:
         print_error(problem)

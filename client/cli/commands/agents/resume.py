@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, get_args
 from .....protocol.agents import AGENTS, Target, agent_named, folder_variables
 from .....protocol.errors import NotFound, Unavailable
 from .... import steps
-from ....display.phrases import ago, counted, named, shown_path
+from ....display.phrases import abbreviate_home, ago, counted, session_label
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session, count, set_handler
@@ -100,11 +100,11 @@ def _explain_written_file(entry: Entry, resumable: Resumable, cwd: str, expected
     if written["summarized"]:
         amount += ", the earlier ones summarized"
     if resumable["session"]["id"] == entry["id"]:
-        print_note(f"{agent.label} no longer had {named(entry)}, so it is written back: {amount}.")
+        print_note(f"{agent.label} no longer had {session_label(entry)}, so it is written back: {amount}.")
     else:
-        print_note(f"Moved {named(entry)} to {agent.label}, as {resumable['session']['id']}: {amount}.")
+        print_note(f"Moved {session_label(entry)} to {agent.label}, as {resumable['session']['id']}: {amount}.")
     if expected_cwd and expected_cwd != cwd and not os.path.isdir(expected_cwd):
-        print_note(f"Its folder {shown_path(expected_cwd)} is gone, so it goes on in {shown_path(cwd)}.")
+        print_note(f"Its folder {abbreviate_home(expected_cwd)} is gone, so it goes on in {abbreviate_home(cwd)}.")
     if not resumable["followed"]:
         print_note(f"`sessions follow {agent.name}` keeps what is said there.")
 
@@ -153,7 +153,7 @@ def _shell_quote(word: str) -> str:
 
 def _print_last_messages(daemon: Connection, entry: Entry) -> None:
     amount = counted(entry["messageCount"], "message")
-    print_line(f"Resumed {named(entry)}: {amount}, the last {ago(entry['lastMessageAt'])}\n")
+    print_line(f"Resumed {session_label(entry)}: {amount}, the last {ago(entry['lastMessageAt'])}\n")
     for message in steps.iterate(steps.messages(entry["id"], _LAST_MESSAGES), daemon.call):
         print_message(message, full=False)
     print_note(f"Append to it to go on, or move it to an agent with --in {'|'.join(_TARGETS)}.")

@@ -6,7 +6,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
-from ....display.phrases import local, named
+from ....display.phrases import local_time, session_label
 from ....display.text import json_text
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_limit, add_session, add_session_or_latest, set_handler
@@ -35,12 +35,12 @@ def run_checkpoint_list(options: Options) -> None:
         checkpoints,
         {
             "SEQ": lambda checkpoint: str(checkpoint["seq"]),
-            "AT": lambda checkpoint: local(checkpoint["at"]),
+            "AT": lambda checkpoint: local_time(checkpoint["at"]),
             "LAST TOOL": lambda checkpoint: checkpoint["last_tool"],
             "TASK": lambda checkpoint: checkpoint["task"],
             "STATE": lambda checkpoint: None if checkpoint["state"] is None else json_text(checkpoint["state"]),
         },
-        if_empty=f"{named(entry)} has no checkpoints.",
+        if_empty=f"{session_label(entry)} has no checkpoints.",
         as_json=options.json,
     )
 
@@ -95,4 +95,4 @@ def _add_ending_arguments(parser: Parser) -> None:
 def _end_session(method: str, options: Options) -> None:
     daemon = connect()
     entry: Entry = daemon.call(method, session=resolve_id(daemon, options.session), note=options.note)
-    print_result(options.json, entry, f"{named(entry)} is {entry['status']}.")
+    print_result(options.json, entry, f"{session_label(entry)} is {entry['status']}.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .... import steps
-from ....display.phrases import named
+from ....display.phrases import session_label
 from ....transport.autostart import connect
 from ...arguments import (
     Options,
@@ -44,7 +44,7 @@ def run_delegation_list(options: Options) -> None:
             "TO": lambda delegation: "a sub-agent" if delegation["child"] else delegation["to"],
             "TASK": _task_and_result,
         },
-        if_empty=f"{named(entry)} has no delegations.",
+        if_empty=f"{session_label(entry)} has no delegations.",
         droppable=["BY"],
         as_json=options.json,
     )

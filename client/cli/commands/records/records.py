@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .... import steps
-from ....display.phrases import local, local_date, one_line, short_id
+from ....display.phrases import local_date, local_time, one_line, short_id
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_limit, add_session, add_text, read_text, set_handler
 from ...lookup import id_or_none, resolve_id
@@ -69,7 +69,7 @@ def run_record_show(options: Options) -> None:
         print_json(record)
         return
     print_field("Id", record["id"])
-    print_field("Session", f"{record['session']} [{record['seq']}], {local(record['at'])}")
+    print_field("Session", f"{record['session']} [{record['seq']}], {local_time(record['at'])}")
     if record["confidence"] is not None:
         print_field("Confidence", str(record["confidence"]))
     print_field("Tags", ", ".join(record["tags"]))
@@ -80,7 +80,7 @@ def run_record_show(options: Options) -> None:
     print_line("\n  " + record["content"].replace("\n", "\n  ") + blank_line_before_history)
     for change in record["history"]:
         note = one_line(change["note"] or "")
-        print_line((f"{local(change['at'])}  ", "dim"), f"{change['status']:<13}{note}".rstrip())
+        print_line((f"{local_time(change['at'])}  ", "dim"), f"{change['status']:<13}{note}".rstrip())
 
 
 def configure_task_list(parser: Parser) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ....display.phrases import counted, named
+from ....display.phrases import counted, session_label
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_session, count, set_handler
 from ...lookup import resolve_id
@@ -27,4 +27,6 @@ def run_fork(options: Options) -> None:
     parent_id = resolve_id(daemon, options.session)
     with progress("Copying"):
         entry: Entry = daemon.call("session.fork", session=parent_id, at=options.at, key=options.key)
-    print_result(options.json, entry, f"Forked into {named(entry)}: {counted(entry['messageCount'], 'message')}")
+    print_result(
+        options.json, entry, f"Forked into {session_label(entry)}: {counted(entry['messageCount'], 'message')}"
+    )

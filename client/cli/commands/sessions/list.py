@@ -91,7 +91,7 @@ def nearest_first(daemon: Connection, limit: int, **filters: Any) -> list[Listed
 
 def _print_welcome(daemon: Connection, show: Callable[[str], None]) -> None:
     """Say how to get the first sessions."""
-    from ....display.phrases import listed
+    from ....display.phrases import join_words
     from ..agents.follow import installed_agents
 
     show("No sessions yet.")
@@ -100,7 +100,7 @@ def _print_welcome(daemon: Connection, show: Callable[[str], None]) -> None:
     if daemon.call("follow.list")["followed"]:
         show("A conversation in a followed agent will show here as it begins; `sessions follow` lists those.")
     elif agents := installed_agents():
-        show(f"Found {listed([agent.label for agent in agents])}. To keep and search what you say there:\n")
+        show(f"Found {join_words([agent.label for agent in agents])}. To keep and search what you say there:\n")
         show("    sessions follow --all\n")
     else:
         show("No coding agent was found. `sessions follow --all` follows each from when it is installed.")
@@ -121,7 +121,7 @@ def _with_subagents(
 
 def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagents: bool) -> None:
     """Print the table. In a pipe it has every column and whole values, and on a terminal it is shortened."""
-    from ....display.phrases import ago, short_ids, shown_path, titled
+    from ....display.phrases import abbreviate_home, ago, session_title, short_ids
 
     nested = list(_with_subagents(daemon, entries)) if with_subagents else [(entry, 0) for entry in entries]
     on_terminal = sys.stdout.isatty()
@@ -140,12 +140,12 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
             "FOLDER": cwd,
             "KEY": entry["key"] or "-",
             "SUBS": f"+{hidden_subagents}" if hidden_subagents else "-",
-            "TITLE": indent + titled(entry, "-"),
+            "TITLE": indent + session_title(entry, "-"),
         }
         if on_terminal:
             row["ID"] = (short_id_of[entry["id"]], "cyan")
             row["LAST"] = ago(entry["lastMessageAt"])
-            row["FOLDER"] = (os.path.basename(shown_path(cwd)) or cwd, "dim")
+            row["FOLDER"] = (os.path.basename(abbreviate_home(cwd)) or cwd, "dim")
             if entry.get("relation") == "move":
                 # Its parent has the earlier messages.
                 row["MSGS"] = f"+{entry['messageCount']}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .... import steps
-from ....display.phrases import ago, local, until
+from ....display.phrases import ago, local_time, until
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
@@ -95,9 +95,9 @@ def _print_description(description: Description) -> None:
     status = f"{entry['status']}, pinned" if description["pinned"] else entry["status"]
     print_field("Status", (status, STATUS_STYLES[entry["status"]]))
     if transition := description["next"]:
-        print_field("Next", f"{transition['status']} {until(transition['at'])}, at {local(transition['at'])}")
+        print_field("Next", f"{transition['status']} {until(transition['at'])}, at {local_time(transition['at'])}")
     print_field("Messages", f"{entry['messageCount']:,}, the last {ago(entry['lastMessageAt'])}")
-    print_field("Started", local(entry["startedAt"]))
+    print_field("Started", local_time(entry["startedAt"]))
     print_field("Context", _describe_context(description["context"]))
     usage = description["usage"]
     if usage["input_tokens"] or usage["output_tokens"]:

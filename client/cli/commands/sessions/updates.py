@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ....display.phrases import named
+from ....display.phrases import session_label
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session, add_session_or_latest, count, set_handler
@@ -39,7 +39,7 @@ def run_restore(options: Options) -> None:
     for session_id in _resolve_all(daemon, options.session):
         with progress("Restoring"):
             entry: Entry = daemon.call("session.restore", session=session_id)
-        print_result(options.json, entry, f"Restored {named(entry)}")
+        print_result(options.json, entry, f"Restored {session_label(entry)}")
 
 
 def _resolve_all(daemon: Connection, names: list[str]) -> list[str]:
@@ -49,8 +49,8 @@ def _resolve_all(daemon: Connection, names: list[str]) -> list[str]:
 
 def _describe_archiving(verb: str, entry: Entry) -> str:
     if entry["status"] == "compacting":
-        return f"{named(entry)} is being compacted, and will be archived when that ends"
-    return f"{verb} {named(entry)}"
+        return f"{session_label(entry)} is being compacted, and will be archived when that ends"
+    return f"{verb} {session_label(entry)}"
 
 
 def configure_clear(parser: Parser) -> None:
@@ -115,4 +115,4 @@ def _set_pinned(options: Options, pinned: bool) -> Entry:
 
 
 def _pin_target(entry: Entry, seq: int | None) -> str:
-    return named(entry) if seq is None else f"message {seq} of {named(entry)}"
+    return session_label(entry) if seq is None else f"message {seq} of {session_label(entry)}"

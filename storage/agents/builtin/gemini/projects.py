@@ -44,7 +44,7 @@ def claim_project(environ: Mapping[str, str], cwd: str) -> Path:
     projects = _GEMINI.folders(environ)[0]
     project = projects / _slug_for(cwd, _GEMINI.home(environ), projects)
     make_private_folder(project)
-    with suppress(FileExistsError), open(project / _MARKER, "xb", opener=durable.private) as marker:
+    with suppress(FileExistsError), open(project / _MARKER, "xb", opener=durable.open_private) as marker:
         marker.write(os.fsencode(cwd))
     return project
 

@@ -46,16 +46,16 @@ def test_the_preface_names_the_agent_and_the_sessions():
 def test_times_run_neither_backwards_nor_into_the_future():
     first, earlier, future = "2026-01-02T00:00:00Z", "2026-01-01T00:00:00Z", "2030-01-01T00:00:00Z"
     messages = [user(), user(timestamp=first), user(timestamp=earlier), user(timestamp=future)]
-    assert [message["timestamp"] for message in handoff.finished(messages, NOW)] == [first, first, first, NOW_TEXT]
+    assert [message["timestamp"] for message in handoff.finalize(messages, NOW)] == [first, first, first, NOW_TEXT]
 
 
 def test_empty_turns_are_dropped_but_not_calls_results_or_pictures():
     messages = [user(" \n", seq=1), user([PICTURE], seq=2), calling("a") | {"seq": 3}, result("a", "", seq=4)]
-    assert seqs(handoff.finished(messages, NOW)) == [2, 3, 4]
+    assert seqs(handoff.finalize(messages, NOW)) == [2, 3, 4]
 
 
 def test_the_event_tells_this_sessions_messages_from_earlier_ones():
-    (own,) = handoff.marked(Session("this"), [user(seq=3)])
-    earlier, summary = handoff.marked(Session("earlier"), [user(seq=7), user()])
+    (own,) = handoff.mark_session(Session("this"), [user(seq=3)])
+    earlier, summary = handoff.mark_session(Session("earlier"), [user(seq=7), user()])
     event = handoff.written_out("this", {"a": None, "b": summary, "c": earlier, "d": own})
     assert event == events.WrittenOut({"a": 0, "b": 0, "c": 0, "d": 3}, {"c": ("earlier", 7)})

@@ -1,4 +1,4 @@
-from sessiond.state.agents.sync import Reading, Reconciler, describe
+from sessiond.state.agents.sync import Reading, Reconciler, record_source
 from sessiond.state.log import events
 from sessiond.state.tokens.counter import ESTIMATE
 from support.history import NOW_TEXT, MemoryHistory, seqs
@@ -19,7 +19,7 @@ def sync(history, *items, abandoned=(), echoes=(), borrowed=(), parents=(), sett
     )
     reconciler = Reconciler(reading, history.lines(), history.line, has_grown)
     with history.changing() as change:
-        list(reconciler.take(change, items, parents))
+        list(reconciler.reconcile(change, items, parents))
     return reconciler, [line.get("role") or line["type"] for line in change.lines]
 
 
@@ -158,7 +158,7 @@ def test_the_agents_title_is_followed_until_the_user_gives_one():
 
     def described(title):
         with history.changing() as change:
-            describe(change, events.Sourced("pi", "id", title=title), ("mark",))
+            record_source(change, events.Sourced("pi", "id", title=title), ("mark",))
         return [line["type"] for line in change.lines], history.session.title
 
     assert described("First") == (["import", "title", "source"], "First")

@@ -1,8 +1,8 @@
 import pytest
 
 from sessiond.protocol.settings import Settings
-from sessiond.state.compaction.plan import Plan, obstacle, outcome, plan, wanted
-from sessiond.state.compaction.summary import WRAPPER_TOKENS, Limit, Written, as_messages
+from sessiond.state.compaction.plan import Plan, compacted_event, compaction_reason, obstacle, plan
+from sessiond.state.compaction.summary import WRAPPER_TOKENS, Limit, Summary, as_messages
 from sessiond.state.log import events
 from sessiond.state.tokens.calibration import Calibration
 from sessiond.state.tokens.counter import ESTIMATE
@@ -18,7 +18,7 @@ def settings(**layer):
 
 
 def reason(history, latest=None, **layer):
-    return wanted(history.session, settings(**layer), latest or user())
+    return compaction_reason(history.session, settings(**layer), latest or user())
 
 
 def test_compaction_is_due_from_the_trigger_on():
@@ -132,7 +132,9 @@ def test_the_outcome_counts_what_arrived_while_the_summary_was_written():
     before = history.session
     history.append(sized("user", 50))
     planned = Plan(17, 300, Limit(200, "tokens"), 400)
-    assert outcome(planned, Written("Short.", "built-in", "timeout"), before, history.session) == events.Compacted(
+    assert compacted_event(
+        planned, Summary("Short.", "built-in", "timeout"), before, history.session
+    ) == events.Compacted(
         summary="Short.",
         kept_from=17,
         through=20,

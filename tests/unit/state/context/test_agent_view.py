@@ -1,11 +1,11 @@
-from sessiond.state.context.agent_view import Slice
+from sessiond.state.context.agent_view import AgentView
 from sessiond.state.log import events
 from support.history import MemoryHistory, compacted, seqs, sized
 from support.talk import assistant, calling, result, user
 
 
 def session_for(agent, history):
-    return Slice().extended(history, agent).of(history, agent)
+    return AgentView().extended(history, agent).session_for(history, agent)
 
 
 def seen_by(agent, history):
@@ -26,12 +26,12 @@ def test_a_result_belongs_to_the_agent_that_last_used_its_call_id():
 
 def test_extending_step_by_step_gives_the_same_as_all_at_once():
     history = MemoryHistory()
-    view = Slice()
+    view = AgentView()
     for item in (calling("a") | {"agent": "bob"}, events.Titled("T"), result("a"), user(), user(agent="bob")):
         history.append(item)
         view = view.extended(history, "ann")
-    assert view == Slice().extended(history, "ann")
-    assert view.of(history, "ann").abandoned == ((1, 3), (5, 5))
+    assert view == AgentView().extended(history, "ann")
+    assert view.session_for(history, "ann").abandoned == ((1, 3), (5, 5))
 
 
 def test_hidden_messages_merge_with_those_taken_back():

@@ -1,4 +1,4 @@
-from sessiond.state.context.recall import Recall, best, quote
+from sessiond.state.context.recall import Recall, quote, read_ranked
 from sessiond.state.search.terms import question_terms
 from support.history import WORDS, MemoryHistory, seqs, words
 from support.talk import assistant, result, user
@@ -13,7 +13,7 @@ def quoted(messages, room=1000, before=100, shown=(), query=""):
 
 def test_the_best_come_in_rank_order_up_to_the_limit():
     history = MemoryHistory(*[user()] * 5)
-    assert seqs(best(history, [4, 1, 5, 2], limit=3)) == [4, 1, 5]
+    assert seqs(read_ranked(history, [4, 1, 5, 2], limit=3)) == [4, 1, 5]
 
 
 def test_a_quotation_is_in_log_order_under_each_day():

@@ -36,7 +36,7 @@ def copy_as_if_crashed(tmp_path):
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     """A store whose logs each have a third line, with the word "quagga", that only the journal has synced."""
-    monkeypatch.setattr(journal, "ENOUGH_APPENDS", 1)
+    monkeypatch.setattr(journal, "START_AFTER_APPENDS", 1)
     monkeypatch.setattr(journal, "PAUSE_SECONDS", 600)
     live = open_store(tmp_path / "live")
     for log in LOGS:
