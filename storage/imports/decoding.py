@@ -20,8 +20,8 @@ from .report import Unreadable
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_BLOCK_BYTES = 4096
-_HIGH_BYTES = bytes(range(0x80, 0x100))
+# chardet holds all that it examines in memory.
+_DETECTED_BYTES = 16 * MIB
 
 
 @contextmanager
@@ -64,28 +64,10 @@ def _check_unpacked_size(decompressor: BinaryIO, packed_size: int) -> None:
 
 
 def detect_file_encoding(file: BinaryIO) -> str:
-    """Detect the encoding of a file of any size. ASCII and both forms of UTF-8 are all `UTF_8`."""
-    encoding = detect_encoding(_encoding_sample(file))
-    if codecs.lookup(encoding).name in ("ascii", "utf-8", UTF_8):
-        return UTF_8
-    return encoding
-
-
-def _encoding_sample(file: BinaryIO) -> bytes:
-    """Read the bytes to detect the encoding from: the first block, and up to a MiB of those that are not ASCII.
-
-    chardet holds all that it is given in memory, and weighs only the start of it.
-    """
+    """Name a file's encoding. ASCII and both forms of UTF-8 are all `UTF_8`."""
     file.seek(0)
-    sample = bytearray(file.read(_BLOCK_BYTES))
-    while block := file.read(_BLOCK_BYTES):
-        # After a high byte, even an ASCII one may be the rest of a character.
-        if not (block.isascii() and sample[-1:].isascii()):
-            sample += block
-        if len(sample) >= MIB:
-            # A character that is cut in two would make valid UTF-8 invalid.
-            return bytes(sample.rstrip(_HIGH_BYTES))
-    return bytes(sample)
+    encoding = detect_encoding(file.read(_DETECTED_BYTES))
+    return UTF_8 if codecs.lookup(encoding).name in ("ascii", "utf-8", UTF_8) else encoding
 
 
 def is_unicode(encoding: str) -> bool:

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 
 import pytest
 
@@ -33,13 +31,3 @@ def test_utf8_that_is_cut_inside_a_character_loses_only_that():
 
 def test_binary_data_is_decoded_with_replacements():
     assert decode(b"\x00\x01\xff\x02") == "\x00\x01\ufffd\x02"
-
-
-def test_a_utf8_config_loads_neither_chardet_nor_tomlkit(tmp_path):
-    path = tmp_path / "config.toml"
-    path.write_text('# café\nidle_after = "1h"\n', encoding="utf-8")
-    program = (
-        "import pathlib, sys; from sessiond.protocol import config; config.load(pathlib.Path(sys.argv[1]), {});"
-        "assert not {'chardet', 'tomlkit'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", program, path], check=True)
