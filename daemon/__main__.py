@@ -1,3 +1,5 @@
+"""`python -m sessiond.daemon`, which the installed units run."""
+
 import sys
 
 from .main import main

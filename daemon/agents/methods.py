@@ -8,7 +8,7 @@ from ...protocol.agents import AGENTS
 from ...protocol.errors import Invalid, NotFound
 from ...protocol.methods.agents import Follow, ListFollowed, Resume, Unfollow
 from ...protocol.results.agents import Followed, Place, Resumable, Unfollowed, WrittenFile
-from ...state.compaction.summary import OUR_TAGS
+from ...state.context.tags import OUR_TAGS
 from ...state.log.messages import Message, seq_of
 from ...state.tokens.counter import ESTIMATE
 from ...storage.agents.discovery import Root

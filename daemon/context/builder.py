@@ -10,10 +10,10 @@ from ...protocol.methods.context import BuildContext
 from ...protocol.results.memory import MemoryItem
 from ...protocol.settings import Settings
 from ...state.context.builder import Builder, Request
+from ...state.context.extras import insert_extras, memory_message, notes_message, verdicts_message
 from ...state.context.providers import FORMATS
 from ...state.context.recall import Recall, read_ranked
 from ...state.log.messages import Message, is_prompt, text_of
-from ...state.memory import insert_extras, memory_message, notes_message, verdicts_message
 from ...state.search.terms import question_terms
 from ...state.sessions.session import Session
 from ...state.tokens.counter import ESTIMATE, TokenCounter

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...protocol.errors import Invalid, TooLarge
 from ...protocol.results.memory import MemoryItem, MemorySource
 from ...state.compaction.extractive.notes import Said
-from ...state.compaction.summary import has_quotation
+from ...state.context.tags import has_quotation
 from ...state.memory import MAX_LEARNINGS
 from ...state.search.snippets import has_prefixes
 from ...state.search.terms import Term

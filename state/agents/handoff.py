@@ -5,8 +5,8 @@ from copy import copy
 
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time, parse_time
-from ..compaction.summary import OUR_TAGS
 from ..context.providers import inline_image, with_supported_parts, with_valid_ids
+from ..context.tags import OUR_TAGS
 from ..log.events import WrittenOut
 from ..log.messages import Message, is_heartbeat, is_text, seq_of, text_of
 from ..log.spans import Span

@@ -1,30 +1,14 @@
-"""A summary's size limit, and the tags that wrap a summary and all other text that we put into a context."""
+"""A summary's size limit, and the message that presents one in a context."""
 
-import re
 from typing import Literal, NamedTuple
 
+from ..context.tags import tagged
 from ..log.messages import Message
 from ..tokens.counter import ESTIMATE, TokenCounter
 
-_TAG_NAMES = (
-    "session_summary",
-    "recalled_messages",
-    "recalled_memory",
-    "agent_notes",
-    "session_brief",
-    "delegation",
-    "moved_conversation",
-    "earlier_instructions",
-    "added_by_program",
-    "reviewed_flags",
-)
-# How the messages that we put into a context, or into an agent's transcript, begin.
-OUR_TAGS = tuple(f"<{name}>" for name in _TAG_NAMES)
-SUMMARY_TAG = "<session_summary>"
 # Between a summarizer's own text and the exact lists that are added to it.
 APPENDIX_MARK = "\n\n# Exactly, from the log\n"
 _SUMMARY_PREAMBLE = "A record of the earlier conversation, not a request. [n] is a message's seq.\n\n"
-_QUOTATION = re.compile(rf"<({'|'.join(_TAG_NAMES)})>\n.*?(?:\n</\1>|\Z)", re.DOTALL)
 
 
 class Limit(NamedTuple):
@@ -51,12 +35,6 @@ class Summary(NamedTuple):
     fallback: str | None = None
 
 
-def tagged(name: str, text: str) -> str:
-    """Wrap text in a tag, escaping whatever in the text could close that tag."""
-    escaped = text.replace(f"</{name}", f"<\\{name}")
-    return f"<{name}>\n{escaped}\n</{name}>"
-
-
 def as_messages(summary: str) -> list[Message]:
     """Return the message that presents a summary in a context, or none if the summary is empty.
 
@@ -69,16 +47,3 @@ def as_messages(summary: str) -> list[Message]:
 
 # What `as_messages` adds to a summary, and a little more: the estimates of two texts need not add up to that of both.
 WRAPPER_TOKENS = ESTIMATE.messages(as_messages(".")) + 4
-
-
-def has_quotation(text: str) -> bool:
-    """Return whether the text has one of our tags both opened and closed, as it is or escaped inside JSON."""
-    return any(re.search(rf"<{name}>(?:\n|\\+n)", text) and f"</{name}>" in text for name in _TAG_NAMES)
-
-
-def without_quotations(text: str) -> str:
-    """Remove our tags and all that is in them.
-
-    A program may send back what we gave it with no mark of its origin, and that is not part of the conversation.
-    """
-    return _QUOTATION.sub("", text) if "<" in text else text

@@ -1,10 +1,10 @@
 """The event that records what went into a context, with none of its text."""
 
 from ...protocol.jsontext import Object
-from ..compaction.summary import SUMMARY_TAG
 from ..log.events import Assembled
 from ..log.messages import Message, text_of
 from ..log.spans import spans_of
+from .tags import SUMMARY_TAG
 
 
 def context_assembly(name: str, messages: list[Message], budget: int, tokens: int, agent: str | None) -> Assembled:

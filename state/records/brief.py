@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ...protocol.errors import TooLarge
 from ...protocol.jsontext import dumps
 from ...protocol.times import format_time
-from ..compaction.summary import Limit, tagged
+from ..compaction.summary import Limit
+from ..context.tags import tagged
 from ..log.messages import Message, all_text, seq_of
 from ..sessions.history import History, open_items_in
 from ..sessions.titles import one_line, shorten

@@ -2,20 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from ...protocol.jsontext import Object
 from ..log import events
 from ..log.messages import Message, is_message, seq_of
+from ..log.spans import Span, SpanBuilder
 from ..tokens.counter import ESTIMATE
 from .change import Change
-
-
-class _Span(NamedTuple):
-    """A run of lines, by its first and last `seq`."""
-
-    first: int
-    last: int
 
 
 def take_back(change: Change, latest: Iterable[Message]) -> None:
@@ -41,11 +34,10 @@ def keep_only(change: Change, lines: Iterable[Object], kept: Sequence[tuple[int,
 
     If that is how things are already, nothing is written.
     """
-    upcoming = deque(_Span(first, last) for first, last in sorted(kept))
-    abandoned: list[_Span] = []
+    upcoming = deque(Span(first, last) for first, last in sorted(kept))
+    abandoned = SpanBuilder()
     message_count = 0
     tokens = 0
-    previous_is_kept = True
     has_changed = False
     for message in filter(is_message, lines):
         seq = seq_of(message)
@@ -56,15 +48,12 @@ def keep_only(change: Change, lines: Iterable[Object], kept: Sequence[tuple[int,
         if is_kept:
             message_count += 1
             tokens += ESTIMATE.message(message)
-        elif previous_is_kept:
-            abandoned.append(_Span(seq, seq))
+            abandoned.end_run()
         else:
-            abandoned[-1] = _Span(abandoned[-1].first, seq)
-        previous_is_kept = is_kept
+            abandoned.add(seq)
 
         if not has_changed:
             was_kept = not change.session.is_abandoned(seq)
             has_changed = is_kept != was_kept
     if has_changed:
-        spans = tuple((span.first, span.last) for span in abandoned)
-        change.record(events.Rewound(spans, message_count, tokens))
+        change.record(events.Rewound(abandoned.spans, message_count, tokens))

@@ -23,7 +23,7 @@ from typing import Any
 from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time
-from ...state.compaction.summary import OUR_TAGS
+from ...state.context.tags import OUR_TAGS
 from ...state.log.events import AgentCompacted, Bookmark, Event, Relation, SourceRecord, fields_of
 from ...state.log.messages import Message
 from ...state.log.validation import parse

@@ -1,9 +1,13 @@
+import ast
 import json
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+
+import pytest
 
 from sessiond.state.sessions.lifecycle import TABLE
 from support.project import ROOT
@@ -67,3 +71,20 @@ def test_the_diagram_has_exactly_the_tables_arrows():
         tuple(line.partition(":")[0].strip().replace("[*]", "new").split(" --> ")) for line in lines if " --> " in line
     }
     assert drawn == {(source, row.to) for row in TABLE for source in row.sources}
+
+
+def test_every_module_and_class_says_what_it_is():
+    lacking = []
+    for path in (path for name in PACKAGES for path in (ROOT / name).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Module | ast.ClassDef) and not ast.get_docstring(node):
+                lacking.append(f"{path.relative_to(ROOT)}: {getattr(node, 'name', 'the module')}")
+    assert lacking == []
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "docs/glossary.md", "CONTRIBUTING.md"])
+def test_the_paths_that_the_map_names_exist(page):
+    top_level = "|".join((*PACKAGES, "tests", "docs"))
+    paths = re.findall(rf"`((?:{top_level})/[\w./]*)`", (ROOT / page).read_text())
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []

@@ -19,7 +19,7 @@ class MemoryHistory:
     """A `History` that begins empty. Its first line has seq 1, since it has no header."""
 
     def __init__(self, *items, session_id="demo"):
-        self.session = Session(session_id, status="active", resting="active", last_message_at=NOW)
+        self.session = Session(session_id, status="active", underlying_status="active", last_message_at=NOW)
         self._lines = []
         self.append(*items)
 

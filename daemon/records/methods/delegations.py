@@ -4,7 +4,7 @@ from functools import partial
 
 from ....protocol.methods.records import Delegate, ListDelegations, UpdateDelegation
 from ....protocol.results.records import Added, Delegation, Delegations
-from ....state.compaction.summary import tagged
+from ....state.context.tags import tagged
 from ....state.log import events
 from ....state.log.messages import Message
 from ....state.sessions import lifecycle

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
+from ...context.tags import OUR_TAGS, without_quotations
 from ...log.messages import Message, is_heartbeat, is_prompt, seq_of, strings_in, text_of
 from ...search.words import content_words
 from ...sessions.titles import one_line, shorten
-from ..summary import OUR_TAGS, without_quotations
 from . import tools
 from .cues import firmness, is_assent, sentences
 from .names import names_in, passage, telling

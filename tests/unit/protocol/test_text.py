@@ -1,4 +1,3 @@
-
 import pytest
 
 from sessiond.protocol.text import decode

@@ -24,7 +24,9 @@ class _Finding(TypedDict):
 
 def configure_doctor(parser: Parser) -> None:
     parser.add_argument(
-        "--repair", action="store_true", help="mend what can be mended, with the daemon stopped; it destroys nothing"
+        "--repair",
+        action="store_true",
+        help="repair what it can, with the daemon stopped; it destroys nothing",
     )
     parser.epilog = "It needs no daemon. The exit status is 1 if a problem is left."
     set_handler(parser, run_doctor)

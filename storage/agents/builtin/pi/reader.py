@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from .....protocol.jsontext import Object, is_array, is_object
-from .....state.compaction.summary import OUR_TAGS
+from .....state.context.tags import OUR_TAGS
 from .....state.log.events import SourceRecord
 from ....imports.spellings import read_messages
 from ...fields import UsageFields, as_object, as_objects, as_text, usage_of

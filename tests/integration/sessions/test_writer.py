@@ -1,0 +1,74 @@
+"""When a write is tried again, and that it is never stored twice."""
+
+import pytest
+
+from sessiond.protocol.errors import Conflict
+from sessiond.state.log import events
+from support.damage import rewrite
+from support.talk import contents, user
+
+
+def lose_catalog(app):
+    app.parts.catalog._tables.cache.reset()
+
+
+def test_a_rule_runs_again_on_a_log_that_another_program_changed_under_it(app):
+    session = app.append("k", user("tulip"))["id"]
+    titles_seen = []
+
+    def rule(change):
+        titles_seen.append(change.session.title)
+        if len(titles_seen) == 1:
+            rewrite(app.home, app.kind, session, lambda data: data.replace(b"tulip", b"orchid"))
+        change.record(events.Titled(f"{change.session.title}!"))
+
+    app.run(app.parts.writer.update(session, rule))
+
+    assert titles_seen == ["tulip", "orchid"]
+    assert [line["title"] for line in app.lines(session) if line.get("type") == "title"] == ["orchid!"]
+
+
+def test_a_rule_that_always_loses_ends_in_a_conflict_and_stores_nothing(app):
+    session = app.append("k", user("tulip"))["id"]
+
+    def rule(change):
+        rewrite(app.home, app.kind, session, lambda data: data.replace(b"tulip", b"tulips"))
+        change.record(events.Titled("Never"))
+
+    with pytest.raises(Conflict, match="another writer"):
+        app.run(app.parts.writer.update(session, rule))
+    assert b"Never" not in app.logs.read(session)
+
+
+def test_a_rule_that_meets_a_lost_catalog_runs_again_after_the_rebuild(app):
+    session = app.append("k", user("one", id="m"))["id"]
+    runs = []
+
+    async def rule(change):
+        runs.append("run")
+        if len(runs) == 1:
+            lose_catalog(app)
+        return await app.parts.catalog.nowait.seqs_of(session, ["m"])
+
+    updated = app.run(app.parts.writer.update(session, rule))
+
+    assert (len(runs), updated.result) == (2, {"m": app.read("k")[0]["seq"]})
+
+
+def test_a_catalog_that_is_lost_just_after_a_commit_stores_nothing_twice(app, monkeypatch):
+    session = app.append("k", user())["id"]
+    task = app.call("record.add", session="k", kind="task", content="Ship it")
+    real_append = app.parts.store.append
+
+    async def append_and_lose_catalog(*given):
+        head = await real_append(*given)
+        lose_catalog(app)
+        return head
+
+    monkeypatch.setattr(app.parts.store, "append", append_and_lose_catalog)
+    line_count = len(app.lines(session))
+
+    assert app.call("task.update", id=task["id"], status="done")["status"] == "done"
+    assert len(app.lines(session)) == line_count + 1
+    app.append("k", user("two"))
+    assert contents(app.read("k")).count("two") == 1
