@@ -28,12 +28,12 @@ class Agent(NamedTuple):
     # Relative to the agent's home.
     transcript_folders: tuple[str, ...]
     # What comes between its program and a conversation's id, in the command that resumes it.
-    resume_arguments: tuple[str, ...]
+    resume_arguments: tuple[str, ...] = ()
     # The first that is set wins.
     home_variables: tuple[HomeVariable, ...] = ()
     # The variable that makes it keep the transcripts of all projects in one folder.
     flat_folder_variable: str | None = None
-    # Whether a conversation can be moved to it. Its spec must then have a writer.
+    # Whether its conversations can be reopened, and others moved to it. Its spec must then have a writer.
     is_move_target: bool = False
 
     def home(self, environ: Mapping[str, str]) -> Path:

@@ -53,7 +53,7 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
     "Work with coding agents": {
         "follow": Command(
             "agents.follow:configure_follow",
-            "Keep the conversations of Claude Code, Codex, Gemini CLI, pi and OpenClaw",
+            "Keep the conversations of your coding agents",
         ),
         "unfollow": Command("agents.follow:configure_unfollow", "Stop following; the sessions stay"),
         "resume": Command(

@@ -121,7 +121,13 @@ class HistoryTools:
             session = await self._id_of(session)
         # One hit past the page shows whether there are more.
         found = await self._client.search(
-            query, offset + limit + 1, session, role, agent, _timestamp("since", since), _timestamp("before", before)
+            query,
+            limit=offset + limit + 1,
+            session=session,
+            role=role,
+            agent=agent,
+            since=_timestamp("since", since),
+            before=_timestamp("before", before),
         )
         blocks = blocks_that_fit(map(_hit_block, found["hits"][offset : offset + limit]))
         partial = "The index is being rebuilt, so some may be missing." if found["partial"] else ""

@@ -53,6 +53,7 @@ class Scheduler:
         self._add(name, DateTrigger(_from_now(seconds), UTC), action, longest_wait=seconds)
 
     def every(self, name: str, seconds: int, action: Action, first_after: float) -> None:
+        """Run an action again and again. No job outlasts the daemon, so `first_after` counts from each start."""
         trigger = IntervalTrigger(seconds=seconds, start_date=_from_now(first_after), timezone=UTC)
         self._add(name, trigger, action, longest_wait=max(seconds, first_after))
 

@@ -2,8 +2,8 @@
 
 A subclass implements `read_record`, which is called for each record in order. In it:
 
-- Fill `metadata` from the header: at least `id` and `cwd`.
-- Call `note_time(record)`, so that what is added next has the record's time.
+- Fill `metadata` with the conversation's `id`, and with its `cwd` and whatever else the agent records.
+- Call `note_time(record)`, so that what is added next has the record's time. Name the field, unless it is `timestamp`.
 - Call `add_message` or `add_user_input` for a turn, `add_compaction`, or `add_unknown_record`. A message's id must be
   the same each time that the transcript is read.
 - Call `set_bookmark(self.feed.position())` before a record at which a later read could begin. This is optional:
@@ -140,9 +140,9 @@ class Reader(ABC):
         else:
             self.bookmark = Bookmark(position.offset, position.line, position.fingerprint, dict(self.state))
 
-    def note_time(self, record: Object) -> None:
-        """Give the record's `timestamp`, if it has one, to all that is added from here on."""
-        instant = read_time(record.get("timestamp"), self.feed.source, self.line)
+    def note_time(self, record: Object, field_name: str = "timestamp") -> None:
+        """Give the record's time, if it has one, to all that is added from here on."""
+        instant = read_time(record.get(field_name), self.feed.source, self.line)
         if instant is not None:
             self.state["time"] = format_time(instant)
             self.metadata.created = self.metadata.created or self.state["time"]

@@ -8,8 +8,9 @@ To add an agent:
 3. In its reader.py, subclass `Reader`: see reader.py here.
 4. In its spec.py, subclass `AgentSpec`, and assign an instance to `SPEC`. It needs `info`, `reader` and
    `recognizes`. All else has a default.
-5. So that conversations can be moved to it, add a writer.py with the functions of `Writer`. Set `writer` in the spec,
-   and `is_move_target` in the row.
+5. So that `sessions resume` can reopen its conversations, and move others to it, add a writer.py with the functions of
+   `Writer`. Set `writer` in the spec, and `is_move_target` in the row.
+6. Name it in README.md, docs/following.md and docs/importing.md.
 
 tests/unit/storage/agents/test_registry.py then holds the new spec to the contract, with no change to it.
 """
@@ -33,7 +34,7 @@ class AgentSpec(ABC):
     # Its row in protocol/agents.py.
     info: Agent
     reader: type[Reader]
-    # Without one, no conversation can be moved to it, and none whose file is gone can be written back.
+    # Without one, its conversations are only read. `sessions resume` cannot open it, unless it `resumes_by_key`.
     writer: Writer | None = None
 
     # A regex for a transcript's path, relative to one of the row's `transcript_folders`. No other file is opened.

@@ -79,7 +79,7 @@ class _Log:
 class FullTextIndex(Index):
     """The words of every message and record, with what ranking and filters need to know of each."""
 
-    # It also covers `indexable`.
+    # Raise it when the tables change, or what `add` and `state.search.terms.indexable` put in them.
     version = 6
     # FTS5 cannot forget a row without its text. So a log that is gone leaves its words, which the join with `messages`
     # drops and `dead` counts, and one that was replaced gets a new number.

@@ -1,5 +1,6 @@
 """The catalog's tables in a SQLite cache, and how a session is written to them."""
 
+import zlib
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -18,8 +19,11 @@ from ..log.store import Head, session_log
 from . import bindings, sources, timeline
 from .index_entries import EntryBatch
 
-# Raise it when the tables, the token estimate, `Session`'s fields or `Session.apply` change. All is then rebuilt.
+# Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
+# is then rebuilt.
 _VERSION = 9
+# Each session's running timer is stored, so a new kind of timer has the catalog rebuilt too.
+_VERSION_WITH_TIMERS = zlib.crc32(repr((_VERSION, lifecycle.TIMED_SETTINGS)).encode()) >> 1
 # `state` is the whole `Session`, and `entry` is what sessions.json has of it. The other columns are for indexes.
 _SCHEMA = """
 CREATE TABLE sessions (
@@ -86,7 +90,7 @@ class CatalogTables:
 
     def __init__(self, home: Path) -> None:
         schemas = (_SCHEMA, sources.SCHEMA, bindings.SCHEMA, records.SCHEMA, timeline.SCHEMA)
-        self.cache = Cache(path_in(home), "; ".join(schemas), _VERSION)
+        self.cache = Cache(path_in(home), "; ".join(schemas), _VERSION_WITH_TIMERS)
         # By id, the latest last.
         self._recent: dict[str, Snapshot] = {}
         # The ids of those whose rows are not written yet.
