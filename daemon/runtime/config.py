@@ -19,6 +19,8 @@ from .worker import wait_for_any
 
 logger = logging.getLogger(__name__)
 
+# A longer step costs an idle daemon less, and a stop waits for it.
+_STEP_MS = 250
 # A folder that is replaced goes deaf, so the file is also looked at this often.
 _LOOK_SECONDS = 5
 _RETRY_SECONDS = 1
@@ -96,7 +98,9 @@ class LiveConfig:
             next_look = time.monotonic() + _LOOK_SECONDS
             return self._file_version() != first_version
 
-        changes = changes_in(folders, is_over, on_start=self.reload, recursive=False, polling=is_polling)
+        changes = changes_in(
+            folders, is_over, on_start=self.reload, step_ms=_STEP_MS, recursive=False, polling=is_polling
+        )
         async with aclosing(changes):
             async for paths in changes:
                 if any(os.path.basename(path) in names for path in paths):

@@ -8,8 +8,6 @@ from typing import Any
 
 from watchfiles import awatch  # pyright: ignore[reportUnknownVariableType] - its signature names trio
 
-# The watch's thread wakes at each step, and tells of a change after two. A stop waits for the next.
-_STEP_MS = 200
 _GATHER_MS = 500
 _POLL_MS = 700
 
@@ -33,19 +31,21 @@ async def changes_in(
     is_over: Callable[[], bool],
     *,
     on_start: Callable[[], None],
+    step_ms: int,
     recursive: bool,
     polling: bool = False,
 ) -> AsyncGenerator[set[str]]:
     """The paths that change, until `is_over`. `on_start` is called once no further change can be missed.
 
-    `is_over` is asked at each step on the watch's own thread, which costs a tenth of waking the event loop.
+    The watch's thread wakes at each step, and tells of a change after two. It also asks `is_over` then, which costs a
+    tenth of waking the event loop.
     """
     stop_event: Any = _StopCondition(is_over)
     watch = awatch(
         *folders,
         watch_filter=None,
         debounce=_GATHER_MS,
-        step=_STEP_MS,
+        step=step_ms,
         stop_event=stop_event,
         rust_timeout=0,
         force_polling=polling,
@@ -59,5 +59,8 @@ async def changes_in(
         async with aclosing(watch):
             async for changes in watch:
                 yield {path for _, path in changes}
+    except ExceptionGroup as group:
+        # `awatch` wraps an error that comes during the watch, and not one at its start.
+        raise group.exceptions[0] from None
     finally:
         start.cancel()

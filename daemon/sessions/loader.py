@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 class SessionLoader:
     """The steps that `SessionReader` and `SessionWriter` share. Features use those two, and not this.
 
-    Whoever calls `load` or `commit` holds the session's lock.
+    Whoever loads or commits holds the session's lock.
     """
 
     def __init__(
@@ -46,27 +46,23 @@ class SessionLoader:
         self.problems: dict[str, str] = {}
 
     async def load(self, session_id: str) -> Snapshot:
-        """A session as its log has it, with the transitions made that are due, unless the disk refuses them."""
-        snapshot = self._store.catalog.cached(session_id)
-        if snapshot is None or not await self._store.is_current(snapshot.head):
-            snapshot = await self._reload(session_id, snapshot)
-        if not self.is_overdue(snapshot.session):
-            return snapshot
+        """A session as its log has it, with the transitions made that are due."""
+        return await self._make_due_transitions(await self._as_stored(session_id))
 
-        change = Change(snapshot.session, times.now())
-        self.catch_up(change)
+    async def load_to_read(self, session_id: str) -> Session:
+        """As `load`, but without the transitions if the disk refuses them. A full disk must still be readable."""
+        snapshot = await self._as_stored(session_id)
         try:
-            return await self.commit(snapshot, change)
+            snapshot = await self._make_due_transitions(snapshot)
         except (OSError, HeadMoved) as error:
-            # A full disk must still be readable. The timers try again.
-            logger.error("cannot record that %s is %s: %s", session_id, change.session.status, error)
-            return snapshot
+            logger.error("cannot record that %s has moved on, and will try again: %s", session_id, error)
+        return snapshot.session
 
-    async def commit(self, snapshot: Snapshot, change: Change) -> Snapshot:
+    async def commit(self, snapshot: Snapshot, change: Change, is_urgent: bool = False) -> Snapshot:
         """Store a change that was made to that snapshot, and publish it. Raises `HeadMoved` if the log has gone on."""
         if not change.lines:
             return snapshot
-        head = await self._store.append(snapshot.head, change.lines, change.session)
+        head = await self._store.append(snapshot.head, change.lines, change.session, is_urgent)
         self._feed.publish(change.session, change.lines)
         return Snapshot(change.session, head)
 
@@ -90,10 +86,23 @@ class SessionLoader:
         if session.is_archived:
             memory.record_learning_due(change, self._config.settings_of(session).memory_scope)
 
+    async def _make_due_transitions(self, snapshot: Snapshot) -> Snapshot:
+        if not self.is_overdue(snapshot.session):
+            return snapshot
+        change = Change(snapshot.session, times.now())
+        self.catch_up(change)
+        return await self.commit(snapshot, change)
+
     def _is_compaction_abandoned(self, session: Session) -> bool:
         return session.status == "compacting" and session.id not in self._compacting_ids
 
     # The log
+
+    async def _as_stored(self, session_id: str) -> Snapshot:
+        cached = self._store.catalog.cached(session_id)
+        if cached and await self._store.is_current(cached.head):
+            return cached
+        return await self._reload(session_id, cached)
 
     async def _reload(self, session_id: str, cached: Snapshot | None) -> Snapshot:
         """Read a log that the catalog lacks, or has as it no longer is."""

@@ -62,7 +62,7 @@ class SessionReader:
         if cached and await self._store.is_current(cached.head) and not self._loader.is_overdue(cached.session):
             return cached.session
         async with self._locks.session(session_id):
-            return (await self._loader.load(session_id)).session
+            return await self._loader.load_to_read(session_id)
 
     def history(self, session: Session) -> StoredHistory:
         """A session's lines. Reading them blocks, so it is for `in_thread`."""

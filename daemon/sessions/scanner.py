@@ -62,7 +62,7 @@ class Scanner:
         for session_id in sorted(stale):
             with suppress(*_FAULTS_OF_ONE_LOG):
                 async with self._locks.session(session_id):
-                    await self._loader.load(session_id)
+                    await self._loader.load_to_read(session_id)
         # A log copied back from a backup may claim a key that a later session has taken.
         for session_id in self._catalog.displaced_ids():
             with suppress(*_FAULTS_OF_ONE_LOG):

@@ -43,39 +43,43 @@ class SessionWriter:
         self.locks = locks
 
     @overload
-    async def update(self, session_id: str, rule: Callable[[Change], Awaitable[T]]) -> Updated[T]: ...
+    async def update(
+        self, session_id: str, rule: Callable[[Change], Awaitable[T]], is_urgent: bool = False
+    ) -> Updated[T]: ...
 
     @overload
-    async def update(self, session_id: str, rule: Callable[[Change], T]) -> Updated[T]: ...
+    async def update(self, session_id: str, rule: Callable[[Change], T], is_urgent: bool = False) -> Updated[T]: ...
 
-    async def update(self, session_id: str, rule: Callable[[Change], T | Awaitable[T]]) -> Updated[T]:
+    async def update(
+        self, session_id: str, rule: Callable[[Change], T | Awaitable[T]], is_urgent: bool = False
+    ) -> Updated[T]:
         """Run a rule on a session, and store the lines that it adds to the change. If it raises, nothing is stored.
 
         A rule may await, and must be safe to run again: if the log has changed under it, it is run on the new state.
         It runs with the session's lock held, so it asks only `catalog.nowait`, and never the reader or the writer.
+        `is_urgent` is as for `LogStore.append`.
         """
         for _ in range(_MOST_RETRIES):
             # Both are raised only before anything is stored.
             try:
-                return await self._update_once(session_id, rule)
+                return await self._update_once(session_id, rule, is_urgent)
             except HeadMoved:
                 pass
             except CacheLost:
                 await self._store.catalog.ready()
-        return await self._update_once(session_id, rule)
+        return await self._update_once(session_id, rule, is_urgent)
 
-    async def _update_once(self, session_id: str, rule: Callable[[Change], T | Awaitable[T]]) -> Updated[T]:
+    async def _update_once(
+        self, session_id: str, rule: Callable[[Change], T | Awaitable[T]], is_urgent: bool
+    ) -> Updated[T]:
         async with self.locks.session(session_id):
             snapshot = await self._loader.load(session_id)
             change = Change(snapshot.session, times.now())
-            if self._loader.is_overdue(change.session):
-                # The disk has just refused those transitions. The rule must still see them made.
-                self._loader.catch_up(change)
             result = rule(change)
             if inspect.iscoroutine(result):
                 result = await result
             self._loader.catch_up(change)
-            await self._loader.commit(snapshot, change)
+            await self._loader.commit(snapshot, change, is_urgent)
         return Updated(change.session, cast("T", result))
 
     async def record(self, session_id: str, event: Event) -> Session:
@@ -108,7 +112,7 @@ class SessionWriter:
         """Hold a session while the block moves its log away. One whose log cannot be used is given as a blank."""
         async with self.locks.session(session_id):
             try:
-                session = (await self._loader.load(session_id)).session
+                session = await self._loader.load_to_read(session_id)
             except Unavailable:
                 if session_id not in self._loader.problems:
                     raise

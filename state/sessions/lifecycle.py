@@ -2,8 +2,8 @@
 
 Nothing but `TABLE` changes a session's status, and each change is an event in its log.
 
-To add a timer, declare a setting for its length in `protocol/settings.py`, with a name that ends in `_after`. Then add a
-row to `TABLE` whose trigger is that name, and whose `timer_start` says when it counts from.
+To add a timer, declare a setting for its length in `protocol/settings.py`, with a name that ends in `_after`. Then add
+a row to `TABLE` whose trigger is that name, and whose `timer_start` says when it counts from.
 """
 
 from collections.abc import Callable

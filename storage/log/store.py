@@ -94,8 +94,13 @@ class LogStore(Protocol):
         """
         ...
 
-    async def append(self, expected: Head, lines: Sequence[Object], session: Session | None = None) -> Head:
-        """Add all of the lines or none. Raises `HeadMoved` unless `expected` is still the log's head."""
+    async def append(
+        self, expected: Head, lines: Sequence[Object], session: Session | None = None, is_urgent: bool = False
+    ) -> Head:
+        """Add all of the lines or none. Raises `HeadMoved` unless `expected` is still the log's head.
+
+        `is_urgent` is for a client's own messages. To save time, a store may then write a few on the event loop.
+        """
         ...
 
     async def move(self, log: LogId, to: Area) -> None:

@@ -132,6 +132,14 @@ class CatalogTables:
             return _snapshot(self.decode(state), version)
         return None
 
+    def version_of(self, session_id: str) -> str | None:
+        """The version of a session's log as the catalog has it."""
+        self._drop_memory_if_lost()
+        if recent := self._recent.get(session_id):
+            return recent.head.version
+        rows = self.cache.run("SELECT version FROM sessions WHERE id = ?", session_id)
+        return rows[0][0] if rows else None
+
     def holders(self, key: str) -> list[str]:
         """The ids of the sessions that claim a key, the latest first. There are several after a log was copied in."""
         rows = self.run("SELECT id FROM sessions WHERE key = ? ORDER BY key_since DESC, id DESC", key)

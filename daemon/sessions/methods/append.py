@@ -99,7 +99,7 @@ class AppendMethod:
     async def _continue(self, session_id: str, request: _Request) -> _Stored | None:
         """Add to a session, or give None if it no longer has the key."""
         try:
-            session, seq = await self._writer.update(session_id, partial(self._rule, request))
+            session, seq = await self._writer.update(session_id, partial(self._rule, request), is_urgent=True)
         except NotFound:
             # Its log was removed. If it was named by its key, that is free now.
             if session_id == request.params.session:

@@ -49,10 +49,12 @@ class LocalLogStore:
             await self._catalog(session, head, entries, self._tables.generation)
         return head
 
-    async def append(self, expected: Head, lines: Sequence[Object], session: Session | None = None) -> Head:
-        generation = self._tables.generation
+    async def append(
+        self, expected: Head, lines: Sequence[Object], session: Session | None = None, is_urgent: bool = False
+    ) -> Head:
+        generation = self._generation_with(expected) if session else None
         wakes = session is not None and not session.is_archived and self._backend.can_decompress(expected)
-        data = encode_batch(list(lines)) if len(lines) <= _SMALL_LINES else None
+        data = encode_batch(list(lines)) if is_urgent and len(lines) <= _SMALL_LINES else None
         if data and len(data) <= _SMALL_BYTES and not wakes:
             version = await self._group_commit.submit(Append(expected, data))
         else:
@@ -65,6 +67,13 @@ class LocalLogStore:
                 head = self._head(head.log, head.seq)
             await self._catalog(session, head, IndexEntries.of(lines), generation)
         return head
+
+    def _generation_with(self, head: Head) -> int | None:
+        """The catalog's generation, or None if it was lost since it had the log at that head."""
+        with suppress(CacheLost):
+            if self._tables.version_of(head.log.name) == head.version:
+                return self._tables.generation
+        return None
 
     def _append_alone(self, expected: Head, batch: bytes | Sequence[Object], decompress_first: bool) -> str:
         if decompress_first:
@@ -122,7 +131,7 @@ class LocalLogStore:
         except OSError as error:
             logger.error("cannot move the log of %s, which stays whole where it is: %s", session.id, error)
 
-    async def _catalog(self, session: Session, head: Head, entries: IndexEntries, generation: int) -> None:
+    async def _catalog(self, session: Session, head: Head, entries: IndexEntries, generation: int | None) -> None:
         """Put a session in the catalog. Its lines are on disk, so nothing that fails here may fail the write.
 
         `generation` is the catalog's when it last had the session's earlier lines.

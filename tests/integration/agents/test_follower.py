@@ -1,6 +1,7 @@
 import asyncio
 import json
 import logging
+import os
 import shutil
 from contextlib import closing
 from datetime import timedelta
@@ -316,3 +317,16 @@ def test_a_torn_follow_list_is_repaired(app, home):
     app.call("follow.add", agents=["pi"])
     app.restart()
     assert app.call("daemon.status")["following"] == ["claude", "pi"]
+
+
+def test_a_file_name_that_the_watcher_cannot_decode_stops_nothing(app, home):
+    path = put(claude_path(home), claude_chat("One"))
+    follow(app)
+    app.run(asyncio.sleep(0.2))
+    for folder in (path.parent, app.home):
+        (folder / os.fsdecode(b"caf\xe9.txt")).touch()
+    app.until(app.parts.follower.problems)
+
+    put(path, claude_chat("1", start=1), "a")
+    until_it_has(app, ONE, ["One", "1"])
+    assert not app.parts.shutdown.is_set()

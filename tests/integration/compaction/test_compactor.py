@@ -177,10 +177,10 @@ def test_the_smallest_window_still_leaves_the_last_message(app):
 
 
 def test_one_whose_end_the_disk_refused_does_not_stand_in_the_way_of_the_next(app, monkeypatch):
-    async def refusing(head, batch, session):
+    async def refusing(head, batch, *rest):
         if any(line.get("from") == "compacting" for line in batch) and batch[-1].get("to") != "compacting":
             raise OSError(errno.ENOSPC, "No space left on device")
-        return await real(head, batch, session)
+        return await real(head, batch, *rest)
 
     session, real = app.append("k", *chat(60))["id"], app.parts.store.append
     with monkeypatch.context() as patched:

@@ -1,8 +1,12 @@
 """When a write is tried again, and that it is never stored twice."""
 
+import errno
+import os
+import threading
+
 import pytest
 
-from sessiond.protocol.errors import Conflict
+from sessiond.protocol.errors import Conflict, Unavailable
 from sessiond.state.log import events
 from support.damage import rewrite
 from support.talk import contents, user
@@ -72,3 +76,46 @@ def test_a_catalog_that_is_lost_just_after_a_commit_stores_nothing_twice(app, mo
     assert len(app.lines(session)) == line_count + 1
     app.append("k", user("two"))
     assert contents(app.read("k")).count("two") == 1
+
+
+def test_a_catalog_that_is_lost_during_a_rule_still_knows_the_earlier_messages(app):
+    session = app.append("k", user("one", id="m"))["id"]
+
+    def rule(change):
+        lose_catalog(app)
+        change.record(events.Titled("Title"))
+
+    app.run(app.parts.writer.update(session, rule))
+    app.append("k", user("one", id="m"))
+
+    assert contents(app.read("k")) == ["one"]
+
+
+@pytest.mark.files_layout
+def test_a_full_disk_is_named_when_it_refuses_a_due_transition_before_an_append(clock, app, monkeypatch):
+    app.append("k", user())
+    app.settle()
+    real_write = os.write
+
+    def write_a_little(descriptor, data):
+        real_write(descriptor, data[:5])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    clock.tick(3600)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", write_a_little)
+        with pytest.raises(Unavailable, match="No space"):
+            app.append("k", user("refused"))
+
+
+def test_only_a_clients_messages_are_written_on_the_event_loop(app, monkeypatch):
+    app.append("k", user())
+    real_append, threads = app.parts.admin.append, []
+    monkeypatch.setattr(
+        app.parts.admin, "append", lambda appends: threads.append(threading.current_thread()) or real_append(appends)
+    )
+
+    app.append("k", user("two"))
+    app.call("session.title", session="k", title="Title")
+
+    assert [thread is threading.main_thread() for thread in threads] == [True, False]

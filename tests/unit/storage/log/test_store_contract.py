@@ -58,7 +58,7 @@ def test_an_append_to_a_head_that_has_moved_is_refused_and_stores_nothing(store,
     second = run(store.append(first, [line(2, "won")]))
 
     with pytest.raises(HeadMoved):
-        run(store.append(first, [line(2, content)]))
+        run(store.append(first, [line(2, content)], is_urgent=True))
 
     assert (first.seq, second.seq) == (1, 2)
     assert (run(store.is_current(first)), run(store.is_current(second))) == (False, True)
@@ -70,7 +70,7 @@ def test_of_two_appends_at_once_to_one_head_one_wins(store, run):
     head = run(store.create(LOG, [HEADER]))
 
     async def race():
-        appends = [store.append(head, [line(2, content)]) for content in ("one", "two")]
+        appends = [store.append(head, [line(2, content)], is_urgent=True) for content in ("one", "two")]
         return await asyncio.gather(*appends, return_exceptions=True)
 
     won, lost = run(race())
