@@ -19,8 +19,8 @@ from .worker import wait_for_any
 
 logger = logging.getLogger(__name__)
 
-# A longer step costs an idle daemon less, and a stop waits for it.
-_STEP_MS = 250
+# Beginning to watch takes 30 ms of imports, and the first request goes first.
+_START_SECONDS = 0.2
 # A folder that is replaced goes deaf, so the file is also looked at this often.
 _LOOK_SECONDS = 5
 _RETRY_SECONDS = 1
@@ -68,6 +68,7 @@ class LiveConfig:
     async def run(self, stop: asyncio.Event) -> None:
         with suppress(OSError):
             make_private_folder(self.path.parent)
+        await wait_for_any(stop, timeout=_START_SECONDS)
         is_polling = False
         while not stop.is_set():
             try:
@@ -98,9 +99,7 @@ class LiveConfig:
             next_look = time.monotonic() + _LOOK_SECONDS
             return self._file_version() != first_version
 
-        changes = changes_in(
-            folders, is_over, on_start=self.reload, step_ms=_STEP_MS, recursive=False, polling=is_polling
-        )
+        changes = changes_in(folders, is_over, on_start=self.reload, recursive=False, polling=is_polling)
         async with aclosing(changes):
             async for paths in changes:
                 if any(os.path.basename(path) in names for path in paths):

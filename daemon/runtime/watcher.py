@@ -16,7 +16,6 @@ from .worker import wait_for_any
 
 logger = logging.getLogger(__name__)
 
-_STEP_MS = 100
 # How often to look at what cannot be watched: single files, and folders that are not there.
 _LOOK_SECONDS = 0.8
 # How long to poll before trying to watch again.
@@ -98,9 +97,7 @@ class Watcher:
         """Report changes until the folders are no longer these."""
         # Events name the real paths, and are reported under the given ones.
         given_by_real = {str(folder.resolve()): folder for folder in folders}
-        changes = changes_in(
-            given_by_real, self._end_condition(folders), on_start=self._note_start, step_ms=_STEP_MS, recursive=True
-        )
+        changes = changes_in(given_by_real, self._end_condition(folders), on_start=self._note_start, recursive=True)
         async with aclosing(changes):
             async for changed_paths in changes:
                 for changed in changed_paths:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import msgspec
 
 from sessiond.daemon.app import running
-from sessiond.daemon.runtime import config, watcher
+from sessiond.daemon.runtime import folder_events
 from sessiond.protocol.errors import BY_KIND
 from sessiond.protocol.methods.registry import METHODS
 
@@ -21,8 +21,9 @@ _STOP_TIMEOUT_SECONDS = 60
 
 def shorten_watcher_step(monkeypatch):
     """Make stopping quick. A stop waits for the folder watcher's next step, which outlasts most whole tests."""
-    monkeypatch.setattr(config, "_STEP_MS", 10)
-    monkeypatch.setattr(watcher, "_STEP_MS", 10)
+    monkeypatch.setattr(folder_events, "_STEP_MS", 10)
+    # A frozen clock that is moved on would make the watch seem quiet.
+    monkeypatch.setattr(folder_events, "_QUIET_PAUSE_SECONDS", 0)
 
 
 class Embedded:
