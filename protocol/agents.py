@@ -3,10 +3,11 @@
 An agent's row here is all that clients know of it. The rest is in storage/agents/builtin/<name>/.
 """
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 
 class HomeVariable(NamedTuple):
@@ -33,6 +34,10 @@ class Agent(NamedTuple):
     home_variables: tuple[HomeVariable, ...] = ()
     # The variable that makes it keep the transcripts of all projects in one folder.
     flat_folder_variable: str | None = None
+    # The setting that does so where that variable is not set. It is in settings.json.
+    flat_folder_setting: str | None = None
+    # The folder in a project whose settings.json overrides the one in the agent's home.
+    project_settings_folder: str | None = None
     # Whether its conversations can be reopened, and others moved to it. Its spec must then have a writer.
     is_move_target: bool = False
 
@@ -43,11 +48,22 @@ class Agent(NamedTuple):
                 return folder / variable.subfolder
         return _user_home(environ) / self.default_home
 
-    def flat_folder(self, environ: Mapping[str, str]) -> Path | None:
-        """The one folder for the transcripts of all projects, if the agent has been given one."""
-        if self.flat_folder_variable is None:
+    def settings(self, environ: Mapping[str, str], cwd: str | None = None) -> dict[str, Any]:
+        """What the agent's settings.json says, with that of the project in `cwd` on top."""
+        settings = _settings_in(self.home(environ))
+        if cwd and self.project_settings_folder:
+            settings |= _settings_in(Path(cwd, self.project_settings_folder))
+        return settings
+
+    def flat_folder(self, environ: Mapping[str, str], cwd: str | None = None) -> Path | None:
+        """The one folder for all its transcripts, if it has been given one. One within a project needs a `cwd`."""
+        if self.flat_folder_variable and (folder := _folder_in_variable(environ, self.flat_folder_variable)):
+            return folder
+        setting = self.settings(environ, cwd).get(self.flat_folder_setting) if self.flat_folder_setting else None
+        if not setting or not isinstance(setting, str):
             return None
-        return _folder_in_variable(environ, self.flat_folder_variable)
+        folder = Path(cwd or "") / _with_home_expanded(environ, setting)
+        return Path(os.path.normpath(folder)) if folder.is_absolute() else None
 
     def folders(self, environ: Mapping[str, str]) -> list[Path]:
         """All the folders in which the agent keeps transcripts."""
@@ -98,6 +114,8 @@ _ROWS = (
         resume_arguments=("--session",),
         home_variables=(HomeVariable("PI_CODING_AGENT_DIR"),),
         flat_folder_variable="PI_CODING_AGENT_SESSION_DIR",
+        flat_folder_setting="sessionDir",
+        project_settings_folder=".pi",
         is_move_target=True,
     ),
     Agent(
@@ -150,7 +168,17 @@ def _folder_in_variable(environ: Mapping[str, str], variable: str) -> Path | Non
     value = environ.get(variable)
     if not value:
         return None
-    first, _, rest = value.partition("/")
-    if first == "~":
-        return _user_home(environ) / rest
-    return Path(os.path.abspath(value))
+    return Path(os.path.abspath(_with_home_expanded(environ, value)))
+
+
+def _with_home_expanded(environ: Mapping[str, str], path: str) -> Path:
+    first, _, rest = path.partition("/")
+    return _user_home(environ) / rest if first == "~" else Path(path)
+
+
+def _settings_in(folder: Path) -> dict[str, Any]:
+    """The object in the folder's settings.json. It is empty if that cannot be read, as it is to the agent."""
+    try:
+        return {**json.loads((folder / "settings.json").read_bytes())}
+    except (OSError, ValueError, TypeError):
+        return {}

@@ -100,7 +100,7 @@ class Resumer:
             return await self.move(session, agent, options)
 
         async with self._writing_back:
-            path = await asyncio.to_thread(_writer_of(agent).find_transcript, options.environ, source.id)
+            path = await asyncio.to_thread(_writer_of(agent).find_transcript, options.environ, source.id, cwd)
             if path is None:
                 return await self._write_back(session, source, agent, cwd, options)
             if session.binding and await self._is_file_behind(session, agent, path):

@@ -170,6 +170,8 @@ class SourceRecord(Event, frozen=True, tag="source_record"):
     record: dict[str, Any]
     # The record's type, if that is one that we do not understand.
     unknown: str | None = None
+    # The tokens of a request to a model that left no reply in the conversation.
+    usage: dict[str, Any] | None = None
 
 
 class AgentCompacted(Event, frozen=True, tag="agent_compaction"):

@@ -397,7 +397,7 @@ class Session(Struct, omit_defaults=True):
                 self.unknown = self.unknown | {record_type: self.unknown.get(record_type, 0) + 1}
             case events.RewoundEarlier():
                 self.rewound_earlier = event.since
-            case events.AgentCompacted():
+            case events.AgentCompacted() | events.SourceRecord():
                 self.usage = self.usage.plus(event.usage)
             case events.Bound():
                 ordered_at = at if event.at is None else parse_time(event.at)

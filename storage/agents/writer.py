@@ -26,8 +26,8 @@ class Conversation(NamedTuple):
 class Writer(Protocol):
     """The functions of an agent's writer.py. `environ` is the user's, which says where the agent's folders are."""
 
-    def find_transcript(self, environ: Mapping[str, str], conversation_id: str) -> Path | None:
-        """The agent's own file of the conversation, if it still has one."""
+    def find_transcript(self, environ: Mapping[str, str], conversation_id: str, cwd: str) -> Path | None:
+        """The agent's own file of the conversation, if it still has one that it finds when it is run in `cwd`."""
         ...
 
     def destination(self, environ: Mapping[str, str], conversation: Conversation) -> Path:

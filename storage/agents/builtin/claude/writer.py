@@ -15,7 +15,7 @@ _FOLDER_NAME_CHARACTERS = 200
 _BASE36_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
-def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
+def find_transcript(environ: Mapping[str, str], conversation_id: str, cwd: str) -> Path | None:
     return next(_projects_folder(environ).glob(f"*/{conversation_id}.jsonl"), None)
 
 

@@ -27,7 +27,7 @@ class _Record(NamedTuple):
     payload: Object
 
 
-def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
+def find_transcript(environ: Mapping[str, str], conversation_id: str, cwd: str) -> Path | None:
     pattern = f"rollout-*{conversation_id}*.jsonl*"
     rollouts = oldest_first(path for folder in _CODEX.folders(environ) for path in folder.rglob(pattern))
     return rollouts[-1] if rollouts else None

@@ -16,7 +16,7 @@ _ID_CHARACTERS = 8
 _HEADER_BYTES = 4096
 
 
-def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
+def find_transcript(environ: Mapping[str, str], conversation_id: str, cwd: str) -> Path | None:
     projects = AGENTS["gemini"].folders(environ)[0]
     for path in projects.glob(f"*/chats/session-*{conversation_id[:_ID_CHARACTERS]}.json*"):
         with suppress(OSError), path.open("rb") as file:

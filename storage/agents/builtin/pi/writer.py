@@ -8,7 +8,6 @@ from pathlib import Path
 from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object
 from .....state.log.messages import Message, text_of
-from ...fields import read_json_object
 from ...parts import text_part
 from ...writer import Conversation, arguments_of, images_in, instant_of, js_time
 
@@ -17,18 +16,23 @@ _ZERO_COUNTS = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
 _NO_USAGE = _ZERO_COUNTS | {"totalTokens": 0, "cost": _ZERO_COUNTS | {"total": 0}}
 
 
-def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
-    for folder in _PI.folders(environ):
-        if path := next(folder.rglob(f"*_{conversation_id}.jsonl"), None):
-            return path
-    return None
+def find_transcript(environ: Mapping[str, str], conversation_id: str, cwd: str) -> Path | None:
+    name = f"*_{conversation_id}.jsonl"
+    # Once it has been given a folder, pi looks nowhere else.
+    if folder := _PI.flat_folder(environ, cwd):
+        return next(folder.glob(name), None)
+    return next(_default_folder(environ).rglob(name), None)
+
+
+def _default_folder(environ: Mapping[str, str]) -> Path:
+    return _PI.home(environ) / _PI.transcript_folders[0]
 
 
 def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:
-    folder = _PI.flat_folder(environ)
+    folder = _PI.flat_folder(environ, conversation.cwd)
     if folder is None:
         project = re.sub(r"[/\\:]", "-", conversation.cwd.removeprefix("/"))
-        folder = _PI.folders(environ)[0] / f"--{project}--"
+        folder = _default_folder(environ) / f"--{project}--"
     time = re.sub("[:.]", "-", js_time(conversation.now))
     return folder / f"{time}_{conversation.id}.jsonl"
 
@@ -92,8 +96,6 @@ def _closing_entries(environ: Mapping[str, str], conversation: Conversation) -> 
     if conversation.former_paths:
         return
     # pi would go on with the model of the last reply, which after a move is another agent's.
-    user_settings = read_json_object(_PI.home(environ) / "settings.json")
-    project_settings = read_json_object(Path(conversation.cwd, ".pi", "settings.json"))
-    settings = user_settings | project_settings
+    settings = _PI.settings(environ, conversation.cwd)
     if settings.get("defaultProvider") and settings.get("defaultModel"):
         yield {"type": "model_change", "provider": settings["defaultProvider"], "modelId": settings["defaultModel"]}

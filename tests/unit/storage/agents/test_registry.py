@@ -85,13 +85,13 @@ def test_what_a_writer_writes_is_found_recognized_and_read_back(home, name):
     spec = SPECS[name]
     environ = {"HOME": str(home)}
     conversation = Conversation(ONE, "/work/shop", "Shop", times.parse_time(TIME), MESSAGES)
-    assert spec.writer.find_transcript(environ, ONE) is None
+    assert spec.writer.find_transcript(environ, ONE, "/work/shop") is None
 
     path = spec.writer.destination(environ, conversation)
     with closing(Draft(path, spec.writer.records(environ, conversation))) as draft:
         draft.publish()
 
-    assert spec.writer.find_transcript(environ, ONE) == path
+    assert spec.writer.find_transcript(environ, ONE, "/work/shop") == path
     assert [found for folder in spec.info.folders(environ) for found in Root(folder, name).files()] == [path]
     assert list(Root(home).files()) == [path]
     assert spec_of(path) is spec

@@ -9,7 +9,7 @@ from .....state.log.messages import text_of
 from ...writer import Conversation
 
 
-def find_transcript(environ: Mapping[str, str], conversation_id: str) -> Path | None:
+def find_transcript(environ: Mapping[str, str], conversation_id: str, cwd: str) -> Path | None:
     path = _path_of(environ, conversation_id)
     return path if path.is_file() else None
 
