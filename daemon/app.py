@@ -16,6 +16,7 @@ from ..storage.log.store import LogStore
 from ..storage.memory.index import MemoryIndex
 from ..storage.search.fulltext import FullTextIndex
 from ..storage.sessions import clean_stop
+from ..storage.sqlite_support import check_sqlite
 from .admin.backups import Backups
 from .admin.methods import ConfigMethod, DaemonMethods, StoreMethods
 from .admin.store_choice import StoreChoice
@@ -322,6 +323,7 @@ class App:
 @asynccontextmanager
 async def running(environ: Mapping[str, str]) -> AsyncGenerator[App]:
     """Serve while the block runs, and stop cleanly after it."""
+    check_sqlite()
     locations = locate(environ)
     config = LiveConfig(locations.config, environ)
     with ExitStack() as stack:

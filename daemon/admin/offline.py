@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ...protocol import jsontext
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object
+from ...storage.sqlite_support import check_sqlite
 from ..rpc.handler import Progress
 
 _PROGRESS_SECONDS = 0.1
@@ -17,6 +18,7 @@ _INTERRUPTED = 130
 def run(work: Callable[[Progress], Object]) -> int:
     """Print the progress of the work, and then its result or its error. Gives the exit status."""
     try:
+        check_sqlite()
         result = work(_progress_printer())
     except (SessiondError, OSError) as error:
         _print({"error": str(error)})

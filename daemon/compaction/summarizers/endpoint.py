@@ -1,7 +1,7 @@
 """An OpenAI-compatible chat endpoint as the summarizer."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....protocol import jsontext
 from ....protocol.errors import SessiondError
@@ -9,7 +9,8 @@ from ....protocol.jsontext import Object
 from ....protocol.settings import Settings
 from ....state.compaction.summary import Limit
 from ....state.sessions.titles import one_line
-from .contract import MAX_REPLY_BYTES, SummarizerFailed, TooLong, safe_tokens
+from . import http
+from .contract import SummarizerFailed, TooLong, safe_tokens
 
 _INSTRUCTIONS = (
     "You write the summary from which an assistant will carry on a conversation that it can no longer see. The"
@@ -22,9 +23,18 @@ _INSTRUCTIONS = (
 _DOES_NOT_FIT = re.compile(
     r"(?i)context.{0,20}(?:length|size|window)|too (?:long|large|many tokens)|maximum.{0,30}tokens"
 )
-# A reasoning model's thoughts before its answer. They have no closing tag if the reply was cut off.
-_THINKING = re.compile(r"(?s)^\s*<think>.*?(?:</think>|\Z)")
-_WHOLE_SENTENCES = re.compile(r"(?s).*[.!?。\n]")
+# A reasoning model's thoughts before its answer. They lack the opening tag where the server's template has put that in
+# the prompt, and the closing one if the reply was cut off. A tag in backticks or quotes is only being spoken of.
+_THINKING = re.compile(r"""(?s)\A\s*<think>.*?(?:</think>|\Z)|\A.*?(?<![`"'])</think>""")
+# How many times the summary's tokens a model gets once it has been cut off. Its reasoning counts among them.
+_MARGIN = 4
+
+
+class _Completion(NamedTuple):
+    """A model's answer without its thinking, and why it ended."""
+
+    text: str
+    finish_reason: str | None
 
 
 class EndpointSummarizer:
@@ -38,54 +48,65 @@ class EndpointSummarizer:
         self._url = _completions_url(settings.summarizer_url or "")
         # Most servers know only this name, and OpenAI's reasoning models only `max_completion_tokens`.
         self._length_field = "max_tokens"
+        # Whether a reply has been cut off. From then on it is asked for fewer words, and allowed more tokens.
+        self._needs_margin = False
 
     async def __call__(self, previous: str, messages: list[Object], limit: Limit) -> str:
+        completion = await self._complete(previous, messages, limit)
+        if completion.finish_reason == "length" and not self._needs_margin:
+            self._needs_margin = True
+            completion = await self._complete(previous, messages, limit)
+        if completion.finish_reason == "length":
+            raise SummarizerFailed("its reply was cut off, although it was asked for a shorter one")
+        if completion.finish_reason == "content_filter":
+            raise SummarizerFailed("a content filter left out some or all of its reply")
+        return completion.text
+
+    async def _complete(self, previous: str, messages: list[Object], limit: Limit) -> _Completion:
         max_tokens = safe_tokens(limit)
+        max_words = max_tokens // 2
+        if self._needs_margin:
+            max_words //= 2
+            # A fifth of the window is kept for the reply.
+            most_tokens = max(max_tokens, self.window // 5) if self.window else _MARGIN * max_tokens
+            max_tokens = min(_MARGIN * max_tokens, most_tokens)
         chat = [
             {"role": "system", "content": _INSTRUCTIONS},
-            {"role": "user", "content": _prompt(previous, messages, max_tokens)},
+            {"role": "user", "content": _prompt(previous, messages, max(5, max_words))},
         ]
-        status, body = await self._post({"model": self._model, "messages": chat, self._length_field: max_tokens})
-        if status == 400 and b"max_completion_tokens" in body and self._length_field == "max_tokens":
-            self._length_field = "max_completion_tokens"
-            return await self(previous, messages, limit)
-        if status != 200:
-            raise self._failure(status, body)
-        return _parse_summary(body)
+        return _parse_completion(await self._ask(chat, max_tokens))
 
-    def _failure(self, status: int, body: bytes) -> SummarizerFailed:
+    async def _ask(self, chat: list[dict[str, str]], max_tokens: int) -> bytes:
+        """Give the body of a reply that is a success."""
+        retries = 0
+        while True:
+            reply = await self._post({"model": self._model, "messages": chat, self._length_field: max_tokens})
+            if reply.status == 200:
+                return reply.body
+            if reply.status == 400 and b"max_completion_tokens" in reply.body and self._length_field == "max_tokens":
+                self._length_field = "max_completion_tokens"
+                continue
+            failure = self._failure(reply)
+            if isinstance(failure, TooLong) or not await http.wait_to_retry(reply, retries):
+                raise failure
+            retries += 1
+
+    async def _post(self, request: Object) -> http.Reply:
+        try:
+            return await http.post(self._url, self._key, request)
+        except http.Unreachable as error:
+            raise SummarizerFailed(f"the endpoint cannot be reached: {self._without_key(str(error))}") from None
+
+    def _failure(self, reply: http.Reply) -> SummarizerFailed:
         """The error for a reply that is not a success: `TooLong` if it says that the prompt did not fit."""
-        reason = one_line(body.decode(errors="replace"))
-        message = f"the endpoint answered {status}: {self._without_key(reason)[:200]}"
-        if status == 413 or (status in (400, 422, 500) and _DOES_NOT_FIT.search(reason)):
+        reason = one_line(reply.body.decode(errors="replace"))
+        message = f"the endpoint answered {reply.status}: {self._without_key(reason)[:200]}"
+        if reply.status == 413 or (reply.status in (400, 422, 500) and _DOES_NOT_FIT.search(reason)):
             return TooLong(message)
         return SummarizerFailed(message)
 
     def _without_key(self, text: str) -> str:
         return text.replace(self._key, "(the key)") if self._key else text
-
-    async def _post(self, request: Object) -> tuple[int, bytes]:
-        """Send the request, and return the reply's status and body."""
-        import httpx
-
-        headers = {"Content-Type": "application/json"}
-        if self._key:
-            headers["Authorization"] = f"Bearer {self._key}"
-        body = bytearray()
-        try:
-            # The caller times the whole call, which httpx's timeouts between bytes would not bound.
-            async with (
-                httpx.AsyncClient(timeout=None) as client,
-                client.stream("POST", self._url, content=jsontext.dumps(request), headers=headers) as response,
-            ):
-                async for chunk in response.aiter_bytes():
-                    body += chunk
-                    if len(body) > MAX_REPLY_BYTES:
-                        raise SummarizerFailed("the endpoint sent far more than a summary")
-                return response.status_code, bytes(body)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            reason = str(error) or type(error).__name__
-            raise SummarizerFailed(f"the endpoint cannot be reached: {self._without_key(reason)}") from None
 
 
 def _completions_url(configured: str) -> str:
@@ -95,24 +116,17 @@ def _completions_url(configured: str) -> str:
     return f"{base}/chat/completions{question_mark}{query}"
 
 
-def _prompt(previous: str, messages: list[Object], max_tokens: int) -> str:
+def _prompt(previous: str, messages: list[Object], max_words: int) -> str:
     earlier = f"<summary_so_far>\n{previous}\n</summary_so_far>\n" if previous else ""
     transcript = "\n".join(jsontext.dumps(message).decode() for message in messages)
-    max_words = max(5, max_tokens // 2)
     task = f"Write one summary of all the above, in at most {max_words} words."
     return f"{earlier}<transcript>\n{transcript}\n</transcript>\n{task}"
 
 
-def _parse_summary(body: bytes) -> str:
-    """The text of a chat completion, without the model's thinking."""
+def _parse_completion(body: bytes) -> _Completion:
     try:
         choice: Any = jsontext.loads(body)["choices"][0]
-        text = _THINKING.sub("", choice["message"]["content"] or "")
-    except (SessiondError, LookupError, TypeError):
+        text = _THINKING.sub("", choice["message"].get("content") or "", count=1)
+        return _Completion(text, choice.get("finish_reason"))
+    except (SessiondError, LookupError, TypeError, AttributeError):
         raise SummarizerFailed("the endpoint's reply is not a chat completion") from None
-    if choice.get("finish_reason") == "length":
-        # It was cut off at the length that we asked for, so it ends best at its last whole sentence.
-        sentences = _WHOLE_SENTENCES.match(text)
-        if sentences:
-            return sentences[0]
-    return text

@@ -3,9 +3,11 @@ import os
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
+from sessiond.daemon.compaction.summarizers import http
 from sessiond.protocol.errors import Invalid
 from support.scratch import eventually
 from support.talk import calling, chat, contents, result, user
@@ -122,14 +124,16 @@ def test_no_request_can_name_a_command_or_an_address(app):
 
 @pytest.fixture
 def endpoint(app, monkeypatch):
-    """A scripted server on loopback. `answer` makes a status and a body of a request."""
+    """A scripted server on loopback. `answer` makes a status, a body and any headers of a request."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.seen.append((self.path, self.headers["Authorization"], request))
-            status, body = server.answer(request)
+            status, body, *headers = server.answer(request)
             self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())
 
@@ -153,13 +157,86 @@ def completion(text, finish_reason="stop"):
 
 
 def test_an_endpoint(app, endpoint):
-    endpoint.answer = lambda _: completion("<think>hm</think>Billing was fixed. Then the", "length")
+    endpoint.answer = lambda _: completion("Billing was fixed.")
     app.append("k", *TALK)
     done = compact(app)
     assert (done["summarizer"], done["summary"].splitlines()[0]) == ("openai:small", "Billing was fixed.")
     path, authorization, request = endpoint.seen[0]
     assert (path, authorization, request["model"]) == ("/v1/chat/completions", "Bearer sk-secret", "small")
     assert "Never push to main." in request["messages"][1]["content"]
+
+
+def summary_after(app, endpoint, *answers):
+    """The outcome of a compaction in which the endpoint gives these answers in turn, and then the last again."""
+    endpoint.answer = lambda _: answers[min(len(endpoint.seen), len(answers)) - 1]
+    app.append("k", *TALK)
+    done = compact(app)
+    return done["summary"].splitlines()[0] if done["fallback"] is None else done["fallback"]
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize(
+    ("content", "summary"),
+    [
+        ("<think>Let me see.</think>Fixed.", "Fixed."),
+        ("Let me see.\n</think>\n\nFixed.", "Fixed."),
+        ("Hm.</think>Fixed the </think> bug.", "Fixed the </think> bug."),
+        ("Fixed the `</think>` bug.", "Fixed the `</think>` bug."),
+    ],
+)
+def test_reasoning_is_left_out(app, endpoint, content, summary):
+    assert summary_after(app, endpoint, completion(content)) == summary
+
+
+@pytest.mark.one_backend
+def test_a_reply_that_is_cut_off_is_asked_for_again_in_fewer_words_with_more_tokens(app, endpoint):
+    assert summary_after(app, endpoint, completion("First, bil", "length"), completion("Fixed.")) == "Fixed."
+    first, second = (request for _, _, request in endpoint.seen[:2])
+    first_words, second_words = (int(request["messages"][1]["content"].split()[-2]) for request in (first, second))
+    assert second_words < first_words
+    assert first["max_tokens"] < second["max_tokens"] <= 8000 // 5
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize(("reason", "problem", "calls"), [("length", "cut off", 2), ("content_filter", "filter", 1)])
+def test_a_reply_with_text_missing_is_never_the_summary(app, endpoint, reason, problem, calls):
+    assert problem in summary_after(app, endpoint, completion("Half of it.", reason))
+    assert len(endpoint.seen) == calls
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that the summarizer would have waited before each retry."""
+    asked = []
+
+    async def sleep(seconds):
+        asked.append(seconds)
+
+    monkeypatch.setattr(http, "asyncio", SimpleNamespace(sleep=sleep))
+    return asked
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize(
+    ("busy", "seconds"),
+    [
+        ((429, {}, ("Retry-After", "7")), 7),
+        ((429, {}, ("Retry-After", "7"), ("Retry-After-Ms", "6500")), 6.5),
+        ((503, {}, ("Retry-After", "Mon, 06 Apr 2026 08:00:20 GMT")), 20),
+        ((500, {}, ("Retry-After", "soon")), 0.5),
+        ((502, {}), 0.5),
+    ],
+)
+def test_a_busy_endpoint_is_tried_again_when_it_says(clock, app, endpoint, waits, busy, seconds):
+    assert summary_after(app, endpoint, busy, completion("Fixed.")) == "Fixed."
+    assert waits == [seconds]
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize(("answer", "calls"), [((503, {}), 3), ((429, {}, ("Retry-After", "3600")), 1), ((401, {}), 1)])
+def test_retries_end(app, endpoint, waits, answer, calls):
+    assert f"answered {answer[0]}" in summary_after(app, endpoint, answer)
+    assert len(endpoint.seen) == calls
 
 
 def test_an_endpoint_with_a_smaller_window_or_another_name_for_length(app, endpoint):
