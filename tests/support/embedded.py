@@ -21,9 +21,8 @@ _STOP_TIMEOUT_SECONDS = 60
 
 def shorten_watcher_step(monkeypatch):
     """Make stopping quick. A stop waits for the folder watcher's next step, which outlasts most whole tests."""
-    monkeypatch.setattr(folder_events, "_STEP_MS", 10)
-    # A frozen clock that is moved on would make the watch seem quiet.
-    monkeypatch.setattr(folder_events, "_QUIET_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(folder_events, "_QUICK_STEP_MS", 10)
+    monkeypatch.setattr(folder_events, "_SLOW_STEP_MS", 10)
 
 
 class Embedded:
