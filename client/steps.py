@@ -179,9 +179,12 @@ def read(
     return found
 
 
-def around(session: str, seq: int, each_side: int | None) -> Steps[list[Line]]:
-    """Read the message at `seq` and its neighbours, in order. A record at `seq` is included, as a message."""
-    page: Messages = yield "session.read", {"session": session, "around": seq, "limit": each_side}
+def around(session: str, seq: int, each_side: int | None, branch: bool = True) -> Steps[list[Line]]:
+    """Read the message at `seq` and its neighbours, in order. A record at `seq` is included, as a message.
+
+    With `branch`, a message that a rewind took back is read too, among those of its own branch.
+    """
+    page: Messages = yield "session.read", {"session": session, "around": seq, "limit": each_side, "branch": branch}
     events: Lines = yield "session.log", {"session": session, "after": seq - 1, "through": seq, "only": "events"}
     records = [record_as_message(line) for line in events["lines"] if line["type"] == "record"]
     return sorted(page["messages"] + records, key=lambda message: message["seq"])

@@ -62,7 +62,7 @@ def print_result(as_json: bool, value: Any, sentence: str) -> None:
 def print_field(name: str, value: Span | None) -> None:
     """Print a labelled value, unless it is empty."""
     if value:
-        print_line((f"{name:<10}", "dim"), value)
+        print_line((f"{name:<10} ", "dim"), value)
 
 
 def _cell(span: Span) -> tuple[str, str]:

@@ -32,8 +32,7 @@ def print_message(message: Line, full: bool) -> None:
 
 def _heading(message: Line) -> list[Span]:
     labels = [message[field] for field in ("agent", "name", "origin") if message.get(field)]
-    if message.get("pinned"):
-        labels.append("pinned")
+    labels += [mark for mark in ("pinned", "abandoned") if message.get(mark)]
     if message.get("is_error"):
         labels.append("error")
 

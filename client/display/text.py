@@ -54,3 +54,8 @@ def record_as_message(line: Any) -> dict[str, Any]:
         "role": "record",
         "name": line["id"],
     }
+
+
+def hit_label(hit: Any) -> str:
+    """Give a search hit's role, with a mark if it was taken back."""
+    return f"{hit['role']} (abandoned)" if hit.get("abandoned") else hit["role"]

@@ -9,6 +9,7 @@ from ...protocol import times
 from ...protocol.errors import Invalid, NotFound
 from .. import steps
 from ..asynchronous import AsyncClient
+from ..display.text import hit_label
 from .quotation import PAGE_CHARACTERS, blocks_that_fit, message_block, one_line, page
 
 SessionName = Annotated[str, Field(description="A session's id or the start of it, its key, or its title.")]
@@ -50,7 +51,7 @@ def _session_block(entry: Any) -> str:
 
 def _hit_block(hit: Any) -> str:
     title = one_line(hit["title"] or "")
-    heading = f'session {hit["session"]} seq {hit["seq"]}: {hit["role"]}, {hit["timestamp"][:16]}Z, in "{title}"'
+    heading = f'session {hit["session"]} seq {hit["seq"]}: {hit_label(hit)}, {hit["timestamp"][:16]}Z, in "{title}"'
     return f"{heading}\n  {one_line(hit['snippet'], 300)}"
 
 
@@ -116,7 +117,10 @@ class HistoryTools:
         limit: Limit = 10,
         offset: Annotated[int, Field(ge=0, le=5000, description="How many hits to pass over.")] = 0,
     ) -> str:
-        """Search every message of all past conversations, also those that were compacted or archived. Use few words."""
+        """Search every message of all past conversations, also those that were compacted or archived. Use few words.
+
+        A hit marked `abandoned` is in a branch that its conversation has left.
+        """
         if session:
             session = await self._id_of(session)
         # One hit past the page shows whether there are more.
@@ -185,7 +189,7 @@ class HistoryTools:
         messages = await steps.run_async(steps.around(entry["id"], seq, each_side), self._client.call)
         target = next((message for message in messages if message["seq"] == seq), None)
         if target is None:
-            raise NotFound(f"seq {seq} of {entry['id']} is no message, or one that was taken back")
+            raise NotFound(f"seq {seq} of {entry['id']} is no message")
         room_for_neighbours = (len(messages) - 1) * (_NEIGHBOUR_CHARACTERS + _HEADING_CHARACTERS)
         expanded = message_block(target, PAGE_CHARACTERS - room_for_neighbours, offset)
         blocks = [

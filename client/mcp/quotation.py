@@ -72,6 +72,8 @@ def _indent(text: str) -> str:
 
 def _heading(message: Any) -> str:
     labels = [message["role"], message.get("name"), message.get("origin")]
+    if message.get("abandoned"):
+        labels.append("abandoned")
     if message.get("is_error"):
         labels.append("error")
     label = one_line(", ".join(filter(None, labels)), 80)

@@ -14,6 +14,7 @@ from ...state.search.snippets import has_prefixes, snippet
 from ...state.search.terms import Term, search_terms
 from ...state.sessions.history import History
 from ...state.sessions.session import Session
+from ...storage.log.history import StoredHistory
 from ...storage.search.fulltext import FullTextIndex, Match, SearchFilter
 from ..index.indexer import Indexer
 from ..rpc.handler import Caller, handles
@@ -43,20 +44,23 @@ class SearchMethods:
     async def search(self, params: Search, caller: Caller) -> Hits:
         only = await self._filter_of(params)
         terms = search_terms(params.query)
-        hits: list[Hit] = []
+        live: list[Hit] = []
+        taken_back: list[Hit] = []
         is_partial = False
         offset = 0
         page_size = params.limit
-        # The index also offers messages that were rewound or only nearly have a prefix, so one page may not do.
-        while terms and len(hits) < params.limit:
+        # The index cannot tell what was taken back, or only nearly has a prefix, so one page may not do.
+        while terms and len(live) < params.limit:
             find = partial(FullTextIndex.search, terms=terms, only=only, limit=page_size, offset=offset)
             matches, is_partial = await self._indexer.query(find, only.session)
-            hits += await self._hits_for(matches, terms)
+            for hit in await self._hits_for(matches, terms):
+                (taken_back if "abandoned" in hit else live).append(hit)
+            del taken_back[params.limit :]
             if len(matches) < page_size:
                 break
             offset += page_size
             page_size = min(page_size * 4, _LARGEST_PAGE)
-        return {"hits": hits[: params.limit], "partial": is_partial}
+        return {"hits": [*live, *taken_back][: params.limit], "partial": is_partial}
 
     async def _filter_of(self, params: Search) -> SearchFilter:
         session = await self._reader.get(params.session) if params.session else None
@@ -81,15 +85,20 @@ class SearchMethods:
         return [hits[match] for match in matches if match in hits]
 
 
-def _hits_in(terms: Sequence[Term], seqs: list[int], history: History) -> list[Hit]:
-    messages = list(history.pick(seqs))
-    hits = [_hit(history.session, message, terms) for message in messages]
+def _hits_in(terms: Sequence[Term], seqs: list[int], history: StoredHistory) -> list[Hit]:
+    messages = list(history.with_all_branches().pick(seqs))
+    hits: list[Hit] = []
+    for message in messages:
+        if hit := _hit(history.session, message, terms):
+            if history.session.is_abandoned(hit["seq"]):
+                hit["abandoned"] = True
+            hits.append(hit)
     other_seqs = set(seqs) - set(map(seq_of, messages))
     for record in _records_at(history, other_seqs):
         if hit := _hit(history.session, record, terms):
             hit["record"] = str(record.get("id"))
             hits.append(hit)
-    return [hit for hit in hits if hit]
+    return hits
 
 
 def _records_at(history: History, seqs: set[int]) -> Iterator[Message]:

@@ -99,6 +99,9 @@ class Read(Params[results.Messages], frozen=True):
     limit: Annotated[Count | None, doc("At most this many.")] = None
     around: Annotated[Count | None, doc("The message with this `seq`, and `limit` (3) on each side.")] = None
     before: Annotated[Count | None, doc("With `last`: count back from just before this `seq`.")] = None
+    branch: Annotated[
+        bool, doc("With `around`: if a rewind took that message back, read its branch, marked `abandoned`.")
+    ] = False
 
 
 @declared("session.log")

@@ -16,6 +16,7 @@ class Hit(TypedDict):
     """A message or a record that matches a query.
 
     `matches` are `[start, end]` in the snippet's characters. `record` is its id, if the hit is a record.
+    `abandoned` marks a message that a rewind took back, which comes after all live ones.
     """
 
     session: str
@@ -27,6 +28,7 @@ class Hit(TypedDict):
     title: str | None
     key: str | None
     record: NotRequired[str]
+    abandoned: NotRequired[bool]
 
 
 class Hits(TypedDict):

@@ -16,6 +16,7 @@ _ACCENTED_OR_FULL_WIDTH = re.compile("[\u00c0-\u024f\u1e00-\u1eff\uff01-\uff5e]"
 # Patterns for the start of a word, which may be a hump in a camelCase name, and for the rest of one.
 _WORD_START = r"(?:(?<![a-z0-9])|(?-i:(?=[A-Z])))"
 _WORD_REST = r"(?-i:[a-z]*)"
+_WORD_END = r"(?-i:(?![a-z]))"
 _NO_MATCH = "$^"
 _MOST_MATCHES = 500
 _MOST_TERMS = 12
@@ -38,12 +39,18 @@ def _word_pattern(word: str) -> str:
     """A pattern for any form of the word. It is looser than the index's stemming, which has chosen the message."""
     if is_unspaced(word):
         return word
+    if len(word) == 1:
+        return _WORD_START + re.escape(_without_accents(word)) + _WORD_END
     stem = _ENGLISH_ENDING.sub("", _without_accents(word).lower())
     stem = _DOUBLED_LAST_LETTER.sub(r"\1", stem)
     return _WORD_START + re.escape(stem) + _WORD_REST
 
 
-def _term_pattern(term: Term) -> str:
+def _term_pattern(term: Term, line: str) -> str:
+    """A pattern for the term in this line. If that has it as a literal, such as `C++`, a bare `c` is not meant."""
+    if len(term.words) == 1 and term.literals and term.literals[0] in line.lower():
+        literal = term.literals[0]
+        return (_WORD_START if literal[0].isalnum() else "") + re.escape(literal)
     return r"[\W_]*".join(map(_word_pattern, term.words))
 
 
@@ -73,7 +80,7 @@ def snippet(text: str, terms: Sequence[Term], width: int) -> tuple[str, list[tup
 
 def _find_matches(line: str, terms: Sequence[Term]) -> list[re.Match[str]]:
     """The first matches of any term. Each term is a group, so a match's `lastindex` says which it is of."""
-    groups = [f"({_term_pattern(term)})" for term in terms[:_MOST_TERMS]]
+    groups = [f"({_term_pattern(term, line)})" for term in terms[:_MOST_TERMS]]
     pattern = re.compile("|".join(groups) or _NO_MATCH, re.IGNORECASE)
     return list(islice(pattern.finditer(_without_accents(line)), _MOST_MATCHES))
 

@@ -6,6 +6,7 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
+from .literals import literals_in, token_of
 from .words import STOP_WORDS, UNSPACED, WORD, is_unspaced, may_be_unspaced, pairs, spaced_ascii
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
@@ -27,6 +28,7 @@ _PHRASE_OR_WORD = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
 _LONGEST_QUERY = 20_000
 _MOST_TERMS = 48
 _MOST_WORDS_IN_TERM = 48
+_MOST_LITERALS = 8
 
 
 def _shape_table() -> bytes:
@@ -118,11 +120,13 @@ def _split_names(text: str) -> tuple[str, str]:
 
 
 def indexable(text: str) -> tuple[str, str]:
-    """The two texts to index: this one with its camelCase names and unspaced runs split, and those names whole."""
-    text, whole_names = _split_names(_normalized(text).replace("\0", " "))
+    """The two texts to index: this one with its names and unspaced runs split, and its names and literals whole."""
+    text = _normalized(text).replace("\0", " ")
+    literal_tokens = token_of(" ".join(literals_in(text)))
+    text, whole_names = _split_names(text)
     if may_be_unspaced(text):
         text = _UNSPACED_RUN.sub(_split_unspaced, text)
-    return text, whole_names
+    return text, f"{whole_names} {literal_tokens}"
 
 
 class Term(NamedTuple):
@@ -131,6 +135,8 @@ class Term(NamedTuple):
     words: tuple[str, ...]
     # Whether the last word is only the start of a word.
     is_prefix: bool = False
+    # Those of its words that the query wrote with symbols. A match that has the symbols too is better.
+    literals: tuple[str, ...] = ()
 
     def token_runs(self) -> list[tuple[list[str], bool]]:
         """The runs of the index's tokens that match the term, each with whether its last token is a prefix."""
@@ -169,7 +175,7 @@ def search_terms(query: str) -> list[Term]:
         words = WORD.findall(text)[:_MOST_WORDS_IN_TERM]
         if not words:
             continue
-        term = Term(tuple(words), is_prefix=text.endswith("*"))
+        term = Term(tuple(words), is_prefix=text.endswith("*"), literals=tuple(literals_in(text)[:_MOST_LITERALS]))
         if unquoted.lower() in STOP_WORDS:
             stop_terms.append(term)
         else:
@@ -179,9 +185,13 @@ def search_terms(query: str) -> list[Term]:
 
 
 def question_terms(question: str) -> list[Term]:
-    """The terms of a question, of which none is required: one for each word. Stop words count only if all are."""
+    """The terms of a question, of which none is required: one for each word, and one more for each literal.
+
+    Stop words count only if all are.
+    """
+    question = _normalized(question[:_LONGEST_QUERY])
     words: list[str] = []
-    for word in WORD.findall(_normalized(question[:_LONGEST_QUERY])):
+    for word in WORD.findall(question):
         if is_unspaced(word):
             words += pairs(word)
         elif len(word) <= _LONGEST_NAME:
@@ -190,4 +200,5 @@ def question_terms(question: str) -> list[Term]:
     meaningful = [word for word in distinct if word.lower() not in STOP_WORDS]
     # Of a long message, the longest words are the likeliest to be rare.
     longest_first = sorted(meaningful or distinct, key=len, reverse=True)
-    return [Term((word,)) for word in longest_first[:_MOST_TERMS]]
+    literal_tokens = map(token_of, literals_in(question)[:_MOST_LITERALS])
+    return [Term((word,)) for word in (*longest_first[:_MOST_TERMS], *literal_tokens)]

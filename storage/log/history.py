@@ -1,6 +1,7 @@
 """One session's log as it was at one moment, whatever is appended while it is read."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 
 from ...protocol.jsontext import Object
 from ...state.log.events import amended
@@ -66,6 +67,23 @@ class StoredHistory:
     def seen_as(self, session: Session) -> "StoredHistory":
         """The same log under another state, such as one in which more is rewound."""
         return StoredHistory(self._reader, session)
+
+    def with_all_branches(self) -> "StoredHistory":
+        """The same log as if nothing had been taken back."""
+        return self._with_abandoned(())
+
+    def on_branch_of(self, seq: int) -> "StoredHistory":
+        """The same log with the branch of a message that was taken back in place of the live one."""
+        spans = self.session.abandoned
+        for index, (first, last) in enumerate(spans):
+            if first <= seq <= last:
+                return self._with_abandoned((*spans[:index], (last + 1, self.session.last_seq)))
+        return self
+
+    def _with_abandoned(self, spans: tuple[tuple[int, int], ...]) -> "StoredHistory":
+        session = copy(self.session)
+        session.abandoned = spans
+        return self.seen_as(session)
 
     def _last_seq(self, through: int | None) -> int:
         return self.session.last_seq if through is None else min(through, self.session.last_seq)

@@ -11,7 +11,7 @@ from ...state.log import events
 from ...state.search.terms import Term, indexable
 from ..index.base import Index
 from ..log.history import StoredHistory
-from ..search.expression import TOKENIZER, all_of, any_of
+from ..search.expression import TOKENIZER, all_of, any_of, literals_first
 
 
 class Duplicate(NamedTuple):
@@ -24,7 +24,7 @@ class Duplicate(NamedTuple):
 class MemoryIndex(Index):
     """Memory's items, by scope, by content and by their words."""
 
-    version = 2
+    version = 3
     # A forgotten item keeps its row, without its text, so that it is not learned again.
     schema = f"""
     CREATE TABLE items (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, scope TEXT, digest BLOB, item BLOB);
@@ -83,11 +83,12 @@ class MemoryIndex(Index):
         if not terms:
             return []
         words = any_of(terms) if any_term else all_of(terms)
-        query = """
+        literals = literals_first([] if any_term else terms)
+        query = f"""
             SELECT item FROM words CROSS JOIN items ON seq = words.rowid WHERE words MATCH ?
-            ORDER BY bm25(words, 1, 1, 0), seq DESC LIMIT ?
+            ORDER BY {literals.sql} bm25(words, 1, 1, 0), seq DESC LIMIT ?
         """
-        return self._items(query, f"scope: {_scope_token(scope)} AND {words}", limit)
+        return self._items(query, f"scope: {_scope_token(scope)} AND {words}", *literals.values, limit)
 
     def latest(self, scope: str | None, below_id: str | None, limit: int) -> list[MemoryItem]:
         conditions = ["item IS NOT NULL"]

@@ -1,7 +1,9 @@
 """Terms as FTS5 queries, for every table of words."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
+from ...state.search.literals import lookalikes_of, token_of
 from ...state.search.terms import Term
 
 # Such a table has the columns `text` and `wholes`, which `state.search.terms.indexable` fills.
@@ -20,3 +22,30 @@ def any_of(terms: Iterable[Term]) -> str:
 
 def all_of(terms: Iterable[Term]) -> str:
     return " AND ".join(any_of([term]) for term in terms)
+
+
+class Ordering(NamedTuple):
+    """The start of an ORDER BY clause, with its comma, and the values for its placeholders."""
+
+    sql: str
+    values: list[str]
+
+
+def literals_first(terms: Iterable[Term]) -> Ordering:
+    """Order the rows of the table `words` by how many of the terms they spell with the same symbols."""
+    has_match = "(+words.rowid IN (SELECT rowid FROM words WHERE words MATCH ?))"
+    scores: list[str] = []
+    values: list[str] = []
+    for term in terms:
+        for literal in term.literals:
+            scores.append(f"+ {has_match}")
+            values.append(_any_literal([literal]))
+        is_bare_word = len(term.words) == 1 and not term.literals and not term.is_prefix
+        if is_bare_word and (lookalikes := lookalikes_of(term.words[0])):
+            scores.append(f"- {has_match}")
+            values.append(_any_literal(lookalikes))
+    return Ordering(f"{' '.join(scores)} DESC," if scores else "", values)
+
+
+def _any_literal(literals: Iterable[str]) -> str:
+    return any_of(Term((token_of(literal),)) for literal in literals)

@@ -14,7 +14,7 @@ from ...state.search import ranking
 from ...state.search.terms import Term, indexable, question_terms
 from ..index.base import STEP_LINES, Index
 from ..log.history import StoredHistory
-from .expression import TOKENIZER, all_of, any_of
+from .expression import TOKENIZER, all_of, any_of, literals_first
 
 # A message's id is its log's number, followed by this many bits for its place among that log's messages. So one log is
 # one range of ids.
@@ -80,7 +80,7 @@ class FullTextIndex(Index):
     """The words of every message and record, with what ranking and filters need to know of each."""
 
     # Raise it when the tables change, or what `add` and `state.search.terms.indexable` put in them.
-    version = 6
+    version = 7
     # FTS5 cannot forget a row without its text. So a log that is gone leaves its words, which the join with `messages`
     # drops and `dead` counts, and one that was replaced gets a new number.
     schema = f"""
@@ -204,13 +204,14 @@ class FullTextIndex(Index):
                 return []
             filters |= {"words.rowid >= ?": log.first_id, "words.rowid < ?": log.end_id}
         given = {condition: value for condition, value in filters.items() if value is not None}
+        literals = literals_first(terms)
         query = f"""
             SELECT session, messages.seq
             FROM words CROSS JOIN messages ON id = words.rowid CROSS JOIN logs ON number = id >> {_PLACE_BITS}
             WHERE {" AND ".join(given)}
-            ORDER BY {_RANK}, messages.time DESC, session, id DESC LIMIT ? OFFSET ?
+            ORDER BY {literals.sql} {_RANK}, messages.time DESC, session, id DESC LIMIT ? OFFSET ?
         """
-        return [Match(*row) for row in self.cache.run(query, *given.values(), limit, offset)]
+        return [Match(*row) for row in self.cache.run(query, *given.values(), *literals.values, limit, offset)]
 
     def recall(self, session_id: str, question: str) -> list[int]:
         """The seqs of one session's messages that bear on a question, best first.

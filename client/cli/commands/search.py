@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from ...display.phrases import local_time, one_line, short_id
+from ...display.text import hit_label
 from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_agent, add_period, add_session, count, set_handler
 from ..lookup import resolve_id
@@ -54,7 +55,7 @@ def run_search(options: Options) -> None:
             _print_hit(hit)
         print_note(f"`{_command_to_expand(hits[0])}` expands the first.")
     else:
-        rows = [(hit["session"], str(hit["seq"]), hit["role"], hit["timestamp"], hit["snippet"]) for hit in hits]
+        rows = [(hit["session"], str(hit["seq"]), hit_label(hit), hit["timestamp"], hit["snippet"]) for hit in hits]
         print_table((), rows)
     if result["partial"]:
         print_note("The index is being rebuilt, so some sessions were not searched yet.")
@@ -71,7 +72,7 @@ def _print_hit(hit: Hit) -> None:
     print_line(
         (short_id(hit["session"]), "cyan"),
         f" [{hit['seq']}] {label}",
-        (f"  {hit['role']}, {local_time(hit['timestamp'])}", "dim"),
+        (f"  {hit_label(hit)}, {local_time(hit['timestamp'])}", "dim"),
     )
     print_line("  ", *_highlight(hit["snippet"], hit["matches"]), "\n")
 

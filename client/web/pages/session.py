@@ -92,7 +92,7 @@ def _live_messages(request: Request, session: Session, around: int | None) -> li
     # An open page sends this when it redraws, so that it keeps its first message.
     since = query_number(request, "since")
     if around is not None:
-        return steps.run(steps.around(session.name, around, _PAGE // 2), session.client.call)
+        return steps.run(steps.around(session.name, around, _PAGE // 2, branch=False), session.client.call)
     if after is not None:
         return _read(session, after=after, limit=_PAGE)
     if since is not None:

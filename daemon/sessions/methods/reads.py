@@ -50,6 +50,8 @@ def _check_combination(params: Read) -> None:
         raise Invalid("around: give it with limit only")
     if params.before is not None and params.last is None:
         raise Invalid("before: give it with last")
+    if params.branch and params.around is None:
+        raise Invalid("branch: give it with around")
 
 
 def _page(messages: list[Message], more: bool) -> Messages:
@@ -58,7 +60,8 @@ def _page(messages: list[Message], more: bool) -> Messages:
 
 def _read(params: Read, history: StoredHistory) -> Messages:
     if params.around is not None:
-        return _around(history, params.around, _ON_EACH_SIDE if params.limit is None else params.limit)
+        read_around = _around_on_branch if params.branch else _around
+        return read_around(history, params.around, _ON_EACH_SIDE if params.limit is None else params.limit)
     if params.last is not None:
         return _last(history, params.last, params.before)
     messages, more = take_page(history.forward(params.after or 0), PAGE_BYTES, params.limit)
@@ -71,6 +74,14 @@ def _around(history: StoredHistory, seq: int, each_side: int) -> Messages:
     earlier, more_earlier = take_page(history.backward(seq - 1), PAGE_BYTES // 2, each_side)
     later, more_later = take_page(history.forward(seq), PAGE_BYTES // 2, each_side)
     return _page([*reversed(earlier), *history.pick([seq]), *later], more_earlier or more_later)
+
+
+def _around_on_branch(history: StoredHistory, seq: int, each_side: int) -> Messages:
+    page = _around(history.on_branch_of(seq), seq, each_side)
+    for message in page["messages"]:
+        if history.session.is_abandoned(message["seq"]):
+            message["abandoned"] = True
+    return page
 
 
 def _last(history: StoredHistory, count: int, before: int | None) -> Messages:

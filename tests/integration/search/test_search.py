@@ -156,3 +156,51 @@ def test_recall_goes_by_speaker_date_and_irregular_verbs(app):
         == recalled(app, "bought on 2024-03-09", 1)
         == ["I bought a bicycle."]
     )
+
+
+@pytest.mark.parametrize(
+    ("query", "literal", "bare"),
+    [
+        ("C++", "The old engine was written in C++17 long ago", "plan c is fine"),
+        ("c++", "我们用C++写了这个服务", "C# it is"),
+        ("C#", "We moved the whole billing service to C#.", "C, C and C++"),
+        ("F#", "Some of the parsers are in (F♯) by now", "press f"),
+        (".NET", "The runtime that we ship is .Net 8", "net net"),
+        (".NET", "The site of the shop runs on ASP.NET", "see example.net"),
+        ("--force", "Never push there with --force again", "brute-force"),
+        ("$PATH", "Add that folder of ours to $PATH", "the path"),
+        ('"C++ code"', "There is much more C++ code here", "C code"),
+        ("C", "The driver for the old board is plain C", "C++ and C#"),
+    ],
+)
+@pytest.mark.one_backend
+def test_a_word_with_the_same_symbols_ranks_first(app, query, literal, bare):
+    app.append("k", user(bare), user(literal), user(bare))
+    assert found(app, query) == [literal, bare, bare]
+    for content in (literal, bare):
+        app.call("memory.remember", scope="s", content=content)
+    assert contents(app.call("memory.recall", scope="s", query=query)["items"]) == [literal, bare]
+
+
+def test_a_literal_is_what_a_snippet_shows_and_recall_prefers(app):
+    text = "Plan c can come. " + "And so on. " * 60 + "It is in C++ now."
+    app.append("k", user(text), *chat(10), user("Plan c it is"), *chat(10))
+    hit = app.call("search", query="c++")["hits"][0]
+    assert [hit["snippet"][start:end] for start, end in hit["matches"]] == ["C++"]
+    app.append("k", user("We like C#"), *chat(10), user("We like plan c"), *chat(10))
+    assert recalled(app, "Do we like C#?", 1) == ["We like C#"]
+
+
+def test_hits_in_other_branches_are_marked_come_last_and_can_be_read(app):
+    app.append("k", user("Hello"), user("tulip"), assistant("tulip tulip"))
+    app.call("session.rewind", session="k", last=2)
+    app.append("k", user("A tulip among many other words"))
+    live, *others = app.call("search", query="tulip")["hits"]
+    assert "abandoned" not in live and [hit["abandoned"] for hit in others] == [True, True]
+    assert app.call("search", query="tulip", limit=1)["hits"] == [live]
+
+    branch = app.call("session.read", session="k", around=others[0]["seq"], branch=True)["messages"]
+    marks = [(message["content"], message.get("abandoned", False)) for message in branch]
+    assert marks == [("Hello", False), ("tulip", True), ("tulip tulip", True)]
+    around_live = app.call("session.read", session="k", around=live["seq"], branch=True)["messages"]
+    assert contents(around_live) == ["Hello", live["snippet"]]

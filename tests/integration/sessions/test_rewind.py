@@ -24,7 +24,7 @@ def test_messages_are_taken_back_and_brought_back(app):
     assert contents(rewind(app, last=1)["messages"]) == ["d"]
     assert contents(rewind(app, last=2)["messages"]) == ["b", "c"]
     assert snapshot(app) == (["a"], 1, whole[2] // 4)
-    assert app.call("search", query="c")["hits"] == []
+    assert [hit["abandoned"] for hit in app.call("search", query="c")["hits"]] == [True]
     rewind(app, keep=[[last, last], [1, last - 2]])
     assert snapshot(app)[:2] == (["a", "b", "d"], 3)
     rewind(app, keep=[[0, 1000]])

@@ -56,7 +56,9 @@ def run_show(options: Options) -> None:
 
 def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
     if options.json:
-        page = daemon.call("session.read", session=session_id, around=options.around, limit=options.context)
+        page = daemon.call(
+            "session.read", session=session_id, around=options.around, limit=options.context, branch=True
+        )
         print_json({"session": daemon.call("session.get", session=session_id), "messages": page["messages"]})
         return
     for message in steps.run(steps.around(session_id, options.around, options.context), daemon.call):
