@@ -170,6 +170,7 @@ class ClientCalls:
     binding_locate = Call(bindings.Locate)
     binding_remove = Call(bindings.RemoveBinding)
     record_add = Call(records.AddRecord)
+    record_retract = Call(records.RetractRecord)
     record_get = Call(records.GetRecord)
     record_list = Call(records.ListRecords)
     task_update = Call(records.UpdateTask)

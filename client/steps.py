@@ -186,7 +186,14 @@ def around(session: str, seq: int, each_side: int | None, branch: bool = True) -
     """
     page: Messages = yield "session.read", {"session": session, "around": seq, "limit": each_side, "branch": branch}
     events: Lines = yield "session.log", {"session": session, "after": seq - 1, "through": seq, "only": "events"}
-    records = [record_as_message(line) for line in events["lines"] if line["type"] == "record"]
+    records: list[Line] = []
+    for line in events["lines"]:
+        if line["type"] == "record":
+            record = yield "record.get", {"id": line["id"]}
+            message = record_as_message(line)
+            if record["status"]:
+                message["name"] += f", {record['status']}"
+            records.append(message)
     return sorted(page["messages"] + records, key=lambda message: message["seq"])
 
 

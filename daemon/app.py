@@ -44,6 +44,7 @@ from .memory.learner import Learner
 from .memory.methods import MemoryMethods
 from .records.attachments import Attachments
 from .records.briefs import Briefs
+from .records.decisions import Decisions
 from .records.items import Items
 from .records.methods.assemblies import AssemblyMethods
 from .records.methods.briefs import BriefMethod
@@ -215,7 +216,7 @@ class App:
             BriefMethod(self.catalog, self.reader, self.writer, items, self.briefs),
             CheckpointMethods(self.reader, self.writer),
             DelegationMethods(self.catalog, self.reader, items, self.admission),
-            RecordMethods(self.catalog, self.reader, items),
+            RecordMethods(self.catalog, self.reader, items, Decisions(self.catalog, self.reader, self.writer, items)),
             ThreadMethods(self.catalog, self.system_logs),
         )
 
@@ -223,7 +224,7 @@ class App:
         self._add_handlers(
             AppendMethod(self.catalog, self.reader, self.writer, self.admission, self.briefs, self.compactor),
             BindingMethods(self.catalog, self.reader, self.writer, self.admission, self.sync, self.compactor),
-            ForkMethod(self.reader, self.writer),
+            ForkMethod(self.catalog, self.reader, self.writer),
             ProvenanceMethod(self.reader, self.generations),
             QueryMethods(self.catalog, self.reader, self.config, self.timers, self.admission, self.trash_log),
             ReadMethods(self.reader),

@@ -1,7 +1,13 @@
 """What memory learns from a session."""
 
+from collections.abc import Iterable
+
+from ..protocol.results.memory import MemoryItem
 from .compaction.extractive.notes import Notes, Said
 from .log import events
+from .records.withdrawal import standing_decisions, withdrawn_decisions
+from .search.literals import literals_in
+from .search.words import WORD
 from .sessions.change import Change
 from .sessions.history import History, delegations_in
 
@@ -9,6 +15,8 @@ from .sessions.history import History, delegations_in
 MAX_LEARNINGS = 5
 # The firmness of a decision. A standing instruction has more.
 _DECISION_FIRMNESS = 2
+# The words by which "We decided to use Redis" differs from "Use Redis".
+_FRAMING_WORDS = frozenset("we i ve have ll will let s decided decision agreed chose to that the a".split())
 
 
 def record_learning_due(change: Change, scope: str | None) -> None:
@@ -19,7 +27,18 @@ def record_learning_due(change: Change, scope: str | None) -> None:
     session = change.session
     has_news = max(session.last_turn_seq, session.open_items_seq) > session.learned_through
     if scope and has_news and session.is_archived and not session.learning_for:
-        change.record(events.LearningDue(scope))
+        before = change.before
+        is_new = not before.last_seq
+        was_passed_over = before.is_archived and not before.learned_through
+        change.record(events.LearningDue(scope, is_backlog=is_new or was_passed_over))
+
+
+def record_arrival(change: Change, scope: str | None) -> None:
+    """Record that memory is to learn from a new session, if that is archived already."""
+    if scope and change.session.learned_through:
+        # It is an export's log, and the memory that learned from it may be another store's.
+        change.record(events.Learned(through=0, items=()))
+    record_learning_due(change, scope)
 
 
 def candidates(history: History, notes: Notes) -> list[Said]:
@@ -31,20 +50,46 @@ def candidates(history: History, notes: Notes) -> list[Said]:
     # A sub-agent's instructions hold only for its task, and no person gave them.
     if history.session.relation == "subagent":
         return recorded
-    return recorded + _stated_rules(history, notes)
+    withdrawn = _withdrawn_gists(history)
+    return recorded + [said for said in _stated_rules(history, notes) if _gist(said.text) not in withdrawn]
+
+
+def outdated_items(items: Iterable[MemoryItem], history: History) -> list[MemoryItem]:
+    """Return those of the items that are decisions which the session has withdrawn, or say the same."""
+    session = history.session
+    withdrawn = _withdrawn_gists(history)
+    standing = {_gist(decision.content) for decision in standing_decisions(history)}
+    outdated: list[MemoryItem] = []
+    for item in items:
+        source = item["source"]
+        gist = _gist(item["content"])
+        is_from_withdrawn_line = source["session"] == session.id and source["seq"] in session.withdrawn
+        if gist in withdrawn or (is_from_withdrawn_line and gist not in standing):
+            outdated.append(item)
+    return outdated
+
+
+def _withdrawn_gists(history: History) -> set[str]:
+    """Return the gists of the session's withdrawn decisions, except of those that it has made again."""
+    if not history.session.withdrawn:
+        return set()
+    withdrawn = {_gist(decision.content) for decision in withdrawn_decisions(history)}
+    return withdrawn - {_gist(decision.content) for decision in standing_decisions(history)}
+
+
+def _gist(text: str) -> str:
+    """Return a decision's words, without those that only say that it is one."""
+    words = [word for word in WORD.findall(text.casefold()) if word not in _FRAMING_WORDS]
+    return " ".join([*words, *literals_in(text)]) or text
 
 
 def _recorded_decisions(history: History) -> list[Said]:
     """Return the session's own decisions on record that memory has not seen, latest first."""
-    session = history.session
-    decisions: list[Said] = []
-    for item in reversed(session.open_items):
-        if item.kind != "record":
-            continue
-        line = history.raw_line(item.seq)
-        if line and "carried_from" not in line and line["seq"] > session.learned_through:
-            decisions.append(Said(line["seq"], line["content"]))
-    return decisions
+    return [
+        Said(decision.seq, decision.content)
+        for decision in reversed(standing_decisions(history))
+        if not decision.carried_from and decision.seq > history.session.learned_through
+    ]
 
 
 def _stated_rules(history: History, notes: Notes) -> list[Said]:

@@ -14,7 +14,7 @@ from .sessions.query_runner import QueryRunner
 SCHEMA = """
 CREATE TABLE records (
     session TEXT, seq INTEGER, id TEXT, kind TEXT, at INTEGER, status TEXT, note TEXT, thread TEXT, parent TEXT,
-    line TEXT, is_copy INTEGER, UNIQUE (session, seq)
+    line TEXT, is_copy INTEGER, superseded_by TEXT, UNIQUE (session, seq)
 );
 CREATE INDEX records_by_id ON records (id);
 CREATE INDEX records_by_kind ON records (kind, at, session, seq);
@@ -25,6 +25,9 @@ CREATE INDEX records_by_parent ON records (parent) WHERE parent IS NOT NULL
 """
 EVENT_TYPES = frozenset(("record", "record_status", "delegation", "assembly", "feedback"))
 RECORD_KINDS = ("record", "log", "flag", "task")
+
+# In a filter, it stands for the status of a decision that has none.
+STANDING = "standing"
 
 _HAS_TAG = "EXISTS (SELECT 1 FROM json_each(line, '$.tags') WHERE value = ?)"
 _HAS_FEEDBACK = "EXISTS (SELECT 1 FROM records AS feedback WHERE feedback.parent = records.id AND feedback.status = ?)"
@@ -51,6 +54,7 @@ class Item(NamedTuple):
     at: int
     status: str | None
     note: str | None
+    superseded_by: str | None
     line: Object
 
     @property
@@ -88,8 +92,8 @@ def add(cache: Cache, session_id: str, events: Iterable[Object]) -> None:
 def _add_event(cache: Cache, session_id: str, event: Object) -> None:
     kind = event["kind"] if event["type"] == "record" else event["type"]
     if kind == "record_status":
-        update = "UPDATE records SET status = ?, note = ? WHERE session = ? AND seq = ?"
-        cache.run(update, event["status"], event.get("note"), session_id, event["of"])
+        update = "UPDATE records SET status = ?, note = ?, superseded_by = ? WHERE session = ? AND seq = ?"
+        cache.run(update, event["status"], event.get("note"), event.get("superseded_by"), session_id, event["of"])
         # Its `id` is that of the item whose status it sets.
         item_id = None
         parent = event["id"]
@@ -97,7 +101,7 @@ def _add_event(cache: Cache, session_id: str, event: Object) -> None:
         item_id = event["id"]
         parent = event.get("parent_id") or event.get("assembly")
     cache.run(
-        "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)",
+        "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, NULL)",
         session_id,
         event["seq"],
         item_id,
@@ -118,7 +122,7 @@ class RecordQueries:
         self._runner = runner
 
     async def with_id(self, item_id: str) -> list[Item]:
-        """An item and its copies. A session has some if it was imported beside its original, or began with a brief."""
+        """An item and its copies. A session has some if it was imported beside its original, or carries it on."""
         return await self._items("id = ? ORDER BY is_copy, session", item_id)
 
     async def children(self, item_id: str) -> list[Item]:
@@ -139,17 +143,29 @@ class RecordQueries:
         filters = {
             "kind = ?": kind,
             "session = ?": only.session,
-            "status = ?": status,
+            "status = ?": None if status == STANDING else status,
             "thread = ?": only.thread,
             _HAS_TAG: only.tag,
             _HAS_FEEDBACK: only.verdict,
         }
         given = {condition: value for condition, value in filters.items() if value is not None}
         conditions = [*given, "(at, session, seq) < (?, ?, ?)"]
+        if status == STANDING:
+            conditions.append("kind = 'record' AND status IS NULL")
         if not only.session:
             conditions.append(_IS_ORIGINAL)
         order = "ORDER BY at DESC, session DESC, seq DESC LIMIT ?"
         return await self._items(f"{' AND '.join(conditions)} {order}", *given.values(), *below, limit)
+
+    async def status_lines(self, session_id: str) -> list[Object]:
+        """A session's `record_status` events, oldest first."""
+        items = await self._items("session = ? AND kind = 'record_status' ORDER BY seq", session_id)
+        return [item.line for item in items]
+
+    async def sessions_with_withdrawals(self) -> list[str]:
+        """The ids of the sessions that have a decision which no longer stands."""
+        query = "SELECT DISTINCT session FROM records WHERE kind = 'record' AND status IS NOT NULL"
+        return [session_id for (session_id,) in await self._runner.line_rows(query)]
 
     async def feedback_counts(self, session_id: str | None) -> dict[str, int]:
         """How often each verdict was given, in one session or in all."""
@@ -166,6 +182,6 @@ class RecordQueries:
         return {name: ThreadCounts(*counts) for name, *counts in await self._runner.line_rows(query)}
 
     async def _items(self, condition: str, *values: object) -> list[Item]:
-        query = f"SELECT session, seq, kind, at, status, note, line FROM records WHERE {condition}"
+        query = f"SELECT session, seq, kind, at, status, note, superseded_by, line FROM records WHERE {condition}"
         rows = await self._runner.line_rows(query, *values)
         return [Item._make([*columns, jsontext.loads(line.encode())]) for *columns, line in rows]

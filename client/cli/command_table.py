@@ -81,6 +81,7 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
                     "records.records:configure_record_add",
                     "Note a decision, an observation, a flag or a task, and print its id",
                 ),
+                "retract": Command("records.records:configure_record_retract", "Take a decision back"),
                 "show": Command(
                     "records.records:configure_record_show", "Show a record and each status that it has had"
                 ),

@@ -58,4 +58,5 @@ def record_as_message(line: Any) -> dict[str, Any]:
 
 def hit_label(hit: Any) -> str:
     """Give a search hit's role, with a mark if it was taken back."""
-    return f"{hit['role']} (abandoned)" if hit.get("abandoned") else hit["role"]
+    mark = "abandoned" if hit.get("abandoned") else hit.get("status")
+    return f"{hit['role']} ({mark})" if mark else hit["role"]

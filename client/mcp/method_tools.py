@@ -20,6 +20,7 @@ ToolFunction = Callable[..., Awaitable[str]]
 # The methods that are offered, in the order in which they are listed. A tool's name has an underscore for the dot.
 _OFFERED: dict[str, Effect] = {
     "record.add": "writes",
+    "record.retract": "destroys",
     "record.get": "reads",
     "record.list": "reads",
     "task.update": "writes",

@@ -34,6 +34,10 @@ class MemoryEngine(Protocol):
         """An item, unless it is forgotten."""
         ...
 
+    async def from_session(self, session_id: str) -> list[MemoryItem]:
+        """The items whose source is this session."""
+        ...
+
     async def count(self, scope: str) -> int: ...
 
     async def match(self, scope: str, terms: Sequence[Term], any_term: bool, limit: int) -> list[MemoryItem]:
@@ -46,6 +50,10 @@ class MemoryEngine(Protocol):
 
     async def forget(self, item_id: str) -> bool:
         """Forget an item, and say whether there ever was one with that id."""
+        ...
+
+    async def withdraw(self, item_id: str) -> None:
+        """Forget an item so that it is no duplicate of what is learned later."""
         ...
 
     async def erase(self, session_ids: Collection[str]) -> int:
@@ -74,6 +82,9 @@ class LoggedMemory:
     async def get(self, item_id: str) -> MemoryItem | None:
         return await self._query(lambda index: index.get(item_id))
 
+    async def from_session(self, session_id: str) -> list[MemoryItem]:
+        return await self._query(lambda index: index.from_session(session_id))
+
     async def count(self, scope: str) -> int:
         return await self._query(lambda index: index.count(scope))
 
@@ -88,6 +99,9 @@ class LoggedMemory:
             await self._record(events.Forgotten(item_id))
             return True
         return await self._query(lambda index: index.has_had(item_id))
+
+    async def withdraw(self, item_id: str) -> None:
+        await self._record(events.Forgotten(item_id, is_withdrawn=True))
 
     async def erase(self, session_ids: Collection[str]) -> int:
         async with self._lock:

@@ -15,6 +15,9 @@ from ...state.sessions.titles import shorten
 from ..runtime.config import LiveConfig
 from .engine import MemoryEngine
 
+# Of a scope, the part that a backlog leaves free, for what memory is told and learns from new sessions.
+_RESERVED_SHARE = 0.1
+
 
 class Recalled(NamedTuple):
     """The items that fit one recall, and whether more match."""
@@ -45,7 +48,7 @@ class MemoryItems:
                 return duplicate.id
             return await self._add(scope, content, source)
 
-    async def learn(self, scope: str, session_id: str, candidates: Iterable[Said]) -> list[str]:
+    async def learn(self, scope: str, session_id: str, candidates: Iterable[Said], is_backlog: bool) -> list[str]:
         """Keep the first few of a session's candidates that memory has never had, and give their ids.
 
         A second try, after a crash or a full scope, adds none twice and gives the same ids.
@@ -57,7 +60,7 @@ class MemoryItems:
                 source: MemorySource = {"how": "learned", "session": session_id, "seq": candidate.seq, "client": None}
                 duplicate = await self.engine.duplicate_of(scope, content)
                 if duplicate is None:
-                    learned.append(await self._add(scope, content, source))
+                    learned.append(await self._add(scope, content, source, is_backlog))
                 elif duplicate.id not in learned and await self._has_source(duplicate.id, source):
                     learned.append(duplicate.id)
                 if len(learned) == MAX_LEARNINGS:
@@ -80,10 +83,16 @@ class MemoryItems:
                 characters_left -= len(item["content"])
         return Recalled(items, more=len(items) < len(matching))
 
-    async def _add(self, scope: str, content: str, source: MemorySource) -> str:
+    async def _add(self, scope: str, content: str, source: MemorySource, is_backlog: bool = False) -> str:
         most = self._config.defaults.memory_items
-        if await self.engine.count(scope) >= most:
+        count = await self.engine.count(scope)
+        if count >= most:
             raise TooLarge(f'the scope "{scope}" is full, with {most} items; forget some, or raise memory_items')
+        if is_backlog and most - count <= int(most * _RESERVED_SHARE):
+            raise TooLarge(
+                f'the scope "{scope}" is full but for the room that is kept for new sessions, with {count} items;'
+                " forget some, or raise memory_items"
+            )
         return await self.engine.add(scope, content, source)
 
     async def _has_source(self, item_id: str, source: MemorySource) -> bool:

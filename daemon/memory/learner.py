@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
-from ...protocol.errors import SessiondError, TooLarge
+from ...protocol.errors import NotFound, SessiondError, TooLarge
 from ...protocol.jsontext import Object
 from ...state import memory
 from ...state.compaction.extractive.notes import Said
@@ -23,13 +23,18 @@ from ..sessions.reader import SessionReader
 from ..sessions.timers import Timers
 from ..sessions.writer import SessionWriter
 from .items import MemoryItems
+from .withdrawals import Withdrawals
 
 logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 60
+_BACKLOG_WAIT_SECONDS = 1
 
 
 class Learner:
-    """The worker that takes the rules and decisions of archived sessions into memory."""
+    """The worker that takes the rules and decisions of archived sessions into memory.
+
+    The *backlog* is the sessions that arrived archived. The others never wait for it.
+    """
 
     def __init__(
         self,
@@ -49,32 +54,51 @@ class Learner:
         self._summaries = summaries
         self._timers = timers
         self._scheduler = scheduler
+        self._withdrawals = Withdrawals(items.engine, catalog, reader, feed)
         self._has_work = asyncio.Event()
+        # Set while the worker has done all that it can.
+        self._is_idle = asyncio.Event()
+        # Held while one session is learned from.
         self._learning = asyncio.Lock()
         self._stop = asyncio.Event()
-        # Why some sessions' learnings are waiting.
-        self._problem: str | None = None
+        # By whether they are of the backlog: why some sessions' learnings are waiting.
+        self._problems: dict[bool, str] = {}
         feed.on_change(self._note_change)
 
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
         while not stop.is_set():
             self._has_work.clear()
-            await self._learn_all(scope=None)
+            await self._learn_all(scope=None, is_backlog=False)
+            await self._learn_all(scope=None, is_backlog=True)
+            if not self._has_work.is_set():
+                self._is_idle.set()
             await wait_for_any(self._has_work, stop)
         await self._items.engine.close()
 
     def problems(self) -> list[str]:
-        return as_problems(self._problem)
+        return as_problems(*self._problems.values())
 
     async def wake(self) -> None:
         """Have the waiting sessions tried again, as when there may be room for their learnings."""
-        self._has_work.set()
+        self._note_work()
 
-    async def settle(self, scope: str | None) -> None:
-        """Wait until a scope, or all, has the learnings of every session that is archived by now."""
+    async def settle(self, scope: str | None, backlog_seconds: float = _BACKLOG_WAIT_SECONDS) -> None:
+        """Wait until a scope, or all, has the learnings of every session that is archived by now.
+
+        A backlog can take minutes, so that is waited for only so long.
+        """
         await self._timers.settle()
-        await self._learn_all(scope)
+        await self._learn_all(scope, is_backlog=False)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._is_idle.wait(), backlog_seconds)
+
+    async def forget_withdrawn(self) -> None:
+        """Take the decisions that no longer stand out of memory, after any learning that is under way."""
+        async with self._learning:
+            has_made_room = await self._withdrawals.carry_out()
+        if has_made_room:
+            self._note_work()
 
     async def erase(self, session_ids: Collection[str]) -> int:
         """Erase the items from these sessions, after any learning that is under way, and say how many there were."""
@@ -83,23 +107,29 @@ class Learner:
 
     def _note_change(self, session: Session, _lines: list[Object]) -> None:
         if session.learning_for:
-            self._has_work.set()
+            self._note_work()
 
-    async def _learn_all(self, scope: str | None) -> None:
+    def _note_work(self) -> None:
+        self._is_idle.clear()
+        self._has_work.set()
+
+    async def _learn_all(self, scope: str | None, is_backlog: bool) -> None:
         """Learn from the sessions that are waiting for it. One that cannot be learned from waits on."""
-        async with self._learning:
-            problem = None
-            with suppress(CacheLost, OSError):
-                problem = await self._learn_each(await self._catalog.awaiting_learning(scope))
-            if problem:
-                if problem != self._problem:
-                    logger.warning("%s", problem)
-                self._problem = problem
-                self._scheduler.after("retry learning", _RETRY_SECONDS, self.wake)
-            elif scope is None:
-                self._problem = None
+        problem = None
+        with suppress(CacheLost, OSError):
+            await self.forget_withdrawn()
+            waiting = await self._catalog.awaiting_learning(scope, is_backlog)
+            # If there is no room for all of a backlog, its latest sessions matter most.
+            problem = await self._learn_each(reversed(waiting) if is_backlog else waiting)
+        if problem:
+            if problem != self._problems.get(is_backlog):
+                logger.warning("%s", problem)
+            self._problems[is_backlog] = problem
+            self._scheduler.after("retry learning", _RETRY_SECONDS, self.wake)
+        elif scope is None:
+            self._problems.pop(is_backlog, None)
 
-    async def _learn_each(self, waiting: list[tuple[str, str]]) -> str | None:
+    async def _learn_each(self, waiting: Iterable[tuple[str, str]]) -> str | None:
         """Give the last problem, if there was any."""
         problem = None
         full_scopes: set[str] = set()
@@ -107,7 +137,11 @@ class Learner:
             if self._stop.is_set() or scope in full_scopes:
                 continue
             try:
-                await self._learn(session_id, scope)
+                async with self._learning:
+                    await self._learn(session_id, scope)
+            except NotFound:
+                # It was deleted while it waited.
+                continue
             except (SessiondError, OSError) as error:
                 problem = f"the learnings of {session_id} are waiting: {error}"
                 if isinstance(error, TooLarge):
@@ -120,6 +154,10 @@ class Learner:
             notes = self._summaries.notes(history, before=last_seq + 1)
             return last_seq, memory.candidates(history, notes)
 
+        session = await self._reader.get(session_id)
+        if not session.learning_for:
+            # Another caller has learned from it meanwhile.
+            return
         through, candidates = await self._reader.read(session_id, find_candidates)
-        item_ids = await self._items.learn(scope, session_id, candidates)
+        item_ids = await self._items.learn(scope, session_id, candidates, session.is_learning_backlog)
         await self._writer.record(session_id, events.Learned(through, tuple(item_ids)))

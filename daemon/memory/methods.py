@@ -17,6 +17,8 @@ from ..sessions.reader import SessionReader
 from .items import MemoryItems
 from .learner import Learner
 
+_BACKLOG_WAIT_SECONDS = 10
+
 
 class MemoryMethods:
     """The handlers of the `memory.*` methods."""
@@ -38,20 +40,20 @@ class MemoryMethods:
             "seq": params.seq,
             "client": caller.client,
         }
-        item_id = await self._items.remember(params.scope, params.content, source)
-        await self._learner.wake()
-        return {"id": item_id}
+        # Or else it could be taken for a duplicate of an item that is about to be withdrawn.
+        await self._learner.forget_withdrawn()
+        return {"id": await self._items.remember(params.scope, params.content, source)}
 
     @handles(RecallMemory)
     async def recall(self, params: RecallMemory, caller: Caller) -> results.Recollection:
-        await self._learner.settle(params.scope)
+        await self._learner.settle(params.scope, _BACKLOG_WAIT_SECONDS)
         terms = question_terms(params.query) if params.any_word else search_terms(params.query)
         recalled = await self._items.recall(params.scope, terms, params.any_word, params.limit)
         return {"items": recalled.items, "more": recalled.more}
 
     @handles(ListMemory)
     async def list_items(self, params: ListMemory, caller: Caller) -> results.MemoryItems:
-        await self._learner.settle(params.scope)
+        await self._learner.settle(params.scope, _BACKLOG_WAIT_SECONDS)
         latest = await self._items.engine.latest(params.scope, params.cursor or None, params.limit + 1)
         page, more = take_page(latest, PAGE_BYTES, params.limit)
         return {"items": page, "cursor": page[-1]["id"] if more else None}

@@ -1,7 +1,7 @@
 """What records, delegations and assemblies have in common: each is an event with an id, found through the catalog."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
@@ -43,7 +43,11 @@ class Items:
         self._writer = writer
 
     async def add(
-        self, session_id: str, event: ItemEvent, once: str | None, before: Callable[[Change], None] | None = None
+        self,
+        session_id: str,
+        event: ItemEvent,
+        once: str | None,
+        before: Callable[[Change], Awaitable[None]] | None = None,
     ) -> str:
         """Store an item, after the lines that `before` adds, and give its id. A resend gets the first one's id."""
 
@@ -51,7 +55,7 @@ class Items:
             if earlier_seq := await seq_of_earlier_request(self._catalog.nowait, session_id, once):
                 return earlier_seq
             if before:
-                before(change)
+                await before(change)
             change.record(event)
             change.set_idempotency_key(once)
             return None
@@ -77,7 +81,7 @@ class Items:
         status: str,
         note: str | None,
         once: str | None,
-        before: Callable[[Change], None] | None = None,
+        before: Callable[[Change], Awaitable[None]] | None = None,
     ) -> Item:
         """Give an item a status, and each copy of it too, or a flag that was imported twice could never be closed."""
         item_id = item.line["id"]
@@ -88,7 +92,7 @@ class Items:
             children = await self._catalog.nowait.records.children(item_id)
             seqs = [child.seq for child in children if child.kind == "record_status" and child.session == copy.session]
             if before:
-                before(change)
+                await before(change)
             change.record(events.StatusSet(item_id, copy.kind, copy.seq, max(seqs, default=copy.seq), status, note))
             change.set_idempotency_key(once)
 

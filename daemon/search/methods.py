@@ -54,7 +54,7 @@ class SearchMethods:
             find = partial(FullTextIndex.search, terms=terms, only=only, limit=page_size, offset=offset)
             matches, is_partial = await self._indexer.query(find, only.session)
             for hit in await self._hits_for(matches, terms):
-                (taken_back if "abandoned" in hit else live).append(hit)
+                (taken_back if "abandoned" in hit or "status" in hit else live).append(hit)
             del taken_back[params.limit :]
             if len(matches) < page_size:
                 break
@@ -97,6 +97,8 @@ def _hits_in(terms: Sequence[Term], seqs: list[int], history: StoredHistory) -> 
     for record in _records_at(history, other_seqs):
         if hit := _hit(history.session, record, terms):
             hit["record"] = str(record.get("id"))
+            if status := history.session.withdrawn.get(hit["seq"]):
+                hit["status"] = status
             hits.append(hit)
     return hits
 

@@ -86,6 +86,10 @@ class SessionLoader:
         if session.is_archived:
             memory.record_learning_due(change, self._config.settings_of(session).memory_scope)
 
+    def note_arrival(self, change: Change) -> None:
+        """Add what follows from a new session's being archived already."""
+        memory.record_arrival(change, self._config.settings_of(change.session).memory_scope)
+
     async def _make_due_transitions(self, snapshot: Snapshot) -> Snapshot:
         if not self.is_overdue(snapshot.session):
             return snapshot

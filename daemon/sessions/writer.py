@@ -2,7 +2,7 @@
 
 import inspect
 import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from typing import Generic, NamedTuple, TypeVar, cast, overload
 
@@ -93,8 +93,14 @@ class SessionWriter:
         For a long one, pass `lines`: a generator that builds the change and gives up its lines as it goes, in a thread.
         """
         session = change.session
+
+        def all_lines() -> Iterator[Object]:
+            yield from lines or ()
+            self._loader.note_arrival(change)
+            yield from change.lines
+
         async with self.locks.session(session.id):
-            await self._store.create(session_log(session.id), change.lines if lines is None else lines, session)
+            await self._store.create(session_log(session.id), all_lines(), session)
             self._feed.publish(session, change.lines)
 
     async def free_id(self, wanted: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from ..results import records as results
-from ..results.records import DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
+from ..results.records import DecisionStatus, DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
 from ..results.sessions import Entry, Nothing
 from .declaration import Count, Cursor, Id, Label, Limit, Name, Once, PageSize, Params, Text, declared, doc
 
@@ -25,6 +25,17 @@ class AddRecord(Params[results.Added], frozen=True):
     parent_id: Annotated[Id | None, doc("The record that it comes of, in any session.")] = None
     thread: Annotated[Label | None, doc("The name of a thread, which begins with its first record.")] = None
     once: Once = None
+    supersedes: Annotated[Id | None, doc("For a decision: the one that it replaces, which then no longer stands.")] = (
+        None
+    )
+
+
+@declared("record.retract")
+class RetractRecord(Params[results.Record], frozen=True):
+    """Take a decision back, for good. It leaves briefs, summaries and memory, and stays in the log."""
+
+    id: Annotated[Id, doc("The decision's.")]
+    note: Note = None
 
 
 @declared("record.get")
@@ -41,8 +52,8 @@ class ListRecords(Params[results.Records], frozen=True):
     session: SessionFilter = None
     kind: Annotated[Kind | None, doc("Only of this kind.")] = None
     status: Annotated[
-        TaskStatus | Literal["open", "reviewed"] | None,
-        doc("Only with this status. `open` also has tasks that are not done."),
+        TaskStatus | DecisionStatus | Literal["open", "reviewed", "standing"] | None,
+        doc("Only with this status. `open` also has tasks that are not done, and `standing` is for decisions."),
     ] = None
     thread: Annotated[str | None, doc("Only in this thread.")] = None
     tag: Annotated[str | None, doc("Only with this tag.")] = None

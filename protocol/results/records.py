@@ -6,6 +6,8 @@ from .sessions import Entry
 
 Kind: TypeAlias = Literal["record", "log", "flag", "task"]
 TaskStatus: TypeAlias = Literal["todo", "in_progress", "blocked", "done"]
+# A decision that stands has no status.
+DecisionStatus: TypeAlias = Literal["retracted", "superseded"]
 ThreadStatus: TypeAlias = Literal["open", "blocked", "resolved"]
 DelegationStatus: TypeAlias = Literal["pending", "running", "done", "failed"]
 Verdict: TypeAlias = Literal["good", "stale_included", "missing_memory", "too_large", "irrelevant", "other"]
@@ -21,6 +23,7 @@ class Record(TypedDict):
     """A decision, an observation, a flag or a task.
 
     `status` is a task's or a flag's, and `note` is what was said with it: for a flag, the verdict.
+    A decision has a status only once it no longer stands, and `superseded_by` is the id of the one in its place.
     """
 
     id: str
@@ -35,6 +38,8 @@ class Record(TypedDict):
     thread: str | None
     status: str | None
     note: str | None
+    supersedes: str | None
+    superseded_by: str | None
 
 
 class Step(TypedDict):

@@ -16,7 +16,7 @@ class Hit(TypedDict):
     """A message or a record that matches a query.
 
     `matches` are `[start, end]` in the snippet's characters. `record` is its id, if the hit is a record.
-    `abandoned` marks a message that a rewind took back, which comes after all live ones.
+    `abandoned` marks a message that a rewind took back, and `status` a decision that no longer stands. Both come last.
     """
 
     session: str
@@ -29,6 +29,7 @@ class Hit(TypedDict):
     key: str | None
     record: NotRequired[str]
     abandoned: NotRequired[bool]
+    status: NotRequired[str]
 
 
 class Hits(TypedDict):

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from ...protocol.jsontext import Object
 from ...protocol.results.memory import MemorySource
-from ...protocol.results.records import DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
+from ...protocol.results.records import DecisionStatus, DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
 from ...protocol.results.sessions import Status
 from ...protocol.settings import check_request
 from ...protocol.times import parse_time
@@ -25,7 +25,12 @@ Spans = tuple[tuple[Count, Count], ...]
 # How a session came from its parent. One that was moved to another agent holds only what was said there.
 Relation = Literal["fork", "subagent", "move"]
 # By kind of record: the statuses that it can be given.
-_STATUSES = {"task": get_args(TaskStatus), "delegation": get_args(DelegationStatus), "flag": ("reviewed",)}
+_STATUSES = {
+    "task": get_args(TaskStatus),
+    "delegation": get_args(DelegationStatus),
+    "flag": ("reviewed",),
+    "record": get_args(DecisionStatus),
+}
 
 
 class Event(Struct, frozen=True, tag_field="type", omit_defaults=True):
@@ -300,8 +305,10 @@ class Recorded(Event, frozen=True, tag="record"):
     tags: tuple[str, ...] = ()
     parent_id: str | None = None
     thread: str | None = None
-    # The session whose brief this one began with, if this is a copy of one of its open items.
+    # If this is a copy: the session that this one was forked from, or whose brief it began with.
     carried_from: str | None = None
+    # The id of the decision that it replaces.
+    supersedes: str | None = None
 
 
 class Delegated(Event, frozen=True, tag="delegation"):
@@ -314,7 +321,7 @@ class Delegated(Event, frozen=True, tag="delegation"):
 
 
 class StatusSet(Event, frozen=True, tag="record_status"):
-    """A new status of a task, flag or delegation."""
+    """A new status of a decision, task, flag or delegation."""
 
     id: str
     kind: str
@@ -324,6 +331,7 @@ class StatusSet(Event, frozen=True, tag="record_status"):
     status: str
     # For a flag the verdict, and for a delegation what came back.
     note: str | None = None
+    superseded_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.status not in _STATUSES.get(self.kind, ()):
@@ -376,6 +384,8 @@ class LearningDue(Event, frozen=True, tag="learning_due"):
     """A note that the session was archived, and that memory has yet to learn from it for this scope."""
 
     scope: str
+    # It was archived before memory first heard of it, as an old transcript is. Those can come by the thousand.
+    is_backlog: bool = False
 
 
 class Learned(Event, frozen=True, tag="learned"):
@@ -401,6 +411,8 @@ class Forgotten(Event, frozen=True, tag="forget"):
     """The removal of an item of memory, in memory's log."""
 
     id: str
+    # It was a decision that no longer stands. Unlike what a person has memory forget, it can be learned again.
+    is_withdrawn: bool = False
 
 
 class ThreadSet(Event, frozen=True, tag="thread"):

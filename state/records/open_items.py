@@ -1,7 +1,7 @@
 """A session's open items: its decisions, open flags and tasks, and delegations. A list of them heads every summary."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -32,6 +32,8 @@ IN_SUMMARIES = ("flag", "task", "record", "delegation")
 _WIDTHS = (2000, 600, 300, 160)
 _ANY_HEADING = "|".join(section.heading for section in SECTIONS.values())
 _LEADING_SECTIONS = re.compile(rf"\A(?:## (?:{_ANY_HEADING})\n(?:- .*\n?)*\n*)*")
+_DECISIONS = re.compile(rf"^(## {SECTIONS['record'].heading}\n)((?:- .*\n?)*)(\n*)", re.MULTILINE)
+_LISTED_DECISION = re.compile(r"- \[(?P<seq>\d+)\] (?:\(confidence [^)]*\) )?(?P<text>.*)")
 
 
 class Item(NamedTuple):
@@ -56,6 +58,14 @@ class ListedItem(NamedTuple):
     text: str
 
 
+class Decision(NamedTuple):
+    """A decision on record. `carried_from` is a session's id, if this is a copy of that session's."""
+
+    seq: int
+    content: str
+    carried_from: str | None
+
+
 class Listing(NamedTuple):
     """A list of open items in Markdown, and the seqs of the items that it shows."""
 
@@ -73,8 +83,9 @@ def apply_event(
     others = [item for item in items if item.id != new.id]
     other_kinds = [item for item in others if item.kind != new.kind]
     same_kind = [item for item in others if item.kind == new.kind]
-    is_closed = new.kind == "task" and new.status == "done"
-    if not is_closed:
+    is_done = new.kind == "task" and new.status == "done"
+    is_withdrawn = new.kind == "record" and new.status is not None
+    if not (is_done or is_withdrawn):
         same_kind.append(new)
         same_kind = same_kind[-SECTIONS[new.kind].max_items :]
     return (*other_kinds, *same_kind)
@@ -153,3 +164,29 @@ def _line(item: ListedItem, width: int) -> str:
 def without_open_items(summary: str) -> str:
     """Remove the list of open items from the head of a summary."""
     return _LEADING_SECTIONS.sub("", summary)
+
+
+def without_decisions_at(summary: str, seqs: Container[int]) -> str:
+    """Remove the decisions with these seqs from the list at the head of a summary."""
+    rest = without_open_items(summary)
+    listing = summary.removesuffix(rest)
+    return _without_decisions(listing, lambda listed: int(listed["seq"]) in seqs) + rest
+
+
+def without_decision_text(brief: str, content: str) -> str:
+    """Remove a decision from a brief's list. It goes by the text, since the seqs there are of another log."""
+    as_listed = {shorten(one_line(content)[: 2 * _WIDTHS[0]], width) for width in _WIDTHS}
+    return _without_decisions(brief, lambda listed: listed["text"] in as_listed)
+
+
+def _without_decisions(text: str, is_meant: Callable[[re.Match[str]], bool]) -> str:
+    def is_kept(line: str) -> bool:
+        listed = _LISTED_DECISION.match(line)
+        return not (listed and is_meant(listed))
+
+    def rewritten(section: re.Match[str]) -> str:
+        heading, lines, blank_lines = section.groups()
+        kept = "".join(filter(is_kept, lines.splitlines(keepends=True)))
+        return heading + kept + blank_lines if kept else ""
+
+    return _DECISIONS.sub(rewritten, text, count=1)

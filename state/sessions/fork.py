@@ -1,11 +1,13 @@
 """Forking: copying a conversation into a new session, which then continues by itself."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from ...protocol.jsontext import Object
 from ...protocol.limits import TITLE_CHARACTERS
 from ..log import events
 from ..log.messages import Message, inherited, is_message, seq_of
+from ..records.forked import ForkedRecords
 from ..tokens.counter import ESTIMATE
 from . import lifecycle
 from .change import Change
@@ -15,29 +17,33 @@ from .titles import shorten
 _TITLE_SUFFIX = " (fork)"
 
 
-def messages_leading_to(session: Session, lines: Iterable[Object], through: int) -> Iterator[Message]:
-    """The messages among the lines that lead up to the `seq` `through`.
+class Part(NamedTuple):
+    """One of the sessions that hold the conversation which is forked."""
+
+    session: Session
+    # The messages to copy, and the events among them.
+    lines: Iterable[Object]
+    # All of its `record_status` events, also those after the fork's point.
+    statuses: Sequence[Object]
+
+
+def lines_leading_to(session: Session, lines: Iterable[Object], through: int | None) -> Iterator[Object]:
+    """The events among the lines, and the messages that lead up to the `seq` `through`, or else to the end.
 
     Those are the live ones. If `through` was itself taken back, its branch is meant, so that is included.
     """
-    branch_start = through + 1
+    branch_start = session.last_seq + 1
     for first, last in session.abandoned:
-        if first <= through <= last:
+        if through is not None and first <= through <= last:
             branch_start = first
             break
-    messages = (line for line in lines if is_message(line))
-    return (
-        message for message in messages if seq_of(message) >= branch_start or not session.is_abandoned(seq_of(message))
-    )
+    for line in lines:
+        if "role" not in line or line["seq"] >= branch_start or not session.is_abandoned(line["seq"]):
+            yield line
 
 
-def fork(
-    change: Change, parent: Session, through: int, key: str | None, parts: Iterable[tuple[Session, Iterable[Message]]]
-) -> Iterator[Object]:
-    """Yield the lines of a fork's log as they are made.
-
-    `parts` are the sessions that hold the conversation, oldest first, each with the messages to copy from it.
-    """
+def fork(change: Change, parent: Session, through: int, key: str | None, parts: Iterable[Part]) -> Iterator[Object]:
+    """Yield the lines of a fork's log as they are made. The `parts` come oldest first."""
     header = events.Header(
         format=events.LOG_FORMAT,
         id=change.session.id,
@@ -53,11 +59,16 @@ def fork(
     if parent.settings:
         change.record(events.Configured(parent.settings))
 
-    for origin, messages in parts:
-        pinned_seqs = {anchor.seq for anchor in origin.anchors if not anchor.is_system}
-        for message in messages:
-            _copy_message(change, message, is_pinned=seq_of(message) in pinned_seqs)
+    for part in parts:
+        pinned_seqs = {anchor.seq for anchor in part.session.anchors if not anchor.is_system}
+        records = ForkedRecords(change, part.session.id)
+        for line in part.lines:
+            if is_message(line):
+                _copy_message(change, line, is_pinned=seq_of(line) in pinned_seqs)
+            else:
+                records.take(line)
             yield from change.take()
+        records.finish(part.statuses)
 
     if change.session.status == "new":
         lifecycle.start(change, change.now)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ...protocol.jsontext import Object, dumps
 from ..log.messages import Message
-from ..records.open_items import IN_SUMMARIES, ListedItem, listed_item
+from ..records.open_items import IN_SUMMARIES, ListedItem, listed_item, without_decisions_at
 from .session import Session
 
 
@@ -45,12 +45,14 @@ class History(Protocol):
 
 
 def stored_summary(history: History) -> str:
-    """The latest compaction's summary, or "" if there is none."""
+    """The latest compaction's summary, less the decisions that were withdrawn since. "" if there is none."""
     compaction = history.session.compaction
     if compaction is None:
         return ""
     line = history.line(compaction.seq)
-    return line["summary"] if line else ""
+    summary = line["summary"] if line else ""
+    withdrawn = history.session.withdrawn
+    return without_decisions_at(summary, withdrawn) if withdrawn else summary
 
 
 def open_items_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Iterator[ListedItem]:

@@ -153,6 +153,8 @@ class Session(Struct, omit_defaults=True):
     # Its decisions, open flags and tasks, and delegations, and the last line that changed those.
     open_items: tuple[Item, ...] = ()
     open_items_seq: int = 0
+    # By the `seq` of a decision that no longer stands: its status.
+    withdrawn: dict[int, str] = field(default_factory=dict[int, str])
     # The latest checkpoint.
     checkpoint_seq: int = 0
     # How the work ended, and the line that says so. Both are reset when the session continues.
@@ -161,6 +163,8 @@ class Session(Struct, omit_defaults=True):
     # The scope of memory that has yet to learn from it, and the `seq` up to which memory has learned.
     learning_for: str | None = None
     learned_through: int = 0
+    # See `events.LearningDue`.
+    is_learning_backlog: bool = False
 
     # The agent's transcript that it is read from, if any.
 
@@ -366,12 +370,15 @@ class Session(Struct, omit_defaults=True):
                 if items != self.open_items:
                     self.open_items = items
                     self.open_items_seq = self.last_seq
+                if isinstance(event, events.StatusSet) and event.kind == "record":
+                    self.withdrawn = self.withdrawn | {event.of: event.status}
             case events.Checkpointed():
                 self.checkpoint_seq = self.last_seq
             case events.Ended():
                 self._apply_outcome(event, at)
             case events.LearningDue():
                 self.learning_for = event.scope
+                self.is_learning_backlog = event.is_backlog
             case events.Learned():
                 self.learning_for = None
                 self.learned_through = event.through

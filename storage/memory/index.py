@@ -25,9 +25,11 @@ class MemoryIndex(Index):
     """Memory's items, by scope, by content and by their words."""
 
     version = 3
-    # A forgotten item keeps its row, without its text, so that it is not learned again.
+    # A forgotten item keeps its row, without its text, so that it is not learned again. One that was withdrawn also
+    # loses its digest, so that it can be.
     schema = f"""
-    CREATE TABLE items (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, scope TEXT, digest BLOB, item BLOB);
+    CREATE TABLE items (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, scope TEXT, digest BLOB, item BLOB, session TEXT);
+    CREATE INDEX by_session ON items (session) WHERE item IS NOT NULL;
     CREATE INDEX by_digest ON items (scope, digest);
     CREATE INDEX by_scope ON items (scope, seq) WHERE item IS NOT NULL;
     CREATE VIRTUAL TABLE words USING fts5(text, wholes, scope, {TOKENIZER})
@@ -41,6 +43,8 @@ class MemoryIndex(Index):
             elif isinstance(event, events.Forgotten):
                 self.cache.run("DELETE FROM words WHERE rowid IN (SELECT seq FROM items WHERE id = ?)", event.id)
                 self.cache.run("UPDATE items SET item = NULL WHERE id = ?", event.id)
+                if event.is_withdrawn:
+                    self.cache.run("UPDATE items SET digest = NULL WHERE id = ?", event.id)
 
     def _remember(self, event: events.Remembered, seq: int, at: str) -> None:
         item: MemoryItem = {
@@ -50,8 +54,8 @@ class MemoryIndex(Index):
             "at": at,
             "source": event.source,
         }
-        row = (seq, event.id, event.scope, _digest(event.content), jsontext.dumps(item))
-        self.cache.run("REPLACE INTO items VALUES (?, ?, ?, ?, ?)", *row)
+        row = (seq, event.id, event.scope, _digest(event.content), jsontext.dumps(item), event.source["session"])
+        self.cache.run("REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", *row)
         words = (seq, *indexable(event.content), _scope_token(event.scope))
         self.cache.run("INSERT INTO words (rowid, text, wholes, scope) VALUES (?, ?, ?, ?)", *words)
 
@@ -70,6 +74,9 @@ class MemoryIndex(Index):
         """An item, unless it is forgotten."""
         items = self._items("SELECT item FROM items WHERE id = ? AND item IS NOT NULL", item_id)
         return items[0] if items else None
+
+    def from_session(self, session_id: str) -> list[MemoryItem]:
+        return self._items("SELECT item FROM items WHERE session = ? AND item IS NOT NULL", session_id)
 
     def has_had(self, item_id: str) -> bool:
         """Whether there is such an item, forgotten or not."""

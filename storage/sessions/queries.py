@@ -128,11 +128,14 @@ class SessionQueries:
         """Every session's last seq, all at one moment."""
         return dict(await self._runner.rows("SELECT id, json_extract(CAST(state AS TEXT), '$.last_seq') FROM sessions"))
 
-    async def awaiting_learning(self, scope: str | None) -> list[tuple[str, str]]:
+    async def awaiting_learning(self, scope: str | None, is_backlog: bool) -> list[tuple[str, str]]:
         """The ids of the sessions that memory has yet to learn from, each with its scope, oldest first."""
         in_scope = "learning_for > ?" if scope is None else "learning_for = ?"
-        query = f"SELECT id, learning_for FROM sessions WHERE {in_scope} ORDER BY learning_for, last_message_at, id"
-        return await self._runner.rows(query, scope or "")
+        query = f"""
+            SELECT id, learning_for FROM sessions WHERE is_learning_backlog = ? AND {in_scope}
+            ORDER BY learning_for, last_message_at, id
+        """
+        return await self._runner.rows(query, is_backlog, scope or "")
 
     async def deadlines(self, defaults: Settings, limit: int) -> list[Deadline]:
         """The nearest deadlines."""

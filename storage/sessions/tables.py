@@ -29,7 +29,7 @@ _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, version TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
     last_message_at INTEGER, timer TEXT, timer_since INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
-    agent TEXT, entry BLOB, state BLOB
+    is_learning_backlog INTEGER, agent TEXT, entry BLOB, state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
 CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
@@ -41,7 +41,8 @@ CREATE INDEX by_timer ON sessions (timer, timer_since) WHERE timer IS NOT NULL;
 CREATE INDEX by_cwd ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
 CREATE INDEX by_agent ON sessions (agent, last_message_at, id) WHERE agent IS NOT NULL;
 CREATE INDEX by_parent ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
-CREATE INDEX by_learning ON sessions (learning_for, last_message_at, id) WHERE learning_for IS NOT NULL;
+CREATE INDEX by_learning ON sessions (is_learning_backlog, learning_for, last_message_at, id)
+    WHERE learning_for IS NOT NULL;
 CREATE TABLE counts (status TEXT PRIMARY KEY, sessions INTEGER) WITHOUT ROWID;
 CREATE TRIGGER count_new AFTER INSERT ON sessions BEGIN
     INSERT INTO counts VALUES (new.status, 1) ON CONFLICT DO UPDATE SET sessions = sessions + 1;
@@ -198,7 +199,7 @@ class CatalogTables:
         timer, timer_since = _timer_columns(session)
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
         self.cache.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             session.id,
             snapshot.head.version,
             session.key,
@@ -213,6 +214,7 @@ class CatalogTables:
             session.parent_id,
             session.relation,
             session.learning_for,
+            session.is_learning_backlog,
             session.agent,
             jsontext.dumps(session.entry()),
             _encode(session),

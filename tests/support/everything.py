@@ -35,6 +35,10 @@ def fill(app):
     call("flag.review", id=of_it("record.add", kind="flag", content="May I?")["id"], verdict="Yes")
     of_it("record.add", kind="flag", content="And this?")
     call("thread.set", name="t", status="blocked", note="Waiting")
+    replaced = of_it("record.add", kind="record", content="Use cron")["id"]
+    call(
+        "record.retract", id=of_it("record.add", kind="record", content="Use at", supersedes=replaced)["id"], note="No"
+    )
     of_it("session.checkpoint", task="Writing", last_tool="edit", state={"n": [1, None]})
     given = of_it("delegation.add", by="lead", to="scout", task="Count")["id"]
     call("delegation.update", id=given, status="done", result="Twelve")

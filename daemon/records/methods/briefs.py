@@ -7,7 +7,7 @@ from ....protocol.results.records import Brief, Record
 from ....state.log import events
 from ....state.log.spans import spans_of
 from ....state.tokens.counter import ESTIMATE
-from ....storage.records import ItemFilter
+from ....storage.records import STANDING, ItemFilter
 from ....storage.sessions.catalog import Catalog
 from ...rpc.handler import Caller, handles
 from ...sessions.reader import SessionReader
@@ -46,7 +46,7 @@ class BriefMethod:
             "summary": written.summary,
             "checkpoint": await self._reader.read(session_id, last_checkpoint),
             "delegations": delegations.items,
-            "decisions": await self._records(session_id, "record", [None]),
+            "decisions": await self._records(session_id, "record", [STANDING]),
             "tasks": await self._records(session_id, "task", OPEN_STATUSES),
             "flags": await self._records(session_id, "flag", OPEN_STATUSES),
         }
@@ -63,6 +63,6 @@ class BriefMethod:
             brief["assembly"] = assembly.id
         return brief
 
-    async def _records(self, session_id: str, kind: str, statuses: Sequence[str | None]) -> list[Record]:
+    async def _records(self, session_id: str, kind: str, statuses: Sequence[str]) -> list[Record]:
         page = await records_page(self._items, ItemFilter([kind], session_id, statuses), None, _MOST_LISTED)
         return page.items

@@ -52,7 +52,7 @@ class DelegationMethods:
         page = await list_delegations(self._catalog, self._reader, session_id, params.cursor, params.limit)
         return {"delegations": page.items, "cursor": page.cursor}
 
-    def _tell(self, notice: Message, change: Change) -> None:
+    async def _tell(self, notice: Message, change: Change) -> None:
         """Add a notice to the conversation, unless another program has that."""
         if not self._admission.outside_owner(change.session):
             lifecycle.admit(change, notice, change.now)

@@ -1,6 +1,15 @@
 """The methods about records: decisions, observations, flags and tasks."""
 
-from ....protocol.methods.records import AddRecord, GetRecord, ListFlags, ListRecords, ReviewFlag, UpdateTask
+from ....protocol.errors import Invalid
+from ....protocol.methods.records import (
+    AddRecord,
+    GetRecord,
+    ListFlags,
+    ListRecords,
+    RetractRecord,
+    ReviewFlag,
+    UpdateTask,
+)
 from ....protocol.results.records import Added, Flags, Record, Records, Step, TracedRecord
 from ....state.log import events
 from ....state.records.open_items import FIRST_STATUS
@@ -8,6 +17,7 @@ from ....storage.records import RECORD_KINDS, Item, ItemFilter
 from ....storage.sessions.catalog import Catalog
 from ...rpc.handler import Caller, handles
 from ...sessions.reader import SessionReader
+from ..decisions import Decisions
 from ..items import Items, Page, new_item_id, page_of
 
 # What the filter `open` stands for: an open flag, or a task that is not done.
@@ -17,10 +27,11 @@ OPEN_STATUSES = ("open", "todo", "in_progress", "blocked")
 class RecordMethods:
     """The handlers of the `record.*`, `task.*` and `flag.*` methods."""
 
-    def __init__(self, catalog: Catalog, reader: SessionReader, items: Items) -> None:
+    def __init__(self, catalog: Catalog, reader: SessionReader, items: Items, decisions: Decisions) -> None:
         self._catalog = catalog
         self._reader = reader
         self._items = items
+        self._decisions = decisions
 
     @handles(AddRecord)
     async def add(self, params: AddRecord, caller: Caller) -> Added:
@@ -35,8 +46,17 @@ class RecordMethods:
             tags=tuple(dict.fromkeys(params.tags)),
             parent_id=params.parent_id,
             thread=params.thread,
+            supersedes=params.supersedes,
         )
-        return {"id": await self._items.add(session_id, event, params.once)}
+        if params.supersedes is None:
+            return {"id": await self._items.add(session_id, event, params.once)}
+        if params.kind != "record":
+            raise Invalid("supersedes: only a decision, of the kind `record`, can supersede another")
+        return {"id": await self._decisions.supersede(params.supersedes, session_id, event, params.once)}
+
+    @handles(RetractRecord)
+    async def retract(self, params: RetractRecord, caller: Caller) -> Record:
+        return as_record(await self._decisions.retract(params.id, params.note))
 
     @handles(GetRecord)
     async def get(self, params: GetRecord, caller: Caller) -> TracedRecord:
@@ -97,6 +117,8 @@ def as_record(item: Item) -> Record:
         "tags": line.get("tags", []),
         "status": item.status,
         "note": item.note,
+        "supersedes": line.get("supersedes"),
+        "superseded_by": item.superseded_by,
     }
 
 

@@ -1,17 +1,17 @@
 """`session.fork`."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 
 from ....protocol import times
 from ....protocol.errors import Conflict, NotFound
 from ....protocol.methods.sessions import Fork
 from ....protocol.results.sessions import Entry
-from ....state.log.messages import Message
+from ....state.log.messages import is_message
 from ....state.sessions.change import Change
-from ....state.sessions.fork import fork, messages_leading_to
+from ....state.sessions.fork import Part, fork, lines_leading_to
 from ....state.sessions.session import Session
 from ....storage.log.history import StoredHistory
+from ....storage.sessions.catalog import Catalog
 from ...rpc.handler import Caller, handles
 from ..lineage import lineage
 from ..reader import SessionReader
@@ -21,7 +21,8 @@ from ..writer import SessionWriter, new_session_id
 class ForkMethod:
     """The handler of `session.fork`."""
 
-    def __init__(self, reader: SessionReader, writer: SessionWriter) -> None:
+    def __init__(self, catalog: Catalog, reader: SessionReader, writer: SessionWriter) -> None:
+        self._catalog = catalog
         self._reader = reader
         self._writer = writer
 
@@ -36,9 +37,8 @@ class ForkMethod:
             raise NotFound(f"at: {parent.id} has no message up to seq {through}")
 
         # With no `at`, the last line may lie among messages that were taken back, and those are not meant.
-        own_messages = history.forward() if params.at is None else _messages_up_to(history, through)
-        parts = [(log.session, log.forward()) for log in earlier]
-        parts.append((parent, own_messages))
+        parts = [await self._part(log, through=None) for log in earlier]
+        parts.append(await self._part(history, params.at))
         change = Change(Session(new_session_id()), times.now())
         async with self._writer.locks.key(params.key) if params.key else nullcontext():
             if params.key and (holder := await self._reader.find(params.key)):
@@ -46,10 +46,11 @@ class ForkMethod:
             await self._writer.create(change, fork(change, parent, through, params.key, parts))
         return change.session.entry()
 
+    async def _part(self, history: StoredHistory, through: int | None) -> Part:
+        session = history.session
+        lines = lines_leading_to(session, history.lines(0, through), through)
+        return Part(session, lines, await self._catalog.records.status_lines(session.id))
+
     async def _has_messages(self, history: StoredHistory, through: int) -> bool:
-        first = await self._reader.in_thread(lambda history: next(_messages_up_to(history, through), None), history)
-        return first is not None
-
-
-def _messages_up_to(history: StoredHistory, seq: int) -> Iterator[Message]:
-    return messages_leading_to(history.session, history.lines(0, seq), seq)
+        lines = lines_leading_to(history.session, history.lines(0, through), through)
+        return await self._reader.in_thread(lambda _: any(map(is_message, lines)), history)

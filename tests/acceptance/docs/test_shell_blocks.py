@@ -33,6 +33,7 @@ EXPECTED = {
     r"sessions show billing --around": "Answer 10",
     r"sessions brief": "May the old cron job be deleted?",
     r"sessions flag\s*(#|$)": "May the old cron job be deleted?",
+    r"sessions record --status standing": "The queue is SQS",
     r"sessions trash": "billing",
     r"sessions follow\s*(#|$)": "synced",
     r"sessions memory recall": "blue pipeline",
@@ -113,6 +114,8 @@ def fill_home(daemon):
     (daemon.home / "synced").mkdir()
     return {
         "flag-5d1c0b7e92aa": flag,
+        "record-8e2f41c09b7d": daemon.call("record.add", session=billing, kind="record", content="Use Redis")["id"],
+        "record-07c3d9a6e514": daemon.call("record.add", session=billing, kind="record", content="Retry twice")["id"],
         "/mnt/disk/sessions": str(daemon.home / "backup"),
         "sessions/ID.jsonl": str(daemon.store / f"sessions/{billing}.jsonl"),
         "sessions/archive/ID.jsonl.zst": str(daemon.store / f"sessions/archive/{archived}.jsonl.zst"),

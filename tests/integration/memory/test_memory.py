@@ -142,3 +142,37 @@ def test_room_for_memory_never_costs_a_prompt_its_text(app):
     for key, settings in (("a", ON), ("b", {})):
         app.append(key, user("word " * 2000), settings=settings)
     assert len(app.context("a", budget=1000)[0]["content"]) == len(app.context("b", budget=1000)[0]["content"])
+
+
+def old_chats(folder, count):
+    folder.mkdir()
+    for n in range(count):
+        message = user(f"Never deploy service {n} by hand.", timestamp=f"2020-01-{n + 1:02}T10:00:00Z")
+        (folder / f"{n:02}.jsonl").write_text(json.dumps(message) + "\n")
+    return folder
+
+
+def test_an_import_that_arrives_archived_teaches_if_memory_is_on(app, home):
+    app.take_in(old_chats(home / "before", 1))
+    assert kept(app) == []
+    app.configure('memory_scope = "shop"')
+    line = {"type": "user", "uuid": "u", "sessionId": "s", "timestamp": "2020-01-01T10:00:00Z", "parentUuid": None}
+    (home / "s.jsonl").write_text(json.dumps(line | {"message": user("Never push to main.")}) + "\n")
+    app.take_in(home / "s.jsonl")
+    app.take_in(old_chats(home / "after", 2) / "01.jsonl")
+    assert {entry["status"] for entry in app.entries()} == {"archived"}
+    assert sorted(kept(app)) == ["Never deploy service 1 by hand.", "Never push to main."]
+
+
+def test_a_backlog_leaves_room_for_new_sessions_and_goes_on_when_there_is_more(app, home):
+    app.configure('memory_scope = "shop"\nmemory_items = 20')
+    app.take_in(old_chats(home / "in", 25))
+    assert len(kept(app)) == 18
+    assert "kept for new sessions" in app.call("daemon.status")["problems"][0]
+    remember(app, "Tabs only")
+    app.append("k", user("Never push to main."))
+    app.call("session.archive", session="k")
+    assert kept(app)[:2] == ["Never push to main.", "Tabs only"]
+    app.configure('memory_scope = "shop"\nmemory_items = 100')
+    app.restart()
+    assert (len(kept(app)), app.call("daemon.status")["problems"]) == (27, [])

@@ -16,12 +16,17 @@ if TYPE_CHECKING:
 
 _KINDS = ["record", "log", "flag", "task"]
 _TASK_STATUSES = ["todo", "in_progress", "blocked", "done"]
+_DECISION_STATUSES = ["standing", "retracted", "superseded"]
 
 
 def configure_record_list(parser: Parser) -> None:
     _add_filters(parser)
     parser.add_argument("--kind", choices=_KINDS, help="only of this kind")
-    parser.add_argument("--status", choices=["open", "reviewed", *_TASK_STATUSES], help="open has unfinished tasks too")
+    parser.add_argument(
+        "--status",
+        choices=["open", "reviewed", *_TASK_STATUSES, *_DECISION_STATUSES],
+        help="open has unfinished tasks too",
+    )
     parser.add_argument("--tag", metavar="TAG", help="only with this tag")
     set_handler(parser, run_record_list)
 
@@ -40,6 +45,7 @@ def configure_record_add(parser: Parser) -> None:
     parser.add_argument("--tag", action="append", default=[], metavar="TAG", help="may be given several times")
     parser.add_argument("--parent", metavar="ID", help="the record that it comes of")
     parser.add_argument("--thread", metavar="NAME", help="groups records across sessions")
+    parser.add_argument("--supersedes", metavar="ID", help="the decision that this one replaces")
     set_handler(parser, run_record_add)
 
 
@@ -54,8 +60,20 @@ def run_record_add(options: Options) -> None:
         tags=options.tag,
         parent_id=options.parent,
         thread=options.thread,
+        supersedes=options.supersedes,
     )
     print_result(options.json, added, added["id"])
+
+
+def configure_record_retract(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="the decision's")
+    parser.add_argument("--note", metavar="TEXT", help="why")
+    set_handler(parser, run_record_retract)
+
+
+def run_record_retract(options: Options) -> None:
+    decision: Record = connect().call("record.retract", id=options.id, note=options.note)
+    print_result(options.json, decision, f"Retracted {decision['id']}.")
 
 
 def configure_record_show(parser: Parser) -> None:
@@ -75,6 +93,8 @@ def run_record_show(options: Options) -> None:
     print_field("Tags", ", ".join(record["tags"]))
     print_field("Thread", record["thread"])
     print_field("Parent", record["parent_id"])
+    print_field("Supersedes", record["supersedes"])
+    print_field("Successor", record["superseded_by"])
     print_field("Children", ", ".join(record["children"]))
     blank_line_before_history = "\n" if record["history"] else ""
     print_line("\n  " + record["content"].replace("\n", "\n  ") + blank_line_before_history)

@@ -1,0 +1,70 @@
+"""Taking the decisions that no longer stand out of memory."""
+
+from contextlib import suppress
+from functools import partial
+
+from ...protocol.errors import NotFound, Unavailable
+from ...protocol.jsontext import Object
+from ...protocol.times import parse_time
+from ...state.memory import outdated_items
+from ...state.records.withdrawal import withdrawn_decisions
+from ...state.sessions.session import Session
+from ...storage.sessions.catalog import Catalog
+from ..log.change_feed import ChangeFeed
+from ..sessions.reader import SessionReader
+from .engine import MemoryEngine
+
+
+class Withdrawals:
+    """The sessions whose withdrawn decisions memory may still have.
+
+    It goes by the logs, so it makes no difference whether a request or an import brought a withdrawal. After a start it
+    looks at all of them once, since a crash may have come between a withdrawal and the forgetting.
+    """
+
+    def __init__(self, engine: MemoryEngine, catalog: Catalog, reader: SessionReader, feed: ChangeFeed) -> None:
+        self._engine = engine
+        self._catalog = catalog
+        self._reader = reader
+        self._pending_ids: set[str] = set()
+        self._has_looked_at_all = False
+        feed.on_change(self._note_change)
+
+    async def carry_out(self) -> int:
+        """Forget what was withdrawn by now, and say how many items that was."""
+        if not self._has_looked_at_all:
+            self._pending_ids.update(await self._catalog.records.sessions_with_withdrawals())
+            self._has_looked_at_all = True
+        count = 0
+        while self._pending_ids:
+            session_id = self._pending_ids.pop()
+            try:
+                with suppress(NotFound, Unavailable):
+                    count += await self._forget_withdrawn(session_id)
+            except BaseException:
+                self._pending_ids.add(session_id)
+                raise
+        return count
+
+    def _note_change(self, session: Session, lines: list[Object]) -> None:
+        # A log that is new, or was read again, comes without its lines.
+        if session.withdrawn and (not lines or any(line.get("type") == "record_status" for line in lines)):
+            self._pending_ids.add(session.id)
+
+    async def _forget_withdrawn(self, session_id: str) -> int:
+        items = await self._engine.from_session(session_id)
+        # A copy stands in for an original that has been deleted.
+        decisions = await self._reader.read(session_id, withdrawn_decisions)
+        for source_id in {decision.carried_from for decision in decisions}:
+            if source_id and not await self._reader.exists(source_id):
+                items += await self._engine.from_session(source_id)
+        # What memory was told after the last withdrawal is meant all the same.
+        statuses = await self._catalog.records.status_lines(session_id)
+        withdrawn_at = max((parse_time(line["timestamp"]) for line in statuses if line["kind"] == "record"), default=0)
+        items = [item for item in items if item["source"]["how"] == "learned" or parse_time(item["at"]) <= withdrawn_at]
+        if not items:
+            return 0
+        outdated = await self._reader.read(session_id, partial(outdated_items, items))
+        for item in outdated:
+            await self._engine.withdraw(item["id"])
+        return len(outdated)
