@@ -168,3 +168,24 @@ def test_a_profile_has_its_own_store_settings_memory_and_units(scratch, chosen_h
     finally:
         for name in ("work", "default"):
             scratch.run("--profile", name, "stop")
+
+
+def test_changing_a_decision(daemon):
+    daemon.out("append", "k", "Move billing to a queue")
+    old = daemon.out("record", "add", "k", "Use Redis", "--confidence", "0.5").strip()
+    new = daemon.out("record", "add", "k", "Use SQS", "--supersedes", old).strip()
+    shown = daemon.out("record", "show", old)
+    assert "Confidence 0.5" in shown and f"Successor  {new}" in shown
+    assert f"Supersedes {old}" in daemon.out("record", "show", new)
+    assert daemon.out("record", "retract", new, "--note", "Too dear") == f"Retracted {new}.\n"
+    assert "record (retracted)" in daemon.out("search", "sqs")
+    assert "retracted" in daemon.out("show", "k", "--around", daemon.json("record", "show", new, "--json")["seq"])
+
+
+def test_a_hit_in_another_branch_is_marked_and_can_be_shown(daemon):
+    daemon.out("append", "k", "Plant tulips")
+    daemon.call("session.rewind", session="k", last=1)
+    _, seq, role, *_ = daemon.out("search", "tulip").split("\t")
+    assert role == "user (abandoned)"
+    shown = daemon.out("show", "k", "--around", seq)
+    assert "user (abandoned)" in shown and "Plant tulips" in shown

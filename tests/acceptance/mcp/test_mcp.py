@@ -107,6 +107,20 @@ def test_stored_text_stays_inside_its_quotation_and_errors_say_why(daemon, talk)
     talk(conversation)
 
 
+def test_what_was_taken_back_is_marked(daemon, talk):
+    seq = daemon.call("session.append", session="k", messages=[user("Hello"), user("Plant tulips")])["seq"]
+    daemon.call("session.rewind", session="k", last=1)
+    decision = daemon.call("record.add", session="k", kind="record", content="Roses")["id"]
+
+    async def conversation(use):
+        assert "user (abandoned)" in await use("search", query="tulips")
+        assert "Plant tulips" in (await use("expand", session="k", seq=seq)).partition("user, abandoned")[2]
+        await use("record_retract", id=decision)
+        assert "record (retracted)" in await use("search", query="roses")
+
+    talk(conversation)
+
+
 def test_without_its_extra_it_says_what_to_install(scratch):
     (scratch.home / "mcp.py").write_text("raise ImportError('none')")
     scratch.env["PYTHONPATH"] = str(scratch.home)

@@ -146,3 +146,14 @@ def test_images_unknown_parts_and_odd_names(web, daemon):
     assert [(one["name"], one["status"]) for one in daemon.call("thread.list")["threads"]] == [
         ("x\x1by %41", "resolved")
     ]
+
+
+def test_what_was_taken_back_is_marked(web, daemon):
+    session = daemon.call("session.append", session="k", messages=[user("Hello"), user("Plant tulips")])["id"]
+    daemon.call("session.rewind", session="k", last=1)
+    old = daemon.call("record.add", session="k", kind="record", content="Red tulips")["id"]
+    new = daemon.call("record.add", session="k", kind="record", content="Roses", supersedes=old)["id"]
+    hits = web.page("/search?q=tulips")
+    assert ">abandoned<" in hits and ">superseded<" in hits
+    page = web.page(f"/sessions/{session}?around=4")
+    assert page.count("Plant tulips") == page.count("card withdrawn") == 1 and f"superseded by <code>{new}" in page
