@@ -105,9 +105,16 @@ class ParentDetector:
             for fork in await self._catalog.latest(_MOST_FORKS, SessionFilter(parent=parent.id, relation="fork")):
                 if fork.source and (is_new or _lacks_history(fork) or await self.seqs_of(fork.id, added_ids)):
                     forks[fork.id] = fork
+            forks |= {child.id: child for child in await self._subagents_with_copies(parent, added_ids, is_new)}
         if is_new:
             forks |= {fork.id: fork for fork in await self._younger_orphans(parent)}
         return list(forks.values())
+
+    async def _subagents_with_copies(self, parent: Session, added_ids: Sequence[str], is_new: bool) -> list[Session]:
+        """The sub-agents that have some of these messages. Only the latest can be ahead of a parent that is stored."""
+        limit = _MOST_FORKS if is_new else _MOST_RELATIVES
+        subagents = await self._catalog.latest(limit, SessionFilter(parent=parent.id, relation="subagent"))
+        return [child for child in subagents if child.source and await self.seqs_of(child.id, added_ids)]
 
     async def _younger_orphans(self, parent: Session) -> list[Session]:
         """The later conversations that begin as this one does, and have no parent."""
@@ -127,7 +134,7 @@ def _updated_source(staged: StagedTranscript, before: Sourced | None) -> Sourced
     return replace(
         before,
         agent=before.agent if staged.spec.has_shared_format else agent,
-        cwd=before.cwd or metadata.cwd or None,
+        cwd=metadata.later_cwd or before.cwd or metadata.cwd or None,
         title=shorten(one_line(metadata.title or ""), TITLE_CHARACTERS) or before.title,
         key=metadata.key or before.key,
         created=before.created or metadata.created,

@@ -146,6 +146,7 @@ class Resumer:
     ) -> AsyncGenerator[_Drafted]:
         """Write a transcript out of sight. The block stores the event, and then the file appears."""
         spec = SPECS[agent.name]
+        conversation = conversation._replace(messages=await asyncio.to_thread(spec.acceptable, conversation.messages))
 
         def read_back(path: Path) -> events.WrittenOut:
             with closing(StagedTranscript(spec, self._feed_of(path))) as staged:

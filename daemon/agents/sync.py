@@ -276,8 +276,8 @@ def _reconcile(
         pass
     source = origin.source
     if reconciler.is_stale and staged.is_full_read and before.source:
-        # An older copy of the transcript must not bring its older title back.
-        source = replace(source, title=before.source.title)
+        # An older copy of the transcript must not bring its older title or folder back.
+        source = replace(source, title=before.source.title, cwd=before.source.cwd or source.cwd)
     record_source(change, source, staged.source_ids)
     if change.lines or is_followed:
         _record_cursor(change, staged, reconciler)

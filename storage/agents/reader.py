@@ -53,6 +53,8 @@ class Metadata:
     # The id that it should have in the store, where that is not `id`.
     session_id: str | None = None
     cwd: str | None = None
+    # The folder that it has moved to since it began in `cwd`.
+    later_cwd: str | None = None
     parent: str | None = None
     relation: Relation | None = None
     title: str | None = None

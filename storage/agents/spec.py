@@ -21,6 +21,7 @@ from pathlib import Path
 
 from ...protocol.agents import Agent
 from ...protocol.jsontext import Object
+from ...state.log.messages import Message
 from ..imports.source import Source
 from .feeds import Feed
 from .paths import JSONL_FILE
@@ -64,6 +65,10 @@ class AgentSpec(ABC):
     def resume_commands(self, conversation_id: str, transcript: Path | None) -> list[list[str]]:
         """The commands to run, in order, to resume the conversation. The last opens the agent."""
         return [[self.info.name, *self.info.resume_arguments, conversation_id]]
+
+    def acceptable(self, messages: list[Message]) -> list[Message]:
+        """The messages to write into a transcript, with a note in place of whatever the agent's model would refuse."""
+        return messages
 
     def is_index(self, path: Path) -> bool:
         """Whether the file is this agent's list of the transcripts beside it."""

@@ -36,6 +36,16 @@ class Tree:
             yield turn
             turn = self._parents[turn]
 
+    def turns_after(self, turn: int) -> list[int] | None:
+        """The live branch's turns after this one, earliest first. None if it is not on the live branch."""
+        later_turns: list[int] = []
+        current = self.tip
+        # A turn's number is greater than its parent's.
+        while current > max(turn, ROOT):
+            later_turns.append(current)
+            current = self._parents[current]
+        return later_turns[::-1] if current == turn else None
+
     def abandoned(self) -> set[str]:
         """The ids of the messages that are not on the live branch."""
         live = {ROOT, *self.branch(self.tip)}

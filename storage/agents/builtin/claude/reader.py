@@ -1,44 +1,38 @@
 """Reading Claude Code's transcripts: records that form a tree by `uuid` and `parentUuid`, a line for each block."""
 
 import re
+from typing import Any
 
 from .....protocol.jsontext import Object, is_object
 from .....state.log.events import Bookmark, SourceRecord
 from .....state.log.normalization import normalized_part
 from ...feeds import Feed
-from ...fields import UsageFields, as_object, as_text, read_json_object, usage_of
-from ...parts import all_start_with, content_of, parts_in, split_injected, text_in
-from ...reader import Reader
+from ...fields import UsageFields, as_object, as_objects, as_text, read_json_object, usage_of
+from ...parts import UserInput, content_of, parts_in, text_in
+from ...reader import HAS_COPIES, Reader
 from ...tree import ROOT
+from .branches import Branches, is_never_a_rewind
+from .prompt_queue import PromptQueue, Queued, unknown_operation
+from .tool_results import read_tool_result
+from .user_text import is_boilerplate, is_caveat, is_machine_text, user_input_of
 
 # The records that say nothing of the conversation.
 BOOKKEEPING_TYPES = set(
     """
     agent-color agent-name agent-setting agent_metadata api-request api-request-blob api-request-route
-    api-request-shape atis-latch attachment attribution-snapshot content-replacement cost-state file-history-snapshot
-    mode permission-mode pr-link progress queue-operation system tag tools-used worktree-state
+    api-request-shape atis-latch attachment attribution-snapshot bridge-session content-replacement cost-state
+    file-history-delta file-history-snapshot mode permission-mode pr-link progress system tag tools-used worktree-state
     """.split()
 )
 # The field that has the title, by the type of the record. They go from the weakest to the strongest.
 TITLE_FIELDS = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
+# The other records that are read, but are no messages.
+STATE_TYPES = ("last-prompt", "queue-operation", "relocated")
 
-_INJECTED_PREFIXES = (
-    "<command-",
-    "<local-command-",
-    "<task-notification",
-    "<bash-",
-    "<ide_",
-    "<teammate",
-    "[Request interrupted",
-    "<system-reminder>",
-    "<user-prompt-submit-hook>",
-)
-_BOILERPLATE_PREFIXES = ("<system-reminder>", "<local-command-", "<command-name>", "<ide_")
-_REMINDER_SPAN = r"<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>"
-# A reminder that begins or ends a line. One in the middle of a sentence is a quotation.
-_REMINDER = re.compile(
-    rf"(?:^|(?<=>)){_REMINDER_SPAN}|{_REMINDER_SPAN}(?=[ \t]*(?:$|<system-reminder>))", re.DOTALL | re.MULTILINE
-)
+# Where its request for a title failed, Claude Code has saved the error as the title.
+_FAILED_TITLE = re.compile(r"API Error(?::| \()|Invalid API key ·|Credit balance is too low$|Prompt is too long$")
+# The steps in a reply's `usage.iterations` that its own counts leave out.
+_UNCOUNTED_ITERATIONS = ("advisor_message", "compaction")
 _USAGE_FIELDS = UsageFields("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # It stands for any turn that lies before the bookmark.
@@ -54,7 +48,10 @@ class ClaudeReader(Reader):
         self._reply: Object | None = None
         self._reply_api_id = ""
         self._reply_parts: list[Object] = []
-        self._prompt_turns: set[int] = set()
+        self._branches = Branches(self.tree)
+        self._queue = PromptQueue()
+        # Whether the last user record announced a command that Claude Code carries out by itself.
+        self._follows_caveat = False
         # The record that Claude Code named as the end of the live branch, if no message has come since.
         self._leaf_id = ""
         self._summary_records: list[Object] = []
@@ -80,12 +77,10 @@ class ClaudeReader(Reader):
             self._read_message(record_id, kind, record)
             turn = self.tree.tip
         elif is_queued_prompt:
-            # It was typed while the agent was at work.
-            queued = record["attachment"]
-            self._read_user_text(record_id, parts_in(queued.get("prompt")), queued, self.tree.tip)
+            self._read_queued_attachment(record_id, record["attachment"])
             turn = self.tree.tip
         else:
-            turn = self._parent_turn(record)
+            turn = self._turn_before(record, is_prompt=False)
             self._read_other(kind, record)
         if uuid:
             self.tree.turns[uuid] = turn
@@ -109,6 +104,8 @@ class ClaudeReader(Reader):
         self.metadata.id = f"{parent_id}/{agent_id}"
         self.metadata.session_id = f"agent-{agent_id}"
         self.metadata.set_parent(parent_id, "subagent")
+        # The file of a side question or of a compaction begins with its parent's records.
+        self.state[HAS_COPIES] = True
         sidecar = read_json_object(self.feed.source.path.with_suffix(".meta.json"))
         self.metadata.title = as_text(sidecar.get("description"))
 
@@ -124,17 +121,26 @@ class ClaudeReader(Reader):
                 self.metadata.set_parent(origin, "fork")
                 return
 
-    def _parent_turn(self, record: Object) -> int:
-        """The turn that the record follows."""
+    def _turn_before(self, record: Object, is_prompt: bool) -> int:
+        """The turn that the record follows, which is the tip unless there has been a rewind."""
+        tip = self.tree.tip
+        if is_never_a_rewind(record):
+            return tip
         preserved = as_object(as_object(record.get("compactMetadata")).get("preservedSegment"))
         parent_id = as_text(preserved.get("tailUuid") or record.get("logicalParentUuid") or record.get("parentUuid"))
-        if parent_id:
-            return self._turn_of(parent_id)
-        has_null_parent = "parentUuid" in record and record["parentUuid"] is None
-        if record.get("type") == "user" and has_null_parent and not record.get("isCompactSummary"):
-            # The conversation starts anew.
-            return ROOT if self.is_full_read else _BEFORE_BOOKMARK
-        return self.tree.tip
+        if not parent_id:
+            starts_anew = is_prompt and "parentUuid" in record and record["parentUuid"] is None
+            if not starts_anew:
+                return tip
+            turn = ROOT if self.is_full_read else _BEFORE_BOOKMARK
+        else:
+            turn = self._turn_of(parent_id)
+        if turn in (tip, _BEFORE_BOOKMARK) or self._branches.is_rewind(turn, is_prompt):
+            return turn
+        if is_prompt and parent_id:
+            # A later rewind to before this prompt names the same parent, and must leave the same turns.
+            self.tree.turns[parent_id] = tip
+        return tip
 
     def _turn_of(self, record_id: str) -> int:
         # In a full read, a record that is not there was on a line that cannot be read. It need not end the branch.
@@ -164,15 +170,20 @@ class ClaudeReader(Reader):
                 self._reply_parts.append(normalized_part(block))
         reply["content"] = content_of(self._reply_parts)
         self._leaf_id = ""
-        # Every line repeats the usage, and the last has the final count of output.
-        usage = usage_of(message.get("usage"), _USAGE_FIELDS)
-        if usage and "origin" not in reply:
+        # Every line repeats the usage, and the count of output grows until it is final.
+        usage = _usage_of_reply(message.get("usage"))
+        counted_output = reply.get("usage", {}).get("output_tokens", 0)
+        if usage and "origin" not in reply and usage["output_tokens"] >= counted_output:
             reply["usage"] = usage
 
     def _begin_reply(self, record_id: str, record: Object, api_id: str) -> Object:
+        self._add_delivered()
+        self._queue.note_reply()
+        self._set_bookmark_here()
+        self._follows_caveat = False
         # A reply and its results are one turn whatever their parents, since parallel calls look like a branch.
-        self.set_bookmark(self.feed.position())
         self.tree.begin_turn()
+        self._branches.replies.add(self.tree.tip)
         model = as_text(record["message"].get("model"))
         if model == "<synthetic>" or record.get("isApiErrorMessage"):
             self._reply = self.add_message(record_id, "assistant", "", origin="injected", _sd={"boilerplate": True})
@@ -190,34 +201,78 @@ class ClaudeReader(Reader):
         for index, block in enumerate(results):
             takes_record_id = index == 0 and not others
             self._read_tool_result(record_id if takes_record_id else f"{record_id}#{index}", block)
-        is_at_bookmark = not self.is_full_read and not self.tree.turns
-        parent_turn = self.tree.tip if results or is_at_bookmark else self._parent_turn(record)
         if record.get("isCompactSummary"):
-            self._begin_turn_after(parent_turn)
+            self._add_delivered()
+            self._begin_user_turn(record, is_prompt=False, has_results=bool(results))
             self.add_compaction(record_id, "\n".join(text_in(block) for block in others))
         elif others:
-            self._read_user_text(record_id, others, record, parent_turn)
+            self._read_user_text(record_id, others, record, has_results=bool(results))
 
     def _read_tool_result(self, message_id: str, block: Object) -> None:
-        parts = [normalized_part(part) for part in parts_in(block.get("content"))]
-        reminders = ""
-        if parts:
-            parts[-1], reminders = _split_trailing_reminders(parts[-1])
+        parts, reminders = read_tool_result(block, self.feed.source)
         call_id = as_text(block.get("tool_use_id"))
         result = self.add_message(message_id, "tool", content_of(parts), tool_call_id=call_id, reminders=reminders)
         result["is_error"] = bool(block.get("is_error"))
         self._leaf_id = ""
 
-    def _read_user_text(self, record_id: str, blocks: list[Object], record: Object, parent_turn: int) -> None:
-        user_input = split_injected(blocks, _INJECTED_PREFIXES, _REMINDER)
-        if not _is_from_person(record):
-            user_input = user_input.all_injected()
-        self._begin_turn_after(parent_turn)
-        if user_input.typed and record.get("type") == "user":
-            self.set_bookmark(self.feed.position())
+    def _read_user_text(self, record_id: str, blocks: list[Object], record: Object, has_results: bool) -> None:
+        user_input = user_input_of(blocks, record, self._follows_caveat)
+        self._follows_caveat = is_caveat(blocks) and len(blocks) == 1 and not user_input.typed
+        is_prompt = bool(user_input.typed)
+        prompt_time = as_text(record.get("timestamp")) if is_prompt else None
+        removed = self._queue.note_user_record(blocks, prompt_time)
+        self._take_time_of(removed)
+        self._add_delivered()
+        self._begin_user_turn(record, is_prompt, has_results)
+        if is_prompt and not removed:
+            self._set_bookmark_here()
+        if is_prompt:
             self._reply = None
-            self._prompt_turns.add(self.tree.tip)
-        self.add_user_input(record_id, user_input, all_start_with(user_input.injected, _BOILERPLATE_PREFIXES))
+            self._branches.prompts.add(self.tree.tip)
+        self._add_input(record_id, user_input)
+
+    def _read_queued_attachment(self, record_id: str, attachment: Object) -> None:
+        """Add what arrived while the agent was at work, and went to the model within the turn."""
+        blocks = parts_in(attachment.get("prompt"))
+        self._take_time_of(self._queue.note_attachment(blocks))
+        self._begin_turn_after(self.tree.tip)
+        self._add_input(record_id, user_input_of(blocks, attachment))
+
+    def _take_time_of(self, removed: Queued | None) -> None:
+        """Give the record the time of the queue's entry that it repeats.
+
+        A read that ended between the two has stored the entry under another id. The time makes them match.
+        """
+        if removed:
+            self.note_time({"timestamp": removed.timestamp})
+
+    def _read_queue_operation(self, record: Object) -> None:
+        if operation := unknown_operation(record):
+            self.add_unknown_record(record, f"queue-operation/{operation}")
+        if self._queue.lacks_subject_of(record):
+            self.require_full_read()
+        self._queue.apply(record)
+
+    def _add_delivered(self) -> None:
+        """Add what went from the queue to the model with no record of its own. It joins the turn that it came in."""
+        for queued in self._queue.take_delivered():
+            record_time = self.state.get("time")
+            self.note_time({"timestamp": queued.timestamp})
+            self._add_input(queued.id, user_input_of(queued.blocks, {}))
+            self.state["time"] = record_time
+
+    def _add_input(self, message_id: str, user_input: UserInput) -> None:
+        self.add_user_input(message_id, user_input, is_boilerplate(user_input))
+
+    def _set_bookmark_here(self) -> None:
+        """Let the next read begin at this record, unless it would then miss the text of a prompt in the queue."""
+        if not self._queue.has_prompts:
+            self.set_bookmark(self.feed.position())
+
+    def _begin_user_turn(self, record: Object, is_prompt: bool, has_results: bool) -> None:
+        is_at_bookmark = not self.is_full_read and not self.tree.turns
+        goes_on = has_results or is_at_bookmark
+        self._begin_turn_after(self.tree.tip if goes_on else self._turn_before(record, is_prompt))
 
     def _begin_turn_after(self, turn: int) -> None:
         """Begin a turn. Unless `turn` is the tip, that is a rewind."""
@@ -232,6 +287,10 @@ class ClaudeReader(Reader):
     def _read_other(self, kind: str, record: Object) -> None:
         if kind == "last-prompt":
             self._leaf_id = as_text(record.get("leafUuid"))
+        elif kind == "queue-operation":
+            self._read_queue_operation(record)
+        elif kind == "relocated":
+            self.metadata.later_cwd = as_text(record.get("relocatedCwd")) or self.metadata.later_cwd
         elif kind == "summary":
             self._summary_records.append(record)
         elif kind in TITLE_FIELDS:
@@ -242,11 +301,13 @@ class ClaudeReader(Reader):
     def _read_title(self, record: Object) -> None:
         rank = list(TITLE_FIELDS).index(record["type"])
         title = as_text(record.get(TITLE_FIELDS[record["type"]]))
-        if title and rank >= self.state.get("title_rank", 0):
+        is_usable = not is_machine_text(title) and not _FAILED_TITLE.match(title)
+        if is_usable and rank >= self.state.get("title_rank", 0):
             self.metadata.title = title
             self.state["title_rank"] = rank
 
     def finish(self) -> None:
+        self._add_delivered()
         # A file can begin with the titles of other conversations.
         for record in self._summary_records:
             if as_text(record.get("leafUuid")) in self.tree.turns:
@@ -264,8 +325,7 @@ class ClaudeReader(Reader):
             return
         self.require_full_read()
         # A leaf that takes back no prompt has only fallen behind.
-        differing_turns = set(self.tree.branch(self.tree.tip)) ^ set(self.tree.branch(leaf_turn))
-        if differing_turns & self._prompt_turns:
+        if self._branches.differ_in_prompts(self.tree.tip, leaf_turn):
             self.tree.tip = leaf_turn
             self.bookmark = None
 
@@ -274,23 +334,11 @@ def _tool_call(block: Object) -> Object:
     return {"id": as_text(block.get("id")), "name": as_text(block.get("name")), "arguments": block.get("input", {})}
 
 
-def _is_from_person(record: Object) -> bool:
-    return (
-        not record.get("isMeta")
-        and record.get("promptSource") != "system"
-        and record.get("commandMode", "prompt") == "prompt"
-        and as_object(record.get("origin")).get("kind", "human") == "human"
-    )
-
-
-def _split_trailing_reminders(part: Object) -> tuple[Object, str]:
-    """The part without the reminders at its end, and those. Elsewhere, such a tag may be in what the tool read."""
-    reminders = ""
-    while (output := text_in(part).rstrip()).endswith("</system-reminder>"):
-        before, tag, reminder = output.rpartition("<system-reminder>")
-        begins_line = not before or before.endswith("\n")
-        if not tag or not begins_line:
-            break
-        part = part | {"text": before.rstrip("\n")}
-        reminders = tag + reminder + reminders
-    return part, reminders
+def _usage_of_reply(counts: Any) -> Object:
+    """All the tokens that a reply cost, with those of an advisor and of a compaction by the API."""
+    usage = usage_of(counts, _USAGE_FIELDS)
+    for iteration in as_objects(as_object(counts).get("iterations")):
+        if iteration.get("type") in _UNCOUNTED_ITERATIONS:
+            for name, count in usage_of(iteration, _USAGE_FIELDS).items():
+                usage[name] += count
+    return usage

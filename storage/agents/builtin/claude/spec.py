@@ -2,12 +2,14 @@
 
 from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object, is_object
+from .....state.context.images import for_anthropic
+from .....state.log.messages import Message
 from ....imports.source import Source
 from ...fields import as_text
 from ...paths import JSONL_FILE
 from ...spec import AgentSpec
 from . import writer
-from .reader import BOOKKEEPING_TYPES, TITLE_FIELDS, ClaudeReader
+from .reader import BOOKKEEPING_TYPES, STATE_TYPES, TITLE_FIELDS, ClaudeReader
 
 
 class ClaudeSpec(AgentSpec):
@@ -23,6 +25,10 @@ class ClaudeSpec(AgentSpec):
     def recognizes(self, source: Source, sample: list[Object]) -> bool:
         return any(_is_claude_record(record) for record in sample)
 
+    def acceptable(self, messages: list[Message]) -> list[Message]:
+        # Claude Code sends its transcript on unchanged.
+        return for_anthropic(messages)
+
 
 def _is_claude_record(record: Object) -> bool:
     if "role" in record:
@@ -30,7 +36,7 @@ def _is_claude_record(record: Object) -> bool:
     kind = as_text(record.get("type"))
     if kind in ("user", "assistant"):
         return is_object(record.get("message")) and ("uuid" in record or "sessionId" in record)
-    is_known_type = kind in BOOKKEEPING_TYPES or kind in TITLE_FIELDS or kind == "last-prompt"
+    is_known_type = kind in BOOKKEEPING_TYPES or kind in TITLE_FIELDS or kind in STATE_TYPES
     return is_known_type and any(record.get(field) for field in ("sessionId", "leafUuid", "snapshot"))
 
 
