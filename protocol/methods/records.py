@@ -121,7 +121,8 @@ class ListCheckpoints(Params[results.Checkpoints], frozen=True):
     """A session's checkpoints, latest first."""
 
     session: Name
-    limit: Annotated[Limit, doc("At most this many.")] = 10
+    limit: PageSize = 10
+    cursor: Cursor = None
 
 
 @declared("session.interrupt")

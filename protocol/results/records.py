@@ -110,9 +110,10 @@ class Checkpoint(TypedDict):
 
 
 class Checkpoints(TypedDict):
-    """A session's checkpoints."""
+    """A page of a session's checkpoints."""
 
     checkpoints: list[Checkpoint]
+    cursor: str | None
 
 
 class Delegation(TypedDict):

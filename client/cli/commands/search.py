@@ -35,17 +35,19 @@ def configure_search(parser: Parser) -> None:
 
 def run_search(options: Options) -> None:
     daemon = connect()
+    limit = options.limit or _MAX_HITS
     result: Hits = daemon.call(
         "search",
         query=" ".join(options.query),
         session=resolve_id(daemon, options.session) if options.session else options.session,
-        limit=options.limit or _MAX_HITS,
+        # One more shows whether any are left out.
+        limit=limit if limit == _MAX_HITS else limit + 1,
         role=options.role,
         agent=options.agent,
         since=options.since,
         before=options.before,
     )
-    hits = result["hits"]
+    hits = result["hits"][:limit]
     if options.json:
         print_json(hits)
     elif not hits:
@@ -57,6 +59,10 @@ def run_search(options: Options) -> None:
     else:
         rows = [(hit["session"], str(hit["seq"]), hit_label(hit), hit["timestamp"], hit["snippet"]) for hit in hits]
         print_table((), rows)
+    if len(result["hits"]) > limit:
+        print_note(f"More match than these {limit:,}; --limit 0 gives up to {_MAX_HITS:,}.")
+    elif len(hits) == _MAX_HITS:
+        print_note(f"A search gives only the best {_MAX_HITS:,}; --session, --since and --before narrow it.")
     if result["partial"]:
         print_note("The index is being rebuilt, so some sessions were not searched yet.")
 

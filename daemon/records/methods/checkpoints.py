@@ -12,6 +12,7 @@ from ....state.log.pages import take_page
 from ....state.sessions.change import Change
 from ....state.sessions.history import History
 from ...rpc.handler import Caller, handles
+from ...rpc.parameters import bad_cursor, cursor_number, format_cursor
 from ...sessions.reader import SessionReader
 from ...sessions.writer import SessionWriter
 
@@ -40,8 +41,9 @@ class CheckpointMethods:
     @handles(ListCheckpoints)
     async def list_checkpoints(self, params: ListCheckpoints, caller: Caller) -> Checkpoints:
         def read_page(history: History) -> Checkpoints:
-            page, _ = take_page(_checkpoints(history), PAGE_BYTES, params.limit)
-            return {"checkpoints": page}
+            checkpoints = _checkpoints(history) if params.cursor is None else _after_cursor(history, params.cursor)
+            page, has_more = take_page(checkpoints, PAGE_BYTES, params.limit)
+            return {"checkpoints": page, "cursor": format_cursor(page[-1]["seq"]) if has_more else None}
 
         return await self._reader.read(params.session, read_page)
 
@@ -50,9 +52,18 @@ def last_checkpoint(history: History) -> Checkpoint | None:
     return next(_checkpoints(history), None)
 
 
-def _checkpoints(history: History) -> Iterator[Checkpoint]:
-    """A session's checkpoints, latest first. Each event names the seq of the one before."""
-    seq = history.session.checkpoint_seq
+def _after_cursor(history: History, cursor: str) -> Iterator[Checkpoint]:
+    """The checkpoints that are earlier than the one that ended a page."""
+    seq = cursor_number(cursor)
+    checkpoints = _checkpoints(history, seq)
+    if not 0 < seq <= history.session.last_seq or next(checkpoints, None) is None:
+        raise bad_cursor()
+    return checkpoints
+
+
+def _checkpoints(history: History, start: int | None = None) -> Iterator[Checkpoint]:
+    """A session's checkpoints, back from the seq `start` or the latest. Each event names the seq of the one before."""
+    seq = history.session.checkpoint_seq if start is None else start
     while (event := history.raw_line(seq)) and event.get("type") == "checkpoint":
         yield {
             "seq": seq,

@@ -6,6 +6,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
+from .... import steps
 from ....display.phrases import local_time, session_label
 from ....display.text import json_text
 from ....transport.autostart import connect
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from .....protocol.results.records import Checkpoint, Saved
     from .....protocol.results.sessions import Entry
 
-_MAX_LISTED = 10_000
-
 
 def configure_checkpoint_list(parser: Parser) -> None:
     add_session_or_latest(parser)
@@ -29,8 +28,8 @@ def configure_checkpoint_list(parser: Parser) -> None:
 def run_checkpoint_list(options: Options) -> None:
     daemon = connect()
     entry = resolve(daemon, options.session)
-    result = daemon.call("session.checkpoints", session=entry["id"], limit=options.limit or _MAX_LISTED)
-    checkpoints: list[Checkpoint] = result["checkpoints"]
+    pages = steps.items("session.checkpoints", "checkpoints", options.limit, session=entry["id"])
+    checkpoints: list[Checkpoint] = steps.fetch_all(pages, daemon.call)
     print_items(
         checkpoints,
         {

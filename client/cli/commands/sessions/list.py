@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .....protocol.results.sessions import ListedEntry
 
 _ONE_SCREEN = 20
+_TABLE_ROWS = 50
 _MAX_SUBAGENT_DEPTH = 10
 _EMPTY_CELLS = ("-", ("-", "dim"))
 
@@ -29,7 +30,9 @@ def configure_list(parser: Parser) -> None:
     add_agent(parser)
     parser.add_argument("--cwd", type=os.path.abspath, metavar="FOLDER", help="only those whose agent worked there")
     add_period(parser, "last message")
-    parser.add_argument("-n", "--limit", type=count, default=50, metavar="N", help="at most N (default 50); 0 for all")
+    parser.add_argument(
+        "-n", "--limit", type=count, metavar="N", help=f"at most N (default {_TABLE_ROWS}, all with --json); 0 for all"
+    )
     parser.add_argument("--subagents", action="store_true", help="list each sub-agent under its parent")
     parser.epilog = "--json has every session, sub-agents too, latest first."
     set_handler(parser, run_list)
@@ -43,7 +46,7 @@ def run_list(options: Options) -> None:
         "agent": options.agent,
         "cwd": options.cwd,
     }
-    limit = _ONE_SCREEN if options.is_bare else options.limit
+    limit = _limit(options)
     daemon = connect()
     if options.json:
         print_json(_fetch(daemon, limit, **filters))
@@ -55,6 +58,15 @@ def run_list(options: Options) -> None:
         print_note("No session matches.")
     else:
         _print_welcome(daemon, print_line if options.is_bare else print_note)
+
+
+def _limit(options: Options) -> int:
+    """Return how many sessions to list, or 0 for all."""
+    if options.limit is not None:
+        return options.limit
+    if options.json:
+        return 0
+    return _ONE_SCREEN if options.is_bare else _TABLE_ROWS
 
 
 def _fetch(daemon: Connection, limit: int = 0, **filters: Any) -> list[ListedEntry]:

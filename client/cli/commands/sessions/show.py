@@ -67,8 +67,13 @@ def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
 
 def _read_history(daemon: Connection, session_id: str) -> list[Line]:
     """Return the session's transitions, in the shape of the log's `state` events."""
+    transitions = daemon.call("session.timeline", session=session_id, limit=_TRANSITIONS_READ)["transitions"]
     events: list[Line] = []
-    for transition in daemon.call("session.timeline", session=session_id, limit=_TRANSITIONS_READ)["transitions"]:
+    if len(transitions) == _TRANSITIONS_READ:
+        # A timeline has only the latest.
+        earlier = steps.log_lines(session_id, through=transitions[0]["seq"] - 1, only="events")
+        events += [line for line in steps.iterate(earlier, daemon.call) if line["type"] == "state"]
+    for transition in transitions:
         timestamp = transition.pop("at")
         events.append({"type": "state", "timestamp": timestamp, **transition})
     return events
