@@ -3,7 +3,7 @@
 import re
 import time
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 SECOND = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -36,13 +36,17 @@ def to_datetime(instant: int) -> datetime:
     return _EPOCH + timedelta(microseconds=instant)
 
 
-def from_datetime(moment: datetime) -> int:
-    """Convert a datetime to an instant. One with no zone is taken as UTC."""
+def from_datetime(moment: datetime, default_zone: tzinfo | None = None) -> int:
+    """Convert a datetime to an instant. One with no zone is in `default_zone`, or else in this process's."""
+    if moment.tzinfo is None:
+        if default_zone is None:
+            # The machine may have moved to another zone since the process began.
+            time.tzset()
+        moment = moment.replace(tzinfo=default_zone)
     try:
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except OverflowError as error:
+        return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
+    except (OverflowError, OSError) as error:
         raise ValueError(str(error)) from None
-    return (moment - _EPOCH) // _MICROSECOND
 
 
 def format_time(instant: int) -> str:
@@ -57,6 +61,12 @@ def format_time(instant: int) -> str:
 
 
 def parse_time(text: str) -> int:
+    """Parse a time that is stored. Those are in UTC, so it means the same on every machine, with a zone or without."""
+    return from_datetime(datetime.fromisoformat(text), UTC)
+
+
+def parse_local_time(text: str) -> int:
+    """Parse a time that a caller gave. One with no zone is local time."""
     return from_datetime(datetime.fromisoformat(text))
 
 
@@ -89,8 +99,8 @@ def parse_moment(text: str) -> int:
         if (age := parse_duration(text)) is not None:
             return now() - age
     try:
-        return from_datetime(datetime.fromisoformat(text).astimezone())
-    except (ValueError, OverflowError):
+        return parse_local_time(text)
+    except ValueError:
         raise ValueError(f"expected an age such as 7d, or a date such as 2026-04-06, not {text[:40]!r}") from None
 
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import freezegun
@@ -38,6 +39,20 @@ def home(monkeypatch):
     monkeypatch.setenv("HOME", str(path))
     yield path
     shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def local_zone():
+    """Local time is UTC, until this is called with another value of `TZ`."""
+    with pytest.MonkeyPatch.context() as patch:
+
+        def move_to(zone):
+            patch.setenv("TZ", zone)
+            time.tzset()
+
+        move_to("UTC")
+        yield move_to
+    time.tzset()
 
 
 @pytest.fixture

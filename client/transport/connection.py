@@ -13,6 +13,7 @@ from typing import Any
 from ...protocol.errors import BY_KIND, Invalid, SessiondError, Unavailable
 from ...protocol.locations import Locations
 from ...protocol.sockets import address, peer_uid
+from .local_times import with_local_zone
 
 READ_BYTES = 1 << 16
 
@@ -95,7 +96,7 @@ class Connection:
     def start_request(self, method: str, params: dict[str, Any]) -> bytes:
         """Mark the connection busy, and return the bytes to send."""
         try:
-            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": with_local_zone(method, params)}
             text = _encode(request)
         except (TypeError, ValueError, RecursionError) as error:
             raise Invalid(f"the parameters of {method} cannot be sent: {error}") from None

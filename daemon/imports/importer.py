@@ -21,7 +21,7 @@ from ...storage.imports.source import Source
 from ...storage.imports.staged import StagedImport
 from ..agents.sync import DELETED, Outcome, TranscriptSync
 from ..rpc.handler import Caller, handles, progress_to
-from ..rpc.parameters import absolute_path
+from ..rpc.parameters import absolute_path, time_zone
 from ..runtime.threads import enter_in_thread
 from .conversations import ConversationStorer
 
@@ -45,7 +45,7 @@ class Importer:
             raise NotFound(f"there is no file or folder at {path}")
         make_private_folder(self._scratch)
         report = Report()
-        sources = await asyncio.to_thread(self._sources, path, report, params.date_order)
+        sources = await asyncio.to_thread(self._sources, path, report, params)
         sizes = await asyncio.to_thread(lambda: [source.path.stat().st_size for source in sources])
         progress = progress_to(caller, params.progress)
 
@@ -71,9 +71,12 @@ class Importer:
             Source(path, report, self._scratch).problem(None, "it holds no conversation that can be imported")
         return _result(path, imported, report)
 
-    def _sources(self, path: Path, report: Report, date_order: str | None) -> list[Source]:
+    def _sources(self, path: Path, report: Report, params: Import) -> list[Source]:
         """The files to import. Agents' transcripts come oldest first, so that a parent is stored before its forks."""
-        sources = detection.sources(path, lambda file: Source(file, report, self._scratch, date_order))
+        zone = time_zone("time_zone", params.time_zone)
+        sources = detection.sources(
+            path, lambda file: Source(file, report, self._scratch, params.date_order, time_zone=zone)
+        )
         sources.sort(
             key=lambda source: discovery.creation_order(source.path) if agent_path_of(source.path) else (b"", 0)
         )

@@ -1,9 +1,11 @@
-"""Parameters that several methods take: paths and page cursors."""
+"""Parameters that several methods take: paths, time zones and page cursors."""
 
 import os
+from datetime import tzinfo
 from pathlib import Path
 
 from ...protocol.errors import Invalid
+from ...protocol.zones import parse_zone
 from ...storage.sessions.queries import END_OF_TIME
 
 # With more digits, a number might not fit in SQLite.
@@ -14,6 +16,13 @@ def absolute_path(field: str, path: str) -> Path:
     if not os.path.isabs(path) or "\0" in path:
         raise Invalid(f"{field}: must be absolute, since the daemon has a working folder of its own: {path[:200]}")
     return Path(os.path.normpath(path))
+
+
+def time_zone(field: str, name: str | None) -> tzinfo | None:
+    try:
+        return None if name is None else parse_zone(name)
+    except ValueError as error:
+        raise Invalid(f"{field}: {error}") from None
 
 
 def format_cursor(*parts: int | str) -> str:

@@ -15,3 +15,7 @@ class Import(Params[results.Imported], frozen=True):
     path: Annotated[str, Meta(min_length=1, description="Absolute.")]
     date_order: Annotated[Literal["day", "month"] | None, doc("Which comes first in a date like 04/06/2026.")] = None
     progress: Progress = False
+    time_zone: Annotated[
+        Annotated[str, Meta(max_length=4096)] | None,
+        doc("For times that name none: `Europe/Berlin`, `+02:00` or a value of `TZ`. The default is local time."),
+    ] = None

@@ -7,7 +7,7 @@ from msgspec import Meta
 from ..results import records as results
 from ..results.records import DecisionStatus, DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
 from ..results.sessions import Entry, Nothing
-from .declaration import Count, Cursor, Id, Label, Limit, Name, Once, PageSize, Params, Text, declared, doc
+from .declaration import Count, Cursor, Id, Label, Name, Once, PageSize, Params, Text, declared, doc
 
 Note = Annotated[Text | None, doc("Why, or what else is worth knowing.")]
 SessionFilter = Annotated[Name | None, doc("Only in this session. The default is all, archived too.")]

@@ -5,7 +5,7 @@ from typing import Any, cast, get_args
 from ...protocol import jsontext
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object, is_array, is_object
-from ...protocol.times import format_time, from_unix, parse_time
+from ...protocol.times import format_time, from_unix, parse_local_time
 from .messages import Message, Role
 from .validation import BadField, parse
 
@@ -62,7 +62,7 @@ def _normalized_timestamp(value: Any) -> str:
     """A time, given as text or as a Unix time, in UTC. Text that has our format already is kept as it is."""
     try:
         if isinstance(value, str):
-            instant = parse_time(value)
+            instant = parse_local_time(value)
             # As in 2026-04-06T08:00:00Z.
             has_our_format = value.endswith("Z") and value[10:11] == "T" and value[16:17] == ":"
             return value if has_our_format else format_time(instant)

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 import msgspec
 
 from ...protocol.errors import Invalid
-from ...protocol.times import parse_time
+from ...protocol.times import parse_local_time
 
 T = TypeVar("T")
 
@@ -78,8 +78,8 @@ def _choices(kind: Any, path: str) -> list[str]:
 
 
 def parse_instant(field: str, text: str) -> int:
-    """Parse the time in this field. Raises `BadField` if it is none."""
+    """Parse the time in this field of a request. Raises `BadField` if it is none."""
     try:
-        return parse_time(text)
+        return parse_local_time(text)
     except ValueError:
         raise BadField(field, f"expected a time such as 2026-04-06T08:00:00Z, not {text[:40]!r}") from None

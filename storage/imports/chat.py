@@ -68,7 +68,7 @@ def _conversation_items(record: Record, other_fields: Object, source: Source) ->
 def _read_items(records: Iterable[Record], source: Source) -> Iterator[Object]:
     for line, value in records:
         if is_object(value):
-            yield from read_messages(value, source, line)
+            yield from read_messages(value, source, line, marks_time=True)
         else:
             source.problem(line, f"not imported: expected a message, not {str(value)[:60]!r}")
 

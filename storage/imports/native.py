@@ -2,6 +2,8 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC
 from itertools import chain, groupby
 from typing import Any
 
@@ -127,6 +129,8 @@ def _read_log(number: int, header: Object, rest: Iterable[tuple[int, Object]], s
 def _valid_lines(records: Iterable[tuple[int, Object]], source: Source) -> Iterator[Object]:
     """Give the lines that a log can hold, and report the others."""
     previous: Object = {"seq": 0}
+    # A log's times are in UTC, also if a tool has dropped their zone.
+    source = replace(source, time_zone=UTC)
     for number, line in records:
         try:
             line = _check_or_repair(line, previous, source, number)

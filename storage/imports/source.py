@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import tzinfo
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TextIO
@@ -69,6 +70,8 @@ class Source:
     last_line: RawLine | None = None
     # None if a person may have saved the file. It is then detected when the file is first read.
     encoding: str | None = UTF_8
+    # The zone of times that name none. None is the daemon's own.
+    time_zone: tzinfo | None = None
 
     def problem(self, line: int | None, message: str) -> None:
         self.report.problems[Remark(str(self.path), line, message)] = None

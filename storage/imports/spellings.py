@@ -1,8 +1,8 @@
 """The ways in which people and their programs spell fields, roles and times."""
 
 import re
-from datetime import datetime
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from ...protocol.jsontext import Object, dumps, is_array, is_object
 from ...protocol.times import format_time, from_datetime, from_unix
@@ -54,6 +54,16 @@ _REDUNDANT_ZONE = re.compile(
 # Two dates with nothing in common, to fill in what a text lacks. If they give different times, it lacks something.
 _DEFAULT_DATE = datetime.fromisoformat("2001-01-01")
 _OTHER_DEFAULT_DATE = datetime.fromisoformat("2004-03-03")
+# Until it is staged, a message whose time names no zone has in this field what that time would be in UTC. A file is
+# known by that, and so is the same file in whichever zone it is imported.
+TIME_AS_WRITTEN = "_sd_time_as_written"
+
+
+class _Time(NamedTuple):
+    """A time that was read: its instant, and the one that it would be if a missing zone meant UTC."""
+
+    instant: int
+    as_written: int
 
 
 def _normalize_name(name: str) -> str:
@@ -87,19 +97,25 @@ def looks_like_message(value: Any) -> bool:
 
 def read_time(value: Any, source: Source, line: int | None) -> int | None:
     """Read a time in any usual notation. One that cannot be read gives None, and a problem in the report."""
+    time = _read_time(value, source, line)
+    return time.instant if time else None
+
+
+def _read_time(value: Any, source: Source, line: int | None) -> _Time | None:
     if value is None or value == "":
         return None
     try:
         text = str(value).strip()
         if _UNIX_TIME.fullmatch(text):
-            return from_unix(int(text) if text.isdecimal() else float(text))
+            instant = from_unix(int(text) if text.isdecimal() else float(text))
+            return _Time(instant, instant)
         try:
             moment = datetime.fromisoformat(text.upper())
         except ValueError:
             moment = _parse_written_date(text, source.date_order, line)
         if moment.tzinfo is None:
-            source.note(None, "its times name no zone, and were taken as UTC")
-        return from_datetime(moment)
+            source.note(None, "its times name no zone, and were taken as local time")
+        return _Time(from_datetime(moment, source.time_zone), from_datetime(moment, UTC))
     except (ValueError, OverflowError):
         source.problem(line, f"imported without its time, which cannot be read: {str(value)[:60]!r}")
         return None
@@ -142,8 +158,11 @@ def _zone_offset(name: str | None, offset: int | None) -> int | None:
     return _ZONE_HOURS[name] * 3600
 
 
-def read_messages(record: Object, source: Source, line: int) -> list[Object]:
-    """Read a record as one or more messages. One that is no message is kept as an event, and reported."""
+def read_messages(record: Object, source: Source, line: int, *, marks_time: bool = False) -> list[Object]:
+    """Read a record as one or more messages. One that is no message is kept as an event, and reported.
+
+    `marks_time` adds `TIME_AS_WRITTEN`, for a `StagedImport` to take off.
+    """
     fields = _with_our_field_names(record)
     if "role" not in record and "content" not in fields and "tool_calls" not in fields:
         source.note(line, "not a message, and kept as a source_record event")
@@ -155,14 +174,15 @@ def read_messages(record: Object, source: Source, line: int) -> list[Object]:
 
     # The values that a message cannot have under their own names.
     rejected: Object = {}
-    instant = read_time(fields.get("timestamp"), source, line)
-    if instant is not None:
-        fields["timestamp"] = format_time(instant)
+    time = _read_time(fields.get("timestamp"), source, line)
+    if time:
+        fields["timestamp"] = format_time(time.instant)
     elif bad_time := fields.pop("timestamp", None):
         rejected["timestamp"] = bad_time
     while True:
         try:
-            return _with_rejected_fields(normalize(fields), rejected)
+            messages = _with_rejected_fields(normalize(fields), rejected)
+            return _with_time_as_written(messages, time) if marks_time else messages
         except BadField as error:
             if error.field in ("role", "content") or error.field not in fields:
                 source.problem(line, f"kept only as a source_record event: {error}")
@@ -195,6 +215,12 @@ def _with_rejected_fields(messages: list[Message], rejected: Object) -> list[Obj
         caller_fields = last.get("_sd", {}).get("caller", {})
         last["_sd"] = {"caller": caller_fields | rejected}
     return [dict(message) for message in messages]
+
+
+def _with_time_as_written(messages: list[Object], time: _Time | None) -> list[Object]:
+    if time is None or time.as_written == time.instant:
+        return messages
+    return [message | {TIME_AS_WRITTEN: format_time(time.as_written)} for message in messages]
 
 
 def as_source_record(record: Object) -> Object:

@@ -11,6 +11,7 @@ from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...state.log.events import Imported, effective_time
 from .source import Transcript
+from .spellings import TIME_AS_WRITTEN
 from .spool import SpooledItems
 
 _HASHED_FIELDS = ("role", "content", "tool_calls", "timestamp")
@@ -51,15 +52,17 @@ class StagedImport(SpooledItems):
     def _inspect(self, items: Iterable[Object]) -> Iterator[Object]:
         """Pass the items on, taking note of each."""
         for item in items:
+            time_as_written = item.pop(TIME_AS_WRITTEN, None)
             yield item
             if "role" in item:
-                self._note_message(item)
+                self._note_message(item, time_as_written)
             elif self.metadata.verbatim:
                 self._note_event(item)
 
-    def _note_message(self, message: Object) -> None:
+    def _note_message(self, message: Object, time_as_written: str | None) -> None:
         self.message_count += 1
-        self._content_hash.update(jsontext.dumps([message.get(field) for field in _HASHED_FIELDS]))
+        hashed = message | {"timestamp": time_as_written} if time_as_written else message
+        self._content_hash.update(jsontext.dumps([hashed.get(field) for field in _HASHED_FIELDS]))
         if not self._opening_hash and message["role"] != "system":
             self._opening_hash = self._content_hash.hexdigest()
         if "timestamp" in message:

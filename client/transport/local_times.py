@@ -1,0 +1,42 @@
+"""Giving a request's times the caller's zone, since the daemon's may be another. It imports nothing heavy."""
+
+from typing import Any, cast
+
+# The parameters that hold a time, where they are no `seq`.
+_TIME_PARAMETERS = ("since", "before", "at")
+
+
+def with_local_zone(method: str, params: dict[str, Any]) -> dict[str, Any]:
+    """Copy a request's parameters, with this process's zone on each time that has none."""
+    params = dict(params)
+    for name in _TIME_PARAMETERS:
+        if name in params:
+            params[name] = _time_with_zone(params[name])
+    if isinstance(params.get("messages"), list | tuple):
+        params["messages"] = [_message_with_zone(message) for message in params["messages"]]
+    if method == "session.import" and params.get("time_zone") is None:
+        from ...protocol.zones import local_zone_name
+
+        params["time_zone"] = local_zone_name()
+    return params
+
+
+def _message_with_zone(message: Any) -> Any:
+    if hasattr(message, "model_dump"):
+        message = message.model_dump(mode="json", exclude_none=True)
+    if not hasattr(message, "keys") or "timestamp" not in message:
+        return message
+    return cast("dict[str, Any]", {**message, "timestamp": _time_with_zone(message["timestamp"])})
+
+
+def _time_with_zone(value: Any) -> Any:
+    """Convert a time with no zone to UTC. Any other value is left for the daemon to take or refuse."""
+    text = value.isoformat() if hasattr(value, "isoformat") else value
+    if not isinstance(text, str) or text.endswith("Z"):
+        return value
+    from ...protocol.times import format_time, parse_local_time
+
+    try:
+        return format_time(parse_local_time(text))
+    except ValueError:
+        return value

@@ -1,0 +1,56 @@
+"""Time zones by name, so that a client can tell the daemon its own."""
+
+import os
+import re
+from datetime import datetime, tzinfo
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+_SYSTEM_ZONE = "/etc/localtime"
+
+
+def parse_zone(name: str) -> tzinfo:
+    """Parse an offset such as `+05:30`, or what `TZ` can hold: a name, a zone's file or a POSIX rule."""
+    try:
+        zone = _find_zone(name.removeprefix(":"))
+    except (ValueError, OSError):
+        zone = None
+    if zone is None:
+        raise ValueError(f"expected a zone such as Europe/Berlin or +02:00, not {name[:40]!r}")
+    return zone
+
+
+def _find_zone(name: str) -> tzinfo | None:
+    if name.startswith(("+", "-")):
+        return datetime.strptime(name, "%z").tzinfo
+    if os.path.isabs(name):
+        return _zone_in_file(Path(name))
+    try:
+        return ZoneInfo(name)
+    except ZoneInfoNotFoundError:
+        return _zone_of_rule(name)
+
+
+def _zone_in_file(path: Path) -> tzinfo | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return ZoneInfo.from_file(file)
+
+
+def _zone_of_rule(rule: str) -> tzinfo | None:
+    """Parse a POSIX rule, such as `CET-1CEST,M3.5.0,M10.5.0/3`."""
+    from dateutil.tz import tzstr
+
+    has_name_and_offset = re.match(r"[A-Za-z]{3,}[+-]?\d", rule)
+    return tzstr(rule, posix_offset=True) if has_name_and_offset else None
+
+
+def local_zone_name() -> str:
+    """Name this process's zone for `parse_zone`. One that has no such name is given as its present offset."""
+    name = os.environ.get("TZ", _SYSTEM_ZONE)
+    try:
+        parse_zone(name)
+    except ValueError:
+        return f"{datetime.now().astimezone():%z}"
+    return name
