@@ -12,6 +12,7 @@ from ..protocol.results.sessions import Appended, Line
 from . import steps
 from .attachment import Attachment
 from .calls import Awaits, ClientCalls, Message, SessionCalls, flatten_messages
+from .feeds import Feed, SessionFeed, StoreFeed
 from .subscription import RECONNECT_SECONDS
 from .transport.connection import READ_BYTES, Connection, Disconnected, NoDaemon, connect_to_running
 from .transport.pool import RETRY_SECONDS, Attempts, Pool
@@ -100,8 +101,8 @@ class AsyncClient(ClientCalls, Awaits):
             self._pool.release(connection)
 
     def subscribe(self) -> "AsyncSubscription[Event]":
-        """Subscribe to each new line of every session. Those written while it has no connection are missed."""
-        return AsyncSubscription(self._pool, steps.Feed(None, None, events=True))
+        """Subscribe to each new line of every session, as `Client.subscribe` does."""
+        return AsyncSubscription(self._pool, StoreFeed())
 
     async def close(self) -> None:
         """Close the idle connections. The client can still be used."""
@@ -147,7 +148,7 @@ class AsyncSession(SessionCalls, Awaits):
 
     def subscribe(self, *, after: int | None = None, events: bool = False) -> "AsyncSubscription[Line]":
         """Subscribe to the session, as `Session.subscribe` does."""
-        return AsyncSubscription(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
+        return AsyncSubscription(self.client._pool, SessionFeed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
 
     def attach(self, *, every: float = 60) -> Attachment:
         """Return an attachment, as `Session.attach` does, for `async with`."""
@@ -160,7 +161,7 @@ class AsyncSession(SessionCalls, Awaits):
 class AsyncSubscription(Generic[T]):
     """`Subscription` for asyncio. It begins when it is awaited, entered or first iterated, and ends when closed."""
 
-    def __init__(self, pool: Pool, feed: steps.Feed) -> None:
+    def __init__(self, pool: Pool, feed: Feed) -> None:
         self._pool = pool
         self._feed = feed
         self._has_begun = False

@@ -9,6 +9,7 @@ from ..protocol.results.sessions import Appended, Line
 from . import steps
 from .attachment import Attachment
 from .calls import Blocks, ClientCalls, Message, SessionCalls, flatten_messages
+from .feeds import Feed, SessionFeed, StoreFeed
 from .subscription import Subscription
 from .transport.pool import Pool
 
@@ -38,8 +39,8 @@ class Client(ClientCalls, Blocks):
         return self._pool.call(method, **params)
 
     def subscribe(self) -> Subscription[Event]:
-        """Subscribe to each new line of every session. Those written while it has no connection are missed."""
-        return _subscribe(self._pool, steps.Feed(None, None, events=True))
+        """Subscribe to each new line of every session. Each comes once and in order, also across restarts."""
+        return _subscribe(self._pool, StoreFeed())
 
     def close(self) -> None:
         """Close the idle connections. The client can still be used."""
@@ -91,7 +92,7 @@ class Session(SessionCalls, Blocks):
 
         Each comes once and in order, also across restarts.
         """
-        return _subscribe(self.client._pool, steps.Feed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
+        return _subscribe(self.client._pool, SessionFeed(self.name, after, events))  # pyright: ignore[reportPrivateUsage]
 
     def attach(self, *, every: float = 60) -> Attachment:
         """Return an attachment, for `with`. If the block raises or the process dies, the session is interrupted.
@@ -104,5 +105,5 @@ class Session(SessionCalls, Blocks):
         return f"Session({self.name!r})"
 
 
-def _subscribe(pool: Pool, feed: steps.Feed) -> Subscription[Any]:
+def _subscribe(pool: Pool, feed: Feed) -> Subscription[Any]:
     return Subscription[Any](pool.locations, feed).begin(pool.open_with_retries())

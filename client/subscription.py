@@ -6,6 +6,7 @@ from typing import Generic, Self, TypeVar
 
 from ..protocol.locations import Locations
 from . import steps
+from .feeds import Feed
 from .transport.connection import Connection, Disconnected, NoDaemon, connect_to_running
 
 T = TypeVar("T")
@@ -15,9 +16,7 @@ RECONNECT_SECONDS = 0.2
 class Subscription(Generic[T]):
     """An iterator that waits for each next item, until it is closed. Another thread may close it."""
 
-    def __init__(
-        self, locations: Locations, feed: steps.Feed, on_disconnect: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, locations: Locations, feed: Feed, on_disconnect: Callable[[], None] = lambda: None) -> None:
         self._locations = locations
         self._feed = feed
         self._on_disconnect = on_disconnect

@@ -283,7 +283,7 @@ class App:
         )
 
     def _make_rpc(self) -> None:
-        self.subscriptions = Subscriptions(self.reader, self.feed)
+        self.subscriptions = Subscriptions(self.reader, self.feed, self.locations.home)
         self.dispatcher = Dispatcher(self.locations.home, [*self._handlers, self.subscriptions])
 
     async def start(self, listeners: list[socket.socket]) -> None:
@@ -299,7 +299,7 @@ class App:
 
         self.workers.start(systemd.Watchdog(self.environ))
         # Those that only follow the logs, and so see the last write.
-        self.workers.start(self.search_indexer, self.index_file)
+        self.workers.start(self.subscriptions, self.search_indexer, self.index_file)
         # It writes, and requests wait for it.
         self.workers.start(self.learner)
         # Those that start work.

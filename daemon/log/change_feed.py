@@ -1,6 +1,7 @@
 """Telling the rest of the daemon what has happened to sessions. All that follows a write starts here."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...protocol.jsontext import Object
@@ -18,6 +19,8 @@ class Erasure(NamedTuple):
 # It is given the session and its new lines. There are none where there could be any number, as for an import, or where
 # the session was removed. It runs before the reply goes, so it only takes note, and never fails.
 ChangeListener = Callable[[Session, list[Object]], None]
+# It is given a session's id and its last seq, before lines that will be published are stored. It never fails.
+WriteListener = Callable[[str, int], None]
 # It drops what it holds of those sessions. If it raises, the purge is unfinished, and calls it again later.
 EraseListener = Callable[[Erasure], Awaitable[None]]
 
@@ -28,12 +31,29 @@ class ChangeFeed:
     def __init__(self) -> None:
         self._change_listeners: list[ChangeListener] = []
         self._erase_listeners: list[EraseListener] = []
+        self._write_listeners: list[WriteListener] = []
+        # By the id of each session that is being written: its last seq that was published.
+        self.under_way: dict[str, int] = {}
 
     def on_change(self, listener: ChangeListener) -> None:
         self._change_listeners.append(listener)
 
     def on_erase(self, listener: EraseListener) -> None:
         self._erase_listeners.append(listener)
+
+    def before_write(self, listener: WriteListener) -> None:
+        self._write_listeners.append(listener)
+
+    @contextmanager
+    def writing(self, session_id: str, last_seq: int) -> Generator[None]:
+        """Tell of a write after that seq, which the block stores and publishes. The caller holds the session's lock."""
+        for listener in self._write_listeners:
+            listener(session_id, last_seq)
+        self.under_way[session_id] = last_seq
+        try:
+            yield
+        finally:
+            del self.under_way[session_id]
 
     def publish(self, session: Session, lines: list[Object]) -> None:
         """Tell of a change that is on disk and in the catalog."""

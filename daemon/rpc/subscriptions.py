@@ -1,11 +1,17 @@
 """Sending changes to the connections that asked for them."""
 
+import asyncio
+from pathlib import Path
+
+from ...protocol import times
+from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object
 from ...protocol.methods.events import Subscribe, Unsubscribe
 from ...protocol.results.events import Subscribed
 from ...protocol.results.sessions import Nothing
 from ...state.sessions.session import Session
-from ..log.change_feed import ChangeFeed
+from ...storage.log.positions import Positions
+from ..log.change_feed import ChangeFeed, Erasure
 from ..sessions.reader import SessionReader
 from .handler import Caller, handles
 
@@ -13,20 +19,46 @@ _ALL_SESSIONS = None
 
 
 class Subscriptions:
-    """The subscribers, with the handlers of `events.subscribe` and `events.unsubscribe`."""
+    """The subscribers, with the handlers of `events.subscribe` and `events.unsubscribe`.
 
-    def __init__(self, reader: SessionReader, feed: ChangeFeed) -> None:
+    As a worker, it keeps their positions open until the last write.
+    """
+
+    def __init__(self, reader: SessionReader, feed: ChangeFeed, home: Path) -> None:
         self._reader = reader
+        self._feed = feed
+        self._positions = Positions(home, times.now())
+        # The position that each connection was last given.
+        self._held_positions: dict[Caller, str] = {}
         # For each connection, by the id of a session that it follows: whether it wants the lines themselves.
         self._subscribers: dict[Caller, dict[str | None, bool]] = {}
+        feed.before_write(self._positions.note_write)
         feed.on_change(self._notify)
+        feed.on_erase(self._erase)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await stop.wait()
+        self._positions.close()
+
+    def problems(self) -> list[str]:
+        return []
 
     @handles(Subscribe)
     async def subscribe(self, params: Subscribe, caller: Caller) -> Subscribed:
+        if params.session is not None and (params.resumable or params.position):
+            raise Invalid("session: a position is for all sessions; one session catches up with session.log")
         session_id = _ALL_SESSIONS if params.session is None else await self._reader.id_of(params.session)
+        # Nothing is awaited from here on, so each line is either announced after the reply or covered by it.
+        result: Subscribed = {"session": session_id}
+        if params.position:
+            result["written"] = self._positions.written_since(params.position)
+        if params.resumable:
+            self._release_position(caller)
+            result["position"] = self._positions.take(self._feed.under_way, times.now())
+            self._held_positions[caller] = result["position"]
         self._subscribers.setdefault(caller, {})[session_id] = params.lines
         caller.is_subscribed = True
-        return {"session": session_id}
+        return result
 
     @handles(Unsubscribe)
     async def unsubscribe(self, params: Unsubscribe, caller: Caller) -> Nothing:
@@ -36,6 +68,14 @@ class Subscriptions:
     def drop(self, caller: Caller) -> None:
         self._subscribers.pop(caller, None)
         caller.is_subscribed = False
+        self._release_position(caller)
+
+    def _release_position(self, caller: Caller) -> None:
+        if position := self._held_positions.pop(caller, None):
+            self._positions.release(position, times.now())
+
+    async def _erase(self, erasure: Erasure) -> None:
+        self._positions.forget(erasure.session_ids, leave_no_trace=erasure.is_purge)
 
     def _notify(self, session: Session, lines: list[Object]) -> None:
         for caller, followed in self._subscribers.items():

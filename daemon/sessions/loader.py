@@ -62,8 +62,9 @@ class SessionLoader:
         """Store a change that was made to that snapshot, and publish it. Raises `HeadMoved` if the log has gone on."""
         if not change.lines:
             return snapshot
-        head = await self._store.append(snapshot.head, change.lines, change.session, is_urgent)
-        self._feed.publish(change.session, change.lines)
+        with self._feed.writing(change.session.id, snapshot.head.seq):
+            head = await self._store.append(snapshot.head, change.lines, change.session, is_urgent)
+            self._feed.publish(change.session, change.lines)
         return Snapshot(change.session, head)
 
     def forget(self, session: Session) -> None:

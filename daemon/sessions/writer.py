@@ -3,7 +3,7 @@
 import inspect
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Generic, NamedTuple, TypeVar, cast, overload
 
 from ...protocol import times
@@ -100,8 +100,10 @@ class SessionWriter:
             yield from change.lines
 
         async with self.locks.session(session.id):
-            await self._store.create(session_log(session.id), all_lines(), session)
-            self._feed.publish(session, change.lines)
+            # A generator's lines are not published.
+            with self._feed.writing(session.id, 0) if lines is None else nullcontext():
+                await self._store.create(session_log(session.id), all_lines(), session)
+                self._feed.publish(session, change.lines)
 
     async def free_id(self, wanted: str) -> str:
         """That id for a new session if it will do, or else a new one."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ..results import events as results
 from ..results.sessions import Nothing
-from .declaration import Name, Params, declared, doc
+from .declaration import Id, Name, Params, declared, doc
 
 
 @declared("events.subscribe", own_connection=True)
@@ -15,6 +15,10 @@ class Subscribe(Params[results.Subscribed], frozen=True):
     lines: Annotated[
         bool, doc("If false, send only `change`, `{session}`, and also when one is imported or deleted.")
     ] = True
+    resumable: Annotated[bool, doc("For all sessions: also give a `position`, from which to catch up later.")] = False
+    position: Annotated[
+        Id | None, doc("An earlier subscription's. `written` then has the sessions that were written since.")
+    ] = None
 
 
 @declared("events.unsubscribe", own_connection=True)

@@ -14,6 +14,7 @@ from ....protocol import jsontext
 from ....protocol.errors import Invalid, SessiondError
 from ... import steps
 from ...asynchronous import AsyncSubscription
+from ...feeds import Feed, SessionFeed, StoreFeed
 from ..exchange import client_of, is_whole_number, query_number, query_text
 
 # A comment now and then keeps proxies from giving up.
@@ -33,20 +34,19 @@ async def events(request: Request) -> Response:
     if name is None:
         if after is not None:
             raise Invalid("after: give it with session")
-        feed = steps.Feed(None, None, events=True)
-        return _EventStream(request, AsyncSubscription(client.pool, feed), _frames_of_all_sessions)
+        return _EventStream(request, AsyncSubscription(client.pool, StoreFeed()), _frames_of_all_sessions)
 
     last_event_id = request.headers.get("last-event-id", "")
     if is_whole_number(last_event_id):
         after = int(last_event_id)
     entry = await run_in_threadpool(client.session_get, name)
-    feed = steps.Feed(entry["id"], after, events=True)
+    feed = SessionFeed(entry["id"], after, events=True)
     return _EventStream(request, AsyncSubscription(client.pool, feed), partial(_frames_of_session, entry["id"]))
 
 
 async def changes(request: Request) -> Response:
     """Stream lists of the sessions that have changed, so that a page knows when to redraw."""
-    subscription = _ChangeSubscription(client_of(request).pool, _ChangeFeed(None, None, events=True))
+    subscription = _ChangeSubscription(client_of(request).pool, _ChangeFeed())
     return _EventStream(request, subscription, _frames_of_changes)
 
 
@@ -71,7 +71,7 @@ async def _frames_of_changes(subscription: AsyncSubscription[Any]) -> AsyncItera
             yield b"data: %s\n\n" % jsontext.dumps(list(changed))
 
 
-class _ChangeFeed(steps.Feed):
+class _ChangeFeed(Feed):
     """A feed of the ids of sessions that change. None stands for any: it comes when the daemon is reached, or lost."""
 
     def attach(self) -> steps.Steps[None]:

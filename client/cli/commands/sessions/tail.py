@@ -9,6 +9,7 @@ from .....protocol.locations import locate
 from .... import steps
 from ....display.phrases import counted
 from ....display.text import json_text, record_as_message
+from ....feeds import SessionFeed
 from ....subscription import Subscription
 from ....transport.autostart import connect
 from ....transport.connection import Connection, Disconnected
@@ -49,7 +50,7 @@ def _subscribe(daemon: Connection, session_id: str, after: int) -> Subscription[
     def report_disconnect() -> None:
         print_note("The daemon went away; waiting for it.")
 
-    feed = steps.Feed(session_id, after, events=True, must_exist=True)
+    feed = SessionFeed(session_id, after, events=True, must_exist=True)
     subscription = Subscription[Any](locate(), feed, report_disconnect)
     try:
         subscription.begin(daemon)
