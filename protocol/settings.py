@@ -149,7 +149,7 @@ class Settings:
         True,
         "daemon",
         values.boolean,
-        "Whether a client that finds no daemon starts one, through systemd if installed.",
+        "Whether a client that finds no daemon starts one, through the service if installed.",
     )
 
     def overridden(self, layer: Mapping[str, Any]) -> Self:

@@ -184,14 +184,16 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
     "Run the daemon": {
         "status": Command("admin.daemon:configure_status", "Show the daemon, its sessions by state, and any problems"),
         "doctor": Command(
-            "admin.doctor:configure_doctor", "Check the logs, index, cache, permissions, settings and units"
+            "admin.doctor:configure_doctor", "Check the logs, index, cache, permissions, settings and service"
         ),
         "config": Command(
             "admin.config:configure_config", "Show each setting and where it came from, or set one on a session"
         ),
         "reindex": Command("admin.daemon:configure_reindex", "Take in logs that were copied into the store"),
         "stop": Command("admin.daemon:configure_stop", "Stop the daemon"),
-        "service": Command("admin.service:configure_service", "Install, remove or check the systemd user service"),
+        "service": Command(
+            "admin.service:configure_service", "Install, remove or check the service that starts the daemon at login"
+        ),
         "completion": Command(
             "admin.completion:configure_completion", "Print the script that completes commands and sessions in a shell"
         ),

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, nullcontext, suppress
@@ -12,8 +11,9 @@ from typing import Any
 from ...protocol.environment import for_child
 from ...protocol.errors import SessiondError, Unavailable
 from ...protocol.locations import Locations
-from . import units
 from .autostart import connect
+from .managers import service_for
+from .service import DAEMON_COMMAND, Service
 from .shutdown import stop_daemon
 
 _CHECK_SECONDS = 0.2
@@ -42,23 +42,19 @@ class _Stopper(threading.Thread):
         self.join()
 
 
-def _stop_active_units(locations: Locations) -> bool:
-    """Stop this store's systemd units, and tell whether they were active."""
-    if not units.are_installed_for(locations):
-        return False
-    names = units.names(locations)
+def _stop_service(service: Service) -> bool:
+    """Stop the service if it is this store's, and tell whether it was active."""
     try:
-        units.systemctl("is-active", names.socket)
-        units.systemctl("stop", *names)
+        return service.is_for_this_store() and service.stop_if_active()
     except Unavailable:
         return False
-    return True
 
 
 @contextmanager
 def _daemon_stopped(locations: Locations, warn: Callable[[str], None]) -> Generator[None]:
     """Keep the daemon stopped during the block, and start it again afterwards if it was running."""
-    had_active_units = _stop_active_units(locations)
+    service = service_for(locations)
+    had_active_service = _stop_service(service)
     stopper = _Stopper(locations)
     stopper.stop_running_daemon()
     stopper.start()
@@ -67,8 +63,8 @@ def _daemon_stopped(locations: Locations, warn: Callable[[str], None]) -> Genera
     finally:
         stopper.finish()
         try:
-            if had_active_units:
-                units.systemctl("start", *units.names(locations))
+            if had_active_service:
+                service.resume()
             elif stopper.has_stopped_one:
                 connect(locations).close()
         except SessiondError as error:
@@ -87,7 +83,7 @@ def run(
 
     It prints JSON lines: `{done, total}` as it goes, and then `{result}` or `{error}`.
     """
-    command = [sys.executable, *units.DAEMON_ARGUMENTS, *arguments]
+    command = [*DAEMON_COMMAND, *arguments]
     if needs_lock:
         command.append("--wait")
     environment = for_child(os.environ)

@@ -2,17 +2,15 @@
 
 import os
 import re
-import subprocess
 import sys
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from ...protocol.errors import Invalid, Unavailable
+from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, xdg_folder
+from .service import DAEMON_COMMAND, store_environment
 
-# -P keeps the working folder, where another `sessiond` may lie, off the import path.
-DAEMON_ARGUMENTS = ("-P", "-m", "sessiond.daemon")
 _MAX_SOCKET_PATH_BYTES = 107
 
 
@@ -61,18 +59,10 @@ def _template(name: str) -> str:
     return files("sessiond.systemd").joinpath(name).read_text()
 
 
-def _store_environment(locations: Locations) -> dict[str, str]:
-    """Return the variables that chose the store. The unit carries them, since systemd does not have this shell's."""
-    environment = locations.environment(os.environ)
-    if "SESSIOND_HOME" not in environment:
-        environment["XDG_DATA_HOME"] = str(xdg_folder(os.environ, "XDG_DATA_HOME", ".local/share"))
-        environment["XDG_CONFIG_HOME"] = str(xdg_folder(os.environ, "XDG_CONFIG_HOME", ".config"))
-    return environment
-
-
 def _render_service(locations: Locations) -> str:
-    lines = [f"ExecStart={_quote(sys.executable)} {' '.join(DAEMON_ARGUMENTS)}"]
-    for name, value in _store_environment(locations).items():
+    python, *arguments = DAEMON_COMMAND
+    lines = [f"ExecStart={_quote(python)} {' '.join(arguments)}"]
+    for name, value in store_environment(locations).items():
         lines.append("Environment=" + _quote(f"{name}={value}"))
     text = _template("sessiond.service").replace("=sessiond.socket", f"={names(locations).socket}")
     # The comment above the template's ExecStart goes with it.
@@ -103,27 +93,11 @@ def are_installed_for(locations: Locations) -> bool:
         return False
 
 
-def are_outdated(locations: Locations) -> bool:
-    """Tell whether installed units are incomplete, or name another store or a Python that is gone."""
-    unit_names = names(locations)
-    if not any((folder() / name).exists() for name in unit_names):
-        return False
+def installed_python(locations: Locations) -> str | None:
+    """Return the program that the installed service runs, or None if its unit cannot be read."""
     try:
-        service_unit = (folder() / unit_names.service).read_text()
+        service_unit = (folder() / names(locations).service).read_text()
     except OSError:
-        return True
+        return None
     match = re.search(r'(?m)^ExecStart="((?:\\.|[^"])*)"', service_unit)
-    python = _unescape_quoted(match[1]) if match else sys.executable
-    return not (are_installed_for(locations) and os.access(python, os.X_OK))
-
-
-def systemctl(*arguments: str) -> str:
-    """Run `systemctl --user` and return its output. Raises `Unavailable` if it fails."""
-    command = ["systemctl", "--user", *arguments]
-    try:
-        process = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
-    except OSError:
-        raise Unavailable("there is no systemctl here") from None
-    if process.returncode:
-        raise Unavailable(f"`{' '.join(command)}` failed: {process.stderr.strip()}")
-    return process.stdout
+    return _unescape_quoted(match[1]) if match else sys.executable

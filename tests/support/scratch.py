@@ -101,11 +101,12 @@ class Scratch:
     def json(self, *arguments, **options):
         return json.loads(self.out(*arguments, **options))
 
-    def on_terminal(self, *arguments):
+    def on_terminal(self, *arguments, typed=None):
+        """What a command shows on a terminal. That is its input too if something is `typed`."""
         ours, theirs = os.openpty()
-        process = self.spawn(
-            "env", "TERM=xterm", "COLUMNS=120", "sessions", *map(str, arguments), stdout=theirs, stderr=theirs
-        )
+        os.write(ours, (typed or "").encode())
+        streams = {"stdin": subprocess.DEVNULL if typed is None else theirs, "stdout": theirs, "stderr": theirs}
+        process = self.spawn("env", "TERM=xterm", "COLUMNS=120", "sessions", *map(str, arguments), **streams)
         os.close(theirs)
         shown = b""
         with suppress(OSError), open(ours, "rb", buffering=0) as terminal:

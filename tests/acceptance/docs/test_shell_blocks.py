@@ -18,7 +18,7 @@ from support.transcripts import claude_chat, put
 EXEMPT = {
     r"(pipx|pip) install ": "it installs from the network",
     r"make ": "it builds an environment, and `make test` would run this test",
-    r"sessions service |journalctl ": "it needs a systemd manager",
+    r"sessions service ": "it needs a service manager",
     r"sessions web\b": "it serves on a fixed port until it is stopped, and may open a browser",
     r"(claude|codex|gemini) mcp add ": "it runs a real agent",
 }

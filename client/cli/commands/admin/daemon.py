@@ -8,10 +8,12 @@ from .....protocol.locations import locate
 from ....display.phrases import ago, counted, until
 from ....transport import units
 from ....transport.autostart import connect
+from ....transport.managers import service_for
 from ....transport.shutdown import stop_daemon
 from ...arguments import Options, Parser, set_handler
 from ...output import print_field, print_json, print_note, print_result
 from ...progress import progress
+from .service import FOLLOWING_ENDS, why_missing
 
 if TYPE_CHECKING:
     from .....protocol.results.admin import DaemonStatus, Reindexed
@@ -23,8 +25,10 @@ def configure_status(parser: Parser) -> None:
 
 def run_status(options: Options) -> None:
     status: DaemonStatus = connect().call("daemon.status")
+    service = service_for(locate())
+    starts_at_login = service.starts_at_login()
     if options.json:
-        print_json(status)
+        print_json({**status, "starts_at_login": starts_at_login})
         return
     process = f"sessiond {status['version']}, pid {status['pid']}, started {ago(status['started_at'])}"
     print_field("Daemon", f"{process}, under systemd" if status["systemd"] else process)
@@ -35,6 +39,12 @@ def run_status(options: Options) -> None:
     if status["next_deadline"]:
         print_field("Timer", f"the next transition is {until(status['next_deadline'])}")
     print_field("Following", ", ".join(status["following"]))
+    if starts_at_login:
+        print_field("Service", f"{service.manager} starts the daemon at each login")
+    else:
+        print_field("Service", why_missing(service))
+        if status["following"]:
+            print_field("Warning", (FOLLOWING_ENDS, "yellow"))
     for unknown in status["unknown_records"]:
         print_field("Unknown", f"{unknown['agent']}: {unknown['type']} ({counted(unknown['count'], 'record')})")
     for problem in status["problems"]:

@@ -6,8 +6,9 @@ from typing import Any, TypedDict
 from .....protocol.errors import Unavailable
 from .....protocol.locations import Locations, locate
 from ....display.phrases import counted
-from ....transport import offline, units
+from ....transport import offline
 from ....transport.connection import connect_to_running
+from ....transport.managers import service_for
 from ...arguments import Options, Parser, set_handler
 from ...output import print_field, print_json, print_line, print_note
 from ...progress import progress
@@ -37,7 +38,7 @@ def run_doctor(options: Options) -> int:
     arguments = ["doctor", "--repair"] if options.repair else ["doctor"]
     with progress("Checking") as advance:
         report = offline.run(locations, arguments, needs_lock=options.repair, on_progress=advance, warn=print_note)
-    if finding := _check_units(locations):
+    if finding := _check_service(locations):
         report["findings"].append(finding)
     report["daemon_says"] = _daemon_problems(locations) if report["daemon_running"] else []
     unrepaired = sum(not finding["repaired"] for finding in report["findings"])
@@ -48,24 +49,11 @@ def run_doctor(options: Options) -> int:
     return 1 if unrepaired else 0
 
 
-def _check_units(locations: Locations) -> _Finding | None:
-    service = units.names(locations).service
-    if units.are_outdated(locations):
-        problem = f"the units in {units.folder()} are incomplete, or are for another store or a Python that is gone"
-        advice = "`sessions service install` writes them anew"
-    elif units.are_installed_for(locations) and _has_failed(service):
-        problem = f"{service} has failed"
-        advice = f"see `journalctl --user -u {service}`, then `sessions service install`"
-    else:
+def _check_service(locations: Locations) -> _Finding | None:
+    fault = service_for(locations).fault()
+    if fault is None:
         return None
-    return _Finding(problem=problem, advice=advice, repairable=False, repaired=False)
-
-
-def _has_failed(service: str) -> bool:
-    try:
-        return "=failed" in units.systemctl("show", "--property=ActiveState", service)
-    except Unavailable:
-        return False
+    return _Finding(problem=fault.problem, advice=fault.advice, repairable=False, repaired=False)
 
 
 def _daemon_problems(locations: Locations) -> list[str]:

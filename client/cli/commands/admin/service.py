@@ -1,105 +1,101 @@
-"""`sessions service`."""
+"""`sessions service`, and what other commands say of the service."""
 
-from contextlib import suppress
+import os
+import sys
 
-from .....protocol.errors import Unavailable
+from .....protocol import config
+from .....protocol.errors import SessiondError, Unavailable
 from .....protocol.locations import locate
-from ....transport import units
+from .....protocol.settings import DECLARED
+from ....display.phrases import join_words
+from ....transport.autostart import connect
+from ....transport.managers import service_for
+from ....transport.service import Service
 from ....transport.shutdown import stop_daemon
 from ...arguments import Options, Parser, set_handler
-from ...output import print_field, print_json, print_line, print_note
+from ...output import print_error, print_field, print_json, print_line, print_note
+
+FOLLOWING_ENDS = (
+    "Following ends with the daemon, as at a reboot, and what an agent deletes before the next start is lost."
+)
 
 
 def configure_service(parser: Parser) -> None:
     parser.add_argument(
         "action", choices=["install", "uninstall", "status"], help="uninstall leaves the store as it is"
     )
-    parser.add_argument("--no-start", action="store_true", help="with install: only write the units")
+    parser.add_argument("--no-start", action="store_true", help="with install: only write its files")
     set_handler(parser, run_service)
 
 
 def run_service(options: Options) -> None:
+    service = service_for(locate())
     if options.action == "status":
-        _print_status(options.json)
+        _print_status(service, options.json)
         return
-    outcome = _install(start=not options.no_start) if options.action == "install" else _uninstall()
+    outcome = _install(service, start=not options.no_start) if options.action == "install" else _uninstall(service)
     if options.json:
-        _print_status(as_json=True)
+        _print_status(service, as_json=True)
     else:
         print_line(outcome)
 
 
-def _install(start: bool) -> str:
-    """Write the units and start them, and return a sentence that says so."""
-    locations = locate()
-    folder = units.folder()
-    names = units.names(locations)
-    rendered = units.render(locations)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in rendered.items():
-        (folder / name).write_text(text)
-    written = f"Wrote {' and '.join(names)} in {folder}"
+def _install(service: Service, start: bool) -> str:
+    """Write the service's files and start it, and return a sentence that says so."""
+    service.write()
+    written = f"Wrote {' and '.join(service.names)} in {service.folder}"
     if not start:
-        return f"{written}. `systemctl --user enable --now {names.service}` starts them."
+        return f"{written}. `{service.install_command}` starts the service."
     try:
-        units.systemctl("daemon-reload")
+        service.prepare()
     except Unavailable as error:
-        raise Unavailable(
-            f"{written}, but cannot start them: {error}. Without systemd, any command starts the daemon"
-        ) from None
-    units.systemctl("stop", *names)
+        advice = f"Without {service.manager}, any command starts the daemon"
+        raise Unavailable(f"{written}, but cannot start the service: {error}. {advice}") from None
     # A daemon that a client started has the store's lock.
-    stop_daemon(locations)
-    units.systemctl("enable", "--now", *names)
-    print_note("To keep the timers running while you are logged out: loginctl enable-linger")
-    return f"{written}, and started them. `journalctl --user -u {names.service.removesuffix('.service')}` has the log."
+    stop_daemon(service.locations)
+    service.enable()
+    if variables := _settings_in_environment():
+        print_note(f"The service does not see {join_words(variables)}; put settings in {service.locations.config}.")
+    if service.manager == "systemd":
+        print_note("To keep it running while you are logged out: loginctl enable-linger")
+    return f"{written}, and started the service. {service.log_advice()}"
 
 
-def _uninstall() -> str:
-    """Stop and remove the units, and return a sentence that says so."""
-    paths = [units.folder() / name for name in units.names(locate())]
-    installed = [path for path in paths if path.exists()]
-    if not installed:
+def _settings_in_environment() -> list[str]:
+    """Name the variables that would set something for a daemon that this shell starts."""
+    variables = (config.variable(name) for name in DECLARED if name != "autostart")
+    return [variable for variable in variables if variable in os.environ]
+
+
+def _uninstall(service: Service) -> str:
+    """Stop and remove the service, and return a sentence that says so."""
+    if not service.existing_files():
         return "The service is not installed."
     try:
-        units.systemctl("disable", "--now", *(path.name for path in installed))
+        service.disable()
     except Unavailable as error:
         print_note(str(error))
-    for path in installed:
-        path.unlink()
-    with suppress(Unavailable):
-        units.systemctl("daemon-reload")
-    return f"Removed the units. The sessions are still in {locate().home}."
+    service.remove()
+    return f"Removed the service. The sessions are still in {service.locations.home}."
 
 
-def _unit_state(name: str) -> dict[str, str]:
-    properties: dict[str, str] = {}
-    for line in units.systemctl("show", "--property=ActiveState,UnitFileState", name).splitlines():
-        key, _, value = line.partition("=")
-        properties[key] = value
-    return {"active": properties.get("ActiveState", "unknown"), "enabled": properties.get("UnitFileState", "unknown")}
-
-
-def _print_status(as_json: bool) -> None:
-    locations = locate()
-    folder = units.folder()
-    names = units.names(locations)
-    is_installed = all((folder / name).exists() for name in names)
-    is_for_this_store = units.are_installed_for(locations)
+def _print_status(service: Service, as_json: bool) -> None:
+    is_installed = len(service.existing_files()) == len(service.names)
+    is_for_this_store = service.is_for_this_store()
     states: dict[str, dict[str, str]] = {}
     problem = None
     if is_installed:
         try:
-            for name in names:
-                states[name] = _unit_state(name)
+            states = service.states()
         except Unavailable as error:
             problem = str(error)
 
     if as_json:
         print_json(
             {
+                "manager": service.manager,
                 "installed": is_installed,
-                "folder": str(folder),
+                "folder": str(service.folder),
                 "this_store": is_for_this_store,
                 "units": states,
                 "error": problem,
@@ -107,13 +103,60 @@ def _print_status(as_json: bool) -> None:
         )
         return
     if not is_installed:
-        print_field("Units", "not installed; `sessions service install` does that")
+        print_field("Service", f"not installed; `{service.install_command}` does that")
         return
-    print_field("Units", f"installed in {folder}")
+    print_field("Service", f"installed in {service.folder}")
     for name, state in states.items():
-        _, _, unit_type = name.partition(".")
-        print_field(unit_type.capitalize(), ", ".join(state.values()))
+        print_field("State", f"{name}: {', '.join(state.values())}")
     if not is_for_this_store:
-        print_field("Problem", (f"they are for another store than {locations.home}", "red"))
+        print_field("Problem", (f"it is for another store than {service.locations.home}", "red"))
     if problem:
         print_field("Problem", (problem, "red"))
+
+
+def _serves_another_store(service: Service) -> bool:
+    return bool(service.existing_files()) and not service.is_for_this_store()
+
+
+def why_missing(service: Service) -> str:
+    """Say why a service does not start the daemon at login, and what to do. It can follow "The service is"."""
+    if _serves_another_store(service):
+        return f"installed for another store; `{service.install_command}` moves it to this one"
+    if not service.existing_files():
+        state = "not installed"
+    elif service.is_outdated():
+        state = "out of date"
+    else:
+        state = "not enabled"
+    if service.has_manager():
+        return f"{state}; `{service.install_command}` starts the daemon at each login"
+    return (
+        f"{state}, and `{service.install_command}` needs {service.manager}, which does not answer here;"
+        " without it, run `sessions status` at each login"
+    )
+
+
+def warn_if_following_ends(may_offer: bool) -> None:
+    """Say so if nothing starts the daemon at login. With `may_offer`, at a terminal, offer to install the service."""
+    service = service_for(locate())
+    if service.starts_at_login():
+        return
+    print_line((FOLLOWING_ENDS, "yellow"), file=sys.stderr)
+    is_at_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+    can_offer = may_offer and is_at_terminal and not _serves_another_store(service) and service.has_manager()
+    if not (can_offer and _agrees("Install the service, which starts it at each login?")):
+        print_note(f"The service is {why_missing(service)}.")
+        return
+    try:
+        print_line(_install(service, start=True))
+    except (SessiondError, OSError) as error:
+        print_error(str(error))
+        # The daemon may have been stopped for it.
+        connect().close()
+
+
+def _agrees(question: str) -> bool:
+    """Ask a question to which Enter says yes. The end of the input says no."""
+    print(f"{question} [Y/n] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    return bool(answer) and answer.strip().lower() in ("", "y", "yes")

@@ -13,6 +13,7 @@ from ....transport.autostart import connect
 from ...arguments import Options, Parser, set_handler
 from ...output import print_error, print_json, print_line, print_note, print_table
 from ...progress import call_with_progress
+from ..admin.service import warn_if_following_ends
 
 if TYPE_CHECKING:
     from .....protocol.results.agents import Followed, Place, Unfollowed
@@ -52,7 +53,12 @@ def _follow(targets: list[str], as_json: bool) -> None:
     )
     if as_json:
         print_json(result)
-        return
+    else:
+        _print_newly_followed(result)
+    warn_if_following_ends(may_offer=not as_json)
+
+
+def _print_newly_followed(result: Followed) -> None:
     present, absent = _group_by_agent(result["followed"])
     for group in present:
         sessions = sum(place["sessions"] for place in group)
@@ -66,7 +72,13 @@ def _list_followed(as_json: bool) -> None:
     result: Followed = connect().call("follow.list")
     if as_json:
         print_json(result)
-        return
+    else:
+        _print_followed(result)
+    if result["followed"]:
+        warn_if_following_ends(may_offer=False)
+
+
+def _print_followed(result: Followed) -> None:
     present, absent = _group_by_agent(result["followed"])
     if present:
         places = [place for group in present for place in group]
