@@ -103,7 +103,7 @@ class SessionWriter:
             # A generator's lines are not published.
             with self._feed.writing(session.id, 0) if lines is None else nullcontext():
                 await self._store.create(session_log(session.id), all_lines(), session)
-                self._feed.publish(session, change.lines)
+                self._feed.publish(session, change.lines if lines is None else [])
 
     async def free_id(self, wanted: str) -> str:
         """That id for a new session if it will do, or else a new one."""
