@@ -24,6 +24,7 @@ from .agents.follow_list import FollowList
 from .agents.follower import Follower
 from .agents.handoff import HandoffBuilder
 from .agents.methods import FollowMethods, ResumeMethod
+from .agents.rereader import Rereader
 from .agents.resumer import Resumer
 from .agents.sync import TranscriptSync
 from .compaction.compactor import Compactor
@@ -200,6 +201,9 @@ class App:
             self.catalog, self.reader, self.writer, self.config, self.trash, self.tombstones, self.cache_folder
         )
         self.follower = Follower(self.follow_list, self.sync, self.catalog, self.tombstones, self.scheduler)
+        self.rereader = Rereader(
+            self.catalog, self.reader, self.sync.mender, self.follow_list, self.scheduler, self.cache_folder
+        )
         resumer = Resumer(self.reader, self.writer, self.sync, HandoffBuilder(self.reader, self.config, self.summaries))
         self._add_handlers(
             FollowMethods(self.follow_list, self.follower, self.catalog, self.locations.home, self.environ),
@@ -312,6 +316,7 @@ class App:
             self.compactor,
             self.attachments,
             self.follower,
+            self.rereader,
             self.cleaner,
             server,
         )

@@ -38,6 +38,7 @@ class Doctor:
             "lines": self._checkup.lines if self._checkup else 0,
             "daemon_running": self._is_daemon_running,
             "findings": findings,
+            "unknown_records": self._checkup.unknown_records() if self._checkup else [],
             "set_aside": [str(path) for path in sorted(self._locations.home.glob("*/damaged/*"))],
         }
 

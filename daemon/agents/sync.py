@@ -1,7 +1,6 @@
 """Storing an agent's conversation as a session, and keeping that in step with it, whether imported or followed."""
 
 import asyncio
-import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
@@ -14,19 +13,18 @@ from ...protocol import times
 from ...protocol.errors import Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.limits import KEY_CHARACTERS
-from ...protocol.locations import make_private_folder
 from ...protocol.settings import Settings
 from ...state.agents.sync import Reconciler, record_source
 from ...state.log import events
 from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
 from ...state.sessions.session import Session
-from ...storage.agents.feeds import Feed, LogFeed, NeedsFullRead
-from ...storage.agents.registry import SPECS, open_feeds, spec_of_feed
+from ...storage.agents.feeds import Feed, NeedsFullRead
+from ...storage.agents.registry import SPECS, spec_of_feed
 from ...storage.agents.spec import AgentSpec
 from ...storage.agents.staged import StagedTranscript
 from ...storage.imports.detection import NotATranscript
-from ...storage.imports.report import Report, Unreadable
+from ...storage.imports.report import Unreadable
 from ...storage.imports.source import Source
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged
@@ -34,10 +32,11 @@ from ...storage.sessions.catalog import Catalog
 from ..retention.tombstones import Tombstones
 from ..retention.trash import Trash
 from ..runtime.config import LiveConfig
-from ..runtime.threads import enter_in_thread
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
+from .mender import Mender, is_outdated
 from .parents import Origin, ParentDetector
+from .places import Places, growing_source, log_feed
 
 DELETED = "skipped: its session was deleted; importing this file by itself brings it back"
 
@@ -76,13 +75,13 @@ class TranscriptSync:
         self._tombstones = tombstones
         self._scratch = scratch
         self._parents = ParentDetector(catalog)
+        self.mender = Mender(catalog, reader, writer, scratch, self._store_apart)
         # Two readings of one new conversation would each find it new.
         self.creation_lock = asyncio.Lock()
 
     def growing_source(self, path: Path) -> Source:
         """A file that its agent may be writing."""
-        make_private_folder(self._scratch)
-        return Source(path, Report(), self._scratch, is_growing=True)
+        return growing_source(path, self._scratch)
 
     async def follow(self, feed: Feed) -> Outcome | None:
         """Take in what is new, reading as little as will do. None if it has no messages yet."""
@@ -104,14 +103,36 @@ class TranscriptSync:
         if spec is None:
             raise NotATranscript("it is no transcript of an agent that sessiond knows")
         with closing(await asyncio.to_thread(StagedTranscript, spec, feed)) as staged:
-            if outcome := await self._extend_existing(staged, is_followed):
-                return outcome
-            if not staged.message_ids or not await self._undelete_if_allowed(staged, is_named):
-                return None
-            async with self.creation_lock:
-                outcome = await self._extend_existing(staged, is_followed) or await self._create(staged)
+            await self._mend_outdated(await self._catalog.sources.with_cursor(feed.place), feed)
+            await self._mend_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), feed)
+            return await self._store(staged, is_followed, is_named)
+
+    async def _store(self, staged: StagedTranscript, is_followed: bool, is_named: bool) -> Outcome | None:
+        if outcome := await self._extend_existing(staged, is_followed):
+            return outcome
+        if not staged.is_worth_storing or not await self._undelete_if_allowed(staged, is_named):
+            return None
+        # One that has just come back from the trash can be outdated.
+        await self._mend_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), staged.feed)
+        async with self.creation_lock:
+            outcome = await self._extend_existing(staged, is_followed) or await self._create(staged)
         await self._reread_forks(outcome.session, staged.message_ids, is_new=True)
         return outcome
+
+    async def _store_apart(self, staged: StagedTranscript) -> None:
+        """Store a conversation that an earlier reader has put into the session of another."""
+        sessions = await self._catalog.sources.with_source(staged.source_ids[0])
+        # An outdated one gets these messages by its own mending.
+        if not any(map(is_outdated, sessions)):
+            await self._store(staged, is_followed=False, is_named=False)
+
+    async def _mend_outdated(self, sessions: list[Session], feed: Feed) -> None:
+        """Mend the sessions first, or else what an earlier reader has missed would be added at their ends."""
+        for cataloged in filter(is_outdated, sessions):
+            session = await self._reader.get(cataloged.id)
+            if is_outdated(session):
+                async with Places(self._scratch) as places:
+                    await self.mender.mend(session, places, will_read_on=True, also=feed)
 
     async def take_in_stored_records(self, session_id: str, spec: AgentSpec) -> None:
         """Make messages of the agent's records that a bound session's own log has."""
@@ -119,10 +140,8 @@ class TranscriptSync:
         binding = session.binding
         if binding is None:
             return
-        native_id = session.source.id if session.source else session_id
-        # There is no file, and so none beside it.
-        source = self.growing_source(Path(os.devnull, f"{native_id}.jsonl"))
-        feed = LogFeed(source, self._reader.history(session), binding.since, binding.seq)
+        feed = log_feed(self._reader.history(session), binding.since, binding.seq, self._scratch)
+        await self._mend_outdated([session], feed)
         with suppress(_Diverged):
             if await self._take_rest(session, feed, spec):
                 return
@@ -136,21 +155,18 @@ class TranscriptSync:
                 await self._refresh_place(cursor, whole)
 
     async def _refresh_place(self, cursor: events.Cursor, whole: bool) -> None:
-        # A place in a database is its path, `#` and a name.
-        path = Path(cursor.place if os.path.isfile(cursor.place) else cursor.place.rpartition("#")[0])
-        async with enter_in_thread(open_feeds(self.growing_source(path))) as feeds:
-            for feed in feeds:
-                if feed.place != cursor.place:
-                    continue
-                if whole:
-                    await self.take(feed)
-                elif feed.stamp != cursor.stamp:
-                    await self.follow(feed)
+        async with Places(self._scratch) as places:
+            feed = await places.feed_at(cursor.place)
+            if feed and whole:
+                await self.take(feed)
+            elif feed and feed.stamp != cursor.stamp:
+                await self.follow(feed)
 
     async def _take_rest(self, session: Session, feed: Feed, spec: AgentSpec) -> Outcome | None:
         """Read on from a session's bookmark. None if that will not do."""
         for cursor in session.cursors:
-            bookmark = cursor.bookmark
+            # An earlier reader's bookmark has a state that the present one may misread.
+            bookmark = cursor.bookmark if cursor.reader == spec.reader_version else None
             if cursor.place == feed.place and bookmark and feed.has_only_grown(cursor):
                 read_rest = partial(StagedTranscript, spec, feed, bookmark)
                 with suppress(NeedsFullRead), closing(await asyncio.to_thread(read_rest)) as staged:
@@ -288,4 +304,4 @@ def _record_cursor(change: Change, staged: StagedTranscript, reconciler: Reconci
     """Record how far the feed has been read, and from which seq the next reading is to be compared."""
     after = change.session.last_seq if reconciler.compare_after is None else reconciler.compare_after
     bookmark = staged.bookmark and replace(staged.bookmark, after=after)
-    change.record(events.Cursor(staged.feed.place, staged.feed.stamp, bookmark))
+    change.record(events.Cursor(staged.feed.place, staged.feed.stamp, bookmark, staged.spec.reader_version))

@@ -5,21 +5,18 @@ An *item* is a message or an event read from the transcript. A *line* is one tha
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from hashlib import blake2b
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
-from ...protocol.jsontext import Object, dumps
+from ...protocol.jsontext import Object
 from ...protocol.times import format_time
 from ..log import events
-from ..log.messages import Message, inherited, is_earlier_stage, is_message, seq_of, text_of
+from ..log.messages import Message, inherited, is_earlier_stage, is_message, seq_of
 from ..log.spans import SpanBuilder
 from ..sessions import lifecycle
 from ..sessions.change import Change
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
-
-# The events that come from a transcript. They have no ids, so they are matched by their content.
-_TRANSCRIPT_EVENTS = ("source_record", "agent_compaction")
+from .matching import content_digest, match_key
 
 
 class Reading(NamedTuple):
@@ -55,25 +52,6 @@ class _Flip(NamedTuple):
     tokens: int
 
 
-def _hash(value: Any) -> bytes:
-    return blake2b(dumps(value), digest_size=12).digest()
-
-
-def _content_digest(line: Object | Message) -> bytes:
-    """Hash all of a line or an item but its seq, its id and its times."""
-    metadata = {name: value for name, value in line.get("_sd", {}).items() if name != "at"}
-    fields = [(name, value) for name, value in line.items() if name not in ("seq", "timestamp", "id", "_sd")]
-    return _hash([metadata, *sorted(fields)])
-
-
-def _match_key(message: Message) -> bytes:
-    """Hash what identifies a message after its agent has rewritten the transcript with other ids.
-
-    The key includes the time, and each stored message is matched only once, so real repetitions are kept.
-    """
-    return _hash([message["role"], message.get("timestamp"), text_of(message), message.get("tool_call_id")])
-
-
 class Reconciler:
     """One comparison of a transcript with a log, which records the differences in a `Change`."""
 
@@ -89,7 +67,7 @@ class Reconciler:
         self._fetch = fetch
         self._has_grown = has_grown
         self._by_id: dict[str, _Stored] = {}
-        # Messages whose ids the transcript lacks, by `_match_key`, and events, by `_content_digest`.
+        # Messages whose ids the transcript lacks, by `match_key`, and events, by `content_digest`.
         self._unmatched: defaultdict[bytes, list[_Stored]] = defaultdict(list)
         self._message_seqs: list[int] = []
         self._flips: dict[int, _Flip] = {}
@@ -109,16 +87,16 @@ class Reconciler:
         if is_message(line):
             seq = seq_of(line)
             self._message_seqs.append(seq)
-            stored = _Stored(seq, seq, _content_digest(line))
+            stored = _Stored(seq, seq, content_digest(line))
             message_id = str(line.get("id"))
             if message_id in self._reading.ids:
                 self._by_id[message_id] = stored
             else:
-                self._unmatched[_match_key(line)].append(stored)
+                self._unmatched[match_key(line)].append(stored)
                 self._log_has_more = True
-        elif line["type"] in _TRANSCRIPT_EVENTS:
+        elif line["type"] in events.TRANSCRIPT_EVENTS:
             stored = _Stored(seq=0, known_at=line["seq"], digest=None)
-            self._unmatched[_content_digest(line)].append(stored)
+            self._unmatched[content_digest(line)].append(stored)
             if "id" in line:
                 # Where a copy of the file ends with this summary, it can look like a prompt.
                 self._by_id.setdefault(str(line["id"]), stored)
@@ -165,7 +143,7 @@ class Reconciler:
 
     def _sync_event(self, change: Change, item: Object) -> _Stored | None:
         """Add an event unless the log has it. Returns what the log had."""
-        stored = self._pop_unmatched(change.session, _content_digest(item))
+        stored = self._pop_unmatched(change.session, content_digest(item))
         if stored is None:
             change.write({"timestamp": format_time(change.session.last_message_at), **item})
         return stored
@@ -180,7 +158,7 @@ class Reconciler:
         if message_id in parents:
             message = inherited(message)
 
-        stored = self._by_id.get(message_id) or self._pop_unmatched(change.session, _match_key(message))
+        stored = self._by_id.get(message_id) or self._pop_unmatched(change.session, match_key(message))
         if stored is None and message_id in self._reading.borrowed:
             self._parent_history_came_late = True
         if stored and stored.digest and self._parent_history_came_late:
@@ -221,7 +199,7 @@ class Reconciler:
         """Amend a stored message if the transcript has a later version. Returns the version that the log then has."""
         if stored.digest is None:
             return self._stored_message(stored.seq)
-        if stored.digest == _content_digest(new):
+        if stored.digest == content_digest(new):
             return new
         old = self._stored_message(stored.seq)
         if self._is_old_copy or is_earlier_stage(new, old):

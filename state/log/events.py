@@ -177,6 +177,9 @@ class SourceRecord(Event, frozen=True, tag="source_record"):
     unknown: str | None = None
     # The tokens of a request to a model that left no reply in the conversation.
     usage: dict[str, Any] | None = None
+    # With `unknown`, what a later reader needs besides: the record's line in the transcript, and the reader's state.
+    line: Count | None = None
+    state: dict[str, Any] | None = None
 
 
 class AgentCompacted(Event, frozen=True, tag="agent_compaction"):
@@ -233,6 +236,21 @@ class Bookmark(Struct, frozen=True):
     after: Count = 0
 
 
+class Remainder(Struct, frozen=True):
+    """What the lines that a `Reread` leaves add up to. The fields are `Session`'s."""
+
+    title: str | None
+    title_source: Literal["prompt", "given"] | None
+    summary: str
+    model: str | None
+    usage: tuple[Count, Count]
+    unknown: dict[str, Count]
+    last_message_at: str
+
+    def __post_init__(self) -> None:
+        parse_time(self.last_message_at)
+
+
 class Cursor(Event, frozen=True, tag="cursor"):
     """A record of how far an agent's transcript has been read. It is the last line of the batch that it covers.
 
@@ -242,6 +260,29 @@ class Cursor(Event, frozen=True, tag="cursor"):
     place: str
     stamp: str
     bookmark: Bookmark | None = None
+    # The version of the agent's reader.
+    reader: Count = 1
+    # The place has turned out to hold another conversation, and is the session's no longer.
+    disowned: bool = False
+
+
+class Reread(Event, frozen=True, tag="reread"):
+    """A new reading of an agent's transcript, by the version `reader` of its reader.
+
+    It withdraws the lines that were misread or are out of place. A `Rewound` event and their new versions follow.
+    """
+
+    reader: Count
+    # The transcript was gone, so only the unknown records that the log has kept were read.
+    from_log: bool = False
+    # The messages and the transcript's events in these spans count no longer.
+    superseded: Spans = ()
+    # What the lines that stay add up to. None if nothing has changed.
+    remainder: Remainder | None = None
+
+
+class Superseded(Event, frozen=True, tag="superseded"):
+    """What reads and exports show in place of a line that a `Reread` has withdrawn."""
 
 
 class WrittenOut(Event, frozen=True, tag="written"):
@@ -471,6 +512,8 @@ class Unfollowed(Event, frozen=True, tag="unfollow"):
     path: str
 
 
+# The events that come from an agent's transcript, as its messages do.
+TRANSCRIPT_EVENTS = ("source_record", "agent_compaction")
 _CLASS_BY_TYPE = {event_class.__struct_config__.tag: event_class for event_class in Event.__subclasses__()}
 
 
@@ -498,6 +541,13 @@ def amended(line: Object, amendment: Object) -> Object:
     if "at" in old_metadata:
         result["_sd"] = {"at": old_metadata["at"]} | message.get("_sd", {})
     return result
+
+
+def superseded(line: Object) -> Object:
+    """A line that lies in a superseded span, as it is shown. The session's own events there stay as they are."""
+    if "role" not in line and line["type"] not in TRANSCRIPT_EVENTS:
+        return line
+    return {"seq": line["seq"], **fields_of(Superseded()), "timestamp": line["timestamp"]}
 
 
 class _Metadata(Struct):

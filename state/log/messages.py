@@ -7,7 +7,7 @@ from ...protocol.jsontext import Object, dumps, is_array, is_object
 
 Role = Literal["system", "user", "assistant", "tool"]
 # The fields of `_sd` that say when and how a message arrived.
-_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings"))
+_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings", "reread"))
 
 
 class ToolCall(TypedDict):
@@ -52,6 +52,11 @@ def seq_of(message: Message) -> int:
 def is_prompt(message: Message) -> bool:
     """Whether a person typed the message."""
     return message["role"] == "user" and "origin" not in message
+
+
+def is_reread(message: Message) -> bool:
+    """Whether a new reading of an old transcript added the message, which is then no sign of activity."""
+    return "_sd" in message and "reread" in message["_sd"]
 
 
 def is_heartbeat(message: Message, follows_heartbeat: bool) -> bool:

@@ -1,6 +1,8 @@
 """Ranges of seqs, which name many messages of a log in little space."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 
@@ -35,6 +37,15 @@ class SpanBuilder:
 
     def end_run(self) -> None:
         self.in_run = False
+
+
+def covers(spans: Sequence[tuple[int, int]], seq: int) -> bool:
+    """Whether the seq lies in one of the spans, which are in order."""
+    spans_begun = bisect_right(spans, seq, key=itemgetter(0))
+    if not spans_begun:
+        return False
+    _, last = spans[spans_begun - 1]
+    return seq <= last
 
 
 def spans_of(seqs: Iterable[int]) -> tuple[Span, ...]:

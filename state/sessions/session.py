@@ -5,8 +5,6 @@
 
 import re
 import zlib
-from bisect import bisect_right
-from operator import itemgetter
 from typing import Any, Literal, NamedTuple, cast
 
 from msgspec import Struct, field
@@ -15,7 +13,8 @@ from ...protocol.jsontext import Object, dumps
 from ...protocol.results.sessions import Entry, Status
 from ...protocol.times import format_time, parse_time
 from ..log import events
-from ..log.messages import Message, is_heartbeat, is_prompt, seq_of, text_of
+from ..log.messages import Message, is_heartbeat, is_prompt, is_reread, seq_of, text_of
+from ..log.spans import covers, merge_overlapping
 from ..records import open_items
 from ..records.open_items import Item
 from ..tokens.calibration import Calibration
@@ -31,7 +30,6 @@ ANY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
 _SHORTEST_SUMMARY_BYTES = 20
 # One conversation can be in several files at once, such as a migrated one and its original.
 _FILES_KEPT = 4
-_first_seq = itemgetter(0)
 
 
 class Anchor(NamedTuple):
@@ -145,6 +143,8 @@ class Session(Struct, omit_defaults=True):
     message_count: int = 0
     # The spans that are taken back, in order, each as its first and last `seq`.
     abandoned: tuple[tuple[int, int], ...] = ()
+    # The spans that a new reading of its transcript has withdrawn. They are in `abandoned` too, for good.
+    superseded: tuple[tuple[int, int], ...] = ()
     # By a message's `seq`: that of the event with its latest version.
     amended: dict[int, int] = field(default_factory=dict[int, int])
 
@@ -173,6 +173,9 @@ class Session(Struct, omit_defaults=True):
     cursors: tuple[events.Cursor, ...] = ()
     # The last line that came from the transcript.
     synced_seq: int = 0
+    # The latest versions of its agent's reader that have read the transcript, and the unknown records in the log.
+    reader_version: int = 0
+    kept_reader_version: int = 0
     # By type: how many of the transcript's records were not understood.
     unknown: dict[str, int] = field(default_factory=dict[str, int])
 
@@ -240,11 +243,7 @@ class Session(Struct, omit_defaults=True):
 
     def is_abandoned(self, seq: int) -> bool:
         """Whether a rewind has taken back the message with this `seq`."""
-        spans_begun = bisect_right(self.abandoned, seq, key=_first_seq)
-        if not spans_begun:
-            return False
-        _, last = self.abandoned[spans_begun - 1]
-        return seq <= last
+        return bool(self.abandoned) and covers(self.abandoned, seq)
 
     def apply(self, line: Object) -> None:
         """Update the state with the log's next line."""
@@ -276,7 +275,8 @@ class Session(Struct, omit_defaults=True):
         self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if not self.in_heartbeat:
             self.last_message_at = events.effective_time(message)
-            self._note_activity(self.last_message_at)
+            if not is_reread(message):
+                self._note_activity(self.last_message_at)
             self._update_title_and_summary(message)
 
     def _add_usage_and_model(self, reply: Message) -> None:
@@ -397,9 +397,9 @@ class Session(Struct, omit_defaults=True):
                 self.parent_id = event.parent_id
                 self.relation = event.relation
             case events.Cursor():
-                others = [cursor for cursor in self.cursors if cursor.place != event.place]
-                self.cursors = (*others, event)[-_FILES_KEPT:]
-                self.synced_seq = self.last_seq
+                self._apply_cursor(event)
+            case events.Reread():
+                self._apply_reread(event)
             case events.SourceRecord(unknown=str(record_type)):
                 self.unknown = self.unknown | {record_type: self.unknown.get(record_type, 0) + 1}
             case events.RewoundEarlier():
@@ -477,6 +477,8 @@ class Session(Struct, omit_defaults=True):
         abandoned_when_summarized = self.abandoned_through(summarized_through)
 
         self.abandoned = tuple(sorted(event.spans))
+        if self.superseded:
+            self.abandoned = merge_overlapping(self.abandoned + self.superseded)
         self.last_turn_seq = self.last_seq
         self.message_count = event.messages
         self.context_tokens += event.tokens - self.total_tokens
@@ -506,6 +508,28 @@ class Session(Struct, omit_defaults=True):
             self.context_tokens += added_tokens
         if event.of == self.last_turn_seq and not self.in_heartbeat:
             self._update_title_and_summary(message)
+
+    def _apply_cursor(self, event: events.Cursor) -> None:
+        others = tuple(cursor for cursor in self.cursors if cursor.place != event.place)
+        self.cursors = others if event.disowned else (*others, event)[-_FILES_KEPT:]
+        self.synced_seq = self.last_seq
+        self.reader_version = max(self.reader_version, event.reader)
+
+    def _apply_reread(self, event: events.Reread) -> None:
+        self.kept_reader_version = event.reader
+        if not event.from_log:
+            self.reader_version = event.reader
+        self.superseded = merge_overlapping(self.superseded + event.superseded)
+        remainder = event.remainder
+        if remainder is None:
+            return
+        self.title = remainder.title
+        self.title_source = remainder.title_source
+        self.summary = remainder.summary
+        self.model = remainder.model
+        self.usage = Usage(*remainder.usage)
+        self.unknown = remainder.unknown
+        self.last_message_at = parse_time(remainder.last_message_at)
 
     def _apply_outcome(self, event: events.Ended, at: int) -> None:
         self.outcome = event.outcome

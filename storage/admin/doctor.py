@@ -1,6 +1,7 @@
 """Looking a store over. It only reads; a finding may come with what repairs it."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from ...protocol import jsontext
 from ...protocol.errors import NotFound, SessiondError, Unavailable
 from ...protocol.jsontext import Object
+from ...protocol.results.admin import UnknownRecords
 from ...protocol.results.sessions import Entry
 from ...state.log import events
 from ...state.sessions.session import Session
@@ -50,6 +52,8 @@ class Checkup:
         # By session id: what the logs come to, and what the trash's log says.
         self._entries: dict[str, Entry] = {}
         self._trashed: dict[str, events.Trashed] = {}
+        # By session id: its agent, and by type how many of that agent's records were not understood.
+        self._unknown: dict[str, tuple[str, dict[str, int]]] = {}
         self.logs = 0
         self.lines = 0
 
@@ -71,6 +75,15 @@ class Checkup:
         # A daemon has the caches locked, and makes them anew if it meets a fault.
         if not self._is_in_use:
             yield from check_caches(self._home)
+
+    def unknown_records(self) -> list[UnknownRecords]:
+        """How many of each agent's records were not understood, by their type, in the logs that have been read."""
+        totals: Counter[tuple[str, str]] = Counter()
+        for agent, counts in self._unknown.values():
+            for record_type, count in counts.items():
+                totals[agent, record_type] += count
+        most_first = sorted(totals.items(), key=lambda total: (-total[1], total[0]))
+        return [{"agent": agent, "type": record_type, "count": count} for (agent, record_type), count in most_first]
 
     # Logs
 
@@ -110,6 +123,8 @@ class Checkup:
         self.lines += session.last_seq
         if log.area == "sessions":
             self._entries[log.name] = session.entry()
+            if session.source and session.unknown:
+                self._unknown[log.name] = (session.source.agent, session.unknown)
 
     def _repair(self, log: LogId) -> str:
         try:

@@ -14,6 +14,8 @@ from ...state.log.events import Bookmark, Cursor
 from ..imports.source import Source
 from ..log.history import StoredHistory
 
+# It begins the place of the records in a session's own log.
+LOG_PLACE_PREFIX = "log:"
 # How much of a file's first line goes into a fingerprint.
 _FIRST_LINE_BYTES = 1 << 16
 
@@ -142,7 +144,7 @@ class LogFeed:
 
     def __init__(self, source: Source, history: StoredHistory, since: int, through: int) -> None:
         self.source = source
-        self.place = f"log:{since}"
+        self.place = f"{LOG_PLACE_PREFIX}{since}"
         self.stamp = str(through)
         self._history = history
         self._since = since

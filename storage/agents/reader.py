@@ -100,9 +100,9 @@ class Reader(ABC):
         """The records to read, each with its line number. Override it if a conversation spans several files."""
         return self.feed.records(self._start)
 
-    def items(self) -> Iterator[Object]:
-        """Read the feed, and yield its messages and events."""
-        for line, record in self.records():
+    def items(self, records: Iterable[tuple[int, Object]]) -> Iterator[Object]:
+        """Read the records, and yield their messages and events."""
+        for line, record in records:
             self.line = line
             self.read_record(record)
             if self._settled_items:
@@ -192,10 +192,13 @@ class Reader(ABC):
             self.add_message(f"{record_id}#summary", "user", summary, origin="injected")
 
     def add_unknown_record(self, record: Object, kind: Any) -> None:
-        """Keep a record of a type that the reader does not know as an event, and tell the user."""
+        """Keep a record of a type that the reader does not know as an event, and tell the user.
+
+        A later reader can be given it without the records around it: see kept.py.
+        """
         name = str(kind)[:_TYPE_NAME_CHARACTERS] if kind else "(none)"
         self.feed.source.note(None, f"records of the unknown type {name!r} are kept as events")
-        self.add_event(SourceRecord(record, name))
+        self.add_event(SourceRecord(record, name, line=self.line, state=dict(self.state)))
 
     def _add_item(self, item: Object) -> Object:
         if time := as_text(self.state.get("time")):

@@ -1,9 +1,10 @@
 """An agent's transcript that is read to its end before any of it is stored."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...protocol.jsontext import Object, dumps
+from ...state.agents.matching import digest_of
 from ...state.agents.sync import Reading
 from ...state.log.events import Bookmark
 from ..imports.spool import SpooledItems
@@ -21,20 +22,26 @@ class StagedTranscript(SpooledItems):
     Making one reads the feed, so it blocks. It raises `NeedsFullRead` if the bookmark will not do.
     """
 
-    def __init__(self, spec: AgentSpec, feed: Feed, start: Bookmark | None = None) -> None:
+    def __init__(self, spec: AgentSpec, feed: Feed, start: Bookmark | None = None, notes_records: bool = False) -> None:
         self.spec = spec
         self.feed = feed
         self.message_ids: list[str] = []
         self.first_message_time: str | None = None
         self.last_message_time: str | None = None
         self._first_message = b""
+        self._has_unknown_records = False
         self._id_uses: dict[str, int] = {}
         self._echo_ids: set[str] = set()
         self._borrowed_ids: set[str] = set()
+        # Of every record that was read, whatever became of it. Only with `notes_records`, since it takes time.
+        self.record_digests: set[bytes] = set()
 
         reader = spec.reader(feed, start)
-        super().__init__(self._inspect(reader.items()), feed.source.scratch)
+        records = self._note_records(reader.records()) if notes_records else reader.records()
+        super().__init__(self._inspect(reader.items(records)), feed.source.scratch)
 
+        # The ids of the records that were read, where the agent gives them any.
+        self.record_ids = reader.tree.turns.keys() if notes_records else ()
         self.is_full_read = reader.is_full_read
         self.metadata = reader.metadata
         # Where the next read can begin.
@@ -48,11 +55,18 @@ class StagedTranscript(SpooledItems):
             abandoned=reader.tree.abandoned() if self.is_full_read else None,
             settled=reader.settled_count,
         )
+        # A conversation can be all in records that are not understood yet. Without an id it could not be found again.
+        self.is_worth_storing = bool(self.message_ids or (self._has_unknown_records and self.metadata.id))
         if self.is_full_read and not self.metadata.id:
             # Its header is lost, so it is known by how it opens.
             self.metadata.id = f"unnamed/{hashlib.sha256(self._first_message).hexdigest()[:32]}"
         # The ids by which the store finds it. After a full read, the first is its identity.
         self.source_ids = self._source_ids()
+
+    def _note_records(self, records: Iterable[tuple[int, Object]]) -> Iterator[tuple[int, Object]]:
+        for line, record in records:
+            self.record_digests.add(digest_of(record))
+            yield line, record
 
     def _inspect(self, items: Iterator[Object]) -> Iterator[Object]:
         """Pass the items on, taking note of each message."""
@@ -60,6 +74,8 @@ class StagedTranscript(SpooledItems):
             if "role" in item:
                 self._note_id(item)
                 self._note_time(item)
+            elif "unknown" in item:
+                self._has_unknown_records = True
             yield item
 
     def _note_id(self, message: Object) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 
 from ...protocol.jsontext import Object
-from ...state.log.events import amended
+from ...state.log.events import amended, superseded
 from ...state.log.messages import Message, is_message, seq_of
+from ...state.log.spans import covers
 from ...state.sessions.session import Session
 from .store import LogReader
 
@@ -25,8 +26,10 @@ class StoredHistory:
         return self._reader.forward(after, self._last_seq(through))
 
     def lines(self, after: int = 0, through: int | None = None) -> Iterator[Object]:
-        """Every line, events and abandoned messages too. Each message is in its latest version."""
+        """Every line, events and abandoned messages too. Each is in its latest version."""
         lines = self.raw_lines(after, through)
+        if spans := self.session.superseded:
+            lines = (superseded(line) if covers(spans, line["seq"]) else line for line in lines)
         return self._with_amendments(lines) if self.session.amended else lines
 
     def forward(self, after: int = 0, through: int | None = None) -> Iterator[Message]:

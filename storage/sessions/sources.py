@@ -9,6 +9,8 @@ SCHEMA = """
 CREATE TABLE sources (source TEXT, session TEXT, PRIMARY KEY (source, session)) WITHOUT ROWID;
 CREATE TABLE cursors (place TEXT, session TEXT, stamp TEXT, PRIMARY KEY (place, session)) WITHOUT ROWID;
 CREATE INDEX cursors_of ON cursors (session);
+CREATE TABLE readings (session TEXT PRIMARY KEY, agent TEXT, reader INTEGER) WITHOUT ROWID;
+CREATE INDEX readings_by ON readings (agent, reader, session);
 CREATE TABLE unknown (session TEXT, agent TEXT, type TEXT, records INTEGER, PRIMARY KEY (session, type)) WITHOUT ROWID;
 CREATE TABLE unknown_totals (agent TEXT, type TEXT, records INTEGER, PRIMARY KEY (agent, type)) WITHOUT ROWID;
 CREATE TRIGGER unknown_new AFTER INSERT ON unknown BEGIN
@@ -20,6 +22,7 @@ CREATE TRIGGER unknown_gone AFTER DELETE ON unknown BEGIN
 END;
 CREATE TRIGGER source_gone AFTER DELETE ON sessions BEGIN
     DELETE FROM cursors WHERE session = old.id;
+    DELETE FROM readings WHERE session = old.id;
     DELETE FROM unknown WHERE session = old.id;
 END
 """
@@ -33,6 +36,9 @@ def add(cache: Cache, session: Session) -> None:
         cursors = [(cursor.place, session.id, cursor.stamp) for cursor in session.cursors]
         cache.run_many("INSERT INTO cursors VALUES (?, ?, ?)", cursors)
         agent = session.source.agent
+        if session.reader_version:
+            reader_version = max(session.reader_version, session.kept_reader_version)
+            cache.run("INSERT INTO readings VALUES (?, ?, ?)", session.id, agent, reader_version)
         unknown = [(session.id, agent, record_type, count) for record_type, count in session.unknown.items()]
         cache.run_many("INSERT INTO unknown VALUES (?, ?, ?, ?)", unknown)
 
@@ -57,6 +63,17 @@ class SourceQueries:
     async def has_read(self, place: str, stamp: str) -> bool:
         """Whether a place has been read as it is with this stamp."""
         return bool(await self._runner.rows("SELECT 1 FROM cursors WHERE place = ? AND stamp = ?", place, stamp))
+
+    async def read_before(self, agent: str, reader_version: int, after_id: str, limit: int) -> list[Session]:
+        """The agent's sessions that this version of its reader has yet to look at, in the order of their ids."""
+        earlier_versions = ", ".join(map(str, range(1, reader_version)))
+        condition = f"""
+            WHERE id IN (
+                SELECT session FROM readings WHERE agent = ? AND reader IN ({earlier_versions}) AND session > ?
+                ORDER BY session LIMIT ?
+            ) ORDER BY id
+        """
+        return await self._runner.sessions(condition, agent, after_id, limit)
 
     async def count_under(self, path: str) -> int:
         """How many sessions were read from this file or database, or from under this folder."""

@@ -25,6 +25,8 @@ RARE = (
     events.CompactionFailed("it took over 10m"),
     events.ArchiveRequested("archive"),
     events.RewoundEarlier(("everything", 4)),
+    events.Reread(2, from_log=True),
+    events.Superseded(),
     events.Amended(3, {"role": "user", "content": "Amended"}, 9),
 )
 

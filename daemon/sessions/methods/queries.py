@@ -8,6 +8,7 @@ from ....protocol.methods import sessions as methods
 from ....protocol.results import sessions as results
 from ....protocol.settings import Settings
 from ....state.compaction import plan
+from ....state.log.spans import covers
 from ....state.log.validation import parse_instant
 from ....state.sessions import lifecycle, token_samples
 from ....state.sessions.session import OUR_ID, Session
@@ -85,10 +86,11 @@ class QueryMethods:
             compaction["tokens_after"] = session.calibrated(compaction["tokens_after"])
         sizes = dict(token_samples.points(session.token_samples))
         sizes[session.last_seq] = session.context_tokens
+        agent_compactions = await latest(session.id, "agent_compaction", session.last_seq, params.limit)
         return {
             "transitions": await latest(session.id, "state", session.last_seq, params.limit),
             "compactions": compactions,
-            "agent_compactions": await latest(session.id, "agent_compaction", session.last_seq, params.limit),
+            "agent_compactions": [one for one in agent_compactions if not covers(session.superseded, one["seq"])],
             "sizes": [[seq, session.calibrated(tokens)] for seq, tokens in sizes.items()],
         }
 

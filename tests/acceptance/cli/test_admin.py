@@ -5,6 +5,7 @@ import pytest
 
 from support.damage import files_with, rewrite
 from support.talk import calling, chat, result, user
+from support.transcripts import claude_chat, claude_path, put
 
 
 def append(daemon, key, *messages):
@@ -56,6 +57,15 @@ def test_doctor_finds_reports_and_repairs(kind, daemon):
     )
     daemon.start()
     assert {entry["id"]: entry["messageCount"] for entry in daemon.json("list", "--json")} == {sound: 4, torn: 3}
+
+
+def test_doctor_counts_unknown_records_with_or_without_a_daemon(daemon):
+    records = [*claude_chat("One"), {"type": "novelty"}, {"type": "novelty"}]
+    daemon.out("import", put(claude_path(daemon.home), records))
+    assert "claude: novelty (2 records)" in daemon.out("doctor")
+    daemon.out("stop")
+    report = json.loads(daemon.out("doctor", "--json"))
+    assert (report["unknown_records"], report["findings"]) == ([{"agent": "claude", "type": "novelty", "count": 2}], [])
 
 
 def test_doctor_reports_a_lost_log_and_stale_units(daemon):

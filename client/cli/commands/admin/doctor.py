@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 from .....protocol.errors import Unavailable
 from .....protocol.locations import Locations, locate
+from .....protocol.results.admin import UnknownRecords
 from ....display.phrases import counted
 from ....transport import offline
 from ....transport.connection import connect_to_running
@@ -71,11 +72,19 @@ def _print_finding(finding: _Finding) -> None:
     print_line(" " * len("Problem   ") + advice)
 
 
+def _print_unknown_records(kinds: list[UnknownRecords]) -> None:
+    for kind in kinds:
+        print_field("Unknown", f"{kind['agent']}: {kind['type']} ({counted(kind['count'], 'record')})")
+    if kinds:
+        print_line(" " * len("Problem   ") + "They are kept whole. A release that knows their types will read them.")
+
+
 def _print_report(report: dict[str, Any], unrepaired: int) -> None:
     for finding in report["findings"]:
         _print_finding(finding)
     for problem in report["daemon_says"]:
         print_line(("Daemon    ", "yellow"), problem)
+    _print_unknown_records(report["unknown_records"])
     if quarantined := report["set_aside"]:
         print_field("Set aside", f"{counted(len(quarantined), 'file')}, such as {quarantined[0]}")
     checked = f"{counted(report['logs'], 'log')} with {counted(report['lines'], 'line')}"

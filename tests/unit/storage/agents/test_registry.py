@@ -191,3 +191,55 @@ def test_a_new_agent_is_imported_followed_resumed_and_moved_to_with_only_a_row_a
     moved_to = Path(result["moved_to"])
     assert moved_to.parent == home / ".parrot/talks"
     assert "Say it again" in moved_to.read_text()
+
+
+# Each runs with the source as it then is.
+IMPORT_FROM_PARROT = """
+from pathlib import Path
+
+from support.embedded import Embedded
+
+with Embedded(Path.home() / "store") as app:
+    app.take_in(Path.home() / "talk.jsonl")
+"""
+WAIT_FOR_MENDING = """
+import json
+from pathlib import Path
+
+from support.embedded import Embedded
+
+with Embedded(Path.home() / "store") as app:
+    app.get("talk")
+    app.until(lambda: not app.parts.catalog.cached("talk").session.unknown)
+    print(json.dumps([[message["id"], message["role"], message["content"]] for message in app.read("talk")]))
+"""
+
+
+def test_a_later_release_reads_the_kept_records_when_the_file_is_gone(home):
+    def run(program):
+        environ = {"HOME": str(home), "PYTHONPATH": os.pathsep.join([str(home / "source"), str(ROOT / "tests")])}
+        done = subprocess.run([sys.executable, "-c", program], env=environ, cwd=home, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def edit(name, old, new):
+        path = home / "source/sessiond" / BUILTIN / "parrot" / name
+        path.write_text(path.read_text().replace(old, new))
+
+    copy_source_with_parrot(home / "source/sessiond")
+    turns = [
+        {"who": "user", "says": "Hello"},
+        {"who": "system", "says": "Rhyme"},
+        {"who": "assistant", "says": "Yellow"},
+    ]
+    put(home / "talk.jsonl", [{"parrot_id": "talk"}, *turns])
+    run(IMPORT_FROM_PARROT)
+    (home / "talk.jsonl").unlink()
+
+    edit("reader.py", '("user", "assistant")', '("user", "assistant", "system")')
+    edit("spec.py", "    writer = writer", "    writer = writer\n    reader_version = 2")
+    assert json.loads(run(WAIT_FOR_MENDING)) == [
+        ["line-2", "user", "Hello"],
+        ["line-3", "system", "Rhyme"],
+        ["line-4", "assistant", "Yellow"],
+    ]

@@ -1,0 +1,127 @@
+"""Having the sessions that an earlier reader has read mended, in the background."""
+
+import asyncio
+import logging
+import time
+from pathlib import Path
+
+from ...protocol.errors import NotFound, SessiondError
+from ...state.sessions.session import Session
+from ...storage.agents.feeds import LOG_PLACE_PREFIX
+from ...storage.agents.registry import SPECS
+from ...storage.sessions.catalog import Catalog
+from ..runtime.scheduler import Scheduler
+from ..runtime.worker import wait_for_any
+from ..sessions.reader import SessionReader
+from .follow_list import FollowList
+from .mender import Mender, is_outdated
+from .places import Places, file_at
+
+logger = logging.getLogger(__name__)
+
+# The request that has started the daemon goes first.
+_START_AFTER_SECONDS = 0.2
+_RETRY_AFTER_SECONDS = 600
+_SESSIONS_AT_ONCE = 50
+# Each session is followed by a pause as long as the work was, so that half of the time is left to others.
+_LONGEST_PAUSE_SECONDS = 5
+_PROBLEMS_SHOWN = 20
+
+
+class Rereader:
+    """The worker that goes through the outdated sessions, one at a time.
+
+    A mending is one write, which also says that it is done. So the logs alone tell what is left after a crash.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        reader: SessionReader,
+        mender: Mender,
+        follow_list: FollowList,
+        scheduler: Scheduler,
+        scratch: Path,
+    ) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._mender = mender
+        self._follow_list = follow_list
+        self._scheduler = scheduler
+        self._scratch = scratch
+        self._has_work = asyncio.Event()
+        self._stop = asyncio.Event()
+        # By session id: why it could not be mended.
+        self._failures: dict[str, str] = {}
+
+    async def run(self, stop: asyncio.Event) -> None:
+        self._stop = stop
+        self._look_after(_START_AFTER_SECONDS)
+        while await wait_for_any(self._has_work, stop) and not stop.is_set():
+            self._has_work.clear()
+            try:
+                await self.catch_up()
+            except (SessiondError, OSError) as error:
+                logger.warning("cannot look for the sessions to read again: %s", error)
+                self._look_after(_RETRY_AFTER_SECONDS)
+
+    def problems(self) -> list[str]:
+        return list(self._failures.values())[:_PROBLEMS_SHOWN]
+
+    def _look_after(self, seconds: float) -> None:
+        async def look() -> None:
+            self._has_work.set()
+
+        self._scheduler.after("read outdated sessions again", seconds, look)
+
+    async def catch_up(self) -> None:
+        """Mend every outdated session that has anything left to be mended from."""
+        self._failures = {}
+        for agent, spec in SPECS.items():
+            last_id = ""
+            while not self._stop.is_set():
+                sessions = await self._catalog.sources.read_before(
+                    agent, spec.reader_version, last_id, _SESSIONS_AT_ONCE
+                )
+                if not sessions:
+                    break
+                last_id = sessions[-1].id
+                await self._mend_all(await asyncio.to_thread(_with_something_to_read, sessions))
+
+    async def _mend_all(self, sessions: list[Session]) -> None:
+        async with Places(self._scratch) as places:
+            for session in sessions:
+                if self._stop.is_set():
+                    return
+                started = time.process_time()
+                await self._mend(session.id, places)
+                await wait_for_any(self._stop, timeout=min(time.process_time() - started, _LONGEST_PAUSE_SECONDS))
+
+    async def _mend(self, session_id: str, places: Places) -> None:
+        try:
+            session = await self._reader.get(session_id)
+            if is_outdated(session):
+                await self._mender.mend(session, places, will_read_on=self._follow_list.follows(session))
+        except NotFound:
+            # It was deleted meanwhile.
+            return
+        except (SessiondError, OSError) as error:
+            self._note_failure(session_id, str(error))
+            self._look_after(_RETRY_AFTER_SECONDS)
+        except Exception as error:
+            # A fault of ours must not keep the other sessions from being mended.
+            self._note_failure(session_id, f"sessiond failed on it ({error!r})", error)
+
+    def _note_failure(self, session_id: str, cause: str, fault: Exception | None = None) -> None:
+        self._failures[session_id] = f"the transcript of {session_id} could not be read again: {cause}"
+        logger.warning("%s", self._failures[session_id], exc_info=fault)
+
+
+def _with_something_to_read(sessions: list[Session]) -> list[Session]:
+    """Those that have a transcript left, or unknown records. The others are not touched, since a file can come back."""
+    return [
+        session
+        for session in sessions
+        if session.unknown
+        or any(cursor.place.startswith(LOG_PLACE_PREFIX) or file_at(cursor.place) for cursor in session.cursors)
+    ]

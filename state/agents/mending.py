@@ -1,0 +1,184 @@
+"""Making a log say what a new reading says, although a log only grows.
+
+Lines stay where they are, amended if need be, up to the first that is missing or out of place. The stored lines from
+there on are superseded, and written again in their right order. None of this is activity: the status and timers stay.
+"""
+
+from collections.abc import Iterable
+from typing import cast
+
+from msgspec.structs import replace
+
+from ...protocol.jsontext import Object
+from ...protocol.times import format_time
+from ..log import events
+from ..log.messages import Message, is_message
+from ..log.spans import SpanBuilder, merge_overlapping
+from ..sessions.change import Change
+from ..sessions.session import Session
+from ..tokens.counter import ESTIMATE
+from .rereading import Slot
+
+
+class Mending:
+    """The lines that turn a log into a list of slots."""
+
+    def __init__(self, change: Change, slots: list[Slot]) -> None:
+        self._change = change
+        self._slots = slots
+        self._index_by_seq = {slot.seq: index for index, slot in enumerate(slots) if slot.seq}
+        # How many of the slots keep their places.
+        self._staying_count = _count_in_order(slots)
+        # What those add up to.
+        self._remainder = Session(change.session.id, last_message_at=change.session.started_at)
+        self._amendments: list[events.Amended] = []
+        self._superseded = SpanBuilder()
+        # By seq: the stored lines that are to be written again, and then the seqs that they have got.
+        self._moving: dict[int, Object] = {}
+        self._new_seqs: dict[int, int] = {}
+        self._written_events: list[events.WrittenOut] = []
+        # Of the messages that have their places so far.
+        self._abandoned = SpanBuilder()
+        self._live_count = 0
+        self._live_tokens = 0
+        self._has_changed_branch = False
+
+    def record(self, lines: Iterable[Object], reread: events.Reread) -> None:
+        """Add the lines to the change. `lines` is the whole log."""
+        for line in lines:
+            if "role" in line or line["type"] in events.TRANSCRIPT_EVENTS:
+                self._sort(line)
+            elif line["type"] == "written":
+                self._written_events.append(cast("events.WrittenOut", events.event_in(line)))
+        rest = self._slots[self._staying_count :]
+        if not (rest or self._amendments or self._superseded.spans or self._has_changed_branch):
+            if not reread.from_log or self._change.before.kept_reader_version < reread.reader:
+                self._change.record(reread)
+            return
+
+        for amendment in self._amendments:
+            self._change.record(amendment)
+        self._change.record(replace(reread, superseded=self._superseded.spans, remainder=self._describe_remainder()))
+        self._record_rewind()
+        self._abandoned.end_run()
+        for slot in rest:
+            self._write(slot)
+        if any(slot.role and slot.is_abandoned for slot in rest):
+            self._record_rewind()
+        self._carry_over_pins()
+        self._carry_over_written_ids()
+
+    # The stored lines
+
+    def _sort(self, line: Object) -> None:
+        """Decide whether a stored line stays, moves or goes."""
+        index = self._index_by_seq.get(line["seq"])
+        if index is None:
+            self._superseded.add(line["seq"])
+            return
+        slot = self._slots[index]
+        if slot.item and not _can_amend(line, slot.item):
+            self._staying_count = min(self._staying_count, index)
+        if index < self._staying_count:
+            self._superseded.end_run()
+            self._keep(line, slot)
+        else:
+            self._superseded.add(slot.seq)
+            self._moving[slot.seq] = line
+
+    def _keep(self, line: Object, slot: Slot) -> None:
+        if slot.item:
+            tokens = ESTIMATE.message(cast("Message", line))
+            self._amendments.append(events.Amended(slot.seq, slot.item, tokens, line.get("usage")))
+            line = events.amended(line, {"message": slot.item})
+        self._remainder.apply(line)
+        if is_message(line):
+            self._count(line, slot.seq, bool(slot.is_abandoned))
+            if slot.is_abandoned != self._change.before.is_abandoned(slot.seq):
+                self._has_changed_branch = True
+
+    def _count(self, message: Message, seq: int, is_abandoned: bool) -> None:
+        if is_abandoned:
+            self._abandoned.add(seq)
+        else:
+            self._abandoned.end_run()
+            self._live_count += 1
+            self._live_tokens += ESTIMATE.message(message)
+
+    # The new lines
+
+    def _describe_remainder(self) -> events.Remainder:
+        remainder = self._remainder
+        before = self._change.before
+        titled = before if before.title_source == "given" else remainder
+        return events.Remainder(
+            title=titled.title,
+            title_source=titled.title_source,
+            summary=remainder.summary,
+            model=remainder.model,
+            usage=(remainder.usage.input, remainder.usage.output),
+            unknown=remainder.unknown,
+            last_message_at=format_time(remainder.last_message_at),
+        )
+
+    def _record_rewind(self) -> None:
+        # The superseded spans are named too, for a program that knows only this event.
+        spans = merge_overlapping(self._abandoned.spans + self._change.session.superseded)
+        self._change.record(events.Rewound(spans, self._live_count, self._live_tokens))
+
+    def _write(self, slot: Slot) -> None:
+        """Add a slot's line at the end of the log."""
+        change = self._change
+        line = self._moving.pop(slot.seq, None)
+        if line and slot.item:
+            line = events.amended(line, {"message": slot.item})
+        line = line or slot.item or {}
+        if not is_message(line):
+            change.write({"timestamp": format_time(change.session.last_message_at), **line})
+            return
+        message: Message = {**line, "_sd": {**line.get("_sd", {}), "reread": True}}
+        change.add(message, self._time_of(message, is_new=not slot.seq))
+        self._count(message, change.session.last_seq, bool(slot.is_abandoned))
+        self._new_seqs[slot.seq] = change.session.last_seq
+
+    def _time_of(self, message: Message, is_new: bool) -> int:
+        """The time that a message counts from. It is never before that of the last, nor the time of the mending."""
+        previous = self._change.session.last_message_at
+        if "timestamp" not in message:
+            return previous
+        own = events.effective_time(message)
+        return previous if is_new and own > self._change.now else max(previous, own)
+
+    def _carry_over_pins(self) -> None:
+        change = self._change
+        were_pinned = {anchor.seq: anchor for anchor in change.before.anchors if not anchor.is_system}
+        are_pinned = {anchor.seq: anchor for anchor in change.session.anchors if not anchor.is_system}
+        for old_seq, new_seq in self._new_seqs.items():
+            if not old_seq:
+                continue
+            if old_seq in were_pinned and new_seq not in are_pinned:
+                change.record(events.MessagePinned(new_seq, True, were_pinned[old_seq].tokens))
+            elif old_seq not in were_pinned and new_seq in are_pinned:
+                change.record(events.MessagePinned(new_seq, False, are_pinned[new_seq].tokens))
+
+    def _carry_over_written_ids(self) -> None:
+        """Say anew which messages a transcript of ours was written from, if they have moved."""
+        messages = {name: seq for event in self._written_events for name, seq in event.messages.items()}
+        moved = {name: self._new_seqs[seq] for name, seq in messages.items() if seq and seq in self._new_seqs}
+        if moved:
+            self._change.record(replace(self._written_events[-1], messages=moved))
+
+
+def _count_in_order(slots: list[Slot]) -> int:
+    """How many of the first slots the log has, in that order."""
+    previous_seq = 0
+    for index, slot in enumerate(slots):
+        if slot.seq <= previous_seq:
+            return index
+        previous_seq = slot.seq
+    return len(slots)
+
+
+def _can_amend(line: Object, item: Object) -> bool:
+    """Whether an amendment will do. The search index has no row to amend for what passed for injected text."""
+    return line["role"] == item["role"] and line.get("origin") == item.get("origin")
