@@ -7,7 +7,13 @@ from functools import partial
 
 from ...protocol import times
 from ...protocol.jsontext import Object
-from ...state.imports import ConversationImport
+from ...state.imports.extension import Extension
+from ...state.imports.later_chat import LaterChat
+from ...state.imports.later_events import FreeNames
+from ...state.imports.later_export import LaterExport
+from ...state.imports.later_tree import LaterTree
+from ...state.imports.metadata import Shape
+from ...state.imports.new_log import new_log
 from ...state.log import events
 from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
@@ -22,37 +28,47 @@ from ..runtime.config import LiveConfig
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
 
+IN_TRASH = "is in the trash, and was passed over; `sessions undelete` brings it back"
+
 
 class _Outdated(Exception):
     """The session has changed since it was compared with the import."""
 
 
-class _Extension:
+class _Comparison:
     """What an import has beyond a session's log. It is found without the session's lock, so that appends go on."""
 
-    def __init__(self, staged: StagedImport, history: StoredHistory) -> None:
+    def __init__(self, staged: StagedImport, free_names: FreeNames, history: StoredHistory) -> None:
         """Compare the two. It blocks."""
         self._event = staged.event
-        self._last_turn_seq = history.session.last_turn_seq
+        self._last_seq = history.session.last_seq
         self._is_used = False
-        self.conversation = ConversationImport(staged.items())
-        self.diverges = not self.conversation.skip_known(history.lines(), staged.metadata.verbatim)
+        self.extension = _compare(staged, free_names, history)
 
     async def add_to(self, change: Change) -> bool:
         """The rule. It says whether there was anything to add."""
-        # The items can be gone through only once.
-        if self._is_used or change.session.last_turn_seq != self._last_turn_seq:
+        if self._is_used or change.session.last_seq != self._last_seq:
             raise _Outdated
         self._is_used = True
-        await asyncio.to_thread(self.conversation.extend, change)
+        await asyncio.to_thread(self.extension.extend, change)
         if not change.lines:
             return False
         change.record(self._event)
         return True
 
 
+def _compare(staged: StagedImport, free_names: FreeNames, history: StoredHistory) -> Extension:
+    match staged.metadata.shape:
+        case Shape.CHAT:
+            return LaterChat(staged.items(), history)
+        case Shape.TREE:
+            return LaterTree(staged.items, staged.metadata, history)
+        case Shape.LOG:
+            return LaterExport(staged.items, history, free_names)
+
+
 class ConversationStorer:
-    """The path from an imported conversation to its session. The comparing itself is in `state/imports.py`."""
+    """The path from an imported conversation to its session. The comparing itself is in `state/imports/`."""
 
     def __init__(
         self, catalog: Catalog, reader: SessionReader, writer: SessionWriter, config: LiveConfig, trash: Trash
@@ -65,24 +81,41 @@ class ConversationStorer:
         # Two imports of one file at once would each find it new.
         self._storing = asyncio.Lock()
 
-    async def store(self, staged: StagedImport, source: Source) -> Outcome:
-        """Extend the session that the conversation grew from, or else make a new one."""
+    async def store(self, staged: StagedImport, source: Source) -> Outcome | None:
+        """Extend the session that the conversation grew from, or else make a new one. None if it was deleted."""
         wanted_id = staged.metadata.id or ""
+        shape = staged.metadata.shape
         async with self._storing:
-            if (
-                staged.metadata.verbatim
-                and await self._trash.has(wanted_id)
-                and not await self._reader.exists(wanted_id)
-            ):
+            is_trashed = await self._trash.has(wanted_id) and not await self._reader.exists(wanted_id)
+            if is_trashed and shape is Shape.TREE:
+                # An account's export has every conversation, so the user has not asked for this one.
+                source.note(None, f"{wanted_id} {IN_TRASH}")
+                return None
+            is_undeleted = is_trashed and shape is Shape.LOG
+            if is_undeleted:
                 await self._trash.undelete(wanted_id)
                 source.note(None, f"{wanted_id} was in the trash, and is brought back")
-            candidate_ids = await self._candidate_ids(staged, wanted_id)
-            for session_id in candidate_ids:
-                if outcome := await self._extend(session_id, staged):
-                    return outcome
-            if candidate_ids:
-                source.note(None, f"it goes another way than {candidate_ids[0]}, so it is a session of its own")
-            return await self._create(await self._writer.free_id(wanted_id), staged)
+            async with AsyncExitStack() as locks:
+                if key := staged.metadata.key:
+                    await locks.enter_async_context(self._writer.locks.key(key))
+                outcome = await self._extend_or_create(staged, source)
+        if is_undeleted or outcome.kind != "unchanged":
+            await self.note_if_key_is_lost(outcome.session, staged.metadata.key, source)
+        return outcome
+
+    async def note_if_key_is_lost(self, session: Session, wanted_key: str | None, source: Source) -> None:
+        if wanted_key and session.key != wanted_key and await self._catalog.holder(wanted_key):
+            source.note(None, f'another session has taken the key of {session.id}, "{wanted_key[:80]}"')
+
+    async def _extend_or_create(self, staged: StagedImport, source: Source) -> Outcome:
+        wanted_id = staged.metadata.id or ""
+        candidate_ids = await self._candidate_ids(staged, wanted_id)
+        for session_id in candidate_ids:
+            if outcome := await self._extend(session_id, staged):
+                return outcome
+        if candidate_ids:
+            source.note(None, f"it goes another way than {candidate_ids[0]}, so it is a session of its own")
+        return await self._create(await self._writer.free_id(wanted_id), staged, source)
 
     async def _candidate_ids(self, staged: StagedImport, wanted_id: str) -> list[str]:
         session_ids = [wanted_id] if await self._reader.exists(wanted_id) else []
@@ -90,36 +123,44 @@ class ConversationStorer:
             session_ids += [session.id for session in await self._catalog.sources.with_source(source_id)]
         return list(dict.fromkeys(session_ids))
 
+    async def _free_names(self, staged: StagedImport, session_id: str) -> FreeNames:
+        """An export's key and binding may be another session's here."""
+        key = staged.metadata.key
+        if key and await self._catalog.holder(key) not in (None, session_id):
+            key = None
+        name = staged.bound_to
+        if name and any(session.id != session_id for session in await self._catalog.bindings.bound_to(*name)):
+            name = None
+        return FreeNames(key, name)
+
     async def _extend(self, session_id: str, staged: StagedImport) -> Outcome | None:
         """None if the two conversations go different ways."""
+        free_names = await self._free_names(staged, session_id)
         while True:
-            extension = await self._reader.read(session_id, partial(_Extension, staged))
-            if extension.diverges:
+            comparison = await self._reader.read(session_id, partial(_Comparison, staged, free_names))
+            if comparison.extension.diverges:
                 return None
             with suppress(_Outdated):
-                session, has_grown = await self._writer.update(session_id, extension.add_to)
-                return Outcome(session, "extended" if has_grown else "unchanged", extension.conversation.added)
+                session, has_grown = await self._writer.update(session_id, comparison.add_to)
+                return Outcome(session, "extended" if has_grown else "unchanged", comparison.extension.added)
 
-    async def _create(self, session_id: str, staged: StagedImport) -> Outcome:
+    async def _create(self, session_id: str, staged: StagedImport, source: Source) -> Outcome:
         change = Change(Session(session_id), times.now())
-        conversation = ConversationImport(staged.items())
-        async with AsyncExitStack() as locks:
-            if key := staged.metadata.key:
-                await locks.enter_async_context(self._writer.locks.key(key))
-            # An export's key and binding may be another session's here.
-            closing_events: list[events.Event] = []
-            if key and await self._catalog.holder(key):
-                closing_events.append(events.Keyed(None))
-            if staged.bound_to and await self._catalog.bindings.bound_to(*staged.bound_to):
-                closing_events.append(events.Unbound())
-            await self._writer.create(change, self._new_log(change, conversation, staged, closing_events))
-        return Outcome(change.session, "created", conversation.added)
+        free_names = await self._free_names(staged, session_id)
+        closing_events: list[events.Event] = []
+        if staged.metadata.key and not free_names.key:
+            closing_events.append(events.Keyed(None))
+        if staged.bound_to and not free_names.binding:
+            closing_events.append(events.Unbound())
+            source.note(
+                None, f'another session has taken the bound name of {session_id}, "{staged.bound_to.name[:80]}"'
+            )
+        await self._writer.create(change, self._new_log(change, staged, closing_events))
+        return Outcome(change.session, "created", staged.message_count)
 
-    def _new_log(
-        self, change: Change, conversation: ConversationImport, staged: StagedImport, closing_events: list[events.Event]
-    ) -> Iterator[Object]:
+    def _new_log(self, change: Change, staged: StagedImport, closing_events: list[events.Event]) -> Iterator[Object]:
         """The lines of a new session, given up as they are made."""
-        yield from conversation.begin(change, staged.metadata, staged.event)
+        yield from new_log(change, staged.items(), staged.metadata, staged.event)
         if change.session.status == "compacting":
             lifecycle.end_compaction(change, "interrupted")
         for event in closing_events:

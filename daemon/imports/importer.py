@@ -3,31 +3,38 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from ...protocol.agents import AGENTS
 from ...protocol.errors import NotFound
 from ...protocol.locations import make_private_folder
 from ...protocol.methods.imports import Import
 from ...protocol.results import imports as results
+from ...state.imports.metadata import Shape
 from ...storage.agents import discovery
 from ...storage.agents.feeds import FileFeed, place_of
 from ...storage.agents.paths import agent_path_of
 from ...storage.agents.registry import open_feeds, spec_of_database, spec_of_file
-from ...storage.imports import chat, detection, native
+from ...storage.imports import archives, chat, detection
+from ...storage.imports.accounts import uploads
 from ...storage.imports.report import Remark, Report, Unreadable
-from ...storage.imports.source import Source
+from ...storage.imports.source import Member, Source
 from ...storage.imports.staged import StagedImport
 from ..agents.sync import DELETED, Outcome, TranscriptSync
 from ..rpc.handler import Caller, handles, progress_to
 from ..rpc.parameters import absolute_path, time_zone
 from ..runtime.threads import enter_in_thread
-from .conversations import ConversationStorer
+from .conversations import IN_TRASH, ConversationStorer
 
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.1
 _MOST_REMARKS = 10_000
+_DELETED_NOTES = (DELETED, IN_TRASH)
+
+_SourceFactory: TypeAlias = Callable[[Path], Source]
+_Progress: TypeAlias = Callable[[int, int], None]
 
 
 class Importer:
@@ -37,6 +44,7 @@ class Importer:
         self._sync = sync
         self._storer = storer
         self._scratch = scratch
+        archives.remove_leftovers(scratch)
 
     @handles(Import)
     async def import_path(self, params: Import, caller: Caller) -> results.Imported:
@@ -45,11 +53,20 @@ class Importer:
             raise NotFound(f"there is no file or folder at {path}")
         make_private_folder(self._scratch)
         report = Report()
-        sources = await asyncio.to_thread(self._sources, path, report, params)
-        sizes = await asyncio.to_thread(lambda: [source.path.stat().st_size for source in sources])
-        progress = progress_to(caller, params.progress)
-
+        zone = time_zone("time_zone", params.time_zone)
+        new_source = partial(Source, report=report, scratch=self._scratch, date_order=params.date_order, time_zone=zone)
         imported: list[results.ImportedEntry] = []
+        await self._import_files(path, new_source, imported, progress_to(caller, params.progress))
+        if not (imported or report.problems or any(note.message.endswith(_DELETED_NOTES) for note in report.notes)):
+            new_source(path).problem(None, "it holds no conversation that can be imported")
+        return _result(path, imported, report)
+
+    async def _import_files(
+        self, path: Path, new_source: _SourceFactory, imported: list[results.ImportedEntry], progress: _Progress
+    ) -> None:
+        """Import a file, or all that are under a folder."""
+        sources = await asyncio.to_thread(_sources, path, new_source)
+        sizes = await asyncio.to_thread(lambda: [source.path.stat().st_size for source in sources])
         not_transcripts: list[tuple[Source, Unreadable]] = []
         total = sum(sizes)
         done = 0
@@ -65,31 +82,41 @@ class Importer:
                 source.problem(error.line, f"not imported: {error}")
             done += size
             progress(done, total)
-
         _report_not_transcripts(not_transcripts, path, imported)
-        if not (imported or report.problems or any(note.message == DELETED for note in report.notes)):
-            Source(path, report, self._scratch).problem(None, "it holds no conversation that can be imported")
-        return _result(path, imported, report)
 
-    def _sources(self, path: Path, report: Report, params: Import) -> list[Source]:
-        """The files to import. Agents' transcripts come oldest first, so that a parent is stored before its forks."""
-        zone = time_zone("time_zone", params.time_zone)
-        sources = detection.sources(
-            path, lambda file: Source(file, report, self._scratch, params.date_order, time_zone=zone)
-        )
-        sources.sort(
-            key=lambda source: discovery.creation_order(source.path) if agent_path_of(source.path) else (b"", 0)
-        )
-        return sources
+    async def _import_zip(self, archive: Source, imported: list[results.ImportedEntry]) -> None:
+        folder = await _read_in_thread(lambda: archives.unpack(archive))
+
+        def new_source(file: Path) -> Source:
+            member = Member(archive.path, file.relative_to(folder))
+            return Source(
+                file, archive.report, self._scratch, archive.date_order, member=member, time_zone=archive.time_zone
+            )
+
+        def progress(done: int, total: int) -> None:
+            archive.progress = done / (total or 1)
+
+        try:
+            await self._import_files(folder, new_source, imported, progress)
+        finally:
+            await asyncio.to_thread(archives.remove, folder)
 
     async def _import_file(self, source: Source, imported: list[results.ImportedEntry], is_named: bool) -> None:
         """Add to `imported` as it goes, so that a fault further on in the file hides nothing that was stored."""
-        file = str(source.path)
+        # Documents of many kinds are zips too, so in a folder the name counts.
+        may_be_zip = not source.member and (is_named or source.path.suffix.lower() == ".zip")
+        if may_be_zip and await _read_in_thread(lambda: archives.is_zip(source.path)):
+            await self._import_zip(source, imported)
+            return
+        file = source.name
         async for outcome in self._outcomes(source, is_named):
             if outcome:
                 imported.append(
                     {**outcome.session.entry(), "outcome": outcome.kind, "added": outcome.added, "file": file}
                 )
+                wanted_key = outcome.session.source.key if outcome.session.source else None
+                if outcome.kind == "created":
+                    await self._storer.note_if_key_is_lost(outcome.session, wanted_key, source)
             elif Remark(file, None, DELETED) not in source.report.notes:
                 source.note(None, "a conversation with no messages was skipped")
 
@@ -102,7 +129,7 @@ class Importer:
             return
 
         sample = await _read_in_thread(source.sample)
-        spec = None if native.recognizes(sample) else await _read_in_thread(lambda: spec_of_file(source, sample))
+        spec = None if detection.is_export(sample) else await _read_in_thread(lambda: spec_of_file(source, sample))
         if spec:
             feed = await _read_in_thread(lambda: FileFeed(source))
             outcome = await self._sync.take(feed, spec, is_named=is_named)
@@ -110,7 +137,7 @@ class Importer:
                 yield outcome
                 return
             # It is plain chat, with a line that looks like an agent's. What the agent's reader noted does not hold.
-            source.report.notes = {note: None for note in source.report.notes if note.file != str(source.path)}
+            source.report.notes = {note: None for note in source.report.notes if note.file != source.name}
 
         async for outcome in self._outcomes_of_conversations(source, sample):
             yield outcome
@@ -118,15 +145,24 @@ class Importer:
     async def _outcomes_of_conversations(self, source: Source, sample: list[Any]) -> AsyncIterator[Outcome | None]:
         """As `_outcomes`, for an export or a chat file."""
         stem = detection.stem(source.path)
+        file = place_of(source.member.archive if source.member else source.path)
         staged_imports = (
-            StagedImport(transcript, f"{stem}/{number}", place_of(source.path), self._scratch)
+            StagedImport(transcript, f"{stem}/{number}", file, self._scratch)
             for number, transcript in enumerate(detection.transcripts(source, sample))
         )
         while staged := await _read_in_thread(lambda: next(staged_imports, None)):
             with closing(staged):
-                is_empty = not staged.message_count and not staged.metadata.verbatim
-                outcome = None if is_empty else await self._storer.store(staged, source)
-            yield outcome
+                if not staged.message_count and staged.metadata.shape is not Shape.LOG:
+                    yield None
+                elif outcome := await self._storer.store(staged, source):
+                    yield outcome
+
+
+def _sources(path: Path, new_source: _SourceFactory) -> list[Source]:
+    """The files to import. Agents' transcripts come oldest first, so that a parent is stored before its forks."""
+    sources = detection.sources(path, new_source)
+    sources.sort(key=lambda source: discovery.creation_order(source.path) if agent_path_of(source.path) else (b"", 0))
+    return sources
 
 
 async def _read_in_thread(read: Callable[[], T]) -> T:
@@ -145,11 +181,12 @@ def _report_not_transcripts(
     errors: list[tuple[Source, Unreadable]], path: Path, imported: list[results.ImportedEntry]
 ) -> None:
     """Such a file is a problem if it was named, or its name is a transcript's. Any other is only noted."""
-    # An agent keeps its settings and such in .json files among its transcripts.
-    is_agents_folder = any(entry["agent"] in AGENTS for entry in imported)
-    transcript_suffix = ".jsonl" if is_agents_folder else ".json"
+    # An agent keeps its settings and such in .json files among its transcripts, and so does an account's export.
+    has_other_json = any(entry["agent"] in (*AGENTS, *detection.ACCOUNT_FORMATS) for entry in imported)
+    transcript_suffix = ".jsonl" if has_other_json else ".json"
     for source, error in errors:
-        if source.path == path or transcript_suffix in source.path.name:
+        name = source.path.name
+        if source.path == path or transcript_suffix in name or uploads.is_conversations_file(name):
             source.problem(error.line, f"not imported: {error}")
         else:
             source.note(None, "skipped: it is not a transcript")

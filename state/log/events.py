@@ -167,6 +167,13 @@ class Imported(Event, frozen=True, tag="import"):
     format: str
     sources: tuple[str, ...]
     file: str | None = None
+    # What an account's export gave as its title, and as the time of its last change.
+    title: str | None = None
+    updated: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.updated is not None:
+            parse_time(self.updated)
 
 
 class SourceRecord(Event, frozen=True, tag="source_record"):

@@ -19,6 +19,10 @@ class History(Protocol):
     @property
     def session(self) -> Session: ...
 
+    def lines(self, after: int = 0, through: int | None = None) -> Iterator[Object]:
+        """Every line, events and abandoned messages too. Each message is in its latest version."""
+        ...
+
     def forward(self, after: int = 0, through: int | None = None) -> Iterator[Message]:
         """The messages after one `seq` and up to another, oldest first."""
         ...

@@ -27,7 +27,7 @@ from ...state.context.tags import OUR_TAGS
 from ...state.log.events import AgentCompacted, Bookmark, Event, Relation, SourceRecord, fields_of
 from ...state.log.messages import Message
 from ...state.log.validation import parse
-from ..imports.spellings import read_time
+from ..imports.spellings import read_program_time
 from .feeds import Feed, NeedsFullRead, Position
 from .fields import as_text
 from .parts import UserInput, content_of, text_in
@@ -144,7 +144,7 @@ class Reader(ABC):
 
     def note_time(self, record: Object, field_name: str = "timestamp") -> None:
         """Give the record's time, if it has one, to all that is added from here on."""
-        instant = read_time(record.get(field_name), self.feed.source, self.line)
+        instant = read_program_time(record.get(field_name), self.feed.source, self.line)
         if instant is not None:
             self.state["time"] = format_time(instant)
             self.metadata.created = self.metadata.created or self.state["time"]

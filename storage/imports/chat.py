@@ -6,7 +6,7 @@ from typing import Any
 
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.limits import KEY_CHARACTERS, TITLE_CHARACTERS
-from ...state.imports import SessionMetadata
+from ...state.imports.metadata import SessionMetadata
 from ...state.sessions.titles import SUMMARY_WIDTH, one_line, shorten
 from .source import Record, Source, Transcript
 from .spellings import as_source_record, find_key, find_value, looks_like_message, read_messages, read_time

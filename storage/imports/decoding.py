@@ -54,13 +54,22 @@ def _decompressor(file: BinaryIO) -> BinaryIO | None:
     return None
 
 
+def unpacked_limit(packed_size: int) -> int:
+    """The most that a compressed file of this size may unpack to."""
+    return max(UNPACKED_BYTES, UNPACKED_RATIO * packed_size)
+
+
+def too_much_unpacked(limit: int) -> Unreadable:
+    return Unreadable(f"it unpacks to over {limit // MIB} MiB; if that is right, unpack it first")
+
+
 def _check_unpacked_size(decompressor: BinaryIO, packed_size: int) -> None:
-    limit = max(UNPACKED_BYTES, UNPACKED_RATIO * packed_size)
+    limit = unpacked_limit(packed_size)
     size = 0
     while chunk := decompressor.read(MIB):
         size += len(chunk)
         if size > limit:
-            raise Unreadable(f"it unpacks to over {limit // MIB} MiB; if that is right, unpack it first")
+            raise too_much_unpacked(limit)
 
 
 def detect_file_encoding(file: BinaryIO) -> str:

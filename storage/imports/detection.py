@@ -10,6 +10,7 @@ from ...protocol.jsontext import Object, is_array, is_object
 from ..agents import discovery
 from ..agents.registry import is_agent_index
 from . import chat, native
+from .accounts import chatgpt, claude_ai, uploads
 from .report import Report, Unreadable
 from .source import Source, Transcript
 from .spellings import find_value
@@ -28,7 +29,9 @@ class Format(Protocol):
 
 
 # The most particular first.
-FORMATS: tuple[Format, ...] = (native, chat)
+_EXPORT_FORMATS: tuple[Format, ...] = (native, chatgpt, claude_ai)
+FORMATS: tuple[Format, ...] = (*_EXPORT_FORMATS, chat)
+ACCOUNT_FORMATS = (chatgpt.FORMAT, claude_ai.FORMAT)
 _INDEX_NAME = "sessions.json"
 
 # The entries of a sessions.json, each by the stem of its log's name.
@@ -40,6 +43,11 @@ class NotATranscript(Unreadable):
     """A file that has none of the formats."""
 
 
+def is_export(sample: list[Any]) -> bool:
+    """Whether the file is an export, of ours or of an account, and so no agent's transcript."""
+    return any(candidate.recognizes(sample) for candidate in _EXPORT_FORMATS)
+
+
 def transcripts(source: Source, sample: list[Any]) -> Iterator[Transcript]:
     """Read a file's conversations in the first format that recognizes its sample."""
     for candidate in FORMATS:
@@ -48,7 +56,8 @@ def transcripts(source: Source, sample: list[Any]) -> Iterator[Transcript]:
             return
     if sample:
         raise NotATranscript(
-            "it is no sessiond export, agent's transcript, or list of messages with a role and content"
+            "it is no sessiond export, ChatGPT or Claude.ai export, agent's transcript,"
+            " or list of messages with a role and content"
         )
     # It may be a transcript all of whose lines are bad. Then the first of them says why.
     trial = replace(source, report=Report())
@@ -93,8 +102,11 @@ def _is_store(folder: Path) -> bool:
     return has_marker and (folder / "sessions").is_dir()
 
 
-def _walk(folder: Path, inherited: _Entries, open_source: _SourceFactory) -> list[Source]:
-    """List the files under a folder. `inherited` has the entries of the folders above it."""
+def _walk(folder: Path, inherited: _Entries, open_source: _SourceFactory, in_export: bool = False) -> list[Source]:
+    """List the files under a folder. `inherited` has the entries of the folders above it.
+
+    It is `in_export` if one of those holds an account's conversations.
+    """
     index = open_source(folder / _INDEX_NAME)
     own_entries = _read_index(index)
     entries = inherited | (own_entries or {})
@@ -107,6 +119,9 @@ def _walk(folder: Path, inherited: _Entries, open_source: _SourceFactory) -> lis
         if not own_entries and any(".jsonl" in name for name in names):
             index.note(None, "it lists no sessions, so the logs beside it are imported without their entries")
         names = [name for name in names if name not in (_INDEX_NAME, "damaged")]
+    in_export = in_export or any(map(uploads.is_conversations_file, names))
+    if in_export:
+        names = [name for name in names if not uploads.is_upload(name)]
 
     found: list[Source] = []
     for name in names:
@@ -115,7 +130,7 @@ def _walk(folder: Path, inherited: _Entries, open_source: _SourceFactory) -> lis
             if not _is_agent_metadata(path):
                 found.append(replace(open_source(path), entry=entries.get(stem(path))))
         elif path.is_dir() and not path.is_symlink():
-            found += _walk(path, entries, open_source)
+            found += _walk(path, entries, open_source, in_export)
         else:
             open_source(path).note(None, "skipped: it is neither a plain file nor a plain folder")
 

@@ -11,6 +11,7 @@ from ...protocol.jsontext import is_array, is_object
 from ...protocol.limits import MIB
 from ...protocol.text import UTF_8
 from .documents import PADDING
+from .fused import split_fused
 
 EXPORT_OPENING = re.compile(r'\{\s*"format"\s*:\s*"sessiond/')
 # From this size on, an export is not held in memory, and a sample ends.
@@ -81,8 +82,14 @@ def _is_json_lines(text: TextIO) -> bool:
         return len(lines) > 1 and _is_object_or_array(first)
     if not first.startswith("{") or _is_object_or_array(first):
         return True
-    whole_objects = sum(line.startswith("{") and _is_object_or_array(line) for line in lines)
-    return whole_objects >= len(lines) / 2
+    return sum(map(_ends_in_whole_record, lines)) >= len(lines) / 2
+
+
+def _ends_in_whole_record(line: str) -> bool:
+    if not (line.startswith("{") and line.endswith("}")):
+        return False
+    *_, last_piece = split_fused(line)
+    return last_piece.is_whole
 
 
 def _is_object_or_array(text: str) -> bool:

@@ -1,26 +1,26 @@
 """Our own exports, JSON and JSON Lines, and our logs."""
 
-import heapq
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC
-from itertools import chain, groupby
+from itertools import chain, groupby, starmap
+from operator import itemgetter
 from typing import Any
 
 from ...protocol.errors import Invalid
-from ...protocol.jsontext import Object, is_array, is_object
+from ...protocol.jsontext import Object, is_object
 from ...protocol.limits import EXPORT_FORMAT
 from ...protocol.times import format_time
-from ...state.imports import SessionMetadata
+from ...state.imports.metadata import SessionMetadata, Shape
 from ...state.log.events import LOG_FORMAT, check_line
+from ..agents.fields import as_list
 from . import chat
 from .report import Unreadable
+from .seqs import in_seq_order, interleave, seq_in
 from .source import Record, Source, Transcript
-from .spellings import read_messages, read_time
+from .spellings import read_messages, read_program_time
 from .spool import Spool
-
-# Each missing line costs a `gap`, so a seq further ahead than this is taken for a fault.
-_LARGEST_GAP = 100_000
 
 
 def recognizes(sample: list[Any]) -> bool:
@@ -84,17 +84,7 @@ def _merge_spools(number: int, export: Object, source: Source) -> Iterator[Objec
         return None
     if not _is_header(next(iter(events), None)):
         return None
-    streams = [_only_objects(spool, number, source) for spool in (events, messages)]
-    return iter(heapq.merge(*streams, key=_merge_key))
-
-
-def _merge_key(line: Object) -> int:
-    """Give the line's seq. One that was added by hand has none, and sorts so low that it keeps its place."""
-    seq = line.get("seq")
-    if isinstance(seq, int):
-        return seq
-    # A message must not come before the header, whose seq is 1.
-    return 2 if "role" in line else 1
+    return interleave(_only_objects(events, number, source), _only_objects(messages, number, source))
 
 
 def _only_objects(values: Iterable[Any], number: int, source: Source) -> Iterator[Object]:
@@ -106,52 +96,48 @@ def _only_objects(values: Iterable[Any], number: int, source: Source) -> Iterato
 
 
 def _merge_arrays(export: Object) -> Iterator[Object] | None:
-    """Sort an export's events and messages into the log's order. None unless each has a seq and a header is first."""
-    lines: list[Any] = []
-    for name in ("events", "messages"):
-        if is_array(export.get(name)):
-            lines += export[name]
-    if not all(is_object(line) and isinstance(line.get("seq"), int) for line in lines):
+    """Put an export's events and messages in the log's order. None unless each has a seq and there is a header."""
+    events = as_list(export.get("events"))
+    messages = as_list(export.get("messages"))
+    lines = events + messages
+    if not all(is_object(line) and seq_in(line) is not None for line in lines):
         return None
-    lines.sort(key=lambda line: line["seq"])
-    if lines and _is_header(lines[0]):
-        return iter(lines)
+    in_order = sorted(lines, key=itemgetter("seq"))
+    is_complete = all(line["seq"] == seq for seq, line in enumerate(in_order, 1))
+    if not is_complete and events and _is_header(events[0]):
+        # A seq may be garbled, so the order within each array counts for more.
+        in_order = list(interleave(events, messages))
+    if in_order and _is_header(in_order[0]):
+        return iter(in_order)
     return None
 
 
 def _read_log(number: int, header: Object, rest: Iterable[tuple[int, Object]], source: Source) -> Transcript:
     if header["format"] != LOG_FORMAT:
         raise Unreadable(f"it has format {header['format']!r} and this sessiond reads {LOG_FORMAT}; upgrade it", number)
-    metadata = SessionMetadata("sessiond", id=str(header.get("id")), verbatim=True)
+    metadata = SessionMetadata("sessiond", Shape.LOG, id=str(header.get("id")))
     return Transcript(metadata, _valid_lines(chain([(number, header)], rest), source))
 
 
 def _valid_lines(records: Iterable[tuple[int, Object]], source: Source) -> Iterator[Object]:
     """Give the lines that a log can hold, and report the others."""
-    previous: Object = {"seq": 0}
+    previous: Object = {}
     # A log's times are in UTC, also if a tool has dropped their zone.
     source = replace(source, time_zone=UTC)
-    for number, line in records:
+    for number, line in in_seq_order(starmap(Record, records), source):
+        seq = line["seq"]
         try:
             line = _check_or_repair(line, previous, source, number)
-            _check_place(line, previous["seq"])
+            if (seq == 1) != (line.get("type") == "session"):
+                raise Invalid("a log has one header")
         except Invalid as error:
-            if previous["seq"] == 0:
+            if not previous:
                 raise Unreadable(f"the log's header is malformed: {error}", number) from None
-            source.problem(number, f"seq {line.get('seq')} is not imported: {error}")
+            source.problem(number, f"seq {seq} is not imported: {error}")
             continue
         _drop_batch_marker(line)
-        previous = line
+        previous = {"timestamp": line["timestamp"]}
         yield line
-
-
-def _check_place(line: Object, previous_seq: int) -> None:
-    if not previous_seq < line["seq"] <= previous_seq + _LARGEST_GAP:
-        raise Invalid(f"it cannot follow seq {previous_seq}")
-    is_first = line["seq"] == 1
-    is_header = line.get("type") == "session"
-    if is_first != is_header:
-        raise Invalid("a log has one header")
 
 
 def _drop_batch_marker(line: Object) -> None:
@@ -164,15 +150,13 @@ def _drop_batch_marker(line: Object) -> None:
 
 
 def _check_or_repair(line: Object, previous: Object, source: Source, number: int) -> Object:
-    """Validate a line. One that another tool has rewritten gets its seq, its fields' names and its time repaired."""
-    try:
+    """Validate a line. One that another tool has rewritten gets its fields' names and its time repaired."""
+    with suppress(Invalid):
         return check_line(line)
-    except Invalid:
-        line = {"seq": previous["seq"] + 1, **line}
+    if "timestamp" in line or "type" in line:
+        instant = read_program_time(line.get("timestamp"), source, number)
+        line = line | {"timestamp": previous.get("timestamp") if instant is None else format_time(instant)}
     if "type" in line:
-        instant = read_time(line.get("timestamp"), source, number)
-        if instant is not None:
-            line["timestamp"] = format_time(instant)
         return check_line(line)
     log_fields = {name: line.pop(name) for name in ("seq", "_sd", "abandoned") if name in line}
     message = read_messages(line, source, number)[-1]

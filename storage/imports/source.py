@@ -2,22 +2,23 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TextIO
+from typing import IO, Any, AnyStr, BinaryIO, NamedTuple, TextIO
 
 from ...protocol import jsontext
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object, is_object
-from ...protocol.limits import LINE_BYTES, NESTING
+from ...protocol.limits import LINE_BYTES, MIB, NESTING
 from ...protocol.text import UTF_8
-from ...state.imports import SessionMetadata
+from ...state.imports.metadata import SessionMetadata
 from ..log.lines import split_lines
 from . import decoding
 from .documents import PADDING, TOO_LONG, DocumentScanner, Malformed
+from .fused import split_fused
 from .layout import EXPORT_OPENING, LARGE_BYTES, SAMPLE_LINES, Layout, detect_layout, read_lines
 from .report import Remark, Report, Unreadable
 from .spool import Spool
@@ -25,6 +26,7 @@ from .spool import Spool
 # Room for what a log, an export and a reply wrap around a message that a request could carry.
 _NESTING = NESTING + 10
 _EXCERPT_CHARACTERS = 60
+_MOST_FIRST_KEYS = 50
 
 
 class Record(NamedTuple):
@@ -49,6 +51,13 @@ class Transcript(NamedTuple):
     items: Iterator[Object]
 
 
+class Member(NamedTuple):
+    """The place in a zip from which a file was unpacked."""
+
+    archive: Path
+    name: Path
+
+
 @dataclass
 class Source:
     """A file that is read as JSON values. What is wrong with it goes to `report`."""
@@ -61,6 +70,8 @@ class Source:
     date_order: str | None = None
     # Its entry in the sessions.json beside it.
     entry: Object | None = None
+    # Set if `path` is only a temporary copy.
+    member: Member | None = None
     # The share of the file that has been read.
     progress: float = 0
     read_bytes: int = 0
@@ -72,12 +83,19 @@ class Source:
     encoding: str | None = UTF_8
     # The zone of times that name none. None is the daemon's own.
     time_zone: tzinfo | None = None
+    # The keys with which its records begin, by which one is known in the middle of a line.
+    _first_keys: set[str] = field(default_factory=set[str])
+
+    @property
+    def name(self) -> str:
+        """Its path, as the user knows it."""
+        return str(self.member.archive / self.member.name if self.member else self.path)
 
     def problem(self, line: int | None, message: str) -> None:
-        self.report.problems[Remark(str(self.path), line, message)] = None
+        self.report.problems[Remark(self.name, line, message)] = None
 
     def note(self, line: int | None, message: str) -> None:
-        self.report.notes[Remark(str(self.path), line, message)] = None
+        self.report.notes[Remark(self.name, line, message)] = None
 
     def sample(self) -> list[Any]:
         """Read the first values, to tell the format by. Their faults are reported when they are really read."""
@@ -88,6 +106,7 @@ class Source:
             if quiet.read_bytes > LARGE_BYTES and len(values) > 2:
                 break
         self.encoding = quiet.encoding
+        self._first_keys = quiet._first_keys
         return values
 
     def records(self) -> Iterator[Record]:
@@ -133,12 +152,14 @@ class Source:
                 offset, first_number = start or (0, 1)
                 records = self._read_byte_lines(file, offset, first_number)
             elif layout is Layout.TEXT_LINES:
-                records = self._read_text_lines(read_lines(text, LINE_BYTES))
+                records = self._read_text_lines(text)
             else:
                 records = self._read_document(text, spool_exports=layout is Layout.LARGE_EXPORT)
             for record in records:
                 self.read_bytes = file.tell()
                 self.progress = self.read_bytes / size
+                if is_object(record.value) and record.value and len(self._first_keys) < _MOST_FIRST_KEYS:
+                    self._first_keys.add(next(iter(record.value)))
                 yield record
 
     def _open_text(self, file: BinaryIO, only_unicode: bool) -> TextIO:
@@ -155,29 +176,58 @@ class Source:
         """Parse each line without decoding it. Only one that is not plain JSON takes the slower way, as text."""
         file.seek(offset)
         for number, raw in enumerate(split_lines(file), first_number):
-            if len(raw) == LINE_BYTES:
-                raise Unreadable(TOO_LONG, number)
+            if len(raw) == LINE_BYTES and not raw.endswith(b"\n"):
+                self._skip_long_line(number, file, b"\n")
+                offset = file.tell()
+                continue
             self.last_line = RawLine(offset, number, raw)
             offset += len(raw)
             try:
                 yield Record(number, self.parse(number, raw))
             except SessiondError:
-                if self.is_growing and not raw.endswith(b"\n"):
-                    return
-                line = raw.decode(errors="surrogateescape").rstrip("\r\n")
-                yield from self._read_text_lines([line], number)
+                for record in self._read_text_line(number, raw.decode(errors="surrogateescape")):
+                    yield record
+                    # Reading cannot begin at a second record of the same line.
+                    self.last_line = None
 
-    def _read_text_lines(self, lines: Iterable[str], first_number: int = 1) -> Iterator[Record]:
-        for number, line in enumerate(lines, first_number):
-            if len(line) == LINE_BYTES:
-                raise Unreadable(TOO_LONG, number)
-            stripped = line.strip(PADDING).removesuffix(",")
-            if not stripped:
-                continue
+    def _read_text_lines(self, text: TextIO) -> Iterator[Record]:
+        for number, line in enumerate(read_lines(text, LINE_BYTES), 1):
+            if len(line) == LINE_BYTES and not line.endswith("\n"):
+                self._skip_long_line(number, text, "\n")
+            else:
+                yield from self._read_text_line(number, line)
+
+    def _skip_long_line(self, number: int, file: IO[AnyStr], newline: AnyStr) -> None:
+        self.problem(number, f"not imported: {TOO_LONG}")
+        while piece := file.readline(MIB):
+            if piece.endswith(newline):
+                return
+
+    def _read_text_line(self, number: int, line: str) -> Iterator[Record]:
+        stripped = line.strip(PADDING + "\r").removesuffix(",")
+        if not stripped:
+            return
+        try:
+            yield Record(number, self._parse_text(number, stripped))
+        except SessiondError:
+            yield from self._read_fused_line(number, line)
+
+    def _read_fused_line(self, number: int, line: str) -> Iterator[Record]:
+        """Read the whole records of a line that is not one value, and report the rest."""
+        is_being_written = self.is_growing and not line.endswith("\n")
+        for piece in split_fused(line, self._first_keys):
+            text = piece.text.strip(PADDING + "\r")
             try:
-                yield Record(number, self._parse_text(number, stripped))
+                value = self._parse_text(number, text)
             except SessiondError as error:
-                self.problem(number, f"not imported: {error}: {_excerpt(stripped)}")
+                cause = str(error)
+            else:
+                if piece.is_whole:
+                    yield Record(number, value)
+                    continue
+                cause = "it is no whole record"
+            if not is_being_written:
+                self.problem(number, f"not imported: {cause}: {_excerpt(text)}")
 
     def _read_document(self, text: TextIO, spool_exports: bool) -> Iterator[Record]:
         """Read one array, or any number of objects that may each span many lines."""

@@ -121,6 +121,17 @@ def _read_time(value: Any, source: Source, line: int | None) -> _Time | None:
         return None
 
 
+def read_program_time(value: Any, source: Source, line: int | None) -> int | None:
+    """Read a time in a file that a program wrote. There, an ambiguous date is damage to one line, and stops nothing."""
+    try:
+        return read_time(value, source, line)
+    except Unreadable:
+        source.problem(
+            line, f"imported without its time, whose day and month cannot be told apart: {str(value)[:60]!r}"
+        )
+        return None
+
+
 def _parse_written_date(text: str, date_order: str | None, line: int | None) -> datetime:
     """Parse a time that is not ISO 8601. Raises `Unreadable` if either the day or the month could come first."""
     from dateutil import parser

@@ -7,8 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
+from ...protocol.times import format_time
+from ...state.imports.metadata import Shape
 from ...state.log.events import Imported, effective_time
 from .source import Transcript
 from .spellings import TIME_AS_WRITTEN
@@ -48,6 +52,10 @@ class StagedImport(SpooledItems):
             self.source_ids = (by_content, by_place)
         stored_ids = tuple(dict.fromkeys((*self.source_ids, by_content)))
         self.event = Imported(self.metadata.format, stored_ids, file)
+        if self.metadata.shape is Shape.TREE:
+            updated_at = self.metadata.updated_at
+            updated = None if updated_at is None else format_time(updated_at)
+            self.event = structs.replace(self.event, title=self.metadata.title, updated=updated)
 
     def _inspect(self, items: Iterable[Object]) -> Iterator[Object]:
         """Pass the items on, taking note of each."""
@@ -56,7 +64,7 @@ class StagedImport(SpooledItems):
             yield item
             if "role" in item:
                 self._note_message(item, time_as_written)
-            elif self.metadata.verbatim:
+            elif self.metadata.shape is Shape.LOG:
                 self._note_event(item)
 
     def _note_message(self, message: Object, time_as_written: str | None) -> None:

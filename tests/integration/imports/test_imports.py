@@ -13,17 +13,6 @@ def jsonl(records, end="\n"):
     return "".join(json.dumps(record, ensure_ascii=False) + end for record in records)
 
 
-@pytest.fixture
-def write(home):
-    def save(data, name="talk.txt"):
-        path = home / "in" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data if isinstance(data, bytes) else data.encode())
-        return path
-
-    return save
-
-
 def imported_messages(app, path, **params):
     done = app.take_in(path, **params)
     assert done["problems"] == []

@@ -1,0 +1,1 @@
+"""The exports of whole accounts that chat services give their users."""
