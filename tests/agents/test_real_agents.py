@@ -8,6 +8,7 @@ import pytest
 from sessiond.state.log.messages import is_prompt, text_of
 from support.scratch import eventually
 from support.talk import assistant, calling, chat, result, system, user
+from support.transcripts import put
 
 AGENTS = ["claude", "codex", "gemini", "pi"]
 # The output is not in the command, so the model can only have it from the result.
@@ -138,6 +139,36 @@ def test_forks_that_the_agents_make_are_linked(agents):
         eventually(
             lambda fork=fork: scratch.call("session.describe", session=fork["id"])["usage"]["output_tokens"] == 10
         )
+
+
+def test_codex_sends_back_the_phase_and_namespace_that_were_written_back(agents):
+    scratch, session = agents.scratch, begin(agents, "codex")
+    rollout = Path(scratch.call("session.describe", session=session)["source"])
+    records = list(map(json.loads, rollout.read_text().splitlines()))
+    for item in (record["payload"] for record in records if record["type"] == "response_item"):
+        if item.get("role") == "assistant":
+            item["phase"] = "final_answer" if "It ran." in json.dumps(item) else "commentary"
+        elif item["type"] == "function_call":
+            item["namespace"] = "shop"
+    put(rollout, records)
+    scratch.out("import", rollout)
+    rollout.unlink()
+    sent = agents.go_on(scratch.out("resume", session, "--print"), "Please say more")
+    assert [item["phase"] for item in sent if item.get("role") == "assistant"] == ["commentary", "final_answer"]
+    assert [item["namespace"] for item in sent if item["type"] == "function_call"] == ["shop"]
+
+
+def test_pi_is_followed_and_resumed_in_its_session_folder(agents):
+    scratch = agents.scratch
+    settings = scratch.home / ".pi/agent/settings.json"
+    put(settings, [json.loads(settings.read_text()) | {"sessionDir": "~/chats"}])
+    scratch.out("follow", "pi")
+    session = begin(agents, "pi")
+    assert "system" not in {message["role"] for message in scratch.json("export", session)["messages"]}
+    (transcript,) = (scratch.home / "chats").iterdir()
+    transcript.unlink()
+    assert_in_order(agents.go_on(scratch.out("resume", session, "--print"), "Please say more"), COMMAND, OUTPUT)
+    assert session_that_said(scratch, "I say more.")["id"] == session
 
 
 def test_a_conversation_that_codex_has_archived_is_reopened(agents):

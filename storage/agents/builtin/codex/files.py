@@ -67,8 +67,39 @@ def find_base_file(base: HistoryBase, rollout: Path) -> Path | None:
     return None
 
 
-def earlier_files(rollout: Path) -> list[Path]:
-    """The files that the rollout's thread had before the rewind that began this one, oldest first."""
+def earlier_files(source: Source) -> list[Path]:
+    """The files that the rollout's thread had before the rewind that began this one, oldest first.
+
+    A name such as `run_2.jsonl` only looks like a rewind's, so the headers decide.
+    """
+    candidates = _files_named_as_earlier(source.path)
+    if not candidates:
+        return []
+    own_header = _header_of(source.path, source)
+    headers = [own_header]
+    earlier: list[Path] = []
+    for path in candidates:
+        header = _header_of(path, source)
+        is_copy = header in headers
+        if _thread_id_in(own_header) and _thread_id_in(header) == _thread_id_in(own_header) and not is_copy:
+            headers.append(header)
+            earlier.append(path)
+    return earlier
+
+
+def _header_of(path: Path, like: Source) -> Object:
+    try:
+        _, header = next(records_of(path, like))
+    except (OSError, Unreadable, StopIteration):
+        return {}
+    return header
+
+
+def _thread_id_in(header: Object) -> str:
+    return as_text(as_object(header.get("payload")).get("id"))
+
+
+def _files_named_as_earlier(rollout: Path) -> list[Path]:
     name = _FILE_NAME.fullmatch(rollout.name)
     if not (name and name["rewind"] and name["thread"]):
         return []

@@ -5,23 +5,9 @@ from typing import NamedTuple
 
 from .....protocol.jsontext import Object, dumps, is_object
 from .....state.log.normalization import normalized_part, parsed_arguments
-from ...fields import as_list, as_object, as_objects, as_text
-from ...parts import UserInput, parts_in, text_in
+from ...fields import as_object, as_objects, as_text
+from ...parts import parts_in, text_in
 
-_BOILERPLATE_PREFIXES = (
-    "<environment_context>",
-    "# AGENTS.md",
-    "<INSTRUCTIONS>",
-    "<user_instructions>",
-    "<permissions instructions>",
-    "<skills_instructions>",
-    "<recommended_plugins>",
-    "<image",
-    "</image>",
-)
-# Injected text that tells of something that happened, and so is no boilerplate.
-_NOTICE_PREFIXES = ("<subagent_notification>", "<turn_aborted>", "<user_shell_command>", "<user_action>", "<skill>")
-_INJECTED_PREFIXES = _BOILERPLATE_PREFIXES + _NOTICE_PREFIXES
 _EXIT_CODE = re.compile(r"(?m)^(?:Process exited with code|Exit code:) (-?\d+)$")
 _OUTPUT_HEADER_CHARACTERS = 300
 
@@ -46,27 +32,6 @@ def _converted_part(part: Object) -> Object:
     return part
 
 
-def user_input_of(message: Object) -> UserInput:
-    """Sort the parts of a user's message by the kinds that Codex gives them, or in older files by how they begin."""
-    kinds = as_list(as_object(message.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds"))
-    user_input = UserInput([], [])
-    for index, part in enumerate(converted_parts(message.get("content"))):
-        kind = as_text(kinds[index]) if index < len(kinds) else ""
-        if kind in ("", "unknown"):
-            is_typed = not text_in(part).lstrip().startswith(_INJECTED_PREFIXES)
-        else:
-            is_typed = kind.startswith("user.")
-        if is_typed:
-            user_input.typed.append(part)
-        else:
-            user_input.injected.append(part)
-    return user_input
-
-
-def is_boilerplate(injected: list[Object]) -> bool:
-    return not any(text_in(part).startswith(_NOTICE_PREFIXES) for part in injected)
-
-
 def reasoning_parts(item: Object) -> list[Object]:
     thoughts = [text_in(part) for part in as_objects(item.get("summary")) + as_objects(item.get("content"))]
     return [{"type": "reasoning", "text": thought} for thought in thoughts if thought]
@@ -75,11 +40,14 @@ def reasoning_parts(item: Object) -> list[Object]:
 def tool_call_of(item: Object, kind: str) -> Object:
     # Each kind of call has its arguments in another field.
     arguments = item.get("arguments", item.get("input", item.get("action", {})))
-    return {
+    call = {
         "id": as_text(item.get("call_id") or item.get("id")),
         "name": as_text(item.get("name")) or kind.removesuffix("_call"),
         "arguments": parsed_arguments(arguments),
     }
+    if namespace := as_text(item.get("namespace")):
+        call["namespace"] = namespace
+    return call
 
 
 def tool_output_of(item: Object) -> ToolOutput:

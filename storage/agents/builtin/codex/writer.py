@@ -17,6 +17,8 @@ from ...writer import Conversation, arguments_of, images_in, instant_of, js_time
 from .files import oldest_first
 
 _CODEX = AGENTS["codex"]
+# Codex drops a message that has any other.
+_PHASES = ("commentary", "final_answer")
 
 
 class _Record(NamedTuple):
@@ -115,10 +117,19 @@ def _response_items(message: Message) -> Iterator[Object]:
     for image in images_in(message):
         parts.append({"type": "input_image", "image_url": f"data:{image.media_type};base64,{image.base64}"})
     if parts:
-        yield {"type": "message", "role": role, "content": parts}
+        yield {"type": "message", "role": role, "content": parts} | _phase_field(message)
     for call in message.get("tool_calls", ()):
         arguments = dumps(arguments_of(call)).decode()
-        yield {"type": "function_call", "name": call["name"], "arguments": arguments, "call_id": call["id"]}
+        item = {"type": "function_call", "name": call["name"], "arguments": arguments, "call_id": call["id"]}
+        if namespace := as_text(call.get("namespace")):
+            item["namespace"] = namespace
+        yield item
+
+
+def _phase_field(message: Message) -> Object:
+    """A reply's `phase`, which tells the model whether it was a remark on the way or its answer."""
+    phase = message.get("phase")
+    return {"phase": phase} if message["role"] == "assistant" and phase in _PHASES else {}
 
 
 def _shown_item(message: Message) -> Object | None:
@@ -127,5 +138,6 @@ def _shown_item(message: Message) -> Object | None:
     if text and is_prompt(message):
         return {"type": "UserMessage", "id": str(uuid.uuid4()), "content": [{"type": "text", "text": text}]}
     if text and message["role"] == "assistant":
-        return {"type": "AgentMessage", "id": str(uuid.uuid4()), "content": [{"type": "Text", "text": text}]}
+        content = [{"type": "Text", "text": text}]
+        return {"type": "AgentMessage", "id": str(uuid.uuid4()), "content": content} | _phase_field(message)
     return None

@@ -12,14 +12,8 @@ from ...feeds import Position
 from ...fields import as_list, as_object, as_objects, as_text
 from ...parts import parts_in, text_in
 from ...tree import ROOT, Tree
+from .prompts import SUMMARY_PREFIX, is_boilerplate
 
-BOILERPLATE_PREFIXES = (
-    "<session_context>",
-    "<hook_context>",
-    "Here is the user's editor context",
-    "Here is a summary of changes",
-)
-SUMMARY_PREFIX = "<state_snapshot>"
 # The reply that Gemini CLI puts after a summary.
 _ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"
 
@@ -33,13 +27,17 @@ def _joined_text(parts: list[Object]) -> str:
     return "".join(text_in(part) for part in parts if not part.get("thought"))
 
 
+def _opens_with_boilerplate(record: Object) -> bool:
+    return any(is_boilerplate(text_in(part)) for part in parts_in(record.get("content"))[:1])
+
+
 def _fingerprint(record: Object) -> bytes:
     """What a message has in common with its copy: its type, its text and the names of its tools."""
     parts = parts_in(record.get("content"))
     calls = as_objects(record.get("toolCalls")) or [as_object(part.get("functionCall")) for part in parts]
     responses = [as_object(part.get("functionResponse")) for part in parts]
     tool_names = [use.get("name") for use in calls + responses if use]
-    text = _joined_text([part for part in parts if not text_in(part).startswith(BOILERPLATE_PREFIXES)])
+    text = _joined_text([part for part in parts if not is_boilerplate(text_in(part))])
     return dumps([record.get("type"), text, tool_names])
 
 
@@ -200,7 +198,7 @@ class Chat:
     def _summary_among(self, message_ids: list[str], originals: dict[bytes, list[str]]) -> Entry | None:
         """The summary, if the removal ends a compaction. That begins with a new user's message and a made-up reply."""
         entries = [self.entries[message_id] for message_id in message_ids]
-        turns = [entry for entry in entries if not text_of_record(entry.record).startswith(BOILERPLATE_PREFIXES)]
+        turns = [entry for entry in entries if not _opens_with_boilerplate(entry.record)]
         opening_types = [entry.record.get("type") for entry in turns[:2]]
         if originals and opening_types == ["user", "gemini"] and _fingerprint(turns[0].record) not in originals:
             return turns[0]

@@ -7,21 +7,13 @@ from .....state.log.events import Bookmark, SourceRecord
 from .....state.tokens.usage import count_in
 from ...feeds import Feed
 from ...fields import UsageFields, as_object, as_objects, as_text, usage_of
-from ...parts import UserInput, all_start_with, content_of, image_part, parts_in, split_injected, text_in, text_part
+from ...parts import UserInput, all_start_with, content_of, image_part, parts_in, text_part
 from ...reader import ECHO, Reader
 from . import projects
-from .chat import BOILERPLATE_PREFIXES, SUMMARY_PREFIX, Chat, Entry, text_of_record
+from .chat import Chat, Entry, text_of_record
+from .prompts import BOILERPLATE_PREFIXES, user_input_of
 
-_INJECTED_PREFIXES = (
-    *BOILERPLATE_PREFIXES,
-    SUMMARY_PREFIX,
-    "System: Please continue.",
-    "System: Potential loop detected",
-    "I ran the following shell command:\n```",
-)
 _INTERRUPTED_PREFIX = "[The previous response was interrupted"
-# The part from which on a prompt has the contents of the files that it mentions.
-_REFERENCED_FILES = "--- Content from referenced files ---"
 _NONZERO_EXIT = re.compile(r"(?m)^Exit Code: -?[1-9]\d*$")
 _OUTPUT_FOOTER_CHARACTERS = 300
 # The messages that are kept as events.
@@ -62,11 +54,16 @@ class GeminiReader(Reader):
     def _read_header(self, header: Object) -> None:
         path = self.feed.source.path
         self.note_time({"timestamp": header.get("startTime")})
-        self.metadata.id = self.metadata.id or as_text(header.get("sessionId"))
+        session_id = as_text(header.get("sessionId"))
         if header.get("kind") == "subagent":
             self.state["is_subagent"] = True
             if path.parent.parent.name == "chats":
                 self.metadata.set_parent(path.parent.name, "subagent")
+            elif session_id and path.name.startswith("session-"):
+                # Before sub-agents had a folder, each had its parent's id, and a file beside the parent's.
+                self.metadata.set_parent(session_id, "subagent")
+                session_id += "-" + re.sub(r"\D", "", as_text(header.get("startTime")))
+        self.metadata.id = self.metadata.id or session_id
         self.metadata.cwd = projects.cwd_of(path, header)
         self._read_title(header)
         for message in as_objects(header.get("messages")):
@@ -189,28 +186,8 @@ def _converted_part(part: Object) -> Object:
 def _user_input_of(record: Object, parts: list[Object]) -> UserInput:
     """Sort the parts of a user's message, leaving out tools' results."""
     others = [_converted_part(part) for part in parts if "functionResponse" not in part]
-    files_start = _start_of_referenced_files(others)
-    typed, injected = split_injected(others[:files_start], _INJECTED_PREFIXES)
-    injected += others[files_start:]
     displayed = [_converted_part(part) for part in parts_in(record.get("displayContent"))]
-    if displayed and displayed != typed:
-        # It is a command or a mention of a file, which was expanded for the model.
-        expansion = [part for part in typed if part not in displayed]
-        return UserInput(displayed, injected + expansion)
-    has_results = len(others) < len(parts)
-    if has_results:
-        # What is no text came with the results.
-        texts = [part for part in typed if "text" in part]
-        attachments = [part for part in typed if "text" not in part]
-        return UserInput(texts, injected + attachments)
-    return UserInput(typed, injected)
-
-
-def _start_of_referenced_files(parts: list[Object]) -> int:
-    for index, part in enumerate(parts):
-        if text_in(part).strip() == _REFERENCED_FILES:
-            return index
-    return len(parts)
+    return user_input_of(others, displayed, has_results=len(others) < len(parts))
 
 
 def _reply_parts(record: Object, parts: list[Object]) -> list[Object]:
@@ -230,6 +207,7 @@ def _usage_in(record: Object) -> Object:
     usage = usage_of(record.get("tokens"), _USAGE_FIELDS)
     if usage:
         usage["output_tokens"] += count_in(record["tokens"], "thoughts")
+        usage["input_tokens"] += count_in(record["tokens"], "tool")
     return usage
 
 

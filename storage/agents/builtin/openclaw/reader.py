@@ -1,33 +1,22 @@
 """Reading OpenClaw's transcripts: pi's format, with heartbeats and text of its own, in a database or in files."""
 
-import re
+from hashlib import blake2b
 from typing import Any
 
-from .....protocol.jsontext import Object
+from .....protocol.jsontext import Object, dumps
 from .....state.log.events import Bookmark
 from ...feeds import Feed
 from ...fields import as_object, as_text
-from ...parts import UserInput, content_of, parts_in, split_injected, text_in, text_part
+from ...parts import UserInput, parts_in, text_part
 from ...reader import Metadata
 from ...tree import ROOT
 from ..pi.reader import PiReader
 from .database import DatabaseFeed
 from .index import index_beside
+from .prompts import inbound_of, task_in
 
-_HEARTBEAT_PREFIXES = ("[OpenClaw heartbeat poll]", "Read HEARTBEAT.md if it exists")
-# It stands near the start of the first message that a sub-agent gets.
-_BRIEFING_TAG = "[Subagent Context]"
-_BRIEFING_TAG_WITHIN = 60
-_INJECTED_PREFIXES = ("[OpenClaw ", _BRIEFING_TAG, "A new session was started via /new or /reset")
-_INJECTED_SPANS = re.compile(
-    r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
-    r"|^[^\n]{0,80}(?:\(untrusted[^\n)]{0,40}\):|⟦openclaw:ctx⟧)\n```json\n.*?(?:\n```|\Z)",
-    re.DOTALL | re.MULTILINE,
-)
 # What OpenClaw sent on to a channel, or said itself, is recorded as a reply of one of these.
 _PSEUDO_MODELS = ("delivery-mirror", "gateway-injected")
-_TASK_START = re.compile(r"^\[Subagent Task\]:?\s*", re.MULTILINE)
-_TASK_END = "Begin. Execute the assigned task to completion."
 
 
 class OpenClawReader(PiReader):
@@ -39,10 +28,14 @@ class OpenClawReader(PiReader):
         self._last_reset_turn = ROOT
         # An entry that the next one can name as its parent without that being a rewind.
         self._append_parent_id = ""
+        self._reply_digests: set[bytes] = set()
 
     def begin_entry(self, record: Object) -> None:
         # An entry at the side never moves the leaf, and one that moves it points backwards: neither begins a turn.
         if record.get("appendMode") == "side" or record.get("type") == "leaf":
+            return
+        # The gateway writes these while the agent runs, under any parent or none.
+        if _is_pseudo_reply(as_object(record.get("message"))):
             return
         super().begin_entry(record)
 
@@ -70,39 +63,51 @@ class OpenClawReader(PiReader):
         self._append_parent_id = as_text(record.get("appendParentId"))
 
     def read_message(self, entry_id: str, message: Object) -> None:
-        if message.get("role") == "user":
-            self._read_user_message(entry_id, message)
-            return
-        if message.get("provider") == "openclaw" and message.get("model") in _PSEUDO_MODELS:
+        if _is_pseudo_reply(message):
             message = message | {"origin": "injected"}
             del message["model"]
+        elif message.get("role") == "assistant" and self._is_copy(message):
+            message = message | {"usage": None}
         if message.get("role") == "toolResult" and as_object(message.get("details")).get("exitCode"):
             message = message | {"isError": True}
         super().read_message(entry_id, message)
 
-    def _read_user_message(self, entry_id: str, message: Object) -> None:
+    def _is_copy(self, reply: Object) -> bool:
+        """Whether the reply has been read before. To shorten a result, OpenClaw appends all that follows it again."""
+        if not reply.get("timestamp"):
+            return False
+        digest = blake2b(dumps([reply.get(name) for name in ("timestamp", "content", "usage")])).digest()
+        if digest not in self._reply_digests:
+            self._reply_digests.add(digest)
+            return False
+        # A read from here would not know it for one.
+        self.bookmark = None
+        return True
+
+    def read_user_message(self, entry_id: str, message: Object) -> None:
         parts = parts_in(message.get("content"))
-        opening = text_in(parts[0]).lstrip() if parts else ""
+        inbound = inbound_of(parts)
         provenance = as_object(message.get("provenance"))
-        if opening.startswith(_HEARTBEAT_PREFIXES) or _is_from_heartbeat(provenance):
-            super().read_message(entry_id, message | {"origin": "heartbeat"})
+        if inbound.is_heartbeat or _is_from_heartbeat(provenance):
+            self.read_message(entry_id, message | {"origin": "heartbeat"})
             return
         is_from_person = provenance.get("kind", "external_user") == "external_user"
-        user_input = split_injected(parts, _INJECTED_PREFIXES, _INJECTED_SPANS)
-        if _BRIEFING_TAG in opening[:_BRIEFING_TAG_WITHIN]:
-            task = self._subagent_task(opening)
-            user_input = UserInput(typed=[text_part(task)] if task else [], injected=[text_part(opening)])
-        elif not is_from_person:
-            user_input = user_input.all_injected()
-        self.add_injected(entry_id, user_input, is_boilerplate=is_from_person)
-        if user_input.typed:
-            super().read_message(entry_id, message | {"content": content_of(user_input.typed)})
+        if inbound.is_briefing:
+            task = self._subagent_task(inbound.opening)
+            user_input = UserInput(typed=[text_part(task)] if task else [], injected=parts)
+            self.add_prompt(entry_id, message, user_input, is_boilerplate=is_from_person)
+        elif inbound.is_own_prompt or not is_from_person:
+            self.add_prompt(entry_id, message, UserInput([], parts), is_boilerplate=False)
+        else:
+            envelope = {"envelope": inbound.envelope} if inbound.envelope else {}
+            self.add_prompt(entry_id, message | envelope, inbound.parts, is_boilerplate=True)
 
     def _subagent_task(self, briefing: str) -> str:
-        if found := _TASK_START.search(briefing):
-            return briefing[found.end() :].removesuffix(_TASK_END).strip()
+        task = task_in(briefing)
         # Some versions give the task in the system prompt, and then only the parent's call has it.
-        return self.feed.task_from_parent() if isinstance(self.feed, DatabaseFeed) else ""
+        if task is None and isinstance(self.feed, DatabaseFeed):
+            return self.feed.task_from_parent()
+        return task or ""
 
     def finish(self) -> None:
         """Take the key, the title and the parent from the database's tables or the index."""
@@ -121,3 +126,7 @@ class OpenClawReader(PiReader):
 
 def _is_from_heartbeat(provenance: Object) -> bool:
     return provenance.get("kind") == "internal_system" and provenance.get("sourceTool", "heartbeat") == "heartbeat"
+
+
+def _is_pseudo_reply(message: Object) -> bool:
+    return message.get("provider") == "openclaw" and message.get("model") in _PSEUDO_MODELS

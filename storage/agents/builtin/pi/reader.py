@@ -4,20 +4,25 @@ import re
 from typing import Any
 
 from .....protocol.jsontext import Object, is_array, is_object
+from .....protocol.times import parse_time
 from .....state.context.tags import OUR_TAGS
 from .....state.log.events import SourceRecord
 from ....imports.spellings import read_messages
 from ...fields import UsageFields, as_object, as_objects, as_text, usage_of
-from ...parts import content_of, image_part, is_blank, parts_in, text_in
+from ...parts import UserInput, content_of, image_part, is_blank, parts_in, text_in
 from ...reader import Reader
 from ...tree import ROOT
+from .prompts import user_input_of
 
 _RENAMED_FIELDS = {"toolCallId": "tool_call_id", "toolName": "name", "isError": "is_error"}
 _USAGE_FIELDS = UsageFields("input", "output", "cacheRead", "cacheWrite")
 # The roles of what an extension put into the conversation.
 _INJECTED_ROLES = ("custom", "hookMessage")
+_CHAT_ROLES = ("user", "assistant", "toolResult", *_INJECTED_ROLES)
+# The roles of the messages that are kept as events.
+_EVENT_ROLES = ("bashExecution", "branchSummary", "compactionSummary")
 # The entries that are kept as events.
-_EVENT_TYPES = ("branch_summary", "model_change", "thinking_level_change", "custom", "label")
+_EVENT_TYPES = ("branch_summary", "model_change", "thinking_level_change", "custom", "label", "context_edit", "usage")
 # A transcript's file is named `<time>_<id>.jsonl`.
 _ID_IN_PATH = re.compile(r"([A-Za-z0-9-]+)(?:\.jsonl)?$")
 _PATH_END_CHARACTERS = 200
@@ -50,6 +55,7 @@ class PiReader(Reader):
         parent_path = as_text(header.get("parentSession") or header.get("branchedFrom"))
         if found := _ID_IN_PATH.search(parent_path[-_PATH_END_CHARACTERS:]):
             self.metadata.set_parent(found[1], "fork")
+            self.state["forked_at"] = self.state.get("time")
 
     def begin_entry(self, record: Object) -> None:
         """Begin a turn after the entry's parent."""
@@ -72,16 +78,50 @@ class PiReader(Reader):
         if kind == "custom_message":
             message = {name: value for name, value in record.items() if name not in ("type", "parentId")}
             self.read_message(entry_id, message | {"role": "custom"})
-        elif is_message_entry(record) and record["message"].get("role") != "bashExecution":
-            self.read_message(entry_id, record["message"])
+        elif is_message_entry(record):
+            self._read_message_entry(entry_id, record)
         elif kind == "compaction":
-            self.add_compaction(entry_id, as_text(record.get("summary")), _usage_in(record))
+            self.add_compaction(entry_id, as_text(record.get("summary")), self._own_usage_in(record))
         elif kind == "session_info":
             self.metadata.title = as_text(record.get("name"))
-        elif kind in _EVENT_TYPES or is_message_entry(record):
-            self.add_event(SourceRecord(record))
+        elif kind in _EVENT_TYPES:
+            self.add_event(SourceRecord(record, usage=self._own_usage_in(record)))
         else:
             self.add_unknown_record(record, kind)
+
+    def _read_message_entry(self, entry_id: str, record: Object) -> None:
+        message = record["message"]
+        role = message.get("role")
+        if role == "user":
+            self.read_user_message(entry_id, message)
+        elif role in _CHAT_ROLES:
+            self.read_message(entry_id, message)
+        elif role in _EVENT_ROLES:
+            self.add_event(SourceRecord(record))
+        # A system message is pi's own prompt, or a change to it.
+        elif role != "system":
+            self.add_unknown_record(record, f"message/{role}")
+        if role == "toolResult" and (usage := self._own_usage_in(message)):
+            # The tool has asked a model itself.
+            self.add_event(SourceRecord({"type": "usage", "id": entry_id}, usage=usage))
+
+    def _own_usage_in(self, record: Object) -> Object | None:
+        """The usage for an event, unless the entry is a fork's copy of one that its parent has paid for."""
+        forked_at = as_text(self.state.get("forked_at"))
+        is_copy = forked_at and parse_time(self.state["time"]) < parse_time(forked_at)
+        return None if is_copy else _usage_in(record) or None
+
+    def read_user_message(self, entry_id: str, message: Object) -> None:
+        self.add_prompt(entry_id, message, user_input_of(parts_in(message.get("content"))), is_boilerplate=False)
+
+    def add_prompt(self, entry_id: str, message: Object, user_input: UserInput, is_boilerplate: bool) -> None:
+        """Add what was injected into a user's message, and then the message with only what was typed."""
+        if not user_input.injected and user_input.typed == parts_in(message.get("content")):
+            self.read_message(entry_id, message)
+            return
+        self.add_injected(entry_id, user_input, is_boilerplate)
+        if user_input.typed:
+            self.read_message(entry_id, message | {"content": content_of(user_input.typed)})
 
     def read_message(self, entry_id: str, message: Object) -> None:
         """Add one of pi's messages. They are near enough to plain chat for the importer's `read_messages`."""
