@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ...protocol.jsontext import Object, dumps
+from ...protocol.jsontext import Object, dumps, is_array, is_object
 from ..log.messages import Message, arguments_text
 from .estimate import estimate
+from .media import IMAGE_TOKENS, media_tokens
 
 # The role and the delimiters that a provider puts around a message, and around a call.
 FRAME_TOKENS = 4
 _CALL_FRAME_TOKENS = 12
-# Providers scale an image down to about this, whatever its size in bytes.
-_IMAGE_TOKENS = 1600
 IMAGE_PARTS = ("image", "image_url", "input_image")
+# The text that a model is given beside a document.
+_CAPTION_FIELDS = ("title", "context", "filename")
 
 
 class TokenCounter(NamedTuple):
@@ -44,8 +45,15 @@ class TokenCounter(NamedTuple):
             declared = part.get("tokens")
             if isinstance(declared, int) and 0 <= declared < 2**32:
                 return declared
+        if (tokens := media_tokens(part)) is not None:
+            return tokens + sum(self.text(part[name]) for name in _CAPTION_FIELDS if isinstance(part.get(name), str))
         if kind in IMAGE_PARTS:
-            return _IMAGE_TOKENS
+            return IMAGE_TOKENS
+        source = part.get("source")
+        if is_object(source) and is_array(source.get("content")):
+            # A document that is made of parts, some of which may be pictures.
+            inner_tokens = sum(self._part(inner) for inner in source["content"] if is_object(inner))
+            return inner_tokens + self._part(part | {"source": None})
         return self.text(dumps(part).decode())
 
 
