@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from ...protocol.errors import TooLarge
 from ...protocol.methods.context import BuildContext
 from ...protocol.results.memory import MemoryItem
 from ...protocol.settings import Settings
@@ -139,7 +140,17 @@ class ContextBuilder:
             recall = Recall(
                 question_terms(params.query or ""), read_ranked(history, inputs.ranked_seqs, _MOST_RECALLED)
             )
-        messages = _fit(Builder(history, request), history, inputs, recall, settings)
+        builder = Builder(history, request)
+        messages = _fit(builder, history, inputs, recall, settings)
+        if builder.lacks_question(messages):
+            # The question comes before all that is only added to help with it.
+            builder = Builder(history, request)
+            messages = builder.build()
+            if builder.lacks_question(messages):
+                raise TooLarge(
+                    f"a budget of {budget} leaves {round(builder.room * request.scale)} tokens beside the system and"
+                    f" pinned messages of {history.session.id}, too few for its latest request; raise the budget"
+                )
         overhead = message_format.overhead_tokens if messages else 0
         return BuiltContext(messages, budget, round(inputs.counter.messages(messages) * request.scale) + overhead)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Container
 from typing import NamedTuple
 
 from ...protocol.settings import Settings
-from ..context.exchanges import Exchange, anchor_exchanges, exchanges
+from ..context.exchanges import Exchange, anchor_exchanges, current_exchanges
 from ..context.truncation import fit
 from ..log.events import Compacted
 from ..log.messages import Message, is_prompt, seq_of
@@ -118,7 +118,7 @@ def _choose_tail(history: History, settings: Settings, anchor_seqs: Container[in
 
     tail = _Tail(kept_from=history.session.last_turn_seq + 1, clip=None, tokens=0)
     count_kept = 0
-    for exchange in exchanges(history.backward()):
+    for exchange in current_exchanges(history, anchor_seqs):
         if count_kept >= count_to_keep or exchange.seq < earliest_seq:
             break
         tokens = 0 if exchange.seq in anchor_seqs else ESTIMATE.messages(exchange.messages)
@@ -144,7 +144,8 @@ def _changes_nothing(history: History, anchor_seqs: Container[int], tail: _Tail,
     if previous is None:
         if tail.clip is not None:
             return False
-        return all(seq_of(older) in anchor_seqs for older in history.backward(tail.kept_from - 1))
+        older = history.backward(tail.kept_from - 1)
+        return all(message["role"] == "system" or seq_of(message) in anchor_seqs for message in older)
     same_cut = tail.kept_from == previous.kept_from
     same_clipping = (tail.clip is None) == (previous.clip is None)
     same_open_items = session.open_items_seq < previous.seq
@@ -155,7 +156,7 @@ def _changes_nothing(history: History, anchor_seqs: Container[int], tail: _Tail,
 def compacted_event(planned: Plan, written: Summary, before: Session, now: Session) -> Compacted:
     """Return the event that records a compaction. It was planned on `before`, and messages may have arrived since."""
     summary_tokens = ESTIMATE.messages(as_messages(written.text))
-    arrived_tokens = now.total_tokens - before.total_tokens
+    arrived_tokens = now.conversation_tokens - before.conversation_tokens
     return Compacted(
         summary=written.text,
         kept_from=planned.kept_from,

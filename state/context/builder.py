@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from ...protocol.errors import TooLarge
 from ..compaction.summary import WRAPPER_TOKENS, Limit, as_messages
-from ..log.messages import Message, seq_of
+from ..log.messages import Message, is_prompt, seq_of, text_of
+from ..sessions.anchors import Anchor
 from ..sessions.history import History, stored_summary
 from ..sessions.session import Compaction
 from ..tokens.counter import ESTIMATE, TokenCounter
-from .exchanges import Exchange, anchor_exchanges, exchanges
+from .exchanges import Exchange, anchor_exchanges, anchors_in_force, current_exchanges
 from .recall import Recall, quote
+from .tags import is_summary
 from .truncation import clip_message, fit
 
 # Every share here is a share of the room.
@@ -63,12 +65,27 @@ class _Body:
     # Of the oldest exchange. While there is none, it is above every seq.
     first_seq: int = 2**62
     reaches_start: bool = False
+    # Whether all its exchanges so far are anchors, so that the newest of the others is yet to come.
+    has_only_anchors: bool = True
 
     def add(self, seq: int, messages: list[Message], tokens: int) -> None:
         """Add an exchange that is older than all so far."""
         self.exchanges.append(messages)
         self.tokens += tokens
+        self.has_only_anchors = self.has_only_anchors and not tokens
         self.first_seq = seq
+
+
+def _leading_seqs(anchors: dict[int, Anchor]) -> list[int]:
+    """Return the seqs of the system messages that lead a context wherever the log has them, in their order.
+
+    Those are the later versions of the session's prompt, and the system messages that stand before them.
+    """
+    system = sorted((anchor.versions.place, seq, anchor.versions) for seq, anchor in anchors.items() if anchor.versions)
+    if all(seq == versions.first_seq for _, seq, versions in system if versions.is_prompt):
+        return []
+    last_place = max(place for place, _, versions in system if versions.is_prompt)
+    return [seq for place, seq, _ in system if place <= last_place]
 
 
 class Builder:
@@ -80,7 +97,9 @@ class Builder:
         self._request = request
         self._counter = request.counter
         self._count = request.counter.messages
-        self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchor_exchanges(history).items()}
+        in_force = anchors_in_force(history)
+        self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchor_exchanges(history, in_force).items()}
+        self._leading_seqs = _leading_seqs(in_force)
         anchor_tokens = sum(map(self._count, self._anchors.values()))
         self._initial_room = int(request.budget / request.scale) - anchor_tokens
         # In the counter's tokens. A caller that adds to the context subtracts its share before it calls `build`.
@@ -96,18 +115,56 @@ class Builder:
         """Return the context's messages, in the order in which the model reads them."""
         body = self._body(self.room)
         recalled: list[Message] = []
+        if recall:
+            # A system message is in the context already, or else outdated.
+            recall = recall._replace(best_first=[one for one in recall.best_first if one["role"] != "system"])
         if recall and any(seq_of(message) < body.first_seq for message in recall.best_first):
             body, recalled = self._body_with_recall(recall)
         groups = [*self._anchors_before(body.first_seq), body.summary, recalled, *reversed(body.exchanges)]
         return [message for group in groups for message in group]
 
+    def lacks_question(self, context: list[Message]) -> bool:
+        """Return whether a model could not tell from this context what it is to answer."""
+        given = {seq_of(message): message for message in context}
+        newest = next(self._said_exchanges(), None)
+        if newest is None or any(map(is_summary, context)):
+            return False
+        needed = (newest, self._prompt_in_hand() or newest)
+        return not all(self._says_enough(given.get(exchange.seq), exchange.messages[0]) for exchange in needed)
+
+    def _said_exchanges(self) -> Iterator[Exchange]:
+        return (exchange for exchange in self._exchanges() if exchange.stored[0]["role"] != "system")
+
+    def _prompt_in_hand(self) -> Exchange | None:
+        """Return the prompt that the model is at work on, if the conversation ends in tool calls."""
+        said = self._said_exchanges()
+        newest = next(said, None)
+        if newest is None or not newest.stored[0].get("tool_calls"):
+            return None
+        return next((exchange for exchange in said if is_prompt(exchange.stored[0])), None)
+
+    def _says_enough(self, given: Message | None, whole: Message) -> bool:
+        """Return whether what a context has of a message is more than the mark of a cut."""
+        if given is None:
+            return False
+        has_all_text = text_of(whole) in text_of(given)
+        is_clipped = given.get("_sd", {}).get("clipped")
+        return not is_clipped or has_all_text or "tool_calls" in given or self._count([given]) >= _MIN_USEFUL_TOKENS
+
+    def _exchanges(self, through: int | None = None) -> Iterator[Exchange]:
+        """Yield the exchanges that a body can have, newest first."""
+        current = current_exchanges(self._history, self._anchors, through)
+        return (exchange for exchange in current if exchange.seq not in self._leading_seqs)
+
     def _prepared(self, exchange: Exchange) -> list[Message]:
         return [self._request.prepare(message) for message in exchange.messages]
 
     def _anchors_before(self, before: int) -> list[list[Message]]:
-        """Return the anchors before a seq: the system messages, then the pinned ones, each in log order."""
-        anchors = [messages for seq, messages in sorted(self._anchors.items()) if seq < before]
-        return sorted(anchors, key=lambda messages: messages[0]["role"] != "system")
+        """Return the anchors that precede a body which begins at this seq: system messages, then pinned ones."""
+        leading = [self._anchors[seq] for seq in self._leading_seqs if seq in self._anchors]
+        seqs = sorted(self._anchors.keys() - self._leading_seqs)
+        others = [self._anchors[seq] for seq in seqs if seq < before]
+        return leading + sorted(others, key=lambda messages: messages[0]["role"] != "system")
 
     def _body(self, room: int) -> _Body:
         return self._body_since_compaction(room) or self._overflow_body(room)
@@ -132,8 +189,12 @@ class Builder:
 
     def _room_for_newest_exchange(self) -> int:
         """Return the room that a body needs to hold the newest exchange whole, behind a summary."""
-        newest = next(exchanges(self._history.backward()))
-        return int(self._count(self._prepared(newest)) / (1 - _SUMMARY_SHARE)) + 1
+        return int(self._count(self._newest_exchange()) / (1 - _SUMMARY_SHARE)) + 1
+
+    def _newest_exchange(self) -> list[Message]:
+        """Return the messages of the newest exchange that is no anchor, if there is one."""
+        newest = next((exchange for exchange in self._exchanges() if exchange.seq not in self._anchors), None)
+        return self._prepared(newest) if newest else []
 
     def _quote(self, recall: Recall, body: _Body, room: int) -> list[Message]:
         anchor_seqs = [seq_of(message) for messages in self._anchors.values() for message in messages]
@@ -146,7 +207,7 @@ class Builder:
         summary_tokens = self._count(summary)
         body = _Body(summary, tokens=summary_tokens)
         growth_since_compaction = 0
-        for exchange in exchanges(self._history.backward()):
+        for exchange in self._exchanges():
             if body.tokens > room:
                 return None
             if compaction and exchange.seq < compaction.kept_from:
@@ -177,7 +238,7 @@ class Builder:
         anchors = [messages for seq, messages in self._anchors.items() if seq <= compaction.through]
         room = budget - sum(map(self._count, anchors))
         remaining = int(room * _TOPPED_UP_SHARE) - used_tokens
-        for exchange in exchanges(self._history.backward(compaction.through)):
+        for exchange in self._exchanges(compaction.through):
             if exchange.seq >= compaction.kept_from:
                 continue
             tokens_before = body.tokens
@@ -205,7 +266,7 @@ class Builder:
         if tokens <= remaining:
             body.add(exchange.seq, messages, tokens)
             return True
-        if remaining >= max(min_part_tokens, _MIN_USEFUL_TOKENS) or not body.exchanges:
+        if remaining >= max(min_part_tokens, _MIN_USEFUL_TOKENS) or body.has_only_anchors:
             part = fit(self._counter, messages, remaining)
             if part:
                 body.add(exchange.seq, part, self._count(part))
@@ -214,6 +275,10 @@ class Builder:
     def _overflow_body(self, room: int) -> _Body:
         """Return as many recent messages as fit, behind a summary of the rest."""
         summary_room = min(int(room * _SUMMARY_SHARE), self._request.summary_tokens + WRAPPER_TOKENS)
+        newest = self._newest_exchange()
+        if newest and is_prompt(newest[0]) and self._count(newest) <= room:
+            # A question that can be given whole is not cut for the sake of a summary.
+            summary_room = min(summary_room, room - self._count(newest))
         # Where cutting tool output would leave the room mostly unused, it is cut less.
         output_factor = 1
         while True:
@@ -223,9 +288,14 @@ class Builder:
                 break
             output_factor *= 2
         summary = self._summary_before(trial.first_seq, summary_room)
+        prompt = None if summary else self._prompt_in_hand()
+        if prompt and prompt.seq not in self._anchors:
+            # A room that is too small for a summary may still hold the question.
+            summary = fit(self._counter, self._prepared(prompt), room // 2)
         # What the summary leaves of its room goes to more messages, though it covers them too.
         body = self._recent_exchanges(room, self._count(summary), output_factor)
-        body.summary = summary
+        has_prompt = prompt is not None and body.first_seq <= prompt.seq
+        body.summary = [] if has_prompt else summary
         return body
 
     def _summary_before(self, seq: int, room: int) -> list[Message]:
@@ -252,7 +322,7 @@ class Builder:
         largest_output = int(room * _LARGEST_OUTPUT_SHARE) * output_factor
         tokens_after_mark = 0
         for exchange, start, end in self._exchanges_with_offsets():
-            is_newest = not body.exchanges
+            is_newest = body.has_only_anchors
             remaining = room - body.tokens
             if start < last_mark and not is_newest:
                 remaining -= max(0, step - tokens_after_mark)
@@ -273,15 +343,15 @@ class Builder:
 
     def _last_mark(self, step: int) -> int:
         """Return the conversation's size at its last mark. The marks count from the last compaction."""
-        total = self._session.total_tokens
+        total = self._session.conversation_tokens
         compaction = self._session.compaction
         origin = compaction.total_tokens if compaction else 0
         return total - (total - origin) % step
 
     def _exchanges_with_offsets(self) -> Iterator[tuple[Exchange, int, int]]:
         """Yield each exchange, newest first, with the tokens that the conversation had before it and after it."""
-        end = self._session.total_tokens
-        for exchange in exchanges(self._history.backward()):
+        end = self._session.conversation_tokens
+        for exchange in self._exchanges():
             start = end - ESTIMATE.messages(exchange.stored)
             yield exchange, start, end
             end = start

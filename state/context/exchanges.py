@@ -1,10 +1,12 @@
 """Grouping messages into exchanges: the units that a context keeps or drops whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from ..log.messages import Message, ToolCall, seq_of, text_of
+from ..sessions.anchors import Anchor, earlier_version
 from ..sessions.history import History
+from ..sessions.system_prompts import fingerprint_of
 
 # How many other turns may lie between a call and its result. A turn here is any message but a tool's.
 _MAX_TURNS_BETWEEN = 20
@@ -99,8 +101,46 @@ def _exchange_containing(history: History, message: Message) -> Exchange:
     return next(exchange for exchange in exchanges(history.backward(last_seq)) if seq in map(seq_of, exchange.stored))
 
 
-def anchor_exchanges(history: History) -> dict[int, Exchange]:
-    """Return the exchanges that hold a system or pinned message, by the exchange's seq."""
-    anchors = history.pick(anchor.seq for anchor in history.session.live_anchors)
+def anchors_in_force(history: History) -> dict[int, Anchor]:
+    """Return the anchors by the seq of their message. For one that was taken back, that is its latest live version."""
+    session = history.session
+    in_force = {anchor.seq: anchor for anchor in session.live_anchors}
+    for anchor in session.anchors:
+        if anchor.seq not in in_force and (seq := _latest_live_version(history, anchor)):
+            in_force.setdefault(seq, anchor)
+    return in_force
+
+
+def _latest_live_version(history: History, anchor: Anchor) -> int | None:
+    """Return the seq of the latest version that is not taken back. The session lists only the first and the last."""
+    versions = anchor.versions
+    if versions is None:
+        return None
+    session = history.session
+    if any(first <= versions.first_seq and versions.last_seq <= last for first, last in session.abandoned):
+        return None
+    for message in history.backward(versions.last_seq):
+        seq = seq_of(message)
+        if seq <= versions.first_seq:
+            return seq if seq == versions.first_seq else None
+        if message["role"] != "system" or message.get("pinned"):
+            continue
+        if earlier_version(session.anchors, fingerprint_of(message), session.last_seq) is anchor:
+            return seq
+    return None
+
+
+def anchor_exchanges(history: History, seqs: Iterable[int] | None = None) -> dict[int, Exchange]:
+    """Return the exchanges that hold a system or pinned message, by the exchange's seq.
+
+    A caller that has `anchors_in_force` already gives their `seqs`.
+    """
+    anchors = history.pick(anchors_in_force(history) if seqs is None else seqs)
     containing = (_exchange_containing(history, message) for message in anchors)
     return {exchange.seq: exchange for exchange in containing}
+
+
+def current_exchanges(history: History, anchor_seqs: Container[int], through: int | None = None) -> Iterator[Exchange]:
+    """Yield the exchanges up to a seq, newest first, without the system messages that are no longer anchors."""
+    messages = history.backward(through)
+    return exchanges(message for message in messages if message["role"] != "system" or seq_of(message) in anchor_seqs)

@@ -2,6 +2,8 @@
 
 import re
 
+from ..log.messages import Message, seq_of, text_of
+
 _TAG_NAMES = (
     "session_summary",
     "recalled_messages",
@@ -37,3 +39,8 @@ def without_quotations(text: str) -> str:
     A program may send back what we gave it with no mark of its origin, and that is not part of the conversation.
     """
     return _QUOTATION.sub("", text) if "<" in text else text
+
+
+def is_summary(message: Message) -> bool:
+    """Return whether a message of a context is the summary that we put there."""
+    return not seq_of(message) and text_of(message).startswith(SUMMARY_TAG)

@@ -4,12 +4,11 @@
 """
 
 import re
-import zlib
 from typing import Any, Literal, NamedTuple, cast
 
 from msgspec import Struct, field
 
-from ...protocol.jsontext import Object, dumps
+from ...protocol.jsontext import Object
 from ...protocol.results.sessions import Entry, Status
 from ...protocol.times import format_time, parse_time
 from ..log import events
@@ -20,6 +19,8 @@ from ..records.open_items import Item
 from ..tokens.calibration import Calibration
 from ..tokens.counter import ESTIMATE
 from ..tokens.usage import Usage
+from .anchors import Anchor, with_system_message
+from .system_prompts import fingerprint_of
 from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline
 from .token_samples import TokenSamples, with_sample
 
@@ -32,23 +33,6 @@ _SHORTEST_SUMMARY_BYTES = 20
 _FILES_KEPT = 4
 
 
-class Anchor(NamedTuple):
-    """A system or pinned message, which is in every context."""
-
-    seq: int
-    tokens: int
-    # Only a system message has one. By it, one that is sent again with every turn counts once.
-    checksum: int | None = None
-
-    @property
-    def is_system(self) -> bool:
-        """Whether it is an anchor for being a system message, and not for being pinned."""
-        return self.checksum is not None
-
-    def has_same_content(self, other: "Anchor") -> bool:
-        return self.checksum == other.checksum and self.tokens == other.tokens
-
-
 class Compaction(NamedTuple):
     """The latest compaction. Its summary stays in the log, in the `Compacted` event at `seq`."""
 
@@ -58,7 +42,7 @@ class Compaction(NamedTuple):
     through: int
     clip: int | None
     summary_limit: str
-    # The conversation's size and the calibration then, so that the contexts after it can all begin alike.
+    # `Session.conversation_tokens` and the calibration then, so that the contexts after it can all begin alike.
     total_tokens: int
     scale: float
 
@@ -137,6 +121,8 @@ class Session(Struct, omit_defaults=True):
     last_seq: int = 0
     # The last message or rewind, which `expected_seq` is compared with.
     last_turn_seq: int = 0
+    # The last message that is no system message.
+    last_said_seq: int = 0
     # The time of the last message that was no heartbeat.
     last_message_at: int = 0
     # How many messages are live, which is to say not taken back by a rewind.
@@ -183,6 +169,8 @@ class Session(Struct, omit_defaults=True):
 
     # All live messages.
     total_tokens: int = 0
+    # The system messages among those that no context has, because they were replaced, repeated or let go.
+    outdated_tokens: int = 0
     # The context, in which a summary replaces the messages that are compacted.
     context_tokens: int = 0
     # Samples of `context_tokens` along the log.
@@ -237,6 +225,11 @@ class Session(Struct, omit_defaults=True):
     def anchor_tokens(self) -> int:
         return sum(anchor.tokens for anchor in self.live_anchors)
 
+    @property
+    def conversation_tokens(self) -> int:
+        """The size of a context that has the whole conversation."""
+        return max(0, self.total_tokens - self.outdated_tokens)
+
     def calibrated(self, estimated_tokens: int) -> int:
         """What the session's provider would count for this estimate."""
         return round(estimated_tokens * self.calibration.scale)
@@ -259,18 +252,18 @@ class Session(Struct, omit_defaults=True):
 
         if message["role"] == "assistant":
             if "usage" in message:
-                self.calibration = self.calibration.after(message["usage"], self.total_tokens)
+                self.calibration = self.calibration.after(message["usage"], self.conversation_tokens)
             self._add_usage_and_model(message)
         tokens = ESTIMATE.message(message)
         self.total_tokens += tokens
         self.context_tokens += tokens
-        self.token_samples = with_sample(self.token_samples, self.last_seq, self.context_tokens)
-
         if message.get("pinned"):
             self.anchors += (Anchor(seq_of(message), tokens),)
         elif message["role"] == "system":
-            checksum = zlib.crc32(dumps(message["content"]))
-            self._add_system_anchor(Anchor(seq_of(message), tokens, checksum))
+            self._add_system_anchor(message, tokens)
+        if message["role"] != "system":
+            self.last_said_seq = seq_of(message)
+        self.token_samples = with_sample(self.token_samples, self.last_seq, self.context_tokens)
 
         self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if not self.in_heartbeat:
@@ -285,16 +278,16 @@ class Session(Struct, omit_defaults=True):
         if isinstance(model, str):
             self.model = model
 
-    def _add_system_anchor(self, new: Anchor) -> None:
-        """Anchor a system message.
+    def _add_system_anchor(self, message: Message, tokens: int) -> None:
+        new = Anchor(seq_of(message), tokens)
+        self.anchors, outdated_tokens = with_system_message(
+            self.anchors, new, fingerprint_of(message), self.last_said_seq, self.is_abandoned
+        )
+        self._add_outdated(outdated_tokens)
 
-        One that is sent again stays where it was, unless another has come between: the latest must come last.
-        """
-        live = [anchor for anchor in self.live_anchors if anchor.is_system]
-        if live and live[-1].has_same_content(new):
-            return
-        others = [anchor for anchor in self.anchors if not anchor.has_same_content(new)]
-        self.anchors = (*others, new)
+    def _add_outdated(self, tokens: int) -> None:
+        self.outdated_tokens += tokens
+        self.context_tokens = max(0, self.context_tokens - tokens)
 
     def _note_activity(self, at: int) -> None:
         """Restart the idle timer and drop the outcome. A compaction that is running will end in "active"."""
@@ -449,8 +442,11 @@ class Session(Struct, omit_defaults=True):
     def _apply_message_pin(self, event: events.MessagePinned) -> None:
         anchors = [anchor for anchor in self.anchors if anchor.seq != event.message]
         was_anchor = len(anchors) < len(self.anchors)
-        # A message that is compacted is in the context only while it is an anchor.
-        if self.compaction and event.message < self.compaction.kept_from:
+        was_system = any(anchor.seq == event.message and anchor.is_system for anchor in self.anchors)
+        # A system message, or one that is compacted, is in the context only while it is an anchor.
+        if was_system and not event.pinned:
+            self._add_outdated(event.tokens)
+        elif self.compaction and event.message < self.compaction.kept_from:
             if was_anchor:
                 self.context_tokens -= event.tokens
             if event.pinned:
@@ -466,7 +462,7 @@ class Session(Struct, omit_defaults=True):
             through=event.through,
             clip=event.clip,
             summary_limit=event.summary_limit,
-            total_tokens=self.total_tokens,
+            total_tokens=self.conversation_tokens,
             scale=self.calibration.scale,
         )
         self.context_tokens = self.tokens_after_attempt = event.tokens_after
@@ -481,14 +477,19 @@ class Session(Struct, omit_defaults=True):
             self.abandoned = merge_overlapping(self.abandoned + self.superseded)
         self.last_turn_seq = self.last_seq
         self.message_count = event.messages
-        self.context_tokens += event.tokens - self.total_tokens
+        if not event.messages:
+            self.last_said_seq = 0
+        tokens_before = self.conversation_tokens
+        # The event does not say how much of what remains is outdated. Versions come with turns, so the share holds.
+        self.outdated_tokens = self.outdated_tokens * event.tokens // max(1, self.total_tokens)
         self.total_tokens = event.tokens
+        self.context_tokens += self.conversation_tokens - tokens_before
 
         if not self.compaction or self.abandoned_through(summarized_through) != abandoned_when_summarized:
             # The summary may mention what was taken back, so the context starts again from the whole log.
             self.compaction = None
             self.tokens_after_attempt = 0
-            self.context_tokens = event.tokens
+            self.context_tokens = self.conversation_tokens
         if not event.messages:
             self.summary = ""
             if self.title_source != "given":

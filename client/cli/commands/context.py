@@ -93,9 +93,6 @@ def run_context(options: Options) -> None:
         record=options.record,
     )
     messages = context["messages"]
-    # One agent's slice may be empty at any budget.
-    if options.budget is not None and entry["messageCount"] and not messages and not options.agent:
-        print_note("The budget is too small for any part of a message.")
     if options.json or options.format:
         print_json(context)
         return

@@ -104,8 +104,10 @@ class UpdateMethods:
         event = events.MessagePinned(seq, pinned, ESTIMATE.message(message))
 
         def rule(change: Change) -> None:
-            is_pinned = any(anchor.seq == seq for anchor in change.session.anchors)
-            if is_pinned != pinned:
+            anchor = next((anchor for anchor in change.session.anchors if anchor.seq == seq), None)
+            # A system message is an anchor already, but only a pin keeps a later version from replacing it.
+            has_effect = (anchor is None or anchor.is_system) if pinned else anchor is not None
+            if has_effect:
                 change.record(event)
 
         return await self._update(name, rule)

@@ -215,7 +215,7 @@ def test_a_real_pi_transcript_stays_intact(daemon):
 
 def test_a_near_miss_is_told_what_to_do(daemon):
     daemon.out("append", "billing", "word " * 3000)
-    assert "too small" in daemon.run("context", "billing", "--budget", 5).stderr
+    assert "raise the budget" in daemon.run("context", "billing", "--budget", 5).stderr
     daemon.out("delete", "billing")
     for command, advice in {
         "restore billing": "undelete",

@@ -9,6 +9,7 @@ import tiktoken
 
 from sessiond.protocol.errors import TooLarge
 from sessiond.state.tokens.counter import ESTIMATE
+from support.media import pdf, wav
 from support.talk import assert_paired, assistant, calling, chat, contents, result, system, text_of, user
 from support.texts import TEXTS
 
@@ -236,6 +237,63 @@ def test_anchors_that_do_not_fit_are_an_error(app):
     app.append("k", system("Be careful. " * 200), user())
     with pytest.raises(TooLarge, match="system and pinned"):
         app.context("k", budget=100)
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("shape", ["sessiond", "openai", "anthropic"])
+def test_a_context_has_the_question_or_is_an_error(app, shape):
+    prompt = system("Be careful. " * 100)
+    question = user("Which of the invoices from last March were never paid, and why? " * 4)
+    histories = {
+        "asked": [prompt, *chat(3), question],
+        "instructed": [*chat(3), question, prompt],
+        "at-work": [prompt, *chat(3), question, calling("a"), result("a"), calling("b"), result("b")],
+    }
+    for key, messages in histories.items():
+        app.append(key, *messages)
+        errors = 0
+        budgets = range(ESTIMATE.message(prompt), ESTIMATE.message(prompt) + 400, 7)
+        for budget in budgets:
+            try:
+                assert "Which of" in json.dumps(app.context(key, budget=budget, format=shape)), (key, budget)
+            except TooLarge:
+                errors += 1
+        assert 0 < errors < len(budgets) / 2
+
+
+def test_a_prompt_with_the_date_in_it_is_given_once_and_brings_no_compaction(app):
+    app.configure("context_window = 8000")
+    rules = "You answer questions about the invoices of a small shop, and never guess at an amount. " * 20
+    app.append("k", system(f"Today is 2026-01-01. {rules}"), *chat(1), system("Answer in Dutch from here on."))
+    for day in range(2, 30):
+        prompt = f"Today is 2026-01-{day:02}. {rules}"
+        app.append("k", system(prompt), user(f"Question {day}"))
+        context = app.context("k", budget=8000, format="openai", query="invoices")
+        assert context[0] == system(prompt)
+        assert contents(one for one in context if one["role"] == "system") == [prompt, "Answer in Dutch from here on."]
+        app.append("k", assistant(f"Answer {day}"))
+    app.restart()
+    described = app.call("session.describe", session="k")["context"]
+    assert (described["kept_from"], described["tokens"]) == (None, app.call("context.build", session="k")["tokens"])
+
+
+def test_a_pinned_version_of_a_prompt_is_not_replaced(app):
+    app.append("k", system("Today is 2026-01-01."), user())
+    app.call("session.pin", session="k", seq=app.read("k")[0]["seq"])
+    app.append("k", system("Today is 2026-01-02."), user())
+    assert [one["role"] for one in app.context("k")] == ["system", "user", "system", "user"]
+
+
+@pytest.mark.one_backend
+def test_a_page_and_a_sound_are_kept(app):
+    document = {
+        "type": "document",
+        "source": {"type": "base64", "media_type": "application/pdf", "data": pdf(1, 200_000)},
+    }
+    sound = {"type": "input_audio", "input_audio": {"data": wav(10), "format": "wav"}}
+    for shape, part in (("anthropic", document), ("openai", sound)):
+        app.append(shape, user([part, {"type": "text", "text": "What is this?"}]), assistant(), user())
+        assert app.context(shape, budget=30_000, format=shape)[0]["content"][0] == part
 
 
 def test_provider_messages_come_back_as_they_went_in(app):
