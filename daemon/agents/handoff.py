@@ -9,7 +9,6 @@ from ...state.agents import handoff
 from ...state.context.builder import Builder, Request
 from ...state.log.messages import Message
 from ...state.sessions.session import Session
-from ...state.tokens.counter import ESTIMATE
 from ...storage.log.history import StoredHistory
 from ..compaction.summaries import Summaries
 from ..runtime.config import LiveConfig
@@ -34,7 +33,7 @@ class HandoffBuilder:
             budget = self._config.settings_of(session).context_window // 2
         histories = await lineage(self._reader, session.id)
         opening = [_preface(session, histories)] if is_move else []
-        messages = await self._fit(histories, budget - ESTIMATE.messages(opening), is_move)
+        messages = await self._fit(histories, budget - handoff.COUNTER.messages(opening), is_move)
 
         has_conversation = any(message["role"] == "assistant" or "origin" not in message for message in messages)
         if has_conversation:
@@ -51,7 +50,7 @@ class HandoffBuilder:
             reserved = min(earlier_tokens, int(tokens_left * _EARLIER_SHARE))
             share = max(0, tokens_left - reserved)
             part = await self._reader.in_thread(partial(self._context, share, is_move), history)
-            tokens_left -= history.session.calibrated(ESTIMATE.messages(part))
+            tokens_left -= history.session.calibrated(handoff.COUNTER.messages(part))
             messages[:0] = handoff.mark_session(history.session, part)
         return messages
 
@@ -63,7 +62,7 @@ class HandoffBuilder:
         history = history.seen_as(session)
         request = Request(
             budget=budget,
-            counter=ESTIMATE,
+            counter=handoff.COUNTER,
             scale=session.calibration.scale,
             summary_tokens=self._config.settings_of(session).summary_token_limit,
             top_up=False,
@@ -79,4 +78,4 @@ def _preface(session: Session, histories: list[StoredHistory]) -> Message:
 
 
 def _size_of(session: Session) -> int:
-    return session.calibrated(session.total_tokens)
+    return session.calibrated(session.conversation_tokens)

@@ -3,19 +3,37 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 
-from ...protocol.jsontext import Object
+from ...protocol.jsontext import Object, dumps, is_object
 from ...protocol.times import format_time, parse_time
 from ..context.providers import inline_image, with_supported_parts, with_valid_ids
 from ..context.tags import OUR_TAGS
 from ..log.events import WrittenOut
-from ..log.messages import Message, is_heartbeat, is_text, seq_of, text_of
+from ..log.messages import Message, arguments_text, is_heartbeat, is_text, seq_of, text_of
 from ..log.spans import Span
 from ..sessions.history import History
 from ..sessions.session import Session
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ESTIMATE, TokenCounter
 
 # The longest call id that every provider takes.
 _ID_LENGTH = 40
+
+
+class _TranscriptCounter(TokenCounter):
+    """A counter of messages as an agent's transcript has them, which says more about a call than a log does."""
+
+    def message(self, message: Message) -> int:
+        tokens = super().message(message)
+        for call in message.get("tool_calls", ()):
+            # The result names its tool too.
+            tokens += self.text(call["name"])
+            if not is_object(call["arguments"]):
+                # They are put into an object, where a text needs escapes.
+                wrapped = dumps({"input": call["arguments"]}).decode()
+                tokens += max(0, self.text(wrapped) - self.text(arguments_text(call)))
+        return tokens
+
+
+COUNTER = _TranscriptCounter(ESTIMATE.text)
 
 
 def without_noise(history: History) -> Session:

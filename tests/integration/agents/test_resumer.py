@@ -107,6 +107,17 @@ def test_a_move_fits_its_budget_without_heartbeats(app, other, target):
     assert app.call("session.describe", session="k")["context"]["kept_from"] is None
 
 
+@pytest.mark.one_backend
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_move_of_many_calls_fits_its_budget_as_the_agent_has_them(app, other, target):
+    app.append("k", user("Go on"))
+    for number in range(60):
+        call = {"id": f"c{number}", "name": "mcp__tracker__list_open_tickets", "arguments": 'say "a"\n' * 5}
+        app.append("k", assistant("", tool_calls=[call]), {"role": "tool", "tool_call_id": call["id"], "content": "ok"})
+    there = as_its_agent_reads_it(other, resume(app, "k", agent=target, budget=3000))
+    assert 2000 < ESTIMATE.messages(there) <= 3000
+
+
 def test_a_move_that_fails_leaves_nothing(app, home):
     app.append("k", *chat(3))
     with pytest.raises(TooLarge, match="raise the budget"):
