@@ -33,6 +33,7 @@ from .compaction.summaries import Summaries
 from .context.agent_views import AgentViews
 from .context.builder import ContextBuilder
 from .context.methods import ContextMethod
+from .context.sent import SentContexts
 from .context.tokenizers import Tokenizers
 from .imports.conversations import ConversationStorer
 from .imports.importer import Importer
@@ -156,7 +157,8 @@ class App:
         self.index_file = IndexFileWriter(self.catalog, self.feed, self.locations.home, self.scanner.trusts_catalog)
         self.follow_list = FollowList(self.system_logs)
         self.generations = Generations(self.system_logs)
-        self.admission = Admission(self.config, self.generations, self.follow_list.follows)
+        self.sent_contexts = SentContexts()
+        self.admission = Admission(self.config, self.generations, self.sent_contexts, self.follow_list.follows)
         self.feed.on_change(log_transitions)
 
     def _make_compaction(self) -> None:
@@ -194,7 +196,7 @@ class App:
             AgentViews(self.feed),
             home.notes_folder(self.locations.home),
         )
-        self._add_handlers(ContextMethod(self.reader, self.writer, builder))
+        self._add_handlers(ContextMethod(self.reader, self.writer, builder, self.sent_contexts))
 
     def _make_agents(self) -> None:
         self.sync = TranscriptSync(

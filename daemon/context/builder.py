@@ -12,7 +12,7 @@ from ...protocol.results.memory import MemoryItem
 from ...protocol.settings import Settings
 from ...state.context.builder import Builder, Request
 from ...state.context.extras import insert_extras, memory_message, notes_message, verdicts_message
-from ...state.context.providers import FORMATS
+from ...state.context.providers.formats import FORMATS
 from ...state.context.recall import Recall, read_ranked
 from ...state.log.messages import Message, is_prompt, text_of
 from ...state.search.terms import question_terms
@@ -151,6 +151,7 @@ class ContextBuilder:
                     f"a budget of {budget} leaves {round(builder.room * request.scale)} tokens beside the system and"
                     f" pinned messages of {history.session.id}, too few for its latest request; raise the budget"
                 )
+        messages = message_format.reconcile(messages, history)
         overhead = message_format.overhead_tokens if messages else 0
         return BuiltContext(messages, budget, round(inputs.counter.messages(messages) * request.scale) + overhead)
 

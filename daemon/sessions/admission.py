@@ -6,10 +6,12 @@ from ...protocol.errors import Conflict
 from ...protocol.jsontext import Object, dumps
 from ...state.log.lookups import idempotency_name
 from ...state.log.messages import Message, is_resend_of
-from ...state.log.normalization import normalize
+from ...state.log.normalization import normalize, normalize_item
+from ...state.log.responses_items import is_item
 from ...state.log.validation import BadField
 from ...state.sessions.session import Session
 from ...storage.sessions.queries import SessionQueries
+from ..context.sent import SentContexts
 from ..runtime.config import LiveConfig
 from .generations import Generations
 
@@ -22,9 +24,12 @@ _CLIENT_CHARACTERS = 200
 class Admission:
     """The gate for a caller's messages: whether a session takes them, and the provenance that they are stored with."""
 
-    def __init__(self, config: LiveConfig, generations: Generations, is_followed: Callable[[Session], bool]) -> None:
+    def __init__(
+        self, config: LiveConfig, generations: Generations, sent: SentContexts, is_followed: Callable[[Session], bool]
+    ) -> None:
         self._config = config
         self._generations = generations
+        self._sent = sent
         self.is_followed = is_followed
 
     def outside_owner(self, session: Session) -> str | None:
@@ -41,12 +46,13 @@ class Admission:
             raise Conflict(f"{session.id} is {owner}, and takes no appends; {advice}")
 
     async def with_provenance(self, messages: Sequence[Message], session: Session, client: str) -> list[Message]:
-        """Copies of the messages, marked with who sent them and with the settings that the session has by now."""
+        """Copies of the messages, marked with their sender, their context, and the session's settings by now."""
         provenance = {
             "client": client[:_CLIENT_CHARACTERS],
             "settings": await self._generations.hash_of(self._config.settings_of(session)),
         }
-        return [{**message, "_sd": message.get("_sd", {}) | provenance} for message in messages]
+        marked = (self._sent.marked(session.id, message) for message in messages)
+        return [{**message, "_sd": message.get("_sd", {}) | provenance} for message in marked]
 
 
 def is_large(messages: Sequence[Object]) -> bool:
@@ -60,7 +66,7 @@ def normalize_batch(given: Sequence[Object]) -> list[Message]:
     by_id: dict[str, Message] = {}
     for position, original in enumerate(given):
         try:
-            normalized = normalize(original)
+            normalized = normalize_item(original) if is_item(original) else normalize(original)
         except BadField as error:
             raise error.under(f"messages[{position}]") from None
         for message in normalized:

@@ -13,6 +13,8 @@ class BuildContext(Params[results.Context], frozen=True):
     session: Name
     budget: Annotated[Count | None, doc("In tokens. The default is `context_window`.")] = None
     query: Annotated[str | None, doc("What the model is about to be asked. Older messages are recalled for it.")] = None
-    format: Annotated[Literal["sessiond", "openai", "anthropic"], doc("The messages' shape.")] = "sessiond"
+    format: Annotated[Literal["sessiond", "openai", "openai-responses", "anthropic"], doc("The messages' shape.")] = (
+        "sessiond"
+    )
     agent: Annotated[str | None, doc("Only this agent's messages, and those that name no agent.")] = None
     record: Annotated[bool, doc("Record it as an assembly.")] = False

@@ -5,7 +5,9 @@ from copy import copy
 
 from ...protocol.jsontext import Object, dumps, is_object
 from ...protocol.times import format_time, parse_time
-from ..context.providers import inline_image, with_supported_parts, with_valid_ids
+from ..context.images import inline_image
+from ..context.providers.calls import with_valid_ids
+from ..context.providers.parts import with_supported_parts
 from ..context.tags import OUR_TAGS
 from ..log.events import WrittenOut
 from ..log.messages import Message, arguments_text, is_heartbeat, is_text, seq_of, text_of

@@ -8,7 +8,8 @@ from ..sessions.anchors import Anchor, earlier_version
 from ..sessions.history import History
 from ..sessions.system_prompts import fingerprint_of
 
-# How many other turns may lie between a call and its result. A turn here is any message but a tool's.
+# How many other turns may lie between a call and its result. A turn here is any message but a tool's,
+# and messages in a row that each make calls are one turn.
 _MAX_TURNS_BETWEEN = 20
 _NO_RESULT = "[No result was recorded for this call.]"
 
@@ -39,11 +40,11 @@ def exchanges(newest_first: Iterable[Message]) -> Iterator[Exchange]:
     pending: list[_PendingResult] = []
     complete: list[Exchange] = []
     turns_read = 0
-    for message in newest_first:
+    for message, is_turn in _with_turns(newest_first):
         if message["role"] == "tool":
             pending.append(_PendingResult(message, turns_read))
             continue
-        turns_read += 1
+        turns_read += is_turn
         complete.append(_pair_with_results(message, pending))
         while pending and turns_read - pending[0].turns_read > _MAX_TURNS_BETWEEN:
             complete.append(_orphan_exchange(pending.pop(0).message))
@@ -54,6 +55,15 @@ def exchanges(newest_first: Iterable[Message]) -> Iterator[Exchange]:
             yield complete.pop()
     complete += [_orphan_exchange(result.message) for result in pending]
     yield from sorted(complete, key=lambda exchange: -exchange.seq)
+
+
+def _with_turns(messages: Iterable[Message]) -> Iterator[tuple[Message, bool]]:
+    """Yield each message, and whether it counts as another turn."""
+    follows_calls = False
+    for message in messages:
+        has_calls = bool(message.get("tool_calls"))
+        yield message, message["role"] != "tool" and not (has_calls and follows_calls)
+        follows_calls = has_calls
 
 
 def _pair_with_results(message: Message, pending: list[_PendingResult]) -> Exchange:
@@ -92,9 +102,8 @@ def _exchange_containing(history: History, message: Message) -> Exchange:
     # Exchanges are found by reading backwards, so start from as far ahead as a result can be.
     last_seq = seq
     turns = 0
-    for later in history.forward(seq):
-        if later["role"] != "tool":
-            turns += 1
+    for later, is_turn in _with_turns(history.forward(seq)):
+        turns += is_turn
         if turns > _MAX_TURNS_BETWEEN:
             break
         last_seq = seq_of(later)

@@ -72,22 +72,18 @@ def inline_image(part: Object) -> InlineImage | None:
     return InlineImage(media_type=header[1], data=url[header.end() :]) if header else None
 
 
-def accepted_image(image: InlineImage) -> InlineImage:
-    """Return the picture as Anthropic takes it, with the type that its bytes have. Raises `RefusedImage`."""
-    return _checked(image)[0]
-
-
 def for_anthropic(messages: list[Message]) -> list[Message]:
     """Return one request's messages with a note for each refused picture and each empty failed result.
 
     The pictures that stay are in Anthropic's shape. Where there are too many for one request, the newest stay.
     """
     pictures = _RequestPictures()
-    newest_first = [_with_failure_note(pictures.fitted(message)) for message in reversed(messages)]
+    newest_first = [with_failure_note(pictures.fitted(message)) for message in reversed(messages)]
     return newest_first[::-1]
 
 
-def _with_failure_note(message: Message) -> Message:
+def with_failure_note(message: Message) -> Message:
+    """Return the message, with a note as its content if it is a failed result that has none."""
     content = message["content"]
     has_only_text = isinstance(content, str) or all(map(is_text, content))
     if message["role"] == "tool" and message.get("is_error") and has_only_text and not text_of(message).strip():
@@ -96,7 +92,7 @@ def _with_failure_note(message: Message) -> Message:
 
 
 def _checked(image: InlineImage) -> tuple[InlineImage, int]:
-    """Return the picture as Anthropic takes it, and the pixels of its longer side. Raises `RefusedImage`."""
+    """Return the picture with the type that its bytes have, and its longer side in pixels. Raises `RefusedImage`."""
     # It brings in urllib, which a daemon that never sees a picture can do without.
     import imagesize
 
@@ -111,7 +107,7 @@ def _checked(image: InlineImage) -> tuple[InlineImage, int]:
     media_type = next((name for name, signature in _SIGNATURES.items() if signature.match(raw)), None)
     if media_type is None:
         raise RefusedImage("not JPEG, PNG, GIF or WebP")
-    width, height = imagesize.get(io.BytesIO(raw))
+    width, height = imagesize.get(io.BytesIO(raw))  # pyright: ignore[reportUnknownMemberType]
     if min(width, height) < 1:
         raise RefusedImage("damaged")
     if max(width, height) > _MAX_PIXELS:

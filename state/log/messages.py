@@ -7,7 +7,7 @@ from ...protocol.jsontext import Object, dumps, is_array, is_object
 
 Role = Literal["system", "user", "assistant", "tool"]
 # The fields of `_sd` that say when and how a message arrived.
-_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings", "reread"))
+_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings", "reread", "context", "given"))
 
 
 class ToolCall(TypedDict):
@@ -81,6 +81,11 @@ def arguments_text(call: ToolCall) -> str:
     """The call's arguments as the text that a provider is sent."""
     arguments = call["arguments"]
     return arguments if isinstance(arguments, str) else dumps(arguments).decode()
+
+
+def as_given(message: Message) -> Object:
+    """What the log's shape does not show of how a provider wrote the message. docs/file-format.md lists the fields."""
+    return message.get("_sd", {}).get("given", {})
 
 
 def strings_in(value: Any) -> Iterator[str]:

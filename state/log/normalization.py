@@ -6,7 +6,8 @@ from ...protocol import jsontext
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.times import format_time, from_unix, parse_local_time
-from .messages import Message, Role
+from .messages import Message, Role, arguments_text
+from .responses_items import split_item
 from .validation import BadField, parse
 
 # By the role that a caller may give: the log's.
@@ -32,6 +33,8 @@ def normalize(given: Object) -> list[Message]:
         found = f", not {str(role)[:40]!r}" if "role" in fields else ""
         raise BadField("role", f"must be system, user, assistant or tool{found}")
     fields["role"] = _ROLES[role]
+    if role == "developer":
+        _note_as_given(fields, role=role)
     if "timestamp" in fields:
         fields["timestamp"] = _normalized_timestamp(fields["timestamp"])
     _normalize_calls(fields)
@@ -46,6 +49,20 @@ def normalize(given: Object) -> list[Message]:
         if message.get("tool_calls") and message["role"] != "assistant":
             raise BadField("tool_calls", "only an assistant's message can call tools")
     return cast("list[Message]", messages)
+
+
+def normalize_item(given: Object) -> list[Message]:
+    """Convert an item of the Responses API for which `is_item` holds. Raises `BadField` if it is not valid."""
+    fields, rest = split_item(given)
+    messages = normalize(fields)
+    for message in messages:
+        _note_as_given(cast("Object", message), item=rest)
+    return messages
+
+
+def _note_as_given(fields: Object, **notes: Any) -> None:
+    """Keep what is needed to give a message back to its provider as it was. A resend is known without it."""
+    fields.setdefault("_sd", {}).setdefault("given", {}).update(notes)
 
 
 def _move_reserved(fields: Object, reserved: tuple[str, ...]) -> None:
@@ -78,11 +95,23 @@ def _normalize_calls(fields: Object) -> None:
     if "tool_calls" not in fields and is_object(fields.get("function_call")):
         fields["tool_calls"] = [{"function": fields.pop("function_call")}]
     calls = fields.get("tool_calls")
-    if is_array(calls):
+    if not is_array(calls):
+        return
+    normalized: list[Any] = list(calls)
+    # By a call's position, its arguments' text where writing them out again would give another.
+    written: dict[str, str] = {}
+    for position, call in enumerate(calls):
         # What is no object is left for validation to refuse.
-        fields["tool_calls"] = [
-            _normalized_call(call, position) if is_object(call) else call for position, call in enumerate(calls)
-        ]
+        if not is_object(call):
+            continue
+        normalized[position] = _normalized_call(call, position)
+        function = call.get("function")
+        text = function.get("arguments") if is_object(function) else None
+        if isinstance(text, str) and text != arguments_text(normalized[position]):
+            written[str(position)] = text
+    fields["tool_calls"] = normalized
+    if written:
+        _note_as_given(fields, arguments=written)
 
 
 def _normalized_call(given: Object, position: int) -> Object:
@@ -120,16 +149,21 @@ def _split_parts(fields: Object) -> list[Object]:
     """
     parts: list[Any] = []
     calls: list[Object] = []
+    # For each call, how many other parts precede it.
+    call_positions: list[int] = []
     results: list[Object] = []
     for part in fields["content"]:
         kind = part.get("type") if is_object(part) else None
         if kind == "tool_use" and fields["role"] == "assistant":
             calls.append(_normalized_call(_fields_of_part(part, input="arguments"), len(calls)))
+            call_positions.append(len(parts))
         elif kind == "tool_result" and fields["role"] in ("user", "tool"):
             results.append(_tool_message(part))
         else:
             parts.append(_checked_part(part))
 
+    if calls and call_positions[0] < len(parts):
+        _note_as_given(fields, call_positions=call_positions)
     has_only_calls = calls and not parts
     fields["content"] = "" if has_only_calls else parts
     if calls:

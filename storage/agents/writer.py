@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from ...protocol import times
 from ...protocol.jsontext import Object, is_object
-from ...state.context.providers import inline_image
+from ...state.context.images import inline_image
 from ...state.log.messages import Message, ToolCall
 
 

@@ -132,7 +132,10 @@ def use(app, session):
             )
         )
     for method, params in (
-        *(("context.build", {"format": format, "budget": 600, "query": "first"}) for format in ("openai", "anthropic")),
+        *(
+            ("context.build", {"format": format, "budget": 600, "query": "first"})
+            for format in ("openai", "openai-responses", "anthropic")
+        ),
         *(
             (method, {})
             for method in ("session.brief", "session.describe", "session.provenance", "session.checkpoints")

@@ -73,7 +73,9 @@ def configure_context(parser: Parser) -> None:
     parser.add_argument("--budget", type=count, metavar="TOKENS", help="the default is the setting context_window")
     parser.add_argument("--query", metavar="TEXT", help="recall older messages that bear on this")
     parser.add_argument(
-        "--format", choices=["sessiond", "openai", "anthropic"], help="print JSON, with messages in this shape"
+        "--format",
+        choices=["sessiond", "openai", "openai-responses", "anthropic"],
+        help="print JSON, with messages in this shape",
     )
     parser.add_argument("--agent", metavar="NAME", help="only this agent's slice")
     parser.add_argument("--record", action="store_true", help="record it as an assembly")

@@ -9,6 +9,7 @@ import tiktoken
 
 from sessiond.protocol.errors import TooLarge
 from sessiond.state.tokens.counter import ESTIMATE
+from support.images import image_block, png
 from support.media import pdf, wav
 from support.talk import assert_paired, assistant, calling, chat, contents, result, system, text_of, user
 from support.texts import TEXTS
@@ -302,7 +303,7 @@ def test_provider_messages_come_back_as_they_went_in(app):
     app.append("o", *openai)
     assert app.context("o", format="openai") == openai
     anthropic = [
-        user([{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA=="}}]),
+        user([image_block(png())]),
         assistant(
             [
                 {"type": "thinking", "thinking": "hm", "signature": "s"},

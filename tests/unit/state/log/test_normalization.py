@@ -18,6 +18,7 @@ def test_openai_calls_get_parsed_arguments_unless_the_model_garbled_them():
                 {"id": "b", "name": "f", "arguments": '{"x": '},
             ],
             refusal=None,
+            _sd={"given": {"arguments": {"0": '{"x": 1}'}}},
         )
     ]
     assert normalize({"role": "developer", "content": "x"})[0]["role"] == "system"
