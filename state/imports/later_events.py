@@ -26,6 +26,7 @@ _LOCAL_FIELDS = {
     "rewind": ("spans", "messages", "tokens"),
     "amend": ("of", "tokens", "usage"),
     "cursor": ("bookmark",),
+    "reread": ("superseded", "remainder"),
     "written": ("messages",),
     "binding": ("since",),
     "record_status": ("of", "previous"),
@@ -35,7 +36,7 @@ _LOCAL_FIELDS = {
     "import": ("timestamp",),
 }
 # These tell of the other store's copy, and not of the session. This store's memory has yet to learn for itself.
-_LEFT_BEHIND = ("session", "gap", "learning_due", "learned")
+_LEFT_BEHIND = ("session", "gap", "superseded", "learning_due", "learned")
 # Each of these replaces the one before.
 _SETTERS = ("key", "title", "summary", "pin", "settings", "source", "rewind_earlier")
 
@@ -188,9 +189,12 @@ class LaterEvents:
                 return replace(event, seqs=seqs.spans(event.seqs), recalled=recalled)
             case events.WrittenOut():
                 return replace(event, messages={name: seqs.line(seq) for name, seq in event.messages.items()})
+            case events.Reread():
+                # What it withdrew has been taken back already.
+                return replace(event, superseded=(), remainder=None)
             case events.Cursor():
                 # It says that all messages so far are the agent's. With no bookmark, the next reading is a full one.
-                has_only_theirs = len(seqs.messages) == len(self._sizes.seqs)
+                has_only_theirs = len(seqs.messages) == len(seqs.our_messages)
                 return replace(event, bookmark=None) if has_only_theirs else None
             case _:
                 return event
@@ -205,7 +209,7 @@ class LaterEvents:
     def _translated_compaction(self, change: Change, event: events.Compacted) -> events.Compacted | None:
         """None if our log has a summary that reaches further, or has other messages live than were summarized."""
         session = change.session
-        our_seqs = self._sizes.seqs
+        our_seqs = self._seqs.our_messages
         through = self._seqs.message_up_to(event.through)
         abandoned = self._sizes.abandoned(change)
         differences = abandoned ^ self._seqs.messages_in(self._their_rewind)

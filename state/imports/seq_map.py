@@ -22,6 +22,8 @@ class SeqMap:
         # The export's seqs, rising: of all its lines that our log has, and of its messages.
         self._lines: list[int] = []
         self.messages: list[int] = []
+        # Our seqs of the same messages, and then of any that our log has after those.
+        self.our_messages: list[int] = []
 
     def add(self, theirs: int, ours: int, is_message: bool = False) -> None:
         self._ours[theirs] = ours

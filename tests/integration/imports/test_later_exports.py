@@ -171,3 +171,47 @@ def test_so_does_one_that_comes_back_from_the_trash(app, other, carry):
     app.call("session.delete", session="k")
     app.append("k", user("Mine"))
     assert "has taken the key" in json.dumps(carry()["notes"])
+
+
+def log_before_and_after_mending():
+    """A log that lacks a prompt, and then the same with the lines from there on withdrawn and written again."""
+
+    def line(seq, fields, second=0):
+        return {"seq": seq, "timestamp": f"2026-04-06T08:00:{second:02}Z", **fields}
+
+    usage = {"input_tokens": 5, "output_tokens": 1}
+    remainder = {"title": "One", "title_source": "prompt", "summary": "One", "model": None, "usage": [0, 0]}
+    remainder |= {"unknown": {}, "last_message_at": "2026-04-06T08:00:01Z"}
+    again = {"_sd": {"reread": True}}
+    before = [
+        line(1, {"type": "session", "format": 1, "id": "talk", "key": "k"}),
+        line(2, {"type": "state", "from": "new", "to": "active", "reason": "message"}),
+        line(3, user("One"), 1),
+        line(4, assistant("Two", usage=usage), 2),
+        line(5, assistant("Four", usage=usage), 4),
+    ]
+    mending = [
+        line(6, {"type": "reread", "reader": 2, "superseded": [[4, 5]], "remainder": remainder}, 9),
+        line(7, {"type": "rewind", "spans": [[4, 5]], "messages": 1, "tokens": 5}, 9),
+        line(8, assistant("Two", usage=usage) | again, 2),
+        line(9, user("Three") | again, 3),
+        line(10, assistant("Four", usage=usage) | again, 4),
+    ]
+    return before, before + mending
+
+
+@pytest.mark.parametrize("as_export", [False, True])
+@pytest.mark.parametrize("is_mended_first", [False, True])
+def test_a_log_that_was_mended_in_between_doubles_nothing(app, other, write, as_export, is_mended_first):
+    before, after = log_before_and_after_mending()
+    other.take_in(write(jsonl(after)))
+    if as_export:
+        after = other.call("session.log", session="k")["lines"]
+    first, second = (after, before) if is_mended_first else (before, after)
+    app.take_in(write(jsonl(first)))
+    shift_seqs(app)
+    app.take_in(write(jsonl(second)))
+    assert outcome(app.take_in(write(jsonl(after)))) == "unchanged"
+    assert contents(app.read("k")) == ["One", "Two", "Three", "Four"]
+    assert [entry["messageCount"] for entry in app.entries()] == [4]
+    assert app.call("session.describe", session="k")["usage"] == other.call("session.describe", session="k")["usage"]
