@@ -59,6 +59,9 @@ def prepare(message: Message) -> Message:
         return _as_tagged_turn(message, "earlier_instructions")
     if message["role"] == "user" and "origin" in message and not text_of(message).startswith(OUR_TAGS):
         return _as_tagged_turn(message, "added_by_program")
+    if message.get("_sd", {}).get("saved_output") and not isinstance(message["content"], str):
+        # The first agent's model saw only the preview, and the whole would crowd out the conversation.
+        message = {**message, "content": message["content"][:-1]}
     return with_supported_parts(_is_user_picture, message)
 
 

@@ -276,6 +276,15 @@ def test_a_saved_output_is_kept_whole_after_its_file_is_gone(app, home, take, po
     assert texts(imported(app, home, *records, answers("Done")))[2:] == [f"{pointer}\n{output}", "Done"]
 
 
+def test_a_saved_output_does_not_crowd_out_the_conversation_in_a_move(app, home):
+    pointer = preview(put(outputs_folder(home) / "c.txt", "row 1234\n" * 9000))
+    imported(app, home, says("Go"), calls("c"), returns("c", pointer), answers("Done"))
+    ready = app.call("session.resume", session=ONE, agent="claude", cwd=str(home), budget=2000)
+    records = map(json.loads, Path(ready["path"]).read_text().splitlines())
+    _, asked, _, returned, _ = (record["message"]["content"] for record in records if "message" in record)
+    assert (asked, returned[0]["content"]) == ("Go", pointer)
+
+
 def test_a_sub_agents_saved_output_is_in_its_parents_folder(app, home):
     path = put(outputs_folder(home) / "c.txt", "All of it")
     records = [record | {"isSidechain": True, "agentId": "a"} for record in (calls("c"), returns("c", preview(path)))]

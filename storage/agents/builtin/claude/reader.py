@@ -209,10 +209,12 @@ class ClaudeReader(Reader):
             self._read_user_text(record_id, others, record, has_results=bool(results))
 
     def _read_tool_result(self, message_id: str, block: Object) -> None:
-        parts, reminders = read_tool_result(block, self.feed.source)
+        parts, reminders, has_saved_output = read_tool_result(block, self.feed.source)
         call_id = as_text(block.get("tool_use_id"))
         result = self.add_message(message_id, "tool", content_of(parts), tool_call_id=call_id, reminders=reminders)
         result["is_error"] = bool(block.get("is_error"))
+        if has_saved_output:
+            result["_sd"] = {"saved_output": True}
         self._leaf_id = ""
 
     def _read_user_text(self, record_id: str, blocks: list[Object], record: Object, has_results: bool) -> None:

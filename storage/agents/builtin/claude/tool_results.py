@@ -26,6 +26,8 @@ class ToolResult(NamedTuple):
 
     parts: list[Object]
     reminders: str
+    # Whether the last part is a saved output, of which the model saw only the preview.
+    has_saved_output: bool = False
 
 
 def read_tool_result(block: Object, source: Source) -> ToolResult:
@@ -38,8 +40,10 @@ def read_tool_result(block: Object, source: Source) -> ToolResult:
     if not parts:
         return ToolResult([], "")
     parts[-1], reminders = _split_trailing_reminders(parts[-1])
-    outputs = [_saved_output(text_in(part), source) for part in parts]
-    return ToolResult(parts + [text_part(output) for output in outputs if output], reminders)
+    outputs = (_saved_output(text_in(part), source) for part in parts)
+    if saved_output := "\n".join(filter(None, outputs)):
+        return ToolResult([*parts, text_part(saved_output)], reminders, has_saved_output=True)
+    return ToolResult(parts, reminders)
 
 
 def _split_trailing_reminders(part: Object) -> tuple[Object, str]:
@@ -71,8 +75,7 @@ def _saved_output(text: str, source: Source) -> str:
         source.problem(None, f"only the start of {pointer[1]} is kept, as a message holds {_MOST_BYTES // MIB} MiB")
         while len(dumps(output)) > _MOST_BYTES:
             output = output[: len(output) * 9 // 10]
-    # A transcript that sessiond wrote has the output already.
-    return "" if output in text else output
+    return output
 
 
 def _saved_path(named_path: str, transcript: Path) -> Path:
