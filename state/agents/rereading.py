@@ -74,6 +74,8 @@ class _Stored(NamedTuple):
     mark: bytes
     # The whole line, if it keeps a record of an unknown type.
     kept: Object | None
+    # Whether it has an output that the agent saved in a file of its own.
+    has_saved_output: bool
 
 
 class _Pair(NamedTuple):
@@ -105,6 +107,7 @@ def _summary_of(line: Object) -> _Stored:
     return _Stored(
         seq=line["seq"],
         role=line.get("role"),
+        has_saved_output=bool(line.get("_sd", {}).get("saved_output")),
         id=str(line.get("id")) if "role" in line else None,
         time=parse_time(line["timestamp"]),
         digest=content_digest(line),
@@ -275,8 +278,12 @@ class Rereading:
         return covers(before_merge, seq)
 
     def _is_earlier_version(self, item: Object, stored: _Stored) -> bool:
-        """Whether the file has a reply or a result as it was before its agent had finished it."""
-        if item["role"] == "user" or not (self.is_stale or stored.seq == self._last_matched_seq):
+        """Whether the file has a reply or a result as it was before its agent had finished it.
+
+        So it seems, too, where the file of a saved output is gone.
+        """
+        may_lack_some = self.is_stale or stored.seq == self._last_matched_seq or stored.has_saved_output
+        if item["role"] == "user" or not may_lack_some:
             return False
         return is_earlier_stage(cast("Message", item), cast("Message", self._fetch(stored.seq)))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from sessiond.storage.agents.builtin.claude import tool_results
+from sessiond.storage.agents.builtin.claude.spec import SPEC
 from support.images import image_block, png
 from support.talk import assistant, calling, result, user
 from support.transcripts import (
@@ -274,6 +275,15 @@ def test_a_saved_output_is_kept_whole_after_its_file_is_gone(app, home, take, po
     assert texts(take(app, home, *records))[2] == f"{pointer}\n{output}"
     shutil.rmtree(outputs_folder(home))
     assert texts(imported(app, home, *records, answers("Done")))[2:] == [f"{pointer}\n{output}", "Done"]
+
+
+def test_a_later_reader_keeps_a_saved_output_whose_file_is_gone(app, home, monkeypatch):
+    pointer = preview(put(outputs_folder(home) / "c.txt", "All of it"))
+    before = imported(app, home, says("Go"), calls("c"), returns("c", pointer), answers("Done"))
+    shutil.rmtree(outputs_folder(home))
+    monkeypatch.setattr(SPEC, "reader_version", SPEC.reader_version + 1)
+    app.run(app.parts.rereader.catch_up())
+    assert app.read(ONE) == before
 
 
 def test_a_saved_output_does_not_crowd_out_the_conversation_in_a_move(app, home):
