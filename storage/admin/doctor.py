@@ -123,8 +123,8 @@ class Checkup:
         self.lines += session.last_seq
         if log.area == "sessions":
             self._entries[log.name] = session.entry()
-            if session.source and session.unknown:
-                self._unknown[log.name] = (session.source.agent, session.unknown)
+            if session.agent and session.unknown:
+                self._unknown[log.name] = (session.agent, session.unknown)
 
     def _repair(self, log: LogId) -> str:
         try:

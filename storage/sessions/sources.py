@@ -39,7 +39,8 @@ def add(cache: Cache, session: Session) -> None:
         if session.reader_version:
             reader_version = max(session.reader_version, session.kept_reader_version)
             cache.run("INSERT INTO readings VALUES (?, ?, ?)", session.id, agent, reader_version)
-        unknown = [(session.id, agent, record_type, count) for record_type, count in session.unknown.items()]
+    if session.agent and session.unknown:
+        unknown = [(session.id, session.agent, record_type, count) for record_type, count in session.unknown.items()]
         cache.run_many("INSERT INTO unknown VALUES (?, ?, ?, ?)", unknown)
 
 

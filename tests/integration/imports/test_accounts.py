@@ -166,6 +166,7 @@ def test_chatgpts_kinds_of_content(app, take_in):
     assert (result["role"], result["content"]) == ("tool", "2")
     assert (reply["content"], reply["model"]) == ("It is 2.", "gpt-x")
     assert [line["record"]["content"]["beam"] for line in app.lines("talk") if line.get("unknown")] == ["blue"]
+    assert app.call("daemon.status")["unknown_records"] == [{"agent": "chatgpt", "type": "hologram", "count": 1}]
 
 
 def test_claudes_kinds_of_content(app, take_in):
