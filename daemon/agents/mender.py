@@ -28,7 +28,7 @@ from ...storage.log.store import Damaged
 from ...storage.sessions.catalog import Catalog
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
-from .parents import Origin, ParentDetector
+from .parents import Origin, ParentDetector, stored_title
 from .places import Places
 
 
@@ -187,10 +187,13 @@ def _mend(change: Change, history: StoredHistory, evidence: _Evidence, will_read
     rereading = Rereading(before, history.lines(), history.line, findings)
     slots = rereading.slots(partial(read_kept, evidence.spec, scratch))
     reread = events.Reread(evidence.spec.reader_version, from_log=evidence.own is None)
-    Mending(change, slots).record(history.lines(), reread)
+    refused_title = _refused_title(evidence)
+    drops_title = refused_title is not None and refused_title == before.title
+    Mending(change, slots, drops_title).record(history.lines(), reread)
 
     if evidence.own and evidence.origin and not rereading.is_stale:
-        _record_source(change, evidence.own, evidence.origin.source)
+        source = evidence.origin.source
+        _record_source(change, evidence.own, replace(source, title=None) if refused_title else source)
     # A cursor would say that all the messages so far are the agent's.
     if not before.has_own_turns:
         _record_cursors(change, evidence, has_read_all=findings.takes_rest)
@@ -216,6 +219,14 @@ def _findings_of(evidence: _Evidence, is_rest_wanted: bool) -> Findings:
         findings.parents = evidence.origin.inherited_ids
         findings.takes_rest = is_unchanged or is_rest_wanted
     return findings
+
+
+def _refused_title(evidence: _Evidence) -> str | None:
+    """The title that an earlier reader took from the agent, if the present one refuses it and has no other."""
+    if evidence.own is None or evidence.origin is None:
+        return None
+    title = evidence.origin.source.title
+    return title if title in map(stored_title, evidence.own.metadata.refused_titles) else None
 
 
 def _record_source(change: Change, staged: StagedTranscript, source: events.Sourced) -> None:

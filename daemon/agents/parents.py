@@ -126,6 +126,11 @@ class ParentDetector:
         return [other for other in relatives if not other.parent_id and _creation_time(other.source) > created]
 
 
+def stored_title(title: str) -> str:
+    """An agent's title as a session has it."""
+    return shorten(one_line(title), TITLE_CHARACTERS)
+
+
 def _updated_source(staged: StagedTranscript, before: Sourced | None) -> Sourced:
     """What was known of a conversation, with what this reading adds. The parent stays as it was."""
     metadata = staged.metadata
@@ -135,7 +140,7 @@ def _updated_source(staged: StagedTranscript, before: Sourced | None) -> Sourced
         before,
         agent=before.agent if staged.spec.has_shared_format else agent,
         cwd=metadata.later_cwd or before.cwd or metadata.cwd or None,
-        title=shorten(one_line(metadata.title or ""), TITLE_CHARACTERS) or before.title,
+        title=stored_title(metadata.title or "") or before.title,
         key=metadata.key or before.key,
         created=before.created or metadata.created,
     )

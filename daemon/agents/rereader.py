@@ -86,7 +86,7 @@ class Rereader:
                 if not sessions:
                     break
                 last_id = sessions[-1].id
-                await self._mend_all(await asyncio.to_thread(_with_something_to_read, sessions))
+                await self._mend_all(await asyncio.to_thread(list, filter(_is_due, sessions)))
 
     async def _mend_all(self, sessions: list[Session]) -> None:
         async with Places(self._scratch) as places:
@@ -94,13 +94,25 @@ class Rereader:
                 if self._stop.is_set():
                     return
                 started = time.process_time()
-                await self._mend(session.id, places)
+                for session_id in await self._with_due_ancestors(session):
+                    await self._mend(session_id, places)
                 await wait_for_any(self._stop, timeout=min(time.process_time() - started, _LONGEST_PAUSE_SECONDS))
+
+    async def _with_due_ancestors(self, session: Session) -> list[str]:
+        """The ids to mend, oldest first. A reply that a fork shares with its parent counts in the parent."""
+        session_ids = [session.id]
+        while session.parent_id and session.parent_id not in session_ids:
+            parent = await self._catalog.get(session.parent_id)
+            if parent is None or not _is_due(parent.session):
+                break
+            session = parent.session
+            session_ids.append(session.id)
+        return session_ids[::-1]
 
     async def _mend(self, session_id: str, places: Places) -> None:
         try:
             session = await self._reader.get(session_id)
-            if is_outdated(session):
+            if _is_due(session):
                 await self._mender.mend(session, places, will_read_on=self._follow_list.follows(session))
         except NotFound:
             # It was deleted meanwhile.
@@ -117,11 +129,14 @@ class Rereader:
         logger.warning("%s", self._failures[session_id], exc_info=fault)
 
 
-def _with_something_to_read(sessions: list[Session]) -> list[Session]:
-    """Those that have a transcript left, or unknown records. The others are not touched, since a file can come back."""
-    return [
-        session
-        for session in sessions
-        if session.unknown
-        or any(cursor.place.startswith(LOG_PLACE_PREFIX) or file_at(cursor.place) for cursor in session.cursors)
-    ]
+def _is_due(session: Session) -> bool:
+    """Whether the present reader has yet to look at the session, and there is a transcript or unknown records to read.
+
+    One that has neither is not touched, since its file can come back.
+    """
+    if not (session.source and is_outdated(session)):
+        return False
+    if session.kept_reader_version >= SPECS[session.source.agent].reader_version:
+        return False
+    places = (cursor.place for cursor in session.cursors)
+    return bool(session.unknown) or any(place.startswith(LOG_PLACE_PREFIX) or file_at(place) for place in places)

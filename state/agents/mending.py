@@ -23,8 +23,10 @@ from .rereading import Slot
 class Mending:
     """The lines that turn a log into a list of slots."""
 
-    def __init__(self, change: Change, slots: list[Slot]) -> None:
+    def __init__(self, change: Change, slots: list[Slot], drops_title: bool) -> None:
+        """With `drops_title`, the title that the agent gave the session makes way for its first prompt."""
         self._change = change
+        self._drops_title = drops_title
         self._slots = slots
         self._index_by_seq = {slot.seq: index for index, slot in enumerate(slots) if slot.seq}
         # How many of the slots keep their places.
@@ -51,7 +53,8 @@ class Mending:
             elif line["type"] == "written":
                 self._written_events.append(cast("events.WrittenOut", events.event_in(line)))
         rest = self._slots[self._staying_count :]
-        if not (rest or self._amendments or self._superseded.spans or self._has_changed_branch):
+        has_changed_lines = rest or self._amendments or self._superseded.spans
+        if not (has_changed_lines or self._has_changed_branch or self._drops_title):
             if not reread.from_log or self._change.before.kept_reader_version < reread.reader:
                 self._change.record(reread)
             return
@@ -60,7 +63,6 @@ class Mending:
             self._change.record(amendment)
         self._change.record(replace(reread, superseded=self._superseded.spans, remainder=self._describe_remainder()))
         self._record_rewind()
-        self._abandoned.end_run()
         for slot in rest:
             self._write(slot)
         if any(slot.role and slot.is_abandoned for slot in rest):
@@ -110,7 +112,7 @@ class Mending:
     def _describe_remainder(self) -> events.Remainder:
         remainder = self._remainder
         before = self._change.before
-        titled = before if before.title_source == "given" else remainder
+        titled = before if before.title_source == "given" and not self._drops_title else remainder
         return events.Remainder(
             title=titled.title,
             title_source=titled.title_source,

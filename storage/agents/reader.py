@@ -58,6 +58,8 @@ class Metadata:
     parent: str | None = None
     relation: Relation | None = None
     title: str | None = None
+    # The agent's titles that are only machine text. A session that an earlier reader gave one loses it.
+    refused_titles: list[str] = field(default_factory=list[str])
     key: str | None = None
     created: str | None = None
     # Records at which a fork that names no parent could begin. The first is where this conversation does.

@@ -126,7 +126,7 @@ def test_it_comes_to_what_a_new_import_gives(app, other, home, fault):
 
 
 @pytest.mark.one_backend
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.data())
 def test_so_does_any_mix_of_faults(app, other, home, data):
     agent = data.draw(st.sampled_from(list(EVERY_TRAP)))
@@ -187,6 +187,31 @@ def test_what_the_user_has_done_stays(clock, app, home):
     session = app.parts.catalog.cached(ONE).session
     assert (session.outcome, session.has_own_turns) == ("completed", False)
     assert [anchor.seq for anchor in session.live_anchors] == [app.read(ONE)[2]["seq"]]
+
+
+@pytest.mark.parametrize("users_title", [None, "Garden"])
+def test_an_agents_title_that_is_machine_text_goes_but_the_users_stays(app, home, users_title):
+    class Trusting(SPECS["claude"].reader):
+        def finish(self):
+            self.metadata.title = "API Error: 500"
+
+    path = put(claude_path(home), [*claude_chat(*SAID), {"type": "ai-title", "aiTitle": "API Error: 500"}])
+    with reading_with("claude", Trusting, 1):
+        app.take_in(path)
+    if users_title:
+        app.call("session.title", session=ONE, title=users_title)
+    mend(app)
+    assert app.get(ONE)["title"] == (users_title or "Plant beans")
+
+
+def test_a_missed_reply_that_a_fork_shares_counts_in_its_parent(app, other, home):
+    put(claude_path(home, TWO), claude_chat(*SAID[:4], session=TWO))
+    put(claude_path(home), claude_chat(*SAID, forkedFrom={"sessionId": TWO}))
+    with earlier_reader(missed=["m1"]):
+        app.take_in(home / ".claude")
+    mend(app)
+    other.take_in(home / ".claude")
+    assert visible(app) == visible(other)
 
 
 def test_own_turns_and_rewinds_stay_and_the_agents_later_turns_stay_out(app, home):

@@ -303,8 +303,9 @@ class ClaudeReader(Reader):
     def _read_title(self, record: Object) -> None:
         rank = list(TITLE_FIELDS).index(record["type"])
         title = as_text(record.get(TITLE_FIELDS[record["type"]]))
-        is_usable = not is_machine_text(title) and not _FAILED_TITLE.match(title)
-        if is_usable and rank >= self.state.get("title_rank", 0):
+        if is_machine_text(title) or _FAILED_TITLE.match(title):
+            self.metadata.refused_titles.append(title)
+        elif rank >= self.state.get("title_rank", 0):
             self.metadata.title = title
             self.state["title_rank"] = rank
 
