@@ -131,25 +131,26 @@ class Mending:
     def _write(self, slot: Slot) -> None:
         """Add a slot's line at the end of the log."""
         change = self._change
-        line = self._moving.pop(slot.seq, None)
-        if line and slot.item:
-            line = events.amended(line, {"message": slot.item})
-        line = line or slot.item or {}
+        line = self._moving.pop(slot.seq, {})
+        if slot.item:
+            line = (
+                events.amended(line, {"message": slot.item}) if line and _has_same_time(line, slot.item) else slot.item
+            )
         if not is_message(line):
             change.write({"timestamp": format_time(change.session.last_message_at), **line})
             return
         message: Message = {**line, "_sd": {**line.get("_sd", {}), "reread": True}}
-        change.add(message, self._time_of(message, is_new=not slot.seq))
+        change.add(message, self._time_of(message))
         self._count(message, change.session.last_seq, bool(slot.is_abandoned))
         self._new_seqs[slot.seq] = change.session.last_seq
 
-    def _time_of(self, message: Message, is_new: bool) -> int:
+    def _time_of(self, message: Message) -> int:
         """The time that a message counts from. It is never before that of the last, nor the time of the mending."""
         previous = self._change.session.last_message_at
         if "timestamp" not in message:
             return previous
         own = events.effective_time(message)
-        return previous if is_new and own > self._change.now else max(previous, own)
+        return previous if own > self._change.now else max(previous, own)
 
     def _carry_over_pins(self) -> None:
         change = self._change
@@ -181,6 +182,10 @@ def _count_in_order(slots: list[Slot]) -> int:
     return len(slots)
 
 
+def _has_same_time(line: Object, item: Object) -> bool:
+    return item.get("timestamp", line["timestamp"]) == line["timestamp"]
+
+
 def _can_amend(line: Object, item: Object) -> bool:
-    """Whether an amendment will do. The search index has no row to amend for what passed for injected text."""
-    return line["role"] == item["role"] and line.get("origin") == item.get("origin")
+    """Whether an amendment will do. It keeps the time, and what passed for injected text would not be searched."""
+    return line["role"] == item["role"] and line.get("origin") == item.get("origin") and _has_same_time(line, item)

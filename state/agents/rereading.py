@@ -98,6 +98,10 @@ def _key_of(line: Object) -> bytes:
     return match_key(line) if is_message(line) else content_digest(line)
 
 
+def _has_time(item: Object, time: int) -> bool:
+    return "timestamp" not in item or parse_time(item["timestamp"]) == time
+
+
 def _record_id(message_id: str) -> str:
     return _PART_SUFFIX.sub("", message_id)
 
@@ -223,7 +227,7 @@ class Rereading:
         if message_id in self._findings.parents:
             item = dict(inherited(cast("Message", item)))
         stored = self._unmatched.pop(self._seq_by_id.get(message_id, 0), None) or self._take_by_key(item)
-        is_same = stored is not None and stored.digest == content_digest(item)
+        is_same = stored is not None and stored.digest == content_digest(item) and _has_time(item, stored.time)
         return _Pair(stored, None if is_same else item, is_abandoned)
 
     def _take_by_key(self, item: Object) -> _Stored | None:

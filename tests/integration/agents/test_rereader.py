@@ -101,6 +101,7 @@ FAULTS = {
     "machine text as the title": {"wrong": {"m0": {"content": "<ide> Plant beans"}}},
     "too much text": {"wrong": {"m4": {"content": "Water <reminder>"}}},
     "wrong usage": {"wrong": {"m1": {"usage": {"input_tokens": 900, "output_tokens": 9}}}},
+    "a wrong time": {"wrong": {"m5": {"timestamp": "2026-03-01T09:00:00.000Z"}}},
     "a wrong rewind": {"rewound": ["m2", "m3"]},
     "two messages of one record": {"wrong": {"m2": {"id": "m2#0", "content": "And"}}},
 }
