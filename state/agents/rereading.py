@@ -76,6 +76,8 @@ class _Stored(NamedTuple):
     kept: Object | None
     # Whether it has an output that the agent saved in a file of its own.
     has_saved_output: bool
+    # Whether it is an event for tokens that a reader could give to no reply.
+    is_loose_usage: bool
 
 
 class _Pair(NamedTuple):
@@ -118,6 +120,7 @@ def _summary_of(line: Object) -> _Stored:
         key=_key_of(line),
         mark=mark_of(line),
         kept=line if is_record and "unknown" in line else None,
+        is_loose_usage=is_record and "usage" in line,
     )
 
 
@@ -171,9 +174,10 @@ class Rereading:
         """The conversation as it should be, in order. The stored lines that are in no slot are to be superseded."""
         pairs = self._pairs()
         only_in_log = [stored for stored in self._unmatched.values() if not self._is_accounted_for(stored)]
-        self.is_stale = any(
-            stored.role and self._last_matched_seq < stored.seq <= self._session.synced_seq for stored in only_in_log
-        )
+        if self._findings.reading and self._findings.takes_rest and not self._has_agents_message(only_in_log):
+            # The reading has all the replies, and so has counted every request.
+            only_in_log = [stored for stored in only_in_log if not stored.is_loose_usage]
+        self.is_stale = self._has_agents_message(only_in_log, after=self._last_matched_seq)
         slots: list[Slot] = []
         is_overruled = False
         for is_kept, run in groupby(_interleaved(pairs, only_in_log, self._session.synced_seq), _is_kept_record):
@@ -186,6 +190,10 @@ class Rereading:
                     is_overruled = self._has_user_rewound(stored.seq)
                 slots.append(self._slot_of(entry, is_overruled))
         return _with_branches_told(slots)
+
+    def _has_agents_message(self, lines: list[_Stored], after: int = 0) -> bool:
+        """Whether any of the lines after that seq is a message that came from the transcript."""
+        return any(stored.role and after < stored.seq <= self._session.synced_seq for stored in lines)
 
     # Matching
 

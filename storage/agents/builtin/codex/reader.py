@@ -173,6 +173,9 @@ class CodexReader(HistoryReader):
         if self._reply is None or not self._is_reply_open:
             self.set_bookmark(self._position())
             self._reply = self._new_reply(self._id_for(item))
+        else:
+            # An earlier reader may have begun a reply with it.
+            self.tree.turns[self._id_for(item)] = self.tree.tip
         self._is_reply_open = True
         self._extend(self._reply, parts)
         return self._reply
