@@ -125,7 +125,7 @@ class Mender:
             # These are stored first, so that after a crash their messages are still somewhere.
             for candidate in foreign:
                 await self._store_apart(candidate.staged)
-            origin = await self._parents.origin_of(own, session) if own else None
+            origin = await self._parents.origin_of(own, _without_false_parent(session, foreign)) if own else None
             await self._write(session.id, _Evidence(spec, survey, own, origin, foreign), will_read_on)
 
     async def _tell_apart(
@@ -180,6 +180,14 @@ def _read_all(stack: ExitStack, spec: AgentSpec, feeds: Iterable[Feed], survey: 
     return candidates
 
 
+def _without_false_parent(session: Session, foreign: list[_Candidate]) -> Session:
+    """The session without its parent, if that is one of the conversations that it was mixed up with."""
+    foreign_ids = {candidate.staged.metadata.id for candidate in foreign}
+    if session.source is None or session.source.parent_id not in foreign_ids:
+        return session
+    return replace(session, source=replace(session.source, parent_id=None, relation=None))
+
+
 def _mend(change: Change, history: StoredHistory, evidence: _Evidence, will_read_on: bool, scratch: Path) -> None:
     """Add all the lines of a mending. It blocks."""
     before = change.before
@@ -194,6 +202,8 @@ def _mend(change: Change, history: StoredHistory, evidence: _Evidence, will_read
     if evidence.own and evidence.origin and not rereading.is_stale:
         source = evidence.origin.source
         _record_source(change, evidence.own, replace(source, title=None) if refused_title else source)
+    elif (source := _without_false_parent(before, evidence.foreign).source) and source != before.source:
+        change.record(source)
     # A cursor would say that all the messages so far are the agent's.
     if not before.has_own_turns:
         _record_cursors(change, evidence, has_read_all=findings.takes_rest)
@@ -222,11 +232,14 @@ def _findings_of(evidence: _Evidence, is_rest_wanted: bool) -> Findings:
 
 
 def _refused_title(evidence: _Evidence) -> str | None:
-    """The title that an earlier reader took from the agent, if the present one refuses it and has no other."""
+    """The title that an earlier reader took from the agent, if it is machine text or another conversation's."""
     if evidence.own is None or evidence.origin is None:
         return None
+    metadata = evidence.own.metadata
+    foreign_titles = [candidate.staged.metadata.title or "" for candidate in evidence.foreign]
     title = evidence.origin.source.title
-    return title if title in map(stored_title, evidence.own.metadata.refused_titles) else None
+    is_refused = not metadata.title and title in map(stored_title, metadata.refused_titles + foreign_titles)
+    return title if is_refused else None
 
 
 def _record_source(change: Change, staged: StagedTranscript, source: events.Sourced) -> None:

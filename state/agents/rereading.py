@@ -174,7 +174,7 @@ class Rereading:
         """The conversation as it should be, in order. The stored lines that are in no slot are to be superseded."""
         pairs = self._pairs()
         only_in_log = [stored for stored in self._unmatched.values() if not self._is_accounted_for(stored)]
-        if self._findings.reading and self._findings.takes_rest and not self._has_agents_message(only_in_log):
+        if self._findings.reading and not self._has_agents_message(only_in_log):
             # The reading has all the replies, and so has counted every request.
             only_in_log = [stored for stored in only_in_log if not stored.is_loose_usage]
         self.is_stale = self._has_agents_message(only_in_log, after=self._last_matched_seq)

@@ -311,6 +311,8 @@ def test_a_transcript_that_was_written_back_is_not_doubled(app, home):
 def test_conversations_that_were_taken_for_one_are_apart_again(app, other, home):
     class Merging(SPECS["codex"].reader):
         def finish(self):
+            if self.metadata.id != ONE:
+                self.metadata.set_parent(self.metadata.id, "fork")
             self.metadata.id = ONE
 
     for number, thread in enumerate([ONE, TWO, *(f"thread-{number}" for number in range(4))]):
@@ -319,6 +321,7 @@ def test_conversations_that_were_taken_for_one_are_apart_again(app, other, home)
             codex_says("user", f"Question {number}"),
             codex_says("assistant", f"This is the answer to {number}"),
             codex_count(12),
+            codex("event_msg", type="thread_name_updated", thread_name=f"Run {number}" if number else ""),
         ]
         put(home / f"runs/{number}.jsonl", records)
     with reading_with("codex", Merging, 1):
