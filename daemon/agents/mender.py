@@ -238,8 +238,8 @@ def _refused_title(evidence: _Evidence) -> str | None:
     metadata = evidence.own.metadata
     foreign_titles = [candidate.staged.metadata.title or "" for candidate in evidence.foreign]
     title = evidence.origin.source.title
-    is_refused = not metadata.title and title in map(stored_title, metadata.refused_titles + foreign_titles)
-    return title if is_refused else None
+    refused = {stored_title(one) for one in metadata.refused_titles + foreign_titles}
+    return title if not metadata.title and title in refused else None
 
 
 def _record_source(change: Change, staged: StagedTranscript, source: events.Sourced) -> None:
