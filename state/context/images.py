@@ -136,8 +136,8 @@ class _RequestPictures:
             source = self._added_source(part)
         except RefusedImage as refusal:
             return {"type": "text", "text": refusal.note}
-        is_anthropics = part["type"] == "image" and "source" in part
-        return (part if is_anthropics else {"type": "image"}) | {"source": source}
+        options = {name: part[name] for name in ("cache_control", "transformations") if name in part}
+        return {"type": "image", "source": source, **options}
 
     def _added_source(self, part: Object) -> Object:
         """Add a picture, and return its `source`. Raises `RefusedImage`."""

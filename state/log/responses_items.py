@@ -134,7 +134,11 @@ def item_type(message: Message) -> str | None:
 
 def is_built_in(message: Message) -> bool:
     """Whether the message was made of an item that only the Responses API has."""
-    return item_type(message) not in (None, *_FUNCTION_CALLS, *_FUNCTION_OUTPUTS)
+    kind = item_type(message)
+    if kind in _FUNCTION_OUTPUTS:
+        # One that names no call is kept whole.
+        return message["role"] != "tool"
+    return kind is not None and kind not in _FUNCTION_CALLS
 
 
 def restored_item(message: Message) -> Object:

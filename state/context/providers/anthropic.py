@@ -106,13 +106,24 @@ def _content_blocks(parts: list[Object], keeps_spaces: bool = False) -> Iterator
         elif not is_text(part):
             yield for_request(part)
         elif part["text"].strip() or (keeps_spaces and part["text"]):
-            yield for_request(picked(part, ("type", "text", "citations", "cache_control")))
+            yield _text_block(part)
+
+
+def _text_block(part: Object) -> Object:
+    block = picked(part, ("type", "text", "cache_control"))
+    citations = part.get("citations")
+    # Other providers, and callers, have citations of their own.
+    if is_array(citations) and all(is_object(citation) and "cited_text" in citation for citation in citations):
+        block["citations"] = citations
+    return for_request(block)
 
 
 def _tool_use(call: ToolCall) -> Object:
     arguments = call["arguments"] if is_object(call["arguments"]) else {"input": call["arguments"]}
     block: Object = {"type": "tool_use", "id": call["id"], "name": call["name"], "input": arguments}
-    return block | picked(call, ("caller", "toolset_name", "cache_control"))
+    if is_object(call.get("caller")):
+        block["caller"] = call.get("caller")
+    return block | picked(call, ("toolset_name", "cache_control"))
 
 
 def _tool_result(message: Message) -> Object:

@@ -105,3 +105,13 @@ def test_white_space_stays_only_between_the_blocks_of_claudes_own_answer():
     answer = [SEARCH, FOUND, text("Twice a day.", citations=[CITATION]), text("\n\n"), text("So.")]
     assert built(user(), assistant([*answer, text(" ")]))[1] == assistant(answer)
     assert built(user([text("Hi"), text(" ")])) == [user([text("Hi")])]
+
+
+def test_a_callers_own_fields_are_not_sent():
+    calls = [{"id": "a", "name": "bash", "arguments": {"command": "ls"}, "caller": "Ann"}]
+    reply = assistant([text("So.", citations=["https://example.com/"], mood="calm")], tool_calls=calls)
+    assert built(user([image_block(png()) | {"alt": "A dot"}]), reply, result("a", status="ok")) == [
+        user([image_block(png())]),
+        assistant([text("So."), use("a")]),
+        user([{"type": "tool_result", "tool_use_id": "a", "content": "job.py"}]),
+    ]

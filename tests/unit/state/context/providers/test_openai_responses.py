@@ -80,6 +80,11 @@ def test_a_built_in_call_with_no_result_goes_as_a_function():
     ]
 
 
+def test_an_output_that_names_no_call_comes_back():
+    given = [user(), {"type": "function_call_output", "name": "ls", "output": "job.py"}]
+    assert built(*given) == given
+
+
 def test_items_can_go_on_with_another_provider():
     given = [user("Hi"), reasoning(), call(1), output(1), said("Done.")]
     assert [turn["content"] for turn in rendered("anthropic", *given)["messages"]] == [
