@@ -9,6 +9,7 @@ HOSTED_CALLS = ("web_search_call", "image_generation_call")
 
 # The rest say nothing of the conversation, or nothing that an item does not say too.
 IGNORED_RECORDS = (
+    "dynamic_tools_updated",
     "inter_agent_communication_metadata",
     "retained_context",
     "security_risk_score",
