@@ -76,7 +76,7 @@ def _print_unknown_records(kinds: list[UnknownRecords]) -> None:
     for kind in kinds:
         print_field("Unknown", f"{kind['agent']}: {kind['type']} ({counted(kind['count'], 'record')})")
     if kinds:
-        print_line(" " * len("Problem   ") + "They are kept whole. A release that knows their types will read them.")
+        print_field("", "They are kept whole. A release that knows their types will read them.")
 
 
 def _print_report(report: dict[str, Any], unrepaired: int) -> None:
