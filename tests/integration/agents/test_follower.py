@@ -76,8 +76,9 @@ def test_followed_line_by_line_it_comes_to_the_same_as_imported(app, other, home
     write_line_by_line(app, home / name, jsonl(records).encode())
     other.take_in(home / name)
     assert snapshot(app) == snapshot(other)
-    for word in ("Looking", "Done", "Draft", "gist", "Wrong"):
-        assert len(app.call("search", query=word)["hits"]) == (word in ("Looking", "Done")), word
+    # For each hit, whether it is marked as taken back.
+    for word, marks in {"Looking": [False], "Done": [False], "Draft": [], "gist": [], "Wrong": [True]}.items():
+        assert ["abandoned" in hit for hit in app.call("search", query=word)["hits"]] == marks, word
 
 
 @pytest.mark.one_backend
