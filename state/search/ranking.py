@@ -9,10 +9,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from importlib import resources
 from typing import NamedTuple
 
 from ...protocol.times import SECOND, to_datetime
-from ..tokens.estimate import COMMON_WORDS
 from .terms import Term
 from .words import STOP_WORDS, content_words, spaced_ascii
 
@@ -54,7 +54,9 @@ _TIME_WORDS = frozenset(("yesterday", "today", "tomorrow", "ago", "last", "next"
 # The end of a word such as "Monday". Looking for "day" first is quicker than `\wday\b`.
 _NAMED_DAY = re.compile(r"day(?<=\wday)\b")
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
-_FAMILIAR_WORDS = COMMON_WORDS | STOP_WORDS
+# The most frequent short words of English and the other major languages.
+_COMMON_WORDS = resources.files("sessiond.state.search").joinpath("common_words.txt").read_text("utf-8").split()
+_FAMILIAR_WORDS = frozenset(_COMMON_WORDS) | STOP_WORDS
 # More uncommon words than this add no substance.
 _ENOUGH_UNCOMMON_WORDS = 4
 

@@ -1,59 +1,33 @@
 """The number of tokens in a text, estimated on the high side without a tokenizer.
 
-A common word costs a token. The rest of a text costs a weight for each pair of neighbouring character
-classes, since that is where a tokenizer does or does not cut, and a weight for each character outside
-ASCII. Letters are classes of their own, which tells code and the major languages from noise, and from
-languages that break into shorter tokens.
+1. A tokenizer cuts a text wherever the kind of character changes, and each piece takes a token at least. So each
+   pair of neighbouring kinds has a weight. That is all that numbers, blanks and common pieces cost.
+2. Any other piece costs more by the pairs of characters in it, which tell the major languages from noise.
+3. A character outside ASCII costs what it takes alone, less a saving where it is known to join the one before it.
+
+The last two are guesses. Their errors cancel out over different pieces, but add up over one that is repeated. So
+each has a margin that is a Euclidean norm: it grows slowly on varied text, and in step with the length on a repeat.
 
 The weights are in `weights.json`, which tests/benchmarks/fit_tokens.py writes.
 """
 
-import string
+import math
 import sys
-from collections.abc import Container, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from importlib import resources
-from itertools import filterfalse
+from itertools import filterfalse, repeat
+from operator import mul
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from . import features
+
 # Weights are sixteenths of a token.
 UNIT = 16
-WORD_WEIGHT = 18
-# The bytes of each character class. A class is known by its index here.
-CLASSES: list[bytes] = [
-    *(letter.encode() for letter in string.ascii_lowercase),
-    b"AEIOU",
-    b"BCDFGHLMNPRST",
-    b"JKQVWXYZ",
-    string.digits.encode(),
-    b" ",
-    b"\n\r",
-    b"\t",
-    b'"',
-    b"'",
-    b".",
-    b",",
-    b"_",
-    b"-",
-    b"/",
-    b"\\",
-    b"=*#~",
-    b"([{<",
-    b")]}>",
-    b":;",
-    b"`",
-    b"!$%&+?@^|",
-    bytes([*range(9), 11, 12, *range(14, 32), 127]),  # control characters
-    # Outside ASCII, a character's class is that of its first byte in UTF-8.
-    bytes([*range(0xC2, 0xCD), 0xE1]),  # accented Latin
-    bytes(range(0xCD, 0xE0)),  # other alphabets
-    b"\xe0",  # Indic and Thai
-    b"\xe2",  # symbols
-    bytes(range(0xE3, 0xF0)),  # CJK
-    bytes(range(0xF0, 0xF5)),  # the rest
-]
-_ASCII_BYTES = bytes(range(0x80))
-_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+# How far off the weights of a piece may be, for each of its characters.
+MARGIN_WEIGHT = 6
 # A text is read this many characters at a time, so that a huge one needs no huge copies.
 _CHUNK_CHARACTERS = 1 << 20
 
@@ -61,77 +35,108 @@ _CHUNK_CHARACTERS = 1 << 20
 class _Weights(msgspec.Struct):
     """The contents of `weights.json`."""
 
-    # `pairs[first][second]` is the weight of a character of the class `second` after one of the class `first`.
-    pairs: list[list[int]]
+    # `kinds[first][second]` is the weight of a character of the kind `second` after one of the kind `first`.
+    kinds: list[list[int]]
+    # The same by class, within a piece that is not common.
+    classes: list[list[int]]
     # The weight of every code point from 0 on, as runs of `[length, weight]`.
     characters: list[tuple[int, int]]
-    # The common words.
-    words: frozenset[str]
+    # By what they save: the pairs of characters that join, one pair after another.
+    joins: dict[int, list[str]]
+    # The common pieces, with spaces between them.
+    pieces: list[str]
 
 
-def _class_table() -> bytes:
-    """A table for `bytes.translate` that turns each byte into the index of its class."""
-    table = bytearray(256)
-    for index, members in enumerate(CLASSES):
-        for byte in members:
-            table[byte] = index
-    return bytes(table)
+class _Tables(NamedTuple):
+    """The weights, in the forms that are quickest to look up."""
+
+    # By a byte of `features.kind_pairs`.
+    kinds: bytes
+    # Those bytes whose weight is 0. They are most of a text, and quicker to drop than to add.
+    free_kinds: bytes
+    # By the two bytes of a pair of classes, read as one number.
+    classes: list[int]
+    # By code point.
+    characters: bytes
+    # By the four bytes of a pair of characters in UTF-16, read as one number.
+    joins: dict[int, int]
+    pieces: frozenset[bytes]
 
 
-def _pair_table(rows: list[list[int]]) -> list[int]:
-    """The weight of each pair of classes, indexed by its two bytes read as one 16-bit number."""
-    table = [0] * (256 * len(CLASSES))
+def _class_table(rows: list[list[int]]) -> list[int]:
+    table = [0] * (256 * len(rows))
     for first, row in enumerate(rows):
         for second, weight in enumerate(row):
             table[int.from_bytes((first, second), sys.byteorder)] = weight
     return table
 
 
-def _character_table(runs: Iterable[tuple[int, int]]) -> bytes:
-    """The weight of each character, indexed by its code point."""
-    return b"".join(weight.to_bytes() * length for length, weight in runs)
+def _join_table(joins: dict[int, list[str]]) -> dict[int, int]:
+    table: dict[int, int] = {}
+    for saving, lines in joins.items():
+        pairs = memoryview("".join(lines).encode("utf-16-le")).cast("I")
+        table |= dict.fromkeys(pairs, saving)
+    return table
 
 
-def _load_tables() -> tuple[frozenset[str], list[int], bytes]:
-    """The common words, and the tables of weights for pairs and for characters."""
+def _load_tables() -> _Tables:
     data = resources.files("sessiond.state.tokens").joinpath("weights.json").read_bytes()
     weights = msgspec.json.decode(data, type=_Weights)
-    return weights.words, _pair_table(weights.pairs), _character_table(weights.characters)
+    kinds = b"".join(map(bytes, weights.kinds))
+    return _Tables(
+        kinds=kinds,
+        free_kinds=bytes(pair for pair, weight in enumerate(kinds) if not weight),
+        classes=_class_table(weights.classes),
+        characters=b"".join(weight.to_bytes() * length for length, weight in weights.characters),
+        joins=_join_table(weights.joins),
+        pieces=frozenset(" ".join(weights.pieces).encode().split()),
+    )
 
 
-_TO_CLASS = _class_table()
-COMMON_WORDS, _PAIR_WEIGHTS, _CHARACTER_WEIGHTS = _load_tables()
+_TABLES = _load_tables()
 
 
-def without_common(text: str, common: Container[str]) -> tuple[int, str]:
-    """How many common words stand between spaces, and the text without them."""
-    words = text.replace(", ", " , ").replace(". ", " . ").replace("? ", " ? ").replace("! ", " ! ").split(" ")
-    rest = list(filterfalse(common.__contains__, words))
-    return len(words) - len(rest), " ".join(rest)
+def _neighbours(data: bytes, pair_format: Literal["H", "I"]) -> tuple[Iterable[int], Iterable[int]]:
+    """Each pair of neighbouring units as one number: those at even offsets, and those at odd ones.
+
+    The format is "H" for units of one byte, and "I" for units of two.
+    """
+    unit = 1 if pair_format == "H" else 2
+    view = memoryview(data)
+    even = view[: len(data) - len(data) % (2 * unit)]
+    odd = view[unit : len(data) - (len(data) - unit) % (2 * unit)]
+    return even.cast(pair_format), odd.cast(pair_format)
 
 
-def classes_of(data: bytes) -> bytes:
-    """The class of each character in this UTF-8, after that of the line break that a text is taken to follow."""
-    return (b"\n" + data).translate(_TO_CLASS, _CONTINUATION_BYTES)
+def _ascii_weight(pieces: list[bytes]) -> float:
+    even, odd = _neighbours(features.classes_of(pieces), "H")
+    weight_of = _TABLES.classes.__getitem__
+    margin = features.characters_in_doubt(pieces) * MARGIN_WEIGHT
+    return sum(map(weight_of, even)) + sum(map(weight_of, odd)) + margin
+
+
+def _non_ascii_weight(text: str) -> float:
+    alone = sum(map(_TABLES.characters.__getitem__, map(ord, text)))
+    even, odd = _neighbours(text.encode("utf-16-le"), "I")
+    counts = Counter(even)
+    counts.update(odd)
+    savings = list(map(mul, counts.values(), map(_TABLES.joins.get, counts, repeat(0))))
+    margin = math.hypot(*savings)
+    return alone - sum(savings) + margin
 
 
 def estimate(text: str) -> int:
-    """About how many tokens the text takes. Every append runs this, so the loops over characters are left to C."""
-    weight = 0
+    """About how many tokens the text takes."""
+    weight = 0.0
     for start in range(0, len(text), _CHUNK_CHARACTERS):
-        common_count, rest = without_common(text[start : start + _CHUNK_CHARACTERS], COMMON_WORDS)
-        weight += common_count * WORD_WEIGHT
-
-        data = rest.encode()
-        classes = memoryview(classes_of(data))
-        # Read as 16-bit numbers from each of two offsets, the bytes give every pair once.
-        for offset in (0, 1):
-            pair_count = (len(classes) - offset) // 2
-            pairs = classes[offset : offset + 2 * pair_count].cast("H")
-            weight += sum(map(_PAIR_WEIGHTS.__getitem__, pairs))
-
-        if not data.isascii():
-            non_ascii = data.translate(None, _ASCII_BYTES).decode()
-            weight += sum(map(_CHARACTER_WEIGHTS.__getitem__, map(ord, non_ascii)))
-    # Rounded up to whole tokens.
-    return (weight + UNIT - 1) // UNIT
+        data = features.shortened(text[start : start + _CHUNK_CHARACTERS])
+        weight += sum(features.kind_pairs(data).translate(_TABLES.kinds, _TABLES.free_kinds))
+        uncommon = list(filterfalse(_TABLES.pieces.__contains__, features.pieces(data)))
+        if not uncommon:
+            continue
+        ascii_pieces, non_ascii = features.divided_by_script(uncommon)
+        if ascii_pieces:
+            weight += _ascii_weight(ascii_pieces)
+        if non_ascii:
+            weight += _non_ascii_weight(non_ascii)
+    return math.ceil(weight / UNIT)

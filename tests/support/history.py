@@ -82,7 +82,8 @@ def sized(role, tokens, **fields):
     while ESTIMATE.message(message) < tokens - 8:
         message["content"] += "conversation "
     while ESTIMATE.message(message) < tokens:
-        message["content"] += "a" if message["content"].endswith(" ") else " "
+        # A digit takes less than a token, so no size is skipped.
+        message["content"] = "0" + message["content"]
     assert ESTIMATE.message(message) == tokens
     return message
 

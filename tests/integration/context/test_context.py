@@ -9,6 +9,7 @@ import tiktoken
 
 from sessiond.protocol.errors import TooLarge
 from sessiond.state.tokens.counter import ESTIMATE
+from support.generated_texts import GENERATORS, generate
 from support.images import image_block, png
 from support.media import pdf, wav
 from support.talk import assert_paired, assistant, calling, chat, contents, result, system, text_of, user
@@ -98,13 +99,23 @@ def test_it_fits_pairs_and_leaves_the_log_unchanged(app, seed):
 
 @pytest.mark.one_backend
 @pytest.mark.parametrize("kind", TEXTS)
-def test_by_a_real_tokenizer_it_is_within_the_budget_and_over_half(app, o200k, kind):
+def test_by_a_real_tokenizer_it_is_within_the_budget_and_not_far_under(app, o200k, kind):
     app.append("k", *(say(f"{n}. " + " ".join([TEXTS[kind]] * 3)) for n in range(150) for say in (user, assistant)))
     for compacted in (False, True):
         if compacted:
             app.call("session.compact", session="k", keep_messages=2, summary_tokens=200)
         for budget in (1000, 4000):
-            assert budget / 2 <= sum(o200k(text) + 3 for text in contents(app.context("k", budget=budget))) <= budget
+            assert 0.45 * budget <= sum(o200k(text) + 3 for text in contents(app.context("k", budget=budget))) <= budget
+
+
+@pytest.mark.one_backend
+def test_by_a_real_tokenizer_what_tools_print_is_within_the_budget(app, o200k):
+    for kind in GENERATORS:
+        for seed in range(2):
+            key = f"{kind}-{seed}"
+            text = generate(kind, seed, 6000)
+            app.append(key, *[user(text[:600]), calling("c"), result("c", text)] * 4)
+            assert sum(o200k(text) + 3 for text in contents(app.context(key, budget=2000))) <= 2000, key
 
 
 def test_exact_counts(app, monkeypatch):

@@ -21,8 +21,9 @@ def test_the_oldest_history_is_left_out_when_there_are_too_many_chunks():
 
 
 def test_a_chunk_is_limited_by_tokens_too():
-    tokens = estimate(dumps(user("x" * 27, seq=1)).decode() + ",")
-    chunks, _ = latest_chunks(FIVE_MESSAGES.backward(), ChunkLimit(10_000, 4 * tokens), 10)
+    (messages,), _ = latest_chunks(FIVE_MESSAGES.backward(), ChunkLimit(10_000, None), 10)
+    tokens = 1 + sum(estimate(dumps(message).decode() + ",") for message in messages[1:])
+    chunks, _ = latest_chunks(FIVE_MESSAGES.backward(), ChunkLimit(10_000, tokens), 10)
     assert [seqs(chunk) for chunk in chunks] == [[1], [2, 3, 4, 5]]
 
 

@@ -1,4 +1,4 @@
-"""Write o200k_counts.json: the o200k tokenizer's count of each text in tests/support/texts.py.
+"""Write o200k_counts.json: the o200k tokenizer's count of the texts in tests/support/texts.py and generated_texts.py.
 
     PYTHONPATH=tests python tests/unit/state/tokens/count_o200k.py
 
@@ -11,17 +11,20 @@ from pathlib import Path
 
 import tiktoken
 
+from support.generated_texts import GENERATORS, counted_texts
 from support.texts import TEXTS
 
 
 def main():
     encoding = tiktoken.get_encoding("o200k_base")
-    # By the checksum, the test notices a text that has changed since it was counted.
-    counts = {
-        kind: {"tokens": len(encoding.encode_ordinary(text)), "crc32": zlib.crc32(text.encode())}
-        for kind, text in TEXTS.items()
-    }
-    Path(__file__).with_name("o200k_counts.json").write_text(json.dumps(counts, indent=2) + "\n")
+    texts = {kind: [text] for kind, text in TEXTS.items()} | {kind: counted_texts(kind) for kind in GENERATORS}
+    lines = []
+    for kind, of_kind in texts.items():
+        tokens = [len(encoding.encode_ordinary(text)) for text in of_kind]
+        # By the checksum, the test notices a text that has changed since it was counted.
+        counted = {"tokens": tokens, "crc32": zlib.crc32("".join(of_kind).encode())}
+        lines.append(f'  "{kind}": {json.dumps(counted)}')
+    Path(__file__).with_name("o200k_counts.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

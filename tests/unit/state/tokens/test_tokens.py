@@ -1,4 +1,5 @@
 import json
+import statistics
 import zlib
 from pathlib import Path
 
@@ -6,18 +7,37 @@ import pytest
 
 from sessiond.state.tokens.calibration import Calibration
 from sessiond.state.tokens.estimate import estimate
+from support.generated_texts import GENERATORS, counted_texts, generate
 from support.texts import TEXTS
 
 # What a real tokenizer makes of each text. count_o200k.py writes it.
 O200K_COUNTS = json.loads(Path(__file__).with_name("o200k_counts.json").read_text())
 
 
+def ratios(kind, texts):
+    counted = O200K_COUNTS[kind]
+    assert counted["crc32"] == zlib.crc32("".join(texts).encode()), "the text has changed: run count_o200k.py"
+    return [estimate(text) / tokens for text, tokens in zip(texts, counted["tokens"], strict=True)]
+
+
 @pytest.mark.parametrize("kind", TEXTS)
 def test_the_estimate_errs_high_but_not_wildly(kind):
-    text = TEXTS[kind]
-    counted = O200K_COUNTS[kind]
-    assert counted["crc32"] == zlib.crc32(text.encode()), "the text has changed: run count_o200k.py"
-    assert 1 <= estimate(text) / counted["tokens"] < 1.9
+    (ratio,) = ratios(kind, [TEXTS[kind]])
+    assert 1 <= ratio < 1.9
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_it_errs_high_on_what_tools_print(kind):
+    found = ratios(kind, counted_texts(kind))
+    assert min(found) >= 1
+    assert statistics.median(found) < (3 if kind == "whitespace" else 1.7)
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_it_is_never_under_a_real_tokenizer(o200k, kind):
+    for seed in range(100, 160):
+        text = generate(kind, seed, length=(40, 400, 4000)[seed % 3])
+        assert estimate(text) >= o200k(text), f"seed {seed}: {text[:80]!r}"
 
 
 def test_dense_text_counts_for_more_than_its_length_suggests():
@@ -26,7 +46,7 @@ def test_dense_text_counts_for_more_than_its_length_suggests():
 
     assert rate("english") < 0.4 < rate("json")
     assert min(map(rate, ("chinese", "korean", "base64", "emoji"))) > 0.68
-    assert (estimate(""), estimate("a")) == (0, 2)
+    assert (estimate(""), estimate("a")) == (0, 1)
 
 
 @pytest.mark.parametrize(
