@@ -153,6 +153,9 @@ def training_set(udhr):
     yield from ((generate(kind, seed, rng.choice(LENGTHS)), 0.05) for kind in GENERATORS for seed in SEEDS)
     yield from ((generate(kind, seed), 0.02) for kind in HARD_KINDS for seed in MORE_SEEDS)
     yield from ((text.replace(" ", ""), 0.05) for corpus in (prose, *FORTUNES) for text in samples(corpus, 30))
+    # With no spaces but its line breaks, a text is many long pieces, and the margin is a small share of it.
+    unspaced = "\n".join(topics.values()).replace(" ", "")
+    yield from ((unspaced[start : start + 5000], 0.05) for start in range(0, len(unspaced) - 5000, 2500))
 
 
 def tokens_alone(code):
