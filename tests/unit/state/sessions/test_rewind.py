@@ -88,4 +88,5 @@ def test_a_fork_at_a_message_that_was_taken_back_has_that_branch_and_no_other():
     change = six_messages()
     rewind.keep_only(change, list(change.lines), [(3, 3), (5, 5)])
     lines = [line for line in change.lines if line["seq"] <= 7]
-    assert [message["seq"] for message in fork.messages_leading_to(change.session, lines, 7)] == [3, 5, 6, 7]
+    branch = fork.lines_leading_to(change.session, lines, 7)
+    assert [line["seq"] for line in branch if "role" in line] == [3, 5, 6, 7]
