@@ -96,8 +96,8 @@ class SessiondSession(SessionABC):
         recent.sort(key=lambda message: message["seq"])
 
         items = openai_items.items_in_context(front, reasoning_is_missing=False)
-        if recent:
-            items += openai_items.items_in_context(recent, await self._follows_reasoning(recent[0]))
+        for stretch in _stretches(recent):
+            items += openai_items.items_in_context(stretch, await self._follows_reasoning(stretch[0]))
         return items
 
     async def _follows_reasoning(self, message: dict[str, Any]) -> bool:
@@ -158,6 +158,19 @@ class SessiondSession(SessionABC):
         uncounted_tokens = int(len(uncounted_text.encode(errors="replace")) / _BYTES_PER_TOKEN)
         history = await self._context_items(max(0, self.budget - uncounted_tokens))
         return ModelInputData(history + unsaved, given.instructions)
+
+
+def _stretches(messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Split the messages before each response whose start may be left out, as after a prompt that is kept by itself."""
+    stretches: list[list[dict[str, Any]]] = []
+    previous = None
+    for message in messages:
+        begins_response = previous is not None and previous["role"] != "assistant" and message["role"] == "assistant"
+        if previous is None or (begins_response and message["seq"] != previous["seq"] + 1):
+            stretches.append([])
+        stretches[-1].append(message)
+        previous = message
+    return stretches
 
 
 def _items_after(message: dict[str, Any], items: list[TResponseInputItem]) -> list[TResponseInputItem] | None:

@@ -331,3 +331,14 @@ def test_a_file_name_that_the_watcher_cannot_decode_stops_nothing(app, home):
     put(path, claude_chat("1", start=1), "a")
     until_it_has(app, ONE, ["One", "1"])
     assert not app.parts.shutdown.is_set()
+
+
+def test_a_file_that_is_rewritten_in_place_and_longer_has_no_bad_line(app, home):
+    path = put(claude_path(home), claude_chat("One", "1", "Two", "2"))
+    follow(app)
+    path.write_text(
+        "\n" * 7 + "".join(json.dumps(record) + "\n" for record in claude_chat("One", "1", "Two", "2", "3"))
+    )
+
+    assert follow(app)["problems"] == []
+    assert texts(app.read(ONE)) == ["One", "1", "Two", "2", "3"]
