@@ -227,6 +227,7 @@ def _findings_of(evidence: _Evidence, is_rest_wanted: bool) -> Findings:
         findings.record_ids = own.record_ids
         findings.record_digests = own.record_digests
         findings.parents = evidence.origin.inherited_ids
+        findings.is_unchanged = is_unchanged
         findings.takes_rest = is_unchanged or is_rest_wanted
     return findings
 

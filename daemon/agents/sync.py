@@ -176,6 +176,9 @@ class TranscriptSync:
     async def _undelete_if_allowed(self, staged: StagedTranscript, is_named: bool) -> bool:
         """False if its session was deleted, and stays so. What only retention took comes back when it goes on."""
         tombstone = await self._tombstones.find(staged.source_ids[0])
+        former_id = staged.metadata.former_id
+        if tombstone is None and former_id and not is_named:
+            tombstone = await self._tombstones.find(staged.spec.source_id(former_id))
         if tombstone is None:
             return True
         last_time = staged.last_message_time

@@ -36,7 +36,12 @@ async def lineage(reader: SessionReader, session_id: str) -> list[StoredHistory]
 
 def _as_left(last_seq: int, taken_back_from: int | None, history: StoredHistory) -> StoredHistory:
     """A log as it was at that seq, less what a later log has taken back."""
-    history = history.as_of(last_seq)
+    if history.lacks_originals_through(last_seq):
+        # Only their later versions are there, so it is the present log that is cut.
+        after_last = history.current_seq(last_seq) + 1
+        taken_back_from = after_last if taken_back_from is None else history.current_seq(taken_back_from)
+    else:
+        history = history.as_of(last_seq)
     if taken_back_from is None:
         return history
     session = copy(history.session)

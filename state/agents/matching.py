@@ -9,7 +9,7 @@ from ..log.messages import Message, text_of
 # The fields that say where and when a line was stored, and nothing of what it holds.
 _PLACE_FIELDS = ("seq", "timestamp", "id", "_sd")
 _EVENT_PLACE_FIELDS = (*_PLACE_FIELDS, "line", "state")
-_ARRIVAL_METADATA = ("at", "reread")
+_ARRIVAL_METADATA = ("at", "reread", "former_seqs")
 
 
 def digest_of(value: Any) -> bytes:

@@ -39,6 +39,7 @@ class Mending:
         self._moving: dict[int, Object] = {}
         self._new_seqs: dict[int, int] = {}
         self._written_events: list[events.WrittenOut] = []
+        self._last_compaction: events.Compacted | None = None
         # Of the messages that have their places so far.
         self._abandoned = SpanBuilder()
         self._live_count = 0
@@ -50,6 +51,8 @@ class Mending:
         for line in lines:
             if "role" in line or line["type"] in events.TRANSCRIPT_EVENTS:
                 self._sort(line)
+            elif line["type"] == "compaction":
+                self._last_compaction = cast("events.Compacted", events.event_in(line))
             elif line["type"] == "written":
                 self._written_events.append(cast("events.WrittenOut", events.event_in(line)))
         rest = self._slots[self._staying_count :]
@@ -69,6 +72,7 @@ class Mending:
             self._record_rewind()
         self._carry_over_pins()
         self._carry_over_written_ids()
+        self._carry_over_compaction()
 
     # The stored lines
 
@@ -132,6 +136,7 @@ class Mending:
         """Add a slot's line at the end of the log."""
         change = self._change
         line = self._moving.pop(slot.seq, {})
+        former_seqs = line.get("_sd", {}).get("former_seqs", ())
         if slot.item:
             line = (
                 events.amended(line, {"message": slot.item}) if line and _has_same_time(line, slot.item) else slot.item
@@ -139,7 +144,10 @@ class Mending:
         if not is_message(line):
             change.write({"timestamp": format_time(change.session.last_message_at), **line})
             return
-        message: Message = {**line, "_sd": {**line.get("_sd", {}), "reread": True}}
+        metadata: Object = {**line.get("_sd", {}), "reread": True}
+        if slot.seq:
+            metadata["former_seqs"] = [*former_seqs, slot.seq]
+        message: Message = {**line, "_sd": metadata}
         change.add(message, self._time_of(message))
         self._count(message, change.session.last_seq, bool(slot.is_abandoned))
         self._new_seqs[slot.seq] = change.session.last_seq
@@ -163,6 +171,21 @@ class Mending:
                 change.record(events.MessagePinned(new_seq, True, were_pinned[old_seq].tokens))
             elif old_seq not in were_pinned and new_seq in are_pinned:
                 change.record(events.MessagePinned(new_seq, False, are_pinned[new_seq].tokens))
+
+    def _carry_over_compaction(self) -> None:
+        """Record the compaction again, if the session has lost it only because its messages have moved."""
+        change = self._change
+        compaction = self._last_compaction
+        if compaction is None or change.before.compaction is None or change.session.compaction:
+            return
+        stored_messages = [slot for slot in self._slots if slot.seq and slot.role]
+        if any(slot.is_abandoned != change.before.is_abandoned(slot.seq) for slot in stored_messages):
+            return
+        kept_seqs = [slot.seq for slot in stored_messages if slot.seq >= compaction.kept_from]
+        after_all = change.session.last_seq + 1
+        kept_from = min((self._new_seqs.get(seq, seq) for seq in kept_seqs), default=after_all)
+        tokens = change.before.context_tokens
+        change.record(replace(compaction, kept_from=kept_from, through=change.session.last_seq, tokens_after=tokens))
 
     def _carry_over_written_ids(self) -> None:
         """Say anew which messages a transcript of ours was written from, if they have moved."""

@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 from ...protocol.jsontext import Object
 from ...protocol.times import parse_time
 from ..log import events
-from ..log.messages import Message, inherited, is_earlier_stage, is_message
+from ..log.messages import Message, inherited, is_earlier_stage, is_message, text_of
 from ..log.spans import covers
 from ..sessions.session import Session
 from .matching import content_digest, digest_of, match_key
@@ -52,6 +52,8 @@ class Findings:
     record_digests: Collection[bytes] = ()
     # The ids of the messages that the session's parent has.
     parents: Collection[str] = ()
+    # Whether the transcript is as it was when it was last read. Any other may have been cut, or had text taken out.
+    is_unchanged: bool = False
     # Whether what follows the last stored line is to be taken in too.
     takes_rest: bool = True
     # The `mark_of` each item of the files that have turned out to hold other conversations.
@@ -108,12 +110,16 @@ def _record_id(message_id: str) -> str:
     return _PART_SUFFIX.sub("", message_id)
 
 
+def _has_saved_output(line: Object) -> bool:
+    return bool(line.get("_sd", {}).get("saved_output"))
+
+
 def _summary_of(line: Object) -> _Stored:
     is_record = "role" not in line and line["type"] == "source_record"
     return _Stored(
         seq=line["seq"],
         role=line.get("role"),
-        has_saved_output=bool(line.get("_sd", {}).get("saved_output")),
+        has_saved_output=_has_saved_output(line),
         id=str(line.get("id")) if "role" in line else None,
         time=parse_time(line["timestamp"]),
         digest=content_digest(line),
@@ -279,7 +285,7 @@ class Rereading:
         elif not self._findings.takes_rest:
             # A new rewind belongs to the rest.
             is_abandoned = is_abandoned and was_abandoned
-        if item and self._is_earlier_version(item, stored):
+        if item and self._has_lost_text(item, stored):
             item = None
         return Slot(stored.seq, item, item["role"] if item else stored.role, is_abandoned)
 
@@ -289,15 +295,20 @@ class Rereading:
             return self._session.is_abandoned(seq)
         return covers(before_merge, seq)
 
-    def _is_earlier_version(self, item: Object, stored: _Stored) -> bool:
-        """Whether the file has a reply or a result as it was before its agent had finished it.
+    def _has_lost_text(self, item: Object, stored: _Stored) -> bool:
+        """Whether the file has less of a reply or a result than the log, by no doing of the reader's.
 
-        So it seems, too, where the file of a saved output is gone.
+        It may be an older copy, its agent may have masked an output, or the file of a saved output may be gone.
         """
-        may_lack_some = self.is_stale or stored.seq == self._last_matched_seq or stored.has_saved_output
+        has_changed = not self._findings.is_unchanged
+        may_lack_some = has_changed or self.is_stale or stored.seq == self._last_matched_seq or stored.has_saved_output
         if item["role"] == "user" or not may_lack_some:
             return False
-        return is_earlier_stage(cast("Message", item), cast("Message", self._fetch(stored.seq)))
+        new = cast("Message", item)
+        old = cast("Message", self._fetch(stored.seq))
+        if has_changed and item["role"] == "tool" and not _has_saved_output(item):
+            return text_of(old) not in text_of(new)
+        return is_earlier_stage(new, old)
 
     def _slots_of_kept(self, run: list[_Stored], read_kept: KeptReader) -> list[Slot]:
         """Read unknown records that only the log has."""

@@ -7,7 +7,7 @@ from ...protocol.jsontext import Object, dumps, is_array, is_object
 
 Role = Literal["system", "user", "assistant", "tool"]
 # The fields of `_sd` that say when and how a message arrived.
-_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings", "reread", "context", "given"))
+_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings", "reread", "former_seqs", "context", "given"))
 
 
 class ToolCall(TypedDict):

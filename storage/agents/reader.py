@@ -50,6 +50,8 @@ class Metadata:
     """What a transcript, and the files beside it, say of the conversation. `id` and `parent` are the agent's ids."""
 
     id: str | None = None
+    # The id of the conversation that an earlier reader took it to be part of. If that was deleted, so is this.
+    former_id: str | None = None
     # The id that it should have in the store, where that is not `id`.
     session_id: str | None = None
     cwd: str | None = None

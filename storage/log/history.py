@@ -6,7 +6,7 @@ from copy import copy
 from ...protocol.jsontext import Object
 from ...state.log.events import amended, superseded
 from ...state.log.messages import Message, is_message, seq_of
-from ...state.log.spans import covers
+from ...state.log.spans import covers, merge_overlapping
 from ...state.sessions.session import Session
 from .store import LogReader
 
@@ -67,6 +67,25 @@ class StoredHistory:
             session.apply(line)
         return self.seen_as(session)
 
+    def current_seq(self, seq: int) -> int:
+        """The seq that now stands for one from before a new reading wrote the messages again."""
+        if not self.session.superseded or is_message(self.line(seq) or {}):
+            return seq
+        current = seq
+        reread_seq = 0
+        for line in self.lines(seq):
+            if not reread_seq and line.get("type") == "reread" and line.get("superseded"):
+                reread_seq = line["seq"]
+            seqs_then = [former for former in line.get("_sd", {}).get("former_seqs", ()) if former < reread_seq]
+            if seqs_then and seqs_then[-1] <= seq:
+                current = line["seq"]
+        return current
+
+    def lacks_originals_through(self, seq: int) -> bool:
+        """Whether lines up to that seq were superseded and are not in the log, as in one that came from an export."""
+        first_seqs = (first for first, _ in self.session.superseded if first <= seq)
+        return any((self.raw_line(first) or {}).get("type") == "superseded" for first in first_seqs)
+
     def seen_as(self, session: Session) -> "StoredHistory":
         """The same log under another state, such as one in which more is rewound."""
         return StoredHistory(self._reader, session)
@@ -85,7 +104,7 @@ class StoredHistory:
 
     def _with_abandoned(self, spans: tuple[tuple[int, int], ...]) -> "StoredHistory":
         session = copy(self.session)
-        session.abandoned = spans
+        session.abandoned = merge_overlapping(spans + session.superseded)
         return self.seen_as(session)
 
     def _last_seq(self, through: int | None) -> int:

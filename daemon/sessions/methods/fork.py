@@ -1,6 +1,7 @@
 """`session.fork`."""
 
 from contextlib import nullcontext
+from functools import partial
 
 from ....protocol import times
 from ....protocol.errors import Conflict, NotFound
@@ -33,12 +34,14 @@ class ForkMethod:
         through = parent.last_seq if params.at is None else params.at
         if not 0 < through <= parent.last_seq:
             raise NotFound(f"at: {parent.id} has seq 1 to {parent.last_seq}")
+        if params.at is not None:
+            through = await self._reader.in_thread(partial(StoredHistory.current_seq, seq=through), history)
         if not earlier and not await self._has_messages(history, through):
             raise NotFound(f"at: {parent.id} has no message up to seq {through}")
 
         # With no `at`, the last line may lie among messages that were taken back, and those are not meant.
         parts = [await self._part(log, through=None) for log in earlier]
-        parts.append(await self._part(history, params.at))
+        parts.append(await self._part(history, None if params.at is None else through))
         change = Change(Session(new_session_id()), times.now())
         async with self._writer.locks.key(params.key) if params.key else nullcontext():
             if params.key and (holder := await self._reader.find(params.key)):

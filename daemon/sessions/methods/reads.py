@@ -61,7 +61,9 @@ def _page(messages: list[Message], more: bool) -> Messages:
 def _read(params: Read, history: StoredHistory) -> Messages:
     if params.around is not None:
         read_around = _around_on_branch if params.branch else _around
-        return read_around(history, params.around, _ON_EACH_SIDE if params.limit is None else params.limit)
+        return read_around(
+            history, history.current_seq(params.around), _ON_EACH_SIDE if params.limit is None else params.limit
+        )
     if params.last is not None:
         return _last(history, params.last, params.before)
     messages, more = take_page(history.forward(params.after or 0), PAGE_BYTES, params.limit)

@@ -24,6 +24,7 @@ from support.transcripts import (
     codex,
     codex_count,
     codex_says,
+    gemini,
     jsonl,
     pi,
     put,
@@ -455,3 +456,90 @@ def test_an_unknown_record_is_kept_once_stays_out_of_contexts_and_goes_with_a_pu
     app.stop()
     assert not [path for path in app.home.rglob("*") if path.is_file() and b"quokka" in path.read_bytes()]
     app.start()
+
+
+def imported_without_a_prompt(app, home):
+    with earlier_reader(missed=["m2"]):
+        app.take_in(chat_file(home, time=LONG_AGO))
+
+
+def test_an_old_seq_still_names_its_message(app, home):
+    imported_without_a_prompt(app, home)
+    old_seq = next(message["seq"] for message in app.read(ONE) if message["id"] == "m4")
+    mend(app)
+
+    for branch in (False, True):
+        around = app.read(ONE, around=old_seq, limit=1, branch=branch)
+        assert (texts(around), any("abandoned" in message for message in around)) == (SAID[3:], False)
+    assert texts(app.read(app.call("session.fork", session=ONE, at=old_seq)["id"])) == SAID[:5]
+
+
+def test_a_compaction_stays(app, home):
+    with earlier_reader(missed=["m0"]):
+        app.take_in(put(claude_path(home), claude_chat(*[f"Line {n}. " * 40 for n in range(20)], time=LONG_AGO)))
+    app.call("session.compact", session=ONE, keep_messages=2)
+    before = texts(app.context(ONE))
+    mend(app)
+
+    assert app.call("session.describe", session=ONE)["context"]["kept_from"] == app.read(ONE)[-2]["seq"]
+    assert texts(app.context(ONE)) == before
+
+
+def test_a_move_keeps_its_earlier_history_through_an_export(app, other, home):
+    with earlier_reader(missed=["m2"]):
+        app.take_in(chat_file(home, time=LONG_AGO))
+        moved = app.call("session.resume", session=ONE, agent="pi", environment={"HOME": str(home)})["session"]["id"]
+    mend(app)
+    for session in (ONE, moved):
+        other.take_in(put(home / f"{session}.jsonl", app.call("session.log", session=session)["lines"]))
+
+    assert texts(other.read(other.call("session.fork", session=moved)["id"])) == SAID
+
+
+def gemini_chat(output):
+    response = {"functionResponse": {"id": "c", "name": "sh", "response": {"output": output}}}
+    call = {"id": "c", "name": "sh", "args": {}, "status": "success", "result": [response]}
+    messages = [gemini("u", "user", "Run it"), gemini("a", "gemini", "Running", toolCalls=[call])]
+    return json.dumps(
+        {"sessionId": ONE, "projectHash": "0" * 64, "messages": [*messages, gemini("b", "gemini", "Done")]}
+    )
+
+
+def test_an_output_that_the_file_has_since_masked_stays(app, home):
+    path = put(home / ".gemini/tmp/shop/chats/session-1.json", gemini_chat("The whole output"))
+    with earlier_reader("gemini"):
+        app.take_in(path)
+    put(path, gemini_chat("<tool_output_masked/>"))
+    mend(app)
+
+    assert "The whole output" in texts(app.read(ONE))
+
+
+def test_a_reply_keeps_the_end_that_an_older_copy_lacks(app, home):
+    call = {"type": "tool_use", "id": "c", "name": "Bash", "input": {}}
+    records = [
+        claude("user", "u", None, "Go"),
+        claude("assistant", "a", "u", [call]),
+        claude("user", "r", "a", [{"type": "tool_result", "tool_use_id": "c", "content": "Output"}]),
+        claude("assistant", "b", "r", [{"type": "text", "text": "The conclusion"}]),
+    ]
+    records[3]["message"]["id"] = records[1]["message"]["id"] = "one reply"
+    with earlier_reader():
+        app.take_in(put(claude_path(home), records))
+    put(claude_path(home), records[:-1])
+    mend(app)
+
+    assert texts(app.read(ONE)) == ["Go", "The conclusion", "Output"]
+
+
+def test_what_was_purged_as_part_of_another_conversation_stays_gone(app, home):
+    def chat(name, kind):
+        header = {"sessionId": ONE, "projectHash": "0" * 64, "startTime": LONG_AGO, "kind": kind}
+        return put(home / f".gemini/tmp/shop/chats/session-{name}.jsonl", [header, gemini(name, "user", "A secret")])
+
+    app.take_in(chat("main", "main"))
+    app.call("store.purge", sessions=[ONE])
+    chat("helper", "subagent")
+    app.take_in(home / ".gemini")
+
+    assert app.entries() == []

@@ -62,6 +62,7 @@ class GeminiReader(Reader):
             elif session_id and path.name.startswith("session-"):
                 # Before sub-agents had a folder, each had its parent's id, and a file beside the parent's.
                 self.metadata.set_parent(session_id, "subagent")
+                self.metadata.former_id = session_id
                 session_id += "-" + re.sub(r"\D", "", as_text(header.get("startTime")))
         self.metadata.id = self.metadata.id or session_id
         self.metadata.cwd = projects.cwd_of(path, header)
