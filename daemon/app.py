@@ -204,7 +204,7 @@ class App:
         )
         self.follower = Follower(self.follow_list, self.sync, self.catalog, self.tombstones, self.scheduler)
         self.rereader = Rereader(
-            self.catalog, self.reader, self.sync.mender, self.follow_list, self.scheduler, self.cache_folder
+            self.catalog, self.reader, self.sync.corrector, self.follow_list, self.scheduler, self.cache_folder
         )
         resumer = Resumer(self.reader, self.writer, self.sync, HandoffBuilder(self.reader, self.config, self.summaries))
         self._add_handlers(

@@ -1,4 +1,4 @@
-"""Mending a session that an earlier reader has read, from its transcripts or from what its log has kept."""
+"""Correcting a session that an earlier reader has read, from its transcripts or from what its log has kept."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from ...protocol.errors import Unavailable
 from ...protocol.jsontext import Object
-from ...state.agents.mending import Mending
-from ...state.agents.rereading import Findings, Rereading, mark_of
+from ...state.agents.comparison import Comparison, Findings, mark_of
+from ...state.agents.correction import Correction
 from ...state.agents.sync import record_source
 from ...state.log import events
 from ...state.sessions.change import Change
@@ -78,7 +78,7 @@ class _Candidate(NamedTuple):
 
 
 class _Evidence(NamedTuple):
-    """All that a mending goes by."""
+    """All that a correction goes by."""
 
     spec: AgentSpec
     survey: _Survey
@@ -89,8 +89,8 @@ class _Evidence(NamedTuple):
     foreign: list[_Candidate]
 
 
-class Mender:
-    """The steps that bring a session up to its agent's present reader. The rules are in `state/agents/rereading.py`."""
+class Corrector:
+    """The steps that bring a session up to its agent's present reader. Its rules are in `state/agents/`."""
 
     def __init__(
         self,
@@ -108,8 +108,8 @@ class Mender:
         self._store_apart = store_apart
         self._parents = ParentDetector(catalog)
 
-    async def mend(self, session: Session, places: Places, will_read_on: bool, also: Feed | None = None) -> None:
-        """Mend an outdated session in one write, from the places that its log names and from the feed `also`.
+    async def correct(self, session: Session, places: Places, will_read_on: bool, also: Feed | None = None) -> None:
+        """Correct an outdated session in one write, from the places that its log names and from the feed `also`.
 
         If someone `will_read_on`, what the transcript has gained since it was last read is left to them.
         """
@@ -152,10 +152,10 @@ class Mender:
 
     async def _write(self, session_id: str, evidence: _Evidence, will_read_on: bool) -> None:
         async def rule(change: Change) -> None:
-            # Another task may have mended it meanwhile.
+            # Another task may have corrected it meanwhile.
             if is_outdated(change.before):
                 history = self._reader.history(change.before)
-                await asyncio.to_thread(_mend, change, history, evidence, will_read_on, self._scratch)
+                await asyncio.to_thread(_correct, change, history, evidence, will_read_on, self._scratch)
 
         try:
             await self._writer.update(session_id, rule)
@@ -188,18 +188,18 @@ def _without_false_parent(session: Session, foreign: list[_Candidate]) -> Sessio
     return replace(session, source=replace(session.source, parent_id=None, relation=None))
 
 
-def _mend(change: Change, history: StoredHistory, evidence: _Evidence, will_read_on: bool, scratch: Path) -> None:
-    """Add all the lines of a mending. It blocks."""
+def _correct(change: Change, history: StoredHistory, evidence: _Evidence, will_read_on: bool, scratch: Path) -> None:
+    """Add all the lines of a correction. It blocks."""
     before = change.before
     findings = _findings_of(evidence, is_rest_wanted=not (will_read_on or before.has_own_turns))
-    rereading = Rereading(before, history.lines(), history.line, findings)
-    slots = rereading.slots(partial(read_kept, evidence.spec, scratch))
+    comparison = Comparison(before, history.lines(), history.line, findings)
+    slots = comparison.slots(partial(read_kept, evidence.spec, scratch))
     reread = events.Reread(evidence.spec.reader_version, from_log=evidence.own is None)
     refused_title = _refused_title(evidence)
     drops_title = refused_title is not None and refused_title == before.title
-    Mending(change, slots, drops_title).record(history.lines(), reread)
+    Correction(change, slots, drops_title).record(history.lines(), reread)
 
-    if evidence.own and evidence.origin and not rereading.is_stale:
+    if evidence.own and evidence.origin and not comparison.is_stale:
         source = evidence.origin.source
         _record_source(change, evidence.own, replace(source, title=None) if refused_title else source)
     elif (source := _without_false_parent(before, evidence.foreign).source) and source != before.source:

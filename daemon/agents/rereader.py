@@ -1,4 +1,4 @@
-"""Having the sessions that an earlier reader has read mended, in the background."""
+"""Having the sessions that an earlier reader has read corrected, in the background."""
 
 import asyncio
 import logging
@@ -13,8 +13,8 @@ from ...storage.sessions.catalog import Catalog
 from ..runtime.scheduler import Scheduler
 from ..runtime.worker import wait_for_any
 from ..sessions.reader import SessionReader
+from .corrector import Corrector, is_outdated
 from .follow_list import FollowList
-from .mender import Mender, is_outdated
 from .places import Places, file_at
 
 logger = logging.getLogger(__name__)
@@ -31,27 +31,27 @@ _PROBLEMS_SHOWN = 20
 class Rereader:
     """The worker that goes through the outdated sessions, one at a time.
 
-    A mending is one write, which also says that it is done. So the logs alone tell what is left after a crash.
+    A correction is one write, which also says that it is done. So the logs alone tell what is left after a crash.
     """
 
     def __init__(
         self,
         catalog: Catalog,
         reader: SessionReader,
-        mender: Mender,
+        corrector: Corrector,
         follow_list: FollowList,
         scheduler: Scheduler,
         scratch: Path,
     ) -> None:
         self._catalog = catalog
         self._reader = reader
-        self._mender = mender
+        self._corrector = corrector
         self._follow_list = follow_list
         self._scheduler = scheduler
         self._scratch = scratch
         self._has_work = asyncio.Event()
         self._stop = asyncio.Event()
-        # By session id: why it could not be mended.
+        # By session id: why it could not be corrected.
         self._failures: dict[str, str] = {}
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -75,7 +75,7 @@ class Rereader:
         self._scheduler.after("read outdated sessions again", seconds, look)
 
     async def catch_up(self) -> None:
-        """Mend every outdated session that has anything left to be mended from."""
+        """Correct every outdated session that has anything left to be corrected from."""
         self._failures = {}
         for agent, spec in SPECS.items():
             last_id = ""
@@ -86,20 +86,20 @@ class Rereader:
                 if not sessions:
                     break
                 last_id = sessions[-1].id
-                await self._mend_all(await asyncio.to_thread(list, filter(_is_due, sessions)))
+                await self._correct_all(await asyncio.to_thread(list, filter(_is_due, sessions)))
 
-    async def _mend_all(self, sessions: list[Session]) -> None:
+    async def _correct_all(self, sessions: list[Session]) -> None:
         async with Places(self._scratch) as places:
             for session in sessions:
                 if self._stop.is_set():
                     return
                 started = time.process_time()
                 for session_id in await self._with_due_ancestors(session):
-                    await self._mend(session_id, places)
+                    await self._correct(session_id, places)
                 await wait_for_any(self._stop, timeout=min(time.process_time() - started, _LONGEST_PAUSE_SECONDS))
 
     async def _with_due_ancestors(self, session: Session) -> list[str]:
-        """The ids to mend, oldest first. A reply that a fork shares with its parent counts in the parent."""
+        """The ids to correct, oldest first. A reply that a fork shares with its parent counts in the parent."""
         session_ids = [session.id]
         while session.parent_id and session.parent_id not in session_ids:
             parent = await self._catalog.get(session.parent_id)
@@ -109,11 +109,11 @@ class Rereader:
             session_ids.append(session.id)
         return session_ids[::-1]
 
-    async def _mend(self, session_id: str, places: Places) -> None:
+    async def _correct(self, session_id: str, places: Places) -> None:
         try:
             session = await self._reader.get(session_id)
             if _is_due(session):
-                await self._mender.mend(session, places, will_read_on=self._follow_list.follows(session))
+                await self._corrector.correct(session, places, will_read_on=self._follow_list.follows(session))
         except NotFound:
             # It was deleted meanwhile.
             return
@@ -121,7 +121,7 @@ class Rereader:
             self._note_failure(session_id, str(error))
             self._look_after(_RETRY_AFTER_SECONDS)
         except Exception as error:
-            # A fault of ours must not keep the other sessions from being mended.
+            # A fault of ours must not keep the other sessions from being corrected.
             self._note_failure(session_id, f"sessiond failed on it ({error!r})", error)
 
     def _note_failure(self, session_id: str, cause: str, fault: Exception | None = None) -> None:

@@ -34,7 +34,7 @@ from ..retention.trash import Trash
 from ..runtime.config import LiveConfig
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
-from .mender import Mender, is_outdated
+from .corrector import Corrector, is_outdated
 from .parents import Origin, ParentDetector
 from .places import Places, growing_source, log_feed
 
@@ -75,7 +75,7 @@ class TranscriptSync:
         self._tombstones = tombstones
         self._scratch = scratch
         self._parents = ParentDetector(catalog)
-        self.mender = Mender(catalog, reader, writer, scratch, self._store_apart)
+        self.corrector = Corrector(catalog, reader, writer, scratch, self._store_apart)
         # Two readings of one new conversation would each find it new.
         self.creation_lock = asyncio.Lock()
 
@@ -103,8 +103,8 @@ class TranscriptSync:
         if spec is None:
             raise NotATranscript("it is no transcript of an agent that sessiond knows")
         with closing(await asyncio.to_thread(StagedTranscript, spec, feed)) as staged:
-            await self._mend_outdated(await self._catalog.sources.with_cursor(feed.place), feed)
-            await self._mend_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), feed)
+            await self._correct_outdated(await self._catalog.sources.with_cursor(feed.place), feed)
+            await self._correct_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), feed)
             return await self._store(staged, is_followed, is_named)
 
     async def _store(self, staged: StagedTranscript, is_followed: bool, is_named: bool) -> Outcome | None:
@@ -113,7 +113,7 @@ class TranscriptSync:
         if not staged.is_worth_storing or not await self._undelete_if_allowed(staged, is_named):
             return None
         # One that has just come back from the trash can be outdated.
-        await self._mend_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), staged.feed)
+        await self._correct_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), staged.feed)
         async with self.creation_lock:
             outcome = await self._extend_existing(staged, is_followed) or await self._create(staged)
         await self._reread_forks(outcome.session, staged.message_ids, is_new=True)
@@ -122,17 +122,17 @@ class TranscriptSync:
     async def _store_apart(self, staged: StagedTranscript) -> None:
         """Store a conversation that an earlier reader has put into the session of another."""
         sessions = await self._catalog.sources.with_source(staged.source_ids[0])
-        # An outdated one gets these messages by its own mending.
+        # An outdated one gets these messages by its own correction.
         if not any(map(is_outdated, sessions)):
             await self._store(staged, is_followed=False, is_named=False)
 
-    async def _mend_outdated(self, sessions: list[Session], feed: Feed) -> None:
-        """Mend the sessions first, or else what an earlier reader has missed would be added at their ends."""
+    async def _correct_outdated(self, sessions: list[Session], feed: Feed) -> None:
+        """Correct the sessions first, or else what an earlier reader has missed would be added at their ends."""
         for cataloged in filter(is_outdated, sessions):
             session = await self._reader.get(cataloged.id)
             if is_outdated(session):
                 async with Places(self._scratch) as places:
-                    await self.mender.mend(session, places, will_read_on=True, also=feed)
+                    await self.corrector.correct(session, places, will_read_on=True, also=feed)
 
     async def take_in_stored_records(self, session_id: str, spec: AgentSpec) -> None:
         """Make messages of the agent's records that a bound session's own log has."""
@@ -141,7 +141,7 @@ class TranscriptSync:
         if binding is None:
             return
         feed = log_feed(self._reader.history(session), binding.since, binding.seq, self._scratch)
-        await self._mend_outdated([session], feed)
+        await self._correct_outdated([session], feed)
         with suppress(_Diverged):
             if await self._take_rest(session, feed, spec):
                 return

@@ -17,7 +17,7 @@ from ..log import events
 from ..log.messages import Message, inherited, is_earlier_stage, is_message, text_of
 from ..log.spans import covers
 from ..sessions.session import Session
-from .matching import content_digest, digest_of, match_key
+from .digests import content_digest, digest_of, match_key
 from .sync import Reading
 
 # What tells apart the messages that come from one record, and what tells apart the uses of one id.
@@ -130,7 +130,7 @@ def _summary_of(line: Object) -> _Stored:
     )
 
 
-class Rereading:
+class Comparison:
     """One comparison of a new reading with a whole log."""
 
     def __init__(

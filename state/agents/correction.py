@@ -17,10 +17,10 @@ from ..log.spans import SpanBuilder, merge_overlapping
 from ..sessions.change import Change
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
-from .rereading import Slot
+from .comparison import Slot
 
 
-class Mending:
+class Correction:
     """The lines that turn a log into a list of slots."""
 
     def __init__(self, change: Change, slots: list[Slot], drops_title: bool) -> None:
@@ -153,7 +153,7 @@ class Mending:
         self._new_seqs[slot.seq] = change.session.last_seq
 
     def _time_of(self, message: Message) -> int:
-        """The time that a message counts from. It is never before that of the last, nor the time of the mending."""
+        """The time that a message counts from. It is never before that of the last, nor the time of the correction."""
         previous = self._change.session.last_message_at
         if "timestamp" not in message:
             return previous

@@ -16,7 +16,7 @@ from ..sessions import lifecycle
 from ..sessions.change import Change
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
-from .matching import content_digest, match_key
+from .digests import content_digest, match_key
 
 
 class Reading(NamedTuple):

@@ -19,7 +19,7 @@ from .sizes import MessageSizes
 class LaterExport:
     """The `Extension` for the lines of one of our logs.
 
-    Either log may have been mended by a `Reread` that the other has not had. The lines that this withdrew are known
+    Either log may have been corrected by a `Reread` that the other has not had. The lines that this withdrew are known
     by their times, which is all that an export keeps of them.
     """
 
@@ -89,7 +89,7 @@ class LaterExport:
         return not is_reread(cast("Message", self._history.raw_line(seq_of(stored))))
 
     def extend(self, change: Change) -> None:
-        self._follow_mending(change)
+        self._follow_correction(change)
         for item in self._items():
             if "role" not in item:
                 if seq := self._events.bring(change, item):
@@ -97,7 +97,7 @@ class LaterExport:
             elif item["seq"] not in self._withdrawn_here:
                 self._seqs.add(item["seq"], self._seq_of_message(change, item), is_message=True)
 
-    def _follow_mending(self, change: Change) -> None:
+    def _follow_correction(self, change: Change) -> None:
         """Amend what is outgrown, and take back what the export has withdrawn."""
         before = self._sizes.abandoned(change)
         abandoned = before | {seq_of(message) for message in self._withdrawn_there}

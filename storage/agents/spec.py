@@ -36,7 +36,7 @@ class AgentSpec(ABC):
     info: Agent
     reader: type[Reader]
     # Raise it when the reader makes something else of records that it has read before, or learns a type of record.
-    # The sessions that an earlier version has read are then mended. A message must keep its id.
+    # The sessions that an earlier version has read are then corrected. A message must keep its id.
     reader_version: int = 1
     # Without one, its conversations are only read. `sessions resume` cannot open it, unless it `resumes_by_key`.
     writer: Writer | None = None

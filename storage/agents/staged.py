@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 
 from ...protocol.jsontext import Object, dumps
-from ...state.agents.matching import digest_of
+from ...state.agents.digests import digest_of
 from ...state.agents.sync import Reading
 from ...state.log.events import Bookmark
 from ..imports.spool import SpooledItems

@@ -38,7 +38,7 @@ def without_broken_references(context: list[Message], history: History) -> list[
     turn_ends = (index for index, message in enumerate(context) if message["role"] == "user" or is_clipped(message))
     last_turn_end = max(turn_ends, default=-1)
     targets = _Targets(answered_ids)
-    return [targets.mended(message, is_pending=index > last_turn_end) for index, message in enumerate(context)]
+    return [targets.corrected(message, is_pending=index > last_turn_end) for index, message in enumerate(context)]
 
 
 def _server_caller(call: ToolCall) -> Any:
@@ -58,22 +58,22 @@ class _Targets:
     document_titles: list[Any] = field(default_factory=list[Any])
     search_sources: list[Any] = field(default_factory=list[Any])
 
-    def mended(self, message: Message, is_pending: bool) -> Message:
+    def corrected(self, message: Message, is_pending: bool) -> Message:
         """Walk past a message, and return it with only the references that hold."""
-        mended = message.copy()
+        corrected = message.copy()
         if not isinstance(message["content"], str):
-            mended["content"] = [self._mended_part(part, is_pending) for part in message["content"]]
+            corrected["content"] = [self._corrected_part(part, is_pending) for part in message["content"]]
         if calls := message.get("tool_calls"):
-            mended["tool_calls"] = [self._mended_call(call) for call in calls]
-        return mended
+            corrected["tool_calls"] = [self._corrected_call(call) for call in calls]
+        return corrected
 
-    def _mended_call(self, call: ToolCall) -> ToolCall:
+    def _corrected_call(self, call: ToolCall) -> ToolCall:
         caller_id = _server_caller(call)
         if caller_id is None or str(caller_id) in self.call_ids:
             return call
         return cast("ToolCall", {**call, "caller": None})
 
-    def _mended_part(self, part: Object, is_pending: bool) -> Object:
+    def _corrected_part(self, part: Object, is_pending: bool) -> Object:
         if _is_server_call(part):
             call_id = str(part.get("id"))
             if not is_pending and call_id not in self.answered_ids:

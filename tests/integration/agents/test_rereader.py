@@ -64,7 +64,7 @@ def earlier_reader(agent="claude", missed=(), wrong=None, rewound=()):
     return reading_with(agent, Earlier, 1)
 
 
-def mend(app):
+def correct(app):
     app.run(app.parts.rereader.catch_up())
     assert app.parts.rereader.problems() == []
 
@@ -116,7 +116,7 @@ def test_it_comes_to_what_a_new_import_gives(app, other, home, fault):
     other.take_in(path)
     assert visible(app) != visible(other)
     before = app.lines(ONE)
-    mend(app)
+    correct(app)
     assert visible(app) == visible(other)
     assert [hits(app, word) for word in ("plant", "peas", "water")] == [1, 2, 2]
     assert app.lines(ONE)[: len(before)] == before
@@ -139,7 +139,7 @@ def test_so_does_any_mix_of_faults(app, other, home, data):
     missed, changed, rewound = (data.draw(st.sets(st.sampled_from(ids), max_size=3)) for _ in range(3))
     with earlier_reader(agent, missed, {name: {"content": "Misread"} for name in changed}, rewound):
         app.take_in(path)
-    mend(app)
+    correct(app)
     assert visible(app) == visible(other)
     for daemon in (app, other):
         daemon.call("store.purge", sessions=[ONE])
@@ -156,7 +156,7 @@ def test_the_worker_does_it_unasked_and_once(app, home, monkeypatch):
     shutil.rmtree(app.home / "cache")
     monkeypatch.setattr(Source, "objects", lambda *_: pytest.fail("it was read again"))
     app.start()
-    mend(app)
+    correct(app)
 
 
 def test_a_write_that_fails_is_reported_and_made_later(app, home, monkeypatch):
@@ -171,7 +171,7 @@ def test_a_write_that_fails_is_reported_and_made_later(app, home, monkeypatch):
     (problem,) = app.call("daemon.status")["problems"]
     assert ONE in problem and "No space left" in problem
     app.restart()
-    mend(app)
+    correct(app)
     assert texts(app.read(ONE)) == SAID
 
 
@@ -184,7 +184,7 @@ def test_what_the_user_has_done_stays(clock, app, home):
     app.call("session.complete", session=ONE)
     before = app.get(ONE), app.states(ONE), app.call("record.list")
     clock.tick(timedelta(days=3))
-    mend(app)
+    correct(app)
     assert (app.get(ONE) | {"messageCount": 5}, app.states(ONE), app.call("record.list")) == before
     session = app.parts.catalog.cached(ONE).session
     assert (session.outcome, session.has_own_turns) == ("completed", False)
@@ -202,7 +202,7 @@ def test_an_agents_title_that_is_machine_text_goes_but_the_users_stays(app, home
         app.take_in(path)
     if users_title:
         app.call("session.title", session=ONE, title=users_title)
-    mend(app)
+    correct(app)
     assert app.get(ONE)["title"] == (users_title or "Plant beans")
 
 
@@ -211,7 +211,7 @@ def test_a_missed_reply_that_a_fork_shares_counts_in_its_parent(app, other, home
     put(claude_path(home), claude_chat(*SAID, forkedFrom={"sessionId": TWO}))
     with earlier_reader(missed=["m1"]):
         app.take_in(home / ".claude")
-    mend(app)
+    correct(app)
     other.take_in(home / ".claude")
     assert visible(app) == visible(other)
 
@@ -224,7 +224,7 @@ def test_own_turns_and_rewinds_stay_and_the_agents_later_turns_stay_out(app, hom
     live = texts(app.read(ONE))
     app.append(ONE, {"role": "system", "content": "Be brief"}, user("Mine"))
     put(path, claude_chat("Theirs", start=6), "a")
-    mend(app)
+    correct(app)
     assert texts(app.read(ONE)) == [*live[:2], "And peas", *live[2:], "Be brief", "Mine"]
     assert "Watered" not in live
     session = app.parts.catalog.cached(ONE).session
@@ -232,7 +232,7 @@ def test_own_turns_and_rewinds_stay_and_the_agents_later_turns_stay_out(app, hom
 
 
 @pytest.mark.parametrize("is_worker_first", [True, False])
-def test_a_followed_session_is_mended_before_it_goes_on(clock, app, home, is_worker_first):
+def test_a_followed_session_is_corrected_before_it_goes_on(clock, app, home, is_worker_first):
     path = chat_file(home, time=LONG_AGO)
     with earlier_reader(missed=["m2"]):
         app.call("follow.add", agents=["claude"])
@@ -240,7 +240,7 @@ def test_a_followed_session_is_mended_before_it_goes_on(clock, app, home, is_wor
     put(path, claude_chat("Weed", start=6), "a")
     app.start()
     if is_worker_first:
-        mend(app)
+        correct(app)
     app.call("follow.add", agents=["claude"])
     put(path, claude_chat("Weeded", start=7), "a")
     app.call("follow.add", agents=["claude"])
@@ -252,7 +252,7 @@ def test_what_the_file_no_longer_has_stays(app, home):
     with earlier_reader(missed=["m2"]):
         app.take_in(put(claude_path(home), records))
     put(claude_path(home), records[1:4])
-    mend(app)
+    correct(app)
     assert texts(app.read(ONE)) == SAID
 
 
@@ -262,7 +262,7 @@ def test_a_file_that_is_gone_changes_nothing_until_it_is_imported_from_elsewhere
         app.take_in(path)
     moved = path.replace(home / path.name)
     before = app.lines(ONE)
-    mend(app)
+    correct(app)
     assert app.lines(ONE) == before
     app.take_in(moved)
     assert texts(app.read(ONE)) == SAID
@@ -274,24 +274,24 @@ def test_a_file_that_now_holds_another_conversation_is_not_taken_in(app, home):
         app.take_in(path)
     before = visible(app)
     put(path, [claude("user", "x", None, "Private", TWO)])
-    mend(app)
+    correct(app)
     assert visible(app) == before
 
 
-def test_a_deleted_session_stays_deleted_and_is_mended_when_it_is_back(app, home):
+def test_a_deleted_session_stays_deleted_and_is_corrected_when_it_is_back(app, home):
     with earlier_reader(missed=["m2"]):
         app.take_in(chat_file(home))
     app.call("session.delete", session=ONE)
-    mend(app)
+    correct(app)
     assert app.entries() == []
     app.take_in(claude_path(home))
     assert texts(app.read(ONE)) == SAID
 
 
-def test_a_mended_session_is_exported_and_imported_whole(app, other, home):
+def test_a_corrected_session_is_exported_and_imported_whole(app, other, home):
     with earlier_reader(missed=["m2"], wrong={"m1": {"content": "Misread"}}):
         app.take_in(chat_file(home))
-    mend(app)
+    correct(app)
     lines = app.call("session.log", session=ONE)["lines"]
     assert json.dumps(lines).count("Watered") == 1
     other.take_in(put(home / "export.jsonl", lines))
@@ -304,7 +304,7 @@ def test_a_transcript_that_was_written_back_is_not_doubled(app, home):
         claude_path(home).unlink()
         path = app.call("session.resume", session=ONE, environment={"HOME": str(home)})["path"]
     before = visible(app)
-    mend(app)
+    correct(app)
     app.take_in(path)
     assert visible(app) == before
 
@@ -328,7 +328,7 @@ def test_conversations_that_were_taken_for_one_are_apart_again(app, other, home)
     with reading_with("codex", Merging, 1):
         app.take_in(home / "runs")
     assert len(app.entries()) == 1
-    mend(app)
+    correct(app)
     other.take_in(home / "runs")
     assert visible(app) == visible(other)
     assert [cursor.place for cursor in app.parts.catalog.cached(ONE).session.cursors] == [str(home / "runs/0.jsonl")]
@@ -341,7 +341,7 @@ def test_a_session_that_had_another_id_stays_one(app, home):
 
     with reading_with("claude", Misnaming, 1):
         app.take_in(chat_file(home))
-    mend(app)
+    correct(app)
     app.take_in(claude_path(home))
     assert [(entry["id"], entry["messageCount"]) for entry in app.entries()] == [(TWO, len(SAID))]
 
@@ -352,7 +352,7 @@ def test_a_conversation_in_a_database_keeps_its_key(app, home):
         database.add(ONE, pi("a", None, "user", "One"), pi("b", "a", "user", "Two"), pi("c", "b", "assistant", "3"))
     with earlier_reader("openclaw", missed=["b"]):
         app.take_in(database.path)
-    mend(app)
+    correct(app)
     assert texts(app.read("main")) == ["One", "Two", "3"]
 
 
@@ -366,7 +366,7 @@ def test_records_in_a_sessions_own_log_are_read_again(app, is_worker_first):
         write(claude_chat(*SAID))
     if is_worker_first:
         binding = app.call("binding.get", space="sdk", name="one")
-        mend(app)
+        correct(app)
         assert (texts(app.read(ONE)), app.call("binding.get", space="sdk", name="one")) == (SAID, binding)
     write(claude_chat("Weed", start=6))
     assert texts(app.read(ONE)) == [*SAID, "Weed"]
@@ -413,11 +413,11 @@ def test_a_later_reader_makes_messages_of_the_kept_records(app, other, home, age
         other.take_in(path)
         if is_file_gone:
             path.unlink()
-        mend(app)
+        correct(app)
         assert (texts(app.read(ONE)), unknown(app)) == (texts(other.read(ONE)), {"novelty": 1})
         assert texts(app.read(ONE))[-2:] == ["Again", "Same"]
         after = app.lines(ONE)
-        mend(app)
+        correct(app)
         assert app.lines(ONE) == after
         # The file comes back from a backup.
         app.take_in(put(path, records))
@@ -430,7 +430,7 @@ def test_kept_records_get_their_places_and_their_branches(app, home):
     app.take_in(put(claude_path(home), [wrapped(records[0]), *records[1:5], wrapped(records[5]), again]))
     claude_path(home).unlink()
     with later_reader("claude"):
-        mend(app)
+        correct(app)
     assert (texts(app.read(ONE)), app.get(ONE)["title"]) == ([*SAID[:4], "Rest"], "Plant beans")
     assert texts(app.call("session.log", session=ONE, only="messages")["lines"]) == [*SAID, "Rest"]
 
@@ -440,7 +440,7 @@ def test_a_conversation_that_is_all_in_unknown_records_is_kept(app, home):
     app.take_in(path)
     path.unlink()
     with later_reader("codex"):
-        mend(app)
+        correct(app)
     assert texts(app.read(ONE)) == ["Hello"]
 
 
@@ -466,7 +466,7 @@ def imported_without_a_prompt(app, home):
 def test_an_old_seq_still_names_its_message(app, home):
     imported_without_a_prompt(app, home)
     old_seq = next(message["seq"] for message in app.read(ONE) if message["id"] == "m4")
-    mend(app)
+    correct(app)
 
     for branch in (False, True):
         around = app.read(ONE, around=old_seq, limit=1, branch=branch)
@@ -479,7 +479,7 @@ def test_a_compaction_stays(app, home):
         app.take_in(put(claude_path(home), claude_chat(*[f"Line {n}. " * 40 for n in range(20)], time=LONG_AGO)))
     app.call("session.compact", session=ONE, keep_messages=2)
     before = texts(app.context(ONE))
-    mend(app)
+    correct(app)
 
     assert app.call("session.describe", session=ONE)["context"]["kept_from"] == app.read(ONE)[-2]["seq"]
     assert texts(app.context(ONE)) == before
@@ -489,7 +489,7 @@ def test_a_move_keeps_its_earlier_history_through_an_export(app, other, home):
     with earlier_reader(missed=["m2"]):
         app.take_in(chat_file(home, time=LONG_AGO))
         moved = app.call("session.resume", session=ONE, agent="pi", environment={"HOME": str(home)})["session"]["id"]
-    mend(app)
+    correct(app)
     for session in (ONE, moved):
         other.take_in(put(home / f"{session}.jsonl", app.call("session.log", session=session)["lines"]))
 
@@ -510,7 +510,7 @@ def test_an_output_that_the_file_has_since_masked_stays(app, home):
     with earlier_reader("gemini"):
         app.take_in(path)
     put(path, gemini_chat("<tool_output_masked/>"))
-    mend(app)
+    correct(app)
 
     assert "The whole output" in texts(app.read(ONE))
 
@@ -527,7 +527,7 @@ def test_a_reply_keeps_the_end_that_an_older_copy_lacks(app, home):
     with earlier_reader():
         app.take_in(put(claude_path(home), records))
     put(claude_path(home), records[:-1])
-    mend(app)
+    correct(app)
 
     assert texts(app.read(ONE)) == ["Go", "The conclusion", "Output"]
 

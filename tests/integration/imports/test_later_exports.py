@@ -173,7 +173,7 @@ def test_so_does_one_that_comes_back_from_the_trash(app, other, carry):
     assert "has taken the key" in json.dumps(carry()["notes"])
 
 
-def log_before_and_after_mending():
+def log_before_and_after_correction():
     """A log that lacks a prompt, and then the same with the lines from there on withdrawn and written again."""
 
     def line(seq, fields, second=0):
@@ -190,24 +190,24 @@ def log_before_and_after_mending():
         line(4, assistant("Two", usage=usage), 2),
         line(5, assistant("Four", usage=usage), 4),
     ]
-    mending = [
+    correction = [
         line(6, {"type": "reread", "reader": 2, "superseded": [[4, 5]], "remainder": remainder}, 9),
         line(7, {"type": "rewind", "spans": [[4, 5]], "messages": 1, "tokens": 5}, 9),
         line(8, assistant("Two", usage=usage) | again, 2),
         line(9, user("Three") | again, 3),
         line(10, assistant("Four", usage=usage) | again, 4),
     ]
-    return before, before + mending
+    return before, before + correction
 
 
 @pytest.mark.parametrize("as_export", [False, True])
-@pytest.mark.parametrize("is_mended_first", [False, True])
-def test_a_log_that_was_mended_in_between_doubles_nothing(app, other, write, as_export, is_mended_first):
-    before, after = log_before_and_after_mending()
+@pytest.mark.parametrize("is_corrected_first", [False, True])
+def test_a_log_that_was_corrected_in_between_doubles_nothing(app, other, write, as_export, is_corrected_first):
+    before, after = log_before_and_after_correction()
     other.take_in(write(jsonl(after)))
     if as_export:
         after = other.call("session.log", session="k")["lines"]
-    first, second = (after, before) if is_mended_first else (before, after)
+    first, second = (after, before) if is_corrected_first else (before, after)
     app.take_in(write(jsonl(first)))
     shift_seqs(app)
     app.take_in(write(jsonl(second)))

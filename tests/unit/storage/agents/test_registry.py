@@ -202,7 +202,7 @@ from support.embedded import Embedded
 with Embedded(Path.home() / "store") as app:
     app.take_in(Path.home() / "talk.jsonl")
 """
-WAIT_FOR_MENDING = """
+WAIT_FOR_CORRECTION = """
 import json
 from pathlib import Path
 
@@ -238,7 +238,7 @@ def test_a_later_release_reads_the_kept_records_when_the_file_is_gone(home):
 
     edit("reader.py", '("user", "assistant")', '("user", "assistant", "system")')
     edit("spec.py", "    writer = writer", "    writer = writer\n    reader_version = 2")
-    assert json.loads(run(WAIT_FOR_MENDING)) == [
+    assert json.loads(run(WAIT_FOR_CORRECTION)) == [
         ["line-2", "user", "Hello"],
         ["line-3", "system", "Rhyme"],
         ["line-4", "assistant", "Yellow"],
