@@ -8,6 +8,9 @@ import pytest
 from support.talk import assert_paired
 from support.transcripts import EVERY_TRAP, ONE, TWO, codex, codex_count, codex_says, prompts, put, texts
 
+# The subject is the reading of a format, which is the same on any backend.
+pytestmark = pytest.mark.one_backend
+
 HEADER = codex("session_meta", id=ONE, cwd="/work/shop")
 DONE = codex("event_msg", type="task_complete")
 EDITOR = "# Context from my IDE setup:\n\n## Active file: a.py\n\n"

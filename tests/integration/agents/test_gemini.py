@@ -4,6 +4,9 @@ import pytest
 
 from support.transcripts import GEMINI_HEADER, ONE, gemini, prompts, put, texts
 
+# The subject is the reading of a format, which is the same on any backend.
+pytestmark = pytest.mark.one_backend
+
 HOOK = "<hook_context>On main</hook_context>"
 STEERING = "User steering update:\n<user_input>\nUse tabs\n</user_input>\nInternal instruction: plan again."
 

@@ -7,6 +7,9 @@ import pytest
 from support.talk import chat
 from support.transcripts import ONE, TIME, TWO, pi, pi_header, prompts, put, texts
 
+# The subject is the reading of a format, which is the same on any backend.
+pytestmark = pytest.mark.one_backend
+
 COUNTS = {"input": 10, "output": 2}
 SKILL = '<skill name="tidy" location="/skills/tidy.md">\nBe tidy.\n</skill>'
 SENDER = 'Sender (untrusted metadata):\n```json\n{"name": "Kim"}\n```\n\n'

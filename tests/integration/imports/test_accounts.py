@@ -15,6 +15,9 @@ from sessiond.storage.imports.source import Source
 from support.talk import user
 from support.transcripts import texts
 
+# The subject is the reading of a format, which is the same on any backend.
+pytestmark = pytest.mark.one_backend
+
 PNG = b"\x89PNG\r\n\x1a\nnot much of a picture"
 FILE_ID = "file-" + "Ab3" * 8
 ROOT = "00000000-0000-4000-8000-000000000000"
