@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -84,7 +85,8 @@ def main():
         print(json.dumps({"scenario": options.scenarios[0], "store": options.store[0], **tally}))
         return int(options.scenarios == ["no-syncs"] and "caught" not in tally)
     runs = [(name, store) for name in options.scenarios or SCENARIOS for store in options.store or ("files", "sqlite")]
-    return max(outside(options, *run) for run in runs)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return max(pool.map(lambda run: outside(options, *run), runs))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """A disk that can fail, and a daemon on it that can be killed at any call."""
 
 import ctypes
+import gc
+import importlib
 import json
 import os
 import shutil
@@ -15,6 +17,7 @@ from sessiond.client.transport.connection import Connection, NoDaemon
 from sessiond.daemon import main
 from sessiond.daemon.admin.doctor import Doctor
 from sessiond.protocol.locations import locate
+from sessiond.protocol.text import decode
 
 OFF, DIE, FAIL_SYNC, SKIP_SYNC = range(4)
 
@@ -29,6 +32,14 @@ class _Control(ctypes.Structure):
 def _run(*command, fine=(0,)):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     assert done.returncode in fine, f"{command}: {done.stdout}{done.stderr}"
+
+
+def _preload():
+    """Load once what the daemon loads late. Otherwise each forked daemon spends most of its life on that."""
+    for module in ("app", "admin.offline", "admin.migrate"):
+        importlib.import_module(f"sessiond.daemon.{module}")
+    decode(b'store = "files"')
+    gc.freeze()
 
 
 class Disk:
@@ -96,6 +107,7 @@ class Machine:
         self._shim = ctypes.CDLL(os.environ["LD_PRELOAD"])
         self.control = ctypes.POINTER(_Control).in_dll(self._shim, "control").contents
         self.control.root = os.fsencode(disk.path)
+        _preload()
         self.wipe()
 
     def wipe(self):
