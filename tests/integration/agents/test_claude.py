@@ -136,6 +136,19 @@ def test_an_operation_that_is_not_known_is_kept(app, home):
     assert kept == {"queue-operation/defer": "A", "queue-operation/remove/expired": "B"}
 
 
+def test_attachments_and_system_records_are_kept_unless_known_as_bookkeeping(app, home):
+    records = [
+        aside("attachment", "dictated", attachment={"type": "voice_note", "text": "Use tabs"}),
+        aside("attachment", "mentioned", attachment={"type": "file", "filename": "a.py"}),
+        aside("attachment", "reminder", attachment={"type": "todo_reminder"}),
+        aside("system", "told", subtype="operator_notice", content="Stop at five"),
+        aside("system", "timed", subtype="turn_duration"),
+    ]
+    assert texts(imported(app, home, says("Go"), *records, answers("Gone"))) == ["Go", "Gone"]
+    kept = {line["record"]["uuid"]: line.get("unknown") for line in app.lines(ONE) if "record" in line}
+    assert kept == {"dictated": "attachment/voice_note", "mentioned": None, "told": "system/operator_notice"}
+
+
 def command(name, arguments, is_local=False):
     tags = [f"<command-message>{name}</command-message>", f"<command-name>/{name}</command-name>"]
     return "\n".join([*(tags[::-1] if is_local else tags), f"<command-args>{arguments}</command-args>"])

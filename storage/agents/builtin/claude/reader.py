@@ -13,21 +13,9 @@ from ...reader import HAS_COPIES, Reader
 from ...tree import ROOT
 from .branches import Branches, is_never_a_rewind
 from .prompt_queue import PromptQueue, Queued, unknown_operation
+from .record_types import IGNORED_SUBTYPES, IGNORED_TYPES, KEPT_SUBTYPES, TITLE_FIELDS, subtype_of
 from .tool_results import read_tool_result
 from .user_text import is_boilerplate, is_caveat, is_machine_text, user_input_of
-
-# The records that say nothing of the conversation.
-BOOKKEEPING_TYPES = set(
-    """
-    agent-color agent-name agent-setting agent_metadata api-request api-request-blob api-request-route
-    api-request-shape atis-latch attachment attribution-snapshot bridge-session content-replacement cost-state
-    file-history-delta file-history-snapshot mode permission-mode pr-link progress system tag tools-used worktree-state
-    """.split()
-)
-# The field that has the title, by the type of the record. They go from the weakest to the strongest.
-TITLE_FIELDS = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
-# The other records that are read, but are no messages.
-STATE_TYPES = ("last-prompt", "queue-operation", "relocated")
 
 # Where its request for a title failed, Claude Code has saved the error as the title.
 _FAILED_TITLE = re.compile(r"API Error(?::| \()|Invalid API key ·|Credit balance is too low$|Prompt is too long$")
@@ -65,8 +53,8 @@ class ClaudeReader(Reader):
         if uuid in self.tree.turns:
             return
         is_message = kind in ("user", "assistant") and is_object(record.get("message"))
-        is_queued_prompt = kind == "attachment" and as_object(record.get("attachment")).get("type") == "queued_command"
-        is_boundary = kind == "system" and record.get("subtype") == "compact_boundary"
+        is_queued_prompt = kind == "attachment" and subtype_of(record) == "queued_command"
+        is_boundary = kind == "system" and subtype_of(record) == "compact_boundary"
         if is_message or is_queued_prompt or is_boundary or not self.metadata.created:
             self.note_time(record)
         if is_message or is_boundary:
@@ -297,8 +285,17 @@ class ClaudeReader(Reader):
             self._summary_records.append(record)
         elif kind in TITLE_FIELDS:
             self._read_title(record)
-        elif kind not in BOOKKEEPING_TYPES:
+        elif kind in IGNORED_SUBTYPES:
+            self._read_by_subtype(kind, record)
+        elif kind not in IGNORED_TYPES:
             self.add_unknown_record(record, kind)
+
+    def _read_by_subtype(self, kind: str, record: Object) -> None:
+        subtype = subtype_of(record)
+        if subtype in KEPT_SUBTYPES[kind]:
+            self.add_event(SourceRecord(record))
+        elif subtype and subtype not in IGNORED_SUBTYPES[kind]:
+            self.add_unknown_record(record, f"{kind}/{subtype}")
 
     def _read_title(self, record: Object) -> None:
         rank = list(TITLE_FIELDS).index(record["type"])

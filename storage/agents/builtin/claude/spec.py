@@ -9,7 +9,8 @@ from ...fields import as_text
 from ...paths import JSONL_FILE
 from ...spec import AgentSpec
 from . import writer
-from .reader import BOOKKEEPING_TYPES, STATE_TYPES, TITLE_FIELDS, ClaudeReader
+from .reader import ClaudeReader
+from .record_types import KNOWN_TYPES
 
 
 class ClaudeSpec(AgentSpec):
@@ -37,8 +38,7 @@ def _is_claude_record(record: Object) -> bool:
     kind = as_text(record.get("type"))
     if kind in ("user", "assistant"):
         return is_object(record.get("message")) and ("uuid" in record or "sessionId" in record)
-    is_known_type = kind in BOOKKEEPING_TYPES or kind in TITLE_FIELDS or kind in STATE_TYPES
-    return is_known_type and any(record.get(field) for field in ("sessionId", "leafUuid", "snapshot"))
+    return kind in KNOWN_TYPES and any(record.get(field) for field in ("sessionId", "leafUuid", "snapshot"))
 
 
 SPEC = ClaudeSpec()
