@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections.abc import Callable
 from typing import Any, TypeAlias, TypeGuard
 
 import orjson
@@ -12,7 +11,10 @@ from .errors import Invalid, NotJson, TooLarge
 from .limits import NESTING
 
 Object: TypeAlias = dict[str, Any]
+# The names and indexes that lead to a value.
+_Path: TypeAlias = tuple[str | int, ...]
 
+_LONGEST_PATH_SHOWN = 200
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 # orjson reads an integer over 64 bits as a float. None has fewer digits than this.
 _LONG_NUMBER = b"0" * 19
@@ -60,26 +62,32 @@ def _loads_slowly(data: bytes) -> Any:
         raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from error
     except ValueError:
         raise NotJson("not JSON that can be kept: an integer has thousands of digits") from None
-    not_finite_paths: list[str] = []
-    document = _storable(parsed, "", not_finite_paths.append)
+    not_finite_paths: list[_Path] = []
+    document = _storable(parsed, (), not_finite_paths)
     if not_finite_paths:
-        raise NotFinite(not_finite_paths[0], document)
+        raise NotFinite(_format_path(not_finite_paths[0]), document)
     return document
 
 
-def _storable(value: Any, path: str, on_not_finite: Callable[[str], None]) -> Any:
-    """Copy a value with U+FFFD for each surrogate, and with strings for NaN and infinities, whose paths it reports."""
+def _storable(value: Any, path: _Path, not_finite_paths: list[_Path]) -> Any:
+    """Copy a value with U+FFFD for each surrogate, and with strings for NaN and infinities. It notes the first."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
     if isinstance(value, float) and not math.isfinite(value):
-        on_not_finite(path)
+        if not not_finite_paths:
+            not_finite_paths.append(path)
         return json.dumps(value)
     if is_array(value):
-        return [_storable(item, f"{path}[{index}]", on_not_finite) for index, item in enumerate(value)]
+        return [_storable(item, (*path, index), not_finite_paths) for index, item in enumerate(value)]
     if is_object(value):
         items = ((_SURROGATE.sub("\ufffd", key), item) for key, item in value.items())
-        return {key: _storable(item, f"{path}.{key}", on_not_finite) for key, item in items}
+        return {key: _storable(item, (*path, key), not_finite_paths) for key, item in items}
     return value
+
+
+def _format_path(path: _Path) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_LONGEST_PATH_SHOWN]}" for step in path)
+    return "".join(steps)[:_LONGEST_PATH_SHOWN]
 
 
 def check_nesting(value: Any, limit: int = NESTING) -> None:

@@ -4,6 +4,8 @@ MIB = 1 << 20
 
 REQUEST_BYTES = 64 * MIB
 NESTING = 100
+# In a request, counting the names of fields. Parsing holds up every thread, for a time in proportion to this.
+JSON_VALUES = 500_000
 KEY_CHARACTERS = 16_384
 TITLE_CHARACTERS = 500
 
@@ -18,6 +20,8 @@ PENDING_REPLY_BYTES = 256 * MIB
 
 # The longest line of a log or an imported file. Escapes can double what a request held.
 LINE_BYTES = 2 * REQUEST_BYTES + MIB
+# In one record of a file, which may be a whole conversation.
+RECORD_VALUES = 2_000_000
 # A compressed file may unpack to this much, or to so many times its size if that is more.
 UNPACKED_BYTES = 2048 * MIB
 UNPACKED_RATIO = 200

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...protocol import jsontext
 from ...protocol.errors import BadRequest, NotJson, SessiondError, TooLarge, Unavailable, UnknownMethod, suggestion
+from ...protocol.json_size import check_request_values
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.limits import MIB, NESTING, PAGE_BYTES
 from ...protocol.methods.compaction import Compact
@@ -35,7 +36,7 @@ class Dispatcher:
         """The reply to a line, or None where JSON-RPC wants none."""
         request: Any = None
         try:
-            request = await asyncio.to_thread(jsontext.loads, line) if len(line) > MIB else jsontext.loads(line)
+            request = await asyncio.to_thread(_parse, line) if len(line) > MIB else _parse(line)
             _check_size(request, line)
         except jsontext.NotFinite as error:
             return jsontext.dumps(_error_reply(error.document, error))
@@ -99,6 +100,11 @@ class Dispatcher:
 def refusal_of_unread(error: SessiondError) -> bytes:
     """The reply to a request that was not read, and so has no id."""
     return jsontext.dumps(_error_reply(None, error))
+
+
+def _parse(line: bytes) -> Any:
+    check_request_values(line)
+    return jsontext.loads(line)
 
 
 def _check_size(request: Any, line: bytes) -> None:

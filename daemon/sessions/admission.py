@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ...protocol.errors import Conflict
+from ...protocol.json_size import ValueBudget
 from ...protocol.jsontext import Object, dumps
 from ...state.log.lookups import idempotency_name
 from ...state.log.messages import Message, is_resend_of
@@ -64,9 +65,10 @@ def normalize_batch(given: Sequence[Object]) -> list[Message]:
     """A request's messages in the log's shape. One that is in the batch twice is kept once."""
     messages: list[Message] = []
     by_id: dict[str, Message] = {}
+    budget = ValueBudget()
     for position, original in enumerate(given):
         try:
-            normalized = normalize_item(original) if is_item(original) else normalize(original)
+            normalized = normalize_item(original, budget) if is_item(original) else normalize(original, budget)
         except BadField as error:
             raise error.under(f"messages[{position}]") from None
         for message in normalized:

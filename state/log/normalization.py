@@ -4,6 +4,7 @@ from typing import Any, cast, get_args
 
 from ...protocol import jsontext
 from ...protocol.errors import SessiondError
+from ...protocol.json_size import ValueBudget
 from ...protocol.jsontext import Object, is_array, is_object
 from ...protocol.times import format_time, from_unix, parse_local_time
 from .messages import Message, Role, arguments_text
@@ -20,10 +21,11 @@ _OPTIONAL = {*Message.__optional_keys__, "function_call"}
 _SHARED_BY_PIECES = ("timestamp", "agent", "pinned")
 
 
-def normalize(given: Object) -> list[Message]:
+def normalize(given: Object, budget: ValueBudget | None = None) -> list[Message]:
     """Convert a caller's message to the log's shape. Raises `BadField` if it is no valid message.
 
-    The result is one message, or several where an Anthropic message holds tool results.
+    The result is one message, or several where an Anthropic message holds tool results. `budget` is for the
+    arguments of its tool calls.
     """
     fields = {name: value for name, value in given.items() if value is not None or name not in _OPTIONAL}
     _move_reserved(fields, _RESERVED)
@@ -37,13 +39,14 @@ def normalize(given: Object) -> list[Message]:
         _note_as_given(fields, role=role)
     if "timestamp" in fields:
         fields["timestamp"] = _normalized_timestamp(fields["timestamp"])
-    _normalize_calls(fields)
+    budget = budget or ValueBudget()
+    _normalize_calls(fields, budget)
     if fields.get("content") is None:
         if role != "assistant" and "content" not in fields:
             raise BadField("content", "is required")
         fields["content"] = ""
 
-    messages = _split_parts(fields) if is_array(fields["content"]) else [fields]
+    messages = _split_parts(fields, budget) if is_array(fields["content"]) else [fields]
     for message in messages:
         parse(message, Message)
         if message.get("tool_calls") and message["role"] != "assistant":
@@ -51,10 +54,10 @@ def normalize(given: Object) -> list[Message]:
     return cast("list[Message]", messages)
 
 
-def normalize_item(given: Object) -> list[Message]:
+def normalize_item(given: Object, budget: ValueBudget | None = None) -> list[Message]:
     """Convert an item of the Responses API for which `is_item` holds. Raises `BadField` if it is not valid."""
     fields, rest = split_item(given)
-    messages = normalize(fields)
+    messages = normalize(fields, budget)
     for message in messages:
         _note_as_given(cast("Object", message), item=rest)
     return messages
@@ -90,7 +93,7 @@ def _normalized_timestamp(value: Any) -> str:
     raise BadField("timestamp", f"expected a time such as 2026-04-06T08:00:00Z, not {str(value)[:40]!r}")
 
 
-def _normalize_calls(fields: Object) -> None:
+def _normalize_calls(fields: Object, budget: ValueBudget) -> None:
     """Bring `tool_calls`, or OpenAI's older `function_call`, to the log's shape."""
     if "tool_calls" not in fields and is_object(fields.get("function_call")):
         fields["tool_calls"] = [{"function": fields.pop("function_call")}]
@@ -104,7 +107,7 @@ def _normalize_calls(fields: Object) -> None:
         # What is no object is left for validation to refuse.
         if not is_object(call):
             continue
-        normalized[position] = _normalized_call(call, position)
+        normalized[position] = _normalized_call(call, position, budget)
         function = call.get("function")
         text = function.get("arguments") if is_object(function) else None
         if isinstance(text, str) and text != arguments_text(normalized[position]):
@@ -114,13 +117,13 @@ def _normalize_calls(fields: Object) -> None:
         _note_as_given(fields, arguments=written)
 
 
-def _normalized_call(given: Object, position: int) -> Object:
+def _normalized_call(given: Object, position: int, budget: ValueBudget) -> Object:
     """A tool call in the log's shape. One without an id gets one from its position in its message."""
     call = dict(given)
     if is_object(call.get("function")):
         call.pop("type", None)
         call |= call.pop("function")
-        call["arguments"] = parsed_arguments(call.get("arguments", {}))
+        call["arguments"] = parsed_arguments(call.get("arguments", {}), budget)
     elif call.get("type") == "custom" and is_object(call.get("custom")):
         call |= call.pop("custom")
         call["arguments"] = call.pop("input", "")
@@ -130,19 +133,25 @@ def _normalized_call(given: Object, position: int) -> Object:
     return call
 
 
-def parsed_arguments(arguments: Any) -> Any:
-    """The object in OpenAI's arguments, which are a string of JSON. If a model got that wrong, it stays a string."""
+def parsed_arguments(arguments: Any, budget: ValueBudget | None = None) -> Any:
+    """The object in OpenAI's arguments, which are a string of JSON.
+
+    If a model got that wrong, or it has more values than the budget, it stays a string.
+    """
     if not isinstance(arguments, str):
         return arguments
+    data = arguments.encode()
+    if not (budget or ValueBudget()).take(data):
+        return arguments
     try:
-        parsed = jsontext.loads(arguments.encode())
+        parsed = jsontext.loads(data)
         jsontext.check_nesting(parsed, jsontext.NESTING // 2)
     except SessiondError:
         return arguments
     return parsed if is_object(parsed) else arguments
 
 
-def _split_parts(fields: Object) -> list[Object]:
+def _split_parts(fields: Object, budget: ValueBudget) -> list[Object]:
     """Normalize a message whose content is a list of parts.
 
     Anthropic's `tool_use` parts become its tool calls, and its `tool_result` parts become messages of their own.
@@ -155,7 +164,7 @@ def _split_parts(fields: Object) -> list[Object]:
     for part in fields["content"]:
         kind = part.get("type") if is_object(part) else None
         if kind == "tool_use" and fields["role"] == "assistant":
-            calls.append(_normalized_call(_fields_of_part(part, input="arguments"), len(calls)))
+            calls.append(_normalized_call(_fields_of_part(part, input="arguments"), len(calls), budget))
             call_positions.append(len(parts))
         elif kind == "tool_result" and fields["role"] in ("user", "tool"):
             results.append(_tool_message(part))

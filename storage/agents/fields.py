@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from ...protocol import jsontext
 from ...protocol.errors import SessiondError
+from ...protocol.json_size import check_values
 from ...protocol.jsontext import Object, is_array, is_object
+from ...protocol.limits import LINE_BYTES, RECORD_VALUES
 from ...state.tokens.usage import count_in
 
 
@@ -29,7 +31,11 @@ def as_objects(value: Any) -> list[Object]:
 def read_json_object(path: Path) -> Object:
     """The object in a JSON file. It is empty if the file is missing or cannot be read."""
     try:
-        return as_object(jsontext.loads(path.read_bytes())) if path.is_file() else {}
+        if not path.is_file() or path.stat().st_size > LINE_BYTES:
+            return {}
+        data = path.read_bytes()
+        check_values(data, RECORD_VALUES)
+        return as_object(jsontext.loads(data))
     except (OSError, SessiondError):
         return {}
 

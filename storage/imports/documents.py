@@ -7,15 +7,17 @@ import json
 import re
 from typing import TextIO
 
-from ...protocol.errors import Invalid
-from ...protocol.limits import LINE_BYTES, MIB
+from ...protocol.errors import Invalid, TooLarge
+from ...protocol.json_size import ValueCounter
+from ...protocol.limits import LINE_BYTES, MIB, RECORD_VALUES
 
 # What is ignored between values: white space, and what editors, crashes and other programs leave there.
 PADDING = "\ufeff\x00\x1a\x1e \t\n\xa0"
 TOO_LONG = f"it is over {LINE_BYTES // MIB} MiB, the most that one line or value may have"
+TOO_MANY_VALUES = f"it has over {RECORD_VALUES:,} JSON values, the most that one line or value may have"
 _SEPARATORS = re.compile(f"[{PADDING},]*")
-# The least that is read at a time, in characters.
-_STEP = MIB
+# What is read at a time, in characters.
+_STEP = 1 << 18
 _LOOKAHEAD = 1000
 # The decoder reports a fault this close to the end of its text if that is cut inside a literal or an escape.
 _NEAR_END = 12
@@ -64,14 +66,19 @@ class DocumentScanner:
         return pattern.match(self._buffer, self._position) is not None
 
     def take_value(self) -> str:
-        """Move past the next value, and give its text."""
-        self.peek()
+        """Move past the next value, and give its text. One that is past a limit is skipped, and raises `TooLarge`."""
+        has_closing_mark = self.peek() in ("[", "{", '"')
+        is_all_read = False
         while True:
             try:
                 _, end = self._decoder.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
                 is_cut = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
-                if is_cut and self._read_more():
+                if is_cut and has_closing_mark and not is_all_read:
+                    self._read_to_closing_mark()
+                    is_all_read = True
+                    continue
+                if is_cut and not has_closing_mark and self._read_more():
                     continue
                 self._advance_to(error.pos)
                 cause = f"not JSON: {error.msg.removesuffix(' at')} at column {self._column + 1}"
@@ -79,7 +86,7 @@ class DocumentScanner:
             except (RecursionError, ValueError) as error:
                 raise Malformed(str(error), self.line) from None
             # A number has no closing character, so it may go on in what is not read yet.
-            may_go_on = self._is_near_end(end) and self._buffer[self._position] not in '"[{'
+            may_go_on = self._is_near_end(end) and not has_closing_mark
             if may_go_on and self._read_more():
                 continue
             text = self._buffer[self._position : end]
@@ -89,14 +96,44 @@ class DocumentScanner:
     def _is_near_end(self, position: int) -> bool:
         return len(self._buffer) - position < _NEAR_END
 
+    def _read_to_closing_mark(self) -> None:
+        """Extend the buffer to the end of the array, object or string at the position, without parsing that."""
+        counter = ValueCounter()
+        pieces: list[str] = []
+        size = 0
+        refusal = None
+        end = None
+        piece = self._buffer[self._position :]
+        # As ASCII, it has a byte for each character.
+        while piece and (end := counter.add_until_end(piece.encode("ascii", "replace"))) is None:
+            pieces.append(piece)
+            size += len(piece)
+            if size > LINE_BYTES or counter.count > RECORD_VALUES:
+                refusal = refusal or (TOO_LONG if size > LINE_BYTES else TOO_MANY_VALUES)
+                self._skip(pieces)
+            piece = self._text.read(_STEP)
+        self._buffer = "".join((*pieces, piece))
+        self._position = 0
+        if refusal and not piece:
+            raise Malformed(f"{refusal}, and has no end", self.line)
+        if refusal:
+            self._advance_to(end or 0)
+            raise TooLarge(refusal)
+
+    def _skip(self, pieces: list[str]) -> None:
+        """Count the lines of these pieces, and drop them."""
+        for piece in pieces:
+            self._buffer = piece
+            self._position = 0
+            self._advance_to(len(piece))
+        pieces.clear()
+
     def _read_more(self) -> bool:
         """Extend the buffer, and drop what has been scanned. False at the end of the file."""
         unscanned = self._buffer[self._position :]
-        if len(unscanned) > LINE_BYTES:
-            raise Malformed(TOO_LONG, self.line)
-        # Doubling keeps a long value from being decoded over and over.
-        size = max(_STEP, len(unscanned))
-        more = self._text.read(min(size, LINE_BYTES + 1 - len(unscanned)))
+        if len(unscanned) > MIB:
+            raise Malformed("not JSON that can be kept: a number has a million digits", self.line)
+        more = self._text.read(_STEP)
         if not more:
             return False
         self._buffer = unscanned + more

@@ -1,5 +1,6 @@
 """How a file lays out its JSON: a value on each line, or a document whose values span lines."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -7,16 +8,20 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any, TextIO
 
+from ...protocol.errors import SessiondError
 from ...protocol.jsontext import is_array, is_object
-from ...protocol.limits import MIB
+from ...protocol.limits import RECORD_VALUES
 from ...protocol.text import UTF_8
-from .documents import PADDING
+from .documents import PADDING, DocumentScanner
 from .fused import split_fused
 
 EXPORT_OPENING = re.compile(r'\{\s*"format"\s*:\s*"sessiond/')
-# From this size on, an export is not held in memory, and a sample ends.
-LARGE_BYTES = 8 * MIB
+# From this size on, an export is not held in memory, and a sample ends. Less cannot have too many values.
+LARGE_BYTES = 2 * RECORD_VALUES
 SAMPLE_LINES = 50
+# What ChatGPT's and Claude.ai's conversations have, and how early in a file the first is looked for.
+_ACCOUNT_CONVERSATION = re.compile(r'\{.*?"(?:mapping|chat_messages)"\s*:', re.DOTALL)
+_ACCOUNT_OPENING_CHARACTERS = 100_000
 
 
 class Layout(Enum):
@@ -30,13 +35,17 @@ class Layout(Enum):
     DOCUMENT = auto()
     # A document of our own exports that is too large to hold.
     LARGE_EXPORT = auto()
+    # One object that is too large to hold, with an account's conversations in an array.
+    LARGE_ACCOUNT = auto()
 
 
 def detect_layout(text: TextIO, size: int) -> Layout:
     """Tell the layout from the start of a file of `size` bytes, and go back to that start."""
     if size > LARGE_BYTES and _is_export(text):
         return Layout.LARGE_EXPORT
-    if not _is_json_lines(text):
+    if size > LARGE_BYTES and _is_wrapped_account(text):
+        layout = Layout.LARGE_ACCOUNT
+    elif not _is_json_lines(text):
         layout = Layout.DOCUMENT
     elif text.encoding == UTF_8 and not _has_met_bare_cr(text):
         layout = Layout.BYTE_LINES
@@ -55,6 +64,29 @@ def _is_export(text: TextIO) -> bool:
     opening = text.read(1000).lstrip(PADDING + "[")
     text.seek(0)
     return EXPORT_OPENING.match(opening) is not None
+
+
+def enter_conversations(scanner: DocumentScanner) -> bool:
+    """Move into the array `conversations` of the object that comes next, and say whether it has one."""
+    if not scanner.take("{"):
+        return False
+    while scanner.peek() == '"':
+        name = scanner.take_value()
+        scanner.take(":")
+        if name == '"conversations"':
+            return scanner.take("[")
+        scanner.take_value()
+    return False
+
+
+def _is_wrapped_account(text: TextIO) -> bool:
+    """Whether the file is an object with conversations, which a chat's field of that name does not hold."""
+    scanner = DocumentScanner(io.StringIO(text.read(_ACCOUNT_OPENING_CHARACTERS)))
+    text.seek(0)
+    try:
+        return enter_conversations(scanner) and scanner.is_at(_ACCOUNT_CONVERSATION)
+    except SessiondError:
+        return False
 
 
 def _has_met_bare_cr(text: TextIO) -> bool:

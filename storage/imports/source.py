@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import IO, Any, AnyStr, BinaryIO, NamedTuple, TextIO
 
 from ...protocol import jsontext
-from ...protocol.errors import SessiondError
+from ...protocol.errors import SessiondError, TooLarge
+from ...protocol.json_size import TooManyValues, check_values
 from ...protocol.jsontext import Object, is_object
-from ...protocol.limits import LINE_BYTES, MIB, NESTING
+from ...protocol.limits import LINE_BYTES, MIB, NESTING, RECORD_VALUES
 from ...protocol.text import UTF_8
 from ...state.imports.metadata import SessionMetadata
 from ..log.lines import split_lines
 from . import decoding
-from .documents import PADDING, TOO_LONG, DocumentScanner, Malformed
-from .fused import split_fused
-from .layout import EXPORT_OPENING, LARGE_BYTES, SAMPLE_LINES, Layout, detect_layout, read_lines
+from .documents import PADDING, TOO_LONG, TOO_MANY_VALUES, DocumentScanner, Malformed
+from .fused import Piece, split_fused
+from .layout import EXPORT_OPENING, LARGE_BYTES, SAMPLE_LINES, Layout, detect_layout, enter_conversations, read_lines
 from .report import Remark, Report, Unreadable
 from .spool import Spool
 
@@ -127,6 +128,7 @@ class Source:
 
     def parse(self, line: int, data: bytes) -> Any:
         """Parse one JSON value, keeping NaN and Infinity as strings."""
+        check_values(data, RECORD_VALUES)
         try:
             value = jsontext.loads(data)
         except jsontext.NotFinite as error:
@@ -154,7 +156,7 @@ class Source:
             elif layout is Layout.TEXT_LINES:
                 records = self._read_text_lines(text)
             else:
-                records = self._read_document(text, spool_exports=layout is Layout.LARGE_EXPORT)
+                records = self._read_document(text, layout)
             for record in records:
                 self.read_bytes = file.tell()
                 self.progress = self.read_bytes / size
@@ -184,6 +186,8 @@ class Source:
             offset += len(raw)
             try:
                 yield Record(number, self.parse(number, raw))
+            except TooManyValues:
+                self.problem(number, f"not imported: {TOO_MANY_VALUES}")
             except SessiondError:
                 for record in self._read_text_line(number, raw.decode(errors="surrogateescape")):
                     yield record
@@ -209,13 +213,18 @@ class Source:
             return
         try:
             yield Record(number, self._parse_text(number, stripped))
+        except TooManyValues:
+            self.problem(number, f"not imported: {TOO_MANY_VALUES}")
         except SessiondError:
             yield from self._read_fused_line(number, line)
 
     def _read_fused_line(self, number: int, line: str) -> Iterator[Record]:
         """Read the whole records of a line that is not one value, and report the rest."""
         is_being_written = self.is_growing and not line.endswith("\n")
-        for piece in split_fused(line, self._first_keys):
+        # After a tear there is no telling what is inside a string, so every mark may begin a value.
+        is_too_dense = sum(map(line.count, ",:[{")) > RECORD_VALUES
+        pieces = [Piece(line, is_whole=False)] if is_too_dense else split_fused(line, self._first_keys)
+        for piece in pieces:
             text = piece.text.strip(PADDING + "\r")
             try:
                 value = self._parse_text(number, text)
@@ -229,22 +238,28 @@ class Source:
             if not is_being_written:
                 self.problem(number, f"not imported: {cause}: {_excerpt(text)}")
 
-    def _read_document(self, text: TextIO, spool_exports: bool) -> Iterator[Record]:
+    def _read_document(self, text: TextIO, layout: Layout) -> Iterator[Record]:
         """Read one array, or any number of objects that may each span many lines."""
         scanner = DocumentScanner(text)
-        in_array = scanner.take("[")
+        in_wrapper = layout is Layout.LARGE_ACCOUNT and enter_conversations(scanner)
+        in_array = in_wrapper or scanner.take("[")
         has_read_any = False
         while scanner.peek():
             if in_array and scanner.take("]"):
                 in_array = False
                 continue
             line = scanner.line
+            is_export = layout is Layout.LARGE_EXPORT and scanner.is_at(EXPORT_OPENING)
             try:
-                if spool_exports and scanner.is_at(EXPORT_OPENING):
-                    value = self._read_large_export(scanner)
-                else:
-                    value = self._parse_text(line, scanner.take_value())
+                if in_wrapper and not in_array:
+                    in_wrapper = False
+                    _leave_object(scanner)
+                    continue
+                value = self._read_large_export(scanner) if is_export else self._read_value(scanner)
             except SessiondError as error:
+                if isinstance(error, TooLarge) and not is_export:
+                    self.problem(line, f"not imported: {error}")
+                    continue
                 if isinstance(error, Malformed):
                     line = error.line
                     if not has_read_any:
@@ -266,11 +281,18 @@ class Source:
             if scanner.take("["):
                 spool = Spool(self.scratch)
                 while not scanner.take("]"):
-                    spool.add(self._parse_text(scanner.line, scanner.take_value()))
+                    line = scanner.line
+                    try:
+                        spool.add(self._read_value(scanner))
+                    except TooLarge as error:
+                        self.problem(line, f"not imported: {error}")
                 export[name] = spool
             else:
-                export[name] = self._parse_text(scanner.line, scanner.take_value())
+                export[name] = self._read_value(scanner)
         return export
+
+    def _read_value(self, scanner: DocumentScanner) -> Any:
+        return self._parse_text(scanner.line, scanner.take_value())
 
     def _parse_text(self, line: int, text: str) -> Any:
         """Parse one JSON value, which may hold surrogate escapes for bytes that are not UTF-8."""
@@ -280,6 +302,13 @@ class Source:
             value = self.parse(line, decoding.replace_escapes(text).encode())
         self.problem(line, "imported with U+FFFD in place of bytes that are not UTF-8")
         return value
+
+
+def _leave_object(scanner: DocumentScanner) -> None:
+    """Move past the remaining fields of the object that the scanner is in."""
+    while not scanner.take("}"):
+        scanner.take(":")
+        scanner.take_value()
 
 
 def _excerpt(text: str) -> str:

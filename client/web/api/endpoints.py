@@ -15,6 +15,7 @@ from starlette.routing import Route
 
 from ....protocol import jsontext
 from ....protocol.errors import Invalid, NotFound, suggestion
+from ....protocol.json_size import check_request_values
 from ....protocol.methods.registry import METHODS
 from ...display import exports
 from ..exchange import MAX_DIGITS, client_of, json_response, query_text, read_body
@@ -35,6 +36,7 @@ async def _call_method(endpoint: Endpoint, request: Request) -> Response:
 
 
 def _call_daemon(endpoint: Endpoint, request: Request, body: bytes) -> Response:
+    check_request_values(body)
     params = jsontext.loads(body) if body.strip() else _params_from_query(request, endpoint)
     if not jsontext.is_object(params):
         raise Invalid("the body must be a JSON object, with the parameters by name")

@@ -11,6 +11,7 @@ from subprocess import PIPE
 from ....protocol import jsontext
 from ....protocol.environment import for_child
 from ....protocol.errors import SessiondError
+from ....protocol.json_size import check_values
 from ....protocol.jsontext import Object, is_object
 from ....state.compaction.summary import Limit
 from .contract import MAX_REPLY_BYTES, SummarizerFailed, safe_characters, safe_tokens
@@ -92,6 +93,7 @@ def _parse_summary(output: bytes) -> str:
     if not output.strip():
         raise SummarizerFailed("it printed nothing")
     try:
+        check_values(output)
         reply = jsontext.loads(output.removeprefix(codecs.BOM_UTF8))
     except SessiondError as error:
         raise SummarizerFailed(f"its output is {error}") from None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ....protocol import jsontext
 from ....protocol.errors import SessiondError
+from ....protocol.json_size import check_values
 from ....protocol.jsontext import Object
 from ....protocol.settings import Settings
 from ....state.compaction.summary import Limit
@@ -125,6 +126,7 @@ def _prompt(previous: str, messages: list[Object], max_words: int) -> str:
 
 def _parse_completion(body: bytes) -> _Completion:
     try:
+        check_values(body)
         choice: Any = jsontext.loads(body)["choices"][0]
         text = _THINKING.sub("", choice["message"].get("content") or "", count=1)
         return _Completion(text, choice.get("finish_reason"))

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import pytest
 import zstandard
 
-from sessiond.protocol.errors import Unavailable
-from sessiond.protocol.limits import MIB
+from sessiond.protocol.errors import TooLarge, Unavailable
+from sessiond.protocol.limits import JSON_VALUES, MIB
 from support.scratch import eventually
 from support.talk import chat, contents, user
 
@@ -80,3 +80,42 @@ def test_a_13_mb_line_between_two_small_ones_survives_everything(app):
     for method in ("session.compact", "session.archive", "session.restore"):
         app.call(method, session="k")
         assert contents(app.read("k")) == contents(app.read("k", last=3)) == said
+
+
+@pytest.mark.one_backend
+def test_a_request_with_too_many_values_is_refused_but_json_in_a_string_is_not(app):
+    many = [0] * JSON_VALUES
+    with pytest.raises(TooLarge, match="over 500,000 JSON values"):
+        app.append("k", user(data=many))
+    calls = [{"function": {"name": "f", "arguments": json.dumps({"a": many[::3]})}}] * 3
+    app.append("k", *({"role": "assistant", "tool_calls": [call]} for call in calls))
+    assert [type(message["tool_calls"][0]["arguments"]) for message in app.read("k")] == [dict, dict, str]
+
+
+@pytest.fixture
+def few_values(monkeypatch):
+    """A record may have 1,000 values."""
+    for module in ("source", "documents"):
+        monkeypatch.setattr(f"sessiond.storage.imports.{module}.RECORD_VALUES", 1000)
+    monkeypatch.setattr("sessiond.storage.imports.layout.LARGE_BYTES", 2000)
+    monkeypatch.setattr("sessiond.storage.imports.documents._STEP", 100)
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("layout", ["lines", "array", "utf-16"])
+def test_a_record_with_too_many_values_is_reported_and_the_rest_imported(app, home, few_values, layout):
+    messages = [json.dumps(message) for message in (user("before"), user(data=[[]] * 5000), user("[]," * 5000))]
+    text = "[" + ",\n".join(messages) + "]" if layout == "array" else "\n".join(messages)
+    (home / "chat").write_bytes(zstandard.compress(text.encode("utf-16" if layout == "utf-16" else "utf-8")))
+    result = app.take_in(home / "chat")
+    assert [(problem["line"], "JSON values" in problem["message"]) for problem in result["problems"]] == [(2, True)]
+    assert contents(app.read(result["sessions"][0]["id"])) == ["before", "[]," * 5000]
+
+
+@pytest.mark.one_backend
+def test_an_account_in_one_object_is_read_a_conversation_at_a_time(app, home, few_values):
+    messages = [{"uuid": f"m{number}", "sender": "human", "text": "Hello"} for number in range(60)]
+    conversations = [{"uuid": f"c{number}", "chat_messages": messages} for number in range(4)]
+    (home / "account").write_text(json.dumps({"user": {"id": 1}, "conversations": conversations, "more": [1]}))
+    result = app.take_in(home / "account")
+    assert (result["problems"], [entry["added"] for entry in result["sessions"]]) == ([], [60] * 4)

@@ -20,6 +20,7 @@ import zstandard
 
 from .....protocol.errors import SessiondError
 from .....protocol.jsontext import Object, is_object
+from .....protocol.limits import LINE_BYTES
 from .....state.log.events import Bookmark, Cursor
 from ....imports.report import Unreadable
 from ....imports.source import Source
@@ -138,7 +139,7 @@ class _Database:
 def _json_of(row: Object) -> bytes:
     compressed = row.get("event_zstd")
     if isinstance(compressed, bytes) and compressed:
-        return zstandard.ZstdDecompressor().stream_reader(io.BytesIO(compressed)).read()
+        return zstandard.ZstdDecompressor().stream_reader(io.BytesIO(compressed)).read(LINE_BYTES)
     return as_text(row.get("event_json")).encode()
 
 
