@@ -2,11 +2,11 @@
 
 import sys
 
-from . import agents, sizes, writes
+from . import agents, sizes, stalls, writes
 
 ALL = (
     *(writes.many_writers, writes.one_writer, writes.command_line, sizes.session_size, sizes.store_size),
-    *(sizes.disturbances, agents.following, agents.taking_in),
+    *(sizes.disturbances, stalls.stalls, agents.following, agents.taking_in),
 )
 
 for benchmark in ALL:
