@@ -3,11 +3,13 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, TypeAlias, TypeGuard
 
 import orjson
 
 from .errors import Invalid, NotJson, TooLarge
+from .json_slices import SLICE_SIZE, SliceParser, rough_size, serialized
 from .limits import NESTING
 
 Object: TypeAlias = dict[str, Any]
@@ -40,28 +42,53 @@ class NotFinite(Invalid):
 
 
 def loads(data: bytes) -> Any:
-    """Parse JSON, keeping integers of any size. Half a surrogate pair becomes U+FFFD."""
+    """Parse JSON, keeping integers of any size. Half a surrogate pair becomes U+FFFD. Other threads run meanwhile."""
+    try:
+        return _loads_at_once(data) if len(data) <= 4 * SLICE_SIZE else _loads_in_slices(data)
+    except RecursionError:
+        raise _too_deep() from None
+
+
+def _loads_in_slices(data: bytes) -> Any:
+    is_finite = True
+
+    def parse_slice(part: bytes, offset: int) -> Any:
+        nonlocal is_finite
+        try:
+            return _loads_at_once(part, offset)
+        except NotFinite:
+            # Only the whole document can say where it is.
+            is_finite = False
+            return json.loads(part)
+
+    document = SliceParser(data, parse_slice).document()
+    return document if is_finite else _checked(document)
+
+
+def _loads_at_once(data: bytes, offset: int = 0) -> Any:
+    """`offset` is where the data stands in its document, for errors."""
     if _LONG_NUMBER not in data.translate(_DIGITS_TO_ZERO):
         try:
             return orjson.loads(data)
         except orjson.JSONDecodeError:
             pass
-    try:
-        return _loads_slowly(data)
-    except RecursionError:
-        raise _too_deep() from None
+    return _checked(_loads_slowly(data, offset))
 
 
-def _loads_slowly(data: bytes) -> Any:
+def _loads_slowly(data: bytes, offset: int) -> Any:
     """Parse with the standard library, which accepts what orjson does not, and explains its errors."""
     try:
-        parsed = json.loads(data.decode(errors="surrogatepass"))
+        return json.loads(data.decode(errors="surrogatepass"))
     except UnicodeDecodeError as error:
-        raise NotJson(f"not UTF-8 at byte {error.start + 1}") from None
+        raise NotJson(f"not UTF-8 at byte {offset + error.start + 1}") from None
     except json.JSONDecodeError as error:
-        raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from error
+        raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {offset + error.colno}") from error
     except ValueError:
         raise NotJson("not JSON that can be kept: an integer has thousands of digits") from None
+
+
+def _checked(parsed: Any) -> Any:
+    """What the standard library has parsed, as it can be stored. Raises `NotFinite` if it cannot."""
     not_finite_paths: list[_Path] = []
     document = _storable(parsed, (), not_finite_paths)
     if not_finite_paths:
@@ -72,7 +99,8 @@ def _loads_slowly(data: bytes) -> Any:
 def _storable(value: Any, path: _Path, not_finite_paths: list[_Path]) -> Any:
     """Copy a value with U+FFFD for each surrogate, and with strings for NaN and infinities. It notes the first."""
     if isinstance(value, str):
-        return _SURROGATE.sub("\ufffd", value)
+        starts = range(0, len(value), SLICE_SIZE)
+        return "".join(_SURROGATE.sub("\ufffd", value[start : start + SLICE_SIZE]) for start in starts)
     if isinstance(value, float) and not math.isfinite(value):
         if not not_finite_paths:
             not_finite_paths.append(path)
@@ -110,7 +138,18 @@ def _too_deep() -> TooLarge:
 
 
 def dumps(value: Any) -> bytes:
-    """Serialize a value as one line of valid UTF-8, without its newline."""
+    """Serialize a value as one line of valid UTF-8, without its newline. Other threads run meanwhile."""
+    if rough_size(value, SLICE_SIZE) <= SLICE_SIZE:
+        return _dumps_at_once(value)
+    return b"".join(dump_slices(value))
+
+
+def dump_slices(value: Any) -> Iterator[bytes]:
+    """What `dumps` gives, in slices that are each quick to make."""
+    return serialized(value, _dumps_at_once)
+
+
+def _dumps_at_once(value: Any) -> bytes:
     try:
         data = orjson.dumps(value)
     except orjson.JSONEncodeError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from ...protocol.jsontext import dumps
+from ...protocol.jsontext import dump_slices
 
 T = TypeVar("T")
 
@@ -13,8 +13,10 @@ def take_page(items: Iterable[T], most_bytes: int, most_items: int | None = None
     page: list[T] = []
     size = 0
     for item in items:
-        size += len(dumps(item))
-        if len(page) == most_items or (page and size > most_bytes):
+        if len(page) == most_items:
+            return page, True
+        size += sum(map(len, dump_slices(item)))
+        if page and size > most_bytes:
             return page, True
         page.append(item)
     return page, False

@@ -19,7 +19,8 @@ _LEADING_SEQ = re.compile(rb'\{"seq": ?(\d{1,19})[,}]')
 
 
 def encode(line: Object) -> bytes:
-    return jsontext.dumps(line) + b"\n"
+    # Unlike `+`, a join lets other threads run while it copies a large line.
+    return b"".join([*jsontext.dump_slices(line), b"\n"])
 
 
 def with_mark(line: Object, mark: str) -> Object:
