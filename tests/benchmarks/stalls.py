@@ -14,7 +14,7 @@ from functools import partial
 
 from sessiond.client.transport.connection import Connection
 from sessiond.protocol.errors import Invalid, TooLarge
-from sessiond.protocol.limits import MIB, REQUEST_BYTES
+from sessiond.protocol.limits import JSON_VALUES, MIB, REQUEST_BYTES
 from support.images import encoded, image_block, png
 from support.talk import assistant, calling, result, system, user
 from support.transcripts import claude_chat, claude_path, put
@@ -23,7 +23,6 @@ from .bench import daemon, settle
 from .texts import kilobytes
 
 GOAL_SECONDS = 0.1
-VALUES = 1_000_000
 # It ends every input, so that a search has to go through all of it.
 LAST_WORD = "zebrafish"
 FORMATS = ("sessiond", "openai", "openai-responses", "anthropic")
@@ -51,7 +50,7 @@ def _share(size, most):
 INPUTS = {
     "prose": lambda size: _tool_output(_prose(size)),
     "messages": lambda size: [
-        *(user(f"Step {n} is done.", id=f"m{n}") for n in range(_share(size, VALUES // 8))),
+        *(user(f"Step {n} is done.", id=f"m{n}") for n in range(_share(size, JSON_VALUES // 8))),
         user(LAST_WORD),
     ],
     "cjk": lambda size: [user(_repeated("请重启服务器并检查日志", size))],
@@ -65,7 +64,7 @@ INPUTS = {
     "image": lambda size: [
         user([image_block(encoded(png() + os.urandom(size * 3 // 4))), {"type": "text", "text": LAST_WORD}])
     ],
-    "values": lambda size: [user(LAST_WORD, rows=[[] for _ in range(_share(size, VALUES))])],
+    "values": lambda size: [user(LAST_WORD, rows=[[] for _ in range(_share(size, JSON_VALUES - 100))])],
 }
 # These meet every request. The others differ only in their text, and meet the requests that look into it.
 THOROUGH = ("prose", "messages")
