@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..protocol.errors import Conflict, Invalid, NotFound, SessiondError, TooLarge, Unavailable
 from .transport.connection import Disconnected
+from .transport.timeouts import TimedOut
 
 # The commands share this package, and must start without importing what the clients need.
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ __all__ = [
     "Session",
     "SessiondError",
     "Subscription",
+    "TimedOut",
     "TooLarge",
     "Unavailable",
     "results",

@@ -2,8 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -14,12 +13,41 @@ from .attachment import Attachment
 from .calls import Awaits, ClientCalls, Message, SessionCalls, flatten_messages
 from .feeds import Feed, SessionFeed, StoreFeed
 from .subscription import RECONNECT_SECONDS
-from .transport.connection import READ_BYTES, Connection, Disconnected, NoDaemon, connect_to_running
+from .transport.connection import Connection, Disconnected, NoDaemon, connect_to_running, is_whole_but_for
 from .transport.pool import RETRY_SECONDS, Attempts, Pool
+from .transport.timeouts import Deadline, TimedOut
 
 T = TypeVar("T")
 # Further calls wait their turn, so that a thousand tasks do not use up the process's files.
 _MAX_CONCURRENT_CALLS = 32
+
+
+async def _within(deadline: Deadline, work: Awaitable[T]) -> T:
+    """Await work, and cancel it if the deadline passes or the daemon is hung."""
+    loop = asyncio.get_running_loop()
+    failure: TimedOut | None = None
+
+    def check() -> None:
+        nonlocal failure, timer
+        try:
+            deadline.check()
+        except TimedOut as error:
+            failure = error
+            scope.reschedule(loop.time())
+        else:
+            timer = loop.call_later(deadline.pause(), check)
+
+    timer = loop.call_later(deadline.pause(), check)
+    try:
+        async with asyncio.timeout(None) as scope:
+            return await work
+    except TimeoutError:
+        if failure is None:
+            raise
+        # The request may have gone out since the check.
+        raise deadline.error() from None
+    finally:
+        timer.cancel()
 
 
 class _AsyncConnection:
@@ -27,42 +55,48 @@ class _AsyncConnection:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        connection.socket.setblocking(False)
 
-    async def receive(self) -> Any:
+    async def _receive(self) -> Any:
         """Return the next message from the daemon.
 
         Nothing is awaited between taking bytes and keeping them, so a cancellation loses none.
         """
+        loop = asyncio.get_running_loop()
         while (message := self.connection.next_message()) is None:
-            try:
-                data = self.connection.socket.recv(READ_BYTES)
-            except BlockingIOError:
-                await self._wait_until_readable()
-                continue
-            except OSError:
-                data = b""
-            self.connection.data_received(data)
+            if not self.connection.receive_some():
+                await self._wait(loop.add_reader, loop.remove_reader)
         return message
 
-    async def _wait_until_readable(self) -> None:
-        loop = asyncio.get_running_loop()
+    async def _wait(self, watch: Callable[[int, Callable[[], None]], None], unwatch: Callable[[int], bool]) -> None:
+        """Wait until the socket can be read, or written."""
         descriptor = self.connection.socket.fileno()
-        readable = asyncio.Event()
-        loop.add_reader(descriptor, readable.set)
+        is_ready = asyncio.Event()
+        watch(descriptor, is_ready.set)
         try:
-            await readable.wait()
+            await is_ready.wait()
         finally:
-            loop.remove_reader(descriptor)
+            unwatch(descriptor)
 
-    async def call(self, method: str, /, **params: Any) -> Any:
-        request = self.connection.start_request(method, params)
-        # A daemon that has hung up may have said why.
-        with suppress(OSError):
-            await asyncio.get_running_loop().sock_sendall(self.connection.socket, request)
-        while "method" in (message := await self.receive()):
+    async def request(self, method: str, params: dict[str, Any], deadline: Deadline) -> Any:
+        """Call a method. The caller holds it to the deadline."""
+        loop = asyncio.get_running_loop()
+        unsent = memoryview(self.connection.start_request(method, params))
+        while unsent := self.connection.send_some(unsent):
+            deadline.was_sent |= is_whole_but_for(unsent)
+            await self._wait(loop.add_writer, loop.remove_writer)
+        deadline.was_sent = True
+        while "method" in (message := await self._receive()):
             self.connection.on_notification(message["method"], message["params"])
         return self.connection.finish_request(message)
+
+    async def call(self, method: str, /, **params: Any) -> Any:
+        deadline = self.connection.timeout.start(method)
+        return await _within(deadline, self.request(method, params, deadline))
+
+    async def next_notification(self) -> Any:
+        """Wait for a notification, and return its parameters."""
+        notification = await _within(self.connection.timeout.start(), self._receive())
+        return notification["params"]
 
 
 class AsyncClient(ClientCalls, Awaits):
@@ -72,9 +106,14 @@ class AsyncClient(ClientCalls, Awaits):
     """
 
     def __init__(
-        self, home: str | os.PathLike[str] | None = None, *, profile: str | None = None, patience: float = 30
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        profile: str | None = None,
+        patience: float = 30,
+        timeout: float | None = None,
     ) -> None:
-        self._pool = Pool(home, profile, patience)
+        self._pool = Pool(home, profile, patience, timeout)
         self._semaphores: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
     def session(self, name: str) -> "AsyncSession":
@@ -84,19 +123,22 @@ class AsyncClient(ClientCalls, Awaits):
     async def call(self, method: str, /, **params: Any) -> Any:
         """Call any method by its name on the socket."""
         attempts = Attempts(self._pool, method, params)
+        return await _within(attempts.deadline, self._call_with_retries(method, params, attempts))
+
+    async def _call_with_retries(self, method: str, params: dict[str, Any], attempts: Attempts) -> Any:
         semaphore = self._semaphores.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_MAX_CONCURRENT_CALLS))
         async with semaphore:
             while True:
                 try:
-                    return await self._call_once(method, params)
+                    return await self._call_once(method, params, attempts.deadline)
                 except (NoDaemon, Disconnected) as error:
                     attempts.raise_unless_retryable(error)
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def _call_once(self, method: str, params: dict[str, Any]) -> Any:
-        connection = self._pool.take_idle() or await asyncio.to_thread(self._pool.open)
+    async def _call_once(self, method: str, params: dict[str, Any], deadline: Deadline) -> Any:
+        connection = self._pool.take_idle() or await asyncio.to_thread(self._pool.open, deadline)
         try:
-            return await _AsyncConnection(connection).call(method, **params)
+            return await _AsyncConnection(connection).request(method, params, deadline)
         finally:
             self._pool.release(connection)
 
@@ -163,6 +205,7 @@ class AsyncSubscription(Generic[T]):
 
     def __init__(self, pool: Pool, feed: Feed) -> None:
         self._pool = pool
+        self._timeout = pool.timeout.for_stream()
         self._feed = feed
         self._has_begun = False
         self._is_closed = False
@@ -182,6 +225,7 @@ class AsyncSubscription(Generic[T]):
         except BaseException:
             self._drop()
             raise
+        connection.timeout = self._timeout
 
     def _drop(self) -> None:
         awaited, self._awaited = self._awaited, None
@@ -209,16 +253,15 @@ class AsyncSubscription(Generic[T]):
     async def _advance(self) -> None:
         """Reconnect, read what was missed, or wait for a notification: whichever is due."""
         if self._awaited is None or self._awaited.connection.is_busy:
-            # A connection is busy if it was cancelled in the middle of a call.
+            # A connection is busy if it was cancelled, or timed out, in the middle of a call.
             # Reconnecting starts no daemon: without one, there is nothing new.
             self._drop()
             await asyncio.sleep(RECONNECT_SECONDS)
-            await self._attach(await asyncio.to_thread(connect_to_running, self._pool.locations))
+            await self._attach(await asyncio.to_thread(connect_to_running, self._pool.locations, self._timeout.start()))
         elif self._feed.is_behind:
             await steps.run_async(self._feed.catch_up(), self._awaited.call)
         else:
-            notification = await self._awaited.receive()
-            self._feed.announced("event", notification["params"])
+            self._feed.announced("event", await self._awaited.next_notification())
 
     async def close(self) -> None:
         self._is_closed = True

@@ -69,7 +69,7 @@ class Attachment:
         while not self._ended.wait(min(_CHECK_SECONDS, self._interval)):
             if not (self._connection and self._connection.is_alive()):
                 with suppress(Unavailable):
-                    self._attach(connect_to_running(self._pool.locations))
+                    self._attach(connect_to_running(self._pool.locations, self._pool.timeout.start()))
             if time.monotonic() >= next_save:
                 next_save = time.monotonic() + self._interval
                 try:
@@ -107,12 +107,14 @@ class Attachment:
 
     def _detach(self, interruption: str | None) -> None:
         """Detach from the session, and first interrupt it if there is a note of why."""
-        with suppress(SessiondError):
-            if interruption:
-                self._pool.call("session.interrupt", session=self._name, note=interruption)
-            if self._connection:
-                self._connection.call("session.detach", session=self._name)
-        self._close_connection()
+        try:
+            with suppress(SessiondError):
+                if interruption:
+                    self._pool.call("session.interrupt", session=self._name, note=interruption)
+                if self._connection:
+                    self._connection.call("session.detach", session=self._name)
+        finally:
+            self._close_connection()
 
     def _close_connection(self) -> None:
         if self._connection:

@@ -23,12 +23,19 @@ class Client(ClientCalls, Blocks):
         home: A store's folder, as for `SESSIOND_HOME`. The default is the one that the commands use.
         profile: As for `SESSIOND_PROFILE`.
         patience: For how many seconds a call waits for a daemon that has gone away.
+        timeout: How many seconds a whole call may take, until it raises `TimedOut`. The default is `SESSIOND_TIMEOUT`.
+            Without either, a call takes as long as its work does, and raises that only if the daemon is hung.
     """
 
     def __init__(
-        self, home: str | os.PathLike[str] | None = None, *, profile: str | None = None, patience: float = 30
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        profile: str | None = None,
+        patience: float = 30,
+        timeout: float | None = None,
     ) -> None:
-        self._pool = Pool(home, profile, patience)
+        self._pool = Pool(home, profile, patience, timeout)
 
     def session(self, name: str) -> "Session":
         """Return a handle on the session with this key or id. It need not exist until it is appended to."""
@@ -106,4 +113,4 @@ class Session(SessionCalls, Blocks):
 
 
 def _subscribe(pool: Pool, feed: Feed) -> Subscription[Any]:
-    return Subscription[Any](pool.locations, feed).begin(pool.open_with_retries())
+    return Subscription[Any](pool.timeout, feed).begin(pool.open_with_retries())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..protocol.errors import Conflict, Invalid, NotFound, SessiondError
 from .steps import Steps
 from .transport.connection import Disconnected
+from .transport.timeouts import TimedOut
 
 if TYPE_CHECKING:
     from ..protocol.results.events import Event, Subscribed
@@ -177,7 +178,7 @@ class StoreFeed(Feed):
         session_id, after = next(iter(self._unread.items()))
         try:
             page: Lines = yield "session.log", {"session": session_id, "after": after}
-        except Disconnected:
+        except (Disconnected, TimedOut):
             raise
         except SessiondError as error:
             self._stop_reading(session_id)

@@ -4,20 +4,23 @@ import time
 from collections.abc import Callable
 from typing import Generic, Self, TypeVar
 
-from ..protocol.locations import Locations
 from . import steps
 from .feeds import Feed
 from .transport.connection import Connection, Disconnected, NoDaemon, connect_to_running
+from .transport.timeouts import Timeout
 
 T = TypeVar("T")
 RECONNECT_SECONDS = 0.2
 
 
 class Subscription(Generic[T]):
-    """An iterator that waits for each next item, until it is closed. Another thread may close it."""
+    """An iterator that waits for each next item, until it is closed. Another thread may close it.
 
-    def __init__(self, locations: Locations, feed: Feed, on_disconnect: Callable[[], None] = lambda: None) -> None:
-        self._locations = locations
+    It raises `TimedOut` if the daemon is hung, and can then be iterated again with nothing missed.
+    """
+
+    def __init__(self, timeout: Timeout, feed: Feed, on_disconnect: Callable[[], None] = lambda: None) -> None:
+        self._timeout = timeout.for_stream()
         self._feed = feed
         self._on_disconnect = on_disconnect
         self._is_closed = False
@@ -32,6 +35,7 @@ class Subscription(Generic[T]):
         except BaseException:
             self._drop()
             raise
+        connection.timeout = self._timeout
         return self
 
     def _drop(self) -> None:
@@ -59,14 +63,16 @@ class Subscription(Generic[T]):
     def _advance(self) -> None:
         """Reconnect, read what was missed, or wait for a notification: whichever is due."""
         connection = self._connection
-        if connection is None:
-            # It starts no daemon: without one, there is nothing new.
+        if connection is None or connection.is_busy:
+            # A connection is busy if it was interrupted, or timed out, in the middle of a call.
+            # Reconnecting starts no daemon: without one, there is nothing new.
+            self._drop()
             time.sleep(RECONNECT_SECONDS)
-            self.begin(connect_to_running(self._locations))
+            self.begin(connect_to_running(self._timeout.locations, self._timeout.start()))
         elif self._feed.is_behind:
             steps.run(self._feed.catch_up(), connection.call)
         else:
-            self._feed.announced("event", next(connection.notifications()))
+            self._feed.announced("event", connection.next_notification())
 
     def close(self) -> None:
         self._is_closed = True

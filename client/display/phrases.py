@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ...protocol import times
 
 if TYPE_CHECKING:
+    from ...protocol.results.admin import Rebuild
     from ...protocol.results.sessions import Entry
 
 _SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -137,3 +138,10 @@ def short_ids(ids: list[str]) -> dict[str, str]:
         if uses[short] > 1:
             shortened[session_id] = short_id(session_id, _LONGER_ID_LENGTH)
     return shortened
+
+
+def rebuild_progress(rebuild: Rebuild) -> str:
+    """Say how far a rebuild is. It can follow "The daemon is"."""
+    if rebuild["total"] is None:
+        return "rebuilding its catalog: looking for the logs to read"
+    return f"rebuilding its catalog: {rebuild['done']:,} of {counted(rebuild['total'], 'log')} read"

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import socket
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,8 +16,10 @@ from ...protocol.errors import BY_KIND, Invalid, SessiondError, Unavailable
 from ...protocol.locations import Locations
 from ...protocol.sockets import address, peer_uid
 from .local_times import with_local_zone
+from .timeouts import Deadline, Timeout
 
-READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 16
+_BACKLOG_RETRY_SECONDS = 0.05
 
 
 class NoDaemon(Unavailable):
@@ -47,11 +51,16 @@ _encode = json.JSONEncoder(ensure_ascii=False, default=_to_json_value).encode
 class Connection:
     """A JSON-RPC connection to the daemon, for one request at a time.
 
-    `start_request`, `data_received`, `next_message` and `finish_request` do no I/O, so that asyncio can use them too.
+    The steps from `start_request` to `finish_request` never block, so that asyncio can use them too. They catch only
+    the socket's own errors: any other, such as a `TimeoutError` from an alarm, is the caller's.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, deadline: Deadline | None = None) -> None:
+        """Connect within the deadline, whose timeout then holds for each call."""
         self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.setblocking(False)
+        deadline = deadline or Timeout(Locations(path.parent, path, path.with_name("config.toml"))).start()
+        self.timeout = deadline.timeout
         self._incoming = bytearray()
         # How much of that is known to have no newline.
         self._searched = 0
@@ -61,11 +70,11 @@ class Connection:
         self.loads: Callable[[bytearray], Any] = json.loads
         self.on_notification: Callable[[str, Any], None] = lambda _method, _params: None
         try:
-            self.socket.setblocking(True)
-            with address(path) as socket_address:
-                self.socket.connect(socket_address)
+            self._connect(path, deadline)
         except OSError as error:
             self.close()
+            if error.errno is None:
+                raise
             if isinstance(error, FileNotFoundError | ConnectionRefusedError):
                 raise NoDaemon(f"no daemon is listening at {path}") from None
             raise Unavailable(f"cannot connect to {path}: {error.strerror or error}") from None
@@ -73,6 +82,15 @@ class Connection:
         if uid != os.geteuid():
             self.close()
             raise Unavailable(f"the socket at {path} belongs to another user, uid {uid}")
+
+    def _connect(self, path: Path, deadline: Deadline) -> None:
+        with address(path) as socket_address:
+            while True:
+                with suppress(BlockingIOError):
+                    return self.socket.connect(socket_address)
+                # The backlog is full, and nothing announces that there is room again.
+                deadline.check()
+                time.sleep(_BACKLOG_RETRY_SECONDS)
 
     def close(self) -> None:
         self.socket.close()
@@ -90,11 +108,15 @@ class Connection:
         try:
             self.socket.recv(1, socket.MSG_DONTWAIT | socket.MSG_PEEK)
         except OSError as error:
+            if error.errno is None:
+                raise
             return isinstance(error, BlockingIOError)
         return False
 
     def start_request(self, method: str, params: dict[str, Any]) -> bytes:
         """Mark the connection busy, and return the bytes to send."""
+        if self.is_busy:
+            raise Disconnected("an earlier request had no reply; `sessions status` shows whether the daemon is hung")
         try:
             request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": with_local_zone(method, params)}
             text = _encode(request)
@@ -104,11 +126,32 @@ class Connection:
         # Half a surrogate pair goes as its escape, and the daemon replaces it.
         return text.encode(errors="backslashreplace") + b"\n"
 
-    def data_received(self, data: bytes) -> None:
-        """Keep bytes that were read from the socket. No bytes mean that it was closed."""
+    def send_some(self, unsent: memoryview) -> memoryview:
+        """Send as much as the socket has room for, and return the rest."""
+        try:
+            return unsent[self.socket.send(unsent) :]
+        except BlockingIOError:
+            return unsent
+        except OSError as error:
+            if error.errno is None:
+                raise
+            # The daemon has hung up, and may have said why.
+            return unsent[:0]
+
+    def receive_some(self) -> bool:
+        """Keep the bytes that have come, and tell whether there were any."""
+        try:
+            data = self.socket.recv(_READ_BYTES)
+        except BlockingIOError:
+            return False
+        except OSError as error:
+            if error.errno is None:
+                raise
+            data = b""
         if not data:
             raise Disconnected("the daemon closed the connection; `sessions status` shows whether it runs")
         self._incoming += data
+        return True
 
     def next_message(self) -> Any:
         """Return the next message, or None until a whole one has been received."""
@@ -129,36 +172,50 @@ class Connection:
             raise error_type(error["message"])
         return reply["result"]
 
-    def _receive(self) -> Any:
+    def _wait(self, event: int, deadline: Deadline) -> None:
+        """Wait until the socket can be read, or written."""
+        poller = select.poll()
+        poller.register(self.socket, event)
+        while not (deadline.remaining() and poller.poll(deadline.pause() * 1000)):
+            deadline.check()
+
+    def _receive(self, deadline: Deadline) -> Any:
         while (message := self.next_message()) is None:
-            try:
-                data = self.socket.recv(READ_BYTES)
-            except OSError:
-                data = b""
-            self.data_received(data)
+            self._wait(select.POLLIN, deadline)
+            self.receive_some()
         return message
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Call a method and return its result. Notifications that come first go to `on_notification`."""
-        request = self.start_request(method, params)
-        # A daemon that has hung up may have said why.
-        with suppress(OSError):
-            self.socket.sendall(request)
-        while "method" in (message := self._receive()):
+        return self.request(method, params, self.timeout.start(method))
+
+    def request(self, method: str, params: dict[str, Any], deadline: Deadline) -> Any:
+        """Do as `call` does, within a deadline that has begun already."""
+        unsent = memoryview(self.start_request(method, params))
+        while unsent := self.send_some(unsent):
+            deadline.was_sent |= is_whole_but_for(unsent)
+            self._wait(select.POLLOUT, deadline)
+        deadline.was_sent = True
+        while "method" in (message := self._receive(deadline)):
             self.on_notification(message["method"], message["params"])
         return self.finish_request(message)
 
-    def notifications(self) -> Iterator[Any]:
-        """Yield the parameters of each notification, until the daemon goes away."""
-        while True:
-            yield self._receive()["params"]
+    def next_notification(self) -> Any:
+        """Wait for a notification, and return its parameters."""
+        return self._receive(self.timeout.start())["params"]
 
 
-def connect_to_running(locations: Locations) -> Connection:
+def is_whole_but_for(unsent: memoryview) -> bool:
+    """Tell whether the daemon would carry out a request that lacks this end. The last one needs no newline."""
+    return len(unsent) == len(b"\n")
+
+
+def connect_to_running(locations: Locations, deadline: Deadline | None = None) -> Connection:
     """Connect to the daemon that is running. Raises `NoDaemon` if none is."""
+    deadline = deadline or Timeout(locations).start()
     try:
-        return Connection(locations.socket)
+        return Connection(locations.socket, deadline)
     except NoDaemon:
         if not locations.fallback_socket.exists():
             raise
-        return Connection(locations.fallback_socket)
+        return Connection(locations.fallback_socket, deadline)

@@ -98,6 +98,9 @@ class LaunchAgent(Service):
         else:
             run_program("launchctl", "bootstrap", self._domain, str(self._path))
 
+    def begin_stop(self) -> bool:
+        return succeeds("launchctl", "bootout", self._target)
+
     def stop_if_active(self) -> bool:
         if not self._is_loaded():
             return False

@@ -15,10 +15,11 @@ from ...protocol.locations import Locations, locate
 from ...protocol.methods.registry import METHODS
 from .autostart import connect
 from .connection import Connection, Disconnected, NoDaemon, connect_to_running
+from .timeouts import Deadline, Timeout
 
 _MAX_IDLE = 8
 # With no sign that a daemon ever ran, none is likely to be restarting.
-_FIRST_TIMEOUT_SECONDS = 1
+_FIRST_PATIENCE_SECONDS = 1
 RETRY_SECONDS = 0.05
 
 
@@ -33,9 +34,12 @@ def _locate(home: str | os.PathLike[str] | None, profile: str | None) -> Locatio
 class Pool:
     """A client's connections to one store's daemon. Threads may share it."""
 
-    def __init__(self, home: str | os.PathLike[str] | None, profile: str | None, timeout: float) -> None:
+    def __init__(
+        self, home: str | os.PathLike[str] | None, profile: str | None, patience: float, timeout: float | None
+    ) -> None:
         self.locations: Locations = _locate(home, profile)
-        self._timeout = timeout
+        self.timeout = Timeout(self.locations, timeout)
+        self._patience = patience
         # A list's `pop` and `append` are atomic, so this needs no lock.
         self._idle: list[Connection] = []
         self._pid = os.getpid()
@@ -49,6 +53,7 @@ class Pool:
             # A forked child must not talk over its parent's connections.
             self._pid = os.getpid()
             self._connect_lock = threading.Lock()
+            self.timeout = Timeout(self.locations, self.timeout.seconds)
             self.close()
         while True:
             try:
@@ -59,31 +64,39 @@ class Pool:
                 return connection
             connection.close()
 
-    def open(self) -> Connection:
+    def open(self, deadline: Deadline | None = None) -> Connection:
         """Open a new connection. It blocks, and opens one at a time, so that many threads start one daemon."""
-        with self._connect_lock:
-            connection = connect(self.locations) if self.may_start_daemon else connect_to_running(self.locations)
+        deadline = deadline or self.timeout.start()
+        open_connection = connect if self.may_start_daemon else connect_to_running
+        lock = self._connect_lock
+        while not lock.acquire(timeout=deadline.pause()):
+            deadline.check()
+        try:
+            connection = open_connection(self.locations, deadline)
+        finally:
+            lock.release()
         self._has_connected = True
         connection.loads = msgspec.json.decode
         return connection
 
     def open_with_retries(self) -> Connection:
         """Open a new connection, and wait for a daemon that has gone away."""
-        deadline = time.monotonic() + self.timeout()
-        while time.monotonic() < deadline:
+        deadline = self.timeout.start()
+        patience_end = time.monotonic() + self.patience()
+        while time.monotonic() < patience_end and deadline.remaining():
             with suppress(NoDaemon):
-                return self.open()
+                return self.open(deadline)
             time.sleep(RETRY_SECONDS)
-        return self.open()
+        return self.open(deadline)
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Call a method, and try again if the daemon goes away. It blocks."""
         attempts = Attempts(self, method, params)
         while True:
             try:
-                connection = self.take_idle() or self.open()
+                connection = self.take_idle() or self.open(attempts.deadline)
                 try:
-                    return connection.call(method, **params)
+                    return connection.request(method, params, attempts.deadline)
                 finally:
                     self.release(connection)
             except (NoDaemon, Disconnected) as error:
@@ -105,9 +118,9 @@ class Pool:
     def __del__(self) -> None:
         self.close()
 
-    def timeout(self) -> float:
-        """Return for how many seconds to wait for a daemon."""
-        return self._timeout if self._has_connected else min(self._timeout, _FIRST_TIMEOUT_SECONDS)
+    def patience(self) -> float:
+        """Return for how many seconds to wait for a daemon that has gone away."""
+        return self._patience if self._has_connected else min(self._patience, _FIRST_PATIENCE_SECONDS)
 
 
 class Attempts:
@@ -124,17 +137,20 @@ class Attempts:
             params["once"] = secrets.token_urlsafe(12)
         self._pool = pool
         self._is_repeatable = method is not None and method.repeatable
-        self._deadline: float | None = None
+        self.deadline = pool.timeout.start(method_name)
+        self._patience_end: float | None = None
         self._was_sent = False
 
     def raise_unless_retryable(self, error: NoDaemon | Disconnected) -> None:
         """Take note of a failed attempt, and raise unless the call is to be made again."""
         if isinstance(error, Disconnected):
             self._was_sent = True
-        if self._deadline is None:
-            self._deadline = time.monotonic() + self._pool.timeout()
+        if self._patience_end is None:
+            self._patience_end = time.monotonic() + self._pool.patience()
         is_safe_to_send = self._is_repeatable or not self._was_sent
-        if is_safe_to_send and time.monotonic() < self._deadline:
+        if is_safe_to_send and time.monotonic() < self._patience_end:
+            if not self.deadline.remaining():
+                raise self.deadline.error() from None
             return
         if self._was_sent:
             raise Disconnected(f"the request may or may not have been carried out: {error}") from None

@@ -9,10 +9,14 @@ from typing import NamedTuple
 
 from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations, xdg_folder
+from .timeouts import chosen_timeout
 
 # -P keeps the working folder, where another `sessiond` may lie, off the import path.
 DAEMON_COMMAND = (sys.executable, "-P", "-m", "sessiond.daemon")
 _QUESTION_TIMEOUT_SECONDS = 5
+_PROGRAM_TIMEOUT_SECONDS = 40
+# `subprocess` cannot wait for ever but by having no timeout, nor for a month.
+_LONGEST_TIMEOUT_SECONDS = 86_400
 
 
 class Fault(NamedTuple):
@@ -109,6 +113,10 @@ class Service(ABC):
         """Start it for a client that is about to connect."""
 
     @abstractmethod
+    def begin_stop(self) -> bool:
+        """Have the manager stop the daemon and not restart it. It does not wait, and tells whether it could."""
+
+    @abstractmethod
     def stop_if_active(self) -> bool:
         """Stop it so that the manager does not start it again, and tell whether it was active."""
 
@@ -135,15 +143,18 @@ def store_environment(locations: Locations) -> dict[str, str]:
 
 
 def run_program(*command: str, timeout: float | None = None) -> str:
-    """Run one of a manager's programs and return its output. Raises `Unavailable` if it fails."""
+    """Run one of a manager's programs and return its output. Raises `Unavailable` if it fails, or hangs."""
+    timeout = min(timeout or chosen_timeout() or _PROGRAM_TIMEOUT_SECONDS, _LONGEST_TIMEOUT_SECONDS)
     try:
         process = subprocess.run(
             command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False, timeout=timeout
         )
-    except OSError:
+    except OSError as error:
+        if error.errno is None:
+            raise
         raise Unavailable(f"there is no {command[0]} here") from None
     except subprocess.TimeoutExpired:
-        raise Unavailable(f"`{' '.join(command)}` did not answer") from None
+        raise Unavailable(f"`{' '.join(command)}` did not answer within {timeout:g} s") from None
     if process.returncode:
         raise Unavailable(f"`{' '.join(command)}` failed: {process.stderr.strip()}")
     return process.stdout

@@ -71,6 +71,9 @@ class SystemdService(Service):
     def resume(self) -> None:
         _systemctl("start", *self._units)
 
+    def begin_stop(self) -> bool:
+        return succeeds(*_SYSTEMCTL, "stop", "--no-block", self._units.service)
+
     def stop_if_active(self) -> bool:
         if not succeeds(*_SYSTEMCTL, "is-active", self._units.socket):
             return False

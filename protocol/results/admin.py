@@ -13,6 +13,27 @@ class UnknownRecords(TypedDict):
     count: int
 
 
+class Rebuild(TypedDict):
+    """How far the daemon is with rebuilding its catalog, for which requests wait.
+
+    Both are numbers of logs. `total` is null while it looks for those that it must read.
+    """
+
+    done: int
+    total: int | None
+
+
+class Pong(TypedDict):
+    """The answer to a ping.
+
+    `disk_wait` is 0, or for how many seconds the store's disk has not answered.
+    """
+
+    pid: int
+    rebuild: Rebuild | None
+    disk_wait: float
+
+
 class DaemonStatus(TypedDict):
     """The running daemon and the state of its store."""
 

@@ -35,7 +35,11 @@ def following():
                 time.sleep(1)
                 before, start = processor_seconds(pid), time.perf_counter()
                 put(path, rest[n : n + 1], "a")
-                next(event for event in listener.notifications() if event["line"].get("id") == rest[n]["uuid"])
+                next(
+                    event
+                    for event in iter(listener.next_notification, None)
+                    if event["line"].get("id") == rest[n]["uuid"]
+                )
                 waited.append(time.perf_counter() - start)
                 cost.append(processor_seconds(pid) - before)
         report("until a followed line shows, at 100 and at 100,000 messages", *waits)

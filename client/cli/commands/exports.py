@@ -13,6 +13,7 @@ from ...display.exports import FORMATS, export_session
 from ...display.phrases import counted
 from ...transport.autostart import connect
 from ...transport.connection import Connection, Disconnected
+from ...transport.timeouts import TimedOut
 from ..arguments import Options, Parser, add_session, set_handler
 from ..lookup import resolve_id
 from ..output import print_error, print_note
@@ -96,7 +97,7 @@ class _Export:
             try:
                 text = export_session(self._daemon, session_id, self._format, self._redact)
             except SessiondError as error:
-                if not self._is_of_all or isinstance(error, Disconnected):
+                if not self._is_of_all or isinstance(error, Disconnected | TimedOut):
                     raise
                 print_error(f"{session_id} is not exported: {error}")
                 self.failures += 1

@@ -15,6 +15,7 @@ from ....protocol.errors import Invalid, SessiondError
 from ... import steps
 from ...asynchronous import AsyncSubscription
 from ...feeds import Feed, SessionFeed, StoreFeed
+from ...transport.timeouts import TimedOut
 from ..exchange import client_of, is_whole_number, query_number, query_text
 
 # A comment now and then keeps proxies from giving up.
@@ -67,6 +68,8 @@ async def _frames_of_changes(subscription: AsyncSubscription[Any]) -> AsyncItera
             async with asyncio.timeout(_BATCH_SECONDS):
                 async for session_id in subscription:
                     changed.add(session_id)
+        except TimedOut:
+            raise
         except TimeoutError:
             yield b"data: %s\n\n" % jsontext.dumps(list(changed))
 

@@ -9,7 +9,7 @@ from ....display.phrases import ago, counted, until
 from ....transport import units
 from ....transport.autostart import connect
 from ....transport.managers import service_for
-from ....transport.shutdown import stop_daemon
+from ....transport.shutdown import Stopped, stop_daemon
 from ...arguments import Options, Parser, set_handler
 from ...output import print_field, print_json, print_note, print_result
 from ...progress import progress
@@ -62,6 +62,7 @@ def run_reindex(options: Options) -> None:
 
 
 def configure_stop(parser: Parser) -> None:
+    parser.epilog = "The daemon has 30 seconds, or --timeout, to finish its work, and is then killed."
     set_handler(parser, run_stop)
 
 
@@ -70,7 +71,15 @@ def run_stop(options: Options) -> None:
     if stopped is None:
         print_result(options.json, {"stopped": False}, "No daemon is running.")
         return
-    print_result(options.json, {"stopped": True, **stopped}, f"Stopped sessiond, pid {stopped['pid']}.")
-    if stopped["systemd"] and not options.json:
+    print_result(options.json, {"stopped": True, **stopped._asdict()}, _describe_stop(stopped))
+    if stopped.systemd and not options.json:
         socket = units.names(locate()).socket
         print_note(f"Its socket starts it again for the next client; `systemctl --user stop {socket}` prevents that.")
+
+
+def _describe_stop(stopped: Stopped) -> str:
+    daemon = f"sessiond, pid {stopped.pid}"
+    if stopped.killed:
+        reason = "was hung" if stopped.hung else "did not stop in time"
+        return f"Killed {daemon}, which {reason}. All that it had acknowledged is stored."
+    return f"Stopped {daemon}, which was hung." if stopped.hung else f"Stopped {daemon}."

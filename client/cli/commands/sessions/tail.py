@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .....protocol.locations import locate
 from .... import steps
 from ....display.phrases import counted
 from ....display.text import json_text, record_as_message
@@ -51,7 +50,7 @@ def _subscribe(daemon: Connection, session_id: str, after: int) -> Subscription[
         print_note("The daemon went away; waiting for it.")
 
     feed = SessionFeed(session_id, after, events=True, must_exist=True)
-    subscription = Subscription[Any](locate(), feed, report_disconnect)
+    subscription = Subscription[Any](daemon.timeout, feed, report_disconnect)
     try:
         subscription.begin(daemon)
     except Disconnected:

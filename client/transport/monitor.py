@@ -1,0 +1,93 @@
+"""Telling a daemon that is busy from one that is hung, by pinging it while a call waits."""
+
+from __future__ import annotations
+
+import threading
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ...protocol.errors import Unavailable
+from ...protocol.locations import Locations
+from .connection import Connection, connect_to_running
+from .timeouts import HANG_SECONDS, Deadline, Timeout
+
+if TYPE_CHECKING:
+    from ...protocol.results.admin import Pong, Rebuild
+
+# However many calls wait, it pings no more often than this.
+_PING_SECONDS = 0.2
+# After this long with no poll, it says nothing that the daemon could not be reached before.
+_FORGET_SECONDS = 10
+
+
+class _NoWait(Deadline):
+    """A deadline that fails at its first check, so that connecting is tried once."""
+
+    def check(self) -> None:
+        raise Unavailable("the daemon takes no connections")
+
+
+class Monitor:
+    """What the latest pings have shown. It never blocks and has no thread, so threads and event loops can share one.
+
+    Only a ping that is unanswered counts as silence, so a client that was itself suspended blames no daemon for that.
+    """
+
+    def __init__(self, locations: Locations, checks_disk: bool) -> None:
+        self._locations = locations
+        self._checks_disk = checks_disk
+        self._lock = threading.Lock()
+        # The connection of the ping that is under way.
+        self._ping: Connection | None = None
+        self._pinged_at = 0.0
+        self._silent_since: float | None = None
+        # For how long the daemon, or its disk, had not answered at the last poll.
+        self.silent_seconds = 0.0
+        self.has_answered = False
+        self.is_disk_stuck = False
+        self.rebuild: Rebuild | None = None
+
+    def poll(self) -> None:
+        """Take the last ping's reply if it has come, and then send another."""
+        with self._lock:
+            now = time.monotonic()
+            if self._ping:
+                self._read_reply(self._ping, now)
+            elif now - self._pinged_at > _FORGET_SECONDS:
+                self._silent_since = None
+            if not self._ping and now - self._pinged_at >= _PING_SECONDS:
+                self._send_ping(now)
+            self.silent_seconds = 0 if self._silent_since is None else now - self._silent_since
+
+    def _send_ping(self, now: float) -> None:
+        self._pinged_at = now
+        with suppress(Unavailable):
+            self._ping = connect_to_running(self._locations, _NoWait(Timeout(self._locations, HANG_SECONDS), None))
+            self._ping.send_some(memoryview(self._ping.start_request("daemon.ping", {"disk": self._checks_disk})))
+            if not self.is_disk_stuck:
+                self._silent_since = now
+        if self._silent_since is None:
+            self._silent_since = now
+
+    def _read_reply(self, ping: Connection, now: float) -> None:
+        try:
+            ping.receive_some()
+        except Unavailable:
+            # The daemon is stopping, or gone. The next ping shows whether another has come.
+            self._take_reply(None, now)
+        else:
+            reply = ping.next_message()
+            if reply is None:
+                return
+            self.has_answered = True
+            # A daemon that is older or full refuses the ping, and so shows that it is alive.
+            self._take_reply(reply.get("result"), now)
+        ping.close()
+        self._ping = None
+
+    def _take_reply(self, pong: Pong | None, now: float) -> None:
+        disk_wait = pong["disk_wait"] if pong else 0
+        self.rebuild = pong["rebuild"] if pong else None
+        self.is_disk_stuck = disk_wait > 0
+        self._silent_since = now - disk_wait if self.is_disk_stuck else None
