@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import os
-import socket
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing
 
 from ..protocol.locations import Locations, locate
 from ..storage import home
+from ..storage.claim import Claim
 from ..storage.compaction import NoteFiles
 from ..storage.log.admin import LogAdmin
 from ..storage.log.backends import BACKENDS
@@ -63,13 +63,14 @@ from .retention.trash import Trash
 from .retention.trash_log import TrashLog
 from .rpc.dispatch import Dispatcher
 from .rpc.server import Server
-from .rpc.sockets import listening
+from .rpc.sockets import Listeners
 from .rpc.subscriptions import Subscriptions
 from .runtime import systemd
 from .runtime.config import LiveConfig
 from .runtime.health import Health
 from .runtime.heap import HeapTrimmer
 from .runtime.scheduler import Scheduler
+from .runtime.store_guard import StoreGuard
 from .runtime.worker import Workers
 from .search.methods import SearchMethods
 from .sessions.admission import Admission
@@ -106,6 +107,7 @@ class App:
         config: LiveConfig,
         admin: LogAdmin,
         store: LogStore,
+        guard: StoreGuard,
         was_stopped_cleanly: bool,
     ) -> None:
         self.locations = locations
@@ -113,6 +115,7 @@ class App:
         self.config = config
         self.admin = admin
         self.store = store
+        self.guard = guard
         self.catalog = store.catalog
         self.cache_folder = locations.home / "cache"
         # Set to have the daemon stop.
@@ -290,9 +293,9 @@ class App:
 
     def _make_rpc(self) -> None:
         self.subscriptions = Subscriptions(self.reader, self.feed, self.locations.home)
-        self.dispatcher = Dispatcher(self.locations.home, [*self._handlers, self.subscriptions])
+        self.dispatcher = Dispatcher(self.locations.home, [*self._handlers, self.subscriptions], self.guard.check)
 
-    async def start(self, listeners: list[socket.socket]) -> None:
+    async def start(self, listeners: Listeners) -> None:
         """Begin to serve. Each group of workers goes on until the groups after it have stopped."""
         await self.follow_list.load()
         await self.purger.resume()
@@ -303,7 +306,7 @@ class App:
         on_disconnect = [self.subscriptions.drop, self.attachments.interrupt_all_of]
         server = Server(listeners, self.dispatcher, heap_trimmer.note_activity, on_disconnect)
 
-        self.workers.start(systemd.Watchdog(self.environ))
+        self.workers.start(systemd.Watchdog(self.environ), self.guard)
         # Those that only follow the logs, and so see the last write.
         self.workers.start(self.subscriptions, self.search_indexer, self.index_file)
         # It writes, and requests wait for it.
@@ -335,15 +338,18 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[App]:
     locations = locate(environ)
     config = LiveConfig(locations.config, environ)
     with ExitStack() as stack:
-        stack.enter_context(home.claim(locations))
+        claim = stack.enter_context(Claim(locations))
         admin = stack.enter_context(closing(BACKENDS[config.defaults.store](locations.home)))
         admin.prepare()
+        for path in admin.anchors():
+            claim.anchor(path)
         home.write_marker(locations.home, admin.kind)
-        listeners = stack.enter_context(listening(locations, environ))
+        listeners = stack.enter_context(closing(Listeners(locations, environ)))
         was_stopped_cleanly = clean_stop.take_marker(locations.home, admin)
         store = stack.enter_context(closing(admin.open_store()))
 
-        app = App(locations, environ, config, admin, store, was_stopped_cleanly)
+        guard = StoreGuard(claim, admin, listeners.restore)
+        app = App(locations, environ, config, admin, store, guard, was_stopped_cleanly)
         await app.start(listeners)
         logger.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
         systemd.notify(environ, "READY=1")

@@ -12,12 +12,11 @@ from contextlib import suppress
 from ..protocol import VERSION
 from ..protocol.errors import Invalid, SessiondError
 from ..protocol.locations import STORES, locate
+from ..storage.claim import enforce_claims
 from .runtime import systemd
 
 logger = logging.getLogger(__name__)
 
-# EX_CONFIG. The unit does not restart on it, since nothing would change.
-BAD_SETTINGS = 78
 # A request changes threads several times, and each time waits this long for a busy compaction.
 _SWITCH_INTERVAL_SECONDS = 0.0003
 
@@ -27,6 +26,7 @@ def main() -> int:
     if options.profile is not None:
         os.environ["SESSIOND_PROFILE"] = options.profile
     os.umask(0o077)
+    enforce_claims()
     return _run_offline(options) if options.command else _run_daemon()
 
 
@@ -69,7 +69,7 @@ def _run_daemon() -> int:
         asyncio.run(_serve())
     except SessiondError as error:
         logger.error("cannot start: %s", error)
-        return BAD_SETTINGS if isinstance(error, Invalid) else 1
+        return systemd.NO_RESTART if isinstance(error, Invalid) else 1
     except OSError as error:
         logger.error("cannot start: %s; see `sessions doctor`", error)
         return 1

@@ -1,15 +1,12 @@
-"""The store's folder: who has it locked, and which format and backend it is in."""
+"""The store's folder: which format and backend it is in."""
 
-import fcntl
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from ..protocol import jsontext
-from ..protocol.errors import Conflict, Invalid, Unavailable
-from ..protocol.locations import Locations, make_private_folder
+from ..protocol.errors import Invalid, Unavailable
 from .log import durable
 
 STORE_FORMAT = 1
@@ -22,30 +19,6 @@ class Marker(NamedTuple):
     store: str | None = None
     # The kind that it was migrated from, which then has nothing of its own.
     copied_from: str | None = None
-
-
-def lock(path: Path, what: str, wait: bool = False) -> BinaryIO:
-    """Take a lock, which is held until the file is closed. The kernel frees it when a process dies."""
-    make_private_folder(path.parent)
-    file = open(path, "a+b", buffering=0, opener=durable.open_private)  # noqa: SIM115 - the caller closes it
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        holder = os.pread(file.fileno(), 20, 0).decode(errors="replace").strip()
-        file.close()
-        pid = f" (pid {holder})" if holder.isdecimal() else ""
-        raise Conflict(f"another sessiond{pid} already has {what}; `sessions stop` stops it") from None
-    # The pid is a courtesy, and a full disk must still be readable.
-    with suppress(OSError):
-        file.truncate(0)
-        file.write(b"%d\n" % os.getpid())
-    return file
-
-
-def claim(locations: Locations, wait: bool = False) -> BinaryIO:
-    """Lock the store, making its folder if it is new. One from a newer version is refused untouched."""
-    read_marker(locations.home)
-    return lock(locations.lock, f"the store at {locations.home}", wait)
 
 
 def read_marker(home: Path) -> Marker | None:

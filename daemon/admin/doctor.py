@@ -10,6 +10,7 @@ from ...protocol.jsontext import Object
 from ...protocol.locations import Locations
 from ...storage import home
 from ...storage.admin.doctor import Checkup
+from ...storage.claim import Claim
 from ...storage.log.admin import Finding
 from ...storage.log.backends import BACKENDS, stranded_sessions
 from ..rpc.handler import Progress
@@ -99,10 +100,10 @@ class Doctor:
     def _take_lock(self, stack: ExitStack) -> None:
         """A repair holds the store's lock. A mere check only tries it, so as not to keep a daemon from starting."""
         if self._repair:
-            stack.enter_context(home.claim(self._locations, self._wait))
+            stack.enter_context(Claim(self._locations, self._wait))
             return
         try:
-            home.claim(self._locations, self._wait).close()
+            Claim(self._locations, self._wait).close()
         except Conflict:
             self._is_daemon_running = True
 

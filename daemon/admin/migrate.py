@@ -11,6 +11,7 @@ from ...protocol.locations import Locations, make_private_folder
 from ...protocol.text import decode
 from ...storage import home
 from ...storage.admin.migration import Migration
+from ...storage.claim import Claim
 from ...storage.log import durable
 from ...storage.log.admin import LogAdmin
 from ...storage.log.backends import BACKENDS, migration_source
@@ -22,7 +23,7 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, pro
     config.load(locations.config, os.environ)
     folder = locations.home
     with (
-        home.claim(locations, wait),
+        Claim(locations, wait),
         closing(BACKENDS[migration_source(folder, kind)](folder)) as source,
         closing(BACKENDS[kind](folder)) as target,
     ):

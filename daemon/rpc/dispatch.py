@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,9 @@ _LARGEST_BATCH = 1000
 class Dispatcher:
     """The table of handlers, which turns a request into its reply. It runs a handler exactly once for each request."""
 
-    def __init__(self, home: Path, features: list[object]) -> None:
+    def __init__(self, home: Path, features: list[object], check_store: Callable[[], None]) -> None:
+        """`check_store` raises if the store is no longer the daemon's, and so no reply may be trusted."""
+        self._check_store = check_store
         self._home = home
         self._handlers: dict[type[Params[Any]], Handler[Any, Any]] = {}
         for feature in features:
@@ -85,7 +88,10 @@ class Dispatcher:
         declared = METHODS[name].params
         if declared is Compact:
             _gather_settings(fields)
-        return await self._handlers[declared](parse(fields, declared), caller)
+        try:
+            return await self._handlers[declared](parse(fields, declared), caller)
+        finally:
+            self._check_store()
 
     def _as_refusal(self, method: str, error: Exception) -> SessiondError:
         if isinstance(error, SessiondError):

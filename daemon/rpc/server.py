@@ -14,7 +14,7 @@ from ...protocol.sockets import peer_uid
 from .connection import Connection, MemoryUse
 from .dispatch import Dispatcher, refusal_of_unread
 from .handler import Caller
-from .sockets import BACKLOG
+from .sockets import BACKLOG, Listeners
 
 logger = logging.getLogger(__name__)
 _STOP_POLL_SECONDS = 0.05
@@ -25,7 +25,7 @@ class Server:
 
     def __init__(
         self,
-        listeners: Sequence[socket.socket],
+        listeners: Listeners,
         dispatcher: Dispatcher,
         on_request: Callable[[], None],
         on_disconnect: Sequence[Callable[[Caller], None]],
@@ -44,11 +44,10 @@ class Server:
     async def run(self, stop: asyncio.Event) -> None:
         """When it is stopped it takes nothing new, lets the requests under way finish, and hangs up."""
         self._stop = stop
-        # `start_server` takes any stream socket, and unlike `start_unix_server` never unlinks systemd's.
-        servers = [await asyncio.start_server(self._accept, sock=sock, backlog=BACKLOG) for sock in self._listeners]
-        await stop.wait()
-        for server in servers:
-            server.close()
+        async with asyncio.TaskGroup() as accepting:
+            self._listeners.serve_with(lambda listener: accepting.create_task(self._listen(listener)))
+            await stop.wait()
+            self._listeners.serve_with(None)
         while self._tasks:
             for task in self._tasks - self._busy_tasks:
                 task.cancel()
@@ -56,6 +55,12 @@ class Server:
 
     def problems(self) -> list[str]:
         return []
+
+    async def _listen(self, listener: socket.socket) -> None:
+        # `start_server` takes any stream socket, and unlike `start_unix_server` never unlinks systemd's.
+        server = await asyncio.start_server(self._accept, sock=listener, backlog=BACKLOG)
+        await self._stop.wait()
+        server.close()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         uid = peer_uid(writer.get_extra_info("socket"))

@@ -2,35 +2,83 @@
 
 import os
 import socket
-from collections.abc import Generator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Callable, Generator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from ...protocol.errors import Conflict
 from ...protocol.locations import Locations
 from ...protocol.sockets import address
-from ...storage import home
+from ...storage.claim import LockFile
 from ..runtime import systemd
 
 BACKLOG = 1024
+# A daemon whose store was just replaced notices that, and ends, within this time.
+_PREDECESSOR_SECONDS = 2
+_POLL_SECONDS = 0.05
 
 
-@contextmanager
-def listening(locations: Locations, environ: Mapping[str, str]) -> Generator[list[socket.socket]]:
-    """The caller holds the store's lock."""
-    with ExitStack() as stack:
+class Listeners:
+    """The listening sockets. They are made by the holder of the store's claim."""
+
+    def __init__(self, locations: Locations, environ: Mapping[str, str]) -> None:
+        self._sockets: list[socket.socket] = []
+        self._serve: Callable[[socket.socket], object] | None = None
+        # The paths that this daemon binds, each with its lock unless the store's claim covers it.
+        self._paths: dict[Path, LockFile | None] = {}
+        with ExitStack() as self._stack:
+            main_path = self._open_main(locations, environ)
+            if main_path.resolve() != locations.fallback_socket.resolve():
+                # Not every file system can hold a socket.
+                with suppress(OSError):
+                    self._bind(locations.fallback_socket, None)
+            self._stack = self._stack.pop_all()
+
+    def _open_main(self, locations: Locations, environ: Mapping[str, str]) -> Path:
         if inherited := systemd.inherited_socket(environ):
-            path = Path(os.fsdecode(inherited.getsockname()))
-            listeners = [stack.enter_context(inherited)]
-        else:
-            path = locations.socket
-            # Two stores can be given one socket path, so the store's lock does not cover it.
-            stack.enter_context(home.lock(path.with_suffix(".sock.lock"), f"the socket {path}"))
-            listeners = [stack.enter_context(_bound(path))]
-        if path.resolve() != locations.fallback_socket.resolve():
-            # Not every file system can hold a socket.
-            with suppress(OSError):
-                listeners.append(stack.enter_context(_bound(locations.fallback_socket)))
-        yield listeners
+            self._sockets.append(self._stack.enter_context(inherited))
+            return Path(os.fsdecode(inherited.getsockname()))
+        # Two stores can be given one socket path, so the store's claim does not cover it.
+        lock = self._stack.enter_context(closing(_lock_socket(locations.socket)))
+        self._bind(locations.socket, lock)
+        return locations.socket
+
+    def _bind(self, path: Path, lock: LockFile | None) -> socket.socket:
+        listener = self._stack.enter_context(_bound(path))
+        self._sockets.append(listener)
+        self._paths[path] = lock
+        return listener
+
+    def serve_with(self, serve: Callable[[socket.socket], object] | None) -> None:
+        """Give each socket to this function, now and whenever one is restored. None ends that."""
+        self._serve = serve
+        if serve:
+            for listener in self._sockets:
+                serve(listener)
+
+    def restore(self) -> None:
+        """Put back the sockets and locks that were removed. One that another daemon has taken is left to it."""
+        for path, lock in list(self._paths.items()):
+            with suppress(OSError, Conflict):
+                if lock:
+                    lock.renew()
+                if self._serve and not path.exists():
+                    self._serve(self._bind(path, lock))
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def _lock_socket(path: Path) -> LockFile:
+    deadline = time.monotonic() + _PREDECESSOR_SECONDS
+    while True:
+        try:
+            return LockFile(path.with_suffix(".sock.lock"), f"the socket {path}")
+        except Conflict:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(_POLL_SECONDS)
 
 
 @contextmanager
@@ -42,11 +90,18 @@ def _bound(path: Path) -> Generator[socket.socket]:
             listener.bind(short_path)
         path.chmod(0o600)
         listener.listen(BACKLOG)
-        ours = path.stat()
+        ours = _identity(path)
         try:
             yield listener
         finally:
             # If the folder was replaced meanwhile, the name may be another daemon's.
-            with suppress(FileNotFoundError):
-                if os.path.samestat(ours, path.stat()):
-                    path.unlink()
+            if _identity(path) == ours:
+                path.unlink()
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """What tells a socket's file from a later one. Once a socket is closed and removed, its inode may be reused."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns
+    return None

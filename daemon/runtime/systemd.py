@@ -10,6 +10,8 @@ from contextlib import suppress
 
 from .worker import wait_for_any
 
+# The exit status on which the unit does not restart the daemon: EX_CONFIG.
+NO_RESTART = 78
 # SD_LISTEN_FDS_START in sd_listen_fds(3).
 _FIRST_INHERITED_DESCRIPTOR = 3
 _PINGS_PER_WATCHDOG_TIMEOUT = 3

@@ -55,6 +55,14 @@ class LogAdmin(Protocol):
 
     def close(self) -> None: ...
 
+    def anchors(self) -> list[Path]:
+        """What must stay in its place while it is in use: folders, and files that it keeps open once it is prepared."""
+        ...
+
+    def abandon(self) -> None:
+        """Leave the logs whole wherever they now are, after an anchor has moved. It is the last call."""
+        ...
+
     # Looking
 
     def names(self, area: Area) -> list[str]:

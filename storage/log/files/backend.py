@@ -66,6 +66,12 @@ class FileBackend:
     def close(self) -> None:
         self.journal.close()
 
+    def anchors(self) -> list[Path]:
+        return [self._paths.folder("sessions")]
+
+    def abandon(self) -> None:
+        """There is nothing to do: each append is in its log's own file before it is acknowledged."""
+
     # Looking
 
     def names(self, area: Area) -> list[str]:

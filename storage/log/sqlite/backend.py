@@ -67,6 +67,12 @@ class SqliteBackend:
     def close(self) -> None:
         self._database.close()
 
+    def anchors(self) -> list[Path]:
+        return [path for path in (self._database.path, self._database.wal_path) if path.exists()]
+
+    def abandon(self) -> None:
+        self._database.abandon()
+
     # Looking
 
     def names(self, area: Area) -> list[str]:

@@ -36,6 +36,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.wal_path = Path(f"{path}-wal")
         self._write_lock = threading.Lock()
         self._writer: sqlite3.Connection | None = None
         # A list's `pop` and `append` are atomic, so this needs no lock.
@@ -84,7 +85,7 @@ class Database:
                 writer.executescript(_SCHEMA)
                 self._has_tables = True
         # A daemon that was killed may have left a commit unsynced, and a resend of it is acknowledged.
-        with suppress(FileNotFoundError), open(f"{self.path}-wal", "rb") as file:
+        with suppress(FileNotFoundError), self.wal_path.open("rb") as file:
             durable.sync(file.fileno())
         durable.sync_folder(self.path.parent)
 
@@ -131,9 +132,22 @@ class Database:
         with self._write_lock, self._as_os_errors():
             assert self._writer
             self._writer.execute("VACUUM")
-            was_blocked, _, _ = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            if was_blocked:
-                raise OSError(errno.EBUSY, f"another program is reading {self.path}")
+            self._empty_wal()
+
+    def abandon(self) -> None:
+        """Move the latest commits into the file that is open, whatever its name now is, and take no more.
+
+        Left in the write-ahead log, they would be missing from that file, and corrupt any that takes its place.
+        """
+        self._write_lock.acquire()
+        with self._as_os_errors():
+            self._empty_wal()
+
+    def _empty_wal(self) -> None:
+        assert self._writer
+        was_blocked, _, _ = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if was_blocked:
+            raise OSError(errno.EBUSY, f"another program is reading {self.path}")
 
     def close(self) -> None:
         for reader in self._idle_readers:
