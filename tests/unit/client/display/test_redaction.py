@@ -45,6 +45,32 @@ def redacted(value):
         '{"auth": "%s"}',
         "client-key-data: %s",
         "- name: DB_PASSWORD\n  value: %s",
+        '{"name": "API_TOKEN", "value": "%s"}',
+        '<add key="ApiKey" value="%s"/>',
+        "password: >-\n  %s",
+        "API_KEY_PROD=%s",
+        "stripe_key: %s",
+        "API key: %s",
+        "x-api-key: %s",
+        "APP_KEY=base64:%s=",
+        "aws_secret_access_key     = %s",
+        "aws configure set aws_secret_access_key %s",
+        "//registry.example/:_authToken=%s",
+        "define('DB_PASSWORD', '%s');",
+        'password = "a\\"b %s"',
+        'password="%s',
+        "PASSWORD=a\\b<%s",
+        "machine host login me password %s",
+        "mysql -u root -p%s shop",
+        "docker login -u me -p %s",
+        "redis://:%s@cache:6379",
+        "postgres://me:a/%s@db",
+        "https://%s@git.example/repo.git",
+        "https://blob.example/a?sv=2024&sig=%s%%3D",
+        "AccountName=a;AccountKey=%s==;EndpointSuffix=b",
+        '{"Authorization": "Bearer %s"}',
+        "İİİ token=%s",
+        "     1→-----BEGIN PRIVATE KEY-----\n     2→MIIEvQIBADANBgkqhkiG9w0B\n     3→%s\n(cut short)",
     ],
 )
 def test_a_secret_is_masked_in_text_and_inside_json_in_text(shape):
@@ -69,6 +95,19 @@ def test_a_secret_is_masked_in_text_and_inside_json_in_text(shape):
         "Unexpected token: identifier. Use bearer authentication",
         'credentials: "same-origin", GOOGLE_APPLICATION_CREDENTIALS=/home/me/key.json PWD=/home/me',
         "The token is expired; see https://host:8080/a@b",
+        'password = input("Password: ") or getpass("Again: ")',
+        'url = "/a?token=" + token + "&page=2"',
+        "secret = base64.b64decode(data); token := oauth2.Token{}",
+        "class Login:\n    password: str\n    token: Uint8Array\n    secret: SecretStr\n",
+        "connect(user=user, password=pw, token=token2)",
+        'SORT_KEY = "created_at"; TOKEN_URL=https://host/oauth2/token',
+        '{"token": "identifier", "password": "Enter your password", "cache_key": "3f9a1c2e7b40d58e"}',
+        "export ANTHROPIC_API_KEY=sk-ant-... OPENAI_API_KEY=your-key-here",
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        "Store the password SHA-256 hashed, and the token base64-encoded; see token src/auth2.py:12",
+        "Use --password to give it. docker run -u 1000:1000 -p 80:80 app",
+        '<div id="sk-container-id-1">',
+        "--- PASS: TestLogin2 (0.01s)",
     ],
 )
 def test_ordinary_text_stays(text):
@@ -80,6 +119,44 @@ def test_a_secret_is_masked_wherever_it_turns_up_again():
     assert found == [{"client_secret": MASK, "seq": 3}, f"Names: {MASK}", f"A title {MASK}…"]
 
 
-@pytest.mark.parametrize("text", ["DB_PASSWORD=%s", 'password = "%s"', "mysql://root:%s@db"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DB_PASSWORD=%s",
+        'password = "%s"',
+        "mysql://root:%s@db",
+        "db:\n  password: %s\n  port: 5432",
+        "[client]\npassword = %s\n",
+        "host=db password=%s dbname=shop",
+        "tool --password %s --verbose",
+        "CREATE USER app WITH PASSWORD '%s';",
+    ],
+)
 def test_a_password_that_is_a_plain_word_is_masked_where_it_is_set(text):
     assert redacted(text % "swordfish") == text % MASK
+
+
+def test_secrets_that_begin_alike_or_are_long_are_masked_whole():
+    secrets = ["hunter2", "hunter2!a", "hunter2!a-longer", BODY * 40]
+    found = redacted([*({"password": secret} for secret in secrets), " z ".join(secrets) + " hunter2!az"])
+    assert found[-1] == " z ".join([MASK] * 4) + f" {MASK}z"
+
+
+def test_each_secret_is_counted_once():
+    redactor = Redactor()
+    redactor.redact([f"sk-ant-{BODY} twice: sk-ant-{BODY}", f"sk-ant-{BODY[:9]}…", "DB_PASSWORD=swordfish"])
+    assert redactor.count == 2
+
+
+def test_a_picture_stays_whole_and_no_field_hides_a_key():
+    picture = "data:image/png;base64," + "A" * 1000 + f"/AIza{BODY}"
+    assert redacted({"url": picture, "type": f"ghp_{BODY}"}) == {"url": picture, "type": MASK}
+
+
+@pytest.mark.timeout(60)
+def test_what_would_take_a_quadratic_search_minutes_is_masked():
+    backslashes = f'password="{BODY}' + "\\" * 500_000
+    assert BODY not in redacted(backslashes)
+    tokens = [f"{number * 0x9E3779B97F4A7C15 % 2**64:016x}" for number in range(1, 5000)]
+    found = redacted([f"GET /a?token={token} 200, as {token}" for token in tokens])
+    assert set(found) == {f"GET /a?token={MASK} 200, as {MASK}"}
