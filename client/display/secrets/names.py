@@ -56,7 +56,7 @@ _QUOTED = re.compile(rf"[rb]?(?P<quote>{_QUOTE})(?P<value>.*?)(?<!\\)(?P=quote)"
 _BETWEEN_STRINGS = re.compile(r"\s|\\+n|[,;)\]}]+(?:\s|\\|$)|[+,.].*[+,.(]$")
 # Up to a space, a quote, a tag, an escaped line end, or the next parameter of a URL or a connection string.
 _BARE_CHARACTER = (
-    r"""(?:[^\s"'`\\<&;,\]]|[&;,](?![\w ]{1,30}=|[\w.]{1,30}[:(])|\](?!\()"""
+    r"""(?:[^\s"'`\\<&;,\]]|[&;,](?![\w ]{1,30}=|(?<=,)[\w.]{1,30}[:(])|\](?!\()"""
     r"""|<(?![/a-z]{1,12}>)|\\{1,8}+(?![nrt"'\\]))"""
 )
 _BARE_START = re.compile(rf"(?:{_QUOTE})?(?P<value>{_BARE_CHARACTER}{{1,{values.JUDGED_CHARACTERS}}}+)")
