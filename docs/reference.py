@@ -75,6 +75,7 @@ def method_section(method: Method) -> Iterator[str]:
     schema = msgspec.json.schema(method.params)["$defs"][method.params.__name__]
     for name, parameter in schema["properties"].items():
         traits = [type_of(parameter)]
+        traits += limits_of(parameter)
         if name not in schema["required"]:
             default = format_default(parameter.get("default"))
             traits.append(f"default {default}" if default else "optional")
@@ -91,6 +92,13 @@ def type_of(schema: Any) -> str:
     if "$ref" in schema:
         return "object"
     return schema.get("type", "any")
+
+
+def limits_of(schema: Any) -> list[str]:
+    """Give a JSON Schema's limit on length, or else those of its options."""
+    units = {"maxLength": "characters", "maxItems": "items", "maxProperties": "fields"}
+    limits = [f"up to {schema[keyword]:,} {unit}" for keyword, unit in units.items() if keyword in schema]
+    return limits + [limit for option in schema.get("anyOf", ()) for limit in limits_of(option)]
 
 
 def description_of(schema: Any) -> str:

@@ -1,17 +1,20 @@
 """The settings in force: defaults, then config.toml, then the environment."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import Invalid
-from .settings import DECLARED, Settings, parse_layer
+from .limits import CONFIG_BYTES, MIB
+from .settings import DECLARED, Settings, check_lengths, parse_layer
 from .text import decode
 
 # The settings that each summarizer needs.
 _REQUIRED_BY_SUMMARIZER = {"command": ("summarizer_command",), "openai": ("summarizer_url", "summarizer_model")}
+# tomllib takes time and memory in the square of the number of a dotted key's parts.
+_MOST_DOTS = 1000
 
 if TYPE_CHECKING:
     from .results.admin import Setting
@@ -40,9 +43,9 @@ def variable(name: str) -> str:
 
 def load(path: Path, environ: Mapping[str, str]) -> Config:
     """Read the settings from the config.toml at `path`, if there is one, and from the environment."""
-    in_file = parse_layer(_read(path), lambda name: f"{path}: {name}")
+    in_file = _parse(_read(path), lambda name: f"{path}: {name}")
     variables = {name: environ[variable(name)] for name in DECLARED if environ.get(variable(name))}
-    in_environment = parse_layer(variables, variable)
+    in_environment = _parse(variables, variable)
     sources = (
         dict.fromkeys(DECLARED, "default")
         | dict.fromkeys(in_file, "config.toml")
@@ -55,15 +58,34 @@ def load(path: Path, environ: Mapping[str, str]) -> Config:
     return Config(settings, sources)
 
 
+def _parse(layer: Mapping[str, Any], label: Callable[[str], str]) -> dict[str, Any]:
+    check_lengths(layer, label)
+    return parse_layer(layer, label)
+
+
+def read_text(path: Path) -> str:
+    """Read a config.toml, unless it is past the limits."""
+    if path.is_fifo():
+        raise Invalid(f"{path}: is a pipe; settings are read again and again, so they need a file")
+    with path.open("rb") as file:
+        data = file.read(CONFIG_BYTES + 1)
+    if len(data) > CONFIG_BYTES:
+        raise Invalid(f"{path}: is over {CONFIG_BYTES // MIB} MiB, the most that a file of settings may have")
+    text = decode(data)
+    if any(line.count(".") > _MOST_DOTS for line in text.split("\n")):
+        raise Invalid(f"{path}: a line has over {_MOST_DOTS:,} dots, the most that one may have")
+    return text
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(decode(path.read_bytes()))
+        return tomllib.loads(read_text(path))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         raise Invalid(f"{path}: cannot be read: {error.strerror}") from None
-    except tomllib.TOMLDecodeError as error:
-        raise Invalid(f'{path}: not TOML: {error}; a setting reads like idle_after = "30m"') from None
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f'{path}: not TOML: {str(error)[-200:]}; a setting reads like idle_after = "30m"') from None
 
 
 def with_setting(text: str, name: str, value: str) -> str:

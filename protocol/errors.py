@@ -70,5 +70,5 @@ def suggestion(word: str, known: list[str]) -> str:
     """Give the end of an error message that offers the nearest known word, if one is near."""
     from difflib import get_close_matches
 
-    near = get_close_matches(word.lower(), known, n=1, cutoff=0.75)
+    near = get_close_matches(word[:200].lower(), known, n=1, cutoff=0.75)
     return f'; did you mean "{near[0]}"?' if near else ""

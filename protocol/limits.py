@@ -8,6 +8,19 @@ NESTING = 100
 JSON_VALUES = 500_000
 KEY_CHARACTERS = 16_384
 TITLE_CHARACTERS = 500
+# A name of an agent, a model, a setting or a field, and text with a fixed form, such as a time.
+NAME_CHARACTERS = 1000
+PATH_CHARACTERS = 4096
+# A record, a query, or the value of a setting.
+TEXT_CHARACTERS = 65_536
+# What may be a whole prompt.
+PROMPT_CHARACTERS = 1_000_000
+# Messages, spans or sessions in one request.
+LIST_ITEMS = 100_000
+# The fields of a message, or the variables of an environment.
+MAP_ITEMS = 10_000
+ERROR_CHARACTERS = 2000
+CONFIG_BYTES = MIB
 
 # A page of a log ends after this much text and says `more`.
 PAGE_BYTES = 32 * MIB

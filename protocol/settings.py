@@ -7,11 +7,14 @@ from typing import Any, Literal, NamedTuple, Self
 
 from . import setting_values as values
 from .errors import Invalid, suggestion
+from .limits import TEXT_CHARACTERS
 from .locations import STORES
 from .times import format_duration
 
 # Who may set it besides config.toml and the environment: nobody, a session, or a session and a call.
 Scope = Literal["daemon", "lifecycle", "compaction"]
+# An error repeats only so much of a name.
+_LONGEST_NAME = 80
 
 
 class Declaration(NamedTuple):
@@ -200,10 +203,17 @@ def check_request(layer: Mapping[str, Any], *scopes: Scope) -> None:
         if scope not in scopes:
             where = "in config.toml or the environment" if scope == "daemon" else "with session.configure"
             raise Invalid(f"{name}: cannot be set here; set it {where}")
+    check_lengths(layer)
     parse_layer({name: value for name, value in layer.items() if value is not None})
+
+
+def check_lengths(layer: Mapping[str, Any], label: Callable[[str], str] = str) -> None:
+    for name, value in layer.items():
+        if len(str(value)) > TEXT_CHARACTERS:
+            raise Invalid(f"{label(name[:_LONGEST_NAME])}: may have at most {TEXT_CHARACTERS:,} characters")
 
 
 def _declaration(name: str, label: Callable[[str], str]) -> Declaration:
     if name not in DECLARED:
-        raise Invalid(f"{label(name)}: no such setting{suggestion(name, list(DECLARED))}")
+        raise Invalid(f"{label(name[:_LONGEST_NAME])}: no such setting{suggestion(name, list(DECLARED))}")
     return DECLARED[name]

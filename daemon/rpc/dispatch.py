@@ -10,7 +10,7 @@ from ...protocol import jsontext
 from ...protocol.errors import BadRequest, NotJson, SessiondError, TooLarge, Unavailable, UnknownMethod, suggestion
 from ...protocol.json_size import check_request_values
 from ...protocol.jsontext import Object, is_array, is_object
-from ...protocol.limits import MIB, NESTING, PAGE_BYTES
+from ...protocol.limits import ERROR_CHARACTERS, MIB, NAME_CHARACTERS, NESTING, PAGE_BYTES
 from ...protocol.methods.compaction import Compact
 from ...protocol.methods.declaration import Params
 from ...protocol.methods.registry import METHODS
@@ -128,9 +128,19 @@ def _fault_in(request: Any) -> BadRequest | None:
         return BadRequest('method: a request is an object such as {"id": 1, "method": "session.list"}')
     if request.get("jsonrpc", "2.0") != "2.0":
         return BadRequest('jsonrpc: must be "2.0"')
-    if isinstance(request.get("id"), dict | list):
-        return BadRequest("id: must be a string or a number")
+    if not _is_id(request.get("id")):
+        return BadRequest(f"id: must be a number, or a string of at most {NAME_CHARACTERS:,} characters")
     return None
+
+
+def _is_id(value: Any) -> bool:
+    return len(value) <= NAME_CHARACTERS if isinstance(value, str) else not isinstance(value, dict | list)
+
+
+def _shortened(message: str) -> str:
+    """An error's message, less the middle of a long one. Its end says what to do."""
+    half = ERROR_CHARACTERS // 2
+    return message if len(message) <= ERROR_CHARACTERS else f"{message[: half - 1]}…{message[-half:]}"
 
 
 def _gather_settings(fields: Object) -> None:
@@ -144,6 +154,6 @@ def _error_reply(request: Any, error: SessiondError) -> Object:
     request_id = request.get("id") if is_object(request) else None
     return {
         "jsonrpc": "2.0",
-        "id": request_id if isinstance(request_id, str | int | float) else None,
-        "error": {"code": error.code, "message": str(error), "data": {"kind": error.kind}},
+        "id": request_id if _is_id(request_id) else None,
+        "error": {"code": error.code, "message": _shortened(str(error)), "data": {"kind": error.kind}},
     }

@@ -6,6 +6,7 @@ from ...protocol.errors import Conflict
 from ...protocol.json_size import ValueBudget
 from ...protocol.jsontext import Object, dumps
 from ...state.log.lookups import idempotency_name
+from ...state.log.message_limits import check_limits
 from ...state.log.messages import Message, is_resend_of
 from ...state.log.normalization import normalize, normalize_item
 from ...state.log.responses_items import is_item
@@ -69,6 +70,8 @@ def normalize_batch(given: Sequence[Object]) -> list[Message]:
     for position, original in enumerate(given):
         try:
             normalized = normalize_item(original, budget) if is_item(original) else normalize(original, budget)
+            for message in normalized:
+                check_limits(message)
         except BadField as error:
             raise error.under(f"messages[{position}]") from None
         for message in normalized:

@@ -5,14 +5,14 @@ from typing import Annotated
 from msgspec import Meta
 
 from ..results import admin as results
-from .declaration import Name, Params, declared, doc
+from .declaration import Name, Params, PathText, declared, doc
 
 
 @declared("store.backup", local=True, repeatable=False)
 class Backup(Params[results.BackedUp], frozen=True):
     """Copy the store as it is at this moment, while it goes on serving."""
 
-    path: Annotated[str, Meta(min_length=1, description="Absolute: a new folder, or one to make it in.")]
+    path: Annotated[PathText, Meta(min_length=1, description="Absolute: a new folder, or one to make it in.")]
     progress: Annotated[bool, doc("Send `progress` notifications, `{done, total}` in logs.")] = False
 
 

@@ -3,11 +3,15 @@
 from typing import Annotated
 
 from ..agents import AgentName, Target
+from ..limits import MAP_ITEMS, PROMPT_CHARACTERS
 from ..results import agents as results
-from .declaration import Count, Name, Params, Progress, declared, doc
+from .declaration import Count, Name, Params, PathText, Progress, ShortText, at_most, declared, doc
 
+_Variable = Annotated[str, at_most(PROMPT_CHARACTERS)]
+_Agents = Annotated[tuple[AgentName, ...], at_most(100)]
+_Paths = Annotated[tuple[PathText, ...], at_most(1000)]
 Environment = Annotated[
-    dict[str, str] | None,
+    Annotated[dict[ShortText, _Variable], at_most(MAP_ITEMS)] | None,
     doc("`HOME`, and the variables that move agents' folders. The default is the daemon's."),
 ]
 
@@ -21,9 +25,9 @@ class Resume(Params[results.Resumable], frozen=True):
     budget: Annotated[
         Count | None, doc("In tokens, for a file that is written. The default is half of `context_window`.")
     ] = None
-    cwd: Annotated[str | None, doc("The folder to work in, in place of the session's.")] = None
+    cwd: Annotated[PathText | None, doc("The folder to work in, in place of the session's.")] = None
     fallback_cwd: Annotated[
-        str | None, doc("The folder for a move if the session has none. The default is `HOME`.")
+        PathText | None, doc("The folder for a move if the session has none. The default is `HOME`.")
     ] = None
     environment: Environment = None
 
@@ -32,8 +36,8 @@ class Resume(Params[results.Resumable], frozen=True):
 class Follow(Params[results.Followed], frozen=True):
     """Follow agents' transcripts from now on, and reply when what is there has been taken in."""
 
-    agents: Annotated[tuple[AgentName, ...], doc("Each in its usual folders.")] = ()
-    paths: Annotated[tuple[str, ...], doc("Other folders or files, absolute. They need not exist yet.")] = ()
+    agents: Annotated[_Agents, doc("Each in its usual folders.")] = ()
+    paths: Annotated[_Paths, doc("Other folders or files, absolute. They need not exist yet.")] = ()
     environment: Environment = None
     progress: Progress = False
 
@@ -42,8 +46,8 @@ class Follow(Params[results.Followed], frozen=True):
 class Unfollow(Params[results.Unfollowed], frozen=True):
     """Stop following. The sessions stay."""
 
-    agents: Annotated[tuple[AgentName, ...], doc("All the folders of each.")] = ()
-    paths: Annotated[tuple[str, ...], doc("All that is followed at or under each.")] = ()
+    agents: Annotated[_Agents, doc("All the folders of each.")] = ()
+    paths: Annotated[_Paths, doc("All that is followed at or under each.")] = ()
 
 
 @declared("follow.list", local=True)

@@ -4,20 +4,22 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from ..limits import KEY_CHARACTERS
+from ..limits import KEY_CHARACTERS, LIST_ITEMS, PROMPT_CHARACTERS, REQUEST_BYTES
 from ..results import bindings as results
 from ..results.sessions import Nothing
-from .declaration import Cursor, Limit, LiveSpans, Name, Once, Params, declared, doc
+from .declaration import Cursor, Fields, Limit, LiveSpans, Name, Once, Params, ShortText, at_most, declared, doc
 
+_Key = Annotated[str, at_most(KEY_CHARACTERS)]
+_Title = Annotated[str, at_most(PROMPT_CHARACTERS)]
 Space = Annotated[str, Meta(min_length=1, max_length=200, description="The framework, or one use of it.")]
 BoundName = Annotated[str, Meta(max_length=KEY_CHARACTERS, description="The framework's name for the conversation.")]
-ExpectedRevision = Annotated[str | None, Meta(description='A conflict unless it has this one, or with "" none.')]
+ExpectedRevision = Annotated[ShortText | None, Meta(description='A conflict unless it has this one, or with "" none.')]
 
 
 class TranscriptRecord(Struct, frozen=True, forbid_unknown_fields=True):
     """A line of an agent's transcript."""
 
-    text: str
+    text: Annotated[str, at_most(REQUEST_BYTES)]
     distinct: bool = False
 
 
@@ -26,7 +28,7 @@ class Transcript(Struct, frozen=True, forbid_unknown_fields=True):
 
     agent: Literal["claude"]
     id: Name
-    records: list[TranscriptRecord]
+    records: Annotated[list[TranscriptRecord], at_most(LIST_ITEMS)]
 
 
 @declared("binding.write")
@@ -37,10 +39,10 @@ class WriteBinding(Params[results.Committed], frozen=True):
     name: BoundName
     value: Annotated[Any, doc("Any JSON.")] = None
     expected_revision: ExpectedRevision = None
-    group: Annotated[str | None, doc("To list it by.")] = None
-    at: Annotated[str | None, doc("The time to order it by. The default is now.")] = None
+    group: Annotated[_Key | None, doc("To list it by.")] = None
+    at: Annotated[ShortText | None, doc("The time to order it by. The default is now.")] = None
     keep: LiveSpans = None
-    messages: Annotated[list[dict[str, Any]], doc("To append, after `keep`.")] = field(
+    messages: Annotated[list[Fields], at_most(LIST_ITEMS), doc("To append, after `keep`.")] = field(
         default_factory=list[dict[str, Any]]
     )
     transcript: Annotated[
@@ -50,7 +52,7 @@ class WriteBinding(Params[results.Committed], frozen=True):
             " messages. One that is `distinct` is not kept twice."
         ),
     ] = None
-    title: Annotated[str | None, doc("For the session.")] = None
+    title: Annotated[_Title | None, doc("For the session. A long one is shortened.")] = None
     key: Annotated[Name | None, doc("For a new session, if it is free.")] = None
     parent: Annotated[BoundName | None, doc("For a new session: the name of the one that it is a fork of.")] = None
     once: Once = None
@@ -69,7 +71,7 @@ class ListBindings(Params[results.Bindings], frozen=True):
     """Bindings, latest first."""
 
     space: Space
-    group: Annotated[str | None, doc("Only those in this group.")] = None
+    group: Annotated[_Key | None, doc("Only those in this group.")] = None
     limit: Annotated[Limit, doc("The size of a page, which holds at most 500.")] = 100
     cursor: Cursor = None
 
@@ -79,7 +81,7 @@ class Locate(Params[results.Located], frozen=True):
     """Find a message in any of a space's sessions, also one that was taken back."""
 
     space: Space
-    ref: Annotated[str, doc("What the message has in its field `ref`.")]
+    ref: Annotated[_Key, doc("What the message has in its field `ref`.")]
 
 
 @declared("binding.remove")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import field
 
 from ..results import compaction as results
-from .declaration import Name, Params, declared, doc
+from .declaration import Fields, Name, Params, declared, doc
 
 
 @declared("session.compact")
@@ -13,6 +13,6 @@ class Compact(Params[results.Compacted], frozen=True):
     """Summarize all but the recent messages. With nothing new, `compacted` is false and nothing is written."""
 
     session: Name
-    settings: Annotated[
-        dict[str, Any], doc("Compaction settings for this call. Each can also be a parameter of its own.")
-    ] = field(default_factory=dict[str, Any])
+    settings: Annotated[Fields, doc("Compaction settings for this call. Each can also be a parameter of its own.")] = (
+        field(default_factory=dict[str, Any])
+    )

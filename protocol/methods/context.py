@@ -2,8 +2,11 @@
 
 from typing import Annotated, Literal
 
+from ..limits import PROMPT_CHARACTERS
 from ..results import context as results
-from .declaration import Count, Name, Params, declared, doc
+from .declaration import Count, Name, Params, ShortText, at_most, declared, doc
+
+_Prompt = Annotated[str, at_most(PROMPT_CHARACTERS)]
 
 
 @declared("context.build")
@@ -12,9 +15,11 @@ class BuildContext(Params[results.Context], frozen=True):
 
     session: Name
     budget: Annotated[Count | None, doc("In tokens. The default is `context_window`.")] = None
-    query: Annotated[str | None, doc("What the model is about to be asked. Older messages are recalled for it.")] = None
+    query: Annotated[
+        _Prompt | None, doc("What the model is about to be asked. Older messages are recalled for it.")
+    ] = None
     format: Annotated[Literal["sessiond", "openai", "openai-responses", "anthropic"], doc("The messages' shape.")] = (
         "sessiond"
     )
-    agent: Annotated[str | None, doc("Only this agent's messages, and those that name no agent.")] = None
+    agent: Annotated[ShortText | None, doc("Only this agent's messages, and those that name no agent.")] = None
     record: Annotated[bool, doc("Record it as an assembly.")] = False

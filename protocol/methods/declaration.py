@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_args
 
 from msgspec import Meta, Struct
 
-from ..limits import KEY_CHARACTERS
+from ..limits import KEY_CHARACTERS, LIST_ITEMS, MAP_ITEMS, NAME_CHARACTERS, PATH_CHARACTERS, TEXT_CHARACTERS
 from .result_text import describe_result
 
 R_co = TypeVar("R_co", covariant=True)
@@ -56,11 +56,20 @@ def doc(description: str) -> Meta:
     return Meta(description=description)
 
 
+def at_most(length: int) -> Meta:
+    """Make the annotation that limits a string, a list or a map. Every one in a method's parameters has a limit."""
+    return Meta(max_length=length)
+
+
 # The types of parameters that several features share.
+ShortText = Annotated[str, at_most(NAME_CHARACTERS)]
+PathText = Annotated[str, at_most(PATH_CHARACTERS)]
+# Its values have only the limits of a request.
+Fields = Annotated[dict[ShortText, Any], at_most(MAP_ITEMS)]
 NOT_BLANK = r"\S"
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Name = Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS, description="An id or a key.")]
-Query = Annotated[str, doc("Any text. See [Search and recall](search.md).")]
+Query = Annotated[str, at_most(TEXT_CHARACTERS), doc("Any text. See [Search and recall](search.md).")]
 Limit = Annotated[int, Meta(ge=1, le=10_000)]
 Once = Annotated[
     Annotated[str, Meta(min_length=1, max_length=100)] | None,
@@ -68,11 +77,11 @@ Once = Annotated[
 ]
 Progress = Annotated[bool, doc("Send `progress` notifications, `{done, total}` in bytes.")]
 LiveSpans = Annotated[
-    list[tuple[Count, Count]] | None,
+    Annotated[list[tuple[Count, Count]], at_most(LIST_ITEMS)] | None,
     doc("Spans of `seq`, `[first, last]`: exactly the messages in them are live from now on."),
 ]
 Id = Annotated[str, Meta(min_length=1, max_length=100, description="As it was returned when it was added.")]
 Label = Annotated[str, Meta(pattern=NOT_BLANK, max_length=200)]
-Text = Annotated[str, Meta(pattern=NOT_BLANK, max_length=65_536)]
+Text = Annotated[str, Meta(pattern=NOT_BLANK, max_length=TEXT_CHARACTERS)]
 PageSize = Annotated[Limit, doc("The size of a page.")]
-Cursor = Annotated[str | None, doc("From the page before.")]
+Cursor = Annotated[ShortText | None, doc("From the page before.")]

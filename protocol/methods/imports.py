@@ -5,17 +5,17 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from ..results import imports as results
-from .declaration import Params, Progress, declared, doc
+from .declaration import Params, PathText, Progress, declared, doc
 
 
 @declared("session.import", local=True)
 class Import(Params[results.Imported], frozen=True):
     """Take in a file, or every file under a folder."""
 
-    path: Annotated[str, Meta(min_length=1, description="Absolute.")]
+    path: Annotated[PathText, Meta(min_length=1, description="Absolute.")]
     date_order: Annotated[Literal["day", "month"] | None, doc("Which comes first in a date like 04/06/2026.")] = None
     progress: Progress = False
     time_zone: Annotated[
-        Annotated[str, Meta(max_length=4096)] | None,
+        PathText | None,
         doc("For times that name none: `Europe/Berlin`, `+02:00` or a value of `TZ`. The default is local time."),
     ] = None

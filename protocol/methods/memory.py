@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from ..limits import PROMPT_CHARACTERS
 from ..results import memory as results
 from ..results.records import Added
 from .declaration import NOT_BLANK, Count, Cursor, Id, Label, Limit, Name, PageSize, Params, Query, declared, doc
@@ -16,7 +17,11 @@ class Remember(Params[Added], frozen=True):
     """Keep something across sessions. What the scope already has is not kept twice."""
 
     scope: Scope
-    content: Annotated[str, Meta(pattern=NOT_BLANK), doc("So that it can be understood alone.")]
+    content: Annotated[
+        str,
+        Meta(pattern=NOT_BLANK, max_length=PROMPT_CHARACTERS),
+        doc("So that it can be understood alone. `memory_item_characters` limits it too."),
+    ]
     session: Annotated[Name | None, doc("The session that it is from.")] = None
     seq: Annotated[Count | None, doc("The line of that session that it is from.")] = None
 

@@ -7,7 +7,7 @@ from msgspec import Meta
 from ..results import records as results
 from ..results.records import DecisionStatus, DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
 from ..results.sessions import Entry, Nothing
-from .declaration import Count, Cursor, Id, Label, Name, Once, PageSize, Params, Text, declared, doc
+from .declaration import Count, Cursor, Id, Label, Name, Once, PageSize, Params, ShortText, Text, declared, doc
 
 Note = Annotated[Text | None, doc("Why, or what else is worth knowing.")]
 SessionFilter = Annotated[Name | None, doc("Only in this session. The default is all, archived too.")]
@@ -55,8 +55,8 @@ class ListRecords(Params[results.Records], frozen=True):
         TaskStatus | DecisionStatus | Literal["open", "reviewed", "standing"] | None,
         doc("Only with this status. `open` also has tasks that are not done, and `standing` is for decisions."),
     ] = None
-    thread: Annotated[str | None, doc("Only in this thread.")] = None
-    tag: Annotated[str | None, doc("Only with this tag.")] = None
+    thread: Annotated[ShortText | None, doc("Only in this thread.")] = None
+    tag: Annotated[ShortText | None, doc("Only with this tag.")] = None
     limit: PageSize = 100
     cursor: Cursor = None
 
@@ -76,7 +76,7 @@ class ListFlags(Params[results.Flags], frozen=True):
     """The flags that await a person's review, latest first."""
 
     session: SessionFilter = None
-    thread: Annotated[str | None, doc("Only in this thread.")] = None
+    thread: Annotated[ShortText | None, doc("Only in this thread.")] = None
     limit: PageSize = 1000
     cursor: Cursor = None
 

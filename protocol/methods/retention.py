@@ -4,9 +4,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from ..limits import LIST_ITEMS
 from ..results import retention as results
 from ..results.sessions import Entry
-from .declaration import Cursor, Name, PageSize, Params, declared, doc
+from .declaration import Cursor, Name, PageSize, Params, ShortText, declared, doc
 
 
 @declared("session.delete", repeatable=False)
@@ -35,7 +36,9 @@ class ListTrash(Params[results.Trash], frozen=True):
 class Purge(Params[results.Purged], frozen=True):
     """Erase sessions for good, with all that was derived or learned from them."""
 
-    sessions: Annotated[tuple[Name, ...], Meta(min_length=1, description="Ids or keys, in the trash or not.")]
+    sessions: Annotated[
+        tuple[Name, ...], Meta(min_length=1, max_length=LIST_ITEMS, description="Ids or keys, in the trash or not.")
+    ]
 
 
 @declared("store.cleanup", local=True)
@@ -43,6 +46,6 @@ class Cleanup(Params[results.Cleaned], frozen=True):
     """Apply retention now."""
 
     dry_run: Annotated[bool, doc("Only say what it would do.")] = False
-    delete_after: Annotated[str | None, doc("In place of the setting.")] = None
-    empty_trash_after: Annotated[str | None, doc("In place of the setting.")] = None
-    disk_budget: Annotated[str | None, doc("In place of the setting.")] = None
+    delete_after: Annotated[ShortText | None, doc("In place of the setting.")] = None
+    empty_trash_after: Annotated[ShortText | None, doc("In place of the setting.")] = None
+    disk_budget: Annotated[ShortText | None, doc("In place of the setting.")] = None

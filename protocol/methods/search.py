@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from ..results import search as results
-from .declaration import Limit, Name, Params, Query, declared, doc
+from .declaration import Limit, Name, Params, Query, ShortText, declared, doc
 
 
 @declared("session.recall")
@@ -25,6 +25,6 @@ class Search(Params[results.Hits], frozen=True):
     role: Annotated[
         Literal["system", "user", "assistant", "tool", "record"] | None, doc("Only with this role, or only records.")
     ] = None
-    agent: Annotated[str | None, doc("Only of this agent: the message's, or else its session's.")] = None
-    since: Annotated[str | None, doc("Only with a timestamp at or after this time.")] = None
-    before: Annotated[str | None, doc("Only with a timestamp before this time.")] = None
+    agent: Annotated[ShortText | None, doc("Only of this agent: the message's, or else its session's.")] = None
+    since: Annotated[ShortText | None, doc("Only with a timestamp at or after this time.")] = None
+    before: Annotated[ShortText | None, doc("Only with a timestamp before this time.")] = None

@@ -4,11 +4,27 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from ..limits import TITLE_CHARACTERS
+from ..limits import LIST_ITEMS, TITLE_CHARACTERS
 from ..results import sessions as results
 from ..results.sessions import Status
-from .declaration import Count, Cursor, Limit, LiveSpans, Name, Once, PageSize, Params, declared, doc
+from .declaration import (
+    Count,
+    Cursor,
+    Fields,
+    Limit,
+    LiveSpans,
+    Name,
+    Once,
+    PageSize,
+    Params,
+    PathText,
+    ShortText,
+    at_most,
+    declared,
+    doc,
+)
 
+_Statuses = Annotated[list[Status], at_most(100)]
 ExpectedSeq = Annotated[Count | None, doc("A conflict if a message or a rewind lies after it.")]
 
 
@@ -18,14 +34,15 @@ class Append(Params[results.Appended], frozen=True):
 
     session: Name
     messages: Annotated[
-        list[dict[str, Any]], Meta(min_length=1, description="Oldest first. Each has a `role` and `content`.")
+        list[Fields],
+        Meta(min_length=1, max_length=LIST_ITEMS, description="Oldest first. Each has a `role` and `content`."),
     ]
     expected_seq: ExpectedSeq = None
-    settings: Annotated[dict[str, Any], doc("As for `session.configure`.")] = field(default_factory=dict[str, Any])
+    settings: Annotated[Fields, doc("As for `session.configure`.")] = field(default_factory=dict[str, Any])
     once: Once = None
-    client: Annotated[str | None, doc("Who sends it, for `session.provenance`. The default is its program's name.")] = (
-        None
-    )
+    client: Annotated[
+        ShortText | None, doc("Who sends it, for `session.provenance`. The default is its program's name.")
+    ] = None
     brief_of: Annotated[Name | None, doc("If this starts a session, begin it with the brief of that one.")] = None
 
 
@@ -77,16 +94,16 @@ class Resolve(Params[results.Entry], frozen=True):
 class List(Params[results.Entries], frozen=True):
     """Entries, latest message first, archived included."""
 
-    status: Annotated[Status | list[Status] | None, doc("Only sessions in this state, or in these.")] = None
-    since: Annotated[str | None, doc("Only those whose last message is at or after this time.")] = None
-    before: Annotated[str | None, doc("Only those whose last message is before this time.")] = None
+    status: Annotated[Status | _Statuses | None, doc("Only sessions in this state, or in these.")] = None
+    since: Annotated[ShortText | None, doc("Only those whose last message is at or after this time.")] = None
+    before: Annotated[ShortText | None, doc("Only those whose last message is before this time.")] = None
     limit: Annotated[Count, doc("The size of a page. 0 asks for the largest, 10,000.")] = 100
     cursor: Cursor = None
-    cwd: Annotated[str | None, doc("Only those whose agent worked in this folder.")] = None
+    cwd: Annotated[PathText | None, doc("Only those whose agent worked in this folder.")] = None
     parent: Annotated[Name | None, doc("Only this session's forks, moves and sub-agents.")] = None
     top_level: Annotated[bool, doc("Leave out sub-agents whose parents are in the store.")] = False
     detail: Annotated[bool, doc("Add `cwd`, `relation` and `subagents`, their number, to each entry.")] = False
-    agent: Annotated[str | None, doc("Only this agent's.")] = None
+    agent: Annotated[ShortText | None, doc("Only this agent's.")] = None
 
 
 @declared("session.read")
@@ -157,7 +174,7 @@ class Configure(Params[results.OwnSettings], frozen=True):
     """Set on one session any of the [settings](settings.md) that a session can have."""
 
     session: Name
-    settings: Annotated[dict[str, Any], doc("By name, spelled as in config.toml. Null unsets one.")]
+    settings: Annotated[Fields, doc("By name, spelled as in config.toml. Null unsets one.")]
 
 
 @declared("session.fork", repeatable=False)

@@ -14,6 +14,7 @@ from ..log.messages import Message, inherited, is_earlier_stage, is_message, seq
 from ..log.spans import SpanBuilder
 from ..sessions import lifecycle
 from ..sessions.change import Change
+from ..sessions.labels import short_source
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
 from .digests import content_digest, match_key
@@ -256,7 +257,8 @@ def record_source(change: Change, source: events.Sourced, marks: tuple[str, ...]
     previous_title = session.source.title if session.source else None
     # A title that the user gave it here outlasts the agent's.
     has_users_title = session.title_source == "given" and session.title != previous_title
-    if source.title and source.title != previous_title and not has_users_title:
-        change.record(events.Titled(source.title))
-    if source != session.source:
+    shortened = short_source(source)
+    if shortened.title and shortened.title != previous_title and not has_users_title:
+        change.record(events.Titled(shortened.title))
+    if shortened != session.source:
         change.record(source)

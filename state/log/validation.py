@@ -11,6 +11,9 @@ from ...protocol.times import parse_local_time
 T = TypeVar("T")
 
 _FIELD_PROBLEM = re.compile(r"Object (?P<what>missing required|contains unknown) field `(?P<name>.*)`", re.DOTALL)
+_TOO_LONG = re.compile(r"Expected `(?P<type>\w+)` of length <= (?P<limit>\d+)")
+_AT = " - at `$"
+_AT_KEY = " - at `key` in `$"
 # An error repeats only so much of what a caller sent.
 _LONGEST_NAME = 80
 _LONGEST_PROBLEM = 200
@@ -44,14 +47,19 @@ def parse(value: Any, kind: type[T]) -> T:
 
 def _reworded(error: msgspec.ValidationError, kind: Any) -> BadField:
     """The error in our words. msgspec's read like "Expected `int`, got `str` - at `$.usage.input`"."""
-    problem, _, path = str(error).partition(" - at `$")
+    is_about_key = _AT_KEY in str(error)
+    problem, _, path = str(error).replace(_AT_KEY, _AT).partition(_AT)
     path = path.strip(".`")
 
     if found := _FIELD_PROBLEM.fullmatch(problem):
         problem = "is required" if found["what"] == "missing required" else "is not a known field"
         name = found["name"][:_LONGEST_NAME]
         path = f"{path}.{name}".lstrip(".")
+    elif found := _TOO_LONG.fullmatch(problem):
+        unit = "characters" if found["type"] == "str" else "items"
+        problem = f"{'a name in it ' if is_about_key else ''}may have at most {int(found['limit']):,} {unit}"
     if problem.startswith("Invalid enum value"):
+        problem = problem[:_LONGEST_NAME]
         choices = _choices(kind, path)
         if choices:
             problem += f"; expected one of {', '.join(choices)}"
@@ -59,7 +67,7 @@ def _reworded(error: msgspec.ValidationError, kind: Any) -> BadField:
     if "matching regex" in problem:
         # The only pattern that is declared asks for some text.
         problem = "is blank"
-    return BadField(path, problem[0].lower() + problem[1:_LONGEST_PROBLEM])
+    return BadField(path[:_LONGEST_PROBLEM], problem[0].lower() + problem[1:_LONGEST_PROBLEM])
 
 
 def _choices(kind: Any, path: str) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, cast
 from msgspec import Struct, field
 
 from ...protocol.jsontext import Object
+from ...protocol.limits import NAME_CHARACTERS
 from ...protocol.results.sessions import Entry, Status
 from ...protocol.times import format_time, parse_time
 from ..log import events
@@ -20,6 +21,7 @@ from ..tokens.calibration import Calibration
 from ..tokens.counter import ESTIMATE
 from ..tokens.usage import Usage
 from .anchors import Anchor, with_system_message
+from .labels import short_name, short_source, short_title, usable_folder, usable_key
 from .system_prompts import fingerprint_of
 from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline
 from .token_samples import TokenSamples, with_sample
@@ -276,7 +278,7 @@ class Session(Struct, omit_defaults=True):
         self.usage = self.usage.plus(reply.get("usage"))
         model = reply.get("model")
         if isinstance(model, str):
-            self.model = model
+            self.model = short_name(model)
 
     def _add_system_anchor(self, message: Message, tokens: int) -> None:
         new = Anchor(seq_of(message), tokens)
@@ -330,10 +332,10 @@ class Session(Struct, omit_defaults=True):
             case events.Keyed():
                 self._apply_key(event, at)
             case events.Titled():
-                self.title = event.title
+                self.title = short_title(event.title)
                 self.title_source = "given"
             case events.Summarized():
-                self.summary = event.summary
+                self.summary = short_title(event.summary) or ""
             case events.Pinned():
                 self.pinned = event.pinned
             case events.Configured():
@@ -384,17 +386,18 @@ class Session(Struct, omit_defaults=True):
             case events.Imported():
                 self._apply_import(event)
             case events.Sourced():
-                self.source = event
-                self.agent = event.agent
-                self.cwd = event.cwd
-                self.parent_id = event.parent_id
+                self.source = short_source(event)
+                self.agent = self.source.agent
+                self.cwd = self.source.cwd
+                self.parent_id = self.source.parent_id
                 self.relation = event.relation
             case events.Cursor():
                 self._apply_cursor(event)
             case events.Reread():
                 self._apply_reread(event)
             case events.SourceRecord(unknown=str(record_type)):
-                self.unknown = self.unknown | {record_type: self.unknown.get(record_type, 0) + 1}
+                name = record_type[:NAME_CHARACTERS]
+                self.unknown = self.unknown | {name: self.unknown.get(name, 0) + 1}
             case events.RewoundEarlier():
                 self.rewound_earlier = event.since
             case events.AgentCompacted() | events.SourceRecord():
@@ -409,13 +412,13 @@ class Session(Struct, omit_defaults=True):
 
     def _apply_header(self, event: events.Header, at: int) -> None:
         self.started_at = self.last_message_at = self.active_at = self.key_since = at
-        self.agent = event.agent
-        self.cwd = event.cwd
-        self.parent_id = event.parent_id
+        self.agent = short_name(event.agent)
+        self.cwd = usable_folder(event.cwd)
+        self.parent_id = short_name(event.parent_id)
         self.relation = event.relation
         self.parent_seq = event.parent_seq
         # A log that was copied to another name leaves the key with its original.
-        self.key = event.key if event.id == self.id else None
+        self.key = usable_key(event.key) if event.id == self.id else None
 
     def _apply_transition(self, event: events.StateChanged, at: int) -> None:
         # The timers go on through a compaction, so coming back from one restarts neither.
@@ -426,7 +429,7 @@ class Session(Struct, omit_defaults=True):
                 self.idle_at = at
         self.status = event.to
         self.since = at
-        self.reason = event.reason
+        self.reason = event.reason[:NAME_CHARACTERS]
         self.archive_requested = None
         if event.to != "compacting":
             self.underlying_status = event.to
@@ -436,7 +439,7 @@ class Session(Struct, omit_defaults=True):
             self.former_key = None
         elif self.key:
             self.former_key = self.key
-        self.key = event.key
+        self.key = usable_key(event.key)
         self.key_since = at
 
     def _apply_message_pin(self, event: events.MessagePinned) -> None:
@@ -524,10 +527,10 @@ class Session(Struct, omit_defaults=True):
         remainder = event.remainder
         if remainder is None:
             return
-        self.title = remainder.title
+        self.title = short_title(remainder.title)
         self.title_source = remainder.title_source
-        self.summary = remainder.summary
-        self.model = remainder.model
+        self.summary = short_title(remainder.summary) or ""
+        self.model = short_name(remainder.model)
         self.usage = Usage(*remainder.usage)
         self.unknown = remainder.unknown
         self.last_message_at = parse_time(remainder.last_message_at)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 import zstandard
 
-from sessiond.protocol.errors import TooLarge, Unavailable
+from sessiond.protocol.errors import Invalid, TooLarge, Unavailable
 from sessiond.protocol.limits import JSON_VALUES, MIB
 from support.scratch import eventually
 from support.talk import chat, contents, user
@@ -119,3 +119,49 @@ def test_an_account_in_one_object_is_read_a_conversation_at_a_time(app, home, fe
     (home / "account").write_text(json.dumps({"user": {"id": 1}, "conversations": conversations, "more": [1]}))
     result = app.take_in(home / "account")
     assert (result["problems"], [entry["added"] for entry in result["sessions"]]) == ([], [60] * 4)
+
+
+LONG = "long " * 20_000
+
+
+@pytest.mark.one_backend
+def test_a_field_past_its_limit_is_named_and_not_echoed(app):
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "name": LONG}]}
+    refusals = {
+        "query: may have at most 65,536 characters": ("search", {"query": LONG}),
+        "cwd: may have at most 4,096 characters": ("session.list", {"cwd": LONG}),
+        "settings: a name in it may have at most 1,000 characters": (
+            "session.configure",
+            {"session": "k", "settings": {LONG: 1}},
+        ),
+        **{
+            f"messages[0].{field}: may have at most 1,000 characters": (
+                "session.append",
+                {"session": "k", "messages": [message]},
+            )
+            for field, message in {
+                "agent": user(agent=LONG),
+                "model": user(model=LONG),
+                "tool_calls[0].name": call,
+            }.items()
+        },
+    }
+    for expected, (method, params) in refusals.items():
+        with pytest.raises(Invalid) as refusal:
+            app.call(method, **params)
+        assert str(refusal.value) == expected
+    for request in ({"id": LONG, "method": "session.list"}, {"id": 1, LONG: float("nan")}):
+        assert len(app.run(app.answer(json.dumps(request).encode()))) < 500
+
+
+@pytest.mark.one_backend
+def test_long_labels_of_an_import_lose_no_message_and_stay_out_of_lists(app, home):
+    (folder := home / "files").mkdir()
+    labels = dict.fromkeys(("agent", "parentId", "title", "key", "summary"), LONG)
+    (folder / "chat.json").write_text(json.dumps({**labels, "messages": [user("chat", name=LONG, agent=LONG)]}))
+    said = {"type": "user", "sessionId": "s", "uuid": "u", "parentUuid": None, "cwd": f"/{LONG}", "message": user("hi")}
+    titled = {"type": "custom-title", "sessionId": "s", "customTitle": LONG}
+    (folder / "s.jsonl").write_text(f"{json.dumps(said)}\n{json.dumps(titled)}\n")
+    assert [entry["added"] for entry in app.take_in(folder)["sessions"]] == [1, 1]
+    assert [entry["outcome"] for entry in app.take_in(folder)["sessions"]] == ["unchanged"] * 2
+    assert len(json.dumps(app.call("session.list", detail=True))) < 5000
