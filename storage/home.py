@@ -9,7 +9,9 @@ from ..protocol import jsontext
 from ..protocol.errors import Invalid, Unavailable
 from .log import durable
 
-STORE_FORMAT = 1
+# Raise it with any line that the release before would take for damage. That release then refuses the store untouched.
+# The formats differ only in the lines that they allow, so a store of an earlier one needs no more than a new marker.
+STORE_FORMAT = 2
 
 
 class Marker(NamedTuple):
@@ -19,6 +21,7 @@ class Marker(NamedTuple):
     store: str | None = None
     # The kind that it was migrated from, which then has nothing of its own.
     copied_from: str | None = None
+    format: int = STORE_FORMAT
 
 
 def read_marker(home: Path) -> Marker | None:
@@ -30,20 +33,22 @@ def read_marker(home: Path) -> Marker | None:
     store_format = fields.get("format") if jsontext.is_object(fields) else None
     if isinstance(store_format, int) and store_format > STORE_FORMAT:
         raise Unavailable(f"{home} has format {store_format} and this sessiond reads {STORE_FORMAT}; upgrade sessiond")
-    if store_format != STORE_FORMAT:
+    if store_format not in range(1, STORE_FORMAT + 1):
         return None
-    return Marker(fields.get("store"), fields.get("copied_from"))
+    return Marker(fields.get("store"), fields.get("copied_from"), fields["format"])
 
 
 def write_marker(home: Path, kind: str, copied_from: str | None = None) -> None:
-    """Record which kind of backend is in use, unless that is so already."""
+    """Record the format, and which kind of backend is in use, unless that is so already."""
     before = read_marker(home)
     if before and before.store not in (None, kind):
         # The caches know of lines that this backend may lack, and would take them for lost.
         with suppress(FileNotFoundError):
             shutil.rmtree(home / "cache")
     elif before and not copied_from:
-        return
+        if before.format == STORE_FORMAT:
+            return
+        copied_from = before.copied_from
     fields = {"format": STORE_FORMAT, "store": kind}
     if copied_from:
         fields["copied_from"] = copied_from

@@ -83,7 +83,7 @@ def test_doctor_reports_a_lost_log_and_stale_units(daemon):
 @pytest.mark.parametrize("command", [["doctor"], ["doctor", "--repair"], ["migrate", "--to", "sqlite"]])
 def test_a_newer_store_is_refused_untouched(scratch, command):
     scratch.store.mkdir()
-    (scratch.store / "store.json").write_text('{"format": 2}')
+    (scratch.store / "store.json").write_text('{"format": 99}')
     done = scratch.run(*command)
     assert (done.returncode, "upgrade sessiond" in done.stdout + done.stderr) == (1, True)
     assert list(scratch.store.iterdir()) == [scratch.store / "store.json"]

@@ -118,7 +118,7 @@ def test_one_unusable_log_takes_no_other_down(filled):
 
 def test_a_store_from_a_newer_version_is_refused(app):
     app.stop()
-    (app.home / "store.json").write_text('{"format": 2}')
+    (app.home / "store.json").write_text('{"format": 99}')
     with pytest.raises(Unavailable, match="upgrade"):
         app.start()
 
