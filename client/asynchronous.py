@@ -13,7 +13,8 @@ from .attachment import Attachment
 from .calls import Awaits, ClientCalls, Message, SessionCalls, flatten_messages
 from .feeds import Feed, SessionFeed, StoreFeed
 from .subscription import RECONNECT_SECONDS
-from .transport.connection import Connection, Disconnected, NoDaemon, connect_to_running, is_whole_but_for
+from .transport.autostart import connect_to_current
+from .transport.connection import Connection, Disconnected, NoDaemon, is_whole_but_for
 from .transport.pool import RETRY_SECONDS, Attempts, Pool
 from .transport.timeouts import Deadline, TimedOut
 
@@ -257,7 +258,7 @@ class AsyncSubscription(Generic[T]):
             # Reconnecting starts no daemon: without one, there is nothing new.
             self._drop()
             await asyncio.sleep(RECONNECT_SECONDS)
-            await self._attach(await asyncio.to_thread(connect_to_running, self._pool.locations, self._timeout.start()))
+            await self._attach(await asyncio.to_thread(connect_to_current, self._pool.locations, self._timeout.start()))
         elif self._feed.is_behind:
             await steps.run_async(self._feed.catch_up(), self._awaited.call)
         else:

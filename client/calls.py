@@ -202,6 +202,7 @@ class ClientCalls:
     store_backup = Call(admin.Backup)
     store_stats = Call(admin.Stats)
     daemon_status = Call(admin.DaemonStatus)
+    daemon_version = Call(admin.DaemonVersion)
     daemon_config = Call(admin.DaemonConfig)
     daemon_reindex = Call(admin.Reindex)
     daemon_stop = Call(admin.Stop)

@@ -6,7 +6,8 @@ from typing import Generic, Self, TypeVar
 
 from . import steps
 from .feeds import Feed
-from .transport.connection import Connection, Disconnected, NoDaemon, connect_to_running
+from .transport.autostart import connect_to_current
+from .transport.connection import Connection, Disconnected, NoDaemon
 from .transport.timeouts import Timeout
 
 T = TypeVar("T")
@@ -68,7 +69,7 @@ class Subscription(Generic[T]):
             # Reconnecting starts no daemon: without one, there is nothing new.
             self._drop()
             time.sleep(RECONNECT_SECONDS)
-            self.begin(connect_to_running(self._timeout.locations, self._timeout.start()))
+            self.begin(connect_to_current(self._timeout.locations, self._timeout.start()))
         elif self._feed.is_behind:
             steps.run(self._feed.catch_up(), connection.call)
         else:

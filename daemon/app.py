@@ -61,6 +61,7 @@ from .retention.purge import Purger
 from .retention.tombstones import Tombstones
 from .retention.trash import Trash
 from .retention.trash_log import TrashLog
+from .rpc import takeover
 from .rpc.dispatch import Dispatcher
 from .rpc.server import Server
 from .rpc.sockets import Listeners
@@ -332,11 +333,12 @@ class App:
 
 
 @asynccontextmanager
-async def running(environ: Mapping[str, str]) -> AsyncGenerator[App]:
-    """Serve while the block runs, and stop cleanly after it."""
+async def running(environ: Mapping[str, str], replaces: int | None = None) -> AsyncGenerator[App]:
+    """Serve while the block runs, and stop cleanly after it. `replaces` is the pid of a daemon to take over from."""
     check_sqlite()
     locations = locate(environ)
     config = LiveConfig(locations.config, environ)
+    taken = {} if replaces is None else takeover.take_over(locations, replaces)
     with ExitStack() as stack:
         claim = stack.enter_context(Claim(locations))
         admin = stack.enter_context(closing(BACKENDS[config.defaults.store](locations.home)))
@@ -344,12 +346,14 @@ async def running(environ: Mapping[str, str]) -> AsyncGenerator[App]:
         for path in admin.anchors():
             claim.anchor(path)
         home.write_marker(locations.home, admin.kind)
-        listeners = stack.enter_context(closing(Listeners(locations, environ)))
+        listeners = stack.enter_context(closing(Listeners(locations, environ, taken)))
         was_stopped_cleanly = clean_stop.take_marker(locations.home, admin)
         store = stack.enter_context(closing(admin.open_store()))
 
         guard = StoreGuard(claim, admin, listeners.restore)
         app = App(locations, environ, config, admin, store, guard, was_stopped_cleanly)
+        if replaces is not None:
+            await asyncio.sleep(takeover.SUBSCRIBERS_SECONDS)
         await app.start(listeners)
         logger.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
         systemd.notify(environ, "READY=1")

@@ -27,7 +27,7 @@ def main() -> int:
         os.environ["SESSIOND_PROFILE"] = options.profile
     os.umask(0o077)
     enforce_claims()
-    return _run_offline(options) if options.command else _run_daemon()
+    return _run_offline(options) if options.command else _run_daemon(options.replace)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,6 +38,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"sessiond {VERSION}")
     parser.add_argument("--profile", metavar="NAME", help="a separate store, as with SESSIOND_PROFILE")
+    parser.add_argument(
+        "--replace", type=int, metavar="PID", help="take the place of that running daemon, while its clients wait"
+    )
     commands = parser.add_subparsers(dest="command", title="offline work, which `sessions` runs and shows")
     doctor = commands.add_parser("doctor", help="check the store")
     doctor.add_argument("--repair", action="store_true", help="repair what can be repaired")
@@ -59,14 +62,14 @@ def _run_offline(options: argparse.Namespace) -> int:
     return offline.run(lambda progress: migrate(locate(), options.to, options.skip_damaged, options.wait, progress))
 
 
-def _run_daemon() -> int:
+def _run_daemon(replaces: int | None) -> int:
     with suppress(ValueError, OSError):
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     systemd.set_up_logging(os.environ)
     try:
-        asyncio.run(_serve())
+        asyncio.run(_serve(replaces))
     except SessiondError as error:
         logger.error("cannot start: %s", error)
         return systemd.NO_RESTART if isinstance(error, Invalid) else 1
@@ -76,12 +79,12 @@ def _run_daemon() -> int:
     return 0
 
 
-async def _serve() -> None:
+async def _serve(replaces: int | None) -> None:
     from .app import running
     from .runtime import heap
 
     heap.tune()
-    async with running(os.environ) as app:
+    async with running(os.environ, replaces) as app:
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, app.shutdown.set)
         loop.add_signal_handler(signal.SIGINT, app.shutdown.set)

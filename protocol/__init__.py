@@ -1,3 +1,4 @@
 """What both ends of the socket share."""
 
-VERSION = "0.1.0"
+# A client has a daemon with a lower one replaced. CONTRIBUTING.md says when to raise it.
+VERSION = "0.2.0"

@@ -37,11 +37,19 @@ def peer_uid(connection: socket.socket) -> int:
     return uid
 
 
+def peer_pid(connection: socket.socket) -> int | None:
+    """Give the pid of the process at the other end, as this one sees it. None where the system does not say."""
+    if sys.platform != "linux":
+        return None
+    pid, _uid, _gid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return pid
+
+
 def peer_program(connection: socket.socket) -> str:
     """Name the program at the other end, or the script that it runs. Its arguments may be secret, and are left out."""
-    if sys.platform != "linux":
+    pid = peer_pid(connection)
+    if pid is None:
         return "unknown"
-    pid, _uid, _gid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     try:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             program, *arguments = file.read(4096).decode(errors="replace").split("\0")

@@ -69,6 +69,8 @@ class Connection:
         # A program that has imported a faster parser anyway puts it here.
         self.loads: Callable[[bytearray], Any] = json.loads
         self.on_notification: Callable[[str, Any], None] = lambda _method, _params: None
+        # Said after each refusal of a request as invalid, if the daemon is too old to know all of them.
+        self.refusal_note = ""
         try:
             self._connect(path, deadline)
         except OSError as error:
@@ -169,7 +171,8 @@ class Connection:
         self.is_busy = False
         if error := reply.get("error"):
             error_type = BY_KIND.get(error["data"]["kind"], SessiondError)
-            raise error_type(error["message"])
+            note = f". {self.refusal_note}" if self.refusal_note and error_type is Invalid else ""
+            raise error_type(error["message"] + note)
         return reply["result"]
 
     def _wait(self, event: int, deadline: Deadline) -> None:
@@ -189,13 +192,13 @@ class Connection:
         """Call a method and return its result. Notifications that come first go to `on_notification`."""
         return self.request(method, params, self.timeout.start(method))
 
-    def request(self, method: str, params: dict[str, Any], deadline: Deadline) -> Any:
-        """Do as `call` does, within a deadline that has begun already."""
+    def request(self, method: str, params: dict[str, Any], deadline: Deadline, is_preliminary: bool = False) -> Any:
+        """Do as `call` does, within a deadline that has begun already. A preliminary request is not the call's own."""
         unsent = memoryview(self.start_request(method, params))
         while unsent := self.send_some(unsent):
-            deadline.was_sent |= is_whole_but_for(unsent)
+            deadline.was_sent |= is_whole_but_for(unsent) and not is_preliminary
             self._wait(select.POLLOUT, deadline)
-        deadline.was_sent = True
+        deadline.was_sent |= not is_preliminary
         while "method" in (message := self._receive(deadline)):
             self.on_notification(message["method"], message["params"])
         return self.finish_request(message)

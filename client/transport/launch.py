@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from ...protocol import config
 from ...protocol.environment import for_child
@@ -20,6 +21,35 @@ _START_TIMEOUT_SECONDS = 30
 _WAIT_AFTER_EXIT_SECONDS = 2
 _POLL_SECONDS = 0.02
 _READ_LOG_BYTES = 1 << 16
+
+
+class DaemonProcess:
+    """A daemon that is started as a detached process, and writes to `daemon.log`."""
+
+    def __init__(self, locations: Locations, environment: dict[str, str], folder: Path, *arguments: str) -> None:
+        self._log_path = daemon_log.path_of(locations)
+        with daemon_log.open_log(locations) as log:
+            self._log_start = log.tell()
+            self._process = subprocess.Popen(
+                [*own_scope(locations, environment), *DAEMON_COMMAND, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=folder,
+                env=environment,
+                start_new_session=True,
+            )
+
+    def has_exited(self) -> bool:
+        return self._process.poll() is not None
+
+    def failure(self) -> str:
+        """Say why it does not serve, from the last that it logged."""
+        with self._log_path.open("rb") as log:
+            output = os.pread(log.fileno(), _READ_LOG_BYTES, self._log_start).decode(errors="replace")
+        last_line = output.strip().split("\n")[-1]
+        _, _, reason = last_line.partition("cannot start: ")
+        return f"{reason or last_line}; see {self._log_path}"
 
 
 def start_daemon(locations: Locations) -> Connection:
@@ -44,35 +74,20 @@ def _start_service(service: Service) -> Connection | None:
 
 
 def _spawn(locations: Locations) -> Connection:
-    """Start a daemon as a detached process that writes to `daemon.log`, and connect to it."""
-    with daemon_log.open_log(locations) as log:
-        log_start = log.tell()
-        process = subprocess.Popen(
-            [*own_scope(locations), *DAEMON_COMMAND],
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            cwd="/",
-            env=for_child(os.environ) | locations.environment(os.environ),
-            start_new_session=True,
-        )
-        if connection := _wait_for_socket(locations, _START_TIMEOUT_SECONDS, process):
-            return connection
-        output = os.pread(log.fileno(), _READ_LOG_BYTES, log_start).decode(errors="replace")
-    last_line = output.strip().split("\n")[-1]
-    _, _, reason = last_line.partition("cannot start: ")
-    raise Unavailable(f"the daemon did not start: {reason or last_line}; see {daemon_log.path_of(locations)}")
+    """Start a daemon with this process's environment, and connect to it."""
+    process = DaemonProcess(locations, for_child(os.environ) | locations.environment(os.environ), Path("/"))
+    if connection := _wait_for_socket(locations, _START_TIMEOUT_SECONDS, process):
+        return connection
+    raise Unavailable(f"the daemon did not start: {process.failure()}")
 
 
-def _wait_for_socket(
-    locations: Locations, seconds: float, process: subprocess.Popen[bytes] | None = None
-) -> Connection | None:
+def _wait_for_socket(locations: Locations, seconds: float, process: DaemonProcess | None = None) -> Connection | None:
     """Connect as soon as a daemon listens. Return None if none does in time."""
     deadline = time.monotonic() + seconds
     while True:
         with suppress(NoDaemon):
             return connect_to_running(locations)
-        if process and process.poll() is not None:
+        if process and process.has_exited():
             deadline = min(deadline, time.monotonic() + _WAIT_AFTER_EXIT_SECONDS)
         if time.monotonic() >= deadline:
             return None

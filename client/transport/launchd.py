@@ -113,6 +113,13 @@ class LaunchAgent(Service):
             time.sleep(_POLL_SECONDS)
         return True
 
+    def is_running(self) -> bool:
+        return self._is_loaded()
+
+    def restart(self) -> None:
+        self.stop_if_active()
+        self.start()
+
     def states(self) -> dict[str, dict[str, str]]:
         return {self._path.name: {"active": "loaded" if self._is_loaded() else "not loaded"}}
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations
+from . import upgrade_lock
 from .connection import Connection, connect_to_running
 from .timeouts import HANG_SECONDS, Deadline, Timeout
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 _PING_SECONDS = 0.2
 # After this long with no poll, it says nothing that the daemon could not be reached before.
 _FORGET_SECONDS = 10
+# After this long with no answer, it looks whether the daemon is being replaced.
+_SILENT_SECONDS = 2
 
 
 class _NoWait(Deadline):
@@ -58,7 +61,14 @@ class Monitor:
                 self._silent_since = None
             if not self._ping and now - self._pinged_at >= _PING_SECONDS:
                 self._send_ping(now)
+            if self._is_awaiting_replacement(now):
+                self._silent_since = now
             self.silent_seconds = 0 if self._silent_since is None else now - self._silent_since
+
+    def _is_awaiting_replacement(self, now: float) -> bool:
+        """Nothing answers while a daemon that is being replaced finishes its last requests, and that is no hang."""
+        is_silent = self._silent_since is not None and now - self._silent_since > _SILENT_SECONDS
+        return is_silent and not self.is_disk_stuck and upgrade_lock.is_held(self._locations)
 
     def _send_ping(self, now: float) -> None:
         self._pinged_at = now

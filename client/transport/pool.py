@@ -13,8 +13,8 @@ import msgspec
 from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, locate
 from ...protocol.methods.registry import METHODS
-from .autostart import connect
-from .connection import Connection, Disconnected, NoDaemon, connect_to_running
+from .autostart import connect, connect_to_current
+from .connection import Connection, Disconnected, NoDaemon
 from .timeouts import Deadline, Timeout
 
 _MAX_IDLE = 8
@@ -67,7 +67,7 @@ class Pool:
     def open(self, deadline: Deadline | None = None) -> Connection:
         """Open a new connection. It blocks, and opens one at a time, so that many threads start one daemon."""
         deadline = deadline or self.timeout.start()
-        open_connection = connect if self.may_start_daemon else connect_to_running
+        open_connection = connect if self.may_start_daemon else connect_to_current
         lock = self._connect_lock
         while not lock.acquire(timeout=deadline.pause()):
             deadline.check()

@@ -11,6 +11,7 @@ from ...protocol.locations import Locations
 from .service import run_program
 
 _PROGRAM_NAMES = ("sessiond", "sessiond.daemon")
+_OPTIONS = ("--profile", "--replace")
 
 
 def daemon_pid(locations: Locations) -> int | None:
@@ -55,15 +56,14 @@ def _command_of(pid: int) -> list[str]:
 
 
 def _is_daemon_command(arguments: list[str]) -> bool:
-    """Tell whether they end with the daemon's program, and at most a profile. Offline work has more."""
+    """Tell whether they end with the daemon's program, and at most its options. Offline work has more."""
     match arguments:
-        case [*start, "--profile", _name]:
-            pass
-        case [*start, option] if option.startswith("--profile="):
-            pass
+        case [*start, option, _value] if option in _OPTIONS:
+            return _is_daemon_command(start)
+        case [*start, option] if option.partition("=")[0] in _OPTIONS:
+            return _is_daemon_command(start)
         case _:
-            start = arguments
-    return bool(start) and os.path.basename(start[-1]) in _PROGRAM_NAMES
+            return bool(arguments) and os.path.basename(arguments[-1]) in _PROGRAM_NAMES
 
 
 def _has_lock(locations: Locations, pid: int) -> bool:

@@ -14,6 +14,8 @@ from .timeouts import chosen_timeout
 # -P keeps the working folder, where another `sessiond` may lie, off the import path.
 DAEMON_COMMAND = (sys.executable, "-P", "-m", "sessiond.daemon")
 _QUESTION_TIMEOUT_SECONDS = 5
+# A manager gives a daemon 90 seconds to stop, and as many to start.
+RESTART_TIMEOUT_SECONDS = 200
 _PROGRAM_TIMEOUT_SECONDS = 40
 # `subprocess` cannot wait for ever but by having no timeout, nor for a month.
 _LONGEST_TIMEOUT_SECONDS = 86_400
@@ -125,6 +127,14 @@ class Service(ABC):
         self.start()
 
     @abstractmethod
+    def is_running(self) -> bool:
+        """Tell whether the manager is running the daemon, as far as it says."""
+
+    @abstractmethod
+    def restart(self) -> None:
+        """Have the manager stop the daemon in good order, and start it anew."""
+
+    @abstractmethod
     def states(self) -> dict[str, dict[str, str]]:
         """Return what the manager says of each file, by its name."""
 
@@ -142,12 +152,18 @@ def store_environment(locations: Locations) -> dict[str, str]:
     return environment
 
 
-def run_program(*command: str, timeout: float | None = None) -> str:
+def run_program(*command: str, timeout: float | None = None, environment: dict[str, str] | None = None) -> str:
     """Run one of a manager's programs and return its output. Raises `Unavailable` if it fails, or hangs."""
     timeout = min(timeout or chosen_timeout() or _PROGRAM_TIMEOUT_SECONDS, _LONGEST_TIMEOUT_SECONDS)
     try:
         process = subprocess.run(
-            command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False, timeout=timeout
+            command,
+            capture_output=True,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            check=False,
+            timeout=timeout,
+            env=environment,
         )
     except OSError as error:
         if error.errno is None:
@@ -160,10 +176,10 @@ def run_program(*command: str, timeout: float | None = None) -> str:
     return process.stdout
 
 
-def succeeds(*command: str) -> bool:
+def succeeds(*command: str, environment: dict[str, str] | None = None) -> bool:
     """Put a quick question to a manager. One that hangs or is missing says no."""
     try:
-        run_program(*command, timeout=_QUESTION_TIMEOUT_SECONDS)
+        run_program(*command, timeout=_QUESTION_TIMEOUT_SECONDS, environment=environment)
     except Unavailable:
         return False
     return True

@@ -6,13 +6,18 @@ from contextlib import suppress
 from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations
 from . import units
-from .service import Fault, Service, run_program, succeeds
+from .service import RESTART_TIMEOUT_SECONDS, Fault, Service, run_program, succeeds
 
 _SYSTEMCTL = ("systemctl", "--user")
 
 
 def _systemctl(*arguments: str) -> str:
     return run_program(*_SYSTEMCTL, *arguments)
+
+
+def restart_unit(unit: str) -> None:
+    """Restart a service. A socket that activates it goes on listening, so its clients wait."""
+    run_program(*_SYSTEMCTL, "restart", unit, timeout=RESTART_TIMEOUT_SECONDS)
 
 
 class SystemdService(Service):
@@ -80,6 +85,12 @@ class SystemdService(Service):
         _systemctl("stop", *self._units)
         return True
 
+    def is_running(self) -> bool:
+        return succeeds(*_SYSTEMCTL, "is-active", self._units.service)
+
+    def restart(self) -> None:
+        restart_unit(self._units.service)
+
     def states(self) -> dict[str, dict[str, str]]:
         return {name: _state_of(name) for name in self._units}
 
@@ -95,14 +106,14 @@ def _state_of(unit: str) -> dict[str, str]:
     return {"active": properties.get("ActiveState", "unknown"), "enabled": properties.get("UnitFileState", "unknown")}
 
 
-def own_scope(locations: Locations) -> list[str]:
+def own_scope(locations: Locations, environment: dict[str, str]) -> list[str]:
     """Return what to put before a command for it to run in a unit of its own. It is empty where that cannot be done.
 
     Without one, a daemon is in its caller's cgroup, and is killed when the caller's unit stops. It is a scope and no
     service, so that it inherits the caller's environment and output, and no secret is on a command line.
     """
     in_scope = ["systemd-run", "--user", "--scope", "--quiet", "--collect"]
-    if not succeeds(*in_scope, "--", "true"):
+    if not succeeds(*in_scope, "--", "true", environment=environment):
         return []
     # Several stores have daemons, and several clients may start one at once.
     unit = f"sessiond-{locations.profile or 'default'}-{secrets.token_hex(4)}.scope"

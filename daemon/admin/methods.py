@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...protocol import VERSION, times
 from ...protocol.locations import Locations
-from ...protocol.methods.admin import DaemonConfig, DaemonStatus, Reindex, Stats, Stop
+from ...protocol.methods.admin import DaemonConfig, DaemonStatus, DaemonVersion, Reindex, Stats, Stop
 from ...protocol.results import admin as results
 from ...storage.admin.disk_use import DiskUse
 from ...storage.sessions.catalog import Catalog
@@ -23,7 +23,7 @@ _DAY = 86_400 * times.SECOND
 
 
 class DaemonMethods:
-    """The handlers of `daemon.status` and `daemon.stop`."""
+    """The handlers of `daemon.status`, `daemon.version` and `daemon.stop`."""
 
     def __init__(
         self,
@@ -66,6 +66,10 @@ class DaemonMethods:
             "unknown_records": await self._catalog.sources.unknown_records(),
             "problems": await self._health.problems(),
         }
+
+    @handles(DaemonVersion)
+    async def version(self, params: DaemonVersion, caller: Caller) -> results.DaemonVersion:
+        return {"version": VERSION}
 
     @handles(Stop)
     async def stop(self, params: Stop, caller: Caller) -> results.Stopping:

@@ -22,7 +22,9 @@ _POLL_SECONDS = 0.05
 class Listeners:
     """The listening sockets. They are made by the holder of the store's claim."""
 
-    def __init__(self, locations: Locations, environ: Mapping[str, str]) -> None:
+    def __init__(self, locations: Locations, environ: Mapping[str, str], taken: dict[Path, socket.socket]) -> None:
+        """`taken` has the sockets that are bound already, in a takeover."""
+        self._taken = taken
         self._sockets: list[socket.socket] = []
         self._serve: Callable[[socket.socket], object] | None = None
         # The paths that this daemon binds, each with its lock unless the store's claim covers it.
@@ -45,7 +47,7 @@ class Listeners:
         return locations.socket
 
     def _bind(self, path: Path, lock: LockFile | None) -> socket.socket:
-        listener = self._stack.enter_context(_bound(path))
+        listener = self._stack.enter_context(_bound(path, self._taken.pop(path, None) or bind(path)))
         self._sockets.append(listener)
         self._paths[path] = lock
         return listener
@@ -81,15 +83,25 @@ def _lock_socket(path: Path) -> LockFile:
         time.sleep(_POLL_SECONDS)
 
 
-@contextmanager
-def _bound(path: Path) -> Generator[socket.socket]:
-    """The caller holds a lock that covers this path, so a file that is there was left by a crash."""
-    path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        with address(path) as short_path:
+def bind(path: Path) -> socket.socket:
+    """Listen at a path, in place of a socket that a crash or a predecessor left. A client always finds one of them."""
+    staged = path.with_suffix(".new")
+    staged.unlink(missing_ok=True)
+    with ExitStack() as on_failure:
+        listener = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+        with address(staged) as short_path:
             listener.bind(short_path)
-        path.chmod(0o600)
+        staged.chmod(0o600)
         listener.listen(BACKLOG)
+        staged.replace(path)
+        on_failure.pop_all()
+    return listener
+
+
+@contextmanager
+def _bound(path: Path, listener: socket.socket) -> Generator[socket.socket]:
+    """Close the socket that is bound to this path, and remove its file, when the block ends."""
+    with listener:
         ours = _identity(path)
         try:
             yield listener

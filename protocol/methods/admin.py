@@ -29,6 +29,11 @@ class DaemonStatus(Params[results.DaemonStatus], frozen=True):
     """The daemon, its sessions by state, and anything that needs attention."""
 
 
+@declared("daemon.version")
+class DaemonVersion(Params[results.DaemonVersion], frozen=True):
+    """The daemon's version, at once. One that has no such method is 0.1.0."""
+
+
 @declared("daemon.config")
 class DaemonConfig(Params[results.DaemonConfig], frozen=True):
     """Each setting in force, and where it came from."""

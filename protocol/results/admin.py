@@ -51,6 +51,12 @@ class DaemonStatus(TypedDict):
     problems: list[str]
 
 
+class DaemonVersion(TypedDict):
+    """The release that a daemon is of."""
+
+    version: str
+
+
 class Setting(TypedDict):
     """A setting's value, and where it came from."""
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from .....protocol import config
 from .....protocol.locations import locate
-from ....transport.autostart import connect
-from ....transport.connection import NoDaemon, connect_to_running
+from ....transport.autostart import connect, connect_to_current
+from ....transport.connection import NoDaemon
 from ...arguments import Options, Parser, add_session, assignment, set_handler
 from ...lookup import resolve_id
 from ...output import print_error, print_json, print_note, print_table
@@ -56,7 +56,7 @@ def _daemon_config() -> DaemonConfig:
     """Return the running daemon's settings, or else those that one started from here would have."""
     locations = locate()
     try:
-        return connect_to_running(locations).call("daemon.config")
+        return connect_to_current(locations).call("daemon.config")
     except NoDaemon:
         settings: Any = config.load(locations.config, os.environ).describe()
         return {"path": str(locations.config), "error": None, "settings": settings}
