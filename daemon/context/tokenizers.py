@@ -4,11 +4,10 @@ import asyncio
 import logging
 
 from ...state.tokens.counter import ESTIMATE, TokenCounter
+from ...state.tokens.memo import SliceMemo
 from ..runtime.health import as_problems
 
 logger = logging.getLogger(__name__)
-# tiktoken's pattern takes quadratic time on a long run of one kind of character. Cutting can only add tokens.
-_CHARACTERS_AT_ONCE = 20_000
 _LOAD_TIMEOUT_SECONDS = 30
 
 
@@ -44,11 +43,9 @@ class Tokenizers:
         except (OSError, ValueError) as error:
             return self._give_up(name, error, "set TIKTOKEN_CACHE_DIR")
 
-        def count(text: str) -> int:
-            starts = range(0, len(text), _CHARACTERS_AT_ONCE)
-            return sum(len(encode(text[start : start + _CHARACTERS_AT_ONCE])) for start in starts)
-
-        return TokenCounter(count)
+        # tiktoken's pattern takes quadratic time on a long run of one kind of character. Slicing can only add tokens.
+        counts = SliceMemo(lambda text: len(encode(text)))
+        return TokenCounter(lambda text: int(counts.total(text)))
 
     def _give_up(self, name: str, error: Exception, remedy: str) -> TokenCounter:
         self._problem = f"tokens are estimated, since {name} cannot be loaded ({error}); {remedy} and restart"

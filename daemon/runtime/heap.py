@@ -17,7 +17,9 @@ def tune() -> None:
     _call_glibc("mallopt", _M_ARENA_MAX, 2)
     gc.freeze()
     # Nearly all that a request makes is freed by its count, so looking for cycles often is wasted.
-    gc.set_threshold(20_000)
+    # A collection holds up every thread. These keep the young generations small, and leave all but a rare full
+    # collection to `HeapTrimmer`, since one would go through each value of a large request.
+    gc.set_threshold(10_000, 1, 1000)
 
 
 class HeapTrimmer:

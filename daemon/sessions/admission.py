@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from ...protocol.errors import Conflict
 from ...protocol.json_size import ValueBudget
-from ...protocol.jsontext import Object, dumps
+from ...protocol.json_slices import rough_size
+from ...protocol.jsontext import Object
 from ...state.log.lookups import idempotency_name
 from ...state.log.message_limits import check_limits
 from ...state.log.messages import Message, is_resend_of
@@ -59,7 +60,7 @@ class Admission:
 
 def is_large(messages: Sequence[Object]) -> bool:
     """Whether the work on a batch belongs in a thread."""
-    return len(messages) >= _MANY_MESSAGES or len(dumps(messages)) >= _MANY_BYTES
+    return len(messages) >= _MANY_MESSAGES or rough_size(messages, _MANY_BYTES) >= _MANY_BYTES
 
 
 def normalize_batch(given: Sequence[Object]) -> list[Message]:

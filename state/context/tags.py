@@ -3,6 +3,7 @@
 import re
 
 from ..log.messages import Message, seq_of, text_of
+from ..slices import SLICE_CHARACTERS, find
 
 _TAG_NAMES = (
     "session_summary",
@@ -19,7 +20,8 @@ _TAG_NAMES = (
 # How the messages that we put into a context, or into an agent's transcript, begin.
 OUR_TAGS = tuple(f"<{name}>" for name in _TAG_NAMES)
 SUMMARY_TAG = "<session_summary>"
-_QUOTATION = re.compile(rf"<({'|'.join(_TAG_NAMES)})>\n.*?(?:\n</\1>|\Z)", re.DOTALL)
+_OPENING = re.compile(rf"<({'|'.join(_TAG_NAMES)})>\n")
+_LONGEST_OPENING = max(map(len, OUR_TAGS)) + 1
 
 
 def tagged(name: str, text: str) -> str:
@@ -38,7 +40,19 @@ def without_quotations(text: str) -> str:
 
     A program may send back what we gave it with no mark of its origin, and that is not part of the conversation.
     """
-    return _QUOTATION.sub("", text) if "<" in text else text
+    kept: list[str] = []
+    kept_from = 0
+    position = 0
+    while position < len(text):
+        opening = _OPENING.search(text, position, position + SLICE_CHARACTERS + _LONGEST_OPENING)
+        if opening is None:
+            position += SLICE_CHARACTERS
+            continue
+        kept.append(text[kept_from : opening.start()])
+        closing = f"\n</{opening[1]}>"
+        closed_at = find(text, closing, opening.end())
+        kept_from = position = len(text) if closed_at < 0 else closed_at + len(closing)
+    return "".join([*kept, text[kept_from:]])
 
 
 def is_summary(message: Message) -> bool:

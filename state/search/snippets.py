@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from ..sessions.titles import one_line
+from ..slices import slices
 from .terms import Term
 from .words import is_unspaced
 
@@ -17,11 +19,24 @@ _ACCENTED_OR_FULL_WIDTH = re.compile("[\u00c0-\u024f\u1e00-\u1eff\uff01-\uff5e]"
 _WORD_START = r"(?:(?<![a-z0-9])|(?-i:(?=[A-Z])))"
 _WORD_REST = r"(?-i:[a-z]*)"
 _WORD_END = r"(?-i:(?![a-z]))"
+# What stands between the words of a phrase. It is bounded and gives nothing back, or marks could make a search endless.
+_GAP = r"[\W_]{0,100}+"
 _NO_MATCH = "$^"
+# A line is searched in windows, with room for a match to run on past the end of each. A pattern of many terms is slow.
+_WINDOW = 4096
+_LONGEST_MATCH = 512
 _MOST_MATCHES = 500
 _MOST_TERMS = 12
 # To judge where a snippet should start, so many matches from there on are looked at.
 _MATCHES_AHEAD = 30
+
+
+class _Match(NamedTuple):
+    """Where a line has a term. `term` is a number that is the same for all of that term's matches."""
+
+    start: int
+    end: int
+    term: int | None
 
 
 def _without_accents(text: str) -> str:
@@ -35,65 +50,85 @@ def _base_letter(match: re.Match[str]) -> str:
     return unicodedata.normalize("NFKD", match[0])[0]
 
 
-def _word_pattern(word: str) -> str:
-    """A pattern for any form of the word. It is looser than the index's stemming, which has chosen the message."""
+def _stem(word: str) -> str:
+    """What every form of the word begins with. It is looser than the index's stemming, which has chosen the message."""
     if is_unspaced(word):
         return word
-    if len(word) == 1:
-        return _WORD_START + re.escape(_without_accents(word)) + _WORD_END
     stem = _ENGLISH_ENDING.sub("", _without_accents(word).lower())
-    stem = _DOUBLED_LAST_LETTER.sub(r"\1", stem)
-    return _WORD_START + re.escape(stem) + _WORD_REST
+    return _DOUBLED_LAST_LETTER.sub(r"\1", stem)
+
+
+def _word_pattern(word: str) -> str:
+    """A pattern for any form of the word."""
+    if is_unspaced(word):
+        return word
+    return _WORD_START + re.escape(_stem(word)) + (_WORD_END if len(word) == 1 else _WORD_REST)
 
 
 def _term_pattern(term: Term, line: str) -> str:
     """A pattern for the term in this line. If that has it as a literal, such as `C++`, a bare `c` is not meant."""
-    if len(term.words) == 1 and term.literals and term.literals[0] in line.lower():
+    if len(term.words) == 1 and term.literals:
         literal = term.literals[0]
-        return (_WORD_START if literal[0].isalnum() else "") + re.escape(literal)
-    return r"[\W_]*".join(map(_word_pattern, term.words))
+        if any(literal in part.lower() for part in slices(line, overlap=len(literal))):
+            return (_WORD_START if literal[0].isalnum() else "") + re.escape(literal)
+    return _GAP.join(map(_word_pattern, term.words))
 
 
 def has_prefixes(text: str, terms: Sequence[Term]) -> bool:
     """Whether the text has every prefix among the terms. The index holds stems, so it can only offer candidates."""
-    prefixes = [_without_accents(term.words[-1]).casefold() for term in terms if term.is_prefix]
-    if not prefixes:
-        return True
-    folded = _without_accents(text).casefold()
-    return all(prefix in folded for prefix in prefixes)
+    missing = [_without_accents(term.words[-1]).casefold() for term in terms if term.is_prefix]
+    for part in slices(text, overlap=max(map(len, missing), default=0)):
+        if not missing:
+            break
+        folded = _without_accents(part).casefold()
+        missing = [prefix for prefix in missing if prefix not in folded]
+    return not missing
 
 
 def snippet(text: str, terms: Sequence[Term], width: int) -> tuple[str, list[tuple[int, int]]]:
     """One line of about `width` characters from where the most terms are close, and the matches' offsets in it."""
     line = one_line(text)
-    matches = _find_matches(line, terms)
+    matches = list(islice(_find_matches(line, terms[:_MOST_TERMS]), _MOST_MATCHES))
     start, end = _window(line, _densest_offset(matches, width), width)
 
     opening = "…" if start > 0 else ""
     closing = "…" if end < len(line) else ""
     shift = len(opening) - start
     highlights = [
-        (match.start() + shift, min(match.end(), end) + shift) for match in matches if start <= match.start() < end
+        (match.start + shift, min(match.end, end) + shift) for match in matches if start <= match.start < end
     ]
     return opening + line[start:end] + closing, highlights
 
 
-def _find_matches(line: str, terms: Sequence[Term]) -> list[re.Match[str]]:
-    """The first matches of any term. Each term is a group, so a match's `lastindex` says which it is of."""
-    groups = [f"({_term_pattern(term, line)})" for term in terms[:_MOST_TERMS]]
+def _find_matches(line: str, terms: Sequence[Term]) -> Iterator[_Match]:
+    """The matches of any term, in order."""
+    groups = [f"({_term_pattern(term, line)})" for term in terms]
     pattern = re.compile("|".join(groups) or _NO_MATCH, re.IGNORECASE)
-    return list(islice(pattern.finditer(_without_accents(line)), _MOST_MATCHES))
+    stems = [_stem(term.words[0]).casefold() for term in terms]
+    matched_to = 0
+    for start in range(0, len(line), _WINDOW):
+        # The character before a match shows whether that is the start of a word.
+        offset = max(0, start - 1)
+        window = _without_accents(line[offset : start + _WINDOW + _LONGEST_MATCH])
+        # This rules out most of a long line, many times quicker than the pattern would.
+        if not any(map(window.casefold().__contains__, stems)):
+            continue
+        for match in pattern.finditer(window, max(start, matched_to) - offset):
+            if offset + match.start() >= start + _WINDOW:
+                break
+            matched_to = offset + match.end()
+            yield _Match(offset + match.start(), matched_to, match.lastindex)
 
 
-def _densest_offset(matches: list[re.Match[str]], width: int) -> int:
+def _densest_offset(matches: list[_Match], width: int) -> int:
     """The offset of the first match that has the most different terms close after it, or 0 if there is no match."""
     best_offset = 0
     most_terms = -1
     for index, match in enumerate(matches):
-        reach = match.start() + width * 3 // 4
-        terms_in_reach = {later.lastindex for later in matches[index : index + _MATCHES_AHEAD] if later.end() <= reach}
+        reach = match.start + width * 3 // 4
+        terms_in_reach = {later.term for later in matches[index : index + _MATCHES_AHEAD] if later.end <= reach}
         if len(terms_in_reach) > most_terms:
-            best_offset = match.start()
+            best_offset = match.start
             most_terms = len(terms_in_reach)
     return best_offset
 

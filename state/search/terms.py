@@ -3,13 +3,18 @@
 import re
 import string
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain, pairwise
 from typing import NamedTuple
 
+from ..slices import slices_at_breaks
 from .literals import literals_in, token_of
 from .words import STOP_WORDS, UNSPACED, WORD, is_unspaced, may_be_unspaced, pairs, spaced_ascii
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+# Normalizing sorts each run of combining marks, in quadratic time. No language has a run this long, so it is cut.
+_LONG_RUN_OF_MARKS = re.compile(r"((?:[^\x00-\u02ff\w]|[\uff9e\uff9f]){32})")
 # Where a camelCase name is split: "parse|HTTP|Header".
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # The same, in a text's shape (see `_shape_table`), where it is much quicker to find.
@@ -47,8 +52,10 @@ _TO_SHAPE = _shape_table()
 def _normalized(text: str) -> str:
     if text.isascii():
         return text
+    if not unicodedata.is_normalized("NFKC", text):
+        text = "".join(unicodedata.normalize("NFKC", part) for part in _LONG_RUN_OF_MARKS.split(text))
     # A variation selector is a mark, and would join an emoji to the next word.
-    return unicodedata.normalize("NFKC", text).replace("\ufe0f", " ")
+    return text.replace("\ufe0f", " ")
 
 
 def _split_unspaced(match: re.Match[str]) -> str:
@@ -121,7 +128,25 @@ def _split_names(text: str) -> tuple[str, str]:
 
 def indexable(text: str) -> tuple[str, str]:
     """The two texts to index: this one with its names and unspaced runs split, and its names and literals whole."""
-    text = _normalized(text).replace("\0", " ")
+    split_texts, wholes = zip(*indexable_slices(text), strict=True)
+    return "".join(split_texts), "".join(wholes)
+
+
+def indexable_slices(text: str) -> Iterator[tuple[str, str]]:
+    """What `indexable` gives, in slices that are each quick to make."""
+    parts = map(_normalized, slices_at_breaks(text))
+    for part, following in pairwise(chain(parts, [""])):
+        if is_unspaced(following) and is_unspaced(part[-1]):
+            # The run goes on, so it has a pair across the cut, and its last character is yet to come.
+            split_text, wholes = _indexable_at_once(part + following[0])
+            split_text = split_text.removesuffix(f"{following[0]} ")
+        else:
+            split_text, wholes = _indexable_at_once(part)
+        yield split_text, f"{wholes} " if following else wholes
+
+
+def _indexable_at_once(normalized: str) -> tuple[str, str]:
+    text = normalized.replace("\0", " ")
     literal_tokens = token_of(" ".join(literals_in(text)))
     text, whole_names = _split_names(text)
     if may_be_unspaced(text):

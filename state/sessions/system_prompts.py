@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ...protocol.jsontext import dumps
 from ..log.messages import Message, text_of
+from ..slices import slices_at_breaks
 
 # In scripts that are written without spaces, each character stands for a word.
 _WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\w")
@@ -30,6 +31,8 @@ _DATE_OR_TIME = re.compile(
 _CLOCK_WORDS = frozenset(("today", "now", "current", "date", "time"))
 # Dates are looked for in this much of a message. A longer one is told by its words.
 _MOST_DATED_CHARACTERS = 1000
+# Two messages that agree for this long are versions of one.
+_MOST_CHARACTERS = 250_000
 _SAMPLE_SIZE = 32
 # Lengths, in words.
 _SENTENCE = 4
@@ -88,10 +91,10 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint_of(message: Message) -> Fingerprint:
-    text = text_of(message).strip().lower()
+    text = text_of(message)[:_MOST_CHARACTERS].strip().lower()
     beginning = _DATE_OR_TIME.sub("0", text[:_MOST_DATED_CHARACTERS])
     undated = beginning + text[_MOST_DATED_CHARACTERS:]
-    words = _WORD.findall(undated)
+    words = [word for part in slices_at_breaks(undated) for word in _WORD.findall(part)]
     first_sentence = _WORD.findall(_SENTENCE_END.split(beginning, maxsplit=1)[0])
     pair_checksums = {_checksum(f"{first} {second}") for first, second in pairwise(words)}
     content = zlib.crc32(dumps(message["content"]))

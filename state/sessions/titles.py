@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from ..slices import SLICE_CHARACTERS, slices
+
 TITLE_WIDTH = 80
 SUMMARY_WIDTH = 140
 # A headline comes from the start of a message, however long the rest.
@@ -20,7 +22,16 @@ _COMBINING = ("Mn", "Mc", "Me", "Sk")
 
 def one_line(text: str) -> str:
     """The text with each run of white space made one space."""
-    return " ".join(text.split())
+    if len(text) <= SLICE_CHARACTERS:
+        return " ".join(text.split())
+    parts: list[str] = []
+    follows_space = False
+    for part in slices(text):
+        if words := " ".join(part.split()):
+            needs_space = parts and (follows_space or part[0].isspace())
+            parts.append(f" {words}" if needs_space else words)
+        follows_space = part[-1].isspace()
+    return "".join(parts)
 
 
 def shorten(line: str, width: int) -> str:

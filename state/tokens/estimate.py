@@ -23,13 +23,12 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from . import features
+from .memo import SliceMemo
 
 # Weights are sixteenths of a token.
 UNIT = 16
 # How far off the weights of a piece may be, for each of its characters.
 MARGIN_WEIGHT = 6
-# A text is read this many characters at a time, so that a huge one needs no huge copies.
-_CHUNK_CHARACTERS = 1 << 20
 
 
 class _Weights(msgspec.Struct):
@@ -125,18 +124,23 @@ def _non_ascii_weight(text: str) -> float:
     return alone - sum(savings) + margin
 
 
+def _weight(text: str) -> float:
+    data = features.shortened(text)
+    weight: float = sum(features.kind_pairs(data).translate(_TABLES.kinds, _TABLES.free_kinds))
+    uncommon = list(filterfalse(_TABLES.pieces.__contains__, features.pieces(data)))
+    if not uncommon:
+        return weight
+    ascii_pieces, non_ascii = features.divided_by_script(uncommon)
+    if ascii_pieces:
+        weight += _ascii_weight(ascii_pieces)
+    if non_ascii:
+        weight += _non_ascii_weight(non_ascii)
+    return weight
+
+
+_WEIGHTS = SliceMemo(_weight)
+
+
 def estimate(text: str) -> int:
     """About how many tokens the text takes."""
-    weight = 0.0
-    for start in range(0, len(text), _CHUNK_CHARACTERS):
-        data = features.shortened(text[start : start + _CHUNK_CHARACTERS])
-        weight += sum(features.kind_pairs(data).translate(_TABLES.kinds, _TABLES.free_kinds))
-        uncommon = list(filterfalse(_TABLES.pieces.__contains__, features.pieces(data)))
-        if not uncommon:
-            continue
-        ascii_pieces, non_ascii = features.divided_by_script(uncommon)
-        if ascii_pieces:
-            weight += _ascii_weight(ascii_pieces)
-        if non_ascii:
-            weight += _non_ascii_weight(non_ascii)
-    return math.ceil(weight / UNIT)
+    return math.ceil(_WEIGHTS.total(text) / UNIT)

@@ -1,0 +1,43 @@
+"""Going through a text a slice at a time.
+
+A call into C, such as a regex or `str.split`, holds the interpreter until it returns, even in a thread. On a whole
+message, which may have 64 MiB, that would hold up every client. Between two slices, other threads get their turns.
+"""
+
+from collections.abc import Iterator
+
+# The slowest of our regexes takes a few milliseconds for this much.
+SLICE_CHARACTERS = 1 << 14
+# Where a text is best cut, in order of preference.
+_BREAKS = ("\n", ". ", " ", "。", ",", "/")
+
+
+def slices(text: str, overlap: int = 0) -> Iterator[str]:
+    """The text in slices, each followed by the first `overlap` characters of the next."""
+    for start in range(0, len(text), SLICE_CHARACTERS):
+        yield text[start : start + SLICE_CHARACTERS + overlap]
+
+
+def slices_at_breaks(text: str) -> Iterator[str]:
+    """The text in slices that end with a line or a word, wherever there is such an end in reach."""
+    start = 0
+    while len(text) - start > SLICE_CHARACTERS:
+        end = _last_break(text, start + SLICE_CHARACTERS // 2, start + SLICE_CHARACTERS)
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def _last_break(text: str, earliest: int, latest: int) -> int:
+    for mark in _BREAKS:
+        if (found := text.rfind(mark, earliest, latest)) >= 0:
+            return found + len(mark)
+    return latest
+
+
+def find(text: str, wanted: str, start: int = 0) -> int:
+    """As `str.find`."""
+    for offset in range(start, len(text), SLICE_CHARACTERS):
+        if (found := text.find(wanted, offset, offset + SLICE_CHARACTERS + len(wanted))) >= 0:
+            return found
+    return -1
