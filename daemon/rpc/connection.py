@@ -1,15 +1,17 @@
 """A client's connection: request lines in, replies and notifications out, with limits on the memory that they take."""
 
 import asyncio
+import io
 import logging
 import select
 from collections.abc import AsyncIterator, Iterable
+from functools import partial
 
-from ...protocol import jsontext
 from ...protocol.errors import SessiondError, TooLarge, Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB, PENDING_REPLY_BYTES, PENDING_REQUEST_BYTES, REQUEST_BYTES, SUBSCRIBER_BACKLOG_BYTES
 from ...protocol.sockets import peer_program
+from .outbox import Outbox
 
 log = logging.getLogger(__name__)
 _HANG_UP_POLL_SECONDS = 1
@@ -22,6 +24,8 @@ class MemoryUse:
 
     def __init__(self) -> None:
         self.request_bytes = 0
+        # See `Outbox`.
+        self.turn_to_write = asyncio.Lock()
         # The transports with unread output, as an ordered set: the one that has waited longest is first.
         self._backlogged: dict[asyncio.WriteTransport, None] = {}
 
@@ -51,6 +55,7 @@ class Connection:
         self._reader = reader
         self._writer = writer
         self._load = load
+        self._outbox = Outbox(writer.transport, load.turn_to_write, partial(load.limit_backlog, writer.transport))
         # This connection's share of `load.request_bytes`.
         self._reserved_bytes = 0
         # Whether it has subscribed to notifications.
@@ -78,36 +83,37 @@ class Connection:
 
     async def lines(self) -> AsyncIterator[bytes | SessiondError]:
         """Yield each request's line. For one that is refused, yield the error at once and discard the rest of it."""
-        buffer = bytearray()
+        # Unlike a bytearray, it gives its bytes without copying them.
+        buffer = io.BytesIO()
         refusal = None
         while chunk := await self._reader.read(MIB):
             pieces = chunk.split(b"\n")
             for number, piece in enumerate(pieces, 1):
                 if refusal is None:
-                    buffer += piece
-                    refusal = self._reserve(len(buffer))
+                    buffer.write(piece)
+                    refusal = self._reserve(buffer.tell())
                     if refusal is not None:
-                        buffer.clear()
+                        buffer = io.BytesIO()
                         yield refusal
                 ends_line = number < len(pieces)
                 if ends_line:
-                    line = bytes(buffer)
-                    buffer.clear()
+                    line = buffer.getvalue()
+                    buffer = io.BytesIO()
                     refusal = None
                     if line and not line.isspace():
                         yield line
                     # An idle connection must not keep its last request in memory.
                     del line
         # The last request needs no newline.
-        if buffer.strip():
-            yield bytes(buffer)
+        if (line := buffer.getvalue()) and not line.isspace():
+            yield line
 
     async def reply(self, data: bytes) -> None:
         """Send a reply. It waits while the client is not reading, so no more of its requests are read meanwhile."""
         self._release()
         if not self._writer.is_closing():
-            self._writer.write(data + b"\n")
-            self._load.limit_backlog(self._writer.transport)
+            self._outbox.put_line(data)
+            await self._outbox.flush()
             await self._writer.drain()
 
     def notify(self, method: str, each: Iterable[Object]) -> None:
@@ -119,9 +125,7 @@ class Connection:
             log.warning("disconnected a subscriber that was not reading")
             transport.abort()
             return
-        notifications = ({"jsonrpc": "2.0", "method": method, "params": params} for params in each)
-        transport.write(b"".join(jsontext.dumps(notification) + b"\n" for notification in notifications))
-        self._load.limit_backlog(transport)
+        self._outbox.put_values({"jsonrpc": "2.0", "method": method, "params": params} for params in each)
 
     async def wait_for_hang_up(self) -> None:
         """Wait until the client has closed both halves of the connection.

@@ -3,23 +3,28 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...protocol import jsontext
 from ...protocol.errors import BadRequest, NotJson, SessiondError, TooLarge, Unavailable, UnknownMethod, suggestion
 from ...protocol.json_size import check_request_values
+from ...protocol.json_slices import rough_size
 from ...protocol.jsontext import Object, is_array, is_object
-from ...protocol.limits import ERROR_CHARACTERS, MIB, NAME_CHARACTERS, NESTING, PAGE_BYTES
+from ...protocol.limits import ERROR_CHARACTERS, NAME_CHARACTERS, NESTING, PAGE_BYTES
 from ...protocol.methods.compaction import Compact
 from ...protocol.methods.declaration import Params
 from ...protocol.methods.registry import METHODS
 from ...protocol.settings import DECLARED
 from ...state.log.validation import parse
+from ..runtime.threads import in_thread_if
 from .handler import Caller, Handler, handlers_of
 
 logger = logging.getLogger(__name__)
 _LARGEST_BATCH = 1000
+# JSON of more than this is parsed or serialized in a thread.
+_LARGE_BYTES = 1 << 17
 
 
 class Dispatcher:
@@ -38,9 +43,10 @@ class Dispatcher:
     async def answer(self, line: bytes, caller: Caller) -> bytes | None:
         """The reply to a line, or None where JSON-RPC wants none."""
         request: Any = None
+        is_large = len(line) > _LARGE_BYTES
         try:
-            request = await asyncio.to_thread(_parse, line) if len(line) > MIB else _parse(line)
-            _check_size(request, line)
+            request = await in_thread_if(is_large, partial(_parse, line))
+            await in_thread_if(is_large, partial(_check_size, request, line))
         except jsontext.NotFinite as error:
             return jsontext.dumps(_error_reply(error.document, error))
         except (NotJson, BadRequest, TooLarge) as error:
@@ -48,7 +54,7 @@ class Dispatcher:
         if is_array(request):
             return await self._answer_batch(request, caller)
         reply = await self._reply(request, caller)
-        return None if reply is None else jsontext.dumps(reply)
+        return None if reply is None else await _serialized(reply)
 
     async def _answer_batch(self, requests: list[Any], caller: Caller) -> bytes | None:
         replies: list[bytes] = []
@@ -60,9 +66,11 @@ class Dispatcher:
             else:
                 reply = await self._reply(request, caller)
             if reply:
-                replies.append(jsontext.dumps(reply))
+                replies.append(await _serialized(reply))
                 size += len(replies[-1])
-        return b"[%s]" % b",".join(replies) if replies else None
+            # Requests that need no I/O would otherwise never give way.
+            await asyncio.sleep(0)
+        return await in_thread_if(size > _LARGE_BYTES, partial(_as_array, replies)) if replies else None
 
     async def _reply(self, request: Any, caller: Caller) -> Object | None:
         if malformed := _fault_in(request):
@@ -113,8 +121,17 @@ def _parse(line: bytes) -> Any:
     return jsontext.loads(line)
 
 
+async def _serialized(reply: Object) -> bytes:
+    return await in_thread_if(rough_size(reply, _LARGE_BYTES) > _LARGE_BYTES, partial(jsontext.dumps, reply))
+
+
+def _as_array(replies: list[bytes]) -> bytes:
+    """Unlike `+` and `%`, a join lets other threads run while it copies."""
+    return b"".join([b"[", b",".join(replies), b"]"])
+
+
 def _check_size(request: Any, line: bytes) -> None:
-    may_nest_too_deep = line.count(b"{") + line.count(b"[") > NESTING
+    may_nest_too_deep = len(line) > _LARGE_BYTES or line.count(b"{") + line.count(b"[") > NESTING
     if may_nest_too_deep:
         jsontext.check_nesting(request)
     if is_array(request) and not 0 < len(request) <= _LARGEST_BATCH:

@@ -14,7 +14,7 @@ from ..sessions.anchors import Anchor
 from ..sessions.history import History, stored_summary
 from ..sessions.session import Compaction
 from ..tokens.counter import ESTIMATE, TokenCounter
-from .exchanges import Exchange, anchor_exchanges, anchors_in_force, current_exchanges
+from .exchanges import Exchange, KeptExchanges, anchor_exchanges, anchors_in_force, current_exchanges
 from .recall import Recall, quote
 from .tags import is_summary
 from .truncation import clip_message, fit
@@ -100,6 +100,7 @@ class Builder:
         in_force = anchors_in_force(history)
         self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchor_exchanges(history, in_force).items()}
         self._leading_seqs = _leading_seqs(in_force)
+        self._current = KeptExchanges(history, self._anchors)
         anchor_tokens = sum(map(self._count, self._anchors.values()))
         self._initial_room = int(request.budget / request.scale) - anchor_tokens
         # In the counter's tokens. A caller that adds to the context subtracts its share before it calls `build`.
@@ -153,7 +154,7 @@ class Builder:
 
     def _exchanges(self, through: int | None = None) -> Iterator[Exchange]:
         """Yield the exchanges that a body can have, newest first."""
-        current = current_exchanges(self._history, self._anchors, through)
+        current = self._current if through is None else current_exchanges(self._history, self._anchors, through)
         return (exchange for exchange in current if exchange.seq not in self._leading_seqs)
 
     def _prepared(self, exchange: Exchange) -> list[Message]:

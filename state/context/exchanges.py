@@ -1,8 +1,11 @@
 """Grouping messages into exchanges: the units that a context keeps or drops whole."""
 
 from collections.abc import Container, Iterable, Iterator
+from itertools import count, islice
 from typing import NamedTuple
 
+from ...protocol.json_slices import rough_size
+from ...protocol.limits import REQUEST_BYTES
 from ..log.messages import Message, ToolCall, seq_of, text_of
 from ..sessions.anchors import Anchor, earlier_version
 from ..sessions.history import History
@@ -153,3 +156,30 @@ def current_exchanges(history: History, anchor_seqs: Container[int], through: in
     """Yield the exchanges up to a seq, newest first, without the system messages that are no longer anchors."""
     messages = history.backward(through)
     return exchanges(message for message in messages if message["role"] != "system" or seq_of(message) in anchor_seqs)
+
+
+class KeptExchanges:
+    """`current_exchanges` for a caller that goes through them several times. The newest are read from the log once.
+
+    It keeps about as much as one request can hold. What lies further back is read each time.
+    """
+
+    def __init__(self, history: History, anchor_seqs: Container[int]) -> None:
+        self._history = history
+        self._anchor_seqs = anchor_seqs
+        self._unread = current_exchanges(history, anchor_seqs)
+        self._kept: list[Exchange] = []
+        self._room = REQUEST_BYTES
+
+    def __iter__(self) -> Iterator[Exchange]:
+        for index in count():
+            if index == len(self._kept):
+                if self._room <= 0:
+                    yield from islice(current_exchanges(self._history, self._anchor_seqs), index, None)
+                    return
+                exchange = next(self._unread, None)
+                if exchange is None:
+                    return
+                self._kept.append(exchange)
+                self._room -= rough_size(exchange.stored, self._room)
+            yield self._kept[index]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ...protocol.jsontext import Object, is_object
 from ..log.messages import Message, is_text, text_of
+from ..slices import slices
 
 _PART_TYPES = ("image", "image_url", "input_image")
 _DATA_URL = re.compile(r"data:([^;,]*)(?:;[^;,]*)*?;base64,")
@@ -97,7 +98,7 @@ def _checked(image: InlineImage) -> tuple[InlineImage, int]:
     import imagesize
 
     # Some encoders break their lines.
-    data = "".join(image.data.split())
+    data = "".join("".join(part.split()) for part in slices(image.data))
     if len(data) > _MAX_BYTES:
         raise RefusedImage("over 10 MB")
     try:
@@ -147,7 +148,7 @@ class _RequestPictures:
             return {"type": "base64", "media_type": image.media_type, "data": image.data}
         url = image_url(part) or ""
         source = part.get("source")
-        if url.lower().startswith(("https://", "http://")):
+        if url[:8].lower().startswith(("https://", "http://")):
             source = {"type": "url", "url": url}
         elif not (is_object(source) and source.get("type") == "file"):
             raise RefusedImage("not at hand")

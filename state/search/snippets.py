@@ -94,9 +94,7 @@ def snippet(text: str, terms: Sequence[Term], width: int) -> tuple[str, list[tup
     opening = "…" if start > 0 else ""
     closing = "…" if end < len(line) else ""
     shift = len(opening) - start
-    highlights = [
-        (match.start + shift, min(match.end, end) + shift) for match in matches if start <= match.start < end
-    ]
+    highlights = [(match.start + shift, min(match.end, end) + shift) for match in matches if start <= match.start < end]
     return opening + line[start:end] + closing, highlights
 
 
