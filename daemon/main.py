@@ -35,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="sessiond",
         description="The session daemon, in the foreground. `sessions` talks to it, and starts it when needed.",
         epilog="SESSIOND_HOME chooses the store. `sessions config` shows the settings.",
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"sessiond {VERSION}")
     parser.add_argument("--profile", metavar="NAME", help="a separate store, as with SESSIOND_PROFILE")
@@ -42,9 +43,9 @@ def _parser() -> argparse.ArgumentParser:
         "--replace", type=int, metavar="PID", help="take the place of that running daemon, while its clients wait"
     )
     commands = parser.add_subparsers(dest="command", title="offline work, which `sessions` runs and shows")
-    doctor = commands.add_parser("doctor", help="check the store")
+    doctor = commands.add_parser("doctor", help="check the store", allow_abbrev=False)
     doctor.add_argument("--repair", action="store_true", help="repair what can be repaired")
-    migrate = commands.add_parser("migrate", help="copy the logs into another kind of store")
+    migrate = commands.add_parser("migrate", help="copy the logs into another kind of store", allow_abbrev=False)
     migrate.add_argument("--to", required=True, choices=STORES)
     migrate.add_argument("--skip-damaged", action="store_true", help="go on past a log that cannot be read")
     for command in (doctor, migrate):

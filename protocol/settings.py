@@ -213,6 +213,14 @@ def check_lengths(layer: Mapping[str, Any], label: Callable[[str], str] = str) -
             raise Invalid(f"{label(name[:_LONGEST_NAME])}: may have at most {TEXT_CHARACTERS:,} characters")
 
 
+def in_lower_case_units(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Give a log's settings in a form that parses. `30M`, which is refused as input, is thirty minutes in a log."""
+    durations = {name for name, declared in DECLARED.items() if declared.parse is values.duration}
+    return {
+        name: value.lower() if name in durations and type(value) is str else value for name, value in stored.items()
+    }
+
+
 def _declaration(name: str, label: Callable[[str], str]) -> Declaration:
     if name not in DECLARED:
         raise Invalid(f"{label(name[:_LONGEST_NAME])}: no such setting{suggestion(name, list(DECLARED))}")

@@ -2,7 +2,6 @@
 
 import re
 import time
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 
 SECOND = 1_000_000
@@ -23,9 +22,15 @@ _UNIT_NAMES = {
 _UNITS = {name: length for length, names in _UNIT_NAMES.items() for name in names}
 # A number and its unit.
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
+# Units that are months to many, and would be minutes or milliseconds here. They are matched in their case.
+_AMBIGUOUS_UNIT = r"\d\s*(M[sS]?)(?![A-Za-z])"
 _LONGEST_DURATION = 36_500 * _DAY
 # In about the year 5000.
 _LATEST_INSTANT = 10**11 * SECOND
+
+
+class AmbiguousDuration(ValueError):
+    """A duration that its writer may well have meant as months."""
 
 
 def now() -> int:
@@ -81,6 +86,10 @@ def from_unix(number: float) -> int:
 
 def parse_duration(text: str) -> int | None:
     """Parse a duration such as `1.5s`, `30m`, `1h30m` or `7 days`. `never` gives None."""
+    if ambiguous := re.search(_AMBIGUOUS_UNIT, text):
+        raise AmbiguousDuration(
+            f'the unit "{ambiguous[1]}" is ambiguous; expected m for minutes, or months in days, as in 180d'
+        )
     text = text.strip().lower()
     if text == "never":
         return None
@@ -95,9 +104,13 @@ def parse_duration(text: str) -> int | None:
 
 def parse_moment(text: str) -> int:
     """Parse an age such as `7d`, or a date or a time, which is local unless it says otherwise."""
-    with suppress(ValueError):
+    try:
         if (age := parse_duration(text)) is not None:
             return now() - age
+    except AmbiguousDuration:
+        raise
+    except ValueError:
+        pass
     try:
         return parse_local_time(text)
     except ValueError:

@@ -30,6 +30,9 @@ class Plan(NamedTuple):
     erased: list[tuple[Candidate, str]]
     spared: list[tuple[Candidate, str]]
 
+    def erasing_only(self, session_ids: set[str]) -> "Plan":
+        return self._replace(erased=[(candidate, why) for candidate, why in self.erased if candidate.id in session_ids])
+
 
 def is_enabled(settings: Settings) -> bool:
     """Whether any setting asks for retention."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
 
 from ...protocol import times
 from ...protocol.errors import NotFound, SessiondError
@@ -63,13 +64,15 @@ class Cleaner:
     def problems(self) -> list[str]:
         return as_problems(self._problem)
 
-    async def clean(self, settings: Settings, dry_run: bool) -> Cleaned:
+    async def clean(self, settings: Settings, dry_run: bool, erase_only: Iterable[str] | None = None) -> Cleaned:
         async with self._trash.lock:
             live_sizes = await asyncio.to_thread(self._sizes, "sessions")
             trashed_sizes = await asyncio.to_thread(self._sizes, "trash")
             total_bytes = sum(live_sizes.values()) + sum(trashed_sizes.values())
             candidates = await self._trashed_candidates(trashed_sizes) + await self._archived_candidates(live_sizes)
             plan = retention.plan(candidates, total_bytes, settings, times.now())
+            if erase_only is not None:
+                plan = plan.erasing_only(set(erase_only))
             if not dry_run:
                 plan = await self._carry_out(plan)
         return {

@@ -113,4 +113,4 @@ class CleanupMethod:
         settings = self._config.defaults.overridden({name: value for name, value in given.items() if value is not None})
         # A session that memory has yet to learn from would be spared.
         await self._learner.settle(None)
-        return await self._cleaner.clean(settings, params.dry_run)
+        return await self._cleaner.clean(settings, params.dry_run, params.erase_only)

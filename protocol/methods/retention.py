@@ -7,7 +7,7 @@ from msgspec import Meta
 from ..limits import LIST_ITEMS
 from ..results import retention as results
 from ..results.sessions import Entry
-from .declaration import Cursor, Name, PageSize, Params, ShortText, declared, doc
+from .declaration import Cursor, Id, Name, PageSize, Params, ShortText, declared, doc
 
 
 @declared("session.delete", repeatable=False)
@@ -49,3 +49,7 @@ class Cleanup(Params[results.Cleaned], frozen=True):
     delete_after: Annotated[ShortText | None, doc("In place of the setting.")] = None
     empty_trash_after: Annotated[ShortText | None, doc("In place of the setting.")] = None
     disk_budget: Annotated[ShortText | None, doc("In place of the setting.")] = None
+    erase_only: Annotated[
+        Annotated[tuple[Id, ...], Meta(max_length=LIST_ITEMS)] | None,
+        doc("Erase no session but these, such as those that a dry run named."),
+    ] = None

@@ -13,7 +13,7 @@ from ...protocol.jsontext import Object
 from ...protocol.results.memory import MemorySource
 from ...protocol.results.records import DecisionStatus, DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
 from ...protocol.results.sessions import Status
-from ...protocol.settings import check_request
+from ...protocol.settings import check_request, in_lower_case_units
 from ...protocol.times import parse_time
 from .messages import Message
 from .validation import BadField, parse
@@ -111,6 +111,7 @@ class Configured(Event, frozen=True, tag="settings"):
     settings: dict[str, Any]
 
     def __post_init__(self) -> None:
+        self.settings.update(in_lower_case_units(self.settings))
         check_request(self.settings, "lifecycle", "compaction")
         if None in self.settings.values():
             raise ValueError("a setting is null")

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ....protocol.errors import Conflict, Invalid, NotFound, Unavailable
+from ....protocol.limits import LIST_ITEMS
 from ... import steps
 from ...display.phrases import counted, format_size, local_minute, session_label
 from ...transport.autostart import connect
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
     from ....protocol.results.retention import Cleaned, Purged, Retired, TrashedEntry
     from ....protocol.results.sessions import Entry
 
-_MIN_ID_PREFIX = 6
+# The start of a random id, long enough that no word or slip is one.
+_ID_PREFIX = r"(session-)?[0-9a-f]{6}[0-9a-f-]*"
 _MAX_NAME_IN_ERROR = 100
 
 
@@ -65,13 +68,19 @@ def _find_to_delete(daemon: Connection, name: str, in_trash_too: bool) -> Entry:
         if entry["id"] == name:
             return entry
     entry = _require_unique(name, matches)
-    prefix = name.removeprefix("session-")
-    is_id_prefix = entry["id"].removeprefix("session-").startswith(prefix)
-    if is_id_prefix and len(prefix) < _MIN_ID_PREFIX and name not in (entry["key"], entry["title"]):
-        raise Invalid(
-            f'"{name}" is too little of {entry["id"]} to delete it by; give at least {_MIN_ID_PREFIX} characters'
-        )
+    _require_exact(name, entry)
     return entry
+
+
+def _require_exact(name: str, entry: Entry) -> None:
+    """Refuse a name that only resembles the session's: a word that its id begins with, or its title in another case."""
+    if name in (entry["key"], entry["title"]):
+        return
+    if entry["id"].startswith((name, f"session-{name}")):
+        if not re.fullmatch(_ID_PREFIX, name):
+            raise Invalid(f'"{name}" is too little of {entry["id"]} to delete it by; give the whole id')
+    elif name.casefold() == (entry["title"] or "").casefold():
+        raise Invalid(f'"{name}" is not exactly the title of {session_label(entry)}; give its title or its id')
 
 
 def _placeholder_entry(session_id: str) -> Any:
@@ -133,7 +142,7 @@ def _print_purged(result: Purged) -> None:
     left = result["left"]
     lines = [f"session {relative['id']} ({relative['relation']})" for relative in left["sessions"]]
     lines += [f"backup  {path}" for path in left["backups"]]
-    lines += [f"source  {path}" for path in left["files"]]
+    lines += [f"file    {path}" for path in left["files"]]
     if lines:
         print_line("These are left, and may hold the same text:")
     for line in lines:
@@ -186,22 +195,44 @@ def configure_cleanup(parser: Parser) -> None:
     parser.add_argument("--delete-after", "--older-than", metavar="AGE", help="in place of that setting, such as 90d")
     parser.add_argument("--empty-trash-after", metavar="AGE", help="in place of that setting; 0s empties the trash")
     parser.add_argument("--disk-budget", metavar="SIZE", help="in place of that setting, such as 10GB")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask before erasing")
     set_handler(parser, run_cleanup)
 
 
-def run_cleanup(options: Options) -> None:
+def run_cleanup(options: Options) -> int:
+    clean = partial(
+        connect().call,
+        "store.cleanup",
+        delete_after=options.delete_after,
+        empty_trash_after=options.empty_trash_after,
+        disk_budget=options.disk_budget,
+    )
+    confirmed_ids = None
+    if not (options.yes or options.dry_run):
+        with progress("Looking"):
+            due: list[Retired] = clean(dry_run=True)["erased"]
+        if due and not _confirm_cleanup(due, options):
+            print_note("Nothing was changed.")
+            return 1
+        # More may have come due while the question stood.
+        confirmed_ids = [session["id"] for session in due[:LIST_ITEMS]]
     with progress("Cleaning up"):
-        result: Cleaned = connect().call(
-            "store.cleanup",
-            dry_run=options.dry_run,
-            delete_after=options.delete_after,
-            empty_trash_after=options.empty_trash_after,
-            disk_budget=options.disk_budget,
-        )
+        result: Cleaned = clean(dry_run=options.dry_run, erase_only=confirmed_ids)
     if options.json:
         print_json(result)
     else:
         _print_cleanup(result, options.dry_run)
+    return 0
+
+
+def _confirm_cleanup(due: list[Retired], options: Options) -> bool:
+    amount = counted(len(due), "session")
+    if not sys.stdin.isatty():
+        options.usage_error(f"this would erase {amount} for good; see which with --dry-run, and confirm it with --yes")
+    for session in due:
+        print_line(f"{session['id']}  {session['reason']}  {session['title'] or '-'}", file=sys.stderr)
+    print(f"Erase {amount} for good? This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _cleanup_rows(verb: str, sessions: list[Retired]) -> list[list[str]]:

@@ -205,7 +205,7 @@ def test_a_log_that_vanishes_is_reported_until_it_is_purged(daemon):
     gone, deleted = append(daemon, "gone"), append(daemon, "deleted", user("zebra"))
     daemon.out("search", "zebra")
     daemon.out("delete", "deleted")
-    daemon.out("cleanup", "--empty-trash-after", "0s")
+    daemon.out("cleanup", "--empty-trash-after", "0s", "--yes")
     daemon.out("stop")
     (daemon.store / f"sessions/{gone}.jsonl").unlink()
     for _ in range(2):
