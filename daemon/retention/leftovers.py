@@ -9,7 +9,7 @@ from ...storage.sessions.catalog import Catalog
 from ...storage.sessions.queries import NO_LIMIT, SessionFilter
 from ..admin.backups import Backups
 from ..sessions.reader import SessionReader
-from .trash_log import TrashLog
+from .trash_log import TrashLog, files_of_session
 
 _MOST_SPARES = 100
 
@@ -26,11 +26,25 @@ class Leftovers:
     async def of(self, session_ids: list[str]) -> Left:
         """Ask while the sessions are in the trash."""
         relations = await self._relations(session_ids)
+        descendants = [session_id for session_id, relation in relations.items() if relation != "parent"]
+        files = await self._trash_log.files_of(session_ids) + await self._files_written_for(descendants)
         return {
             "sessions": [{"id": session_id, "relation": relation} for session_id, relation in relations.items()],
             "backups": await self._backups.holding(session_ids),
-            "files": [file for file in await self._trash_log.files_of(session_ids) if os.path.exists(file)],
+            "files": [file for file in dict.fromkeys(files) if os.path.exists(file)],
         }
+
+    async def _files_written_for(self, session_ids: list[str]) -> list[str]:
+        """The transcripts that `resume` wrote for these sessions. A move's has all that was said before it."""
+        files: list[str] = []
+        for session_id in session_ids:
+            cataloged = await self._catalog.get(session_id)
+            if cataloged is None:
+                # It is in the trash, which does not say which of its files are ours.
+                files += await self._trash_log.files_of([session_id])
+            elif cataloged.session.written_files:
+                files += files_of_session(cataloged.session)
+        return files
 
     async def _relations(self, purged_ids: list[str]) -> dict[str, str]:
         """By id, how each of their parents and descendants is related."""

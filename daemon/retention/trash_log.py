@@ -76,7 +76,7 @@ class TrashLog:
         """Describe a session that is about to be moved to the trash, and give the entry that it has there."""
         entry = session.entry()
         entry["status"] = "archived" if session.status == "new" else cast("Status", session.underlying_status)
-        await self._table.append([Trashed(session.id, dict(entry), _files_of(session), by_retention)])
+        await self._table.append([Trashed(session.id, dict(entry), files_of_session(session), by_retention)])
         return entry
 
     async def note_loss(self, session: Session) -> None:
@@ -84,7 +84,9 @@ class TrashLog:
         with suppress(Unavailable, OSError):
             if not await self._tombstones.find(session.id):
                 logger.warning("the log of %s is gone", session.id)
-                await self._table.append([Trashed(session.id, dict(session.entry()), _files_of(session), is_lost=True)])
+                await self._table.append(
+                    [Trashed(session.id, dict(session.entry()), files_of_session(session), is_lost=True)]
+                )
 
     async def erase(self, session_ids: Collection[str]) -> None:
         await self._table.erase(session_ids)
@@ -97,10 +99,10 @@ class TrashLog:
             return []
 
 
-def _files_of(session: Session) -> tuple[str, ...]:
-    """The files that a session was read from."""
+def files_of_session(session: Session) -> tuple[str, ...]:
+    """The files that a session was read from, or was written to for an agent."""
     paths = [_file_of(cursor.place) for cursor in session.cursors if cursor.place.startswith("/")]
-    return tuple(dict.fromkeys((*paths, *session.imported_from)))
+    return tuple(dict.fromkeys((*paths, *session.imported_from, *session.written_files)))
 
 
 def _file_of(place: str) -> str:

@@ -159,6 +159,9 @@ class Session(Struct, omit_defaults=True):
     source: events.Sourced | None = None
     # How far each of its latest files has been read, the latest last.
     cursors: tuple[events.Cursor, ...] = ()
+    # The transcripts that were written for its agent to resume. Each is named by the first cursor after its event.
+    written_files: tuple[str, ...] = ()
+    awaits_written_file: bool = False
     # The last line that came from the transcript.
     synced_seq: int = 0
     # The latest versions of its agent's reader that have read the transcript, and the unknown records in the log.
@@ -393,6 +396,8 @@ class Session(Struct, omit_defaults=True):
                 self.relation = event.relation
             case events.Cursor():
                 self._apply_cursor(event)
+            case events.WrittenOut():
+                self.awaits_written_file = True
             case events.Reread():
                 self._apply_reread(event)
             case events.SourceRecord(unknown=str(record_type)):
@@ -496,7 +501,7 @@ class Session(Struct, omit_defaults=True):
         if not event.messages:
             self.summary = ""
             if self.title_source != "given":
-                self.title_source = None
+                self.title = self.title_source = None
 
     def _apply_amendment(self, event: events.Amended) -> None:
         message = cast("Message", event.message)
@@ -516,6 +521,9 @@ class Session(Struct, omit_defaults=True):
     def _apply_cursor(self, event: events.Cursor) -> None:
         others = tuple(cursor for cursor in self.cursors if cursor.place != event.place)
         self.cursors = others if event.disowned else (*others, event)[-_FILES_KEPT:]
+        if self.awaits_written_file and event.place not in self.written_files:
+            self.written_files += (event.place,)
+        self.awaits_written_file = False
         self.synced_seq = self.last_seq
         self.reader_version = max(self.reader_version, event.reader)
 

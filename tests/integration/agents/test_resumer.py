@@ -250,3 +250,12 @@ def test_a_fork_keeps_pins_and_settings_and_refuses_what_cannot_be(app):
     with pytest.raises(Conflict, match="key"):
         app.call("session.fork", session="k", key="k")
     assert len(app.entries()) == 2
+
+
+@pytest.mark.one_backend
+def test_a_purge_names_each_file_that_was_written_with_its_text(app, home):
+    app.append("k", *chat(2))
+    moves = [resume(app, "k", agent=agent, environment={"HOME": str(home)}) for agent in TARGETS]
+    moves.append(resume(app, moves[0]["session"]["id"], agent="pi", environment={"HOME": str(home)}))
+    app.call("session.delete", session=moves[1]["session"]["id"])
+    assert sorted(app.call("store.purge", sessions=["k"])["left"]["files"]) == sorted(move["path"] for move in moves)
