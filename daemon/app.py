@@ -233,7 +233,9 @@ class App:
     def _make_session_methods(self) -> None:
         self._add_handlers(
             AppendMethod(self.catalog, self.reader, self.writer, self.admission, self.briefs, self.compactor),
-            BindingMethods(self.catalog, self.reader, self.writer, self.admission, self.sync, self.compactor),
+            BindingMethods(
+                self.catalog, self.reader, self.writer, self.admission, self.sync, self.compactor, self.trash
+            ),
             ForkMethod(self.catalog, self.reader, self.writer),
             ProvenanceMethod(self.reader, self.generations),
             QueryMethods(self.catalog, self.reader, self.config, self.timers, self.admission, self.trash_log),

@@ -73,8 +73,8 @@ def _summary_in(binding: Binding) -> SessionSummaryEntry:
 class SessiondSessionStore(SessionStore):
     """A store of transcripts in sessiond, for `ClaudeAgentOptions(session_store=SessiondSessionStore())`.
 
-    Each transcript is a session. If Claude Code is followed too, that is the same session. `delete` archives it and
-    erases nothing.
+    Each transcript is a session. If Claude Code is followed too, that is the same session. `delete` moves it to
+    the trash.
 
     Args:
         client: The default is one for the store that the commands use.

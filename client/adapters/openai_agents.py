@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
-from ...protocol.errors import NotFound
+from ...protocol.errors import Conflict, NotFound
 from ..asynchronous import AsyncClient
 from ..extras import needing
 from . import openai_items
@@ -51,7 +51,8 @@ class SessiondSession(SessionABC):
         self.session_id = session_id
         self.budget = budget
         self.session_settings: SessionSettings | None = SessionSettings().resolve(session_settings)
-        self._session = (client or default_client()).session(session_id)
+        self._client = client or default_client()
+        self._session = self._client.session(session_id)
         self._is_closed = False
 
     def close(self) -> None:
@@ -137,10 +138,23 @@ class SessiondSession(SessionABC):
         return None
 
     async def clear_session(self) -> None:
-        """Take back every item. They stay in the log."""
+        """Move the conversation to the trash. The next item begins a new one."""
         self._check_is_open()
         with suppress(NotFound):
-            await await_session_mutation(self._session.rewind(after=0))
+            await await_session_mutation(self._clear())
+
+    async def _clear(self) -> None:
+        description = await self._session.describe()
+        entry = description["session"]
+        if not description["appendable"]:
+            raise Conflict(f"{entry['id']} is another program's conversation; `sessions delete` deletes it")
+        if entry["id"] != self.session_id:
+            await self._session.delete()
+        elif entry["messageCount"]:
+            # An id, unlike a key, cannot pass to a new session. So this one is emptied, and the trash gets a copy.
+            copy = await self._session.fork()
+            await self._client.session_delete(copy["id"])
+            await self._session.rewind(after=0)
 
     async def fit(self, data: CallModelData[Any]) -> ModelInputData:
         """Keep each model call of a long run within the budget, as `RunConfig(call_model_input_filter=session.fit)`.

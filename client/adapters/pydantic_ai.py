@@ -67,7 +67,7 @@ def _base_of(head_id: str | None, new_entries: Sequence[ConversationEntry]) -> s
 class SessiondConversationStore(ConversationStore):
     """A store of conversations in sessiond, to use in place of `InMemoryConversationStore`.
 
-    Each conversation is a session, with its id for a key. `delete` archives the session and erases nothing.
+    Each conversation is a session, with its id for a key. `delete` moves the session to the trash.
 
     Args:
         client: The default is one for the store that the commands use.

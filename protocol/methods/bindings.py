@@ -86,7 +86,7 @@ class Locate(Params[results.Located], frozen=True):
 
 @declared("binding.remove")
 class RemoveBinding(Params[Nothing], frozen=True):
-    """Free a name, if it is bound, and clear its session. The log stays."""
+    """Free a name, if it is bound, by moving its session to the trash."""
 
     space: Space
     name: BoundName

@@ -27,6 +27,7 @@ RARE = (
     events.RewoundEarlier(("everything", 4)),
     events.Reread(2, from_log=True),
     events.Superseded(),
+    events.Unbound(),
     events.Amended(3, {"role": "user", "content": "Amended"}, 9),
 )
 

@@ -56,9 +56,11 @@ def fill(app):
     call("memory.forget", id=call("memory.remember", scope="shop", content="Spaces only")["id"])
     call("binding.write", space="s", name="n", value={"v": 1}, messages=[user(ref="r")], at="2026-01-01T00:00:00Z")
     record = {"text": '{"type":"user","uuid":"u","message":{"role":"user","content":"Hi"}}', "distinct": True}
-    call("binding.write", space="s", name="sdk", transcript={"agent": "claude", "id": "sdk", "records": [record]})
+    transcript = {"agent": "claude", "id": "sdk", "records": [record]}
+    removed = call("binding.write", space="s", name="sdk", transcript=transcript)["session"]
     call("binding.write", space="s", name="n", keep=[[1, 2]], title="Bound")
     call("binding.remove", space="s", name="sdk")
+    call("session.undelete", session=removed)
     call("session.append", session="trashed", messages=[user("Thrown away")])
     call("session.delete", session="trashed")
     call("search", query='"never push" main*', role="user", since="2020-01-01T00:00:00Z", limit=3)

@@ -23,6 +23,7 @@ from ....storage.log.history import StoredHistory
 from ....storage.sessions.catalog import Catalog
 from ...agents.sync import TranscriptSync
 from ...compaction.compactor import Compactor
+from ...retention.trash import Trash
 from ...rpc.handler import Caller, handles
 from ...rpc.parameters import format_cursor, parse_session_cursor
 from ...runtime.threads import in_thread_if
@@ -44,6 +45,7 @@ class BindingMethods:
         admission: Admission,
         sync: TranscriptSync,
         compactor: Compactor,
+        trash: Trash,
     ) -> None:
         self._catalog = catalog
         self._reader = reader
@@ -51,6 +53,7 @@ class BindingMethods:
         self._admission = admission
         self._sync = sync
         self._compactor = compactor
+        self._trash = trash
 
     @handles(GetBinding)
     async def get(self, params: GetBinding, caller: Caller) -> Binding:
@@ -81,14 +84,11 @@ class BindingMethods:
 
     @handles(RemoveBinding)
     async def remove(self, params: RemoveBinding, caller: Caller) -> Nothing:
-        def unbind(change: Change) -> None:
-            change.record(events.Unbound())
-            lifecycle.clear(change)
-
         async with self._writer.locks.binding(params.space, params.name):
             if session := await self._bound_session(params.space, params.name):
                 _check_revision(session, params)
-                await self._writer.update(session.id, unbind)
+                async with self._trash.lock:
+                    await self._trash.delete(session.id)
         return {}
 
     @handles(WriteBinding)

@@ -86,7 +86,21 @@ def test_it_answers_as_sqlite_session_does_and_erases_nothing(served):
                     await session.add_items([])
         return added
 
-    assert asyncio.run(main()) == sum(len(export["messages"]) for export in served.json("export", "--all"))
+    added = asyncio.run(main())
+    for entry in served.call("trash.list")["sessions"]:
+        served.call("session.undelete", session=entry["id"])
+    assert added == sum(len(export["messages"]) for export in served.json("export", "--all"))
+
+
+@pytest.mark.parametrize("named_by", ["key", "id"])
+def test_what_is_cleared_goes_to_the_trash_and_is_listed_no_more(served, named_by):
+    served.call("session.append", session="k", messages=[{"role": "user", "content": "My secret"}])
+    name = served.call("session.get", session="k")[named_by]
+    asyncio.run(SessiondSession(name).clear_session())
+    assert "secret" not in json.dumps(served.call("session.list"))
+    assert [entry["messageCount"] for entry in served.call("trash.list")["sessions"]] == [1]
+    asyncio.run(SessiondSession(name).add_items([{"role": "user", "content": "Anew"}]))
+    assert served.call("session.get", session=name)["title"] == "Anew"
 
 
 def test_items_are_ordinary_messages_and_messages_are_items(served):

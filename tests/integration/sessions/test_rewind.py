@@ -93,7 +93,9 @@ def test_a_binding_is_rebuilt_and_exported_and_takes_no_other_writes(app, other,
     for method, params in (("get", {"name": "n"}), ("locate", {"ref": "r"})):
         with pytest.raises(NotFound):
             app.call(f"binding.{method}", space="s", **params)
-    assert (app.get(first["session"])["status"], len(app.read(first["session"]))) == ("archived", 1)
+    assert app.entries() == []
+    assert app.call("session.undelete", session=first["session"])["messageCount"] == 1
+    assert app.call("binding.get", space="s", name="n")["session"] == first["session"]
 
 
 def test_bindings_are_listed_in_pages_by_their_own_times(app):
