@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from .limits import CONFIG_BYTES
+
 
 class HomeVariable(NamedTuple):
     """An environment variable that moves an agent's home."""
@@ -179,6 +181,8 @@ def _with_home_expanded(environ: Mapping[str, str], path: str) -> Path:
 def _settings_in(folder: Path) -> dict[str, Any]:
     """The object in the folder's settings.json. It is empty if that cannot be read, as it is to the agent."""
     try:
-        return {**json.loads((folder / "settings.json").read_bytes())}
-    except (OSError, ValueError, TypeError):
+        path = folder / "settings.json"
+        is_readable = path.is_file() and path.stat().st_size <= CONFIG_BYTES
+        return {**json.loads(path.read_bytes())} if is_readable else {}
+    except (OSError, ValueError, TypeError, RecursionError):
         return {}

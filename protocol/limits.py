@@ -35,6 +35,8 @@ PENDING_REPLY_BYTES = 256 * MIB
 LINE_BYTES = 2 * REQUEST_BYTES + MIB
 # In one record of a file, which may be a whole conversation.
 RECORD_VALUES = 2_000_000
+# What an import takes from a pipe, which it has to copy to a temporary file.
+PIPED_BYTES = 1024 * MIB
 # A compressed file may unpack to this much, or to so many times its size if that is more.
 UNPACKED_BYTES = 2048 * MIB
 UNPACKED_RATIO = 200

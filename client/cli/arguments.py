@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -77,9 +76,9 @@ def read_text(words: list[str]) -> str:
     """Join the words, or read standard input if they are only `-`."""
     if words != ["-"]:
         return " ".join(words)
-    from ...protocol.text import decode
+    from .standard_input import read_all
 
-    return decode(sys.stdin.buffer.read()).strip()
+    return read_all().strip()
 
 
 def _agent_name(text: str) -> str:

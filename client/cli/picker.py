@@ -14,6 +14,7 @@ from ..display.phrases import abbreviate_home, ago, clipped, session_title
 from ..transport.connection import Connection
 from .commands.sessions.list import nearest_first
 from .output import print_line, print_note
+from .standard_input import read_answer
 
 if TYPE_CHECKING:
     from ...protocol.results.sessions import Entry, ListedEntry
@@ -54,7 +55,7 @@ def pick(daemon: Connection) -> Entry:
 
 def _ask() -> str:
     print("Number, name, or words to search for (Enter for 1, q to quit): ", end="", file=sys.stderr, flush=True)
-    line = sys.stdin.readline()
+    line = read_answer()
     was_newline_echoed = line and sys.stdin.isatty()
     if not was_newline_echoed:
         print(file=sys.stderr)

@@ -72,6 +72,9 @@ class _Server(uvicorn.Server):
             # An access log would hold the token, and what was searched for.
             access_log=False,
             lifespan="off",
+            # It refuses a request whose address and headers are over 64 KiB.
+            http="h11",
+            h11_max_incomplete_event_size=1 << 16,
             ws="none",
             server_header=False,
             proxy_headers=False,

@@ -10,6 +10,7 @@ from ...protocol.results import admin as results
 from ...state.log.events import BackedUp
 from ...storage.admin.backup import BackupWriter, choose_destination, may_hold
 from ...storage.agents.feeds import place_of
+from ...storage.cancellation import cancellable
 from ...storage.log.admin import LogAdmin
 from ...storage.log.backends import stranded_sessions
 from ...storage.log.store import LogId, LogStore, session_log
@@ -50,7 +51,8 @@ class Backups:
         async with self._trash_lock:
             destination = choose_destination(self._home, wanted)
             try:
-                return await self._write(destination, progress_to(caller, params.progress))
+                with cancellable(caller.has_left, "the daemon is stopping, so no backup was made; run it again"):
+                    return await self._write(destination, progress_to(caller, params.progress))
             except OSError as error:
                 raise Unavailable(f"cannot write the backup at {destination}: {error}") from error
 

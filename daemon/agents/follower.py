@@ -15,6 +15,7 @@ from ...storage.agents import discovery
 from ...storage.agents.discovery import Root
 from ...storage.agents.feeds import Feed, FileFeed, is_first_line_incomplete, place_of, stamp_of
 from ...storage.agents.registry import open_feeds
+from ...storage.cancellation import Cancelled, cancellable
 from ...storage.imports.report import Unreadable
 from ...storage.sessions.catalog import Catalog
 from ..retention.tombstones import Tombstones
@@ -30,6 +31,7 @@ from .sync import TranscriptSync
 
 logger = logging.getLogger(__name__)
 
+_STOPPING = "the daemon is stopping; it goes on catching up when it next starts"
 _FIRST_RETRY_SECONDS = 1
 _LAST_RETRY_SECONDS = 600
 # A write-ahead log is written before its commit can be seen, and nothing tells of that.
@@ -96,7 +98,7 @@ class Follower:
         self._rewatch()
         await self._scan(roots, progress, retry_now=True)
         if self._stop.is_set():
-            raise Unavailable("the daemon is stopping; it goes on catching up when it next starts")
+            raise Unavailable(_STOPPING)
 
     async def remove(self, roots: list[Root]) -> None:
         await self._follow_list.remove(roots)
@@ -176,12 +178,14 @@ class Follower:
             if self._stop.is_set() or not self._follow_list.includes(path):
                 return
             try:
-                await self._take_new_feeds(path)
+                with cancellable(self._stop.is_set, _STOPPING):
+                    await self._take_new_feeds(path)
             except (FileNotFoundError, IsADirectoryError):
                 self._faults.forget(path)
                 self._passed_over.pop(place_of(path), None)
             except (SessiondError, OSError) as error:
-                self._retry_later(path, error)
+                if not self._stop.is_set():
+                    self._retry_later(path, error)
                 return
             self._end_retries(path)
 
@@ -203,7 +207,7 @@ class Follower:
                 raise
             if not await asyncio.to_thread(is_first_line_incomplete, path):
                 self._faults.note_failure(path, str(error))
-        except (SessiondError, OSError):
+        except (SessiondError, OSError, Cancelled):
             raise
         except Exception as error:
             # A fault of ours must not stop the other files from being followed.

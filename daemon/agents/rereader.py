@@ -9,6 +9,7 @@ from ...protocol.errors import NotFound, SessiondError
 from ...state.sessions.session import Session
 from ...storage.agents.feeds import LOG_PLACE_PREFIX
 from ...storage.agents.registry import SPECS
+from ...storage.cancellation import cancellable
 from ...storage.sessions.catalog import Catalog
 from ..runtime.scheduler import Scheduler
 from ..runtime.worker import wait_for_any
@@ -113,7 +114,8 @@ class Rereader:
         try:
             session = await self._reader.get(session_id)
             if _is_due(session):
-                await self._corrector.correct(session, places, will_read_on=self._follow_list.follows(session))
+                with cancellable(self._stop.is_set, "the daemon is stopping; the next start goes on"):
+                    await self._corrector.correct(session, places, will_read_on=self._follow_list.follows(session))
         except NotFound:
             # It was deleted meanwhile.
             return

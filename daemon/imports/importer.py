@@ -17,6 +17,7 @@ from ...storage.agents import discovery
 from ...storage.agents.feeds import FileFeed, place_of
 from ...storage.agents.paths import agent_path_of
 from ...storage.agents.registry import open_feeds, spec_of_database, spec_of_file
+from ...storage.cancellation import cancellable, check_cancelled
 from ...storage.imports import archives, chat, detection
 from ...storage.imports.accounts import uploads
 from ...storage.imports.report import Remark, Report, Unreadable
@@ -30,7 +31,7 @@ from .conversations import IN_TRASH, ConversationStorer
 
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.1
-_MOST_REMARKS = 10_000
+_CUT_SHORT = "the daemon is stopping; the conversations so far are stored whole, and importing again adds the rest"
 _DELETED_NOTES = (DELETED, IN_TRASH)
 
 _SourceFactory: TypeAlias = Callable[[Path], Source]
@@ -56,7 +57,8 @@ class Importer:
         zone = time_zone("time_zone", params.time_zone)
         new_source = partial(Source, report=report, scratch=self._scratch, date_order=params.date_order, time_zone=zone)
         imported: list[results.ImportedEntry] = []
-        await self._import_files(path, new_source, imported, progress_to(caller, params.progress))
+        with cancellable(caller.has_left, _CUT_SHORT):
+            await self._import_files(path, new_source, imported, progress_to(caller, params.progress))
         if not (imported or report.problems or any(note.message.endswith(_DELETED_NOTES) for note in report.notes)):
             new_source(path).problem(None, "it holds no conversation that can be imported")
         return _result(path, imported, report)
@@ -71,6 +73,7 @@ class Importer:
         total = sum(sizes)
         done = 0
         for source, size in zip(sources, sizes, strict=True):
+            check_cancelled()
             task = asyncio.create_task(self._import_file(source, imported, is_named=source.path == path))
             while not await _ends_within(task, _PROGRESS_SECONDS):
                 progress(done + int(source.progress * size), total)
@@ -125,6 +128,7 @@ class Importer:
         if await _read_in_thread(lambda: spec_of_database(source.path)):
             async with enter_in_thread(open_feeds(source)) as feeds:
                 for feed in feeds:
+                    check_cancelled()
                     yield await self._sync.take(feed, is_named=is_named)
             return
 
@@ -194,11 +198,9 @@ def _report_not_transcripts(
 
 def _result(path: Path, imported: list[results.ImportedEntry], report: Report) -> results.Imported:
     problems = list(report.problems)
-    more = len(problems) - _MOST_REMARKS
-    if more > 0:
-        problems[_MOST_REMARKS:] = [Remark(str(path), None, f"and {more} more problems")]
-    notes = list(report.notes)[:_MOST_REMARKS]
-    return {"sessions": imported, "problems": _as_results(problems), "notes": _as_results(notes)}
+    if report.unlisted_problems:
+        problems.append(Remark(str(path), None, f"and {report.unlisted_problems} more problems"))
+    return {"sessions": imported, "problems": _as_results(problems), "notes": _as_results(list(report.notes))}
 
 
 def _as_results(remarks: list[Remark]) -> list[results.Remark]:

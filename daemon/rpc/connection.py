@@ -51,7 +51,11 @@ class MemoryUse:
 class Connection:
     """One client's connection. However slowly it sends or reads, it cannot hold up another."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, load: MemoryUse) -> None:
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, load: MemoryUse, stop: asyncio.Event
+    ) -> None:
+        """`stop` is set when the daemon is stopping."""
+        self._stop = stop
         self._reader = reader
         self._writer = writer
         self._load = load
@@ -132,12 +136,19 @@ class Connection:
 
         The end of its requests is not enough: a subscriber such as `echo … | socat` goes on listening after that.
         """
-        while not self._writer.is_closing():
-            poller = select.poll()
-            poller.register(self._writer.get_extra_info("socket"), select.POLLHUP)
-            if poller.poll(0):
-                return
+        while not self._has_hung_up():
             await asyncio.sleep(_HANG_UP_POLL_SECONDS)
+
+    def has_left(self) -> bool:
+        return self._stop.is_set() or self._has_hung_up()
+
+    def _has_hung_up(self) -> bool:
+        descriptor = self._writer.get_extra_info("socket").fileno()
+        if self._writer.is_closing() or descriptor < 0:
+            return True
+        poller = select.poll()
+        poller.register(descriptor, select.POLLHUP)
+        return bool(poller.poll(0))
 
     def close(self) -> None:
         self._release()

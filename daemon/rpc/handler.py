@@ -26,6 +26,10 @@ class Caller(Protocol):
     is_subscribed: bool
     attached: set[str]
 
+    def has_left(self) -> bool:
+        """Whether the client has gone, or the daemon is stopping. Any thread may ask."""
+        ...
+
     def notify(self, method: str, each: Iterable[Object]) -> None:
         """Send a notification for each of these sets of parameters."""
         ...

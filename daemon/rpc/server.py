@@ -5,19 +5,25 @@ import logging
 import os
 import resource
 import socket
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ...protocol.errors import SessiondError, Unavailable
 from ...protocol.limits import CONNECTIONS
 from ...protocol.sockets import peer_uid
+from ..runtime.worker import wait_for_any
 from .connection import Connection, MemoryUse
 from .dispatch import Dispatcher, refusal_of_unread
 from .handler import Caller
-from .sockets import BACKLOG, Listeners
+from .sockets import Listeners
 
 logger = logging.getLogger(__name__)
 _STOP_POLL_SECONDS = 0.05
+# Before accepting again, when there is no file descriptor or memory for a connection.
+_ACCEPT_PAUSE_SECONDS = 0.1
+_ACCEPTS_AT_ONCE = 100
+_WARN_EVERY_SECONDS = 60
 
 
 class Server:
@@ -40,6 +46,7 @@ class Server:
         self._busy_tasks: set[asyncio.Task[None]] = set()
         self._load = MemoryUse()
         self._most_connections = _most_connections()
+        self._warned_at: dict[str, float] = {}
 
     async def run(self, stop: asyncio.Event) -> None:
         """When it is stopped it takes nothing new, lets the requests under way finish, and hangs up."""
@@ -57,27 +64,58 @@ class Server:
         return []
 
     async def _listen(self, listener: socket.socket) -> None:
-        # `start_server` takes any stream socket, and unlike `start_unix_server` never unlinks systemd's.
-        server = await asyncio.start_server(self._accept, sock=listener, backlog=BACKLOG)
-        await self._stop.wait()
-        server.close()
+        """Accept connections until the stop.
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        uid = peer_uid(writer.get_extra_info("socket"))
+        `asyncio.start_server` would open all that wait before any is refused, and leave the store no descriptors.
+        """
+        loop = asyncio.get_running_loop()
+        listener.setblocking(False)
+        is_readable = asyncio.Event()
+        while not self._stop.is_set():
+            is_readable.clear()
+            loop.add_reader(listener, is_readable.set)
+            try:
+                await wait_for_any(is_readable, self._stop)
+            finally:
+                loop.remove_reader(listener)
+            try:
+                self._accept_waiting(listener)
+            except OSError as error:
+                self._warn_rarely(f"cannot accept connections for now: {error.strerror}")
+                await asyncio.sleep(_ACCEPT_PAUSE_SECONDS)
+
+    def _accept_waiting(self, listener: socket.socket) -> None:
+        with suppress(BlockingIOError, ConnectionAbortedError):
+            for _ in range(_ACCEPTS_AT_ONCE):
+                if not self._stop.is_set():
+                    accepted, _ = listener.accept()
+                    self._admit(accepted)
+
+    def _warn_rarely(self, message: str) -> None:
+        now = time.monotonic()
+        if message not in self._warned_at or now - self._warned_at[message] > _WARN_EVERY_SECONDS:
+            self._warned_at[message] = now
+            logger.warning("%s", message)
+
+    def _admit(self, accepted: socket.socket) -> None:
+        uid = peer_uid(accepted)
         if uid != os.geteuid():
-            logger.warning("refused a connection from uid %d", uid)
-            writer.close()
+            self._warn_rarely(f"refused a connection from uid {uid}")
+            accepted.close()
             return
         if len(self._tasks) >= self._most_connections:
             full = Unavailable(f"the daemon has {self._most_connections} connections, and takes no more")
-            writer.write(refusal_of_unread(full) + b"\n")
-            writer.close()
+            self._warn_rarely(str(full))
+            with accepted, suppress(OSError):
+                accepted.send(refusal_of_unread(full) + b"\n", socket.MSG_DONTWAIT)
             return
-        task = asyncio.create_task(self._serve(Connection(reader, writer, self._load)))
+        task = asyncio.create_task(self._serve(accepted))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _serve(self, connection: Connection) -> None:
+    async def _serve(self, accepted: socket.socket) -> None:
+        reader, writer = await asyncio.open_connection(sock=accepted)
+        connection = Connection(reader, writer, self._load, self._stop)
         try:
             with suppress(ConnectionError):
                 await self._answer_requests(connection)

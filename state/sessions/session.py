@@ -33,6 +33,7 @@ ANY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
 _SHORTEST_SUMMARY_BYTES = 20
 # One conversation can be in several files at once, such as a migrated one and its original.
 _FILES_KEPT = 4
+_UNKNOWN_TYPES_KEPT = 100
 
 
 class Compaction(NamedTuple):
@@ -402,6 +403,8 @@ class Session(Struct, omit_defaults=True):
                 self._apply_reread(event)
             case events.SourceRecord(unknown=str(record_type)):
                 name = record_type[:NAME_CHARACTERS]
+                if name not in self.unknown and len(self.unknown) >= _UNKNOWN_TYPES_KEPT:
+                    name = "(other)"
                 self.unknown = self.unknown | {name: self.unknown.get(name, 0) + 1}
             case events.RewoundEarlier():
                 self.rewound_earlier = event.since

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...protocol import times
 from ...protocol.errors import Conflict, Invalid, NotFound, Unavailable
 from ...protocol.locations import make_private_folder
+from ..cancellation import check_cancelled
 from ..home import notes_folder, write_marker
 from ..log import durable, recovery
 from ..log.admin import LogAdmin
@@ -84,6 +85,7 @@ class BackupWriter:
     def _checked_lines(self, log: LogId, last_seq: int | None) -> Iterator[bytes]:
         count = 0
         for raw in recovery.checked_raw_lines(islice(self._source.dump(log), last_seq)):
+            check_cancelled()
             count += 1
             yield raw
         if count < (last_seq or 0):

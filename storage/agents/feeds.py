@@ -121,12 +121,13 @@ class FileFeed:
             self._first_line_checksum = zlib.crc32(file.readline(_FIRST_LINE_BYTES).strip())
         records = self.source.objects((start.offset, start.line) if start else None)
         if start:
-            problems_before = dict(self.source.report.problems)
+            report = self.source.report
+            problems_before = dict(report.problems), report.problem_counts.copy()
             first = next(records, None)
             position = self.position()
             if first is None or position is None or not position.matches(start):
                 # The bookmark may have fallen inside a line, and that is no fault of the file's.
-                self.source.report.problems = problems_before
+                report.problems, report.problem_counts = problems_before
                 raise NeedsFullRead
             yield first
         yield from records

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from ...protocol.locations import make_private_folder
 from ..log.durable import open_private
 from .accounts import uploads
-from .decoding import too_much_unpacked, unpacked_limit
+from .decoding import chunks_of, too_much_unpacked, unpacked_limit
 from .report import Unreadable
 from .source import Source
 
@@ -92,7 +92,7 @@ class _Unpacker:
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(member) as packed, open(path, "xb", opener=open_private) as file:
-                    shutil.copyfileobj(packed, file)
+                    file.writelines(chunks_of(packed))
             except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
                 path.unlink(missing_ok=True)
                 cause = str(error) or "it is cut short"

@@ -4,18 +4,18 @@ import codecs
 import gzip
 import io
 import os
-import shutil
 import tempfile
 import zlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import IO, BinaryIO, TextIO, cast
 
 import zstandard
 
 from ...protocol.limits import MIB, UNPACKED_BYTES, UNPACKED_RATIO
 from ...protocol.text import UTF_8, detect_encoding
+from ..cancellation import check_cancelled
 from .report import Unreadable
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -36,11 +36,18 @@ def open_unpacked(path: Path, scratch: Path) -> Generator[BinaryIO]:
             try:
                 # It is measured first, so that one which is refused takes no room.
                 _check_unpacked_size(decompressor, os.fstat(file.fileno()).st_size)
-                shutil.copyfileobj(_decompressor(file) or file, unpacked)
+                unpacked.writelines(chunks_of(_decompressor(file) or file))
             except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
                 raise Unreadable(f"cannot be decompressed: {error}") from None
             unpacked.seek(0)
             yield unpacked
+
+
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    """Read the rest of a file, for as long as it is wanted."""
+    while chunk := file.read(MIB):
+        check_cancelled()
+        yield chunk
 
 
 def _decompressor(file: BinaryIO) -> BinaryIO | None:
@@ -66,7 +73,7 @@ def too_much_unpacked(limit: int) -> Unreadable:
 def _check_unpacked_size(decompressor: BinaryIO, packed_size: int) -> None:
     limit = unpacked_limit(packed_size)
     size = 0
-    while chunk := decompressor.read(MIB):
+    for chunk in chunks_of(decompressor):
         size += len(chunk)
         if size > limit:
             raise too_much_unpacked(limit)

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeAlias
 from ...protocol.jsontext import Object, is_array, is_object
 from ..agents import discovery
 from ..agents.registry import is_agent_index
+from ..cancellation import check_cancelled
 from . import chat, native
 from .accounts import chatgpt, claude_ai, uploads
 from .report import Report, Unreadable
@@ -125,6 +126,7 @@ def _walk(folder: Path, inherited: _Entries, open_source: _SourceFactory, in_exp
 
     found: list[Source] = []
     for name in names:
+        check_cancelled()
         path = folder / name
         if path.is_file():
             if not _is_agent_metadata(path):

@@ -10,6 +10,7 @@ from typing import TextIO
 from ...protocol.errors import Invalid, TooLarge
 from ...protocol.json_size import ValueCounter
 from ...protocol.limits import LINE_BYTES, MIB, RECORD_VALUES
+from ..cancellation import check_cancelled
 
 # What is ignored between values: white space, and what editors, crashes and other programs leave there.
 PADDING = "\ufeff\x00\x1a\x1e \t\n\xa0"
@@ -111,7 +112,7 @@ class DocumentScanner:
             if size > LINE_BYTES or counter.count > RECORD_VALUES:
                 refusal = refusal or (TOO_LONG if size > LINE_BYTES else TOO_MANY_VALUES)
                 self._skip(pieces)
-            piece = self._text.read(_STEP)
+            piece = self._read_piece()
         self._buffer = "".join((*pieces, piece))
         self._position = 0
         if refusal and not piece:
@@ -119,6 +120,10 @@ class DocumentScanner:
         if refusal:
             self._advance_to(end or 0)
             raise TooLarge(refusal)
+
+    def _read_piece(self) -> str:
+        check_cancelled()
+        return self._text.read(_STEP)
 
     def _skip(self, pieces: list[str]) -> None:
         """Count the lines of these pieces, and drop them."""
@@ -133,7 +138,7 @@ class DocumentScanner:
         unscanned = self._buffer[self._position :]
         if len(unscanned) > MIB:
             raise Malformed("not JSON that can be kept: a number has a million digits", self.line)
-        more = self._text.read(_STEP)
+        more = self._read_piece()
         if not more:
             return False
         self._buffer = unscanned + more

@@ -12,6 +12,7 @@ from ...protocol.errors import SessiondError
 from ...protocol.jsontext import is_array, is_object
 from ...protocol.limits import RECORD_VALUES
 from ...protocol.text import UTF_8
+from ..cancellation import check_cancelled
 from .documents import PADDING, DocumentScanner
 from .fused import split_fused
 
@@ -101,6 +102,7 @@ def _is_json_lines(text: TextIO) -> bool:
     """Whether each line is a value. JSON Lines may begin with a bad line, so the first does not decide alone."""
     lines: list[str] = []
     for line in read_lines(text, LARGE_BYTES):
+        check_cancelled()
         if len(line) == LARGE_BYTES and not lines:
             return not line.lstrip(PADDING).startswith("[")
         if stripped := line.rstrip(PADDING).lstrip("\ufeff"):

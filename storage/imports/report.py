@@ -1,9 +1,14 @@
 """What an import has to say of its files: problems, notes, and the error that stops a file."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...protocol.errors import Invalid
+
+# Past these, problems are only counted.
+_MOST_REMARKS = 10_000
+_MOST_PROBLEMS_OF_A_FILE = 1000
 
 
 class Remark(NamedTuple):
@@ -23,6 +28,27 @@ class Report:
 
     problems: dict[Remark, None] = field(default_factory=dict[Remark, None])
     notes: dict[Remark, None] = field(default_factory=dict[Remark, None])
+    # By file: how many problems it has had, including those that are not kept.
+    problem_counts: Counter[str] = field(default_factory=Counter[str])
+
+    def add_problem(self, remark: Remark) -> None:
+        if remark in self.problems:
+            return
+        if self.has_room_for(remark.file):
+            self.problems[remark] = None
+        self.problem_counts[remark.file] += 1
+
+    def add_note(self, remark: Remark) -> None:
+        if len(self.notes) < _MOST_REMARKS:
+            self.notes[remark] = None
+
+    def has_room_for(self, file: str) -> bool:
+        """Whether another problem of this file would be kept."""
+        return self.problem_counts[file] < _MOST_PROBLEMS_OF_A_FILE and len(self.problems) < _MOST_REMARKS
+
+    @property
+    def unlisted_problems(self) -> int:
+        return self.problem_counts.total() - len(self.problems)
 
 
 class Unreadable(Invalid):

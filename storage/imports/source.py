@@ -16,6 +16,7 @@ from ...protocol.jsontext import Object, is_object
 from ...protocol.limits import LINE_BYTES, MIB, NESTING, RECORD_VALUES
 from ...protocol.text import UTF_8
 from ...state.imports.metadata import SessionMetadata
+from ..cancellation import check_cancelled
 from ..log.lines import split_lines
 from . import decoding
 from .documents import PADDING, TOO_LONG, TOO_MANY_VALUES, DocumentScanner, Malformed
@@ -93,10 +94,10 @@ class Source:
         return str(self.member.archive / self.member.name if self.member else self.path)
 
     def problem(self, line: int | None, message: str) -> None:
-        self.report.problems[Remark(self.name, line, message)] = None
+        self.report.add_problem(Remark(self.name, line, message))
 
     def note(self, line: int | None, message: str) -> None:
-        self.report.notes[Remark(self.name, line, message)] = None
+        self.report.add_note(Remark(self.name, line, message))
 
     def sample(self) -> list[Any]:
         """Read the first values, to tell the format by. Their faults are reported when they are really read."""
@@ -177,13 +178,21 @@ class Source:
     def _read_byte_lines(self, file: BinaryIO, offset: int, first_number: int) -> Iterator[Record]:
         """Parse each line without decoding it. Only one that is not plain JSON takes the slower way, as text."""
         file.seek(offset)
+        name = self.name
         for number, raw in enumerate(split_lines(file), first_number):
+            check_cancelled()
             if len(raw) == LINE_BYTES and not raw.endswith(b"\n"):
                 self._skip_long_line(number, file, b"\n")
                 offset = file.tell()
                 continue
             self.last_line = RawLine(offset, number, raw)
             offset += len(raw)
+            if raw.isspace():
+                continue
+            if b"{" not in raw and not self.report.has_room_for(name):
+                # It holds no record, and finding the words for its fault takes most of the time.
+                self.report.problem_counts[name] += 1
+                continue
             try:
                 yield Record(number, self.parse(number, raw))
             except TooManyValues:
@@ -196,6 +205,7 @@ class Source:
 
     def _read_text_lines(self, text: TextIO) -> Iterator[Record]:
         for number, line in enumerate(read_lines(text, LINE_BYTES), 1):
+            check_cancelled()
             if len(line) == LINE_BYTES and not line.endswith("\n"):
                 self._skip_long_line(number, text, "\n")
             else:
@@ -204,6 +214,7 @@ class Source:
     def _skip_long_line(self, number: int, file: IO[AnyStr], newline: AnyStr) -> None:
         self.problem(number, f"not imported: {TOO_LONG}")
         while piece := file.readline(MIB):
+            check_cancelled()
             if piece.endswith(newline):
                 return
 
@@ -225,6 +236,7 @@ class Source:
         is_too_dense = sum(map(line.count, ",:[{")) > RECORD_VALUES
         pieces = [Piece(line, is_whole=False)] if is_too_dense else split_fused(line, self._first_keys)
         for piece in pieces:
+            check_cancelled()
             text = piece.text.strip(PADDING + "\r")
             try:
                 value = self._parse_text(number, text)

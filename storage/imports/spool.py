@@ -7,8 +7,14 @@ from pathlib import Path
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB
+from ..cancellation import check_cancelled
 
 _MEMORY_BYTES = 8 * MIB
+
+
+def _load_item(line: bytes) -> Object:
+    check_cancelled()
+    return jsontext.loads(line)
 
 
 class Spool:
@@ -18,11 +24,12 @@ class Spool:
         self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=str(scratch))  # noqa: SIM115 - see `close`
 
     def add(self, item: Object) -> None:
+        check_cancelled()
         self._file.write(jsontext.dumps(item) + b"\n")
 
     def __iter__(self) -> Iterator[Object]:
         self._file.seek(0)
-        return map(jsontext.loads, self._file)
+        return map(_load_item, self._file)
 
     def close(self) -> None:
         self._file.close()

@@ -72,7 +72,7 @@ class Embedded:
 
     async def answer(self, request):
         """The reply to the bytes of a request."""
-        return await self.parts.dispatcher.answer(request, SimpleNamespace(client="test"))
+        return await self.parts.dispatcher.answer(request, SimpleNamespace(client="test", has_left=lambda: False))
 
     async def ask(self, method, **params):
         request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()

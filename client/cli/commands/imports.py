@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Generator
@@ -11,7 +10,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ....protocol.errors import NotFound
+from ....protocol.errors import NotFound, TooLarge
+from ....protocol.limits import MIB, PIPED_BYTES
 from ...display.phrases import counted, session_label
 from ...transport.autostart import connect
 from ...transport.connection import Connection
@@ -84,7 +84,13 @@ def _readable_by_daemon(argument: str) -> Generator[str]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "input")
         with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as source, copy.open("wb") as target:
-            shutil.copyfileobj(source, target)
+            while piece := source.read(MIB):
+                if target.tell() + len(piece) > PIPED_BYTES:
+                    raise TooLarge(
+                        f"{'standard input' if is_stdin else argument} is over the limit of {PIPED_BYTES // MIB:,} MiB"
+                        " for a pipe or a device, so nothing was imported; save it to a file, and import that"
+                    )
+                target.write(piece)
         yield str(copy)
 
 

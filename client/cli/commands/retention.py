@@ -18,6 +18,7 @@ from ..arguments import Options, Parser, add_limit, add_session, set_handler
 from ..lookup import resolve
 from ..output import print_items, print_json, print_line, print_note, print_result, print_table
 from ..progress import progress
+from ..standard_input import read_answer
 
 if TYPE_CHECKING:
     from ....protocol.results.retention import Cleaned, Purged, Retired, TrashedEntry
@@ -131,7 +132,7 @@ def _confirm_purge(entries: Iterable[Entry]) -> bool:
     for entry in entries:
         print_line(f"{session_label(entry)}, {counted(entry['messageCount'], 'message')}", file=sys.stderr)
     print("Erase for good? This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return read_answer().strip().lower() in ("y", "yes")
 
 
 def _print_purged(result: Purged) -> None:

@@ -11,13 +11,18 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from ....protocol.errors import Conflict, Invalid, NotFound
+from ....protocol.errors import Conflict, Invalid, NotFound, TooLarge
+from ....protocol.limits import MIB
 from ...blocking import Client
 from ..exchange import client_of, read_body, wants_json
 from .frame import FILTER_COOKIE
 from .renderer import with_query
 
 _CLIENT = "dashboard"
+
+# Decoding takes a hundred times the room of a percent sign.
+_FORM_BYTES = 4 * MIB
+_FORM_FIELDS = 1000
 
 
 class _Form(dict[str, Any]):
@@ -109,6 +114,8 @@ _ACTIONS: dict[str, _Action] = {
 
 
 def _parse_form(body: bytes) -> _Form:
+    if len(body) > _FORM_BYTES or body.count(b"&") >= _FORM_FIELDS:
+        raise TooLarge(f"a form may hold {_FORM_BYTES // MIB} MiB, in {_FORM_FIELDS:,} fields")
     fields = parse_qsl(body.decode(errors="replace"))
     # A form sends each line break as two characters.
     form = _Form((name, value.replace("\r\n", "\n")) for name, value in fields if value.strip())

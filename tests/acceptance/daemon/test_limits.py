@@ -1,7 +1,10 @@
 import gzip
 import json
 import socket
+import subprocess
+import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 import zstandard
@@ -165,3 +168,46 @@ def test_long_labels_of_an_import_lose_no_message_and_stay_out_of_lists(app, hom
     assert [entry["added"] for entry in app.take_in(folder)["sessions"]] == [1, 1]
     assert [entry["outcome"] for entry in app.take_in(folder)["sessions"]] == ["unchanged"] * 2
     assert len(json.dumps(app.call("session.list", detail=True))) < 5000
+
+
+@pytest.mark.parametrize("command", [["append", "k", "-"], ["record", "add", "k", "-"], ["import", "-"]])
+def test_endless_input_is_read_only_up_to_the_limit(daemon, command):
+    program = "import sessiond.protocol.limits as limits; limits.REQUEST_BYTES = limits.PIPED_BYTES = 1 << 20\n"
+    program += "import sys, sessiond.client.cli.main as cli; sys.exit(cli.main())"
+    with open("/dev/zero", "rb") as endless:
+        process = daemon.spawn(sys.executable, "-c", program, *command, stdin=endless, stderr=subprocess.PIPE)
+    assert b"standard input is over the limit of 1 MiB" in process.communicate()[1]
+    assert process.returncode == 1
+
+
+def test_a_flood_of_connections_is_logged_once(scratch):
+    scratch.start("prlimit", "--nofile=128")
+    first = scratch.connect()
+    with ExitStack() as stack:
+        flood = [stack.enter_context(scratch.raw()) for _ in range(300)]
+        assert b"takes no more" in flood[-1].recv(1000)
+        first.call("session.append", session="k", messages=[user("kept")])
+        assert first.call("search", query="kept")["hits"]
+    assert (scratch.said().count("takes no more"), "Traceback" in scratch.said()) == (1, False)
+
+
+@pytest.mark.one_backend
+def test_junk_lines_are_counted_and_only_the_first_are_listed(app, home):
+    (home / "junk").write_text("junk\n" * 1500 + "\n" + json.dumps(user()))
+    result = app.take_in(home / "junk")
+    assert (len(result["problems"]), result["problems"][-1]["message"]) == (1001, "and 500 more problems")
+    assert result["sessions"][0]["added"] == 1
+
+
+@pytest.mark.parametrize("checks_passed", [0, 30, 60])
+def test_an_import_whose_client_has_gone_stores_no_part_of_a_conversation(app, home, monkeypatch, checks_passed):
+    monkeypatch.setattr("sessiond.storage.cancellation._GRACE_SECONDS", 0)
+    monkeypatch.setattr("sessiond.storage.cancellation._POLL_SECONDS", 0)
+    (home / "chat").write_text("\n".join(json.dumps(user(f"Line {number}")) for number in range(13)))
+    answers = iter([False] * checks_passed)
+    caller = SimpleNamespace(has_left=lambda: next(answers, True))
+    request = json.dumps({"id": 1, "method": "session.import", "params": {"path": str(home / "chat")}}).encode()
+    assert b"importing again adds the rest" in app.run(app.parts.dispatcher.answer(request, caller))
+    app.restart()
+    assert app.entries() == []
+    assert app.take_in(home / "chat")["sessions"][0]["added"] == 13

@@ -14,6 +14,7 @@ from ....transport.service import Service
 from ....transport.shutdown import stop_daemon
 from ...arguments import Options, Parser, set_handler
 from ...output import print_error, print_field, print_json, print_line, print_note
+from ...standard_input import read_answer
 
 FOLLOWING_ENDS = (
     "Following ends with the daemon, as at a reboot, and what an agent deletes before the next start is lost."
@@ -158,5 +159,5 @@ def warn_if_following_ends(may_offer: bool) -> None:
 def _agrees(question: str) -> bool:
     """Ask a question to which Enter says yes. The end of the input says no."""
     print(f"{question} [Y/n] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
+    answer = read_answer()
     return bool(answer) and answer.strip().lower() in ("", "y", "yes")

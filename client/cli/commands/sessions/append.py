@@ -7,13 +7,15 @@ import re
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .....protocol.errors import Invalid, NotFound
-from .....protocol.text import decode
+from .....protocol.errors import Invalid, NotFound, TooLarge
+from .....protocol.json_size import check_request_values
+from .....protocol.limits import LIST_ITEMS
 from ....display.phrases import counted
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session, assignment, count, set_handler
 from ...output import print_result
+from ...standard_input import read_all
 
 if TYPE_CHECKING:
     from .....protocol.results.sessions import Appended
@@ -71,7 +73,7 @@ def _read_messages(options: Options) -> tuple[list[Any], list[int]]:
     if not options.text and sys.stdin.isatty():
         options.usage_error("give the text, or pipe it in")
     from_stdin = options.text in ([], ["-"])
-    text = decode(sys.stdin.buffer.read()).removesuffix("\n") if from_stdin else " ".join(options.text)
+    text = read_all().removesuffix("\n") if from_stdin else " ".join(options.text)
     if not text.strip():
         raise Invalid("there is nothing to append")
     if from_stdin and not options.role and _LOOKS_LIKE_JSON.match(text):
@@ -81,6 +83,7 @@ def _read_messages(options: Options) -> tuple[list[Any], list[int]]:
 
 def _parse_messages(text: str) -> tuple[list[Any], list[int]]:
     """Parse objects one after another, or arrays of them. Return them, and the line on which each begins."""
+    check_request_values(text.encode())
     messages: list[Any] = []
     line_numbers: list[int] = []
     decoder = json.JSONDecoder()
@@ -101,6 +104,8 @@ def _parse_messages(text: str) -> tuple[list[Any], list[int]]:
         for message in value if is_array else [value]:
             messages.append(message)
             line_numbers.append(line_number)
+        if len(messages) > LIST_ITEMS:
+            raise TooLarge(f"an append may have {LIST_ITEMS:,} messages; `sessions import -` takes any number")
     return messages, line_numbers
 
 
