@@ -170,14 +170,15 @@ def test_long_labels_of_an_import_lose_no_message_and_stay_out_of_lists(app, hom
     assert len(json.dumps(app.call("session.list", detail=True))) < 5000
 
 
-@pytest.mark.parametrize("command", [["append", "k", "-"], ["record", "add", "k", "-"], ["import", "-"]])
+@pytest.mark.parametrize("command", [["append", "k", "-"], ["record", "add", "k", "-"], ["import", "-"], ["mcp"]])
 def test_endless_input_is_read_only_up_to_the_limit(daemon, command):
+    daemon.call("session.append", session="k", messages=[user()])
     program = "import sessiond.protocol.limits as limits; limits.REQUEST_BYTES = limits.PIPED_BYTES = 1 << 20\n"
     program += "import sys, sessiond.client.cli.main as cli; sys.exit(cli.main())"
     with open("/dev/zero", "rb") as endless:
         process = daemon.spawn(sys.executable, "-c", program, *command, stdin=endless, stderr=subprocess.PIPE)
-    assert b"standard input is over the limit of 1 MiB" in process.communicate()[1]
-    assert process.returncode == 1
+    assert b"standard input is over the limit of 1 MiB" in process.stderr.read()
+    assert process.wait() == 1
 
 
 def test_a_flood_of_connections_is_logged_once(scratch):

@@ -10,6 +10,7 @@ from ....extras import missing_extra_message
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, count, set_handler
 from ...output import print_note
+from ...standard_input import limited_to_requests
 
 _DEFAULT_PORT = 8377
 
@@ -25,7 +26,8 @@ def run_mcp(options: Options) -> None:
         from ....mcp.server import build
     except ImportError as error:
         raise _missing_extra("mcp", error) from None
-    build(options.read_only).run("stdio")
+    with limited_to_requests():
+        build(options.read_only).run("stdio")
 
 
 def configure_web(parser: Parser) -> None:
