@@ -175,7 +175,7 @@ class App:
     def _make_search(self) -> None:
         self.search_index = FullTextIndex(self.cache_folder / "search.sqlite")
         self.search_indexer = Indexer(self.search_index, self.catalog, self.reader, self.feed)
-        self._add_handlers(SearchMethods(self.reader, self.search_indexer))
+        self._add_handlers(SearchMethods(self.catalog, self.reader, self.search_indexer))
 
     def _make_memory(self) -> None:
         index = MemoryIndex(self.cache_folder / "memory.sqlite")
@@ -184,7 +184,7 @@ class App:
             self.memory, self.catalog, self.reader, self.writer, self.summaries, self.timers, self.scheduler, self.feed
         )
         notes_folder = home.notes_folder(self.locations.home)
-        self._add_handlers(MemoryMethods(self.memory, self.learner, self.reader, notes_folder))
+        self._add_handlers(MemoryMethods(self.memory, self.learner, self.catalog, self.reader, notes_folder))
 
     def _make_context(self) -> None:
         tokenizers = Tokenizers()

@@ -9,6 +9,7 @@ from ..protocol.times import parse_time
 from ..state.records.open_items import FIRST_STATUS
 from .index.cache import Cache
 from .sessions.query_runner import QueryRunner
+from .sqlite_support import json_list
 
 # A row's `kind` is a record's own kind, or else its event's type. Its `parent` is the id of the item that it is about.
 SCHEMA = """
@@ -29,6 +30,9 @@ RECORD_KINDS = ("record", "log", "flag", "task")
 # In a filter, it stands for the status of a decision that has none.
 STANDING = "standing"
 
+_IS_AMONG = "+session IN (SELECT value FROM json_each(?))"
+# The same, where the first value may be null for all sessions.
+_IS_AMONG_IF_GIVEN = "(?1 IS NULL OR +session IN (SELECT value FROM json_each(?1)))"
 _HAS_TAG = "EXISTS (SELECT 1 FROM json_each(line, '$.tags') WHERE value = ?)"
 _HAS_FEEDBACK = "EXISTS (SELECT 1 FROM records AS feedback WHERE feedback.parent = records.id AND feedback.status = ?)"
 # A copy stands in for an original that has been deleted.
@@ -71,6 +75,8 @@ class ItemFilter(NamedTuple):
     thread: str | None = None
     tag: str | None = None
     verdict: str | None = None
+    # Only in the sessions with these ids.
+    among: Sequence[str] | None = None
 
 
 class ThreadCounts(NamedTuple):
@@ -115,6 +121,10 @@ def _add_event(cache: Cache, session_id: str, event: Object) -> None:
     )
 
 
+def _as_json(session_ids: Sequence[str] | None) -> str | None:
+    return None if session_ids is None else json_list(session_ids)
+
+
 class RecordQueries:
     """The catalog's answers about records, delegations and assemblies."""
 
@@ -147,6 +157,7 @@ class RecordQueries:
             "thread = ?": only.thread,
             _HAS_TAG: only.tag,
             _HAS_FEEDBACK: only.verdict,
+            _IS_AMONG: _as_json(only.among),
         }
         given = {condition: value for condition, value in filters.items() if value is not None}
         conditions = [*given, "(at, session, seq) < (?, ?, ?)"]
@@ -167,19 +178,19 @@ class RecordQueries:
         query = "SELECT DISTINCT session FROM records WHERE kind = 'record' AND status IS NOT NULL"
         return [session_id for (session_id,) in await self._runner.line_rows(query)]
 
-    async def feedback_counts(self, session_id: str | None) -> dict[str, int]:
-        """How often each verdict was given, in one session or in all."""
-        in_session = "session = ?1" if session_id else "?1 IS NULL"
-        query = f"SELECT status, count(*) FROM records WHERE kind = 'feedback' AND {in_session} GROUP BY status"
-        return dict(await self._runner.line_rows(query, session_id))
+    async def feedback_counts(self, among: Sequence[str] | None) -> dict[str, int]:
+        """How often each verdict was given, in these sessions or in all."""
+        query = f"SELECT status, count(*) FROM records WHERE kind = 'feedback' AND {_IS_AMONG_IF_GIVEN} GROUP BY status"
+        return dict(await self._runner.line_rows(query, _as_json(among)))
 
-    async def threads(self) -> dict[str, ThreadCounts]:
-        """Every thread that has records, by its name."""
+    async def threads(self, among: Sequence[str] | None = None) -> dict[str, ThreadCounts]:
+        """Every thread that has records, in these sessions or in any, by its name."""
         query = f"""
             SELECT thread, max(at), count(*), sum(status IS 'open'), count(DISTINCT session)
-            FROM records WHERE thread IS NOT NULL AND {_IS_ORIGINAL} GROUP BY thread
+            FROM records WHERE thread IS NOT NULL AND {_IS_ORIGINAL} AND {_IS_AMONG_IF_GIVEN} GROUP BY thread
         """
-        return {name: ThreadCounts(*counts) for name, *counts in await self._runner.line_rows(query)}
+        rows = await self._runner.line_rows(query, _as_json(among))
+        return {name: ThreadCounts(*counts) for name, *counts in rows}
 
     async def _items(self, condition: str, *values: object) -> list[Item]:
         query = f"SELECT session, seq, kind, at, status, note, superseded_by, line FROM records WHERE {condition}"

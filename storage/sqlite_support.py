@@ -1,8 +1,10 @@
 """What sessiond needs of the SQLite that Python was built with."""
 
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing
 
+from ..protocol import jsontext
 from ..protocol.errors import Invalid
 
 # For `ON CONFLICT DO UPDATE` with no target.
@@ -26,3 +28,8 @@ def check_sqlite() -> None:
                 database.execute(statement)
             except sqlite3.OperationalError:
                 raise Invalid(f"this Python's SQLite was built without {feature}; {_ADVICE}") from None
+
+
+def json_list(texts: Iterable[str]) -> str:
+    """Any number of texts as one value, for `json_each`."""
+    return jsontext.dumps(list(texts)).decode()

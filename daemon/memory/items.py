@@ -13,10 +13,13 @@ from ...state.search.snippets import has_prefixes
 from ...state.search.terms import Term
 from ...state.sessions.titles import shorten
 from ..runtime.config import LiveConfig
+from ..sessions.folders import FolderFilter
 from .engine import MemoryEngine
 
 # Of a scope, the part that a backlog leaves free, for what memory is told and learns from new sessions.
 _RESERVED_SHARE = 0.1
+# How many items are looked at in one go, where some may be out of reach.
+_FILTERED_PAGE = 500
 
 
 class Recalled(NamedTuple):
@@ -35,8 +38,8 @@ class MemoryItems:
         # Held from looking for a duplicate, and for room, until the item is added.
         self._adding = asyncio.Lock()
 
-    async def remember(self, scope: str, content: str, source: MemorySource) -> str:
-        """Keep what a caller tells, and give its id. That is an older item's, if one says the same."""
+    async def remember(self, scope: str, content: str, source: MemorySource, reach: FolderFilter) -> str:
+        """Keep what a caller tells, and give its id. That is an older item's, if one in reach says the same."""
         most = self._config.defaults.memory_item_characters
         if len(content) > most:
             raise TooLarge(f"content: an item may have {most} characters, and this has {len(content)}; split it")
@@ -44,9 +47,28 @@ class MemoryItems:
             raise Invalid("content: it quotes what sessiond put into a context, which is kept already; leave that out")
         async with self._adding:
             duplicate = await self.engine.duplicate_of(scope, content)
-            if duplicate and not duplicate.is_forgotten:
+            if duplicate and await self.is_in_reach(duplicate.id, reach):
                 return duplicate.id
             return await self._add(scope, content, source)
+
+    async def is_in_reach(self, item_id: str, reach: FolderFilter) -> bool:
+        """Whether there is such an item, not forgotten, that the request may reach."""
+        item = await self.engine.get(item_id)
+        return item is not None and bool(await reach.memory_items([item], is_named=True))
+
+    async def latest(
+        self, scope: str | None, below_id: str | None, limit: int, reach: FolderFilter
+    ) -> list[MemoryItem]:
+        """The items in reach, latest first, from the one before that id."""
+        page_size = limit if reach.allows_all else max(limit, _FILTERED_PAGE)
+        found: list[MemoryItem] = []
+        while len(found) < limit:
+            page = await self.engine.latest(scope, below_id, page_size)
+            found += await reach.memory_items(page, is_named=scope is not None)
+            if len(page) < page_size:
+                break
+            below_id = page[-1]["id"]
+        return found[:limit]
 
     async def learn(self, scope: str, session_id: str, candidates: Iterable[Said], is_backlog: bool) -> list[str]:
         """Keep the first few of a session's candidates that memory has never had, and give their ids.
@@ -67,12 +89,23 @@ class MemoryItems:
                     break
         return learned
 
-    async def recall(self, scope: str, terms: Sequence[Term], any_term: bool, limit: int | None = None) -> Recalled:
+    async def recall(
+        self,
+        scope: str,
+        terms: Sequence[Term],
+        any_term: bool,
+        limit: int | None = None,
+        reach: FolderFilter | None = None,
+    ) -> Recalled:
         """The best items that fit the settings' limits. The first always does."""
         settings = self._config.defaults
         limit = limit or settings.memory_recall_items
         # The engine offers more than a prefix matches, and an item can be too long for what is left.
-        offered = await self.engine.match(scope, terms, any_term, 4 * limit + 50)
+        if reach is None or reach.allows_all:
+            offered = await self.engine.match(scope, terms, any_term, 4 * limit + 50)
+        else:
+            in_scope = await self.engine.match(scope, terms, any_term, settings.memory_items)
+            offered = await reach.memory_items(in_scope, is_named=True)
         matching = [item for item in offered if any_term or has_prefixes(item["content"], terms)]
         items: list[MemoryItem] = []
         characters_left = settings.memory_recall_characters

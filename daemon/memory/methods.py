@@ -12,7 +12,9 @@ from ...protocol.results.records import Added
 from ...state.log.pages import take_page
 from ...state.search.terms import question_terms, search_terms
 from ...storage.memory import agent_notes
+from ...storage.sessions.catalog import Catalog
 from ..rpc.handler import Caller, handles
+from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
 from .items import MemoryItems
 from .learner import Learner
@@ -23,9 +25,12 @@ _BACKLOG_WAIT_SECONDS = 10
 class MemoryMethods:
     """The handlers of the `memory.*` methods."""
 
-    def __init__(self, items: MemoryItems, learner: Learner, reader: SessionReader, notes_folder: Path) -> None:
+    def __init__(
+        self, items: MemoryItems, learner: Learner, catalog: Catalog, reader: SessionReader, notes_folder: Path
+    ) -> None:
         self._items = items
         self._learner = learner
+        self._catalog = catalog
         self._reader = reader
         self._notes_folder = notes_folder
 
@@ -38,29 +43,36 @@ class MemoryMethods:
             "how": "told",
             "session": session.id if session else None,
             "seq": params.seq,
-            "client": caller.client,
+            "client": params.client or caller.client,
         }
+        if params.folder:
+            source["folder"] = params.folder
         # Or else it could be taken for a duplicate of an item that is about to be withdrawn.
         await self._learner.forget_withdrawn()
-        return {"id": await self._items.remember(params.scope, params.content, source)}
+        reach = FolderFilter(self._catalog, params.folders)
+        return {"id": await self._items.remember(params.scope, params.content, source, reach)}
 
     @handles(RecallMemory)
     async def recall(self, params: RecallMemory, caller: Caller) -> results.Recollection:
         await self._learner.settle(params.scope, _BACKLOG_WAIT_SECONDS)
         terms = question_terms(params.query) if params.any_word else search_terms(params.query)
-        recalled = await self._items.recall(params.scope, terms, params.any_word, params.limit)
+        reach = FolderFilter(self._catalog, params.folders)
+        recalled = await self._items.recall(params.scope, terms, params.any_word, params.limit, reach)
         return {"items": recalled.items, "more": recalled.more}
 
     @handles(ListMemory)
     async def list_items(self, params: ListMemory, caller: Caller) -> results.MemoryItems:
         await self._learner.settle(params.scope, _BACKLOG_WAIT_SECONDS)
-        latest = await self._items.engine.latest(params.scope, params.cursor or None, params.limit + 1)
+        reach = FolderFilter(self._catalog, params.folders)
+        latest = await self._items.latest(params.scope, params.cursor or None, params.limit + 1, reach)
         page, more = take_page(latest, PAGE_BYTES, params.limit)
         return {"items": page, "cursor": page[-1]["id"] if more else None}
 
     @handles(Forget)
     async def forget(self, params: Forget, caller: Caller) -> Added:
-        if not await self._items.engine.forget(params.id):
+        reach = FolderFilter(self._catalog, params.folders)
+        may_forget = reach.allows_all or await self._items.is_in_reach(params.id, reach)
+        if not (may_forget and await self._items.engine.forget(params.id)):
             raise NotFound(f'id: memory has no item "{params.id}"')
         await self._learner.wake()
         return {"id": params.id}

@@ -1,5 +1,6 @@
 """Listing who gave which task to whom: a session's own delegations, and a followed agent's sub-agents."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import cast
 
@@ -12,6 +13,7 @@ from ...storage.agents.registry import ANSWER_TOOLS
 from ...storage.records import Item, ItemFilter, Position
 from ...storage.sessions.catalog import Catalog
 from ...storage.sessions.queries import SessionFilter
+from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
 from .items import Page, page_of, parse_cursor
 
@@ -21,13 +23,22 @@ _REACH = 50
 
 
 async def list_delegations(
-    catalog: Catalog, reader: SessionReader, session_id: str, cursor: str | None, limit: int
+    catalog: Catalog,
+    reader: SessionReader,
+    session_id: str,
+    cursor: str | None,
+    limit: int,
+    folders: Sequence[str] | None = None,
 ) -> Page[Delegation]:
     """A page of a session's delegations, latest first. A sub-agent is ordered by its last message."""
     below = parse_cursor(cursor)
-    items = await catalog.records.latest(ItemFilter(["delegation"], session_id), below, limit + 1)
+    reach = FolderFilter(catalog, folders)
+    own = ItemFilter(["delegation"], session_id, among=await reach.session_ids(session_id))
+    items = await catalog.records.latest(own, below, limit + 1)
     results = [(item.position, as_delegation(item)) for item in items]
-    subagents = SessionFilter(below=(below.at, below.session), parent=session_id, relation="subagent")
+    subagents = SessionFilter(
+        below=(below.at, below.session), parent=session_id, relation="subagent", among=await reach.session_ids()
+    )
     for child in await catalog.latest(limit + 1, subagents):
         position = Position(child.last_message_at, child.id, 0)
         results.append((position, await reader.read(child.id, _of_subagent)))

@@ -15,6 +15,7 @@ from ...storage.sessions.catalog import Catalog
 from ...storage.sessions.queries import END_OF_TIME
 from ..rpc.parameters import bad_cursor, cursor_number, format_cursor
 from ..sessions.admission import seq_of_earlier_request
+from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
 
@@ -66,10 +67,12 @@ class Items:
         line = await self._reader.read(session_id, lambda history: history.raw_line(earlier_seq))
         return line.get("id", "") if line else ""
 
-    async def get(self, item_id: str, kinds: Sequence[str], noun: str, field: str = "id") -> Item:
-        """An item of one of these kinds. `noun` and `field` are for the error."""
+    async def get(
+        self, item_id: str, kinds: Sequence[str], noun: str, field: str = "id", folders: Sequence[str] | None = None
+    ) -> Item:
+        """An item of one of these kinds, within the folders. `noun` and `field` are for the error."""
         copies = await self._catalog.records.with_id(item_id)
-        if not copies:
+        if not copies or not await FolderFilter(self._catalog, folders).allows(copies[0].session):
             raise NotFound(f'{field}: there is no {noun} "{item_id}"')
         if copies[0].kind not in kinds:
             raise Invalid(f"{field}: {item_id} is no {noun}")
@@ -100,10 +103,13 @@ class Items:
             await self._writer.update(copy.session, partial(rule, copy))
         return await self.get(item_id, [item.kind], item.kind)
 
-    async def latest(self, only: ItemFilter, cursor: str | None, limit: int) -> list[Item]:
+    async def latest(
+        self, only: ItemFilter, cursor: str | None, limit: int, folders: Sequence[str] | None = None
+    ) -> list[Item]:
         """The items for a page, and one more if there are more. The filter's session may be a key."""
         if only.session:
             only = only._replace(session=await self._reader.id_of(only.session))
+        only = only._replace(among=await FolderFilter(self._catalog, folders).session_ids(only.session))
         return await self._catalog.records.latest(only, parse_cursor(cursor), limit + 1)
 
 

@@ -16,8 +16,10 @@ from ...state.sessions.history import History
 from ...state.sessions.session import Session
 from ...storage.log.history import StoredHistory
 from ...storage.search.fulltext import FullTextIndex, Match, SearchFilter
+from ...storage.sessions.catalog import Catalog
 from ..index.indexer import Indexer
 from ..rpc.handler import Caller, handles
+from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
 
 _SNIPPET_WIDTH = 200
@@ -27,7 +29,8 @@ _LARGEST_PAGE = 10_000
 class SearchMethods:
     """The handlers of `search` and `session.recall`. The index gives seqs, and the text comes from the logs."""
 
-    def __init__(self, reader: SessionReader, indexer: Indexer[FullTextIndex]) -> None:
+    def __init__(self, catalog: Catalog, reader: SessionReader, indexer: Indexer[FullTextIndex]) -> None:
+        self._catalog = catalog
         self._reader = reader
         self._indexer = indexer
 
@@ -70,6 +73,7 @@ class SearchMethods:
             agent=params.agent,
             since=None if params.since is None else parse_instant("since", params.since),
             before=None if params.before is None else parse_instant("before", params.before),
+            among=await FolderFilter(self._catalog, params.folders).session_ids(session.id if session else None),
         )
 
     async def _hits_for(self, matches: list[Match], terms: Sequence[Term]) -> list[Hit]:

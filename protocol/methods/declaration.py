@@ -85,3 +85,7 @@ Label = Annotated[str, Meta(pattern=NOT_BLANK, max_length=200)]
 Text = Annotated[str, Meta(pattern=NOT_BLANK, max_length=TEXT_CHARACTERS)]
 PageSize = Annotated[Limit, doc("The size of a page.")]
 Cursor = Annotated[ShortText | None, doc("From the page before.")]
+Folders = Annotated[
+    Annotated[list[PathText], at_most(100_000)] | None,
+    doc("Keep to the sessions in these [folders](mcp.md#on-the-socket)."),
+]

@@ -7,7 +7,22 @@ from msgspec import Meta
 from ..limits import PROMPT_CHARACTERS
 from ..results import memory as results
 from ..results.records import Added
-from .declaration import NOT_BLANK, Count, Cursor, Id, Label, Limit, Name, PageSize, Params, Query, declared, doc
+from .declaration import (
+    NOT_BLANK,
+    Count,
+    Cursor,
+    Folders,
+    Id,
+    Label,
+    Limit,
+    Name,
+    PageSize,
+    Params,
+    PathText,
+    Query,
+    declared,
+    doc,
+)
 
 Scope = Annotated[Label, doc("Whose memory it is, such as a project's or a user's.")]
 
@@ -24,6 +39,9 @@ class Remember(Params[Added], frozen=True):
     ]
     session: Annotated[Name | None, doc("The session that it is from.")] = None
     seq: Annotated[Count | None, doc("The line of that session that it is from.")] = None
+    folder: Annotated[PathText | None, doc("The folder of the project that it is for, which `folders` goes by.")] = None
+    client: Annotated[Label | None, doc("Who tells it. The default is its program's name.")] = None
+    folders: Folders = None
 
 
 @declared("memory.recall")
@@ -34,6 +52,7 @@ class RecallMemory(Params[results.Recollection], frozen=True):
     query: Query
     any_word: Annotated[bool, doc("One word is enough, as suits a question.")] = False
     limit: Annotated[Limit | None, doc("The default is the setting `memory_recall_items`.")] = None
+    folders: Folders = None
 
 
 @declared("memory.list")
@@ -43,6 +62,7 @@ class ListMemory(Params[results.MemoryItems], frozen=True):
     scope: Annotated[Label | None, doc("Only this scope's.")] = None
     limit: PageSize = 100
     cursor: Cursor = None
+    folders: Folders = None
 
 
 @declared("memory.forget")
@@ -50,6 +70,7 @@ class Forget(Params[Added], frozen=True):
     """Never recall an item again, and never learn it again from a session."""
 
     id: Id
+    folders: Folders = None
 
 
 @declared("memory.notes", local=True)

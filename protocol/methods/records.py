@@ -7,7 +7,7 @@ from msgspec import Meta
 from ..results import records as results
 from ..results.records import DecisionStatus, DelegationStatus, Kind, TaskStatus, ThreadStatus, Verdict
 from ..results.sessions import Entry, Nothing
-from .declaration import Count, Cursor, Id, Label, Name, Once, PageSize, Params, ShortText, Text, declared, doc
+from .declaration import Count, Cursor, Folders, Id, Label, Name, Once, PageSize, Params, ShortText, Text, declared, doc
 
 Note = Annotated[Text | None, doc("Why, or what else is worth knowing.")]
 SessionFilter = Annotated[Name | None, doc("Only in this session. The default is all, archived too.")]
@@ -28,6 +28,7 @@ class AddRecord(Params[results.Added], frozen=True):
     supersedes: Annotated[Id | None, doc("For a decision: the one that it replaces, which then no longer stands.")] = (
         None
     )
+    folders: Folders = None
 
 
 @declared("record.retract")
@@ -36,6 +37,7 @@ class RetractRecord(Params[results.Record], frozen=True):
 
     id: Annotated[Id, doc("The decision's.")]
     note: Note = None
+    folders: Folders = None
 
 
 @declared("record.get")
@@ -43,6 +45,7 @@ class GetRecord(Params[results.TracedRecord], frozen=True):
     """A record, and each status that it has had."""
 
     id: Id
+    folders: Folders = None
 
 
 @declared("record.list")
@@ -59,6 +62,7 @@ class ListRecords(Params[results.Records], frozen=True):
     tag: Annotated[ShortText | None, doc("Only with this tag.")] = None
     limit: PageSize = 100
     cursor: Cursor = None
+    folders: Folders = None
 
 
 @declared("task.update")
@@ -69,6 +73,7 @@ class UpdateTask(Params[results.Record], frozen=True):
     status: Annotated[TaskStatus, doc("A task begins as `todo`.")]
     note: Note = None
     once: Once = None
+    folders: Folders = None
 
 
 @declared("flag.list")
@@ -79,6 +84,7 @@ class ListFlags(Params[results.Flags], frozen=True):
     thread: Annotated[ShortText | None, doc("Only in this thread.")] = None
     limit: PageSize = 1000
     cursor: Cursor = None
+    folders: Folders = None
 
 
 @declared("flag.review")
@@ -97,6 +103,7 @@ class SetThread(Params[results.Thread], frozen=True):
     name: Annotated[Label, doc("Any text.")]
     status: Annotated[ThreadStatus, doc("It leaves the thread's records as they are.")] = "open"
     note: Note = None
+    folders: Folders = None
 
 
 @declared("thread.list")
@@ -104,6 +111,7 @@ class ListThreads(Params[results.Threads], frozen=True):
     """Threads, which group flags and questions across sessions. `record.list` has what is in one."""
 
     status: Annotated[ThreadStatus | None, doc("Only with this status.")] = None
+    folders: Folders = None
 
 
 @declared("session.checkpoint")
@@ -172,6 +180,7 @@ class GiveFeedback(Params[results.Added], frozen=True):
     verdict: Annotated[Verdict, doc("What was right or wrong with it.")]
     note: Note = None
     once: Once = None
+    folders: Folders = None
 
 
 @declared("assembly.list")
@@ -182,6 +191,7 @@ class ListAssemblies(Params[results.Assemblies], frozen=True):
     verdict: Annotated[Verdict | None, doc("Only those with such feedback.")] = None
     limit: PageSize = 100
     cursor: Cursor = None
+    folders: Folders = None
 
 
 @declared("delegation.add")
@@ -203,6 +213,15 @@ class UpdateDelegation(Params[results.Delegation], frozen=True):
     status: Annotated[DelegationStatus, doc("It begins as `pending`.")]
     result: Annotated[Text | None, doc("What came back.")] = None
     once: Once = None
+    folders: Folders = None
+
+
+@declared("delegation.get")
+class GetDelegation(Params[results.Delegation], frozen=True):
+    """A delegation that was added with `delegation.add`."""
+
+    id: Id
+    folders: Folders = None
 
 
 @declared("delegation.list")
@@ -212,3 +231,4 @@ class ListDelegations(Params[results.Delegations], frozen=True):
     session: Name
     limit: PageSize = 100
     cursor: Cursor = None
+    folders: Folders = None

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from ..results import search as results
-from .declaration import Limit, Name, Params, Query, ShortText, declared, doc
+from .declaration import Folders, Limit, Name, Params, Query, ShortText, declared, doc
 
 
 @declared("session.recall")
@@ -28,3 +28,4 @@ class Search(Params[results.Hits], frozen=True):
     agent: Annotated[ShortText | None, doc("Only of this agent: the message's, or else its session's.")] = None
     since: Annotated[ShortText | None, doc("Only with a timestamp at or after this time.")] = None
     before: Annotated[ShortText | None, doc("Only with a timestamp before this time.")] = None
+    folders: Folders = None

@@ -11,6 +11,7 @@ from .declaration import (
     Count,
     Cursor,
     Fields,
+    Folders,
     Limit,
     LiveSpans,
     Name,
@@ -88,6 +89,7 @@ class Resolve(Params[results.Entry], frozen=True):
     to_append: Annotated[
         bool, doc("Leave a new key free: match only given titles, and id prefixes of 6 hex digits or more.")
     ] = False
+    folders: Folders = None
 
 
 @declared("session.list")
@@ -104,6 +106,15 @@ class List(Params[results.Entries], frozen=True):
     top_level: Annotated[bool, doc("Leave out sub-agents whose parents are in the store.")] = False
     detail: Annotated[bool, doc("Add `cwd`, `relation` and `subagents`, their number, to each entry.")] = False
     agent: Annotated[ShortText | None, doc("Only this agent's.")] = None
+    folders: Folders = None
+
+
+@declared("folder.list")
+class ListFolders(Params[results.FolderPage], frozen=True):
+    """The folders that sessions work in, in order."""
+
+    limit: PageSize = 1000
+    cursor: Annotated[PathText | None, doc("From the page before.")] = None
 
 
 @declared("session.read")

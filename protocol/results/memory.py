@@ -1,6 +1,6 @@
 """What the methods of `methods.memory` return."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 
 class MemorySource(TypedDict):
@@ -10,6 +10,7 @@ class MemorySource(TypedDict):
     session: str | None
     seq: int | None
     client: str | None
+    folder: NotRequired[str]
 
 
 class MemoryItem(TypedDict):

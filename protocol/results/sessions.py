@@ -144,6 +144,13 @@ class Entries(TypedDict):
     cursor: str | None
 
 
+class FolderPage(TypedDict):
+    """A page of folders."""
+
+    folders: list[str]
+    cursor: str | None
+
+
 class Messages(TypedDict):
     """A page of messages.
 

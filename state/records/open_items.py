@@ -101,7 +101,7 @@ def _item_from(event: events.Recorded | events.Delegated | events.StatusSet, seq
 
 def listed_item(item: Item, added: dict[str, object], latest: dict[str, object]) -> ListedItem:
     """Return an item as a list shows it, given the line that `added` it and the `latest` line with its status."""
-    text = str(added.get("content") or f"{added.get('by')} to {added.get('to')}: {added.get('task')}")
+    text = str(added.get("content") or f"agent {added.get('by')} to {added.get('to')}: {added.get('task')}")
     if item.latest != item.seq and latest.get("note"):
         text += f" → {latest['note']}"
     labels: list[str] = []

@@ -14,6 +14,7 @@ from ...state.search import ranking
 from ...state.search.terms import Term, indexable, question_terms
 from ..index.base import STEP_LINES, Index
 from ..log.history import StoredHistory
+from ..sqlite_support import json_list
 from .expression import TOKENIZER, all_of, any_of, literals_first
 
 # A message's id is its log's number, followed by this many bits for its place among that log's messages. So one log is
@@ -35,6 +36,8 @@ class SearchFilter(NamedTuple):
     agent: str | None = None
     since: int | None = None
     before: int | None = None
+    # Only in the sessions with these ids.
+    among: Sequence[str] | None = None
 
 
 class Match(NamedTuple):
@@ -197,6 +200,7 @@ class FullTextIndex(Index):
             "agent = ? COLLATE NOCASE": only.agent,
             "messages.time >= ?": only.since,
             "messages.time < ?": only.before,
+            "+session IN (SELECT value FROM json_each(?))": None if only.among is None else json_list(only.among),
         }
         if only.session:
             log = self._log(only.session)

@@ -9,7 +9,9 @@ from ...protocol.settings import Settings
 from ...state.sessions.lifecycle import TIMED_SETTINGS
 from ...state.sessions.session import Session
 from ..records import RecordQueries
+from ..sqlite_support import json_list
 from .bindings import BindingQueries
+from .folders import FolderQueries
 from .query_runner import QueryRunner
 from .sources import SourceQueries
 from .tables import FIXED_TIMER, VERSIONS_AFTER
@@ -19,6 +21,8 @@ from .timeline import TimelineQueries
 END_OF_TIME = 2**62
 NO_LIMIT = -1
 
+# The `+` keeps SQLite on the index that the rest of the query calls for.
+_IS_AMONG = "+id IN (SELECT value FROM json_each(?))"
 _HAS_PARENT = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent)"
 
 
@@ -35,6 +39,8 @@ class SessionFilter(NamedTuple):
     # Leave out the sub-agents whose parents are in the store.
     top_level: bool = False
     agent: str | None = None
+    # Only among the sessions with these ids. If it is empty, there are none.
+    among: Sequence[str] | None = None
 
 
 class Deadline(NamedTuple):
@@ -51,6 +57,7 @@ class SessionQueries:
         self._runner = runner
         self.sources = SourceQueries(runner)
         self.bindings = BindingQueries(runner)
+        self.folders = FolderQueries(runner)
         self.records = RecordQueries(runner)
         self.timeline = TimelineQueries(runner)
 
@@ -64,12 +71,19 @@ class SessionQueries:
         sessions = await self._runner.sessions("WHERE former_key = ? ORDER BY key_since DESC LIMIT 1", key)
         return sessions[0] if sessions else None
 
-    async def with_prefix(self, prefix: str, limit: int) -> list[Session]:
+    async def with_prefix(self, prefix: str, limit: int, among: Sequence[str] | None = None) -> list[Session]:
         """The sessions whose ids begin so."""
-        return await self._runner.sessions("WHERE id >= ? AND id < ? LIMIT ?", prefix, prefix + "\x7f", limit)
+        return await self._some("id >= ? AND id < ?", [prefix, prefix + "\x7f"], limit, among)
 
-    async def with_title(self, title: str, limit: int) -> list[Session]:
-        return await self._runner.sessions("WHERE title = ? LIMIT ?", title.casefold(), limit)
+    async def with_title(self, title: str, limit: int, among: Sequence[str] | None = None) -> list[Session]:
+        return await self._some("title = ?", [title.casefold()], limit, among)
+
+    async def _some(self, condition: str, values: list[str], limit: int, among: Sequence[str] | None) -> list[Session]:
+        if among is None:
+            return await self._runner.sessions(f"WHERE {condition} LIMIT ?", *values, limit)
+        return await self._runner.sessions(
+            f"WHERE {condition} AND {_IS_AMONG} LIMIT ?", *values, json_list(among), limit
+        )
 
     async def with_ref(self, ref: str) -> list[str]:
         """The ids of the sessions that have a line with this ref."""
@@ -97,6 +111,9 @@ class SessionQueries:
             if value is not None:
                 conditions.append(f"{column} = ?")
                 values.append(value)
+        if only.among is not None:
+            conditions.append(_IS_AMONG)
+            values.append(json_list(only.among))
         if only.top_level:
             conditions.append(f"NOT (relation IS 'subagent' AND {_HAS_PARENT})")
         page = " AND ".join(conditions) + " ORDER BY last_message_at DESC, id DESC LIMIT ?"

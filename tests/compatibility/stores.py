@@ -50,6 +50,7 @@ def answers(app):
 
 def _write(app, folder):
     fill(app)
+    app.call("memory.remember", scope="shop", content="Lines of 100", folder="/work/shop", client="mcp")
     for agent in ("claude", "codex", "gemini"):
         put(folder / EVERY_TRAP[agent][0], EVERY_TRAP[agent][1])
         app.call("follow.add", agents=[agent], environment={"HOME": str(folder)})

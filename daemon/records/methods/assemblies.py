@@ -8,6 +8,7 @@ from ....state.log import events
 from ....storage.records import Item, ItemFilter
 from ....storage.sessions.catalog import Catalog
 from ...rpc.handler import Caller, handles
+from ...sessions.folders import FolderFilter
 from ...sessions.reader import SessionReader
 from ..items import Items, new_item_id, page_of
 
@@ -22,7 +23,7 @@ class AssemblyMethods:
 
     @handles(GiveFeedback)
     async def give_feedback(self, params: GiveFeedback, caller: Caller) -> Added:
-        assembly = await self._items.get(params.id, ["assembly"], "assembly")
+        assembly = await self._items.get(params.id, ["assembly"], "assembly", folders=params.folders)
         event = events.Feedback(new_item_id("feedback"), params.id, params.verdict, params.note)
         return {"id": await self._items.add(assembly.session, event, params.once)}
 
@@ -30,9 +31,12 @@ class AssemblyMethods:
     async def list_assemblies(self, params: ListAssemblies, caller: Caller) -> Assemblies:
         session_id = await self._reader.id_of(params.session) if params.session else None
         only = ItemFilter(["assembly"], session_id, verdict=params.verdict)
-        latest = await self._items.latest(only, params.cursor, params.limit)
+        latest = await self._items.latest(only, params.cursor, params.limit, params.folders)
         page = page_of([(item.position, await self._as_assembly(item)) for item in latest], params.limit)
-        counts = await self._catalog.records.feedback_counts(session_id)
+        among = await FolderFilter(self._catalog, params.folders).session_ids(session_id)
+        if session_id and among is None:
+            among = [session_id]
+        counts = await self._catalog.records.feedback_counts(among)
         tally: dict[Verdict, int] = {verdict: counts.get(verdict, 0) for verdict in get_args(Verdict)}
         return {"assemblies": page.items, "tally": tally, "cursor": page.cursor}
 

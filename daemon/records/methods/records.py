@@ -1,5 +1,7 @@
 """The methods about records: decisions, observations, flags and tasks."""
 
+from collections.abc import Sequence
+
 from ....protocol.errors import Invalid
 from ....protocol.methods.records import (
     AddRecord,
@@ -16,6 +18,7 @@ from ....state.records.open_items import FIRST_STATUS
 from ....storage.records import RECORD_KINDS, Item, ItemFilter
 from ....storage.sessions.catalog import Catalog
 from ...rpc.handler import Caller, handles
+from ...sessions.folders import FolderFilter
 from ...sessions.reader import SessionReader
 from ..decisions import Decisions
 from ..items import Items, Page, new_item_id, page_of
@@ -37,7 +40,7 @@ class RecordMethods:
     async def add(self, params: AddRecord, caller: Caller) -> Added:
         session_id = await self._reader.id_of(params.session)
         if params.parent_id is not None:
-            await self._items.get(params.parent_id, RECORD_KINDS, "record", field="parent_id")
+            await self._items.get(params.parent_id, RECORD_KINDS, "record", field="parent_id", folders=params.folders)
         event = events.Recorded(
             id=new_item_id(params.kind),
             kind=params.kind,
@@ -52,16 +55,19 @@ class RecordMethods:
             return {"id": await self._items.add(session_id, event, params.once)}
         if params.kind != "record":
             raise Invalid("supersedes: only a decision, of the kind `record`, can supersede another")
+        await self._items.get(params.supersedes, ["record"], "decision", field="supersedes", folders=params.folders)
         return {"id": await self._decisions.supersede(params.supersedes, session_id, event, params.once)}
 
     @handles(RetractRecord)
     async def retract(self, params: RetractRecord, caller: Caller) -> Record:
+        await self._items.get(params.id, ["record"], "decision", folders=params.folders)
         return as_record(await self._decisions.retract(params.id, params.note))
 
     @handles(GetRecord)
     async def get(self, params: GetRecord, caller: Caller) -> TracedRecord:
-        record = await self._items.get(params.id, RECORD_KINDS, "record")
-        children = await self._catalog.records.children(params.id)
+        record = await self._items.get(params.id, RECORD_KINDS, "record", folders=params.folders)
+        reach = FolderFilter(self._catalog, params.folders)
+        children = [one for one in await self._catalog.records.children(params.id) if await reach.allows(one.session)]
         return {
             **as_record(record),
             "history": _status_history(record, children),
@@ -77,18 +83,18 @@ class RecordMethods:
             thread=params.thread,
             tag=params.tag,
         )
-        page = await records_page(self._items, only, params.cursor, params.limit)
+        page = await records_page(self._items, only, params.cursor, params.limit, params.folders)
         return {"records": page.items, "cursor": page.cursor}
 
     @handles(UpdateTask)
     async def update_task(self, params: UpdateTask, caller: Caller) -> Record:
-        task = await self._items.get(params.id, ["task"], "task")
+        task = await self._items.get(params.id, ["task"], "task", folders=params.folders)
         return as_record(await self._items.set_status(task, params.status, params.note, params.once))
 
     @handles(ListFlags)
     async def list_flags(self, params: ListFlags, caller: Caller) -> Flags:
         only = ItemFilter(["flag"], params.session, statuses=["open"], thread=params.thread)
-        page = await records_page(self._items, only, params.cursor, params.limit)
+        page = await records_page(self._items, only, params.cursor, params.limit, params.folders)
         return {"flags": page.items, "cursor": page.cursor}
 
     @handles(ReviewFlag)
@@ -97,8 +103,10 @@ class RecordMethods:
         return as_record(await self._items.set_status(flag, "reviewed", params.verdict, params.once))
 
 
-async def records_page(items: Items, only: ItemFilter, cursor: str | None, limit: int) -> Page[Record]:
-    latest = await items.latest(only, cursor, limit)
+async def records_page(
+    items: Items, only: ItemFilter, cursor: str | None, limit: int, folders: Sequence[str] | None = None
+) -> Page[Record]:
+    latest = await items.latest(only, cursor, limit, folders)
     return page_of([(item.position, as_record(item)) for item in latest], limit)
 
 

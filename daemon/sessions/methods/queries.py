@@ -19,6 +19,7 @@ from ...rpc.handler import Caller, handles
 from ...rpc.parameters import format_cursor, parse_session_cursor
 from ...runtime.config import LiveConfig
 from ..admission import Admission
+from ..folders import FolderFilter
 from ..reader import SessionReader
 from ..timers import Timers
 
@@ -30,7 +31,7 @@ _SUGGESTED_FROM = 200
 
 
 class QueryMethods:
-    """The handlers of `session.get`, `describe`, `timeline`, `list` and `resolve`."""
+    """The handlers of `session.get`, `describe`, `timeline`, `list` and `resolve`, and of `folder.list`."""
 
     def __init__(
         self,
@@ -116,7 +117,14 @@ class QueryMethods:
             parent=await self._reader.id_of(params.parent) if params.parent else None,
             top_level=params.top_level,
             agent=params.agent,
+            among=await FolderFilter(self._catalog, params.folders).session_ids(),
         )
+
+    @handles(methods.ListFolders)
+    async def list_folders(self, params: methods.ListFolders, caller: Caller) -> results.FolderPage:
+        folders = await self._catalog.folders.after(params.cursor or "", params.limit + 1)
+        page = folders[: params.limit]
+        return {"folders": page, "cursor": page[-1] if len(folders) > params.limit else None}
 
     async def _listed(self, session: Session, with_detail: bool) -> results.ListedEntry:
         entry: results.ListedEntry = {**session.entry()}
@@ -128,42 +136,47 @@ class QueryMethods:
 
     @handles(methods.Resolve)
     async def resolve(self, params: methods.Resolve, caller: Caller) -> results.Entry:
-        session_id = await self._reader.find(params.name) or await self._guess_id(params.name, params.to_append)
+        reach = FolderFilter(self._catalog, params.folders)
+        session_id = await self._reader.find(params.name)
+        if session_id is None or not await reach.allows(session_id):
+            session_id = await self._guess_id(params.name, params.to_append, reach)
         session = await self._reader.get(session_id)
         return session.entry()
 
-    async def _guess_id(self, name: str, to_append: bool) -> str:
+    async def _guess_id(self, name: str, to_append: bool, reach: FolderFilter) -> str:
         """The session that a person means by what is neither an id nor a key."""
-        if await self._trash_log.has(name):
+        if reach.allows_all and await self._trash_log.has(name):
             raise await self._reader.not_found(name)
-        ids = list(dict.fromkeys(session.id for session in await self._candidates(name, to_append)))
+        ids = list(dict.fromkeys(session.id for session in await self._candidates(name, to_append, reach)))
         if len(ids) > 1:
             raise Conflict(f'"{name[:100]}" matches several sessions, among them {", ".join(ids)}; give more of an id')
         if ids:
             return ids[0]
         if to_append:
             raise NotFound(f'no session matches "{name[:100]}"')
-        if await self._trash_log.find(name):
+        if reach.allows_all and await self._trash_log.find(name):
             raise NotFound(f'"{name[:100]}" is in the trash; `sessions undelete` brings it back')
-        raise NotFound(f'no session matches "{name[:100]}"{await self._suggestion(name)}')
+        raise NotFound(f'no session matches "{name[:100]}"{await self._suggestion(name, reach)}')
 
-    async def _candidates(self, name: str, to_append: bool) -> list[Session]:
+    async def _candidates(self, name: str, to_append: bool, reach: FolderFilter) -> list[Session]:
         """For an append, what might be meant as a new key is left free."""
-        if cleared := await self._catalog.last_cleared(name):
+        cleared = await self._catalog.last_cleared(name)
+        if cleared and await reach.allows(cleared.id):
             return [] if to_append else [cleared]
+        among = await reach.session_ids()
         candidates: list[Session] = []
         if not to_append or _PLAINLY_AN_ID.fullmatch(name):
-            candidates += await self._catalog.with_prefix(name, _MOST_CANDIDATES)
-            candidates += await self._catalog.with_prefix(f"session-{name}", _MOST_CANDIDATES)
-        for session in await self._catalog.with_title(name, _MOST_CANDIDATES):
+            candidates += await self._catalog.with_prefix(name, _MOST_CANDIDATES, among)
+            candidates += await self._catalog.with_prefix(f"session-{name}", _MOST_CANDIDATES, among)
+        for session in await self._catalog.with_title(name, _MOST_CANDIDATES, among):
             if not to_append or session.title_source == "given":
                 candidates.append(session)
         return candidates
 
-    async def _suggestion(self, name: str) -> str:
+    async def _suggestion(self, name: str, reach: FolderFilter) -> str:
         if OUR_ID.fullmatch(name):
             return ""
-        recent = await self._catalog.latest(_SUGGESTED_FROM, SessionFilter())
+        recent = await self._catalog.latest(_SUGGESTED_FROM, SessionFilter(among=await reach.session_ids()))
         names = [known for session in recent for known in (session.key, session.title) if known]
         return suggestion(name[:100], names)
 
