@@ -47,12 +47,11 @@ _MODULE_OF = {
 
 
 def __getattr__(name: str) -> object:
-    """Import a name's module when the name is first used."""
-    if name == "results":
-        return import_module(".results", __name__)
-    if name not in _MODULE_OF:
+    """Import the clients when one of their names is first used: all at once, since an upgrade may replace the files."""
+    if name != "results" and name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULE_OF[name], __name__), name)
+    modules = {module: import_module(module, __name__) for module in (".results", *_MODULE_OF.values())}
+    return modules[".results"] if name == "results" else getattr(modules[_MODULE_OF[name]], name)
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,7 @@ import msgspec
 from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, locate
 from ...protocol.methods.registry import METHODS
+from .. import late_modules as late_modules
 from .autostart import connect, connect_to_current
 from .connection import Connection, Disconnected, NoDaemon
 from .timeouts import Deadline, Timeout

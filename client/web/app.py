@@ -6,20 +6,21 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
 from ...protocol.errors import SessiondError
 from ..transport.connection import NoDaemon
+from . import static_files
 from .api import endpoints, streams
 from .exchange import ERROR_STATUSES, PassiveClient, json_response, wants_json
 from .pages import actions, boards, session
 from .pages.frame import page
-from .pages.renderer import STATIC
+from .pages.renderer import load_templates
 
 
 def build(stopping: asyncio.Event) -> Starlette:
     """Build the application, without authentication. Its streams end when `stopping` is set."""
+    load_templates()
     app = Starlette(
         routes=[
             *endpoints.ROUTES,
@@ -27,7 +28,7 @@ def build(stopping: asyncio.Event) -> Starlette:
             *session.ROUTES,
             *actions.ROUTES,
             Route("/changes", streams.changes),
-            Mount("/static", StaticFiles(directory=STATIC)),
+            static_files.ROUTE,
         ],
         exception_handlers={SessiondError: _on_sessiond_error, HTTPException: _on_http_error},
     )

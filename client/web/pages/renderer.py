@@ -83,6 +83,12 @@ _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode(
 STANDALONE_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; base-uri 'none'"
 
 
+def load_templates() -> None:
+    """Read every template now. One that was read after an upgrade would not fit the code that is running."""
+    for name in _ENVIRONMENT.list_templates():
+        _ENVIRONMENT.get_template(name)
+
+
 def render(template: str, **values: Any) -> str:
     return _ENVIRONMENT.get_template(template).render(values, style=Markup(_STYLE))
 

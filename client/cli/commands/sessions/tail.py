@@ -45,6 +45,7 @@ def run_tail(options: Options) -> None:
 
 def _subscribe(daemon: Connection, session_id: str, after: int) -> Subscription[Line]:
     """Subscribe to every line after that seq, across restarts of the daemon."""
+    from .... import late_modules as late_modules
 
     def report_disconnect() -> None:
         print_note("The daemon went away; waiting for it.")

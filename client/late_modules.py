@@ -1,0 +1,9 @@
+"""The modules that a command imports only when it needs them, for a program that runs for long to import at once.
+
+An upgrade replaces the files under such a program, and a module that it imported afterwards would not fit the rest.
+"""
+
+from ..protocol import times, zones
+from .transport import launch, monitor, timeout_errors, upgrade
+
+__all__ = ["launch", "monitor", "timeout_errors", "times", "upgrade", "zones"]
