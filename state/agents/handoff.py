@@ -8,7 +8,7 @@ from ...protocol.times import format_time, parse_time
 from ..context.images import inline_image
 from ..context.providers.calls import with_valid_ids
 from ..context.providers.parts import with_supported_parts
-from ..context.tags import OUR_TAGS
+from ..context.tags import is_one_quotation, tagged
 from ..log.events import WrittenOut
 from ..log.messages import Message, arguments_text, is_heartbeat, is_text, seq_of, text_of
 from ..log.spans import Span
@@ -57,7 +57,7 @@ def prepare(message: Message) -> Message:
     if message["role"] == "system":
         # The agent has a system prompt of its own, so ours becomes a turn.
         return _as_tagged_turn(message, "earlier_instructions")
-    if message["role"] == "user" and "origin" in message and not text_of(message).startswith(OUR_TAGS):
+    if message["role"] == "user" and "origin" in message and not is_one_quotation(text_of(message)):
         return _as_tagged_turn(message, "added_by_program")
     if message.get("_sd", {}).get("saved_output") and not isinstance(message["content"], str):
         # The first agent's model saw only the preview, and the whole would crowd out the conversation.
@@ -66,7 +66,7 @@ def prepare(message: Message) -> Message:
 
 
 def _as_tagged_turn(message: Message, tag: str) -> Message:
-    return {**message, "role": "user", "content": f"<{tag}>\n{text_of(message)}\n</{tag}>", "origin": "injected"}
+    return {**message, "role": "user", "content": tagged(tag, text_of(message)), "origin": "injected"}
 
 
 def _is_user_picture(message: Message, part: Object) -> bool:
@@ -78,11 +78,11 @@ def preface(sessions: Sequence[Session], agent_label: str | None) -> Message:
     ids = ", then ".join(session.id for session in sessions)
     where = f"in {agent_label}" if agent_label else "elsewhere"
     text = (
-        f"<moved_conversation>\nWhat follows was said {where}, and may name tools"
+        f"What follows was said {where}, and may name tools"
         f" that you do not have. It is the session {ids}. Where a message is cut or summarized,"
-        " `sessions show ID --around SEQ` prints it.\n</moved_conversation>"
+        " `sessions show ID --around SEQ` prints it."
     )
-    return {"role": "user", "content": text, "origin": "injected"}
+    return {"role": "user", "content": tagged("moved_conversation", text), "origin": "injected"}
 
 
 def finalize(messages: list[Message], now: int) -> Iterator[Message]:

@@ -26,8 +26,18 @@ _LONGEST_OPENING = max(map(len, OUR_TAGS)) + 1
 
 def tagged(name: str, text: str) -> str:
     """Wrap text in a tag, escaping whatever in the text could close that tag."""
-    escaped = text.replace(f"</{name}", f"<\\{name}")
-    return f"<{name}>\n{escaped}\n</{name}>"
+    return f"<{name}>\n{escape_closing_tag(name, text)}\n</{name}>"
+
+
+def escape_closing_tag(name: str, text: str) -> str:
+    """Escape whatever a model could take for the end of a tag, in any case and with any spaces."""
+    return re.sub(rf"(?i)<\s*+/(?=\s*+{name})", r"<\\", text)
+
+
+def is_one_quotation(text: str) -> bool:
+    """Return whether the whole text is inside one of our tags."""
+    match = _QUOTATION.match(text)
+    return match is not None and not text[match.end() :].strip()
 
 
 def has_quotation(text: str) -> bool:

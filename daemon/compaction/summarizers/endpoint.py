@@ -9,6 +9,7 @@ from ....protocol.json_size import check_values
 from ....protocol.jsontext import Object
 from ....protocol.settings import Settings
 from ....state.compaction.summary import Limit
+from ....state.context.tags import tagged
 from ....state.sessions.titles import one_line
 from . import http
 from .contract import SummarizerFailed, TooLong, safe_tokens
@@ -118,10 +119,10 @@ def _completions_url(configured: str) -> str:
 
 
 def _prompt(previous: str, messages: list[Object], max_words: int) -> str:
-    earlier = f"<summary_so_far>\n{previous}\n</summary_so_far>\n" if previous else ""
+    earlier = tagged("summary_so_far", previous) + "\n" if previous else ""
     transcript = "\n".join(jsontext.dumps(message).decode() for message in messages)
     task = f"Write one summary of all the above, in at most {max_words} words."
-    return f"{earlier}<transcript>\n{transcript}\n</transcript>\n{task}"
+    return f"{earlier}{tagged('transcript', transcript)}\n{task}"
 
 
 def _parse_completion(body: bytes) -> _Completion:
