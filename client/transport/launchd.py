@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
 
-from ...protocol.errors import Invalid, Unavailable
+from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations, locate
 from . import daemon_log
-from .service import DAEMON_COMMAND, Service, run_program, store_environment, succeeds
+from .service import DAEMON_COMMAND, Service, require_nameable, run_program, store_environment, succeeds
 
 # For how long launchd lets the daemon finish its work before it kills it. It is systemd's default.
 _EXIT_TIMEOUT_SECONDS = 90
@@ -34,10 +34,13 @@ class LaunchAgent(Service):
 
     def render(self) -> dict[str, bytes]:
         log = str(daemon_log.path_of(self.locations))
+        environment = store_environment(self.locations)
+        for text in (*DAEMON_COMMAND, *environment.values(), log):
+            require_nameable(text, "a LaunchAgent")
         job = {
             "Label": self._label,
             "ProgramArguments": DAEMON_COMMAND,
-            "EnvironmentVariables": store_environment(self.locations),
+            "EnvironmentVariables": environment,
             "RunAtLoad": True,
             # It is started again after a failure, and not after `sessions stop`.
             "KeepAlive": {"SuccessfulExit": False},
@@ -46,10 +49,7 @@ class LaunchAgent(Service):
             "StandardOutPath": log,
             "StandardErrorPath": log,
         }
-        try:
-            return {self._path.name: plistlib.dumps(job)}
-        except ValueError:
-            raise Invalid("a LaunchAgent cannot name a path that has a control character or is not UTF-8") from None
+        return {self._path.name: plistlib.dumps(job)}
 
     def write(self) -> None:
         super().write()

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import NamedTuple
 
-from ...protocol.errors import Unavailable
+from ...protocol.errors import Invalid, Unavailable
 from ...protocol.locations import Locations, xdg_folder
 from .timeouts import chosen_timeout
 
@@ -150,6 +150,18 @@ def store_environment(locations: Locations) -> dict[str, str]:
         environment["XDG_DATA_HOME"] = str(xdg_folder(os.environ, "XDG_DATA_HOME", ".local/share"))
         environment["XDG_CONFIG_HOME"] = str(xdg_folder(os.environ, "XDG_CONFIG_HOME", ".config"))
     return environment
+
+
+def require_nameable(text: str, kind_of_file: str) -> None:
+    """Refuse a path or a variable that a manager would refuse in its file, or would read as another."""
+    for character in text:
+        code = ord(character)
+        is_control = code < 0x20 or code == 0x7F
+        is_surrogate = 0xD800 <= code <= 0xDFFF
+        is_noncharacter = 0xFDD0 <= code <= 0xFDEF or code & 0xFFFF >= 0xFFFE
+        if is_control or is_surrogate or is_noncharacter:
+            cause = "has a control character" if is_control else "is not valid UTF-8"
+            raise Invalid(f"{kind_of_file} cannot name {text!r}, which {cause}; use a folder with another name")
 
 
 def run_program(*command: str, timeout: float | None = None, environment: dict[str, str] | None = None) -> str:

@@ -9,9 +9,13 @@ from typing import NamedTuple
 
 from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, xdg_folder
-from .service import DAEMON_COMMAND, store_environment
+from .service import DAEMON_COMMAND, require_nameable, store_environment
 
 _MAX_SOCKET_PATH_BYTES = 107
+# systemd refuses a program whose path has a quote or a backslash. It expands `$` in the name that it passes to the
+# program, from which Python finds its packages. A shell takes any path as an argument, and is replaced by the program.
+_NEEDS_SHELL = r"""["'\\$]"""
+_THROUGH_SHELL = """/bin/sh -c 'exec "$$@"' sh """
 
 
 class Names(NamedTuple):
@@ -36,8 +40,7 @@ def folder() -> Path:
 
 def _escape(text: str) -> str:
     """Keep systemd from expanding specifiers in the text."""
-    if re.search(r"[\x00-\x1f]", text):
-        raise Invalid(f"a unit file cannot name {text!r}, which has a control character")
+    require_nameable(text, "a unit file")
     return text.replace("%", "%%")
 
 
@@ -61,7 +64,9 @@ def _template(name: str) -> str:
 
 def _render_service(locations: Locations) -> str:
     python, *arguments = DAEMON_COMMAND
-    lines = [f"ExecStart={_quote(python)} {' '.join(arguments)}"]
+    shell = _THROUGH_SHELL if re.search(_NEEDS_SHELL, python) else ""
+    program = _quote(python).replace("$", "$$")
+    lines = [f"ExecStart={shell}{program} {' '.join(arguments)}"]
     for name, value in store_environment(locations).items():
         lines.append("Environment=" + _quote(f"{name}={value}"))
     text = _template("sessiond.service").replace("=sessiond.socket", f"={names(locations).socket}")
@@ -87,8 +92,8 @@ def render(locations: Locations) -> dict[str, str]:
 def are_installed_for(locations: Locations) -> bool:
     """Tell whether units are installed, and are for this store."""
     try:
-        socket_unit = (folder() / names(locations).socket).read_text()
-        return _listen_line(locations) in socket_unit.splitlines()
+        socket_unit = (folder() / names(locations).socket).read_text("utf-8", "replace")
+        return _listen_line(locations) in socket_unit.split("\n")
     except (OSError, Invalid):
         return False
 
@@ -96,8 +101,8 @@ def are_installed_for(locations: Locations) -> bool:
 def installed_python(locations: Locations) -> str | None:
     """Return the program that the installed service runs, or None if its unit cannot be read."""
     try:
-        service_unit = (folder() / names(locations).service).read_text()
+        service_unit = (folder() / names(locations).service).read_text("utf-8", "replace")
     except OSError:
         return None
-    match = re.search(r'(?m)^ExecStart="((?:\\.|[^"])*)"', service_unit)
-    return _unescape_quoted(match[1]) if match else sys.executable
+    match = re.search(rf'(?m)^ExecStart=(?:{re.escape(_THROUGH_SHELL)})?"((?:\\.|[^"])*)"', service_unit)
+    return _unescape_quoted(match[1]).replace("$$", "$") if match else sys.executable
