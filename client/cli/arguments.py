@@ -8,8 +8,8 @@ from contextlib import closing
 from typing import Any
 
 from ...protocol.errors import SessiondError
+from ...protocol.escapes import escape_controls
 from ...protocol.locations import locate
-from ..display.text import harmless
 from ..transport.connection import connect_to_running
 
 Parser = argparse.ArgumentParser
@@ -48,7 +48,7 @@ def _complete_session(**_: Any) -> dict[str, str]:
     for entry in entries:
         name = entry["key"] or entry["id"]
         if name.isprintable():
-            titles[name] = harmless(entry["title"] or "")
+            titles[name] = escape_controls(entry["title"] or "")
     return titles
 
 

@@ -7,10 +7,11 @@ import gc
 import io
 import os
 import sys
-from typing import cast
+from typing import NoReturn, cast
 
 from ...protocol import VERSION
 from ...protocol.errors import SessiondError
+from ...protocol.escapes import escape_controls
 from . import usage
 from .command_table import COMMANDS, Command, Group
 from .output import print_error
@@ -40,9 +41,16 @@ class _Formatter(argparse.HelpFormatter):
         super().__init__(prog, width=_terminal_width() - 2)
 
 
+class _Parser(argparse.ArgumentParser):
+    """A parser whose errors cannot act on a terminal. They quote arguments, which may be the names of files."""
+
+    def error(self, message: str) -> NoReturn:
+        super().error(escape_controls(message))
+
+
 def make_parser(name: str, command: Command) -> argparse.ArgumentParser:
     """Make a command's parser. `name` is as it is typed, such as `list` or `memory forget`."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"sessions {name}", description=f"{command.summary}.", formatter_class=_Formatter, allow_abbrev=False
     )
     command.configure(parser)

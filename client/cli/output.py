@@ -1,4 +1,7 @@
-"""Tables and colour on a terminal, plain text in a pipe. All stored text passes through `harmless` here."""
+"""Tables and colour on a terminal, plain text in a pipe. All stored text is escaped here.
+
+A newline is escaped too, so that nothing stored can forge a line. Only `print_text` prints several.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TextIO, TypeVar
 
+from ...protocol.escapes import escape_controls
 from ..display.text import harmless, json_text
 
 _ANSI_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
@@ -18,10 +22,7 @@ Span = str | tuple[str, str]
 
 
 def _text_and_style(span: Span) -> tuple[str, str]:
-    if isinstance(span, str):
-        return harmless(span), ""
-    text, style = span
-    return harmless(text), style
+    return (span, "") if isinstance(span, str) else span
 
 
 def _has_colour(stream: TextIO) -> bool:
@@ -29,13 +30,20 @@ def _has_colour(stream: TextIO) -> bool:
 
 
 def print_line(*spans: Span, file: TextIO | None = None) -> None:
-    """Print the spans one after another, in colour if that suits the stream."""
+    """Print the spans on one line, in colour if that suits the stream."""
     stream: TextIO = sys.stdout if file is None else file
     has_colour = _has_colour(stream)
     pieces: list[str] = []
     for text, style in map(_text_and_style, spans):
-        pieces.append(f"\x1b[{_ANSI_CODES[style]}m{text}\x1b[0m" if has_colour and style else text)
+        shown = escape_controls(text, keep="\t")
+        pieces.append(f"\x1b[{_ANSI_CODES[style]}m{shown}\x1b[0m" if has_colour and style else shown)
     print("".join(pieces), file=stream)
+
+
+def print_text(text: str, style: str = "", indent: str = "  ") -> None:
+    """Print text that may have several lines. They are indented, so that none can pass for one of ours."""
+    for line in harmless(text).split("\n"):
+        print_line((indent + line, style))
 
 
 def print_note(text: str) -> None:
@@ -67,7 +75,7 @@ def print_field(name: str, value: Span | None) -> None:
 
 def _cell(span: Span) -> tuple[str, str]:
     text, style = _text_and_style(span)
-    return " ".join(text.split()), style
+    return " ".join(harmless(text).split()), style
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[Span]], droppable: Sequence[str] = ()) -> None:

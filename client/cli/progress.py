@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from typing import Any
 
-from ..display.text import harmless
+from ...protocol.escapes import escape_controls
 from ..transport.connection import Connection
 
 # Takes how much is done, and the total.
@@ -27,7 +27,7 @@ def progress(label: str) -> Generator[Advance]:
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(harmless(label), total=None)
+        task = bar.add_task(escape_controls(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 

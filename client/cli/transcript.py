@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..display.phrases import counted, local_time, one_line
+from ...protocol.escapes import escape_controls
+from ..display.phrases import counted, local_time
 from ..display.text import content_text, json_text
-from .output import STATUS_STYLES, Span, print_line
+from .output import STATUS_STYLES, Span, print_line, print_text
 
 if TYPE_CHECKING:
     from ...protocol.results.sessions import Line
@@ -26,7 +27,7 @@ def print_message(message: Line, full: bool) -> None:
         else:
             _print_body(text, full=True, style="")
     for call in message.get("tool_calls", ()):
-        _print_body(f"→ {call['name']} {json_text(call['arguments'])}", full, style="cyan")
+        _print_body(f"→ {escape_controls(call['name'])} {json_text(call['arguments'])}", full, style="cyan")
     print_line()
 
 
@@ -41,7 +42,7 @@ def _heading(message: Line) -> list[Span]:
         spans.append((f"[{message['seq']}] ", "dim"))
     spans.append((message["role"], _ROLE_STYLES[message["role"]]))
     if labels:
-        spans.append(f" ({one_line(', '.join(labels))})")
+        spans.append(f" ({', '.join(labels)})")
     if "timestamp" in message:
         spans.append((f"  {local_time(message['timestamp'])}", "dim"))
     return spans
@@ -54,8 +55,7 @@ def _fold(text: str) -> str:
 
 def _print_body(text: str, full: bool, style: str) -> None:
     shown = text if full else _fold(text)
-    # Indented, so that no stored text can pass for the heading of another message.
-    print_line(("  " + shown.replace("\n", "\n  "), style))
+    print_text(shown, style)
     if len(shown) < len(text):
         print_line((f"  … {counted(len(text) - len(shown), 'more character')}; --full shows them", "dim"))
 

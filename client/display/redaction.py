@@ -16,6 +16,8 @@ __all__ = ["MASK", "Redactor"]
 _ENCODED_FILE = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/]{1000,}+={0,2}")
 # An import needs these as they are, even if a password elsewhere is the same text.
 _STRUCTURAL_FIELDS = ("timestamp", "role", "type")
+# These quote a message without its lines and markup, which may be all that showed a plain word to be a password.
+_HEADLINE_FIELDS = ("title", "summary")
 
 
 def _find_by_context(text: str) -> list[Span]:
@@ -62,9 +64,8 @@ class Redactor:
     """
 
     def __init__(self) -> None:
-        self._learned: set[str] = set()
-        # Made from `_learned` when it is next needed.
-        self._known: KnownSecrets | None = None
+        self._distinct = KnownSecrets()
+        self._plain = KnownSecrets()
         self._masked: set[str] = set()
 
     @property
@@ -90,10 +91,10 @@ class Redactor:
                     self._remember(value[start:end])
 
     def _remember(self, secret: str) -> None:
-        if secret not in self._learned and _is_distinct(secret):
-            as_escaped_in_json = json.dumps(secret)[1:-1]
-            self._learned |= {secret, as_escaped_in_json}
-            self._known = None
+        known = self._distinct if _is_distinct(secret) else self._plain
+        as_escaped_in_json = json.dumps(secret)[1:-1]
+        known.add(secret)
+        known.add(as_escaped_in_json)
 
     def redact(self, value: Any, name: str = "") -> Any:
         """Return a copy of a value with its secrets masked. `name` is the key that the value is under."""
@@ -109,9 +110,10 @@ class Redactor:
         if not _is_worth_searching(value):
             return value
         spans = [*find_by_shape(value), *_find_by_context(value)]
-        if self._learned and name not in _STRUCTURAL_FIELDS:
-            self._known = self._known or KnownSecrets(self._learned)
-            spans += self._known.find(value)
+        if name not in _STRUCTURAL_FIELDS:
+            spans += self._distinct.find(value)
+        if name in _HEADLINE_FIELDS:
+            spans += self._plain.find(value)
         return self._mask(value, spans)
 
     def _mask(self, text: str, spans: list[Span]) -> str:

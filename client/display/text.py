@@ -4,22 +4,12 @@ import json
 import re
 from typing import Any
 
-# DEL, the C1 controls, the marks that break or reorder what a terminal shows, and lone surrogates.
-_UNSAFE_BEYOND_C0 = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-# Those, and the C0 controls other than tab and newline.
-_UNSAFE_IN_TEXT = f"[\x00-\x08\x0b-\x1f{_UNSAFE_BEYOND_C0}]"
+from ...protocol.escapes import UNSAFE_BEYOND_C0, escape_controls
 
 
 def harmless(text: str) -> str:
-    """Write out as its escape every character that could act on a terminal."""
-    # None of them is printable, and a short command is faster for not compiling the pattern.
-    if text.isprintable():
-        return text
-    return re.sub(_UNSAFE_IN_TEXT, _escape, text.replace("\r\n", "\n"))
-
-
-def _escape(match: re.Match[str]) -> str:
-    return ascii(match[0]).strip("'")
+    """Write out as its escape every character that could act on a terminal. Lines and tabs stay."""
+    return escape_controls(text.replace("\r\n", "\n"), keep="\t\n")
 
 
 def json_text(value: Any, indent: int | None = None) -> str:
@@ -27,7 +17,7 @@ def json_text(value: Any, indent: int | None = None) -> str:
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     if text.isascii() and "\x7f" not in text:
         return text
-    return re.sub(f"[{_UNSAFE_BEYOND_C0}]", lambda match: f"\\u{ord(match[0]):04x}", text)
+    return re.sub(f"[{UNSAFE_BEYOND_C0}]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def content_text(content: Any) -> str:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
+from ...protocol.escapes import escape_controls
 from .worker import wait_for_any
 
 # The exit status on which the unit does not restart the daemon: EX_CONFIG.
@@ -74,7 +75,18 @@ def _watchdog_timeout(environ: Mapping[str, str]) -> float:
     return int(microseconds) / 1_000_000
 
 
-class _JournalFormatter(logging.Formatter):
+class _Formatter(logging.Formatter):
+    """A format in which nothing that a message quotes can act on a terminal, or pass for another message."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return escape_controls(super().formatMessage(record))
+
+    def format(self, record: logging.LogRecord) -> str:
+        # Any further lines are a traceback's.
+        return escape_controls(super().format(record), keep="\n").replace("\n", "\n    ")
+
+
+class _JournalFormatter(_Formatter):
     """The format for systemd's journal, which keeps the time itself and reads a priority at the start of each line."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -89,8 +101,9 @@ def set_up_logging(environ: Mapping[str, str]) -> None:
     if environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
         handler.setFormatter(_JournalFormatter())
     else:
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(True)
     logging.getLogger("sessiond").setLevel(logging.INFO)
     # A log on a full disk must not turn every message into a traceback.
     logging.raiseExceptions = False

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ...protocol.errors import Conflict
+from ...protocol.escapes import id_argument
 from ...protocol.json_size import ValueBudget
 from ...protocol.json_slices import rough_size
 from ...protocol.jsontext import Object
@@ -45,7 +46,7 @@ class Admission:
 
     def check_is_ours(self, session: Session) -> None:
         if owner := self.outside_owner(session):
-            advice = f"`sessions fork {session.id}` gives a copy that does"
+            advice = f"`sessions fork {id_argument(session.id)}` gives a copy that does"
             raise Conflict(f"{session.id} is {owner}, and takes no appends; {advice}")
 
     async def with_provenance(self, messages: Sequence[Message], session: Session, client: str) -> list[Message]:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from ...protocol.errors import NotFound
+from ...protocol.escapes import id_argument
 from ...state.sessions.session import OUR_ID, Session
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged, LogStore, session_log, trashed_log
@@ -52,7 +53,7 @@ class SessionReader:
     async def not_found(self, name: str) -> NotFound:
         """The error for a name that no session has."""
         if await self._store.exists(trashed_log(name)):
-            return NotFound(f"{name} is in the trash; `sessions undelete {name}` brings it back")
+            return NotFound(f"{name} is in the trash; `sessions undelete {id_argument(name)}` brings it back")
         return NotFound(f'no session has the id or key "{name[:100]}"')
 
     async def get(self, name: str) -> Session:

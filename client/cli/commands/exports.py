@@ -3,13 +3,14 @@
 import os
 import sys
 import tempfile
+from argparse import BooleanOptionalAction
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ....protocol.errors import Invalid, SessiondError
 from ....protocol.locations import locate, make_private_folder
 from ... import steps
-from ...display.exports import FORMATS, export_session
+from ...display.exports import FORMATS, export_session, redactor_for
 from ...display.phrases import counted
 from ...transport.autostart import connect
 from ...transport.connection import Connection, Disconnected
@@ -39,7 +40,11 @@ def configure_export(parser: Parser) -> None:
         metavar="PATH",
         help="a file, or a folder for one file a session; with --all, a PATH with no extension is a folder",
     )
-    parser.add_argument("--redact", action="store_true", help="mask what looks like a key, a token or a password")
+    parser.add_argument(
+        "--redact",
+        action=BooleanOptionalAction,
+        help="mask what looks like a key, a token or a password; by default, md and html are masked",
+    )
     set_handler(parser, run_export, json=False)
 
 
@@ -68,6 +73,10 @@ def run_export(options: Options) -> int:
             else:
                 _write_atomically(output, export.as_one_text(advance))
         print_note(f"Exported {counted(len(export.session_ids) - export.failures, 'session')} to {output}")
+    if export.masked_secrets:
+        sys.stdout.flush()
+        advice = "" if options.redact else "; --no-redact keeps them"
+        print_note(f"Masked {counted(export.masked_secrets, 'secret')}{advice}.")
     return 1 if export.failures else 0
 
 
@@ -80,7 +89,7 @@ def _require_outside_store(output: Path) -> None:
 class _Export:
     """An export of the named session or, with no name, of all. Of all, one that cannot be read is skipped."""
 
-    def __init__(self, daemon: Connection, name: str | None, format: str, redact: bool) -> None:
+    def __init__(self, daemon: Connection, name: str | None, format: str, redact: bool | None) -> None:
         self._daemon = daemon
         self._format = format
         self._redact = redact
@@ -90,12 +99,14 @@ class _Export:
         else:
             self.session_ids = [resolve_id(daemon, name)]
         self.failures = 0
+        self.masked_secrets = 0
 
     def texts(self, advance: Advance) -> Iterator[tuple[str, Iterator[str]]]:
-        """Yield each session's id, and its text in pieces."""
+        """Yield each session's id, and its text in pieces. Use up each text before the next."""
         for number, session_id in enumerate(self.session_ids, 1):
+            redactor = redactor_for(self._format, self._redact)
             try:
-                text = export_session(self._daemon, session_id, self._format, self._redact)
+                text = export_session(self._daemon, session_id, self._format, redactor)
             except SessiondError as error:
                 if not self._is_of_all or isinstance(error, Disconnected | TimedOut):
                     raise
@@ -103,6 +114,7 @@ class _Export:
                 self.failures += 1
                 continue
             yield session_id, text
+            self.masked_secrets += redactor.count if redactor else 0
             advance(number, len(self.session_ids))
 
     def as_one_text(self, advance: Advance) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
+from ....protocol.escapes import id_argument
 from ...display.phrases import local_time, one_line, short_id
 from ...display.text import hit_label
 from ...transport.autostart import connect
@@ -69,8 +70,11 @@ def run_search(options: Options) -> None:
 
 def _command_to_expand(hit: Hit) -> str:
     if "record" in hit:
-        return f"sessions record show {hit['record']}"
-    return f"sessions show {short_id(hit['session'])} --around {hit['seq']}"
+        return f"sessions record show {id_argument(hit['record'])}"
+    session_id = short_id(hit["session"])
+    if session_id.startswith("-"):
+        return f"sessions show --around {hit['seq']} {id_argument(session_id)}"
+    return f"sessions show {session_id} --around {hit['seq']}"
 
 
 def _print_hit(hit: Hit) -> None:
@@ -80,7 +84,8 @@ def _print_hit(hit: Hit) -> None:
         f" [{hit['seq']}] {label}",
         (f"  {hit_label(hit)}, {local_time(hit['timestamp'])}", "dim"),
     )
-    print_line("  ", *_highlight(hit["snippet"], hit["matches"]), "\n")
+    print_line("  ", *_highlight(hit["snippet"], hit["matches"]))
+    print_line()
 
 
 def _highlight(snippet: str, matches: list[list[int]]) -> list[Span]:

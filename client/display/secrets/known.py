@@ -21,10 +21,30 @@ def _pieces(secret: str) -> Iterator[str]:
 
 
 class KnownSecrets:
+    """A growing set of secrets to look for."""
+
+    def __init__(self) -> None:
+        self._pieces: set[str] = set()
+        # Made when it is next needed.
+        self._index: _Index | None = None
+
+    def add(self, secret: str) -> None:
+        if len(secret) >= SHORTEST and not self._pieces.issuperset(_pieces(secret)):
+            self._pieces.update(_pieces(secret))
+            self._index = None
+
+    def find(self, text: str) -> Iterator[Span]:
+        """Yield each place that has one of the secrets, whole or cut short by an ellipsis."""
+        if self._pieces:
+            self._index = self._index or _Index(self._pieces)
+            yield from self._index.find(text)
+
+
+class _Index:
     """One or more secrets, sorted so that a search takes about as long for thousands as for one."""
 
     def __init__(self, secrets: Collection[str]) -> None:
-        self._sorted = sorted({piece for secret in secrets for piece in _pieces(secret)})
+        self._sorted = sorted(secrets)
         # For each secret, those that it begins with, shortest first. The last is itself.
         self._prefixes: list[list[str]] = []
         prefixes: list[str] = []
@@ -36,7 +56,6 @@ class KnownSecrets:
         self._possible_start = re.compile("".join(f"[{re.escape(column)}]" for column in columns))
 
     def find(self, text: str) -> Iterator[Span]:
-        """Yield each place that has one of the secrets, whole or cut short by an ellipsis."""
         position = 0
         while match := self._possible_start.search(text, position):
             start = match.start()

@@ -81,10 +81,11 @@ def _export(request: Request) -> Response:
     redact = query_text(request, "redact")
     if redact not in (None, "true", "false"):
         raise Invalid("redact: expected true or false")
+    redactor = exports.redactor_for(format_name, None if redact is None else redact == "true")
 
     def chunks() -> Iterator[str]:
         with closing(client.pool.open()) as daemon:
-            text = exports.export_session(daemon, session_id, format_name, redact == "true")
+            text = exports.export_session(daemon, session_id, format_name, redactor)
             while pieces := list(islice(text, _PIECES_IN_A_CHUNK)):
                 yield "".join(pieces)
 

@@ -95,7 +95,7 @@ def _other_paths() -> Object:
         ),
         "/api/sessions/{session}/export": _operation(
             "export",
-            "A session as a file.",
+            "A session as a file. `redact` masks secrets, and is true by default for md and html.",
             "The file",
             {media_type: {} for media_type in MEDIA_TYPES.values()},
             [

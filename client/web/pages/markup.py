@@ -13,15 +13,12 @@ from pygments import highlight  # pyright: ignore[reportUnknownVariableType]
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import find_lexer_class_by_name
 
+from ...display.markdown import MAX_CHARACTERS, PASTED, is_costly
 from ...display.text import harmless
 
-# Longer text is shown plain, and longer code or lines without highlighting: a pattern can take more than linear time.
-_MAX_MARKDOWN = 50_000
+# Longer code or lines are shown without highlighting: a pattern can take more than linear time.
 _MAX_HIGHLIGHTED = 10_000
 _MAX_HIGHLIGHTED_LINE = 500
-# Text is shown plain, too, if it has more of the characters that begin a link or a table's cell.
-_MAX_BRACKETS = 500
-_MAX_BARS = 3000
 # How many times longer than its text the HTML may be.
 _MAX_GROWTH = 30
 _LANGUAGES = frozenset(
@@ -33,16 +30,13 @@ _WORD = re.compile(r"[^\W_]+")
 # Entities and the numbers of a list, which look like words and do not come out as text.
 _WORDLIKE_SYNTAX = re.compile(r"&#?\w+;|(?<!\S)\d+[.)](?=\s)")
 _TAG = re.compile("<[^>]*>")
-# Signs of code or a path that was pasted with no fence, which Markdown would alter.
-_PASTED = re.compile(r"(?m)^(?: {2,}|\t)(?![ \t]*(?:[-*+]|\d+[.)]) )[ \t]*\S|\\[^\w\s]|\\_|\w\*+\w|__\w")
 _FENCED = re.compile(r"(?ms)(^```[^`\n]*\n.*?^```[ \t]*$)\n?")
 _FORMATTER = HtmlFormatter[str](nowrap=True, classprefix="t-")
 
 
 def markdown(text: str) -> Markup:
     """Render Markdown. It is shown plain if that would be slow, or would lose some of it."""
-    is_costly = len(text) > _MAX_MARKDOWN or text.count("[") > _MAX_BRACKETS or text.count("|") > _MAX_BARS
-    return _plain(text) if is_costly else _render(text)
+    return _plain(text) if is_costly(text) else _render(text)
 
 
 def user_text(text: str) -> Markup:
@@ -50,11 +44,11 @@ def user_text(text: str) -> Markup:
 
     If it looks pasted, only its fenced code is rendered, and the rest stays as it was typed.
     """
-    if len(text) > _MAX_MARKDOWN:
+    if len(text) > MAX_CHARACTERS:
         return _plain(text)
     # Prose and fenced code take turns, beginning with prose.
     pieces = _FENCED.split(text)
-    if not any(_PASTED.search(prose) for prose in pieces[::2]):
+    if not any(PASTED.search(prose) for prose in pieces[::2]):
         return markdown(text)
     rendered: list[Markup] = []
     for index, piece in enumerate(pieces):

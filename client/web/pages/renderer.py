@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -13,6 +13,7 @@ from markupsafe import Markup
 from ....protocol import VERSION
 from ....protocol.agents import AGENTS
 from ...display import phrases
+from ...display.conversation import Conversation
 from ...display.text import harmless
 from .markup import markdown, user_text
 from .turns import indented_json, turns
@@ -93,8 +94,8 @@ def render(template: str, **values: Any) -> str:
     return _ENVIRONMENT.get_template(template).render(values, style=Markup(_STYLE))
 
 
-def as_html(entry: Any, lines: Callable[[str | None], Iterable[Any]]) -> Iterator[str]:
+def as_html(conversation: Conversation) -> Iterator[str]:
     """Render a session as one HTML file, piece by piece."""
     policy = f"{STANDALONE_POLICY}; form-action 'none'"
     template = _ENVIRONMENT.get_template("export.html")
-    return template.generate(entry=entry, messages=lines("messages"), style=Markup(_STYLE), policy=policy)
+    return template.generate(entry=conversation.entry, conversation=conversation, style=Markup(_STYLE), policy=policy)

@@ -104,14 +104,16 @@ def test_an_export_is_one_whole_harmless_file(daemon):
     picture = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
     key = "sk-ant-api03-" + "Ab1" * 20
     daemon.call("session.append", session=HOSTILE, messages=[*chat(100), user([picture]), assistant(key)])
+    daemon.call("session.append", session=HOSTILE, messages=[user("Taken back")])
     daemon.call("session.rewind", session=HOSTILE, last=1)
     daemon.out("export", HOSTILE, "-o", "one.html")
     assert_harmless(html := (daemon.home / "one.html").read_text())
-    assert all(f"Answer {n}:" in html for n in range(100)) and "abandoned</bdi>" in html and key in html
+    assert all(f"Answer {n}:" in html for n in range(100)) and "Taken back" not in html
+    assert key not in html and "Masked 1 secret." in html
     assert not {"script", "link"} & dict(tags_in(html)).keys() and 'src="data:image/png;base64,AAAA"' in html
     style = re.search("<style>(.*?)</style>", html, re.DOTALL)[1]
     assert base64.b64encode(hashlib.sha256(style.encode()).digest()).decode() in html
-    assert key not in daemon.out("export", HOSTILE, "--format", "html", "--redact")
+    assert key in daemon.out("export", HOSTILE, "--format", "html", "--no-redact")
     assert daemon.run("export", "--all", "--format", "html").returncode == 2
     daemon.out("export", "--all", "--format", "html", "-o", "all")
     assert len(list((daemon.home / "all").glob("*.html"))) == 2

@@ -122,7 +122,9 @@ def _missing_folder_message(cwd: str) -> str:
 
 
 def _print_commands(commands: list[list[str]], cwd: str) -> None:
-    shell_commands = [" ".join(map(_shell_quote, command)) for command in [["cd", cwd], *commands]]
+    # A shell drops the newlines at the end of what `printf` gives it.
+    folder = f"{cwd}/" if cwd.endswith("\n") else cwd
+    shell_commands = [" ".join(map(_shell_quote, command)) for command in [["cd", folder], *commands]]
     print_line(" && ".join(shell_commands))
     if not os.path.isdir(cwd):
         print_note(f"Its {_missing_folder_message(cwd)}.")
@@ -153,7 +155,8 @@ def _shell_quote(word: str) -> str:
 
 def _print_last_messages(daemon: Connection, entry: Entry) -> None:
     amount = counted(entry["messageCount"], "message")
-    print_line(f"Resumed {session_label(entry)}: {amount}, the last {ago(entry['lastMessageAt'])}\n")
+    print_line(f"Resumed {session_label(entry)}: {amount}, the last {ago(entry['lastMessageAt'])}")
+    print_line()
     for message in steps.iterate(steps.messages(entry["id"], _LAST_MESSAGES), daemon.call):
         print_message(message, full=False)
     print_note(f"Append to it to go on, or move it to an agent with --in {'|'.join(_TARGETS)}.")

@@ -9,7 +9,7 @@ from ....display.phrases import short_id
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_limit, add_session, set_handler
 from ...lookup import id_or_none
-from ...output import print_items, print_result
+from ...output import print_items, print_json, print_line, print_result
 
 if TYPE_CHECKING:
     from .....protocol.results.records import Added, Assembly
@@ -30,7 +30,11 @@ def run_assembly_list(options: Options) -> None:
     session_id = id_or_none(daemon, options.session)
     if options.tally:
         tally = daemon.call("assembly.list", session=session_id, limit=1)["tally"]
-        print_result(options.json, tally, "\n".join(f"{verdict:<16}{number}" for verdict, number in tally.items()))
+        if options.json:
+            print_json(tally)
+        else:
+            for verdict, number in tally.items():
+                print_line(f"{verdict:<16}{number}")
         return
     pages = steps.items("assembly.list", "assemblies", options.limit, session=session_id, verdict=options.verdict)
     assemblies: list[Assembly] = steps.fetch_all(pages, daemon.call)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
 from ...lookup import resolve_id
-from ...output import print_note, print_result
+from ...output import print_json, print_note, print_text
 
 if TYPE_CHECKING:
     from .....protocol.results.records import Brief
@@ -24,6 +24,10 @@ def run_brief(options: Options) -> None:
     daemon = connect()
     session_id = resolve_id(daemon, options.session)
     brief: Brief = daemon.call("session.brief", session=session_id, budget=options.budget, record=options.record)
-    print_result(options.json, brief, brief["text"])
+    if options.json:
+        print_json(brief)
+    else:
+        # It is the whole output, and is meant for a model as it is.
+        print_text(brief["text"], indent="")
     if options.record:
         print_note(f"Recorded as {brief.get('assembly')}.")

@@ -9,7 +9,7 @@ from ....display.phrases import local_date, local_time, one_line, short_id
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_limit, add_session, add_text, read_text, set_handler
 from ...lookup import id_or_none, resolve_id
-from ...output import print_field, print_items, print_json, print_line, print_result
+from ...output import print_field, print_items, print_json, print_line, print_result, print_text
 
 if TYPE_CHECKING:
     from .....protocol.results.records import Added, Record, TracedRecord
@@ -96,8 +96,10 @@ def run_record_show(options: Options) -> None:
     print_field("Supersedes", record["supersedes"])
     print_field("Successor", record["superseded_by"])
     print_field("Children", ", ".join(record["children"]))
-    blank_line_before_history = "\n" if record["history"] else ""
-    print_line("\n  " + record["content"].replace("\n", "\n  ") + blank_line_before_history)
+    print_line()
+    print_text(record["content"])
+    if record["history"]:
+        print_line()
     for change in record["history"]:
         note = one_line(change["note"] or "")
         print_line((f"{local_time(change['at'])}  ", "dim"), f"{change['status']:<13}{note}".rstrip())

@@ -112,8 +112,10 @@ def _print_welcome(daemon: Connection, show: Callable[[str], None]) -> None:
     if daemon.call("follow.list")["followed"]:
         show("A conversation in a followed agent will show here as it begins; `sessions follow` lists those.")
     elif agents := installed_agents():
-        show(f"Found {join_words([agent.label for agent in agents])}. To keep and search what you say there:\n")
-        show("    sessions follow --all\n")
+        show(f"Found {join_words([agent.label for agent in agents])}. To keep and search what you say there:")
+        show("")
+        show("    sessions follow --all")
+        show("")
     else:
         show("No coding agent was found. `sessions follow --all` follows each from when it is installed.")
     print_note('Or try `sessions append KEY "some text"`, `sessions import PATH` or `sessions --help`.')

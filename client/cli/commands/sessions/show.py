@@ -82,7 +82,8 @@ def _read_history(daemon: Connection, session_id: str) -> list[Line]:
 def _print_history(history: list[Line], full: bool) -> None:
     shown = history if full else history[-_TRANSITIONS_SHOWN:]
     note = f" (the last {len(shown)} of {len(history)})" if len(shown) < len(history) else ""
-    print_line(("\nHistory", "bold"), (note, "dim"))
+    print_line()
+    print_line(("History", "bold"), (note, "dim"))
     for event in shown:
         print_transition(event)
     print_line()

@@ -1,0 +1,43 @@
+"""What leaves the store is masked where it should be, and stays text."""
+
+import json
+
+from support.talk import assistant, calling, result, user
+
+KEY = "sk-ant-api03-" + "Zx9Qw" * 18
+FORGERY = "x\nForged \x1b[2J\x9b\u202e[red]"
+
+
+def test_an_export_for_reading_is_masked_and_counted_and_lacks_what_was_rewound(daemon):
+    daemon.call("session.append", session="k", messages=[user("**Private** thoughts")])
+    daemon.call("session.rewind", session="k", last=1)
+    daemon.call("session.append", session="k", messages=[user(f"Use {KEY}"), calling("c", key=KEY), result("c", KEY)])
+    daemon.call("session.append", session="other", messages=[user("db:\n  password: swordfish\n  port: 1")])
+    for format in ("md", "html"):
+        done = daemon.run("export", "k", "-f", format)
+        assert "Zx9Qw" not in done.stdout and "thoughts" not in done.stdout and "Masked 1 secret." in done.stdout
+        assert done.stderr == "Masked 1 secret; --no-redact keeps them.\n"
+    everything = daemon.run("export", "--all", "-f", "md")
+    assert "swordfish" not in everything.stdout and "Masked 2 secrets;" in everything.stderr
+    unmasked = daemon.out("export", "k", "-f", "md", "--no-redact")
+    assert KEY in unmasked and "thoughts" not in unmasked
+    exact = daemon.out("export", "k")
+    assert KEY in exact and "thoughts" in exact
+
+
+def test_no_stored_name_forges_a_line(daemon):
+    answer = assistant("A needle", name=FORGERY, model=FORGERY)
+    daemon.call("session.append", session=FORGERY, messages=[user(FORGERY), answer, calling("c", name=FORGERY)])
+    record = daemon.call("record.add", session=FORGERY, kind="flag", content=FORGERY, tags=[FORGERY])
+    (daemon.home / f"{FORGERY}.jsonl").write_text(f"{json.dumps(user())}\n\x1b[2J\n")
+    for command in (
+        ["show", FORGERY],
+        ["record", "show", record["id"]],
+        ["import", f"{FORGERY}.jsonl"],
+        ["list", f"--{FORGERY}"],
+        ["delete", FORGERY],
+    ):
+        done = daemon.run(*command)
+        shown = done.stdout + done.stderr
+        assert "x\\nForged \\x1b[2J\\x9b\\u202e[red]" in shown, command
+        assert "\nForged" not in shown and shown.replace("\n", "").isprintable(), command
