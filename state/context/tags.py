@@ -36,8 +36,8 @@ def escape_closing_tag(name: str, text: str) -> str:
 
 def is_one_quotation(text: str) -> bool:
     """Return whether the whole text is inside one of our tags."""
-    match = _QUOTATION.match(text)
-    return match is not None and not text[match.end() :].strip()
+    opening = _OPENING.match(text)
+    return opening is not None and not text.partition(f"</{opening[1]}>")[2].strip()
 
 
 def has_quotation(text: str) -> bool:
