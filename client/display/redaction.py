@@ -103,6 +103,8 @@ class Redactor:
             return {self.redact(key): self.redact(item, _name_of(key, members)) for key, item in members.items()}
         if isinstance(value, list):
             return [self.redact(item, name) for item in cast("list[Any]", value)]
+        if isinstance(value, int) and is_secret_field(name, str(value)):
+            return self.redact(str(value), name)
         if not isinstance(value, str):
             return value
         if is_secret_field(name, value):

@@ -30,10 +30,10 @@ _NO_SECRET = re.compile(
     r"|(?:^|_)(?:public|pub|publishable|cache|session|idempotency|primary|foreign|sort|partition|object|row|last)_key$"
 )
 _KINDS = {
-    Kind.PASSWORD: re.compile(r"(?:pass_?(?:word|wd|phrase)|secret|(?:^|_)pwd|_pass|requirepass)$"),
+    Kind.PASSWORD: re.compile(r"(?:pass_?(?:word|wd|phrase)|secret|(?:^|_)pwd|_pass|requirepass|api_?key)$"),
     Kind.TOKEN: re.compile(
         r"(?:token|credentials?|^authorization|key_data|(?:^|_)pass"
-        r"|(?:api|access|private|secret|account|auth|signing|encryption|master|license|subscription)_?key(?:_base)?)$"
+        r"|(?:access|private|secret|account|auth|signing|encryption|master|license|subscription)_?key(?:_base)?)$"
     ),
     Kind.DOUBTFUL: re.compile(r"(?:^|_)(?:password|secret|token|api_?key)s?(?:_|$)|_key$|(?:^|_)(?:auth|salt)$"),
 }
@@ -48,8 +48,8 @@ _SEPARATOR = re.compile(
     rf"|(?P<pair>,?(?:{_SPACE}{_NEW_LINE})?{_SPACE}(?:{_QUOTE})?(?i:value)(?:{_QUOTE})?[:=] ?)"
     rf"|(?:: ?&?[A-Za-z]{{3,9}}(?= = ))?{_SPACE}(?P<sign>:=|=>|\?=|:(?!:)|=(?![=~]))(?:\*\*(?= ))?{_SPACE}"
     r"|(?P<element>>)(?=[^<\n]{4,200}</)"
-    rf"|(?P<comma>, ?(?={_QUOTE}))"
-    r"|(?P<prose> is:? | to |[ \t]{1,40}+(?:\| )?))"
+    rf"|(?P<comma>(?:,| ?===?) ?(?={_QUOTE}))"
+    r"|(?P<prose>(?: (?:for|of)(?: [\w.@-]{1,40}){1,3}?)?(?: is:?|:) | to |[ \t]{1,40}+(?:\| )?))"
 )
 _QUOTED = re.compile(rf"[rb]?(?P<quote>{_QUOTE})(?P<value>.*?)(?<!\\)(?P=quote)")
 # What follows a string that ends in a name, as in `input("Password: ")` or `"token=" + token + "&"`.
@@ -70,6 +70,8 @@ _LINE_START = re.compile(r"(?:^|\n|\\n|[\d-][→\t ]|\")[ \t]*(?:[\w.]*\.)?\Z")
 def kind_of(name: str) -> Kind | None:
     """Tell what a name such as `DB_PASSWORD` or `apiKey` says of its value. It is None for most names."""
     words = "_".join(_WORD.findall(name)).lower()
+    if name in ("KEY", "SESSION_KEY"):
+        return Kind.DOUBTFUL
     if _NO_SECRET.search(words) or name in ("PWD", "OLDPWD", "PASS"):
         return None
     return next((kind for kind, pattern in _KINDS.items() if pattern.search(words)), None)
@@ -122,7 +124,8 @@ def _secret_after(text: str, name: str, kind: Kind, separator: re.Match[str]) ->
 
     if quoted := _QUOTED.match(text, start):
         value = quoted["value"]
-        if _BETWEEN_STRINGS.match(value) or not _is_secret_literal(kind, value):
+        is_setting = name.isupper() and separator[0] in ("=", ": ")
+        if _BETWEEN_STRINGS.match(value) or not _is_secret_literal(kind, value, is_setting):
             return None
         is_stated = separator[0] == " is " or (name == "PASSWORD" and not separator["comma"])
         is_sure = not is_loose or (is_stated and quoted["quote"] != "`")
@@ -174,7 +177,7 @@ def _is_secret_in_prose(kind: Kind, value: str) -> bool:
 def _is_secret_unquoted(text: str, name: str, kind: Kind, separator: re.Match[str], bare: re.Match[str]) -> bool:
     """Judge a value without quotes, which is data in a file of settings and code in a program."""
     value = bare["value"].rstrip(_CLOSING_PUNCTUATION)
-    ends_like_code = bare["value"].endswith((",", ")", "}"))
+    ends_like_code = bare["value"].endswith((",", ")", "}")) or text.startswith(", ", bare.end())
     is_setting = separator[0] == "=" and not ends_like_code
     if is_setting and name.isupper():
         return not value.startswith(("os.", "process.")) and not re.fullmatch(r"[a-z_.]+[(\[].*", value)
@@ -182,6 +185,9 @@ def _is_secret_unquoted(text: str, name: str, kind: Kind, separator: re.Match[st
         return False
     if not values.is_variable(value):
         return True
+    if name.isupper() and separator["sign"] == ":" and value.islower() and value == bare["value"]:
+        # An environment variable in YAML, unless it is a constant with its type.
+        return not values.is_type(value) and _is_line_of_settings(text, name, separator, bare.end())
     if kind is not Kind.PASSWORD or ends_like_code or not values.could_be_a_chosen_word(value):
         return False
     if is_setting or separator["pair"] or separator["block"]:

@@ -41,7 +41,7 @@ _OPTIONS = r" (?:[^\s|;&]{1,100}+ ){0,12}?"
 _PLACES = [
     re.compile(pattern)
     for pattern in (
-        r"""://[^\s/:@\[]{0,200}+:(?!/|\d+[/?#])(?P<secret>[^\s"'@]{1,200}+(?:@[^\s"'/@,]{0,99}+(?=@)){0,5})@(?!sha256:)""",
+        r"""://[^\s/:\["']{0,200}+:(?!/|\d+[/?#',])(?P<secret>[^\s"@]{1,200}+(?:@[^\s"'/@,]{0,99}+(?=@)){0,5})@(?!sha256:)""",
         r"hooks\.slack\.com/(?:services|workflows|triggers)/(?P<secret>[\w/]{20,})",
         r"discord(?:app)?\.com/api/webhooks/(?P<secret>[\w/-]{20,})",
         r"""authorization\\{0,7}["']?\]? ?[:=,] ?\\{0,7}["']?(?:basic|token|bearer) (?P<secret>[\w.~+/=-]{12,})""",

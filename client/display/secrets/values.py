@@ -13,7 +13,7 @@ _LOCATION = re.compile(
     r"(?:~|\.\.?)?/[\w.-]+/[a-z_./-]+|(?:~|\.\.?)/[\w./-]+|[\w./-]+\.(?:json|pem|txt|ya?ml)|https?://.*"
 )
 _SENTENCE = re.compile(
-    r"[A-Z][a-z']*(?: [\w',]+){2}.*|.*\b(?i:password|secret|token|key)s?(?: .*|[.:!?])|.* (?i:password)"
+    r"[A-Z][a-z']*(?: [a-z\d',]+){2}.*|[A-Z].* (?i:password|secret|token|key)s?\b.*|.*(?i:password|key)[.:?]"
 )
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _HEX = re.compile(r"[0-9a-fA-F-]{16,}")
@@ -68,6 +68,10 @@ def is_expression(value: str) -> bool:
     return is_used or not match["names"].isidentifier()
 
 
+def is_type(value: str) -> bool:
+    return bool(_TYPE.fullmatch(value))
+
+
 def is_variable(value: str) -> bool:
     """Tell whether it reads as the name of a variable or a type, such as `api_key`, `token2` or `Uint8Array`."""
     name = value.lstrip("&*!@:$").rstrip("!?")
@@ -76,9 +80,13 @@ def is_variable(value: str) -> bool:
     if not name.isidentifier() or is_random(name):
         return False
     digits = sum(map(str.isdigit, name))
-    return digits == 0 or bool(_TYPE.fullmatch(name)) or (digits == 1 and bool(_NAMES_A_SECRET.search(name)))
+    return digits == 0 or is_type(name) or (digits == 1 and bool(_NAMES_A_SECRET.search(name)))
 
 
 def could_be_a_chosen_word(value: str) -> bool:
-    """Tell whether a person could have chosen this word as a password: it names neither a type nor a secret."""
-    return "_" not in value and not _TYPE.fullmatch(value) and not _NAMES_A_SECRET.search(value)
+    """Tell whether a person could have chosen this word as a password: it is no type, and no variable for one."""
+    if "_" in value or is_type(value):
+        return False
+    if value.islower():
+        return value not in ("password", "passwd", "pass", "apikey", "token")
+    return not _NAMES_A_SECRET.search(value)

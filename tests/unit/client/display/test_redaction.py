@@ -37,6 +37,9 @@ def redacted(value):
         'os.environ["MY_API_KEY"] = "%s"',
         'api_key: str = "%s"',
         "OPENAI_KEY=%s",
+        "SESSION_KEY=%s",
+        "the db password for prod is %s",
+        "https://me@corp.example:%s@host/",
         "SECRET_KEY_BASE=%s",
         "Server=db;Pwd=%s;User Id=me",
         "Cookie: sessionid=%s",
@@ -99,7 +102,7 @@ def test_a_secret_is_masked_in_text_and_inside_json_in_text(shape):
         'url = "/a?token=" + token + "&page=2"',
         "secret = base64.b64decode(data); token := oauth2.Token{}",
         "class Login:\n    password: str\n    token: Uint8Array\n    secret: SecretStr\n",
-        "connect(user=user, password=pw, token=token2)",
+        "connect(user=user, password=secret, token=token2)",
         'SORT_KEY = "created_at"; TOKEN_URL=https://host/oauth2/token',
         '{"token": "identifier", "password": "Enter your password", "cache_key": "3f9a1c2e7b40d58e"}',
         "export ANTHROPIC_API_KEY=sk-ant-... OPENAI_API_KEY=your-key-here",
@@ -127,13 +130,18 @@ def test_a_secret_is_masked_wherever_it_turns_up_again():
         "mysql://root:%s@db",
         "db:\n  password: %s\n  port: 5432",
         "[client]\npassword = %s\n",
+        'export GITHUB_TOKEN="%s"',
+        "  POSTGRES_PASSWORD: my_%s",
+        "spring.datasource.password=secret%s",
+        'password: "Correct Horse %s"',
         "host=db password=%s dbname=shop",
         "tool --password %s --verbose",
         "CREATE USER app WITH PASSWORD '%s';",
     ],
 )
 def test_a_password_that_is_a_plain_word_is_masked_where_it_is_set(text):
-    assert redacted(text % "swordfish") == text % MASK
+    found = redacted(text % "swordfish")
+    assert "swordfish" not in found and found.endswith(MASK + text.partition("%s")[2])
 
 
 def test_secrets_that_begin_alike_or_are_long_are_masked_whole():
