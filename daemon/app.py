@@ -41,6 +41,7 @@ from .index.indexer import Indexer
 from .log.change_feed import ChangeFeed
 from .log.system_logs import SystemLogs
 from .memory import engine
+from .memory.eraser import MemoryEraser
 from .memory.items import MemoryItems
 from .memory.learner import Learner
 from .memory.methods import MemoryMethods
@@ -155,7 +156,9 @@ class App:
         )
         self.reader = SessionReader(self.store, self.loader, locks)
         self.writer = SessionWriter(self.store, self.loader, locks, self.feed)
-        self.trash = Trash(self.store, self.admin, self.reader, self.writer, self.trash_log, self.tombstones)
+        self.trash = Trash(
+            self.locations.home, self.store, self.admin, self.reader, self.writer, self.trash_log, self.tombstones
+        )
         self.scanner = Scanner(self.store, self.loader, locks, self.scheduler, was_stopped_cleanly)
         self.timers = Timers(self.catalog, self.writer, self.config, self.scheduler, self.feed)
         self.index_file = IndexFileWriter(self.catalog, self.feed, self.locations.home, self.scanner.trusts_catalog)
@@ -183,8 +186,13 @@ class App:
         self.learner = Learner(
             self.memory, self.catalog, self.reader, self.writer, self.summaries, self.timers, self.scheduler, self.feed
         )
+        self.memory_eraser = MemoryEraser(
+            self.locations.home, self.admin, self.memory.engine, self.trash.lock, self.learner.has_withdrawn
+        )
         notes_folder = home.notes_folder(self.locations.home)
-        self._add_handlers(MemoryMethods(self.memory, self.learner, self.catalog, self.reader, notes_folder))
+        self._add_handlers(
+            MemoryMethods(self.memory, self.learner, self.memory_eraser, self.catalog, self.reader, notes_folder)
+        )
 
     def _make_context(self) -> None:
         tokenizers = Tokenizers()
@@ -286,10 +294,11 @@ class App:
             self.purger,
             self.scheduler,
         )
+        self.health.add(self.trash.problems)
         self.health.add(self.purger.problems)
         self.health.add(self.trash_log.problems)
         self._add_handlers(
-            TrashMethods(self.reader, self.trash, self.trash_log, self.follow_list, self.sync),
+            TrashMethods(self.reader, self.trash, self.trash_log, self.follow_list, self.follower, self.sync),
             PurgeMethod(self.reader, self.trash_log, self.tombstones, self.purger, folder),
             CleanupMethod(self.config, self.learner, self.cleaner),
         )
@@ -301,7 +310,9 @@ class App:
     async def start(self, listeners: Listeners) -> None:
         """Begin to serve. Each group of workers goes on until the groups after it have stopped."""
         await self.follow_list.load()
+        await self.trash.resume()
         await self.purger.resume()
+        await self.memory_eraser.resume()
 
         heap_trimmer = HeapTrimmer(self.scheduler)
         heap_trimmer.note_activity()
@@ -326,6 +337,7 @@ class App:
             self.follower,
             self.rereader,
             self.cleaner,
+            self.memory_eraser,
             server,
         )
 

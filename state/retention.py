@@ -1,5 +1,6 @@
 """The rules of retention: which sessions go to the trash, which are erased, and which are spared."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..protocol.settings import Settings
@@ -17,6 +18,8 @@ class Candidate(NamedTuple):
     in_trash: bool
     # Why it must be kept, if it must.
     spared_for: str | None = None
+    # Those that go with it. Its own fields count them in.
+    subagents: tuple["Candidate", ...] = ()
 
 
 class Plan(NamedTuple):
@@ -51,6 +54,17 @@ def reason_to_spare(session: Session) -> str | None:
     if session.learning_for:
         return "memory has yet to learn from it"
     return None
+
+
+def with_subagents(parent: Candidate, subagents: Sequence[Candidate]) -> Candidate:
+    """A session and its sub-agents as one candidate: it is as recent as the latest, and is spared if any is."""
+    reasons = (f"its sub-agent {each.id} is spared: {each.spared_for}" for each in subagents if each.spared_for)
+    return parent._replace(
+        since=max(each.since for each in (parent, *subagents)),
+        bytes=sum(each.bytes for each in (parent, *subagents)),
+        spared_for=parent.spared_for or next(reasons, None),
+        subagents=tuple(subagents),
+    )
 
 
 def _trash_first_then_oldest(candidate: Candidate) -> tuple[bool, int, str]:

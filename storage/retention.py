@@ -1,9 +1,11 @@
-"""The parts of a purge that concern the store's folder: its intent file, and the traces that lie outside the logs."""
+"""The parts of deleting that concern the store's folder: its intent files, and the traces that lie outside the logs."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from ..protocol import jsontext
+import msgspec
+
 from ..protocol.errors import Unavailable
 from ..protocol.jsontext import Object
 from ..state.sessions.session import ANY_ID
@@ -14,28 +16,58 @@ from .log.backends import other_backends
 from .log.store import LogId, session_log, trashed_log
 from .log.system_log import erase_lines
 
+T = TypeVar("T")
 
-class PurgeIntent:
-    """The file that lists the sessions of a purge until every step of it is done."""
 
-    def __init__(self, home: Path) -> None:
-        self._path = purge_intent_path(home)
+class Intent(Generic[T]):
+    """A file that says what work of several steps is about, until every step is done. A restart goes on from it."""
 
-    def exists(self) -> bool:
-        return self._path.exists()
+    def __init__(self, path: Path, shape: type[T]) -> None:
+        self._path = path
+        self._shape = shape
 
-    def session_ids(self) -> list[str]:
-        if not self.exists():
-            return []
-        return [name for name in jsontext.loads(self._path.read_bytes()) if ANY_ID.fullmatch(name)]
+    def read(self) -> T | None:
+        """None if no such work is under way."""
+        try:
+            return msgspec.json.decode(self._path.read_bytes(), type=self._shape)
+        except FileNotFoundError:
+            return None
+        except msgspec.DecodeError as error:
+            raise Unavailable(f"{self._path} is damaged ({error}); remove it") from error
 
-    def add(self, session_ids: list[str]) -> None:
-        all_ids = list(dict.fromkeys(self.session_ids() + session_ids))
+    def write(self, value: T) -> None:
         with durable.replacing(self._path) as file:
-            file.write(jsontext.dumps(all_ids))
+            file.write(msgspec.json.encode(value))
 
     def remove(self) -> None:
         durable.remove(self._path)
+
+
+class _KeepingMemory(msgspec.Struct, tag_field="memory", tag="kept"):
+    """A session that is to be erased, but for what memory has learned from it."""
+
+    id: str
+
+
+class PurgeIntent:
+    """The file that lists the sessions which are being erased."""
+
+    def __init__(self, home: Path) -> None:
+        self._file = Intent(purge_intent_path(home), list[str | _KeepingMemory])
+
+    def sessions(self) -> dict[str, bool]:
+        """By id: whether memory's items from it go too."""
+        listed = {each if isinstance(each, str) else each.id: isinstance(each, str) for each in self._file.read() or ()}
+        return {session_id: with_memory for session_id, with_memory in listed.items() if ANY_ID.fullmatch(session_id)}
+
+    def add(self, sessions: Mapping[str, bool]) -> None:
+        merged = self.sessions()
+        for session_id, with_memory in sessions.items():
+            merged[session_id] = with_memory or merged.get(session_id, False)
+        self._file.write([name if with_memory else _KeepingMemory(name) for name, with_memory in merged.items()])
+
+    def remove(self) -> None:
+        self._file.remove()
 
 
 def has_quarantined(home: Path, session_id: str) -> bool:
@@ -43,24 +75,43 @@ def has_quarantined(home: Path, session_id: str) -> bool:
     return any(home.glob(f"*/damaged/{session_id}.*"))
 
 
-def erase_mentions(home: Path, session_ids: Collection[str], files: Iterable[str]) -> None:
-    """Erase what names these sessions, or the files that they came from, in the daemon's log and in quarantine."""
-    names = [name.encode() for name in (*session_ids, *files)]
+def erase_mentions(home: Path, ids: Collection[str], files: Iterable[str]) -> None:
+    """Erase what has these ids of sessions or items, or names these files, in the daemon's log and in quarantine."""
+    names = [name.encode() for name in (*ids, *files)]
     for path in home.glob("daemon.log*"):
         _remove_lines_with(path, names)
     for path in home.glob("system/damaged/*"):
         quarantined = path.read_bytes()
-        if any(session_id.encode() in quarantined for session_id in session_ids):
+        if any(name.encode() in quarantined for name in ids):
             durable.remove(path)
 
 
 def _remove_lines_with(path: Path, names: list[bytes]) -> None:
     """In place, since the daemon has its own log open. A warning can quote a line of a transcript."""
     with path.open("r+b") as file:
-        kept = [line for line in file if not any(name in line for name in names)]
+        data = file.read()
+        ends_by_start = {start: end for name in names for start, end in _lines_with(data, name)}
+        if not ends_by_start:
+            return
+        kept: list[bytes] = []
+        position = 0
+        for start, end in sorted(ends_by_start.items()):
+            kept.append(data[position:start])
+            position = end
+        # The log may have grown meanwhile.
+        kept += (data[position:], file.read())
         file.seek(0)
-        file.writelines(kept)
+        file.write(b"".join(kept))
         file.truncate()
+        durable.sync(file.fileno())
+
+
+def _lines_with(data: bytes, name: bytes) -> Iterator[tuple[int, int]]:
+    """Where each line that has the name starts and ends."""
+    end = 0
+    while (found := data.find(name, end)) >= 0:
+        end = data.find(b"\n", found) + 1 or len(data)
+        yield data.rfind(b"\n", 0, found) + 1, end
 
 
 def erase_from_other_backends(
@@ -68,14 +119,12 @@ def erase_from_other_backends(
     kind: str,
     session_ids: Collection[str],
     system_lines: Mapping[str, Callable[[Object], bool]],
-    scrub: bool,
 ) -> None:
     """Erase sessions from the copy that a migration has kept. `system_lines` picks their lines in each system log."""
     for other in other_backends(home, kind):
         try:
             _erase_from(other, session_ids, system_lines)
-            if scrub:
-                other.scrub()
+            other.scrub()
         except (Unavailable, OSError) as error:
             raise Unavailable(
                 f"{other.location}, which is not in use, cannot be changed ({error}); remove it"

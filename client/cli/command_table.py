@@ -116,7 +116,7 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
                     "memory:configure_memory_remember", "Keep something across sessions, and print its id"
                 ),
                 "recall": Command("memory:configure_memory_recall", "Find items of a scope, best first"),
-                "forget": Command("memory:configure_memory_forget", "Never recall an item again"),
+                "forget": Command("memory:configure_memory_forget", "Erase an item, and never learn it again"),
                 "notes": Command("memory:configure_memory_notes", "Print the path of an agent's notes, to edit them"),
             },
         ),

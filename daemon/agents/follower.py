@@ -104,6 +104,11 @@ class Follower:
         await self._follow_list.remove(roots)
         self._rewatch()
 
+    def rescan(self) -> None:
+        """Look again at the transcripts that were passed over, which may belong to a session that has come back."""
+        self._passed_over.clear()
+        self._needs_scan.set()
+
     def _rewatch(self) -> None:
         self._watcher.watch([root.path for root in self._follow_list.roots])
 

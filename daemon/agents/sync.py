@@ -29,6 +29,7 @@ from ...storage.imports.source import Source
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged
 from ...storage.sessions.catalog import Catalog
+from ..log.system_table import Row
 from ..retention.tombstones import Tombstones
 from ..retention.trash import Trash
 from ..runtime.config import LiveConfig
@@ -39,6 +40,7 @@ from .parents import Origin, ParentDetector
 from .places import Places, growing_source, log_feed
 
 DELETED = "skipped: its session was deleted; importing this file by itself brings it back"
+PARENT_DELETED = "skipped: it is a sub-agent of a session that was deleted; importing this file by itself takes it in"
 
 
 class Outcome(NamedTuple):
@@ -116,6 +118,9 @@ class TranscriptSync:
         await self._correct_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), staged.feed)
         async with self.creation_lock:
             outcome = await self._extend_existing(staged, is_followed) or await self._create(staged)
+        if not is_named and (row := await self._tombstone_of_parent(staged)) and row.event.cause == "asked":
+            await self._trash.send_after_parent(outcome.session)
+            return None
         await self._reread_forks(outcome.session, staged.message_ids, is_new=True)
         return outcome
 
@@ -175,19 +180,32 @@ class TranscriptSync:
 
     async def _undelete_if_allowed(self, staged: StagedTranscript, is_named: bool) -> bool:
         """False if its session was deleted, and stays so. What only retention took comes back when it goes on."""
+        if not is_named and (of_parent := await self._tombstone_of_parent(staged)):
+            if not _outlives(staged, of_parent):
+                await self._tombstones.pass_on(staged.source_ids[0], of_parent.event)
+                staged.feed.source.note(None, PARENT_DELETED)
+                return False
+            await self._trash.undelete_with_parents(of_parent.event)
         tombstone = await self._tombstones.find(staged.source_ids[0])
         former_id = staged.metadata.former_id
         if tombstone is None and former_id and not is_named:
             tombstone = await self._tombstones.find(staged.spec.source_id(former_id))
         if tombstone is None:
             return True
-        last_time = staged.last_message_time
-        has_gone_on = last_time is not None and times.parse_time(last_time) > times.parse_time(tombstone.timestamp)
-        if not is_named and not (tombstone.event.cause == "retention" and has_gone_on):
+        if not is_named and not _outlives(staged, tombstone):
             staged.feed.source.note(None, DELETED)
             return False
         await self._trash.undelete_under(tombstone.event)
         return True
+
+    async def _tombstone_of_parent(self, staged: StagedTranscript) -> Row[events.Tombstone] | None:
+        """The tombstone of the conversation whose sub-agent this is, if that is deleted."""
+        metadata = staged.metadata
+        if metadata.relation != "subagent" or not metadata.parent:
+            return None
+        source_id = staged.spec.source_id(metadata.parent)
+        tombstone = await self._tombstones.find_for_subagents(source_id)
+        return None if tombstone is None or await self._catalog.sources.with_source(source_id) else tombstone
 
     async def _reread_forks(self, parent: Session, added_ids: list[str], is_new: bool) -> None:
         for fork in await self._parents.forks_that_ran_ahead(parent, added_ids, is_new):
@@ -252,6 +270,13 @@ class TranscriptSync:
             if holder_id and not (await self._writer.update(holder_id, give_up)).result:
                 return session
             return await self._writer.record(session.id, events.Keyed(key))
+
+
+def _outlives(staged: StagedTranscript, tombstone: Row[events.Tombstone]) -> bool:
+    """Whether only retention has made the tombstone, and the conversation has gone on since."""
+    last_time = staged.last_message_time
+    has_gone_on = last_time is not None and times.parse_time(last_time) > times.parse_time(tombstone.timestamp)
+    return tombstone.event.cause == "retention" and has_gone_on
 
 
 def _new_log(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
-from ...protocol.errors import NotFound, SessiondError
+from ...protocol.errors import NotFound, SessiondError, Unavailable
 from ...protocol.jsontext import Object
 from ...state.sessions.session import Session
 from ...storage.index.base import Index
@@ -30,6 +30,8 @@ _GATHER_SECONDS = 0.5
 _REBUILD_TIMEOUT_SECONDS = 2
 _VERSIONS_AT_ONCE = 1000
 _SESSIONS_AT_ONCE = 32
+# After so long, rewriting lets the queries in that are waiting.
+_REWRITE_SECONDS = 0.05
 
 
 class Answer(NamedTuple, Generic[T]):
@@ -100,13 +102,33 @@ class Indexer(Generic[IndexT]):
         return []
 
     def _note_change(self, session: Session, _lines: list[Object]) -> None:
-        self._changed[session.id] = object()
-        self._has_work.set()
+        self._note_stale(session.id)
 
     async def _erase(self, erasure: Erasure) -> None:
-        """Otherwise, the index forgot those sessions when they went to the trash."""
-        if erasure.is_purge:
+        """Queries are answered in full meanwhile. An index that is lost has no traces."""
+        with suppress(CacheLost):
             await self._run(lambda index: index.erase(erasure.session_ids))
+            if not await self._rewrite_all():
+                raise Unavailable("the daemon is stopping")
+            await self._run(lambda index: index.scrub())
+        for session_id in erasure.session_ids:
+            # It may have been imported again meanwhile.
+            if await self._catalog.get(session_id):
+                self._note_stale(session_id)
+
+    async def _rewrite_all(self) -> bool:
+        """Rid the index of what has been taken out of it, and say whether that was finished before a stop."""
+        while session_ids := await self._run(lambda index: index.logs_to_rewrite(_SESSIONS_AT_ONCE)):
+            if self._stop.is_set():
+                return False
+            logs = {session_id: await self._log_of(session_id) for session_id in session_ids}
+            for session_id in await self._run(partial(_rewrite_step_each, logs)):
+                self._note_stale(session_id)
+        return True
+
+    def _note_stale(self, session_id: str) -> None:
+        self._changed[session_id] = object()
+        self._has_work.set()
 
     async def _run(self, work: Callable[[IndexT], T]) -> T:
         """Use the index, and see to a rebuild if that has emptied it."""
@@ -119,8 +141,6 @@ class Indexer(Generic[IndexT]):
                 self._has_work.set()
 
     async def _work_off(self) -> None:
-        if await self._run(lambda index: index.needs_rebuild()):
-            await self._run(lambda index: index.clear())
         generation = self._runner.generation
         if self._compared_generation != generation:
             await self._find_backlog()
@@ -130,6 +150,7 @@ class Indexer(Generic[IndexT]):
         self._backlog = dict(self._backlog)
         if generation == self._runner.generation:
             self._is_complete.set()
+        await self._rewrite_all()
         await self._run(lambda index: index.commit())
 
     async def _find_backlog(self) -> None:
@@ -189,6 +210,28 @@ class Indexer(Generic[IndexT]):
         self._backlog.pop(session_id, None)
         if self._changed.get(session_id) is token:
             self._changed.pop(session_id, None)
+
+
+def _rewrite_step_each(logs: dict[str, _Log | None], index: Index) -> list[str]:
+    """Give the ids of the sessions that are gone, replaced or unreadable. The index forgets those."""
+    forgotten: list[str] = []
+    until = time.monotonic() + _REWRITE_SECONDS
+    for session_id, log in logs.items():
+        if not (log and _rewrite_step(log.history, index)):
+            index.forget(session_id)
+            forgotten.append(session_id)
+        if time.monotonic() > until:
+            break
+    return forgotten
+
+
+def _rewrite_step(history: StoredHistory, index: Index) -> bool:
+    """Say whether the log could be read as the index has it."""
+    with suppress(Damaged, NotFound, OSError):
+        if index.progress(history.session.id).holds_for(history):
+            index.rewrite(history)
+            return True
+    return False
 
 
 def _one_step_each(logs: list[_Log], index: Index) -> set[str]:

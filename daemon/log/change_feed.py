@@ -9,11 +9,9 @@ from ...state.sessions.session import Session
 
 
 class Erasure(NamedTuple):
-    """Sessions whose logs are gone for good."""
+    """Sessions whose logs are gone for good. No byte of them may be left anywhere."""
 
     session_ids: set[str]
-    # A purge must leave no byte of them anywhere. Retention only frees space.
-    is_purge: bool
 
 
 # It is given the session and its new lines. There are none where there could be any number, as for an import, or where

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
+from ...protocol.jsontext import Object
 from ...protocol.results.memory import MemoryItem, MemorySource
 from ...state.log import events
 from ...state.search.terms import Term
 from ...storage.index.cache import CacheLost
 from ...storage.log.store import Head
 from ...storage.log.system_log import SystemLog
-from ...storage.memory.index import Duplicate, MemoryIndex, is_from
+from ...storage.memory.index import Duplicate, MemoryIndex, is_one_of
 from ..index.runner import IndexRunner
 
 T = TypeVar("T")
@@ -60,6 +61,14 @@ class MemoryEngine(Protocol):
         """Leave no trace of the items that are from these sessions, and say how many there were."""
         ...
 
+    async def forgotten_with_text(self) -> list[str]:
+        """The ids of the items that are forgotten or withdrawn, and whose text it still has."""
+        ...
+
+    async def erase_forgotten(self, item_ids: Collection[str]) -> None:
+        """Leave no trace of the text of these forgotten items. They are still duplicates of what says the same."""
+        ...
+
     async def close(self) -> None: ...
 
 
@@ -104,23 +113,53 @@ class LoggedMemory:
         await self._record(events.Forgotten(item_id, is_withdrawn=True))
 
     async def erase(self, session_ids: Collection[str]) -> int:
+        return await self._erase(lambda index: index.ids_from(session_ids))
+
+    async def forgotten_with_text(self) -> list[str]:
+        return list(await self._query(MemoryIndex.forgotten_in_log)) if await self._log.exists() else []
+
+    async def erase_forgotten(self, item_ids: Collection[str]) -> None:
+        await self._erase(lambda index: [item_id for item_id in index.forgotten_in_log() if item_id in item_ids])
+
+    async def _erase(self, pick: Callable[[MemoryIndex], list[str]]) -> int:
+        """Take the picked items' lines out of the log and the index, and say how many there were."""
+        if not await self._log.exists():
+            return 0
         async with self._lock:
-            if await self._log.head() is None:
-                return 0
-            erased_count = await self._log.erase(is_from(session_ids))
-            await self._index.run(lambda index: index.erase([LOG_NAME]))
-            return erased_count
+            item_ids = await self._ask(pick)
+            forgotten = await self._ask(MemoryIndex.forgotten_in_log)
+
+            def stand_in(line: Object) -> events.Event:
+                return forgotten.get(line["id"]) or events.Gap()
+
+            # An index that is lost has no traces.
+            with suppress(CacheLost):
+                if item_ids:
+                    await self._log.erase(is_one_of(set(item_ids)), stand_in)
+                    await self._note_erased(item_ids)
+                await self._index.run(MemoryIndex.scrub)
+            return len(item_ids)
+
+    async def _note_erased(self, item_ids: list[str]) -> None:
+        """Change the index as the log was changed, which saves a rebuild."""
+        if head := await self._log.head():
+            await self._index.run(lambda index: index.note_erased(item_ids))
+            await self._index.run(lambda index: index.note_revised(self._log.history(head), head.version))
 
     async def close(self) -> None:
         await self._index.close()
 
     async def _query(self, work: Callable[[MemoryIndex], T]) -> T:
         async with self._lock:
-            with suppress(CacheLost):
-                await self._rebuild_if_stale()
-                return await self._index.run(work)
+            return await self._ask(work)
+
+    async def _ask(self, work: Callable[[MemoryIndex], T]) -> T:
+        """The caller holds the lock."""
+        with suppress(CacheLost):
             await self._rebuild_if_stale()
             return await self._index.run(work)
+        await self._rebuild_if_stale()
+        return await self._index.run(work)
 
     async def _record(self, event: events.Event) -> None:
         """If the index is lost meanwhile, the event is stored all the same, and the next query rebuilds it."""

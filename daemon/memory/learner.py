@@ -55,6 +55,8 @@ class Learner:
         self._timers = timers
         self._scheduler = scheduler
         self._withdrawals = Withdrawals(items.engine, catalog, reader, feed)
+        # Set when decisions have been taken out of memory, for whoever erases their text.
+        self.has_withdrawn = asyncio.Event()
         self._has_work = asyncio.Event()
         # Set while the worker has done all that it can.
         self._is_idle = asyncio.Event()
@@ -98,6 +100,7 @@ class Learner:
         async with self._learning:
             has_made_room = await self._withdrawals.carry_out()
         if has_made_room:
+            self.has_withdrawn.set()
             self._note_work()
 
     async def erase(self, session_ids: Collection[str]) -> int:

@@ -16,6 +16,7 @@ from ...storage.sessions.catalog import Catalog
 from ..rpc.handler import Caller, handles
 from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
+from .eraser import MemoryEraser
 from .items import MemoryItems
 from .learner import Learner
 
@@ -26,11 +27,18 @@ class MemoryMethods:
     """The handlers of the `memory.*` methods."""
 
     def __init__(
-        self, items: MemoryItems, learner: Learner, catalog: Catalog, reader: SessionReader, notes_folder: Path
+        self,
+        items: MemoryItems,
+        learner: Learner,
+        eraser: MemoryEraser,
+        catalog: Catalog,
+        reader: SessionReader,
+        notes_folder: Path,
     ) -> None:
         self._items = items
         self._learner = learner
         self._catalog = catalog
+        self._eraser = eraser
         self._reader = reader
         self._notes_folder = notes_folder
 
@@ -72,7 +80,7 @@ class MemoryMethods:
     async def forget(self, params: Forget, caller: Caller) -> Added:
         reach = FolderFilter(self._catalog, params.folders)
         may_forget = reach.allows_all or await self._items.is_in_reach(params.id, reach)
-        if not (may_forget and await self._items.engine.forget(params.id)):
+        if not (may_forget and await self._eraser.forget(params.id)):
             raise NotFound(f'id: memory has no item "{params.id}"')
         await self._learner.wake()
         return {"id": params.id}

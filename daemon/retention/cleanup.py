@@ -19,6 +19,7 @@ from ..runtime.config import LiveConfig
 from ..runtime.health import as_problems
 from ..runtime.scheduler import Scheduler
 from .purge import Purger
+from .subagents import DeletedSubagents, live_subagents
 from .tombstones import Tombstones
 from .trash import Trash
 from .trash_log import TrashLog
@@ -76,9 +77,9 @@ class Cleaner:
             if not dry_run:
                 plan = await self._carry_out(plan)
         return {
-            "trashed": _as_results(plan.trashed),
-            "erased": _as_results(plan.erased),
-            "spared": _as_results(plan.spared),
+            "trashed": _with_subagents(plan.trashed),
+            "erased": _with_subagents(plan.erased),
+            "spared": [_as_result(candidate, reason) for candidate, reason in plan.spared],
             "bytes_before": total_bytes,
             "bytes_after": total_bytes - sum(candidate.bytes for candidate, _ in plan.erased),
         }
@@ -103,24 +104,37 @@ class Cleaner:
         return {name: self._admin.size(LogId(area, name)) for name in self._admin.names(area)}
 
     async def _trashed_candidates(self, sizes: dict[str, int]) -> list[Candidate]:
-        candidates: list[Candidate] = []
+        alone: dict[str, Candidate] = {}
         for entry in await self._trash_log.entries():
             since = times.parse_time(entry["deletedAt"]) if entry["deletedAt"] else times.now()
-            candidates.append(Candidate(since, entry["id"], entry["title"], sizes.get(entry["id"], 0), in_trash=True))
-        return candidates
+            alone[entry["id"]] = Candidate(since, entry["id"], entry["title"], sizes.get(entry["id"], 0), in_trash=True)
+        descriptions = await self._trash_log.descriptions()
+        followers = [
+            each for each in descriptions if each.is_with_parent and {each.id, each.entry["parentId"]} <= alone.keys()
+        ]
+        subagents = DeletedSubagents(followers)
+        return [
+            retention.with_subagents(alone[session_id], [alone[each] for each in subagents.under(session_id)])
+            for session_id in alone.keys() - {each.id for each in followers}
+        ]
 
     async def _archived_candidates(self, sizes: dict[str, int]) -> list[Candidate]:
         candidates: list[Candidate] = []
-        only = SessionFilter(statuses=["archived"])
+        only = SessionFilter(statuses=["archived"], top_level=True)
         while page := await self._catalog.latest(_PAGE, only):
             for session in page:
-                since = max(_last_use(session), await self._tombstones.undone_at(session.id))
-                size = sizes.get(session.id, 0)
-                spared_for = await self._reason_to_spare(session)
-                candidates.append(Candidate(since, session.id, session.title, size, False, spared_for))
+                subagents = [
+                    await self._candidate(each, sizes) for each in await live_subagents(self._catalog, session.id)
+                ]
+                candidates.append(retention.with_subagents(await self._candidate(session, sizes), subagents))
+                await asyncio.sleep(0)
             only = only._replace(below=(page[-1].last_message_at, page[-1].id))
-            await asyncio.sleep(0)
         return candidates
+
+    async def _candidate(self, session: Session, sizes: dict[str, int]) -> Candidate:
+        since = max(_last_use(session), await self._tombstones.undone_at(session.id))
+        spared_for = await self._reason_to_spare(session)
+        return Candidate(since, session.id, session.title, sizes.get(session.id, 0), False, spared_for)
 
     async def _reason_to_spare(self, session: Session) -> str | None:
         if reason := retention.reason_to_spare(session):
@@ -135,7 +149,9 @@ class Cleaner:
         trashed = [(candidate, why) for candidate, why in plan.trashed if await self._put_in_trash(candidate)]
         erased = [(candidate, why) for candidate, why in plan.erased if await self._put_in_trash(candidate)]
         if erased:
-            await self._purger.erase_trashed({candidate.id for candidate, _ in erased})
+            await self._purger.erase_trashed(
+                {each.id for candidate, _ in erased for each in (candidate, *candidate.subagents)}
+            )
         if trashed or erased:
             logger.info("retention moved %d sessions to the trash and erased %d", len(trashed), len(erased))
         return Plan(trashed, erased, plan.spared)
@@ -160,8 +176,15 @@ def _last_use(session: Session) -> int:
     return max(session.last_message_at, session.active_at)
 
 
-def _as_results(picked: list[tuple[Candidate, str]]) -> list[Retired]:
-    return [
-        {"id": candidate.id, "title": candidate.title, "bytes": candidate.bytes, "reason": reason}
-        for candidate, reason in picked
-    ]
+def _with_subagents(picked: list[tuple[Candidate, str]]) -> list[Retired]:
+    """Each session with its own size, followed by its sub-agents."""
+    results: list[Retired] = []
+    for candidate, reason in picked:
+        own_bytes = candidate.bytes - sum(subagent.bytes for subagent in candidate.subagents)
+        results.append(_as_result(candidate._replace(bytes=own_bytes), reason))
+        results += [_as_result(subagent, reason) for subagent in candidate.subagents]
+    return results
+
+
+def _as_result(candidate: Candidate, reason: str) -> Retired:
+    return {"id": candidate.id, "title": candidate.title, "bytes": candidate.bytes, "reason": reason}

@@ -1,8 +1,10 @@
 """Finding what may still hold the text of sessions after they are purged."""
 
+import asyncio
 import os
+from collections import defaultdict
 
-from ...protocol.results.retention import Left, TrashedEntry
+from ...protocol.results.retention import Left
 from ...state.log.lookups import brief_ref
 from ...storage.log.admin import is_spare_of, spare_prefix
 from ...storage.sessions.catalog import Catalog
@@ -12,6 +14,18 @@ from ..sessions.reader import SessionReader
 from .trash_log import TrashLog, files_of_session
 
 _MOST_SPARES = 100
+
+
+class _Trashed:
+    """The ids in the trash, by their parents, and by all of them up to the last hyphen, as a spare name has it."""
+
+    def __init__(self) -> None:
+        self.by_parent: defaultdict[str | None, list[str]] = defaultdict(list)
+        self.by_stem: defaultdict[str, list[str]] = defaultdict(list)
+
+    def add(self, session_id: str, parent_id: str | None) -> None:
+        self.by_parent[parent_id].append(session_id)
+        self.by_stem[session_id[: session_id.rfind("-") + 1]].append(session_id)
 
 
 class Leftovers:
@@ -46,33 +60,35 @@ class Leftovers:
                 files += files_of_session(cataloged.session)
         return files
 
-    async def _relations(self, purged_ids: list[str]) -> dict[str, str]:
+    async def _relations(self, session_ids: list[str]) -> dict[str, str]:
         """By id, how each of their parents and descendants is related."""
-        trashed = await self._trash_log.entries()
+        purged_ids = set(session_ids)
         relations: dict[str, str] = {}
-        for entry in trashed:
+        trashed = _Trashed()
+        for entry in await self._trash_log.entries():
             parent_id = entry["parentId"]
+            trashed.add(entry["id"], parent_id)
             if entry["id"] in purged_ids and parent_id and await self._reader.exists(parent_id):
                 relations[parent_id] = "parent"
-        waiting = list(purged_ids)
+        waiting = list(session_ids)
         while waiting:
             children = await self._children(waiting.pop(), trashed)
             waiting += [child_id for child_id in children if child_id not in relations and child_id not in purged_ids]
             relations |= children
+            await asyncio.sleep(0)
         return {session_id: relation for session_id, relation in relations.items() if session_id not in purged_ids}
 
-    async def _children(self, parent_id: str, trashed: list[TrashedEntry]) -> dict[str, str]:
+    async def _children(self, parent_id: str, trashed: _Trashed) -> dict[str, str]:
         """By id, how each session that came from this one did."""
         children: dict[str, str] = {}
         for child in await self._catalog.latest(NO_LIMIT, SessionFilter(parent=parent_id)):
             children[child.id] = child.relation or "fork"
-        for entry in trashed:
-            if entry["parentId"] == parent_id:
-                children[entry["id"]] = "in the trash"
+        for session_id in trashed.by_parent[parent_id]:
+            children[session_id] = "in the trash"
         for session_id in await self._catalog.with_ref(brief_ref(parent_id)):
             children[session_id] = "began with its brief"
         named_alike = await self._catalog.with_prefix(spare_prefix(parent_id), _MOST_SPARES)
-        for session_id in [session.id for session in named_alike] + [entry["id"] for entry in trashed]:
+        for session_id in [session.id for session in named_alike] + trashed.by_stem[spare_prefix(parent_id)]:
             if is_spare_of(session_id, parent_id):
                 children[session_id] = "a second log of it"
         return children

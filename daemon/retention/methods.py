@@ -1,5 +1,6 @@
 """The methods that delete sessions, and bring them back."""
 
+import asyncio
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ...protocol.results.sessions import Entry
 from ...state.sessions.session import ANY_ID
 from ...storage.retention import has_quarantined
 from ..agents.follow_list import FollowList
+from ..agents.follower import Follower
 from ..agents.sync import TranscriptSync
 from ..memory.learner import Learner
 from ..rpc.handler import Caller, handles
@@ -27,12 +29,19 @@ class TrashMethods:
     """The handlers that move sessions to the trash and back, and list it."""
 
     def __init__(
-        self, reader: SessionReader, trash: Trash, trash_log: TrashLog, follow_list: FollowList, sync: TranscriptSync
+        self,
+        reader: SessionReader,
+        trash: Trash,
+        trash_log: TrashLog,
+        follow_list: FollowList,
+        follower: Follower,
+        sync: TranscriptSync,
     ) -> None:
         self._reader = reader
         self._trash = trash
         self._trash_log = trash_log
         self._follow_list = follow_list
+        self._follower = follower
         self._sync = sync
 
     @handles(Delete)
@@ -48,6 +57,8 @@ class TrashMethods:
         session = await self._trash.undelete(session_id)
         if self._follow_list.follows(session):
             await self._sync.refresh(session)
+            # For the transcripts of its sub-agents, which were passed over while it was deleted.
+            self._follower.rescan()
         session = await self._reader.get(session_id)
         return session.entry()
 
@@ -75,7 +86,10 @@ class PurgeMethod:
 
     @handles(Purge)
     async def purge(self, params: Purge, caller: Caller) -> results.Purged:
-        session_ids = [await self._id_of(name) for name in params.sessions]
+        session_ids: list[str] = []
+        for name in params.sessions:
+            session_ids.append(await self._id_of(name))
+            await asyncio.sleep(0)
         return await self._purger.purge(list(dict.fromkeys(session_ids)))
 
     async def _id_of(self, name: str) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from ..memory import engine as memory_engine
 from ..memory.learner import Learner
 from ..runtime.health import as_problems
 from .leftovers import Leftovers
+from .subagents import DeletedSubagents, live_subagents
 from .trash import Trash
 from .trash_log import LOG_NAME, TrashLog
 
@@ -52,36 +52,64 @@ class Purger:
     def problems(self) -> list[str]:
         return as_problems(self._problem)
 
-    async def purge(self, session_ids: list[str]) -> Purged:
-        """Leave no trace of these sessions, in the trash or not."""
+    async def purge(self, named_ids: list[str]) -> Purged:
+        """Leave no trace of these sessions and their sub-agents, in the trash or not."""
         async with self._trash.lock:
+            session_ids = await self._with_subagents(named_ids)
+            for session_id in session_ids:
+                if await self._store.exists(session_log(session_id)) and await self._trash.has(session_id):
+                    # Or else this namesake would be kept under another name.
+                    await asyncio.to_thread(self._admin.remove, trashed_log(session_id))
             for session_id in session_ids:
                 if await self._store.exists(session_log(session_id)):
-                    # Or else a namesake in the trash would be kept under another name.
-                    await asyncio.to_thread(self._admin.remove, trashed_log(session_id))
                     await self._trash.delete(session_id)
+            # Some may have arrived meanwhile.
+            session_ids = await self._with_subagents(session_ids)
             left = await self._leftovers.of(session_ids)
-            await asyncio.to_thread(self._intent.add, session_ids)
+            await asyncio.to_thread(self._intent.add, dict.fromkeys(session_ids, True))
             return {"purged": session_ids, "memories": await self._finish(), "left": left}
+
+    async def erase_trashed(self, session_ids: set[str]) -> None:
+        """Leave no trace of sessions in the trash. The caller holds the trash's lock.
+
+        Memory is there to outlast sessions, so it keeps what it has learned from those that only retention took.
+        """
+        with_memory: dict[str, bool] = {}
+        for session_id in session_ids:
+            description = await self._trash_log.description(session_id)
+            with_memory[session_id] = not (description and description.by_retention)
+        await asyncio.to_thread(self._intent.add, with_memory)
+        await self._finish()
 
     async def resume(self) -> None:
         """Finish a purge that was cut short. The daemon does so before it serves."""
-        if self._intent.exists():
-            with suppress(SessiondError):
-                await self._finish()
+        with suppress(SessiondError):
+            await self._finish()
 
-    async def erase_trashed(self, session_ids: set[str]) -> None:
-        """Free the space of sessions in the trash. What memory has learned stays. The caller holds the trash's lock."""
-        # First, or migrating back after a crash would bring them to life.
-        await self._erase_from_other_backends(session_ids, is_purge=False)
-        await self._feed.erase(Erasure(session_ids, is_purge=False))
-        await self._remove_logs(session_ids)
+    async def _with_subagents(self, session_ids: list[str]) -> list[str]:
+        """Those ids, and then those of their sub-agents, deleted or not."""
+        deleted = DeletedSubagents(await self._trash_log.descriptions())
+        found = dict.fromkeys(session_ids)
+        waiting = list(found)
+        while waiting:
+            parent_id = waiting.pop()
+            live_ids = [session.id for session in await live_subagents(self._store.catalog, parent_id)]
+            # A description outlasts an undelete, and the session may have another parent by now.
+            deleted_ids = [each for each in deleted.under(parent_id) if not await self._store.exists(session_log(each))]
+            new_ids = [each for each in (*live_ids, *deleted_ids) if each not in found]
+            found |= dict.fromkeys(new_ids)
+            waiting += new_ids
+            await asyncio.sleep(0)
+        return list(found)
 
     async def _finish(self) -> int:
-        """Carry out the intent, and say how many of memory's items that has erased."""
+        """Carry out the intent, if there is one, and say how many of memory's items that has erased."""
+        memory_count = 0
         try:
-            memory_count = await self._leave_no_trace(set(self._intent.session_ids()))
-            await asyncio.to_thread(self._intent.remove)
+            if sessions := self._intent.sessions():
+                memory_ids = {session_id for session_id, with_memory in sessions.items() if with_memory}
+                memory_count = await self._leave_no_trace(set(sessions), memory_ids)
+                await asyncio.to_thread(self._intent.remove)
         except (SessiondError, OSError) as error:
             self._problem = f"a purge is unfinished, and goes on at the next start or purge: {error}"
             logger.error("%s", self._problem)
@@ -89,16 +117,16 @@ class Purger:
         self._problem = None
         return memory_count
 
-    async def _leave_no_trace(self, session_ids: set[str]) -> int:
-        """Each step can be done again."""
-        memory_count = await self._learner.erase(session_ids)
+    async def _leave_no_trace(self, session_ids: set[str], memory_ids: set[str]) -> int:
+        """Each step can be done again. Memory loses its items from the sessions in `memory_ids`."""
+        memory_count = await self._learner.erase(memory_ids)
         files = await self._trash_log.files_of(session_ids)
         await asyncio.to_thread(erase_mentions, self._home, session_ids, files)
         await self._remove_logs(session_ids)
         await self._store.catalog.scrub()
-        await self._feed.erase(Erasure(session_ids, is_purge=True))
+        await self._feed.erase(Erasure(session_ids))
         await asyncio.to_thread(self._admin.scrub)
-        await self._erase_from_other_backends(session_ids, is_purge=True)
+        await self._erase_from_other_backends(session_ids, memory_ids)
         return memory_count
 
     async def _remove_logs(self, session_ids: set[str]) -> None:
@@ -110,13 +138,9 @@ class Purger:
         await asyncio.to_thread(remove)
         await self._trash_log.erase(session_ids)
 
-    async def _erase_from_other_backends(self, session_ids: set[str], is_purge: bool) -> None:
+    async def _erase_from_other_backends(self, session_ids: set[str], memory_ids: set[str]) -> None:
         def describes_one(line: Object) -> bool:
             return line.get("type") == "trashed" and line["id"] in session_ids
 
-        system_lines: dict[str, Callable[[Object], bool]] = {LOG_NAME: describes_one}
-        if is_purge:
-            system_lines[memory_engine.LOG_NAME] = is_from(session_ids)
-        await asyncio.to_thread(
-            erase_from_other_backends, self._home, self._admin.kind, session_ids, system_lines, scrub=is_purge
-        )
+        system_lines = {LOG_NAME: describes_one, memory_engine.LOG_NAME: is_from(memory_ids)}
+        await asyncio.to_thread(erase_from_other_backends, self._home, self._admin.kind, session_ids, system_lines)

@@ -43,6 +43,14 @@ class Tombstones:
             return None
         return row
 
+    async def pass_on(self, source_id: str, of_parent: Tombstone) -> None:
+        """Mark a sub-agent that was never stored, so that its own are not either, until the parent comes back."""
+        await self._table.set(Tombstone(hashed(_name_as_parent(source_id)), of_parent.cause, of_parent.session))
+
+    async def find_for_subagents(self, parent_source_id: str) -> Row[Tombstone] | None:
+        """The tombstone that keeps the sub-agents of this conversation from being imported."""
+        return await self.find(parent_source_id) or await self.find(_name_as_parent(parent_source_id))
+
     async def covers(self, place: str, stamp: str) -> bool:
         """Whether this is a deleted session's transcript, unchanged."""
         return await self.find(_name_of_file(place, stamp)) is not None
@@ -54,6 +62,10 @@ def _names_of(session: Session) -> list[str]:
         # Its forks have the same roots, and are not deleted with it.
         names += [source_id for source_id in session.sources if not source_id.startswith(ROOT_PREFIX)]
     return names + [_name_of_file(cursor.place, cursor.stamp) for cursor in session.cursors]
+
+
+def _name_as_parent(source_id: str) -> str:
+    return f"sub-agents of {source_id}"
 
 
 def _name_of_file(place: str, stamp: str) -> str:

@@ -55,6 +55,10 @@ class TrashLog:
         row = await self._table.get(session_id)
         return row.event if row else None
 
+    async def descriptions(self) -> list[Trashed]:
+        """Also of the sessions that have come back since."""
+        return [row.event for row in (await self._table.rows()).values()]
+
     async def files_of(self, session_ids: Iterable[str]) -> list[str]:
         """The files that these deleted sessions were read from."""
         descriptions = [await self.description(session_id) for session_id in session_ids]
@@ -72,11 +76,19 @@ class TrashLog:
             return {**Session(session_id).entry(), "status": "archived", "deletedAt": None}
         return TrashedEntry(**row.event.entry, deletedAt=row.timestamp)
 
-    async def note_deletion(self, session: Session, by_retention: bool) -> Entry:
+    async def note_deletion(self, session: Session, by_retention: bool, is_with_parent: bool) -> Entry:
         """Describe a session that is about to be moved to the trash, and give the entry that it has there."""
         entry = session.entry()
         entry["status"] = "archived" if session.status == "new" else cast("Status", session.underlying_status)
-        await self._table.append([Trashed(session.id, dict(entry), files_of_session(session), by_retention)])
+        description = Trashed(
+            session.id,
+            dict(entry),
+            files_of_session(session),
+            by_retention,
+            relation=session.relation,
+            is_with_parent=is_with_parent,
+        )
+        await self._table.append([description])
         return entry
 
     async def note_loss(self, session: Session) -> None:

@@ -75,7 +75,7 @@ class Subscriptions:
             self._positions.release(position, times.now())
 
     async def _erase(self, erasure: Erasure) -> None:
-        self._positions.forget(erasure.session_ids, leave_no_trace=erasure.is_purge)
+        self._positions.forget(erasure.session_ids)
 
     def _notify(self, session: Session, lines: list[Object]) -> None:
         for caller, followed in self._subscribers.items():

@@ -62,12 +62,11 @@ class IndexFileWriter:
         self._is_behind = True
         self._changed.set()
 
-    async def _erase(self, erasure: Erasure) -> None:
-        if erasure.is_purge:
-            self._is_behind = True
-            await self._write_if_behind()
-            if self._problem:
-                raise Unavailable(self._problem)
+    async def _erase(self, _erasure: Erasure) -> None:
+        """It may be without them already, since they went to the trash."""
+        await self._write_if_behind()
+        if self._problem:
+            raise Unavailable(self._problem)
 
     async def _write_if_behind(self) -> int:
         """Give the number of entries that it wrote."""

@@ -67,7 +67,7 @@ class ListMemory(Params[results.MemoryItems], frozen=True):
 
 @declared("memory.forget")
 class Forget(Params[Added], frozen=True):
-    """Never recall an item again, and never learn it again from a session."""
+    """Erase an item for good, and never learn it again from a session."""
 
     id: Id
     folders: Folders = None

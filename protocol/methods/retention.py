@@ -12,14 +12,14 @@ from .declaration import Cursor, Id, Name, PageSize, Params, ShortText, declared
 
 @declared("session.delete", repeatable=False)
 class Delete(Params[Entry], frozen=True):
-    """Move a session to the trash. Its key is free, and following does not bring it back."""
+    """Move a session and its sub-agents to the trash. Its key is free, and following does not bring it back."""
 
     session: Name
 
 
 @declared("session.undelete", repeatable=False)
 class Undelete(Params[Entry], frozen=True):
-    """Bring a session back from the trash, with its key if that is still free."""
+    """Bring a session back from the trash, with the sub-agents that went with it, and its key if that is free."""
 
     session: Annotated[Name, doc("Its id, or the key that it had.")]
 
@@ -34,7 +34,7 @@ class ListTrash(Params[results.Trash], frozen=True):
 
 @declared("store.purge", local=True, repeatable=False)
 class Purge(Params[results.Purged], frozen=True):
-    """Erase sessions for good, with all that was derived or learned from them."""
+    """Erase sessions for good, with their sub-agents and all that was derived or learned from them."""
 
     sessions: Annotated[
         tuple[Name, ...], Meta(min_length=1, max_length=LIST_ITEMS, description="Ids or keys, in the trash or not.")

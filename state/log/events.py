@@ -462,6 +462,8 @@ class Forgotten(Event, frozen=True, tag="forget"):
     id: str
     # It was a decision that no longer stands. Unlike what a person has memory forget, it can be learned again.
     is_withdrawn: bool = False
+    # Once the item is erased, this event stands in place of its `Remembered`, with a hash of its scope and text.
+    digest: str | None = None
 
 
 class ThreadSet(Event, frozen=True, tag="thread"):
@@ -488,6 +490,10 @@ class Trashed(Event, frozen=True, tag="trashed"):
     by_retention: bool = False
     # Nobody deleted it, and its log is not in the trash: it was found to be gone.
     is_lost: bool = False
+    # How it came from the `parentId` of its entry.
+    relation: Relation | None = None
+    # It is a sub-agent that went because its parent did, and so comes back with that.
+    is_with_parent: bool = False
 
 
 class Tombstone(Event, frozen=True, tag="tombstone"):

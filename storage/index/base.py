@@ -25,6 +25,10 @@ class Progress(NamedTuple):
     # Of the line at that seq. If the line is no longer the same, the log was replaced.
     fingerprint: str = ""
 
+    def holds_for(self, history: StoredHistory) -> bool:
+        """Whether this is still the log that was read."""
+        return not self.seq or self.fingerprint == fingerprint(history, self.seq)
+
 
 class Index(ABC):
     """Data that is derived from logs, in a SQLite file of its own that can be deleted at any time.
@@ -49,9 +53,13 @@ class Index(ABC):
     def remove(self, name: str) -> None:
         """Take out all that came from a log."""
 
-    def needs_rebuild(self) -> bool:
-        """Whether it has so much that is dead that it is worth making anew."""
-        return False
+    def logs_to_rewrite(self, limit: int) -> list[str]:
+        """Some of the logs that must be written again before the index is rid of what has been taken out of it."""
+        return []
+
+    def rewrite(self, history: StoredHistory) -> None:
+        """Write one bounded step of such a log again. Queries give the same answers before and after."""
+        raise NotImplementedError
 
     @property
     def cache(self) -> Cache:
@@ -69,7 +77,7 @@ class Index(ABC):
         """Index one bounded step more of a log, and say whether there is more to do."""
         name = history.session.id
         progress = self.progress(name)
-        if progress.seq and progress.fingerprint != fingerprint(history, progress.seq):
+        if not progress.holds_for(history):
             self.forget(name)
             progress = Progress()
 
@@ -88,6 +96,12 @@ class Index(ABC):
         progress = progress._replace(version="" if has_more else log_version)
         self.cache.run("REPLACE INTO progress VALUES (?, ?, ?, ?)", name, *progress)
         return has_more
+
+    def note_revised(self, history: StoredHistory, log_version: str) -> None:
+        """Take a log for the one that it has read to the end, when the same lines have been changed in both."""
+        seq = history.session.last_seq
+        progress = Progress(log_version, seq, fingerprint(history, seq))
+        self.cache.run("REPLACE INTO progress VALUES (?, ?, ?, ?)", history.session.id, *progress)
 
     def progress(self, name: str) -> Progress:
         rows = self.cache.run("SELECT version, seq, fingerprint FROM progress WHERE log = ?", name)
@@ -108,11 +122,12 @@ class Index(ABC):
         self.cache.run("DELETE FROM progress WHERE log = ?", name)
 
     def erase(self, names: Collection[str]) -> None:
-        """Leave no byte of these logs in the file. Unless a subclass knows better, all is indexed anew."""
-        self.clear()
+        """Begin to erase these logs. No byte of them is left once `logs_to_rewrite` has none, and `scrub` has run."""
+        for name in names:
+            self.forget(name)
 
-    def clear(self) -> None:
-        self.cache.reset()
+    def scrub(self) -> None:
+        self.cache.scrub()
 
     def commit(self) -> None:
         self.cache.commit()

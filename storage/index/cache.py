@@ -1,8 +1,8 @@
 """The SQLite files under `cache/`, which hold data that is derived from the logs."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,11 @@ from typing import Any
 from ...protocol.errors import Unavailable
 from ...protocol.locations import make_private_folder
 from ..log import durable
+from ..sqlite_slack import Slack
 
 _ROWS_PER_INSERT = 200
+# Each of search's shards has statements of its own.
+_CACHED_STATEMENTS = 512
 _DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -31,6 +34,8 @@ class Cache:
         self._version = version
         # Goes up each time the contents are lost.
         self.generation = 0
+        # None if the database is in memory.
+        self._slack: Slack | None = None
         try:
             self._database = self._connect(path)
         except (sqlite3.Error, OSError):
@@ -42,16 +47,18 @@ class Cache:
             make_private_folder(path.parent)
             # SQLite gives its side files the mode of the main one.
             durable.create_if_missing(path)
-        database = sqlite3.connect(path or ":memory:", check_same_thread=False, cached_statements=64)
+        database = sqlite3.connect(path or ":memory:", check_same_thread=False, cached_statements=_CACHED_STATEMENTS)
         try:
             # The store's lock keeps others out, and an exclusive log needs no shared memory.
             database.executescript("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")
+            database.execute("PRAGMA secure_delete=ON")
             (stored_version,) = database.execute("PRAGMA user_version").fetchone()
             if stored_version == 0:
                 database.executescript(f"BEGIN; {self._schema}; PRAGMA user_version={self._version}; COMMIT")
             elif stored_version != self._version:
                 raise sqlite3.DatabaseError("made by another version")
-        except sqlite3.Error:
+            self._slack = Slack(path) if path else None
+        except (sqlite3.Error, OSError):
             database.close()
             raise
         return database
@@ -71,7 +78,7 @@ class Cache:
         The new one is in memory if the disk is at fault, so that a store on a full disk can still be read.
         """
         with suppress(sqlite3.Error):
-            self._database.close()
+            self._disconnect()
         extended_code = getattr(cause, "sqlite_errorcode", None) or 0
         primary_code = extended_code & 0xFF
         self._database = self._recreate(on_disk=primary_code not in _DISK_FAULTS)
@@ -80,14 +87,41 @@ class Cache:
 
     def reset(self) -> None:
         """Empty the cache by replacing its files, so that no byte of the old contents remains in them."""
-        self._database.close()
+        self._disconnect()
         self._database = self._recreate(on_disk=True)
         self.generation += 1
 
     def scrub(self) -> None:
-        """Erase what is left of deleted rows: in free pages, between the cells of pages, and in the write-ahead log."""
+        """Erase what is left of deleted rows: in the slack of pages, and in the write-ahead log."""
+        with self.scrubbing() as wipe:
+            wipe()
+
+    @contextmanager
+    def scrubbing(self) -> Generator[Callable[[], None]]:
+        """As `scrub`. The block calls the slow part that it is given, in any thread, while the cache stays in use."""
+        self._checkpoint()
+        slack = self._slack
+        if slack is None or not slack.can_wipe():
+            self.run("VACUUM")
+            self._checkpoint()
+            yield lambda: None
+            return
+        ((checkpoint_pages,),) = self.run("PRAGMA wal_autocheckpoint")
+        self.run("PRAGMA wal_autocheckpoint=0")
+        try:
+            yield slack.wipe_all
+        finally:
+            self.run(f"PRAGMA wal_autocheckpoint={checkpoint_pages}")
+        if slack is self._slack:
+            # The pages that were written meanwhile, and those in memory, may still have their old slack.
+            self.commit()
+            written = slack.pages_in_wal()
+            self._checkpoint()
+            slack.wipe(written)
+            self.run("PRAGMA shrink_memory")
+
+    def _checkpoint(self) -> None:
         self.commit()
-        self.run("VACUUM")
         self.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def run(self, statement: str, *values: Any) -> list[Any]:
@@ -121,4 +155,10 @@ class Cache:
     def close(self) -> None:
         with suppress(CacheLost, sqlite3.ProgrammingError):
             self.commit()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        # First, since closing the database makes a checkpoint.
+        if self._slack:
+            self._slack.close()
         self._database.close()

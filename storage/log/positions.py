@@ -9,7 +9,7 @@ from ...protocol.times import SECOND
 from ..index.cache import Cache, CacheLost
 
 _KEPT_FOR = 30 * 86_400 * SECOND
-_VERSION = 1
+_VERSION = 2
 # `released_at` is null while a connection holds the position. A row of `starts` has a session's last seq before its
 # first write after that position.
 _SCHEMA = """
@@ -88,15 +88,13 @@ class Positions:
                     return dict(self._file.run(query, number))
         return None
 
-    def forget(self, session_ids: Collection[str], leave_no_trace: bool) -> None:
-        """Forget sessions that were erased."""
+    def forget(self, session_ids: Collection[str]) -> None:
+        """Leave no trace of sessions that were erased."""
         self._noted.difference_update(session_ids)
         if self._file:
             with suppress(CacheLost):
                 self._file.run_many("DELETE FROM starts WHERE session = ?", [(each,) for each in session_ids])
-                self._file.commit()
-                if leave_no_trace:
-                    self._file.scrub()
+                self._file.scrub()
 
     def close(self) -> None:
         if self._file:

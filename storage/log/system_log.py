@@ -14,6 +14,10 @@ from .lines import encode
 from .store import Damaged, Head, HeadMoved, LogId, LogStore
 
 
+def _gap(_line: Object) -> Event:
+    return Gap()
+
+
 class SystemLog:
     """One system log. It is checked, and repaired if need be, when it is first used and after any outside change."""
 
@@ -30,6 +34,9 @@ class SystemLog:
         """The log's head, or None if nothing has been written to it."""
         async with self._lock:
             return await self._current_head()
+
+    async def exists(self) -> bool:
+        return await self._store.exists(self.id)
 
     async def trust(self, head: Head) -> bool:
         """Take a head that an index remembers, if the log is still there. That saves reading it all."""
@@ -54,12 +61,12 @@ class SystemLog:
             await self._append(events, timestamp)
             return timestamp
 
-    async def erase(self, is_meant: Callable[[Object], bool]) -> int:
-        """Put a `gap` in place of each such line, and say how many there were."""
+    async def erase(self, is_meant: Callable[[Object], bool], stand_in: Callable[[Object], Event] = _gap) -> int:
+        """Put a `gap`, or another event, in place of each such line, and say how many there were."""
         async with self._lock:
             if await self._current_head() is None:
                 return 0
-            return await asyncio.to_thread(erase_lines, self._admin, self.id, is_meant)
+            return await asyncio.to_thread(erase_lines, self._admin, self.id, is_meant, stand_in)
 
     async def _append(self, events: Sequence[Event], timestamp: str) -> None:
         head = await self._current_head()
@@ -87,8 +94,10 @@ def _lines(events: Sequence[Event], first_seq: int, timestamp: str) -> list[Obje
     return [{"seq": seq, **fields_of(event), "timestamp": timestamp} for seq, event in enumerate(events, first_seq)]
 
 
-def erase_lines(admin: LogAdmin, log: LogId, is_meant: Callable[[Object], bool]) -> int:
-    """Rewrite a log, if there is one, with a `gap` in place of each such line, and say how many there were."""
+def erase_lines(
+    admin: LogAdmin, log: LogId, is_meant: Callable[[Object], bool], stand_in: Callable[[Object], Event] = _gap
+) -> int:
+    """Rewrite a log, if there is one, with a `gap` or a stand-in for each such line, and say how many there were."""
     if admin.version(log) is None:
         return 0
     try:
@@ -99,7 +108,7 @@ def erase_lines(admin: LogAdmin, log: LogId, is_meant: Callable[[Object], bool])
 
     def kept_lines() -> Iterator[Object]:
         for line in admin.replay(log):
-            yield _lines([Gap()], line["seq"], line["timestamp"])[0] if is_meant(line) else line
+            yield _lines([stand_in(line)], line["seq"], line["timestamp"])[0] if is_meant(line) else line
 
     if count:
         admin.replace(log, map(encode, kept_lines()))

@@ -11,7 +11,7 @@ from ...state.log import events
 from ...state.search.terms import Term, indexable
 from ..index.base import Index
 from ..log.history import StoredHistory
-from ..search.expression import TOKENIZER, all_of, any_of, literals_first
+from ..search.expression import TOKENIZER, all_of, any_of, literal_score
 
 
 class Duplicate(NamedTuple):
@@ -24,13 +24,18 @@ class Duplicate(NamedTuple):
 class MemoryIndex(Index):
     """Memory's items, by scope, by content and by their words."""
 
-    version = 3
-    # A forgotten item keeps its row, without its text, so that it is not learned again. One that was withdrawn also
-    # loses its digest, so that it can be.
+    version = 4
+    # A forgotten item keeps its id, and its digest so that it is not learned again. One that was withdrawn loses its
+    # digest, so that it can be. `is_in_log` says that the log has its text.
     schema = f"""
-    CREATE TABLE items (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, scope TEXT, digest BLOB, item BLOB, session TEXT);
-    CREATE INDEX by_session ON items (session) WHERE item IS NOT NULL;
-    CREATE INDEX by_digest ON items (scope, digest);
+    CREATE TABLE items (
+        seq INTEGER PRIMARY KEY, id TEXT UNIQUE, scope TEXT, digest TEXT, item BLOB, session TEXT, is_in_log INTEGER
+    );
+    CREATE TABLE traces (may_remain INTEGER);
+    INSERT INTO traces VALUES (FALSE);
+    CREATE INDEX by_session ON items (session);
+    CREATE INDEX by_digest ON items (digest);
+    CREATE INDEX to_erase ON items (id) WHERE item IS NULL AND is_in_log;
     CREATE INDEX by_scope ON items (scope, seq) WHERE item IS NOT NULL;
     CREATE VIRTUAL TABLE words USING fts5(text, wholes, scope, {TOKENIZER})
     """
@@ -41,10 +46,18 @@ class MemoryIndex(Index):
             if isinstance(event, events.Remembered):
                 self._remember(event, line["seq"], line["timestamp"])
             elif isinstance(event, events.Forgotten):
-                self.cache.run("DELETE FROM words WHERE rowid IN (SELECT seq FROM items WHERE id = ?)", event.id)
-                self.cache.run("UPDATE items SET item = NULL WHERE id = ?", event.id)
-                if event.is_withdrawn:
-                    self.cache.run("UPDATE items SET digest = NULL WHERE id = ?", event.id)
+                self._forget(event, line["seq"])
+
+    def _forget(self, event: events.Forgotten, seq: int) -> None:
+        self._delete_words(event.id)
+        insert = "INSERT OR IGNORE INTO items (seq, id, digest, is_in_log) VALUES (?, ?, ?, FALSE)"
+        self.cache.run(insert, seq, event.id, event.digest)
+        update = "UPDATE items SET item = NULL, scope = NULL, digest = iif(?, NULL, digest) WHERE id = ?"
+        self.cache.run(update, event.is_withdrawn, event.id)
+
+    def _delete_words(self, item_id: str) -> None:
+        self.cache.run("DELETE FROM words WHERE rowid = (SELECT seq FROM items WHERE id = ?)", item_id)
+        self.cache.run("UPDATE traces SET may_remain = TRUE")
 
     def _remember(self, event: events.Remembered, seq: int, at: str) -> None:
         item: MemoryItem = {
@@ -54,8 +67,9 @@ class MemoryIndex(Index):
             "at": at,
             "source": event.source,
         }
-        row = (seq, event.id, event.scope, _digest(event.content), jsontext.dumps(item), event.source["session"])
-        self.cache.run("REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", *row)
+        digest = _digest(event.scope, event.content)
+        row = (seq, event.id, event.scope, digest, jsontext.dumps(item), event.source["session"])
+        self.cache.run("REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, TRUE)", *row)
         words = (seq, *indexable(event.content), _scope_token(event.scope))
         self.cache.run("INSERT INTO words (rowid, text, wholes, scope) VALUES (?, ?, ?, ?)", *words)
 
@@ -63,10 +77,40 @@ class MemoryIndex(Index):
         """All of it is from the one log."""
         self.cache.run("DELETE FROM items")
         self.cache.run("DELETE FROM words")
+        self.cache.run("UPDATE traces SET may_remain = TRUE")
+
+    # Erasing
+
+    def ids_from(self, session_ids: Iterable[str]) -> list[str]:
+        """The items, forgotten or not, whose lines in the log name one of these sessions."""
+        query = "SELECT id FROM items WHERE session IN (SELECT value FROM json_each(?))"
+        return [item_id for (item_id,) in self.cache.run(query, jsontext.dumps(list(session_ids)).decode())]
+
+    def forgotten_in_log(self) -> dict[str, events.Forgotten]:
+        """By id: the event that is to stand in place of each forgotten item whose text the log still has."""
+        rows = self.cache.run("SELECT id, digest FROM items WHERE item IS NULL AND is_in_log")
+        return {item_id: events.Forgotten(item_id, digest is None, digest) for item_id, digest in rows}
+
+    def note_erased(self, item_ids: Iterable[str]) -> None:
+        """Follow the log, in which the lines of these items have been replaced."""
+        for item_id in item_ids:
+            self._delete_words(item_id)
+            self.cache.run("DELETE FROM items WHERE id = ? AND item IS NOT NULL", item_id)
+            self.cache.run("UPDATE items SET session = NULL, is_in_log = FALSE WHERE id = ?", item_id)
+
+    def scrub(self) -> None:
+        if self.cache.run("SELECT 1 FROM traces WHERE may_remain"):
+            # FTS5 keeps the words of deleted rows in its segments.
+            self.cache.run("INSERT INTO words (words) VALUES ('rebuild')")
+            super().scrub()
+            self.cache.run("UPDATE traces SET may_remain = FALSE")
+        self.commit()
+
+    # Queries
 
     def duplicate_of(self, scope: str, content: str) -> Duplicate | None:
-        query = "SELECT id, item IS NULL FROM items WHERE scope = ? AND digest = ? ORDER BY seq DESC LIMIT 1"
-        for item_id, is_forgotten in self.cache.run(query, scope, _digest(content)):
+        query = "SELECT id, item IS NULL FROM items WHERE digest = ? ORDER BY seq DESC LIMIT 1"
+        for item_id, is_forgotten in self.cache.run(query, _digest(scope, content)):
             return Duplicate(item_id, bool(is_forgotten))
         return None
 
@@ -90,12 +134,12 @@ class MemoryIndex(Index):
         if not terms:
             return []
         words = any_of(terms) if any_term else all_of(terms)
-        literals = literals_first([] if any_term else terms)
+        literals = literal_score([] if any_term else terms, "words")
         query = f"""
-            SELECT item FROM words CROSS JOIN items ON seq = words.rowid WHERE words MATCH ?
-            ORDER BY {literals.sql} bm25(words, 1, 1, 0), seq DESC LIMIT ?
+            SELECT item, {literals.sql} AS literals FROM words CROSS JOIN items ON seq = words.rowid WHERE words MATCH ?
+            ORDER BY literals DESC, bm25(words, 1, 1, 0), seq DESC LIMIT ?
         """
-        return self._items(query, f"scope: {_scope_token(scope)} AND {words}", *literals.values, limit)
+        return self._items(query, *literals.values, f"scope: {_scope_token(scope)} AND {words}", limit)
 
     def latest(self, scope: str | None, below_id: str | None, limit: int) -> list[MemoryItem]:
         conditions = ["item IS NOT NULL"]
@@ -110,7 +154,7 @@ class MemoryIndex(Index):
         return self._items(query, *values, limit)
 
     def _items(self, query: str, *values: object) -> list[MemoryItem]:
-        return [jsontext.loads(item) for (item,) in self.cache.run(query, *values)]
+        return [jsontext.loads(item) for item, *_ in self.cache.run(query, *values)]
 
 
 def is_from(session_ids: Container[str]) -> Callable[[Object], bool]:
@@ -118,10 +162,15 @@ def is_from(session_ids: Container[str]) -> Callable[[Object], bool]:
     return lambda line: line.get("type") == "remember" and line["source"]["session"] in session_ids
 
 
-def _digest(content: str) -> bytes:
-    """The same for two texts that differ only in case, spacing and the full stop."""
+def is_one_of(item_ids: Container[str]) -> Callable[[Object], bool]:
+    """A test for the lines of memory's log that hold one of these items."""
+    return lambda line: line.get("type") == "remember" and line["id"] in item_ids
+
+
+def _digest(scope: str, content: str) -> str:
+    """The same for two texts of a scope that differ only in case, spacing and the full stop. The log stores it."""
     normalized = " ".join(content.casefold().split()).rstrip(".!。")
-    return hashlib.blake2b(normalized.encode(), digest_size=16).digest()
+    return hashlib.blake2b(f"{scope}\n{normalized}".encode(), digest_size=16).hexdigest()
 
 
 def _scope_token(scope: str) -> str:

@@ -11,29 +11,42 @@ TOKENIZER = '''tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* 
 
 
 def any_of(terms: Iterable[Term]) -> str:
+    return _in_text(" OR ".join(_phrases(terms)))
+
+
+def each_phrase(terms: Iterable[Term]) -> list[str]:
+    """A query for each of the phrases that bm25 scores in `all_of(terms)`."""
+    return [_in_text(phrase) for phrase in _phrases(terms)]
+
+
+def _phrases(terms: Iterable[Term]) -> list[str]:
     """Every token is quoted and has only letters and digits, so no query can be a syntax error."""
     phrases: list[str] = []
     for term in terms:
         for tokens, is_prefix in term.token_runs():
             phrase = '"' + " ".join(tokens) + '"'
             phrases.append(f"{phrase}*" if is_prefix else phrase)
-    return "{text wholes}: (" + " OR ".join(phrases) + ")"
+    return phrases
+
+
+def _in_text(expression: str) -> str:
+    return "{text wholes}: (" + expression + ")"
 
 
 def all_of(terms: Iterable[Term]) -> str:
     return " AND ".join(any_of([term]) for term in terms)
 
 
-class Ordering(NamedTuple):
-    """The start of an ORDER BY clause, with its comma, and the values for its placeholders."""
+class Score(NamedTuple):
+    """An SQL expression, and the values for its placeholders."""
 
     sql: str
     values: list[str]
 
 
-def literals_first(terms: Iterable[Term]) -> Ordering:
-    """Order the rows of the table `words` by how many of the terms they spell with the same symbols."""
-    has_match = "(+words.rowid IN (SELECT rowid FROM words WHERE words MATCH ?))"
+def literal_score(terms: Iterable[Term], table: str) -> Score:
+    """For a row of a table of words: how many of the terms it spells with the same symbols."""
+    has_match = f"(+{table}.rowid IN (SELECT rowid FROM {table} WHERE {table} MATCH ?))"
     scores: list[str] = []
     values: list[str] = []
     for term in terms:
@@ -44,7 +57,7 @@ def literals_first(terms: Iterable[Term]) -> Ordering:
         if is_bare_word and (lookalikes := lookalikes_of(term.words[0])):
             scores.append(f"- {has_match}")
             values.append(_any_literal(lookalikes))
-    return Ordering(f"{' '.join(scores)} DESC," if scores else "", values)
+    return Score(" ".join(["0", *scores]), values)
 
 
 def _any_literal(literals: Iterable[str]) -> str:

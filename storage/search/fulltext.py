@@ -1,10 +1,10 @@
 """The full-text index of all sessions, on SQLite's FTS5. It holds no text: snippets are cut from the logs."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple, cast
+from functools import partial
+from typing import NamedTuple
 
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB
@@ -15,7 +15,9 @@ from ...state.search.terms import Term, indexable, question_terms
 from ..index.base import STEP_LINES, Index
 from ..log.history import StoredHistory
 from ..sqlite_support import json_list
-from .expression import TOKENIZER, all_of, any_of, literals_first
+from . import shards
+from .expression import all_of, any_of, each_phrase, literal_score
+from .shards import Holding, Shards, Words, table_of
 
 # A message's id is its log's number, followed by this many bits for its place among that log's messages. So one log is
 # one range of ids.
@@ -25,7 +27,7 @@ _SPEAKER_CHARACTERS = 100
 # Of a word that a session uses more often than this, recall weighs only the latest uses.
 _MOST_USES = 20_000
 # What people and models said comes before a tool's output that happens to have the words.
-_RANK = "bm25(words, 1, 1, 0) * iif(role = 'tool', 0.6, 1)"
+_TOOL_FACTOR = 0.6
 
 
 class SearchFilter(NamedTuple):
@@ -47,6 +49,17 @@ class Match(NamedTuple):
     seq: int
 
 
+class _Ranked(NamedTuple):
+    """A match with what orders it. The least is the best."""
+
+    literal_rank: int
+    rank: float
+    earliness: int
+    session_id: str
+    place_rank: int
+    seq: int
+
+
 @dataclass(slots=True)
 class _Log:
     """A row of `logs`: where the numbering of one session's messages stands."""
@@ -58,6 +71,8 @@ class _Log:
     sitting_began: int
     # Of the latest message.
     time: int
+    # The one that it wrote to last.
+    shard: int | None
 
     @property
     def first_id(self) -> int:
@@ -83,26 +98,24 @@ class FullTextIndex(Index):
     """The words of every message and record, with what ranking and filters need to know of each."""
 
     # Raise it when the tables change, or what `add` and `state.search.terms.indexable` put in them.
-    version = 7
-    # FTS5 cannot forget a row without its text. So a log that is gone leaves its words, which the join with `messages`
-    # drops and `dead` counts, and one that was replaced gets a new number.
+    version = 8
+    # A log that is gone leaves its words in their shards, and the join with `messages` drops them. So one that was
+    # replaced gets a new number.
     schema = f"""
     CREATE TABLE logs (
         number INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT UNIQUE, count INTEGER DEFAULT 0,
-        sitting INTEGER DEFAULT 0, sitting_began INTEGER DEFAULT 0, time INTEGER DEFAULT 0
+        sitting INTEGER DEFAULT 0, sitting_began INTEGER DEFAULT 0, time INTEGER DEFAULT 0, shard INTEGER
     );
     CREATE TABLE messages (
         id INTEGER PRIMARY KEY, seq INTEGER, sitting INTEGER, speaker TEXT, characters INTEGER, substance INTEGER,
-        role TEXT, agent TEXT, time INTEGER, amendment_seq INTEGER
+        role TEXT, agent TEXT, time INTEGER, amendment_seq INTEGER, shard INTEGER
     );
-    CREATE TABLE dead (messages INTEGER);
-    INSERT INTO dead VALUES (0);
-    CREATE VIRTUAL TABLE words USING fts5(text, wholes, day, content='', {TOKENIZER})
+    {shards.SCHEMA}
     """
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._has_more_dead = False
+    @property
+    def _shards(self) -> Shards:
+        return Shards(self.cache)
 
     # Indexing
 
@@ -110,7 +123,7 @@ class FullTextIndex(Index):
         session = history.session
         log = self._log(session.id) or self._add_log(session.id)
         message_rows: list[Sequence[object]] = []
-        word_rows: list[Sequence[object]] = []
+        word_rows: list[Words] = []
         amendments: list[Object] = []
         characters = 0
         for line in lines:
@@ -127,39 +140,41 @@ class FullTextIndex(Index):
             message_id = log.next_id(time)
             turn = ranking.Turn(seq_of(message), log.sitting, _speaker(message), len(text), _substance(message))
             message_rows.append((message_id, *turn, message["role"], message.get("agent", session.agent), time, None))
-            word_rows.append((message_id, *indexable(text), ranking.date_tokens(time)))
+            word_rows.append(_words(message_id, text, time))
             characters += len(text)
             if characters > _STEP_CHARACTERS:
                 break
 
-        self.cache.insert("INSERT INTO messages", message_rows)
-        self.cache.insert("INSERT INTO words (rowid, text, wholes, day)", word_rows)
+        if word_rows:
+            shard = self._add_words(log, session.id, word_rows)
+            self.cache.insert("INSERT INTO messages", [(*row, shard) for row in message_rows])
         for amendment in amendments:
             self._amend(history, log, amendment)
-        update = "UPDATE logs SET count = ?, sitting = ?, sitting_began = ?, time = ? WHERE number = ?"
-        self.cache.run(update, log.count, log.sitting, log.sitting_began, log.time, log.number)
+        self._save(log)
+
+    def _add_words(self, log: _Log, session_id: str, rows: Sequence[Words]) -> int:
+        """Give the shard that has taken them."""
+        log.shard = self._shards.with_room(log.number, log.shard)
+        self._shards.add(log.shard, log.number, session_id, rows)
+        return log.shard
 
     def _amend(self, history: StoredHistory, log: _Log, amendment: Object) -> None:
         """Put a message's new words in place of the old. FTS5 needs the old text for that, so it is read again."""
         query = """
-            SELECT id, time, amendment_seq FROM messages WHERE id >= ? AND id < ? AND seq = ? ORDER BY id DESC LIMIT 1
+            SELECT id, time, amendment_seq, shard FROM messages WHERE id >= ? AND id < ? AND seq = ?
+            ORDER BY id DESC LIMIT 1
         """
         rows = self.cache.run(query, log.first_id, log.end_id, amendment["of"])
         if not rows:
             return
-        message_id, time, indexed_amendment_seq = rows[0]
-        indexed_line = history.raw_line(indexed_amendment_seq or amendment["of"]) or {}
-        old = cast("Message", indexed_line["message"] if indexed_amendment_seq else indexed_line)
+        message_id, time, indexed_amendment_seq, shard = rows[0]
         new: Message = amendment["message"]
-        old_text = _indexed_text(old)
-        new_text = _indexed_text(new)
+        old_text = _indexed_text(history.raw_line(indexed_amendment_seq or amendment["of"]) or {})
+        new_text = _indexed_text(amendment)
         if old_text == new_text:
             return
 
-        day = ranking.date_tokens(time)
-        change = "INSERT INTO words (words, rowid, text, wholes, day) VALUES (?, ?, ?, ?, ?)"
-        self.cache.run(change, "delete", message_id, *indexable(old_text), day)
-        self.cache.run(change, None, message_id, *indexable(new_text), day)
+        self._shards.replace(shard, _words(message_id, old_text, time), _words(message_id, new_text, time))
         update = "UPDATE messages SET characters = ?, substance = ?, amendment_seq = ? WHERE id = ?"
         self.cache.run(update, len(new_text), _substance(new), amendment["seq"], message_id)
 
@@ -167,20 +182,63 @@ class FullTextIndex(Index):
         if log := self._log(name):
             self.cache.run("DELETE FROM messages WHERE id >= ? AND id < ?", log.first_id, log.end_id)
             self.cache.run("DELETE FROM logs WHERE session = ?", name)
-            self.cache.run("UPDATE dead SET messages = messages + ?", log.count)
-            self._has_more_dead = True
+            self._shards.release(name)
 
-    def needs_rebuild(self) -> bool:
-        """Whether most of its words are of logs that are gone."""
-        if not self._has_more_dead:
-            return False
-        self._has_more_dead = False
-        query = "SELECT messages > max(?, (SELECT total(count) FROM logs)) FROM dead"
-        ((is_mostly_dead,),) = self.cache.run(query, STEP_LINES)
-        return bool(is_mostly_dead)
+    # Erasing
+
+    def erase(self, names: Collection[str]) -> None:
+        super().erase(names)
+        for name in names:
+            self._shards.retire_all_of(name)
+
+    def logs_to_rewrite(self, limit: int) -> list[str]:
+        return self._shards.sessions_to_move(limit)
+
+    def rewrite(self, history: StoredHistory) -> None:
+        """Move the next of a log's messages out of a retired shard. At any moment each is found in just one shard."""
+        session_id = history.session.id
+        log = self._log(session_id)
+        holding = self._shards.retired_holding(session_id)
+        if log is None or holding is None:
+            return
+        rows: list[Words] = []
+        characters = 0
+        for row in self._words_in(holding, history):
+            rows.append(row)
+            characters += len(row.text)
+            if characters > _STEP_CHARACTERS:
+                break
+
+        moved_through = rows[-1].id if rows else holding.last_id
+        if rows:
+            shard = self._add_words(log, session_id, rows)
+            update = "UPDATE messages SET shard = ? WHERE id BETWEEN ? AND ? AND shard = ?"
+            self.cache.run(update, shard, holding.first_id, moved_through, holding.shard)
+            self._save(log)
+        self._shards.note_moved(holding.shard, log.number, moved_through)
+
+    def _words_in(self, holding: Holding, history: StoredHistory) -> Iterator[Words]:
+        """The first messages of a holding, read from the log again."""
+        query = """
+            SELECT seq, id, time, amendment_seq FROM messages WHERE shard = ? AND id BETWEEN ? AND ? ORDER BY id LIMIT ?
+        """
+        by_seq = {seq: rest for seq, *rest in self.cache.run(query, *holding, STEP_LINES)}
+        if not by_seq:
+            return
+        for line in history.raw_lines(min(by_seq) - 1, max(by_seq)):
+            if line["seq"] in by_seq:
+                message_id, time, amendment_seq = by_seq[line["seq"]]
+                indexed_line = history.raw_line(amendment_seq) if amendment_seq else line
+                yield _words(message_id, _indexed_text(indexed_line or {}), time)
+
+    # The table of logs
+
+    def _save(self, log: _Log) -> None:
+        update = "UPDATE logs SET count = ?, sitting = ?, sitting_began = ?, time = ?, shard = ? WHERE number = ?"
+        self.cache.run(update, log.count, log.sitting, log.sitting_began, log.time, log.shard, log.number)
 
     def _log(self, session_id: str) -> _Log | None:
-        query = "SELECT number, count, sitting, sitting_began, time FROM logs WHERE session = ?"
+        query = "SELECT number, count, sitting, sitting_began, time, shard FROM logs WHERE session = ?"
         rows = self.cache.run(query, session_id)
         return _Log(*rows[0]) if rows else None
 
@@ -195,27 +253,41 @@ class FullTextIndex(Index):
     def search(self, terms: Sequence[Term], only: SearchFilter, limit: int, offset: int) -> list[Match]:
         """The messages that have every term, best first, and the later of two equals."""
         filters: dict[str, object] = {
-            "words MATCH ?": all_of(terms),
+            "{words} MATCH ?": all_of(terms),
             "role = ?": only.role,
             "agent = ? COLLATE NOCASE": only.agent,
             "messages.time >= ?": only.since,
             "messages.time < ?": only.before,
             "+session IN (SELECT value FROM json_each(?))": None if only.among is None else json_list(only.among),
         }
+        searched = self._shards.numbers()
         if only.session:
             log = self._log(only.session)
             if log is None:
                 return []
-            filters |= {"words.rowid >= ?": log.first_id, "words.rowid < ?": log.end_id}
+            filters |= {"{words}.rowid >= ?": log.first_id, "{words}.rowid < ?": log.end_id}
+            searched = [holding.shard for holding in self._shards.holdings_of(only.session)]
         given = {condition: value for condition, value in filters.items() if value is not None}
-        literals = literals_first(terms)
+
+        found = {shard: best for shard in searched if (best := self._best_in(shard, terms, given, offset + limit))}
+        factors = self._shards.score_factors(searched, each_phrase(terms)) if len(found) > 1 else {}
+        ranked = sorted(
+            match._replace(rank=match.rank * factors.get(shard, 1)) for shard, best in found.items() for match in best
+        )
+        return [Match(match.session_id, match.seq) for match in ranked[offset : offset + limit]]
+
+    def _best_in(self, shard: int, terms: Sequence[Term], given: dict[str, object], limit: int) -> list[_Ranked]:
+        """`given` has the conditions, each with its value. In them `{words}` stands for the shard's table."""
+        words = table_of(shard)
+        conditions = " AND ".join(given).format(words=words)
+        literals = literal_score(terms, words)
+        rank = f"bm25({words}, 1, 1, 0) * iif(role = 'tool', {_TOOL_FACTOR}, 1)"
         query = f"""
-            SELECT session, messages.seq
-            FROM words CROSS JOIN messages ON id = words.rowid CROSS JOIN logs ON number = id >> {_PLACE_BITS}
-            WHERE {" AND ".join(given)}
-            ORDER BY {literals.sql} {_RANK}, messages.time DESC, session, id DESC LIMIT ? OFFSET ?
+            SELECT -({literals.sql}), {rank}, -messages.time, session, -id, messages.seq
+            FROM {words} CROSS JOIN messages ON id = {words}.rowid CROSS JOIN logs ON number = id >> {_PLACE_BITS}
+            WHERE {conditions} AND messages.shard = {shard} ORDER BY 1, 2, 3, 4, 5 LIMIT ?
         """
-        return [Match(*row) for row in self.cache.run(query, *given.values(), *literals.values, limit, offset)]
+        return [_Ranked(*row) for row in self.cache.run(query, *literals.values, *given.values(), limit)]
 
     def recall(self, session_id: str, question: str) -> list[int]:
         """The seqs of one session's messages that bear on a question, best first.
@@ -225,16 +297,23 @@ class FullTextIndex(Index):
         log = self._log(session_id)
         if log is None:
             return []
-        uses = {term: self._places(log, any_of(ranking.forms_of(term))) for term in question_terms(question)}
-        dated = [self._places(log, f'day: "{date}"') for date in ranking.dates_in(question)]
-        return ranking.rank(uses, dated, log.count, lambda places: self._turns(log, places))
+        places = partial(self._places, log, self._shards.holdings_of(session_id))
+        uses = {term: places(any_of(ranking.forms_of(term))) for term in question_terms(question)}
+        dated = [places(f'day: "{date}"') for date in ranking.dates_in(question)]
+        return ranking.rank(uses, dated, log.count, partial(self._turns, log))
 
-    def _places(self, log: _Log, expression: str) -> list[int]:
-        """The places in a log of the messages that match, latest first."""
-        query = "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?"
+    def _places(self, log: _Log, holdings: Iterable[Holding], expression: str) -> list[int]:
+        """The places in a log of the messages that match, latest first. The holdings come latest first too."""
+        ids: list[int] = []
+        for shard, first_id, last_id in holdings:
+            if len(ids) == _MOST_USES and last_id < ids[-1]:
+                break
+            query = f"SELECT rowid FROM {table_of(shard)}(?) WHERE rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?"
+            ids += [message_id for (message_id,) in self.cache.run(query, expression, first_id, last_id, _MOST_USES)]
+            ids.sort(reverse=True)
+            del ids[_MOST_USES:]
         first_id = log.first_id
-        rows = self.cache.run(query, expression, first_id, log.end_id, _MOST_USES)
-        return [message_id - first_id for (message_id,) in rows]
+        return [message_id - first_id for message_id in ids]
 
     def _turns(self, log: _Log, places: Iterable[int]) -> dict[int, ranking.Turn]:
         """What ranking needs of the messages at those of these places that the log has."""
@@ -255,6 +334,14 @@ def _substance(message: Message) -> int:
     return 0 if message["role"] == "tool" else ranking.substance(text_of(message))
 
 
-def _indexed_text(message: Message) -> str:
-    """Injected text and heartbeats are not searched."""
-    return "" if "origin" in message else all_text(message)
+def _words(message_id: int, text: str, time: int) -> Words:
+    return Words(message_id, *indexable(text), ranking.date_tokens(time))
+
+
+def _indexed_text(line: Object) -> str:
+    """The text that is indexed for a message, a record or an amendment."""
+    if line.get("type") == "amend":
+        message: Message | None = None if "origin" in line["message"] else line["message"]
+    else:
+        message = searchable_message(line)
+    return all_text(message) if message else ""

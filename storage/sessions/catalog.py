@@ -14,6 +14,7 @@ from .tables import FIXED_TIMER, CatalogTables, Snapshot
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 _NEVER_CURRENT = -1
+_LINES_AT_ONCE = 500
 
 
 class _Runner:
@@ -128,7 +129,10 @@ class Catalog(SessionQueries):
 
     async def scrub(self) -> None:
         """Leave no trace of the sessions that it has forgotten."""
-        await self._when_current(self._tables.scrub)
+        await self.ready()
+        # One that is lost meanwhile has no traces.
+        with suppress(CacheLost), self._tables.cache.scrubbing() as wipe:
+            await asyncio.to_thread(wipe)
 
     # For loading sessions, which is also how the catalog is rebuilt. These neither wait, nor mind a loss.
 
@@ -147,6 +151,15 @@ class Catalog(SessionQueries):
     def forget(self, session_id: str) -> None:
         with suppress(CacheLost):
             self._tables.forget(session_id)
+
+    async def forget_in_steps(self, session_id: str) -> None:
+        """As `forget`, with other work let in between. The session's own row goes last, so a crash is noticed."""
+        with suppress(CacheLost):
+            while self._tables.forget_some_lines(session_id, _LINES_AT_ONCE):
+                self._tables.invalidate(session_id)
+                self._tables.commit()
+                await asyncio.sleep(0)
+        self.forget(session_id)
 
     def retry_timer_at(self, session_id: str, instant: int) -> None:
         """Put a deadline in place of a session's timer, until the session is next written or `reset_timer`."""

@@ -7,6 +7,7 @@ from .query_runner import QueryRunner
 
 SCHEMA = """
 CREATE TABLE sources (source TEXT, session TEXT, PRIMARY KEY (source, session)) WITHOUT ROWID;
+CREATE INDEX sources_of ON sources (session);
 CREATE TABLE cursors (place TEXT, session TEXT, stamp TEXT, PRIMARY KEY (place, session)) WITHOUT ROWID;
 CREATE INDEX cursors_of ON cursors (session);
 CREATE TABLE readings (session TEXT PRIMARY KEY, agent TEXT, reader INTEGER) WITHOUT ROWID;

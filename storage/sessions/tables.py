@@ -54,7 +54,8 @@ CREATE TABLE message_ids (session TEXT, id TEXT, seq INTEGER, PRIMARY KEY (sessi
 CREATE TABLE refs (ref TEXT, session TEXT, seq INTEGER, PRIMARY KEY (ref, session)) WITHOUT ROWID;
 CREATE INDEX refs_of ON refs (session)
 """
-_LINE_TABLES = ("message_ids", "refs", "records", "timeline")
+# The tables that grow with a log, each with the columns that tell one session's rows apart.
+_LINE_TABLES = {"message_ids": "id", "refs": "ref", "records": "seq", "timeline": "type, seq"}
 VERSIONS_AFTER = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
 # A timer is stored as the name of its setting and its start, so a change of settings rewrites no row. With this name,
 # the time is the deadline itself: that of a session with timer settings of its own, or of a retry.
@@ -229,8 +230,19 @@ class CatalogTables:
 
     def forget(self, session_id: str) -> None:
         self.run("DELETE FROM sessions WHERE id = ?", session_id)
+        self.cache.run("DELETE FROM sources WHERE session = ?", session_id)
+        self.cache.run("DELETE FROM unknown_totals WHERE records = 0")
         self._drop_from_memory(session_id)
         self.forget_lines(session_id)
+
+    def forget_some_lines(self, session_id: str, limit: int) -> bool:
+        """Delete up to so many of a session's rows from each table of lines, and say whether there may be more."""
+        has_more = False
+        for table, key in _LINE_TABLES.items():
+            some = f"SELECT {key} FROM {table} WHERE session = ?1 LIMIT ?2"
+            self.cache.run(f"DELETE FROM {table} WHERE session = ?1 AND ({key}) IN ({some})", session_id, limit)
+            has_more |= self.cache.run("SELECT changes()") == [(limit,)]
+        return has_more
 
     def forget_lines(self, session_id: str) -> None:
         for table in _LINE_TABLES:
@@ -239,13 +251,6 @@ class CatalogTables:
     def _drop_from_memory(self, session_id: str) -> None:
         self._recent.pop(session_id, None)
         self._recent_holders.clear()
-
-    def scrub(self) -> None:
-        """Leave no trace of the sessions that it has forgotten."""
-        for table in ("sources", *_LINE_TABLES):
-            self.run(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
-        self.run("DELETE FROM unknown_totals WHERE records = 0")
-        self.cache.scrub()
 
     def commit(self) -> None:
         self._write_pending()

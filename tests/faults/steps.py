@@ -55,6 +55,11 @@ class Operation:
     def trashed(self):
         return [entry["key"] for entry in self.call("trash.list")["sessions"]]
 
+    def assert_no_trace(self, text):
+        self.machine.stop()
+        assert not files_with(self.machine.home, text), "it has left a trace"
+        self.machine.start()
+
     def check_the_rest(self):
         if "trashed" not in self.changes:
             self.call("session.undelete", session="trashed")
@@ -203,9 +208,7 @@ class Purge(Operation):
             self.call("session.undelete", session="secret")
         found = self.texts("secret"), len(self.call("memory.list")["items"])
         if is_done := self.is_one_of(found, (contents(BASE["secret"]), 2), ([], 1)):
-            self.machine.stop()
-            assert not files_with(self.machine.home, SECRET[:7]), "it has left a trace"
-            self.machine.start()
+            self.assert_no_trace(SECRET[:7])
         return is_done
 
 
@@ -224,6 +227,55 @@ class Cleanup(Operation):
     def is_done(self):
         assert self.texts("archived") in ([], contents(BASE["archived"]))
         return not (self.texts("archived") or self.trashed())
+
+
+@operation
+class Forget(Operation):
+    derived_too = True
+
+    def __init__(self, machine):
+        super().__init__(machine)
+        self.call("memory.remember", scope="s", content="Kept")
+        self.item = self.call("memory.remember", scope="s", content="A quagga")["id"]
+
+    def do(self):
+        self.call("memory.forget", id=self.item)
+
+    def is_done(self):
+        if is_done := self.is_one_of(contents(self.call("memory.list")["items"]), ["A quagga", "Kept"], ["Kept"]):
+            self.assert_no_trace("quagg")
+        return is_done
+
+
+@operation
+class DeleteWithSubagents(Operation):
+    method, family = "session.delete", frozenset((ONE, "agent-a", "agent-b"))
+
+    def __init__(self, machine):
+        super().__init__(machine)
+        path = put(claude_path(machine.folder), [claude("user", "m", None, "One")])
+        for name in "ab":
+            task = claude("user", name, None, "Look", isSidechain=True, agentId=name)
+            put(path.with_suffix("") / f"subagents/agent-{name}.jsonl", [task])
+        self.call("session.import", path=str(path.parent))
+
+    def do(self):
+        self.call(self.method, session=ONE)
+
+    def is_done(self):
+        return self.is_one_of(self.family & {entry["id"] for entry in self.machine.entries()}, self.family, set())
+
+
+@operation
+class UndeleteWithSubagents(DeleteWithSubagents):
+    method = "session.undelete"
+
+    def __init__(self, machine):
+        super().__init__(machine)
+        self.call("session.delete", session=ONE)
+
+    def is_done(self):
+        return not super().is_done()
 
 
 @operation

@@ -39,30 +39,45 @@ def configure_delete(parser: Parser) -> None:
 def run_delete(options: Options) -> int:
     daemon = connect()
     # All are found before any is changed.
-    found = [_find_to_delete(daemon, name, in_trash_too=options.purge) for name in options.session]
+    trash = _list_trash(daemon) if options.purge else None
+    found = [_find_to_delete(daemon, name, trash) for name in options.session]
     entries = {entry["id"]: entry for entry in found}
     if options.purge:
         return _purge(daemon, entries, options)
-    for session_id in entries:
-        entry: Entry = daemon.call("session.delete", session=session_id)
+    for found_entry in entries.values():
+        entry = _move(daemon, "session.delete", found_entry, is_one_of_several=len(entries) > 1)
         print_result(options.json, entry, f"Moved {session_label(entry)} to the trash")
-    print_note("`sessions undelete` brings a session back, and `sessions delete --purge` erases it.")
+    print_note(
+        "`sessions undelete` brings a session back with its sub-agents, and `sessions delete --purge` erases them."
+    )
     return 0
 
 
-def _find_to_delete(daemon: Connection, name: str, in_trash_too: bool) -> Entry:
-    """Find the named session, strictly.
+def _move(daemon: Connection, method: str, entry: Entry, is_one_of_several: bool) -> Entry:
+    """Delete or undelete a session. A sub-agent may have moved already, with a parent that was named before it."""
+    try:
+        return daemon.call(method, session=entry["id"])
+    except NotFound:
+        if is_one_of_several and entry.get("parentId"):
+            return entry
+        raise
+
+
+def _find_to_delete(daemon: Connection, name: str, trash: dict[str, Entry] | None) -> Entry:
+    """Find the named session, strictly, and also in the trash if that is given.
 
     A typo must not delete another session: a short start of an id will not do, nor a name that two could have.
     """
-    matches = _find_in_trash(daemon, name) if in_trash_too else []
+    if trash and name in trash:
+        return trash[name]
+    matches = _find_in_trash(trash or {}, name)
     try:
         matches.append(resolve(daemon, name))
     except (NotFound, Unavailable) as error:
         if not matches:
             # Its log may be unusable or gone. Then the daemon knows it by its whole id, or not at all.
             could_be_an_id = re.fullmatch(r"[\w-]{1,80}", name)
-            if could_be_an_id and (in_trash_too or isinstance(error, Unavailable)):
+            if could_be_an_id and (trash is not None or isinstance(error, Unavailable)):
                 return _placeholder_entry(name)
             raise
     for entry in matches:
@@ -89,16 +104,21 @@ def _placeholder_entry(session_id: str) -> Any:
     return {"id": session_id, "key": None, "title": None, "messageCount": 0}
 
 
-def _find_in_trash(daemon: Connection, name: str) -> list[Entry]:
+def _list_trash(daemon: Connection) -> dict[str, Entry]:
+    """List the sessions in the trash, by id."""
+    entries: list[Entry] = steps.fetch_all(steps.items("trash.list", "sessions"), daemon.call)
+    return {entry["id"]: entry for entry in entries}
+
+
+def _find_in_trash(trash: dict[str, Entry], name: str) -> list[Entry]:
     """Find the session in the trash with this id, or else those with this title, key or start of an id."""
     if not name:
         return []
-    entries: list[Entry] = steps.fetch_all(steps.items("trash.list", "sessions"), daemon.call)
-    if exact := [entry for entry in entries if entry["id"] == name]:
-        return exact
+    if name in trash:
+        return [trash[name]]
     return [
         entry
-        for entry in entries
+        for entry in trash.values()
         if name.casefold() == (entry["title"] or "").casefold()
         or name == entry["key"]
         or entry["id"].startswith((name, f"session-{name}"))
@@ -131,7 +151,7 @@ def _purge(daemon: Connection, entries: dict[str, Entry], options: Options) -> i
 def _confirm_purge(entries: Iterable[Entry]) -> bool:
     for entry in entries:
         print_line(f"{session_label(entry)}, {counted(entry['messageCount'], 'message')}", file=sys.stderr)
-    print("Erase for good? This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
+    print("Erase for good, with any sub-agents? This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
     return read_answer().strip().lower() in ("y", "yes")
 
 
@@ -157,14 +177,15 @@ def configure_undelete(parser: Parser) -> None:
 
 def run_undelete(options: Options) -> None:
     daemon = connect()
+    trash = _list_trash(daemon)
     for name in options.session:
-        matches = _find_in_trash(daemon, name)
+        matches = _find_in_trash(trash, name)
         if not matches:
             raise NotFound(
                 f'no session in the trash matches "{name[:_MAX_NAME_IN_ERROR]}"; `sessions trash` lists them'
             )
         trashed = _require_unique(name, matches)
-        entry: Entry = daemon.call("session.undelete", session=trashed["id"])
+        entry = _move(daemon, "session.undelete", trashed, is_one_of_several=len(options.session) > 1)
         print_result(options.json, entry, f"Brought back {session_label(entry)}")
         if trashed["key"] and not entry["key"]:
             print_note(f'Another session has taken its key, "{trashed["key"][:80]}".')

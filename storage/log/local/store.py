@@ -90,7 +90,7 @@ class LocalLogStore:
     async def move(self, log: LogId, to: Area) -> None:
         await asyncio.to_thread(self._backend.move, log, to)
         if log.area == "sessions":
-            self.catalog.forget(log.name)
+            await self.catalog.forget_in_steps(log.name)
 
     async def replay(self, log: LogId, session: Session | None = None) -> Head:
         entries = IndexEntries()

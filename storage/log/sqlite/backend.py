@@ -24,7 +24,7 @@ from .reader import SqliteReader
 
 # How many plain pieces a transaction writes, and how many of any kind it deletes.
 _WRITTEN_AT_ONCE = 16
-_DELETED_AT_ONCE = 64
+_DELETED_AT_ONCE = 16
 
 
 @dataclass

@@ -3,15 +3,19 @@
 import errno
 import sqlite3
 import threading
+import time
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ....protocol.errors import Unavailable
+from ...sqlite_slack import Slack
 from .. import durable
 
 FORMAT = 1
+# The `application_id` of a file from which nothing was ever deleted without `secure_delete`.
+_SECURELY_DELETED = 0x53455353
 # A piece is some whole lines of a log, from line `first` to line `last`, as JSON Lines or as one zstd frame of them.
 # A log with no area is still being written, or is being removed.
 # The triggers give a log a new stamp whenever its pieces change, even if another program changes them.
@@ -23,9 +27,13 @@ CREATE TRIGGER added AFTER INSERT ON pieces BEGIN UPDATE logs SET stamp = random
 CREATE TRIGGER changed AFTER UPDATE ON pieces BEGIN UPDATE logs SET stamp = random() WHERE number = old.log; END;
 CREATE TRIGGER removed AFTER DELETE ON pieces BEGIN UPDATE logs SET stamp = random() WHERE number = old.log; END;
 PRAGMA user_version = {FORMAT};
+PRAGMA application_id = {_SECURELY_DELETED};
 COMMIT;
 """
 _BUSY_TIMEOUT_SECONDS = 30
+# A checkpoint waits for readers, and writers wait for it. So it is tried for a moment at a time.
+_CHECKPOINT_WAIT_MILLISECONDS = 20
+_CHECKPOINT_PAUSE_SECONDS = 0.02
 
 
 class Database:
@@ -38,7 +46,12 @@ class Database:
         self.path = path
         self.wal_path = Path(f"{path}-wal")
         self._write_lock = threading.Lock()
+        # Held by whoever is next for the write lock. Or else work of many steps would take it again and again.
+        self._turn_lock = threading.Lock()
+        # Held for a whole scrub, which keeps checkpoints from being made.
+        self._scrub_lock = threading.Lock()
         self._writer: sqlite3.Connection | None = None
+        self._slack: Slack | None = None
         # A list's `pop` and `append` are atomic, so this needs no lock.
         self._idle_readers: list[sqlite3.Connection] = []
         self._has_tables = False
@@ -81,6 +94,7 @@ class Database:
                 self._writer = self._connect()
             writer = self._writer
             writer.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+            writer.execute("PRAGMA secure_delete = ON")
             if not self._has_tables:
                 writer.executescript(_SCHEMA)
                 self._has_tables = True
@@ -108,9 +122,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Generator[sqlite3.Connection]:
         """Yield the writer inside a transaction, which is durable once the block ends, or undone if it raises."""
-        with self._write_lock, self._as_os_errors():
-            writer = self._writer
-            assert writer
+        with self._writing() as writer:
             writer.execute("BEGIN IMMEDIATE")
             try:
                 yield writer
@@ -123,29 +135,76 @@ class Database:
                     writer.execute(f"PRAGMA user_version = {FORMAT}")
                 raise
 
+    @contextmanager
+    def _writing(self) -> Generator[sqlite3.Connection]:
+        with self._turn_lock:
+            self._write_lock.acquire()
+        try:
+            assert self._writer
+            with self._as_os_errors():
+                yield self._writer
+        finally:
+            self._write_lock.release()
+
     def is_busy(self) -> bool:
         """Whether a transaction would have to wait."""
-        return self._write_lock.locked()
+        return self._write_lock.locked() or self._turn_lock.locked()
 
     def scrub(self) -> None:
-        """Erase what is left of deleted rows: in free pages, between the cells of pages, and in the write-ahead log."""
-        with self._write_lock, self._as_os_errors():
-            assert self._writer
-            self._writer.execute("VACUUM")
-            self._empty_wal()
+        """Erase what is left of deleted rows: in the slack of pages, and in the write-ahead log. Writes go on."""
+        with self._scrub_lock, self._as_os_errors(), closing(self._connect(for_reading=True)) as guard:
+            slack = self._slack = self._slack or Slack(self.path)
+            with self._checkpointed(slack, guard):
+                (mark,) = guard.execute("PRAGMA application_id").fetchone()
+            if mark != _SECURELY_DELETED or not slack.can_wipe():
+                self._vacuum(slack, guard)
+                return
+            slack.wipe_all()
+            # The pages that were written meanwhile, and those in memory, may still have their old slack.
+            with self._checkpointed(slack, guard) as written:
+                slack.wipe(written)
+                assert self._writer
+                self._writer.execute("PRAGMA shrink_memory")
+
+    def _vacuum(self, slack: Slack, guard: sqlite3.Connection) -> None:
+        """Rewrite the whole file, while writers wait. One that an earlier release made needs that once."""
+        guard.rollback()
+        with self._writing() as writer:
+            writer.executescript(f"PRAGMA auto_vacuum = NONE; VACUUM; PRAGMA application_id = {_SECURELY_DELETED}")
+        with self._checkpointed(slack, guard):
+            pass
+
+    @contextmanager
+    def _checkpointed(self, slack: Slack, guard: sqlite3.Connection) -> Generator[set[int]]:
+        """Empty the write-ahead log, and hold the write lock for the block. Yields the pages that were in it.
+
+        `guard` is left reading. That keeps every program from writing to the main file until it ends.
+        """
+        written: set[int] = set()
+        deadline = time.monotonic() + _BUSY_TIMEOUT_SECONDS
+        while time.monotonic() < deadline:
+            with self._writing() as writer:
+                written |= slack.pages_in_wal()
+                guard.rollback()
+                _try_checkpoint(writer)
+                guard.execute("BEGIN")
+                guard.execute("PRAGMA user_version").fetchall()
+                if slack.is_wal_empty():
+                    yield written
+                    return
+            time.sleep(_CHECKPOINT_PAUSE_SECONDS)
+        raise OSError(errno.EBUSY, f"another program is reading {self.path}")
 
     def abandon(self) -> None:
         """Move the latest commits into the file that is open, whatever its name now is, and take no more.
 
         Left in the write-ahead log, they would be missing from that file, and corrupt any that takes its place.
         """
+        self._scrub_lock.acquire()
         self._write_lock.acquire()
         with self._as_os_errors():
-            self._empty_wal()
-
-    def _empty_wal(self) -> None:
-        assert self._writer
-        was_blocked, _, _ = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            assert self._writer
+            was_blocked, _, _ = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if was_blocked:
             raise OSError(errno.EBUSY, f"another program is reading {self.path}")
 
@@ -154,5 +213,16 @@ class Database:
             reader.close()
         if self._writer is not None:
             self._writer.close()
+        if self._slack:
+            self._slack.close()
         self._idle_readers = []
         self._writer = None
+        self._slack = None
+
+
+def _try_checkpoint(writer: sqlite3.Connection) -> None:
+    writer.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MILLISECONDS}")
+    try:
+        writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    finally:
+        writer.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_SECONDS * 1000}")

@@ -51,7 +51,7 @@ def test_a_held_position_outlasts_later_ones_and_a_restart(home, positions):
 def test_a_purged_session_leaves_no_trace(home, positions):
     position = positions.take({}, 0)
     positions.note_write("merger-talks", 3)
-    positions.forget({"merger-talks"}, leave_no_trace=True)
+    positions.forget({"merger-talks"})
     assert positions.written_since(position) == {}
     assert not any(b"merger-talks" in path.read_bytes() for path in home.iterdir())
 
