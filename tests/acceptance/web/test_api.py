@@ -68,6 +68,14 @@ def test_the_short_routes_take_typed_queries(web):
     assert web.http.post("/api/session.provenance", json={"session": "2026"}).json()["turns"][0]["client"] == "http"
 
 
+def test_a_download_for_reading_is_masked_unless_told(web):
+    web.http.post("/api/session.append", json={"session": "k", "messages": [user("DB_PASSWORD=hunter2")]})
+    has_secret = {"md": False, "html": False, "md&redact=false": True, "json": True, "jsonl&redact=true": False}
+    for query, expected in has_secret.items():
+        text = web.http.get(f"/api/sessions/k/export?format={query}").text
+        assert ("hunter2" in text, "[REDACTED]" in text) == (expected, not expected), query
+
+
 def test_a_refusal_has_its_status_and_names_the_cause(web):
     web.http.post("/api/session.append", json={"session": "k", "messages": [user()]})
     stale = json.dumps({"session": "k", "messages": [user()], "expected_seq": 0})
