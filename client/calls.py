@@ -205,6 +205,7 @@ class ClientCalls:
     store_stats = Call(admin.Stats)
     daemon_status = Call(admin.DaemonStatus)
     daemon_version = Call(admin.DaemonVersion)
+    daemon_ping = Call(admin.Ping)
     daemon_config = Call(admin.DaemonConfig)
     daemon_reindex = Call(admin.Reindex)
     daemon_stop = Call(admin.Stop)

@@ -159,7 +159,7 @@ class App:
         self.trash = Trash(
             self.locations.home, self.store, self.admin, self.reader, self.writer, self.trash_log, self.tombstones
         )
-        self.scanner = Scanner(self.store, self.loader, locks, self.scheduler, was_stopped_cleanly)
+        self.scanner = Scanner(self.store, self.loader, locks, self.scheduler, self.shutdown, was_stopped_cleanly)
         self.timers = Timers(self.catalog, self.writer, self.config, self.scheduler, self.feed)
         self.index_file = IndexFileWriter(self.catalog, self.feed, self.locations.home, self.scanner.trusts_catalog)
         self.follow_list = FollowList(self.system_logs)
@@ -265,6 +265,7 @@ class App:
             self.environ,
             self.admin.kind,
             self.catalog,
+            self.scanner,
             self.config,
             self.timers,
             self.follow_list,
@@ -310,9 +311,6 @@ class App:
     async def start(self, listeners: Listeners) -> None:
         """Begin to serve. Each group of workers goes on until the groups after it have stopped."""
         await self.follow_list.load()
-        await self.trash.resume()
-        await self.purger.resume()
-        await self.memory_eraser.resume()
 
         heap_trimmer = HeapTrimmer(self.scheduler)
         heap_trimmer.note_activity()
@@ -321,6 +319,13 @@ class App:
         server = Server(listeners, self.dispatcher, heap_trimmer.note_activity, on_disconnect)
 
         self.workers.start(systemd.Watchdog(self.environ), self.guard)
+        serving = self.workers.start(server)
+        # What is left may wait for a rebuild, which is no part of the time that systemd allows for a start.
+        systemd.notify(self.environ, "READY=1")
+        with self.dispatcher.holding_requests():
+            await self.trash.resume()
+            await self.purger.resume()
+            await self.memory_eraser.resume()
         # Those that only follow the logs, and so see the last write.
         self.workers.start(self.subscriptions, self.search_indexer, self.index_file)
         # It writes, and requests wait for it.
@@ -338,7 +343,7 @@ class App:
             self.rereader,
             self.cleaner,
             self.memory_eraser,
-            server,
+            joining=serving,
         )
 
     def are_caches_current(self) -> bool:
@@ -370,7 +375,6 @@ async def running(environ: Mapping[str, str], replaces: int | None = None) -> As
             await asyncio.sleep(takeover.SUBSCRIBERS_SECONDS)
         await app.start(listeners)
         logger.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
-        systemd.notify(environ, "READY=1")
         try:
             yield app
         finally:

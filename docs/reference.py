@@ -123,7 +123,7 @@ def command_section(parser: argparse.ArgumentParser) -> Iterator[str]:
     epilog = f" {parser.epilog}" if parser.epilog else ""
     yield f"\n### {parser.prog}\n\n{parser.description}{epilog}\n"
     # argparse's own layout changes between Python versions.
-    _help, *arguments, _profile = parser._actions  # pyright: ignore[reportPrivateUsage]
+    _help, *arguments, _profile, _timeout = parser._actions  # pyright: ignore[reportPrivateUsage]
     for argument in arguments:
         yield f"- `{usage_of(argument)}`: {argument.help}"
 

@@ -38,6 +38,12 @@ class Unavailable(SessiondError):
     code = -32004
 
 
+class DaemonStopping(Unavailable):
+    """A request that a daemon gave up because it is stopping. The next daemon can be asked."""
+
+    code = -32005
+
+
 class Invalid(SessiondError):
     """A bad parameter, setting or other input."""
 

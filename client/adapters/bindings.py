@@ -6,7 +6,6 @@ from ...protocol.errors import NotFound
 from ...protocol.results.bindings import Binding
 from ...protocol.results.sessions import Line
 from ..asynchronous import AsyncClient
-from .shared_client import default_client
 
 _PAGE = 500
 
@@ -14,8 +13,8 @@ _PAGE = 500
 class Space:
     """A namespace of bindings, each of which ties a framework's name for a conversation to a session."""
 
-    def __init__(self, client: AsyncClient | None, name: str) -> None:
-        self.client = client or default_client()
+    def __init__(self, client: AsyncClient, name: str) -> None:
+        self.client = client
         self.name = name
 
     async def get(self, name: str) -> Binding | None:

@@ -10,6 +10,7 @@ from ...protocol.results.bindings import Binding
 from ..asynchronous import AsyncClient
 from ..extras import needing
 from .bindings import Space
+from .shared_client import client_for
 
 with needing("claude-agent-sdk"):
     from claude_agent_sdk import (
@@ -78,11 +79,12 @@ class SessiondSessionStore(SessionStore):
 
     Args:
         client: The default is one for the store that the commands use.
+        timeout: As for `AsyncClient`, if no `client` is given.
         namespace: Stores with different ones do not see each other's transcripts.
     """
 
-    def __init__(self, *, client: AsyncClient | None = None, namespace: str = "") -> None:
-        self._space = Space(client, f"claude-agent-sdk/{namespace}".rstrip("/"))
+    def __init__(self, *, client: AsyncClient | None = None, timeout: float | None = None, namespace: str = "") -> None:
+        self._space = Space(client_for(client, timeout), f"claude-agent-sdk/{namespace}".rstrip("/"))
 
     async def append(self, key: SessionKey, entries: list[SessionStoreEntry]) -> None:
         if not entries:

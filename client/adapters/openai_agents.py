@@ -9,7 +9,7 @@ from ...protocol.errors import Conflict, NotFound
 from ..asynchronous import AsyncClient
 from ..extras import needing
 from . import openai_items
-from .shared_client import default_client
+from .shared_client import client_for
 
 with needing("openai-agents"):
     from agents.items import TResponseInputItem
@@ -38,6 +38,7 @@ class SessiondSession(SessionABC):
         budget: In tokens. With it, `get_items` gives a summary and the recent items, which leave an eighth of it free.
         session_settings: As for `SQLiteSession`.
         client: The default is one for the store that the commands use.
+        timeout: As for `AsyncClient`, if no `client` is given.
     """
 
     def __init__(
@@ -47,11 +48,12 @@ class SessiondSession(SessionABC):
         budget: int | None = None,
         session_settings: SessionSettings | dict[str, Any] | None = None,
         client: AsyncClient | None = None,
+        timeout: float | None = None,
     ) -> None:
         self.session_id = session_id
         self.budget = budget
         self.session_settings: SessionSettings | None = SessionSettings().resolve(session_settings)
-        self._client = client or default_client()
+        self._client = client_for(client, timeout)
         self._session = self._client.session(session_id)
         self._is_closed = False
 

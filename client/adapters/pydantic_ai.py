@@ -12,6 +12,7 @@ from ...protocol.results.sessions import Line
 from ..asynchronous import AsyncClient
 from ..extras import needing
 from .bindings import Space
+from .shared_client import client_for
 
 with needing("pydantic-ai"):
     from pydantic import ConfigDict, TypeAdapter
@@ -71,11 +72,12 @@ class SessiondConversationStore(ConversationStore):
 
     Args:
         client: The default is one for the store that the commands use.
+        timeout: As for `AsyncClient`, if no `client` is given.
         namespace: Stores with different ones do not see each other's conversations.
     """
 
-    def __init__(self, *, client: AsyncClient | None = None, namespace: str = "") -> None:
-        self._space = Space(client, f"pydantic-ai/{namespace}".rstrip("/"))
+    def __init__(self, *, client: AsyncClient | None = None, timeout: float | None = None, namespace: str = "") -> None:
+        self._space = Space(client_for(client, timeout), f"pydantic-ai/{namespace}".rstrip("/"))
 
     async def read_record(self, conversation_id: str) -> ConversationRecord | None:
         binding = await self._space.get(conversation_id)

@@ -1,14 +1,20 @@
 """The client of an adapter that is given none."""
 
+from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, locate
 from ..asynchronous import AsyncClient
+from ..transport.timeouts import chosen_timeout
 
-_CLIENTS: dict[Locations, AsyncClient] = {}
+_CLIENTS: dict[tuple[Locations, float | None], AsyncClient] = {}
 
 
-def default_client() -> AsyncClient:
-    """Return the one client of the default store, so that any number of adapters hold only a few sockets."""
-    locations = locate()
-    if locations not in _CLIENTS:
-        _CLIENTS[locations] = AsyncClient()
-    return _CLIENTS[locations]
+def client_for(client: AsyncClient | None, timeout: float | None) -> AsyncClient:
+    """Return the given client, or a shared one of the default store, so that many adapters hold only a few sockets."""
+    if client is not None:
+        if timeout is not None:
+            raise Invalid("timeout: give either this, or a client that has it")
+        return client
+    key = (locate(), chosen_timeout(timeout))
+    if key not in _CLIENTS:
+        _CLIENTS[key] = AsyncClient(timeout=timeout)
+    return _CLIENTS[key]

@@ -11,12 +11,14 @@ from ...protocol.errors import SessiondError
 from ...protocol.escapes import escape_controls
 from ...protocol.locations import locate
 from ..transport.connection import connect_to_running
+from ..transport.timeouts import Timeout, parse_timeout
 
 Parser = argparse.ArgumentParser
 # The parsed arguments. Besides those, `usage_error(message)` prints the usage and exits with status 2.
 Options = argparse.Namespace
 
 _COMPLETED_SESSIONS = 200
+_COMPLETION_SECONDS = 2
 
 
 def set_handler(parser: Parser, handler: Callable[[Options], int | None], json: bool = True) -> None:
@@ -38,10 +40,11 @@ def add_session_or_latest(parser: Parser) -> None:
 
 
 def _complete_session(**_: Any) -> dict[str, str]:
-    """Return the latest sessions' titles, by their names. Pressing Tab starts no daemon."""
+    """Return the latest sessions' titles, by their names. Pressing Tab starts no daemon, and waits only a moment."""
     try:
-        with closing(connect_to_running(locate())) as daemon:
-            entries = daemon.call("session.list", limit=_COMPLETED_SESSIONS)["sessions"]
+        deadline = Timeout(locate(), _COMPLETION_SECONDS).start()
+        with closing(connect_to_running(locate(), deadline)) as daemon:
+            entries = daemon.request("session.list", {"limit": _COMPLETED_SESSIONS}, deadline)["sessions"]
     except SessiondError:
         return {}
     titles: dict[str, str] = {}
@@ -104,6 +107,15 @@ def moment(text: str) -> str:
         return times.format_time(times.parse_moment(text))
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def timeout(text: str) -> str:
+    """Check a timeout, and leave it as text."""
+    try:
+        parse_timeout(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
 
 
 def assignment(text: str) -> tuple[str, str]:

@@ -12,7 +12,9 @@ from typing import NoReturn, cast
 from ...protocol import VERSION
 from ...protocol.errors import SessiondError
 from ...protocol.escapes import escape_controls
+from ..transport.timeouts import TIMEOUT_VARIABLE, Timeout
 from . import usage
+from .arguments import timeout
 from .command_table import COMMANDS, Command, Group
 from .output import print_error
 
@@ -20,6 +22,8 @@ _EXIT_FAILED = 1
 _EXIT_USAGE = 2
 _EXIT_INTERRUPTED = 130
 _HELP_FLAGS = ("-h", "--help")
+# The options that every command has, also before its name, and the variables that they set.
+_COMMON_OPTIONS = {"--profile": "SESSIOND_PROFILE", "--timeout": TIMEOUT_VARIABLE}
 
 
 def _terminal_width() -> int:
@@ -55,6 +59,7 @@ def make_parser(name: str, command: Command) -> argparse.ArgumentParser:
     )
     command.configure(parser)
     parser.add_argument("--profile", help=argparse.SUPPRESS)
+    parser.add_argument("--timeout", type=timeout, help=argparse.SUPPRESS)
     return parser
 
 
@@ -63,7 +68,8 @@ def _complete() -> None:
     import argcomplete
 
     parser = argparse.ArgumentParser(prog="sessions")
-    parser.add_argument("--profile")
+    for option in _COMMON_OPTIONS:
+        parser.add_argument(option)
     command_parsers = parser.add_subparsers()
     for name, command in COMMANDS.items():
         command_parser = command_parsers.add_parser(name, help=command.summary)
@@ -76,16 +82,21 @@ def _complete() -> None:
     argcomplete.autocomplete(parser, always_complete_options=False)  # pyright: ignore[reportUnknownMemberType]
 
 
-def _take_profile(arguments: list[str]) -> list[str]:
-    """Put a leading `--profile` into the environment, and return the other arguments."""
+def _take_common_options(arguments: list[str]) -> list[str]:
+    """Put a leading `--profile` and `--timeout` into the environment, and return the other arguments."""
     match arguments:
-        case ["--profile", name, *rest]:
-            os.environ["SESSIOND_PROFILE"] = name
-        case [first, *rest] if first.startswith("--profile="):
-            os.environ["SESSIOND_PROFILE"] = first.removeprefix("--profile=")
+        case [option, value, *rest] if option in _COMMON_OPTIONS:
+            pass
+        case [first, *rest] if "=" in first and first.partition("=")[0] in _COMMON_OPTIONS:
+            option, _, value = first.partition("=")
         case _:
             return arguments
-    return rest
+    if option == "--timeout":
+        parser = argparse.ArgumentParser(prog="sessions", usage=argparse.SUPPRESS, formatter_class=_Formatter)
+        parser.add_argument(option, type=timeout)
+        parser.parse_args([f"{option}={value}"])
+    os.environ[_COMMON_OPTIONS[option]] = value
+    return _take_common_options(rest)
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -134,6 +145,12 @@ def _run(parser: argparse.ArgumentParser, arguments: list[str], is_bare: bool = 
     options.is_bare = is_bare
     if options.profile is not None:
         os.environ["SESSIOND_PROFILE"] = options.profile
+    if options.timeout is not None:
+        os.environ[TIMEOUT_VARIABLE] = options.timeout
+    if sys.stderr and sys.stderr.isatty():
+        from .rebuild_notes import RebuildNotes
+
+        Timeout.on_rebuild = RebuildNotes().show
     return options.handler(options) or 0
 
 
@@ -152,7 +169,7 @@ def main() -> int:
     encoding = None if sys.stdout.isatty() else "utf-8"
     cast("io.TextIOWrapper", sys.stdout).reconfigure(encoding=encoding, errors="replace")
     try:
-        status = _dispatch(_take_profile(sys.argv[1:]))
+        status = _dispatch(_take_common_options(sys.argv[1:]))
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has all that it needs. Python must not try to flush again.

@@ -8,7 +8,10 @@ from .command_table import COMMANDS, COMMANDS_BY_TASK, Group
 # What most people need, in the order in which they first do.
 _COMMON_COMMANDS = ("follow", "list", "show", "search", "resume", "web", "export", "status")
 _SYNONYMS = {"ls": "list", "rm": "delete", "purge": "delete", "rename": "title", "grep": "search", "ui": "web"}
-_HEADER = "usage: sessions [--profile NAME] COMMAND [ARGUMENTS]\n\nKeep, search and resume AI agents' conversations."
+_HEADER = (
+    "usage: sessions [--profile NAME] [--timeout SECONDS] COMMAND [ARGUMENTS]\n\n"
+    "Keep, search and resume AI agents' conversations."
+)
 _ABOUT_SESSIONS = "A SESSION is an id, a key, a unique start of an id, or a unique title."
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...protocol.errors import BY_KIND, Invalid, SessiondError, Unavailable
+from ...protocol.errors import BY_KIND, DaemonStopping, Invalid, SessiondError, Unavailable
 from ...protocol.locations import Locations
 from ...protocol.sockets import address, peer_uid
 from .local_times import with_local_zone
@@ -170,6 +170,8 @@ class Connection:
         """Mark the connection free, and return the reply's result or raise its error."""
         self.is_busy = False
         if error := reply.get("error"):
+            if error.get("code") == DaemonStopping.code:
+                raise Disconnected(error["message"])
             error_type = BY_KIND.get(error["data"]["kind"], SessiondError)
             note = f". {self.refusal_note}" if self.refusal_note and error_type is Invalid else ""
             raise error_type(error["message"] + note)

@@ -38,11 +38,11 @@ class Pool:
     def __init__(
         self, home: str | os.PathLike[str] | None, profile: str | None, patience: float, timeout: float | None
     ) -> None:
+        # A list's `pop` and `append` are atomic, so this needs no lock.
+        self._idle: list[Connection] = []
         self.locations: Locations = _locate(home, profile)
         self.timeout = Timeout(self.locations, timeout)
         self._patience = patience
-        # A list's `pop` and `append` are atomic, so this needs no lock.
-        self._idle: list[Connection] = []
         self._pid = os.getpid()
         self._connect_lock = threading.Lock()
         self._has_connected = False

@@ -11,6 +11,7 @@ from ...protocol.locations import Locations
 from .service import run_program
 
 _PROGRAM_NAMES = ("sessiond", "sessiond.daemon")
+_DAEMON_OPTIONS = ("--profile", "--replace")
 _OPTIONS = ("--profile", "--replace")
 
 
@@ -56,14 +57,16 @@ def _command_of(pid: int) -> list[str]:
 
 
 def _is_daemon_command(arguments: list[str]) -> bool:
-    """Tell whether they end with the daemon's program, and at most its options. Offline work has more."""
+    """Tell whether they end with the daemon's program and its options. Offline work has a command besides."""
     match arguments:
-        case [*start, option, _value] if option in _OPTIONS:
+        case [*start, option, _value] if option in _DAEMON_OPTIONS:
             return _is_daemon_command(start)
-        case [*start, option] if option.partition("=")[0] in _OPTIONS:
+        case [*start, option] if option.partition("=")[0] in _DAEMON_OPTIONS:
             return _is_daemon_command(start)
+        case [*_, program]:
+            return os.path.basename(program) in _PROGRAM_NAMES
         case _:
-            return bool(arguments) and os.path.basename(arguments[-1]) in _PROGRAM_NAMES
+            return False
 
 
 def _has_lock(locations: Locations, pid: int) -> bool:

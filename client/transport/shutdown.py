@@ -51,6 +51,14 @@ def stop_daemon(locations: Locations, timeout: float | None = None) -> Stopped |
     return stopped._replace(killed=True)
 
 
+def describe_stop(stopped: Stopped) -> str:
+    daemon = f"sessiond, pid {stopped.pid}"
+    if stopped.killed:
+        reason = "was hung" if stopped.hung else "did not stop in time"
+        return f"Killed {daemon}, which {reason}. All that it had acknowledged is stored."
+    return f"Stopped {daemon}, which was hung." if stopped.hung else f"Stopped {daemon}."
+
+
 def _begin_stop(locations: Locations, answer_seconds: float) -> Stopped | None:
     """Ask the daemon to stop, or signal it if it does not answer."""
     deadline = Timeout(locations, answer_seconds).start()

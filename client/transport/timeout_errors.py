@@ -14,36 +14,44 @@ _READS = frozenset(
 
 
 def timed_out(deadline: Deadline) -> TimedOut:
-    error = TimedOut(_cause(deadline) + _outcome(deadline))
-    error.was_sent = deadline.was_sent
-    return error
-
-
-def stuck_disk(locations: Locations, seconds: float) -> str:
-    return (
-        f"{_name(daemon_pid(locations))} is hung: the disk of {locations.home} has not answered for {seconds:.0f} s;"
-        " see to that disk, and then `sessions stop` ends the daemon"
-    )
-
-
-def _name(pid: int | None) -> str:
-    return f"sessiond, pid {pid}," if pid else "sessiond"
-
-
-def _cause(deadline: Deadline) -> str:
+    """Make the error of a call whose deadline has passed, from what the pings have shown meanwhile."""
     timeout = deadline.timeout
     monitor = timeout.monitor
     pid = daemon_pid(timeout.locations)
     limit = f"{timeout.hang_seconds:g} s"
     is_silent = monitor.silent_seconds >= timeout.hang_seconds / 2
     if is_silent and monitor.is_disk_stuck:
-        return stuck_disk(timeout.locations, monitor.silent_seconds)
-    if is_silent and pid:
-        return f"{_name(pid)} seems hung: it did not answer within {limit}; `sessions stop` ends it"
-    if is_silent or not monitor.has_answered:
-        return f"timed out: {_name(pid)} did not answer within {limit}; see `sessions status`"
-    doing = rebuild_progress(monitor.rebuild) if monitor.rebuild else "still at work"
-    return f"timed out after {limit}: {_name(pid)} is {doing}; {_ALLOW_MORE}"
+        cause = str(stuck_disk(timeout.locations, monitor.silent_seconds))
+    elif is_silent and pid:
+        cause = f"{_name(pid)} seems hung: it did not answer within {limit}; `sessions stop` ends it"
+    elif is_silent:
+        cause = f"timed out: the daemon at {timeout.locations.socket} did not answer within {limit}; end its process"
+    elif monitor.has_answered:
+        doing = rebuild_progress(monitor.rebuild) if monitor.rebuild else "still at work"
+        cause = f"timed out after {limit}: {_name(pid)} is {doing}; {_ALLOW_MORE}"
+    else:
+        cause = f"timed out: {_name(pid)} did not answer within {limit}; {_ALLOW_MORE}"
+    return TimedOut(cause + _outcome(deadline), is_hung=is_silent, was_sent=deadline.was_sent)
+
+
+def stuck_disk(locations: Locations, seconds: float) -> TimedOut:
+    return TimedOut(
+        f"{_name(daemon_pid(locations))} is hung: the disk of {locations.home} has not answered for {seconds:.0f} s;"
+        " see to that disk; `sessions stop` ends the daemon",
+        is_hung=True,
+    )
+
+
+def not_listening(pid: int, seconds: float) -> TimedOut:
+    return TimedOut(
+        f"{_name(pid)} has the store, but has not listened for {seconds:g} s: it is hung in its start or its stop,"
+        " or finishing long work; `sessions stop` ends it",
+        is_hung=True,
+    )
+
+
+def _name(pid: int | None) -> str:
+    return f"sessiond, pid {pid}," if pid else "sessiond"
 
 
 def _outcome(deadline: Deadline) -> str:

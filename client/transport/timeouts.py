@@ -34,8 +34,12 @@ _NEVER = float("inf")
 class TimedOut(Unavailable, TimeoutError):
     """The error when a call's timeout has passed, or the daemon is hung. The message says which."""
 
-    # Whether the daemon may still carry out the request. If not, nothing was stored.
-    was_sent: bool = False
+    def __init__(self, message: str, *, is_hung: bool = False, was_sent: bool = False) -> None:
+        super().__init__(message)
+        # The daemon did not answer pings either.
+        self.is_hung = is_hung
+        # The daemon may still carry out the request. If not, nothing was stored.
+        self.was_sent = was_sent
 
 
 def parse_timeout(text: str) -> float:

@@ -32,6 +32,9 @@ def replace_daemon(locations: Locations) -> Connection:
         except (NoDaemon, Disconnected):
             raise
         except (SessiondError, OSError) as error:
+            # An error with no number is not the system's. It is the caller's own, as from an alarm.
+            if not isinstance(error, SessiondError) and error.errno is None:
+                raise
             message = _note_failure(locations, error)
     daemon = connect_patiently(locations)
     if is_older(version_of(daemon)):
@@ -43,7 +46,7 @@ def wait_for_replacement(locations: Locations) -> Connection | None:
     """If another client is having the daemon restarted, wait for that. Then connect, or return None if none runs."""
     if not upgrade_lock.is_held(locations):
         return None
-    with suppress(NoDaemon, OSError), upgrade_lock.held(locations):
+    with suppress(NoDaemon, FileNotFoundError, PermissionError), upgrade_lock.held(locations):
         return connect_patiently(locations)
     return None
 

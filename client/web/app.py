@@ -33,6 +33,7 @@ def build(stopping: asyncio.Event) -> Starlette:
         exception_handlers={SessiondError: _on_sessiond_error, HTTPException: _on_http_error},
     )
     app.state.client = PassiveClient()
+    app.state.health_check = None
     app.state.stopping = stopping
     return app
 

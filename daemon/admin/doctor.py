@@ -86,6 +86,7 @@ class Doctor:
         folder = self._locations.home
         with ExitStack() as stack:
             self._take_lock(stack)
+            progress(0, 0)
             admin = stack.enter_context(closing(BACKENDS[self._kind_to_check()](folder)))
             if self._repair:
                 # What keeps it from being written to is among the findings.

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from ...protocol import VERSION, times
 from ...protocol.locations import Locations
-from ...protocol.methods.admin import DaemonConfig, DaemonStatus, DaemonVersion, Reindex, Stats, Stop
+from ...protocol.methods.admin import DaemonConfig, DaemonStatus, DaemonVersion, Ping, Reindex, Stats, Stop
 from ...protocol.results import admin as results
 from ...storage.admin.disk_use import DiskUse
 from ...storage.sessions.catalog import Catalog
 from ..agents.follow_list import FollowList
 from ..rpc.handler import Caller, handles
 from ..runtime.config import LiveConfig
+from ..runtime.disk_probe import DiskProbe
 from ..runtime.health import Health
 from ..sessions.reader import SessionReader
+from ..sessions.scanner import Scanner
 from ..sessions.timers import Timers
 
 _MINUTE = 60 * times.SECOND
@@ -23,7 +25,7 @@ _DAY = 86_400 * times.SECOND
 
 
 class DaemonMethods:
-    """The handlers of `daemon.status`, `daemon.version` and `daemon.stop`."""
+    """The handlers of `daemon.status`, `daemon.version`, `daemon.ping` and `daemon.stop`. None waits for a rebuild."""
 
     def __init__(
         self,
@@ -31,6 +33,7 @@ class DaemonMethods:
         environ: Mapping[str, str],
         store_kind: str,
         catalog: Catalog,
+        scanner: Scanner,
         config: LiveConfig,
         timers: Timers,
         follow_list: FollowList,
@@ -41,6 +44,9 @@ class DaemonMethods:
         self._is_under_systemd = "NOTIFY_SOCKET" in environ or "LISTEN_FDS" in environ
         self._store_kind = store_kind
         self._catalog = catalog
+        self._scanner = scanner
+        self._disk = DiskProbe(locations.home)
+        health.add(self._disk.problems)
         self._config = config
         self._timers = timers
         self._follow_list = follow_list
@@ -50,8 +56,12 @@ class DaemonMethods:
 
     @handles(DaemonStatus)
     async def status(self, params: DaemonStatus, caller: Caller) -> results.DaemonStatus:
-        await self._timers.settle()
-        nearest = await self._catalog.deadlines(self._config.defaults, 1)
+        await self._scanner.wait_if_brief()
+        if self._catalog.is_current:
+            await self._timers.settle()
+        catalog = self._catalog.so_far
+        rebuild = self._scanner.rebuild()
+        nearest = await catalog.deadlines(self._config.defaults, 1)
         return {
             "version": VERSION,
             "pid": os.getpid(),
@@ -60,16 +70,22 @@ class DaemonMethods:
             "store": self._store_kind,
             "socket": str(self._locations.socket),
             "systemd": self._is_under_systemd,
-            "sessions": await self._catalog.count_by_status(),
+            "sessions": await catalog.count_by_status(),
             "next_deadline": times.format_time(nearest[0].at) if nearest else None,
             "following": list(dict.fromkeys(root.agent or str(root.path) for root in self._follow_list.roots)),
-            "unknown_records": await self._catalog.sources.unknown_records(),
+            "unknown_records": await catalog.sources.unknown_records(),
             "problems": await self._health.problems(),
+            "rebuild": rebuild,
         }
 
     @handles(DaemonVersion)
     async def version(self, params: DaemonVersion, caller: Caller) -> results.DaemonVersion:
         return {"version": VERSION}
+
+    @handles(Ping)
+    async def ping(self, params: Ping, caller: Caller) -> results.Pong:
+        disk_wait = await self._disk.measure() if params.disk else self._disk.stuck_seconds()
+        return {"pid": os.getpid(), "rebuild": self._scanner.rebuild(), "disk_wait": disk_wait}
 
     @handles(Stop)
     async def stop(self, params: Stop, caller: Caller) -> results.Stopping:

@@ -27,6 +27,7 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, pro
         closing(BACKENDS[migration_source(folder, kind)](folder)) as source,
         closing(BACKENDS[kind](folder)) as target,
     ):
+        progress(0, 0)
         if home.purge_intent_path(folder).exists():
             raise Conflict("a purge was cut short; start the daemon once, which finishes it")
         migration = Migration(source, target, skip_damaged)

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 _LARGEST_BATCH = 1000
 # JSON of more than this is parsed or serialized in a thread.
 _LARGE_BYTES = 1 << 17
+_NEVER_HELD = ("daemon.status", "daemon.version", "daemon.ping", "daemon.stop")
 
 
 class Dispatcher:
@@ -34,11 +36,22 @@ class Dispatcher:
         """`check_store` raises if the store is no longer the daemon's, and so no reply may be trusted."""
         self._check_store = check_store
         self._home = home
+        self._released: asyncio.Event | None = None
         self._handlers: dict[type[Params[Any]], Handler[Any, Any]] = {}
         for feature in features:
             self._handlers.update(handlers_of(feature))
         unhandled = [name for name, method in METHODS.items() if method.params not in self._handlers]
         assert not unhandled, f"no handler for {unhandled}; is its class among those in daemon/app.py?"
+
+    @contextmanager
+    def holding_requests(self) -> Generator[None]:
+        """Have requests wait during the block, but for those about the daemon itself."""
+        self._released = released = asyncio.Event()
+        try:
+            yield
+        finally:
+            self._released = None
+            released.set()
 
     async def answer(self, line: bytes, caller: Caller) -> bytes | None:
         """The reply to a line, or None where JSON-RPC wants none."""
@@ -93,6 +106,8 @@ class Dispatcher:
             raise BadRequest("params: must be an object, with the parameters by name")
         # Many clients send null for what they leave out.
         fields: Object = {field: value for field, value in (given or {}).items() if value is not None}
+        if self._released and name not in _NEVER_HELD:
+            await self._released.wait()
         declared = METHODS[name].params
         if declared is Compact:
             _gather_settings(fields)

@@ -24,6 +24,7 @@ _STOP_POLL_SECONDS = 0.05
 _ACCEPT_PAUSE_SECONDS = 0.1
 _ACCEPTS_AT_ONCE = 100
 _WARN_EVERY_SECONDS = 60
+_PING_BYTES = 200
 
 
 class Server:
@@ -130,7 +131,8 @@ class Server:
         async for line in connection.lines():
             if self._stop.is_set():
                 return
-            self._on_request()
+            if not _is_ping(line):
+                self._on_request()
             self._busy_tasks.add(task)
             try:
                 is_refused = isinstance(line, SessiondError)
@@ -145,6 +147,11 @@ class Server:
             await asyncio.sleep(0)
         if connection.is_subscribed or connection.attached:
             await connection.wait_for_hang_up()
+
+
+def _is_ping(line: object) -> bool:
+    """Whether a request is a mere ping. Idle subscribers send those, and the daemon counts as quiet all the same."""
+    return isinstance(line, bytes) and len(line) < _PING_BYTES and b'"daemon.ping"' in line
 
 
 def _most_connections() -> int:

@@ -18,7 +18,7 @@ class Worker(Protocol):
         ...
 
 
-class _Group(NamedTuple):
+class Group(NamedTuple):
     """Workers that were started together, and the event that stops them."""
 
     tasks: list[asyncio.Task[None]]
@@ -32,17 +32,23 @@ class Workers:
         """`shutdown` is set when any worker ends: it is better to be restarted than to serve on with a part missing."""
         self._health = health
         self._shutdown = shutdown
-        self._groups: list[_Group] = []
+        self._groups: list[Group] = []
 
-    def start(self, *workers: Worker) -> None:
-        """Start a group. It may rely on the groups before it until it has stopped."""
-        group = _Group([], asyncio.Event())
+    def start(self, *workers: Worker, joining: Group | None = None) -> Group:
+        """Start a group. It may rely on the groups before it until it has stopped.
+
+        With `joining`, they are added to that group, which is from then on the latest.
+        """
+        group = joining or Group([], asyncio.Event())
+        if joining:
+            self._groups.remove(joining)
         self._groups.append(group)
         for worker in workers:
             self._health.add(worker.problems)
             task = asyncio.create_task(worker.run(group.stop), name=type(worker).__name__)
             task.add_done_callback(lambda _: self._shutdown.set())
             group.tasks.append(task)
+        return group
 
     async def stop(self) -> None:
         """Stop them all. If any has failed, raise its error once the others have stopped."""

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 
 from ...protocol import times
-from ...protocol.errors import NotFound, Unavailable
+from ...protocol.errors import DaemonStopping, NotFound, Unavailable
+from ...protocol.results.admin import Rebuild
 from ...state.log import events
 from ...state.sessions.change import Change
 from ...storage.index.cache import CacheLost
@@ -19,8 +21,16 @@ logger = logging.getLogger(__name__)
 # With no more sessions than this, the first request can wait for the scan.
 _SMALL_STORE = 2000
 _VERIFY_AFTER_SECONDS = 1
+# A rebuild that is over this soon is neither reported, nor given up at a stop.
+_BRIEF_SECONDS = 1
+# The catalog is saved after so many logs, so that a crash does not undo the work.
+_LOGS_PER_COMMIT = 1000
 # The loader has reported the fault, and one bad log must not keep the others from being served.
 _FAULTS_OF_ONE_LOG = (NotFound, Unavailable, HeadMoved, OSError)
+
+
+class _ScanStopped(DaemonStopping, CacheLost):
+    """The error of all who wait for a scan, when the daemon stops. Workers take it as any lost cache."""
 
 
 class Scanner:
@@ -31,13 +41,26 @@ class Scanner:
     """
 
     def __init__(
-        self, store: LogStore, loader: SessionLoader, locks: Locks, scheduler: Scheduler, was_stopped_cleanly: bool
+        self,
+        store: LogStore,
+        loader: SessionLoader,
+        locks: Locks,
+        scheduler: Scheduler,
+        shutdown: asyncio.Event,
+        was_stopped_cleanly: bool,
     ) -> None:
         self._store = store
         self._catalog = store.catalog
         self._loader = loader
         self._locks = locks
         self._scheduler = scheduler
+        self._shutdown = shutdown
+        self._stop_seen_at: float | None = None
+        # Of the scan that is under way.
+        self._progress: Rebuild = {"done": 0, "total": None}
+        self._began_at: float | None = None
+        self._waiter: asyncio.Task[None] | None = None
+        self._failure: Exception | None = None
         self._catalog.load_stale = self._scan
         self.trusts_catalog = was_stopped_cleanly and self._catalog.trust_if_larger_than(_SMALL_STORE)
 
@@ -49,20 +72,67 @@ class Scanner:
     def problems(self) -> list[str]:
         return list(self._loader.problems.values())
 
+    def rebuild(self) -> Rebuild | None:
+        """How far the rebuild is, if requests have to wait for one."""
+        return None if self._catalog.is_current else self._progress.copy()
+
+    async def wait_if_brief(self) -> None:
+        """Start a rebuild if one is due, and wait for it only during its first moment."""
+        if self._catalog.is_current:
+            return
+        # In a task of its own, since whoever waits for the catalog may be the one who rebuilds it.
+        if self._waiter is None or self._waiter.done():
+            self._failure = None
+            self._waiter = asyncio.create_task(self._wait_for_catalog())
+        elapsed = 0 if self._began_at is None else time.monotonic() - self._began_at
+        await asyncio.wait([self._waiter], timeout=max(0, _BRIEF_SECONDS - elapsed))
+        if self._failure:
+            raise self._failure
+
+    async def _wait_for_catalog(self) -> None:
+        try:
+            await self._catalog.ready()
+        except (CacheLost, OSError) as error:
+            self._failure = error
+
     async def _verify(self) -> None:
         with suppress(CacheLost, OSError):
             await self._catalog.verify()
 
     async def _scan(self) -> None:
+        self._began_at = time.monotonic()
+        try:
+            await self._load_stale()
+            await self._settle_keys()
+        finally:
+            self._began_at = None
+            self._progress = {"done": 0, "total": None}
+
+    async def _load_stale(self) -> None:
+        self._give_up_if_stopping()
         stale = set(await self._store.stale_sessions())
         if stale:
             logger.info("reading %d logs that the catalog does not have as they are", len(stale))
         # Loading ends a compaction that a crash cut short.
         stale.update(self._catalog.compacting_ids())
-        for session_id in sorted(stale):
+        for done, session_id in enumerate(sorted(stale)):
+            self._progress = {"done": done, "total": len(stale)}
+            self._give_up_if_stopping()
             with suppress(*_FAULTS_OF_ONE_LOG):
                 async with self._locks.session(session_id):
                     await self._loader.load_to_read(session_id)
+            if (done + 1) % _LOGS_PER_COMMIT == 0:
+                self._catalog.commit()
+
+    def _give_up_if_stopping(self) -> None:
+        """End the scan of a daemon that is stopping, unless it is over in a moment."""
+        if not self._shutdown.is_set():
+            return
+        self._stop_seen_at = self._stop_seen_at or time.monotonic()
+        if time.monotonic() - self._stop_seen_at >= _BRIEF_SECONDS:
+            raise _ScanStopped("sessiond was stopped while it rebuilt its catalog; the next start goes on with that")
+
+    async def _settle_keys(self) -> None:
         # A log copied back from a backup may claim a key that a later session has taken.
         for session_id in self._catalog.displaced_ids():
             with suppress(*_FAULTS_OF_ONE_LOG):

@@ -26,7 +26,17 @@ class Stats(Params[results.Statistics], frozen=True):
 
 @declared("daemon.status")
 class DaemonStatus(Params[results.DaemonStatus], frozen=True):
-    """The daemon, its sessions by state, and anything that needs attention."""
+    """The daemon, its sessions by state, and anything that needs attention.
+
+    It does not wait for a rebuild. While `rebuild` is not null, the counts are of what has been read so far.
+    """
+
+
+@declared("daemon.ping")
+class Ping(Params[results.Pong], frozen=True):
+    """Show that the daemon is alive. A client that waits long for a reply sends it over another connection."""
+
+    disk: Annotated[bool, doc("Also try the store's disk, and wait up to a second for it.")] = False
 
 
 @declared("daemon.version")

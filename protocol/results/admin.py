@@ -49,6 +49,7 @@ class DaemonStatus(TypedDict):
     following: list[str]
     unknown_records: list[UnknownRecords]
     problems: list[str]
+    rebuild: Rebuild | None
 
 
 class DaemonVersion(TypedDict):

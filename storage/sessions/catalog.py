@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from ...protocol.errors import DaemonStopping
 from ...state.sessions.session import Session
 from ..index.cache import CacheLost
 from .queries import SessionQueries
@@ -38,6 +39,10 @@ class _Runner:
         return await self._guard(query)
 
 
+async def _at_once(query: Callable[[], T]) -> T:
+    return query()
+
+
 class Catalog(SessionQueries):
     """The catalog of a local store. It is a cache, so it can be behind the logs at a start, or be lost at any time.
 
@@ -48,6 +53,8 @@ class Catalog(SessionQueries):
     def __init__(self, tables: CatalogTables) -> None:
         super().__init__(_Runner(tables, self._when_current))
         self.nowait = SessionQueries(_Runner(tables, self._if_current))
+        # What it has at this moment, which during a rebuild is not all.
+        self.so_far = SessionQueries(_Runner(tables, _at_once))
         self._tables = tables
         # The generation of the tables that is known to agree with the logs.
         self._current_generation = _NEVER_CURRENT
@@ -97,6 +104,8 @@ class Catalog(SessionQueries):
         try:
             await self._rebuild_if_stale()
             return query()
+        except DaemonStopping:
+            raise
         except CacheLost as error:
             logger.warning("%s", error)
         await self._rebuild_if_stale()

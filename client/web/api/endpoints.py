@@ -1,5 +1,6 @@
 """The handlers of the routes under /api."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
@@ -18,12 +19,14 @@ from ....protocol.errors import Invalid, NotFound, suggestion
 from ....protocol.json_size import check_request_values
 from ....protocol.methods.registry import METHODS
 from ...display import exports
+from ...transport.health import running_status, status_timeout
 from ..exchange import MAX_DIGITS, client_of, json_response, query_text, read_body
 from . import openapi, streams
 from .routes import ENDPOINTS, OFFERED_METHODS, Endpoint
 
 # So many pieces of an export's text are sent together.
 _PIECES_IN_A_CHUNK = 1000
+_HEALTH_SECONDS = 5
 
 
 async def _call_method(endpoint: Endpoint, request: Request) -> Response:
@@ -93,9 +96,16 @@ def _export(request: Request) -> Response:
     return StreamingResponse(chunks(), headers=disposition, media_type=exports.MEDIA_TYPES[format_name])
 
 
-def _health(request: Request) -> Response:
-    status = client_of(request).daemon_status()
-    return json_response({"status": "ok", "version": status["version"], "problems": status["problems"]})
+async def _health(request: Request) -> Response:
+    """Requests that come together share one check. It needs none of the threads that a hung daemon has used up."""
+    state = request.app.state
+    if state.health_check is None or state.health_check.done():
+        timeout = status_timeout(client_of(request).pool.locations, _HEALTH_SECONDS)
+        state.health_check = asyncio.create_task(asyncio.to_thread(running_status, timeout))
+    status = await asyncio.shield(state.health_check)
+    return json_response(
+        {"status": "ok", "version": status["version"], "problems": status["problems"], "rebuild": status.get("rebuild")}
+    )
 
 
 def _openapi(_request: Request) -> Response:

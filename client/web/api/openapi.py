@@ -82,7 +82,13 @@ def _operation_id(endpoint: Endpoint) -> str:
 
 def _other_paths() -> Object:
     """Describe the routes that are not a socket method."""
-    health = _object_schema(status={"const": "ok"}, version=_STRING, problems={"type": "array", "items": _STRING})
+    progress = _object_schema(done={"type": "integer"}, total={"type": ["integer", "null"]})
+    health = _object_schema(
+        status={"const": "ok"},
+        version=_STRING,
+        problems={"type": "array", "items": _STRING},
+        rebuild={"anyOf": [progress, {"type": "null"}]},
+    )
     operations = {
         "/api/health": _operation("health", "Whether the daemon answers.", "It does.", _json_content(health), []),
         "/api/openapi.json": _operation("openapi", "This description.", "OpenAPI 3.1", _json_content({}), []),

@@ -26,17 +26,24 @@ NOT_OURS = {
     r"(sessions|pip) .*": "a command",
     r"all": "an extra",
     r"help\(\)": "a builtin",
+    r"TimeoutError": "a builtin exception",
     r"model_dump": "a method of the caller's object",
     r"abandoned|id|opaque|parentId|seq|uuid": "a field or a value in JSON",
     r"EncryptedSession": "a class of openai-agents that needs an extra of its own",
 }
 # By page, the parameters that it names by themselves, each with the functions that take it.
 PARAMETERS = {
-    CLIENT_PAGE: {"patience": ["Client", "AsyncClient"], "once": ["session_append", "rewind"], "events": ["subscribe"]},
+    CLIENT_PAGE: {
+        "patience": ["Client", "AsyncClient"],
+        "timeout": ["Client", "AsyncClient"],
+        "once": ["session_append", "rewind"],
+        "events": ["subscribe"],
+    },
     ADAPTERS_PAGE: {
         "budget": ["SessiondSession"],
         "limit": ["get_items"],
         "client=": ["SessiondSession", "SessiondConversationStore", "SessiondSessionStore"],
+        "timeout=": ["SessiondSession", "SessiondConversationStore", "SessiondSessionStore"],
         "namespace=": ["SessiondConversationStore", "SessiondSessionStore"],
     },
 }

@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .....protocol.locations import locate
-from ....display.phrases import ago, counted, until
+from ....display.phrases import ago, counted, rebuild_progress, until
 from ....transport import units
 from ....transport.autostart import connect
+from ....transport.connection import NoDaemon
+from ....transport.health import running_status, status_timeout
 from ....transport.managers import service_for
-from ....transport.shutdown import Stopped, stop_daemon
+from ....transport.shutdown import describe_stop, stop_daemon
+from ....transport.timeouts import TimedOut
 from ...arguments import Options, Parser, set_handler
 from ...output import print_field, print_json, print_note, print_result
 from ...progress import progress
@@ -23,8 +26,19 @@ def configure_status(parser: Parser) -> None:
     set_handler(parser, run_status)
 
 
+def _status() -> DaemonStatus:
+    """Return the daemon's status. A hang is looked for first, since connecting may start a daemon, and waits longer."""
+    timeout = status_timeout(locate())
+    try:
+        running_status(timeout)
+    except (NoDaemon, TimedOut) as error:
+        if isinstance(error, TimedOut) and error.is_hung:
+            raise
+    return connect().request("daemon.status", {}, timeout.start("daemon.status"))
+
+
 def run_status(options: Options) -> None:
-    status: DaemonStatus = connect().call("daemon.status")
+    status = _status()
     service = service_for(locate())
     starts_at_login = service.starts_at_login()
     if options.json:
@@ -35,7 +49,10 @@ def run_status(options: Options) -> None:
     print_field("Store", f"{status['home']} (SQLite)" if status["store"] == "sqlite" else status["home"])
     print_field("Socket", status["socket"])
     by_state = [f"{number:,} {state}" for state, number in status["sessions"].items() if number]
-    print_field("Sessions", ", ".join(by_state) or "none")
+    if rebuild := status.get("rebuild"):
+        print_field("Busy", (f"{rebuild_progress(rebuild)}; other requests wait for that", "yellow"))
+    else:
+        print_field("Sessions", ", ".join(by_state) or "none")
     if status["next_deadline"]:
         print_field("Timer", f"the next transition is {until(status['next_deadline'])}")
     print_field("Following", ", ".join(status["following"]))
@@ -71,15 +88,7 @@ def run_stop(options: Options) -> None:
     if stopped is None:
         print_result(options.json, {"stopped": False}, "No daemon is running.")
         return
-    print_result(options.json, {"stopped": True, **stopped._asdict()}, _describe_stop(stopped))
+    print_result(options.json, {"stopped": True, **stopped._asdict()}, describe_stop(stopped))
     if stopped.systemd and not options.json:
         socket = units.names(locate()).socket
         print_note(f"Its socket starts it again for the next client; `systemctl --user stop {socket}` prevents that.")
-
-
-def _describe_stop(stopped: Stopped) -> str:
-    daemon = f"sessiond, pid {stopped.pid}"
-    if stopped.killed:
-        reason = "was hung" if stopped.hung else "did not stop in time"
-        return f"Killed {daemon}, which {reason}. All that it had acknowledged is stored."
-    return f"Stopped {daemon}, which was hung." if stopped.hung else f"Stopped {daemon}."

@@ -1,15 +1,15 @@
 """`sessions doctor`."""
 
-from contextlib import closing, suppress
 from typing import Any, TypedDict
 
 from .....protocol.errors import Unavailable
 from .....protocol.locations import Locations, locate
 from .....protocol.results.admin import UnknownRecords
-from ....display.phrases import counted
+from ....display.phrases import counted, rebuild_progress
 from ....transport import offline
-from ....transport.connection import connect_to_running
+from ....transport.health import running_status, status_timeout
 from ....transport.managers import service_for
+from ....transport.timeouts import TimedOut
 from ...arguments import Options, Parser, set_handler
 from ...output import print_field, print_json, print_line, print_note
 from ...progress import progress
@@ -37,15 +37,25 @@ def configure_doctor(parser: Parser) -> None:
 def run_doctor(options: Options) -> int:
     locations = locate()
     arguments = ["doctor", "--repair"] if options.repair else ["doctor"]
+    # A repair ends a hung daemon anyway.
+    daemon_says, hang = ([], None) if options.repair else _ask_daemon(locations)
+    if hang and not options.json:
+        # At once, since checking a large store takes minutes.
+        _print_finding(hang)
     with progress("Checking") as advance:
         report = offline.run(locations, arguments, needs_lock=options.repair, on_progress=advance, warn=print_note)
     if finding := _check_service(locations):
         report["findings"].append(finding)
-    report["daemon_says"] = _daemon_problems(locations) if report["daemon_running"] else []
+    report["daemon_says"] = daemon_says
+    shown_findings = list(report["findings"])
+    if hang:
+        report["findings"].append(hang)
     unrepaired = sum(not finding["repaired"] for finding in report["findings"])
     if options.json:
         print_json(report)
     else:
+        for finding in shown_findings:
+            _print_finding(finding)
         _print_report(report, unrepaired)
     return 1 if unrepaired else 0
 
@@ -57,10 +67,20 @@ def _check_service(locations: Locations) -> _Finding | None:
     return _Finding(problem=fault.problem, advice=fault.advice, repairable=False, repaired=False)
 
 
-def _daemon_problems(locations: Locations) -> list[str]:
-    with suppress(Unavailable), closing(connect_to_running(locations)) as daemon:
-        return daemon.call("daemon.status")["problems"]
-    return []
+def _ask_daemon(locations: Locations) -> tuple[list[str], _Finding | None]:
+    """Return what a running daemon has to say, or the finding that it is hung."""
+    try:
+        status = running_status(status_timeout(locations))
+    except TimedOut as error:
+        if not error.is_hung:
+            return [str(error)], None
+        problem, _, advice = str(error).rpartition("; ")
+        return [], _Finding(problem=problem or advice, advice=advice, repairable=False, repaired=False)
+    except Unavailable:
+        return [], None
+    if rebuild := status.get("rebuild"):
+        return [f"it is {rebuild_progress(rebuild)}", *status["problems"]], None
+    return status["problems"], None
 
 
 def _print_finding(finding: _Finding) -> None:
@@ -80,8 +100,6 @@ def _print_unknown_records(kinds: list[UnknownRecords]) -> None:
 
 
 def _print_report(report: dict[str, Any], unrepaired: int) -> None:
-    for finding in report["findings"]:
-        _print_finding(finding)
     for problem in report["daemon_says"]:
         print_line(("Daemon    ", "yellow"), problem)
     _print_unknown_records(report["unknown_records"])
