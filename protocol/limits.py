@@ -24,10 +24,11 @@ CONFIG_BYTES = MIB
 
 # A page of a log ends after this much text and says `more`.
 PAGE_BYTES = 32 * MIB
-# A subscriber that leaves this much unread is disconnected.
-SUBSCRIBER_BACKLOG_BYTES = 16 * MIB
+# A subscriber that leaves this much unread, and reads nothing for so long, is disconnected.
+UNREAD_BYTES = 16 * MIB
+UNREAD_SECONDS = 10
 CONNECTIONS = 4096
-# For all connections together: requests that are being received or carried out, and replies that are not read yet.
+# For all connections together: requests that are being received or carried out, and output that is not read yet.
 PENDING_REQUEST_BYTES = 256 * MIB
 PENDING_REPLY_BYTES = 256 * MIB
 

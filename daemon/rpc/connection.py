@@ -2,18 +2,15 @@
 
 import asyncio
 import io
-import logging
 import select
-from collections.abc import AsyncIterator, Iterable
-from functools import partial
+from collections.abc import AsyncIterator
 
 from ...protocol.errors import SessiondError, TooLarge, Unavailable
-from ...protocol.jsontext import Object
-from ...protocol.limits import MIB, PENDING_REPLY_BYTES, PENDING_REQUEST_BYTES, REQUEST_BYTES, SUBSCRIBER_BACKLOG_BYTES
+from ...protocol.limits import MIB, PENDING_REQUEST_BYTES, REQUEST_BYTES
 from ...protocol.sockets import peer_program
-from .outbox import Outbox
+from .outbox import Backlog, Outbox
+from .output import Output, reply_line
 
-log = logging.getLogger(__name__)
 _HANG_UP_POLL_SECONDS = 1
 # A request up to this size is never refused for memory, so that a busy daemon can still be asked for its status.
 _SMALL_REQUEST_BYTES = 1 << 14
@@ -24,28 +21,7 @@ class MemoryUse:
 
     def __init__(self) -> None:
         self.request_bytes = 0
-        # See `Outbox`.
-        self.turn_to_write = asyncio.Lock()
-        # The transports with unread output, as an ordered set: the one that has waited longest is first.
-        self._backlogged: dict[asyncio.WriteTransport, None] = {}
-
-    def limit_backlog(self, transport: asyncio.WriteTransport) -> None:
-        """Account for a write to this transport. Over the limit, disconnect the clients that have waited longest."""
-        if not transport.get_write_buffer_size():
-            self._backlogged.pop(transport, None)
-            return
-        self._backlogged[transport] = None
-        unread_bytes: dict[asyncio.WriteTransport, int] = {}
-        for backlogged in self._backlogged:
-            if size := backlogged.get_write_buffer_size():
-                unread_bytes[backlogged] = size
-        total = sum(unread_bytes.values())
-        while total > PENDING_REPLY_BYTES and len(unread_bytes) > 1:
-            log.warning("disconnected a client that was not reading its reply")
-            slowest = next(iter(unread_bytes))
-            total -= unread_bytes.pop(slowest)
-            slowest.abort()
-        self._backlogged = dict.fromkeys(unread_bytes)
+        self.backlog = Backlog()
 
 
 class Connection:
@@ -59,7 +35,7 @@ class Connection:
         self._reader = reader
         self._writer = writer
         self._load = load
-        self._outbox = Outbox(writer.transport, load.turn_to_write, partial(load.limit_backlog, writer.transport))
+        self._outbox = Outbox(writer, load.backlog)
         # This connection's share of `load.request_bytes`.
         self._reserved_bytes = 0
         # Whether it has subscribed to notifications.
@@ -115,21 +91,11 @@ class Connection:
     async def reply(self, data: bytes) -> None:
         """Send a reply. It waits while the client is not reading, so no more of its requests are read meanwhile."""
         self._release()
-        if not self._writer.is_closing():
-            self._outbox.put_line(data)
-            await self._outbox.flush()
-            await self._writer.drain()
+        self._outbox.put(reply_line(data))
+        await self._outbox.flush()
 
-    def notify(self, method: str, each: Iterable[Object]) -> None:
-        """Send a notification for each set of params, without waiting. A client too far behind is disconnected."""
-        transport = self._writer.transport
-        if transport.is_closing():
-            return
-        if transport.get_write_buffer_size() > SUBSCRIBER_BACKLOG_BYTES:
-            log.warning("disconnected a subscriber that was not reading")
-            transport.abort()
-            return
-        self._outbox.put_values({"jsonrpc": "2.0", "method": method, "params": params} for params in each)
+    def notify(self, output: Output) -> None:
+        self._outbox.put_notifications(output)
 
     async def wait_for_hang_up(self) -> None:
         """Wait until the client has closed both halves of the connection.
@@ -152,4 +118,4 @@ class Connection:
 
     def close(self) -> None:
         self._release()
-        self._writer.close()
+        self._outbox.close()

@@ -5,11 +5,11 @@ needs, and gives it to the dispatcher.
 """
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Protocol, TypeVar
 
-from ...protocol.jsontext import Object
 from ...protocol.methods.declaration import Params
+from .output import Output, notifications
 
 Progress = Callable[[int, int], None]
 Self = TypeVar("Self")
@@ -30,8 +30,8 @@ class Caller(Protocol):
         """Whether the client has gone, or the daemon is stopping. Any thread may ask."""
         ...
 
-    def notify(self, method: str, each: Iterable[Object]) -> None:
-        """Send a notification for each of these sets of parameters."""
+    def notify(self, output: Output) -> None:
+        """Send notifications, without waiting."""
         ...
 
 
@@ -62,6 +62,6 @@ def progress_to(caller: Caller, is_wanted: bool) -> Progress:
 
     def report(done: int, total: int) -> None:
         if is_wanted:
-            caller.notify("progress", [{"done": done, "total": total}])
+            caller.notify(notifications("progress", [{"done": done, "total": total}]))
 
     return report

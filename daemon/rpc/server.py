@@ -141,8 +141,9 @@ class Server:
                 self._busy_tasks.discard(task)
             if reply is not None:
                 # A client that has gone still meant the requests that it sent.
-                with suppress(ConnectionError):
-                    await connection.reply(reply)
+                await connection.reply(reply)
+            # An idle connection must not keep its last request or reply in memory.
+            del line, reply
             # Requests that are already here and need no I/O would otherwise never give way.
             await asyncio.sleep(0)
         if connection.is_subscribed or connection.attached:

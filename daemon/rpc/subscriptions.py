@@ -1,6 +1,7 @@
 """Sending changes to the connections that asked for them."""
 
 import asyncio
+from functools import cache
 from pathlib import Path
 
 from ...protocol import times
@@ -14,6 +15,7 @@ from ...storage.log.positions import Positions
 from ..log.change_feed import ChangeFeed, Erasure
 from ..sessions.reader import SessionReader
 from .handler import Caller, handles
+from .output import notifications
 
 _ALL_SESSIONS = None
 
@@ -78,10 +80,14 @@ class Subscriptions:
         self._positions.forget(erasure.session_ids)
 
     def _notify(self, session: Session, lines: list[Object]) -> None:
+        if not self._subscribers:
+            return
+        events = cache(lambda: notifications("event", ({"session": session.id, "line": line} for line in lines)))
+        change = cache(lambda: notifications("change", [{"session": session.id}]))
         for caller, followed in self._subscribers.items():
             # One that follows both all sessions and this one may want both kinds of notification.
             wants_lines = (followed.get(_ALL_SESSIONS), followed.get(session.id))
             if True in wants_lines:
-                caller.notify("event", ({"session": session.id, "line": line} for line in lines))
+                caller.notify(events())
             if False in wants_lines:
-                caller.notify("change", [{"session": session.id}])
+                caller.notify(change())
