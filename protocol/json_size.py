@@ -21,7 +21,7 @@ class TooManyValues(TooLarge):
     """JSON that is not parsed, because of the number of its values."""
 
     def __init__(self, limit: int) -> None:
-        super().__init__(f"over {limit:,} JSON values")
+        super().__init__(f"over the limit of {limit:,} JSON values")
 
 
 class ValueCounter:
@@ -109,7 +109,7 @@ def check_request_values(data: bytes) -> None:
     try:
         check_values(data)
     except TooManyValues as error:
-        raise TooLarge(f"the request has {error}; send fewer messages at a time, or large data as a string") from None
+        raise TooLarge(f"the request is {error}; send fewer messages at a time, or large data as a string") from None
 
 
 class ValueBudget:

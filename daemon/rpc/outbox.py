@@ -93,9 +93,9 @@ class Outbox:
         self.put(output)
 
     async def flush(self) -> None:
-        """Wait until the transport has all the output."""
+        """Wait until the transport has all the output. If the wait is cancelled, the writing goes on."""
         if self._task:
-            await self._task
+            await asyncio.shield(self._task)
 
     def close(self) -> None:
         """Hang up, after what is waiting."""
@@ -133,7 +133,8 @@ class Outbox:
         while not self._writer.is_closing():
             with suppress(TimeoutError):
                 async with asyncio.timeout(UNREAD_SECONDS):
-                    return await self._writer.drain()
+                    await self._writer.drain()
+                    return
             if self._is_subscriber and self.unread_bytes > UNREAD_BYTES:
                 self.disconnect(f"is a subscriber, and was not reading for {UNREAD_SECONDS} seconds")
 

@@ -67,7 +67,7 @@ class DocumentScanner:
         return pattern.match(self._buffer, self._position) is not None
 
     def take_value(self) -> str:
-        """Move past the next value, and give its text. One that is past a limit is skipped, and raises `TooLarge`."""
+        """Move past the next value, and give its text. One that is too long is skipped, and raises `TooLarge`."""
         has_closing_mark = self.peek() in ("[", "{", '"')
         is_all_read = False
         while True:
@@ -76,7 +76,8 @@ class DocumentScanner:
             except json.JSONDecodeError as error:
                 is_cut = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
                 if is_cut and has_closing_mark and not is_all_read:
-                    self._read_to_closing_mark()
+                    if large_text := self._read_to_closing_mark():
+                        return large_text
                     is_all_read = True
                     continue
                 if is_cut and not has_closing_mark and self._read_more():
@@ -97,29 +98,36 @@ class DocumentScanner:
     def _is_near_end(self, position: int) -> bool:
         return len(self._buffer) - position < _NEAR_END
 
-    def _read_to_closing_mark(self) -> None:
-        """Extend the buffer to the end of the array, object or string at the position, without parsing that."""
+    def _read_to_closing_mark(self) -> str | None:
+        """Extend the buffer to the end of the array, object or string at the position, without parsing that.
+
+        If it is too large to be decoded at once, move past it and give its text.
+        """
         counter = ValueCounter()
         pieces: list[str] = []
         size = 0
-        refusal = None
         end = None
         piece = self._buffer[self._position :]
         # As ASCII, it has a byte for each character.
         while piece and (end := counter.add_until_end(piece.encode("ascii", "replace"))) is None:
             pieces.append(piece)
             size += len(piece)
-            if size > LINE_BYTES or counter.count > RECORD_VALUES:
-                refusal = refusal or (TOO_LONG if size > LINE_BYTES else TOO_MANY_VALUES)
+            if size > LINE_BYTES:
                 self._skip(pieces)
             piece = self._read_piece()
         self._buffer = "".join((*pieces, piece))
         self._position = 0
-        if refusal and not piece:
-            raise Malformed(f"{refusal}, and has no end", self.line)
-        if refusal:
-            self._advance_to(end or 0)
-            raise TooLarge(refusal)
+        if end is None:
+            if size > LINE_BYTES or counter.count > RECORD_VALUES:
+                raise Malformed(f"{TOO_LONG if size > LINE_BYTES else TOO_MANY_VALUES}, and has no end", self.line)
+            return None
+        if size > LINE_BYTES:
+            self._advance_to(end)
+            raise TooLarge(TOO_LONG)
+        if size <= MIB:
+            return None
+        self._advance_to(size + end)
+        return self._buffer[: size + end]
 
     def _read_piece(self) -> str:
         check_cancelled()

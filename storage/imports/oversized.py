@@ -15,7 +15,7 @@ _MOST_PARTS = 1000
 
 def with_excess_as_text(text: str, most_values: int, depth: int = 0) -> str:
     """Rewrite JSON to have at most so many values. Each array or object that has too many becomes a string of JSON."""
-    data = text.encode(errors="surrogateescape")
+    data = text.encode()
     if count_values(data, most_values) <= most_values:
         return text
     parts = _parts_of(text, min(most_values - 1, _MOST_PARTS)) if depth < _MOST_DEPTH else None

@@ -22,6 +22,7 @@ from . import decoding
 from .documents import PADDING, TOO_LONG, TOO_MANY_VALUES, DocumentScanner, Malformed
 from .fused import Piece, split_fused
 from .layout import EXPORT_OPENING, LARGE_BYTES, SAMPLE_LINES, Layout, detect_layout, enter_conversations, read_lines
+from .oversized import LOG_LINE_OPENING, with_excess_as_text
 from .report import Remark, Report, Unreadable
 from .spool import Spool
 
@@ -195,8 +196,6 @@ class Source:
                 continue
             try:
                 yield Record(number, self.parse(number, raw))
-            except TooManyValues:
-                self.problem(number, f"not imported: {TOO_MANY_VALUES}")
             except SessiondError:
                 for record in self._read_text_line(number, raw.decode(errors="surrogateescape")):
                     yield record
@@ -309,10 +308,20 @@ class Source:
     def _parse_text(self, line: int, text: str) -> Any:
         """Parse one JSON value, which may hold surrogate escapes for bytes that are not UTF-8."""
         try:
-            return self.parse(line, text.encode())
+            return self._parse_unicode(line, text)
         except UnicodeEncodeError:
-            value = self.parse(line, decoding.replace_escapes(text).encode())
+            value = self._parse_unicode(line, decoding.replace_escapes(text))
         self.problem(line, "imported with U+FFFD in place of bytes that are not UTF-8")
+        return value
+
+    def _parse_unicode(self, line: int, text: str) -> Any:
+        try:
+            return self.parse(line, text.encode())
+        except TooManyValues:
+            if not LOG_LINE_OPENING.match(text):
+                raise
+        value = self.parse(line, with_excess_as_text(text.strip(), RECORD_VALUES).encode())
+        self.problem(line, f"imported with its largest fields as strings of JSON, since {TOO_MANY_VALUES}")
         return value
 
 

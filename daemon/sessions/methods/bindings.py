@@ -5,7 +5,9 @@ from contextlib import AsyncExitStack
 from functools import partial
 
 from ....protocol import times
-from ....protocol.errors import Conflict, NotFound
+from ....protocol.errors import Conflict, NotFound, TooLarge
+from ....protocol.json_size import ValueBudget
+from ....protocol.limits import RECORD_VALUES
 from ....protocol.methods.bindings import GetBinding, ListBindings, Locate, RemoveBinding, Transcript, WriteBinding
 from ....protocol.results.bindings import Binding, Bindings, Committed, Located
 from ....protocol.results.sessions import Nothing
@@ -93,6 +95,8 @@ class BindingMethods:
 
     @handles(WriteBinding)
     async def write(self, params: WriteBinding, caller: Caller) -> Committed:
+        if params.transcript:
+            await asyncio.to_thread(_check_values, params.transcript)
         messages = await in_thread_if(is_large(params.messages), partial(normalize_batch, params.messages))
         async with self._writer.locks.binding(params.space, params.name):
             session = await self._bound_session(params.space, params.name)
@@ -227,6 +231,13 @@ def _binding_in(history: StoredHistory) -> Binding | None:
         "at": times.format_time(binding.at),
         "value": event.get("value"),
     }
+
+
+def _check_values(transcript: Transcript) -> None:
+    """Its records are JSON inside strings, and what is read from them is held all at once."""
+    budget = ValueBudget(RECORD_VALUES)
+    if not all(budget.take(record.text.encode()) for record in transcript.records):
+        raise TooLarge(f"transcript: its records may have {RECORD_VALUES:,} JSON values in all; send fewer at a time")
 
 
 def _check_revision(session: Session | None, params: WriteBinding | RemoveBinding) -> None:

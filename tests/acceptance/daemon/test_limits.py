@@ -88,7 +88,7 @@ def test_a_13_mb_line_between_two_small_ones_survives_everything(app):
 @pytest.mark.one_backend
 def test_a_request_with_too_many_values_is_refused_but_json_in_a_string_is_not(app):
     many = [0] * JSON_VALUES
-    with pytest.raises(TooLarge, match="over 500,000 JSON values"):
+    with pytest.raises(TooLarge, match="limit of 500,000 JSON values"):
         app.append("k", user(data=many))
     calls = [{"function": {"name": "f", "arguments": json.dumps({"a": many[::3]})}}] * 3
     app.append("k", *({"role": "assistant", "tool_calls": [call]} for call in calls))
@@ -212,3 +212,23 @@ def test_an_import_whose_client_has_gone_stores_no_part_of_a_conversation(app, h
     app.restart()
     assert app.entries() == []
     assert app.take_in(home / "chat")["sessions"][0]["added"] == 13
+
+
+@pytest.mark.one_backend
+def test_a_stored_message_with_too_many_values_is_imported_with_those_as_text(app, other, home, few_values):
+    arguments = {"path": "a", "rows": [[]] * 5000}
+    call = {"role": "assistant", "content": "See", "tool_calls": [{"id": "1", "name": "f", "arguments": arguments}]}
+    session = app.append("k", call, user("after"))["id"]
+    (home / "log").write_bytes(app.logs.read(session))
+    assert "as strings of JSON" in other.take_in(home / "log")["problems"][0]["message"]
+    first, second = other.read("k")
+    imported = first["tool_calls"][0]["arguments"]
+    assert (imported["path"], json.loads(imported["rows"]), second["content"]) == ("a", arguments["rows"], "after")
+
+
+@pytest.mark.one_backend
+def test_a_page_ends_at_the_limit_on_values(app, monkeypatch):
+    monkeypatch.setattr("sessiond.state.log.pages.RECORD_VALUES", 1000)
+    app.append("k", *[user(data=[0] * 400)] * 3)
+    page = app.call("session.read", session="k")
+    assert (len(page["messages"]), page["more"]) == (2, True)
