@@ -33,6 +33,11 @@ logger = logging.getLogger(__name__)
 
 # Reading fewer messages than this again takes less time than saving the notes.
 _MESSAGES_WORTH_SAVING = 200
+# Of more new lines than this, as after a bulk load, only the first, the latest and a sample are read in full.
+_MOST_LINES_READ = 1500
+_FIRST_LINES = 50
+_LATEST_LINES = 400
+_SAMPLED_LINES = 150
 _CACHED_SUMMARIES = 64
 _FOLLOWING_MESSAGES = 200
 # A summarizer's share of a summary's tokens and a compaction's time. The rest is for the appendix, or the fallback.
@@ -63,14 +68,23 @@ class Summaries:
     def problems(self) -> list[str]:
         return as_problems(self._problem)
 
-    def notes(self, history: History, before: int, cancelled: threading.Event | None = None) -> Notes:
-        """What the built-in summary draws on, up to that seq. It goes on from the latest saved notes."""
-        notes = self._note_files.load(history, before)
+    def notes(
+        self, history: History, before: int, cancelled: threading.Event | None = None, may_skim: bool = False
+    ) -> Notes:
+        """What the built-in summary draws on, up to that seq. It goes on from the latest saved notes.
+
+        `may_skim` is for a summary that a caller waits for, and that is not stored.
+        """
+        notes = self._note_files.load(history, before, may_skim)
         start = notes.position
+        skimmed = _lines_to_skim(notes.last_seq, min(before, history.session.last_seq)) if may_skim else range(0)
+        # Odd, so that the sample has both sides of a conversation.
+        stride = len(skimmed) // _SAMPLED_LINES | 1
         for message in history.forward(notes.last_seq, before - 1):
             if cancelled and cancelled.is_set():
                 break
-            notes.take(message)
+            seq = seq_of(message)
+            notes.take(message, skim=seq in skimmed and seq % stride > 0)
         # Also when it is given up, so that the next try gets further.
         if notes.position - start >= _MESSAGES_WORTH_SAVING:
             self._note_files.save(history, notes)
@@ -85,7 +99,7 @@ class Summaries:
         key = (session.id, session.abandoned_through(before - 1), session.revision(before - 1), end, limit)
         text = self._cache.get(key)
         if text is None:
-            text = writer.write(self.notes(history, before), limit)
+            text = writer.write(self.notes(history, before, may_skim=True), limit)
             self._cache.put(key, text)
         return text
 
@@ -152,6 +166,12 @@ class Summaries:
         self._cache.clear()
         for session_id in erasure.session_ids:
             await asyncio.to_thread(self._note_files.discard, session_id)
+
+
+def _lines_to_skim(after: int, before: int) -> range:
+    if before - after <= _MOST_LINES_READ:
+        return range(0)
+    return range(max(after, _FIRST_LINES), before - _LATEST_LINES)
 
 
 def _open_items_heading(limit: Limit, history: History) -> tuple[str, Limit]:

@@ -13,7 +13,7 @@ from importlib import resources
 from typing import NamedTuple
 
 from ...protocol.times import SECOND, to_datetime
-from .terms import Term
+from .terms import LONGEST_QUERY, Term
 from .words import STOP_WORDS, content_words, spaced_ascii
 
 # A longer pause begins a new sitting, as does this many messages.
@@ -153,7 +153,7 @@ def _find_dates(question: str) -> list[_Date]:
 def dates_in(question: str) -> list[str]:
     """The runs of date tokens to search for: one for each month that the question names, and one for each day."""
     runs: list[str] = []
-    for date in _find_dates(question)[:_MOST_DATES]:
+    for date in _find_dates(question[:LONGEST_QUERY])[:_MOST_DATES]:
         month_run = f"y{date.year} m{date.month}" if date.year else f"m{date.month}"
         runs.append(month_run)
         if date.day:

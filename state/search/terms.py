@@ -30,7 +30,7 @@ _NEIGHBOUR_WORDS = 2
 _NEIGHBOUR_CHARACTERS = 40
 
 _PHRASE_OR_WORD = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
-_LONGEST_QUERY = 20_000
+LONGEST_QUERY = 20_000
 _MOST_TERMS = 48
 _MOST_WORDS_IN_TERM = 48
 _MOST_LITERALS = 8
@@ -195,7 +195,7 @@ def search_terms(query: str) -> list[Term]:
     """
     terms: list[Term] = []
     stop_terms: list[Term] = []
-    for quoted, unquoted in _PHRASE_OR_WORD.findall(_normalized(query[:_LONGEST_QUERY])):
+    for quoted, unquoted in _PHRASE_OR_WORD.findall(_normalized(query[:LONGEST_QUERY])):
         text = quoted or unquoted
         words = WORD.findall(text)[:_MOST_WORDS_IN_TERM]
         if not words:
@@ -214,7 +214,7 @@ def question_terms(question: str) -> list[Term]:
 
     Stop words count only if all are.
     """
-    question = _normalized(question[:_LONGEST_QUERY])
+    question = _normalized(question[:LONGEST_QUERY])
     words: list[str] = []
     for word in WORD.findall(question):
         if is_unspaced(word):

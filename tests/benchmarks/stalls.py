@@ -110,7 +110,7 @@ class Requests:
         with closing(self.scratch.connect()) as subscriber:
             self.call("session.append", messages=[user()])
             subscriber.call("events.subscribe", session="big")
-            lines = (event["line"] for event in subscriber.notifications() if "role" in event["line"])
+            lines = (event["line"] for event in iter(subscriber.next_notification, None) if "role" in event["line"])
             listener = threading.Thread(target=lambda: [next(lines) for _ in self.messages])
             listener.start()
             self.call("session.append", messages=self.messages)

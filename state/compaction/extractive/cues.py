@@ -43,6 +43,16 @@ _DECISION = re.compile(
     r"|决定|決定|我们就?用|にしましょう|にします|결정|하기로",
     re.IGNORECASE,
 )
+# Whatever `_LASTING` or `_DECISION` matches has one of these, which are many times quicker to look for.
+_FIRM_CUES = (
+    "never|always|from now on|going forward|no circumstances| ever|remember|keep in mind|must not|mustn|not allowed"
+    "|forbidden|rule|important|at all times|niemals|ab jetzt|ab sofort|keinen fall|daran|jamais|désormais|partir de"
+    "|nunca|jamás|ora in poi| mai|nooit|vanaf nu|nigdy|od teraz|asla|никогда|отныне|запомни|ніколи| nie|immer|toujours"
+    "|siempre|sempre|altijd|zawsze|всегда|永远|永遠|始终|始終|总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住"
+    "|一律|絶対|必ず|常に|決して|今後は|절대|항상|반드시|앞으로는"
+    "|decid|decis|agreed|settled on|we chose|go with|going with|stick with|s use|ll use|s switch|ll switch|s drop"
+    "|ll drop|entschieden|beschlossen|wir nehmen|décidé|besloten|решили|решено|决定|決定|我们用|我们就用|にしま|결정|하기로"
+).split("|")
 # "You never give up" and "I'm here and always will be" lay nothing down.
 _ONLY_DESCRIBES = re.compile(
     r"(?:\w+[,!] )?(?:i|you|they|he|she)\b"
@@ -50,7 +60,7 @@ _ONLY_DESCRIBES = re.compile(
     re.IGNORECASE,
 )
 # A sentence that reads like code is something pasted, not something said.
-_CODE = re.compile(r"[{}]$|[(=].*;$|^(?://|/\*|#\w)|:=|=>")
+_CODE = re.compile(r"[{}]$|^[^(=]*[(=].*;$|^(?://|/\*|#\w)|:=|=>")
 _TAG_QUESTION = re.compile(r"(?i),? (?:ok(?:ay)?|alright|understood|got it)\?$")
 _ASSENT = frozenset(
     """ahead alright awesome carry continue cool done fine go going good great keep looks nice perfect proceed right
@@ -72,13 +82,19 @@ def sentences(text: str) -> Iterator[str]:
             yield sentence
 
 
+def may_be_firm(text: str) -> bool:
+    """Whether the text may have a lasting instruction or a decision. It is a quick test that can only rule that out."""
+    return any(map(one_line(text.replace("**", "")).lower().__contains__, _FIRM_CUES))
+
+
 def firmness(sentence: str, from_user: bool) -> int:
     """3 for a lasting instruction, 2 for a decision, 1 for a plain directive, 0 for anything else."""
     sentence = _TAG_QUESTION.sub("", sentence.replace("’", "'"))
     if sentence.endswith(("?", "？")) and not re.match(r"(?i)(?:can|could|would|will) you\b", sentence):
         return 0
-    if from_user and _LASTING.search(sentence) and not _ONLY_DESCRIBES.match(sentence):
-        return 3
-    if _DECISION.search(sentence):
-        return 2
+    if may_be_firm(sentence):
+        if from_user and _LASTING.search(sentence) and not _ONLY_DESCRIBES.match(sentence):
+            return 3
+        if _DECISION.search(sentence):
+            return 2
     return int(from_user and bool(_DIRECTIVE.search(sentence)))

@@ -1,9 +1,11 @@
 """Names that work may come back to, such as files and identifiers, and the words that stand around one."""
 
 import re
+from collections.abc import Iterator
 
 from ...search.words import content_words
 from ...sessions.titles import one_line
+from ...slices import slices_at_breaks
 
 _CANDIDATE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{2,}")
 _EXTENSIONS = frozenset(
@@ -23,10 +25,15 @@ _PLACES = 4
 _TELLING_WORDS = 4
 
 
+def _candidates(text: str) -> Iterator[str]:
+    for part in slices_at_breaks(text):
+        yield from dict.fromkeys(_CANDIDATE.findall(part))
+
+
 def names_in(text: str) -> dict[str, None]:
     """In order of appearance."""
     found: dict[str, None] = {}
-    for candidate in dict.fromkeys(_CANDIDATE.findall(text)):
+    for candidate in _candidates(text):
         if candidate.isalpha() and candidate[1:].islower():
             continue
         candidate = candidate.rstrip(".-")

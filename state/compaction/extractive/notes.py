@@ -15,20 +15,21 @@ from ...log.messages import Message, is_heartbeat, is_prompt, seq_of, strings_in
 from ...search.words import content_words
 from ...sessions.titles import one_line, shorten
 from . import tools
-from .cues import firmness, is_assent, sentences
+from .cues import firmness, is_assent, may_be_firm, sentences
 from .names import names_in, passage, telling
 from .tools import Action
 
 # Raise it when the notes change, so that saved ones are not used.
-VERSION = 2
+VERSION = 3
 K = TypeVar("K")
 V = TypeVar("V")
 
 # How much a mention says that work will come back to a name: the agent's own use says most.
 _IN_CALL, _IN_PROSE, _IN_PROMPT, _IN_OUTPUT = 1.0, 0.8, 1.0, 0.3
+_IN_TEXT = {"assistant": _IN_PROSE, "user": _IN_PROMPT, "tool": _IN_OUTPUT}
 # The weight of a mention halves in this many messages.
 _HALF_LIFE = 80
-_READ_OF_A_MESSAGE = 60_000
+READ_OF_A_MESSAGE = 60_000
 _PROSE_OF_A_MESSAGE = 6000
 _PROMPT_WIDTH = 1200
 _PRUNE_EVERY = 200
@@ -86,6 +87,8 @@ class Notes(Struct):
     """The facts gathered from a conversation for its summary. Dictionaries are in order of last use."""
 
     last_seq: int = 0
+    # Whether some of the messages were only skimmed.
+    is_skimmed: bool = False
     position: int = 0
     calls: int = 0
     days: tuple[str, str] = ("", "")
@@ -109,7 +112,9 @@ class Notes(Struct):
     awaited: dict[str, list[Action]] = field(default_factory=dict[str, list[Action]])
     names: dict[str, Name] = field(default_factory=dict[str, Name])
 
-    def take(self, message: Message) -> None:
+    def take(self, message: Message, skim: bool = False) -> None:
+        """Skimming is over ten times quicker. It notes only what lasts: instructions, decisions, and what tools did."""
+        self.is_skimmed |= skim
         role, seq = message["role"], seq_of(message)
         self.last_seq = seq
         self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
@@ -122,19 +127,31 @@ class Notes(Struct):
         self.position += 1
         day = message.get("timestamp", "")[:10]
         self.days = (self.days[0] or day, day)
-        text = _ends(without_quotations(text_of(message)), _READ_OF_A_MESSAGE)
+        text = _ends(without_quotations(text_of(message)), READ_OF_A_MESSAGE)
+        said = Said(seq, _ends(text, _PROSE_OF_A_MESSAGE), message.get("name", "")[:40], day)
         if role == "tool":
             self._take_result(message)
-            self._take_names(text, _IN_OUTPUT)
+        elif skim:
+            self._skim_prose(said, is_prompt(message))
         elif text.strip():
-            self._take_prose(Said(seq, _ends(text, _PROSE_OF_A_MESSAGE), message.get("name", "")[:40], day), message)
-            self._take_names(text, _IN_PROMPT if role == "user" else _IN_PROSE)
+            self._take_prose(said, message)
+        if not skim:
+            self._take_names(text, _IN_TEXT[role])
         for call in message.get("tool_calls", ()):
             self.calls += 1
             self.awaited[call["id"]] = tools.actions(call)
-            self._take_names("\n".join(strings_in(call["arguments"]))[:_READ_OF_A_MESSAGE], _IN_CALL)
+            if not skim:
+                self._take_names("\n".join(strings_in(call["arguments"]))[:READ_OF_A_MESSAGE], _IN_CALL)
         if self.position % _PRUNE_EVERY == 0:
             self._prune()
+
+    def _skim_prose(self, said: Said, from_user: bool) -> None:
+        if not may_be_firm(said.text):
+            return
+        for whole in filter(may_be_firm, sentences(said.text)):
+            sentence = shorten(whole, 240)
+            if level := firmness(sentence, from_user):
+                _touch(self.rules, sentence.casefold(), Rule(said._replace(text=sentence), level))
 
     def _take_prose(self, said: Said, message: Message) -> None:
         from_user = is_prompt(message)

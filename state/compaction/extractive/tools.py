@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from ....protocol.jsontext import is_array, is_object
 from ...log.messages import Message, ToolCall, strings_in, text_of
 from ...sessions.titles import one_line, shorten
+from ...slices import slices_at_breaks
 
 _CHANGES = re.compile(
     r"edit|write|creat|patch|replace|insert|append|delete|remove|rename|move|save|update", re.IGNORECASE
@@ -41,9 +42,8 @@ def actions(call: ToolCall) -> list[Action]:
         if _CHANGES.search(verb) or _READS.search(verb):
             return [Action("change" if _CHANGES.search(verb) else "read", one_line(paths[0]))]
     if "patch" in f"{call['name']} {str(command)[:40]}":
-        return [
-            Action("change", path.strip()) for text in strings_in(call["arguments"]) for path in _PATCHED.findall(text)
-        ]
+        parts = (part for text in strings_in(call["arguments"]) for part in slices_at_breaks(text))
+        return [Action("change", path.strip()) for part in parts for path in _PATCHED.findall(part)]
     if isinstance(command, str) and command.strip():
         line = shorten(one_line(_CHANGE_OF_FOLDER.sub("", command[:2000])), 110)
         return [Action("look" if _LOOKS.match(line) else "command", line)]

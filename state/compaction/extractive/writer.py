@@ -11,7 +11,7 @@ from ...sessions.titles import one_line, shorten
 from ..summary import Limit
 from .cues import is_assent
 from .names import name_words, names_in, telling
-from .notes import Notes, Said
+from .notes import READ_OF_A_MESSAGE, Notes, Said
 
 _RULES = "Standing instructions and decisions"
 _GOAL = "Goal"
@@ -200,9 +200,9 @@ def _root(paths: list[str]) -> str:
 
 def _name_scores(notes: Notes, following: Sequence[Message]) -> dict[str, float]:
     """Best first, without those that a model sees anyway. A name made of the latest talk's words counts for more."""
-    shown = names_in("\n".join(map(all_text, following)))
-    latest = " ".join([*shown, *(said.text for said in notes.prompts[-2:] + notes.replies[-3:])])
-    topic = set(name_words(latest))
+    shown = names_in("\n".join(all_text(message)[:READ_OF_A_MESSAGE] for message in following))
+    latest = [*shown, *(said.text for said in notes.prompts[-2:] + notes.replies[-3:])]
+    topic = {word for text in latest for word in name_words(text)}
     words = {name: name_words(name) for name in notes.names}
     sharing = Counter(word for each in words.values() for word in each)
 
