@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, cast
 
 from .errors import NotJson
+from .slices import joined
 
 # orjson takes about a millisecond for this much of the worst kind.
 SLICE_SIZE = 1 << 15
@@ -100,15 +101,16 @@ class SliceParser:
         self._position += 1
 
     def _string(self) -> str:
+        return joined(self._slices_of_string())
+
+    def _slices_of_string(self) -> Iterator[str]:
         self._position += 1
-        texts: list[str] = []
         while not self._data.startswith(b'"', self._position):
             characters = self._whole_characters()
             if not characters:
                 raise self._error("Unterminated string or invalid escape")
-            texts.append(self._take(characters, b'"', b'"'))
+            yield self._take(characters, b'"', b'"')
         self._position += 1
-        return "".join(texts)
 
     def _whole_characters(self) -> bytes:
         """The next slice of a string. It cuts no escape, surrogate pair or character in two."""

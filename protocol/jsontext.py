@@ -11,6 +11,7 @@ import orjson
 from .errors import Invalid, NotJson, TooLarge
 from .json_slices import SLICE_SIZE, SliceParser, rough_size, serialized
 from .limits import NESTING
+from .slices import joined, slices
 
 Object: TypeAlias = dict[str, Any]
 # The names and indexes that lead to a value.
@@ -99,8 +100,7 @@ def _checked(parsed: Any) -> Any:
 def _storable(value: Any, path: _Path, not_finite_paths: list[_Path]) -> Any:
     """Copy a value with U+FFFD for each surrogate, and with strings for NaN and infinities. It notes the first."""
     if isinstance(value, str):
-        starts = range(0, len(value), SLICE_SIZE)
-        return "".join(_SURROGATE.sub("\ufffd", value[start : start + SLICE_SIZE]) for start in starts)
+        return joined(_SURROGATE.sub("\ufffd", part) for part in slices(value))
     if isinstance(value, float) and not math.isfinite(value):
         if not not_finite_paths:
             not_finite_paths.append(path)
@@ -142,6 +142,11 @@ def dumps(value: Any) -> bytes:
     if rough_size(value, SLICE_SIZE) <= SLICE_SIZE:
         return _dumps_at_once(value)
     return b"".join(dump_slices(value))
+
+
+def dump_text(value: Any) -> str:
+    """What `dumps` gives, as text."""
+    return joined(map(bytes.decode, dump_slices(value)))
 
 
 def dump_slices(value: Any) -> Iterator[bytes]:

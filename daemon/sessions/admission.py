@@ -17,6 +17,7 @@ from ...state.sessions.session import Session
 from ...storage.sessions.queries import SessionQueries
 from ..context.sent import SentContexts
 from ..runtime.config import LiveConfig
+from ..runtime.threads import in_thread_if
 from .generations import Generations
 
 # Less than this takes less time than handing it to a thread does. More would hold up other clients.
@@ -55,8 +56,12 @@ class Admission:
             "client": client[:_CLIENT_CHARACTERS],
             "settings": await self._generations.hash_of(self._config.settings_of(session)),
         }
-        marked = (self._sent.marked(session.id, message) for message in messages)
-        return [{**message, "_sd": message.get("_sd", {}) | provenance} for message in marked]
+
+        def copies() -> list[Message]:
+            marked = (self._sent.marked(session.id, message) for message in messages)
+            return [{**message, "_sd": message.get("_sd", {}) | provenance} for message in marked]
+
+        return await in_thread_if(len(messages) >= _MANY_MESSAGES, copies)
 
 
 def is_large(messages: Sequence[Object]) -> bool:

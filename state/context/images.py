@@ -7,11 +7,12 @@ import base64
 import io
 import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from ...protocol.jsontext import Object, is_object
+from ...protocol.slices import joined, slices, slices_between
 from ..log.messages import Message, is_text, text_of
-from ..slices import slices
 
 _PART_TYPES = ("image", "image_url", "input_image")
 _DATA_URL = re.compile(r"data:([^;,]*)(?:;[^;,]*)*?;base64,")
@@ -61,7 +62,7 @@ def image_url(part: Object) -> str | None:
         return None
     source = part.get("image_url") or part.get("source")
     if is_object(source) and "data" in source:
-        return f"data:{source.get('media_type')};base64,{source['data']}"
+        return joined(chain([f"data:{source.get('media_type')};base64,"], slices(str(source["data"]))))
     url = source.get("url") if is_object(source) else source
     return url if isinstance(url, str) else None
 
@@ -70,7 +71,7 @@ def inline_image(part: Object) -> InlineImage | None:
     """Return the picture that a part holds, or None if it holds none or only links to one."""
     url = image_url(part) or ""
     header = _DATA_URL.match(url)
-    return InlineImage(media_type=header[1], data=url[header.end() :]) if header else None
+    return InlineImage(header[1], data=joined(slices_between(url, header.end(), len(url)))) if header else None
 
 
 def for_anthropic(messages: list[Message]) -> list[Message]:
@@ -98,7 +99,7 @@ def _checked(image: InlineImage) -> tuple[InlineImage, int]:
     import imagesize
 
     # Some encoders break their lines.
-    data = "".join("".join(part.split()) for part in slices(image.data))
+    data = joined("".join(part.split()) for part in slices(image.data))
     if len(data) > _MAX_BYTES:
         raise RefusedImage("over 10 MB")
     try:

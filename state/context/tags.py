@@ -2,8 +2,8 @@
 
 import re
 
+from ...protocol.slices import SLICE_CHARACTERS, find
 from ..log.messages import Message, seq_of, text_of
-from ..slices import SLICE_CHARACTERS, find
 
 _TAG_NAMES = (
     "session_summary",

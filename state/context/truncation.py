@@ -1,8 +1,10 @@
 """Cutting messages to their head and tail. Each cut names the `seq` that has the rest."""
 
+from itertools import chain
 from typing import Any
 
 from ...protocol.jsontext import is_array, is_object
+from ...protocol.slices import joined, joined_lines, slices_between
 from ..log.messages import Message, ToolCall, arguments_text, is_text, seq_of, text_of
 from ..tokens.counter import FRAME_TOKENS, TokenCounter
 
@@ -17,9 +19,10 @@ def clip_text(counter: TokenCounter, text: str, tokens: int, seq: int) -> str:
     while size > tokens and kept_length:
         kept_length = min(kept_length - 1, int(kept_length * tokens / size * 0.98))
         tail_length = kept_length // 3
-        head = text[: kept_length - tail_length]
-        tail = text[len(text) - tail_length :]
-        clipped = f"{head}\n[… {len(text) - kept_length} characters cut; the whole is at seq {seq} …]\n{tail}"
+        head = slices_between(text, 0, kept_length - tail_length)
+        mark = f"\n[… {len(text) - kept_length} characters cut; the whole is at seq {seq} …]\n"
+        tail = slices_between(text, len(text) - tail_length, len(text))
+        clipped = joined(chain(head, [mark], tail))
         size = counter.text(clipped)
     # A short text is shorter than the mark.
     return min(clipped, text, key=len)
@@ -47,8 +50,8 @@ def _text_with_omissions(message: Message) -> str:
     if isinstance(content, str):
         return content
     kinds = {str(part.get("type")) for part in content if not is_text(part)} - {"reasoning"}
-    notes = [f"\n[{kind} left out; it is at seq {seq_of(message)}]" for kind in sorted(kinds)]
-    return text_of(message) + "".join(notes)
+    notes = [f"[{kind} left out; it is at seq {seq_of(message)}]" for kind in sorted(kinds)]
+    return joined_lines([text_of(message), *notes])
 
 
 def _clip_call(counter: TokenCounter, call: ToolCall, tokens: int, seq: int) -> ToolCall:

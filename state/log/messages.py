@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 
-from ...protocol.jsontext import Object, dumps, is_array, is_object
+from ...protocol.jsontext import Object, dump_text, is_array, is_object
+from ...protocol.slices import joined_lines
 
 Role = Literal["system", "user", "assistant", "tool"]
 # The fields of `_sd` that say when and how a message arrived.
@@ -74,13 +75,13 @@ def text_of(message: Message) -> str:
     content = message["content"]
     if isinstance(content, str):
         return content
-    return "\n".join(part["text"] for part in content if is_text(part))
+    return joined_lines([part["text"] for part in content if is_text(part)])
 
 
 def arguments_text(call: ToolCall) -> str:
     """The call's arguments as the text that a provider is sent."""
     arguments = call["arguments"]
-    return arguments if isinstance(arguments, str) else dumps(arguments).decode()
+    return arguments if isinstance(arguments, str) else dump_text(arguments)
 
 
 def as_given(message: Message) -> Object:
@@ -106,7 +107,7 @@ def all_text(message: Message) -> str:
     for call in message.get("tool_calls", ()):
         texts.append(call["name"])
         texts.extend(strings_in(call["arguments"]))
-    return "\n".join(filter(None, texts))
+    return joined_lines([text for text in texts if text])
 
 
 def is_resend_of(message: Message, other: Message) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from ...protocol.slices import slices
 from ..sessions.titles import one_line
-from ..slices import slices
 from .terms import Term
 from .words import is_unspaced
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from ..slices import slices_at_breaks
+from ...protocol.slices import slices_at_breaks
 from .literals import literals_in, token_of
 from .words import STOP_WORDS, UNSPACED, WORD, is_unspaced, may_be_unspaced, pairs, spaced_ascii
 
@@ -128,12 +128,15 @@ def _split_names(text: str) -> tuple[str, str]:
 
 def indexable(text: str) -> tuple[str, str]:
     """The two texts to index: this one with its names and unspaced runs split, and its names and literals whole."""
-    split_texts, wholes = zip(*indexable_slices(text), strict=True)
-    return "".join(split_texts), "".join(wholes)
+    split_text = wholes = ""
+    # As in `protocol.slices.joined`, these grow in place.
+    for more_text, more_wholes in _indexable_in_slices(text):
+        split_text += more_text
+        wholes += more_wholes
+    return split_text, wholes
 
 
-def indexable_slices(text: str) -> Iterator[tuple[str, str]]:
-    """What `indexable` gives, in slices that are each quick to make."""
+def _indexable_in_slices(text: str) -> Iterator[tuple[str, str]]:
     parts = map(_normalized, slices_at_breaks(text))
     for part, following in pairwise(chain(parts, [""])):
         if is_unspaced(following) and is_unspaced(part[-1]):

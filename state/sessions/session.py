@@ -23,7 +23,7 @@ from ..tokens.usage import Usage
 from .anchors import Anchor, with_system_message
 from .labels import short_name, short_source, short_title, usable_folder, usable_key
 from .system_prompts import fingerprint_of
-from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline
+from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline, start_of
 from .token_samples import TokenSamples, with_sample
 
 # The ids that sessiond makes, and all that a session may have.
@@ -307,7 +307,7 @@ class Session(Struct, omit_defaults=True):
     def _update_title_and_summary(self, message: Message) -> None:
         if message["role"] not in ("user", "assistant") or "origin" in message:
             return
-        text = text_of(message).strip()
+        text = start_of(text_of(message))
         if not text:
             return
         is_typed = is_prompt(message)

@@ -11,8 +11,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...protocol.jsontext import dumps
+from ...protocol.slices import slices_at_breaks
 from ..log.messages import Message, text_of
-from ..slices import slices_at_breaks
 
 # In scripts that are written without spaces, each character stands for a word.
 _WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\w")

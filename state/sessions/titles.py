@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from itertools import dropwhile
 
-from ..slices import SLICE_CHARACTERS, slices
+from ...protocol.slices import SLICE_CHARACTERS, joined, slices
 
 TITLE_WIDTH = 80
 SUMMARY_WIDTH = 140
@@ -24,14 +26,17 @@ def one_line(text: str) -> str:
     """The text with each run of white space made one space."""
     if len(text) <= SLICE_CHARACTERS:
         return " ".join(text.split())
-    parts: list[str] = []
+    return joined(_one_line_in_slices(text))
+
+
+def _one_line_in_slices(text: str) -> Iterator[str]:
+    has_begun = False
     follows_space = False
     for part in slices(text):
         if words := " ".join(part.split()):
-            needs_space = parts and (follows_space or part[0].isspace())
-            parts.append(f" {words}" if needs_space else words)
+            yield f" {words}" if has_begun and (follows_space or part[0].isspace()) else words
+            has_begun = True
         follows_space = part[-1].isspace()
-    return "".join(parts)
 
 
 def shorten(line: str, width: int) -> str:
@@ -49,6 +54,12 @@ def shorten(line: str, width: int) -> str:
 def _belong_together(before: str, after: str) -> bool:
     """Whether a cut between two characters would split an accented letter or an emoji."""
     return _ZERO_WIDTH_JOINER in (before, after) or unicodedata.category(after) in _COMBINING
+
+
+def start_of(text: str) -> str:
+    """As much of the text as a headline is taken from, without the white space around it."""
+    parts = dropwhile(str.isspace, slices(text, overlap=_HEADLINE_SOURCE_CHARACTERS))
+    return next(parts, "").strip()
 
 
 def headline(text: str, width: int) -> str:

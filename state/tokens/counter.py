@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ...protocol.jsontext import Object, dumps, is_array, is_object
+from ...protocol.jsontext import Object, dump_text, is_array, is_object
 from ..log.messages import Message, arguments_text
 from .estimate import estimate
 from .media import IMAGE_TOKENS, media_tokens
@@ -54,7 +54,7 @@ class TokenCounter(NamedTuple):
             # A document that is made of parts, some of which may be pictures.
             inner_tokens = sum(self._part(inner) for inner in source["content"] if is_object(inner))
             return inner_tokens + self._part(part | {"source": None})
-        return self.text(dumps(part).decode())
+        return self.text(dump_text(part))
 
 
 # A session's own figures are always counted with this, whatever counts its contexts.

@@ -4,10 +4,12 @@ import base64
 import io
 import logging
 import math
+import string
 from collections.abc import Iterator
 from typing import Any, NamedTuple, cast
 
 from ...protocol.jsontext import Object, is_object
+from ...protocol.slices import slices
 
 # Providers scale an image down to about this, whatever its size in bytes.
 IMAGE_TOKENS = 1600
@@ -40,6 +42,7 @@ _USUAL_MEDIA_TYPES = {
     "file": "application/pdf",
 }
 _PDF_IN_BASE64 = "JVBERi0"
+_NOT_BASE64 = bytes(range(256)).translate(None, f"{string.ascii_letters}{string.digits}+/-_".encode())
 _AUDIO_SUFFIXES = ("wav", "mp3", "m4a", "aac", "ogg", "opus", "flac", "aiff")
 # Sound with no header. Its rate is taken for the lowest in use: 16 kHz of 16 bits.
 _RAW_AUDIO_TYPES = ("audio/pcm", "audio/l16")
@@ -145,9 +148,20 @@ def _file_tokens(file: _File) -> int:
 def _decoded(data: str) -> bytes:
     """The bytes of base64 in either alphabet, padded or not. Of other text, as many bytes as it would stand for."""
     try:
-        return base64.urlsafe_b64decode(data + "==")
+        return b"".join(map(base64.urlsafe_b64decode, _whole_groups(data)))
     except ValueError:
         return bytes(len(data) * 3 // 4)
+
+
+def _whole_groups(data: str) -> Iterator[bytes]:
+    """Base64 in slices that can each be decoded, without line breaks and the like."""
+    left_over = b""
+    for part in slices(data):
+        digits = left_over + part.encode("ascii").translate(None, _NOT_BASE64)
+        end = len(digits) - len(digits) % 4
+        yield digits[:end]
+        left_over = digits[end:]
+    yield left_over + b"=="
 
 
 def _page_count(content: bytes) -> int:

@@ -136,7 +136,7 @@ class Source:
         except jsontext.NotFinite as error:
             value = error.document
             self.note(line, "NaN and Infinity are not JSON, and are kept as strings")
-        if data.count(b"{") + data.count(b"[") > _NESTING:
+        if len(data) > MIB or data.count(b"{") + data.count(b"[") > _NESTING:
             jsontext.check_nesting(value, _NESTING)
         return value
 

@@ -25,7 +25,8 @@ class Spool:
 
     def add(self, item: Object) -> None:
         check_cancelled()
-        self._file.write(jsontext.dumps(item) + b"\n")
+        for data in (*jsontext.dump_slices(item), b"\n"):
+            self._file.write(data)
 
     def __iter__(self) -> Iterator[Object]:
         self._file.seek(0)

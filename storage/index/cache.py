@@ -15,6 +15,12 @@ from ..sqlite_slack import Slack
 _ROWS_PER_INSERT = 200
 # Each of search's shards has statements of its own.
 _CACHED_STATEMENTS = 512
+_LONG_TEXT = 1 << 18
+# The text in a column of a row, given its length.
+_SLICED_TEXT = f"""(
+    WITH RECURSIVE starts(start) AS (VALUES (0) UNION ALL SELECT start + {_LONG_TEXT} FROM starts WHERE start < ?)
+    SELECT group_concat(slice_of({{}}, start), '') FROM starts
+)"""
 _DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -144,9 +150,28 @@ class Cache:
         """
         for start in range(0, len(rows), _ROWS_PER_INSERT):
             batch = rows[start : start + _ROWS_PER_INSERT]
+            if any(map(_is_long, chain.from_iterable(batch))):
+                for row in batch:
+                    self._insert_in_slices(statement, row)
+                continue
             row_placeholders = ", ".join("?" for _ in batch[0])
             all_placeholders = ", ".join([f"({row_placeholders})"] * len(batch))
             self.run(f"{statement} VALUES {all_placeholders}", *chain.from_iterable(batch))
+
+    def _insert_in_slices(self, statement: str, row: Sequence[Any]) -> None:
+        """Insert a row that may have long texts. Binding one would hold the GIL, so SQLite fetches it in slices."""
+
+        def slice_of(column: int, start: int) -> str:
+            return row[column][start : start + _LONG_TEXT]
+
+        terms = [_SLICED_TEXT.format(column) if _is_long(value) else "?" for column, value in enumerate(row)]
+        values = [len(value) if _is_long(value) else value for value in row]
+        self._database.create_function("slice_of", 2, slice_of)
+        try:
+            self.run(f"{statement} VALUES ({', '.join(terms)})", *values)
+        finally:
+            # The connection must not keep the row.
+            self._database.create_function("slice_of", 2, None)
 
     def commit(self) -> None:
         if self._database.in_transaction:
@@ -162,3 +187,7 @@ class Cache:
         if self._slack:
             self._slack.close()
         self._database.close()
+
+
+def _is_long(value: object) -> bool:
+    return isinstance(value, str) and len(value) > _LONG_TEXT

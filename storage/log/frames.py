@@ -16,6 +16,7 @@ import tempfile
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -73,14 +74,17 @@ def unpack(frame: bytes) -> bytes:
 
 def pack_lines(lines: Iterable[bytes]) -> Iterator[bytes]:
     """Compress the lines into frames of about `FRAME_BYTES` of content each."""
-    pending = bytearray()
+    pending: list[bytes] = []
+    size = 0
     for line in lines:
-        pending += line
-        if len(pending) >= FRAME_BYTES:
-            yield pack(bytes(pending))
-            pending.clear()
+        pending.append(line)
+        size += len(line)
+        if size >= FRAME_BYTES:
+            yield pack(b"".join(pending))
+            pending = []
+            size = 0
     if pending:
-        yield pack(bytes(pending))
+        yield pack(b"".join(pending))
 
 
 def lines_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
@@ -230,12 +234,16 @@ def _verify(file: BinaryIO, frame: Frame) -> None:
 
 def _frame_lines(file: BinaryIO, frame: Frame, step: int = _DEFAULT_STEP) -> Iterator[bytes]:
     """The lines of one frame. What is too long for a line comes in pieces."""
-    line = bytearray()
+    pieces: list[bytes] = []
+    size = 0
     for chunk in _decompress(file, frame, step):
-        for piece in io.BytesIO(chunk):
-            line += piece
-            if piece.endswith(b"\n") or len(line) >= LINE_BYTES:
-                yield bytes(line)
-                line.clear()
-    if line:
-        yield bytes(line)
+        # One step can give a whole large line, which `readline` would copy without letting another thread run.
+        for piece in iter(partial(io.BytesIO(chunk).readline, MIB), b""):
+            pieces.append(piece)
+            size += len(piece)
+            if piece.endswith(b"\n") or size >= LINE_BYTES:
+                yield b"".join(pieces)
+                pieces = []
+                size = 0
+    if pieces:
+        yield b"".join(pieces)

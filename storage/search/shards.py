@@ -112,9 +112,9 @@ class Shards:
 
     def replace(self, shard: int, old: Words, new: Words) -> None:
         table = table_of(shard)
-        change = f"INSERT INTO {table} ({table}, rowid, text, wholes, day) VALUES (?, ?, ?, ?, ?)"
-        self._cache.run(change, "delete", *old)
-        self._cache.run(change, None, *new)
+        change = f"INSERT INTO {table} ({table}, rowid, text, wholes, day)"
+        self._cache.insert(change, [("delete", *old)])
+        self._cache.insert(change, [(None, *new)])
         self._cache.run("UPDATE shards SET weight = weight + ? WHERE number = ?", len(new.text) - len(old.text), shard)
 
     # Retiring

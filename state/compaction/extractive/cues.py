@@ -51,7 +51,8 @@ _FIRM_CUES = (
     "|siempre|sempre|altijd|zawsze|всегда|永远|永遠|始终|始終|总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住"
     "|一律|絶対|必ず|常に|決して|今後は|절대|항상|반드시|앞으로는"
     "|decid|decis|agreed|settled on|we chose|go with|going with|stick with|s use|ll use|s switch|ll switch|s drop"
-    "|ll drop|entschieden|beschlossen|wir nehmen|décidé|besloten|решили|решено|决定|決定|我们用|我们就用|にしま|결정|하기로"
+    "|ll drop|entschieden|beschlossen|wir nehmen|décidé|besloten|решили|решено"
+    "|决定|決定|我们用|我们就用|にしま|결정|하기로"
 ).split("|")
 # "You never give up" and "I'm here and always will be" lay nothing down.
 _ONLY_DESCRIBES = re.compile(

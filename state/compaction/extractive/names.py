@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from ....protocol.slices import slices_at_breaks
 from ...search.words import content_words
 from ...sessions.titles import one_line
-from ...slices import slices_at_breaks
 
 _CANDIDATE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{2,}")
 _EXTENSIONS = frozenset(

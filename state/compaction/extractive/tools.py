@@ -4,9 +4,9 @@ import re
 from typing import Literal, NamedTuple
 
 from ....protocol.jsontext import is_array, is_object
+from ....protocol.slices import slices_at_breaks
 from ...log.messages import Message, ToolCall, strings_in, text_of
 from ...sessions.titles import one_line, shorten
-from ...slices import slices_at_breaks
 
 _CHANGES = re.compile(
     r"edit|write|creat|patch|replace|insert|append|delete|remove|rename|move|save|update", re.IGNORECASE

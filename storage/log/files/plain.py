@@ -26,13 +26,13 @@ def lines_back_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
         file.seek(start)
         before_first_newline, *line_starts = file.read(end - start).split(b"\n")
         for line_start in reversed(line_starts):
-            if line := line_start + b"".join(reversed(pieces)):
-                yield line + b"\n"
+            if line_start or any(pieces):
+                yield b"".join([line_start, *reversed(pieces), b"\n"])
             pieces = []
         pieces.append(before_first_newline)
         end = start
-    if first_line := b"".join(reversed(pieces)):
-        yield first_line + b"\n"
+    if any(pieces):
+        yield b"".join([*reversed(pieces), b"\n"])
 
 
 def last_lines(descriptor: int, most_bytes: int) -> Iterator[bytes]:

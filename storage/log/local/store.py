@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ....protocol.json_slices import rough_size
 from ....protocol.jsontext import Object
 from ....state.sessions.session import Session
 from ...index.cache import CacheLost
@@ -54,7 +55,8 @@ class LocalLogStore:
     ) -> Head:
         generation = self._generation_with(expected) if session else None
         wakes = session is not None and not session.is_archived and self._backend.can_decompress(expected)
-        data = encode_batch(list(lines)) if is_urgent and len(lines) <= _SMALL_LINES else None
+        may_be_small = len(lines) <= _SMALL_LINES and rough_size(lines, _SMALL_BYTES) <= _SMALL_BYTES
+        data = encode_batch(list(lines)) if is_urgent and may_be_small else None
         if data and len(data) <= _SMALL_BYTES and not wakes:
             version = await self._group_commit.submit(Append(expected, data))
         else:
@@ -65,7 +67,9 @@ class LocalLogStore:
             if session.is_archived:
                 await self._compress_if_archived(session)
                 head = self._head(head.log, head.seq)
-            await self._catalog(session, head, IndexEntries.of(lines), generation)
+            is_long = len(lines) > _SMALL_LINES
+            entries = await asyncio.to_thread(IndexEntries.of, lines) if is_long else IndexEntries.of(lines)
+            await self._catalog(session, head, entries, generation)
         return head
 
     def _generation_with(self, head: Head) -> int | None:

@@ -4,7 +4,8 @@ A call into C, such as a regex or `str.split`, holds the interpreter until it re
 message, which may have 64 MiB, that would hold up every client. Between two slices, other threads get their turns.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 # The slowest of our regexes takes a few milliseconds for this much.
 SLICE_CHARACTERS = 1 << 14
@@ -33,6 +34,29 @@ def _last_break(text: str, earliest: int, latest: int) -> int:
         if (found := text.rfind(mark, earliest, latest)) >= 0:
             return found + len(mark)
     return latest
+
+
+def slices_between(text: str, start: int, end: int) -> Iterator[str]:
+    """`text[start:end]` in slices."""
+    for offset in range(start, end, SLICE_CHARACTERS):
+        yield text[offset : min(offset + SLICE_CHARACTERS, end)]
+
+
+def joined(parts: Iterable[str]) -> str:
+    """As `"".join`, which would copy all the parts in one call."""
+    text = ""
+    for part in parts:
+        # CPython grows a local string in place. It copies it only for a part whose characters take more bytes.
+        text += part
+    return text
+
+
+def joined_lines(texts: Sequence[str]) -> str:
+    """As `"\\n".join`."""
+    if len(texts) == 1 or sum(map(len, texts)) <= SLICE_CHARACTERS:
+        return "\n".join(texts)
+    later = (part for text in texts[1:] for part in chain("\n", slices(text)))
+    return joined(chain(slices(texts[0]), later))
 
 
 def find(text: str, wanted: str, start: int = 0) -> int:
