@@ -13,7 +13,7 @@ from .words import is_unspaced
 
 _ENGLISH_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ings?|ies|ied|ers?|e[sd]?|ly|s|y)$")
 # As is left of "running" without its ending.
-_DOUBLED_LAST_LETTER = re.compile(r"(?<=\w\w)(\w)\1$")
+_DOUBLED_LAST_LETTER = re.compile(r"(?<=\w\w)([^\W\d])\1$")
 _ACCENTED_OR_FULL_WIDTH = re.compile("[\u00c0-\u024f\u1e00-\u1eff\uff01-\uff5e]")
 # Patterns for the start of a word, which may be a hump in a camelCase name, and for the rest of one.
 _WORD_START = r"(?:(?<![a-z0-9])|(?-i:(?=[A-Z])))"

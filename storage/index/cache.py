@@ -42,6 +42,8 @@ class Cache:
         self.generation = 0
         # None if the database is in memory.
         self._slack: Slack | None = None
+        # The row that `_insert_in_slices` is at.
+        self._sliced_row: Sequence[Any] = ()
         try:
             self._database = self._connect(path)
         except (sqlite3.Error, OSError):
@@ -55,6 +57,7 @@ class Cache:
             durable.create_if_missing(path)
         database = sqlite3.connect(path or ":memory:", check_same_thread=False, cached_statements=_CACHED_STATEMENTS)
         try:
+            database.create_function("slice_of", 2, self._slice_of)
             # The store's lock keeps others out, and an exclusive log needs no shared memory.
             database.executescript("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")
             database.execute("PRAGMA secure_delete=ON")
@@ -160,18 +163,16 @@ class Cache:
 
     def _insert_in_slices(self, statement: str, row: Sequence[Any]) -> None:
         """Insert a row that may have long texts. Binding one would hold the GIL, so SQLite fetches it in slices."""
-
-        def slice_of(column: int, start: int) -> str:
-            return row[column][start : start + _LONG_TEXT]
-
         terms = [_SLICED_TEXT.format(column) if _is_long(value) else "?" for column, value in enumerate(row)]
         values = [len(value) if _is_long(value) else value for value in row]
-        self._database.create_function("slice_of", 2, slice_of)
+        self._sliced_row = row
         try:
             self.run(f"{statement} VALUES ({', '.join(terms)})", *values)
         finally:
-            # The connection must not keep the row.
-            self._database.create_function("slice_of", 2, None)
+            self._sliced_row = ()
+
+    def _slice_of(self, column: int, start: int) -> str:
+        return self._sliced_row[column][start : start + _LONG_TEXT]
 
     def commit(self) -> None:
         if self._database.in_transaction:

@@ -1,9 +1,9 @@
 """The questions that the catalog answers about sessions."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from ...protocol import jsontext
 from ...protocol.results.sessions import Status
 from ...protocol.settings import Settings
 from ...state.sessions.lifecycle import TIMED_SETTINGS
@@ -22,6 +22,8 @@ END_OF_TIME = 2**62
 NO_LIMIT = -1
 
 # The `+` keeps SQLite on the index that the rest of the query calls for.
+# The catalog runs on the event loop.
+_NAMES_AT_ONCE = 2000
 _IS_AMONG = "+id IN (SELECT value FROM json_each(?))"
 _HAS_PARENT = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent)"
 
@@ -98,7 +100,14 @@ class SessionQueries:
             query = "SELECT id, seq FROM message_ids WHERE session = ? AND id = ?"
             return dict(await self._runner.line_rows(query, session_id, *names))
         query = "SELECT value, seq FROM json_each(?) CROSS JOIN message_ids ON session = ? AND message_ids.id = value"
-        return dict(await self._runner.line_rows(query, jsontext.dumps(names).decode(), session_id))
+        seqs: dict[str, int] = {}
+        for start in range(0, len(names), _NAMES_AT_ONCE):
+            if start:
+                await asyncio.sleep(0)
+            seqs.update(
+                await self._runner.line_rows(query, json_list(names[start : start + _NAMES_AT_ONCE]), session_id)
+            )
+        return seqs
 
     # Listing
 
