@@ -14,6 +14,7 @@ from ..sessions.anchors import Anchor
 from ..sessions.history import History, stored_summary
 from ..sessions.session import Compaction
 from ..tokens.counter import ESTIMATE, TokenCounter
+from ..tokens.memo import RecentCounts
 from .exchanges import Exchange, KeptExchanges, anchor_exchanges, anchors_in_force, current_exchanges
 from .recall import Recall, quote
 from .tags import is_summary
@@ -95,8 +96,10 @@ class Builder:
         self._history = history
         self._session = history.session
         self._request = request
-        self._counter = request.counter
-        self._count = request.counter.messages
+        self._counter = TokenCounter(RecentCounts(request.counter.text))
+        self._count = self._counter.messages
+        # By the room that each was made for.
+        self._bodies: dict[int, _Body] = {}
         in_force = anchors_in_force(history)
         self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchor_exchanges(history, in_force).items()}
         self._leading_seqs = _leading_seqs(in_force)
@@ -168,7 +171,9 @@ class Builder:
         return leading + sorted(others, key=lambda messages: messages[0]["role"] != "system")
 
     def _body(self, room: int) -> _Body:
-        return self._body_since_compaction(room) or self._overflow_body(room)
+        if room not in self._bodies:
+            self._bodies[room] = self._body_since_compaction(room) or self._overflow_body(room)
+        return self._bodies[room]
 
     def _body_with_recall(self, recall: Recall) -> tuple[_Body, list[Message]]:
         """Divide the room between a body and a quotation of recalled messages, and return both."""
@@ -232,7 +237,7 @@ class Builder:
 
         It depends only on how things stood at the compaction, so that it adds the same each time.
         """
-        scale = compaction.scale if self._counter is ESTIMATE else 1
+        scale = compaction.scale if self._request.counter is ESTIMATE else 1
         budget = int(self._request.budget / scale)
         if not self._request.top_up or compaction.total_tokens <= budget:
             return
@@ -308,7 +313,7 @@ class Builder:
             stored = as_messages(stored_summary(self._history))
             if stored and self._count(stored) <= room:
                 return stored
-        limit = Limit(room - WRAPPER_TOKENS, "tokens", self._counter)
+        limit = Limit(room - WRAPPER_TOKENS, "tokens", self._request.counter)
         return as_messages(self._request.summarize(seq, limit))
 
     def _recent_exchanges(self, room: int, summary_tokens: int, output_factor: int) -> _Body:
@@ -351,8 +356,9 @@ class Builder:
 
     def _exchanges_with_offsets(self) -> Iterator[tuple[Exchange, int, int]]:
         """Yield each exchange, newest first, with the tokens that the conversation had before it and after it."""
+        estimate = self._counter if self._request.counter is ESTIMATE else ESTIMATE
         end = self._session.conversation_tokens
         for exchange in self._exchanges():
-            start = end - ESTIMATE.messages(exchange.stored)
+            start = end - estimate.messages(exchange.stored)
             yield exchange, start, end
             end = start

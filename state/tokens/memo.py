@@ -7,6 +7,7 @@ _SLICE_CHARACTERS = 1 << 15
 # A shorter text is not worth an entry.
 _SHORTEST_REMEMBERED = 2000
 _MOST_REMEMBERED = 20_000
+_RECENT_TEXTS = 4
 
 
 class SliceMemo:
@@ -33,3 +34,23 @@ class SliceMemo:
                 self._by_hash.clear()
             amount = self._by_hash[hash(text)] = self._measure(text)
         return amount
+
+
+class RecentCounts:
+    """A count that knows the last few long strings by their identity, which spares it even the hashing.
+
+    It keeps those strings, so it is for one piece of work.
+    """
+
+    def __init__(self, count: Callable[[str], int]) -> None:
+        self._count = count
+        # By `id`, the least recently used first.
+        self._recent: dict[int, tuple[str, int]] = {}
+
+    def __call__(self, text: str) -> int:
+        if len(text) <= _SLICE_CHARACTERS:
+            return self._count(text)
+        _, tokens = self._recent[id(text)] = self._recent.pop(id(text), None) or (text, self._count(text))
+        if len(self._recent) > _RECENT_TEXTS:
+            del self._recent[next(iter(self._recent))]
+        return tokens

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import threading
 import time
+from base64 import b64decode
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
@@ -62,7 +63,7 @@ INPUTS = {
     "system": lambda size: [system(_prose(size)), user()],
     "arguments": lambda size: [user(), calling("call", name="write", path="a.txt", text=_prose(size)), result("call")],
     "image": lambda size: [
-        user([image_block(encoded(png() + os.urandom(size * 3 // 4))), {"type": "text", "text": LAST_WORD}])
+        user([image_block(encoded(b64decode(png()) + os.urandom(size * 3 // 4))), {"type": "text", "text": LAST_WORD}])
     ],
     "values": lambda size: [user(LAST_WORD, rows=[[] for _ in range(_share(size, JSON_VALUES - 100))])],
 }

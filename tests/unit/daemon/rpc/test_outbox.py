@@ -1,8 +1,10 @@
 import asyncio
 import json
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
-from sessiond.daemon.rpc.outbox import Outbox
+from sessiond.daemon.rpc.outbox import Backlog, Outbox
+from sessiond.daemon.rpc.output import notifications, reply_line
 
 
 def test_long_lines_go_in_order_and_a_slice_at_each_turn_of_the_loop():
@@ -14,17 +16,20 @@ def test_long_lines_go_in_order_and_a_slice_at_each_turn_of_the_loop():
         turns[-1] += data
 
     async def send():
-        outbox = Outbox(SimpleNamespace(write=write, is_closing=lambda: False), asyncio.Lock(), lambda: None)
-        outbox.put_values(iter(values[:1]))
-        assert turns == [b'{"n":1}\n']
-        outbox.put_values(iter(values[1:]))
-        outbox.put_line(reply)
-        outbox.put_line(b"{}")
+        transport = SimpleNamespace(get_write_buffer_size=lambda: 0)
+        writer = SimpleNamespace(write=write, is_closing=lambda: False, drain=AsyncMock(), transport=transport)
+        outbox = Outbox(writer, Backlog())
+        outbox.put(notifications("event", values[:1]))
+        assert turns[0]
+        outbox.put(notifications("event", values[1:]))
+        outbox.put(reply_line(reply))
+        outbox.put(reply_line(b"{}"))
         flushed = asyncio.create_task(outbox.flush())
         while not flushed.done():
             turns.append(b"")
             await asyncio.sleep(0)
 
     asyncio.run(send())
-    assert list(map(json.loads, b"".join(turns).splitlines())) == [*values, json.loads(reply), {}]
+    lines = map(json.loads, b"".join(turns).splitlines())
+    assert [line.get("params", line) for line in lines] == [*values, json.loads(reply), {}]
     assert max(map(len, turns)) < 300_000
