@@ -77,6 +77,11 @@ def fetch_all(pages: Pages[T], call: Callable[..., Any]) -> list[T]:
     return list(iterate(pages, call))
 
 
+def collected(pages: Pages[T]) -> Steps[list[T]]:
+    """Return the items of all `pages`, for `run_async`."""
+    return _collect(pages, into=[])
+
+
 def _collect(pages: Pages[T], into: list[T]) -> Steps[list[T]]:
     """Add the items of all `pages` to a list, and return it."""
     result = None

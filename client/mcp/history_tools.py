@@ -8,12 +8,15 @@ from pydantic import Field
 from ...protocol import times
 from ...protocol.errors import Invalid, NotFound
 from .. import steps
-from ..asynchronous import AsyncClient
 from ..display.text import hit_label
-from .quotation import PAGE_CHARACTERS, blocks_that_fit, message_block, one_line, page
+from .hits import masked_search
+from .masking import Masker
+from .matching import without_masked_words
+from .quotation import PAGE_CHARACTERS, blocks_that_fit, message_block, message_text, one_line, page
+from .scope import Scope
 
-SessionName = Annotated[str, Field(description="A session's id or the start of it, its key, or its title.")]
-When = Annotated[str | None, Field(description="An age such as 7d or 3h, or a date such as 2026-04-06.")]
+SessionName = Annotated[str, Field(description="Its id, key or title.")]
+When = Annotated[str | None, Field(description="Such as 7d, 3h or 2026-04-06.")]
 Agent = Annotated[str | None, Field(description="Such as claude, codex, gemini or pi.")]
 Limit = Annotated[int, Field(ge=1, le=100)]
 
@@ -60,19 +63,16 @@ def _message_blocks(messages: Iterable[Any]) -> list[str]:
     return blocks_that_fit(message_block(message, _MESSAGE_CHARACTERS).text for message in messages)
 
 
-def _session_page(entry: Any, blocks: Iterable[str], *notes: str) -> str:
-    return page([_session_heading(entry), "", *blocks], *notes)
-
-
 class HistoryTools:
     """The five tools that read history, one for each public method."""
 
-    def __init__(self, client: AsyncClient) -> None:
-        self._client = client
+    def __init__(self, scope: Scope, masker: Masker) -> None:
+        self._scope = scope
+        self._masker = masker
 
     async def session_list(
         self,
-        cwd: Annotated[str | None, Field(description="Only those whose agent worked in this absolute path.")] = None,
+        cwd: Annotated[str | None, Field(description="Only in this absolute path.")] = None,
         parent: Annotated[str | None, Field(description="Only this session's sub-agents and forks.")] = None,
         agent: Agent = None,
         since: When = None,
@@ -80,7 +80,7 @@ class HistoryTools:
         limit: Limit = 20,
         cursor: Annotated[str | None, Field(description="From the page before.")] = None,
     ) -> str:
-        """List past conversations of the user's with any agent, latest first."""
+        """List past conversations with any agent, latest first."""
         if parent:
             parent = await self._id_of(parent)
         if cwd:
@@ -94,15 +94,16 @@ class HistoryTools:
         }
         # If they do not all fit, ask again for fewer, so that the cursor follows the last one shown.
         while True:
-            found = await self._client.session_list(
-                limit=limit, cursor=cursor, top_level=not parent, detail=True, **filters
+            found = await self._scope.call(
+                "session.list", limit=limit, cursor=cursor, top_level=not parent, detail=True, **filters
             )
-            blocks = blocks_that_fit(map(_session_block, found["sessions"]))
+            await self._masker.read(entry["id"] for entry in found["sessions"])
+            blocks = blocks_that_fit([_session_block(await self._masker.entry(entry)) for entry in found["sessions"]])
             if len(blocks) == len(found["sessions"]):
                 break
             limit = len(blocks)
         if not blocks:
-            return "No session matches."
+            return self._miss("No session matches.")
         more = f'There are more: give cursor="{found["cursor"]}".' if found["cursor"] else ""
         return page(blocks, more)
 
@@ -117,38 +118,43 @@ class HistoryTools:
         limit: Limit = 10,
         offset: Annotated[int, Field(ge=0, le=5000, description="How many hits to pass over.")] = 0,
     ) -> str:
-        """Search every message of all past conversations, also those that were compacted or archived. Use few words.
-
-        A hit marked `abandoned` is in a branch that its conversation has left.
-        """
+        """Search the messages of past conversations. Use few words. A hit marked `abandoned` was taken back."""
         if session:
             session = await self._id_of(session)
+        filters: dict[str, Any] = {
+            "session": session,
+            "role": role,
+            "agent": agent,
+            "since": _timestamp("since", since),
+            "before": _timestamp("before", before),
+        }
         # One hit past the page shows whether there are more.
-        found = await self._client.search(
-            query,
-            limit=offset + limit + 1,
-            session=session,
-            role=role,
-            agent=agent,
-            since=_timestamp("since", since),
-            before=_timestamp("before", before),
-        )
+        found = await masked_search(self._scope, self._masker, query, offset + limit + 1, filters)
         blocks = blocks_that_fit(map(_hit_block, found["hits"][offset : offset + limit]))
         partial = "The index is being rebuilt, so some may be missing." if found["partial"] else ""
         if not blocks:
-            return f"No message has all of those words. Try fewer, or `session_recall`. {partial}".strip()
+            return self._miss("No message has all of those words. Try fewer, or `session_recall`.", partial)
         next_offset = offset + len(blocks)
         more = f"There are more: give offset={next_offset}." if len(found["hits"]) > next_offset else ""
         return page(blocks, "`expand` with a session and a seq gives the whole message.", more, partial)
 
     async def session_recall(self, session: SessionName, query: str, limit: Limit = 8) -> str:
         """Find the messages of one conversation that bear most on a question, best first. No word has to match."""
-        entry = await self._client.session_resolve(session)
-        found = await self._client.session_recall(entry["id"], query, limit)
-        blocks = _message_blocks(found["messages"])
+        entry = await self._scope.resolve(session)
+        # A word that matches only under a mask would show itself to be part of the secret. So ask again without it.
+        while True:
+            found = await self._scope.call("session.recall", session=entry["id"], query=query, limit=limit)
+            messages = await self._masked(entry, found["messages"])
+            text = "\n".join(map(message_text, found["messages"]))
+            masked_text = "\n".join(map(message_text, messages))
+            allowed_query = without_masked_words(query, text, masked_text)
+            if allowed_query == query:
+                break
+            query = allowed_query
+        blocks = _message_blocks(messages)
         if not blocks:
             return "Nothing bears on that."
-        return _session_page(entry, blocks, "`expand` gives any of them whole.")
+        return await self._session_page(entry, blocks, "`expand` gives any of them whole.")
 
     async def session_read(
         self,
@@ -160,33 +166,34 @@ class HistoryTools:
         """Read a page of a past conversation, by default its first. Long messages are cut."""
         if after is not None and last is not None:
             raise Invalid("give either after or last")
-        entry = await self._client.session_resolve(session)
+        entry = await self._scope.resolve(session)
         ending = "This is the end."
         if last:
-            found = await self._client.session_read(entry["id"], last=min(last, 100))
+            found = await self._scope.call("session.read", session=entry["id"], last=min(last, 100))
             # If they do not all fit, the latest are kept.
-            blocks = _message_blocks(reversed(found["messages"]))
+            blocks = _message_blocks(reversed(await self._masked(entry, found["messages"])))
             blocks.reverse()
         else:
-            found = await self._client.session_read(entry["id"], after=after, limit=limit)
-            messages = found["messages"]
+            found = await self._scope.call("session.read", session=entry["id"], after=after, limit=limit)
+            messages = await self._masked(entry, found["messages"])
             blocks = _message_blocks(messages)
             if found["more"] or len(blocks) < len(messages):
                 last_shown = messages[len(blocks) - 1]
                 ending = f"There is more: give after={last_shown['seq']}."
-        return _session_page(entry, blocks, "`expand` gives a cut message whole.", ending)
+        return await self._session_page(entry, blocks, "`expand` gives a cut message whole.", ending)
 
     async def expand(
         self,
         session: SessionName,
-        seq: Annotated[int, Field(ge=1, description="As a search hit, a summary's [n] or a cut message gives it.")],
+        seq: Annotated[int, Field(ge=1, description="From a search hit, or a summary's [n].")],
         offset: Annotated[int, Field(ge=0, description="Go on from this character of a long message.")] = 0,
         neighbours: Annotated[int, Field(ge=0, le=5, description="How many messages to add on each side, cut.")] = 1,
     ) -> str:
         """Read one message of a past conversation word for word, with those around it."""
-        entry = await self._client.session_resolve(session)
+        entry = await self._scope.resolve(session)
         each_side = 0 if offset else neighbours
-        messages = await steps.run_async(steps.around(entry["id"], seq, each_side), self._client.call)
+        around = await steps.run_async(steps.around(entry["id"], seq, each_side), self._scope.call)
+        messages = await self._masked(entry, around)
         target = next((message for message in messages if message["seq"] == seq), None)
         if target is None:
             raise NotFound(f"seq {seq} of {entry['id']} is no message")
@@ -197,8 +204,18 @@ class HistoryTools:
             for message in messages
         ]
         more = f"The message goes on: give offset={expanded.next_offset}." if expanded.next_offset else ""
-        return _session_page(entry, blocks, more)
+        return await self._session_page(entry, blocks, more)
 
     async def _id_of(self, session: str) -> str:
-        entry = await self._client.session_resolve(session)
+        entry = await self._scope.resolve(session)
         return entry["id"]
+
+    async def _masked(self, entry: Any, messages: list[Any]) -> list[Any]:
+        await self._masker.read([entry["id"]])
+        return await self._masker.messages(messages)
+
+    async def _session_page(self, entry: Any, blocks: Iterable[str], *notes: str) -> str:
+        return page([_session_heading(await self._masker.entry(entry)), "", *blocks], *notes)
+
+    def _miss(self, *sentences: str) -> str:
+        return " ".join(filter(None, [*sentences, self._scope.how_to_widen]))

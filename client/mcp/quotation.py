@@ -51,7 +51,7 @@ def blocks_that_fit(blocks: Iterable[str]) -> list[str]:
 
 def message_block(message: Any, max_characters: int, offset: int = 0) -> MessageBlock:
     """Show a message from `offset` on, under a heading. It is indented, so that no line can pass for a heading."""
-    body = _body(message)
+    body = escape(message_text(message))
     shown = body[offset : offset + max_characters]
     while len(_indent(shown)) > max_characters:
         shown = shown[: len(shown) * 3 // 4]
@@ -80,7 +80,8 @@ def _heading(message: Any) -> str:
     return f"[{message['seq']}] {label}, {message['timestamp'][:16]}Z"
 
 
-def _body(message: Any) -> str:
+def message_text(message: Any) -> str:
+    """Return a message's content and its tool calls as one text."""
     paragraphs = [content_text(message["content"])]
     paragraphs += [f"Calls {call['name']} {json_text(call['arguments'])}" for call in message.get("tool_calls", ())]
-    return escape("\n".join(filter(None, paragraphs)))
+    return "\n".join(filter(None, paragraphs))

@@ -16,8 +16,11 @@ _DEFAULT_PORT = 8377
 
 
 def configure_mcp(parser: Parser) -> None:
-    parser.epilog = "An agent starts it. It needs the extra `mcp`."
+    parser.epilog = "An agent starts it in a project's folder. It needs the extra `mcp`."
     parser.add_argument("--read-only", action="store_true", help="leave out the tools that write records and memory")
+    parser.add_argument("--all-projects", action="store_true", help="reach every session, not only this project's")
+    parser.add_argument("--all-tools", action="store_true", help="offer every tool, not only the main ones")
+    parser.add_argument("--no-redact", action="store_true", help="do not mask keys, tokens and passwords")
     set_handler(parser, run_mcp, json=False)
 
 
@@ -26,8 +29,14 @@ def run_mcp(options: Options) -> None:
         from ....mcp.server import build
     except ImportError as error:
         raise _missing_extra("mcp", error) from None
+    server = build(
+        read_only=options.read_only,
+        all_projects=options.all_projects,
+        all_tools=options.all_tools,
+        redact=not options.no_redact,
+    )
     with limited_to_requests():
-        build(options.read_only).run("stdio")
+        server.run("stdio")
 
 
 def configure_web(parser: Parser) -> None:

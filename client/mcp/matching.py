@@ -1,0 +1,98 @@
+"""Matching a query against masked text.
+
+The daemon's index has every word, those of secrets too. If a hit showed that `hunt*` is in a message, a model could
+guess a masked password letter by letter. So what matches only under a mask is left out.
+"""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from ..display.redaction import MASK
+
+_PHRASE_OR_WORD = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
+_WORD = re.compile(r"[^\W_]+")
+# The index stems English words. This takes off at least as much of a common ending.
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ations?|ments?|ions?|ings?|ies|ied|ers?|e[sd]?|ly|s|y)$")
+_DOUBLED_LAST_LETTER = re.compile(r"(?<=[a-z]{2})([a-z])\1$")
+# The index looks at no more of a query.
+_MOST_WORDS = 48
+_LONGEST_QUERY = 20_000
+_EXCERPT_CHARACTERS = 200
+
+
+class _Term(NamedTuple):
+    """A word or a phrase of a query."""
+
+    pattern: re.Pattern[str]
+    # The index may have passed it over as a stop word, or have found another form of it.
+    is_plain_word: bool
+
+
+class Query:
+    """A query in the syntax of `search`."""
+
+    def __init__(self, text: str) -> None:
+        parts = _PHRASE_OR_WORD.findall(unicodedata.normalize("NFKC", text[:_LONGEST_QUERY]))
+        distinct = dict.fromkeys(phrase or word for phrase, word in parts)
+        self._words = set(_WORD.findall(" ".join(distinct)))
+        self._terms = [_term(part) for part in distinct if _WORD.search(part)]
+
+    def still_matches(self, text: str, masked: str) -> bool:
+        """Tell whether a text that the index has matched would also match as it is masked."""
+        if text == masked:
+            return True
+        whole = _folded(text)
+        shown = _folded(masked)
+        needed = (term for term in self._terms if not term.is_plain_word or term.pattern.search(whole))
+        return all(term.pattern.search(shown) for term in needed)
+
+    def has_a_word_in(self, masked: str) -> bool:
+        """Tell whether a text has any word of the query outside its masks."""
+        shown = _folded(masked)
+        return any(_term(word).pattern.search(shown) for word in self._words)
+
+    def excerpt(self, text: str) -> str:
+        """Return a line from the part of a text in which the most terms are close."""
+        line = " ".join(text.split())
+        matches = (term.pattern.search(line) for term in self._terms)
+        starts = sorted(match.start() for match in matches if match)
+        reach = _EXCERPT_CHARACTERS * 3 // 4
+        best = max(starts, key=lambda start: sum(start <= other < start + reach for other in starts), default=0)
+        start = max(0, min(best + reach, len(line)) - _EXCERPT_CHARACTERS)
+        end = start + _EXCERPT_CHARACTERS
+        return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+
+
+def without_masked_words(question: str, text: str, masked: str) -> str:
+    """Take out of a question the words that a text has only under its masks."""
+    whole = _folded(text)
+    shown = _folded(masked)
+
+    def unless_masked(word: re.Match[str]) -> str:
+        pattern = _term(word[0]).pattern
+        return "" if pattern.search(whole) and not pattern.search(shown) else word[0]
+
+    return _WORD.sub(unless_masked, question[:_LONGEST_QUERY]) if text != masked else question
+
+
+def _term(text: str) -> _Term:
+    words = _WORD.findall(_folded(text))[:_MOST_WORDS] or [""]
+    is_prefix = text.endswith("*")
+    stems = [_stem(word) for word in words]
+    if is_prefix:
+        stems[-1] = words[-1]
+    # Between two stems lie the first one's ending and any punctuation. Atomic steps keep the time linear.
+    steps = [rf"(?>[a-z]{{0,8}}?(?:[^\w\0]|_)*+{stem})" for stem in stems[1:]]
+    is_plain_word = len(words) == 1 and words[0].isalpha() and not is_prefix
+    return _Term(re.compile("".join([stems[0], *steps]), re.IGNORECASE), is_plain_word)
+
+
+def _stem(word: str) -> str:
+    return _DOUBLED_LAST_LETTER.sub(r"\1", _ENDING.sub("", word)) if word.isalpha() else word
+
+
+def _folded(text: str) -> str:
+    """Return a text without case or accents, and with a NUL for each mask, which no phrase reaches across."""
+    decomposed = unicodedata.normalize("NFKD", text.replace(MASK, "\0"))
+    return re.sub("[\u0300-\u036f]", "", decomposed).casefold()
