@@ -15,6 +15,7 @@ class FolderFilter:
     def __init__(self, catalog: Catalog, folders: Collection[str] | None) -> None:
         self._catalog = catalog
         self._folders = None if folders is None else frozenset(folders)
+        self._members: list[str] | None = None
 
     @property
     def allows_all(self) -> bool:
@@ -33,7 +34,9 @@ class FolderFilter:
             return None
         if named_id:
             return [named_id] if await self.allows(named_id) else []
-        return await self._catalog.folders.sessions_in(self._folders)
+        if self._members is None:
+            self._members = await self._catalog.folders.sessions_in(self._folders)
+        return self._members
 
     async def memory_items(self, items: Sequence[MemoryItem], is_named: bool) -> list[MemoryItem]:
         """Those of the items that may be reached. `is_named` says that the request gave their scope or their id.
