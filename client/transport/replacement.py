@@ -15,7 +15,7 @@ from .managers import service_for
 from .old_daemon import OldDaemon
 from .service import DAEMON_COMMAND, RESTART_TIMEOUT_SECONDS, Service, run_program
 from .systemd import restart_unit
-from .timeouts import Timeout
+from .timeouts import TimedOut, Timeout
 from .versions import is_older, version_of
 
 _POLL_SECONDS = 0.05
@@ -92,16 +92,26 @@ def _start_successor(old: OldDaemon, locations: Locations) -> Connection:
         raise Unavailable(f"{sys.executable} no longer has a newer sessiond; restart this program")
     _check_settings(old)
     successor = DaemonProcess(locations, old.environment(locations), old.folder(), "--replace", str(old.pid))
+    try:
+        return _connect_to_successor(successor, old, locations)
+    except TimedOut:
+        raise TimedOut(
+            f"sessiond {old.version}, pid {old.pid}, is still finishing a request, and a newer one takes over after"
+            " that; try again then, or end it with `sessions stop`"
+        ) from None
+
+
+def _connect_to_successor(successor: DaemonProcess, old: OldDaemon, locations: Locations) -> Connection:
+    """The old daemon answers until its successor has the sockets. After that, the question waits for the successor."""
     deadline = time.monotonic() + RESTART_TIMEOUT_SECONDS
-    while time.monotonic() < deadline:
+    has_exited = False
+    while not has_exited and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
         has_exited = successor.has_exited()
         with suppress(NoDaemon, Disconnected):
             daemon = connect_patiently(locations)
             if is_older(old.version, than=version_of(daemon)):
                 return daemon
-        if has_exited:
-            break
-        time.sleep(_POLL_SECONDS)
     raise Unavailable(f"the new one did not start: {successor.failure()}")
 
 

@@ -12,6 +12,7 @@ from . import upgrade_lock
 from .connection import Connection, Disconnected, NoDaemon
 from .old_daemon import OldDaemon
 from .replacement import connect_patiently, replace
+from .timeouts import TimedOut
 from .versions import is_older, version_of
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ def replace_daemon(locations: Locations) -> Connection:
         try:
             with upgrade_lock.held(locations):
                 return _replace_unless_done(locations)
-        except (NoDaemon, Disconnected):
+        except (NoDaemon, Disconnected, TimedOut):
             raise
         except (SessiondError, OSError) as error:
             # An error with no number is not the system's. It is the caller's own, as from an alarm.

@@ -5,16 +5,20 @@ import json
 import os
 import plistlib
 import shutil
+import socket
 import subprocess
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from sessiond.client import Client, Invalid
+from sessiond.client import Client, Invalid, Unavailable
 from sessiond.client.transport import old_daemon
+from sessiond.client.transport.replacement import replace
 from sessiond.protocol import VERSION
+from sessiond.protocol.locations import locate
 from support.project import ROOT
 from support.release import extract_release
 from support.scratch import eventually
@@ -224,6 +228,28 @@ def test_a_profile_keeps_its_store_and_a_newer_daemon_stays(machine):
 
     done = machine.run(*as_version("0.1.9", "sessiond.client.cli.main"), "status", "--json", program="python")
     assert (json.loads(done.stdout)["pid"], done.stderr) == (status["pid"], "")
+
+
+@pytest.mark.parametrize(
+    ("main_pid", "cgroup", "outcome"),
+    [
+        ("own", f"user.slice/user@{os.getuid()}.service/app.slice/mine.service", "--user restart mine.service"),
+        ("own", "system.slice/mine.service", "out of reach"),
+        ("1", f"user.slice/user@{os.getuid()}.service/app.slice/terminal.service", "autostart is off"),
+    ],
+)
+def test_only_a_unit_whose_main_process_it_is_is_restarted(machine, monkeypatch, main_pid, cgroup, outcome):
+    pid = os.getpid()
+    status = {"version": "0.1.0", "pid": pid, "store": "files", "systemd": True, "home": str(machine.store)}
+    answers = {"daemon.status": status, "daemon.config": {"path": str(machine.store / "config.toml")}}
+    put(machine.home / f"proc/{pid}/environ", f"SYSTEMD_EXEC_PID={pid if main_pid == 'own' else main_pid}\0")
+    put(machine.home / f"proc/{pid}/cgroup", f"0::/{cgroup}\n")
+    monkeypatch.setattr(old_daemon, "_PROCESSES", machine.home / "proc")
+    monkeypatch.setenv("PATH", machine.env["PATH"])
+    monkeypatch.setenv("SESSIOND_AUTOSTART", "false")
+    ours, theirs = socket.socketpair()
+    with ours, theirs, pytest.raises(Unavailable, match=outcome):
+        replace(old_daemon.OldDaemon(SimpleNamespace(call=answers.get, socket=ours)), locate(machine.env))
 
 
 def late_imports(path, package):
