@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ...protocol.errors import SessiondError
+from ..display import markdown_export as markdown_export  # Imported now, for the reason in `late_modules`.
 from ..transport.connection import NoDaemon
 from . import static_files
 from .api import endpoints, streams

@@ -254,7 +254,10 @@ def test_only_a_unit_whose_main_process_it_is_is_restarted(machine, monkeypatch,
 
 def late_imports(path, package):
     """What a module's functions import of sessiond's, as the names of modules or of what is in them."""
-    functions = (node for node in ast.walk(ast.parse(Path(path).read_text())) if "FunctionDef" in type(node).__name__)
+    source = Path(path).read_text()
+    if "    from ." not in source:
+        return
+    functions = (node for node in ast.walk(ast.parse(source)) if "FunctionDef" in type(node).__name__)
     for node in (node for function in functions for node in ast.walk(function)):
         if isinstance(node, ast.ImportFrom) and node.level:
             module = resolve_name("." * node.level + (node.module or ""), package)
@@ -263,7 +266,13 @@ def late_imports(path, package):
 
 
 @pytest.mark.parametrize(
-    "start", ["import sessiond.daemon.app", "from sessiond.client import Client", "import sessiond.client.web.server"]
+    "start",
+    [
+        "import sessiond.daemon.app",
+        "from sessiond.client import Client",
+        "import sessiond.client.web.server",
+        "import sessiond.client.mcp.server",
+    ],
 )
 def test_a_program_that_runs_for_long_imports_nothing_of_ours_late(scratch, start):
     report = "{name: [m.__file__, m.__package__] for name, m in sys.modules.items() if name.startswith('sessiond.')}"
