@@ -124,7 +124,7 @@ def session_size():
             compare("a session's page at 1,000 and at 100,000 messages", *pages, rounds=20)
 
 
-def _appends_during(scratch, name, other_work):
+def appends_during(scratch, name, other_work):
     thread, connection, message, waits = (
         threading.Thread(target=other_work),
         scratch.connect(),
@@ -141,7 +141,7 @@ def _appends_during(scratch, name, other_work):
     median, p99 = statistics.median(waits), statistics.quantiles(waits, n=100)[-1]
     took = time.perf_counter() - start
     print(
-        f"an append {name} ({took:.0f} s): median {median:.1f} ms, p99 {p99:.1f} ms, most {max(waits):.0f} ms",
+        f"an append {name} ({took:.1f} s): median {median:.1f} ms, p99 {p99:.1f} ms, most {max(waits):.0f} ms",
         flush=True,
     )
 
@@ -157,10 +157,10 @@ def disturbances():
         scratch.call("session.append", session="long", messages=[user()], settings=AWAKE)
         fill(scratch.connect(), "long", work(20_000, 0))
         settle(scratch)
-        _appends_during(scratch, "when quiet", partial(time.sleep, 5))
-        _appends_during(scratch, "while 10,000 sessions archive", archive_all)
-        _appends_during(
+        appends_during(scratch, "when quiet", partial(time.sleep, 5))
+        appends_during(scratch, "while 10,000 sessions archive", archive_all)
+        appends_during(
             scratch, "during an import", partial(scratch.call, "session.import", path=str(scratch.home / ".claude"))
         )
-        _appends_during(scratch, "while what was imported is indexed", partial(settle, scratch))
-        _appends_during(scratch, "during a compaction", partial(scratch.call, "session.compact", session="long"))
+        appends_during(scratch, "while what was imported is indexed", partial(settle, scratch))
+        appends_during(scratch, "during a compaction", partial(scratch.call, "session.compact", session="long"))
