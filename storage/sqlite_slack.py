@@ -9,6 +9,7 @@ import os
 import struct
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from .log import durable
@@ -60,9 +61,11 @@ class Slack:
     def pages_in_wal(self) -> set[int]:
         """The numbers of the pages that the next checkpoint writes."""
         frame_size = _FRAME_HEADER_BYTES + self._page_size()
-        with self._wal_path.open("rb", buffering=0) as wal:
+        # A cache may be deleted while it is open.
+        with suppress(FileNotFoundError), self._wal_path.open("rb", buffering=0) as wal:
             offsets = range(_WAL_HEADER_BYTES, self._wal_path.stat().st_size, frame_size)
             return {int.from_bytes(os.pread(wal.fileno(), 4, offset)) for offset in offsets} - {0}
+        return set()
 
     def is_wal_empty(self) -> bool:
         return self._wal_path.stat().st_size == 0

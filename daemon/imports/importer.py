@@ -23,7 +23,7 @@ from ...storage.imports.accounts import uploads
 from ...storage.imports.report import Remark, Report, Unreadable
 from ...storage.imports.source import Member, Source
 from ...storage.imports.staged import StagedImport
-from ..agents.sync import DELETED, Outcome, TranscriptSync
+from ..agents.sync import DELETED, PARENT_DELETED, Outcome, TranscriptSync
 from ..rpc.handler import Caller, handles, progress_to
 from ..rpc.parameters import absolute_path, time_zone
 from ..runtime.threads import enter_in_thread
@@ -32,7 +32,7 @@ from .conversations import IN_TRASH, ConversationStorer
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.1
 _CUT_SHORT = "the daemon is stopping; the conversations so far are stored whole, and importing again adds the rest"
-_DELETED_NOTES = (DELETED, IN_TRASH)
+_DELETED_NOTES = (DELETED, PARENT_DELETED, IN_TRASH)
 
 _SourceFactory: TypeAlias = Callable[[Path], Source]
 _Progress: TypeAlias = Callable[[int, int], None]
@@ -120,7 +120,7 @@ class Importer:
                 wanted_key = outcome.session.source.key if outcome.session.source else None
                 if outcome.kind == "created":
                     await self._storer.note_if_key_is_lost(outcome.session, wanted_key, source)
-            elif Remark(file, None, DELETED) not in source.report.notes:
+            elif not any(Remark(file, None, why) in source.report.notes for why in (DELETED, PARENT_DELETED)):
                 source.note(None, "a conversation with no messages was skipped")
 
     async def _outcomes(self, source: Source, is_named: bool) -> AsyncIterator[Outcome | None]:

@@ -154,7 +154,7 @@ class FullTextIndex(Index):
 
     def _add_words(self, log: _Log, session_id: str, rows: Sequence[Words]) -> int:
         """Give the shard that has taken them."""
-        log.shard = self._shards.with_room(log.number, log.shard)
+        log.shard = self._shards.with_room(log.number, log.shard, rows)
         self._shards.add(log.shard, log.number, session_id, rows)
         return log.shard
 

@@ -69,16 +69,19 @@ class Shards:
 
     # Writing
 
-    def with_room(self, log_number: int, latest: int | None) -> int:
-        """The shard for a log's next words. `latest` is the one that it wrote to last."""
+    def with_room(self, log_number: int, latest: int | None, rows: Sequence[Words]) -> int:
+        """The shard for a log's next words. `latest` is the one that it wrote to last.
+
+        Words that would overfill any shard get an empty one, so that they are not written again for another log's sake.
+        """
         query = "SELECT depth, weight FROM shards WHERE number = ? AND NOT is_retired"
-        shard = latest
-        while shard and (rows := self._cache.run(query, shard)):
-            depth, weight = rows[0]
-            if weight < _FULL_WEIGHT:
+        shard = latest if latest and self._cache.run(query, latest) else self._open_root()
+        room_needed = _weight_of(rows)
+        while True:
+            ((depth, weight),) = self._cache.run(query, shard)
+            if not weight or weight + room_needed <= _FULL_WEIGHT:
                 return shard
             shard = self._child(shard, side=(log_number >> depth) & 1, depth=depth + 1)
-        return self._open_root()
 
     def _child(self, parent: int, side: int, depth: int) -> int:
         query = "SELECT number FROM shards WHERE parent = ? AND side = ? AND NOT is_retired"
@@ -100,7 +103,7 @@ class Shards:
     def add(self, shard: int, log_number: int, session_id: str, rows: Sequence[Words]) -> None:
         """Add some messages of one log, in the order of their ids."""
         self._cache.insert(f"INSERT INTO {table_of(shard)} (rowid, text, wholes, day)", rows)
-        weight = sum(_MESSAGE_WEIGHT + len(row.text) for row in rows)
+        weight = _weight_of(rows)
         hold = """
             INSERT INTO holdings VALUES (?1, ?2, ?3, ?4, ?5, ?6 + ?7, TRUE) ON CONFLICT DO UPDATE
             SET first_id = min(first_id, ?4), last_id = max(last_id, ?5), weight = weight + ?6 RETURNING weight
@@ -193,6 +196,10 @@ class Shards:
     def _count(self, shard: int, expression: str) -> int:
         ((count,),) = self._cache.run(f"SELECT count(*) FROM {table_of(shard)}(?)", expression)
         return count
+
+
+def _weight_of(rows: Sequence[Words]) -> int:
+    return sum(_MESSAGE_WEIGHT + len(row.text) for row in rows)
 
 
 def _rarity(matching: int, total: int) -> float:

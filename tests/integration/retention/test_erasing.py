@@ -69,6 +69,16 @@ def test_a_purge_rewrites_only_the_shard_that_held_the_session(small_shards, rea
 
 
 @pytest.mark.one_backend
+def test_a_huge_message_is_not_written_again_for_a_neighbours_sake(small_shards, read_again, app):
+    for key, text in (("small", "quagga"), ("huge", "tulip " * 5000)):
+        app.append(key, user(text))
+        found(app, "tulip")
+    read_again.clear()
+    app.call("store.purge", sessions=["small"])
+    assert (read_again, found(app, "tulip")) == (set(), [("huge", 3)])
+
+
+@pytest.mark.one_backend
 def test_search_is_whole_at_each_step_of_a_rewrite(small_shards, app, monkeypatch):
     for turn in range(6):
         for key in ("a", "b", "gone"):
@@ -107,6 +117,15 @@ def test_the_words_of_an_earlier_version_of_a_log_go_too(small_shards, app):
     assert found(app, "orchid")
     app.call("store.purge", sessions=["k"])
     assert files_with(app.home, "quagg") == files_with(app.home, "orchid") == []
+
+
+@pytest.mark.one_backend
+def test_a_purge_does_not_mind_that_the_caches_were_deleted(app):
+    app.append("k", user("quagga"))
+    found(app, "quagga")
+    shutil.rmtree(app.home / "cache")
+    app.call("store.purge", sessions=["k"])
+    assert files_with(app.home, "quagg") == []
 
 
 def test_emptying_the_trash_is_a_purge_but_memory_outlasts_retention(app):
@@ -253,5 +272,6 @@ def test_a_subagent_that_arrives_late_shares_its_parents_fate(app, home, how):
         assert {ONE, "agent-early"} <= live(app)
     else:
         assert files_with(app.home, "quagg") == []
+        assert ["was deleted" in note["message"] for note in app.take_in(late.parent)["notes"]] == [True, True]
         app.take_in(late)
         assert live(app) == {"agent-late"}
