@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
+from collections.abc import Generator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..protocol.errors import Conflict, Invalid, NotFound, SessiondError
@@ -42,6 +44,8 @@ class Feed(ABC):
 class SessionFeed(Feed):
     """The lines of one session. It misses and repeats nothing.
 
+    If the session is deleted, a feed of a key goes on to the key's next session. One of an id raises `NotFound`.
+
     Args:
         session: An id or a key.
         after: The seq to begin after. The default is the session's last.
@@ -59,23 +63,48 @@ class SessionFeed(Feed):
         self._id: str | None = session if must_exist else None
         # Whether the session has given up the key that it is followed by.
         self._has_lost_key = False
+        # Whether it is subscribed to the changes of all sessions, to see one take the key.
+        self._is_waiting = False
         # The last seq that was delivered of each session that gave up the key, in case it gets the key back.
         self._left_at: dict[str, int] = {}
 
     def attach(self) -> Steps[None]:
         """Subscribe on a new connection. What was missed is read afterwards, so that nothing falls in between."""
+        self._is_waiting = False
         if self._id is None:
             yield from self._find_session()
         if self._id is None:
-            # The key has no session yet, so the first line of any may be that of its own.
-            yield "events.subscribe", {}
-            self._after = self._after or 0
-            yield from self._find_session()
-        if self._id is None:
-            return
-        yield "events.unsubscribe", {}
-        yield "events.subscribe", {"session": self._id}
+            yield from self._wait_for_session()
+        else:
+            yield from self._subscribe_to(self._id)
+
+    def _wait_for_session(self) -> Steps[None]:
+        """Look whether a session has the key by now. Any change may give it one, also an import or an undelete."""
+        if not self._is_waiting:
+            yield "events.subscribe", {"lines": False}
+            self._is_waiting = True
+        self._after = self._after or 0
+        yield from self._find_session()
+        if self._id is not None:
+            yield from self._subscribe_to(self._id)
+
+    def _subscribe_to(self, session_id: str) -> Steps[None]:
+        self._is_waiting = False
         self.is_behind = True
+        yield "events.unsubscribe", {}
+        with self._leaving_if_deleted(session_id):
+            yield "events.subscribe", {"session": session_id}
+
+    @contextmanager
+    def _leaving_if_deleted(self, session_id: str) -> Generator[None]:
+        try:
+            yield
+        except NotFound:
+            if self._name == session_id:
+                # So that it is raised again, if the caller iterates on.
+                self.is_behind = True
+                raise
+            self._leave_session(session_id)
 
     def _find_session(self) -> Steps[None]:
         """Set the id and the place to begin, if the name has a session."""
@@ -93,15 +122,16 @@ class SessionFeed(Feed):
     def catch_up(self) -> Steps[None]:
         self.is_behind = False
         if self._id is None:
-            yield from self.attach()
+            yield from self._wait_for_session()
             return
-        # Announcements that come meanwhile are of later lines, or of ones that the page has.
-        page: Lines = yield "session.log", {"session": self._id, "after": self._after}
-        self.is_behind |= page["more"]
-        for line in page["lines"]:
-            self._take(line)
-        if self._has_lost_key and not self.is_behind:
-            self._leave_session(self._id)
+        with self._leaving_if_deleted(self._id):
+            # Announcements that come meanwhile are of later lines, or of ones that the page has.
+            page: Lines = yield "session.log", {"session": self._id, "after": self._after}
+            self.is_behind |= page["more"]
+            for line in page["lines"]:
+                self._take(line)
+            if self._has_lost_key and not self.is_behind:
+                self._leave_session(self._id)
 
     def _leave_session(self, session_id: str) -> None:
         """Go on to whichever session has the key next, from its first line."""
@@ -112,11 +142,15 @@ class SessionFeed(Feed):
         self.is_behind = True
 
     def announced(self, _method: str, event: Any) -> None:
-        line = event["line"]
+        line = event.get("line")
         if self._id is None:
-            self.is_behind |= line.get("key") == self._name
-        elif event["session"] == self._id:
-            self._take(line)
+            self.is_behind = True
+        elif line and event["session"] == self._id:
+            if "role" not in line and line["type"] == "deleted":
+                # Reading the log shows whether it is still gone.
+                self.is_behind = True
+            else:
+                self._take(line)
 
     def _take(self, line: Line) -> None:
         """Deliver the line if it is the next one. An earlier one is a repeat, and a later one shows a gap."""
@@ -131,9 +165,12 @@ class SessionFeed(Feed):
             self._has_lost_key = line.get("key") != self._name
             self.is_behind = True
         if self._events or (is_message and not line.get("abandoned")):
-            self.ready.append(line)
+            self._deliver(line)
         elif line.get("type") == "amend":
-            self.ready.append(line["message"] | {"seq": line["of"]})
+            self._deliver(line["message"] | {"seq": line["of"]})
+
+    def _deliver(self, line: Line) -> None:
+        self.ready.append(line)
 
 
 class StoreFeed(Feed):

@@ -17,6 +17,8 @@ class Erasure(NamedTuple):
 # It is given the session and its new lines. There are none where there could be any number, as for an import, or where
 # the session was removed. It runs before the reply goes, so it only takes note, and never fails.
 ChangeListener = Callable[[Session, list[Object]], None]
+# It is given a session that no longer has a log which can be used, as after a deletion. It never fails.
+RemovalListener = Callable[[Session], None]
 # It is given a session's id and its last seq, before lines that will be published are stored. It never fails.
 WriteListener = Callable[[str, int], None]
 # It drops what it holds of those sessions. If it raises, the purge is unfinished, and calls it again later.
@@ -30,11 +32,15 @@ class ChangeFeed:
         self._change_listeners: list[ChangeListener] = []
         self._erase_listeners: list[EraseListener] = []
         self._write_listeners: list[WriteListener] = []
+        self._removal_listeners: list[RemovalListener] = []
         # By the id of each session that is being written: its last seq that was published.
         self.under_way: dict[str, int] = {}
 
     def on_change(self, listener: ChangeListener) -> None:
         self._change_listeners.append(listener)
+
+    def on_removal(self, listener: RemovalListener) -> None:
+        self._removal_listeners.append(listener)
 
     def on_erase(self, listener: EraseListener) -> None:
         self._erase_listeners.append(listener)
@@ -57,6 +63,12 @@ class ChangeFeed:
         """Tell of a change that is on disk and in the catalog."""
         for listener in self._change_listeners:
             listener(session, lines)
+
+    def publish_removal(self, session: Session) -> None:
+        """Tell of a session that has left the catalog. That is a change too."""
+        self.publish(session, [])
+        for listener in self._removal_listeners:
+            listener(session)
 
     async def erase(self, erasure: Erasure) -> None:
         for listener in self._erase_listeners:

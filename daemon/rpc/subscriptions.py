@@ -36,6 +36,7 @@ class Subscriptions:
         self._subscribers: dict[Caller, dict[str | None, bool]] = {}
         feed.before_write(self._positions.note_write)
         feed.on_change(self._notify)
+        feed.on_removal(self._notify_of_removal)
         feed.on_erase(self._erase)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -91,3 +92,10 @@ class Subscriptions:
                 caller.notify(events())
             if False in wants_lines:
                 caller.notify(change())
+
+    def _notify_of_removal(self, session: Session) -> None:
+        """Tell the session's own subscribers. The line is in no log, so it has no seq of its own."""
+        line = {"seq": session.last_seq, "type": "deleted", "timestamp": times.format_time(times.now())}
+        for caller, followed in self._subscribers.items():
+            if followed.get(session.id):
+                caller.notify(notifications("event", [{"session": session.id, "line": line}]))

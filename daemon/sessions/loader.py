@@ -70,7 +70,7 @@ class SessionLoader:
     def forget(self, session: Session) -> None:
         """Drop a session that no longer has a log which can be used."""
         self._store.catalog.forget(session.id)
-        self._feed.publish(session, [])
+        self._feed.publish_removal(session)
 
     # The clock
 

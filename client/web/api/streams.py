@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from functools import partial
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -12,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from ....protocol import jsontext
 from ....protocol.errors import Invalid, SessiondError
+from ....protocol.results.sessions import Line
 from ... import steps
 from ...asynchronous import AsyncSubscription
 from ...feeds import Feed, SessionFeed, StoreFeed
@@ -40,9 +40,9 @@ async def events(request: Request) -> Response:
     last_event_id = request.headers.get("last-event-id", "")
     if is_whole_number(last_event_id):
         after = int(last_event_id)
-    entry = await run_in_threadpool(client.session_get, name)
-    feed = SessionFeed(entry["id"], after, events=True)
-    return _EventStream(request, AsyncSubscription(client.pool, feed), partial(_frames_of_session, entry["id"]))
+    # A name that no session has is refused, and not waited for.
+    await run_in_threadpool(client.session_get, name)
+    return _EventStream(request, AsyncSubscription(client.pool, _EventFeed(name, after)), _frames_of_session)
 
 
 async def changes(request: Request) -> Response:
@@ -56,9 +56,9 @@ async def _frames_of_all_sessions(subscription: AsyncSubscription[Any]) -> Async
         yield b"data: %s\n\n" % jsontext.dumps(event)
 
 
-async def _frames_of_session(session_id: str, subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
-    async for line in subscription:
-        yield b"id: %d\ndata: %s\n\n" % (line["seq"], jsontext.dumps({"session": session_id, "line": line}))
+async def _frames_of_session(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
+    async for event in subscription:
+        yield b"id: %d\ndata: %s\n\n" % (event["line"]["seq"], jsontext.dumps(event))
 
 
 async def _frames_of_changes(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
@@ -72,6 +72,16 @@ async def _frames_of_changes(subscription: AsyncSubscription[Any]) -> AsyncItera
             raise
         except TimeoutError:
             yield b"data: %s\n\n" % jsontext.dumps(list(changed))
+
+
+class _EventFeed(SessionFeed):
+    """A feed of one name's lines, each with the id of the session that has the name then."""
+
+    def __init__(self, name: str, after: int | None) -> None:
+        super().__init__(name, after, events=True)
+
+    def _deliver(self, line: Line) -> None:
+        self.ready.append({"session": self._id, "line": line})
 
 
 class _ChangeFeed(Feed):
