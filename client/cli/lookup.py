@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...protocol.errors import NotFound
+from ...protocol.errors import Invalid, NotFound
+from ..display.phrases import session_label
 from ..transport.connection import Connection
 
 if TYPE_CHECKING:
@@ -20,6 +21,17 @@ def resolve(daemon: Connection, name: str | None, archived_too: bool = True) -> 
     if not latest:
         raise NotFound("there are no sessions yet" if archived_too else "no session is active or idle; name one")
     return latest[0]
+
+
+def resolve_to_change(daemon: Connection, name: str | None, archived_too: bool = True) -> Entry:
+    """As `resolve`, for a command that writes to the session. With no name, it never takes another program's.
+
+    Which of those is the latest changes all the time, whatever the user does.
+    """
+    entry = resolve(daemon, name, archived_too)
+    if name is None and not daemon.call("session.describe", session=entry["id"])["appendable"]:
+        raise Invalid(f"the latest session, {session_label(entry)}, is another program's; name the one that you mean")
+    return entry
 
 
 def resolve_id(daemon: Connection, name: str | None) -> str:

@@ -9,7 +9,7 @@ from ....protocol.settings import DECLARED
 from ...display.phrases import counted, session_label
 from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_session_or_latest, count, set_handler
-from ..lookup import resolve
+from ..lookup import resolve, resolve_to_change
 from ..output import print_error, print_json, print_line, print_note
 from ..progress import progress
 from ..transcript import print_message
@@ -40,7 +40,7 @@ def _as_help(sentence: str) -> str:
 
 def run_compact(options: Options) -> None:
     daemon = connect()
-    entry = resolve(daemon, options.session)
+    entry = resolve_to_change(daemon, options.session)
     settings = {name: getattr(options, name) for pair in _SETTING_PAIRS for name in pair}
     with progress("Compacting"):
         result: Compacted = daemon.call("session.compact", session=entry["id"], **settings)
@@ -84,7 +84,8 @@ def configure_context(parser: Parser) -> None:
 
 def run_context(options: Options) -> None:
     daemon = connect()
-    entry = resolve(daemon, options.session)
+    find = resolve_to_change if options.record else resolve
+    entry = find(daemon, options.session)
     context: Context = daemon.call(
         "context.build",
         session=entry["id"],

@@ -1,6 +1,9 @@
 """No slip at the keyboard erases anything, or changes a session that was not meant."""
 
+from datetime import UTC, datetime
+
 from support.talk import user
+from support.transcripts import ONE, claude_chat, claude_path, put
 
 
 def trashed_keys(daemon):
@@ -24,3 +27,13 @@ def test_purge_takes_no_name_that_is_merely_close(daemon):
     for name in ("s", "session", "billing", "", session_id[:12]):
         assert daemon.run("delete", "--purge", "--yes", name).returncode == 1, name
     assert session_id in daemon.out("delete", "--purge", "--yes", session_id.removeprefix("session-")[:6])
+
+
+def test_with_no_name_no_command_changes_a_followed_session(daemon):
+    put(claude_path(daemon.home), claude_chat("Hello", "Hi", time=datetime.now(UTC).isoformat()))
+    daemon.call("follow.add", agents=["claude"])
+    for command in ("clear", "compact"):
+        assert "name the one" in daemon.run(command).stderr
+    assert daemon.call("session.get", session=ONE)["status"] == "active"
+    daemon.call("session.append", session="k", messages=[user()])
+    assert daemon.json("clear", "--json")["title"] == "Why is billing slow?"

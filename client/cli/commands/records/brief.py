@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
-from ...lookup import resolve_id
+from ...lookup import resolve, resolve_to_change
 from ...output import print_json, print_note, print_text
 
 if TYPE_CHECKING:
@@ -22,7 +22,8 @@ def configure_brief(parser: Parser) -> None:
 
 def run_brief(options: Options) -> None:
     daemon = connect()
-    session_id = resolve_id(daemon, options.session)
+    find = resolve_to_change if options.record else resolve
+    session_id = find(daemon, options.session)["id"]
     brief: Brief = daemon.call("session.brief", session=session_id, budget=options.budget, record=options.record)
     if options.json:
         print_json(brief)

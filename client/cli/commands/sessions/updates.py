@@ -8,7 +8,7 @@ from ....display.phrases import session_label
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session, add_session_or_latest, count, set_handler
-from ...lookup import resolve, resolve_id
+from ...lookup import resolve_id, resolve_to_change
 from ...output import print_result
 from ...progress import progress
 
@@ -60,7 +60,7 @@ def configure_clear(parser: Parser) -> None:
 
 def run_clear(options: Options) -> None:
     daemon = connect()
-    before = resolve(daemon, options.session, archived_too=False)
+    before = resolve_to_change(daemon, options.session, archived_too=False)
     entry: Entry = daemon.call("session.clear", session=before["id"])
     sentence = _describe_archiving("Cleared and archived", entry)
     if before["key"]:
