@@ -158,7 +158,7 @@ class ResumeMethod:
             "commands": SPECS[ready.agent.name].resume_commands(ready.name, ready.path),
             "cwd": ready.cwd,
             "path": str(ready.path) if ready.path else None,
-            "written": None if ready.written is None else _written_file(ready.written),
+            "written": None if ready.written is None else _written_file(ready.written, ready.stale_path),
             "followed": self._follow_list.follows(session),
         }
 
@@ -171,6 +171,9 @@ def _resume_options(params: Resume, environ: Mapping[str, str]) -> ResumeOptions
     return ResumeOptions(environ, params.budget, cwd, os.path.realpath(fallback_cwd))
 
 
-def _written_file(messages: list[Message]) -> WrittenFile:
+def _written_file(messages: list[Message], stale_path: Path | None) -> WrittenFile:
     summarized = any(not seq_of(message) and str(message["content"]).startswith(OUR_TAGS[0]) for message in messages)
-    return {"messages": len(messages), "tokens": ESTIMATE.messages(messages), "summarized": summarized}
+    written: WrittenFile = {"messages": len(messages), "tokens": ESTIMATE.messages(messages), "summarized": summarized}
+    if stale_path:
+        written["in_place_of"] = str(stale_path)
+    return written

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from ...protocol import times
 from ...protocol.agents import AGENTS, MOVE_TARGETS, Agent
-from ...protocol.errors import Invalid, Unavailable
+from ...protocol.errors import Conflict, Invalid, Unavailable
 from ...state.agents import handoff
+from ...state.agents.coverage import Coverage
 from ...state.agents.sync import record_source
 from ...state.log import events
 from ...state.log.messages import Message
@@ -20,10 +21,11 @@ from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
 from ...state.sessions.session import Session
 from ...storage.agents.draft import Draft, match_originals
-from ...storage.agents.feeds import FileFeed
+from ...storage.agents.feeds import Feed, FileFeed
 from ...storage.agents.registry import SPECS
 from ...storage.agents.staged import StagedTranscript
 from ...storage.agents.writer import Conversation, Writer
+from ...storage.imports.report import Unreadable
 from ...storage.log.history import StoredHistory
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
@@ -64,6 +66,8 @@ class Ready(NamedTuple):
     path: Path | None = None
     # The messages of the file, if one was written.
     written: list[Message] | None = None
+    # The agent's own file, if that was passed over because it lacks messages.
+    stale_path: Path | None = None
 
 
 class _Drafted(NamedTuple):
@@ -90,6 +94,7 @@ class Resumer:
         """Have a session's own agent resume it, from the agent's file or from one that is written back."""
         agent = AGENTS.get(source.agent)
         if agent and (key := _key_to_resume_by(agent, session, source)):
+            await self._check_is_whole_there(session, agent, options)
             return Ready(session.id, agent, key, options.folder_for(session))
         if agent is None or not agent.is_move_target:
             raise Invalid(f"{agent.label if agent else source.agent} cannot reopen {session.id}; {_ADVICE_TO_MOVE}")
@@ -103,8 +108,9 @@ class Resumer:
             path = await asyncio.to_thread(_writer_of(agent).find_transcript, options.environ, source.id, cwd)
             if path is None:
                 return await self._write_back(session, source, agent, cwd, options)
-            if session.binding and await self._is_file_behind(session, agent, path):
-                return await self.move(session, agent, options)
+            if await self._is_behind(session, agent, self._feed_of(path)):
+                moved = await self.move(session, agent, options)
+                return moved._replace(stale_path=path)
             return Ready(session.id, agent, source.id, cwd, path)
 
     async def move(self, session: Session, agent: Agent, options: ResumeOptions) -> Ready:
@@ -130,15 +136,28 @@ class Resumer:
             await self._writer.record(session.id, drafted.event)
         return Ready(session.id, agent, source.id, cwd, drafted.path, messages)
 
-    async def _is_file_behind(self, session: Session, agent: Agent, path: Path) -> bool:
-        """The turns of an SDK session that was resumed from here never reach the file that it began."""
+    async def _is_behind(self, session: Session, agent: Agent, feed: Feed) -> bool:
+        """The session may have gone on in a copy of the agent's transcript, or through the agent's SDK."""
 
-        def lacks_last_message(history: StoredHistory) -> bool:
-            last_id = next((message["id"] for message in history.backward() if "id" in message), None)
-            with closing(StagedTranscript(SPECS[agent.name], self._feed_of(path))) as staged:
-                return last_id is not None and last_id not in staged.message_ids
+        def compare(history: StoredHistory) -> bool:
+            with closing(StagedTranscript(SPECS[agent.name], feed)) as staged:
+                return Coverage(feed.place, staged.items()).is_behind(history)
 
-        return await self._reader.read(session.id, lacks_last_message)
+        try:
+            return await self._reader.read(session.id, compare)
+        except Unreadable:
+            return True
+
+    async def _check_is_whole_there(self, session: Session, agent: Agent, options: ResumeOptions) -> None:
+        """Refuse to open a transcript that is behind, of an agent for which no other can be written."""
+        home = agent.home(options.environ)
+        own_places = [cursor.place for cursor in session.cursors if Path(cursor.place).is_relative_to(home)]
+        if not own_places:
+            return
+        async with self._sync.places() as places:
+            feed = await places.feed_at(own_places[-1])
+            if feed and await self._is_behind(session, agent, feed):
+                raise Conflict(f"{agent.label}'s own copy of {session.id} lacks messages; {_ADVICE_TO_MOVE}")
 
     @asynccontextmanager
     async def _drafting(

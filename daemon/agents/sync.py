@@ -85,6 +85,10 @@ class TranscriptSync:
         """A file that its agent may be writing."""
         return growing_source(path, self._scratch)
 
+    def places(self) -> Places:
+        """An opener of the feeds that cursors name."""
+        return Places(self._scratch)
+
     async def follow(self, feed: Feed) -> Outcome | None:
         """Take in what is new, reading as little as will do. None if it has no messages yet."""
         for session in await self._catalog.sources.with_cursor(feed.place):

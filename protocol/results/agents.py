@@ -1,16 +1,17 @@
 """What the methods of `methods.agents` return."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from .sessions import Entry
 
 
 class WrittenFile(TypedDict):
-    """What went into a transcript that was written for an agent."""
+    """What went into a transcript that was written for an agent. `in_place_of` is its own, which lacks messages."""
 
     messages: int
     tokens: int
     summarized: bool
+    in_place_of: NotRequired[str]
 
 
 class Resumable(TypedDict):

@@ -259,3 +259,24 @@ def test_a_purge_names_each_file_that_was_written_with_its_text(app, home):
     moves.append(resume(app, moves[0]["session"]["id"], agent="pi", environment={"HOME": str(home)}))
     app.call("session.delete", session=moves[1]["session"]["id"])
     assert sorted(app.call("store.purge", sessions=["k"])["left"]["files"]) == sorted(move["path"] for move in moves)
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("agent", TARGETS)
+@pytest.mark.parametrize("has_gone_on_too", [False, True])
+def test_a_file_that_lacks_what_a_copy_brought_is_left_alone_and_not_opened(app, other, home, agent, has_gone_on_too):
+    name, records = EVERY_TRAP[agent][:2]
+    own, copy = put(home / name, records), put(home / "laptop" / name, records)
+    app.take_in(own)
+    ready = resume(app, ONE)
+    assert (ready["path"], ready["written"]) == (str(own), None)
+    say_there(ready | {"path": copy}, "On the laptop", "Noted")
+    app.take_in(copy)
+    if has_gone_on_too:
+        say_there(ready, "At the desk", "Noted too")
+        app.take_in(own)
+    untouched = own.read_bytes()
+    ready = resume(app, ONE)
+    assert ready["written"]["in_place_of"] == str(own)
+    assert prompts(as_its_agent_reads_it(other, ready)) == prompts(app.read(ONE))
+    assert own.read_bytes() == untouched

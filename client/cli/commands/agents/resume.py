@@ -99,6 +99,8 @@ def _explain_written_file(entry: Entry, resumable: Resumable, cwd: str, expected
     amount = f"{counted(written['messages'], 'message')}, about {counted(written['tokens'], 'token')}"
     if written["summarized"]:
         amount += ", the earlier ones summarized"
+    if stale_path := written.get("in_place_of"):
+        print_note(f"{abbreviate_home(stale_path)} lacks some of the session's messages, and is left as it is.")
     if resumable["session"]["id"] == entry["id"]:
         print_note(f"{agent.label} no longer had {session_label(entry)}, so it is written back: {amount}.")
     else:

@@ -16,7 +16,9 @@ _BASE36_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
 def find_transcript(environ: Mapping[str, str], conversation_id: str, cwd: str) -> Path | None:
-    return next(_projects_folder(environ).glob(f"*/{conversation_id}.jsonl"), None)
+    # Of several copies, Claude Code opens the one of the folder that it runs in.
+    own = _projects_folder(environ) / _folder_name(cwd) / f"{conversation_id}.jsonl"
+    return own if own.exists() else next(_projects_folder(environ).glob(f"*/{conversation_id}.jsonl"), None)
 
 
 def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:

@@ -18,7 +18,9 @@ _HEADER_BYTES = 4096
 
 def find_transcript(environ: Mapping[str, str], conversation_id: str, cwd: str) -> Path | None:
     projects = AGENTS["gemini"].folders(environ)[0]
-    for path in projects.glob(f"*/chats/session-*{conversation_id[:_ID_CHARACTERS]}.json*"):
+    paths = projects.glob(f"*/chats/session-*{conversation_id[:_ID_CHARACTERS]}.json*")
+    # A conversation that was migrated to JSON Lines leaves its old file behind.
+    for path in sorted(paths, key=lambda path: path.suffix != ".jsonl"):
         with suppress(OSError), path.open("rb") as file:
             if path.suffix in (".json", ".jsonl") and conversation_id.encode() in file.read(_HEADER_BYTES):
                 return path
