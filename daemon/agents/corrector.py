@@ -56,7 +56,7 @@ class _Survey:
         if "role" in line:
             self.message_marks.add(mark_of(line))
         elif line["type"] == "rewind":
-            self._abandoned = tuple(sorted(cast("events.Rewound", events.event_in(line)).spans))
+            self._abandoned = cast("events.Rewound", events.event_in(line)).applied_to(self._abandoned)
         elif line["type"] == "cursor":
             cursor = cast("events.Cursor", events.event_in(line))
             self.cursors.pop(cursor.place, None)

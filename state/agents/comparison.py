@@ -174,7 +174,8 @@ class Comparison:
         elif kind == "written":
             self._written |= line["messages"]
         elif kind == "rewind" and line["seq"] <= self._session.synced_seq:
-            self._abandoned_when_synced = tuple(sorted((first, last) for first, last in line["spans"]))
+            rewound = cast("events.Rewound", events.event_in(line))
+            self._abandoned_when_synced = rewound.applied_to(self._abandoned_when_synced)
 
     def slots(self, read_kept: KeptReader) -> list[Slot]:
         """The conversation as it should be, in order. The stored lines that are in no slot are to be superseded."""

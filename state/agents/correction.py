@@ -13,8 +13,9 @@ from ...protocol.jsontext import Object
 from ...protocol.times import format_time
 from ..log import events
 from ..log.messages import Message, is_message
-from ..log.spans import SpanBuilder, merge_overlapping
+from ..log.spans import SpanBuilder
 from ..sessions.change import Change
+from ..sessions.rewind import rewind_event
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
 from .comparison import Slot
@@ -129,8 +130,8 @@ class Correction:
 
     def _record_rewind(self) -> None:
         # The superseded spans are named too, for a program that knows only this event.
-        spans = merge_overlapping(self._abandoned.spans + self._change.session.superseded)
-        self._change.record(events.Rewound(spans, self._live_count, self._live_tokens))
+        session = self._change.session
+        self._change.record(rewind_event(session, self._abandoned.spans, self._live_count, self._live_tokens))
 
     def _write(self, slot: Slot) -> None:
         """Add a slot's line at the end of the log."""

@@ -15,6 +15,7 @@ from ..log.spans import SpanBuilder
 from ..sessions import lifecycle
 from ..sessions.change import Change
 from ..sessions.labels import short_source
+from ..sessions.rewind import rewind_event
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
 from .digests import content_digest, match_key
@@ -235,7 +236,7 @@ class Reconciler:
             sign = -1 if flip.is_abandoned else 1
             message_count += sign
             total_tokens += sign * flip.tokens
-        change.record(events.Rewound(abandoned.spans, max(0, message_count), max(0, total_tokens)))
+        change.record(rewind_event(session, abandoned.spans, message_count, total_tokens))
 
     def _record_rewind_behind_move(self, change: Change) -> None:
         """Record how far a rewind reaches into the sessions before a move, if that has changed."""

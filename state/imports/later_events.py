@@ -23,7 +23,7 @@ _LOCAL_FIELDS = {
     "state": ("from",),
     "pin_message": ("message", "tokens"),
     "compaction": ("summary", "kept_from", "through", "tokens_after"),
-    "rewind": ("spans", "messages", "tokens"),
+    "rewind": ("spans", "messages", "tokens", "since", "title", "summary"),
     "amend": ("of", "tokens", "usage"),
     "cursor": ("bookmark",),
     "reread": ("superseded", "remainder"),
@@ -123,7 +123,7 @@ class LaterEvents:
         matches = self._unmatched.get(_identity(item))
         seq = matches.popleft() if matches else self._add(change, item, event)
         if isinstance(event, events.Rewound):
-            self._their_rewind = event.spans
+            self._their_rewind = event.applied_to(self._their_rewind)
         return seq
 
     def _add(self, change: Change, item: Object, event: events.Event | None) -> int:
@@ -202,9 +202,11 @@ class LaterEvents:
     def _translated_rewind(self, change: Change, event: events.Rewound) -> events.Rewound:
         """Take back and restore what the export's rewind did, and leave what was rewound only here."""
         before = self._seqs.messages_in(self._their_rewind)
-        after = self._seqs.messages_in(event.spans)
+        after = self._seqs.messages_in(event.applied_to(self._their_rewind))
         abandoned = (self._sizes.abandoned(change) - (before - after)) | (after - before)
-        return self._sizes.rewind(abandoned)
+        translated = self._sizes.rewind(change, abandoned)
+        has_same_messages = translated.messages == event.messages
+        return replace(translated, title=event.title, summary=event.summary) if has_same_messages else translated
 
     def _translated_compaction(self, change: Change, event: events.Compacted) -> events.Compacted | None:
         """None if our log has a summary that reaches further, or has other messages live than were summarized."""

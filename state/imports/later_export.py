@@ -111,7 +111,7 @@ class LaterExport:
                 # Its new version brings the usage, which must not count twice.
                 self._events.amend(change, message, inherited(message))
         if abandoned != before:
-            change.record(self._sizes.rewind(abandoned))
+            change.record(self._sizes.rewind(change, abandoned))
 
     def _seq_of_message(self, change: Change, item: Object) -> int:
         """Give the seq of the export's next message, adding it if the log lacks it."""

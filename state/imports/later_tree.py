@@ -104,7 +104,7 @@ class LaterTree:
             elif is_dropped or seq in before:
                 abandoned.add(seq)
         if abandoned != before:
-            change.record(self._sizes.rewind(abandoned))
+            change.record(self._sizes.rewind(change, abandoned))
 
     def _sync_title(self, change: Change) -> None:
         """Take over a new title, unless the user has given the session one here."""

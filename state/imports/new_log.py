@@ -65,7 +65,7 @@ def _convert(
             add_event(change, item)
         yield from change.take()
     if abandoned:
-        change.record(sizes.rewind(abandoned))
+        change.record(sizes.rewind(change, abandoned))
     if metadata.title:
         change.record(events.Titled(metadata.title))
     if metadata.summary:

@@ -7,6 +7,7 @@ from ..log import events
 from ..log.messages import Message, seq_of
 from ..log.spans import SpanBuilder
 from ..sessions.change import Change
+from ..sessions.rewind import rewind_event
 from ..tokens.counter import ESTIMATE
 
 
@@ -38,7 +39,7 @@ class MessageSizes:
         """The seqs of the messages that are taken back."""
         return seqs_within(self.seqs, change.session.abandoned)
 
-    def rewind(self, abandoned: Collection[int]) -> events.Rewound:
+    def rewind(self, change: Change, abandoned: Collection[int]) -> events.Rewound:
         """Make the event after which exactly these messages are taken back."""
         spans = SpanBuilder()
         for seq in sorted(abandoned):
@@ -47,7 +48,7 @@ class MessageSizes:
                 spans.end_run()
             spans.add(seq)
         tokens = self._total - sum(self.tokens[seq] for seq in abandoned)
-        return events.Rewound(spans.spans, len(self.seqs) - len(abandoned), tokens)
+        return rewind_event(change.session, spans.spans, len(self.seqs) - len(abandoned), tokens)
 
     def _set_size(self, seq: int, message: Message) -> None:
         tokens = ESTIMATE.message(message)

@@ -4,6 +4,8 @@ Each class is one `type` of line, which is its `tag`, and its fields are the lin
 A reader skips types that it does not know.
 """
 
+from bisect import bisect_left
+from operator import itemgetter
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -145,12 +147,22 @@ class CompactionFailed(Event, frozen=True, tag="compaction_failed"):
 
 
 class Rewound(Event, frozen=True, tag="rewind"):
-    """A rewind: from here on, exactly the messages in these spans are taken back."""
+    """A rewind: of the messages from the `seq` `since` on, exactly those in these spans are now taken back."""
 
     spans: Spans
     # The size of the conversation that remains.
     messages: Count
     tokens: Count
+    # What was taken back before this stays so, and is not repeated.
+    since: Count = 0
+    # What lists are to show in place of text that is taken back. "" is nothing, and None is no change.
+    title: str | None = None
+    summary: str | None = None
+
+    def applied_to(self, before: Spans) -> Spans:
+        """All the spans that are taken back after it, in order, given those before it."""
+        kept_count = bisect_left(before, self.since, key=itemgetter(0))
+        return before[:kept_count] + tuple(sorted(span for span in self.spans if span[0] >= self.since))
 
 
 class Gap(Event, frozen=True, tag="gap"):

@@ -4,6 +4,8 @@
 """
 
 import re
+from bisect import bisect_right
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, cast
 
 from msgspec import Struct, field
@@ -216,7 +218,10 @@ class Session(Struct, omit_defaults=True):
 
     def abandoned_through(self, seq: int) -> tuple[tuple[int, int], ...]:
         """The abandoned spans up to this `seq`. What was derived from the log up to there holds until they change."""
-        return tuple((first, min(last, seq)) for first, last in self.abandoned if first <= seq)
+        begun = self.abandoned[: bisect_right(self.abandoned, seq, key=itemgetter(0))]
+        if begun and begun[-1][1] > seq:
+            return (*begun[:-1], (begun[-1][0], seq))
+        return begun
 
     def revision(self, through: int) -> int:
         """A number that changes when a message up to that `seq` is amended."""
@@ -276,7 +281,7 @@ class Session(Struct, omit_defaults=True):
             self.last_message_at = events.effective_time(message)
             if not is_reread(message):
                 self._note_activity(self.last_message_at)
-            self._update_title_and_summary(message)
+            self.update_title_and_summary(message)
 
     def _add_usage_and_model(self, reply: Message) -> None:
         self.usage = self.usage.plus(reply.get("usage"))
@@ -304,7 +309,7 @@ class Session(Struct, omit_defaults=True):
             self.underlying_status = "active"
             self.archive_requested = None
 
-    def _update_title_and_summary(self, message: Message) -> None:
+    def update_title_and_summary(self, message: Message) -> None:
         if message["role"] not in ("user", "assistant") or "origin" in message:
             return
         text = start_of(text_of(message))
@@ -483,7 +488,7 @@ class Session(Struct, omit_defaults=True):
         summarized_through = self.compaction.through if self.compaction else 0
         abandoned_when_summarized = self.abandoned_through(summarized_through)
 
-        self.abandoned = tuple(sorted(event.spans))
+        self.abandoned = event.applied_to(self.abandoned)
         if self.superseded:
             self.abandoned = merge_overlapping(self.abandoned + self.superseded)
         self.last_turn_seq = self.last_seq
@@ -501,10 +506,15 @@ class Session(Struct, omit_defaults=True):
             self.compaction = None
             self.tokens_after_attempt = 0
             self.context_tokens = self.conversation_tokens
-        if not event.messages:
-            self.summary = ""
-            if self.title_source != "given":
-                self.title = self.title_source = None
+        self._replace_rewound_labels(event)
+
+    def _replace_rewound_labels(self, event: events.Rewound) -> None:
+        title, summary = (event.title, event.summary) if event.messages else ("", "")
+        if summary is not None:
+            self.summary = short_title(summary) or ""
+        if title is not None and self.title_source != "given":
+            self.title = short_title(title) or None
+            self.title_source = "prompt" if title else None
 
     def _apply_amendment(self, event: events.Amended) -> None:
         message = cast("Message", event.message)
@@ -519,7 +529,7 @@ class Session(Struct, omit_defaults=True):
         if not self.compaction or event.of >= self.compaction.kept_from:
             self.context_tokens += added_tokens
         if event.of == self.last_turn_seq and not self.in_heartbeat:
-            self._update_title_and_summary(message)
+            self.update_title_and_summary(message)
 
     def _apply_cursor(self, event: events.Cursor) -> None:
         others = tuple(cursor for cursor in self.cursors if cursor.place != event.place)

@@ -14,7 +14,7 @@ from sessiond.storage.log.admin import all_logs
 from sessiond.storage.log.backends import BACKENDS
 from support.embedded import START, Embedded
 from support.everything import fill
-from support.talk import user
+from support.talk import chat, user
 from support.transcripts import EVERY_TRAP, put
 
 FOLDER = Path(__file__).with_name("stores")
@@ -64,6 +64,9 @@ def _write(app, folder):
         for event in RARE:
             change.record(event)
 
+    for turn in range(2):
+        app.append("rewound", *chat(1, start=turn))
+        app.call("session.rewind", session="rewound", last=1)
     rare = app.append("rare", user())["id"]
     app.run(app.parts.writer.update(rare, add_the_rare))
     app.call("session.archive", session=imported)

@@ -57,7 +57,7 @@ def _record_rewind(change: Change, history: StoredHistory, params: Rewind) -> No
         rewind.keep_only(change, history.lines(), params.keep)
     else:
         latest_first = takewhile(lambda message: seq_of(message) > (params.after or 0), history.backward())
-        rewind.take_back(change, islice(latest_first, params.last))
+        rewind.take_back(change, islice(latest_first, params.last), history.backward)
     change.set_idempotency_key(params.once)
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from sessiond.protocol.errors import Conflict, Invalid, NotFound
-from support.talk import chat, contents, user
+from support.talk import assistant, chat, contents, system, user
 from support.transcripts import put
 
 
@@ -93,7 +93,7 @@ def test_a_binding_is_rebuilt_and_exported_and_takes_no_other_writes(app, other,
     for method, params in (("get", {"name": "n"}), ("locate", {"ref": "r"})):
         with pytest.raises(NotFound):
             app.call(f"binding.{method}", space="s", **params)
-    assert app.entries() == []
+    assert [entry["id"] for entry in app.call("trash.list")["sessions"]] == [first["session"]]
     assert app.call("session.undelete", session=first["session"])["messageCount"] == 1
     assert app.call("binding.get", space="s", name="n")["session"] == first["session"]
 
@@ -107,3 +107,30 @@ def test_bindings_are_listed_in_pages_by_their_own_times(app):
         ["3", "2", "1"],
         None,
     )
+
+
+@pytest.mark.one_backend
+def test_a_rewind_does_not_repeat_the_earlier_ones(app, other, home):
+    for turn in range(12):
+        session_id = app.append("k", *chat(1, start=turn))["id"]
+        app.call("session.rewind", session="k", last=1)
+        if turn in (5, 11):
+            other.take_in(put(home / "export.jsonl", app.call("session.log", session="k")["lines"]))
+    for store in (app, other):
+        assert [len(line["spans"]) for line in store.lines(session_id) if line.get("type") == "rewind"] == [1] * 12
+        assert [message["role"] for message in store.read(session_id)] == ["user"] * 12
+
+
+@pytest.mark.one_backend
+def test_lists_do_not_quote_what_was_taken_back(app):
+    def labels():
+        return app.get("k")["title"], app.get("k")["summary"]
+
+    first, second = "The first answer, which is long", "The second answer, which is long"
+    app.append("k", system(), user("Question"), assistant(first), user("More"), assistant(second))
+    app.call("session.rewind", session="k", last=1)
+    assert labels() == ("Question", first)
+    app.call("session.rewind", session="k", last=3)
+    assert labels() == (None, "")
+    app.call("session.rewind", session="k", keep=[[1, 100]])
+    assert labels() == ("Question", second)

@@ -115,7 +115,7 @@ def test_a_compaction_keeps_only_the_latest_version_and_counts_no_other():
 def test_a_rewind_brings_the_earlier_version_back():
     history = MemoryHistory(*(message for day in range(1, 5) for message in (system(dated(day)), *TURN)))
     with history.changing() as change:
-        take_back(change, list(history.backward())[:6])
+        take_back(change, list(history.backward())[:6], history.backward)
     assert system_texts(history) == [dated(2)]
     history.append(system(dated(9)), user())
     assert system_texts(history) == [dated(9)]

@@ -1,3 +1,6 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
 from sessiond.state.log import events
 from sessiond.state.log.messages import is_message
 from sessiond.state.sessions import fork, lifecycle, rewind
@@ -21,7 +24,7 @@ def live(change):
 
 
 def take_back(change, count):
-    rewind.take_back(change, list(reversed(live(change)))[:count])
+    rewind.take_back(change, list(reversed(live(change)))[:count], lambda _: live(change)[-count - 1 :: -1])
 
 
 def assert_live(change, seqs):
@@ -90,3 +93,11 @@ def test_a_fork_at_a_message_that_was_taken_back_has_that_branch_and_no_other():
     lines = [line for line in change.lines if line["seq"] <= 7]
     branch = fork.lines_leading_to(change.session, lines, 7)
     assert [line["seq"] for line in branch if "role" in line] == [3, 5, 6, 7]
+
+
+@given(st.lists(st.sets(st.integers(3, 8)), max_size=6))
+def test_any_series_of_rewinds_leaves_what_the_last_one_kept(series):
+    change = six_messages()
+    for kept in series:
+        rewind.keep_only(change, list(change.lines), [(seq, seq) for seq in kept])
+        assert_live(change, sorted(kept))
