@@ -43,9 +43,9 @@ class MemoryEraser:
     def problems(self) -> list[str]:
         return as_problems(self._problem)
 
-    async def forget(self, item_id: str) -> bool:
+    async def forget(self, item_id: str, in_notes_too: bool = True) -> bool:
         """Forget an item and leave no trace of its text. Say whether there ever was one with that id."""
-        if item := await self._engine.get(item_id):
+        if in_notes_too and (item := await self._engine.get(item_id)):
             # First, since afterwards nothing knows the text.
             await asyncio.to_thread(agent_notes.remove_copies, notes_folder(self._home), item)
         if not await self._engine.forget(item_id):
