@@ -35,6 +35,8 @@ class FileBackend:
         self._quarantines = {area: Quarantine(home / area / "damaged") for area in AREAS}
         self._appender = Appender(self._paths, self._quarantine_record)
         self.journal = self._appender.journal
+        # While the store is open: a descriptor that still reaches the logs if their folder is moved.
+        self._sessions_folder: int | None = None
 
     def is_present(self) -> bool:
         return self._paths.folder("sessions").exists()
@@ -61,16 +63,21 @@ class FileBackend:
             durable.sync_folder(folder)
 
     def open_store(self) -> LogStore:
+        self._sessions_folder = os.open(self._paths.folder("sessions"), os.O_RDONLY | os.O_DIRECTORY)
         return LocalLogStore(self, self._home)
 
     def close(self) -> None:
         self.journal.close()
+        if self._sessions_folder is not None:
+            os.close(self._sessions_folder)
+            self._sessions_folder = None
 
     def anchors(self) -> list[Path]:
         return [self._paths.folder("sessions")]
 
     def abandon(self) -> None:
-        """There is nothing to do: each append is in its log's own file before it is acknowledged."""
+        assert self._sessions_folder is not None, "the store is open"
+        self.journal.abandon(self._sessions_folder)
 
     # Looking
 

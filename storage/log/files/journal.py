@@ -25,6 +25,7 @@ import time
 import zlib
 from collections.abc import Callable, Container, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,8 +92,9 @@ class Journal:
 
         # Held throughout a group of appends, and throughout a checkpoint.
         self._lock = threading.Lock()
-        # None unless the file takes records.
+        # The file is open until it is removed, also after a checkpoint has failed and it takes no more records.
         self._descriptor: int | None = None
+        self._takes_records = False
         self._used_bytes = 0
         # The logs that have records here, and those of them that must be replayed before they are synced.
         self._unsynced: set[str] = set()
@@ -115,7 +117,7 @@ class Journal:
             yield False
             return
         try:
-            is_ready = self._descriptor is not None and self._has_room(appends, size)
+            is_ready = self._takes_records and self._has_room(appends, size)
             if not is_ready:
                 self._checkpoint_due.set()
             yield is_ready
@@ -167,6 +169,23 @@ class Journal:
         self._checkpoint_due.set()
         if self._thread:
             self._thread.join()
+        self._close_file()
+
+    def abandon(self, folder: int) -> None:
+        """Make a last checkpoint with no path, given a descriptor of the logs' folder, which has been moved.
+
+        The records would otherwise be replayed into whatever logs have taken their place.
+        """
+        self._lock.acquire()
+        if self._descriptor is None or self._needs_replay:
+            return
+        in_folder = partial(os.open, dir_fd=folder)
+        for name in self._unsynced:
+            file_name = os.path.basename(self._path_of(name))
+            with suppress(FileNotFoundError), open(file_name, "rb", opener=in_folder) as file:
+                durable.sync(file.fileno())
+        os.ftruncate(self._descriptor, 0)
+        durable.sync(self._descriptor)
 
     def _has_room(self, appends: int, size: int) -> bool:
         needed_bytes = size + appends * _MAX_RECORD_OVERHEAD
@@ -199,6 +218,7 @@ class Journal:
                         return
                     durable.create(self.path, [bytes(FILE_BYTES)])
                     self._descriptor = os.open(self.path, os.O_WRONLY)
+                    self._takes_records = True
             except OSError as error:
                 log.warning("cannot renew %s, so each log is synced by itself: %s", self.path, error)
                 # Unsynced logs are retried until the journal is closed. The file then stays, for `recover`.
@@ -218,10 +238,7 @@ class Journal:
 
         The caller holds the lock. If it raises, the file stays, and takes no more records.
         """
-        descriptor = self._descriptor
-        if descriptor is not None:
-            self._descriptor = None
-            os.close(descriptor)
+        self._takes_records = False
         to_replay = self._needs_replay & self._unsynced
         if to_replay:
             self._replay(to_replay)
@@ -231,8 +248,14 @@ class Journal:
         if self._unsynced or self.path.exists():
             self.path.unlink(missing_ok=True)
             durable.sync_folder(self.path.parent)
+        self._close_file()
         self._unsynced = set()
         self._used_bytes = 0
+
+    def _close_file(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
 
     def _sync_log(self, name: str) -> None:
         try:

@@ -44,7 +44,7 @@ def store(tmp_path, monkeypatch):
     append_together(live, {log: [line(2, "first")] for log in LOGS})
 
     def is_ready():
-        return live.journal._descriptor is not None and not live.journal._lock.locked()
+        return live.journal._takes_records and not live.journal._lock.locked()
 
     eventually(is_ready)
     append_together(live, {log: [line(3)] for log in LOGS})
@@ -124,3 +124,19 @@ def test_a_log_is_out_of_the_journal_before_it_is_archived_and_none_is_left_at_t
     store.journal.close()
     assert not store.journal.path.exists()
     assert len(list(store.replay(SECOND))) == 3
+
+
+def test_logs_that_replace_its_own_under_a_daemon_get_none_of_its_records(store, tmp_path):
+    live = tmp_path / "live"
+    store.open_store().close()
+    backup = shutil.copytree(live / "sessions", tmp_path / "backup")
+    (backup / "a.jsonl").write_bytes(b"".join((backup / "a.jsonl").read_bytes().splitlines(True)[:2]))
+    (backup / "b.jsonl").unlink()
+    moved = (live / "sessions").rename(tmp_path / "moved")
+    backup.rename(live / "sessions")
+
+    store.abandon()
+    store.journal._lock.release()
+    open_store(live)
+
+    assert sorted(files_with(tmp_path, "quagga")) == [moved / "a.jsonl", moved / "b.jsonl"]
