@@ -15,6 +15,8 @@ Parser: TypeAlias = Callable[[Any], Any]
 
 _LARGEST_NUMBER = 10**12
 _SIZE = r"(?P<number>\d{1,12}(?:\.\d+)?) ?(?P<prefix>[kmgt])(?P<binary>i?)b?"
+# As much of Europe writes 1500. Nobody pads a decimal fraction so.
+_GROUPED_THOUSANDS = r"[1-9]\d{0,2}\.\d00"
 _SIZE_EXPONENTS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -42,10 +44,15 @@ def size(value: Any) -> int | None:
     if word in ("never", "none", "off", "unlimited"):
         return None
     match = re.fullmatch(_SIZE, word)
-    if not match or float(match["number"]) == 0:
+    if not match:
         raise ValueError("expected a size such as 500MB or 10GiB, or never")
+    if re.fullmatch(_GROUPED_THOUSANDS, match["number"]):
+        raise ValueError("the point is ambiguous; expected a size such as 1.5GB or 1500GB")
     base = 1024 if match["binary"] else 1000
-    return round(float(match["number"]) * base ** _SIZE_EXPONENTS[match["prefix"]])
+    byte_count = round(float(match["number"]) * base ** _SIZE_EXPONENTS[match["prefix"]])
+    if byte_count == 0:
+        raise ValueError("expected a size above zero, such as 500MB or 10GiB, or never")
+    return byte_count
 
 
 def fraction(value: Any) -> float:

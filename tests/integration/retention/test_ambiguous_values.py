@@ -1,9 +1,10 @@
-"""`6M` may be minutes or months, so it is refused wherever it is given."""
+"""Durations and sizes that could be misread are refused, wherever they are given. `6M` may be minutes or months."""
 
 import pytest
 
 from sessiond.protocol import config, times
 from sessiond.protocol.errors import Invalid
+from sessiond.protocol.settings import Settings
 from support.talk import user
 
 pytestmark = pytest.mark.one_backend
@@ -40,3 +41,9 @@ def test_a_log_that_has_it_opens_with_minutes(app):
     app.restart()
     assert app.call("session.describe", session="k")["settings"] == {"idle_after": "6m"}
     assert app.call("daemon.status")["problems"] == []
+
+
+@pytest.mark.parametrize("text", ["10", "10B", "-5GB", "0GB", "0.0001k", "1,5GB", "1.500MB", ""])
+def test_a_size_that_may_be_far_less_than_was_meant_is_refused(text):
+    with pytest.raises(Invalid, match="disk_budget"):
+        Settings().overridden({"disk_budget": text})
