@@ -31,6 +31,8 @@ CONNECTIONS = 4096
 # For all connections together: requests that are being received or carried out, and output that is not read yet.
 PENDING_REQUEST_BYTES = 256 * MIB
 PENDING_REPLY_BYTES = 256 * MIB
+# A request up to this size is never refused for memory, so that a busy daemon can still be asked for its status.
+SMALL_REQUEST_BYTES = 1 << 14
 
 # The longest line of a log or an imported file. Escapes can double what a request held.
 LINE_BYTES = 2 * REQUEST_BYTES + MIB

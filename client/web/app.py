@@ -35,6 +35,7 @@ def build(stopping: asyncio.Event) -> Starlette:
     )
     app.state.client = PassiveClient()
     app.state.health_check = None
+    app.state.pending_body_bytes = 0
     app.state.stopping = stopping
     return app
 

@@ -1,13 +1,16 @@
 """What the routes share: the daemon's client, reading a request, and making a response."""
 
+import io
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ...protocol import jsontext
-from ...protocol.errors import Invalid, TooLarge
-from ...protocol.limits import MIB, REQUEST_BYTES
+from ...protocol.errors import Invalid, TooLarge, Unavailable
+from ...protocol.limits import MIB, PENDING_REQUEST_BYTES, REQUEST_BYTES, SMALL_REQUEST_BYTES
 from ..blocking import Client
 
 ERROR_STATUSES = {"invalid": 400, "not_found": 404, "conflict": 409, "too_large": 413, "unavailable": 503}
@@ -28,17 +31,24 @@ def client_of(request: Request) -> PassiveClient:
     return request.app.state.client
 
 
-async def read_body(request: Request) -> bytes:
-    """Read a request's body, and stop as soon as it is known to be too large."""
+@asynccontextmanager
+async def body_of(request: Request) -> AsyncGenerator[bytes]:
+    """Read a request's body, and stop as soon as it is known to be too large. It counts as pending during the block."""
     too_large = TooLarge(f"a request may hold {REQUEST_BYTES // MIB} MiB")
     if int(request.headers.get("content-length", 0)) > REQUEST_BYTES:
         raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > REQUEST_BYTES:
-            raise too_large
-    return bytes(body)
+    state = request.app.state
+    body = io.BytesIO()
+    try:
+        async for chunk in request.stream():
+            state.pending_body_bytes += body.write(chunk)
+            if body.tell() > REQUEST_BYTES:
+                raise too_large
+            if body.tell() > SMALL_REQUEST_BYTES and state.pending_body_bytes > PENDING_REQUEST_BYTES:
+                raise Unavailable(f"{PENDING_REQUEST_BYTES // MIB} MiB of other requests are under way; send it again")
+        yield body.getvalue()
+    finally:
+        state.pending_body_bytes -= body.tell()
 
 
 def query_text(request: Request, name: str) -> str | None:

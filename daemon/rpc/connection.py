@@ -6,14 +6,12 @@ import select
 from collections.abc import AsyncIterator
 
 from ...protocol.errors import SessiondError, TooLarge, Unavailable
-from ...protocol.limits import MIB, PENDING_REQUEST_BYTES, REQUEST_BYTES
+from ...protocol.limits import MIB, PENDING_REQUEST_BYTES, REQUEST_BYTES, SMALL_REQUEST_BYTES
 from ...protocol.sockets import peer_program
 from .outbox import Backlog, Outbox
 from .output import Output, reply_line
 
 _HANG_UP_POLL_SECONDS = 1
-# A request up to this size is never refused for memory, so that a busy daemon can still be asked for its status.
-_SMALL_REQUEST_BYTES = 1 << 14
 
 
 class MemoryUse:
@@ -47,7 +45,7 @@ class Connection:
     def _reserve(self, size: int) -> SessiondError | None:
         """Count the request under way as `size` bytes. Returns the error to refuse it with, if that is too much."""
         self._release()
-        if size <= _SMALL_REQUEST_BYTES:
+        if size <= SMALL_REQUEST_BYTES:
             return None
         if size > REQUEST_BYTES:
             return TooLarge(f"a request may hold {REQUEST_BYTES // MIB} MiB; send fewer messages at a time")

@@ -136,7 +136,7 @@ class Outbox:
                     await self._writer.drain()
                     return
             if self._is_subscriber and self.unread_bytes > UNREAD_BYTES:
-                self.disconnect(f"is a subscriber, and was not reading for {UNREAD_SECONDS} seconds")
+                self.disconnect(f"was not reading its subscription for {UNREAD_SECONDS} seconds")
 
     def _take_slices(self) -> bytearray:
         """Remove enough for one write from the front of what is waiting."""

@@ -7,10 +7,14 @@ from ...protocol import jsontext
 from ...protocol.json_size import count_values
 from .documents import DocumentScanner
 
-LOG_LINE_OPENING = re.compile(r'\s*\{\s*"seq"\s*:')
+_LOG_LINE_OPENING = re.compile(r'\s*\{\s*"seq"\s*:')
 # Deep enough to reach the arguments of a message's tool call.
 _MOST_DEPTH = 4
 _MOST_PARTS = 1000
+
+
+def is_log_line(opening: str) -> bool:
+    return _LOG_LINE_OPENING.match(opening) is not None
 
 
 def with_excess_as_text(text: str, most_values: int, depth: int = 0) -> str:

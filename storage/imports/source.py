@@ -22,7 +22,7 @@ from . import decoding
 from .documents import PADDING, TOO_LONG, TOO_MANY_VALUES, DocumentScanner, Malformed
 from .fused import Piece, split_fused
 from .layout import EXPORT_OPENING, LARGE_BYTES, SAMPLE_LINES, Layout, detect_layout, enter_conversations, read_lines
-from .oversized import LOG_LINE_OPENING, with_excess_as_text
+from .oversized import is_log_line, with_excess_as_text
 from .report import Remark, Report, Unreadable
 from .spool import Spool
 
@@ -196,7 +196,11 @@ class Source:
                 continue
             try:
                 yield Record(number, self.parse(number, raw))
-            except SessiondError:
+            except SessiondError as error:
+                if isinstance(error, TooManyValues) and not is_log_line(raw[:_EXCERPT_CHARACTERS].decode("latin-1")):
+                    # As text, it would be copied several times.
+                    self.problem(number, f"not imported: {TOO_MANY_VALUES}")
+                    continue
                 for record in self._read_text_line(number, raw.decode(errors="surrogateescape")):
                     yield record
                     # Reading cannot begin at a second record of the same line.
@@ -318,7 +322,7 @@ class Source:
         try:
             return self.parse(line, text.encode())
         except TooManyValues:
-            if not LOG_LINE_OPENING.match(text):
+            if not is_log_line(text):
                 raise
         value = self.parse(line, with_excess_as_text(text.strip(), RECORD_VALUES).encode())
         self.problem(line, f"imported with its largest fields as strings of JSON, since {TOO_MANY_VALUES}")

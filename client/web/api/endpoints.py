@@ -20,7 +20,7 @@ from ....protocol.json_size import check_request_values
 from ....protocol.methods.registry import METHODS
 from ...display import exports
 from ...transport.health import running_status, status_timeout
-from ..exchange import MAX_DIGITS, client_of, json_response, query_text, read_body
+from ..exchange import MAX_DIGITS, body_of, client_of, json_response, query_text
 from . import openapi, streams
 from .routes import ENDPOINTS, OFFERED_METHODS, Endpoint
 
@@ -30,12 +30,12 @@ _HEALTH_SECONDS = 5
 
 
 async def _call_method(endpoint: Endpoint, request: Request) -> Response:
-    body = b""
-    if endpoint.verb == "POST":
-        if request.query_params:
-            raise Invalid("a POST takes its parameters as a JSON object in the body, and none in the query")
-        body = await read_body(request)
-    return await run_in_threadpool(_call_daemon, endpoint, request, body)
+    if endpoint.verb != "POST":
+        return await run_in_threadpool(_call_daemon, endpoint, request, b"")
+    if request.query_params:
+        raise Invalid("a POST takes its parameters as a JSON object in the body, and none in the query")
+    async with body_of(request) as body:
+        return await run_in_threadpool(_call_daemon, endpoint, request, body)
 
 
 def _call_daemon(endpoint: Endpoint, request: Request, body: bytes) -> Response:

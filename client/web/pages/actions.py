@@ -14,7 +14,7 @@ from starlette.routing import Route
 from ....protocol.errors import Conflict, Invalid, NotFound, TooLarge
 from ....protocol.limits import MIB
 from ...blocking import Client
-from ..exchange import client_of, read_body, wants_json
+from ..exchange import body_of, client_of, wants_json
 from .frame import FILTER_COOKIE
 from .renderer import with_query
 
@@ -139,7 +139,8 @@ async def _run_action(request: Request) -> Response:
     name = request.path_params["action"]
     if name not in _ACTIONS:
         raise NotFound(f'there is no action "{name[:40]}"')
-    form = _parse_form(await read_body(request))
+    async with body_of(request) as body:
+        form = _parse_form(body)
     outcome = await run_in_threadpool(_ACTIONS[name], client_of(request), form)
     if wants_json(request):
         response = JSONResponse(outcome._asdict())

@@ -232,3 +232,14 @@ def test_a_page_ends_at_the_limit_on_values(app, monkeypatch):
     app.append("k", *[user(data=[0] * 400)] * 3)
     page = app.call("session.read", session="k")
     assert (len(page["messages"]), page["more"]) == (2, True)
+
+
+@pytest.mark.one_backend
+def test_a_backup_whose_client_has_gone_leaves_nothing(app, home, monkeypatch):
+    monkeypatch.setattr("sessiond.storage.cancellation._GRACE_SECONDS", 0)
+    app.append("k", user())
+    request = json.dumps({"id": 1, "method": "store.backup", "params": {"path": str(home / "disk/copy")}}).encode()
+    assert b"no backup was made" in app.run(
+        app.parts.dispatcher.answer(request, SimpleNamespace(has_left=lambda: True))
+    )
+    assert list((home / "disk").iterdir()) == []
