@@ -54,9 +54,12 @@ class Slack:
         self._sync()
 
     def wipe(self, page_numbers: Iterable[int]) -> None:
+        """Wipe the pages that a checkpoint has just written, and see that no power cut brings its log back."""
         page_size = self._page_size()
         if sum(self._wipe_run(number, 1, page_size) for number in page_numbers):
             self._sync()
+        with suppress(FileNotFoundError), self._wal_path.open("rb") as wal:
+            durable.sync(wal.fileno())
 
     def pages_in_wal(self) -> set[int]:
         """The numbers of the pages that the next checkpoint writes."""
