@@ -140,7 +140,7 @@ def _too_deep() -> TooLarge:
 def dumps(value: Any) -> bytes:
     """Serialize a value as one line of valid UTF-8, without its newline. Other threads run meanwhile."""
     if rough_size(value, SLICE_SIZE) <= SLICE_SIZE:
-        return _dumps_at_once(value)
+        return dumps_at_once(value)
     return b"".join(dump_slices(value))
 
 
@@ -151,10 +151,11 @@ def dump_text(value: Any) -> str:
 
 def dump_slices(value: Any) -> Iterator[bytes]:
     """What `dumps` gives, in slices that are each quick to make."""
-    return serialized(value, _dumps_at_once)
+    return serialized(value, dumps_at_once)
 
 
-def _dumps_at_once(value: Any) -> bytes:
+def dumps_at_once(value: Any) -> bytes:
+    """As `dumps`, for a value that is known to be small."""
     try:
         data = orjson.dumps(value)
     except orjson.JSONEncodeError:

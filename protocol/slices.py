@@ -4,6 +4,7 @@ A call into C, such as a regex or `str.split`, holds the interpreter until it re
 message, which may have 64 MiB, that would hold up every client. Between two slices, other threads get their turns.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
@@ -65,3 +66,13 @@ def find(text: str, wanted: str, start: int = 0) -> int:
         if (found := text.find(wanted, offset, offset + SLICE_CHARACTERS + len(wanted))) >= 0:
             return found
     return -1
+
+
+def matches_from(opening: str, pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """As `pattern.finditer`, for a pattern whose matches all begin with `opening`."""
+    position = 0
+    while (start := find(text, opening, position)) >= 0:
+        match = pattern.match(text, start)
+        if match:
+            yield match
+        position = match.end() if match else start + 1

@@ -45,7 +45,11 @@ class Tokenizers:
 
         # tiktoken's pattern takes quadratic time on a long run of one kind of character. Slicing can only add tokens.
         counts = SliceMemo(lambda text: len(encode(text)))
-        return TokenCounter(lambda text: int(counts.total(text)))
+
+        def count(text: str) -> int:
+            return int(counts.total(text))
+
+        return TokenCounter(count)
 
     def _give_up(self, name: str, error: Exception, remedy: str) -> TokenCounter:
         self._problem = f"tokens are estimated, since {name} cannot be loaded ({error}); {remedy} and restart"

@@ -137,7 +137,9 @@ def _parse(line: bytes) -> Any:
 
 
 async def _serialized(reply: Object) -> bytes:
-    return await in_thread_if(rough_size(reply, _LARGE_BYTES) > _LARGE_BYTES, partial(jsontext.dumps, reply))
+    if rough_size(reply, _LARGE_BYTES) <= _LARGE_BYTES:
+        return jsontext.dumps_at_once(reply)
+    return await asyncio.to_thread(jsontext.dumps, reply)
 
 
 def _as_array(replies: list[bytes]) -> bytes:

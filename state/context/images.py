@@ -11,6 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ...protocol.jsontext import Object, is_object
+from ...protocol.limits import NAME_CHARACTERS
 from ...protocol.slices import joined, slices, slices_between
 from ..log.messages import Message, is_text, text_of
 
@@ -70,7 +71,7 @@ def image_url(part: Object) -> str | None:
 def inline_image(part: Object) -> InlineImage | None:
     """Return the picture that a part holds, or None if it holds none or only links to one."""
     url = image_url(part) or ""
-    header = _DATA_URL.match(url)
+    header = _DATA_URL.match(url, endpos=NAME_CHARACTERS)
     return InlineImage(header[1], data=joined(slices_between(url, header.end(), len(url)))) if header else None
 
 

@@ -1,9 +1,11 @@
 """The parts of a message's content: making them, and telling what a person typed from what the agent injected."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ...protocol.jsontext import Object, is_array
+from ...protocol.slices import joined, slices_between
 from .fields import as_text
 
 
@@ -56,8 +58,10 @@ class UserInput(NamedTuple):
         return UserInput([], self.injected + self.typed)
 
 
-def split_injected(parts: list[Object], prefixes: tuple[str, ...], spans: re.Pattern[str] | None = None) -> UserInput:
-    """Sort the parts. What is injected is any text that starts with one of `prefixes`, and `spans` within a text."""
+def split_injected(
+    parts: list[Object], prefixes: tuple[str, ...], find_spans: Callable[[str], Iterable[re.Match[str]]]
+) -> UserInput:
+    """Sort the parts. What is injected is any text that starts with one of `prefixes`, and the spans within a text."""
     typed: list[Object] = []
     injected: list[Object] = []
     for part in parts:
@@ -65,9 +69,9 @@ def split_injected(parts: list[Object], prefixes: tuple[str, ...], spans: re.Pat
             typed.append(part)
             continue
         text = text_in(part)
-        if spans and (found := [text_part(span[0]) for span in spans.finditer(text)]):
-            injected += found
-            text = spans.sub("", text).strip()
+        if spans := list(find_spans(text)):
+            injected += [text_part(span[0]) for span in spans]
+            text = joined(_around(spans, text)).strip()
         if not text:
             continue
         if text.lstrip().startswith(prefixes):
@@ -75,3 +79,12 @@ def split_injected(parts: list[Object], prefixes: tuple[str, ...], spans: re.Pat
         else:
             typed.append(text_part(text))
     return UserInput(typed, injected)
+
+
+def _around(spans: list[re.Match[str]], text: str) -> Iterator[str]:
+    """The slices of the text that lie outside the spans."""
+    start = 0
+    for span in spans:
+        yield from slices_between(text, start, span.start())
+        start = span.end()
+    yield from slices_between(text, start, len(text))

@@ -44,6 +44,8 @@ _ZONE_HOURS = {
     "PST": -8,
     "PDT": -7,
 }
+# Parsing a written date takes quadratic time.
+_LONGEST_DATE = 200
 _UNIX_TIME = re.compile(r"\d{9,}(\.\d+)?(e\+?\d+)?|0")
 # What would mislead dateutil. It reads GMT+2 the POSIX way, as two hours behind, where JavaScript means two ahead.
 _REDUNDANT_ZONE = re.compile(
@@ -136,6 +138,8 @@ def _parse_written_date(text: str, date_order: str | None, line: int | None) -> 
     """Parse a time that is not ISO 8601. Raises `Unreadable` if either the day or the month could come first."""
     from dateutil import parser
 
+    if len(text) > _LONGEST_DATE:
+        raise ValueError("too long for a date")
     cleaned = _REDUNDANT_ZONE.sub("", text)
 
     def parse(*, day_first: bool, default: datetime = _DEFAULT_DATE) -> datetime:

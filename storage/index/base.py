@@ -77,6 +77,9 @@ class Index(ABC):
         """Index one bounded step more of a log, and say whether there is more to do."""
         name = history.session.id
         progress = self.progress(name)
+        if log_version and (progress.version, progress.seq) == (log_version, history.session.last_seq):
+            # Checking the fingerprint would read the last line again, however large it is.
+            return False
         if not progress.holds_for(history):
             self.forget(name)
             progress = Progress()

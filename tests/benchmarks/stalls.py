@@ -15,7 +15,7 @@ from functools import partial
 
 from sessiond.client.transport.connection import Connection
 from sessiond.protocol.errors import Invalid, TooLarge
-from sessiond.protocol.limits import JSON_VALUES, MIB, REQUEST_BYTES
+from sessiond.protocol.limits import JSON_VALUES, MIB, PROMPT_CHARACTERS, REQUEST_BYTES
 from support.images import encoded, image_block, png
 from support.talk import assistant, calling, result, system, user
 from support.transcripts import claude_chat, claude_path, put
@@ -92,6 +92,7 @@ class Requests:
             "context-query": partial(self.context, budget=8000, query=LAST_WORD),
             **{f"context-{name}": partial(self.context, budget=10_000_000, format=name) for name in FORMATS},
             **{f"query-{name}": partial(self.context, query=LAST_WORD, format=name) for name in FORMATS},
+            "long-query": partial(self.context, query=_prose(PROMPT_CHARACTERS)[:PROMPT_CHARACTERS]),
             "brief": partial(call, "session.brief"),
             "compact": partial(call, "session.compact"),
             "fork": partial(call, "session.fork"),
@@ -100,7 +101,7 @@ class Requests:
             "export": self.export,
             "import": self.import_chat,
             "follow": self.follow,
-            "record": partial(self.add_text, "record.add", session="big", kind="decision"),
+            "record": partial(self.add_text, "record.add", session="big", kind="record"),
             "memory": partial(self.add_text, "memory.remember", scope="notes"),
             "rewind": partial(call, "session.rewind", after=2),
             "purge": self.purge,
@@ -139,11 +140,12 @@ class Requests:
 
     def add_text(self, method, **params):
         """The longest text that the method takes, to within a half."""
-        text = _prose(REQUEST_BYTES - MIB)
-        while True:
+        text = _prose(PROMPT_CHARACTERS)[:PROMPT_CHARACTERS]
+        while len(text) > 100:
             with suppress(Invalid, TooLarge):
                 return self.scratch.call(method, content=text, **params)
             text = text[: len(text) // 2]
+        return self.scratch.call(method, content=text, **params)
 
     def purge(self):
         self.scratch.call("store.purge", sessions=[self.call("session.get")["id"]])

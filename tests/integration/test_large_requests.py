@@ -37,7 +37,7 @@ def watch(monkeypatch, owner, name):
 def test_a_large_message_is_not_parsed_or_serialized_on_the_loop(app, monkeypatch):
     app.append("k", user())
     parsed = watch(monkeypatch, jsontext, "_loads_at_once")
-    serialized = watch(monkeypatch, jsontext, "_dumps_at_once")
+    serialized = watch(monkeypatch, jsontext, "dumps_at_once")
     app.append("k", user(OUTPUT))
     assert app.read("k", last=1)[0]["content"] == OUTPUT
     for calls in (parsed, serialized):

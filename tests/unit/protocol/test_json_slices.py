@@ -43,7 +43,7 @@ def test_slices_give_what_one_call_would():
     chance = random.Random(1)
     for _ in range(400):
         value = any_value(chance)
-        assert jsontext.dumps(value) == jsontext._dumps_at_once(value)
+        assert jsontext.dumps(value) == jsontext.dumps_at_once(value)
         text = json.dumps(value, ensure_ascii=chance.random() < 0.5, indent=chance.choice((None, 0, 9)))
         data = text.encode() + b" " * 4 * SLICE
         assert jsontext.loads(data) == value

@@ -1,8 +1,10 @@
 """Telling what a person typed to Claude Code from what it wrote itself, which has the role `user` too."""
 
 import re
+from functools import partial
 
 from .....protocol.jsontext import Object
+from .....protocol.slices import matches_from
 from ...fields import as_object
 from ...parts import UserInput, all_start_with, split_injected, text_in, text_part
 
@@ -59,7 +61,7 @@ def user_input_of(blocks: list[Object], record: Object, follows_caveat: bool = F
 
     Claude Code writes a caveat before a command that it carries out by itself.
     """
-    without_reminders = split_injected(blocks, (), _REMINDER)
+    without_reminders = split_injected(blocks, (), partial(matches_from, "<system-reminder>", _REMINDER))
     if not _is_from_person(record):
         return without_reminders.all_injected()
     typed: list[Object] = []

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from .....protocol.jsontext import Object
+from .....protocol.slices import joined, slices
 from ...fields import as_objects, as_text
 from ...parts import text_in
 
@@ -62,4 +63,4 @@ class ShownReplies:
 
 
 def _comparable(text: str) -> str:
-    return "".join(_HIDDEN_MARKUP.sub("", text).split())
+    return joined("".join(part.split()) for part in slices(_HIDDEN_MARKUP.sub("", text)))

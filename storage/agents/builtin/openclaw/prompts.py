@@ -71,7 +71,7 @@ class Inbound(NamedTuple):
 
 def inbound_of(parts: list[Object]) -> Inbound:
     envelope, parts = _without_envelope(parts)
-    typed, injected = split_injected(parts, (), _INJECTED_SPANS)
+    typed, injected = split_injected(parts, (), _INJECTED_SPANS.finditer)
     if not envelope:
         # It can also stand after the added blocks.
         envelope, typed = _without_envelope(typed)
