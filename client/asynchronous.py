@@ -56,6 +56,15 @@ class _AsyncConnection:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self._is_waiting = False
+        self._has_hung_up = False
+
+    def hang_up(self) -> None:
+        """End the connection. Its socket is closed at once, or else as soon as the loop has stopped watching it."""
+        self._has_hung_up = True
+        self.connection.hang_up()
+        if not self._is_waiting:
+            self.connection.close()
 
     async def _receive(self) -> Any:
         """Return the next message from the daemon.
@@ -73,10 +82,16 @@ class _AsyncConnection:
         descriptor = self.connection.socket.fileno()
         is_ready = asyncio.Event()
         watch(descriptor, is_ready.set)
+        self._is_waiting = True
         try:
             await is_ready.wait()
         finally:
+            self._is_waiting = False
             unwatch(descriptor)
+            if self._has_hung_up:
+                self.connection.close()
+        if self._has_hung_up:
+            raise Disconnected("the connection was closed")
 
     async def request(self, method: str, params: dict[str, Any], deadline: Deadline) -> Any:
         """Call a method. The caller holds it to the deadline."""
@@ -231,7 +246,7 @@ class AsyncSubscription(Generic[T]):
     def _drop(self) -> None:
         awaited, self._awaited = self._awaited, None
         if awaited:
-            awaited.connection.hang_up()
+            awaited.hang_up()
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self._begin().__await__()
