@@ -11,6 +11,7 @@ from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations
 from . import upgrade_lock
 from .connection import Connection, connect_to_running
+from .service import RESTART_TIMEOUT_SECONDS
 from .timeouts import HANG_SECONDS, Deadline, Timeout
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Monitor:
         self._ping: Connection | None = None
         self._pinged_at = 0.0
         self._silent_since: float | None = None
+        self._replaced_since: float | None = None
         # For how long the daemon, or its disk, had not answered at the last poll.
         self.silent_seconds = 0.0
         self.has_answered = False
@@ -68,7 +70,11 @@ class Monitor:
     def _is_awaiting_replacement(self, now: float) -> bool:
         """Nothing answers while a daemon that is being replaced finishes its last requests, and that is no hang."""
         is_silent = self._silent_since is not None and now - self._silent_since > _SILENT_SECONDS
-        return is_silent and not self.is_disk_stuck and upgrade_lock.is_held(self._locations)
+        if not is_silent or self.is_disk_stuck or not upgrade_lock.is_held(self._locations):
+            return False
+        # The client that holds the lock may be suspended too.
+        self._replaced_since = self._replaced_since or now
+        return now - self._replaced_since < RESTART_TIMEOUT_SECONDS
 
     def _send_ping(self, now: float) -> None:
         self._pinged_at = now
@@ -100,4 +106,5 @@ class Monitor:
         disk_wait = pong["disk_wait"] if pong else 0
         self.rebuild = pong["rebuild"] if pong else None
         self.is_disk_stuck = disk_wait > 0
+        self._replaced_since = None
         self._silent_since = now - disk_wait if self.is_disk_stuck else None

@@ -3,6 +3,7 @@
 import asyncio
 
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -40,26 +41,29 @@ def build(stopping: asyncio.Event) -> Starlette:
     return app
 
 
-def _on_sessiond_error(request: Request, error: Exception) -> Response:
+async def _on_sessiond_error(request: Request, error: Exception) -> Response:
     assert isinstance(error, SessiondError)
     message = str(error)
     if isinstance(error, NoDaemon):
         message += "; `sessions` starts one"
-    return _error_response(request, ERROR_STATUSES[error.kind], error.kind, message)
+    return await _error_response(request, ERROR_STATUSES[error.kind], error.kind, message)
 
 
-def _on_http_error(request: Request, error: Exception) -> Response:
+async def _on_http_error(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     if error.status_code == 404:
-        response = _error_response(request, 404, "not_found", "there is no such page")
+        response = await _error_response(request, 404, "not_found", "there is no such page")
     else:
-        response = _error_response(request, error.status_code, "invalid", error.detail)
+        response = await _error_response(request, error.status_code, "invalid", error.detail)
     response.headers.update(error.headers or {})
     return response
 
 
-def _error_response(request: Request, status: int, kind: str, message: str) -> Response:
-    """Return JSON to a program or a script, and a page to a person."""
+async def _error_response(request: Request, status: int, kind: str, message: str) -> Response:
+    """Return JSON to a program or a script, and a page to a person.
+
+    JSON takes no thread, since all may be waiting for a hung daemon, which /api/health must still report.
+    """
     if request.url.path.startswith("/api/") or wants_json(request):
         return json_response({"error": {"kind": kind, "message": message}}, status)
-    return page(request, "problem.html", status, kind=kind, message=message)
+    return await run_in_threadpool(page, request, "problem.html", status, kind=kind, message=message)

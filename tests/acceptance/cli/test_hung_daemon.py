@@ -1,11 +1,14 @@
 """The commands, when the daemon is hung."""
 
+import asyncio
 import fcntl
 import json
 import signal
 import subprocess
 import sys
 
+import anyio.to_thread
+import httpx
 import pytest
 
 from sessiond.client import TimedOut
@@ -13,6 +16,7 @@ from sessiond.client.transport import offline, systemd
 from sessiond.client.transport.health import running_status
 from sessiond.client.transport.shutdown import Stopped, stop_daemon
 from sessiond.client.transport.timeouts import Timeout
+from sessiond.client.web import app
 from sessiond.protocol.locations import locate
 from support.dashboard import Dashboard
 
@@ -52,6 +56,17 @@ def test_status_doctor_and_health_name_a_hung_daemon_and_stop_ends_it(daemon):
     assert hung in finding["problem"]
     assert daemon.json("stop", "--json")["hung"]
     assert daemon.process.wait() in (0, -signal.SIGKILL)
+
+
+def test_health_needs_none_of_the_threads_that_other_requests_hold():
+    async def main():
+        threads = anyio.to_thread.current_default_thread_limiter()
+        for _ in range(int(threads.total_tokens)):
+            await threads.acquire_on_behalf_of(object())
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app.build(asyncio.Event()))) as http:
+            return await http.get("http://localhost/api/health")
+
+    assert asyncio.run(main()).status_code == 503
 
 
 def test_a_daemon_that_hangs_in_its_stop_is_killed_after_its_manager_is_told(scratch, monkeypatch):

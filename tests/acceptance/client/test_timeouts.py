@@ -13,7 +13,7 @@ import pytest
 
 from sessiond.client import AsyncClient, Client, Invalid, TimedOut
 from sessiond.client.adapters.shared_client import client_for
-from sessiond.client.transport import launch, service, timeouts
+from sessiond.client.transport import launch, monitor, service, timeouts, upgrade_lock
 from sessiond.client.transport.health import running_status
 from sessiond.protocol.errors import Unavailable
 from sessiond.protocol.locations import locate
@@ -172,6 +172,14 @@ def test_a_timeout_limits_the_whole_call_and_takes_no_rebuild_for_a_hang(listene
     with pytest.raises(TimedOut, match="rebuilding its catalog: 1,200 of 5,000 logs") as raised:
         call_blocking("session.compact", 0.5)
     assert not raised.value.is_hung
+
+
+def test_a_replacement_that_never_ends_is_a_hang(listener, monkeypatch):
+    monkeypatch.setattr(timeouts, "HANG_SECONDS", 0.2)
+    monkeypatch.setattr(monitor, "_SILENT_SECONDS", 0)
+    monkeypatch.setattr(monitor, "RESTART_TIMEOUT_SECONDS", 0.1)
+    with upgrade_lock.held(locate()), pytest.raises(TimedOut, match="did not answer"):
+        call_blocking("session.list")
 
 
 def test_a_daemon_whose_disk_is_stuck_is_hung(listener):
