@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -23,32 +24,44 @@ T = TypeVar("T")
 _MAX_CONCURRENT_CALLS = 32
 
 
+class _Checks:
+    """A timer that checks a deadline again and again, and ends a block when that fails.
+
+    Once it is cancelled it is in no reference cycle, so a connection that was dropped in the block closes at once.
+    """
+
+    def __init__(self, deadline: Deadline, block: asyncio.Timeout) -> None:
+        self._deadline = deadline
+        self._block = block
+        self._loop = asyncio.get_running_loop()
+        self._timer = self._loop.call_later(deadline.pause(), self._check)
+
+    def _check(self) -> None:
+        try:
+            self._deadline.check()
+        except TimedOut:
+            self._block.reschedule(self._loop.time())
+        else:
+            self._timer = self._loop.call_later(self._deadline.pause(), self._check)
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+
 async def _within(deadline: Deadline, work: Awaitable[T]) -> T:
     """Await work, and cancel it if the deadline passes or the daemon is hung."""
-    loop = asyncio.get_running_loop()
-    failure: TimedOut | None = None
-
-    def check() -> None:
-        nonlocal failure, timer
-        try:
-            deadline.check()
-        except TimedOut as error:
-            failure = error
-            scope.reschedule(loop.time())
-        else:
-            timer = loop.call_later(deadline.pause(), check)
-
-    timer = loop.call_later(deadline.pause(), check)
+    block = asyncio.timeout(None)
     try:
-        async with asyncio.timeout(None) as scope:
-            return await work
+        async with block:
+            with closing(_Checks(deadline, block)):
+                return await work
     except TimeoutError:
-        if failure is None:
-            raise
-        # The request may have gone out since the check.
-        raise deadline.error() from None
+        if block.expired():
+            raise deadline.error() from None
+        raise
     finally:
-        timer.cancel()
+        # It refers to the task, whose error refers to this frame.
+        del block
 
 
 class _AsyncConnection:
