@@ -258,6 +258,8 @@ class DeleteWithSubagents(Operation):
             task = claude("user", name, None, "Look", isSidechain=True, agentId=name)
             put(path.with_suffix("") / f"subagents/agent-{name}.jsonl", [task])
         self.call("session.import", path=str(path.parent))
+        # The home outlasts the store, and another operation follows it.
+        shutil.rmtree(path.parent)
 
     def do(self):
         self.call(self.method, session=ONE)
