@@ -4,6 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from itertools import islice, takewhile
 
@@ -22,6 +23,7 @@ from ...storage.compaction import NoteFiles
 from ...storage.log.history import StoredHistory
 from ..log.change_feed import ChangeFeed, Erasure
 from ..runtime.health import as_problems
+from ..runtime.priority import Priority
 from ..runtime.recent import RecentValues
 from ..sessions.reader import SessionReader
 from .summarizers.command import CommandSummarizer
@@ -38,6 +40,8 @@ _MOST_LINES_READ = 1500
 _FIRST_LINES = 50
 _LATEST_LINES = 400
 _SAMPLED_LINES = 150
+# A compaction pauses for the summaries that callers wait for, for at most so long.
+_MOST_PAUSE_SECONDS = 3
 _CACHED_SUMMARIES = 64
 _FOLLOWING_MESSAGES = 200
 # A summarizer's share of a summary's tokens and a compaction's time. The rest is for the appendix, or the fallback.
@@ -61,6 +65,7 @@ class Summaries:
         self._note_files = note_files
         self._environ = environ
         self._cache = RecentValues[object, str](_CACHED_SUMMARIES)
+        self._priority = Priority()
         # Why the summarizer failed, if it did the last time.
         self._problem: str | None = None
         feed.on_erase(self._erase)
@@ -80,7 +85,8 @@ class Summaries:
         skimmed = _lines_to_skim(notes.last_seq, min(before, history.session.last_seq)) if may_skim else range(0)
         # Odd, so that the sample has both sides of a conversation.
         stride = len(skimmed) // _SAMPLED_LINES | 1
-        for message in history.forward(notes.last_seq, before - 1):
+        messages = history.forward(notes.last_seq, before - 1)
+        for message in messages if may_skim else self._priority.giving_way(messages, _MOST_PAUSE_SECONDS):
             if cancelled and cancelled.is_set():
                 break
             seq = seq_of(message)
@@ -92,14 +98,15 @@ class Summaries:
             raise Unavailable("the summary was given up")
         return notes
 
-    def built_in(self, history: History, before: int, limit: Limit) -> str:
+    def built_in(self, history: History, before: int, limit: Limit, may_skim: bool = True) -> str:
         """The built-in summary of the messages before that seq, without the open items."""
         session = history.session
         end = min(before, session.last_turn_seq + 1)
-        key = (session.id, session.abandoned_through(before - 1), session.revision(before - 1), end, limit)
+        key = (session.id, session.abandoned_through(before - 1), session.revision(before - 1), end, limit, may_skim)
         text = self._cache.get(key)
         if text is None:
-            text = writer.write(self.notes(history, before, may_skim=True), limit)
+            with self._priority.urgent() if may_skim else nullcontext():
+                text = writer.write(self.notes(history, before, may_skim=may_skim), limit)
             self._cache.put(key, text)
         return text
 
@@ -152,7 +159,10 @@ class Summaries:
 
     async def _ask(self, summarizer: Summarizer, history: StoredHistory, plan: Plan, settings: Settings) -> str:
         incremental = IncrementalSummary(
-            summarizer, settings, lambda work: self._reader.in_thread(work, history), partial(self.built_in, history)
+            summarizer,
+            settings,
+            lambda work: self._reader.in_thread(work, history),
+            partial(self.built_in, history, may_skim=False),
         )
         text_limit = plan.limit._replace(amount=max(1, int(plan.limit.amount * _TEXT_SHARE)))
         timeout = times.seconds(settings.compact_timeout)
