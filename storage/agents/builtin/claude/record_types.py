@@ -25,10 +25,11 @@ IGNORED_SUBTYPES = {
         current_session_memory date date_change deferred_tools_delta diagnostics dynamic_skill edited_image_file
         edited_text_file environment hook_additional_context hook_blocking_error hook_cancelled
         hook_error_during_execution hook_non_blocking_error hook_permission_decision hook_stopped_continuation
-        hook_success hook_system_message invoked_skills max_turns_reached mcp_instructions_delta nested_memory
-        opened_file_in_ide output_style output_token_usage plan_mode plan_mode_exit plan_mode_reentry
-        relevant_memories session_context skill_discovery skill_listing task_reminder task_status team_context
-        teammate_shutdown_batch todo todo_reminder token_usage ultrathink_effort verify_plan_reminder
+        hook_success hook_system_message invoked_skills max_turns_reached mcp_instructions_delta model nested_memory
+        opened_file_in_ide output_style output_token_usage plan_mode plan_mode_exit plan_mode_reentry prompt_snapshot
+        relevant_memories remote_session_change session_context skill_discovery skill_listing task_reminder
+        task_status team_context teammate_shutdown_batch todo todo_reminder token_usage total_tokens_reminder
+        ultrathink_effort verify_plan_reminder
         """.split()
     ),
     "system": set(
