@@ -12,6 +12,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .pages.renderer import STANDALONE_POLICY, render, with_query
+from .peers import is_other_user
 
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:;"
@@ -42,7 +43,6 @@ class AuthMiddleware:
         self._any_address = any_address
         # A browser has one cookie jar for all the ports of a host.
         self._cookie_name = f"sessiond-{port}"
-        self._cookie_value = hmac.new(token.encode(), b"cookie", hashlib.sha256).hexdigest()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -69,7 +69,7 @@ class AuthMiddleware:
         if "@" in authority:
             return False
         try:
-            host = urlsplit(f"//{authority}").hostname or ""
+            host = _host_in(authority)
         except ValueError:
             return False
         return host in self._hosts or (self._any_address and _is_ip_address(host))
@@ -88,7 +88,9 @@ class AuthMiddleware:
         if is_page and _secrets_match(request.query_params.get("token", "").strip(), self._token):
             return self._log_in(request)
 
-        if _secrets_match(request.cookies.get(self._cookie_name, ""), self._cookie_value):
+        if _secrets_match(request.cookies.get(self._cookie_name, ""), self._cookie_value(request)):
+            if _is_from_other_user(request):
+                return _forbidden("Cookie: it holds only for the user who runs this server; send the token as a Bearer")
             if is_read or request.headers.get("origin"):
                 return None
             return _forbidden("Origin: a change needs it, or else the token as a Bearer header")
@@ -103,8 +105,24 @@ class AuthMiddleware:
         query = urlencode([(name, value) for name, value in request.query_params.multi_items() if name != "token"])
         response = RedirectResponse(with_query(path, query), 303)
         # Strict would keep it back when the link is followed from elsewhere. Reading changes nothing.
-        response.set_cookie(self._cookie_name, self._cookie_value, httponly=True, samesite="lax")
+        response.set_cookie(self._cookie_name, self._cookie_value(request), httponly=True, samesite="lax")
         return response
+
+    def _cookie_value(self, request: Request) -> str:
+        """It differs by host, so that the cookie of a loopback address is of no use under a proxy's name."""
+        host = _host_in(request.headers["host"])
+        return hmac.new(self._token.encode(), f"cookie {host}".encode(), hashlib.sha256).hexdigest()
+
+
+def _is_from_other_user(request: Request) -> bool:
+    """A browser gives a loopback address's cookie to any port there, so another user's server may have been sent it."""
+    host = _host_in(request.headers["host"])
+    is_loopback = host == "localhost" or (_is_ip_address(host) and ipaddress.ip_address(host).is_loopback)
+    return is_loopback and is_other_user(request.scope["client"], request.scope["server"])
+
+
+def _host_in(authority: str) -> str:
+    return urlsplit(f"//{authority}").hostname or ""
 
 
 def _is_cross_origin(request: Request, authority: str) -> bool:

@@ -38,9 +38,8 @@ def serve(
     """Serve the dashboard and the API until a signal stops it.
 
     Args:
-        may_take_another: If `port` is in use, try those after it.
-        allowed: More host names to answer to.
-        opens: Open a browser.
+        try_next_ports: If `port` is in use, try those after it.
+        allowed_hosts: More host names to answer to.
         announce: Is given the link, and whether only this machine can reach it.
     """
     family, address = _resolve(host)
