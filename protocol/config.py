@@ -71,7 +71,10 @@ def read_text(path: Path) -> str:
         data = file.read(CONFIG_BYTES + 1)
     if len(data) > CONFIG_BYTES:
         raise Invalid(f"{path}: is over {CONFIG_BYTES // MIB} MiB, the most that a file of settings may have")
-    text = decode(data)
+    try:
+        text = decode(data)
+    except Invalid as error:
+        raise Invalid(f"{path}: {error}") from None
     if any(line.count(".") > _MOST_DOTS for line in text.split("\n")):
         raise Invalid(f"{path}: a line has over {_MOST_DOTS:,} dots, the most that one may have")
     return text

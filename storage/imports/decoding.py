@@ -13,8 +13,9 @@ from typing import IO, BinaryIO, TextIO, cast
 
 import zstandard
 
+from ...protocol.errors import Invalid
 from ...protocol.limits import MIB, UNPACKED_BYTES, UNPACKED_RATIO
-from ...protocol.text import UTF_8, detect_encoding
+from ...protocol.text import UTF_8, check_one_encoding, detect_encoding
 from ..cancellation import check_cancelled
 from .report import Unreadable
 
@@ -84,6 +85,16 @@ def detect_file_encoding(file: BinaryIO) -> str:
     file.seek(0)
     encoding = detect_encoding(file.read(_DETECTED_BYTES))
     return UTF_8 if codecs.lookup(encoding).name in ("ascii", "utf-8", UTF_8) else encoding
+
+
+def check_file_encoding(file: BinaryIO, encoding: str) -> None:
+    """Refuse a file that mixes UTF-8 with the encoding that it was taken to have."""
+    file.seek(0)
+    try:
+        check_one_encoding(file.read(_DETECTED_BYTES), encoding)
+    except Invalid as error:
+        raise Unreadable(str(error)) from None
+    file.seek(0)
 
 
 def is_unicode(encoding: str) -> bool:

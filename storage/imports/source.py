@@ -147,6 +147,9 @@ class Source:
         with decoding.open_unpacked(self.path, self.scratch) as file:
             size = file.seek(0, os.SEEK_END) or 1
             text = self._open_text(file, only_unicode)
+            # A sample may be of a transcript, whose bad bytes cost only their own characters.
+            if not is_sample and not decoding.is_unicode(text.encoding):
+                decoding.check_file_encoding(file, text.encoding)
             # Only a file of such lines gives a `last_line` to start from.
             layout = Layout.BYTE_LINES if start and text.encoding == UTF_8 else detect_layout(text, size)
             if layout is Layout.LARGE_EXPORT and is_sample:

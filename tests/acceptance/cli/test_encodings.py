@@ -1,6 +1,7 @@
 """Text in a legacy encoding, imported or piped to `append`."""
 
 import json
+import subprocess
 
 from support.talk import contents, user
 
@@ -24,3 +25,12 @@ def test_legacy_encodings_are_read_by_import_and_append(scratch):
         (imported,) = scratch.json("import", path, "--json")["sessions"]
         assert contents(scratch.call("session.read", session=encoding)["messages"]) == [text, text]
         assert contents(scratch.call("session.read", session=imported["id"])["messages"]) == [text]
+
+
+def test_piped_text_in_two_encodings_is_refused(scratch):
+    path = scratch.home / "mixed.txt"
+    path.write_bytes("Привет\n".encode() + "café\n".encode("cp1252"))
+    with path.open("rb") as file:
+        command = scratch.spawn("sessions", "append", "k", "-", stdin=file, stderr=subprocess.PIPE, text=True)
+        assert "line 2 is not UTF-8" in command.stderr.read()
+    assert command.wait() != 0

@@ -63,6 +63,14 @@ def test_an_encoding_other_than_utf8_is_detected_and_named(app, write, encoding,
     assert contents(app.read(done["sessions"][0]["id"]))[-1] == text
 
 
+@pytest.mark.parametrize("odd_line", [jsonl([user("café")]).encode("cp1252"), '{"content": "Пр'.encode()[:-1] + b"\n"])
+def test_a_chat_that_is_utf8_but_for_a_line_is_refused_and_not_garbled(app, write, odd_line):
+    said = jsonl([user("Привет, как дела")]).encode()
+    done = app.take_in(write(said + odd_line + said))
+    assert done["sessions"] == []
+    assert ["line 2 is not UTF-8, but other lines are" in problem["message"] for problem in done["problems"]] == [True]
+
+
 def test_the_encoding_is_detected_after_megabytes_of_ascii(app, write):
     done = app.take_in(write(jsonl([user("plain " * 400_000), *TALK]).encode("cp1252")))
     assert contents(app.read(done["sessions"][0]["id"]))[1:] == contents(TALK)
