@@ -68,6 +68,12 @@ class SessionFeed(Feed):
         # The last seq that was delivered of each session that gave up the key, in case it gets the key back.
         self._left_at: dict[str, int] = {}
 
+    def resume_in(self, session_id: str) -> None:
+        """Have `after` count in this session, which had the key then. Its remaining lines come first."""
+        self._id = session_id
+        # So the key is looked up at the end of that log. If the session still has it, the feed goes on from there.
+        self._has_lost_key = self._name != session_id
+
     def attach(self) -> Steps[None]:
         """Subscribe on a new connection. What was missed is read afterwards, so that nothing falls in between."""
         self._is_waiting = False

@@ -94,7 +94,7 @@ def _other_paths() -> Object:
         "/api/openapi.json": _operation("openapi", "This description.", "OpenAPI 3.1", _json_content({}), []),
         "/api/events": _operation(
             "events",
-            "Each new log line, of one session or of all. For one, `after` or Last-Event-ID goes on from a `seq`.",
+            "Each new log line, of one session or of all. For one, `after` or Last-Event-ID says where to go on.",
             "Server-sent events, each `{session, line}`",
             {"text/event-stream": {}},
             [_query_parameter("session", _STRING), _query_parameter("after", {"type": "integer", "minimum": 0})],

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -37,12 +38,14 @@ async def events(request: Request) -> Response:
             raise Invalid("after: give it with session")
         return _EventStream(request, AsyncSubscription(client.pool, StoreFeed()), _frames_of_all_sessions)
 
-    last_event_id = request.headers.get("last-event-id", "")
-    if is_whole_number(last_event_id):
-        after = int(last_event_id)
-    # A name that no session has is refused, and not waited for.
-    await run_in_threadpool(client.session_get, name)
-    return _EventStream(request, AsyncSubscription(client.pool, _EventFeed(name, after)), _frames_of_session)
+    session_id, _, seq = request.headers.get("last-event-id", "").rpartition(":")
+    feed = _EventFeed(name, int(seq) if is_whole_number(seq) else after)
+    if session_id and is_whole_number(seq):
+        feed.resume_in(session_id)
+    else:
+        # A name that no session has is refused, and not waited for.
+        await run_in_threadpool(client.session_get, name)
+    return _EventStream(request, AsyncSubscription(client.pool, feed), partial(_frames_of_session, name))
 
 
 async def changes(request: Request) -> Response:
@@ -56,9 +59,12 @@ async def _frames_of_all_sessions(subscription: AsyncSubscription[Any]) -> Async
         yield b"data: %s\n\n" % jsontext.dumps(event)
 
 
-async def _frames_of_session(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
+async def _frames_of_session(name: str, subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
     async for event in subscription:
-        yield b"id: %d\ndata: %s\n\n" % (event["line"]["seq"], jsontext.dumps(event))
+        seq = event["line"]["seq"]
+        # A key can pass to another session, so a seq alone would not say where the stream was.
+        event_id = str(seq) if event["session"] == name else f"{event['session']}:{seq}"
+        yield b"id: %s\ndata: %s\n\n" % (event_id.encode(), jsontext.dumps(event))
 
 
 async def _frames_of_changes(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:

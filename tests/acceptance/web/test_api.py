@@ -196,3 +196,21 @@ def test_it_starts_no_daemon_after_its_own_start_and_streams_leave_no_connection
         eventually(lambda: not open_files.exists() or len(list(open_files.iterdir())) < 20)
         scratch.out("stop")
         assert refusal(web.http.get("/api/health")) == (503, "unavailable")
+
+
+@pytest.mark.parametrize("move", ["session.clear", "session.delete", None])
+def test_a_stream_of_a_key_resumes_in_the_session_where_it_was(web, daemon, move):
+    def event_ids(response):
+        return (line[4:] for line in response.iter_lines() if line.startswith("id: "))
+
+    daemon.call("session.append", session="k", messages=[user("Seen")] * 5)
+    with web.http.stream("GET", "/api/events?session=k&after=5") as first:
+        last_id = next(event_ids(first))
+    daemon.call("session.append", session="k", messages=[user("Old")])
+    if move:
+        daemon.call(move, session="k")
+    with web.http.stream("GET", "/api/events?session=k&after=5", headers={"Last-Event-ID": last_id}) as again:
+        daemon.call("session.append", session="k", messages=[user("New"), *[user("Last")] * 9])
+        said = (event["line"]["content"] for event in events_of(again) if "role" in event["line"])
+        missed = [text for text in iter(said.__next__, "Last") if text != "Seen"]
+    assert missed == (["New"] if move == "session.delete" else ["Old", "New"])
