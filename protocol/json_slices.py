@@ -155,7 +155,7 @@ class SliceParser:
         return NotJson(f"not JSON: {problem} at column {self._position + 1}")
 
 
-def rough_size(value: Any, most: int) -> int:
+def rough_size(value: Any, most: int, value_size: int = _VALUE_SIZE) -> int:
     """About how large the value is as JSON. It stops counting above `most`, so it is quick for any value."""
     size = 0
     pending: list[Any] = [value]
@@ -164,7 +164,7 @@ def rough_size(value: Any, most: int) -> int:
             size += len(item)
         elif isinstance(item, (dict, list, tuple)):
             children = cast("Any", item)
-            size += _VALUE_SIZE * len(children)
+            size += value_size * len(children)
             if size > most:
                 break
             pending += children

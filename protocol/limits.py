@@ -24,6 +24,8 @@ CONFIG_BYTES = MIB
 
 # A page of a log ends after this much text and says `more`.
 PAGE_BYTES = 32 * MIB
+# The memory that a context's messages may take beside their text.
+CONTEXT_BULK_BYTES = 128 * MIB
 # A subscriber that leaves this much unread, and reads nothing for so long, is disconnected.
 UNREAD_BYTES = 16 * MIB
 UNREAD_SECONDS = 10

@@ -15,6 +15,7 @@ from ...state.compaction.extractive import writer
 from ...state.compaction.extractive.notes import Notes
 from ...state.compaction.plan import Plan
 from ...state.compaction.summary import APPENDIX_MARK, Limit, Summary
+from ...state.context.bulk import BulkLimit
 from ...state.log.messages import Message, is_prompt, seq_of
 from ...state.records import open_items
 from ...state.sessions.history import History, open_items_in
@@ -207,7 +208,7 @@ def _with_appendix(text: str, notes: Notes, following: list[Message], limit: Lim
 
 def _following(kept_from: int, history: History) -> list[Message]:
     """The last of the messages that a compaction keeps, after the latest request among them, however far back it is."""
-    kept = takewhile(lambda message: seq_of(message) >= kept_from, history.backward())
+    kept = takewhile(lambda message: seq_of(message) >= kept_from, BulkLimit().apply(history.backward()))
     latest_first = list(islice(kept, _FOLLOWING_MESSAGES))
     earlier_request = list(islice(filter(is_prompt, kept), 1))
     return [*earlier_request, *reversed(latest_first)]

@@ -90,14 +90,14 @@ class SearchMethods:
 
 
 def _hits_in(terms: Sequence[Term], seqs: list[int], history: StoredHistory) -> list[Hit]:
-    messages = list(history.with_all_branches().pick(seqs))
     hits: list[Hit] = []
-    for message in messages:
+    other_seqs = set(seqs)
+    for message in history.with_all_branches().pick(seqs):
+        other_seqs.discard(seq_of(message))
         if hit := _hit(history.session, message, terms):
             if history.session.is_abandoned(hit["seq"]):
                 hit["abandoned"] = True
             hits.append(hit)
-    other_seqs = set(seqs) - set(map(seq_of, messages))
     for record in _records_at(history, other_seqs):
         if hit := _hit(history.session, record, terms):
             hit["record"] = str(record.get("id"))

@@ -73,7 +73,7 @@ def plan(history: History, settings: Settings, given: Collection[str] = ()) -> P
     is_tail_given = "keep_messages" in given or "keep_turns" in given
     is_summary_given = "summary_tokens" in given or "summary_characters" in given
     anchors = anchor_exchanges(history)
-    anchor_tokens = sum(ESTIMATE.messages(exchange.messages) for exchange in anchors.values())
+    anchor_tokens = sum(map(ESTIMATE.messages, anchors.values()))
     room = _room(history.session, settings, anchor_tokens)
 
     max_summary_tokens = None if is_summary_given else max(1, room // 2)

@@ -101,7 +101,9 @@ class Builder:
         # By the room that each was made for.
         self._bodies: dict[int, _Body] = {}
         in_force = anchors_in_force(history)
-        self._anchors = {seq: self._prepared(exchange) for seq, exchange in anchor_exchanges(history, in_force).items()}
+        self._anchors = {
+            seq: list(map(request.prepare, messages)) for seq, messages in anchor_exchanges(history, in_force).items()
+        }
         self._leading_seqs = _leading_seqs(in_force)
         self._current = KeptExchanges(history, self._anchors)
         anchor_tokens = sum(map(self._count, self._anchors.values()))

@@ -11,6 +11,7 @@ from ..log.messages import Message, ToolCall, seq_of, text_of
 from ..sessions.anchors import Anchor, earlier_version
 from ..sessions.history import History
 from ..sessions.system_prompts import fingerprint_of
+from .bulk import BulkLimit
 
 # How many other turns may lie between a call and its result. A turn here is any message but a tool's,
 # and messages in a row that each make calls are one turn.
@@ -113,7 +114,8 @@ def _exchange_containing(history: History, message: Message) -> Exchange:
         if turns > _MAX_TURNS_BETWEEN:
             break
         last_seq = seq_of(later)
-    return next(exchange for exchange in exchanges(history.backward(last_seq)) if seq in map(seq_of, exchange.stored))
+    earlier = exchanges(BulkLimit().apply(history.backward(last_seq)))
+    return next(exchange for exchange in earlier if seq in map(seq_of, exchange.stored))
 
 
 def anchors_in_force(history: History) -> dict[int, Anchor]:
@@ -145,20 +147,22 @@ def _latest_live_version(history: History, anchor: Anchor) -> int | None:
     return None
 
 
-def anchor_exchanges(history: History, seqs: Iterable[int] | None = None) -> dict[int, Exchange]:
-    """Return the exchanges that hold a system or pinned message, by the exchange's seq.
+def anchor_exchanges(history: History, seqs: Iterable[int] | None = None) -> dict[int, list[Message]]:
+    """Return the messages of each exchange that holds a system or pinned message, by the exchange's seq.
 
     A caller that has `anchors_in_force` already gives their `seqs`.
     """
     anchors = history.pick(anchors_in_force(history) if seqs is None else seqs)
     containing = (_exchange_containing(history, message) for message in anchors)
-    return {exchange.seq: exchange for exchange in containing}
+    limit = BulkLimit()
+    return {exchange.seq: list(limit.apply(exchange.messages)) for exchange in containing}
 
 
 def current_exchanges(history: History, anchor_seqs: Container[int], through: int | None = None) -> Iterator[Exchange]:
     """Yield the exchanges up to a seq, newest first, without the system messages that are no longer anchors."""
     messages = history.backward(through)
-    return exchanges(message for message in messages if message["role"] != "system" or seq_of(message) in anchor_seqs)
+    current = (message for message in messages if message["role"] != "system" or seq_of(message) in anchor_seqs)
+    return exchanges(BulkLimit().apply(current))
 
 
 class KeptExchanges:

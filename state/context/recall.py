@@ -1,6 +1,6 @@
 """Quoting older messages in a context because they match a query."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...protocol.limits import PAGE_BYTES
@@ -17,7 +17,6 @@ _OPENING = "<recalled_messages>\nEarlier messages, word for word, by day and [se
 _CLOSING = "</recalled_messages>"
 # Of the room. No one message may crowd out the rest.
 _LARGEST_MESSAGE_SHARE = 0.25
-_READ_BATCH_SIZE = 100
 
 
 class Recall(NamedTuple):
@@ -37,14 +36,8 @@ class _Entry(NamedTuple):
 
 def read_ranked(history: History, ranked: Sequence[int], limit: int) -> list[Message]:
     """Read the messages with the `ranked` seqs, in that order, up to `limit` or a page of them."""
-
-    def in_rank_order() -> Iterator[Message]:
-        batch_size = min(limit + 1, _READ_BATCH_SIZE)
-        for start in range(0, len(ranked), batch_size):
-            seqs = ranked[start : start + batch_size]
-            yield from sorted(history.pick(seqs), key=lambda message: seqs.index(seq_of(message)))
-
-    messages, _has_more = take_page(in_rank_order(), PAGE_BYTES, limit)
+    in_rank_order = (message for seq in ranked for message in history.pick([seq]))
+    messages, _has_more = take_page(in_rank_order, PAGE_BYTES, limit)
     return messages
 
 

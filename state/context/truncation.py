@@ -33,7 +33,7 @@ def clip_message(counter: TokenCounter, message: Message, tokens: int) -> Messag
     if counter.message(message) <= tokens:
         return message
     seq = seq_of(message)
-    text = _text_with_omissions(message)
+    text = text_with_omissions(message)
     clipped: Message = {**message, "content": text, "_sd": {**message.get("_sd", {}), "clipped": True}}
     if calls := message.get("tool_calls"):
         reserved_for_text = min(counter.text(text), tokens // 2)
@@ -44,7 +44,7 @@ def clip_message(counter: TokenCounter, message: Message, tokens: int) -> Messag
     return clipped
 
 
-def _text_with_omissions(message: Message) -> str:
+def text_with_omissions(message: Message) -> str:
     """Return a message's text, with a note for each other kind of part that it has, except reasoning."""
     content = message["content"]
     if isinstance(content, str):

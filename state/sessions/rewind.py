@@ -7,13 +7,14 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ...protocol.jsontext import Object
+from ..context.bulk import BulkLimit
 from ..log import events
 from ..log.messages import Message, is_heartbeat, is_message, seq_of, text_of
 from ..log.spans import Span, SpanBuilder, merge_overlapping
 from ..tokens.counter import ESTIMATE
 from .change import Change
 from .session import Session
-from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline
+from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline, start_of
 
 # How many of the messages that remain are looked at for a summary, when its own message is taken back.
 _MESSAGES_FOR_LABELS = 20
@@ -29,7 +30,7 @@ def rewind_event(session: Session, abandoned: events.Spans, message_count: int, 
     return events.Rewound(after[same_count:], max(0, message_count), max(0, tokens), since)
 
 
-class _Labels:
+class Labels:
     """The title and the summary that some messages would give a session."""
 
     def __init__(self) -> None:
@@ -51,12 +52,14 @@ class _Labels:
         return event
 
 
-def _is_listed(message: Message, session: Session) -> bool:
+def is_listed(message: Message, session: Session) -> bool:
     """Whether the session's title or summary quotes this message."""
-    text = text_of(message).strip()
-    if not text:
-        return False
-    return headline(text, SUMMARY_WIDTH) == session.summary or headline(text, TITLE_WIDTH) == session.title
+    text = start_of(text_of(message))
+    return bool(text) and (headline(text, SUMMARY_WIDTH) == session.summary or is_title(message, session))
+
+
+def is_title(message: Message, session: Session) -> bool:
+    return headline(start_of(text_of(message)), TITLE_WIDTH) == session.title
 
 
 def take_back(change: Change, latest: Iterable[Message], backward: Callable[[int], Iterable[Message]]) -> None:
@@ -70,15 +73,15 @@ def take_back(change: Change, latest: Iterable[Message], backward: Callable[[int
         first_seq = seq_of(message)
         message_count -= 1
         tokens -= ESTIMATE.message(message)
-        is_any_listed = is_any_listed or _is_listed(message, session)
+        is_any_listed = is_any_listed or is_listed(message, session)
     if not first_seq:
         return
     # The new span reaches to the end of the log, so it covers any later ones.
     earlier_spans = tuple(span for span in session.abandoned if span[1] < first_seq)
     event = rewind_event(session, (*earlier_spans, (first_seq, session.last_seq)), message_count, tokens)
     if is_any_listed and event.messages:
-        remaining = list(islice(backward(first_seq - 1), _MESSAGES_FOR_LABELS))
-        labels = _Labels()
+        remaining = list(BulkLimit().apply(islice(backward(first_seq - 1), _MESSAGES_FOR_LABELS)))
+        labels = Labels()
         for message in reversed(remaining):
             labels.add(message)
         event = labels.added_to(event, session, has_first_message=len(remaining) >= message_count)
@@ -93,7 +96,7 @@ def keep_only(change: Change, lines: Iterable[Object], kept: Sequence[tuple[int,
     session = change.session
     upcoming = deque(Span(first, last) for first, last in sorted(kept))
     abandoned = SpanBuilder()
-    labels = _Labels()
+    labels = Labels()
     message_count = 0
     tokens = 0
     has_changed = False

@@ -343,3 +343,17 @@ def test_compaction_events_keep_the_log_linear_and_the_summary_needs_no_cache(ap
         path.write_text("{garbled")
     app.call("session.compact", session="k", summary_characters=999)
     assert app.call("session.compact", session="k", summary_characters=1000)["summary"] == summary
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("fields", [{}, {"pinned": True}])
+def test_what_messages_carry_beside_their_text_is_bounded(app, monkeypatch, fields):
+    monkeypatch.setattr("sessiond.state.context.bulk.CONTEXT_BULK_BYTES", 150_000)
+    values = [0] * 1000
+    turns = [user("Own field", data=values), user([{"type": "text", "text": "In a part", "data": values}])] * 3
+    app.append("k", user("Small", data=[1]), *[turn | fields for turn in turns])
+    messages = app.call("context.build", session="k")["messages"]
+    assert len(messages) == 7
+    assert json.dumps(messages).count(json.dumps(values)) == 2
+    assert json.dumps(messages).count("In a part") == 3
+    assert messages[0]["data"] == [1]

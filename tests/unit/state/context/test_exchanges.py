@@ -50,7 +50,7 @@ def test_a_result_is_paired_across_at_most_twenty_turns(turns_between, call_exch
 
 def test_anchors_are_the_system_and_pinned_messages_with_what_they_pair_with():
     history = MemoryHistory(system(), user(), calling("a", "b"), result("a", pinned=True), result("b"), user())
-    assert {seq: seqs(exchange.messages) for seq, exchange in anchor_exchanges(history).items()} == {
+    assert {seq: seqs(messages) for seq, messages in anchor_exchanges(history).items()} == {
         1: [1],
         3: [3, 4, 5],
     }
