@@ -15,7 +15,7 @@ from ..log.spans import SpanBuilder
 from ..sessions import lifecycle
 from ..sessions.change import Change
 from ..sessions.labels import short_source
-from ..sessions.rewind import rewind_event
+from ..sessions.rewind import Labels, is_listed, is_title, rewind_event
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
 from .digests import content_digest, match_key
@@ -73,6 +73,10 @@ class Reconciler:
         self._unmatched: defaultdict[bytes, list[_Stored]] = defaultdict(list)
         self._message_seqs: list[int] = []
         self._flips: dict[int, _Flip] = {}
+        # What lists would show of the transcript's live messages, and whether they now show one that is taken back.
+        self._labels = Labels()
+        self._is_label_taken_back = False
+        self._is_title_taken_back = False
         # By id, for the messages that we wrote from sessions before a move: that session, and the seq there.
         self._earlier_origins: dict[str, tuple[str, int]] = {}
         self._log_has_more = False
@@ -177,10 +181,18 @@ class Reconciler:
             return stored
 
         if self._reading.abandoned is not None:
-            is_abandoned = is_echo or message_id in self._reading.abandoned
-            if is_abandoned != change.session.is_abandoned(seq):
-                self._flips[seq] = _Flip(is_abandoned, ESTIMATE.message(message))
+            self._note_branch(change.session, seq, message, is_echo or message_id in self._reading.abandoned)
         return stored
+
+    def _note_branch(self, session: Session, seq: int, message: Message, is_abandoned: bool) -> None:
+        """Note whether the transcript has taken a message back, and what follows from that."""
+        if is_abandoned != session.is_abandoned(seq):
+            self._flips[seq] = _Flip(is_abandoned, ESTIMATE.message(message))
+        if not is_abandoned:
+            self._labels.add(message)
+        elif seq in self._flips and is_listed(message, session):
+            self._is_label_taken_back = True
+            self._is_title_taken_back |= is_title(message, session)
 
     def _stored_message(self, seq: int) -> Message:
         return cast("Message", self._fetch(seq))
@@ -236,7 +248,11 @@ class Reconciler:
             sign = -1 if flip.is_abandoned else 1
             message_count += sign
             total_tokens += sign * flip.tokens
-        change.record(rewind_event(session, abandoned.spans, message_count, total_tokens))
+        event = rewind_event(session, abandoned.spans, message_count, total_tokens)
+        was_empty = session.title is None
+        if self._is_label_taken_back or was_empty:
+            event = self._labels.added_to(event, session, has_first_message=self._is_title_taken_back or was_empty)
+        change.record(event)
 
     def _record_rewind_behind_move(self, change: Change) -> None:
         """Record how far a rewind reaches into the sessions before a move, if that has changed."""

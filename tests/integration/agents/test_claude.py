@@ -362,3 +362,18 @@ def test_a_move_to_claude_has_a_note_for_what_anthropic_refuses(app, home):
     _, looked, _, failed, _ = (record["message"]["content"] for record in records if "message" in record)
     assert looked == [{"type": "text", "text": "Look\n[image left out: over 8000 pixels]"}, good]
     assert (failed[0]["content"], failed[0]["is_error"]) == ("[The tool failed, with no output.]", True)
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("is_read_before", [True, False])
+def test_lists_do_not_quote_a_prompt_that_was_rewound(app, home, is_read_before):
+    records = claude_chat("Wrong question", "An answer to the wrong question.")
+    if is_read_before:
+        app.take_in(put(claude_path(home), records))
+    records += [claude("user", "n0", None, "Right question"), claude("assistant", "n1", "n0", "Yes")]
+    app.take_in(put(claude_path(home), records))
+    assert texts(app.read(ONE)) == ["Right question", "Yes"]
+    assert [app.get(ONE)[name] for name in ("title", "summary")] == ["Right question", "Right question"]
+
+    app.take_in(put(claude_path(home), [*records, claude("user", "m2", "m1", "Back again")]))
+    assert app.get(ONE)["title"] == "Wrong question"
