@@ -6,9 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...protocol.errors import SessiondError, Unavailable
-from ...storage.home import notes_folder
 from ...storage.log.admin import LogAdmin
-from ...storage.memory import agent_notes
 from ...storage.memory.index import is_one_of
 from ...storage.retention import Intent, erase_from_other_backends, erase_mentions
 from ..runtime.health import as_problems
@@ -43,11 +41,8 @@ class MemoryEraser:
     def problems(self) -> list[str]:
         return as_problems(self._problem)
 
-    async def forget(self, item_id: str, in_notes_too: bool = True) -> bool:
+    async def forget(self, item_id: str) -> bool:
         """Forget an item and leave no trace of its text. Say whether there ever was one with that id."""
-        if in_notes_too and (item := await self._engine.get(item_id)):
-            # First, since afterwards nothing knows the text.
-            await asyncio.to_thread(agent_notes.remove_copies, notes_folder(self._home), item)
         if not await self._engine.forget(item_id):
             return False
         await self._erase_forgotten()

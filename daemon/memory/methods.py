@@ -80,8 +80,7 @@ class MemoryMethods:
     async def forget(self, params: Forget, caller: Caller) -> Added:
         reach = FolderFilter(self._catalog, params.folders)
         may_forget = reach.allows_all or await self._items.is_in_reach(params.id, reach)
-        # A person writes the notes, and they are in no project's folders.
-        if not (may_forget and await self._eraser.forget(params.id, in_notes_too=reach.allows_all)):
+        if not (may_forget and await self._eraser.forget(params.id)):
             raise NotFound(f'id: memory has no item "{params.id}"')
         await self._learner.wake()
         return {"id": params.id}

@@ -143,13 +143,9 @@ def test_emptying_the_trash_is_a_purge_but_memory_outlasts_retention(app):
 def test_forgotten_memory_is_erased_and_not_learned_again(app, home):
     item = app.call("memory.remember", scope="s", content="Never say quagga.")["id"]
     app.call("memory.remember", scope="s", content="Tabs")
-    notes = app.home / "notes/lead.memory.md"
-    notes.parent.mkdir()
-    notes.write_text("- never say  Quagga\n# Café\nNever say never.\n", encoding="utf-16")
     app.call("memory.forget", id=item)
     app.call("store.backup", path=str(home / "backup"))
     assert files_with(app.home, "quagg") == files_with(home / "backup", "quagg") == []
-    assert notes.read_text(encoding="utf-16") == "# Café\nNever say never.\n"
 
     for is_cache_lost in (False, True):
         if is_cache_lost:
@@ -161,6 +157,13 @@ def test_forgotten_memory_is_erased_and_not_learned_again(app, home):
         assert remembered(app) == ["Tabs"] and app.call("memory.forget", id=item) == {"id": item}
     app.call("memory.remember", scope="s", content="Never say quagga.")
     assert remembered(app) == ["Never say quagga.", "Tabs"]
+
+
+@pytest.mark.one_backend
+def test_forgetting_leaves_what_a_person_wrote_in_the_notes(app):
+    notes = put(app.home / "notes/lead.memory.md", "- Never push to main.\n")
+    app.call("memory.forget", id=app.call("memory.remember", scope="s", content="Never push to main.")["id"])
+    assert notes.read_text() == "- Never push to main.\n"
 
 
 @pytest.mark.one_backend
