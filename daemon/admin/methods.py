@@ -141,6 +141,6 @@ class StoreMethods:
 
     @handles(Reindex)
     async def reindex(self, params: Reindex, caller: Caller) -> results.Reindexed:
-        self._catalog.mark_stale()
+        await self._catalog.refresh()
         counts = await self._catalog.count_by_status()
         return {"sessions": sum(counts.values())}

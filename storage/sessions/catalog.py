@@ -94,6 +94,12 @@ class Catalog(SessionQueries):
         async with self._rebuilding:
             await self._rebuild()
 
+    async def refresh(self) -> None:
+        """Compare it with the logs as they are now, while queries wait. A rebuild under way may have passed one."""
+        async with self._rebuilding:
+            self.mark_stale()
+        await self.ready()
+
     async def _rebuild(self) -> None:
         assert self.load_stale
         generation = self._tables.generation

@@ -1,5 +1,6 @@
 """The index and the cache come back the same from the logs."""
 
+import asyncio
 import json
 import random
 from datetime import timedelta
@@ -72,6 +73,29 @@ def test_a_log_copied_back_does_not_take_its_key_from_a_later_session(app):
     app.logs.write(old, backup)
     assert contents(app.read(old)) == ["old"]
     assert {entry["id"]: entry["key"] for entry in app.entries()} == {old: None, new: "k"}
+
+
+@pytest.mark.one_backend
+def test_a_reindex_sees_a_change_that_a_rebuild_under_way_has_passed(app):
+    session = app.append("k", user())["id"]
+    catalog = app.parts.store.catalog
+    scan = catalog.load_stale
+    reindexes = []
+
+    async def scan_and_linger():
+        catalog.load_stale = scan
+        await scan()
+        app.logs.remove(session)
+        reindexes.append(asyncio.create_task(catalog.refresh()))
+        await asyncio.sleep(0)
+
+    async def count_after_both():
+        await catalog.verify()
+        await reindexes[0]
+        return await catalog.count_by_status()
+
+    catalog.load_stale = scan_and_linger
+    assert sum(app.run(count_after_both()).values()) == 0
 
 
 def test_a_log_changed_under_the_daemon_is_read_again(app):
