@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 from ...protocol.errors import SessiondError, Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.results.retention import Purged
+from ...state.log.events import Trashed
 from ...storage.log.admin import LogAdmin
 from ...storage.log.store import LogStore, session_log, trashed_log
 from ...storage.memory.index import is_from
@@ -17,7 +19,7 @@ from ..memory import engine as memory_engine
 from ..memory.learner import Learner
 from ..runtime.health import as_problems
 from .leftovers import Leftovers
-from .subagents import DeletedSubagents, live_subagents
+from .subagents import live_subagents
 from .trash import Trash
 from .trash_log import LOG_NAME, TrashLog
 
@@ -88,19 +90,25 @@ class Purger:
 
     async def _with_subagents(self, session_ids: list[str]) -> list[str]:
         """Those ids, and then those of their sub-agents, deleted or not."""
-        deleted = DeletedSubagents(await self._trash_log.descriptions())
+        deleted_children: defaultdict[str | None, list[Trashed]] = defaultdict(list)
+        for description in await self._trash_log.descriptions():
+            deleted_children[description.entry["parentId"]].append(description)
         found = dict.fromkeys(session_ids)
         waiting = list(found)
         while waiting:
             parent_id = waiting.pop()
             live_ids = [session.id for session in await live_subagents(self._store.catalog, parent_id)]
-            # A description outlasts an undelete, and the session may have another parent by now.
-            deleted_ids = [each for each in deleted.under(parent_id) if not await self._store.exists(session_log(each))]
+            deleted_ids = [each.id for each in deleted_children[parent_id] if await self._is_deleted_subagent(each)]
             new_ids = [each for each in (*live_ids, *deleted_ids) if each not in found]
             found |= dict.fromkeys(new_ids)
             waiting += new_ids
             await asyncio.sleep(0)
         return list(found)
+
+    async def _is_deleted_subagent(self, description: Trashed) -> bool:
+        # A description outlasts an undelete, and the session may have another parent by now.
+        is_live = await self._store.exists(session_log(description.id))
+        return not is_live and await self._trash_log.is_subagent(description)
 
     async def _finish(self) -> int:
         """Carry out the intent, if there is one, and say how many of memory's items that has erased."""

@@ -1,5 +1,6 @@
 """What is known of the sessions in the trash, and of those whose logs have vanished."""
 
+import asyncio
 import logging
 import os
 from collections.abc import Collection, Iterable
@@ -13,7 +14,7 @@ from ...state.log.events import Trashed
 from ...state.sessions.session import Session
 from ...storage.admin.doctor import lost_sessions
 from ...storage.log.admin import LogAdmin
-from ...storage.log.store import LogStore, trashed_log
+from ...storage.log.store import Damaged, LogStore, trashed_log
 from ..log.system_logs import SystemLogs
 from ..log.system_table import SystemTable
 from .tombstones import Tombstones
@@ -58,6 +59,19 @@ class TrashLog:
     async def descriptions(self) -> list[Trashed]:
         """Also of the sessions that have come back since."""
         return [row.event for row in (await self._table.rows()).values()]
+
+    async def is_subagent(self, description: Trashed) -> bool:
+        """A description that 0.1.0 wrote does not say, so then the log is read. One that cannot be is none."""
+        if description.relation is None and await self.has(description.id):
+            with suppress(Damaged):
+                return (await asyncio.to_thread(self._replay, description.id)).relation == "subagent"
+        return description.relation == "subagent"
+
+    def _replay(self, session_id: str) -> Session:
+        session = Session(session_id)
+        for line in self._admin.replay(trashed_log(session_id)):
+            session.apply(line)
+        return session
 
     async def files_of(self, session_ids: Iterable[str]) -> list[str]:
         """The files that these deleted sessions were read from."""

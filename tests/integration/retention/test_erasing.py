@@ -232,6 +232,21 @@ def test_subagents_go_and_come_back_with_their_parent_and_forks_stay(app):
     assert (live(app), app.trashed_logs.names(), files_with(app.home, "quagg")) == ({fork}, [], [])
 
 
+def test_a_purge_takes_the_subagents_that_a_release_had_deleted(app):
+    fork = family(app)
+    for session in ("child", fork):
+        app.call("session.delete", session=session)
+    app.stop()
+    system_logs = stored_logs(app.home, app.kind, "system")
+    lines = [json.loads(line) for line in system_logs.read("trash").splitlines()]
+    older = [{name: line[name] for name in line if name not in ("relation", "is_with_parent")} for line in lines]
+    assert older != lines
+    system_logs.write("trash", "".join(json.dumps(line) + "\n" for line in older).encode())
+    app.start()
+    assert app.call("store.purge", sessions=["parent"])["purged"] == ["parent", "child", "grandchild"]
+    assert (app.trashed_logs.names(), files_with(app.home, "quagg")) == ([fork], [])
+
+
 @pytest.mark.one_backend
 def test_retention_takes_a_family_whole_or_not_at_all(app):
     fork = family(app)
