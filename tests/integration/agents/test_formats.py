@@ -473,6 +473,17 @@ def test_openclaws_database(app, home):
     assert app.call("search", query="zebra")["hits"] == []
 
 
+@pytest.mark.one_backend
+def test_a_conversation_after_an_openclaw_reset_does_not_take_the_earlier_ones_subagents(app, home):
+    index = {"main": {"sessionId": ONE}, "sub": {"sessionId": TWO, "spawnedBy": "main"}}
+    put(home / "old/sessions.json", [index])
+    for name, began in ((TWO, "2026-04-01T00:00:00Z"), (ONE, "2026-04-02T00:00:00Z")):
+        put(home / f"old/{name}.jsonl", [pi_header(name, timestamp=began), pi(name, None, "user", "Count")])
+    app.take_in(home / "old/sessions.json")
+    assert app.call("store.purge", sessions=[ONE])["purged"] == [ONE]
+    assert prompts(app.read(TWO)) == ["Count"]
+
+
 def test_openclaws_older_files(app, home):
     index = {"main": {"sessionId": ONE, "label": "Home"}, "sub": {"sessionId": TWO, "spawnedBy": "main"}}
     put(home / "old/sessions.json", [index])

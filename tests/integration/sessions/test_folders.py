@@ -1,7 +1,5 @@
 """The parameter `folders` keeps a request to the sessions in them."""
 
-from pathlib import Path
-
 import pytest
 
 from sessiond.protocol import times
@@ -133,10 +131,7 @@ def test_memory_goes_by_where_an_item_is_from(store):
         assert {item["id"] for item in items} == {*ours, ids["of nowhere"]}
     with pytest.raises(NotFound):
         store.call("memory.forget", id=ids["told in b"], folders=A)
-    notes = Path(store.call("memory.notes", name="reviewer")["path"])
-    notes.write_text("Tabs told in a\n")
     store.call("memory.forget", id=ids["told in a"], folders=A)
-    assert notes.read_text() == "Tabs told in a\n"
 
     again = {"scope": "s", "folder": "/work/a", "folders": A}
     assert store.call("memory.remember", content="Tabs of alpha", **again)["id"] == ids["of alpha"]

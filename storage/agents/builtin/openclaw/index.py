@@ -1,11 +1,17 @@
 """The sessions.json that older versions of OpenClaw keep beside their transcripts: a map from key to entry."""
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from .....protocol import jsontext
+from .....protocol.errors import SessiondError
+from .....protocol.times import parse_time
 from ...feeds import stamp_of
 from ...fields import as_object, as_text, read_json_object
 from ...reader import Metadata
+
+_HEADER_BYTES = 1 << 16
 
 
 def read_index(index: Path) -> dict[str, Metadata]:
@@ -18,6 +24,30 @@ def read_index(index: Path) -> dict[str, Metadata]:
 
 def index_beside(transcript: Path) -> dict[str, Metadata]:
     return read_index(transcript.with_name("sessions.json"))
+
+
+def listing_of(transcript: Path, conversation_id: str) -> Metadata:
+    """What the index beside a transcript says of its conversation.
+
+    The index names a sub-agent's parent by its key, which a reset hands on. So one that began later is no parent.
+    """
+    listed = index_beside(transcript).get(conversation_id, Metadata())
+    if listed.parent:
+        began = _start_time(transcript)
+        parent_began = _start_time(transcript.parent / f"{listed.parent}.jsonl")
+        if began and parent_began and began < parent_began:
+            return Metadata(title=listed.title)
+    return listed
+
+
+def _start_time(transcript: Path) -> int | None:
+    """The time in a transcript's header, if that can be read."""
+    with suppress(OSError, ValueError, SessiondError):
+        if transcript.is_file():
+            with transcript.open("rb") as file:
+                header = as_object(jsontext.loads(file.readline(_HEADER_BYTES)))
+            return parse_time(as_text(header.get("timestamp")))
+    return None
 
 
 @lru_cache(maxsize=4)

@@ -8,11 +8,10 @@ from .....state.log.events import Bookmark
 from ...feeds import Feed
 from ...fields import as_object, as_text
 from ...parts import UserInput, parts_in, text_part
-from ...reader import Metadata
 from ...tree import ROOT
 from ..pi.reader import PiReader
 from .database import DatabaseFeed
-from .index import index_beside
+from .index import listing_of
 from .prompts import inbound_of, task_in
 
 # What OpenClaw sent on to a channel, or said itself, is recorded as a reply of one of these.
@@ -115,7 +114,7 @@ class OpenClawReader(PiReader):
         if isinstance(self.feed, DatabaseFeed):
             listed = self.feed.metadata
         else:
-            listed = index_beside(self.feed.source.path).get(metadata.id or "", Metadata())
+            listed = listing_of(self.feed.source.path, metadata.id or "")
         metadata.id = listed.id or metadata.id
         metadata.title = listed.title or metadata.title
         if listed.parent:
