@@ -23,12 +23,12 @@ def _size(value: object, most: int) -> int:
     return rough_size(value, most, _VALUE_BYTES)
 
 
-def _bulk_of(message: Message) -> int:
+def _bulk_of(message: Message, most: int) -> int:
     content = message["content"]
     text_size = (
         len(content) if isinstance(content, str) else sum(len(part["text"]) for part in content if is_text(part))
     )
-    return _size(message, text_size + CONTEXT_BULK_BYTES) - text_size
+    return _size(message, text_size + most) - text_size
 
 
 def _without_bulk(message: Message) -> Message:
@@ -58,7 +58,7 @@ class BulkLimit:
         return map(self._within_room, messages)
 
     def _within_room(self, message: Message) -> Message:
-        bulk = _bulk_of(message)
+        bulk = _bulk_of(message, max(self._room, _ORDINARY_BYTES))
         if bulk <= _ORDINARY_BYTES:
             return message
         if bulk > self._room:
