@@ -40,6 +40,8 @@ SMALL_REQUEST_BYTES = 1 << 14
 LINE_BYTES = 2 * REQUEST_BYTES + MIB
 # In one record of a file, which may be a whole conversation.
 RECORD_VALUES = 2_000_000
+# In a line of one of our logs, which has a record, the tool arguments that were parsed from it, and fields of its own.
+LOG_LINE_VALUES = 3_000_000
 # What an import takes from a pipe, which it has to copy to a temporary file.
 PIPED_BYTES = 1024 * MIB
 # A compressed file may unpack to this much, or to so many times its size if that is more.

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from itertools import islice
@@ -13,7 +14,7 @@ from ...protocol import jsontext
 from ...protocol.errors import SessiondError, TooLarge
 from ...protocol.json_size import TooManyValues, check_values
 from ...protocol.jsontext import Object, is_object
-from ...protocol.limits import LINE_BYTES, MIB, NESTING, RECORD_VALUES
+from ...protocol.limits import LINE_BYTES, LOG_LINE_VALUES, MIB, NESTING, RECORD_VALUES
 from ...protocol.text import UTF_8
 from ...state.imports.metadata import SessionMetadata
 from ..cancellation import check_cancelled
@@ -128,9 +129,9 @@ class Source:
             else:
                 self.problem(line, f"not imported: expected a JSON object, not {_excerpt(json.dumps(value))}")
 
-    def parse(self, line: int, data: bytes) -> Any:
+    def parse(self, line: int, data: bytes, most_values: int | None = None) -> Any:
         """Parse one JSON value, keeping NaN and Infinity as strings."""
-        check_values(data, RECORD_VALUES)
+        check_values(data, most_values or RECORD_VALUES)
         try:
             value = jsontext.loads(data)
         except jsontext.NotFinite as error:
@@ -322,11 +323,10 @@ class Source:
         return value
 
     def _parse_unicode(self, line: int, text: str) -> Any:
-        try:
+        if not is_log_line(text):
             return self.parse(line, text.encode())
-        except TooManyValues:
-            if not is_log_line(text):
-                raise
+        with suppress(TooManyValues):
+            return self.parse(line, text.encode(), LOG_LINE_VALUES)
         value = self.parse(line, with_excess_as_text(text.strip(), RECORD_VALUES).encode())
         self.problem(line, f"imported with its largest fields as strings of JSON, since {TOO_MANY_VALUES}")
         return value

@@ -11,6 +11,7 @@ import zstandard
 
 from sessiond.protocol.errors import Invalid, TooLarge, Unavailable
 from sessiond.protocol.limits import JSON_VALUES, MIB
+from support.embedded import Embedded
 from support.scratch import eventually
 from support.talk import chat, contents, user
 
@@ -100,6 +101,7 @@ def few_values(monkeypatch):
     """A record may have 1,000 values."""
     for module in ("source", "documents"):
         monkeypatch.setattr(f"sessiond.storage.imports.{module}.RECORD_VALUES", 1000)
+    monkeypatch.setattr("sessiond.storage.imports.source.LOG_LINE_VALUES", 1500)
     monkeypatch.setattr("sessiond.storage.imports.layout.LARGE_BYTES", 2000)
     monkeypatch.setattr("sessiond.storage.imports.documents._STEP", 100)
 
@@ -113,6 +115,17 @@ def test_a_record_with_too_many_values_is_reported_and_the_rest_imported(app, ho
     result = app.take_in(home / "chat")
     assert [(problem["line"], "JSON values" in problem["message"]) for problem in result["problems"]] == [(2, True)]
     assert contents(app.read(result["sessions"][0]["id"])) == ["before", "[]," * 5000]
+
+
+@pytest.mark.one_backend
+def test_a_record_at_the_limit_on_values_comes_back_whole_from_its_log(app, home, few_values):
+    data = [0] * 993
+    (home / "chat").write_text(json.dumps(user(data=data)) + "\n")
+    session_id = app.take_in(home / "chat")["sessions"][0]["id"]
+    (home / "log").write_text("".join(json.dumps(line) + "\n" for line in app.lines(session_id)))
+    with Embedded(home / "other") as other:
+        assert other.take_in(home / "log")["problems"] == []
+        assert other.read(session_id)[0]["data"] == data
 
 
 @pytest.mark.one_backend
