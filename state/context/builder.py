@@ -37,6 +37,8 @@ _OLD_AFTER_STEPS = 3
 _OLD_OUTPUT_TOKENS = 300
 # Less than this of a message or a summary says nothing.
 _MIN_USEFUL_TOKENS = 40
+# Follows a question that stands in place of a summary. Without it, the recent messages would seem to come right after.
+_GAP: Message = {"role": "user", "content": "[Steps left out]", "origin": "injected"}
 
 
 class Request(NamedTuple):
@@ -299,7 +301,7 @@ class Builder:
         prompt = None if summary else self._prompt_in_hand()
         if prompt and prompt.seq not in self._anchors:
             # A room that is too small for a summary may still hold the question.
-            summary = fit(self._counter, self._prepared(prompt), room // 2)
+            summary = [*fit(self._counter, self._prepared(prompt), room // 2), _GAP]
         # What the summary leaves of its room goes to more messages, though it covers them too.
         body = self._recent_exchanges(room, self._count(summary), output_factor)
         has_prompt = prompt is not None and body.first_seq <= prompt.seq

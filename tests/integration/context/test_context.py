@@ -273,6 +273,15 @@ def test_a_context_has_the_question_or_is_an_error(app, shape):
         assert 0 < errors < len(budgets) / 2
 
 
+def test_a_question_that_is_kept_apart_from_the_latest_steps_is_followed_by_a_mark(app):
+    steps = [message for name in "abcdefghijklmnop" for message in (calling(name), result(name))]
+    app.append("k", user("Which invoices were never paid?"), *steps)
+    question, mark, *recent = app.context("k", budget=150)
+    assert question["content"] == "Which invoices were never paid?"
+    assert mark == {"role": "user", "content": "[Steps left out]", "origin": "injected"}
+    assert recent[0]["seq"] > question["seq"] + 1
+
+
 def test_a_prompt_with_the_date_in_it_is_given_once_and_brings_no_compaction(app):
     app.configure("context_window = 8000")
     rules = "You answer questions about the invoices of a small shop, and never guess at an amount. " * 20
