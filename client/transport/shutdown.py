@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from ...protocol.errors import Unavailable
 from ...protocol.locations import Locations
-from .connection import NoDaemon, connect_to_running
+from .connection import connect_to_running
 from .managers import service_for
 from .process import daemon_pid, holds_lock
-from .timeouts import HANG_SECONDS, Timeout, chosen_timeout
+from .timeouts import HANG_SECONDS, TimedOut, Timeout, chosen_timeout
 
 _ANSWER_SECONDS = 5
 _KILL_SECONDS = 10
@@ -67,11 +67,11 @@ def _begin_stop(locations: Locations, answer_seconds: float) -> Stopped | None:
             stopping = daemon.request("daemon.stop", {}, deadline)
         return Stopped(stopping["pid"], stopping["systemd"])
     except Unavailable as error:
-        # One that does not listen is starting, or is in its own stop.
-        is_listening = not isinstance(error, NoDaemon)
+        # Otherwise it is starting, is in its own stop, or has no room for a connection.
+        is_hung = isinstance(error, TimedOut)
         pid = daemon_pid(locations)
         if pid is None:
-            if is_listening and isinstance(error, TimeoutError):
+            if is_hung:
                 raise Unavailable(
                     f"what listens at {locations.socket} is hung, but no process here is known to be the daemon of"
                     f" {locations.home}, so none was signalled"
@@ -81,7 +81,7 @@ def _begin_stop(locations: Locations, answer_seconds: float) -> Stopped | None:
             return None
     # SIGCONT lets one that was suspended stop in good order.
     is_under_systemd = _signal(locations, pid, signal.SIGTERM, signal.SIGCONT)
-    return Stopped(pid, is_under_systemd, hung=is_listening)
+    return Stopped(pid, is_under_systemd, hung=is_hung)
 
 
 def _signal(locations: Locations, pid: int, *signals: signal.Signals) -> bool:

@@ -202,6 +202,8 @@ def test_a_flood_of_connections_is_logged_once(scratch):
         assert b"takes no more" in flood[-1].recv(1000)
         first.call("session.append", session="k", messages=[user("kept")])
         assert first.call("search", query="kept")["hits"]
+        assert "takes no more" in scratch.run("doctor").stdout
+        assert scratch.out("stop") == f"Stopped sessiond, pid {scratch.process.pid}.\n"
     assert (scratch.said().count("takes no more"), "Traceback" in scratch.said()) == (1, False)
 
 

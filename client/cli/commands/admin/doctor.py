@@ -7,6 +7,7 @@ from .....protocol.locations import Locations, locate
 from .....protocol.results.admin import UnknownRecords
 from ....display.phrases import counted, rebuild_progress
 from ....transport import offline
+from ....transport.connection import Disconnected, NoDaemon
 from ....transport.health import running_status, status_timeout
 from ....transport.managers import service_for
 from ....transport.timeouts import TimedOut
@@ -76,8 +77,10 @@ def _ask_daemon(locations: Locations) -> tuple[list[str], _Finding | None]:
             return [str(error)], None
         problem, _, advice = str(error).rpartition("; ")
         return [], _Finding(problem=problem or advice, advice=advice, repairable=False, repaired=False)
-    except Unavailable:
+    except (NoDaemon, Disconnected):
         return [], None
+    except Unavailable as error:
+        return [str(error)], None
     if rebuild := status.get("rebuild"):
         return [f"it is {rebuild_progress(rebuild)}", *status["problems"]], None
     return status["problems"], None
