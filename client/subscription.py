@@ -30,6 +30,8 @@ class Subscription(Generic[T]):
     def begin(self, connection: Connection) -> Self:
         """Subscribe over this connection, which the subscription then owns."""
         self._connection = connection
+        # A new socket would have no subscription.
+        connection.reconnect = None
         connection.on_notification = self._feed.announced
         try:
             steps.run(self._feed.attach(), connection.call)

@@ -73,6 +73,7 @@ from .runtime.health import Health
 from .runtime.heap import HeapTrimmer
 from .runtime.scheduler import Scheduler
 from .runtime.store_guard import StoreGuard
+from .runtime.stray_daemon import refuse_beside_stray_daemon
 from .runtime.worker import Workers
 from .search.methods import SearchMethods
 from .sessions.admission import Admission
@@ -360,6 +361,7 @@ async def running(environ: Mapping[str, str], replaces: int | None = None) -> As
     taken = {} if replaces is None else takeover.take_over(locations, replaces)
     with ExitStack() as stack:
         claim = stack.enter_context(Claim(locations))
+        refuse_beside_stray_daemon(locations)
         admin = stack.enter_context(closing(BACKENDS[config.defaults.store](locations.home)))
         admin.prepare()
         for path in admin.anchors():

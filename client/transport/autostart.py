@@ -9,10 +9,16 @@ from .versions import is_older, version_of
 # the settings.
 
 
-def connect(locations: Locations | None = None, deadline: Deadline | None = None) -> Connection:
-    """Connect to a current daemon. If there is none, start one, unless `autostart` is off."""
+def connect(locations: Locations | None = None) -> Connection:
+    """Connect for a command. If the daemon is replaced between two of its requests, it goes on with the new one."""
     locations = locations or locate()
-    deadline = deadline or Timeout(locations).start()
+    connection = connect_or_start(locations, Timeout(locations).start())
+    connection.reconnect = lambda deadline: connect_to_current(locations, deadline)
+    return connection
+
+
+def connect_or_start(locations: Locations, deadline: Deadline) -> Connection:
+    """Connect to a current daemon. If there is none, start one, unless `autostart` is off."""
     try:
         return connect_to_current(locations, deadline)
     except NoDaemon:

@@ -71,6 +71,8 @@ class Connection:
         self.on_notification: Callable[[str, Any], None] = lambda _method, _params: None
         # Said after each refusal of a request as invalid, if the daemon is too old to know all of them.
         self.refusal_note = ""
+        # If set, `call` gets a new socket from it when the daemon has hung up since the last request.
+        self.reconnect: Callable[[Deadline], Connection] | None = None
         try:
             self._connect(path, deadline)
         except OSError as error:
@@ -192,7 +194,13 @@ class Connection:
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Call a method and return its result. Notifications that come first go to `on_notification`."""
-        return self.request(method, params, self.timeout.start(method))
+        deadline = self.timeout.start(method)
+        if self.reconnect and not self.is_busy and not self.is_alive():
+            with suppress(NoDaemon):
+                successor = self.reconnect(deadline)
+                # The dead socket closes with the other object.
+                self.socket, successor.socket = successor.socket, self.socket
+        return self.request(method, params, deadline)
 
     def request(self, method: str, params: dict[str, Any], deadline: Deadline, is_preliminary: bool = False) -> Any:
         """Do as `call` does, within a deadline that has begun already. A preliminary request is not the call's own."""

@@ -14,7 +14,7 @@ from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, locate
 from ...protocol.methods.registry import METHODS
 from .. import late_modules as late_modules
-from .autostart import connect, connect_to_current
+from .autostart import connect_or_start, connect_to_current
 from .connection import Connection, Disconnected, NoDaemon
 from .timeouts import Deadline, Timeout
 
@@ -68,7 +68,7 @@ class Pool:
     def open(self, deadline: Deadline | None = None) -> Connection:
         """Open a new connection. It blocks, and opens one at a time, so that many threads start one daemon."""
         deadline = deadline or self.timeout.start()
-        open_connection = connect if self.may_start_daemon else connect_to_current
+        open_connection = connect_or_start if self.may_start_daemon else connect_to_current
         lock = self._connect_lock
         while not lock.acquire(timeout=deadline.pause()):
             deadline.check()

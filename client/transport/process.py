@@ -12,7 +12,6 @@ from .service import run_program
 
 _PROGRAM_NAMES = ("sessiond", "sessiond.daemon")
 _DAEMON_OPTIONS = ("--profile", "--replace")
-_OPTIONS = ("--profile", "--replace")
 
 
 def daemon_pid(locations: Locations) -> int | None:

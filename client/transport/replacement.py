@@ -15,7 +15,7 @@ from .managers import service_for
 from .old_daemon import OldDaemon
 from .service import DAEMON_COMMAND, RESTART_TIMEOUT_SECONDS, Service, run_program
 from .systemd import restart_unit
-from .timeouts import TimedOut, Timeout
+from .timeouts import Timeout
 from .versions import is_older, version_of
 
 _POLL_SECONDS = 0.05
@@ -92,13 +92,7 @@ def _start_successor(old: OldDaemon, locations: Locations) -> Connection:
         raise Unavailable(f"{sys.executable} no longer has a newer sessiond; restart this program")
     _check_settings(old)
     successor = DaemonProcess(locations, old.environment(locations), old.folder(), "--replace", str(old.pid))
-    try:
-        return _connect_to_successor(successor, old, locations)
-    except TimedOut:
-        raise TimedOut(
-            f"sessiond {old.version}, pid {old.pid}, is still finishing a request, and a newer one takes over after"
-            " that; try again then, or end it with `sessions stop`"
-        ) from None
+    return _connect_to_successor(successor, old, locations)
 
 
 def _connect_to_successor(successor: DaemonProcess, old: OldDaemon, locations: Locations) -> Connection:

@@ -25,6 +25,9 @@ logger = logging.getLogger(__name__)
 _COMMANDS_SECONDS = 0.3
 # A subscriber connects again after 0.2 seconds. One of 0.1.0 to all sessions misses what is written before that.
 SUBSCRIBERS_SECONDS = 0.3
+# For the requests under way. It is as long as systemd gives a service that it restarts.
+_STOP_SECONDS = 90
+_KILL_SECONDS = 10
 _POLL_SECONDS = 0.01
 
 
@@ -41,11 +44,31 @@ def take_over(locations: Locations, pid: int) -> dict[Path, socket.socket]:
                 listeners[locations.fallback_socket] = bind(locations.fallback_socket)
         logger.info("taking over from pid %d", pid)
         time.sleep(_COMMANDS_SECONDS)
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGTERM)
-        while _has_store(locations, pid):
-            time.sleep(_POLL_SECONDS)
+        _stop(locations, pid)
     return listeners
+
+
+def _stop(locations: Locations, pid: int) -> None:
+    """Stop the daemon, by force if it must be. That loses nothing that it has acknowledged."""
+    if _signal_and_wait(locations, pid, signal.SIGTERM, _STOP_SECONDS):
+        return
+    logger.warning("pid %d has not stopped after %g s, and is killed", pid, _STOP_SECONDS)
+    if not _signal_and_wait(locations, pid, signal.SIGKILL, _KILL_SECONDS):
+        raise Conflict(f"pid {pid} is hung and cannot be ended; it may be waiting for the disk of {locations.home}")
+
+
+def _signal_and_wait(locations: Locations, pid: int, number: signal.Signals, seconds: float) -> bool:
+    """Tell whether the daemon has released the store within that time of the signal."""
+    deadline = time.monotonic() + seconds
+    with suppress(ProcessLookupError):
+        os.kill(pid, number)
+        while _has_store(locations, pid):
+            if time.monotonic() > deadline:
+                return False
+            # One that is suspended would never finish.
+            os.kill(pid, signal.SIGCONT)
+            time.sleep(_POLL_SECONDS)
+    return True
 
 
 def _has_store(locations: Locations, pid: int) -> bool:

@@ -5,9 +5,11 @@ import json
 import os
 import plistlib
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from importlib.util import resolve_name
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,7 +18,9 @@ import pytest
 
 from sessiond.client import Client, Invalid, Unavailable
 from sessiond.client.transport import old_daemon
+from sessiond.client.transport.autostart import connect
 from sessiond.client.transport.replacement import replace
+from sessiond.daemon.rpc import takeover
 from sessiond.protocol import VERSION
 from sessiond.protocol.locations import locate
 from support.project import ROOT
@@ -154,6 +158,38 @@ def test_it_is_left_running_unless_a_new_one_can_take_its_place(machine, release
     assert not (machine.store / "daemon.log").exists()
 
 
+def test_no_daemon_starts_beside_the_release_whose_store_was_swapped(machine, release):
+    machine.start("env", f"PYTHONPATH={release}")
+    machine.store.rename(machine.home / "moved")
+    machine.store.mkdir()
+    assert f"`kill -9 {machine.process.pid}`" in machine.run(program="sessiond").stderr
+    machine.kill()
+    assert machine.json("list", "--json") == []
+
+
+def test_a_command_goes_on_with_the_successor_of_a_daemon_that_was_suspended(machine):
+    machine.start()
+    old = machine.process
+    with closing(connect(locate(machine.env))) as command:
+        old.send_signal(signal.SIGSTOP)
+        successor = machine.spawn("sessiond", "--replace", str(old.pid), stderr=subprocess.DEVNULL)
+        assert old.wait(30) == 0
+        assert command.call("daemon.status")["pid"] == successor.pid
+
+
+def test_a_daemon_that_does_not_stop_is_killed_by_its_successor(machine, monkeypatch):
+    deaf = (
+        "import signal; from sessiond.protocol.locations import locate; from sessiond.storage.claim import Claim;"
+        " signal.signal(signal.SIGTERM, signal.SIG_IGN); Claim(locate()); print(flush=True); signal.pause()"
+    )
+    old = machine.spawn("python", "-c", deaf, stdout=subprocess.PIPE)
+    old.stdout.readline()
+    monkeypatch.setattr(takeover, "_STOP_SECONDS", 0.05)
+    for listener in takeover.take_over(locate(machine.env), old.pid).values():
+        listener.close()
+    assert old.wait(30) == -signal.SIGKILL
+
+
 def test_systemd_restarts_its_service_and_never_in_a_loop(machine, release):
     def restarts():
         return (machine.home / "asked").read_text().count("--user restart sessiond.service")
@@ -169,9 +205,13 @@ def test_systemd_restarts_its_service_and_never_in_a_loop(machine, release):
     unit.write_text(installed.replace(sys.executable, str(machine.home / "bin/other-python")))
     said = machine.run("list").stderr
     assert "other-python, which has no newer sessiond" in said and "`sessions service install`" in said
-    assert restarts() == 0
 
     unit.write_text(installed)
+    put(machine.store / "config.toml", 'idle_after = "30M"')
+    assert "ambiguous" in machine.run("list").stderr
+    assert restarts() == 0
+
+    (machine.store / "config.toml").unlink()
     put(machine.home / "site", str(release))
     for _ in range(2):
         assert "is still 0.1.0" in machine.run("list").stderr
