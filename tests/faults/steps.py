@@ -69,15 +69,15 @@ class Operation:
 
 @operation
 class Append(Operation):
-    key, is_append = "awake", True
+    key, is_append, batch = "awake", True, BATCH
     changes = property(lambda self: (self.key,))
 
     def do(self):
-        self.call("session.append", session=self.key, messages=BATCH, once="token")
+        self.call("session.append", session=self.key, messages=self.batch, once="token")
 
     def is_done(self):
         before = contents(BASE.get(self.key, []))
-        return self.is_one_of(self.texts(self.key), before, before + contents(BATCH))
+        return self.is_one_of(self.texts(self.key), before, before + contents(self.batch))
 
 
 @operation
@@ -97,6 +97,26 @@ class Archive(Operation):
 
     def is_done(self):
         return self.call("session.get", session="awake")["status"] == "archived"
+
+
+@operation
+class AppendInChunks(Append):
+    """SQLite takes it in several transactions."""
+
+    batch = (user("one"), user("two " * 550_000), user("three"))
+
+
+@operation
+class ArchiveChunks(Archive):
+    changes = ("awake",)
+
+    def __init__(self, machine):
+        super().__init__(machine)
+        self.call("session.append", session="awake", messages=AppendInChunks.batch)
+
+    def is_done(self):
+        assert self.texts("awake") == contents([*BASE["awake"], *AppendInChunks.batch])
+        return super().is_done()
 
 
 @operation

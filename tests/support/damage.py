@@ -51,10 +51,17 @@ class SqliteLogs:
         with closing(sqlite3.connect(self._path)) as database, database:
             yield database
 
+    def _data(self, database, stored):
+        if not isinstance(stored, int):
+            return stored
+        chunks = database.execute("SELECT data FROM pieces WHERE log = ? ORDER BY first", [stored])
+        return b"".join(chunk for (chunk,) in chunks)
+
     def _pieces(self, log):
         with self._transaction() as database:
             query = f"SELECT packed, data FROM pieces WHERE log = {self._NUMBER} ORDER BY first"
-            pieces = database.execute(query, (self._area, log)).fetchall()
+            rows = database.execute(query, (self._area, log)).fetchall()
+            pieces = [(is_packed, self._data(database, data)) for is_packed, data in rows]
         assert pieces, f"there is no log {log}"
         return pieces
 

@@ -3,7 +3,7 @@
 import io
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,12 +19,9 @@ from ..local.store import LocalLogStore
 from ..quarantine import Quarantine, repair_message
 from ..store import AREAS, Area, Damaged, Head, HeadMoved, LogId, LogStore
 from .database import Database
-from .pieces import LOG_NUMBER, Piece, insert, pieces_of
-from .reader import SqliteReader
-
-# How many plain pieces a transaction writes, and how many of any kind it deletes.
-_WRITTEN_AT_ONCE = 16
-_DELETED_AT_ONCE = 16
+from .pieces import DATA_BYTES, LOG_NUMBER, Piece, Row, add_log, delete, insert, pieces_of
+from .reader import DATA_OR_NUMBER, SqliteReader, chunks_lost, data_of
+from .steps import STEP_PIECES, Steps
 
 
 @dataclass
@@ -42,13 +39,14 @@ def _version(stamp: int) -> str:
 
 
 class SqliteBackend:
-    """A `LocalBackend` on one SQLite file. No transaction holds much over a MiB, so no log keeps the others waiting."""
+    """A `LocalBackend` on one SQLite file. No transaction holds over a few MiB, so no log keeps the others waiting."""
 
     kind = "sqlite"
 
     def __init__(self, home: Path) -> None:
         self._home = home
         self._database = Database(home / "store.sqlite")
+        self._steps = Steps(self._database)
         self.location = str(self._database.path)
         self._quarantines = {area: Quarantine(home / area / "damaged") for area in AREAS}
 
@@ -59,7 +57,7 @@ class SqliteBackend:
         self._database.prepare()
         # A full disk must still be readable.
         with suppress(OSError):
-            self._discard_where("area IS NULL")
+            self._steps.discard_where("area IS NULL")
 
     def open_store(self) -> LogStore:
         return LocalLogStore(self, self._home)
@@ -90,7 +88,7 @@ class SqliteBackend:
         return str(self._database.read("SELECT count(*), total(stamp % 1000003) FROM logs WHERE area = 'sessions'"))
 
     def size(self, log: LogId) -> int:
-        ((size,),) = self._database.read(f"SELECT sum(length(data)) FROM pieces WHERE log = {LOG_NUMBER}", *log)
+        ((size,),) = self._database.read(f"SELECT sum({DATA_BYTES}) FROM pieces WHERE log = {LOG_NUMBER}", *log)
         return size or 0
 
     def is_compressed(self, log: LogId) -> bool:
@@ -123,8 +121,13 @@ class SqliteBackend:
 
     def append(self, appends: Sequence[Append]) -> list[str | Exception]:
         try:
-            with self._database.transaction() as writer:
-                return [_compare_and_append(writer, append) for append in appends]
+            with ExitStack() as stack:
+                batches = [
+                    (head, stack.enter_context(self._steps.staged(head.log.name, _pieces_after(head, data))))
+                    for head, data in appends
+                ]
+                with self._database.transaction() as writer:
+                    return [_compare_and_append(writer, head, rows) for head, rows in batches]
         except OSError as error:
             return [error] * len(appends)
 
@@ -134,23 +137,22 @@ class SqliteBackend:
     def replace(self, log: LogId, raw_lines: Iterable[bytes], compressed: bool = False) -> None:
         """Write the new log a step at a time, with no area. The last step puts it in the old one's place."""
         pieces = pieces_of(raw_lines, 1, compressed)
-        step_size = 1 if compressed else _WRITTEN_AT_ONCE
+        step_size = 1 if compressed else STEP_PIECES
         # The log whose pieces are to be discarded at the end: the new one until it is whole, and then the old one.
         garbage: int | None = None
         try:
             step = list(islice(pieces, step_size))
             while step:
                 next_step = list(islice(pieces, step_size))
-                with self._database.transaction() as writer:
-                    new_number = garbage or _add_log(writer, log.name)
-                    insert(writer, new_number, step)
+                with self._steps.staged(log.name, step) as rows, self._database.transaction() as writer:
+                    new_number = garbage or add_log(writer, log.name)
+                    insert(writer, new_number, rows)
                     left_over = new_number if next_step else _swap_in(writer, log, new_number)
                 garbage = left_over
                 step = next_step
         finally:
             if garbage:
-                with suppress(OSError):
-                    self._discard(garbage)
+                self._steps.try_to_discard([garbage])
 
     def move(self, log: LogId, to: Area) -> None:
         if self.version(LogId(to, log.name)):
@@ -168,47 +170,37 @@ class SqliteBackend:
         with self._database.transaction() as writer:
             number = _unlink(writer, log)
         if number:
-            self._discard(number)
-
-    def _discard(self, log_number: int) -> None:
-        """Delete a log that has no area, a step at a time."""
-        some_pieces = "SELECT rowid FROM pieces WHERE log = ? LIMIT ?"
-        while True:
-            with self._database.transaction() as writer:
-                deleted = writer.execute(
-                    f"DELETE FROM pieces WHERE rowid IN ({some_pieces})", (log_number, _DELETED_AT_ONCE)
-                )
-                if deleted.rowcount < _DELETED_AT_ONCE:
-                    writer.execute("DELETE FROM logs WHERE number = ?", [log_number])
-                    return
-
-    def _discard_where(self, condition: str) -> None:
-        for (number,) in self._database.read(f"SELECT number FROM logs WHERE {condition}"):
-            self._discard(number)
+            self._steps.discard([number])
 
     def scrub(self) -> None:
-        # A log that has a name and no area is still being written.
-        self._discard_where("area IS NULL AND name IS NULL")
+        self._steps.sweep()
         self._database.scrub()
 
     # Compression
 
     def compress(self, log: LogId) -> None:
         """Each step puts one frame in place of a run of plain pieces, and leaves a whole log."""
-        in_run = f"FROM pieces WHERE log = {LOG_NUMBER} AND first BETWEEN ?3 AND ?4"
         for run in self._plain_runs(log):
-            values = (*log, run.first, run.last)
-            rows = self._database.read(f"SELECT CAST(data AS BLOB) {in_run} ORDER BY first", *values)
-            frame = frames.pack(b"".join(data for (data,) in rows))
-            with self._database.transaction() as writer:
-                writer.execute(f"DELETE {in_run}", values)
-                insert(writer, _number_of(writer, log) or 0, [Piece(run.first, run.last, True, frame)])
+            packed = Piece(run.first, run.last, True, frames.pack(b"".join(self._data_of(log, run))))
+            with self._steps.staged(log.name, [packed]) as rows, self._database.transaction() as writer:
+                number = _number_of(writer, log) or 0
+                released = delete(writer, number, run.first, run.last)
+                insert(writer, number, rows)
+            self._steps.try_to_discard(released)
+
+    def _data_of(self, log: LogId, run: _Run) -> Iterator[bytes]:
+        query = f"SELECT {DATA_OR_NUMBER} FROM pieces WHERE log = {LOG_NUMBER} AND first BETWEEN ? AND ? ORDER BY first"
+        for (stored,) in self._database.read(query, *log, run.first, run.last):
+            data = data_of(self._database, stored)
+            if data is None:
+                raise chunks_lost(self._database, log)
+            yield data
 
     def _plain_runs(self, log: LogId) -> list[_Run]:
-        query = f"SELECT first, last, length(data) FROM pieces WHERE log = {LOG_NUMBER} AND NOT packed ORDER BY first"
+        query = f"SELECT first, last, {DATA_BYTES} FROM pieces WHERE log = {LOG_NUMBER} AND NOT packed ORDER BY first"
         runs: list[_Run] = []
         for first, last, size in self._database.read(query, *log):
-            extends_last = runs and runs[-1].last == first - 1 and runs[-1].size < frames.FRAME_BYTES
+            extends_last = runs and runs[-1].last == first - 1 and max(runs[-1].size, size) < frames.FRAME_BYTES
             if extends_last:
                 runs[-1].last = last
                 runs[-1].size += size
@@ -260,28 +252,24 @@ class SqliteBackend:
         self._quarantines[log.area].remove(log.name)
 
 
-def _compare_and_append(writer: sqlite3.Connection, append: Append) -> str | HeadMoved:
-    expected = append.expected
+def _pieces_after(head: Head, data: bytes) -> list[Piece]:
+    return list(pieces_of(io.BytesIO(data), head.seq + 1, compressed=False))
+
+
+def _compare_and_append(writer: sqlite3.Connection, expected: Head, rows: Sequence[Row]) -> str | HeadMoved:
     row = writer.execute("SELECT number, stamp FROM logs WHERE area = ? AND name = ?", expected.log).fetchone()
     if row is None:
         return HeadMoved(expected.log)
     number, stamp = row
     if _version(stamp) != expected.version:
         return HeadMoved(expected.log)
-    insert(writer, number, pieces_of(io.BytesIO(append.data), expected.seq + 1, compressed=False))
+    insert(writer, number, rows)
     (stamp,) = writer.execute("SELECT stamp FROM logs WHERE number = ?", [number]).fetchone()
     return _version(stamp)
 
 
 def _number_of(writer: sqlite3.Connection, log: LogId) -> int | None:
     (number,) = writer.execute(f"SELECT {LOG_NUMBER}", log).fetchone()
-    return number
-
-
-def _add_log(writer: sqlite3.Connection, name: str) -> int:
-    """Add a log with no area, which no reader sees, and give its number."""
-    number = writer.execute("INSERT INTO logs (name) VALUES (?)", [name]).lastrowid
-    assert number
     return number
 
 
