@@ -22,7 +22,7 @@ from ..records.open_items import Item
 from ..tokens.calibration import Calibration
 from ..tokens.counter import ESTIMATE
 from ..tokens.usage import Usage
-from .anchors import Anchor, with_system_message
+from .anchors import Anchor, Anchors, with_system_message
 from .labels import short_name, short_source, short_title, usable_folder, usable_key
 from .system_prompts import fingerprint_of
 from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline, start_of
@@ -184,8 +184,8 @@ class Session(Struct, omit_defaults=True):
     # Samples of `context_tokens` along the log.
     token_samples: TokenSamples = ()
     calibration: Calibration = field(default_factory=Calibration)
-    # In order, including those that are taken back.
-    anchors: tuple[Anchor, ...] = ()
+    # Including those that are taken back.
+    anchors: Anchors = Anchors()
     compaction: Compaction | None = None
     # The context's size after the last attempt to compact, and why that failed if it did.
     tokens_after_attempt: int = 0
@@ -269,7 +269,7 @@ class Session(Struct, omit_defaults=True):
         self.total_tokens += tokens
         self.context_tokens += tokens
         if message.get("pinned"):
-            self.anchors += (Anchor(seq_of(message), tokens),)
+            self.anchors = self.anchors.plus(Anchor(seq_of(message), tokens))
         elif message["role"] == "system":
             self._add_system_anchor(message, tokens)
         if message["role"] != "system":
@@ -456,20 +456,19 @@ class Session(Struct, omit_defaults=True):
         self.key_since = at
 
     def _apply_message_pin(self, event: events.MessagePinned) -> None:
-        anchors = [anchor for anchor in self.anchors if anchor.seq != event.message]
-        was_anchor = len(anchors) < len(self.anchors)
-        was_system = any(anchor.seq == event.message and anchor.is_system for anchor in self.anchors)
+        anchor = self.anchors.at(event.message)
         # A system message, or one that is compacted, is in the context only while it is an anchor.
-        if was_system and not event.pinned:
+        if anchor and anchor.is_system and not event.pinned:
             self._add_outdated(event.tokens)
         elif self.compaction and event.message < self.compaction.kept_from:
-            if was_anchor:
+            if anchor:
                 self.context_tokens -= event.tokens
             if event.pinned:
                 self.context_tokens += event.tokens
+        if anchor:
+            self.anchors = self.anchors.minus(anchor)
         if event.pinned:
-            anchors.append(Anchor(event.message, event.tokens))
-        self.anchors = tuple(sorted(anchors))
+            self.anchors = self.anchors.plus(Anchor(event.message, event.tokens))
 
     def _apply_compaction(self, event: events.Compacted) -> None:
         self.compaction = Compaction(

@@ -57,7 +57,7 @@ class Fingerprint(NamedTuple):
     sample: tuple[int, ...]
 
     def is_copy_of(self, other: "Fingerprint") -> bool:
-        return (self.speaker, self.content, self.word_count) == (other.speaker, other.content, other.word_count)
+        return self.content == other.content and self.speaker == other.speaker and self.word_count == other.word_count
 
     def overlap(self, other: "Fingerprint") -> float:
         """About what share of the two messages' pairs of words they both have."""

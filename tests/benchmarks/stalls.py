@@ -54,6 +54,13 @@ INPUTS = {
         *(user(f"Step {n} is done.", id=f"m{n}") for n in range(_share(size, JSON_VALUES // 8))),
         user(LAST_WORD),
     ],
+    "anchors": lambda size: [
+        *(
+            system(f"Note {n}.") if n % 2 else user(f"Step {n} is done.", pinned=True)
+            for n in range(_share(size, JSON_VALUES // 8))
+        ),
+        user(LAST_WORD),
+    ],
     "cjk": lambda size: [user(_repeated("请重启服务器并检查日志", size))],
     "escapes": lambda size: [user(), assistant(_repeated('"\\\n\u2028\x01', size))],
     "marks": lambda size: [user("e" + _repeated("\u0301\u0316", size))],

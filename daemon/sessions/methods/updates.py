@@ -104,7 +104,7 @@ class UpdateMethods:
         event = events.MessagePinned(seq, pinned, ESTIMATE.message(message))
 
         def rule(change: Change) -> None:
-            anchor = next((anchor for anchor in change.session.anchors if anchor.seq == seq), None)
+            anchor = change.session.anchors.at(seq)
             # A system message is an anchor already, but only a pin keeps a later version from replacing it.
             has_effect = (anchor is None or anchor.is_system) if pinned else anchor is not None
             if has_effect:

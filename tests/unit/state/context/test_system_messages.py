@@ -8,7 +8,9 @@ from sessiond.protocol.settings import Settings
 from sessiond.state.compaction.plan import plan
 from sessiond.state.context.builder import Builder, Request
 from sessiond.state.log import events
+from sessiond.state.sessions import anchors
 from sessiond.state.sessions.rewind import keep_only, take_back
+from sessiond.state.sessions.system_prompts import Fingerprint
 from sessiond.state.tokens.counter import ESTIMATE
 from support.history import MemoryHistory, compacted
 from support.talk import assistant, contents, system, user
@@ -100,7 +102,7 @@ def test_prompts_that_are_sent_again_are_given_once_and_stay_where_they_were():
 
 def test_the_state_does_not_grow_with_the_versions():
     history = MemoryHistory(*(message for day in range(1, 29) for message in (system(dated(day)), *TURN)))
-    assert len(history.session.anchors) == 1
+    assert len([*history.session.anchors]) == 1
     assert history.session.context_tokens == ESTIMATE.messages([system(dated(28)), *TURN * 28])
 
 
@@ -129,3 +131,30 @@ def test_a_prompt_that_is_let_go_is_gone_with_all_its_versions():
     history.append(events.MessagePinned(4, False, ESTIMATE.message(system(dated(2)))))
     assert system_texts(history) == []
     assert history.session.context_tokens == ESTIMATE.messages(TURN * 2)
+
+
+def test_a_system_message_is_compared_with_a_bounded_number_and_still_replaces_the_prompt(monkeypatch):
+    monkeypatch.setattr(anchors, "_MOST_COMPARED", 5)
+    monkeypatch.setattr(anchors, "_PAGE_ANCHORS", 3)
+    compared = []
+    is_version_of = Fingerprint.is_version_of
+    monkeypatch.setattr(Fingerprint, "is_version_of", lambda *given: compared.append(1) or is_version_of(*given))
+    notes = [f"Note {number}." for number in range(50)]
+    history = MemoryHistory(
+        system("Today is 2026-01-01."), user(), *map(system, notes), user(), system("Today is 2026-01-02.")
+    )
+    assert len(compared) <= 6 * 51
+    assert system_texts(history) == ["Today is 2026-01-02.", *notes]
+
+
+def test_anchors_stay_in_order_in_small_pages(monkeypatch):
+    monkeypatch.setattr(anchors, "_PAGE_ANCHORS", 3)
+    chance = random.Random(1)
+    kept, expected = anchors.Anchors(), set()
+    for seq in chance.choices(range(40), k=500):
+        anchor = anchors.Anchor(seq, 1)
+        assert kept.at(seq) == (anchor if anchor in expected else None)
+        kept = kept.minus(anchor) if anchor in expected else kept.plus(anchor)
+        expected ^= {anchor}
+        assert list(kept) == sorted(expected)
+        assert all(0 < len(page) <= 3 for page in kept.pinned)

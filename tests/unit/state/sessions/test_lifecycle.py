@@ -78,7 +78,7 @@ def test_a_heartbeat_turn_lasts_until_the_next_user_message():
 def test_a_change_leaves_the_session_that_it_began_from_alone():
     change = in_state("idle")
     lifecycle.admit(change, user(pinned=True), change.now)
-    assert (change.before.status, change.before.message_count, change.before.anchors) == ("idle", 1, ())
+    assert (change.before.status, change.before.message_count, [*change.before.anchors]) == ("idle", 1, [])
 
 
 def test_every_timer_has_a_lifecycle_setting_for_its_length():
