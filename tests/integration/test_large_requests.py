@@ -67,8 +67,8 @@ def test_every_part_of_a_long_message_is_found(app):
 def test_a_context_skims_a_backlog_for_its_rules_and_a_compaction_reads_it_all(app, monkeypatch):
     for name, lines in {"_MOST_LINES_READ": 100, "_FIRST_LINES": 5, "_LATEST_LINES": 20, "_SAMPLED_LINES": 9}.items():
         monkeypatch.setattr(summaries, name, lines)
-    rules = ["Never push to main.", "We decided to use Redis."]
-    app.append("k", *chat(50), user(rules[0]), assistant(rules[1]), *chat(150, start=50))
+    rules = ["Never push to main.", "We decided to use Redis.", "Don't touch the billing code."]
+    app.append("k", *chat(50), user(rules[0]), assistant(rules[1]), user(rules[2]), *chat(150, start=50))
     read_in_full = watch(monkeypatch, Notes, "_take_prose")
     context = text_of(app.context("k", budget=2000))
     assert all(rule in context for rule in rules)

@@ -43,9 +43,9 @@ _DECISION = re.compile(
     r"|决定|決定|我们就?用|にしましょう|にします|결정|하기로",
     re.IGNORECASE,
 )
-# Whatever `_LASTING` or `_DECISION` matches has one of these, which are many times quicker to look for.
+# Whatever `_LASTING`, `_DECISION` or `_DIRECTIVE` matches has one of these, which are many times quicker to look for.
 _FIRM_CUES = (
-    "never|always|from now on|going forward|no circumstances| ever|remember|keep in mind|must not|mustn|not allowed"
+    "never|always|from now on|going forward|no circumstances|ever|remember|keep in mind|must not|mustn|not allowed"
     "|forbidden|rule|important|at all times|niemals|ab jetzt|ab sofort|keinen fall|daran|jamais|désormais|partir de"
     "|nunca|jamás|ora in poi| mai|nooit|vanaf nu|nigdy|od teraz|asla|никогда|отныне|запомни|ніколи| nie|immer|toujours"
     "|siempre|sempre|altijd|zawsze|всегда|永远|永遠|始终|始終|总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住"
@@ -53,6 +53,8 @@ _FIRM_CUES = (
     "|decid|decis|agreed|settled on|we chose|go with|going with|stick with|s use|ll use|s switch|ll switch|s drop"
     "|ll drop|entschieden|beschlossen|wir nehmen|décidé|besloten|решили|решено"
     "|决定|決定|我们用|我们就用|にしま|결정|하기로"
+    "|don't|don’t|dont|do not|avoid|stop |only use|use only|prefer|e sure|must|shouldn|should not|call me|bitte|darf"
+    "|évite|evita|por favor|нельзя|не надо|不要|不能|必须|必須|请勿|ないで|하지"
 ).split("|")
 # "You never give up" and "I'm here and always will be" lay nothing down.
 _ONLY_DESCRIBES = re.compile(
@@ -84,7 +86,7 @@ def sentences(text: str) -> Iterator[str]:
 
 
 def may_be_firm(text: str) -> bool:
-    """Whether the text may have a lasting instruction or a decision. It is a quick test that can only rule that out."""
+    """Whether the text may have an instruction or a decision. It is a quick test that can only rule that out."""
     return any(map(one_line(text.replace("**", "")).lower().__contains__, _FIRM_CUES))
 
 
@@ -93,9 +95,10 @@ def firmness(sentence: str, from_user: bool) -> int:
     sentence = _TAG_QUESTION.sub("", sentence.replace("’", "'"))
     if sentence.endswith(("?", "？")) and not re.match(r"(?i)(?:can|could|would|will) you\b", sentence):
         return 0
-    if may_be_firm(sentence):
-        if from_user and _LASTING.search(sentence) and not _ONLY_DESCRIBES.match(sentence):
-            return 3
-        if _DECISION.search(sentence):
-            return 2
+    if not may_be_firm(sentence):
+        return 0
+    if from_user and _LASTING.search(sentence) and not _ONLY_DESCRIBES.match(sentence):
+        return 3
+    if _DECISION.search(sentence):
+        return 2
     return int(from_user and bool(_DIRECTIVE.search(sentence)))
