@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from ...protocol.slices import slices_at_breaks
+from ...protocol.slices import SLICE_CHARACTERS, joined, slices_at_breaks
 from .literals import literals_in, token_of
 from .words import STOP_WORDS, UNSPACED, WORD, is_unspaced, may_be_unspaced, pairs, spaced_ascii
 
@@ -128,12 +128,16 @@ def _split_names(text: str) -> tuple[str, str]:
 
 def indexable(text: str) -> tuple[str, str]:
     """The two texts to index: this one with its names and unspaced runs split, and its names and literals whole."""
-    split_text = wholes = ""
-    # As in `protocol.slices.joined`, these grow in place.
-    for more_text, more_wholes in _indexable_in_slices(text):
-        split_text += more_text
-        wholes += more_wholes
-    return split_text, wholes
+    if len(text) <= SLICE_CHARACTERS:
+        return _indexable_at_once(_normalized(text))
+    wholes: list[str] = []
+
+    def split_parts() -> Iterator[str]:
+        for more_text, more_wholes in _indexable_in_slices(text):
+            wholes.append(more_wholes)
+            yield more_text
+
+    return joined(split_parts()), joined(wholes)
 
 
 def _indexable_in_slices(text: str) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """The parts of a message's content: making them, and telling what a person typed from what the agent injected."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -59,7 +58,7 @@ class UserInput(NamedTuple):
 
 
 def split_injected(
-    parts: list[Object], prefixes: tuple[str, ...], find_spans: Callable[[str], Iterable[re.Match[str]]]
+    parts: list[Object], prefixes: tuple[str, ...], find_spans: Callable[[str], Iterable[tuple[int, int]]]
 ) -> UserInput:
     """Sort the parts. What is injected is any text that starts with one of `prefixes`, and the spans within a text."""
     typed: list[Object] = []
@@ -70,7 +69,7 @@ def split_injected(
             continue
         text = text_in(part)
         if spans := list(find_spans(text)):
-            injected += [text_part(span[0]) for span in spans]
+            injected += [text_part(text[start:end]) for start, end in spans]
             text = joined(_around(spans, text)).strip()
         if not text:
             continue
@@ -81,10 +80,10 @@ def split_injected(
     return UserInput(typed, injected)
 
 
-def _around(spans: list[re.Match[str]], text: str) -> Iterator[str]:
+def _around(spans: list[tuple[int, int]], text: str) -> Iterator[str]:
     """The slices of the text that lie outside the spans."""
-    start = 0
-    for span in spans:
-        yield from slices_between(text, start, span.start())
-        start = span.end()
-    yield from slices_between(text, start, len(text))
+    position = 0
+    for start, end in spans:
+        yield from slices_between(text, position, start)
+        position = end
+    yield from slices_between(text, position, len(text))

@@ -1,7 +1,9 @@
 """Whatever goes through a text in slices gives what it would for the text as a whole."""
 
 import base64
+import itertools
 import random
+import sys
 import unicodedata
 
 import pytest
@@ -12,6 +14,7 @@ from sessiond.state.search import snippets, terms
 from sessiond.state.sessions import titles
 from sessiond.state.tokens import media
 from sessiond.state.tokens.memo import SliceMemo
+from sessiond.storage.agents.builtin.openclaw.prompts import inbound_of
 
 SLICE = 50
 WORDS = (
@@ -26,12 +29,17 @@ WORDS = (
     "<delegation>\n",
     "\n</delegation>",
     "请重启" * 40,
+    "🐟",
+    "\n[message_id: 7]",
+    "\n[Bootstrap truncation warning]\n",
 )
 
 
 def shrink(monkeypatch):
-    for module in (slices, titles, tags):
+    for module in (slices, terms, titles, tags):
         monkeypatch.setattr(module, "SLICE_CHARACTERS", SLICE)
+    monkeypatch.setattr(slices, "_SEARCH_OVERLAP", SLICE)
+    monkeypatch.setattr(slices, "_MOST_JOINED_AT_ONCE", SLICE)
     monkeypatch.setattr(snippets, "_WINDOW", SLICE)
 
 
@@ -40,6 +48,7 @@ def shrink(monkeypatch):
     [
         titles.one_line,
         tags.without_quotations,
+        lambda text: inbound_of([{"type": "text", "text": text}]),
         lambda text: slices.joined_lines([text, "", text]),
         lambda text: terms.indexable(text)[0].split(),
         lambda text: snippets.snippet(text, terms.search_terms("caches 服务器"), 60),
@@ -53,6 +62,14 @@ def test_the_size_of_a_slice_changes_no_result(work, monkeypatch):
     whole = list(map(work, texts))
     shrink(monkeypatch)
     assert list(map(work, texts)) == whole
+
+
+def test_a_long_join_is_the_string_that_python_would_make(monkeypatch):
+    shrink(monkeypatch)
+    for characters in itertools.product(("", "a", "\0", "é", "服", "\ud83d", "\udc1f", "🐟"), repeat=3):
+        parts = [character * SLICE for character in characters]
+        text, expected = slices.joined(parts), "".join(parts)
+        assert (text, hash(text), sys.getsizeof(text)) == (expected, hash(expected), sys.getsizeof(expected))
 
 
 def test_a_long_run_of_marks_is_normalized_in_short_parts(monkeypatch):

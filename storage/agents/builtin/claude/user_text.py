@@ -1,10 +1,10 @@
 """Telling what a person typed to Claude Code from what it wrote itself, which has the role `user` too."""
 
 import re
-from functools import partial
+from collections.abc import Iterator
 
 from .....protocol.jsontext import Object
-from .....protocol.slices import matches_from
+from .....protocol.slices import find
 from ...fields import as_object
 from ...parts import UserInput, all_start_with, split_injected, text_in, text_part
 
@@ -17,11 +17,8 @@ _TAGS = (
 _OPENING_TAG = re.compile(rf"\s*<({_TAGS})(?:\s[^<>]*)?>")
 _OUTPUT_TAG = re.compile(_OUTPUT_TAGS)
 _INTERRUPTION = re.compile(r"\s*\[Request interrupted[^\]\n]*\][ \t]*$", re.MULTILINE)
-_REMINDER_SPAN = r"<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>"
-# A reminder that begins or ends a line. One in the middle of a sentence is a quotation.
-_REMINDER = re.compile(
-    rf"(?:^|(?<=>)){_REMINDER_SPAN}|{_REMINDER_SPAN}(?=[ \t]*(?:$|<system-reminder>))", re.DOTALL | re.MULTILINE
-)
+_REMINDER_START, _REMINDER_END = "<system-reminder>", "</system-reminder>"
+_END_OF_LINE = re.compile(rf"[ \t]*(?:$|{_REMINDER_START})", re.MULTILINE)
 # How the texts begin that Claude Code writes as a whole. Not every version marks their records.
 _NOTICE_OPENINGS = (
     rf"<(?:{_TAGS})[\s>]",
@@ -56,12 +53,28 @@ _SETTING_COMMANDS = set(
 _BOILERPLATE_PREFIXES = ("<system-reminder>", "<local-command-", "<command-name>", "<ide_")
 
 
+def _reminder_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The reminders that begin or end a line. One in the middle of a sentence is a quotation."""
+    start = find(text, _REMINDER_START)
+    while start >= 0:
+        next_start = find(text, _REMINDER_START, start + 1)
+        limit = next_start if next_start >= 0 else len(text)
+        begins_line = start == 0 or text[start - 1] in "\n>"
+        end = start
+        while (closing := find(text, _REMINDER_END, end, limit)) >= 0:
+            end = closing + len(_REMINDER_END)
+            if begins_line or _END_OF_LINE.match(text, end):
+                yield start, end
+                break
+        start = next_start
+
+
 def user_input_of(blocks: list[Object], record: Object, follows_caveat: bool = False) -> UserInput:
     """Sort a user record's blocks by who wrote them.
 
     Claude Code writes a caveat before a command that it carries out by itself.
     """
-    without_reminders = split_injected(blocks, (), partial(matches_from, "<system-reminder>", _REMINDER))
+    without_reminders = split_injected(blocks, (), _reminder_spans)
     if not _is_from_person(record):
         return without_reminders.all_injected()
     typed: list[Object] = []

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from .....protocol.jsontext import Object
-from .....protocol.slices import matches_from
+from .....protocol.slices import finditer
 from .....state.log.normalization import parsed_arguments
 from ...fields import as_list, as_object, as_text
 from ...parts import UserInput, content_of, parts_in, text_in, text_part
@@ -133,7 +133,7 @@ def _split_prompt(part: Object) -> UserInput:
     text = text_in(part).strip()
     if spoken := _SPOKEN.fullmatch(text):
         return UserInput([text_part(html.unescape(spoken["words"]))], [part])
-    headings = list(matches_from("## My request", _REQUEST_HEADING, text))
+    headings = list(finditer(_REQUEST_HEADING, text))
     if not headings:
         return UserInput([part], [])
     heading = headings[-1]

@@ -1,8 +1,10 @@
 """Telling what a person wrote to OpenClaw from what it wraps around that, and from what it sends by itself."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from .....protocol import slices
 from .....protocol.jsontext import Object
 from ...parts import UserInput, split_injected, text_in, text_part
 
@@ -20,22 +22,27 @@ _OWN_PROMPT = re.compile(
     r"|Pre-compaction memory flush\."
 )
 _CONTEXT_HEADING = r"^[^\n]{0,80}(?:\(untrusted[^\n)]{0,80}\):|⟦openclaw:ctx⟧)\n"
-# What it adds to a message.
+# What it adds to a message. Where the match ends with a named group, the span goes on to that group's closing.
 _INJECTED_SPANS = re.compile(
-    r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
-    rf"|{_CONTEXT_HEADING}```json\n.*?(?:\n```|\Z)"
-    r"|^(?:Context:|Untrusted context \([^\n]{0,80}\):)\n<active_memory_plugin>.*?(?:</active_memory_plugin>|\Z)"
+    r"(?P<internal><<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>)"
+    rf"|(?P<json>{_CONTEXT_HEADING}```json\n)"
+    r"|^(?:Context:|Untrusted context \([^\n]{0,80}\):)\n(?P<memory><active_memory_plugin>)"
     # What the channel says of itself comes last.
     r"|^(?:Context: ⟦openclaw:ctx⟧|Untrusted context \(metadata, [^\n]{0,80}\):)\n.*"
-    r"|^[^\n]{0,80}⟦openclaw:ctx⟧\n.*?(?:\n\n|\Z)"
+    r"|^(?P<paragraph>[^\n]{0,80}⟦openclaw:ctx⟧\n|\[Bootstrap truncation warning\]\n)"
     r"|\A(?:System(?: \(untrusted\))?: \[[^\n]{0,20}\d\d:\d\d[^\n]*\n?(?:System(?: \(untrusted\))?:[^\n]*\n?)*)"
     r"|\A\[Queued messages while agent was busy\]\n+---\nQueued #1[^\n]*"
     r"|^\[media attached[^\n]*\]$"
     r"|^To send an image back, [^\n]*"
-    r"|^\[message_id: [^\]\n]+\]$"
-    r"|^\[Bootstrap truncation warning\]\n.*?(?:\n\n|\Z)",
+    r"|^\[message_id: [^\]\n]+\]$",
     re.DOTALL | re.MULTILINE,
 )
+_CLOSINGS = {
+    "internal": "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>",
+    "json": "\n```",
+    "memory": "</active_memory_plugin>",
+    "paragraph": "\n\n",
+}
 # The time of a message, after a weekday or after its channel and sender. A log line that is pasted has neither.
 _ENVELOPE = re.compile(
     r"\[(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun"
@@ -71,12 +78,23 @@ class Inbound(NamedTuple):
 
 def inbound_of(parts: list[Object]) -> Inbound:
     envelope, parts = _without_envelope(parts)
-    typed, injected = split_injected(parts, (), _INJECTED_SPANS.finditer)
+    typed, injected = split_injected(parts, (), _injected_spans)
     if not envelope:
         # It can also stand after the added blocks.
         envelope, typed = _without_envelope(typed)
     opening = text_in(typed[0]).lstrip() if typed else ""
     return Inbound(UserInput(typed, injected), envelope, opening)
+
+
+def _injected_spans(text: str) -> Iterator[tuple[int, int]]:
+    end = 0
+    while match := slices.search(_INJECTED_SPANS, text, end):
+        end = match.end()
+        if match.lastgroup:
+            closing = _CLOSINGS[match.lastgroup]
+            found = slices.find(text, closing, end)
+            end = found + len(closing) if found >= 0 else len(text)
+        yield match.start(), end
 
 
 def _without_envelope(parts: list[Object]) -> tuple[str, list[Object]]:
@@ -89,5 +107,5 @@ def _without_envelope(parts: list[Object]) -> tuple[str, list[Object]]:
 
 def task_in(briefing: str) -> str | None:
     """A sub-agent's task, if its briefing has it."""
-    found = _TASK_START.search(briefing)
+    found = slices.search(_TASK_START, briefing)
     return briefing[found.end() :].removesuffix(_TASK_END).strip() if found else None
