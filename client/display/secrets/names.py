@@ -18,24 +18,30 @@ class Kind(Enum):
     TOKEN = auto()
     # It is a secret only if it looks generated.
     DOUBTFUL = auto()
+    # The name only mentions a password, as `DB_PASSWORD_PROD` and `PASSWORD_HASHER` do. A plain word is no secret.
+    NEAR_PASSWORD = auto()
+    # Most things have a `key`. It is a secret only if it is long and generated, and no UUID.
+    KEY = auto()
 
 
 _LONGEST_NAME = 60
-_KEYWORD = re.compile(r"(?:key|secret|token|pass|pwd|credential|auth|salt)[a-z0-9_-]{0,30}+(?=[\s\\\"'`\]*:=>?])")
-_NAME_BACKWARDS = re.compile(r"(?:(?<=yek) (?=ipa|terces|ssecca)|[a-z0-9_-])*")
+_KEYWORD = re.compile(r"(?:key|secret|token|pass|pw|credential|auth|salt)[a-z0-9_-]{0,30}+(?=[\s\\\"'`\]*:=>?])")
+_NAME_BACKWARDS = re.compile(r"(?:(?<=yek) (?=ipa|terces|ssecca|cilbup|ehcac|yramirp|noisses)|[a-z0-9_-])*")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These are matched against a name's words, joined by underscores.
 _NO_SECRET = re.compile(
     r"(?:page|next|continuation|sync|cursor)_token$|_(?:id|name|url|uri|file|path|dir|type|hash|ref|arn|sha|address)s?$"
-    r"|(?:^|_)(?:public|pub|publishable|cache|session|idempotency|primary|foreign|sort|partition|object|row|last)_key$"
+    r"|(?:^|_)(?:public|pub|publishable|cache|session|idempotency|primary|foreign|sort|partition|object|row|last)_keys?$"
 )
 _KINDS = {
-    Kind.PASSWORD: re.compile(r"(?:pass_?(?:word|wd|phrase)|secret|(?:^|_)pwd|_pass|requirepass|api_?key)$"),
+    Kind.PASSWORD: re.compile(r"(?:pass_?(?:word|wd|phrase|code)|secret|(?:^|_)pwd|_pw|_pass|requirepass|api_?key)$"),
     Kind.TOKEN: re.compile(
         r"(?:token|credentials?|^authorization|key_data|(?:^|_)pass"
         r"|(?:access|private|secret|account|auth|signing|encryption|master|license|subscription)_?key(?:_base)?)$"
     ),
-    Kind.DOUBTFUL: re.compile(r"(?:^|_)(?:password|secret|token|api_?key)s?(?:_|$)|_key$|(?:^|_)(?:auth|salt)$"),
+    Kind.NEAR_PASSWORD: re.compile(r"(?:^|_)passwords?(?:_|$)|^pw$"),
+    Kind.DOUBTFUL: re.compile(r"(?:^|_)(?:secret|token|api_?key)s?(?:_|$)|_key$|(?:^|_)(?:auth|salt)$"),
+    Kind.KEY: re.compile(r"(?:^|_)keys?$"),
 }
 
 _QUOTE = r"""\\{0,15}+["'`]"""
@@ -61,9 +67,15 @@ _BARE_CHARACTER = (
 )
 _BARE_START = re.compile(rf"(?:{_QUOTE})?(?P<value>{_BARE_CHARACTER}{{1,{values.JUDGED_CHARACTERS}}}+)")
 _BARE = re.compile(rf"{_BARE_CHARACTER}*+")
+# A list in brackets, or one item a line as in YAML. A value may also stand alone on a later line, perhaps in a fence.
+_ITEM = rf"(?:{_QUOTE})?(?P<value>[^\s\"'`\\,\[\]]{{4,1000}}+)(?:{_QUOTE})?"
+_GAP = rf"(?:\s|{_NEW_LINE}){{0,80}}+"
+_FIRST_ITEM = re.compile(rf"(?:\[{_GAP}|(?={_NEW_LINE}){_GAP}(?:- |```\w{{0,9}}{_GAP})?){_ITEM}")
+_NEXT_ITEM = re.compile(rf"(?:,{_GAP}|(?={_NEW_LINE}){_GAP}- ){_ITEM}")
+_GENERATED_KEY = re.compile(r"(?![0-9a-fA-F]{8}-[0-9a-fA-F]{4}-)[A-Za-z0-9+_-][A-Za-z0-9+/_-]{19,}=*")
 _CLOSING_PUNCTUATION = ",;.:)}]"
 _LINE_END = re.compile(rf"""[ \t]{{0,40}}(?:{_NEW_LINE}|#|\Z|\\*")""")
-_LINE_START = re.compile(r"(?:^|\n|\\n|[\d-][→\t ]|\")[ \t]*(?:[\w.]*\.)?\Z")
+_LINE_START = re.compile(r"(?:^|\n|\\n|[\d-][→\t ]|\d[:-]|\")\+?[ \t]*(?:[\w.]*\.)?\Z")
 
 
 @lru_cache(4096)
@@ -72,7 +84,7 @@ def kind_of(name: str) -> Kind | None:
     words = "_".join(_WORD.findall(name)).lower()
     if name in ("KEY", "SESSION_KEY"):
         return Kind.DOUBTFUL
-    if _NO_SECRET.search(words) or name in ("PWD", "OLDPWD", "PASS"):
+    if _NO_SECRET.search(words) or name in ("PWD", "OLDPWD"):
         return None
     return next((kind for kind, pattern in _KINDS.items() if pattern.search(words)), None)
 
@@ -95,9 +107,15 @@ def find_by_name(text: str, lowered: str) -> Iterator[Span]:
             continue
         name = _name_before(text, lowered, position)
         kind = kind_of(name)
-        if kind and (span := _secret_after(text, name, kind, separator)):
-            yield span
-            position = span[1]
+        is_test_result = name == "PASS" and separator[0] != "="
+        if kind is None or is_test_result:
+            continue
+        spans = list(_secret_items(text, kind, separator.end())) if separator["sign"] else []
+        if not spans and (span := _secret_after(text, name, kind, separator)):
+            spans = [span]
+        if spans:
+            yield from spans
+            position = spans[-1][1]
 
 
 def _name_before(text: str, lowered: str, end: int) -> str:
@@ -110,6 +128,21 @@ def _name_before(text: str, lowered: str, end: int) -> str:
 def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
     match = pattern.match(text, start)
     return match.end() if match else start
+
+
+def _secret_items(text: str, kind: Kind, start: int) -> Iterator[Span]:
+    """Yield the items of a list at `start`, for as long as they are secrets."""
+    item = _FIRST_ITEM.match(text, start)
+    while item and _is_secret_item(kind, item["value"]):
+        yield item.span("value")
+        item = _NEXT_ITEM.match(text, item.end())
+
+
+def _is_secret_item(kind: Kind, value: str) -> bool:
+    # On the line after a name, YAML has more names.
+    if re.search(r":$|[=(]\w", value) or not _is_secret_literal(kind, value):
+        return False
+    return _is_secret_in_prose(kind, value)
 
 
 def _secret_after(text: str, name: str, kind: Kind, separator: re.Match[str]) -> Span | None:
@@ -151,7 +184,11 @@ def _is_secret_literal(kind: Kind, value: str, is_setting: bool = False) -> bool
         return False
     if kind is Kind.DOUBTFUL:
         return values.is_random(value)
-    if re.fullmatch("[A-Z]+(?:_[A-Z]+)+", value):
+    if kind is Kind.KEY:
+        return bool(_GENERATED_KEY.fullmatch(value)) and values.is_random(value)
+    if kind is Kind.NEAR_PASSWORD:
+        return _is_secret_in_prose(kind, value) or values.is_random(value)
+    if re.fullmatch("[A-Z]+(?:_[A-Z]+)+", value) and not is_setting:
         # It is the name of an environment variable.
         return False
     if kind is Kind.PASSWORD:
@@ -170,7 +207,7 @@ def _is_secret_in_prose(kind: Kind, value: str) -> bool:
     if values.is_random(value):
         return True
     is_term = re.search(r"[/ ]|^v?\d+[.-]\d|^\d+[a-z-]+$|^(?i:sha|base|argon|pbkdf|utf|aes|oauth|rfc|[hr]s)-?\d", value)
-    is_long_enough = len(value) >= (6 if kind is Kind.PASSWORD else 10)
+    is_long_enough = len(value) >= (6 if kind in (Kind.PASSWORD, Kind.NEAR_PASSWORD) else 10)
     return is_long_enough and values.has_letter_and_digit(value) and not is_term and not values.is_variable(value)
 
 

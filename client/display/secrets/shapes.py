@@ -20,7 +20,8 @@ _PRIVATE_KEY = re.compile(
 )
 # Each is also matched cut short, as a title or a summary may have it.
 _PROVIDERS_KEY = re.compile(
-    # It begins a word, or follows an escape or a colour code.
+    # It begins a word, or follows an escape or a colour code. The first line rules out most places quickly.
+    r"(?<![a-lo-qsu-z])"
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[0-9]m)|(?<=/bot))(?=[\w-]{2}[\w.:-]{7})(?:"
     r"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{6,}|sk-(?=[\w-]{0,40}?(?:[0-9A-Z][^\W_]{5}|[a-z]{20}))[\w-]{10,}"
     r"|[sr]k_(?:live|test)_\w{6,}|(?:github_pat|sb_secret|lsv2_(?:pt|sk)|lin_api|glsa|pcsk)_\w{8,}"
@@ -45,6 +46,9 @@ _PLACES = [
         r"hooks\.slack\.com/(?:services|workflows|triggers)/(?P<secret>[\w/]{20,})",
         r"discord(?:app)?\.com/api/webhooks/(?P<secret>[\w/-]{20,})",
         r"""authorization\\{0,7}["']?\]? ?[:=,] ?\\{0,7}["']?(?:basic|token|bearer) (?P<secret>[\w.~+/=-]{12,})""",
+        # Base64 that is too short for the pattern above.
+        r"""authorization\\{0,7}["']?: ?\\{0,7}["']?basic (?P<secret>[a-z0-9+/]{8}(?![\w=])|[a-z0-9+/]{2,11}=+)""",
+        r""":(?P<secret>[^\s:"'@]{3,100}+)@tcp\(""",
         r"""cookie\\{0,7}["']?: ?\\{0,7}["']?(?P<secret>[\w.-]{1,99}=[^\n"'\\]{6,})""",
         r"""identified (?:with \w{1,40} )?by '(?P<secret>[^'\n]{3,200})'""",
         r"""-(?:(?<=\s-)u ?|-user[ =])\\{0,7}['"]?[\w.@-]{1,99}:(?!\d{1,5}\b|//)(?P<secret>[^\s"'\\]{4,})""",

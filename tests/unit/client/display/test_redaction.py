@@ -73,6 +73,12 @@ def redacted(value):
         "AccountName=a;AccountKey=%s==;EndpointSuffix=b",
         '{"Authorization": "Bearer %s"}',
         "İİİ token=%s",
+        "key: %s",
+        "my key is %s",
+        'api_keys = ["Qw7Lk2Mn4Pq8Rs1Tv5", "%s"]',
+        "tokens:\n  - Qw7Lk2Mn4Pq8Rs1Tv5\n  - %s",
+        "Here is the token:\n\n```\n%s\n```",
+        "app:%s@tcp(db:3306)/shop",
         "     1→-----BEGIN PRIVATE KEY-----\n     2→MIIEvQIBADANBgkqhkiG9w0B\n     3→%s\n(cut short)",
     ],
 )
@@ -111,6 +117,9 @@ def test_a_secret_is_masked_in_text_and_inside_json_in_text(shape):
         "Use --password to give it. docker run -u 1000:1000 -p 80:80 app",
         '<div id="sk-container-id-1">',
         "--- PASS: TestLogin2 (0.01s)",
+        "key: 3f9a1c2e-7b40-d58e-61aa-09c43f9a1c2e, cache key: 3f9a1c2e7b40d58e61aa09c4",
+        'tokens = ["ident", "plus"]; PASSWORD_HASHER=argon2; passwords: [first, second]',
+        "secret:\n  secretName: tls2-cert\npassword:\n  sha256sum2: x",
     ],
 )
 def test_ordinary_text_stays(text):
@@ -129,6 +138,9 @@ def test_a_secret_is_masked_wherever_it_turns_up_again():
         'password = "%s"',
         "mysql://root:%s@db",
         "db:\n  password: %s\n  port: 5432",
+        "+  password: %s",
+        "config.yml:12:  password: %s",
+        "PASS=%s",
         "[client]\npassword = %s\n",
         'export GITHUB_TOKEN="%s"',
         "  POSTGRES_PASSWORD: my_%s",
@@ -142,6 +154,30 @@ def test_a_secret_is_masked_wherever_it_turns_up_again():
 def test_a_password_that_is_a_plain_word_is_masked_where_it_is_set(text):
     found = redacted(text % "swordfish")
     assert "swordfish" not in found and found.endswith(MASK + text.partition("%s")[2])
+
+
+@pytest.mark.parametrize(
+    ("value", "secret"),
+    [
+        ("passwords: [hunter1, hunter2]", "hunter"),
+        ("DB_PASSWORD_PROD=hunter2", "hunter"),
+        ("DB_PASSWORD=SUPER_SECRET", "SUPER"),
+        ("Authorization: Basic YTpiYw==", "YTpi"),
+        ({"key": BODY}, BODY),
+        ({"password": {"value": "hunter2"}}, "hunter"),
+        (["mysql", "--password", "hunter2"], "hunter"),
+        (["DB_PASSWORD=swordfish", "Log in with swordfish"], "sword"),
+        (["DB_PASSWORD=83749201", "Type 83749201"], "8374"),
+        (["postgres://app:p%40ss1word@db", "It is p@ss1word"], "1word"),
+    ],
+)
+def test_a_secret_is_left_nowhere(value, secret):
+    assert secret not in json.dumps(redacted(value))
+
+
+def test_a_stock_password_and_a_sessions_key_stay_where_they_are_no_secret():
+    others = ["Restart postgres", {"id": "session-1", "key": BODY}]
+    assert redacted(["POSTGRES_PASSWORD=postgres", *others]) == [f"POSTGRES_PASSWORD={MASK}", *others]
 
 
 def test_secrets_that_begin_alike_or_are_long_are_masked_whole():
