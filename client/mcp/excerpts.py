@@ -1,7 +1,7 @@
 """Masking what is left of a secret in a text that was cut from its message, where no pattern can know it any more."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any, cast
 
 from ..display.redaction import MASK
@@ -13,24 +13,6 @@ _WORD = re.compile(rf"[^\W_]{{{_SHORTEST_PIECE},}}")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 # A secret that is no longer than this is looked for whole, and by its start. A longer one is found by its words.
 _LONGEST_PHRASE = 200
-
-
-def masked_parts(value: Any, masked: Any) -> Iterator[str]:
-    """Yield the texts that masks stand for, given a JSON value and its masked copy."""
-    if isinstance(value, dict):
-        members = cast("dict[str, Any]", value)
-        yield from masked_parts(list(members.values()), list(masked.values()))
-    elif isinstance(value, list):
-        for item, masked_item in zip(cast("list[Any]", value), masked, strict=False):
-            yield from masked_parts(item, masked_item)
-    elif isinstance(value, str) and isinstance(masked, str) and value != masked and MASK in masked:
-        first, *middle, last = masked.split(MASK)
-        position = len(first)
-        for kept in middle:
-            end = max(position, value.find(kept, position + 1))
-            yield value[position:end]
-            position = end + len(kept)
-        yield value[position : len(value) - len(last)]
 
 
 class Remnants:

@@ -10,7 +10,7 @@ from ...protocol.errors import Invalid, NotFound
 from .. import steps
 from ..display.text import hit_label
 from .hits import masked_search
-from .masking import Masker
+from .masking import STILL_READING, Masker
 from .matching import without_masked_words
 from .quotation import PAGE_CHARACTERS, blocks_that_fit, message_block, message_text, one_line, page
 from .scope import Scope
@@ -46,10 +46,6 @@ def _session_heading(entry: Any) -> str:
     title = one_line(entry["title"] or "")
     details = ", ".join(one_line(fact) for fact in facts if fact)
     return f'session {entry["id"]} "{title}" ({details})'
-
-
-def _session_block(entry: Any) -> str:
-    return f"{_session_heading(entry)}\n  {one_line(entry['summary'], 200)}"
 
 
 def _hit_block(hit: Any) -> str:
@@ -97,8 +93,8 @@ class HistoryTools:
             found = await self._scope.call(
                 "session.list", limit=limit, cursor=cursor, top_level=not parent, detail=True, **filters
             )
-            await self._masker.read(entry["id"] for entry in found["sessions"])
-            blocks = blocks_that_fit([_session_block(await self._masker.entry(entry)) for entry in found["sessions"]])
+            unread = await self._masker.try_to_read(entry["id"] for entry in found["sessions"])
+            blocks = blocks_that_fit([await self._session_block(entry, unread) for entry in found["sessions"]])
             if len(blocks) == len(found["sessions"]):
                 break
             limit = len(blocks)
@@ -132,11 +128,12 @@ class HistoryTools:
         found = await masked_search(self._scope, self._masker, query, offset + limit + 1, filters)
         blocks = blocks_that_fit(map(_hit_block, found["hits"][offset : offset + limit]))
         partial = "The index is being rebuilt, so some may be missing." if found["partial"] else ""
+        unread = f"Left out: {min(found['unread'])}, which {STILL_READING}." if found["unread"] else ""
         if not blocks:
-            return self._miss("No message has all of those words. Try fewer, or `session_recall`.", partial)
+            return unread or self._miss("No message has all of those words. Try fewer, or `session_recall`.", partial)
         next_offset = offset + len(blocks)
         more = f"There are more: give offset={next_offset}." if len(found["hits"]) > next_offset else ""
-        return page(blocks, "`expand` with a session and a seq gives the whole message.", more, partial)
+        return page(blocks, "`expand` with a session and a seq gives the whole message.", more, partial, unread)
 
     async def session_recall(self, session: SessionName, query: str, limit: Limit = 8) -> str:
         """Find the messages of one conversation that bear most on a question, best first. No word has to match."""
@@ -209,6 +206,12 @@ class HistoryTools:
     async def _id_of(self, session: str) -> str:
         entry = await self._scope.resolve(session)
         return entry["id"]
+
+    async def _session_block(self, entry: Any, unread: set[str]) -> str:
+        if entry["id"] in unread:
+            entry = entry | {"title": None, "summary": f"(It {STILL_READING}.)"}
+        entry = await self._masker.entry(entry)
+        return f"{_session_heading(entry)}\n  {one_line(entry['summary'], 200)}"
 
     async def _masked(self, entry: Any, messages: list[Any]) -> list[Any]:
         await self._masker.read([entry["id"]])

@@ -15,25 +15,30 @@ _MOST_HITS = 10_000
 
 
 async def masked_search(scope: Scope, masker: Masker, query: str, limit: int, filters: dict[str, Any]) -> Any:
-    """Call `search`. What is left out counts towards no limit, so that paging does not show it either."""
+    """Call `search`. What is left out counts towards no limit, so that paging does not show it either.
+
+    The result also has `unread`, the sessions whose hits are left out because their secrets are not known yet.
+    """
     if not masker.is_on:
-        return await scope.call("search", query=query, limit=limit, **filters)
+        return await scope.call("search", query=query, limit=limit, **filters) | {"unread": set[str]()}
     terms = Query(query)
     asked = limit
     # By session and seq. A hit that is left out is None.
     judged: dict[tuple[str, int], Any] = {}
     while True:
         found = await scope.call("search", query=query, limit=asked, **filters)
-        await masker.read(hit["session"] for hit in found["hits"])
+        unread = await masker.try_to_read(hit["session"] for hit in found["hits"])
         hits: list[Any] = []
         for hit in found["hits"]:
+            if hit["session"] in unread:
+                continue
             place = (hit["session"], hit["seq"])
             if place not in judged:
                 judged[place] = await _masked_hit(scope, masker, terms, hit)
             if judged[place]:
                 hits.append(judged[place])
-        if len(hits) >= limit or len(found["hits"]) < asked or asked == _MOST_HITS:
-            return found | {"hits": hits[:limit]}
+        if len(hits) >= limit or len(found["hits"]) < asked or asked == _MOST_HITS or unread:
+            return found | {"hits": hits[:limit], "unread": unread}
         asked = min(2 * asked, _MOST_HITS)
 
 

@@ -6,16 +6,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, cast
 
-from ...protocol.errors import NotFound
-from ..display.redaction import Redactor
+from ...protocol.errors import NotFound, Unavailable
+from ..display.redaction import Redactor, secrets_in
 from ..display.text import content_text
-from .excerpts import Remnants, masked_parts
+from .excerpts import Remnants
 from .scope import Scope
 
 # A secret of one session is often used in the next. So the project's latest sessions are read before anything is shown,
-# until they come to this many lines.
+# until they come to this many messages.
 _LATEST_SESSIONS = 20
-_LATEST_LINES = 2000
+_LATEST_MESSAGES = 2000
+# An agent gives up on a call after about a minute.
+_WAIT_SECONDS = 20
+STILL_READING = "is long, and is still being checked for secrets; ask again in a minute"
 
 
 class Masker:
@@ -32,19 +35,40 @@ class Masker:
         # By session: the last seq that was read, and the secrets up to there.
         self._read_through: dict[str, int] = {}
         self._secrets: defaultdict[str, set[str]] = defaultdict(set)
+        # By session, the reading that a call has stopped waiting for.
+        self._background: dict[str, asyncio.Task[None]] = {}
         self._has_read_latest = False
-        # The work is done in threads, one piece at a time.
+        # Sessions take turns, so few pages are in memory. Those in the background hold up no others.
+        self._page_lock = asyncio.Lock()
+        self._background_page_lock = asyncio.Lock()
+        # The redactor works in threads, on one value at a time.
         self._lock = asyncio.Lock()
 
     async def read(self, session_ids: Iterable[str]) -> None:
         """Learn the secrets of these sessions. Call it after fetching what is to be shown, and before masking that."""
+        if unread := await self.try_to_read(session_ids):
+            raise Unavailable(f"{min(unread)} {STILL_READING}")
+
+    async def try_to_read(self, session_ids: Iterable[str]) -> set[str]:
+        """Like `read`, but return those that take too long. They are read on meanwhile, and must not be shown."""
         if not self.is_on:
-            return
-        async with self._lock:
-            if not self._has_read_latest:
-                await self._read_latest()
-            for session_id in dict.fromkeys(session_ids):
-                await self._read_log(session_id)
+            return set()
+        wanted = list(session_ids)
+        self._background = {session_id: task for session_id, task in self._background.items() if not task.done()}
+        latest = [] if self._has_read_latest else await self._latest_ids()
+        unread = set(self._background)
+        to_read = [session_id for session_id in dict.fromkeys([*wanted, *latest]) if session_id not in unread]
+        tasks = {session_id: asyncio.create_task(self._read_log(session_id)) for session_id in to_read}
+        if tasks:
+            await asyncio.wait(tasks.values(), timeout=_WAIT_SECONDS)
+        for session_id, task in tasks.items():
+            if task.done():
+                task.result()
+            else:
+                self._background[session_id] = task
+                unread.add(session_id)
+        self._has_read_latest = True
+        return unread.intersection(wanted)
 
     async def whole(self, value: Any) -> Any:
         """Mask a value whose texts are as they were stored. Cut it only afterwards."""
@@ -71,37 +95,34 @@ class Masker:
         """Mask messages. The content of each becomes one text, since a secret's name may be in another part."""
         return await self.whole([_as_shown(message) for message in messages])
 
-    async def _read_latest(self) -> None:
+    async def _latest_ids(self) -> list[str]:
         latest = await self._scope.call("session.list", limit=_LATEST_SESSIONS)
-        lines_left = _LATEST_LINES
+        ids: list[str] = []
+        messages = 0
         for entry in latest["sessions"]:
-            await self._read_log(entry["id"])
-            lines_left -= self._read_through.get(entry["id"], 0)
-            if lines_left <= 0:
-                break
-        self._has_read_latest = True
+            if messages < _LATEST_MESSAGES:
+                ids.append(entry["id"])
+                messages += entry["messageCount"]
+        return ids
 
     async def _read_log(self, session_id: str) -> None:
         # An item of memory outlasts its session.
         with suppress(NotFound):
-            has_more = True
-            while has_more:
-                after = self._read_through.get(session_id, 0)
-                page = await self._scope.call("session.log", session=session_id, after=after)
-                self._secrets[session_id] |= await asyncio.to_thread(self._learn, page["lines"])
-                self._read_through[session_id] = page["after"]
-                has_more = page["more"]
+            while await self._read_page(session_id):
+                pass
 
-    def _learn(self, lines: list[Any]) -> set[str]:
-        """Teach the redactor the secrets in some lines of a log, and return them."""
-        secrets: set[str] = set()
-        finder = Redactor()
-        for value in _searched_values(lines):
-            masked = finder.redact(value)
-            if masked != value:
-                self._redactor.learn(value)
-                secrets.update(masked_parts(value, masked))
-        return secrets
+    async def _read_page(self, session_id: str) -> bool:
+        """Learn the secrets in the next page of a log. Return whether there are more pages."""
+        async with self._background_page_lock if session_id in self._background else self._page_lock:
+            page = await self._scope.call(
+                "session.log", session=session_id, after=self._read_through.get(session_id, 0)
+            )
+            secrets = await asyncio.to_thread(lambda: set(secrets_in(list(_searched_values(page["lines"])))))
+            async with self._lock:
+                await asyncio.to_thread(self._redactor.remember, secrets)
+                self._secrets[session_id] |= secrets
+            self._read_through[session_id] = page["after"]
+            return page["more"]
 
 
 def _searched_values(lines: list[Any]) -> Iterator[Any]:

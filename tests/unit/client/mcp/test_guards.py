@@ -1,6 +1,6 @@
 import pytest
 
-from sessiond.client.mcp.excerpts import Remnants, masked_parts
+from sessiond.client.mcp.excerpts import Remnants
 from sessiond.client.mcp.impersonation import check_agent_name, check_no_marks_of_a_person
 from sessiond.client.mcp.matching import Query
 from sessiond.client.mcp.tool_table import method_tools
@@ -54,8 +54,6 @@ def test_a_query_must_match_outside_the_masks(query, is_shown):
 
 
 def test_remnants_of_a_secret_are_masked_and_plain_words_stay():
-    value = {"a": ["x=pro-duction!Zq81k y=open sesame now."]}
-    secrets = list(masked_parts(value, {"a": ["x=[REDACTED] y=[REDACTED]."]}))
-    assert secrets == ["pro-duction!Zq81k", "open sesame now"]
+    secrets = ["pro-duction!Zq81k", "open sesame now"]
     masked = Remnants(secrets).mask("Say open ses… or names: a, !Zq81k, duction, pro-duction!Zq81k")
     assert masked == "Say [REDACTED]… or names: a, [REDACTED], duction, [REDACTED]"
