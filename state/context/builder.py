@@ -98,7 +98,7 @@ class Builder:
         self._history = history
         self._session = history.session
         self._request = request
-        self._counter = TokenCounter(RecentCounts(request.counter.text))
+        self._counter = request.counter._replace(text=RecentCounts(request.counter.text))
         self._count = self._counter.messages
         # By the room that each was made for.
         self._bodies: dict[int, _Body] = {}
