@@ -108,6 +108,13 @@ def joined_lines(texts: Sequence[str]) -> str:
     return joined(chain(slices(texts[0]), later))
 
 
+def utf_8(text: str) -> bytes:
+    """As `str.encode`. A join of bytes lets other threads run while it copies."""
+    if len(text) <= SLICE_CHARACTERS:
+        return text.encode()
+    return b"".join(map(str.encode, slices(text)))
+
+
 def find(text: str, wanted: str, start: int = 0, end: int = sys.maxsize) -> int:
     """As `str.find`."""
     for offset in range(start, min(end, len(text)), SLICE_CHARACTERS):

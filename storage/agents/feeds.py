@@ -16,6 +16,8 @@ from ..log.history import StoredHistory
 
 # It begins the place of the records in a session's own log.
 LOG_PLACE_PREFIX = "log:"
+# More blanks than this at an end of a line are rare.
+_MOST_BLANKS = 100
 # How much of a file's first line goes into a fingerprint.
 _FIRST_LINE_BYTES = 1 << 16
 
@@ -97,6 +99,15 @@ def is_first_line_incomplete(path: Path) -> bool:
     return is_unfinished_record or not line.strip()
 
 
+def _stripped(raw: bytes) -> memoryview:
+    """As `raw.strip()`, without copying a large line."""
+    head, tail = raw[:_MOST_BLANKS], raw[-_MOST_BLANKS:]
+    if head.isspace() or tail.isspace():
+        return memoryview(raw.strip())
+    leading, trailing = len(head) - len(head.lstrip()), len(tail) - len(tail.rstrip())
+    return memoryview(raw)[leading : len(raw) - trailing]
+
+
 class FileFeed:
     """A feed of the records in a transcript file."""
 
@@ -137,7 +148,7 @@ class FileFeed:
         if last is None:
             return None
         # A rewrite in place keeps the inode, but hardly the first line as well as this one and its offset.
-        checksum = zlib.crc32(last.raw.strip(), self._first_line_checksum)
+        checksum = zlib.crc32(_stripped(last.raw), self._first_line_checksum)
         return Position(last.offset, last.number, f"{checksum:08x}")
 
 

@@ -10,6 +10,7 @@ from typing import TextIO
 from ...protocol.errors import Invalid, TooLarge
 from ...protocol.json_size import ValueCounter
 from ...protocol.limits import LINE_BYTES, MIB, RECORD_VALUES
+from ...protocol.slices import joined
 from ..cancellation import check_cancelled
 
 # What is ignored between values: white space, and what editors, crashes and other programs leave there.
@@ -115,7 +116,14 @@ class DocumentScanner:
             if size > LINE_BYTES:
                 self._skip(pieces)
             piece = self._read_piece()
-        self._buffer = "".join((*pieces, piece))
+        if end is not None and MIB < size <= LINE_BYTES:
+            text = joined([*pieces, piece[:end]])
+            self._skip(pieces)
+            self._buffer = piece
+            self._position = 0
+            self._advance_to(end)
+            return text
+        self._buffer = joined([*pieces, piece])
         self._position = 0
         if end is None:
             if size > LINE_BYTES or counter.count > RECORD_VALUES:
@@ -124,10 +132,7 @@ class DocumentScanner:
         if size > LINE_BYTES:
             self._advance_to(end)
             raise TooLarge(TOO_LONG)
-        if size <= MIB:
-            return None
-        self._advance_to(size + end)
-        return self._buffer[: size + end]
+        return None
 
     def _read_piece(self) -> str:
         check_cancelled()

@@ -15,6 +15,7 @@ from ...protocol.errors import SessiondError, TooLarge
 from ...protocol.json_size import TooManyValues, check_values
 from ...protocol.jsontext import Object, is_object
 from ...protocol.limits import LINE_BYTES, LOG_LINE_VALUES, MIB, NESTING, RECORD_VALUES
+from ...protocol.slices import utf_8
 from ...protocol.text import UTF_8
 from ...state.imports.metadata import SessionMetadata
 from ..cancellation import check_cancelled
@@ -324,9 +325,9 @@ class Source:
 
     def _parse_unicode(self, line: int, text: str) -> Any:
         if not is_log_line(text):
-            return self.parse(line, text.encode())
+            return self.parse(line, utf_8(text))
         with suppress(TooManyValues):
-            return self.parse(line, text.encode(), LOG_LINE_VALUES)
+            return self.parse(line, utf_8(text), LOG_LINE_VALUES)
         value = self.parse(line, with_excess_as_text(text.strip(), RECORD_VALUES).encode())
         self.problem(line, f"imported with its largest fields as strings of JSON, since {TOO_MANY_VALUES}")
         return value

@@ -48,14 +48,17 @@ def test_only_a_large_export_is_spooled():
     assert detect_layout(io.StringIO(text), LARGE_BYTES + 1) is Layout.LARGE_EXPORT
 
 
+@pytest.mark.parametrize("large", [25, MIB])
 @pytest.mark.parametrize("step", [1, 3, 1000])
-def test_values_are_whole_wherever_the_buffer_ends(monkeypatch, step):
+def test_values_are_whole_wherever_the_buffer_ends(monkeypatch, step, large):
+    monkeypatch.setattr("sessiond.storage.imports.documents.MIB", large)
     monkeypatch.setattr("sessiond.storage.imports.documents._STEP", step)
     values = [12345678901234567890, "a\\é]", {"b": [True, None]}, -1e-7]
-    scanner = DocumentScanner(io.StringIO(json.dumps(values, indent=1)))
+    text = json.dumps(values, indent=1)
+    scanner = DocumentScanner(io.StringIO(text))
     assert scanner.take("[")
     assert [json.loads(scanner.take_value()) for _ in values] == values
-    assert (scanner.take("]"), scanner.peek()) == (True, "")
+    assert (scanner.take("]"), scanner.peek(), scanner.line) == (True, "", text.count("\n") + 1)
 
 
 def test_a_fault_in_a_document_has_its_line_and_column():
