@@ -48,12 +48,12 @@ def test_only_a_large_export_is_spooled():
     assert detect_layout(io.StringIO(text), LARGE_BYTES + 1) is Layout.LARGE_EXPORT
 
 
-@pytest.mark.parametrize("large", [25, MIB])
+@pytest.mark.parametrize("large", [40, MIB])
 @pytest.mark.parametrize("step", [1, 3, 1000])
 def test_values_are_whole_wherever_the_buffer_ends(monkeypatch, step, large):
     monkeypatch.setattr("sessiond.storage.imports.documents.MIB", large)
     monkeypatch.setattr("sessiond.storage.imports.documents._STEP", step)
-    values = [12345678901234567890, "a\\é]", {"b": [True, None]}, -1e-7]
+    values = [12345678901234567890, "a\\é]", {"b": [True, None] * 9}, -1e-7]
     text = json.dumps(values, indent=1)
     scanner = DocumentScanner(io.StringIO(text))
     assert scanner.take("[")
