@@ -225,8 +225,13 @@ def _is_secret_unquoted(text: str, name: str, kind: Kind, separator: re.Match[st
     if name.isupper() and separator["sign"] == ":" and value.islower() and value == bare["value"]:
         # An environment variable in YAML, unless it is a constant with its type.
         return not values.is_type(value) and _is_line_of_settings(text, name, separator, bare.end())
-    if kind is not Kind.PASSWORD or ends_like_code or not values.could_be_a_chosen_word(value):
+    if kind is not Kind.PASSWORD or ends_like_code:
         return False
+    if not values.could_be_a_chosen_word(value):
+        # Words that are joined by underscores are a variable if they repeat the name, as in `password=db_password`.
+        is_phrase = "_" in value and value.islower() and _WORD.findall(name)[-1].lower() not in value
+        is_unspaced = separator[0] in ("=", ": ") and value == bare["value"]
+        return is_phrase and is_unspaced and _is_line_of_settings(text, name, separator, bare.end())
     if is_setting or separator["pair"] or separator["block"]:
         return True
     if separator["prose"]:
