@@ -33,6 +33,8 @@ class Operation:
     # Whether its reply says that every sync of it has succeeded.
     is_append = False
     derived_too = False
+    # One that writes thousands of pages dies only at every so many calls.
+    stride = 1
 
     def __init__(self, machine):
         self.machine, self.call = machine, machine.call
@@ -103,11 +105,13 @@ class Archive(Operation):
 class AppendInChunks(Append):
     """SQLite takes it in several transactions."""
 
+    stride = 149
     batch = (user("one"), user("two " * 550_000), user("three"))
 
 
 @operation
 class ArchiveChunks(Archive):
+    stride = 149
     changes = ("awake",)
 
     def __init__(self, machine):
@@ -395,7 +399,8 @@ def run(machine, mode, sample, seed, only=()):
     tally, chance = Counter(), random.Random(seed)
     kinds = [OPERATIONS[name] for name in only or OPERATIONS]
     for kind in chance.sample(kinds, sample) if sample else kinds:
-        calls = [chance.randint(1, 2 if mode == FAIL_SYNC else 4)] if sample else itertools.count(1)
+        stride = 1 if mode == FAIL_SYNC else kind.stride
+        calls = [chance.randint(1, 2 if mode == FAIL_SYNC else 4)] if sample else itertools.count(1, stride)
         for at in calls:
             if not _one(machine, kind, mode, at):
                 break
