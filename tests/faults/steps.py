@@ -32,6 +32,8 @@ class Operation:
     changes = ()
     # Whether its reply says that every sync of it has succeeded.
     is_append = False
+    # Whether syncs that it does not rely on, such as a checkpoint's, may come before its reply.
+    is_long = False
     derived_too = False
     # One that writes thousands of pages dies only at every so many calls.
     stride = 1
@@ -105,6 +107,7 @@ class Archive(Operation):
 class AppendInChunks(Append):
     """SQLite takes it in several transactions."""
 
+    is_long = True
     stride = 149
     batch = (user("one"), user("two " * 550_000), user("three"))
 
@@ -375,7 +378,7 @@ def _one(machine, kind, mode, at):
     hit = machine.disarm()
     try:
         assert hit or outcome == "acknowledged", "it failed with no fault"
-        if op.is_append and mode == FAIL_SYNC:
+        if op.is_append and mode == FAIL_SYNC and not op.is_long:
             assert outcome == ("refused" if hit else "acknowledged"), "a failed sync was acknowledged"
             assert op.is_done() != bool(hit), "a refused append has turned up"
         machine.crash()
