@@ -8,7 +8,7 @@ from ....protocol.limits import MIB
 from .database import Database
 from .pieces import PIECE_BYTES, Piece, Row, add_log, delete, insert
 
-# How many plain pieces or chunks a transaction writes, and how many of any kind it deletes.
+# How many plain pieces or chunks a transaction writes or deletes. A frame counts for as many as it is large.
 STEP_PIECES = 16
 # The most that a transaction puts in the rows of a log itself.
 STEP_BYTES = 2 * MIB
@@ -96,16 +96,19 @@ def _excess(pieces: Sequence[Piece]) -> list[int]:
 def _discard_some(writer: sqlite3.Connection, pending: list[int]) -> None:
     """Delete one step's worth from the last of the pending logs. Those that are gone leave the list."""
     room = STEP_PIECES
-    while pending and room:
+    while pending and room > 0:
         number = pending.pop()
         if not writer.execute("SELECT 1 FROM logs WHERE number = ? AND area IS NULL", [number]).fetchone():
             continue
-        rows = writer.execute("SELECT first FROM pieces WHERE log = ? ORDER BY first LIMIT ?", (number, room))
-        firsts = [first for (first,) in rows]
-        if len(firsts) == room:
-            pending.append(number)
-        else:
+        query = "SELECT first, coalesce(length(data), 0) FROM pieces WHERE log = ? ORDER BY first LIMIT ?"
+        firsts: list[int] = []
+        for first, size in writer.execute(query, (number, room)).fetchall():
+            if room > 0:
+                firsts.append(first)
+                room -= max(1, size // PIECE_BYTES)
+        if room > 0:
             writer.execute("DELETE FROM logs WHERE number = ?", [number])
+        else:
+            pending.append(number)
         if firsts:
             pending += delete(writer, number, firsts[0], firsts[-1])
-        room -= len(firsts)
