@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pytest
 import zstandard
 
-from sessiond.client.display.exports import FORMATS
+from sessiond.client.display.exports import FORMATS, export_session, redactor_for
 from sessiond.protocol.errors import SessiondError
 from sessiond.protocol.methods.registry import METHODS
 from sessiond.storage.log import recovery
@@ -123,14 +123,10 @@ def no_fault_is_logged(caplog):
 
 def use(app, session):
     """Whatever was taken in can be read, shown, fitted to a budget and replayed."""
-    lines, entry = app.call("session.log", session=session)["lines"], app.get(session)
+    lines = app.call("session.log", session=session)["lines"]
     assert len(list(recovery.checked_lines(app.logs.read(session).splitlines(keepends=True)))) >= len(lines)
-    for write in FORMATS.values():
-        assert "".join(
-            write(
-                entry, lambda only: [one for one in lines if only in (None, "messages" if "role" in one else "events")]
-            )
-        )
+    for kind in FORMATS:
+        assert "".join(export_session(app, session, kind, redactor_for(kind, None)))
     for method, params in (
         *(
             ("context.build", {"format": format, "budget": 600, "query": "first"})

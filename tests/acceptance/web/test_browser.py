@@ -71,7 +71,7 @@ def test_a_session_is_started_renamed_and_managed(page, web, daemon):
     eventually(lambda: page.evaluate("navigator.clipboard.readText()") == f"sessions resume {session}")
     page.locator("#exports summary").click()
     with page.expect_download() as download:
-        page.get_by_role("link", name="HTML", exact=True).click()
+        page.get_by_role("link", name="HTML, secrets masked").click()
     download.value.save_as(path := daemon.home / download.value.suggested_filename)
     page.goto(path.as_uri())
     expect(page.locator(".turn")).to_have_count(121)

@@ -246,6 +246,7 @@ def test_a_live_database_is_only_read(app, home):
         until_it_has(app, ONE, ["One", "1"])
         database.rewrite(ONE, pi_header(), pi("b", None, "assistant", "1"), pi("c", "b", "user", "Two"))
         until_it_has(app, ONE, ["One", "1", "Two"])
+        app.call("follow.remove", agents=["openclaw"])
         database.begin(TWO, "main")
         database.add(TWO, pi("a", None, "user", "Anew") | {"timestamp": "2026-04-06T07:59:00Z"})
     before = files()

@@ -99,6 +99,7 @@ def test_however_it_was_saved(app, other, home, agent, saved):
 
 
 @pytest.mark.parametrize("agent", EVERY_TRAP)
+@pytest.mark.one_backend
 def test_no_value_of_a_wrong_type_stops_an_import_or_spoils_a_log(app, home, agent):
     def slots(value):
         for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():

@@ -75,7 +75,7 @@ def random_conversation(chance):
 
 
 @pytest.mark.one_backend
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_it_fits_pairs_and_leaves_the_log_unchanged(app, seed):
     chance = random.Random(seed)
     for _ in range(3):

@@ -45,5 +45,5 @@ def test_the_count_and_the_end_are_exact_wherever_the_text_is_cut(step):
 def test_the_limit_is_exact_and_json_in_a_string_is_one_value():
     check_values(json.dumps([[]] * 99).encode(), 100)
     check_values(json.dumps(json.dumps([{"a": []}] * 1000)).encode(), 1)
-    with pytest.raises(TooManyValues, match="over 100 "):
+    with pytest.raises(TooManyValues, match="limit of 100 "):
         check_values(json.dumps([0] * 100, separators=",:").encode(), 100)
