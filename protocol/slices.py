@@ -78,13 +78,14 @@ def _joined_part_by_part(parts: Iterable[str]) -> str:
         length += len(part)
         ceiling = max(ceiling, _ceiling_of(part))
 
-    text: str = new_string(length, ceiling)
+    # A string with a second reference may not be written to. So it goes by its address, and is in no variable, which
+    # a debugger would refer to.
+    holder: list[str] = [new_string(length, ceiling)]
     position = 0
     while encoded:
         part = encoded.popleft().decode(errors="surrogatepass")
-        # The text goes by its address, because a string with a second reference may not be written to.
-        position += copy_characters(id(text), position, part, 0, len(part))
-    return text
+        position += copy_characters(id(holder[0]), position, part, 0, len(part))
+    return holder[0]
 
 
 def _ceiling_of(text: str) -> int:

@@ -92,3 +92,18 @@ def test_a_long_text_is_measured_once():
     text = " ".join(map(str, range(30_000)))
     assert memo.total(text) == memo.total(text) == len(text)
     assert "".join(measured) == text
+
+
+def test_a_long_join_works_under_a_debugger():
+    def look_at_variables(frame, *_):
+        assert frame.f_locals is not None
+        return look_at_variables
+
+    parts = ["a" * 600_000] * 3 + ["😀"]
+    earlier = sys.gettrace()
+    sys.settrace(look_at_variables)
+    try:
+        text = slices.joined(parts)
+    finally:
+        sys.settrace(earlier)
+    assert text == "".join(parts)
