@@ -16,6 +16,7 @@ import zstandard
 from ...protocol.errors import Invalid
 from ...protocol.limits import MIB, UNPACKED_BYTES, UNPACKED_RATIO
 from ...protocol.text import UTF_8, check_one_encoding, detect_encoding
+from ..buffers import BUFFER_BYTES
 from ..cancellation import check_cancelled
 from .report import Unreadable
 
@@ -28,12 +29,12 @@ _DETECTED_BYTES = 16 * MIB
 @contextmanager
 def open_unpacked(path: Path, scratch: Path) -> Generator[BinaryIO]:
     """Open a file as seekable bytes. One that is compressed is unpacked to a temporary file in `scratch`."""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=BUFFER_BYTES) as file:
         decompressor = _decompressor(file)
         if decompressor is None:
             yield file
             return
-        with tempfile.TemporaryFile(dir=scratch) as unpacked:
+        with tempfile.TemporaryFile(buffering=BUFFER_BYTES, dir=scratch) as unpacked:
             try:
                 # It is measured first, so that one which is refused takes no room.
                 _check_unpacked_size(decompressor, os.fstat(file.fileno()).st_size)

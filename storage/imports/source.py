@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ from .spool import Spool
 # Room for what a log, an export and a reply wrap around a message that a request could carry.
 _NESTING = NESTING + 10
 _EXCERPT_CHARACTERS = 60
+_PROGRESS_SECONDS = 0.05
 _MOST_FIRST_KEYS = 50
 
 
@@ -164,9 +166,13 @@ class Source:
                 records = self._read_text_lines(text)
             else:
                 records = self._read_document(text, layout)
+            next_progress = 0.0
             for record in records:
-                self.read_bytes = file.tell()
-                self.progress = self.read_bytes / size
+                # `tell` is a system call; see `buffers`.
+                if is_sample or time.monotonic() >= next_progress:
+                    next_progress = time.monotonic() + _PROGRESS_SECONDS
+                    self.read_bytes = file.tell()
+                    self.progress = self.read_bytes / size
                 if is_object(record.value) and record.value and len(self._first_keys) < _MOST_FIRST_KEYS:
                     self._first_keys.add(next(iter(record.value)))
                 yield record

@@ -7,6 +7,7 @@ from pathlib import Path
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB
+from ..buffers import BUFFER_BYTES
 from ..cancellation import check_cancelled
 
 _MEMORY_BYTES = 8 * MIB
@@ -21,7 +22,9 @@ class Spool:
     """A list of JSON objects that can be iterated again and again, and that moves to disk once it is large."""
 
     def __init__(self, scratch: Path) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=str(scratch))  # noqa: SIM115 - see `close`
+        self._file = tempfile.SpooledTemporaryFile(  # noqa: SIM115 - see `close`
+            _MEMORY_BYTES, buffering=BUFFER_BYTES, dir=str(scratch)
+        )
 
     def add(self, item: Object) -> None:
         check_cancelled()

@@ -7,8 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ...protocol.limits import MIB
+from ..buffers import BUFFER_BYTES
+
 # The suffix of a file that is still being written.
 TEMPORARY_SUFFIX = ".tmp"
+# A sync waits for those that reached the disk before it. So a large write is synced in steps, and others go between.
+_STEP_BYTES = 8 * MIB
 
 
 def open_private(path: str, flags: int) -> int:
@@ -32,6 +37,27 @@ def sync(descriptor: int) -> None:
         os.fdatasync(descriptor)
 
 
+def write(descriptor: int, data: bytes) -> None:
+    """Write all the data. It is left to the caller to sync the last of it."""
+    unwritten = memoryview(data)
+    while unwritten:
+        count = os.write(descriptor, unwritten[:_STEP_BYTES])
+        unwritten = unwritten[count:]
+        if unwritten:
+            sync(descriptor)
+
+
+def _write_pieces(file: BinaryIO, pieces: Iterable[bytes]) -> None:
+    """As `write`, for a buffered file."""
+    unsynced_bytes = 0
+    for piece in pieces:
+        for start in range(0, len(piece), _STEP_BYTES):
+            if unsynced_bytes >= _STEP_BYTES:
+                sync(file.fileno())
+                unsynced_bytes = 0
+            unsynced_bytes += file.write(piece[start : start + _STEP_BYTES])
+
+
 def sync_folder(folder: Path) -> None:
     """Make a folder's entries durable. Without this, a rename, a removal or a new name can be lost."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -49,7 +75,7 @@ def replacing(path: Path) -> Generator[BinaryIO]:
     """
     temporary = path.with_name(f".{path.name}{TEMPORARY_SUFFIX}")
     try:
-        with open(temporary, "wb", opener=open_private) as file:
+        with open(temporary, "wb", buffering=BUFFER_BYTES, opener=open_private) as file:
             yield file
             file.flush()
             sync(file.fileno())
@@ -67,7 +93,7 @@ def create(path: Path, pieces: Iterable[bytes]) -> None:
     """
     try:
         with replacing(path) as file:
-            file.writelines(pieces)
+            _write_pieces(file, pieces)
     except OSError:
         path.unlink(missing_ok=True)
         raise

@@ -87,7 +87,7 @@ class Appender:
             data = frames.pack(append.data) if is_compressed else append.data
             must_sync = sync or is_compressed
             try:
-                _write_all(descriptor, data)
+                durable.write(descriptor, data)
                 if must_sync:
                     durable.sync(descriptor)
                 return _Written(version_of(os.fstat(descriptor), is_compressed), before.st_size, must_sync)
@@ -134,10 +134,3 @@ class Appender:
         self.finish_cut(log)
         if log.area == "sessions":
             self.journal.release(log.name)
-
-
-def _write_all(descriptor: int, data: bytes) -> None:
-    unwritten = memoryview(data)
-    while unwritten:
-        count = os.write(descriptor, unwritten)
-        unwritten = unwritten[count:]

@@ -12,7 +12,7 @@ from ....protocol.jsontext import Object
 from ....protocol.locations import make_private_folder
 from .. import durable, frames, recovery
 from ..admin import Finding, all_logs
-from ..lines import encode, peek_seq, split_lines
+from ..lines import encode, peek_seq
 from ..local.backend import Append
 from ..local.store import LocalLogStore
 from ..quarantine import Quarantine, repair_message
@@ -20,6 +20,7 @@ from ..store import AREAS, Area, Damaged, Head, LogId, LogReader, LogStore
 from .appender import Appender
 from .journal import Record
 from .paths import COMPRESSED_SUFFIX, PLAIN_SUFFIX, LogPaths, OpenLog, is_of_compressed_log, sizes_in
+from .plain import lines_at
 from .reader import FileReader
 
 
@@ -179,7 +180,7 @@ class FileBackend:
         path = self._paths.path(log, compressed=False)
         if path.exists():
             with path.open("rb") as source:
-                durable.create(self._paths.path(log, compressed=True), frames.pack_lines(split_lines(source)))
+                durable.create(self._paths.path(log, compressed=True), frames.pack_lines(lines_at(source)))
             durable.remove(path)
 
     def can_decompress(self, head: Head) -> bool:
@@ -216,7 +217,7 @@ class FileBackend:
         last_plain = last_compressed = 0
         have_diverged = False
         with plain.open("rb") as plain_file, compressed.open("rb") as compressed_file:
-            pairs = zip_longest(split_lines(plain_file), frames.salvaged_lines(compressed_file), fillvalue=b"")
+            pairs = zip_longest(lines_at(plain_file), frames.salvaged_lines(compressed_file), fillvalue=b"")
             for plain_line, compressed_line in pairs:
                 if plain_line and compressed_line and plain_line != compressed_line:
                     have_diverged = True
@@ -245,7 +246,7 @@ class FileBackend:
                 lines = recovery.repaired_lines(log.name, frames.salvaged_lines(file), len, reference)
                 sound.writelines(frames.pack_lines(lines))
             else:
-                sound.writelines(recovery.repaired_lines(log.name, split_lines(file), bad.write, reference))
+                sound.writelines(recovery.repaired_lines(log.name, lines_at(file), bad.write, reference))
         return repair_message(quarantined, is_compressed)
 
     def quarantine(self, log: LogId) -> Path:
@@ -270,7 +271,7 @@ class FileBackend:
 
 
 def _raw_lines(opened: OpenLog) -> Iterator[bytes]:
-    return frames.all_lines(opened.file) if opened.is_compressed else split_lines(opened.file)
+    return frames.all_lines(opened.file) if opened.is_compressed else lines_at(opened.file)
 
 
 def _seq_or_zero(raw: bytes) -> int:

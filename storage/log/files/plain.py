@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from ....protocol.limits import LINE_BYTES
+from ...buffers import BUFFER_BYTES
 from ..lines import peek_seq, split_lines
 
 _BLOCK_BYTES = 1 << 16
@@ -12,8 +13,14 @@ _BLOCK_BYTES = 1 << 16
 
 def lines_from(file: BinaryIO, seq: int) -> Iterator[bytes]:
     """The lines in order, starting at or a little before the one with this `seq`."""
-    file.seek(_offset_near(file, seq))
-    yield from split_lines(file)
+    return lines_at(file, _offset_near(file, seq))
+
+
+def lines_at(file: BinaryIO, offset: int = 0) -> Iterator[bytes]:
+    """The lines from that offset on. Bisection wants a small buffer, so this reads through a larger one of its own."""
+    with open(file.fileno(), "rb", buffering=BUFFER_BYTES, closefd=False) as buffered:
+        buffered.seek(offset)
+        yield from split_lines(buffered)
 
 
 def lines_back_from(file: BinaryIO, seq: int) -> Iterator[bytes]:

@@ -4,10 +4,12 @@ import errno
 import os
 import shutil
 import subprocess
+from itertools import pairwise
 
 import pytest
 
 from sessiond.protocol.errors import Unavailable
+from sessiond.protocol.limits import MIB
 from sessiond.storage.log import durable
 from sessiond.storage.log.files.backend import FileBackend
 from sessiond.storage.log.store import Damaged, session_log
@@ -158,6 +160,21 @@ def test_a_refused_append_never_turns_up(backend, path, monkeypatch, fault):
     assert len(list(backend.replay(LOG))) == 4
     append(backend, LOG, [line(5, "accepted")])
     assert list(backend.replay(LOG))[-1]["content"] == "accepted"
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_large_write_is_synced_in_steps(backend, monkeypatch, is_new):
+    large = line(2 if is_new else 5, "x" * 30 * MIB)
+    log = session_log("new") if is_new else LOG
+    sizes = [0]
+    monkeypatch.setattr(durable, "sync", lambda descriptor: sizes.append(os.fstat(descriptor).st_size))
+    if is_new:
+        backend.create(log, [HEADER, large])
+    else:
+        append(backend, log, [large])
+    assert max(later - earlier for earlier, later in pairwise(sizes)) < 9 * MIB
+    assert sizes[-1] == backend.size(log)
+    assert list(backend.replay(log))[-1] == large
 
 
 @pytest.mark.parametrize(
