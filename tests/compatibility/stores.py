@@ -5,6 +5,7 @@ import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import freezegun
 
@@ -12,6 +13,7 @@ from sessiond.state.log import events
 from sessiond.storage import home
 from sessiond.storage.log.admin import all_logs
 from sessiond.storage.log.backends import BACKENDS
+from sessiond.storage.log.sqlite import steps
 from support.embedded import START, Embedded
 from support.everything import fill
 from support.talk import chat, user
@@ -82,7 +84,8 @@ def main(name):
         source, types = BACKENDS["files"](app.home), set()
         for kind, backend in BACKENDS.items():
             (target / kind).mkdir()
-            with closing(backend(target / kind)) as copy:
+            # With such small steps, SQLite keeps some pieces in chunks, as it does those of a large write.
+            with closing(backend(target / kind)) as copy, patch.multiple(steps, STEP_BYTES=2000, PIECE_BYTES=1500):
                 copy.prepare()
                 for log in all_logs(source):
                     lines = [raw.replace(scratch.encode(), b"/home/user") for raw in source.dump(log)]
