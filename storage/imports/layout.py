@@ -116,7 +116,18 @@ def _is_json_lines(text: TextIO) -> bool:
         return len(lines) > 1 and _is_object_or_array(first)
     if not first.startswith("{") or _is_object_or_array(first):
         return True
+    if _is_record_and_damage(first) and any(map(_ends_in_whole_record, lines)):
+        return True
     return sum(map(_ends_in_whole_record, lines)) >= len(lines) / 2
+
+
+def _is_record_and_damage(line: str) -> bool:
+    """Whether the line has a whole object, and then what no document has after one."""
+    try:
+        _, end = json.JSONDecoder().raw_decode(line)
+    except (ValueError, RecursionError):
+        return False
+    return not line[end:].lstrip(PADDING + ",").startswith(("{", "["))
 
 
 def _ends_in_whole_record(line: str) -> bool:

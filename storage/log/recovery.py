@@ -4,7 +4,7 @@ In a valid log every line is well formed, the header comes first, the `seq`s cou
 complete. `checked_lines` raises `Damaged` for any other log. `repaired_lines` repairs it, by these rules:
 
 - Every intact line is kept, even one that a torn write joined to another.
-- A line whose `seq` does not fit among its neighbours is left out.
+- A line whose `seq` does not fit among its neighbours is left out. Of two with one `seq`, a known type wins.
 - An unfinished last batch is left out whole. That loses nothing that was acknowledged, since a batch is
   acknowledged only once its last line is durable.
 - Each lost line is replaced by a `gap` event, so that the `seq`s stay contiguous and none is used twice.
@@ -23,7 +23,7 @@ from typing import NamedTuple
 from ...protocol.errors import Invalid, Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB
-from ...state.log.events import LOG_FORMAT, Event, Gap, Header, check_line, fields_of
+from ...state.log.events import LOG_FORMAT, Event, Gap, Header, check_line, event_in, fields_of
 from .lines import decode_marked, encode
 from .store import Damaged, Foreign
 
@@ -113,7 +113,7 @@ def repaired_lines(
     # A batch is held back until its last line is seen.
     open_batch: list[bytes] = []
     for intact, following in _with_lookahead(scanner.intact_lines(raw_lines)):
-        if not _fits(intact.seq, last_seq, following):
+        if not _fits(intact.seq, last_seq, following) or _has_better_rival(intact, following):
             set_aside(intact.raw)
             continue
         timestamp = intact.line["timestamp"]
@@ -212,6 +212,17 @@ def _fits(seq: int, last_seq: int, following: deque[_IntactLine]) -> bool:
     # The seqs jump. Either lines were lost, or this one has a garbled digit or is from a block that was written to
     # the wrong place. Keeping it rules out every lower seq, so it is kept only if that costs none of the next lines.
     return _longest_increasing(following, after=seq) >= _longest_increasing(following, after=last_seq)
+
+
+def _has_better_rival(intact: _IntactLine, following: deque[_IntactLine]) -> bool:
+    """A type that is unknown may be a later release's. If a known one has the same `seq`, it is garbled."""
+    if _is_known(intact.line):
+        return False
+    return any(later.seq == intact.seq and _is_known(later.line) for later in following)
+
+
+def _is_known(line: Object) -> bool:
+    return "role" in line or event_in(line) is not None
 
 
 def _longest_increasing(lines: Iterable[_IntactLine], after: int) -> int:

@@ -276,6 +276,14 @@ def remove_every_session(app):
     for entry in app.entries():
         app.run(app.parts.trash.delete(entry["id"]))
         app.parts.admin.remove(trashed_log(entry["id"]))
+    # The index is to forget them before their ids are used again, as it does when a session is really erased.
+    app.call("search", query="x")
+
+
+def repeated(data, records):
+    """The indexes of the records that the damage has copied. A later copy may undo what came between."""
+    lines = serialized(records)
+    return {index for index, line in enumerate(lines) if data.count(line.strip()) > lines.count(line)}
 
 
 @pytest.mark.parametrize("format", [*EVERY_TRAP, "chat", "export", "log"])
@@ -307,7 +315,7 @@ def test_importers(app, other, home, format):
             assert report["problems"], n
         elif was_empty:
             stored = json.dumps([app.lines(entry["id"]) for entry in report["sessions"]])
-            importable = set(spared) - refused_by_seq(report, records)
+            importable = set(spared) - refused_by_seq(report, records) - repeated(data, records)
             expected = [text for text, indexes in sources.items() if indexes <= importable]
             assert [text for text in expected if text not in stored] == [], (n, report["problems"])
             survivors += len(expected)

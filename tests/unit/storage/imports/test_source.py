@@ -30,6 +30,8 @@ def source_of(tmp_path):
         ("", UTF_8, Layout.BYTE_LINES),
         ('{"a": 1}\r\n{"a": 2}\r\n', UTF_8, Layout.BYTE_LINES),
         ('{"a": \n{"a": 2}\n', UTF_8, Layout.BYTE_LINES),
+        ('{"a": 1}]}\n{"a": "\nb"}\n{"a": 4}\n', UTF_8, Layout.BYTE_LINES),
+        ('{"a": 1}{\n"a": [\n{"b": 2}\n]\n}', UTF_8, Layout.DOCUMENT),
         ("[1]\n[2]\n", UTF_8, Layout.BYTE_LINES),
         ('{"a": 1}\r{"a": 2}\r', UTF_8, Layout.TEXT_LINES),
         ('{"a": 1}\n', "utf-16", Layout.TEXT_LINES),

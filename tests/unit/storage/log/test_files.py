@@ -108,6 +108,14 @@ def test_every_intact_record_survives(backend, path, damage, left):
     assert len(list(backend.replay(LOG))) == len(left) + 1
 
 
+def test_a_garbled_type_does_not_take_the_seq_of_a_sound_line(backend, path):
+    header, *rest = path.read_bytes().splitlines(keepends=True)
+    garbled = b'{"seq": 2, "type": "recos?", "timestamp": "2026-04-06T08:00:00Z"}\n'
+    path.write_bytes(b"".join([header, garbled, *rest]))
+    assert repaired(backend) == [1, 2, 3, 4]
+    assert (path.read_bytes(), quarantined(path)) == (b"".join([header, *rest]), garbled)
+
+
 def test_a_torn_frame_of_an_archive_costs_only_its_own_lines(backend, path):
     backend.compress(LOG)
     packed = path.parent / "archive/s.jsonl.zst"
