@@ -16,7 +16,7 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n 3
 
-# Needs Linux and cc, and for a loss of power root and loop devices. It takes about an hour.
+# Needs Linux and cc, and for a loss of power root and loop devices. It takes about 45 minutes.
 test-faults: $(READY)
 	cd tests && $(abspath $(BIN))/python -m faults $(ONLY)
 	FUZZ_ROUNDS=50 $(BIN)/pytest -q -n 2 tests/integration/test_fuzzing.py

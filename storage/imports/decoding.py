@@ -42,7 +42,7 @@ def open_unpacked(path: Path, scratch: Path) -> Generator[BinaryIO]:
             except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
                 raise Unreadable(f"cannot be decompressed: {error}") from None
             unpacked.seek(0)
-            yield unpacked
+            yield cast("BinaryIO", unpacked)
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
