@@ -116,9 +116,8 @@ def _is_json_lines(text: TextIO) -> bool:
         return len(lines) > 1 and _is_object_or_array(first)
     if not first.startswith("{") or _is_object_or_array(first):
         return True
-    if _is_record_and_damage(first) and any(map(_ends_in_whole_record, lines)):
-        return True
-    return sum(map(_ends_in_whole_record, lines)) >= len(lines) / 2
+    records_needed = 1 if _is_record_and_damage(first) else len(lines) / 2
+    return sum(map(_ends_in_whole_record, lines)) >= records_needed
 
 
 def _is_record_and_damage(line: str) -> bool:

@@ -47,7 +47,7 @@ def write(descriptor: int, data: bytes) -> None:
             sync(descriptor)
 
 
-def _write_pieces(file: BinaryIO, pieces: Iterable[bytes]) -> None:
+def write_pieces(file: BinaryIO, pieces: Iterable[bytes]) -> None:
     """As `write`, for a buffered file."""
     unsynced_bytes = 0
     for piece in pieces:
@@ -93,7 +93,7 @@ def create(path: Path, pieces: Iterable[bytes]) -> None:
     """
     try:
         with replacing(path) as file:
-            _write_pieces(file, pieces)
+            write_pieces(file, pieces)
     except OSError:
         path.unlink(missing_ok=True)
         raise

@@ -140,7 +140,7 @@ class FileBackend:
     def replace(self, log: LogId, raw_lines: Iterable[bytes], compressed: bool = False) -> None:
         self._appender.release(log)
         with durable.replacing(self._paths.path(log, compressed)) as file:
-            file.writelines(frames.pack_lines(raw_lines) if compressed else raw_lines)
+            durable.write_pieces(file, frames.pack_lines(raw_lines) if compressed else raw_lines)
         other_form = self._paths.path(log, not compressed)
         if other_form.exists():
             durable.remove(other_form)
@@ -244,9 +244,9 @@ class FileBackend:
                 # Bad compressed bytes cannot be told from good ones, so the whole file is kept.
                 shutil.copyfileobj(file, bad)
                 lines = recovery.repaired_lines(log.name, frames.salvaged_lines(file), len, reference)
-                sound.writelines(frames.pack_lines(lines))
+                durable.write_pieces(sound, frames.pack_lines(lines))
             else:
-                sound.writelines(recovery.repaired_lines(log.name, lines_at(file), bad.write, reference))
+                durable.write_pieces(sound, recovery.repaired_lines(log.name, lines_at(file), bad.write, reference))
         return repair_message(quarantined, is_compressed)
 
     def quarantine(self, log: LogId) -> Path:
