@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ...protocol.secrets.redaction import Redactor
 from .phrases import counted
-from .redaction import Redactor
 from .text import content_text
 
 # Only these are shown, so a secret in another is not counted as masked.

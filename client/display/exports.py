@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ...protocol.limits import EXPORT_FORMAT
+from ...protocol.secrets.redaction import Redactor
 from .. import steps
 from ..transport.connection import Connection
 from .conversation import Conversation
-from .redaction import Redactor
 from .text import json_text
 
 # Gives the log's lines up to one moment: all of them for None, or only "messages" or "events".

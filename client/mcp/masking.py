@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any, cast
 
 from ...protocol.errors import NotFound, Unavailable
-from ..display.redaction import Redactor, secrets_in
+from ...protocol.secrets.redaction import Redactor, secrets_in
+from ...protocol.secrets.remnants import Remnants
 from ..display.text import content_text
-from .excerpts import Remnants
 from .scope import Scope
 
 # A secret of one session is often used in the next. So the project's latest sessions are read before anything is shown,

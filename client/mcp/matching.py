@@ -8,7 +8,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ..display.redaction import MASK
+from ...protocol.secrets.redaction import MASK
 
 _PHRASE_OR_WORD = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
 _WORD = re.compile(r"[^\W_]+")

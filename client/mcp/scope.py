@@ -5,9 +5,9 @@ from typing import Any
 
 from ...protocol.errors import NotFound
 from ...protocol.methods.registry import METHODS
+from ...protocol.project import Project
 from .. import steps
 from ..asynchronous import AsyncClient
-from .project import Project
 
 
 class Scope:

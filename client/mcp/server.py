@@ -10,11 +10,11 @@ from mcp.types import Tool, ToolAnnotations
 
 from ...protocol import VERSION
 from ...protocol.errors import Invalid, NotFound, SessiondError
+from ...protocol.project import Project
 from ..asynchronous import AsyncClient
 from .history_tools import HistoryTools
 from .masking import Masker
 from .method_tools import MethodTools, ToolFunction
-from .project import Project
 from .quotation import one_line
 from .scope import Scope
 from .tool_table import OTHER_TOOLS, Effect, method_tools

@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Any, cast
 from urllib.parse import unquote
 
-from .secrets.known import SHORTEST, KnownSecrets
-from .secrets.names import find_by_name, is_secret_field
-from .secrets.shapes import Span, find_by_place, find_by_shape
-from .secrets.values import MASK, is_random
+from .known import SHORTEST, KnownSecrets
+from .names import find_by_name, is_secret_field
+from .shapes import Span, find_by_place, find_by_shape
+from .values import MASK, is_random
 
 __all__ = ["MASK", "Redactor", "secrets_in"]
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sessiond.client.display.redaction import MASK, Redactor
+from sessiond.protocol.secrets.redaction import MASK, Redactor
 
 BODY = "Zx9Qw7Lk2Mn4Pq8Rs1Tv5Yb3"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any, cast
 
-from ..display.redaction import MASK
+from .redaction import MASK
 
 # A shorter secret or piece of one is too likely to be an ordinary word as well.
 _SHORTEST_PIECE = 5

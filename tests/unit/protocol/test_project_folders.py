@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from sessiond.client.mcp.project import Project
+from sessiond.protocol.project import Project
 
 
 def git(folder, *arguments):

@@ -1,11 +1,11 @@
-"""The project that the server was started in, and which folders belong to it."""
+"""The project that a folder is in, and which other folders belong to it."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ...protocol.limits import PATH_CHARACTERS
+from .limits import PATH_CHARACTERS
 
 
 class _Checkout(NamedTuple):

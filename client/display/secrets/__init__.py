@@ -1,1 +1,0 @@
-"""Finding secrets in text. Every pattern here takes time in proportion to the text, whatever that holds."""
