@@ -2,18 +2,27 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+NODE_BIN := node_modules/.bin
+NODE_READY := node_modules/.ready
+NPM_INSTALL := npm install --ignore-scripts --no-package-lock --no-audit --no-fund
+TYPESCRIPT := 'client/**/*.ts' 'tests/**/*.ts' '!client/typescript/methods.ts'
 
-.PHONY: demo test test-faults test-agents lint format docs pictures bench
+.PHONY: demo test test-faults test-agents lint lint-typescript format docs pictures bench
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	touch $@
 
+$(NODE_READY): package.json
+	$(NPM_INSTALL)
+	touch $@
+
 demo: $(READY)
 	$(BIN)/python docs/demo.py
 
-test: $(READY)
+# Without Node, the tests of the TypeScript are skipped.
+test: $(READY) $(if $(shell command -v npm),$(NODE_READY))
 	$(BIN)/pytest -q -n 3
 
 # Needs Linux and cc, and for a loss of power root and loop devices. It takes about 45 minutes.
@@ -26,17 +35,23 @@ test-agents: $(READY) tests/agents/node_modules
 	unshare --user --map-root-user --net $(BIN)/pytest -q tests/agents $(ONLY)
 
 tests/agents/node_modules: tests/agents/package.json
-	npm install --prefix tests/agents --ignore-scripts --no-package-lock --no-audit --no-fund
+	$(NPM_INSTALL) --prefix tests/agents
 	touch $@
 
-lint: $(READY)
+lint: $(READY) lint-typescript
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/basedpyright --pythonpath $(BIN)/python
 	$(BIN)/lint-imports
 	$(BIN)/python docs/reference.py --check
 
-format: $(READY)
+lint-typescript: $(NODE_READY)
+	$(NODE_BIN)/tsc
+	$(NODE_BIN)/eslint client tests
+	$(NODE_BIN)/prettier --check --log-level warn $(TYPESCRIPT)
+
+format: $(READY) $(NODE_READY)
+	$(NODE_BIN)/prettier --write --log-level warn $(TYPESCRIPT)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 

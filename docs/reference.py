@@ -1,4 +1,4 @@
-"""Write the generated parts of the docs from the code. With --check, fail if one is out of date."""
+"""Write the generated docs and TypeScript types from the code. With --check, fail if one is out of date."""
 
 import argparse
 import inspect
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from typescript_types import methods_module
 
 from sessiond.client.cli.command_table import COMMANDS_BY_TASK, Group
 from sessiond.client.cli.main import make_parser
@@ -142,17 +143,22 @@ def usage_of(argument: argparse.Action) -> str:
     return by_nargs.get(str(argument.nargs), value)
 
 
+def write(path: Path, text: str) -> None:
+    if path.exists() and path.read_text() == text:
+        return
+    if "--check" in sys.argv:
+        sys.exit(f"{path} is out of date; run `make docs`")
+    path.write_text(text)
+
+
 def main() -> None:
+    docs = Path(__file__).resolve().parent
     pages = {"settings.md": settings_page, "protocol.md": protocol_page, "commands.md": commands_page}
     for name, generate in pages.items():
-        path = Path(__file__).with_name(name)
-        old = path.read_text()
-        introduction, marker, _ = old.partition(MARKER)
+        introduction, marker, _ = (docs / name).read_text().partition(MARKER)
         generated = "\n".join(generate()).strip()
-        new = f"{introduction}{marker}\n\n{generated}\n"
-        if new != old and "--check" in sys.argv:
-            sys.exit(f"{path} is out of date; run `make docs`")
-        path.write_text(new)
+        write(docs / name, f"{introduction}{marker}\n\n{generated}\n")
+    write(docs.parent / "client/typescript/methods.ts", methods_module())
 
 
 if __name__ == "__main__":
