@@ -119,7 +119,7 @@ class Resumer:
         session = await self._reader.get(session.id)
         cwd = options.folder_for(session)
         messages = await self._handoffs.messages(session, options.budget, is_move=True)
-        conversation = Conversation(str(uuid.uuid4()), cwd, session.title, times.now(), messages)
+        conversation = Conversation(str(uuid.uuid4()), cwd, session.settled_title, times.now(), messages)
         async with self._drafting(conversation.id, agent, conversation, options) as drafted:
             change = _begin_moved_session(session, agent, conversation)
             change.record(drafted.event)
@@ -215,6 +215,6 @@ def _begin_moved_session(parent: Session, agent: Agent, conversation: Conversati
     )
     change.record(header)
     lifecycle.start(change, change.now)
-    source = events.Sourced(agent.name, conversation.id, conversation.cwd, parent.id, "move", parent.title)
+    source = events.Sourced(agent.name, conversation.id, conversation.cwd, parent.id, "move", parent.settled_title)
     record_source(change, source, (SPECS[agent.name].source_id(conversation.id),))
     return change

@@ -15,7 +15,7 @@ from ..log import events
 from ..log.messages import Message, is_message
 from ..log.spans import SpanBuilder
 from ..sessions.change import Change
-from ..sessions.rewind import Labels, rewind_event
+from ..sessions.rewind import LiveHeadlines, rewind_event
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
 from .comparison import Slot
@@ -43,7 +43,7 @@ class Correction:
         self._last_compaction: events.Compacted | None = None
         # Of the messages that have their places so far.
         self._abandoned = SpanBuilder()
-        self._labels = Labels()
+        self._headlines = LiveHeadlines()
         self._live_count = 0
         self._live_tokens = 0
         self._has_changed_branch = False
@@ -110,7 +110,7 @@ class Correction:
             self._abandoned.add(seq)
         else:
             self._abandoned.end_run()
-            self._labels.add(message)
+            self._headlines.add(message)
             self._live_count += 1
             self._live_tokens += ESTIMATE.message(message)
 
@@ -123,6 +123,7 @@ class Correction:
         return events.Remainder(
             title=titled.title,
             title_source=titled.title_source,
+            title_rank=titled.headlines.rank.value,
             summary=remainder.summary,
             model=remainder.model,
             usage=(remainder.usage.input, remainder.usage.output),
@@ -135,7 +136,7 @@ class Correction:
         session = self._change.session
         event = rewind_event(session, self._abandoned.spans, self._live_count, self._live_tokens)
         if self._abandoned.spans:
-            event = self._labels.added_to(event, session, has_first_message=True)
+            event = self._headlines.added_to(event, session)
         self._change.record(event)
 
     def _write(self, slot: Slot) -> None:

@@ -15,7 +15,7 @@ from ..log.spans import SpanBuilder
 from ..sessions import lifecycle
 from ..sessions.change import Change
 from ..sessions.labels import short_source
-from ..sessions.rewind import Labels, is_listed, is_title, rewind_event
+from ..sessions.rewind import LiveHeadlines, is_listed, is_title, rewind_event
 from ..sessions.session import Session
 from ..tokens.counter import ESTIMATE
 from .digests import content_digest, match_key
@@ -74,8 +74,8 @@ class Reconciler:
         self._message_seqs: list[int] = []
         self._flips: dict[int, _Flip] = {}
         # What lists would show of the transcript's live messages, and whether they now show one that is taken back.
-        self._labels = Labels()
-        self._is_label_taken_back = False
+        self._headlines = LiveHeadlines()
+        self._is_headline_taken_back = False
         self._is_title_taken_back = False
         # By id, for the messages that we wrote from sessions before a move: that session, and the seq there.
         self._earlier_origins: dict[str, tuple[str, int]] = {}
@@ -189,9 +189,9 @@ class Reconciler:
         if is_abandoned != session.is_abandoned(seq):
             self._flips[seq] = _Flip(is_abandoned, ESTIMATE.message(message))
         if not is_abandoned:
-            self._labels.add(message)
+            self._headlines.add(message)
         elif seq in self._flips and is_listed(message, session):
-            self._is_label_taken_back = True
+            self._is_headline_taken_back = True
             self._is_title_taken_back |= is_title(message, session)
 
     def _stored_message(self, seq: int) -> Message:
@@ -249,9 +249,10 @@ class Reconciler:
             message_count += sign
             total_tokens += sign * flip.tokens
         event = rewind_event(session, abandoned.spans, message_count, total_tokens)
-        was_empty = session.title is None
-        if self._is_label_taken_back or was_empty:
-            event = self._labels.added_to(event, session, has_first_message=self._is_title_taken_back or was_empty)
+        # Where the log has messages that the transcript lacks, headlines that quote those must stay.
+        knows_all = not self._log_has_more or session.title is None
+        if knows_all or self._is_headline_taken_back:
+            event = self._headlines.added_to(event, session, with_title=knows_all or self._is_title_taken_back)
         change.record(event)
 
     def _record_rewind_behind_move(self, change: Change) -> None:

@@ -23,7 +23,7 @@ _LOCAL_FIELDS = {
     "state": ("from",),
     "pin_message": ("message", "tokens"),
     "compaction": ("summary", "kept_from", "through", "tokens_after"),
-    "rewind": ("spans", "messages", "tokens", "since", "title", "summary"),
+    "rewind": ("spans", "messages", "tokens", "since", "title", "summary", "title_rank"),
     "amend": ("of", "tokens", "usage"),
     "cursor": ("bookmark",),
     "reread": ("superseded", "remainder"),
@@ -205,8 +205,9 @@ class LaterEvents:
         after = self._seqs.messages_in(event.applied_to(self._their_rewind))
         abandoned = (self._sizes.abandoned(change) - (before - after)) | (after - before)
         translated = self._sizes.rewind(change, abandoned)
-        has_same_messages = translated.messages == event.messages
-        return replace(translated, title=event.title, summary=event.summary) if has_same_messages else translated
+        if translated.messages != event.messages:
+            return translated
+        return replace(translated, title=event.title, summary=event.summary, title_rank=event.title_rank)
 
     def _translated_compaction(self, change: Change, event: events.Compacted) -> events.Compacted | None:
         """None if our log has a summary that reaches further, or has other messages live than were summarized."""

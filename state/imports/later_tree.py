@@ -1,6 +1,7 @@
 """A conversation with branches that is imported again. Its messages are matched with the log's by their ids."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import cast
 
 from ...protocol.jsontext import Object, dumps
@@ -9,6 +10,7 @@ from ..log import events
 from ..log.messages import Message, is_earlier_stage, is_message, is_resend_of, seq_of
 from ..sessions.change import Change
 from ..sessions.history import History
+from ..sessions.rewind import LiveHeadlines
 from .items import add_event, add_message, as_message
 from .metadata import SessionMetadata, id_prefix
 from .sizes import MessageSizes
@@ -104,7 +106,19 @@ class LaterTree:
             elif is_dropped or seq in before:
                 abandoned.add(seq)
         if abandoned != before:
-            change.record(self._sizes.rewind(change, abandoned))
+            change.record(
+                self._live_headlines(change, abandoned).added_to(self._sizes.rewind(change, abandoned), change.session)
+            )
+
+    def _live_headlines(self, change: Change, abandoned: set[int]) -> LiveHeadlines:
+        """The headlines of the stored and the new messages, without those that are abandoned."""
+        new_versions = {line["of"]: line for line in change.lines if line.get("type") == "amend"}
+        headlines = LiveHeadlines()
+        for line in chain(self._history.lines(), change.lines):
+            if "role" in line and line["seq"] not in abandoned:
+                amendment = new_versions.get(line["seq"])
+                headlines.add(cast("Message", events.amended(line, amendment) if amendment else line))
+        return headlines
 
     def _sync_title(self, change: Change) -> None:
         """Take over a new title, unless the user has given the session one here."""

@@ -7,6 +7,7 @@ from ..log import events
 from ..log.messages import seq_of
 from ..sessions import lifecycle
 from ..sessions.change import Change
+from ..sessions.rewind import LiveHeadlines
 from .items import add_event, add_message, not_in_future, pop_original
 from .metadata import SessionMetadata, Shape
 from .sizes import MessageSizes
@@ -54,6 +55,7 @@ def _convert(
     change.record(imported)
     sizes = MessageSizes()
     abandoned: set[int] = set()
+    headlines = LiveHeadlines()
     for item in items:
         if "role" in item:
             message = add_message(change, item, default_time=metadata.last_message_at)
@@ -61,11 +63,13 @@ def _convert(
                 sizes.note(message)
             if item.get("abandoned"):
                 abandoned.add(seq_of(message))
+            elif metadata.shape is Shape.TREE:
+                headlines.add(message)
         else:
             add_event(change, item)
         yield from change.take()
     if abandoned:
-        change.record(sizes.rewind(change, abandoned))
+        change.record(headlines.added_to(sizes.rewind(change, abandoned), change.session))
     if metadata.title:
         change.record(events.Titled(metadata.title))
     if metadata.summary:

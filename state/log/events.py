@@ -24,6 +24,7 @@ LOG_FORMAT = 1
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 # Runs of lines, each as its first and last `seq`.
 Spans = tuple[tuple[Count, Count], ...]
+TitleRank = Annotated[int, Meta(ge=0, le=5)]
 # How a session came from its parent. One that was moved to another agent holds only what was said there.
 Relation = Literal["fork", "subagent", "move"]
 # By kind of record: the statuses that it can be given.
@@ -81,7 +82,7 @@ class Keyed(Event, frozen=True, tag="key"):
 
 
 class Titled(Event, frozen=True, tag="title"):
-    """A title that was given to the session. It replaces the one taken from its first prompt."""
+    """A title that was given to the session. It replaces the one taken from its messages."""
 
     title: str
 
@@ -158,6 +159,8 @@ class Rewound(Event, frozen=True, tag="rewind"):
     # What lists are to show in place of text that is taken back. "" is nothing, and None is no change.
     title: str | None = None
     summary: str | None = None
+    # How good that title is: a `Rank`.
+    title_rank: TitleRank | None = None
 
     def applied_to(self, before: Spans) -> Spans:
         """All the spans that are taken back after it, in order, given those before it."""
@@ -266,6 +269,7 @@ class Remainder(Struct, frozen=True):
     usage: tuple[Count, Count]
     unknown: dict[str, Count]
     last_message_at: str
+    title_rank: TitleRank | None = None
 
     def __post_init__(self) -> None:
         parse_time(self.last_message_at)

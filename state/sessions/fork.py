@@ -72,8 +72,10 @@ def fork(change: Change, parent: Session, through: int, key: str | None, parts: 
 
     if change.session.status == "new":
         lifecycle.start(change, change.now)
-    if parent.title:
-        change.record(events.Titled(_fork_title(parent.title)))
+    # The parent's title may quote a message after the fork's point. A poor one is left to give way to a better.
+    title = parent.title if parent.title_source == "given" else change.session.settled_title
+    if title:
+        change.record(events.Titled(_fork_title(title)))
     yield from change.take()
 
 

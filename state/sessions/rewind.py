@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from ...protocol.jsontext import Object
 from ..context.bulk import BulkLimit
 from ..log import events
-from ..log.messages import Message, is_heartbeat, is_message, seq_of, text_of
-from ..log.spans import Span, SpanBuilder, merge_overlapping
+from ..log.messages import Message, is_heartbeat, is_message, seq_of
+from ..log.spans import Span, SpanBuilder, covers, merge_overlapping
 from ..tokens.counter import ESTIMATE
 from .change import Change
+from .headlines.choice import Headlines, is_request
 from .session import Session
-from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline, start_of
 
-# How many of the messages that remain are looked at for a summary, when its own message is taken back.
-_MESSAGES_FOR_LABELS = 20
+# How far back a rewind looks for the request from which the summary follows.
+_MESSAGES_FOR_HEADLINES = 500
 
 
 def rewind_event(session: Session, abandoned: events.Spans, message_count: int, tokens: int) -> events.Rewound:
@@ -30,36 +30,47 @@ def rewind_event(session: Session, abandoned: events.Spans, message_count: int, 
     return events.Rewound(after[same_count:], max(0, message_count), max(0, tokens), since)
 
 
-class Labels:
-    """The title and the summary that some messages would give a session."""
+class LiveHeadlines:
+    """The headlines of the messages that a rewind leaves, which are added oldest first."""
 
     def __init__(self) -> None:
-        self._session = Session("")
+        self._headlines = Headlines()
         self._in_heartbeat = False
 
     def add(self, message: Message) -> None:
         self._in_heartbeat = is_heartbeat(message, self._in_heartbeat)
         if not self._in_heartbeat:
-            self._session.update_title_and_summary(message)
+            self._headlines = self._headlines.after(message)
 
-    def added_to(self, event: events.Rewound, session: Session, has_first_message: bool) -> events.Rewound:
-        """The event with those that are not the session's already. Only the conversation's start gives a title."""
-        title = self._session.title if self._session.title_source else ""
-        if has_first_message and session.title_source != "given" and title != (session.title or ""):
-            event = replace(event, title=title)
-        if self._session.summary != session.summary:
-            event = replace(event, summary=self._session.summary)
+    def added_to(self, event: events.Rewound, session: Session, with_title: bool = True) -> events.Rewound:
+        """The event with those that are not the session's already, or that it has from a message now taken back."""
+        old, new = session.headlines, self._headlines
+        has_other_title = (new.title, new.rank) != (old.title, old.rank) or covers(event.spans, old.title_seq)
+        if with_title and has_other_title and session.title_source != "given":
+            event = replace(event, title=new.title or "", title_rank=new.rank.value)
+        if new.summary != old.summary or covers(event.spans, old.summary_seq):
+            event = replace(event, summary=new.summary)
         return event
 
 
 def is_listed(message: Message, session: Session) -> bool:
     """Whether the session's title or summary quotes this message."""
-    text = start_of(text_of(message))
-    return bool(text) and (headline(text, SUMMARY_WIDTH) == session.summary or is_title(message, session))
+    words = Headlines().after(message).summary_words
+    return (bool(words) and words == session.headlines.summary_words) or is_title(message, session)
 
 
 def is_title(message: Message, session: Session) -> bool:
-    return headline(start_of(text_of(message)), TITLE_WIDTH) == session.title
+    return session.title is not None and Headlines().after(message).title == session.title
+
+
+def _last_turns(latest_first: Iterable[Message]) -> list[Message]:
+    """The messages from the last request on, or as many as are looked at, oldest first."""
+    messages: list[Message] = []
+    for message in BulkLimit().apply(islice(latest_first, _MESSAGES_FOR_HEADLINES)):
+        messages.append(message)
+        if is_request(message):
+            break
+    return messages[::-1]
 
 
 def take_back(change: Change, latest: Iterable[Message], backward: Callable[[int], Iterable[Message]]) -> None:
@@ -68,23 +79,26 @@ def take_back(change: Change, latest: Iterable[Message], backward: Callable[[int
     first_seq = 0
     message_count = session.message_count
     tokens = session.total_tokens
-    is_any_listed = False
+    is_title_taken_back = False
     for message in latest:
         first_seq = seq_of(message)
         message_count -= 1
         tokens -= ESTIMATE.message(message)
-        is_any_listed = is_any_listed or is_listed(message, session)
+        is_title_taken_back = is_title_taken_back or is_title(message, session)
     if not first_seq:
         return
     # The new span reaches to the end of the log, so it covers any later ones.
     earlier_spans = tuple(span for span in session.abandoned if span[1] < first_seq)
     event = rewind_event(session, (*earlier_spans, (first_seq, session.last_seq)), message_count, tokens)
-    if is_any_listed and event.messages:
-        remaining = list(BulkLimit().apply(islice(backward(first_seq - 1), _MESSAGES_FOR_LABELS)))
-        labels = Labels()
-        for message in reversed(remaining):
-            labels.add(message)
-        event = labels.added_to(event, session, has_first_message=len(remaining) >= message_count)
+    if event.messages:
+        remaining = _last_turns(backward(first_seq - 1))
+        headlines = LiveHeadlines()
+        for message in remaining:
+            headlines.add(message)
+        # While a request remains, the title is from that or from an earlier one.
+        has_request = bool(remaining) and is_request(remaining[0])
+        with_title = len(remaining) >= message_count or (is_title_taken_back and not has_request)
+        event = headlines.added_to(event, session, with_title)
     change.record(event)
 
 
@@ -96,7 +110,7 @@ def keep_only(change: Change, lines: Iterable[Object], kept: Sequence[tuple[int,
     session = change.session
     upcoming = deque(Span(first, last) for first, last in sorted(kept))
     abandoned = SpanBuilder()
-    labels = Labels()
+    headlines = LiveHeadlines()
     message_count = 0
     tokens = 0
     has_changed = False
@@ -109,7 +123,7 @@ def keep_only(change: Change, lines: Iterable[Object], kept: Sequence[tuple[int,
         if is_kept:
             message_count += 1
             tokens += ESTIMATE.message(message)
-            labels.add(message)
+            headlines.add(message)
             abandoned.end_run()
         else:
             abandoned.add(seq)
@@ -118,4 +132,4 @@ def keep_only(change: Change, lines: Iterable[Object], kept: Sequence[tuple[int,
             has_changed = is_kept != was_kept
     if has_changed:
         event = rewind_event(session, abandoned.spans, message_count, tokens)
-        change.record(labels.added_to(event, session, has_first_message=True))
+        change.record(headlines.added_to(event, session))

@@ -15,7 +15,7 @@ from ...protocol.limits import NAME_CHARACTERS
 from ...protocol.results.sessions import Entry, Status
 from ...protocol.times import format_time, parse_time
 from ..log import events
-from ..log.messages import Message, is_heartbeat, is_prompt, is_reread, seq_of, text_of
+from ..log.messages import Message, is_heartbeat, is_reread, seq_of
 from ..log.spans import covers, merge_overlapping
 from ..records import open_items
 from ..records.open_items import Item
@@ -23,16 +23,14 @@ from ..tokens.calibration import Calibration
 from ..tokens.counter import ESTIMATE
 from ..tokens.usage import Usage
 from .anchors import Anchor, Anchors, with_system_message
+from .headlines.choice import Headlines, Rank
 from .labels import short_name, short_source, short_title, usable_folder, usable_key
 from .system_prompts import fingerprint_of
-from .titles import SUMMARY_WIDTH, TITLE_WIDTH, headline, start_of
 from .token_samples import TokenSamples, with_sample
 
 # The ids that sessiond makes, and all that a session may have.
 OUR_ID = re.compile(r"session-[0-9a-f]{24}")
 ANY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
-# A shorter answer, such as "Done.", is no summary of anything. Bytes are fairer than characters across scripts.
-_SHORTEST_SUMMARY_BYTES = 20
 # One conversation can be in several files at once, such as a migrated one and its original.
 _FILES_KEPT = 4
 _UNKNOWN_TYPES_KEPT = 100
@@ -81,11 +79,10 @@ class Session(Struct, omit_defaults=True):
     key_since: int = 0
     # The key that it had until that was freed, which a restore can give back.
     former_key: str | None = None
-    title: str | None = None
-    # Where the title is from. None while it is only borrowed from text that no person typed.
-    title_source: Literal["prompt", "given"] | None = None
-    # One line on where things stand, for lists. It is not a compaction's summary.
-    summary: str = ""
+    # Its title, and one line on where things stand, which is not a compaction's summary.
+    headlines: Headlines = Headlines()
+    # What they were before the last message, if that changed them. A new version of the message starts from there.
+    earlier_headlines: Headlines | None = None
     agent: str | None = None
     parent_id: str | None = None
     relation: events.Relation | None = None
@@ -207,6 +204,26 @@ class Session(Struct, omit_defaults=True):
         }
 
     @property
+    def title(self) -> str | None:
+        return self.headlines.title
+
+    @property
+    def summary(self) -> str:
+        return self.headlines.summary
+
+    @property
+    def title_source(self) -> Literal["prompt", "given"] | None:
+        """Where the title is from. None while a better prompt may still replace it."""
+        if self.headlines.rank == Rank.GIVEN:
+            return "given"
+        return "prompt" if self.headlines.rank == Rank.REQUEST else None
+
+    @property
+    def settled_title(self) -> str | None:
+        """The title, if it is good enough to be handed on to a fork or to another agent."""
+        return self.title if self.title_source else None
+
+    @property
     def is_archived(self) -> bool:
         """Whether its log belongs in the archive."""
         return self.underlying_status == "archived"
@@ -281,7 +298,7 @@ class Session(Struct, omit_defaults=True):
             self.last_message_at = events.effective_time(message)
             if not is_reread(message):
                 self._note_activity(self.last_message_at)
-            self.update_title_and_summary(message)
+            self._update_headlines(self.headlines, message)
 
     def _add_usage_and_model(self, reply: Message) -> None:
         self.usage = self.usage.plus(reply.get("usage"))
@@ -309,23 +326,17 @@ class Session(Struct, omit_defaults=True):
             self.underlying_status = "active"
             self.archive_requested = None
 
-    def update_title_and_summary(self, message: Message) -> None:
-        if message["role"] not in ("user", "assistant") or "origin" in message:
-            return
-        text = start_of(text_of(message))
-        if not text:
-            return
-        is_typed = is_prompt(message)
+    def _update_headlines(self, before: Headlines, message: Message) -> None:
+        self.headlines = before.after(message)
+        self.earlier_headlines = None if self.headlines == before else before
 
-        if not self.title_source and (is_typed or self.title is None):
-            self.title = headline(text, TITLE_WIDTH)
-            self.title_source = "prompt" if is_typed else None
+    def _set_title(self, title: str | None, rank: int | None) -> None:
+        title = short_title(title)
+        self.headlines = self.headlines.with_title(title, rank)
+        self.earlier_headlines = self.earlier_headlines and self.earlier_headlines.with_title(title, rank)
 
-        # The latest answer says where things stand. What is said beside a tool call is only a step on the way.
-        is_answer = not is_typed and not message.get("tool_calls")
-        is_good_summary = is_answer and len(text[:_SHORTEST_SUMMARY_BYTES].encode()) >= _SHORTEST_SUMMARY_BYTES
-        if is_good_summary or not self.summary:
-            self.summary = headline(text, SUMMARY_WIDTH)
+    def _set_summary(self, summary: str) -> None:
+        self.headlines = self.headlines.with_summary(short_title(summary) or "")
 
     def _apply_event(self, event: events.Event, at: int) -> None:
         match event:
@@ -341,10 +352,9 @@ class Session(Struct, omit_defaults=True):
             case events.Keyed():
                 self._apply_key(event, at)
             case events.Titled():
-                self.title = short_title(event.title)
-                self.title_source = "given"
+                self._set_title(event.title, Rank.GIVEN)
             case events.Summarized():
-                self.summary = short_title(event.summary) or ""
+                self._set_summary(event.summary)
             case events.Pinned():
                 self.pinned = event.pinned
             case events.Configured():
@@ -505,15 +515,17 @@ class Session(Struct, omit_defaults=True):
             self.compaction = None
             self.tokens_after_attempt = 0
             self.context_tokens = self.conversation_tokens
-        self._replace_rewound_labels(event)
+        self._replace_rewound_headlines(event)
 
-    def _replace_rewound_labels(self, event: events.Rewound) -> None:
+    def _replace_rewound_headlines(self, event: events.Rewound) -> None:
         title, summary = (event.title, event.summary) if event.messages else ("", "")
         if summary is not None:
-            self.summary = short_title(summary) or ""
+            self._set_summary(summary)
         if title is not None and self.title_source != "given":
-            self.title = short_title(title) or None
-            self.title_source = "prompt" if title else None
+            self._set_title(title, event.title_rank)
+        # The event's writer may have quoted other messages, and so have seen nothing to replace.
+        self.headlines = self.headlines.without(self.is_abandoned, self.earlier_headlines or Headlines())
+        self.earlier_headlines = None
 
     def _apply_amendment(self, event: events.Amended) -> None:
         message = cast("Message", event.message)
@@ -527,8 +539,12 @@ class Session(Struct, omit_defaults=True):
         self.total_tokens += added_tokens
         if not self.compaction or event.of >= self.compaction.kept_from:
             self.context_tokens += added_tokens
+        new_version: Message = {**message, "seq": event.of}
         if event.of == self.last_turn_seq and not self.in_heartbeat:
-            self.update_title_and_summary(message)
+            self._update_headlines(self.earlier_headlines or self.headlines, new_version)
+        else:
+            self.headlines = self.headlines.amended(new_version)
+            self.earlier_headlines = self.earlier_headlines and self.earlier_headlines.amended(new_version)
 
     def _apply_cursor(self, event: events.Cursor) -> None:
         others = tuple(cursor for cursor in self.cursors if cursor.place != event.place)
@@ -547,9 +563,8 @@ class Session(Struct, omit_defaults=True):
         remainder = event.remainder
         if remainder is None:
             return
-        self.title = short_title(remainder.title)
-        self.title_source = remainder.title_source
-        self.summary = short_title(remainder.summary) or ""
+        self._set_title(remainder.title, Rank.GIVEN if remainder.title_source == "given" else remainder.title_rank)
+        self._set_summary(remainder.summary)
         self.model = short_name(remainder.model)
         self.usage = Usage(*remainder.usage)
         self.unknown = remainder.unknown

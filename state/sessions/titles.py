@@ -1,22 +1,15 @@
-"""Shortening text to one line, as for a session's title and its one-line summary."""
+"""Shortening text to one line, as for a session's title and its one-line summary. `headlines` chooses those."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import dropwhile
 
 from ...protocol.slices import SLICE_CHARACTERS, joined, slices
 
 TITLE_WIDTH = 80
 SUMMARY_WIDTH = 140
-# A headline comes from the start of a message, however long the rest.
-_HEADLINE_SOURCE_CHARACTERS = 2000
 # A fenced block of code, which may be unclosed.
 FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_MARKUP = re.compile(r"^[ \t]*(?:#{1,6}|[-*>])[ \t]+|\*\*|`", re.MULTILINE)
-# A terminal's escape sequences, and control characters.
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
-_SENTENCE_END = re.compile(r"[.!?](?= )|[。！？]")
 _ZERO_WIDTH_JOINER = "\u200d"
 # Unicode's categories for marks and modifiers, which belong to the character before them.
 _COMBINING = ("Mn", "Mc", "Me", "Sk")
@@ -54,24 +47,3 @@ def shorten(line: str, width: int) -> str:
 def _belong_together(before: str, after: str) -> bool:
     """Whether a cut between two characters would split an accented letter or an emoji."""
     return _ZERO_WIDTH_JOINER in (before, after) or unicodedata.category(after) in _COMBINING
-
-
-def start_of(text: str) -> str:
-    """As much of the text as a headline is taken from, without the white space around it."""
-    parts = dropwhile(str.isspace, slices(text, overlap=_HEADLINE_SOURCE_CHARACTERS))
-    return next(parts, "").strip()
-
-
-def headline(text: str, width: int) -> str:
-    """The start of the text's prose, on one line of at most `width` characters.
-
-    If it does not all fit, it ends with the first sentence that fills a quarter of the width.
-    """
-    text = _ESCAPES.sub("", text[:_HEADLINE_SOURCE_CHARACTERS])
-    prose = _MARKUP.sub("", FENCED.sub(" ", text))
-    line = one_line(prose) or one_line(text)
-    if len(line) > width:
-        sentence_end = _SENTENCE_END.search(line, width // 4, width)
-        if sentence_end:
-            return line[: sentence_end.end()]
-    return shorten(line, width)

@@ -22,14 +22,24 @@ def as_far_as(old, new):
     return new
 
 
+def without_chosen_headlines(answers):
+    """A title that was given is stored. Other titles, and summaries, are chosen anew from the messages."""
+    for entry in answers["session.list"]["sessions"]:
+        lines = answers[f"session.log {entry['id']}"]["lines"]
+        if not any(line.get("type") == "title" for line in lines):
+            entry["title"] = entry["title"] is not None
+        del entry["summary"]
+    return answers
+
+
 @pytest.mark.parametrize("kind", ["files", "sqlite"])
 @pytest.mark.parametrize("name", WRITTEN)
 def test_a_store_that_a_release_wrote_opens_whole_and_goes_on(clock, home, name, kind):
     shutil.copytree(stores.FOLDER / name / kind, home / "store")
     (home / "store/config.toml").write_text(f'store = "{kind}"')
-    expected = json.loads((stores.FOLDER / name / "answers.json").read_bytes())
+    expected = without_chosen_headlines(json.loads((stores.FOLDER / name / "answers.json").read_bytes()))
     with Embedded(home / "store") as app:
-        assert as_far_as(expected, stores.answers(app)) == expected
+        assert as_far_as(expected, without_chosen_headlines(stores.answers(app))) == expected
         assert app.call("search", query="重启")["hits"] and app.call("daemon.status")["problems"] == []
         app.call("session.undelete", session="trashed")
         app.append("everything", user("And now?"))

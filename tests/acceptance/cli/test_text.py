@@ -41,3 +41,16 @@ def test_no_stored_name_forges_a_line(daemon):
         shown = done.stdout + done.stderr
         assert "x\\nForged \\x1b[2J\\x9b\\u202e[red]" in shown, command
         assert "\nForged" not in shown and shown.replace("\n", "").isprintable(), command
+
+
+def test_a_list_tells_sessions_with_one_title_apart_by_their_summaries(daemon):
+    review = "Review the open pull request and report on it"
+    for key, prompt, answer in (
+        ("a", review, "It leaks a file."),
+        ("b", review, "It has no tests."),
+        ("c", "Sort the list", "It is sorted by name."),
+    ):
+        daemon.call("session.append", session=key, messages=[user(prompt), assistant(answer)])
+    shown = daemon.on_terminal("list")
+    assert "… · It leaks a file." in shown and "… · It has no tests." in shown and "sorted by name" not in shown
+    assert daemon.out("list").count(f"\t{review}\n") == 2

@@ -81,9 +81,9 @@ def mail(text):
     ],
 )
 def test_machine_text_is_kept_apart_from_the_prompt(app, home, text, typed):
-    messages = read(app, home, codex_says("user", text), codex_says("user", "Next"))
-    assert prompts(messages) == ([typed] if typed else []) + ["Next"]
-    assert app.get(ONE)["title"] == (typed or "Next").strip()
+    messages = read(app, home, codex_says("user", text), codex_says("user", "Deploy"))
+    assert prompts(messages) == ([typed] if typed else []) + ["Deploy"]
+    assert typed or app.get(ONE)["title"] == "Deploy"
     assert text.strip().startswith(texts(messages)[0].strip())
     assert "origin" in messages[0]
 

@@ -29,10 +29,11 @@ STEERING = "User steering update:\n<user_input>\nUse tabs\n</user_input>\nIntern
 )
 def test_machine_text_is_kept_apart_from_the_prompt(app, home, sent, displayed, typed):
     message = gemini("a", "user", [{"text": text} for text in sent], displayContent=displayed)
-    app.take_in(put(home / "chat.jsonl", [GEMINI_HEADER, message, gemini("b", "user", "Next")]))
+    app.take_in(put(home / "chat.jsonl", [GEMINI_HEADER, message, gemini("b", "user", "Deploy")]))
     messages = app.read(ONE)
-    assert prompts(messages) == ([typed] if typed else []) + ["Next"]
-    assert (app.get(ONE)["title"], messages[0]["origin"]) == (typed or "Next", "injected")
+    assert prompts(messages) == ([typed] if typed else []) + ["Deploy"]
+    assert messages[0]["origin"] == "injected"
+    assert typed or app.get(ONE)["title"] == "Deploy"
 
 
 @pytest.mark.parametrize(

@@ -280,3 +280,11 @@ def test_a_large_export_is_read_a_conversation_at_a_time(tmp_path):
     finally:
         tracemalloc.stop()
     assert peak < path.stat().st_size / 2
+
+
+def test_a_list_quotes_only_the_live_branch(app, take_in):
+    tree = {"Quick loaf recipe wanted": None, "Add more yeast.": "Quick loaf recipe wanted"}
+    tree["Add baking soda."] = "Quick loaf recipe wanted"
+    for day, tip in enumerate(["Add more yeast.", "Add baking soda.", "Add more yeast."], 1):
+        take_in(gpt_tree(tree, tip, day, title=None))
+        assert [(entry["title"], entry["summary"]) for entry in app.entries()] == [("Quick loaf recipe wanted", tip)]

@@ -19,7 +19,7 @@ def follow(app, home):
 
 
 def test_the_trash_hides_a_session_and_gives_it_back_whole(app):
-    session = app.append("k", user("quagga"), *chat(2))["id"]
+    session = app.append("k", user("Find the quagga"), *chat(2))["id"]
     app.call("record.add", session="k", kind="flag", content="Open")
     before = app.call("session.log", session="k")
     app.call("session.delete", session="k")
@@ -27,7 +27,7 @@ def test_the_trash_hides_a_session_and_gives_it_back_whole(app):
     assert app.entries() == app.call("search", query="quagga")["hits"] == app.call("flag.list")["flags"] == []
     with pytest.raises(NotFound, match="in the trash"):
         app.get(session)
-    assert [(one["id"], one["title"]) for one in app.call("trash.list")["sessions"]] == [(session, "quagga")]
+    assert [(one["id"], one["title"]) for one in app.call("trash.list")["sessions"]] == [(session, "Find the quagga")]
     assert app.call("session.undelete", session="k")["key"] == "k"
     assert app.call("session.log", session="k") == before
     assert len(app.call("search", query="quagga")["hits"]) == len(app.call("flag.list")["flags"]) == 1

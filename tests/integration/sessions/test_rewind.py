@@ -127,10 +127,10 @@ def test_lists_do_not_quote_what_was_taken_back(app):
         return app.get("k")["title"], app.get("k")["summary"]
 
     first, second = "The first answer, which is long", "The second answer, which is long"
-    app.append("k", system(), user("Question"), assistant(first), user("More"), assistant(second))
+    app.append("k", system(), user("Why so slow?"), assistant(first), user("More"), assistant(second))
     app.call("session.rewind", session="k", last=1)
-    assert labels() == ("Question", first)
+    assert labels() == ("Why so slow?", f"Unanswered after: {first}")
     app.call("session.rewind", session="k", last=3)
     assert labels() == (None, "")
     app.call("session.rewind", session="k", keep=[[1, 100]])
-    assert labels() == ("Question", second)
+    assert labels() == ("Why so slow?", second)

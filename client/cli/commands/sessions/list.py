@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _ONE_SCREEN = 20
 _TABLE_ROWS = 50
+# A title that several sessions have is cut to this, and their summaries tell them apart.
+_SHARED_TITLE_WIDTH = 28
 _MAX_SUBAGENT_DEPTH = 10
 _EMPTY_CELLS = ("-", ("-", "dim"))
 
@@ -135,11 +138,12 @@ def _with_subagents(
 
 def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagents: bool) -> None:
     """Print the table. In a pipe it has every column and whole values, and on a terminal it is shortened."""
-    from ....display.phrases import abbreviate_home, ago, session_title, short_ids
+    from ....display.phrases import abbreviate_home, ago, clipped, session_title, short_ids
 
     nested = list(_with_subagents(daemon, entries)) if with_subagents else [(entry, 0) for entry in entries]
     on_terminal = sys.stdout.isatty()
     short_id_of = short_ids([entry["id"] for entry, _depth in nested]) if on_terminal else {}
+    title_counts = Counter(entry["title"] for entry, _depth in nested)
     rows: list[dict[str, Span]] = []
     for entry, depth in nested:
         hidden_subagents = 0 if with_subagents else entry.get("subagents")
@@ -160,6 +164,9 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
             row["ID"] = (short_id_of[entry["id"]], "cyan")
             row["LAST"] = ago(entry["lastMessageAt"])
             row["FOLDER"] = (os.path.basename(abbreviate_home(cwd)) or cwd, "dim")
+            if title_counts[entry["title"]] > 1 and _summary_adds_to_title(entry):
+                title = clipped(session_title(entry, "-"), _SHARED_TITLE_WIDTH)
+                row["TITLE"] = f"{indent}{title} · {entry['summary']}"
             if entry.get("relation") == "move":
                 # Its parent has the earlier messages.
                 row["MSGS"] = f"+{entry['messageCount']}"
@@ -167,6 +174,10 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
     headings = _headings_in_use(rows) if on_terminal else list(rows[0])
     cells = [[row[heading] for heading in headings] for row in rows]
     print_table(headings, cells, droppable=("MSGS", "FOLDER", "STATUS"))
+
+
+def _summary_adds_to_title(entry: ListedEntry) -> bool:
+    return bool(entry["summary"]) and (entry["title"] or "-") not in entry["summary"]
 
 
 def _headings_in_use(rows: list[dict[str, Span]]) -> list[str]:

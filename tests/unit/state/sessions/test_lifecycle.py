@@ -70,7 +70,7 @@ def test_a_heartbeat_turn_lasts_until_the_next_user_message():
     change = in_state("idle")
     lifecycle.admit(change, user("poll", origin="heartbeat"), change.now)
     lifecycle.admit(change, assistant("Nothing needs attention right now."), change.now)
-    assert (change.session.status, change.session.summary) == ("idle", "Why is billing slow?")
+    assert (change.session.status, change.session.summary) == ("idle", "Unanswered: Why is billing slow?")
     lifecycle.admit(change, user(), change.now)
     assert change.session.status == "active"
 

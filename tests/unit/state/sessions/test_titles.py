@@ -1,9 +1,4 @@
-from sessiond.state.sessions.titles import headline, shorten
-
-
-def test_a_headline_is_one_line_of_prose():
-    assert headline("## Fix **this**\n```py\nx = 1\n```\n\x1b[31mplease\x1b[0m", 80) == "Fix this please"
-    assert headline("The queue fixed the slow job. " + "More words follow " * 9, 80) == "The queue fixed the slow job."
+from sessiond.state.sessions.titles import shorten
 
 
 def test_a_cut_splits_no_word_and_no_emoji():
