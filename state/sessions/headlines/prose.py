@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import tee, zip_longest
 from typing import NamedTuple
 
 from ....protocol.secrets.redaction import MASK
@@ -10,7 +10,8 @@ from ..titles import one_line
 from .vocabulary import is_common_word, is_personal, is_unspaced
 
 # A terminal's escape sequences, control characters, and a byte order mark.
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
+_ESCAPES = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff](?:(?<=\x1b)\[[0-9;?]*[A-Za-z])?")
+# A line that counts as empty, and that no other can equal, since they are stripped.
 _FENCED_BLOCK = " "
 _CODE_IN_A_LINE = re.compile(r"```.*?```")
 # What agents and their editors put in place of an attachment.
@@ -45,14 +46,15 @@ _DOUBTFUL_START = re.compile(rf"\[[^\]]{{1,40}}\](?!\()|<[!?\w][^>]*>|(?:export 
 _PASTED_ENDS = ("{", "}", ");", "];")
 _QUOTED_CODE = re.compile(r"`[^`]*`")
 # A word, with the punctuation that prose puts around one.
-_PLAIN_WORD = re.compile(r"(?<!\S)[^\w\s]{0,3}[^\s\d_/\\=<>{}()\[\]|@.:;]{1,30}[^\w\s]{0,4}(?!\S)")
-_NUMBER = re.compile(r"(?<!\S)\d{1,6}[.,:?!]?(?!\S)")
+_PLAIN_WORD = re.compile(r"[^\w\s]{0,3}[^\s\d_/\\=<>{}()\[\]|@.:;]{1,30}[^\w\s]{0,4}")
+_LEAST_PLAIN_SHARE = 0.4
 # So much of a line shows what kind it is.
 _JUDGED_CHARACTERS = 120
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[A-Za-z])(?<!\b[MD]r)[.!?؟।]\**(?= )|[。！？]")
+# The mark comes first, since `re` finds that quickly. A dot after an initial, "e.g", "vs" or "Dr" ends nothing.
+_SENTENCE_END = re.compile(r"[.!?؟।。！？](?:(?<=[。！？])|(?<!\b[A-Za-z]\.)(?<!\bvs\.)(?<!\b[MD]r\.)\**(?= ))")
 
 _LINK = re.compile(r"!?\[([^\]\[]{1,200})\]\([^)\s]{1,500}\)")
-_MARKUP = re.compile(r"\*\*(?=\S)|(?<=\S)\*\*|`")
+_BOLD = re.compile(r"\*\*(?:(?=\S)|(?<=\S\*\*))")
 # A path or an address, without the punctuation after it.
 _LOCATION = re.compile(
     rf"(?<![\w/\\.:@~%=&?#+-])[\w@~.:%-]*+[/\\](?:[\w/\\@~.:%=&?#+-]|{re.escape(MASK)})*(?:[\w/]|{re.escape(MASK)})",
@@ -79,8 +81,10 @@ def sentences_in(text: str) -> Iterator[Sentence]:
     """Yield the text's sentences. A paste runs to the end of its paragraph, since some of its lines read as prose."""
     paragraph = 0
     is_in_paste = follows_paste = False
-    lines = list(_unfenced_lines(text))
-    for line, next_line in zip_longest(lines, lines[1:]):
+    is_one_line = "\n" not in text
+    lines, next_lines = tee(_unfenced_lines(text))
+    next(next_lines, None)
+    for line, next_line in zip_longest(lines, next_lines):
         if not line.strip():
             paragraph += 1
             is_in_paste = False
@@ -93,7 +97,7 @@ def sentences_in(text: str) -> Iterator[Sentence]:
             continue
         is_indented = line.startswith(("    ", "\t")) and not _BULLET.match(words)
         is_more_output = follows_paste and bool(next_line) and _may_be_output(words)
-        is_in_paste = is_indented or is_more_output or not _is_prose(words, is_alone=len(lines) == 1)
+        is_in_paste = is_indented or is_more_output or not _is_prose(words, is_alone=is_one_line)
         follows_paste = follows_paste or is_in_paste
         if not is_in_paste:
             yield from _split(words, paragraph, follows_paste)
@@ -123,8 +127,9 @@ def _may_be_output(line: str) -> bool:
 
 def opens_with_output(text: str) -> bool:
     """Whether the text begins with several lines that may be a program's, though they read as prose."""
-    first, second, *_rest = [*text.split("\n", 2), ""]
-    return bool(first.strip() and second.strip()) and _may_be_output(first.strip()) and not _BULLET.match(second)
+    first, _, rest = text.partition("\n")
+    second = rest.partition("\n")[0].strip()
+    return bool(second) and not _BULLET.match(second) and _may_be_output(first.strip())
 
 
 def is_question(sentence: str) -> bool:
@@ -163,13 +168,14 @@ def _is_prose(line: str, is_alone: bool) -> bool:
         return True
     if _FILE.fullmatch(start.strip("'\"")):
         return False
-    start = _QUOTED_CODE.sub("code", start)
+    if "`" in start:
+        start = _QUOTED_CODE.sub("code", start)
     if "/" in start or "\\" in start:
         # "Read" and three paths are a request, and three paths are none.
         start = _LOCATION.sub("", start)
-    words = _NUMBER.sub("", start).split()
-    plain_words = _PLAIN_WORD.findall(start)
-    return any(len(word) > 1 for word in plain_words) and 5 * len(plain_words) >= 2 * len(words)
+    words = [word for word in start.split() if not word.rstrip(".,:?!").isdigit()]
+    plain_words = [word for word in words if word.isalpha() or _PLAIN_WORD.fullmatch(word)]
+    return max(map(len, plain_words), default=0) > 1 and len(plain_words) >= _LEAST_PLAIN_SHARE * len(words)
 
 
 def _split(line: str, paragraph: int, follows_paste: bool) -> Iterator[Sentence]:
@@ -202,7 +208,9 @@ def plain(sentence: str) -> str:
     """The sentence without its markup, and with only the telling parts of a long path or address."""
     if "](" in sentence:
         sentence = _LINK.sub(r"\1", sentence)
-    sentence = _MARKUP.sub("", sentence)
+    sentence = sentence.replace("`", "")
+    if "**" in sentence:
+        sentence = _BOLD.sub("", sentence)
     if "/" in sentence or "\\" in sentence:
         sentence = _LOCATION.sub(lambda location: short_location(location[0]), sentence)
     return one_line(sentence)

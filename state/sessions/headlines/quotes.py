@@ -31,13 +31,17 @@ _LABELS = "task|question|request|goal|title|subject|issue|aufgabe|frage|betreff|
 _LABELLED = re.compile(
     rf"^(?:[#* ]*(?:your |user )?(?:{_LABELS})\**(?:[:：]\**|$)|<(?:{_LABELS})>)\s*(\S.*)", re.IGNORECASE | re.MULTILINE
 )
-_POINTS_AHEAD = re.compile(r"\b(?:following|below|folgende[nrs]?)\b|以下|下面", re.IGNORECASE)
+_POINTS_AHEAD = re.compile(r"following|below|folgende|以下|下面")
 _MAIL_HEAD = re.compile(r"^(?:From|Von): |^On .{5,100} wrote:$", re.MULTILINE)
 _EXCEPTION = re.compile(r"\b[A-Z][A-Za-z]{1,40}(?:Error|Exception)\b")
 # The masker knows only English names for a password.
-_PASSWORD_ABROAD = re.compile(
-    r"((?:passwort|kennwort|mot de passe|contraseña|senha|пароль|密码|密碼|パスワード|비밀번호|كلمة (?:المرور|السر))"
-    r"[^!-~]{0,12}(?:(?:ist|lautet|est|es) )?[:=]?\s*)(?=[!-~]*\d)[!-~]{3,}(?![,.;?])[!-~]",
+_FOREIGN_NAMES = (
+    *("passwort", "kennwort", "mot de passe", "contraseña", "senha", "пароль"),
+    *("密码", "密碼", "パスワード", "비밀번호", "كلمة المرور", "كلمة السر"),
+)
+_FOREIGN_PASSWORD = re.compile(
+    rf"((?:{'|'.join(_FOREIGN_NAMES)})[^!-~]{{0,12}}(?:(?:ist|lautet|est|es) )?[:=]?\s*)"
+    r"(?=[!-~]*\d)[!-~]{3,}(?![,.;?])[!-~]",
     re.IGNORECASE,
 )
 _COLONS = (":", "：")
@@ -155,7 +159,7 @@ def _graded(sentences: Iterable[Sentence]) -> Iterator[tuple[Sentence, Substance
         text = vocabulary.without_greeting(sentence.text)
         is_empty_heading = sentence.is_heading and vocabulary.is_routine(text)
         if text and not is_empty_heading:
-            yield sentence._replace(text=text), vocabulary.substance_of(text)
+            yield Sentence(text, *sentence[1:]), vocabulary.substance_of(text)
 
 
 def _request_in(text: str, first: Sentence, rest: Iterator[Sentence]) -> list[Sentence]:
@@ -210,7 +214,10 @@ def _masked(text: str, context: str = "") -> str:
     redactor = Redactor()
     if context:
         redactor.learn(context)
-    return _PASSWORD_ABROAD.sub(rf"\1{MASK}", redactor.redact(text, "title"))
+    masked: str = redactor.redact(text, "title")
+    # This is several times faster than a search with the pattern.
+    has_foreign_name = any(map(masked.lower().__contains__, _FOREIGN_NAMES))
+    return _FOREIGN_PASSWORD.sub(rf"\1{MASK}", masked) if has_foreign_name else masked
 
 
 def _title_from(sentences: list[Sentence], prompt: str) -> str:
