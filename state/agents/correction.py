@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time
 from ..log import events
+from ..log.lines import amended, effective_time
 from ..log.messages import Message, is_message
 from ..log.spans import SpanBuilder
 from ..sessions.change import Change
@@ -98,7 +99,7 @@ class Correction:
         if slot.item:
             tokens = ESTIMATE.message(cast("Message", line))
             self._amendments.append(events.Amended(slot.seq, slot.item, tokens, line.get("usage")))
-            line = events.amended(line, {"message": slot.item})
+            line = amended(line, {"message": slot.item})
         self._remainder.apply(line)
         if is_message(line):
             self._count(line, slot.seq, bool(slot.is_abandoned))
@@ -145,9 +146,7 @@ class Correction:
         line = self._moving.pop(slot.seq, {})
         former_seqs = line.get("_sd", {}).get("former_seqs", ())
         if slot.item:
-            line = (
-                events.amended(line, {"message": slot.item}) if line and _has_same_time(line, slot.item) else slot.item
-            )
+            line = amended(line, {"message": slot.item}) if line and _has_same_time(line, slot.item) else slot.item
         if not is_message(line):
             change.write({"timestamp": format_time(change.session.last_message_at), **line})
             return
@@ -164,7 +163,7 @@ class Correction:
         previous = self._change.session.last_message_at
         if "timestamp" not in message:
             return previous
-        own = events.effective_time(message)
+        own = effective_time(message)
         return previous if own > self._change.now else max(previous, own)
 
     def _carry_over_pins(self) -> None:

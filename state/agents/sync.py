@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time
 from ..log import events
+from ..log.lines import effective_time
 from ..log.messages import Message, inherited, is_earlier_stage, is_message, seq_of
 from ..log.spans import SpanBuilder
 from ..sessions import lifecycle
@@ -203,7 +204,7 @@ class Reconciler:
         at = session.last_message_at
         if "timestamp" in message:
             # Timestamps can run backwards, and the timers go by the latest.
-            at = max(at, events.effective_time(message))
+            at = max(at, effective_time(message))
         lifecycle.admit(change, message, min(at, change.now))
         self.added.append(str(message.get("id")))
         self._message_seqs.append(session.last_seq)

@@ -5,7 +5,7 @@ from typing import cast
 from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time
-from ..log import events
+from ..log.lines import check_line, effective_time
 from ..log.messages import Message, is_message
 from ..sessions import lifecycle
 from ..sessions.change import Change
@@ -20,7 +20,7 @@ def pop_original(item: Object) -> Object | None:
     if not metadata:
         del item["_sd"]
     try:
-        return events.check_line(original | {"seq": item.get("seq")})
+        return check_line(original | {"seq": item.get("seq")})
     except (Invalid, TypeError):
         return None
 
@@ -34,7 +34,7 @@ def add_message(change: Change, item: Object, default_time: int | None = None) -
     """Add a message under the log's next seq, and return its line."""
     session = change.session
     if "timestamp" in item:
-        at = events.effective_time(item)
+        at = effective_time(item)
     else:
         at = session.last_message_at if default_time is None else default_time
     if session.status != "new":
@@ -51,6 +51,6 @@ def add_event(change: Change, item: Object) -> None:
 
 def not_in_future(line: Object, now: int) -> Object:
     """The line, made to count from now if its time is later than that."""
-    if events.effective_time(line) <= now:
+    if effective_time(line) <= now:
         return line
     return line | {"_sd": {**(line.get("_sd") or {}), "at": format_time(now)}}

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ...protocol.jsontext import Object, dumps
 from ..log import events
+from ..log.lines import amended, effective_time
 from ..log.messages import Message, is_earlier_stage
 from ..sessions import lifecycle
 from ..sessions.change import Change
@@ -104,7 +105,7 @@ class LaterEvents:
         """Take note of the log's next event."""
         self._unmatched[_identity(line)].append(line["seq"])
         if subject := _subject(line):
-            self._set_at[subject] = events.effective_time(line)
+            self._set_at[subject] = effective_time(line)
         if line["type"] == "record_status":
             self._status_seqs[line["id"]] = line["seq"]
 
@@ -113,7 +114,7 @@ class LaterEvents:
 
     def amend(self, change: Change, old: Message, new: Message, at: int | None = None) -> None:
         self._sizes.amend(change, old, new, at)
-        self.note_version(cast("Message", events.amended(dict(old), {"message": new})))
+        self.note_version(cast("Message", amended(dict(old), {"message": new})))
 
     def bring(self, change: Change, item: Object) -> int:
         """Add the export's next event, unless the log has it. Returns its seq there, or 0 if it has no line."""
@@ -127,7 +128,7 @@ class LaterEvents:
         return seq
 
     def _add(self, change: Change, item: Object, event: events.Event | None) -> int:
-        at = events.effective_time(item)
+        at = effective_time(item)
         if isinstance(event, events.StateChanged | events.Restored | events.ArchiveRequested | events.Ended):
             with _backdated(change, at):
                 _repeat_request(change, event)
@@ -157,7 +158,7 @@ class LaterEvents:
             return
         current = self._versions.get(seq) or cast("Message", self._history.line(seq))
         new = cast("Message", event.message)
-        is_same = events.amended(dict(current), {"message": new}) == current
+        is_same = amended(dict(current), {"message": new}) == current
         if not (is_same or is_earlier_stage(new, current)) or seq > change.before.last_seq:
             self.amend(change, current, new, at)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import cast
 
 from ...protocol.jsontext import Object
-from ..log import events
+from ..log.lines import superseded
 from ..log.messages import Message, inherited, is_message, is_reread, seq_of
 from ..log.spans import covers, merge_overlapping
 from ..sessions.change import Change
@@ -42,7 +42,7 @@ class LaterExport:
     def _items(self) -> Iterator[Object]:
         """The export's lines, with a placeholder for each that is withdrawn."""
         for item in self._raw_items():
-            yield events.superseded(item) if covers(self._superseded, item["seq"]) else item
+            yield superseded(item) if covers(self._superseded, item["seq"]) else item
 
     def _compare(self) -> bool:
         """Take note of the log's lines. Returns False at a message that is not the export's."""

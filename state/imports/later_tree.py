@@ -7,6 +7,7 @@ from typing import cast
 from ...protocol.jsontext import Object, dumps
 from ...protocol.times import parse_time
 from ..log import events
+from ..log.lines import amended
 from ..log.messages import Message, is_earlier_stage, is_message, is_resend_of, seq_of
 from ..sessions.change import Change
 from ..sessions.history import History
@@ -117,7 +118,7 @@ class LaterTree:
         for line in chain(self._history.lines(), change.lines):
             if "role" in line and line["seq"] not in abandoned:
                 amendment = new_versions.get(line["seq"])
-                headlines.add(cast("Message", events.amended(line, amendment) if amendment else line))
+                headlines.add(cast("Message", amended(line, amendment) if amendment else line))
         return headlines
 
     def _sync_title(self, change: Change) -> None:

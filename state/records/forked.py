@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ...protocol.jsontext import Object
 from ..log import events
+from ..log.lines import effective_time
 from ..sessions.change import Change
 
 _COPIED_TYPES = frozenset(("record", "delegation", "record_status", "checkpoint"))
@@ -40,7 +41,7 @@ class ForkedRecords:
                 self._copy(line, replace(event, id=item_id, of=of, previous=self._copy_seqs.get(event.previous, of)))
             case events.Checkpointed():
                 self._checkpoint = replace(event, previous=self._change.session.checkpoint_seq)
-                self._checkpoint_time = events.effective_time(line)
+                self._checkpoint_time = effective_time(line)
             case _:
                 pass
 
@@ -53,7 +54,7 @@ class ForkedRecords:
                 self.take(line)
 
     def _copy(self, line: Object, event: events.Event) -> None:
-        self._change.record(event, events.effective_time(line))
+        self._change.record(event, effective_time(line))
         self._copy_seqs[line["seq"]] = self._change.session.last_seq
 
     def _delegation_id(self, original_id: str) -> str:

@@ -15,6 +15,7 @@ from ...protocol.limits import NAME_CHARACTERS
 from ...protocol.results.sessions import Entry, Status
 from ...protocol.times import format_time, parse_time
 from ..log import events
+from ..log.lines import effective_time
 from ..log.messages import Message, is_heartbeat, is_reread, seq_of
 from ..log.spans import covers, merge_overlapping
 from ..records import open_items
@@ -272,7 +273,7 @@ class Session(Struct, omit_defaults=True):
         if "role" in line:
             self._apply_message(cast("Message", line))
         elif event := events.event_in(line):
-            self._apply_event(event, events.effective_time(line))
+            self._apply_event(event, effective_time(line))
 
     def _apply_message(self, message: Message) -> None:
         self.last_turn_seq = seq_of(message)
@@ -295,7 +296,7 @@ class Session(Struct, omit_defaults=True):
 
         self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if not self.in_heartbeat:
-            self.last_message_at = events.effective_time(message)
+            self.last_message_at = effective_time(message)
             if not is_reread(message):
                 self._note_activity(self.last_message_at)
             self._update_headlines(self.headlines, message)

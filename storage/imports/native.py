@@ -13,7 +13,8 @@ from ...protocol.jsontext import Object, is_object
 from ...protocol.limits import EXPORT_FORMAT
 from ...protocol.times import format_time
 from ...state.imports.metadata import SessionMetadata, Shape
-from ...state.log.events import LOG_FORMAT, check_line
+from ...state.log.events import LOG_FORMAT
+from ...state.log.lines import check_line
 from ..agents.fields import as_list
 from . import chat
 from .report import Unreadable

@@ -13,7 +13,8 @@ from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...protocol.times import format_time
 from ...state.imports.metadata import Shape
-from ...state.log.events import Imported, effective_time
+from ...state.log.events import Imported
+from ...state.log.lines import effective_time
 from .source import Transcript
 from .spellings import TIME_AS_WRITTEN
 from .spool import SpooledItems

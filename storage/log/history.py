@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 
 from ...protocol.jsontext import Object
-from ...state.log.events import amended, superseded
+from ...state.log.lines import amended, superseded
 from ...state.log.messages import Message, is_message, seq_of
 from ...state.log.spans import covers, merge_overlapping
 from ...state.sessions.session import Session

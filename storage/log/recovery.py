@@ -23,7 +23,8 @@ from typing import NamedTuple
 from ...protocol.errors import Invalid, Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB
-from ...state.log.events import LOG_FORMAT, Event, Gap, Header, check_line, event_in, fields_of
+from ...state.log.events import LOG_FORMAT, Event, Gap, Header, event_in, fields_of
+from ...state.log.lines import check_line
 from .lines import decode_marked, encode
 from .store import Damaged, Foreign
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from sessiond.protocol.jsontext import dumps, loads
 from sessiond.protocol.times import parse_time
 from sessiond.state.log import events
+from sessiond.state.log.lines import amended
 from sessiond.state.sessions.change import Change
 from sessiond.state.sessions.session import Session
 from sessiond.state.tokens.counter import ESTIMATE, TokenCounter
@@ -57,7 +58,7 @@ class MemoryHistory:
 
     def line(self, seq):
         if amendment_seq := self.session.amended.get(seq):
-            return events.amended(self.raw_line(seq), self.raw_line(amendment_seq))
+            return amended(self.raw_line(seq), self.raw_line(amendment_seq))
         return self.raw_line(seq)
 
     def forward(self, after=0, through=None):
