@@ -8,7 +8,7 @@ import msgspec
 
 from ..protocol.errors import Unavailable
 from ..protocol.jsontext import Object
-from ..state.sessions.session import ANY_ID
+from ..state.sessions.ids import ANY_ID
 from .home import purge_intent_path
 from .log import durable
 from .log.admin import LogAdmin

@@ -8,7 +8,7 @@ from ...protocol.errors import NotFound
 from ...protocol.methods.retention import Cleanup, Delete, ListTrash, Purge, Undelete
 from ...protocol.results import retention as results
 from ...protocol.results.sessions import Entry
-from ...state.sessions.session import ANY_ID
+from ...state.sessions.ids import ANY_ID
 from ...storage.retention import has_quarantined
 from ..agents.follow_list import FollowList
 from ..agents.follower import Follower

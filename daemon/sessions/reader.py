@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from ...protocol.errors import NotFound
 from ...protocol.escapes import id_argument
-from ...state.sessions.session import OUR_ID, Session
+from ...state.sessions.ids import OUR_ID
+from ...state.sessions.session import Session
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged, LogStore, session_log, trashed_log
 from .loader import SessionLoader

@@ -11,7 +11,8 @@ from ...protocol.errors import Unavailable
 from ...protocol.jsontext import Object
 from ...state.log.events import Event
 from ...state.sessions.change import Change
-from ...state.sessions.session import ANY_ID, Session
+from ...state.sessions.ids import ANY_ID
+from ...state.sessions.session import Session
 from ...storage.index.cache import CacheLost
 from ...storage.log.store import HeadMoved, LogStore, session_log, trashed_log
 from ..log.change_feed import ChangeFeed

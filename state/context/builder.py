@@ -12,7 +12,7 @@ from ..compaction.summary import WRAPPER_TOKENS, Limit, as_messages
 from ..log.messages import Message, is_prompt, seq_of, text_of
 from ..sessions.anchors import Anchor
 from ..sessions.history import History, stored_summary
-from ..sessions.session import Compaction
+from ..sessions.session_state import Compaction
 from ..tokens.counter import ESTIMATE, TokenCounter
 from ..tokens.memo import RecentCounts
 from .exchanges import Exchange, KeptExchanges, anchor_exchanges, anchors_in_force, current_exchanges

@@ -18,7 +18,8 @@ from ....state.log.messages import Message
 from ....state.log.validation import parse_instant
 from ....state.sessions import lifecycle, rewind
 from ....state.sessions.change import Change
-from ....state.sessions.session import OUR_ID, Session
+from ....state.sessions.ids import OUR_ID
+from ....state.sessions.session import Session
 from ....state.sessions.titles import TITLE_WIDTH, one_line, shorten
 from ....storage.agents.registry import SPECS
 from ....storage.log.history import StoredHistory

@@ -11,7 +11,8 @@ from ....state.compaction import plan
 from ....state.log.spans import covers
 from ....state.log.validation import parse_instant
 from ....state.sessions import lifecycle, token_samples
-from ....state.sessions.session import OUR_ID, Session
+from ....state.sessions.ids import OUR_ID
+from ....state.sessions.session import Session
 from ....storage.sessions.catalog import Catalog
 from ....storage.sessions.queries import END_OF_TIME, SessionFilter
 from ...retention.trash_log import TrashLog

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from ....protocol.errors import NotFound
-from ....state.sessions.session import ANY_ID
+from ....state.sessions.ids import ANY_ID
 from ..store import Area, Head, LogId
 
 PLAIN_SUFFIX = ".jsonl"
