@@ -18,7 +18,7 @@ from typing import (
 
 from msgspec import Meta
 
-from ..protocol.methods import admin, agents, bindings, compaction, imports, memory, records, retention, sessions
+from ..protocol.methods import admin, agents, bindings, compaction, hooks, imports, memory, records, retention, sessions
 from ..protocol.methods.context import BuildContext
 from ..protocol.methods.declaration import Method, Params
 from ..protocol.methods.registry import METHODS
@@ -165,6 +165,8 @@ class ClientCalls:
     follow_add = Call(agents.Follow)
     follow_remove = Call(agents.Unfollow)
     follow_list = Call(agents.ListFollowed)
+    hook_context = Call(hooks.HookContext)
+    hook_summary = Call(hooks.HookSummary)
     binding_write = Call(bindings.WriteBinding)
     binding_get = Call(bindings.GetBinding)
     binding_list = Call(bindings.ListBindings)

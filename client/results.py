@@ -20,6 +20,7 @@ from ..protocol.results.bindings import Binding, Bindings, Committed, Located
 from ..protocol.results.compaction import Compacted
 from ..protocol.results.context import Context
 from ..protocol.results.events import Event, Subscribed
+from ..protocol.results.hooks import HookText
 from ..protocol.results.imports import Imported, ImportedEntry, Remark
 from ..protocol.results.memory import MemoryItem, MemoryItems, MemorySource, Notes, Recollection
 from ..protocol.results.records import (
@@ -112,6 +113,7 @@ __all__ = [
     "Followed",
     "Hit",
     "Hits",
+    "HookText",
     "Imported",
     "ImportedEntry",
     "Kind",

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing
+from pathlib import Path
 
 from ..protocol.locations import Locations, locate
 from ..storage import home
@@ -35,6 +36,10 @@ from .context.builder import ContextBuilder
 from .context.methods import ContextMethod
 from .context.sent import SentContexts
 from .context.tokenizers import Tokenizers
+from .hooks.methods import HookMethods
+from .hooks.preparer import Preparer
+from .hooks.recaps import Recaps
+from .hooks.secrets import SessionSecrets
 from .imports.conversations import ConversationStorer
 from .imports.importer import Importer
 from .index.indexer import Indexer
@@ -136,6 +141,7 @@ class App:
         self._make_memory()
         self._make_context()
         self._make_agents()
+        self._make_hooks()
         self._make_records()
         self._make_session_methods()
         self._make_imports()
@@ -223,6 +229,25 @@ class App:
         self._add_handlers(
             FollowMethods(self.follow_list, self.follower, self.catalog, self.locations.home, self.environ),
             ResumeMethod(self.catalog, self.reader, self.writer, resumer, self.follow_list, self.environ),
+        )
+
+    def _make_hooks(self) -> None:
+        secrets = SessionSecrets(self.reader, self.feed)
+        self.preparer = Preparer(self.reader, self.config, self.summaries, secrets, self.feed)
+        user_home = Path(self.environ.get("HOME") or Path.home())
+        recaps = Recaps(self.catalog, self.reader, secrets, self.preparer, user_home)
+        self._add_handlers(
+            HookMethods(
+                self.catalog,
+                self.reader,
+                self.config,
+                self.follower,
+                self.tombstones,
+                self.summaries,
+                secrets,
+                self.preparer,
+                recaps,
+            )
         )
 
     def _make_records(self) -> None:
@@ -342,6 +367,7 @@ class App:
             self.attachments,
             self.follower,
             self.rereader,
+            self.preparer,
             self.cleaner,
             self.memory_eraser,
             joining=serving,

@@ -48,6 +48,10 @@ class Project:
             return path == self.folder
         return checkout is None and path.is_relative_to(self.folder)
 
+    def surely_has(self, folder: str) -> bool:
+        """As `has`, but outside a repository the subfolders do not count: each may be a project of its own."""
+        return self.has(folder) and (self._repository is not None or _real(Path(folder)) == self.folder)
+
     def _checkout_around(self, path: Path) -> _Checkout | None:
         for folder in (path, *path.parents):
             # A repository of dotfiles does not make one project of all that is under it.

@@ -124,6 +124,15 @@ class Settings:
         values.boolean,
         "Whether a new session under a cleared key begins with the last one's brief.",
     )
+    hooks_recap: bool = _setting(
+        False,
+        "daemon",
+        values.boolean,
+        "Whether [hooks](hooks.md) tell a new conversation where the last ones in its project stopped.",
+    )
+    hooks_pi_summary: bool = _setting(
+        False, "daemon", values.boolean, "Whether sessiond writes pi's whole summary, in place of pi's model."
+    )
     memory_items: int = _setting(10_000, "daemon", values.at_least(1), "The most items in one scope.")
     memory_item_characters: int = _setting(16_384, "daemon", values.at_least(1), "The most characters in one item.")
     memory_recall_items: int = _setting(8, "daemon", values.at_least(1), "The most items that one recall gives.")

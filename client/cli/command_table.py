@@ -59,6 +59,16 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         "resume": Command(
             "agents.resume:configure_resume", "Reopen a conversation in its agent, or move it to another"
         ),
+        "hooks": Group(
+            "Hand agents your rules and the open work after they compact",
+            {
+                "status": Command(
+                    "agents.hooks:configure_status", "Show which agents have the hooks, and any problems"
+                ),
+                "install": Command("agents.hooks:configure_install", "Add the hooks to agents' settings"),
+                "uninstall": Command("agents.hooks:configure_uninstall", "Take the hooks out again"),
+            },
+        ),
         "mcp": Command(
             "admin.servers:configure_mcp",
             "Serve past sessions to an agent, as an MCP server on standard input and output",

@@ -53,6 +53,10 @@ export interface Methods {
   "follow.list": { params: ListFollowedParams; result: Followed };
   /** Stop following. The sessions stay. */
   "follow.remove": { params: UnfollowParams; result: Unfollowed };
+  /** Take in what is new in a followed transcript, and give what its agent is to be [told](hooks.md) now. */
+  "hook.context": { params: HookContextParams; result: HookText };
+  /** Summarize what pi is about to drop from its context, if `hooks_pi_summary` is on. */
+  "hook.summary": { params: HookSummaryParams; result: HookText };
   /** Erase an item for good, and never learn it again from a session. */
   "memory.forget": { params: ForgetParams; result: Added };
   /** Memory's items, latest first. */
@@ -697,6 +701,37 @@ export interface Hit {
 export interface Hits {
   hits: Hit[];
   partial: boolean;
+}
+
+/** Take in what is new in a followed transcript, and give what its agent is to be [told](hooks.md) now. */
+export interface HookContextParams {
+  /** The one that asks. */
+  agent: "claude" | "codex" | "gemini" | "openclaw" | "pi";
+  /** `prompt` and `tool` are for an agent that tells of no compaction, which is then found in the transcript. */
+  occasion: "compacted" | "compacting" | "prompt" | "resume" | "start" | "tool";
+  /** The conversation's file, absolute. It need not exist yet. */
+  transcript: string;
+  /** The agent's own id. */
+  conversation?: string;
+  /** The folder that the agent works in. */
+  cwd?: string | null;
+  /** How the text is to name `sessions` to the agent. It is never run. */
+  command?: string;
+}
+
+/** Summarize what pi is about to drop from its context, if `hooks_pi_summary` is on. */
+export interface HookSummaryParams {
+  /** The conversation's file, absolute. It need not exist yet. */
+  transcript: string;
+  /** The id of the first message that it keeps, if it keeps any. */
+  first_kept?: string | null;
+  /** How the text is to name `sessions` to the agent. It is never run. */
+  command?: string;
+}
+
+/** Text for an agent's model, in one of sessiond's tags and with its secrets masked. It is null if there is none. */
+export interface HookText {
+  text: string | null;
 }
 
 /** Take in a file, or every file under a folder. */

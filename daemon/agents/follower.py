@@ -104,6 +104,13 @@ class Follower:
         await self._follow_list.remove(roots)
         self._rewatch()
 
+    async def catch_up(self, transcript: Path) -> Path | None:
+        """Take in what is new in one transcript, now. Return the path by which it is followed, or None if it is not."""
+        path = await asyncio.to_thread(_followed_path, transcript, self._follow_list.roots)
+        if path:
+            await self._take_file(path)
+        return path
+
     def rescan(self) -> None:
         """Look again at the transcripts that were passed over, which may belong to a session that has come back."""
         self._passed_over.clear()
@@ -238,6 +245,18 @@ class Follower:
         self._scheduler.cancel(f"retry {path}")
         if place_of(path) not in self._passed_over:
             self._faults.clear_failure(path)
+
+
+def _followed_path(transcript: Path, roots: list[Root]) -> Path | None:
+    """An agent may name its file through other links than those by which it is followed."""
+    if any(root.includes(transcript) for root in roots):
+        return transcript
+    real = Path(os.path.realpath(transcript))
+    for root in roots:
+        real_root = os.path.realpath(root.path)
+        if real.is_relative_to(real_root) and root.includes(path := root.path / real.relative_to(real_root)):
+            return path
+    return None
 
 
 def _files_under(roots: list[Root]) -> list[_File]:

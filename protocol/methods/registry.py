@@ -7,6 +7,7 @@ from . import (
     compaction,
     context,
     events,
+    hooks,
     imports,
     memory,
     records,
@@ -17,6 +18,20 @@ from . import (
 from .declaration import METHODS
 
 # In the order in which the docs list them.
-FEATURES = (sessions, context, compaction, search, imports, agents, bindings, events, records, memory, retention, admin)
+FEATURES = (
+    sessions,
+    context,
+    compaction,
+    search,
+    imports,
+    agents,
+    hooks,
+    bindings,
+    events,
+    records,
+    memory,
+    retention,
+    admin,
+)
 
 __all__ = ["FEATURES", "METHODS"]

@@ -12,7 +12,7 @@ from .names import find_by_name, is_secret_field
 from .shapes import Span, find_by_place, find_by_shape
 from .values import MASK, is_random
 
-__all__ = ["MASK", "Redactor", "secrets_in"]
+__all__ = ["MASK", "Redactor", "named_texts", "secrets_in", "secrets_in_text"]
 
 # A picture or the like, which would be spoiled if some of it happened to look like a key.
 _ENCODED_FILE = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/]{1000,}+={0,2}")
@@ -69,27 +69,32 @@ def _named_items(items: list[Any], list_name: str) -> Iterator[tuple[Any, str]]:
         option = item if is_option and "=" not in item else None
 
 
-def _named_texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+def named_texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     """Yield each string in a JSON value, with its name."""
     if isinstance(value, str):
         yield value, name
     elif isinstance(value, dict):
         members = cast("dict[str, Any]", value)
         for key, item in members.items():
-            yield from _named_texts(item, _member_name(key, members, name))
+            yield from named_texts(item, _member_name(key, members, name))
     elif isinstance(value, list):
         for item, item_name in _named_items(cast("list[Any]", value), name):
-            yield from _named_texts(item, item_name)
+            yield from named_texts(item, item_name)
 
 
 def secrets_in(value: Any, by_shape: bool = True) -> Iterator[str]:
     """Yield the secrets in a JSON value. Without `by_shape`, only those that their names or places show."""
-    for text, name in _named_texts(value):
-        if is_secret_field(name, text):
-            yield text
-        if _is_worth_searching(text):
-            spans = [*_find_by_context(text), *(find_by_shape(text) if by_shape else ())]
-            yield from (text[start:end] for start, end in spans)
+    for text, name in named_texts(value):
+        yield from secrets_in_text(text, name, by_shape)
+
+
+def secrets_in_text(text: str, name: str, by_shape: bool = True) -> Iterator[str]:
+    """Yield the secrets in one of the strings that `named_texts` gives."""
+    if is_secret_field(name, text):
+        yield text
+    if _is_worth_searching(text):
+        spans = [*_find_by_context(text), *(find_by_shape(text) if by_shape else ())]
+        yield from (text[start:end] for start, end in spans)
 
 
 def _merged(spans: list[Span]) -> list[Span]:

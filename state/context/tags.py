@@ -5,6 +5,7 @@ import re
 from ...protocol.slices import SLICE_CHARACTERS, find
 from ..log.messages import Message, seq_of, text_of
 
+REMINDER_TAG_NAME = "session_reminder"
 _TAG_NAMES = (
     "session_summary",
     "recalled_messages",
@@ -16,6 +17,8 @@ _TAG_NAMES = (
     "earlier_instructions",
     "added_by_program",
     "reviewed_flags",
+    REMINDER_TAG_NAME,
+    "recent_sessions",
 )
 # How the messages that we put into a context, or into an agent's transcript, begin.
 OUR_TAGS = tuple(f"<{name}>" for name in _TAG_NAMES)

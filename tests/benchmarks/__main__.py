@@ -2,11 +2,11 @@
 
 import sys
 
-from . import agents, erasures, sizes, stalls, writes
+from . import agents, erasures, hooks, sizes, stalls, writes
 
 ALL = (
     *(writes.many_writers, writes.one_writer, writes.command_line, sizes.session_size, sizes.store_size),
-    *(sizes.disturbances, stalls.stalls, erasures.erasing, agents.following, agents.taking_in),
+    *(sizes.disturbances, stalls.stalls, erasures.erasing, agents.following, agents.taking_in, hooks.hooks),
 )
 
 for benchmark in ALL:

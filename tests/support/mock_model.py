@@ -1,6 +1,7 @@
 """A model service on loopback that speaks the four agents' protocols and remembers what it is sent.
 
-It answers "say WORD" with "I say WORD.", and "run COMMAND" with a call to the agent's shell.
+It answers "say WORD" with "I say WORD.", and "run COMMAND" with a call to the agent's shell. "run ONE, then
+TWO" makes a call for each. What sessiond's hooks quote is no request.
 """
 
 import itertools
@@ -12,23 +13,31 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from sessiond.state.log.messages import strings_in
 
 _IDS = itertools.count(1)
+_INPUT_TOKENS = 100
+_FROM_HOOKS = re.compile(r"(?s)(session_reminder|recent_sessions)(>|&gt;)\n.*?/\1")
 
 
 def _next_step(turns):
     """A text, or a command. `turns` are the request's, in any of the protocols."""
+    results = 0
     for turn in reversed(turns):
-        spelled = json.dumps(turn)
-        if asked := re.findall(r"(?m)^Please (say|run) (.+)$", "\n".join(strings_in(turn))):
+        text = _FROM_HOOKS.sub("", "\n".join(strings_in(turn)))
+        if asked := re.findall(r"(?m)^Please (say|run) (.+)$", text):
             verb, rest = asked[-1]
-            return (f"I say {rest}.", None) if verb == "say" else ("Running it.", rest)
-        if re.search(r'"(tool_result|function_call_output|functionResponse|tool_call_id)"', spelled):
-            return "It ran.", None
-    return "Very well.", None
+            if verb == "say" and not results:
+                return f"I say {rest}.", None
+            if verb == "run" and (commands := rest.split(", then ")[results:]):
+                return "Running it.", commands[0]
+            break
+        results += bool(
+            re.search(r'"(tool_result|function_call_output|functionResponse|tool_call_id)"', json.dumps(turn))
+        )
+    return "It ran." if results else "Very well.", None
 
 
-def _anthropic(request):
+def _anthropic(request, input_tokens=_INPUT_TOKENS):
     text, command = _next_step(request["messages"])
-    usage = {"input_tokens": 100, "output_tokens": 10}
+    usage = {"input_tokens": input_tokens, "output_tokens": 10}
     about = {"id": f"msg_{next(_IDS)}", "type": "message", "role": "assistant", "model": request["model"]}
     yield {"type": "message_start", "message": about | {"content": [], "usage": usage}}
     blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})]
@@ -43,7 +52,7 @@ def _anthropic(request):
     yield {"type": "message_stop"}
 
 
-def _responses(request):
+def _responses(request, input_tokens=_INPUT_TOKENS):
     text, command = _next_step(request["input"])
     name = f"resp_{next(_IDS)}"
     yield {"type": "response.created", "response": {"id": name}}
@@ -54,11 +63,11 @@ def _responses(request):
         items.append({"type": "function_call", "call_id": f"call_{next(_IDS)}", **call})
     for item in items:
         yield {"type": "response.output_item.done", "item": item}
-    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    usage = {"input_tokens": input_tokens, "output_tokens": 10, "total_tokens": input_tokens + 10}
     yield {"type": "response.completed", "response": {"id": name, "usage": usage}}
 
 
-def _chat(request):
+def _chat(request, input_tokens=_INPUT_TOKENS):
     text, command = _next_step(request["messages"])
     delta = {"role": "assistant", "content": text}
     if command:
@@ -68,15 +77,15 @@ def _chat(request):
         delta["tool_calls"] = [{"index": 0, "id": f"call_{next(_IDS)}", "type": "function", "function": function}]
     yield {"id": "chat", "choices": [{"index": 0, "delta": delta}]}
     ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}
-    yield {"id": "chat", "choices": [ending], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
+    yield {"id": "chat", "choices": [ending], "usage": {"prompt_tokens": input_tokens, "completion_tokens": 10}}
 
 
-def _gemini(request):
+def _gemini(request, input_tokens=_INPUT_TOKENS):
     text, command = _next_step(request.get("contents", []))
     parts = [{"text": text}]
     if command:
         parts.append({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
-    usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
+    usage = {"promptTokenCount": input_tokens, "candidatesTokenCount": 10, "totalTokenCount": input_tokens + 10}
     yield {
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": usage,
@@ -97,9 +106,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply("application/json", json.dumps(last | {"choices": [choice]}))
         elif stream := next((stream for ending, stream in _STREAMS.items() if path.endswith(ending)), None):
             self.server.requests.append(request)
+            input_tokens = self.server.input_tokens_of(request)
             events = (
                 (f"event: {one['type']}\n" if "type" in one else "") + f"data: {json.dumps(one)}\n\n"
-                for one in stream(request)
+                for one in stream(request, input_tokens)
             )
             self._reply("text/event-stream", "".join(events))
         else:
@@ -122,8 +132,16 @@ class MockModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests = []
+        # The input tokens that it reports for the next request of a turn. Enough of them make an agent compact.
+        self.next_input_tokens = None
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def input_tokens_of(self, request):
+        if not (self.next_input_tokens and request.get("tools")):
+            return _INPUT_TOKENS
+        reported, self.next_input_tokens = self.next_input_tokens, None
+        return reported
 
     def __exit__(self, *_):
         self.shutdown()

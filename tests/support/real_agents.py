@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from support.project import ROOT
@@ -17,6 +18,20 @@ _HEADLESS = {
     "gemini": ["-m", "gemini-2.5-flash", "--yolo", "-p"],
     "pi": ["-p"],
 }
+
+
+class _CodexServer:
+    """A client of `codex app-server`, which is what Codex's own terminal interface talks to."""
+
+    def __init__(self, process):
+        self._process = process
+
+    def call(self, method, **params):
+        print(json.dumps({"id": method, "method": method, "params": params}), file=self._process.stdin, flush=True)
+        return self.wait_for("id", method)["result"]
+
+    def wait_for(self, field, value):
+        return next(message for message in map(json.loads, self._process.stdout) if message.get(field) == value)
 
 
 class RealAgents:
@@ -67,12 +82,15 @@ class RealAgents:
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
-    def ask(self, agent, prompt, *resuming, cwd=None):
-        """The conversation as the model was last sent it."""
+    def send(self, agent, prompt, *resuming, cwd=None):
         self.model.requests.clear()
         flags = _HEADLESS[agent]
         self.run(agent, *([*flags, *resuming] if agent == "codex" else [*resuming, *flags]), prompt, cwd=cwd)
-        request = next(one for one in reversed(self.model.requests) if prompt in json.dumps(one))
+
+    def ask(self, agent, prompt, *resuming, cwd=None):
+        """The conversation as the model was last sent it."""
+        self.send(agent, prompt, *resuming, cwd=cwd)
+        request = next(one for one in reversed(self.model.requests) if json.dumps(prompt)[1:-1] in json.dumps(one))
         return request.get("messages") or request.get("input") or request["contents"]
 
     def go_on(self, printed, prompt):
@@ -81,3 +99,20 @@ class RealAgents:
         for step in steps:
             self.run(*step, cwd=cwd)
         return self.ask(agent, prompt, *resuming, cwd=cwd)
+
+    @contextmanager
+    def codex_server(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        command = ["codex", "app-server"]
+        with subprocess.Popen(command, env=self.scratch.env, cwd=self.project, text=True, **pipes) as process:
+            server = _CodexServer(process)
+            server.call("initialize", clientInfo={"name": "test", "version": "1"})
+            yield server
+
+    def trust_codex_hooks(self):
+        """Do what `/hooks` does, with the keys and hashes that Codex itself gives."""
+        with self.codex_server() as server:
+            (listed,) = server.call("hooks/list", cwds=[str(self.project)])["data"]
+        with (self.scratch.home / ".codex/config.toml").open("a") as config:
+            for hook in listed["hooks"]:
+                config.write(f'[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{hook["currentHash"]}"\n')

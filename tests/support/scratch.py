@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sessiond.client.transport.connection import Connection
@@ -58,6 +58,16 @@ class Scratch:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """The daemon hangs while the block runs."""
+        pid = self.call("daemon.status")["pid"]
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
     def close(self):
         # One that a command started is no child of ours.

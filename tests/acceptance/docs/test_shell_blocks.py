@@ -20,6 +20,7 @@ EXEMPT = {
     r"make ": "it builds an environment, and `make test` would run this test",
     r"sessions service ": "it needs a service manager",
     r"sessions web\b": "it serves on a fixed port until it is stopped, and may open a browser",
+    r"sessions hooks (un)?install\s*(#|$)": "it asks at a terminal",
     r"(claude|codex|gemini) mcp add ": "it runs a real agent",
 }
 # A line is run only if it starts so. Any other could reach outside the scratch home, and fails its test.
@@ -34,6 +35,7 @@ EXPECTED = {
     r"sessions brief": "May the old cron job be deleted?",
     r"sessions flag\s*(#|$)": "May the old cron job be deleted?",
     r"sessions record --status standing": "The queue is SQS",
+    r"sessions hooks": "installed in ~/.codex/hooks.json",
     r"sessions trash": "billing",
     r"sessions follow\s*(#|$)": "synced",
     r"sessions memory recall": "blue pipeline",

@@ -3,6 +3,7 @@
 import re
 
 from .....protocol.jsontext import Object
+from .....state.context.tags import REMINDER_TAG_NAME
 from ...parts import UserInput, text_in, text_part
 
 # What it tells its model of itself and of the machine.
@@ -35,6 +36,17 @@ _LEADING_CONTEXT = re.compile(
 _STEERING = re.compile(r"User steering update:\n<user_input>\n(?P<hint>.*)\n</user_input>\n.*", re.DOTALL)
 # The part from which on a prompt has the contents of the files that it mentions.
 _REFERENCED_FILES = "--- Content from referenced files ---"
+# It escapes the angle brackets in what hooks say, and puts that of all hooks into one tag.
+_REMINDER_OPENING = f"&lt;{REMINDER_TAG_NAME}&gt;\n"
+_LONGEST_HOOK_CONTEXT = 1 << 17
+
+
+def split_off_reminder(output: str) -> tuple[str, str]:
+    """Part a tool's own output from what hooks have added at its end, if that has sessiond's reminder."""
+    start = output.rfind("<hook_context>", -_LONGEST_HOOK_CONTEXT) if output.endswith("</hook_context>") else -1
+    if start < 0 or _REMINDER_OPENING not in output[start:]:
+        return output, ""
+    return output[:start].removesuffix("\n\n"), output[start:]
 
 
 def user_input_of(sent: list[Object], displayed: list[Object], has_results: bool) -> UserInput:

@@ -11,7 +11,7 @@ from ...parts import UserInput, all_start_with, content_of, image_part, parts_in
 from ...reader import ECHO, Reader
 from . import projects
 from .chat import Chat, Entry, text_of_record
-from .prompts import BOILERPLATE_PREFIXES, user_input_of
+from .prompts import BOILERPLATE_PREFIXES, split_off_reminder, user_input_of
 
 _INTERRUPTED_PREFIX = "[The previous response was interrupted"
 _NONZERO_EXIT = re.compile(r"(?m)^Exit Code: -?[1-9]\d*$")
@@ -158,7 +158,7 @@ class GeminiReader(Reader):
     def _add_result(self, call_id: str, parts: list[Object], status: object) -> None:
         response = _response_to(call_id, parts)
         body = as_object(response.get("response"))
-        output = _output_text(body)
+        output, reminders = split_off_reminder(_output_text(body))
         all_parts = parts + as_objects(response.get("parts"))
         attachments = [_converted_part(part) for part in all_parts if "functionResponse" not in part]
         result = self.add_message(
@@ -167,6 +167,7 @@ class GeminiReader(Reader):
             content_of([text_part(output), *attachments]),
             tool_call_id=call_id,
             name=as_text(response.get("name")),
+            reminders=reminders,
         )
         # A command that fails still has the status `success`.
         has_nonzero_exit = _NONZERO_EXIT.search(output[-_OUTPUT_FOOTER_CHARACTERS:]) is not None

@@ -5,7 +5,7 @@ from typing import Any
 
 from .....protocol.jsontext import Object, is_array, is_object
 from .....protocol.times import parse_time
-from .....state.context.tags import OUR_TAGS
+from .....state.context.tags import OUR_TAGS, is_one_quotation
 from .....state.log.events import SourceRecord
 from ....imports.spellings import read_messages
 from ...fields import UsageFields, as_object, as_objects, as_text, usage_of
@@ -81,7 +81,10 @@ class PiReader(Reader):
         elif is_message_entry(record):
             self._read_message_entry(entry_id, record)
         elif kind == "compaction":
-            self.add_compaction(entry_id, as_text(record.get("summary")), self._own_usage_in(record))
+            # One that sessiond supplied only quotes this log, and must not pass for the agent's own.
+            summary = as_text(record.get("summary"))
+            is_ours = record.get("fromHook") and is_one_quotation(summary)
+            self.add_compaction(entry_id, "" if is_ours else summary, self._own_usage_in(record))
         elif kind == "session_info":
             self.metadata.title = as_text(record.get("name"))
         elif kind in _EVENT_TYPES:

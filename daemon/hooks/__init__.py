@@ -1,0 +1,1 @@
+"""Answering the hooks of coding agents."""

@@ -1,0 +1,83 @@
+"""Doing ahead of a hook the part of its work that grows with a log."""
+
+import asyncio
+import logging
+import threading
+
+from ...protocol.errors import SessiondError
+from ...protocol.jsontext import Object
+from ...state.sessions.session import Session
+from ...storage.log.store import Damaged
+from ..compaction.summaries import Summaries
+from ..log.change_feed import ChangeFeed
+from ..runtime.config import LiveConfig
+from ..runtime.worker import wait_for_any
+from ..sessions.reader import SessionReader
+from .secrets import SessionSecrets
+
+logger = logging.getLogger(__name__)
+
+
+class Preparer:
+    """The worker that reads a session for its secrets and its summary's notes, so that a hook need only read the rest.
+
+    An agent's own model takes a long time to compact, and that is when most of it happens.
+    """
+
+    def __init__(
+        self, reader: SessionReader, config: LiveConfig, summaries: Summaries, secrets: SessionSecrets, feed: ChangeFeed
+    ) -> None:
+        self._reader = reader
+        self._config = config
+        self._summaries = summaries
+        self._secrets = secrets
+        # By the id of each session that waits: whether its notes are wanted too.
+        self._waiting: dict[str, bool] = {}
+        self._has_work = asyncio.Event()
+        self._stopping = threading.Event()
+        feed.on_change(self._note_change)
+
+    def for_summary(self, session_id: str) -> None:
+        self._waiting[session_id] = True
+        self._has_work.set()
+
+    def for_recap(self, session_id: str) -> None:
+        self._waiting.setdefault(session_id, False)
+        self._has_work.set()
+
+    def _note_change(self, session: Session, lines: list[Object]) -> None:
+        """A conversation that is going on is the one that the next recap quotes."""
+        is_going_on = bool(lines and session.source and session.status == "active")
+        if is_going_on and self._config.defaults.hooks_recap:
+            self.for_recap(session.id)
+
+    def problems(self) -> list[str]:
+        return []
+
+    async def run(self, stop: asyncio.Event) -> None:
+        working = asyncio.create_task(self._work_off())
+        await wait_for_any(stop)
+        self._stopping.set()
+        working.cancel()
+        await asyncio.wait([working])
+
+    async def _work_off(self) -> None:
+        while await self._has_work.wait():
+            self._has_work.clear()
+            while self._waiting:
+                session_id = next(iter(self._waiting))
+                try:
+                    await self._prepare(session_id, with_notes=self._waiting.pop(session_id))
+                except (SessiondError, OSError, Damaged) as error:
+                    # The hook will meet the same, or find that it has passed.
+                    logger.debug("cannot prepare %s for hooks: %s", session_id, error)
+                except Exception:
+                    logger.exception("failed to prepare %s for hooks", session_id)
+
+    async def _prepare(self, session_id: str, with_notes: bool) -> None:
+        await self._secrets.read(await self._reader.get(session_id))
+        if with_notes:
+            await self._reader.read(
+                session_id,
+                lambda history: self._summaries.notes(history, history.session.last_turn_seq + 1, self._stopping),
+            )
