@@ -56,7 +56,7 @@ class LiveHeadlines:
 def is_listed(message: Message, session: Session) -> bool:
     """Whether the session's title or summary quotes this message."""
     words = Headlines().after(message).summary_words
-    return (bool(words) and words == session.headlines.summary_words) or is_title(message, session)
+    return (bool(words) and session.headlines.summary_words.startswith(words)) or is_title(message, session)
 
 
 def is_title(message: Message, session: Session) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...log.messages import Message, is_prompt, is_text, seq_of
 from ..titles import TITLE_WIDTH
-from .quotes import quote_answer, quote_prompt, quote_request
+from .quotes import quote_answer, quote_prompt, quote_request, quote_short_answer
 from .vocabulary import Substance
 
 _NO_REQUEST = "(no request)"
@@ -98,6 +98,8 @@ class Headlines(NamedTuple):
             return titled._ended(Ending.UNFINISHED)
         if report := quote_answer(reply):
             return titled._replace(summary=report, summary_seq=seq_of(reply))
+        if self.summary.startswith(_REQUEST_LABELS) and (words := quote_short_answer(reply)):
+            return titled._replace(summary=f"{self.summary_words} → {words}", summary_seq=seq_of(reply))
         return titled._ended(Ending.ANSWERED if _has_content(reply) else Ending.UNFINISHED)
 
     def _offered(self, title: str, rank: Rank, message: Message) -> "Headlines":

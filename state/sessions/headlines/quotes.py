@@ -18,6 +18,7 @@ from .vocabulary import Substance
 _READ_CHARACTERS = 2000
 _MOST_SENTENCES = 40
 _MOST_PARTS = 20
+_LONGEST_SHORT_ANSWER = 40
 
 _COMMAND = re.compile(r"/[A-Za-z][\w:-]*(?=\s|$)")
 # What a command may be given in place of words: a number, a ticket, a path or an address.
@@ -125,6 +126,19 @@ def quote_answer(answer: Message, width: int = SUMMARY_WIDTH) -> str:
         if not sentence.is_heading:
             routine.append(sentence)
     return _fitted(_cleaned(routine[:1]), width)
+
+
+def quote_short_answer(answer: Message) -> str:
+    """An answer of a word or two, such as "Tuesday.", which means something only beside its question. Or else ""."""
+    start, _end = _ends_of(answer)
+    if len(start) > _LONGEST_SHORT_ANSWER or vocabulary.is_farewell(start):
+        return ""
+    sentences = [
+        sentence
+        for sentence, substance in _graded(prose.sentences_in(start))
+        if substance == Substance.FRAGMENT and not vocabulary.is_routine(sentence.text)
+    ]
+    return _fitted(_cleaned(sentences), _LONGEST_SHORT_ANSWER)
 
 
 def _ends_of(message: Message) -> tuple[str, str]:

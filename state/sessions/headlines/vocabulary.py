@@ -101,6 +101,13 @@ _OPENING_WORDS = re.compile(
 _POLITE_OPENING = re.compile(
     r"(?:(?:can|could|would) (?:you|we) |please,? |i(?:'d| would) like you to |i (?:want|need) you to )+", re.IGNORECASE
 )
+_SMALL_TALK = re.compile(
+    r"(?:long time no \w+|how(?:'s|’s| is) (?:it going|life|everything)|what(?:'s|’s| is) (?:up|new)|anything new"
+    r"|(?:good|great|nice) (?:to )?(?:see|hear|chat|talk|meet)\w* (?:from |with |to )?you(?: again)?"
+    r"|(?:i )?hope (?:you|all)\S*(?: \w+){1,3}"
+    r"|(?:talk|speak|see) (?:to )?you(?: \w+)?|take care|(?:good)?bye,? \w+)\W*",
+    re.IGNORECASE,
+)
 # What an agent says around its answer: what is to come, an offer of more, or a farewell.
 _FRAME = re.compile(
     r"(?:now,? )?let me |here(?:'s| is| are) (?:(?:a|an|the|my) )?(?:\w+ )?(?:summary|overview|breakdown|recap|what)\b"
@@ -145,7 +152,7 @@ def substance_of(sentence: str) -> Substance:
     if is_unspaced(sentence):
         return _substance_without_spaces(sentence)
     words = _words_in(sentence)
-    if _PLEASANTRIES.issuperset(words):
+    if _PLEASANTRIES.issuperset(words) or _SMALL_TALK.fullmatch(sentence):
         return Substance.PLEASANTRY
     if _EMPTY_WORDS.issuperset(words):
         is_request = not _ASKING_WORDS.isdisjoint(words)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _ONE_SCREEN = 20
 _TABLE_ROWS = 50
 # A title that several sessions have is cut to this, and their summaries tell them apart.
-_SHARED_TITLE_WIDTH = 28
+_SHARED_TITLE_WIDTH = 20
 _MAX_SUBAGENT_DEPTH = 10
 _EMPTY_CELLS = ("-", ("-", "dim"))
 
@@ -177,7 +177,7 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
 
 
 def _summary_adds_to_title(entry: ListedEntry) -> bool:
-    return bool(entry["summary"]) and (entry["title"] or "-") not in entry["summary"]
+    return bool(entry["summary"]) and not entry["summary"].endswith(entry["title"] or "-")
 
 
 def _headings_in_use(rows: list[dict[str, Span]]) -> list[str]:

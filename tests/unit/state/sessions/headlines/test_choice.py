@@ -65,6 +65,7 @@ def test_a_given_title_outlasts_prompts_amendments_and_rewinds():
     ("ending", "summary"),
     [
         ([], f"Unanswered: {ASK}"),
+        ([assistant("Indexes.")], f"{ASK} → Indexes."),
         ([calling("c")], f"Unfinished: {ASK}"),
         ([calling("c"), result("c"), assistant("Done.")], f"Answered: {ASK}"),
         ([calling("c"), result("c"), INTERRUPTION], f"Interrupted: {ASK}"),
@@ -85,7 +86,7 @@ def test_the_summary_says_how_it_ended(ending, summary):
 MESSAGES = st.sampled_from(
     [
         *map(user, ("hi", "fix this", "postgres", ASK, "Now move it to a queue.")),
-        *map(assistant, ("Done.", REPORT, "It runs in a queue now.")),
+        *map(assistant, ("Done.", "Tuesday.", REPORT, "It runs in a queue now.")),
         calling("c") | {"content": "I will read the job first."},
         *(result("c"), INTERRUPTION, HEARTBEAT[0]),
     ]

@@ -89,7 +89,14 @@ def test_a_prompt_without_a_request_is_described(prompt, description):
     "prompt",
     [
         *("", "👍", "hi", "Hey Mel! How are you?", "Continue from where you left off.", "yes, do it"),
-        *("Thanks, that fixed it!", "继续", "続けてください", "Mach bitte weiter", "السلام عليكم"),
+        *(
+            "Long time no see! How's it going?",
+            "Thanks, that fixed it!",
+            "继续",
+            "続けてください",
+            "Mach bitte weiter",
+            "السلام عليكم",
+        ),
     ],
 )
 def test_a_pleasantry_is_not_quoted(prompt):
