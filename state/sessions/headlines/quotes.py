@@ -151,7 +151,7 @@ def _ends_of(message: Message) -> tuple[str, str]:
         texts = [part["text"] for part in parts if is_text(part)]
     starts = [text[:SLICE_CHARACTERS].lstrip()[: _READ_CHARACTERS + 1] for text in texts]
     start = "\n\n".join(starts)
-    if len(start) <= _READ_CHARACTERS:
+    if len(start) <= _READ_CHARACTERS and all(len(text) <= SLICE_CHARACTERS for text in texts):
         return start.rstrip(), ""
     # Half a line may pass for what the whole is not.
     whole_lines = start[:_READ_CHARACTERS].rpartition("\n")[0]

@@ -20,6 +20,7 @@ REQUESTS = [
     ("\ufeffHi, quick question.\r\nHow do I undo a rebase?\r\n", "How do I undo a rebase?"),
     ("Could you please rename " + "every module " * 9, "rename " + "every module " * 5 + "every…"),
     ("Add two things:\n- a cache\n- a log", "Add two things: a cache; a log"),
+    ("\n" * 20_000 + "Sort the plant list", "Sort the plant list"),
     # Pastes.
     (f"{TRACEBACK}\nwhy does login crash?", "why does login crash?"),
     (f"Login crashes after the upgrade:\n{TRACEBACK}", "Login crashes after the upgrade"),
