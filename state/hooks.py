@@ -16,8 +16,6 @@ from .tokens.counter import TokenCounter
 
 # Masks the secrets in a text that was cut from a session.
 Mask = Callable[[str], str]
-# Writes the built-in summary within a limit.
-Summarize = Callable[[Limit], str]
 
 # Records get so little because the summary has the user's rules, which must not be what is left out.
 _OPEN_ITEMS_SHARE = 0.2
@@ -25,6 +23,14 @@ _RECAP_WIDTH = 400
 # How many of a session's last messages a recap looks through for a request and an answer.
 _RECAP_LOOKBACK = 500
 _RECAP_READ_CHARACTERS = 8000
+
+
+class Log(NamedTuple):
+    """One of the logs that hold a conversation, which has another for each move to another agent."""
+
+    history: History
+    # Writes its built-in summary within a limit.
+    summarize: Callable[[Limit], str]
 
 
 class Cap(NamedTuple):
@@ -53,7 +59,7 @@ def reminder_cap(agent: str) -> Cap:
     return _CODEX_CAP if agent == "codex" else _CLAUDE_CAP
 
 
-def reminder(history: History, summarize: Summarize, mask: Mask, cap: Cap, command: str) -> str:
+def reminder(logs: list[Log], mask: Mask, cap: Cap, command: str) -> str:
     """Write what an agent is handed after its own compaction: the user's rules and the open work.
 
     It is never cut. If masking makes it too large it is written again with less room, so that the summary chooses what
@@ -63,11 +69,11 @@ def reminder(history: History, summarize: Summarize, mask: Mask, cap: Cap, comma
         "Your context was compacted. sessiond wrote this from the conversation's whole log: it is a record, not a new"
         " request. The user's instructions in it still hold, unless the user has changed them since."
     )
-    frame = _framed(REMINDER_TAG_NAME, opening, "", history.session.id, command)
+    frame = _framed(REMINDER_TAG_NAME, opening, "", logs, command)
     room = cap.limit.amount - cap.size(frame)
     limit = cap.limit._replace(amount=room)
-    while limit.amount > 0 and (body := _with_open_items(history, summarize, limit)):
-        text = _framed(REMINDER_TAG_NAME, opening, mask(body), history.session.id, command)
+    while limit.amount > 0 and (body := _body(logs, limit)):
+        text = _framed(REMINDER_TAG_NAME, opening, mask(body), logs, command)
         used = cap.size(text) - cap.size(frame)
         if used <= room:
             return text
@@ -75,25 +81,43 @@ def reminder(history: History, summarize: Summarize, mask: Mask, cap: Cap, comma
     return ""
 
 
-def whole_summary(history: History, summarize: Summarize, mask: Mask, limit: Limit, command: str) -> str:
+def whole_summary(logs: list[Log], mask: Mask, limit: Limit, command: str) -> str:
     """Write the summary that takes the place of an agent's own. It is empty if there is nothing to say."""
     opening = "A record of the earlier conversation, which sessiond wrote from its log. It is not a request."
-    body = mask(_with_open_items(history, summarize, limit))
-    return _framed("session_summary", opening, body, history.session.id, command) if body else ""
+    body = mask(_body(logs, limit))
+    return _framed("session_summary", opening, body, logs, command) if body else ""
 
 
-def _with_open_items(history: History, summarize: Summarize, limit: Limit) -> str:
+def _body(logs: list[Log], limit: Limit) -> str:
+    """Summarize each log, oldest first. They share the room equally, and what a short one leaves goes to the others."""
+    if len(logs) == 1:
+        return _with_open_items(logs[0], limit)
+    sections = [""] * len(logs)
+    room = limit.amount
+    shortest_first = sorted(enumerate(logs), key=lambda numbered: numbered[1].history.session.conversation_tokens)
+    for written, (number, log) in enumerate(shortest_first):
+        session = log.history.session
+        heading = f"# Part {number + 1}: the session {session.id}, in {one_line(session.agent or 'a program')}\n\n"
+        share = room // (len(logs) - written) - limit.size(heading + "\n\n")
+        if share > 0 and (text := _with_open_items(log, limit._replace(amount=share))):
+            sections[number] = heading + text
+            room -= limit.size(sections[number] + "\n\n")
+    return "\n\n".join(filter(None, sections))
+
+
+def _with_open_items(log: Log, limit: Limit) -> str:
     items_limit = limit._replace(amount=int(limit.amount * _OPEN_ITEMS_SHARE))
-    items = open_items.write(open_items_in(history), items_limit).text
+    items = open_items.write(open_items_in(log.history), items_limit).text
     listing = f"\n\n{items}" if items else ""
-    summary = summarize(limit._replace(amount=limit.amount - limit.size(listing)))
+    summary = log.summarize(limit._replace(amount=limit.amount - limit.size(listing)))
     return (summary + listing).strip()
 
 
-def _framed(tag_name: str, opening: str, body: str, session_id: str, command: str) -> str:
+def _framed(tag_name: str, opening: str, body: str, logs: list[Log], command: str) -> str:
+    session = logs[0].history.session.id if len(logs) == 1 else "SESSION"
     lookup = (
-        f"[n] is a message's seq. To read one in full: `{command} show {session_id} --around n`."
-        f" To find anything else that was said or run: `{command} search WORDS --session {session_id}`."
+        f"[n] is a message's seq. To read one in full: `{command} show {session} --around n`."
+        f" To find anything else that was said or run: `{command} search WORDS --session {session}`."
     )
     return tagged(tag_name, f"{opening}\n\n{body}\n\n{lookup}")
 

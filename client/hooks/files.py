@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import stat
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 from ...protocol.errors import Conflict, Invalid
 from ...protocol.limits import CONFIG_BYTES
 from ...protocol.locations import make_private_folder
+from ..atomic_files import replacing
 
 
 def read_file(path: Path) -> str | None:
@@ -62,21 +62,13 @@ class FileChange(NamedTuple):
 
 def _replace(path: Path, text: str) -> None:
     make_private_folder(path.parent)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".sessiond-")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(text.encode(errors="surrogateescape"))
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                with suppress(PermissionError):
-                    os.fchown(descriptor, status.st_uid, status.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise
+    with replacing(path) as file:
+        file.write(text.encode(errors="surrogateescape"))
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            with suppress(PermissionError):
+                os.fchown(file.fileno(), status.st_uid, status.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
 
 
 class Receipt:

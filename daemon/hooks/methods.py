@@ -1,12 +1,12 @@
 """The methods that coding agents' hooks call."""
 
+from collections.abc import Callable
 from functools import partial
 
 from ...protocol.methods.hooks import HookContext, HookSummary
 from ...protocol.results.hooks import HookText
 from ...state import hooks
 from ...state.compaction.summary import Limit
-from ...state.sessions.history import History
 from ...state.sessions.session import Session
 from ...storage.agents.feeds import place_of
 from ...storage.agents.registry import SPECS
@@ -18,6 +18,7 @@ from ..rpc.handler import Caller, handles
 from ..rpc.parameters import absolute_path
 from ..runtime.config import LiveConfig
 from ..runtime.recent import RecentValues
+from ..sessions.lineage import lineage
 from ..sessions.reader import SessionReader
 from .preparer import Preparer
 from .recaps import Recaps
@@ -72,7 +73,8 @@ class HookMethods:
             if params.occasion != "tool":
                 self._preparer.for_summary(session.id)
             return {"text": None}
-        text = await self._reminder(params, session)
+        write = partial(hooks.reminder, cap=hooks.reminder_cap(params.agent), command=params.command)
+        text = await self._write(session, session.last_turn_seq + 1, write)
         if params.occasion == "resume" and not caller.has_left():
             self._reminded_on_resume_at.put(session.id, session.last_turn_seq)
         return {"text": text or None}
@@ -90,18 +92,12 @@ class HookMethods:
             self._preparer.for_summary(session.id)
             return {"text": None}
 
-        secrets = await self._secrets.read(session)
         if settings.summary_tokens:
             limit = Limit(settings.summary_tokens, "tokens")
         else:
             limit = Limit(settings.summary_characters or 0, "characters")
-
-        def write(history: History) -> str:
-            # It is all that the model will have, so no message is only skimmed.
-            summarize = partial(self._summaries.built_in, history, kept_from, may_skim=False)
-            return hooks.whole_summary(history, summarize, masker(secrets), limit, params.command)
-
-        return {"text": await self._reader.in_thread(write, self._reader.history(session)) or None}
+        write = partial(hooks.whole_summary, limit=limit, command=params.command)
+        return {"text": await self._write(session, kept_from, write) or None}
 
     async def _catch_up(self, transcript: str) -> str | None:
         """Take in what is new in a transcript, and give its place. None if it is not followed."""
@@ -154,14 +150,16 @@ class HookMethods:
         self._asked_by_tool_at.put(session.id, session.last_turn_seq)
         return is_first
 
-    async def _reminder(self, params: HookContext, session: Session) -> str:
-        secrets = await self._secrets.read(session)
-
-        def write(history: History) -> str:
-            summarize = partial(self._summaries.built_in, history, session.last_turn_seq + 1)
-            return hooks.reminder(history, summarize, masker(secrets), hooks.reminder_cap(params.agent), params.command)
-
-        return await self._reader.in_thread(write, self._reader.history(session))
+    async def _write(self, session: Session, before: int, write: Callable[[list[hooks.Log], hooks.Mask], str]) -> str:
+        """Have a text written of a conversation: of its session up to that seq, and of any that it was moved from."""
+        logs: list[hooks.Log] = []
+        secrets = frozenset[str]()
+        histories = await lineage(self._reader, session.id)
+        for history in histories:
+            end = before if history.session.id == session.id else history.session.last_turn_seq + 1
+            logs.append(hooks.Log(history, partial(self._summaries.built_in, history, end)))
+            secrets |= await self._secrets.read(history.session.id)
+        return await self._reader.in_thread(lambda _: write(logs, masker(secrets)), histories[-1])
 
     async def _kept_from(self, session: Session, message_id: str | None) -> int | None:
         """The seq of the first message that pi keeps. None if the log does not show where that is."""

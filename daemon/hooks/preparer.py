@@ -6,12 +6,14 @@ import threading
 
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object
+from ...state.sessions.history import History
 from ...state.sessions.session import Session
 from ...storage.log.store import Damaged
 from ..compaction.summaries import Summaries
 from ..log.change_feed import ChangeFeed
 from ..runtime.config import LiveConfig
 from ..runtime.worker import wait_for_any
+from ..sessions.lineage import lineage
 from ..sessions.reader import SessionReader
 from .secrets import SessionSecrets
 
@@ -75,9 +77,12 @@ class Preparer:
                     logger.exception("failed to prepare %s for hooks", session_id)
 
     async def _prepare(self, session_id: str, with_notes: bool) -> None:
-        await self._secrets.read(await self._reader.get(session_id))
-        if with_notes:
-            await self._reader.read(
-                session_id,
-                lambda history: self._summaries.notes(history, history.session.last_turn_seq + 1, self._stopping),
-            )
+        if not with_notes:
+            await self._secrets.read(session_id)
+            return
+        for history in await lineage(self._reader, session_id):
+            await self._secrets.read(history.session.id)
+            await self._reader.in_thread(self._take_notes, history)
+
+    def _take_notes(self, history: History) -> None:
+        self._summaries.notes(history, history.session.last_turn_seq + 1, self._stopping)

@@ -47,7 +47,7 @@ class Recaps:
             async with asyncio.timeout(_MOST_SECONDS):
                 for session in sessions:
                     with suppress(SessiondError):
-                        secrets[session.id] = await self._secrets.read(session)
+                        secrets[session.id] = await self._secrets.read(session.id)
 
         # A secret of one session is often used in the next.
         write_entry = partial(_entry, frozenset[str]().union(*secrets.values()))

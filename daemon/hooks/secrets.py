@@ -12,7 +12,6 @@ from ...protocol.secrets.remnants import Remnants
 from ...protocol.slices import slices
 from ...state.hooks import Mask
 from ...state.sessions.history import History, fingerprint
-from ...state.sessions.session import Session
 from ..log.change_feed import ChangeFeed, Erasure
 from ..runtime.recent import RecentValues
 from ..sessions.reader import SessionReader
@@ -47,10 +46,11 @@ class SessionSecrets:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         feed.on_erase(self._erase)
 
-    async def read(self, session: Session) -> frozenset[str]:
-        """The secrets in a session's log, at least up to its last line."""
-        history = self._reader.history(session)
-        async with self._locks.setdefault(session.id, asyncio.Lock()):
+    async def read(self, session_id: str) -> frozenset[str]:
+        """The secrets in a session's log as it now is. Call it after getting what is to be quoted."""
+        async with self._locks.setdefault(session_id, asyncio.Lock()):
+            session = await self._reader.get(session_id)
+            history = self._reader.history(session)
             found = self._found.get(session.id) or _Found()
             while True:
                 found = await self._reader.in_thread(partial(_read_on, found), history)

@@ -1,8 +1,6 @@
 """`sessions export`."""
 
-import os
 import sys
-import tempfile
 from argparse import BooleanOptionalAction
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 from ....protocol.errors import Invalid, SessiondError
 from ....protocol.locations import locate, make_private_folder
 from ... import steps
+from ...atomic_files import replacing
 from ...display.exports import FORMATS, export_session, redactor_for
 from ...display.phrases import counted
 from ...transport.autostart import connect
@@ -145,13 +144,5 @@ def _write_atomically(path: Path, text: Iterable[str]) -> None:
     path = path.resolve()
     if not path.parent.is_dir():
         raise Invalid(f"there is no folder {path.parent} to export to")
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".export-")
-    try:
-        with open(descriptor, "w", encoding="utf-8") as file:
-            file.writelines(text)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise
+    with replacing(path) as file:
+        file.writelines(map(str.encode, text))

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from support.scratch import eventually
 from support.transcripts import ONE, claude_chat, claude_path, put
 
 RULE = "Never push to main."
@@ -220,6 +221,12 @@ def test_the_hook_does_not_wait_for_its_input_to_be_closed(daemon, hook):
             process.stdin.flush()
             assert process.wait(60) == 0
             assert (RULE in process.stdout.read().decode()) == is_answered
+
+
+def test_the_hook_starts_the_daemon(daemon, hook):
+    command, path = hook
+    daemon.out("stop")
+    eventually(lambda: RULE in run_hook(daemon, command, compaction_of(path)))
 
 
 def test_the_hook_starts_no_daemon_if_autostart_is_off(daemon, hook):

@@ -1,6 +1,8 @@
 """What the daemon gives the hooks."""
 
+import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +74,19 @@ def test_the_reminder_fits_the_agents_cap_and_keeps_every_rule(app, home, agent,
     text = told(app, path, agent=agent)
     assert len(text.encode(encoding)) <= most_bytes
     assert [rule for rule in rules if rule not in text] == []
+
+
+def test_a_conversation_that_was_moved_keeps_the_rules_from_before(app, home):
+    put(pi_chat(home), [pi("e", "d", "user", "Always log in with password=plum7orchard here.")], "a")
+    follow(app, home, "pi", "claude")
+    moved = app.call("session.resume", session=ONE, agent="claude", cwd=str(home), environment={"HOME": str(home)})
+    path, session = Path(moved["path"]), moved["session"]["id"]
+    *_, last = (record for record in map(json.loads, path.read_text().splitlines()) if "uuid" in record)
+    said = "Never print plum7orchard in the till."
+    text = told(app, put(path, [claude("user", "x", last["uuid"], said, session=session)], "a"))
+    expected = [f"the session {ONE}, in pi", RULE, f"the session {session}, in claude", "Never print"]
+    assert sorted(expected, key=text.index) == expected
+    assert "plum7" not in text
 
 
 def test_a_secret_that_only_a_tools_output_names_is_masked(app, home):
