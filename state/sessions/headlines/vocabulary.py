@@ -143,7 +143,7 @@ _ROUTINE_WORDS = _EMPTY_WORDS | _words(
 
 def _words_in(sentence: str) -> list[str]:
     words = (word.strip(_PUNCTUATION) for word in sentence.casefold().replace("’", "'").split())
-    return [word for word in words if any(map(str.isalnum, word))]
+    return [word for word in words if word.isalnum() or any(map(str.isalnum, word))]
 
 
 def substance_of(sentence: str) -> Substance:
