@@ -1,7 +1,7 @@
 """What hooks tell a coding agent, and when that is due."""
 
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..protocol.slices import find
@@ -10,6 +10,8 @@ from .compaction.summary import Limit
 from .context.tags import REMINDER_TAG_NAME, tagged
 from .log.messages import Message, is_prompt, seq_of, strings_in, text_of
 from .records import open_items
+from .sessions.headlines.choice import is_request
+from .sessions.headlines.quotes import quote_answer
 from .sessions.history import History, open_items_in
 from .sessions.titles import one_line, shorten
 from .tokens.counter import TokenCounter
@@ -22,6 +24,7 @@ _OPEN_ITEMS_SHARE = 0.2
 _RECAP_WIDTH = 400
 # How many of a session's last messages a recap looks through for a request and an answer.
 _RECAP_LOOKBACK = 500
+_RECAP_REPLIES = 5
 _RECAP_READ_CHARACTERS = 8000
 
 
@@ -123,15 +126,8 @@ def _framed(tag_name: str, opening: str, body: str, logs: list[Log], command: st
 
 
 def recap_entry(history: History, mask: Mask) -> str:
-    """Say where a session stopped: its last request, and the answer to that if one came. Empty if it has no request."""
-    request = None
-    answer = None
-    for message in islice(history.backward(), _RECAP_LOOKBACK):
-        if is_prompt(message):
-            request = message
-            break
-        if not answer and _is_reply(message) and text_of(message).strip():
-            answer = message
+    """Say where a session stopped: its last request, and the latest answer since. It is empty if it has neither."""
+    request, answer = _last_exchange(history)
     if not request and not answer:
         return ""
 
@@ -151,6 +147,24 @@ def recap_entry(history: History, mask: Mask) -> str:
     else:
         lines.append(quoted("Stopped in the middle of work, at" if answer.get("tool_calls") else "Answer", answer))
     return "\n".join(lines)
+
+
+def _last_exchange(history: History) -> tuple[Message | None, Message | None]:
+    """Such prompts as "ok" and such replies as "You're welcome" count only if there is nothing better."""
+    request = None
+    replies: list[Message] = []
+    for message in islice(history.backward(), _RECAP_LOOKBACK):
+        if is_request(message):
+            request = message
+            break
+        if is_prompt(message):
+            request = request or message
+        elif _is_reply(message) and len(replies) < _RECAP_REPLIES and text_of(message).strip():
+            replies.append(message)
+    # A step beside a tool call stands for the end only if nothing follows it.
+    endings = replies[:1] + [reply for reply in replies[1:] if not reply.get("tool_calls")]
+    telling = (reply for reply in endings if reply.get("tool_calls") or quote_answer(reply))
+    return request, next(chain(telling, replies), None)
 
 
 def recap(entries: list[str], command: str) -> str:

@@ -69,12 +69,12 @@ class HookMethods:
             return {"text": await self._recaps.write(cwd, session.id if session else None, params.command) or None}
         if session is None:
             return {"text": None}
+        remind = partial(self._reminder, session, params.agent, params.command)
         if not await self._is_reminder_due(params, session):
             if params.occasion != "tool":
-                self._preparer.for_summary(session.id)
+                self._preparer.for_summary(session.id, remind if params.occasion == "compacting" else None)
             return {"text": None}
-        write = partial(hooks.reminder, cap=hooks.reminder_cap(params.agent), command=params.command)
-        text = await self._write(session, session.last_turn_seq + 1, write)
+        text = await remind()
         if params.occasion == "resume" and not caller.has_left():
             self._reminded_on_resume_at.put(session.id, session.last_turn_seq)
         return {"text": text or None}
@@ -89,7 +89,7 @@ class HookMethods:
         kept_from = await self._kept_from(session, params.first_kept) if settings.hooks_pi_summary else None
         if kept_from is None:
             # pi writes its own, and then asks for the reminder.
-            self._preparer.for_summary(session.id)
+            self._preparer.for_summary(session.id, partial(self._reminder, session, "pi", params.command))
             return {"text": None}
 
         if settings.summary_tokens:
@@ -149,6 +149,10 @@ class HookMethods:
         is_first = self._asked_by_tool_at.get(session.id) != session.last_turn_seq
         self._asked_by_tool_at.put(session.id, session.last_turn_seq)
         return is_first
+
+    async def _reminder(self, session: Session, agent: str, command: str) -> str:
+        write = partial(hooks.reminder, cap=hooks.reminder_cap(agent), command=command)
+        return await self._write(session, session.last_turn_seq + 1, write)
 
     async def _write(self, session: Session, before: int, write: Callable[[list[hooks.Log], hooks.Mask], str]) -> str:
         """Have a text written of a conversation: of its session up to that seq, and of any that it was moved from."""

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import threading
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object
@@ -20,6 +22,14 @@ from .secrets import SessionSecrets
 logger = logging.getLogger(__name__)
 
 
+class _Job(NamedTuple):
+    """What is wanted of a session besides its secrets."""
+
+    with_notes: bool = False
+    # Writes what a hook is about to ask for, so that the summary is cached by then.
+    rehearse: Callable[[], Awaitable[object]] | None = None
+
+
 class Preparer:
     """The worker that reads a session for its secrets and its summary's notes, so that a hook need only read the rest.
 
@@ -33,18 +43,17 @@ class Preparer:
         self._config = config
         self._summaries = summaries
         self._secrets = secrets
-        # By the id of each session that waits: whether its notes are wanted too.
-        self._waiting: dict[str, bool] = {}
+        self._waiting: dict[str, _Job] = {}
         self._has_work = asyncio.Event()
         self._stopping = threading.Event()
         feed.on_change(self._note_change)
 
-    def for_summary(self, session_id: str) -> None:
-        self._waiting[session_id] = True
+    def for_summary(self, session_id: str, rehearse: Callable[[], Awaitable[object]] | None = None) -> None:
+        self._waiting[session_id] = _Job(True, rehearse)
         self._has_work.set()
 
     def for_recap(self, session_id: str) -> None:
-        self._waiting.setdefault(session_id, False)
+        self._waiting.setdefault(session_id, _Job())
         self._has_work.set()
 
     def _note_change(self, session: Session, lines: list[Object]) -> None:
@@ -69,20 +78,22 @@ class Preparer:
             while self._waiting:
                 session_id = next(iter(self._waiting))
                 try:
-                    await self._prepare(session_id, with_notes=self._waiting.pop(session_id))
+                    await self._prepare(session_id, self._waiting.pop(session_id))
                 except (SessiondError, OSError, Damaged) as error:
                     # The hook will meet the same, or find that it has passed.
                     logger.debug("cannot prepare %s for hooks: %s", session_id, error)
                 except Exception:
                     logger.exception("failed to prepare %s for hooks", session_id)
 
-    async def _prepare(self, session_id: str, with_notes: bool) -> None:
-        if not with_notes:
+    async def _prepare(self, session_id: str, job: _Job) -> None:
+        if not job.with_notes:
             await self._secrets.read(session_id)
             return
         for history in await lineage(self._reader, session_id):
             await self._secrets.read(history.session.id)
             await self._reader.in_thread(self._take_notes, history)
+        if job.rehearse:
+            await job.rehearse()
 
     def _take_notes(self, history: History) -> None:
         self._summaries.notes(history, history.session.last_turn_seq + 1, self._stopping)

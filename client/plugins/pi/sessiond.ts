@@ -123,7 +123,7 @@ export default function sessiond(pi: Pi): void {
     if (!isNew) {
       await fetchReminder(context);
       // No answer is awaited. It has sessiond read ahead, so that it is ready for a compaction.
-      void ask(context, { hook_event_name: "PreCompact" });
+      void ask(context, { hook_event_name: "SessionStart", source: "resume" });
       return undefined;
     }
     const recap = await ask(context, { hook_event_name: "SessionStart", source: "startup" });

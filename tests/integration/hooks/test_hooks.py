@@ -252,7 +252,17 @@ def test_a_recap_is_off_by_default_and_keeps_to_the_project(app, home):
     for repository in (shop, shop / "vendor/other"):
         (repository / ".git").mkdir(parents=True)
     worked_in(home, shop, 1, "Fix the oldest thing.", "Fixed.")
-    worked_in(home, shop, 2, "Fix the cart.", "Yes.", "And its total.", "It is right now. I used password=plum7orchard")
+    worked_in(
+        home,
+        shop,
+        2,
+        "Fix the cart.",
+        "Yes.",
+        "And add up its total.",
+        "The total is right now. I used password=plum7orchard",
+        "ok",
+        "👍",
+    )
     worked_in(home, shop / "src", 3, "Fix the till.")
     deleted = worked_in(home, shop, 4, "A thing to forget.", "Yes.")
     worked_in(home, shop, 5, "Log in with plum7orchard please.", "I am in.")
@@ -265,7 +275,7 @@ def test_a_recap_is_off_by_default_and_keeps_to_the_project(app, home):
     app.configure("hooks_recap = true")
     text = recap(shop / "src")
     assert text.startswith("<recent_sessions>\n")
-    expected = ["I am in.", "Fix the till.", "It has no answer.", "And its total.", "It is right now."]
+    expected = ["I am in.", "Fix the till.", "It has no answer.", "And add up its total.", "The total is right now."]
     assert sorted(expected, key=text.index) == expected
     assert [word for word in ("oldest", "forget", "Another", "plum7") if word in text] == []
     assert [recap(home), recap(home / "work")] == [None, None]
