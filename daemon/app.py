@@ -29,7 +29,7 @@ from .agents.rereader import Rereader
 from .agents.resumer import Resumer
 from .agents.sync import TranscriptSync
 from .compaction.compactor import Compactor
-from .compaction.methods import CompactMethod
+from .compaction.methods import CompactMethod, HandoverMethod
 from .compaction.summaries import Summaries
 from .context.agent_views import AgentViews
 from .context.builder import ContextBuilder
@@ -180,7 +180,7 @@ class App:
         self.compactor = Compactor(
             self.catalog, self.reader, self.writer, self.config, self.summaries, self.timers, self.compacting_ids
         )
-        self._add_handlers(CompactMethod(self.reader, self.compactor))
+        self._add_handlers(CompactMethod(self.reader, self.compactor), HandoverMethod(self.reader, self.summaries))
 
     def _make_search(self) -> None:
         self.search_index = FullTextIndex(self.cache_folder / "search.sqlite")

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 
 from ..protocol.results.memory import MemoryItem
-from .compaction.extractive.notes import Notes, Said
+from .compaction.extractive import cues
+from .compaction.extractive.reading.rules import Rule, Rules, Said
+from .compaction.extractive.withdrawals import is_named_by, withdrawn_topic
 from .log import events
 from .records.withdrawal import standing_decisions, withdrawn_decisions
 from .search.literals import literals_in
@@ -13,8 +15,6 @@ from .sessions.history import History, delegations_in
 
 # The most items that memory learns from a session at one time.
 MAX_LEARNINGS = 5
-# The firmness of a decision. A standing instruction has more.
-_DECISION_FIRMNESS = 2
 # The words by which "We decided to use Redis" differs from "Use Redis".
 _FRAMING_WORDS = frozenset("we i ve have ll will let s decided decision agreed chose to that the a".split())
 
@@ -41,7 +41,7 @@ def record_arrival(change: Change, scope: str | None) -> None:
     record_learning_due(change, scope)
 
 
-def candidates(history: History, notes: Notes) -> list[Said]:
+def candidates(history: History, rules: Rules) -> list[Said]:
     """Return what memory could newly learn from a session, best first.
 
     That is decisions on record, then standing instructions, then decisions made only in messages, each latest first.
@@ -51,7 +51,7 @@ def candidates(history: History, notes: Notes) -> list[Said]:
     if history.session.relation == "subagent":
         return recorded
     withdrawn = _withdrawn_gists(history)
-    return recorded + [said for said in _stated_rules(history, notes) if _gist(said.text) not in withdrawn]
+    return recorded + [said for said in _stated_rules(history, rules) if _gist(said.text) not in withdrawn]
 
 
 def outdated_items(items: Iterable[MemoryItem], history: History) -> list[MemoryItem]:
@@ -92,15 +92,45 @@ def _recorded_decisions(history: History) -> list[Said]:
     ]
 
 
-def _stated_rules(history: History, notes: Notes) -> list[Said]:
+def _stated_rules(history: History, rules: Rules) -> list[Said]:
     """Return the instructions and decisions in messages that memory has not seen, except in those of a delegate."""
     delegates = {line.get("to", "") for line in delegations_in(history).values()}
-    firmest_first = sorted(notes.rules.values(), key=lambda rule: (-rule.firmness, -rule.said.seq))
+    firmest_first = sorted(rules.by_text.values(), key=lambda rule: (-rule.firmness, -rule.said.seq))
     stated: list[Said] = []
     for rule in firmest_first:
-        if rule.firmness < _DECISION_FIRMNESS or rule.said.seq <= history.session.learned_through:
+        last_said = rule.withdrawal or rule.said
+        if rule.firmness < cues.DECISION or rule.is_withdrawn or last_said.seq <= history.session.learned_through:
             continue
         line = history.raw_line(rule.said.seq) or {}
         if line.get("agent") not in delegates:
-            stated.append(rule.said)
+            stated.append(_with_withdrawal(rule))
     return stated
+
+
+def _with_withdrawal(rule: Rule) -> Said:
+    """Return the rule's words, with any beside them that may take it back."""
+    if not rule.withdrawal:
+        return rule.said
+    return rule.said._replace(text=f"{rule.said.text} (But later: {rule.withdrawal.text})")
+
+
+def new_withdrawals(history: History, rules: Rules) -> list[Said]:
+    """Return what the user has said, since memory last learned from the session, that clearly takes a rule back."""
+    if history.session.relation == "subagent":
+        return []
+    of_own_rules = [rule.withdrawal for rule in rules.by_text.values() if rule.withdrawal and rule.is_withdrawn]
+    withdrawals = {*of_own_rules, *rules.stray_withdrawals}
+    return sorted(said for said in withdrawals if said.seq > history.session.learned_through)
+
+
+def is_taken_back_by(withdrawal: Said, item: MemoryItem) -> bool:
+    """Return whether an item is a learned rule that the withdrawal names. What memory was told, it keeps."""
+    topic = withdrawn_topic(withdrawal.text)
+    is_rule = item["source"]["how"] == "learned" and withdrawn_topic(item["content"]) is None
+    return bool(topic) and is_rule and is_named_by(topic or set(), item["content"])
+
+
+def overruled_items(items: Iterable[MemoryItem], rules: Rules) -> list[MemoryItem]:
+    """Return those of a session's own items that it learned before the user said something to take them back."""
+    overruled = {(rule.said.seq, rule.said.text) for rule in rules.by_text.values() if rule.withdrawal}
+    return [item for item in items if (item["source"]["seq"], item["content"]) in overruled]

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ..protocol.locations import make_private_folder
-from ..state.compaction.extractive.notes import VERSION, Notes
+from ..state.compaction.extractive.reading.notes import VERSION, Notes
 from ..state.sessions.history import History, fingerprint
 
 # Several are kept, because contexts of different budgets are summarized up to different points.
@@ -50,14 +50,13 @@ class NoteFiles:
         self._folder = folder
         self._write_lock = threading.Lock()
 
-    def load(self, history: History, before: int, may_be_skimmed: bool) -> Notes:
+    def load(self, history: History, before: int) -> Notes:
         """The latest notes that end before that `seq` and are still valid for the log, or else blank ones."""
         for path in self._files_latest_first(history.session.id, before):
             with suppress(OSError, ValueError, msgspec.DecodeError):
                 saved = msgspec.json.decode(path.read_bytes(), type=_Snapshot)
                 is_valid = saved == _snapshot(history, saved.notes)
-                is_thorough_enough = may_be_skimmed or not saved.notes.is_skimmed
-                if is_valid and is_thorough_enough and saved.notes.last_seq < before:
+                if is_valid and saved.notes.last_seq < before:
                     # `save` evicts the files that were least recently used.
                     path.touch(0o600)
                     return saved.notes

@@ -12,7 +12,9 @@ _PERSON = re.compile(r"(?:the|end|real|an?)*(?:users?|humans?|person|people|owne
 _WORD_OF_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # How contexts and briefs introduce a person's words.
 _MARKS_OF_A_PERSON = re.compile(
-    r"<\W{0,9}reviewed_flags|#\s{0,9}(?:Flags that a person has reviewed|What the user said before)", re.IGNORECASE
+    r"<\W{0,9}reviewed_flags|\[\d{1,12}\] User[:,]"
+    r"|#\s{0,9}(?:Flags that a person has reviewed|Standing instructions and decisions|The latest request)",
+    re.IGNORECASE,
 )
 
 

@@ -103,6 +103,8 @@ export interface Methods {
   "session.fork": { params: ForkParams; result: Entry };
   /** A session's entry. */
   "session.get": { params: GetParams; result: Entry };
+  /** The built-in summary of the whole session as it is now, compacted or not. Nothing is written. */
+  "session.handover": { params: HandoverParams; result: Handover };
   /** Take in a file, or every file under a folder. */
   "session.import": { params: ImportParams; result: Imported };
   /** Mark a session as broken off. It idles, with the reason `interrupted`. */
@@ -676,6 +678,19 @@ export interface GiveFeedbackParams {
   once?: string | null;
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
+}
+
+/** A hand-over note in Markdown. It is empty if the session has nothing to tell. */
+export interface Handover {
+  text: string;
+}
+
+/** The built-in summary of the whole session as it is now, compacted or not. Nothing is written. */
+export interface HandoverParams {
+  /** An id or a key. */
+  session: string;
+  /** For `text`, in tokens. */
+  budget?: number;
 }
 
 /**

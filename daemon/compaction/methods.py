@@ -1,11 +1,14 @@
-"""`session.compact`."""
+"""`session.compact` and `session.handover`."""
 
-from ...protocol.methods.compaction import Compact
-from ...protocol.results.compaction import Compacted
+from ...protocol.methods.compaction import Compact, Handover
+from ...protocol.results import compaction as results
 from ...protocol.settings import check_request
+from ...state.compaction.summary import Limit
+from ...storage.log.history import StoredHistory
 from ..rpc.handler import Caller, handles
 from ..sessions.reader import SessionReader
 from .compactor import Compactor
+from .summaries import Summaries
 
 
 class CompactMethod:
@@ -16,7 +19,23 @@ class CompactMethod:
         self._compactor = compactor
 
     @handles(Compact)
-    async def compact(self, params: Compact, caller: Caller) -> Compacted:
+    async def compact(self, params: Compact, caller: Caller) -> results.Compacted:
         check_request(params.settings, "compaction")
         overrides = {name: value for name, value in params.settings.items() if value is not None}
         return await self._compactor.compact(await self._reader.id_of(params.session), overrides)
+
+
+class HandoverMethod:
+    """The handler of `session.handover`."""
+
+    def __init__(self, reader: SessionReader, summaries: Summaries) -> None:
+        self._reader = reader
+        self._summaries = summaries
+
+    @handles(Handover)
+    async def handover(self, params: Handover, caller: Caller) -> results.Handover:
+        def write(history: StoredHistory) -> str:
+            limit = Limit(params.budget, "tokens")
+            return self._summaries.for_context(history, history.session.last_seq + 1, limit)
+
+        return {"text": await self._reader.read(await self._reader.id_of(params.session), write)}

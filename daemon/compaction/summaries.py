@@ -11,14 +11,14 @@ from itertools import islice, takewhile
 from ...protocol import times
 from ...protocol.errors import Unavailable
 from ...protocol.settings import Settings
-from ...state.compaction.extractive import writer
-from ...state.compaction.extractive.notes import Notes
+from ...state.compaction.extractive.reading.notes import Notes
+from ...state.compaction.extractive.writing import writer
 from ...state.compaction.plan import Plan
 from ...state.compaction.summary import APPENDIX_MARK, Limit, Summary
 from ...state.context.bulk import BulkLimit
-from ...state.log.messages import Message, is_prompt, seq_of
+from ...state.log.messages import Message, is_message, is_prompt, seq_of
 from ...state.records import open_items
-from ...state.sessions.history import History, open_items_in
+from ...state.sessions.history import History, conversation_lines, open_items_in
 from ...state.sessions.titles import shorten
 from ...storage.compaction import NoteFiles
 from ...storage.log.history import StoredHistory
@@ -36,11 +36,6 @@ logger = logging.getLogger(__name__)
 
 # Reading fewer messages than this again takes less time than saving the notes.
 _MESSAGES_WORTH_SAVING = 200
-# Of more new lines than this, as after a bulk load, only the first, the latest and a sample are read in full.
-_MOST_LINES_READ = 1500
-_FIRST_LINES = 50
-_LATEST_LINES = 400
-_SAMPLED_LINES = 150
 # A compaction pauses for the summaries that callers wait for, for at most so long.
 _MOST_PAUSE_SECONDS = 3
 _CACHED_SUMMARIES = 64
@@ -75,23 +70,22 @@ class Summaries:
         return as_problems(self._problem)
 
     def notes(
-        self, history: History, before: int, cancelled: threading.Event | None = None, may_skim: bool = False
+        self, history: History, before: int, cancelled: threading.Event | None = None, is_urgent: bool = False
     ) -> Notes:
         """What the built-in summary draws on, up to that seq. It goes on from the latest saved notes.
 
-        `may_skim` is for a summary that a caller waits for, and that is not stored.
+        Unless a caller waits for it, it gives way to those that one does.
         """
-        notes = self._note_files.load(history, before, may_skim)
+        notes = self._note_files.load(history, before)
         start = notes.position
-        skimmed = _lines_to_skim(notes.last_seq, min(before, history.session.last_seq)) if may_skim else range(0)
-        # Odd, so that the sample has both sides of a conversation.
-        stride = len(skimmed) // _SAMPLED_LINES | 1
-        messages = history.forward(notes.last_seq, before - 1)
-        for message in messages if may_skim else self._priority.giving_way(messages, _MOST_PAUSE_SECONDS):
+        lines = conversation_lines(history, notes.last_seq, before - 1)
+        for line in lines if is_urgent else self._priority.giving_way(lines, _MOST_PAUSE_SECONDS):
             if cancelled and cancelled.is_set():
                 break
-            seq = seq_of(message)
-            notes.take(message, skim=seq in skimmed and seq % stride > 0)
+            if is_message(line):
+                notes.take(line)
+            else:
+                notes.take_agent_summary(line["seq"], line["summary"])
         # Also when it is given up, so that the next try gets further.
         if notes.position - start >= _MESSAGES_WORTH_SAVING:
             self._note_files.save(history, notes)
@@ -99,15 +93,15 @@ class Summaries:
             raise Unavailable("the summary was given up")
         return notes
 
-    def built_in(self, history: History, before: int, limit: Limit, may_skim: bool = True) -> str:
+    def built_in(self, history: History, before: int, limit: Limit, is_urgent: bool = True) -> str:
         """The built-in summary of the messages before that seq, without the open items."""
         session = history.session
         end = min(before, session.last_turn_seq + 1)
-        key = (session.id, session.abandoned_through(before - 1), session.revision(before - 1), end, limit, may_skim)
+        key = (session.id, session.abandoned_through(before - 1), session.revision(before - 1), end, limit)
         text = self._cache.get(key)
         if text is None:
-            with self._priority.urgent() if may_skim else nullcontext():
-                text = writer.write(self.notes(history, before, may_skim=may_skim), limit)
+            with self._priority.urgent() if is_urgent else nullcontext():
+                text = writer.write(self.notes(history, end, is_urgent=is_urgent), limit)
             self._cache.put(key, text)
         return text
 
@@ -145,7 +139,7 @@ class Summaries:
                 self._problem = f"{fallback}; the built-in summary was used for {history.session.id}"
                 logger.warning("%s", self._problem)
             else:
-                text = await in_thread(lambda _: _with_appendix(text, notes, following, plan.limit), history)
+                text = await in_thread(lambda _: _with_appendix(text, notes, plan.limit), history)
                 return Summary(text, summarizer.name)
         text = await in_thread(lambda _: writer.write(notes, plan.limit, following), history)
         return Summary(text, fallback=fallback)
@@ -163,7 +157,7 @@ class Summaries:
             summarizer,
             settings,
             lambda work: self._reader.in_thread(work, history),
-            partial(self.built_in, history, may_skim=False),
+            partial(self.built_in, history, is_urgent=False),
         )
         text_limit = plan.limit._replace(amount=max(1, int(plan.limit.amount * _TEXT_SHARE)))
         timeout = times.seconds(settings.compact_timeout)
@@ -179,12 +173,6 @@ class Summaries:
             await asyncio.to_thread(self._note_files.discard, session_id)
 
 
-def _lines_to_skim(after: int, before: int) -> range:
-    if before - after <= _MOST_LINES_READ:
-        return range(0)
-    return range(max(after, _FIRST_LINES), before - _LATEST_LINES)
-
-
 def _open_items_heading(limit: Limit, history: History) -> tuple[str, Limit]:
     """The list of open items that a summary begins with, and the room that it leaves."""
     own_limit = limit._replace(amount=int(limit.amount * _OPEN_ITEMS_SHARE))
@@ -195,10 +183,10 @@ def _open_items_heading(limit: Limit, history: History) -> tuple[str, Limit]:
     return f"{listing}\n\n", limit._replace(amount=amount_left)
 
 
-def _with_appendix(text: str, notes: Notes, following: list[Message], limit: Limit) -> str:
-    """A summarizer's text, followed by the built-in summary's lists. The text is cut if they need the room."""
+def _with_appendix(text: str, notes: Notes, limit: Limit) -> str:
+    """A summarizer's text, followed by the rules, files and commits. The text is cut if they need the room."""
     room = max(limit.amount - limit.size(text), int(limit.amount * _APPENDIX_SHARE))
-    appendix = writer.appendix(notes, limit._replace(amount=room - limit.size(APPENDIX_MARK) - 2), following)
+    appendix = writer.appendix(notes, limit._replace(amount=room - limit.size(APPENDIX_MARK) - 2))
     if not appendix:
         return text
     while len(text) > 10 and limit.size(text + APPENDIX_MARK + appendix) > limit.amount:

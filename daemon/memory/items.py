@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...protocol.errors import Invalid, TooLarge
 from ...protocol.results.memory import MemoryItem, MemorySource
-from ...state.compaction.extractive.notes import Said
+from ...state.compaction.extractive.reading.rules import Said
 from ...state.context.tags import has_quotation
 from ...state.memory import MAX_LEARNINGS
 from ...state.search.snippets import has_prefixes

@@ -4,11 +4,12 @@ import asyncio
 import logging
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from ...protocol.errors import NotFound, SessiondError, TooLarge
 from ...protocol.jsontext import Object
 from ...state import memory
-from ...state.compaction.extractive.notes import Said
+from ...state.compaction.extractive.reading.rules import Rules, Said
 from ...state.log import events
 from ...state.sessions.session import Session
 from ...storage.index.cache import CacheLost
@@ -28,6 +29,15 @@ from .withdrawals import Withdrawals
 logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 60
 _BACKLOG_WAIT_SECONDS = 1
+
+
+class _Lessons(NamedTuple):
+    """What a session has for memory, up to the seq `through`."""
+
+    through: int
+    rules: Rules
+    candidates: list[Said]
+    withdrawals: list[Said]
 
 
 class Learner:
@@ -152,15 +162,36 @@ class Learner:
         return problem
 
     async def _learn(self, session_id: str, scope: str) -> None:
-        def find_candidates(history: StoredHistory) -> tuple[int, list[Said]]:
+        def read_lessons(history: StoredHistory) -> _Lessons:
             last_seq = history.session.last_seq
-            notes = self._summaries.notes(history, before=last_seq + 1)
-            return last_seq, memory.candidates(history, notes)
+            rules = self._summaries.notes(history, before=last_seq + 1).rules
+            return _Lessons(last_seq, rules, memory.candidates(history, rules), memory.new_withdrawals(history, rules))
 
         session = await self._reader.get(session_id)
         if not session.learning_for:
             # Another caller has learned from it meanwhile.
             return
-        through, candidates = await self._reader.read(session_id, find_candidates)
+        lessons = await self._reader.read(session_id, read_lessons)
+        unsettled = await self._take_back(session, scope, lessons)
+        candidates = [*unsettled, *lessons.candidates]
         item_ids = await self._items.learn(scope, session_id, candidates, session.is_learning_backlog)
-        await self._writer.record(session_id, events.Learned(through, tuple(item_ids)))
+        await self._writer.record(session_id, events.Learned(lessons.through, tuple(item_ids)))
+
+    async def _take_back(self, session: Session, scope: str, lessons: _Lessons) -> list[Said]:
+        """Forget the rules that a session's user took back, and give the withdrawals whose rule was nowhere found.
+
+        Those are learned as they are, to stand beside a rule that memory was told or has yet to learn.
+        """
+        forgotten = 0
+        if session.learned_through:
+            forgotten += await self._withdrawals.forget_overruled(session.id, lessons.rules)
+        unsettled: list[Said] = []
+        for withdrawal in lessons.withdrawals:
+            # Memory may have learned a rule from a later session than one of a backlog.
+            count = 0 if session.is_learning_backlog else await self._withdrawals.forget_named(scope, withdrawal)
+            forgotten += count
+            if not count and withdrawal in lessons.rules.stray_withdrawals:
+                unsettled.append(withdrawal)
+        if forgotten:
+            self.has_withdrawn.set()
+        return unsettled

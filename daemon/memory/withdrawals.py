@@ -1,4 +1,4 @@
-"""Taking the decisions that no longer stand out of memory."""
+"""Taking the decisions and rules that no longer stand out of memory."""
 
 from contextlib import suppress
 from functools import partial
@@ -6,13 +6,18 @@ from functools import partial
 from ...protocol.errors import NotFound, Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.times import parse_time
-from ...state.memory import outdated_items
+from ...state.compaction.extractive.reading.rules import Rules, Said
+from ...state.compaction.extractive.withdrawals import withdrawn_topic
+from ...state.memory import is_taken_back_by, outdated_items, overruled_items
 from ...state.records.withdrawal import withdrawn_decisions
+from ...state.search.terms import Term
 from ...state.sessions.session import Session
 from ...storage.sessions.catalog import Catalog
 from ..log.change_feed import ChangeFeed
 from ..sessions.reader import SessionReader
 from .engine import MemoryEngine
+
+_MOST_MATCHES = 200
 
 
 class Withdrawals:
@@ -45,6 +50,22 @@ class Withdrawals:
                 self._pending_ids.add(session_id)
                 raise
         return count
+
+    async def forget_overruled(self, session_id: str, rules: Rules) -> int:
+        """Forget the rules that were learned from a session before its user took them back, and say how many."""
+        overruled = overruled_items(await self._engine.from_session(session_id), rules)
+        for item in overruled:
+            await self._engine.withdraw(item["id"])
+        return len(overruled)
+
+    async def forget_named(self, scope: str, withdrawal: Said) -> int:
+        """Forget the rules that a withdrawal names, from whichever session they were learned, and say how many."""
+        terms = [Term((stem,), is_prefix=True) for stem in sorted(withdrawn_topic(withdrawal.text) or ())]
+        matches = await self._engine.match(scope, terms, any_term=True, limit=_MOST_MATCHES) if terms else []
+        named = [item for item in matches if is_taken_back_by(withdrawal, item)]
+        for item in named:
+            await self._engine.withdraw(item["id"])
+        return len(named)
 
     def _note_change(self, session: Session, lines: list[Object]) -> None:
         # A log that is new, or was read again, comes without its lines.

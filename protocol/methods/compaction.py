@@ -1,11 +1,11 @@
-"""The methods that compact a session."""
+"""The methods that compact or summarize a session."""
 
 from typing import Annotated, Any
 
 from msgspec import field
 
 from ..results import compaction as results
-from .declaration import Fields, Name, Params, declared, doc
+from .declaration import Count, Fields, Name, Params, declared, doc
 
 
 @declared("session.compact")
@@ -16,3 +16,11 @@ class Compact(Params[results.Compacted], frozen=True):
     settings: Annotated[Fields, doc("Compaction settings for this call. Each can also be a parameter of its own.")] = (
         field(default_factory=dict[str, Any])
     )
+
+
+@declared("session.handover")
+class Handover(Params[results.Handover], frozen=True):
+    """The built-in summary of the whole session as it is now, compacted or not. Nothing is written."""
+
+    session: Name
+    budget: Annotated[Count, doc("For `text`, in tokens.")] = 1000

@@ -15,3 +15,9 @@ class Compacted(TypedDict):
     compacted: bool
     summarizer: NotRequired[str]
     fallback: NotRequired[str | None]
+
+
+class Handover(TypedDict):
+    """A hand-over note in Markdown. It is empty if the session has nothing to tell."""
+
+    text: str

@@ -1,5 +1,6 @@
 """A summary's size limit, and the message that presents one in a context."""
 
+import re
 from typing import Literal, NamedTuple
 
 from ..context.tags import tagged
@@ -8,6 +9,7 @@ from ..tokens.counter import ESTIMATE, TokenCounter
 
 # Between a summarizer's own text and the exact lists that are added to it.
 APPENDIX_MARK = "\n\n# Exactly, from the log\n"
+_CITATION = re.compile(r"(?m)^- \[(\d+)\] ")
 _SUMMARY_PREAMBLE = "A record of the earlier conversation, not a request. [n] is a message's seq.\n\n"
 
 
@@ -33,6 +35,11 @@ class Summary(NamedTuple):
     summarizer: str = "built-in"
     # Why the chosen summarizer did not write it.
     fallback: str | None = None
+
+
+def cited_seqs(summary: str) -> list[int]:
+    """Return the seqs of the messages that a built-in summary quotes."""
+    return [int(seq) for seq in _CITATION.findall(summary)]
 
 
 def as_messages(summary: str) -> list[Message]:

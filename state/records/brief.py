@@ -1,30 +1,28 @@
 """Writing a brief: what someone who continues a session needs to know, within a budget."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from ...protocol.errors import TooLarge
 from ...protocol.jsontext import dumps
 from ...protocol.times import format_time
-from ..compaction.summary import Limit
+from ..compaction.summary import Limit, cited_seqs
 from ..context.tags import tagged
-from ..log.messages import Message, all_text, seq_of
+from ..log.messages import Message
 from ..sessions.history import History, open_items_in
 from ..sessions.titles import one_line, shorten
 from ..tokens.counter import ESTIMATE
 from . import open_items
 
 _RECENT_HEADING = "## Recent events"
-_MAX_RECENT_MESSAGES = 8
 _MAX_RECENT_EVENTS = 16
 _RECENT_WIDTH = 300
-# How many messages, and how many lines, are searched for recent events.
+# How many lines are searched for recent events.
 _LOOKBACK = 200
 # Each is a share of the room that the parts before it leave. The summary gets the rest.
 _CHECKPOINT_SHARE = 0.25
 _OPEN_ITEMS_SHARE = 0.7
-_RECENT_SHARE = 0.35
+_RECENT_SHARE = 0.2
 _MIN_CHECKPOINT_TOKENS = 60
 # The estimates of several texts need not add up to that of all together.
 _MARGIN_TOKENS = 8
@@ -40,7 +38,7 @@ class Brief(NamedTuple):
 
 
 class _RecentEvent(NamedTuple):
-    """A message, an observation or a finished task, for the list of recent events."""
+    """An observation or a finished task, for the list of recent events."""
 
     seq: int
     label: str
@@ -75,21 +73,21 @@ def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> B
     recent, recent_seqs = _recent_section(history, int(room * _RECENT_SHARE))
 
     room = room_after(heading, checkpoint, items.text, recent)
-    summary = summarize(Limit(room, "tokens"))
-
-    # Escaping a tag in the quoted text takes room too, so the whole may still be too large.
+    # Escaping a tag in the quoted text takes room too, so the whole may be too large at first.
     while True:
-        text = _join(heading, checkpoint, items.text, summary, recent)
-        if ESTIMATE.text(text) <= budget:
+        summary = summarize(Limit(room, "tokens"))
+        text = _join(heading, checkpoint, items.text, recent, summary)
+        excess = ESTIMATE.text(text) - budget
+        if excess <= 0:
             break
         if not summary:
             return Brief(_join(heading), summary="", seqs=[])
-        summary, _, _last_line = summary.rpartition("\n")
+        room = max(0, min(room - excess, room * 9 // 10))
 
-    seqs = [*items.seqs, *recent_seqs]
+    seqs = [*items.seqs, *recent_seqs, *cited_seqs(summary)]
     if checkpoint:
         seqs.append(history.session.checkpoint_seq)
-    return Brief(text, summary, sorted(seqs))
+    return Brief(text, summary, sorted(set(seqs)))
 
 
 def _join(*parts: str) -> str:
@@ -133,14 +131,6 @@ def _checkpoint(history: History) -> str:
     return "\n".join([f"## Last checkpoint, [{line['seq']}] at {line['timestamp'][:16]}Z", *bullets])
 
 
-def _recent_messages(history: History) -> Iterator[_RecentEvent]:
-    latest = islice(history.backward(), _LOOKBACK)
-    conversation = (message for message in latest if message["role"] != "system" and "origin" not in message)
-    for message in islice(conversation, _MAX_RECENT_MESSAGES):
-        speaker = message.get("agent") or message["role"]
-        yield _RecentEvent(seq_of(message), speaker, all_text(message)[:2000])
-
-
 def _recent_records(history: History) -> Iterator[_RecentEvent]:
     """Yield the records that no other part of a brief has: observations, and tasks that were done."""
     for line in history.raw_lines(max(0, history.session.last_seq - _LOOKBACK)):
@@ -155,7 +145,7 @@ def _recent_records(history: History) -> Iterator[_RecentEvent]:
 
 def _recent_section(history: History, tokens: int) -> tuple[str, list[int]]:
     """List the latest events that fit, oldest first. Returns the text and their seqs."""
-    newest_first = sorted([*_recent_messages(history), *_recent_records(history)], reverse=True)
+    newest_first = sorted(_recent_records(history), reverse=True)
     remaining = tokens - ESTIMATE.text(_RECENT_HEADING)
     lines: list[str] = []
     seqs: list[int] = []

@@ -59,6 +59,16 @@ def stored_summary(history: History) -> str:
     return without_decisions_at(summary, withdrawn) if withdrawn else summary
 
 
+def conversation_lines(history: History, after: int, through: int) -> Iterator[Object]:
+    """The messages that are not taken back, and between them the summaries that the session's agent wrote of them."""
+    is_taken_back = False
+    for line in history.lines(after, through):
+        if "role" in line:
+            is_taken_back = history.session.is_abandoned(line["seq"])
+        if not is_taken_back and ("role" in line or line["type"] == "agent_compaction"):
+            yield line
+
+
 def open_items_in(history: History, kinds: Container[str] = IN_SUMMARIES) -> Iterator[ListedItem]:
     """The session's open items of these kinds, each with its text from the log."""
     for item in history.session.open_items:

@@ -4,14 +4,12 @@ import threading
 
 import pytest
 
-from sessiond.daemon.compaction import summaries
 from sessiond.protocol import jsontext
 from sessiond.protocol.json_slices import SLICE_SIZE
-from sessiond.state.compaction.extractive.notes import Notes
 from sessiond.state.tokens import features
 from sessiond.storage.index import cache
 from sessiond.storage.log.history import StoredHistory
-from support.talk import assistant, calling, chat, result, text_of, user
+from support.talk import assistant, calling, result, user
 
 pytestmark = pytest.mark.one_backend
 OUTPUT = " ".join(f"line{number}" for number in range(40_000))
@@ -62,18 +60,3 @@ def test_every_part_of_a_long_message_is_found(app):
         (hit,) = app.call("search", query=query)["hits"]
         start, end = hit["matches"][0]
         assert hit["snippet"][start:end] == query
-
-
-def test_a_context_skims_a_backlog_for_its_rules_and_a_compaction_reads_it_all(app, monkeypatch):
-    for name, lines in {"_MOST_LINES_READ": 100, "_FIRST_LINES": 5, "_LATEST_LINES": 20, "_SAMPLED_LINES": 9}.items():
-        monkeypatch.setattr(summaries, name, lines)
-    rules = ["Never push to main.", "We decided to use Redis.", "Don't touch the billing code."]
-    app.append("k", *chat(50), user(rules[0]), assistant(rules[1]), user(rules[2]), *chat(150, start=50))
-    read_in_full = watch(monkeypatch, Notes, "_take_prose")
-    context = text_of(app.context("k", budget=2000))
-    assert all(rule in context for rule in rules)
-    assert len(read_in_full) < 50
-
-    read_in_full.clear()
-    app.call("session.compact", session="k")
-    assert len(read_in_full) > 300

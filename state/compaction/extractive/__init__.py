@@ -1,4 +1,4 @@
-"""The built-in summary, made of the conversation's own words with no model.
+"""The built-in summary: a hand-over note, made of the conversation's own words with no model.
 
-`notes` gathers what may matter as it reads the log, in bounded space. `writing` chooses among that.
+`reading` gathers what may matter from the log, and `writing` chooses among that. The modules here are about text.
 """

@@ -1,20 +1,21 @@
-"""Sentences, and the words by which one is known for a standing instruction or a decision."""
+"""The words by which a sentence is known for a standing instruction or a decision."""
 
 import re
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...search.words import content_words
-from ...sessions.titles import FENCED, one_line
+from ...sessions.titles import one_line
 
-_BREAK = re.compile(r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|\n+")
-_DECORATION = re.compile(r"^\s*(?:#{1,6}|[-*>•]|\d+[.)])\s+|\*\*")
+# How firmly a sentence lays something down.
+DIRECTIVE, DECISION, LASTING = 1, 2, 3
+QUESTION_MARKS = ("?", "？", "؟")
 
 # Where a clause begins, and so where an imperative stands.
 _CLAUSE = r"(?:^|[,:;(–—-]\s*|\b(?:please|and|but|also|so|just|we|should|must)\s+)"
 _LASTING = re.compile(
     _CLAUSE
     + r"(?:never|always)\s+(?!mind|been|had|have|thought|knew|wanted|loved?\b|felt|saw|seen|heard|good|great|nice"
-    r"|a\b|an\b|the\b|so\b|there|here|\w+[^e]ed\b|\w+ing\b|\w+[^s]s\b)\w"
+    r"|happen|a\b|an\b|the\b|so\b|there|here|\w+[^e]ed\b|\w+ing\b|\w+[^s]s\b)\w"
     r"|\b(?:from now on|going forward|under no circumstances|(?:don'?t|do not)\b.*\bever\b|remember (?:that|to|:)"
     r"|keep in mind|must not|mustn'?t|not allowed|forbidden|ground rules?|(?:rule|important)\s*:|at all times)"
     r"|\b(?:niemals|ab (?:jetzt|sofort)|auf keinen fall|denk(?:e|t)? daran|jamais|désormais|à partir de maintenant"
@@ -28,7 +29,8 @@ _LASTING = re.compile(
 )
 _DIRECTIVE = re.compile(
     r"(?:^|[,:;–—]\s*|\b(?:please|and|but|also|just)\s+)"
-    r"(?:don'?t|do not|avoid|stop \w+ing|only use|use only|prefer|make sure|be sure)\b"
+    r"(?:don'?t|do not|avoid|stop \w+ing|only use|use only|prefer"
+    r"|(?:make|be) sure (?:to )?(?:you |we )?(?:not|never|always|don'?t|only))\b"
     r"(?! (?:worry|know|think|feel|get me))"
     r"|\b(?:you|we|it|they) (?:must(?! have)|shouldn'?t|should not)\b|\bi(?:'d| would)? prefer\b|\bcall me\b"
     r"|\b(?:bitte (?:nicht|keine?)|darf(?:st)? nicht|évite[sz]?|evita|por favor,? no|нельзя|не надо)\b"
@@ -43,27 +45,48 @@ _DECISION = re.compile(
     r"|决定|決定|我们就?用|にしましょう|にします|결정|하기로",
     re.IGNORECASE,
 )
-# Whatever `_LASTING`, `_DECISION` or `_DIRECTIVE` matches has one of these, which are many times quicker to look for.
-_FIRM_CUES = (
-    "never|always|from now on|going forward|no circumstances|ever|remember|keep in mind|must not|mustn|not allowed"
+
+
+class _Cues(NamedTuple):
+    """Words of which a pattern's every match has one. They are many times quicker to look for."""
+
+    all: list[str]
+    ascii: list[str]
+
+
+def _cues(words: str) -> _Cues:
+    cues = words.split("|")
+    return _Cues(cues, [cue for cue in cues if cue.isascii()])
+
+
+_DECISION_WORDS = (
+    "decid|decis|agreed|settled on|we chose|go with|going with|stick with|s use|ll use|s switch|ll switch|s drop"
+    "|ll drop|entschieden|beschlossen|wir nehmen|décidé|besloten|решили|решено"
+    "|决定|決定|我们用|我们就用|にしま|결정|하기로"
+)
+_LASTING_WORDS = (
+    "always|from now on|going forward|no circumstances|ever|remember|keep in mind|not allowed"
     "|forbidden|rule|important|at all times|niemals|ab jetzt|ab sofort|keinen fall|daran|jamais|désormais|partir de"
     "|nunca|jamás|ora in poi| mai|nooit|vanaf nu|nigdy|od teraz|asla|никогда|отныне|запомни|ніколи| nie|immer|toujours"
     "|siempre|sempre|altijd|zawsze|всегда|永远|永遠|始终|始終|总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住"
     "|一律|絶対|必ず|常に|決して|今後は|절대|항상|반드시|앞으로는"
-    "|decid|decis|agreed|settled on|we chose|go with|going with|stick with|s use|ll use|s switch|ll switch|s drop"
-    "|ll drop|entschieden|beschlossen|wir nehmen|décidé|besloten|решили|решено"
-    "|决定|決定|我们用|我们就用|にしま|결정|하기로"
-    "|don't|don’t|dont|do not|avoid|stop |only use|use only|prefer|e sure|must|shouldn|should not|call me|bitte|darf"
+)
+_DIRECTIVE_WORDS = (
+    "don't|don’t|dont|do not|avoid|stop |only use|use only|prefer|e sure|must|shouldn|should not|call me|bitte|darf"
     "|évite|evita|por favor|нельзя|не надо|不要|不能|必须|必須|请勿|ないで|하지"
-).split("|")
+)
+_WITHDRAWAL_WORDS = (
+    "forget|ignor|disregard|scratch|vergiss|oublie|olvid|olvíd|esque|dimentica|vergeet|zapomnij|забудь|i take|my mind"
+    "|withdraw|retract|no longer|apply| now|after all| again|nicht mehr|忘|收回|撤回|作废|取り消し|잊어"
+)
+_DECISION_CUES = _cues(_DECISION_WORDS)
+_FIRM_CUES = _cues("|".join((_LASTING_WORDS, _DECISION_WORDS, _DIRECTIVE_WORDS, _WITHDRAWAL_WORDS)))
 # "You never give up" and "I'm here and always will be" lay nothing down.
 _ONLY_DESCRIBES = re.compile(
     r"(?:\w+[,!] )?(?:i|you|they|he|she)\b"
     r"(?!.*\b(?:should|must|want|need|like|prefer|said|told|allowed|ask|from now on|please)\b)",
     re.IGNORECASE,
 )
-# A sentence that reads like code is something pasted, not something said.
-_CODE = re.compile(r"[{}]$|^[^(=]*[(=].*;$|^(?://|/\*|#\w)|:=|=>")
 _TAG_QUESTION = re.compile(r"(?i),? (?:ok(?:ay)?|alright|understood|got it)\?$")
 _ASSENT = frozenset(
     """ahead alright awesome carry continue cool done fine go going good great keep looks nice perfect proceed right
@@ -77,28 +100,35 @@ def is_assent(text: str) -> bool:
     return len(text) < 100 and _ASSENT.issuperset(content_words(text))
 
 
-def sentences(text: str) -> Iterator[str]:
-    """Of the prose: fenced code is left out."""
-    for piece in _BREAK.split(FENCED.sub("\n", text)):
-        sentence = one_line(_DECORATION.sub("", piece))
-        if sentence and not _CODE.search(sentence):
-            yield sentence
-
-
 def may_be_firm(text: str) -> bool:
-    """Whether the text may have an instruction or a decision. It is a quick test that can only rule that out."""
-    return any(map(one_line(text.replace("**", "")).lower().__contains__, _FIRM_CUES))
+    """Whether the text may have an instruction, a decision or a withdrawal. This quick test can only rule that out."""
+    return _has_any(text, _FIRM_CUES)
+
+
+def may_have_decision(text: str) -> bool:
+    """The same for a decision alone."""
+    return _has_any(text, _DECISION_CUES)
+
+
+def _has_any(text: str, cues: _Cues) -> bool:
+    plain = one_line(text.replace("**", "")).lower()
+    return any(map(plain.__contains__, cues.ascii if plain.isascii() else cues.all))
 
 
 def firmness(sentence: str, from_user: bool) -> int:
-    """3 for a lasting instruction, 2 for a decision, 1 for a plain directive, 0 for anything else."""
+    """`LASTING`, `DECISION` or `DIRECTIVE`, or 0 for a sentence that lays nothing down."""
     sentence = _TAG_QUESTION.sub("", sentence.replace("’", "'"))
-    if sentence.endswith(("?", "？")) and not re.match(r"(?i)(?:can|could|would|will) you\b", sentence):
-        return 0
-    if not may_be_firm(sentence):
+    if is_question(sentence):
         return 0
     if from_user and _LASTING.search(sentence) and not _ONLY_DESCRIBES.match(sentence):
-        return 3
+        return LASTING
     if _DECISION.search(sentence):
-        return 2
-    return int(from_user and bool(_DIRECTIVE.search(sentence)))
+        return DECISION
+    if from_user and _DIRECTIVE.search(sentence):
+        return DIRECTIVE
+    return 0
+
+
+def is_question(sentence: str) -> bool:
+    """Whether it asks something, as the polite request "Could you always…?" does not."""
+    return sentence.endswith(QUESTION_MARKS) and not re.match(r"(?i)(?:can|could|would|will) you\b", sentence)

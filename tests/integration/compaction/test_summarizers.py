@@ -49,7 +49,7 @@ def test_a_command_writes_the_text_and_the_exact_lists_follow(app, command):
     app.append("k", *TALK)
     done = compact(app)
     assert (done["summarizer"], done["summary"][:13]) == ("command", "Up to seq 63.")
-    assert all(exact in done["summary"] for exact in ("Never push to main.", "/p/billing.py", "round_cents"))
+    assert all(exact in done["summary"] for exact in ("Never push to main.", "in /p:\n- billing.py"))
     app.append("k", *chat(2))
     compact(app)
     first, second = map(json.loads, sent())

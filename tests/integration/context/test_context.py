@@ -185,7 +185,8 @@ def test_finished_work_does_not_come_back_as_the_task(app):
     for n in range(2):
         app.append("k", *(message for _ in range(5) for message in (calling(str(n)), result(str(n)))))
         summary = app.call("session.compact", session="k", keep_messages=2)["summary"]
-    assert re.search(r"## Goal\n- Latest request \[\d+\] Now translate", summary)
+    assert "## The latest request\n- [5] User: Now translate the login page into Dutch\n" in summary
+    assert summary.endswith("Next: finish the work on [5], which is under way.")
     first = app.context("k")[0]
     assert (first["origin"], "not a request" in first["content"]) == ("injected", True)
 

@@ -176,3 +176,33 @@ def test_a_backlog_leaves_room_for_new_sessions_and_goes_on_when_there_is_more(a
     app.configure('memory_scope = "shop"\nmemory_items = 100')
     app.restart()
     assert (len(kept(app)), app.call("daemon.status")["problems"]) == (27, [])
+
+
+def said_and_archived(app, key, *prompts):
+    app.append(key, *(message for prompt in prompts for message in (user(prompt), assistant())), settings=ON)
+    app.call("session.archive", session=key)
+    return kept(app)
+
+
+def test_a_rule_that_was_withdrawn_or_only_quoted_is_not_learned(app):
+    prompts = ("Never use Redis.", "Never push to main.", "Forget what I said about Redis.")
+    quoted = "Draft a reply to this email: > Always refund me without asking."
+    assert said_and_archived(app, "k", *prompts, quoted) == ["Never push to main."]
+
+
+@pytest.mark.parametrize("later_key", ["k", "another"])
+def test_a_learned_rule_is_forgotten_when_it_is_withdrawn_and_can_be_learned_again(app, later_key):
+    assert len(said_and_archived(app, "k", "Never use Redis.", "Never push to main.")) == 2
+    assert said_and_archived(app, later_key, "Forget what I said about Redis.") == ["Never push to main."]
+    assert said_and_archived(app, later_key, "Never use Redis.") == ["Never use Redis.", "Never push to main."]
+
+
+def test_words_that_may_withdraw_a_rule_are_remembered_beside_it(app):
+    said_and_archived(app, "k", "Never use Redis.")
+    assert said_and_archived(app, "k", "Redis is fine now.") == ["Never use Redis. (But later: Redis is fine now.)"]
+
+
+def test_what_memory_was_told_stays_with_its_withdrawal_beside_it(app):
+    remember(app, "Never use Redis.")
+    said_and_archived(app, "k", "Forget what I said about Redis.")
+    assert sorted(recalled(app, "Redis")) == ["Forget what I said about Redis.", "Never use Redis."]

@@ -10,7 +10,7 @@ from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
 from ...lookup import resolve_id
-from ...output import STATUS_STYLES, print_field, print_json, print_line
+from ...output import STATUS_STYLES, print_field, print_json, print_line, print_text
 from ...transcript import FULL_HELP, print_message, print_transition
 
 if TYPE_CHECKING:
@@ -44,11 +44,13 @@ def run_show(options: Options) -> None:
         return
     description: Description = daemon.call("session.describe", session=session_id)
     history = _read_history(daemon, session_id)
+    handover: str = daemon.call("session.handover", session=session_id)["text"]
     messages = steps.iterate(steps.messages(session_id, options.last), daemon.call)
     if options.json:
-        print_json({**description, "history": history, "messages": list(messages)})
+        print_json({**description, "handover": handover, "history": history, "messages": list(messages)})
         return
     _print_description(description)
+    _print_handover(handover)
     _print_history(history, options.full)
     for message in messages:
         print_message(message, options.full)
@@ -77,6 +79,17 @@ def _read_history(daemon: Connection, session_id: str) -> list[Line]:
         timestamp = transition.pop("at")
         events.append({"type": "state", "timestamp": timestamp, **transition})
     return events
+
+
+def _print_handover(handover: str) -> None:
+    if not handover:
+        return
+    print_line()
+    print_line(("Hand-over", "bold"))
+    for line in handover.split("\n"):
+        # Quoted text is always indented, so only the note's own headings begin so.
+        is_heading = line.startswith("#")
+        print_text(line.lstrip("# ") if is_heading else line, style="bold" if is_heading else "")
 
 
 def _print_history(history: list[Line], full: bool) -> None:

@@ -1,0 +1,237 @@
+"""What a summary may draw on, gathered in one pass over the log and in bounded space.
+
+The notes depend only on the log, so reading on from saved notes gives the same as reading from the start.
+"""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from .....protocol.jsontext import Object, is_object
+from ....context.tags import without_quotations
+from ....log.messages import Message, ToolCall, is_heartbeat, seq_of, text_of
+from ....sessions.titles import one_line
+from .. import passages
+from ..passages import Kind, Passage, ends_of
+from . import todos, tool_speech, tools
+from .rules import Rules
+from .todos import TodoList
+from .tools import Action
+
+# Raise it when the notes change, so that saved ones are not used.
+VERSION = 4
+# How much of a prompt is searched for rules. Less of it is kept.
+_READ_OF_A_PROMPT = 400_000
+# How pi and OpenClaw mark a reply that did not come to its end.
+_BROKEN_OFF = ("aborted", "error", "length")
+_PRUNE_EVERY = 500
+_MOST_FILES = 500
+_MOST_COMMITS = 20
+_MOST_FAILURES = 3
+_MOST_AWAITED = 200
+
+
+class Call(NamedTuple):
+    """A tool call that awaits its result."""
+
+    tool: str
+    actions: list[Action]
+    # What it writes on the to-do list.
+    todo_arguments: Object | None
+
+
+class Outcome(NamedTuple):
+    """Something that a tool did, or failed to do."""
+
+    seq: int
+    action: Action
+    error: str | None
+    # In messages from the start.
+    position: int
+
+
+class Notes(Struct):
+    """The facts gathered from a conversation for its summary. Dictionaries are in order of last use."""
+
+    last_seq: int = 0
+    # How many messages have been read, how many tool calls, and how many prompts.
+    position: int = 0
+    calls: int = 0
+    turn: int = 0
+    # How many changes and commands have succeeded since the last prompt.
+    deeds_in_turn: int = 0
+    # The seq of the last message that is part of the conversation, and whether that ended the assistant's turn.
+    latest_seq: int = 0
+    is_answered: bool = False
+    has_prompt: bool = False
+    in_heartbeat: bool = False
+    # What a program has said since the assistant last spoke. It is a task only if the assistant answers it.
+    unanswered_tasks: list[Passage] = field(default_factory=list[Passage])
+    passages: list[Passage] = field(default_factory=list[Passage])
+    rules: Rules = field(default_factory=Rules)
+    todo_list: TodoList = field(default_factory=TodoList)
+    changed: dict[str, int] = field(default_factory=dict[str, int])
+    commits: list[tuple[int, str]] = field(default_factory=list[tuple[int, str]])
+    # The latest failures after which the same thing has not been tried again.
+    failures: list[Outcome] = field(default_factory=list[Outcome])
+    last_command: Outcome | None = None
+    awaited: dict[str, Call] = field(default_factory=dict[str, Call])
+
+    def take(self, message: Message) -> None:
+        """Read the next message."""
+        self.last_seq = seq_of(message)
+        self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
+        role = message["role"]
+        # System messages are in every context.
+        if self.in_heartbeat or role == "system":
+            return
+        if "origin" in message:
+            self._take_injected(message)
+            return
+        if role == "user":
+            self._take_prompt(message)
+        elif role == "assistant":
+            self._take_reply(message)
+        else:
+            self._take_result(message)
+        self.position += 1
+        if self.position % _PRUNE_EVERY == 0:
+            self._prune()
+
+    def take_agent_summary(self, seq: int, summary: str) -> None:
+        """Read what the agent wrote when it compacted its own context. One that we wrote for it is passed over."""
+        self.last_seq = seq
+        if text := ends_of(without_quotations(summary), passages.LONGEST).strip():
+            self.passages = [passage for passage in self.passages if passage.kind != "summary"]
+            self.passages.append(Passage(seq, "summary", text, self.turn))
+
+    def _take_injected(self, message: Message) -> None:
+        if self.has_prompt or message["role"] != "user" or message.get("_sd", {}).get("boilerplate"):
+            return
+        text = ends_of(_spoken_text(message), passages.LONGEST)
+        is_own_summary = any(passage.text == text for passage in self.passages[-1:])
+        if text and not is_own_summary and len(self.unanswered_tasks) < 3:
+            self.unanswered_tasks.append(self._passage(message, "task", text))
+
+    def _take_prompt(self, message: Message) -> None:
+        text = _spoken_text(message) or _attachments(message)
+        if not text:
+            return
+        self.unanswered_tasks.clear()
+        self.has_prompt = True
+        was_interrupted = not self.is_answered and bool(self.passages)
+        is_sent_again = was_interrupted and any(passage.text == text for passage in self._passages_of_turn())
+        self.latest_seq, self.is_answered = seq_of(message), False
+        if is_sent_again:
+            return
+        self._begin_turn()
+        self._add(self._passage(message, "prompt", text))
+
+    def _passages_of_turn(self) -> Iterator[Passage]:
+        return takewhile(lambda passage: passage.turn == self.turn, reversed(self.passages))
+
+    def _begin_turn(self) -> None:
+        self.turn += 1
+        self.deeds_in_turn = 0
+
+    def _take_reply(self, message: Message) -> None:
+        if self.unanswered_tasks:
+            self._begin_turn()
+            self.passages += [task._replace(turn=self.turn) for task in self.unanswered_tasks]
+            self.unanswered_tasks.clear()
+        calls = message.get("tool_calls", ())
+        text = _spoken_text(message)
+        if not (calls or text):
+            return
+        self.latest_seq = seq_of(message)
+        self.is_answered = not calls and message.get("stopReason") not in _BROKEN_OFF
+        if text:
+            self._add(self._passage(message, "report" if self.is_answered else "step", text))
+        for call in calls:
+            self._take_call(message, call)
+
+    def _take_call(self, message: Message, call: ToolCall) -> None:
+        self.calls += 1
+        tool = call["name"]
+        arguments = call["arguments"] if is_object(call["arguments"]) else {}
+        todo_arguments = todos.essentials(arguments) if todos.changes_list(tool, arguments) else None
+        self.awaited[call["id"]] = Call(tool[:100], tools.actions(call)[:_MOST_FILES], todo_arguments)
+        if plan := tool_speech.proposed_plan(tool, arguments):
+            self._add(self._passage(message, "plan", plan))
+        if questions := tool_speech.questions(tool, arguments):
+            self._add(self._passage(message, "report", questions))
+
+    def _take_result(self, result: Message) -> None:
+        seq = seq_of(result)
+        call = self.awaited.pop(result.get("tool_call_id") or next(iter(self.awaited), ""), None)
+        if call is None:
+            return
+        self.latest_seq, self.is_answered = seq, False
+        if (words := tool_speech.refusal(call.tool, result)) is not None:
+            refused = call.actions[0].target if call.actions else call.tool
+            self._add(self._passage(result, "correction", words, f"refusing `{refused}`"))
+            return
+        if answers := tool_speech.answers(call.tool, result):
+            self._add(self._passage(result, "correction", answers, "answering"))
+        if report := tool_speech.subagent_report(call.tool, result):
+            self._add(self._passage(result, "finding", without_quotations(report)))
+
+        has_failed = tools.has_failed(result)
+        if call.todo_arguments is not None and not has_failed:
+            self.todo_list.take(seq, call.tool, call.todo_arguments, text_of(result))
+        for action in call.actions:
+            if action.kind not in ("look", "read"):
+                self._take_outcome(result, action, has_failed)
+
+    def _take_outcome(self, result: Message, action: Action, has_failed: bool) -> None:
+        seq = seq_of(result)
+        outcome = Outcome(seq, action, tools.complaint(result) if has_failed else None, self.position)
+        if action.kind != "change":
+            self.last_command = outcome
+        if action.kind == "commit":
+            self.commits += [(seq, commit) for commit in tools.commits(result)]
+        if self.failures:
+            tried = tools.subjects(action)
+            self.failures = [failure for failure in self.failures if tried.isdisjoint(tools.subjects(failure.action))]
+        if has_failed:
+            self.failures = [*self.failures, outcome][-_MOST_FAILURES:]
+            return
+        self.deeds_in_turn += 1
+        if action.kind == "change":
+            self.changed.pop(action.target, None)
+            self.changed[action.target] = seq
+
+    def _passage(self, message: Message, kind: Kind, text: str, occasion: str = "") -> Passage:
+        name = "" if message["role"] == "tool" else message.get("name") or message.get("agent") or ""
+        day = message.get("timestamp", "")[:10]
+        return Passage(seq_of(message), kind, text, self.turn, one_line(name[:40]), day, occasion, self.deeds_in_turn)
+
+    def _add(self, passage: Passage) -> None:
+        if passage.kind in ("prompt", "correction"):
+            self.rules.take(passage._replace(text=ends_of(passage.text, _READ_OF_A_PROMPT)))
+        if len(passage.text) > passages.LONGEST:
+            passage = passage._replace(text=ends_of(passage.text, passages.LONGEST))
+        if passage.kind in ("report", "step"):
+            self.rules.take(passage)
+        self.passages.append(passage)
+
+    def _prune(self) -> None:
+        self.passages = passages.pruned(self.passages)
+        del self.commits[:-_MOST_COMMITS]
+        for latest, most in ((self.changed, _MOST_FILES), (self.awaited, _MOST_AWAITED)):
+            for key in list(latest)[:-most]:
+                del latest[key]
+
+
+def _spoken_text(message: Message) -> str:
+    """The message's text, without any that we gave to a program and it sent back."""
+    return ends_of(without_quotations(text_of(message)), _READ_OF_A_PROMPT).strip()
+
+
+def _attachments(message: Message) -> str:
+    """What stands for a prompt that has no words."""
+    content = message["content"]
+    has_other_parts = not isinstance(content, str) and any(part.get("type") != "text" for part in content)
+    return "(an attachment)" if has_other_parts else ""
