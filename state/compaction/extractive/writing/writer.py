@@ -20,7 +20,7 @@ _EARLIER = "## Earlier, in excerpts"
 _LATEST = "## The latest request"
 _LAST_HERE = "## The last request in this part"
 # The most that each part may take of the whole. What was said takes all the rest.
-_LASTING_SHARE, _LASTING_SHARE_IF_SMALL = 0.3, 0.6
+_LASTING_SHARE = 0.6
 _LESSER_RULES_SHARE = 0.08
 _LATEST_REQUEST_SHARE = 0.35
 _LATEST_TURN_SHARE = 0.15
@@ -34,8 +34,6 @@ _TODO_SHARE = 0.15
 _TOOLS_SHARE = 0.09
 _COMMITS_SHARE = 0.05
 _FILES_SHARE = 0.04
-# A summary of fewer tokens or characters than this has room for little but the rules.
-_SMALL = 1500
 _LEAST_REACH, _REACH_FACTOR = 40_000, 5
 _CHARACTERS_IN_A_TOKEN = 4
 _POINTER_WIDTH = 160
@@ -88,8 +86,7 @@ class _Note:
 
     def fill(self) -> None:
         notes, room, request = self._notes, self._room, self._request
-        share = _LASTING_SHARE_IF_SMALL if self._limit.amount < _SMALL else _LASTING_SHARE
-        self._rules = _fitting_rules(notes.rules.lasting(), room, share)
+        self._rules = _fitting_rules(notes.rules.lasting(), room, _LASTING_SHARE)
 
         next_step = self._later_request or status.next_step(notes, request)
         next_lines = room.fitting(self._status_heading(), [next_step] if next_step else [], share=0.3)
