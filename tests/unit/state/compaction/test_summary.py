@@ -145,7 +145,7 @@ def test_an_item_keeps_its_heading_and_a_cut_is_marked():
 
 
 def test_what_a_person_typed_is_unaltered():
-    typed = "Rename **kwargs in `src/*.py`:\n  1. __init__ first\n# then the rest\n你好。再见。"
+    typed = "Rename **kwargs in `src/*.py`:\n  1. __init__ first\n# then the rest\n你好。再见。 Bye."
     assert sections([user(typed)])[LATEST] == "- [1] User: " + typed.replace("\n", "\n  ")
 
 
