@@ -7,11 +7,11 @@ from pydantic import Field
 
 from ...protocol import times
 from ...protocol.errors import Invalid, NotFound
+from ...protocol.secrets.matching import without_masked_words
 from .. import steps
 from ..display.text import hit_label
 from .hits import masked_search
 from .masking import STILL_READING, Masker
-from .matching import without_masked_words
 from .quotation import PAGE_CHARACTERS, blocks_that_fit, message_block, message_text, one_line, page
 from .scope import Scope
 

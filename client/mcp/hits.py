@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from ...protocol.errors import NotFound
+from ...protocol.secrets.matching import Query
 from ..display.text import record_as_message
 from .masking import Masker
-from .matching import Query
 from .quotation import message_text
 from .scope import Scope
 

@@ -1,10 +1,10 @@
 import pytest
 
 from sessiond.client.mcp.impersonation import check_agent_name, check_no_marks_of_a_person
-from sessiond.client.mcp.matching import Query
 from sessiond.client.mcp.tool_table import method_tools
 from sessiond.protocol.errors import Invalid
 from sessiond.protocol.methods.registry import METHODS
+from sessiond.protocol.secrets.matching import Query
 from sessiond.protocol.secrets.remnants import Remnants
 from sessiond.state.context.tags import tagged
 from sessiond.state.records.open_items import SECTIONS

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ...protocol.secrets.redaction import MASK
+from .redaction import MASK
 
 _PHRASE_OR_WORD = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
