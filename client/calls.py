@@ -18,7 +18,19 @@ from typing import (
 
 from msgspec import Meta
 
-from ..protocol.methods import admin, agents, bindings, compaction, hooks, imports, memory, records, retention, sessions
+from ..protocol.methods import (
+    admin,
+    agents,
+    bindings,
+    compaction,
+    hooks,
+    imports,
+    memory,
+    plugins,
+    records,
+    retention,
+    sessions,
+)
 from ..protocol.methods.context import BuildContext
 from ..protocol.methods.declaration import Method, Params
 from ..protocol.methods.registry import METHODS
@@ -168,6 +180,10 @@ class ClientCalls:
     follow_list = Call(agents.ListFollowed)
     hook_context = Call(hooks.HookContext)
     hook_summary = Call(hooks.HookSummary)
+    plugin_sync = Call(plugins.SyncConversation)
+    plugin_context = Call(plugins.LayOutContext)
+    plugin_search = Call(plugins.SearchFrom)
+    plugin_read = Call(plugins.ReadFrom)
     binding_write = Call(bindings.WriteBinding)
     binding_get = Call(bindings.GetBinding)
     binding_list = Call(bindings.ListBindings)
@@ -234,6 +250,9 @@ class SessionCalls:
     recall = _of_session(Recall)
     fork = _of_session(sessions.Fork)
     resume = _of_session(agents.Resume)
+    plugin_context = _of_session(plugins.LayOutContext)
+    plugin_search = _of_session(plugins.SearchFrom)
+    plugin_read = _of_session(plugins.ReadFrom)
     record = _of_session(records.AddRecord)
     checkpoint = _of_session(records.SaveCheckpoint)
     checkpoints = _of_session(records.ListCheckpoints)

@@ -23,6 +23,7 @@ from ..protocol.results.events import Event, Subscribed
 from ..protocol.results.hooks import HookText
 from ..protocol.results.imports import Imported, ImportedEntry, Remark
 from ..protocol.results.memory import MemoryItem, MemoryItems, MemorySource, Notes, Recollection
+from ..protocol.results.plugins import ClippedResult, Layout, Passage, PluginContext, Reply, Synced
 from ..protocol.results.records import (
     Added,
     Assemblies,
@@ -89,6 +90,7 @@ __all__ = [
     "Checkpoint",
     "Checkpoints",
     "Cleaned",
+    "ClippedResult",
     "Committed",
     "Compacted",
     "Compaction",
@@ -117,6 +119,7 @@ __all__ = [
     "Imported",
     "ImportedEntry",
     "Kind",
+    "Layout",
     "Left",
     "Line",
     "Lines",
@@ -130,7 +133,9 @@ __all__ = [
     "Notes",
     "Nothing",
     "OwnSettings",
+    "Passage",
     "Place",
+    "PluginContext",
     "Pong",
     "Provenance",
     "Purged",
@@ -142,6 +147,7 @@ __all__ = [
     "Reindexed",
     "Relative",
     "Remark",
+    "Reply",
     "Resumable",
     "Retired",
     "Rewound",
@@ -153,6 +159,7 @@ __all__ = [
     "Step",
     "Stopping",
     "Subscribed",
+    "Synced",
     "TaskStatus",
     "Thread",
     "ThreadStatus",

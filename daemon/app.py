@@ -50,6 +50,9 @@ from .memory.eraser import MemoryEraser
 from .memory.items import MemoryItems
 from .memory.learner import Learner
 from .memory.methods import MemoryMethods
+from .plugins.contexts import LayoutMethod
+from .plugins.history import HistoryMethods
+from .plugins.turns import TurnMethod
 from .records.attachments import Attachments
 from .records.briefs import Briefs
 from .records.decisions import Decisions
@@ -143,6 +146,7 @@ class App:
         self._make_agents()
         self._make_hooks()
         self._make_records()
+        self._make_plugins()
         self._make_session_methods()
         self._make_imports()
         self._make_admin()
@@ -185,7 +189,8 @@ class App:
     def _make_search(self) -> None:
         self.search_index = FullTextIndex(self.cache_folder / "search.sqlite")
         self.search_indexer = Indexer(self.search_index, self.catalog, self.reader, self.feed)
-        self._add_handlers(SearchMethods(self.catalog, self.reader, self.search_indexer))
+        self.search_methods = SearchMethods(self.catalog, self.reader, self.search_indexer)
+        self._add_handlers(self.search_methods)
 
     def _make_memory(self) -> None:
         index = MemoryIndex(self.cache_folder / "memory.sqlite")
@@ -204,7 +209,7 @@ class App:
     def _make_context(self) -> None:
         tokenizers = Tokenizers()
         self.health.add(tokenizers.problems)
-        builder = ContextBuilder(
+        self.context_builder = ContextBuilder(
             self.reader,
             self.config,
             self.summaries,
@@ -215,7 +220,7 @@ class App:
             AgentViews(self.feed),
             home.notes_folder(self.locations.home),
         )
-        self._add_handlers(ContextMethod(self.reader, self.writer, builder, self.sent_contexts))
+        self._add_handlers(ContextMethod(self.reader, self.writer, self.context_builder, self.sent_contexts))
 
     def _make_agents(self) -> None:
         self.sync = TranscriptSync(
@@ -232,10 +237,10 @@ class App:
         )
 
     def _make_hooks(self) -> None:
-        secrets = SessionSecrets(self.reader, self.feed)
-        self.preparer = Preparer(self.reader, self.config, self.summaries, secrets, self.feed)
+        self.secrets = SessionSecrets(self.reader, self.feed)
+        self.preparer = Preparer(self.reader, self.config, self.summaries, self.secrets, self.feed)
         user_home = Path(self.environ.get("HOME") or Path.home())
-        recaps = Recaps(self.catalog, self.reader, secrets, self.preparer, user_home)
+        recaps = Recaps(self.catalog, self.reader, self.secrets, self.preparer, user_home)
         self._add_handlers(
             HookMethods(
                 self.catalog,
@@ -244,7 +249,7 @@ class App:
                 self.follower,
                 self.tombstones,
                 self.summaries,
-                secrets,
+                self.secrets,
                 self.preparer,
                 recaps,
             )
@@ -262,6 +267,13 @@ class App:
             DelegationMethods(self.catalog, self.reader, items, self.admission),
             RecordMethods(self.catalog, self.reader, items, Decisions(self.catalog, self.reader, self.writer, items)),
             ThreadMethods(self.catalog, self.system_logs),
+        )
+
+    def _make_plugins(self) -> None:
+        self._add_handlers(
+            TurnMethod(self.catalog, self.reader, self.writer, self.sync, self.compactor),
+            LayoutMethod(self.reader, self.writer, self.config, self.context_builder, self.briefs),
+            HistoryMethods(self.catalog, self.reader, self.search_methods, self.secrets),
         )
 
     def _make_session_methods(self) -> None:

@@ -45,9 +45,12 @@ def install(plan: Plan) -> None:
     setup, change = plan
     if setup.installed_command(change.before or "") is None:
         _receipt(setup).write(change.before, setup.without_hook(change.after or ""))
-    change.apply()
+    setup.write_files()
+    if plan.changes_file:
+        change.apply()
 
 
 def uninstall(plan: Plan) -> None:
     plan.change.apply()
+    plan.setup.remove_files()
     _receipt(plan.setup).discard()

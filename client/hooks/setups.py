@@ -25,6 +25,8 @@ class Setup(ABC):
     name: ClassVar[str]
     # Relative to the agent's home.
     file_name: ClassVar[str]
+    # It takes over the agent's contexts, so it is installed only when named. It needs no following.
+    is_context_engine: ClassVar[bool] = False
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.agent = AGENTS[self.name]
@@ -50,6 +52,16 @@ class Setup(ABC):
     def is_trusted(self, text: str) -> bool | None:
         """None if the agent has no such step, or it cannot be known."""
         return None
+
+    def has_current_files(self) -> bool:
+        """Whether any other files that the hook needs are there, and are this version's."""
+        return True
+
+    def write_files(self) -> None:  # noqa: B027 - most setups have no other files
+        """Write those files."""
+
+    def remove_files(self) -> None:  # noqa: B027
+        """Remove those files."""
 
 
 class _SettingsSetup(Setup):
@@ -164,6 +176,3 @@ class PiSetup(Setup):
             return from_words([str(word) for word in json.loads(line[1])]) if line else None
         except ValueError:
             return None
-
-
-SETUPS: dict[str, type[Setup]] = {setup.name: setup for setup in (ClaudeSetup, CodexSetup, GeminiSetup, PiSetup)}

@@ -34,7 +34,7 @@ def status_of(setup: Setup, followed: Sequence[Place] | None) -> HookStatus:
         "agent": setup.name,
         "path": str(setup.path),
         "installed": False,
-        "followed": None if followed is None else is_followed(setup, followed),
+        "followed": None if followed is None or setup.is_context_engine else is_followed(setup, followed),
         "trusted": None,
         "problems": [],
     }

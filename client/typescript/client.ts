@@ -14,10 +14,22 @@ export type ErrorKind = "invalid" | "not_found" | "conflict" | "too_large" | "un
 export class SessiondError extends Error {
   override readonly name: string = "SessiondError";
   readonly kind: ErrorKind;
+  /** The JSON-RPC code, if the daemon has answered. */
+  readonly code: number | undefined;
 
-  constructor(kind: ErrorKind, message: string, options?: ErrorOptions) {
+  constructor(kind: ErrorKind, message: string, options?: ErrorOptions & { code?: number }) {
     super(message, options);
     this.kind = kind;
+    this.code = options?.code;
+  }
+}
+
+/** The daemon took too long. It may still carry the request out. */
+export class Timeout extends SessiondError {
+  override readonly name = "Timeout";
+
+  constructor(method: string, timeoutMs: number) {
+    super("unavailable", `${method} got no answer in ${timeoutMs} ms`);
   }
 }
 
@@ -31,7 +43,7 @@ export class NoDaemon extends SessiondError {
 }
 
 export interface CallOptions {
-  /** How long to wait for the answer. A request that is given up may still be carried out. */
+  /** How long to wait for the answer. */
   timeoutMs?: number;
   signal?: AbortSignal;
 }
@@ -46,7 +58,7 @@ export interface ClientOptions {
 interface Reply {
   method?: string;
   result?: unknown;
-  error?: { message: string; data?: { kind?: ErrorKind } };
+  error?: { code: number; message: string; data?: { kind?: ErrorKind } };
 }
 
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -72,7 +84,8 @@ export class Client {
     const request = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
     const reply = await this.#exchange(method, request, options);
     if (reply.error) {
-      throw new SessiondError(reply.error.data?.kind ?? "unavailable", reply.error.message);
+      const { code, message, data } = reply.error;
+      throw new SessiondError(data?.kind ?? "unavailable", message, { code });
     }
     return reply.result as Methods[Name]["result"];
   }
@@ -81,7 +94,7 @@ export class Client {
     options.signal?.throwIfAborted();
     const socket = await this.#connect();
     const timeoutMs = options.timeoutMs ?? this.#timeoutMs;
-    const giveUp = () => socket.destroy(new Error(`it was given up after at most ${timeoutMs} ms`));
+    const giveUp = () => socket.destroy(new Timeout(method, timeoutMs));
     const timer = setTimeout(giveUp, timeoutMs);
     options.signal?.addEventListener("abort", giveUp);
     try {
@@ -90,6 +103,9 @@ export class Client {
       return await replyFrom(socket);
     } catch (cause) {
       options.signal?.throwIfAborted();
+      if (cause instanceof Timeout) {
+        throw cause;
+      }
       throw new SessiondError("unavailable", `${method} got no answer: ${(cause as Error).message}`, { cause });
     } finally {
       clearTimeout(timer);

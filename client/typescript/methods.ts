@@ -67,6 +67,14 @@ export interface Methods {
   "memory.recall": { params: RecallMemoryParams; result: Recollection };
   /** Keep something across sessions. What the scope already has is not kept twice. */
   "memory.remember": { params: RememberParams; result: Added };
+  /** Lay out the context that precedes the prompt in hand. A last turn that was interrupted gets a checkpoint. */
+  "plugin.context": { params: LayOutContextParams; result: PluginContext };
+  /** Read a message or a record on behalf of a session's agent, within the reach of `plugin.search`, and as masked. */
+  "plugin.read": { params: ReadFromParams; result: Passage };
+  /** Search a session and its sub-agents on behalf of its agent. Hits in any other session have secrets masked. */
+  "plugin.search": { params: SearchFromParams; result: Hits };
+  /** Take in what is new of one conversation, as following would, whether or not it is followed. */
+  "plugin.sync": { params: SyncConversationParams; result: Synced };
   /** Note a decision, an observation, something that needs a person, or a task. */
   "record.add": { params: AddRecordParams; result: Added };
   /** A record, and each status that it has had. */
@@ -363,6 +371,12 @@ export interface CleanupParams {
 export interface ClearParams {
   /** An id or a key. */
   session: string;
+}
+
+/** A tool's result, as far as a context has room for it. */
+export interface ClippedResult {
+  call_id: string;
+  text: string;
 }
 
 /** A binding's session and revision after a write. */
@@ -793,6 +807,27 @@ export interface InterruptParams {
   note?: string | null;
 }
 
+/** Lay out the context that precedes the prompt in hand. A last turn that was interrupted gets a checkpoint. */
+export interface LayOutContextParams {
+  /** An id or a key. */
+  session: string;
+  /** In tokens. A smaller `context_window` of the session's own holds. */
+  budget: number;
+  /** Whether to look for an interruption. Not in the middle of a turn. */
+  with_brief?: boolean;
+}
+
+/**
+ * How to make a context of an agent's own messages. It is the texts `before`, the agent's messages that follow
+ * `last_dropped` and its results, and the texts `after`.
+ */
+export interface Layout {
+  after: string[];
+  before: string[];
+  clipped: ClippedResult[];
+  last_dropped: Reply | null;
+}
+
 /** What may still hold the text of purged sessions. */
 export interface Left {
   backups: string[];
@@ -1047,6 +1082,17 @@ export interface OwnSettings {
   settings: Record<string, unknown>;
 }
 
+/**
+ * A message or a record as text, or a piece of a long one. `next_offset` is where the rest begins, or null at
+ * its end.
+ */
+export interface Passage {
+  next_offset: number | null;
+  role: string;
+  text: string;
+  timestamp: string;
+}
+
 /** Keep a session from being archived by its timer, or keep one message in every context. */
 export interface PinParams {
   /** An id or a key. */
@@ -1069,6 +1115,15 @@ export interface Place {
   exists: boolean;
   path: string;
   sessions: number;
+}
+
+/**
+ * What an agent's model should see before its next prompt. `brief` is there if the last turn was interrupted,
+ * and goes last.
+ */
+export interface PluginContext {
+  brief: string | null;
+  layout: Layout;
 }
 
 /** The answer to a ping. `disk_wait` is 0, or for how many seconds the store's disk has not answered. */
@@ -1108,6 +1163,20 @@ export interface Purged {
   left: Left;
   memories: number;
   purged: string[];
+}
+
+/** Read a message or a record on behalf of a session's agent, within the reach of `plugin.search`, and as masked. */
+export interface ReadFromParams {
+  /** An id or a key. */
+  session: string;
+  /** The message's or the record's. */
+  seq: number;
+  /** The id of the session that has it, if that is another. */
+  of?: string | null;
+  /** The character to begin at. */
+  offset?: number;
+  /** Reach every session in the store. */
+  everywhere?: boolean;
 }
 
 /** An agent's notes, which people edit by hand. */
@@ -1234,6 +1303,13 @@ export interface RemoveBindingParams {
   expected_revision?: string | null;
 }
 
+/** A stored reply, with enough to find it among the agent's own. */
+export interface Reply {
+  call_id: string | null;
+  opening: string;
+  stored_at_ms: number;
+}
+
 /** Find the session that a person means. */
 export interface ResolveParams {
   /** An id, a key, a unique id prefix, a unique title, or a key that was cleared. */
@@ -1348,6 +1424,18 @@ export interface Saved {
   seq: number;
 }
 
+/** Search a session and its sub-agents on behalf of its agent. Hits in any other session have secrets masked. */
+export interface SearchFromParams {
+  /** An id or a key. */
+  session: string;
+  /** Any text. See [Search and recall](search.md). */
+  query: string;
+  /** At most this many. */
+  limit?: number;
+  /** Reach every session in the store. */
+  everywhere?: boolean;
+}
+
 /** The messages and records of all sessions, archived too, that have every word of a query, best first. */
 export interface SearchParams {
   /** Any text. See [Search and recall](search.md). */
@@ -1454,6 +1542,30 @@ export type StopParams = Record<string, never>;
 export interface Stopping {
   pid: number;
   systemd: boolean;
+}
+
+/** Take in what is new of one conversation, as following would, whether or not it is followed. */
+export interface SyncConversationParams {
+  /** Whose conversation it is. */
+  agent: "openclaw";
+  /** The agent's database, absolute. */
+  database: string;
+  /** The agent's own id. */
+  conversation: string;
+  /** The key of a turn that has just finished. It gets one checkpoint. */
+  turn?: string | null;
+  /** With `turn`: compact if that is due, for a window of this size. */
+  budget?: number | null;
+}
+
+/**
+ * A conversation after it has been taken in. `session` is null while it has no messages, or if it was deleted.
+ * `is_duplicate` says that `turn` was known.
+ */
+export interface Synced {
+  added: number;
+  is_duplicate: boolean;
+  session: string | null;
 }
 
 /** A named group of records across sessions. */

@@ -17,6 +17,7 @@ from ...state.log.messages import Message
 from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
 from ...state.sessions.history import stored_summary
+from ...state.sessions.resets import since_reset
 from ...state.sessions.session import Session
 from ...storage.log.history import StoredHistory
 from ...storage.sessions.catalog import Catalog
@@ -74,14 +75,15 @@ class Compactor:
     def problems(self) -> list[str]:
         return self._summaries.problems()
 
-    def consider(self, session: Session, latest: Message) -> None:
-        """Start a compaction in the background if the settings ask for one after this message."""
+    def consider(self, session: Session, latest: Message, overrides: Mapping[str, Any] | None = None) -> None:
+        """Start a compaction in the background if the settings, with any overrides, ask for one after this message."""
         if session.id in self._running:
             self._arrived_meanwhile[session.id] = latest
             return
-        reason = compaction_reason(session, self._config.settings_of(session), latest)
+        overrides = overrides or {}
+        reason = compaction_reason(session, self._config.settings_of(session).overridden(overrides), latest)
         if reason and not self._stop.is_set():
-            self._start(session.id, {}, reason).add_done_callback(_log_failure)
+            self._start(session.id, overrides, reason).add_done_callback(_log_failure)
 
     async def compact(self, session_id: str, overrides: Mapping[str, Any]) -> Compacted:
         """Compact on request, after any compaction that is running. `overrides` are settings for this one."""
@@ -146,6 +148,7 @@ class Compactor:
 
     def _plan(self, overrides: Mapping[str, Any], history: StoredHistory) -> _Job | None:
         settings = self._config.settings_of(history.session).overridden(overrides)
+        history = history.seen_as(since_reset(history.session))
         planned = plan(history, settings, overrides)
         return _Job(history, settings, planned) if planned else None
 
@@ -180,7 +183,7 @@ class Compactor:
 
 def _finish(job: _Job, summary: Summary, change: Change) -> events.Compacted:
     planned_on = job.history.session
-    if change.session.abandoned != planned_on.abandoned:
+    if since_reset(change.session).abandoned != planned_on.abandoned:
         raise Unavailable(f"{planned_on.id} was rewound while it was being compacted; compact it again")
     event = compacted_event(job.plan, summary, planned_on, change.session)
     change.record(event)

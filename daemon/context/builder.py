@@ -16,6 +16,7 @@ from ...state.context.providers.formats import FORMATS
 from ...state.context.recall import Recall, read_ranked
 from ...state.log.messages import Message, is_prompt, text_of
 from ...state.search.terms import question_terms
+from ...state.sessions.resets import since_reset
 from ...state.sessions.session import Session
 from ...state.tokens.counter import ESTIMATE, TokenCounter
 from ...storage.log.history import StoredHistory
@@ -91,15 +92,27 @@ class ContextBuilder:
 
     async def build(self, session: Session, params: BuildContext) -> BuiltContext:
         settings = self._config.settings_of(session)
+        inputs = await self._inputs(session, settings, params)
+
+        def build_from(history: StoredHistory) -> BuiltContext:
+            return self._build(params, settings, inputs, history.seen_as(since_reset(history.session)))
+
+        return await self._reader.read(session.id, build_from)
+
+    async def build_view(self, view: Session, settings: Settings, params: BuildContext) -> BuiltContext:
+        """Build the context of a session from which the caller has hidden some, with settings of the caller's."""
+        inputs = await self._inputs(view, settings, params)
+        return await self._reader.in_thread(partial(self._build, params, settings, inputs), self._reader.history(view))
+
+    async def _inputs(self, session: Session, settings: Settings, params: BuildContext) -> _Inputs:
         agent_name = params.agent or session.agent or session.key or ""
-        inputs = _Inputs(
+        return _Inputs(
             counter=await self._tokenizers.counter(self._config.defaults.tokenizer),
             memories=await self._memories(session, params, settings.memory_scope) if settings.memory_scope else None,
             ranked_seqs=await self._ranked_seqs(session, params.query) if params.query else [],
             agent_name=agent_name,
             notes=await self._notes(agent_name) if settings.agent_notes and agent_name else "",
         )
-        return await self._reader.read(session.id, partial(self._build, params, inputs))
 
     async def _ranked_seqs(self, session: Session, query: str) -> list[int]:
         answer = await self._indexer.query(lambda index: index.recall(session.id, query), session.id)
@@ -120,9 +133,8 @@ class ContextBuilder:
     async def _notes(self, agent_name: str) -> str:
         return await asyncio.to_thread(agent_notes.read, self._notes_folder, agent_name) or ""
 
-    def _build(self, params: BuildContext, inputs: _Inputs, history: StoredHistory) -> BuiltContext:
+    def _build(self, params: BuildContext, settings: Settings, inputs: _Inputs, history: StoredHistory) -> BuiltContext:
         history = self._views.as_seen_by(params.agent, history)
-        settings = self._config.settings_of(history.session)
         message_format = FORMATS[params.format]
         budget = min(settings.context_window if params.budget is None else params.budget, _LARGEST_BUDGET)
         request = Request(

@@ -1,6 +1,6 @@
 """Writing a session's brief, and beginning a new session with one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -35,8 +35,14 @@ class Briefs:
             return cleared.id
         return await self._reader.id_of(name)
 
-    async def write(self, session_id: str, budget: int) -> brief.Brief:
+    async def write(
+        self, session_id: str, budget: int, view: Callable[[Session], Session] | None = None
+    ) -> brief.Brief:
+        """Write a session's brief. A `view` hides a part of the session from it."""
+
         def write_from(history: StoredHistory) -> brief.Brief:
+            if view:
+                history = history.seen_as(view(history.session))
             summarize = partial(self._summaries.built_in, history, history.session.last_turn_seq + 1)
             return brief.write(history, min(budget, _LARGEST_BUDGET), summarize)
 

@@ -45,25 +45,27 @@ class SearchMethods:
 
     @handles(Search)
     async def search(self, params: Search, caller: Caller) -> Hits:
-        only = await self._filter_of(params)
-        terms = search_terms(params.query)
+        return await self.find(params.query, await self._filter_of(params), params.limit)
+
+    async def find(self, query: str, only: SearchFilter, limit: int) -> Hits:
+        terms = search_terms(query)
         live: list[Hit] = []
         taken_back: list[Hit] = []
         is_partial = False
         offset = 0
-        page_size = params.limit
+        page_size = limit
         # The index cannot tell what was taken back, or only nearly has a prefix, so one page may not do.
-        while terms and len(live) < params.limit:
+        while terms and len(live) < limit:
             find = partial(FullTextIndex.search, terms=terms, only=only, limit=page_size, offset=offset)
             matches, is_partial = await self._indexer.query(find, only.session)
             for hit in await self._hits_for(matches, terms):
                 (taken_back if "abandoned" in hit or "status" in hit else live).append(hit)
-            del taken_back[params.limit :]
+            del taken_back[limit:]
             if len(matches) < page_size:
                 break
             offset += page_size
             page_size = min(page_size * 4, _LARGEST_PAGE)
-        return {"hits": [*live, *taken_back][: params.limit], "partial": is_partial}
+        return {"hits": [*live, *taken_back][:limit], "partial": is_partial}
 
     async def _filter_of(self, params: Search) -> SearchFilter:
         session = await self._reader.get(params.session) if params.session else None

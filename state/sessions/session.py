@@ -187,6 +187,8 @@ class Session(SessionState):
                 self.unknown = self.unknown | {name: self.unknown.get(name, 0) + 1}
             case events.RewoundEarlier():
                 self.rewound_earlier = event.since
+            case events.AgentCompacted(summary="") if self.agent == "openclaw":
+                self._apply_reset()
             case events.AgentCompacted() | events.SourceRecord():
                 self.usage = self.usage.plus(event.usage)
             case events.Bound():
@@ -256,6 +258,12 @@ class Session(SessionState):
         )
         self.context_tokens = self.tokens_after_attempt = event.tokens_after
         self.compaction_error = None
+
+    def _apply_reset(self) -> None:
+        """OpenClaw's reader gives a reset as a compaction that keeps nothing."""
+        self.reset_seq = self.last_seq
+        self.compaction = None
+        self.context_tokens = self.tokens_after_attempt = 0
 
     def _apply_rewind(self, event: events.Rewound) -> None:
         summarized_through = self.compaction.through if self.compaction else 0

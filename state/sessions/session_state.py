@@ -169,6 +169,8 @@ class SessionState(Struct, omit_defaults=True):
     # The context's size after the last attempt to compact, and why that failed if it did.
     tokens_after_attempt: int = 0
     compaction_error: str | None = None
+    # The line at which its user last began anew. See resets.py.
+    reset_seq: int = 0
 
     def entry(self) -> Entry:
         """The session as lists and replies show it."""

@@ -7,7 +7,7 @@ import pytest
 
 from support.docs import blocks
 
-TESTED_LANGUAGES = {"python", "sh", "toml", "json"}
+TESTED_LANGUAGES = {"python", "sh", "toml", "json", "ts"}
 # By language, why its blocks are not run.
 EXEMPT_LANGUAGES = {
     "mermaid": "it is a diagram",

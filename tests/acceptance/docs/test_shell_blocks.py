@@ -20,7 +20,7 @@ EXEMPT = {
     r"make ": "it builds an environment, and `make test` would run this test",
     r"sessions service ": "it needs a service manager",
     r"sessions web\b": "it serves on a fixed port until it is stopped, and may open a browser",
-    r"sessions hooks (un)?install\s*(#|$)": "it asks at a terminal",
+    r"sessions hooks (un)?install( openclaw)?\s*(#|$)": "it asks at a terminal",
     r"(claude|codex|gemini) mcp add ": "it runs a real agent",
 }
 # A line is run only if it starts so. Any other could reach outside the scratch home, and fails its test.

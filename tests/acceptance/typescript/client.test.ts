@@ -56,7 +56,7 @@ test("a hung daemon is given up at the timeout or the signal", async () => {
   const { pid } = await client.call("daemon.status", {});
   process.kill(pid, "SIGSTOP");
   try {
-    await assert.rejects(client.call("daemon.status", {}, { timeoutMs: 50 }), { kind: "unavailable" });
+    await assert.rejects(client.call("daemon.status", {}, { timeoutMs: 50 }), { name: "Timeout" });
     const stop = new AbortController();
     setTimeout(() => {
       stop.abort(new Error("enough"));

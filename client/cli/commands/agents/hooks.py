@@ -14,7 +14,8 @@ from .....protocol.secrets.redaction import Redactor
 from ....display.phrases import abbreviate_home, join_words
 from ....hooks import plans
 from ....hooks.plans import Plan
-from ....hooks.setups import SETUPS, PiSetup, Setup
+from ....hooks.registry import SETUPS
+from ....hooks.setups import PiSetup, Setup
 from ....hooks.status import HookStatus, cause_of, is_followed, status_of
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, set_handler
@@ -41,7 +42,7 @@ def configure_status(parser: Parser) -> None:
 
 
 def configure_install(parser: Parser) -> None:
-    _add_agents(parser, "those that are installed")
+    _add_agents(parser, "those that are installed, but for openclaw")
     _add_yes(parser)
     parser.epilog = "It shows each change first. An agent that is not followed yet is followed from then on."
     set_handler(parser, run_install)
@@ -65,8 +66,12 @@ def _setups(names: list[str]) -> list[Setup]:
     return list(chosen.values())
 
 
+def _all_setups() -> list[Setup]:
+    return [setup for setup in _setups(list(SETUPS)) if not setup.is_context_engine or setup.path.exists()]
+
+
 def run_status(options: Options) -> None:
-    setups = _setups(options.agents or list(SETUPS))
+    setups = _setups(options.agents) or _all_setups()
     try:
         followed = _followed()
     except SessiondError as error:
@@ -86,20 +91,22 @@ def _print_status(setup: Setup, status: HookStatus) -> None:
         state = "not installed"
     else:
         state = f"not installed, nor is {setup.agent.label}"
-    print_line((f"{setup.name:<8}", "bold"), state)
+    print_line((f"{setup.name:<9}", "bold"), state)
     for problem in status["problems"]:
-        print_line(" " * 8, (f"Problem: {problem}", "red"))
+        print_line(" " * 9, (f"Problem: {problem}", "red"))
 
 
 def run_install(options: Options) -> int:
     present = [agent.name for agent in installed_agents() if agent.name in SETUPS]
-    setups = _setups(options.agents or present)
+    setups = _setups(options.agents or [name for name in present if not SETUPS[name].is_context_engine])
     if not setups:
-        raise NotFound(f"none of {_AGENT_NAMES} is installed; name one to set it up all the same")
+        usual = ", ".join(name for name, setup in SETUPS.items() if not setup.is_context_engine)
+        raise NotFound(f"none of {usual} is installed; name one to set it up all the same")
     followed = _followed()
     planned = _plan_each(setups, plans.plan_install)
-    to_change = [plan for plan in planned if plan.changes_file]
-    to_follow = [plan.setup for plan in planned if not is_followed(plan.setup, followed)]
+    to_change = [plan for plan in planned if plan.changes_file or not plan.setup.has_current_files()]
+    hooked = [plan.setup for plan in planned if not plan.setup.is_context_engine]
+    to_follow = [setup for setup in hooked if not is_followed(setup, followed)]
 
     with _beside_json(options):
         for plan in to_change:
@@ -121,7 +128,10 @@ def run_install(options: Options) -> int:
         environment = folder_variables(os.environ)
         call_with_progress(connect(), "Taking in transcripts", "follow.add", agents=names, environment=environment)
     _print_statuses([plan.setup for plan in planned], _followed(), options.json)
-    if len(failed) < len(to_change):
+    changed = [plan.setup for plan in to_change if plan.setup not in failed]
+    if any(setup.is_context_engine for setup in changed):
+        print_note("The plugin takes effect when OpenClaw's gateway is restarted.")
+    if any(setup in hooked for setup in changed):
         print_note(
             "They take effect when an agent next starts. To have new conversations told where the last ones stopped,"
             f" put `hooks_recap = true` in {abbreviate_home(str(locate().config))}."
@@ -139,7 +149,7 @@ def _print_statuses(setups: list[Setup], followed: list[Place] | None, as_json: 
 
 
 def run_uninstall(options: Options) -> int:
-    setups = _setups(options.agents or list(SETUPS))
+    setups = _setups(options.agents) or _all_setups()
     planned = _plan_each(setups, plans.plan_uninstall)
     to_change = [plan for plan in planned if plan.changes_file]
     with _beside_json(options):
@@ -195,6 +205,9 @@ def _beside_json(options: Options) -> AbstractContextManager[object]:
 
 def _print_change(plan: Plan) -> None:
     setup, change = plan
+    if setup.is_context_engine and not plan.changes_file:
+        print_line((f"{setup.agent.label}: copy this version of the plugin", "bold"))
+        return
     verb = "create" if change.before is None else "delete" if change.after is None else "change"
     link = "" if change.target == change.path else f", which is {abbreviate_home(str(change.target))}"
     print_line((f"{setup.agent.label}: {verb} {abbreviate_home(str(change.path))}{link}", "bold"))

@@ -1,0 +1,1 @@
+"""What OpenClaw's plugin asks of the daemon."""

@@ -1,0 +1,165 @@
+"""The rules for a plugin whose agent holds its own messages: how a turn ended, and which of them a context keeps."""
+
+from copy import copy
+from itertools import islice
+from typing import NamedTuple
+
+from ..protocol.results.plugins import ClippedResult, Layout, Reply
+from ..protocol.settings import Settings
+from ..protocol.times import parse_time
+from .context.tags import tagged
+from .context.truncation import text_with_omissions
+from .log.events import Checkpointed
+from .log.messages import Message, is_prompt, seq_of, text_of
+from .log.spans import merge_overlapping
+from .sessions.history import History
+from .sessions.session import Session
+from .sessions.titles import shorten
+
+FINISHED = "finished"
+INTERRUPTED = "interrupted"
+
+# How many messages back a turn's prompt is looked for.
+_LOOKBACK = 2000
+_TASK_CHARACTERS = 2000
+_TOOL_NAME_CHARACTERS = 200
+# Enough of a reply to tell it from its neighbours.
+_OPENING_CHARACTERS = 200
+_BROKEN_OFF = ("aborted", "error")
+# With this call, an agent ends its turn to wait for a sub-agent.
+_YIELDING_TOOL = "sessions_yield"
+
+
+class LastTurn(NamedTuple):
+    """The turn before the prompt that is now to be answered."""
+
+    # Of its last message. 0 if there is no such turn.
+    end_seq: int = 0
+    looks_finished: bool = True
+    task: str | None = None
+    last_tool: str | None = None
+
+    def checkpoint(self, outcome: str, session: Session) -> Checkpointed:
+        return Checkpointed(self.task, self.last_tool, {"turn": outcome}, session.checkpoint_seq)
+
+
+def last_turn(history: History) -> LastTurn:
+    """Find the last turn. The prompt in hand may be stored already, and is no part of it."""
+    messages = islice(history.backward(), _LOOKBACK)
+    has_passed_prompt_in_hand = False
+    for message in messages:
+        if message["role"] != "user" or (has_passed_prompt_in_hand and is_prompt(message)):
+            last = message
+            break
+        has_passed_prompt_in_hand |= is_prompt(message) or message.get("origin") == "heartbeat"
+    else:
+        return LastTurn()
+
+    prompt = last if is_prompt(last) else None
+    calls = last.get("tool_calls", [])
+    is_heartbeat_turn = False
+    while prompt is None and (message := next(messages, None)):
+        calls = calls or message.get("tool_calls", [])
+        is_heartbeat_turn |= message.get("origin") == "heartbeat"
+        if is_prompt(message):
+            prompt = message
+    return LastTurn(
+        end_seq=seq_of(last),
+        # No one waits for a heartbeat that was cut short.
+        looks_finished=is_heartbeat_turn or _ends_turn(last),
+        task=shorten(text_of(prompt), _TASK_CHARACTERS) or None if prompt else None,
+        last_tool=calls[-1]["name"][:_TOOL_NAME_CHARACTERS] if calls else None,
+    )
+
+
+def _ends_turn(message: Message) -> bool:
+    if message["role"] == "tool":
+        return message.get("name") == _YIELDING_TOOL
+    is_answer = message["role"] == "assistant" and not message.get("tool_calls")
+    return is_answer and message.get("stopReason") not in _BROKEN_OFF
+
+
+def noted_outcome(history: History, turn: LastTurn) -> str | None:
+    """Return what the last checkpoint says of how this turn ended, if it is about this turn."""
+    seq = history.session.checkpoint_seq
+    line = history.raw_line(seq) if seq > turn.end_seq else None
+    states = ({"turn": FINISHED}, {"turn": INTERRUPTED})
+    return line["state"]["turn"] if line and line.get("state") in states else None
+
+
+def window_of(session: Session, budget: int) -> int:
+    """Return the budget that the agent gives, or the session's own `context_window` if that is smaller."""
+    own = Settings().overridden(session.settings).context_window if "context_window" in session.settings else budget
+    return min(own, budget)
+
+
+def up_to(session: Session, seq: int) -> Session:
+    """Return the session as if all after this seq had been taken back."""
+    if seq >= session.last_turn_seq:
+        return session
+    view = copy(session)
+    view.abandoned = merge_overlapping([*session.abandoned, (seq + 1, session.last_seq)])
+    return view
+
+
+def layout_of(context: list[Message], history: History) -> Layout:
+    """Describe a context so that a plugin can make it of its agent's own messages, which lack nothing of a provider's.
+
+    What the log does not have, such as a summary, is given as text. So is a pinned message from before the cut.
+    """
+    recent = _recent_messages(context, history)
+    first_seq = seq_of(recent[0]) if recent else history.session.last_seq + 1
+    before: list[str] = []
+    after: list[str] = []
+    has_begun = False
+    for message in context:
+        seq = seq_of(message)
+        has_begun |= seq >= first_seq
+        if not seq and message["role"] == "user":
+            (after if has_begun else before).append(text_of(message))
+        elif seq and not has_begun:
+            before.append(_quoted(message))
+    return {
+        "before": before,
+        "last_dropped": _last_reply_before(first_seq, history),
+        "clipped": [_clipped_result(message) for message in recent if _is_clipped_result(message)],
+        "after": after,
+    }
+
+
+def _recent_messages(context: list[Message], history: History) -> list[Message]:
+    """Return the log's messages that the context has from its cut on, oldest first."""
+    given = {seq_of(message): message for message in context if seq_of(message)}
+    recent: list[Message] = []
+    for message in history.backward():
+        if seq_of(message) in given:
+            recent.append(given[seq_of(message)])
+        # A result may be missing because its call is, or because a later one has replaced it.
+        elif message["role"] != "tool" and (message["content"] or message.get("tool_calls")):
+            break
+    return recent[::-1]
+
+
+def _quoted(message: Message) -> str:
+    heading = f"[{seq_of(message)}] {message['role']}, earlier in this conversation:"
+    return tagged("recalled_messages", f"{heading}\n{text_with_omissions(message)}")
+
+
+def _last_reply_before(seq: int, history: History) -> Reply | None:
+    """Only a reply can mark the cut: the agent rewords prompts for its model, and the reader takes them apart."""
+    for message in history.backward(seq - 1):
+        if message["role"] == "assistant" and "origin" not in message and "timestamp" in message:
+            return {
+                "stored_at_ms": parse_time(message["timestamp"]) // 1000,
+                "opening": text_of(message)[:_OPENING_CHARACTERS],
+                "call_id": next((call["id"] for call in message.get("tool_calls", ())), None),
+            }
+    return None
+
+
+def _is_clipped_result(message: Message) -> bool:
+    return message["role"] == "tool" and bool(message.get("_sd", {}).get("clipped"))
+
+
+def _clipped_result(message: Message) -> ClippedResult:
+    return {"call_id": message.get("tool_call_id", ""), "text": text_of(message)}
