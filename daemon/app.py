@@ -39,6 +39,7 @@ from .context.tokenizers import Tokenizers
 from .hooks.methods import HookMethods
 from .hooks.preparer import Preparer
 from .hooks.recaps import Recaps
+from .hooks.reminders import Reminders
 from .hooks.secrets import SessionSecrets
 from .imports.conversations import ConversationStorer
 from .imports.importer import Importer
@@ -248,8 +249,7 @@ class App:
                 self.config,
                 self.follower,
                 self.tombstones,
-                self.summaries,
-                self.secrets,
+                Reminders(self.reader, self.summaries, self.secrets),
                 self.preparer,
                 recaps,
             )

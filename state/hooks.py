@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from ..protocol.slices import find
 from ..protocol.times import format_time
+from .compaction.extractive.reading.notes import Notes
+from .compaction.extractive.writing import writer
 from .compaction.summary import Limit
 from .context.tags import REMINDER_TAG_NAME, tagged
 from .log.messages import Message, is_prompt, seq_of, strings_in, text_of
@@ -21,11 +23,12 @@ Mask = Callable[[str], str]
 
 # Records get so little because the summary has the user's rules, which must not be what is left out.
 _OPEN_ITEMS_SHARE = 0.2
+_LEAST_ROOM_FOR_REQUEST = 400
 _RECAP_WIDTH = 400
 # How many of a session's last messages a recap looks through for a request and an answer.
 _RECAP_LOOKBACK = 500
 _RECAP_REPLIES = 5
-_RECAP_READ_CHARACTERS = 8000
+_READ_CHARACTERS = 8000
 
 
 class Log(NamedTuple):
@@ -84,6 +87,16 @@ def reminder(logs: list[Log], mask: Mask, cap: Cap, command: str) -> str:
     return ""
 
 
+def essentials(history: History, notes: Notes, limit: Limit) -> str:
+    """What stands in for a summary that takes too long to write: the rules, files, commits and latest request."""
+    request, _answer = _last_exchange(history)
+    latest = ""
+    if request and limit.amount >= _LEAST_ROOM_FOR_REQUEST:
+        text = shorten(one_line(text_of(request)[:_READ_CHARACTERS]), limit.amount // 10)
+        latest = f"\n\n## The latest request\n- [{seq_of(request)}] {text}"
+    return writer.appendix(notes, limit._replace(amount=limit.amount - limit.size(latest))) + latest
+
+
 def whole_summary(logs: list[Log], mask: Mask, limit: Limit, command: str) -> str:
     """Write the summary that takes the place of an agent's own. It is empty if there is nothing to say."""
     opening = "A record of the earlier conversation, which sessiond wrote from its log. It is not a request."
@@ -133,7 +146,7 @@ def recap_entry(history: History, mask: Mask) -> str:
 
     def quoted(label: str, message: Message) -> str:
         # Masked before its lines are joined, since those can be what shows a secret.
-        text = one_line(mask(text_of(message)[:_RECAP_READ_CHARACTERS]))
+        text = one_line(mask(text_of(message)[:_READ_CHARACTERS]))
         return f"- {label} [{seq_of(message)}]: {shorten(text, _RECAP_WIDTH)}"
 
     session = history.session

@@ -1,6 +1,5 @@
 """The methods that coding agents' hooks call."""
 
-from collections.abc import Callable
 from functools import partial
 
 from ...protocol.methods.hooks import HookContext, HookSummary
@@ -12,17 +11,15 @@ from ...storage.agents.feeds import place_of
 from ...storage.agents.registry import SPECS
 from ...storage.sessions.catalog import Catalog
 from ..agents.follower import Follower
-from ..compaction.summaries import Summaries
 from ..retention.tombstones import Tombstones
 from ..rpc.handler import Caller, handles
 from ..rpc.parameters import absolute_path
 from ..runtime.config import LiveConfig
 from ..runtime.recent import RecentValues
-from ..sessions.lineage import lineage
 from ..sessions.reader import SessionReader
 from .preparer import Preparer
 from .recaps import Recaps
-from .secrets import SessionSecrets, masker
+from .reminders import Reminders
 
 _REMEMBERED_ANSWERS = 256
 
@@ -37,8 +34,7 @@ class HookMethods:
         config: LiveConfig,
         follower: Follower,
         tombstones: Tombstones,
-        summaries: Summaries,
-        secrets: SessionSecrets,
+        reminders: Reminders,
         preparer: Preparer,
         recaps: Recaps,
     ) -> None:
@@ -47,8 +43,7 @@ class HookMethods:
         self._config = config
         self._follower = follower
         self._tombstones = tombstones
-        self._summaries = summaries
-        self._secrets = secrets
+        self._reminders = reminders
         self._preparer = preparer
         self._recaps = recaps
         # By a session's id: its `last_turn_seq` when a tool's hook last asked for the reminder.
@@ -69,12 +64,12 @@ class HookMethods:
             return {"text": await self._recaps.write(cwd, session.id if session else None, params.command) or None}
         if session is None:
             return {"text": None}
-        remind = partial(self._reminder, session, params.agent, params.command)
         if not await self._is_reminder_due(params, session):
             if params.occasion != "tool":
-                self._preparer.for_summary(session.id, remind if params.occasion == "compacting" else None)
+                rehearse = partial(self._reminders.in_full, session, params.agent, params.command)
+                self._preparer.for_summary(session.id, rehearse if params.occasion == "compacting" else None)
             return {"text": None}
-        text = await remind()
+        text = await self._reminders.in_time(session, params.agent, params.command)
         if params.occasion == "resume" and not caller.has_left():
             self._reminded_on_resume_at.put(session.id, session.last_turn_seq)
         return {"text": text or None}
@@ -89,15 +84,14 @@ class HookMethods:
         kept_from = await self._kept_from(session, params.first_kept) if settings.hooks_pi_summary else None
         if kept_from is None:
             # pi writes its own, and then asks for the reminder.
-            self._preparer.for_summary(session.id, partial(self._reminder, session, "pi", params.command))
+            self._preparer.for_summary(session.id, partial(self._reminders.in_full, session, "pi", params.command))
             return {"text": None}
 
         if settings.summary_tokens:
             limit = Limit(settings.summary_tokens, "tokens")
         else:
             limit = Limit(settings.summary_characters or 0, "characters")
-        write = partial(hooks.whole_summary, limit=limit, command=params.command)
-        return {"text": await self._write(session, kept_from, write) or None}
+        return {"text": await self._reminders.whole_summary(session, kept_from, limit, params.command) or None}
 
     async def _catch_up(self, transcript: str) -> str | None:
         """Take in what is new in a transcript, and give its place. None if it is not followed."""
@@ -149,21 +143,6 @@ class HookMethods:
         is_first = self._asked_by_tool_at.get(session.id) != session.last_turn_seq
         self._asked_by_tool_at.put(session.id, session.last_turn_seq)
         return is_first
-
-    async def _reminder(self, session: Session, agent: str, command: str) -> str:
-        write = partial(hooks.reminder, cap=hooks.reminder_cap(agent), command=command)
-        return await self._write(session, session.last_turn_seq + 1, write)
-
-    async def _write(self, session: Session, before: int, write: Callable[[list[hooks.Log], hooks.Mask], str]) -> str:
-        """Have a text written of a conversation: of its session up to that seq, and of any that it was moved from."""
-        logs: list[hooks.Log] = []
-        secrets = frozenset[str]()
-        histories = await lineage(self._reader, session.id)
-        for history in histories:
-            end = before if history.session.id == session.id else history.session.last_turn_seq + 1
-            logs.append(hooks.Log(history, partial(self._summaries.built_in, history, end)))
-            secrets |= await self._secrets.read(history.session.id)
-        return await self._reader.in_thread(lambda _: write(logs, masker(secrets)), histories[-1])
 
     async def _kept_from(self, session: Session, message_id: str | None) -> int | None:
         """The seq of the first message that pi keeps. None if the log does not show where that is."""

@@ -48,11 +48,11 @@ def install(agents, agent, config=""):
 class Conversation:
     """One that has a rule in its first prompt, and enough after it for a compaction to drop that."""
 
-    def __init__(self, agents, agent):
+    def __init__(self, agents, agent, second_prompt=LONG_PROMPT):
         self.agents, self.agent = agents, agent
         agents.ask(agent, FIRST_PROMPT)
         self.id = eventually(lambda: agents.scratch.call("session.list")["sessions"])[0]["id"]
-        self.ask(LONG_PROMPT)
+        self.ask(second_prompt)
 
     def ask(self, prompt):
         """The last request of the turn, as text."""
@@ -143,7 +143,8 @@ def test_codex_is_reminded_once_when_it_compacts_between_turns(agents, when):
 
 def test_pi_takes_its_whole_summary_from_sessiond(agents):
     install(agents, "pi", "hooks_pi_summary = true\n")
-    conversation = Conversation(agents, "pi")
+    # pi is set to keep only 1,000 tokens.
+    conversation = Conversation(agents, "pi", LONG_PROMPT[-6000:])
     sent = conversation.compact_within_a_turn()
     assert all(request.get("tools") for request in agents.model.requests), "its model was asked for a summary"
     assert RULE in sent

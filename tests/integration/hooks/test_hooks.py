@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,20 @@ def test_the_reminder_fits_the_agents_cap_and_keeps_every_rule(app, home, agent,
     text = told(app, path, agent=agent)
     assert len(text.encode(encoding)) <= most_bytes
     assert [rule for rule in rules if rule not in text] == []
+
+
+def test_the_rules_arrive_even_if_the_summary_is_not_ready(app, home, monkeypatch):
+    follow(app, home, "claude")
+    release = threading.Event()
+    monkeypatch.setattr(app.parts.summaries, "built_in", lambda *_: release.wait() and "")
+    said = [f"{RULE} Always use password=plum7orchard here.", "Yes.", "Now rename the till module."]
+    try:
+        text = told(app, put(claude_path(home), claude_chat(*said)))
+    finally:
+        release.set()
+    assert RULE in text
+    assert "Now rename the till module." in text
+    assert "plum7" not in text
 
 
 def test_a_conversation_that_was_moved_keeps_the_rules_from_before(app, home):
