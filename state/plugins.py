@@ -31,13 +31,16 @@ _YIELDING_TOOL = "sessions_yield"
 
 
 class LastTurn(NamedTuple):
-    """The turn before the prompt that is now to be answered."""
+    """The last turn before the prompt that is now to be answered. Heartbeats do not count as one."""
 
-    # Of its last message. 0 if there is no such turn.
+    # Of its last message, and of the last of any heartbeats after it. 0 if there is no such message.
     end_seq: int = 0
+    through: int = 0
     looks_finished: bool = True
     task: str | None = None
     last_tool: str | None = None
+    # Whether the prompt in hand is a heartbeat.
+    is_before_heartbeat: bool = False
 
     def checkpoint(self, outcome: str, session: Session) -> Checkpointed:
         return Checkpointed(self.task, self.last_tool, {"turn": outcome}, session.checkpoint_seq)
@@ -45,30 +48,34 @@ class LastTurn(NamedTuple):
 
 def last_turn(history: History) -> LastTurn:
     """Find the last turn. The prompt in hand may be stored already, and is no part of it."""
-    messages = islice(history.backward(), _LOOKBACK)
-    has_passed_prompt_in_hand = False
-    for message in messages:
-        if message["role"] != "user" or (has_passed_prompt_in_hand and is_prompt(message)):
-            last = message
-            break
-        has_passed_prompt_in_hand |= is_prompt(message) or message.get("origin") == "heartbeat"
-    else:
-        return LastTurn()
-
-    prompt = last if is_prompt(last) else None
-    calls = last.get("tool_calls", [])
-    is_heartbeat_turn = False
-    while prompt is None and (message := next(messages, None)):
-        calls = calls or message.get("tool_calls", [])
-        is_heartbeat_turn |= message.get("origin") == "heartbeat"
+    in_hand: Message | None = None
+    through = 0
+    # Newest first.
+    turn: list[Message] = []
+    for message in islice(history.backward(), _LOOKBACK):
+        is_poll = message.get("origin") == "heartbeat"
+        if not through and message["role"] == "user" and not (in_hand and is_prompt(message)):
+            in_hand = message if is_poll or is_prompt(message) else in_hand
+            continue
+        through = through or seq_of(message)
+        if is_poll:
+            turn.clear()
+        elif message["role"] != "user" or is_prompt(message):
+            turn.append(message)
         if is_prompt(message):
-            prompt = message
+            break
+    if not turn:
+        return LastTurn(through=through)
+
+    task = shorten(text_of(turn[-1]), _TASK_CHARACTERS) if is_prompt(turn[-1]) else ""
+    tools = (call["name"] for message in turn for call in reversed(message.get("tool_calls", ())))
     return LastTurn(
-        end_seq=seq_of(last),
-        # No one waits for a heartbeat that was cut short.
-        looks_finished=is_heartbeat_turn or _ends_turn(last),
-        task=shorten(text_of(prompt), _TASK_CHARACTERS) or None if prompt else None,
-        last_tool=calls[-1]["name"][:_TOOL_NAME_CHARACTERS] if calls else None,
+        end_seq=seq_of(turn[0]),
+        through=through,
+        looks_finished=_ends_turn(turn[0]),
+        task=task or None,
+        last_tool=next(tools, "")[:_TOOL_NAME_CHARACTERS] or None,
+        is_before_heartbeat=in_hand is not None and not is_prompt(in_hand),
     )
 
 
@@ -85,6 +92,14 @@ def noted_outcome(history: History, turn: LastTurn) -> str | None:
     line = history.raw_line(seq) if seq > turn.end_seq else None
     states = ({"turn": FINISHED}, {"turn": INTERRUPTED})
     return line["state"]["turn"] if line and line.get("state") in states else None
+
+
+def checkpoint_at_commit(history: History) -> Checkpointed:
+    """Return the checkpoint for a turn that the agent has finished. If that was a heartbeat, it changes nothing."""
+    turn = last_turn(history)
+    if turn.looks_finished or turn.end_seq == turn.through:
+        return turn.checkpoint(FINISHED, history.session)
+    return turn.checkpoint(noted_outcome(history, turn) or INTERRUPTED, history.session)
 
 
 def window_of(session: Session, budget: int) -> int:

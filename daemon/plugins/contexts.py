@@ -46,7 +46,8 @@ class LayoutMethod:
         brief = None
         brief_tokens = min(int(budget * _BRIEF_SHARE), _LARGEST_BRIEF_TOKENS)
         was_interrupted = params.with_brief and await self._note_interruption(session, turn)
-        if was_interrupted and brief_tokens >= _SMALLEST_BRIEF_TOKENS:
+        # A heartbeat is not asked to take up work that the user may have stopped.
+        if was_interrupted and not turn.is_before_heartbeat and brief_tokens >= _SMALLEST_BRIEF_TOKENS:
             brief = (await self._briefs.write(session.id, brief_tokens, partial(_before_prompt, turn))).text
             budget -= ESTIMATE.text(brief)
 
@@ -77,4 +78,4 @@ class LayoutMethod:
 
 
 def _before_prompt(turn: plugins.LastTurn, session: Session) -> Session:
-    return plugins.up_to(since_reset(session), turn.end_seq)
+    return plugins.up_to(since_reset(session), turn.through)

@@ -75,8 +75,7 @@ class TurnMethod:
             if await seq_of_earlier_request(self._catalog.nowait, session_id, key) is not None:
                 return False
             history = self._reader.history(since_reset(change.before))
-            turn = await self._reader.in_thread(plugins.last_turn, history)
-            change.record(turn.checkpoint(plugins.FINISHED, change.session))
+            change.record(await self._reader.in_thread(plugins.checkpoint_at_commit, history))
             change.set_idempotency_key(key)
             return True
 

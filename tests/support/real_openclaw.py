@@ -68,7 +68,6 @@ class _Handler(BaseHTTPRequestHandler):
     def _reply(self, status, kind, text):
         self.send_response(status)
         self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(text.encode())))
         self.end_headers()
         self.wfile.write(text.encode())
 

@@ -161,9 +161,23 @@ def test_the_turn_after_an_interruption_starts_from_the_brief(host, left):
     assert chat.begin() == chat.before_turn
 
 
+def test_the_brief_waits_for_the_user_while_heartbeats_pass(host):
+    chat = host.chat()
+    chat.begin("Migrate the invoices.")
+    chat.write(*step("half migrated"))
+    host.start()
+    for _ in range(2):
+        assert chat.turn("[OpenClaw heartbeat poll]", reply("The disk is full.")) == chat.before_turn
+    *history, brief = chat.begin("Are you there?")
+    assert history == chat.before_turn
+    assert "Task: Migrate the invoices." in text_in([brief])
+
+
 def test_a_turn_that_ends_with_a_call_on_purpose_is_no_interruption(host):
     chat = host.chat()
     chat.turn("Tell Ann.", *step("sent", name="message"))
+    chat.write({"role": "custom", "customType": "note", "content": "Added by another plugin."})
+    chat.turn("[OpenClaw heartbeat poll]")
     assert chat.begin("Have a sub-agent look.") == chat.before_turn
     chat.write(*step("waiting", name="sessions_yield"))
     host.call("dispose")

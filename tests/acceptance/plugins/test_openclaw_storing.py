@@ -82,6 +82,16 @@ def test_a_hung_daemon_is_waited_for_once_and_caught_up_with_by_the_timer(host, 
     assert texts(chat) == ["One.", "Very well.", "Two.", "Very well."]
 
 
+def test_a_history_that_takes_longer_than_a_turn_waits_is_still_taken_in(host, daemon):
+    host.start(timeout_ms=20)
+    chat = host.chat()
+    host.database.execute("PRAGMA synchronous = off")
+    chat.write(*[user("Again."), reply("Yes.")] * 1000)
+    assert chat.begin() == chat.before_turn
+    (entry,) = eventually(lambda: daemon.call("session.list")["sessions"])
+    assert entry["messageCount"] == 2001
+
+
 @pytest.mark.parametrize("autostart", [True, False])
 def test_it_starts_a_daemon_unless_that_is_turned_off(scratch, autostart):
     with Host(scratch) as host:
