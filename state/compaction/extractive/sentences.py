@@ -211,8 +211,10 @@ def of_typed(text: str) -> list[Sentence]:
             continue
         if not masked_body.strip("\0 "):
             _add_pasted(outline, body, marker, "quotation")
-        elif is_pasted(body) or _ONE_LONG_WORD.fullmatch(body):
+        elif _ONE_LONG_WORD.fullmatch(body):
             _add_pasted(outline, body, marker, "code")
+        elif is_pasted(body):
+            outline.add([body], "code", marker)
         else:
             parts = [body[start:end] for start, end in split_line(body, masked_body)]
             outline.add(parts, "item" if bullet else "prose", marker)
@@ -220,7 +222,7 @@ def of_typed(text: str) -> list[Sentence]:
 
 
 def _add_pasted(outline: _Outline, body: str, marker: str, form: Form) -> None:
-    """Each pasted line needs the one before, so that none is shown without what marks it as a quotation or a key."""
+    """Add a line that needs the one before, so that none is shown without what marks it as a quotation or a key."""
     outline.add([body], form, marker)
     index = len(outline.sentences) - 1
     if index:

@@ -5,7 +5,7 @@ The notes depend only on the log, so reading on from saved notes gives the same 
 
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -15,7 +15,7 @@ from ....log.messages import Message, ToolCall, is_heartbeat, seq_of, text_of
 from ....sessions.titles import one_line
 from .. import passages
 from ..passages import Kind, Passage, ends_of
-from . import todos, tool_speech, tools
+from . import definitions, todos, tool_speech, tools
 from .rules import Rules
 from .todos import TodoList
 from .tools import Action
@@ -28,6 +28,7 @@ _READ_OF_A_PROMPT = 400_000
 _BROKEN_OFF = ("aborted", "error", "length")
 _PRUNE_EVERY = 500
 _MOST_FILES = 500
+_MOST_DEFINITIONS = 20
 _MOST_COMMITS = 20
 _MOST_FAILURES = 3
 _MOST_AWAITED = 200
@@ -40,6 +41,16 @@ class Call(NamedTuple):
     actions: list[Action]
     # What it writes on the to-do list.
     todo_arguments: Object | None
+    # The names that it adds to a file, or takes out.
+    definitions: dict[str, bool]
+
+
+class Edits(NamedTuple):
+    """What has been done to one file since the agent's last report."""
+
+    seq: int
+    # By name, whether it was added or taken out.
+    definitions: dict[str, bool]
 
 
 class Outcome(NamedTuple):
@@ -73,6 +84,7 @@ class Notes(Struct):
     rules: Rules = field(default_factory=Rules)
     todo_list: TodoList = field(default_factory=TodoList)
     changed: dict[str, int] = field(default_factory=dict[str, int])
+    unreported: dict[str, Edits] = field(default_factory=dict[str, Edits])
     commits: list[tuple[int, str]] = field(default_factory=list[tuple[int, str]])
     # The latest failures after which the same thing has not been tried again.
     failures: list[Outcome] = field(default_factory=list[Outcome])
@@ -147,6 +159,8 @@ class Notes(Struct):
             return
         self.latest_seq = seq_of(message)
         self.is_answered = not calls and message.get("stopReason") not in _BROKEN_OFF
+        if self.is_answered:
+            self.unreported.clear()
         if text:
             self._add(self._passage(message, "report" if self.is_answered else "step", text))
         for call in calls:
@@ -157,7 +171,10 @@ class Notes(Struct):
         tool = call["name"]
         arguments = call["arguments"] if is_object(call["arguments"]) else {}
         todo_arguments = todos.essentials(arguments) if todos.changes_list(tool, arguments) else None
-        self.awaited[call["id"]] = Call(tool[:100], tools.actions(call)[:_MOST_FILES], todo_arguments)
+        actions = tools.actions(call)[:_MOST_FILES]
+        changes_one_file = [action.kind for action in actions] == ["change"]
+        defined = definitions.changed_by(actions[0].target, arguments) if changes_one_file else {}
+        self.awaited[call["id"]] = Call(tool[:100], actions, todo_arguments, defined)
         if plan := tool_speech.proposed_plan(tool, arguments):
             self._add(self._passage(message, "plan", plan))
         if questions := tool_speech.questions(tool, arguments):
@@ -184,6 +201,16 @@ class Notes(Struct):
         for action in call.actions:
             if action.kind not in ("look", "read"):
                 self._take_outcome(result, action, has_failed)
+        if call.definitions and not has_failed:
+            self._take_definitions(seq, call.actions[0].target, call.definitions)
+
+    def _take_definitions(self, seq: int, path: str, changed: dict[str, bool]) -> None:
+        earlier = self.unreported.pop(path, Edits(0, {})).definitions
+        # To add a name and then take it out, or the other way round, is to leave it as it was.
+        undone = {name for name, is_added in changed.items() if earlier.get(name, is_added) != is_added}
+        net = [(name, is_added) for name, is_added in (earlier | changed).items() if name not in undone]
+        if net:
+            self.unreported[path] = Edits(seq, dict(net[-_MOST_DEFINITIONS:]))
 
     def _take_outcome(self, result: Message, action: Action, has_failed: bool) -> None:
         seq = seq_of(result)
@@ -220,9 +247,14 @@ class Notes(Struct):
     def _prune(self) -> None:
         self.passages = passages.pruned(self.passages)
         del self.commits[:-_MOST_COMMITS]
-        for latest, most in ((self.changed, _MOST_FILES), (self.awaited, _MOST_AWAITED)):
-            for key in list(latest)[:-most]:
-                del latest[key]
+        _keep_latest(self.changed, _MOST_FILES)
+        _keep_latest(self.unreported, _MOST_FILES)
+        _keep_latest(self.awaited, _MOST_AWAITED)
+
+
+def _keep_latest(items: dict[str, Any], most: int) -> None:
+    for key in list(items)[:-most]:
+        del items[key]
 
 
 def _spoken_text(message: Message) -> str:

@@ -54,12 +54,9 @@ class Excerpts:
         self._quoted_days: set[str] = set()
         self._told: set[str] = set()
 
-    def take_whole(self, index: int, share: float) -> None:
-        """Quote a passage whole if that takes no more than this share of the room, or else its best sentences."""
-        floor = self._room.floor(share)
-        places = self._needs.places([index])
-        if not self._take(places, floor):
-            self._take_best(places, floor)
+    def take_whole(self, index: int, share: float) -> bool:
+        """Quote a passage whole if that takes no more than this share of the room, and return whether it did."""
+        return self._take(self._needs.places([index]), self._room.floor(share))
 
     def take_best(self, indexes: Iterable[int], share: float = 1) -> None:
         """Quote the best sentences of these passages, within a share of the room."""
@@ -85,6 +82,11 @@ class Excerpts:
     def note_told(self, texts: Iterable[str]) -> None:
         """Note the sentences that another part of the summary has."""
         self._told.update(texts)
+
+    def has_quoted(self, seq: int, text: str) -> bool:
+        """Whether the sentence of a message that has this text is quoted."""
+        of_message = (place for place in self._chosen if self._passages[place.passage].seq == seq)
+        return any(text in self._at(place).sentence.text for place in of_message)
 
     def quoted_passages(self) -> list[int]:
         """The indexes of the passages of which anything is quoted."""

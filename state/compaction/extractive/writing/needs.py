@@ -1,5 +1,6 @@
 """What must be quoted along with a sentence, so that it is not misread."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from .worth import Appraisal, Scored
 # A prompt of no more than this is quoted whole or not at all. Of a longer one, at least so much of its start is.
 _SHORT_PROMPT, _PROMPT_OPENING = 250, 60
 _SHORT_REPLY = 30
+_QUESTION_OPENING = re.compile(r"(?i)(?:\w+,? )?(?:how|why|what|where|which|(?:can you )?(?:explain|tell me))\b")
+_YES_OR_NO = re.compile(r"(?i)\W*(?:yes|no|ja|nein|oui|non|sí|да|нет)\b")
+_NEXT_SENTENCES = 4
 # "Done." and "No."
 _VERDICT_LENGTH = 9
 
@@ -28,7 +32,7 @@ class Needs:
     """The ties between a conversation's sentences.
 
     A question needs the gist of its answer, or it would seem still open. In work, so does a request that led to deeds,
-    and what the agent said needs the gist of its request, or it would seem to answer the one before.
+    and an answer needs the gist of its question, or it would seem to be to the one before.
     """
 
     def __init__(self, passages: Sequence[Passage], appraisal: Appraisal, is_work: bool) -> None:
@@ -72,8 +76,12 @@ class Needs:
         if number and _is_verdict(scored[number - 1]) and scored[number - 1].sentence.line == sentence.line:
             numbers.append(number - 1)
         if sentence.leads_in and scored[number].worth and not is_narration(sentence):
-            led_to = [n for n in range(number + 1, min(number + 3, len(scored))) if scored[n].worth][:1]
+            led_to = [n for n in range(number + 1, min(number + _NEXT_SENTENCES, len(scored))) if scored[n].worth][:1]
             numbers += [n for n in led_to if scored[n].sentence.form != "code"]
+        if sentence.text.startswith("Before:"):
+            # Alone, it would read as how things are.
+            later = range(number + 1, min(number + _NEXT_SENTENCES, len(scored)))
+            numbers += [n for n in later if scored[n].sentence.text.startswith("After:")][:1]
         return [Place(index, number) for number in numbers]
 
     def _answer_to(self, place: Place) -> list[Place]:
@@ -102,8 +110,13 @@ class Needs:
             is_question = index == request and _is_only_question(passage) and not passage.who
             return self.gist(report) if is_question and report is not None else []
         has_done_work = report is not None and self._passages[report].deeds > 0
-        stands_alone = passage.is_from_user and not has_done_work and not _is_only_question(passage)
-        others = [request] if stands_alone else [request, report]
+        if passage.is_from_user:
+            seems_open = has_done_work or _is_only_question(passage)
+            others = [request, report] if seems_open else [request]
+        else:
+            # An account of work says itself what it is about.
+            is_account = has_done_work and not _YES_OR_NO.match(passage.text)
+            others = [report] if is_account else [request, report]
         return [place for other in others if other is not None for place in self.gist(other)]
 
     def gist(self, index: int) -> list[Place]:
@@ -128,7 +141,8 @@ class Needs:
     def _conclusion(self, index: int) -> list[Place]:
         """A report's lead if it has one, or else its weightiest sentence."""
         scored = self._sentences[index]
-        points = [place for place in self.places([index]) if _is_statement(scored[place.sentence].sentence)]
+        statements = [place for place in self.places([index]) if _is_statement(scored[place.sentence].sentence)]
+        points = [place for place in statements if not _leads_to_code(scored, place.sentence)] or statements
         for place in points:
             lead = scored[place.sentence]
             if lead.sentence.line == 0 and self._appraisal.is_substantial(lead):
@@ -148,11 +162,18 @@ class Needs:
 
 
 def _is_only_question(passage: Passage) -> bool:
-    return passage.text.endswith(QUESTION_MARKS) and len(passage.text) <= _SHORT_PROMPT
+    if len(passage.text) > _SHORT_PROMPT:
+        return False
+    return passage.text.endswith(QUESTION_MARKS) or bool(_QUESTION_OPENING.match(passage.text))
 
 
 def _is_statement(sentence: Sentence) -> bool:
     return not is_narration(sentence) and not sentence.is_question
+
+
+def _leads_to_code(scored: list[Scored], number: int) -> bool:
+    following = scored[number + 1 : number + 2]
+    return scored[number].sentence.leads_in and any(one.sentence.form == "code" for one in following)
 
 
 def _is_verdict(scored: Scored) -> bool:

@@ -9,10 +9,13 @@ _FIRM, _WISH, _ASKED = 1.5, 1.4, 0.8
 _OUTCOME, _LEADS_TO_CODE, _NARRATED = 1.4, 0.5, 0.3
 _ANSWERED_QUESTION, _PASSED_QUESTION = 2, 0.25
 _PARTICULAR, _REACTION = 1.6, 0.7
+# For the line of a pasted log that it was pasted for.
+_COMPLAINT = 4
 _INTERJECTION_BYTES = 16
 _LABEL_WORDS = 5
 
 _WISH_CUE = re.compile(r"(?i)\b(?:should|want|i'd|would like|keep|only|instead|rather|no need|let'?s|because)\b")
+_COMPLAINT_CUE = re.compile(r"(?i)error|fail|exception|fatal|panic|expected|should")
 _OUTCOME_CUE = re.compile(
     r"\b(?:because|root cause|caused?s?|the (?:\w+ )?(?:issue|problem|bug|fix|reason) (?:is|was)|turns out|found"
     r"|instead|rather than|recommend\w*|fixed|added|removed|renamed|changed|created|replaced|reverted|implemented"
@@ -53,6 +56,8 @@ def users_factor(sentence: Sentence) -> float:
     """The factor for a sentence that a person typed."""
     if cues.may_be_firm(sentence.text) and cues.firmness(sentence.text, from_user=True):
         return _FIRM
+    if sentence.form == "code":
+        return _COMPLAINT if _COMPLAINT_CUE.search(sentence.text) else 1
     # A list that a person takes the trouble to type is mostly of requirements, or of answers.
     if sentence.form == "item" or _WISH_CUE.search(sentence.text):
         return _WISH

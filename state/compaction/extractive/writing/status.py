@@ -5,11 +5,12 @@ from itertools import chain
 
 from ..cues import QUESTION_MARKS
 from ..passages import Passage
-from ..reading.notes import Notes, Outcome
+from ..reading.notes import Edits, Notes, Outcome
 from .room import Room
 
 # A failure that the agent has worked on past for this many messages is taken as dealt with.
 _FAILURE_LIFE = 30
+_MOST_EDITED, _MOST_DEFINITIONS = 8, 4
 _MOST_COMMITS = 6
 _STATUS_WORDS = {"completed": "done", "in_progress": "begun", "pending": "to do"}
 _MOST_FILES = 25
@@ -78,6 +79,28 @@ def _failure_line(failure: Outcome, last_change: int) -> str:
     return f"- [{failure.seq}] {deed} failed{when}: {failure.error}"
 
 
+def edit_lines(notes: Notes, room: Room, share: float) -> list[str]:
+    """What the edits since the agent's last report added and took out, since nothing else tells of them."""
+    latest_first = list(reversed(notes.unreported.items()))[:_MOST_EDITED]
+    heading = "Edited, and not yet reported:"
+    taken = room.fitting(heading, (_edit_line(path, edits) for path, edits in latest_first), share)
+    return [heading, *reversed(taken)] if taken else []
+
+
+def _edit_line(path: str, edits: Edits) -> str:
+    deeds: list[str] = []
+    for verb, wanted in (("added", True), ("removed", False)):
+        names = [name for name, is_added in edits.definitions.items() if is_added == wanted]
+        if names:
+            deeds.append(f"{verb} {_some_of(names[:_MOST_DEFINITIONS], len(names))}")
+    return f"- [{edits.seq}] {posixpath.basename(path)}: {'; '.join(deeds)}"
+
+
+def _some_of(names: list[str], total: int) -> str:
+    others = f" and {total - len(names)} more" if total > len(names) else ""
+    return ", ".join(names) + others
+
+
 def commit_lines(notes: Notes, room: Room, share: float) -> list[str]:
     heading = "Commits:"
     latest_first = [f"- [{seq}] {commit}" for seq, commit in reversed(notes.commits[-_MOST_COMMITS:])]
@@ -103,8 +126,7 @@ def file_lines(notes: Notes, room: Room, share: float, request: Passage | None =
 
 
 def _names(paths: list[str], total: int) -> str:
-    others = f" and {total - len(paths)} more" if total > len(paths) else ""
-    return f"Files changed: {', '.join(map(posixpath.basename, paths))}{others}"
+    return f"Files changed: {_some_of([posixpath.basename(path) for path in paths], total)}"
 
 
 def _files(paths: list[str], total: int, starred: set[str]) -> list[str]:

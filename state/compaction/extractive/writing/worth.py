@@ -15,7 +15,7 @@ from . import phrasing
 _BY_KIND: dict[Kind, float] = {
     "prompt": 1.8,
     "correction": 2.5,
-    "task": 1.2,
+    "task": 0.8,
     "report": 1,
     "step": 0.3,
     "plan": 0.8,

@@ -22,9 +22,9 @@ _LAST_HERE = "## The last request in this part"
 # The most that each part may take of the whole. What was said takes all the rest.
 _LASTING_SHARE = 0.6
 _LESSER_RULES_SHARE = 0.08
-_LATEST_REQUEST_SHARE = 0.35
+_LATEST_REQUEST_SHARE, _LATEST_EXCERPT_SHARE = 0.35, 0.2
 _LATEST_TURN_SHARE = 0.15
-_FIRST_REQUEST_SHARE = 0.15
+_FIRST_OPENING_SHARE, _FIRST_REQUEST_SHARE = 0.3, 0.15
 _QUESTION_SHARE = 0.1
 _LAST_WORDS_SHARE = 0.06
 _PLAN_SHARE = 0.2
@@ -32,10 +32,12 @@ _LAST_REPORT_SHARE = 0.12
 _USER_SHARE = 0.2
 _TODO_SHARE = 0.15
 _TOOLS_SHARE = 0.09
+_EDITS_SHARE = 0.05
 _COMMITS_SHARE = 0.05
 _FILES_SHARE = 0.04
 _LEAST_REACH, _REACH_FACTOR = 40_000, 5
 _CHARACTERS_IN_A_TOKEN = 4
+_TYPED = ("prompt", "correction")
 _POINTER_WIDTH = 160
 # A directive with one of these cannot be understood apart from its message.
 _PRONOUN = re.compile(r"(?i)\b(?:it|this|that|them|these|those|there|here)\b")
@@ -91,8 +93,9 @@ class _Note:
         next_step = self._later_request or status.next_step(notes, request)
         next_lines = room.fitting(self._status_heading(), [next_step] if next_step else [], share=0.3)
         room.spend(f"\n\n{_EARLIER}\n\n{self._latest_heading()}")
-        if request:
-            self.excerpts.take_whole(self._latest, _LATEST_REQUEST_SHARE)
+        if request and not self.excerpts.take_whole(self._latest, _LATEST_REQUEST_SHARE):
+            self.excerpts.take_opening(self._latest, _LATEST_REQUEST_SHARE)
+            self.excerpts.take_best([self._latest], _LATEST_EXCERPT_SHARE)
         if request and self._latest and is_short_reply(request):
             self.excerpts.take_end(self._latest - 1, _QUESTION_SHARE)
         self._take_last_words()
@@ -107,13 +110,15 @@ class _Note:
         todos = status.todo_lines(notes, request, room, _TODO_SHARE)
         steps = status.step_lines(notes, request, room, _TOOLS_SHARE)
         if self._first is not None:
-            self.excerpts.take_opening(self._first, _FIRST_REQUEST_SHARE)
+            self.excerpts.take_opening(self._first, _FIRST_OPENING_SHARE)
             self.excerpts.take_whole(self._first, _FIRST_REQUEST_SHARE)
+        edits = status.edit_lines(notes, room, _EDITS_SHARE)
         commits = status.commit_lines(notes, room, _COMMITS_SHARE)
         files = status.file_lines(notes, room, _FILES_SHARE, request)
-        self.excerpts.take_best((index for index, one in enumerate(self._passages) if one.is_from_user), _USER_SHARE)
-        self._status = [files, commits, todos, steps, next_lines]
+        self.excerpts.take_best((index for index, one in enumerate(self._passages) if one.kind in _TYPED), _USER_SHARE)
+        self._status = [files, commits, todos, edits, steps, next_lines]
         self.excerpts.take_best(range(len(self._passages)))
+        self._rules = [rule for rule in self._rules if not self._is_quoted_in_place(rule)]
         # Each part was paid for at its most.
         room.left = self._limit.amount - self._limit.size(self.text())
         self.excerpts.take_best(self.excerpts.quoted_passages())
@@ -136,6 +141,10 @@ class _Note:
             heading = "" if self._rules else f"\n\n{_RULES}"
             if rule.firmness == cues.DECISION and self._room.spend(f"{heading}\n{_rule_line(rule)}", floor):
                 self._rules.append(rule)
+
+    def _is_quoted_in_place(self, rule: Rule) -> bool:
+        is_plain_decision = rule.firmness == cues.DECISION and not rule.withdrawal
+        return is_plain_decision and self.excerpts.has_quoted(rule.said.seq, rule.said.text)
 
     def _latest_heading(self) -> str:
         return _LAST_HERE if self._later_request else _LATEST

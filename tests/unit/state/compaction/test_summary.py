@@ -121,7 +121,9 @@ def test_finished_work_is_never_quoted_without_its_outcome():
     talk = [message for turn in turns for message in turn]
     for size in (600, 1200, 2500):
         text = summary(talk, size)
-        assert re.findall(r"User: Add the (\w+)", text) == re.findall(r"Agent: The (\w+)", text) != []
+        asked = set(re.findall(r"User: Add the (\w+)", text))
+        assert len(asked) > 1
+        assert asked <= set(re.findall(r"Agent: The (\w+)", text))
 
 
 def test_only_whole_sentences_are_quoted_and_in_order_of_time():
@@ -236,6 +238,21 @@ def test_only_failures_that_still_stand_are_told():
         "- [12] Changing never.py failed: no match",
         "",
     ]
+
+
+def test_edits_that_no_report_tells_of_say_what_they_added():
+    talk = [
+        user(),
+        *used("Write", file_path="/p/old.py", content="def reported(): pass"),
+        assistant(),
+        user("Now the tax code"),
+        *used("Edit", file_path="/p/tax.py", old_string="def rate():", new_string="class Rate:\n    def tried(self):"),
+        *used("Edit", file_path="/p/tax.py", old_string="    def tried(self):", new_string="# class of goods"),
+        *used("edit", path="/p/a.go", edits=[{"oldText": "func A() {", "newText": "func A() {\nfunc (s *S) B() {"}]),
+        *used("Edit", failed=True, file_path="/p/b.py", new_string="def never(): pass"),
+    ]
+    assert "reported:\n- [9] tax.py: added Rate; removed rate\n- [11] a.go: added B\n\n" in summary(talk)
+    assert "not yet reported" not in summary([*talk, assistant()])
 
 
 def test_files_get_a_few_lines_however_many_there_are():
