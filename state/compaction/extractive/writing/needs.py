@@ -12,7 +12,9 @@ from .phrasing import is_narration
 from .worth import Appraisal, Scored
 
 # A prompt of no more than this is quoted whole or not at all. Of a longer one, at least so much of its start is.
-_SHORT_PROMPT, _PROMPT_OPENING = 250, 60
+_SHORT_PROMPT, _PROMPT_OPENING = 120, 60
+# A longer prompt tells something beside what it asks.
+_LONGEST_QUESTION = 250
 _SHORT_REPLY = 30
 _QUESTION_OPENING = re.compile(r"(?i)(?:\w+,? )?(?:how|why|what|where|which|(?:can you )?(?:explain|tell me))\b")
 _YES_OR_NO = re.compile(r"(?i)\W*(?:yes|no|ja|nein|oui|non|sí|да|нет)\b")
@@ -162,7 +164,7 @@ class Needs:
 
 
 def _is_only_question(passage: Passage) -> bool:
-    if len(passage.text) > _SHORT_PROMPT:
+    if len(passage.text) > _LONGEST_QUESTION:
         return False
     return passage.text.endswith(QUESTION_MARKS) or bool(_QUESTION_OPENING.match(passage.text))
 

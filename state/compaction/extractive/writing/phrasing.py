@@ -7,7 +7,8 @@ from ..sentences import Sentence
 
 _FIRM, _WISH, _ASKED = 1.5, 1.4, 0.8
 _OUTCOME, _LEADS_TO_CODE, _NARRATED = 1.4, 0.5, 0.3
-_ANSWERED_QUESTION, _PASSED_QUESTION = 2, 0.25
+# A question that was answered is quoted along with its answer.
+_PAST_QUESTION = 0.25
 _PARTICULAR, _REACTION = 1.6, 0.7
 # For the line of a pasted log that it was pasted for.
 _COMPLAINT = 4
@@ -64,14 +65,14 @@ def users_factor(sentence: Sentence) -> float:
     return _ASKED if sentence.is_question else 1
 
 
-def agents_factor(sentence: Sentence, following: Sentence | None, is_last_word: bool, is_answered: bool) -> float:
-    """The factor for a sentence of a model's, in a message that may be its last, or get a reply such as "yes"."""
+def agents_factor(sentence: Sentence, following: Sentence | None, is_last_word: bool) -> float:
+    """The factor for a sentence of a model's, in a message that may be its last."""
     if _is_interjection(sentence) or _is_label(sentence, following):
         return 0
     if is_narration(sentence):
         return _NARRATED if is_last_word or not _LOOKING.match(sentence.text) else 0
     if sentence.is_question:
-        return _ANSWERED_QUESTION if is_last_word or is_answered else _PASSED_QUESTION
+        return 1 if is_last_word else _PAST_QUESTION
     if sentence.leads_in and following and following.form == "code":
         return _LEADS_TO_CODE
     return _OUTCOME if _OUTCOME_CUE.search(sentence.text) else 1

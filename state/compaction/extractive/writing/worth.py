@@ -95,7 +95,6 @@ class Appraisal:
         parts = sentences.of_typed(passage.text) if passage.is_from_user else sentences.of_markdown(passage.text)
         base = self._passage_worth(passage) * self._recency(passage) * _brevity(passage)
         reply = self._reply_to(index)
-        is_answered = reply is not None and is_short_reply(reply)
         options = _options_named_in(reply.text) if reply else set[str]()
 
         scored: list[Scored] = []
@@ -109,7 +108,7 @@ class Appraisal:
             elif phrasing.is_pleasantry(words) and not sentence.is_question:
                 worth = 0
             else:
-                worth *= phrasing.agents_factor(sentence, following, index + 1 == len(self._passages), is_answered)
+                worth *= phrasing.agents_factor(sentence, following, index + 1 == len(self._passages))
             if not self._is_work:
                 worth *= phrasing.chat_factor(sentence)
             if options and _is_of_option(parts, number, options):
