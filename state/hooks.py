@@ -1,11 +1,13 @@
 """What hooks tell a coding agent, and when that is due."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
 from ..protocol.slices import find
 from ..protocol.times import format_time
+from .compaction import parts
 from .compaction.extractive.reading.notes import Notes
 from .compaction.extractive.writing import writer
 from .compaction.summary import Limit
@@ -105,20 +107,7 @@ def whole_summary(logs: list[Log], mask: Mask, limit: Limit, command: str) -> st
 
 
 def _body(logs: list[Log], limit: Limit) -> str:
-    """Summarize each log, oldest first. They share the room equally, and what a short one leaves goes to the others."""
-    if len(logs) == 1:
-        return _with_open_items(logs[0], limit)
-    sections = [""] * len(logs)
-    room = limit.amount
-    shortest_first = sorted(enumerate(logs), key=lambda numbered: numbered[1].history.session.conversation_tokens)
-    for written, (number, log) in enumerate(shortest_first):
-        session = log.history.session
-        heading = f"# Part {number + 1}: the session {session.id}, in {one_line(session.agent or 'a program')}\n\n"
-        share = room // (len(logs) - written) - limit.size(heading + "\n\n")
-        if share > 0 and (text := _with_open_items(log, limit._replace(amount=share))):
-            sections[number] = heading + text
-            room -= limit.size(sections[number] + "\n\n")
-    return "\n\n".join(filter(None, sections))
+    return parts.write([parts.Part(log.history.session, partial(_with_open_items, log)) for log in logs], limit)
 
 
 def _with_open_items(log: Log, limit: Limit) -> str:

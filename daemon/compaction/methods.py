@@ -1,11 +1,15 @@
 """`session.compact` and `session.handover`."""
 
+from functools import partial
+
 from ...protocol.methods.compaction import Compact, Handover
 from ...protocol.results import compaction as results
 from ...protocol.settings import check_request
+from ...state.compaction import parts
 from ...state.compaction.summary import Limit
 from ...storage.log.history import StoredHistory
 from ..rpc.handler import Caller, handles
+from ..sessions.lineage import lineage
 from ..sessions.reader import SessionReader
 from .compactor import Compactor
 from .summaries import Summaries
@@ -34,8 +38,15 @@ class HandoverMethod:
 
     @handles(Handover)
     async def handover(self, params: Handover, caller: Caller) -> results.Handover:
-        def write(history: StoredHistory) -> str:
-            limit = Limit(params.budget, "tokens")
-            return self._summaries.for_context(history, history.session.last_seq + 1, limit)
+        session_id = await self._reader.id_of(params.session)
+        *earlier, _ = await lineage(self._reader, session_id)
 
-        return {"text": await self._reader.read(await self._reader.id_of(params.session), write)}
+        def write(history: StoredHistory) -> str:
+            logs = [self._as_part(log) for log in (*earlier, history)]
+            return parts.write(logs, Limit(params.budget, "tokens"))
+
+        return {"text": await self._reader.read(session_id, write)}
+
+    def _as_part(self, history: StoredHistory) -> parts.Part:
+        end = history.session.last_turn_seq + 1
+        return parts.Part(history.session, partial(self._summaries.for_context, history, end))

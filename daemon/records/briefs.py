@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from ...protocol.methods import records as methods
+from ...state.compaction.parts import Part
 from ...state.log.messages import Message
 from ...state.records import brief
 from ...state.records.inherited import inherit_records
@@ -15,6 +16,7 @@ from ...storage.log.history import StoredHistory
 from ...storage.sessions.catalog import Catalog
 from ..compaction.summaries import Summaries
 from ..runtime.config import LiveConfig
+from ..sessions.lineage import lineage
 from ..sessions.reader import SessionReader
 
 _LARGEST_BUDGET = 1_000_000
@@ -39,14 +41,18 @@ class Briefs:
         self, session_id: str, budget: int, view: Callable[[Session], Session] | None = None
     ) -> brief.Brief:
         """Write a session's brief. A `view` hides a part of the session from it."""
+        *earlier, _ = await lineage(self._reader, session_id)
 
         def write_from(history: StoredHistory) -> brief.Brief:
             if view:
                 history = history.seen_as(view(history.session))
-            summarize = partial(self._summaries.built_in, history, history.session.last_turn_seq + 1)
-            return brief.write(history, min(budget, _LARGEST_BUDGET), summarize)
+            logs = [self._as_part(log) for log in (*earlier, history)]
+            return brief.write(history, min(budget, _LARGEST_BUDGET), logs)
 
         return await self._reader.read(session_id, write_from)
+
+    def _as_part(self, history: StoredHistory) -> Part:
+        return Part(history.session, partial(self._summaries.built_in, history, history.session.last_turn_seq + 1))
 
     async def inherit(
         self, change: Change, brief_of: str | None, cleared: Session | None, settings: Mapping[str, Any]

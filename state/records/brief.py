@@ -1,11 +1,12 @@
 """Writing a brief: what someone who continues a session needs to know, within a budget."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...protocol.errors import TooLarge
 from ...protocol.jsontext import dumps
 from ...protocol.times import format_time
+from ..compaction import parts
 from ..compaction.summary import Limit, cited_seqs
 from ..context.tags import tagged
 from ..log.messages import Message
@@ -50,11 +51,14 @@ def as_message(brief: Brief, session_id: str) -> Message:
     return {"role": "user", "content": brief.text, "origin": "injected", "_sd": {"brief_of": session_id}}
 
 
-def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> Brief:
-    """Write a session's brief in at most `budget` tokens. Raises `TooLarge` if even its heading takes more."""
+def write(history: History, budget: int, logs: Sequence[parts.Part]) -> Brief:
+    """Write a session's brief in at most `budget` tokens. Raises `TooLarge` if even its heading takes more.
 
-    def room_after(*parts: str) -> int:
-        return max(0, budget - ESTIMATE.text(_join(*parts)) - _MARGIN_TOKENS)
+    `logs` are those of any sessions that it was moved from, and then its own.
+    """
+
+    def room_after(*texts: str) -> int:
+        return max(0, budget - ESTIMATE.text(_join(*texts)) - _MARGIN_TOKENS)
 
     heading = _heading(history)
     min_tokens = ESTIMATE.text(_join(heading))
@@ -75,7 +79,7 @@ def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> B
     room = room_after(heading, checkpoint, items.text, recent)
     # Escaping a tag in the quoted text takes room too, so the whole may be too large at first.
     while True:
-        summary = summarize(Limit(room, "tokens"))
+        summary = parts.write(logs, Limit(room, "tokens"))
         text = _join(heading, checkpoint, items.text, recent, summary)
         excess = ESTIMATE.text(text) - budget
         if excess <= 0:
@@ -84,14 +88,14 @@ def write(history: History, budget: int, summarize: Callable[[Limit], str]) -> B
             return Brief(_join(heading), summary="", seqs=[])
         room = max(0, min(room - excess, room * 9 // 10))
 
-    seqs = [*items.seqs, *recent_seqs, *cited_seqs(summary)]
+    seqs = [*items.seqs, *recent_seqs, *cited_seqs(parts.last_part_of(summary, logs))]
     if checkpoint:
         seqs.append(history.session.checkpoint_seq)
     return Brief(text, summary, sorted(set(seqs)))
 
 
-def _join(*parts: str) -> str:
-    return tagged("session_brief", "\n\n".join(filter(None, parts)))
+def _join(*texts: str) -> str:
+    return tagged("session_brief", "\n\n".join(filter(None, texts)))
 
 
 def _shorten_to_tokens(text: str, tokens: int) -> str:

@@ -10,13 +10,19 @@ from .quotations import own_words
 
 Form = Literal["prose", "item", "heading", "row", "code", "quotation"]
 
-# Only a longer sentence than this is ever cut.
-_LONGEST = 700
+# A longer sentence is taken in clauses. Only a longer line than the second that has none is ever cut.
+_LONGEST_SENTENCE, _LONGEST_LINE = 400, 2000
+_LONGEST_BLOCK = 700
+_SENTENCE_ENDS = tuple(".!?…؟।。！？")
 _LABEL_WORDS = 5
 _BREAK = re.compile(
     r"(?<=[.!?…؟।])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[A-Za-z]\.)(?<!\bMr\.)(?<!\bDr\.)(?<!\b\d\.)(?<!\b\d\d\.)"
     r"(?<!\.\.\.)[ \t]+|(?<=[。！？])(?=[^。！？」』）”])"
+    # People leave out the full stop before a rule that they add.
+    r"|(?<=[a-z\d]) (?=(?:Never|Always|Do not|Don['’]t) [a-z])"
 )
+_CLAUSE_END = re.compile(r"(?<=[,;]) |(?<=[，；])")
+_SPACE = re.compile(" ")
 _CODE_SPAN = re.compile(r"`[^`\n]+`")
 _BULLET = re.compile(r"[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+")
 _HEADING = re.compile(r"\s*#{1,6}\s+(.+)|\s*(\*\*[^*]+\*\*:?)")
@@ -79,8 +85,11 @@ class _Outline:
         for part in parts:
             index = len(self.sentences)
             is_in_item = index > first and form != "prose"
-            needs = index - 1 if is_in_item or (form == "prose" and self._goes_on_from_last(part)) else parent
-            self.sentences.append(Sentence(shorten(part, _LONGEST), form, line, marker, needs))
+            is_clause = index > first and not self.sentences[-1].text.endswith(_SENTENCE_ENDS)
+            needs = (
+                index - 1 if is_in_item or is_clause or (form == "prose" and self._goes_on_from_last(part)) else parent
+            )
+            self.sentences.append(Sentence(shorten(part, _LONGEST_LINE), form, line, marker, needs))
 
         last = len(self.sentences) - 1
         if form == "item":
@@ -125,14 +134,26 @@ def split_line(line: str, masked: str | None = None) -> Iterator[tuple[int, int]
     masked = _CODE_SPAN.sub(lambda code: "\0" * len(code[0]), masked or line)
     start = 0
     for gap in _BREAK.finditer(masked):
-        yield start, gap.start()
+        yield from _in_clauses(masked, start, gap.start())
         start = gap.end()
     if start < len(line):
-        yield start, len(line)
+        yield from _in_clauses(masked, start, len(line))
+
+
+def _in_clauses(line: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """A sentence whole, or if it runs on, in pieces that end with a comma or else between words."""
+    while end - start > _LONGEST_SENTENCE:
+        window = (start + _LONGEST_SENTENCE // 4, start + _LONGEST_SENTENCE)
+        gaps = list(_CLAUSE_END.finditer(line, *window)) or list(_SPACE.finditer(line, *window))
+        if not gaps:
+            break
+        yield start, gaps[-1].start()
+        start = gaps[-1].end()
+    yield start, end
 
 
 def is_pasted(line: str) -> bool:
-    return bool(_PASTED.search(line[:_LONGEST]))
+    return bool(_PASTED.search(line[:_LONGEST_BLOCK]))
 
 
 def of_markdown(text: str) -> list[Sentence]:
@@ -163,7 +184,7 @@ def _add_block(outline: _Outline, lines: Iterator[str]) -> None:
         if line.strip():
             code.append(line.rstrip())
     block = f"`{code[0].strip()}`" if len(code) == 1 else "\n".join(["```", *code, "```"])
-    outline.add([block if code and len(block) <= _LONGEST else ""], "code")
+    outline.add([block if code and len(block) <= _LONGEST_BLOCK else ""], "code")
 
 
 def _add_heading(outline: _Outline, title: str, is_bold_line: bool) -> None:

@@ -45,6 +45,15 @@ def test_a_day_at_the_command_line(daemon):
     assert "idle_after\t2h\tsession" in daemon.out("config", "notes", "--set", "idle_after=2h")
 
 
+def test_show_opens_with_the_hand_over(daemon):
+    daemon.call("session.append", session="k", messages=[user("Never push to main.\x1b[2J"), *chat(40)])
+    shown = daemon.out("show", "k", "-n", "1")
+    assert "\nHand-over\n  Standing instructions and decisions\n  - [3] Never push to main." in shown
+    assert shown.index("Next: the user's turn") < shown.index("\nHistory") < shown.index("] assistant")
+    assert "\x1b" not in shown
+    assert daemon.json("show", "k", "--json")["handover"] == daemon.call("session.handover", session="k")["text"]
+
+
 def test_a_search_hit_can_be_expanded(daemon):
     messages = [*chat(5), calling("c"), result("c", "line\n" * 50 + "the password is tulip"), *chat(5)]
     daemon.call("session.append", session="k", messages=messages)

@@ -13,7 +13,7 @@ from ..passages import Passage
 from ..quotations import own_words
 from ..sentences import is_pasted, split_line
 
-_WIDTH = 400
+_WIDTH = 500
 # How much of a sentence is searched for cues, and how many sentences of one message that may have one.
 _READ_OF_A_SENTENCE = 1000
 _MOST_CANDIDATES = 1000

@@ -22,7 +22,7 @@ _SPEAKERS: dict[Kind, str] = {
     "summary": "Agent's own summary so far",
 }
 _GAP = " …"
-_UNSPACED_ENDS = ("。", "！", "？")
+_UNSPACED_ENDS = tuple("。！？，；")
 _INDENT = "\n  "
 # After so many sentences in a row have not fitted, the room is taken as full.
 _MOST_MISFITS = 60
@@ -30,6 +30,8 @@ _NEARLY_FULL = 0.05
 _POOREST_FILLER = 0.6
 # Once so much of a passage is quoted, more of it counts for less than the gist of another.
 _AMPLE_LENGTH = 2500
+# A sentence as short as "It is fixed." can mean something new each time.
+_STOCK_PHRASE = 16
 # In bytes, what each sentence costs beyond its size. It favours a few full ones over many scraps.
 _SENTENCE_COST = 30
 # In sentences, how far the taking of one is likely to change another's priority.
@@ -159,11 +161,12 @@ class Excerpts:
     def _can_open(self, place: Place) -> bool:
         """Whether a sentence is reason enough to quote its passage."""
         scored = self._at(place)
-        if scored.sentence.text in self._told:
+        if scored.sentence.text in self._told and len(scored.sentence.text) > _STOCK_PHRASE:
             return False
-        if self._passages[place.passage].is_from_user:
+        passage = self._passages[place.passage]
+        if passage.is_from_user:
             return not is_assent(scored.sentence.text)
-        return self._appraisal.is_substantial(scored)
+        return passage.kind == "report" or self._appraisal.is_substantial(scored)
 
     def _added_text(self, places: list[Place]) -> str:
         """About what these sentences add to the summary."""

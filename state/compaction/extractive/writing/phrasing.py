@@ -67,7 +67,10 @@ def users_factor(sentence: Sentence) -> float:
 
 def agents_factor(sentence: Sentence, following: Sentence | None, is_last_word: bool) -> float:
     """The factor for a sentence of a model's, in a message that may be its last."""
-    if _is_interjection(sentence) or _is_label(sentence, following):
+    if _is_interjection(sentence):
+        is_all_it_says = following is None and sentence.line == 0
+        return _NARRATED if is_all_it_says else 0
+    if _is_label(sentence, following):
         return 0
     if is_narration(sentence):
         return _NARRATED if is_last_word or not _LOOKING.match(sentence.text) else 0

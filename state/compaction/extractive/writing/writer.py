@@ -72,6 +72,7 @@ class _Note:
 
         # These two are indexes of passages. With no request, every passage is an earlier one.
         requests = [index for index, passage in enumerate(self._passages) if _is_request(passage)]
+        requests = requests or self._of_kind("prompt", range(len(self._passages)))
         self._first = next((index for index in requests if not is_short_reply(self._passages[index])), None)
         self._latest = requests[-1] if requests else len(self._passages)
         self._request = self._passages[self._latest] if requests else None
@@ -103,7 +104,7 @@ class _Note:
         return self._room.fitting(self._status_heading(), [next_step], _NEXT_SHARE) if next_step else []
 
     def _take_latest_request(self) -> None:
-        """Quote the request, the question that it may answer, and the agent's last words."""
+        """Quote the request, the question that it may answer, and the last words."""
         self._room.spend(f"\n\n{_EARLIER}\n\n{self._latest_heading()}")
         if self._request is None:
             return
@@ -112,9 +113,9 @@ class _Note:
             self._excerpts.take_best([self._latest], _LATEST_EXCERPT_SHARE)
         if self._latest > 0 and is_short_reply(self._request):
             self._excerpts.take_end(self._latest - 1, _QUESTION_SHARE)
-        # They say what it was about to do, or what it waits for.
+        # They say what the agent was about to do, or what it waits for.
         last = len(self._passages) - 1
-        if self._passages[last].kind in ("step", "report"):
+        if self._passages[last].kind != "summary":
             self._excerpts.take_end(last, _LAST_WORDS_SHARE)
 
     def _take_lesser_rules(self) -> None:

@@ -64,10 +64,12 @@ def test_rules_and_decisions_come_first_and_outlast_any_amount_of_talk():
     "said",
     ["- never push to main;", "-\tNever push to main", "Don’t ever push to main.", "Never push to main, ok?",
      "Don't push to main.", "log line\n" * 9000 + "Never push to main.", "你好。 Never push to main.",
+     "and so on " * 400 + "Never push to main " + "and so on " * 400,
+     "and so on, " * 400 + "never push to main, " + "and so on, " * 400, "and so on, " * 45 + "never push to main",
      "Hello.\r\nNever push to main.\r\n",
      "The report is long. " * 180 + "Never push to main. " + "It has many parts. " * 190,
      "The report is long. " * 4000 + "Never push to main. " + "It has many parts. " * 4000],
-    ids=range(10),
+    ids=range(13),
 )  # fmt: skip
 def test_a_rule_outlasts_many_lesser_ones(said):
     later = [user(f"Don't touch part {n} for now, and look at the report.") for n in range(700)]

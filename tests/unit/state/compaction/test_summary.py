@@ -102,6 +102,19 @@ def test_the_first_and_the_latest_request_stay_whole():
     assert latest in found[LATEST]
 
 
+@pytest.mark.parametrize(
+    "dictated", ["and then rename it " * 80 + "ok", "然后把它改名，" * 150 + "好"], ids=["en", "zh"]
+)
+def test_a_request_with_no_full_stop_stays_whole(dictated):
+    assert sections([user(dictated)], 6000)[LATEST] == f"- [1] User: {dictated}"
+
+
+@pytest.mark.parametrize("said", [("Fix it", "Done!"), ("What is 2+2?", "4"), ("👍",), ("Fix it", "Now?", "yes")])
+def test_a_tiny_conversation_is_all_there(said):
+    talk = [(user, assistant)[n % 2](text) for n, text in enumerate(said)]
+    assert re.findall(r"(?m)^- \[\d\] \w+: (.*)", summary(talk)) == list(said)
+
+
 def test_a_short_reply_comes_with_what_it_answers():
     talk = [
         *chat(200),
