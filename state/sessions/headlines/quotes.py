@@ -1,9 +1,9 @@
 """Choosing the words of a prompt or an answer that stand for it in a list. They are selected, and never rewritten."""
 
+import ntpath
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from ....protocol.secrets.redaction import MASK, Redactor
@@ -269,5 +269,6 @@ def _describe_attachment(prompt: Message, start: str, end: str) -> str:
         return ""
     if location := prose.lone_location(_masked(start.partition("\n")[0].strip())):
         is_address = "://" in location
-        return f"link to {prose.short_location(location)}" if is_address else f"file {PureWindowsPath(location).name}"
+        name = ntpath.basename(location.rstrip("/\\"))
+        return f"link to {prose.short_location(location)}" if is_address else f"file {name}"
     return "pasted text" if prose.has_paste(start) else ""
