@@ -6,6 +6,7 @@ import sys
 import time
 from functools import partial
 
+from support.scratch import eventually
 from support.transcripts import ONE, TWO, claude_path, put
 
 from .bench import compare, daemon, processor_seconds, report, settle, timed
@@ -43,12 +44,15 @@ def _measure(count):
         def answered(event):
             assert hook(event)
 
+        def first_try(what):
+            start = time.perf_counter()
+            outcome = "answered" if hook(compacted) else "gave up"
+            print(f"  a reminder that {what}: {outcome} after {time.perf_counter() - start:.2f} s")
+
         settle(scratch)
         _wait_until_idle(scratch)
         print(f"{count:,} messages, {path.stat().st_size / 1e6:.0f} MB")
-        start = time.perf_counter()
-        outcome = "answered" if hook(compacted) else "gave up"
-        print(f"  a reminder with nothing read ahead: {outcome} after {time.perf_counter() - start:.2f} s")
+        first_try("has nothing read ahead")
 
         waits = []
         for first in range(count, count + _ROUNDS * _NEW_MESSAGES, _NEW_MESSAGES):
@@ -62,6 +66,11 @@ def _measure(count):
         compare("  and nothing to say", bare_python, partial(hook, about | {"hook_event_name": "AfterTool"}), _ROUNDS)
         with scratch.frozen():
             print(f"  giving up on a stopped daemon: {timed(hook, compacted):.2f} s")
+        scratch.out("stop")
+        scratch.env["SESSIOND_AUTOSTART"] = "true"
+        first_try("starts the daemon")
+        # It may still be starting, and could then not be ended.
+        eventually(lambda: scratch.call("daemon.status"))
 
 
 def hooks():

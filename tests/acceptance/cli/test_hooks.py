@@ -226,7 +226,10 @@ def test_the_hook_does_not_wait_for_its_input_to_be_closed(daemon, hook):
 def test_the_hook_starts_the_daemon(daemon, hook):
     command, path = hook
     daemon.out("stop")
-    eventually(lambda: RULE in run_hook(daemon, command, compaction_of(path)))
+    # On a busy machine it gives up before the daemon is there, which starts all the same.
+    run_hook(daemon, command, compaction_of(path))
+    eventually(lambda: daemon.call("daemon.status"))
+    assert RULE in run_hook(daemon, command, compaction_of(path))
 
 
 def test_the_hook_starts_no_daemon_if_autostart_is_off(daemon, hook):
