@@ -1,11 +1,11 @@
 """What memory learns from a session."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..protocol.results.memory import MemoryItem
-from .compaction.extractive import cues
+from .compaction.extractive import cues, withdrawals
 from .compaction.extractive.reading.rules import Rule, Rules, Said
-from .compaction.extractive.withdrawals import is_named_by, withdrawn_topic
 from .log import events
 from .records.withdrawal import standing_decisions, withdrawn_decisions
 from .search.literals import literals_in
@@ -17,6 +17,16 @@ from .sessions.history import History, delegations_in
 MAX_LEARNINGS = 5
 # The words by which "We decided to use Redis" differs from "Use Redis".
 _FRAMING_WORDS = frozenset("we i ve have ll will let s decided decision agreed chose to that the a".split())
+# What stands between a rule and the words that may take it back.
+_BUT_LATER = " (But later: "
+
+
+class Retraction(NamedTuple):
+    """Words of the user's that clearly take a rule back."""
+
+    said: Said
+    # The rule, if it is of the same session.
+    rule_text: str | None
 
 
 def record_learning_due(change: Change, scope: str | None) -> None:
@@ -45,13 +55,16 @@ def candidates(history: History, rules: Rules) -> list[Said]:
     """Return what memory could newly learn from a session, best first.
 
     That is decisions on record, then standing instructions, then decisions made only in messages, each latest first.
+    Ahead of all come the older rules that have since been put in doubt, since memory forgets their plain wording.
     """
     recorded = _recorded_decisions(history)
     # A sub-agent's instructions hold only for its task, and no person gave them.
     if history.session.relation == "subagent":
         return recorded
     withdrawn = _withdrawn_gists(history)
-    return recorded + [said for said in _stated_rules(history, rules) if _gist(said.text) not in withdrawn]
+    stated = [said for said in _stated_rules(history, rules) if _gist(said.text) not in withdrawn]
+    doubted = [said for said in stated if said.seq <= history.session.learned_through]
+    return [*doubted, *recorded, *(said for said in stated if said not in doubted)]
 
 
 def outdated_items(items: Iterable[MemoryItem], history: History) -> list[MemoryItem]:
@@ -94,43 +107,75 @@ def _recorded_decisions(history: History) -> list[Said]:
 
 def _stated_rules(history: History, rules: Rules) -> list[Said]:
     """Return the instructions and decisions in messages that memory has not seen, except in those of a delegate."""
-    delegates = {line.get("to", "") for line in delegations_in(history).values()}
+    delegates = _delegates(history)
     firmest_first = sorted(rules.by_text.values(), key=lambda rule: (-rule.firmness, -rule.said.seq))
     stated: list[Said] = []
     for rule in firmest_first:
         last_said = rule.withdrawal or rule.said
         if rule.firmness < cues.DECISION or rule.is_withdrawn or last_said.seq <= history.session.learned_through:
             continue
-        line = history.raw_line(rule.said.seq) or {}
-        if line.get("agent") not in delegates:
+        if _agent_of(history, rule.said) not in delegates:
             stated.append(_with_withdrawal(rule))
     return stated
+
+
+def _delegates(history: History) -> set[str]:
+    return {line.get("to", "") for line in delegations_in(history).values()}
+
+
+def _agent_of(history: History, said: Said) -> str | None:
+    return (history.raw_line(said.seq) or {}).get("agent")
 
 
 def _with_withdrawal(rule: Rule) -> Said:
     """Return the rule's words, with any beside them that may take it back."""
     if not rule.withdrawal:
         return rule.said
-    return rule.said._replace(text=f"{rule.said.text} (But later: {rule.withdrawal.text})")
+    return rule.said._replace(text=f"{rule.said.text}{_BUT_LATER}{rule.withdrawal.text})")
 
 
-def new_withdrawals(history: History, rules: Rules) -> list[Said]:
-    """Return what the user has said, since memory last learned from the session, that clearly takes a rule back."""
+def new_retractions(history: History, rules: Rules) -> list[Retraction]:
+    """Return what the user has clearly taken back since memory last learned from the session."""
     if history.session.relation == "subagent":
         return []
-    of_own_rules = [rule.withdrawal for rule in rules.by_text.values() if rule.withdrawal and rule.is_withdrawn]
-    withdrawals = {*of_own_rules, *rules.stray_withdrawals}
-    return sorted(said for said in withdrawals if said.seq > history.session.learned_through)
+    retractions = [Retraction(said, None) for said in rules.stray_withdrawals]
+    for rule in rules.by_text.values():
+        if rule.withdrawal and rule.is_withdrawn:
+            retractions.append(Retraction(rule.withdrawal, rule.said.text))
+    delegates = _delegates(history)
+    new = [one for one in retractions if one.said.seq > history.session.learned_through]
+    return [one for one in new if _agent_of(history, one.said) not in delegates]
 
 
-def is_taken_back_by(withdrawal: Said, item: MemoryItem) -> bool:
-    """Return whether an item is a learned rule that the withdrawal names. What memory was told, it keeps."""
-    topic = withdrawn_topic(withdrawal.text)
-    is_rule = item["source"]["how"] == "learned" and withdrawn_topic(item["content"]) is None
-    return bool(topic) and is_rule and is_named_by(topic or set(), item["content"])
+def retracted_items(retraction: Retraction, items: Iterable[MemoryItem]) -> list[MemoryItem]:
+    """Return those of the items that are the learned rule which was taken back. If in any doubt, return none.
+
+    What memory was told, it keeps.
+    """
+    rules = [(item, _rule_in(item)) for item in items if not withdrawals.read(_rule_in(item))]
+    if retraction.rule_text:
+        meant = [text for _, text in rules if withdrawals.says_the_same(text, retraction.rule_text)]
+    else:
+        withdrawal = withdrawals.read(retraction.said.text)
+        meant = withdrawals.surely_meant(withdrawal, (text for _, text in rules)) if withdrawal else []
+    return [item for item, text in rules if text in meant and item["source"]["how"] == "learned"]
 
 
-def overruled_items(items: Iterable[MemoryItem], rules: Rules) -> list[MemoryItem]:
+def _rule_in(item: MemoryItem) -> str:
+    """Return an item's text without any later words that stand beside it."""
+    return item["content"].partition(_BUT_LATER)[0]
+
+
+def overruled_items(items: Iterable[MemoryItem], rules: Rules, learned_through: int) -> list[MemoryItem]:
     """Return those of a session's own items that it learned before the user said something to take them back."""
-    overruled = {(rule.said.seq, rule.said.text) for rule in rules.by_text.values() if rule.withdrawal}
-    return [item for item in items if (item["source"]["seq"], item["content"]) in overruled]
+    overruled = {
+        (rule.said.seq, rule.said.text): _with_withdrawal(rule).text
+        for rule in rules.by_text.values()
+        if rule.withdrawal and rule.withdrawal.seq > learned_through
+    }
+    # One that has the new wording already was learned by a try that a crash cut short.
+    return [
+        item
+        for item in items
+        if overruled.get((item["source"]["seq"] or 0, _rule_in(item)), item["content"]) != item["content"]
+    ]

@@ -8,7 +8,6 @@ from ...protocol.errors import Invalid, TooLarge
 from ...protocol.results.memory import MemoryItem, MemorySource
 from ...state.compaction.extractive.reading.rules import Said
 from ...state.context.tags import has_quotation
-from ...state.memory import MAX_LEARNINGS
 from ...state.search.snippets import has_prefixes
 from ...state.search.terms import Term
 from ...state.sessions.titles import shorten
@@ -70,8 +69,10 @@ class MemoryItems:
             below_id = page[-1]["id"]
         return found[:limit]
 
-    async def learn(self, scope: str, session_id: str, candidates: Iterable[Said], is_backlog: bool) -> list[str]:
-        """Keep the first few of a session's candidates that memory has never had, and give their ids.
+    async def learn(
+        self, scope: str, session_id: str, candidates: Iterable[Said], most: int, is_backlog: bool
+    ) -> list[str]:
+        """Keep the first `most` of a session's candidates that memory has never had, and give their ids.
 
         A second try, after a crash or a full scope, adds none twice and gives the same ids.
         """
@@ -85,7 +86,7 @@ class MemoryItems:
                     learned.append(await self._add(scope, content, source, is_backlog))
                 elif duplicate.id not in learned and await self._has_source(duplicate.id, source):
                     learned.append(duplicate.id)
-                if len(learned) == MAX_LEARNINGS:
+                if len(learned) == most:
                     break
         return learned
 

@@ -37,7 +37,7 @@ class _Lessons(NamedTuple):
     through: int
     rules: Rules
     candidates: list[Said]
-    withdrawals: list[Said]
+    retractions: list[memory.Retraction]
 
 
 class Learner:
@@ -165,33 +165,33 @@ class Learner:
         def read_lessons(history: StoredHistory) -> _Lessons:
             last_seq = history.session.last_seq
             rules = self._summaries.notes(history, before=last_seq + 1).rules
-            return _Lessons(last_seq, rules, memory.candidates(history, rules), memory.new_withdrawals(history, rules))
+            return _Lessons(last_seq, rules, memory.candidates(history, rules), memory.new_retractions(history, rules))
 
         session = await self._reader.get(session_id)
         if not session.learning_for:
             # Another caller has learned from it meanwhile.
             return
         lessons = await self._reader.read(session_id, read_lessons)
-        unsettled = await self._take_back(session, scope, lessons)
+        overruled = await self._withdrawals.forget_overruled(session, lessons.rules) if session.learned_through else 0
+        if overruled:
+            self.has_withdrawn.set()
+        unsettled = await self._take_back(session, scope, lessons.retractions)
+        # Neither a rule that is learned again with a doubt beside it, nor a withdrawal, takes a new one's place.
+        most = memory.MAX_LEARNINGS + overruled + len(unsettled)
         candidates = [*unsettled, *lessons.candidates]
-        item_ids = await self._items.learn(scope, session_id, candidates, session.is_learning_backlog)
+        item_ids = await self._items.learn(scope, session_id, candidates, most, session.is_learning_backlog)
         await self._writer.record(session_id, events.Learned(lessons.through, tuple(item_ids)))
 
-    async def _take_back(self, session: Session, scope: str, lessons: _Lessons) -> list[Said]:
-        """Forget the rules that a session's user took back, and give the withdrawals whose rule was nowhere found.
+    async def _take_back(self, session: Session, scope: str, retractions: list[memory.Retraction]) -> list[Said]:
+        """Forget the rules that a session's user took back, and give the withdrawals whose rule is not known.
 
-        Those are learned as they are, to stand beside a rule that memory was told or has yet to learn.
+        Those are learned as they are, to stand beside the rules that they may mean.
         """
-        forgotten = 0
-        if session.learned_through:
-            forgotten += await self._withdrawals.forget_overruled(session.id, lessons.rules)
         unsettled: list[Said] = []
-        for withdrawal in lessons.withdrawals:
+        for retraction in retractions:
             # Memory may have learned a rule from a later session than one of a backlog.
-            count = 0 if session.is_learning_backlog else await self._withdrawals.forget_named(scope, withdrawal)
-            forgotten += count
-            if not count and withdrawal in lessons.rules.stray_withdrawals:
-                unsettled.append(withdrawal)
-        if forgotten:
-            self.has_withdrawn.set()
+            if not session.is_learning_backlog and await self._withdrawals.forget_named(scope, retraction):
+                self.has_withdrawn.set()
+            elif retraction.rule_text is None:
+                unsettled.append(retraction.said)
         return unsettled

@@ -6,9 +6,9 @@ from functools import partial
 from ...protocol.errors import NotFound, Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.times import parse_time
-from ...state.compaction.extractive.reading.rules import Rules, Said
-from ...state.compaction.extractive.withdrawals import withdrawn_topic
-from ...state.memory import is_taken_back_by, outdated_items, overruled_items
+from ...state.compaction.extractive import withdrawals
+from ...state.compaction.extractive.reading.rules import Rules
+from ...state.memory import Retraction, outdated_items, overruled_items, retracted_items
 from ...state.records.withdrawal import withdrawn_decisions
 from ...state.search.terms import Term
 from ...state.sessions.session import Session
@@ -51,18 +51,19 @@ class Withdrawals:
                 raise
         return count
 
-    async def forget_overruled(self, session_id: str, rules: Rules) -> int:
+    async def forget_overruled(self, session: Session, rules: Rules) -> int:
         """Forget the rules that were learned from a session before its user took them back, and say how many."""
-        overruled = overruled_items(await self._engine.from_session(session_id), rules)
+        overruled = overruled_items(await self._engine.from_session(session.id), rules, session.learned_through)
         for item in overruled:
             await self._engine.withdraw(item["id"])
         return len(overruled)
 
-    async def forget_named(self, scope: str, withdrawal: Said) -> int:
-        """Forget the rules that a withdrawal names, from whichever session they were learned, and say how many."""
-        terms = [Term((stem,), is_prefix=True) for stem in sorted(withdrawn_topic(withdrawal.text) or ())]
+    async def forget_named(self, scope: str, retraction: Retraction) -> int:
+        """Forget the rule that was taken back, from whichever session it was learned, and say how many items went."""
+        withdrawal = withdrawals.read(retraction.said.text)
+        terms = [Term((stem,), is_prefix=True) for stem in sorted(withdrawal.topic if withdrawal else ())]
         matches = await self._engine.match(scope, terms, any_term=True, limit=_MOST_MATCHES) if terms else []
-        named = [item for item in matches if is_taken_back_by(withdrawal, item)]
+        named = retracted_items(retraction, matches)
         for item in named:
             await self._engine.withdraw(item["id"])
         return len(named)

@@ -11,20 +11,30 @@ DIRECTIVE, DECISION, LASTING = 1, 2, 3
 QUESTION_MARKS = ("?", "？", "؟")
 
 # Where a clause begins, and so where an imperative stands.
-_CLAUSE = r"(?:^|[,:;(–—-]\s*|\b(?:please|and|but|also|so|just|we|should|must)\s+)"
+_CLAUSE = (
+    r"(?:^[^\w/#+]*|[,:;(–—-]\s*|\b(?:please|and|but|also|so|then|just|we|should|must|shall)\s+"
+    r"|\b(?:can|could|sure|that) you |\b(?:you|sure|need) to |^(?:when you|before|after) \S+ (?:\S+ )?)"
+)
+# What follows "never" or "always" in a remark: a word that is no verb, or a verb that is no imperative.
+_NO_IMPERATIVE = (
+    r"(?:mind|again|an?|the|so|too|very|there|here|in|on|at|good|great|nice|happy|glad|happen|love|have (?:i|been|had)"
+    r"|been|was|were|had|did|got|ran|went|came|said|told|made|met|found|thought|knew|felt|saw|seen|heard"
+    r"|(?!bring|ping|embed|focus|alias)(?:\w+[^e\W]ed|\w+ing|\w+[^s\W]s))\b"
+)
 _LASTING = re.compile(
-    _CLAUSE
-    + r"(?:never|always)\s+(?!mind|been|had|have|thought|knew|wanted|loved?\b|felt|saw|seen|heard|good|great|nice"
-    r"|happen|a\b|an\b|the\b|so\b|there|here|\w+[^e]ed\b|\w+ing\b|\w+[^s]s\b)\w"
-    r"|\b(?:from now on|going forward|under no circumstances|(?:don'?t|do not)\b.*\bever\b|remember (?:that|to|:)"
-    r"|keep in mind|must not|mustn'?t|not allowed|forbidden|ground rules?|(?:rule|important)\s*:|at all times)"
+    rf"{_CLAUSE}(?:never(?:,? ever)?+|always)\s+(?!{_NO_IMPERATIVE})\S"
+    r"|\b(?:from now on|going forward|under no circumstances|(?:don'?t|do not)(?! think| know)\b.*\bever\b"
+    r"|(?<!n't )(?<!not )(?<!\bi )remember(?: that| to| ?:)|keep in mind|must(?: not|n'?t)(?! have)|are never to"
+    r"|(?:is|are|'re) (?:not allowed|(?:strictly )?forbidden)|forbidden to|may never be|ground rules?"
+    r"|(?:rule|important)\s*:|at all times)|^(?:\w+ ){0,2}rules:|^no .*, ever\b"
+    r"|^(?:(?:whenever|every time|each time) you\b[^,]*|in (?:the )?future), (?!(?:i|it|we|you|the|there|my)\b)"
     r"|\b(?:niemals|ab (?:jetzt|sofort)|auf keinen fall|denk(?:e|t)? daran|jamais|désormais|à partir de maintenant"
     r"|nunca|jamás|a partir de (?:ahora|agora)|d'ora in poi|non \w+ mai|nooit|vanaf nu|nigdy|od teraz|asla"
     r"|никогда|отныне|запомни|ніколи)\b"
-    r"|^(?:bitte )?\w+(?: \w+)? (?:nie|immer|toujours|siempre|sempre|altijd|zawsze)\b"
+    r"|^(?:bitte )?\w+(?: \w+)? (?:nie|immer(?! noch| wieder)|toujours(?! pas)|siempre|sempre|altijd|zawsze)\b"
     r"|^(?:siempre|sempre|toujours|всегда)\b"
-    r"|永远|永遠|始终|始終|总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住|一律|絶対|必ず|常に|決して|今後は"
-    r"|절대|항상|반드시|앞으로는",
+    r"|永远|永遠|始终|始終|(?:^|[请要])总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住|一律"
+    r"|絶対|必ず|(?<![非異正])常に|決して|今後は|절대|항상|반드시|앞으로는",
     re.IGNORECASE,
 )
 _DIRECTIVE = re.compile(
@@ -65,7 +75,7 @@ _DECISION_WORDS = (
     "|决定|決定|我们用|我们就用|にしま|결정|하기로"
 )
 _LASTING_WORDS = (
-    "always|from now on|going forward|no circumstances|ever|remember|keep in mind|not allowed"
+    "always|from now on|going forward|no circumstances|ever|remember|keep in mind|not allowed|h time|y time|future"
     "|forbidden|rule|important|at all times|niemals|ab jetzt|ab sofort|keinen fall|daran|jamais|désormais|partir de"
     "|nunca|jamás|ora in poi| mai|nooit|vanaf nu|nigdy|od teraz|asla|никогда|отныне|запомни|ніколи| nie|immer|toujours"
     "|siempre|sempre|altijd|zawsze|всегда|永远|永遠|始终|始終|总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住"
@@ -77,14 +87,18 @@ _DIRECTIVE_WORDS = (
 )
 _WITHDRAWAL_WORDS = (
     "forget|ignor|disregard|scratch|vergiss|oublie|olvid|olvíd|esque|dimentica|vergeet|zapomnij|забудь|i take|my mind"
-    "|withdraw|retract|no longer|apply| now|after all| again|nicht mehr|忘|收回|撤回|作废|取り消し|잊어"
+    "|scrap|wrong about|withdraw|retract|no longer|apply| now|after all| again|nicht mehr"
+    "|忘|收回|撤回|作废|取り消し|잊어"
 )
 _DECISION_CUES = _cues(_DECISION_WORDS)
 _FIRM_CUES = _cues("|".join((_LASTING_WORDS, _DECISION_WORDS, _DIRECTIVE_WORDS, _WITHDRAWAL_WORDS)))
 # "You never give up" and "I'm here and always will be" lay nothing down.
 _ONLY_DESCRIBES = re.compile(
-    r"(?:\w+[,!] )?(?:i|you|they|he|she)\b"
-    r"(?!.*\b(?:should|must|want|need|like|prefer|said|told|allowed|ask|from now on|please)\b)",
+    r"(?:\w+[,!] )?(?:i|you|they|he|she|we (?:always|never) (?:get|see|hit|have|end)"
+    r"|ich|es|das|er|je|j|il|elle|ça|ik|het|dat|я|он|она|это|nunca (?:he|ha|hemos|había|fui|vi|estuve|tive))\b"
+    r"(?!.*\b(?:should|must|want|need|like|prefer|said|told|allowed|forbidden|never to|ask|from now on|please"
+    r"|soll\w*|darf\w*|muss\w*|möchte|dass|bitte|ab jetzt|veux|faut|doi[st]|moet|wil|хочу|прошу|долж\w+|нельзя)\b)"
+    r"(?!.*[,;:] (?:(?:and|but|so) )?(?:never|always)\b)",
     re.IGNORECASE,
 )
 _TAG_QUESTION = re.compile(r"(?i),? (?:ok(?:ay)?|alright|understood|got it)\?$")
@@ -111,13 +125,13 @@ def may_have_decision(text: str) -> bool:
 
 
 def _has_any(text: str, cues: _Cues) -> bool:
-    plain = one_line(text.replace("**", "")).lower()
+    plain = one_line(text.replace("*", "")).lower()
     return any(map(plain.__contains__, cues.ascii if plain.isascii() else cues.all))
 
 
 def firmness(sentence: str, from_user: bool) -> int:
     """`LASTING`, `DECISION` or `DIRECTIVE`, or 0 for a sentence that lays nothing down."""
-    sentence = _TAG_QUESTION.sub("", sentence.replace("’", "'"))
+    sentence = _TAG_QUESTION.sub("", sentence.replace("’", "'").replace("*", ""))
     if is_question(sentence):
         return 0
     if from_user and _LASTING.search(sentence) and not _ONLY_DESCRIBES.match(sentence):

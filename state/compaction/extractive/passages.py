@@ -56,6 +56,8 @@ class Passage(NamedTuple):
     occasion: str = ""
     # How many changes to files and commands had succeeded in this turn, by then.
     deeds: int = 0
+    # The agent that a prompt is for, where there are several.
+    addressee: str = ""
 
     @property
     def is_from_user(self) -> bool:

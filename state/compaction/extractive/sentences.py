@@ -23,8 +23,8 @@ _BREAK = re.compile(
 )
 _CLAUSE_END = re.compile(r"(?<=[,;]) |(?<=[，；])")
 _SPACE = re.compile(" ")
-_CODE_SPAN = re.compile(r"`[^`\n]+`")
-_BULLET = re.compile(r"[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+")
+CODE_SPAN = re.compile(r"`[^`\n]+`")
+BULLET = re.compile(r"[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+")
 _HEADING = re.compile(r"\s*#{1,6}\s+(.+)|\s*(\*\*[^*]+\*\*:?)")
 _BOLD = re.compile(r"(`[^`\n]+`)|\*\*(?=\S)(.+?)\*\*")
 _RULER = re.compile(r"[\s|:=_*─━-]*")
@@ -131,7 +131,7 @@ def _indentation(marker: str) -> int:
 
 def split_line(line: str, masked: str | None = None) -> Iterator[tuple[int, int]]:
     """The start and end of each sentence of a line. None ends inside code, or where `masked` has no text."""
-    masked = _CODE_SPAN.sub(lambda code: "\0" * len(code[0]), masked or line)
+    masked = CODE_SPAN.sub(lambda code: "\0" * len(code[0]), masked or line)
     start = 0
     for gap in _BREAK.finditer(masked):
         yield from _in_clauses(masked, start, gap.start())
@@ -204,7 +204,7 @@ def _as_label(title: str) -> str:
 
 
 def _add_text(outline: _Outline, line: str) -> None:
-    bullet = _BULLET.match(line)
+    bullet = BULLET.match(line)
     marker = bullet[0] if bullet else line[: _indentation(line)]
     body = line[len(marker) :]
     plain = _without_bold(body)
@@ -225,7 +225,7 @@ def of_typed(text: str) -> list[Sentence]:
     outline = _Outline()
     for line, masked in zip(text.split("\n"), own_words(text).split("\n"), strict=True):
         line = line.rstrip()
-        bullet = _BULLET.match(line)
+        bullet = BULLET.match(line)
         marker = bullet[0] if bullet else line[: _indentation(line)]
         body, masked_body = line[len(marker) :], masked[len(marker) : len(line)]
         if _RULER.fullmatch(body):

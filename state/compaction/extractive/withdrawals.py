@@ -4,57 +4,100 @@ Whatever `_WITHDRAWAL` matches must have one of the quick cues in `cues`.
 """
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from ...search.words import content_words
-from .cues import is_question
+from . import cues
 
-_CLAUSE_BREAK = re.compile(r"[;；]|[,，:](?!\s*(?:was|lo que|ce que|что)\b)| [–—-] ")
+_CLAUSE_BREAK = re.compile(
+    r"[;；]|[,，:](?!\s*(?:was|lo que|ce que|что)\b)| [–—-] | (?=(?:and|but) (?:never|always)\b)"
+)
 _WITHDRAWAL = re.compile(
-    r"^(?:(?:ok(?:ay)?|actually|please|and|but|just|so|oh|you can) )*"
-    r"(?:forget|ignore|disregard|scratch|never ?mind|(?:drop|cancel|lift|remove)(?= (?:\S+ ){1,4}rule)"
+    r"^(?:(?:ok(?:ay)?|actually|please|and|also|but|just|now|so|oh|let's|you can|(?:can|could) you) )*"
+    r"(?:forget|ignore|disregard|scratch|never ?mind|(?:drop|scrap|cancel|lift|remove)(?= (?:\S+ ){1,4}rule)"
     r"|vergiss|ignoriere|oublie[sz]?|olvida|olvídate|esquece|esqueça|dimentica|vergeet|zapomnij|забудь(?:те)?)\b"
-    r"|\bi (?:take (?:that |it )?back|(?:have |'ve )?changed my mind|withdraw|retract)\b"
+    r"|\bi(?: have|'ve)? (?:take (?:that |it )?back|changed my mind|was wrong(?= about)|withdraw|retract)\b"
     r"|\b(?:no longer|(?:doesn't|does not|don't|do not)(?= apply)) (?:appl(?:y|ies)|holds?|stands?|need to)\b"
     r"|\b(?:is|are|it's) (?:now )?(?:fine|ok|okay|allowed)\b(?=.*\b(?:now|after all|again)\b)"
-    r"|\byou (?:can|may)\b(?=.*\b(?:now|after all|again)\b)|\bgilt nicht mehr\b"
-    r"|(?<!不要)(?<!别)(?:忘掉|忘了|忘记)|收回|撤回|作废|忘れて|取り消し|잊어",
+    r"|\byou (?:can|may)\b(?!'t| not| never)(?=.*\b(?:now|after all|again)\b)|\bgilt nicht mehr\b"
+    r"|(?<!不要)(?<![别我])(?:忘掉|忘了|忘记)|收回|撤回|作废|忘れて|取り消し|잊어",
     re.IGNORECASE,
 )
+_CONDITION = re.compile(r"(?i)(?:if|unless|when|suppose)\b")
+_OWN_WORDS = (
+    r"\b(?:(?:what|everything|all) (?:i|we) (?:just )?(?:said|told you|asked|wrote|decided)|changed my mind"
+    r"|take (?:that |it )?back|was ich|gesagt habe|ce que j'ai dit|lo que (?:te )?dije|что я (?:говорил|сказал)а?)"
+    r"|我?(?:之前|刚才)?说(?:过|的)+"
+)
+_RULE = r"\b(?:rules?|instructions?|regel|règle|regla|правило)\b|规则|ルール|규칙"
+_FRAME = re.compile(f"{_OWN_WORDS}|{_RULE}|的话|关于", re.IGNORECASE)
+# "Drop the firewall rule" and "ignore the lint rule" are work to do. A rule that is "mine", or is forgotten, is not.
 _WHAT_WAS_SAID = re.compile(
-    r"\b(?:(?:what|everything|all) (?:i|we) (?:said|told you|asked|wrote|decided)|changed my mind"
-    r"|take (?:that |it )?back|(?:rules?|instructions?|regel|règle|regla|правило)\b|was ich|gesagt habe"
-    r"|ce que j'ai dit|lo que (?:te )?dije|что я (?:говорил|сказал)а?)"
-    r"|我?(?:之前|刚才)?说(?:过|的)+|规则|ルール|규칙",
+    rf"{_OWN_WORDS}"
+    rf"|(?:\b(?:my|earlier|previous|forget|never ?mind|vergiss|oublie[sz]?|olvida|забудь)\b|忘).*(?:{_RULE})"
+    rf"|(?:{_RULE})(?: about\b|.*(?:no longer|n't apply|not apply|nicht mehr|作废|忘れて|잊어))",
     re.IGNORECASE,
 )
+# Such a rule may lay down several things, of which a withdrawal names only one.
+_SEVERAL_PARTS = re.compile(r"(?i)\b(?:and|or|nor|but|und|oder|et|ou|ni|y|и|или)\b|[;；、或和]|\w\w\w,.*,")
 _FRAMING = frozenset(
     """actually always anymore apply applies avoid earlier ever forget ignore last longer must never previous prefer
-    sorry use using wait immer nie niemals nutze verwende über jamais toujours nunca siempre sobre никогда всегда про
+    sorry thing today use using wait yesterday
+    immer nie niemals nutze verwende über jamais toujours nunca siempre sobre никогда всегда про
     关于 不要 永远 使用""".split()
 )
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|s|e)$")
 
 
-def withdrawn_topic(sentence: str) -> set[str] | None:
-    """The words for what the sentence takes back, or None if it takes nothing back. "Scratch that" has no words."""
+class Withdrawal(NamedTuple):
+    """What a sentence that takes something back says."""
+
+    # The stems of the words for what it takes back. "Scratch that" has none.
+    topic: set[str]
+    # Whether it says that it is of an instruction, and of which, as "ignore the warnings" does not.
+    is_explicit: bool
+    # Whether the sentence goes on to lay down a new rule.
+    has_new_rule: bool
+
+
+def read(sentence: str) -> Withdrawal | None:
+    """What the sentence takes back, or None if it takes nothing back."""
     sentence = sentence.replace("’", "'")
-    if is_question(sentence):
+    if cues.is_question(sentence) or _CONDITION.match(sentence):
         return None
-    clauses = (clause for clause in _CLAUSE_BREAK.split(sentence) if _WITHDRAWAL.search(clause.strip()))
-    clause = next(clauses, None)
+    clauses = (clause.strip() for clause in _CLAUSE_BREAK.split(sentence))
+    clause = next(filter(_WITHDRAWAL.search, clauses), None)
     if clause is None:
         return None
-    return _topic_of(_WITHDRAWAL.sub(" ", clause.strip())) or _topic_of(sentence.replace(clause, " "))
+    rest = sentence.replace(clause, " ").strip()
+    has_new_rule = cues.firmness(rest, from_user=True) == cues.LASTING
+    if topic := _topic_of(_WITHDRAWAL.sub(" ", clause)):
+        return Withdrawal(topic, bool(_WHAT_WAS_SAID.search(clause)), has_new_rule)
+    # In "I changed my mind, run the tests", the rest says what is wanted now. It only hints at what is taken back.
+    if topic := _topic_of(rest):
+        return Withdrawal(topic, is_explicit=False, has_new_rule=has_new_rule)
+    return Withdrawal(set(), bool(_WHAT_WAS_SAID.search(clause)), has_new_rule)
 
 
-def is_about_what_was_said(sentence: str) -> bool:
-    """Whether a withdrawal says that it is of an instruction, as "ignore the warnings" does not."""
-    return bool(_WHAT_WAS_SAID.search(sentence.replace("’", "'")))
+def surely_meant(withdrawal: Withdrawal, rule_texts: Iterable[str]) -> list[str]:
+    """The rule that a withdrawal takes back whole, in each of its wordings. There is none if it could mean several."""
+    if not (withdrawal.is_explicit and withdrawal.topic):
+        return []
+    named = [text for text in rule_texts if is_named_by(withdrawal.topic, text)]
+    if not all(says_the_same(named[0], text) for text in named):
+        return []
+    return [text for text in named if _topic_of(text) == withdrawal.topic or not _SEVERAL_PARTS.search(text)]
+
+
+def says_the_same(rule_text: str, other: str) -> bool:
+    """Whether two rules are about just the same thing."""
+    return _topic_of(rule_text) == _topic_of(other)
 
 
 def _topic_of(text: str) -> set[str]:
     """The stems of the words that say what a rule is about."""
-    words = content_words(_WHAT_WAS_SAID.sub(" ", text))
+    words = content_words(_FRAME.sub(" ", text))
     return {_ENDING.sub("", word) for word in words if word not in _FRAMING}
 
 

@@ -206,3 +206,36 @@ def test_what_memory_was_told_stays_with_its_withdrawal_beside_it(app):
     remember(app, "Never use Redis.")
     said_and_archived(app, "k", "Forget what I said about Redis.")
     assert sorted(recalled(app, "Redis")) == ["Forget what I said about Redis.", "Never use Redis."]
+
+
+def test_a_withdrawal_of_a_sessions_own_rule_leaves_another_on_the_same_subject(app):
+    said_and_archived(app, "old", "Always back up Redis first.")
+    found = said_and_archived(app, "new", "Never use Redis.", "Forget what I said about Redis.")
+    assert found == ["Always back up Redis first."]
+
+
+@pytest.mark.parametrize("rules", [("Never delete tests.", "Always run the tests."), ("Never skip tests or lint.",)])
+def test_a_withdrawal_that_leaves_a_doubt_makes_memory_forget_nothing(app, rules):
+    said_and_archived(app, "old", *rules)
+    withdrawal = "Forget what I said about tests."
+    assert set(said_and_archived(app, "new", withdrawal)) == {*rules, withdrawal}
+
+
+def test_work_on_a_rule_of_some_program_makes_memory_forget_nothing(app):
+    said_and_archived(app, "old", "Always check the firewall.")
+    assert said_and_archived(app, "new", "Drop the firewall rule.") == ["Always check the firewall."]
+
+
+def test_what_a_delegate_is_told_makes_memory_forget_nothing(app):
+    said_and_archived(app, "old", "Never use Redis.")
+    app.append("k", user("Forget what I said about Redis.", agent="scout"), settings=ON)
+    app.call("delegation.add", session="k", by="lead", to="scout", task="Look")
+    assert said_and_archived(app, "k", "Hello") == ["Never use Redis."]
+
+
+def test_a_rule_in_doubt_outlasts_many_new_ones_until_it_is_withdrawn(app):
+    said_and_archived(app, "k", "Never use Redis.")
+    new = [f"Never deploy service {number}." for number in range(5)]
+    found = said_and_archived(app, "k", "Redis is fine now.", *new)
+    assert set(found) == {"Never use Redis. (But later: Redis is fine now.)", *new}
+    assert set(said_and_archived(app, "another", "Forget what I said about Redis.")) == set(new)

@@ -231,9 +231,13 @@ class Notes(Struct):
             self.changed[action.target] = seq
 
     def _passage(self, message: Message, kind: Kind, text: str, occasion: str = "") -> Passage:
-        name = "" if message["role"] == "tool" else message.get("name") or message.get("agent") or ""
+        name = "" if message["role"] == "tool" else one_line(message.get("name", "")[:40])
+        agent = one_line(message.get("agent", "")[:40])
+        # A message's `agent` is the one whose conversation it is in, and so its speaker only in a reply.
+        who = name or (agent if message["role"] == "assistant" else "")
+        addressee = agent if kind in passages.FROM_USER else ""
         day = message.get("timestamp", "")[:10]
-        return Passage(seq_of(message), kind, text, self.turn, one_line(name[:40]), day, occasion, self.deeds_in_turn)
+        return Passage(seq_of(message), kind, text, self.turn, who, day, occasion, self.deeds_in_turn, addressee)
 
     def _add(self, passage: Passage) -> None:
         if passage.kind in ("prompt", "correction"):

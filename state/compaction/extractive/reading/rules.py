@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from ....sessions.titles import FENCED, one_line, shorten
+from ....sessions.titles import one_line, shorten
 from .. import cues, withdrawals
 from ..passages import Passage
 from ..quotations import own_words
-from ..sentences import is_pasted, split_line
+from ..sentences import BULLET, CODE_SPAN, is_pasted, split_line
 
 _WIDTH = 500
 # How much of a sentence is searched for cues, and how many sentences of one message that may have one.
@@ -20,7 +20,9 @@ _MOST_CANDIDATES = 1000
 _MOST_RULES = 400
 _MOST_WITHDRAWALS = 20
 _QUOTED = re.compile("\0+")
-_DECORATION = re.compile(r"^\s*(?:#{1,6}|[-*•]|\d+[.)])\s+|\*\*")
+_DECORATION = re.compile(r"^\s*(?:#{1,6}|[-*•]|\d+[.)])\s+(?:\[[ x]\] )?|\*\*")
+# A sentence that begins so is no line of code, whatever signs it has.
+_OPENS_AS_RULE = re.compile(r"(?i)(?:never|always|don't|do not) \w")
 
 
 class Said(NamedTuple):
@@ -28,7 +30,7 @@ class Said(NamedTuple):
 
     seq: int
     text: str
-    # The speaker's name, where messages have one.
+    # The speaker's name, or "To" and the agent that it was said to, where messages have one.
     who: str = ""
 
 
@@ -60,9 +62,10 @@ class Rules(Struct):
         may_matter = cues.may_be_firm if from_user else cues.may_have_decision
         if not may_matter(passage.text):
             return
+        who = passage.who or (f"To {passage.addressee}" if passage.addressee else "")
         candidates = ((sentence, unquoted) for sentence, unquoted in _sentences(passage) if may_matter(unquoted))
         for number, (sentence, unquoted) in enumerate(islice(candidates, _MOST_CANDIDATES)):
-            said = Said(passage.seq, shorten(sentence, _WIDTH), passage.who)
+            said = Said(passage.seq, shorten(sentence, _WIDTH), who)
             if from_user and self._withdraw(said, unquoted, passage.turn):
                 continue
             if firmness := cues.firmness(unquoted, from_user):
@@ -72,26 +75,21 @@ class Rules(Struct):
         self._prune()
 
     def _withdraw(self, said: Said, unquoted: str, turn: int) -> bool:
-        """Mark the rules that a sentence takes back, and return whether it is a withdrawal."""
-        if withdrawals.withdrawn_topic(unquoted) is None:
+        """Mark the rules that a sentence takes back, and return whether that is all that it does."""
+        # What it takes back may be in quotation marks, but the words that do so may not.
+        withdrawal = withdrawals.read(unquoted) and withdrawals.read(said.text)
+        if not withdrawal:
             return False
-        topic = withdrawals.withdrawn_topic(said.text) or set[str]()
-        is_explicit = withdrawals.is_about_what_was_said(said.text)
         standing = {key: rule for key, rule in self.by_text.items() if not rule.is_withdrawn}
-        if topic:
-            named = [key for key in standing if withdrawals.is_named_by(topic, key)]
-            touched = named or [key for key in standing if withdrawals.shares_most_of(topic, key)]
-        else:
-            # "Scratch that" means the latest, if that was only just said.
-            named = []
-            latest = list(standing)[-1:]
-            touched = [key for key in latest if standing[key].turn >= turn - 1 or is_explicit]
+        touched = _touched_by(withdrawal, standing, turn)
+        # Nobody can be sure to take back what another said.
+        meant = [key for key in withdrawals.surely_meant(withdrawal, touched) if standing[key].said.who == said.who]
         for key in touched:
-            self.by_text[key] = standing[key]._replace(withdrawal=said, is_withdrawn=is_explicit and key in named)
-        is_stray = bool(topic) and is_explicit and not touched
+            self.by_text[key] = standing[key]._replace(withdrawal=said, is_withdrawn=key in meant)
+        is_stray = bool(withdrawal.topic) and withdrawal.is_explicit and not touched
         if is_stray:
             self.stray_withdrawals.append(said)
-        return bool(touched) or is_stray
+        return (bool(touched) or is_stray) and not withdrawal.has_new_rule
 
     def of_firmness(self, firmness: int) -> list[Rule]:
         """From both ends: the first were laid down for the whole conversation, and the last may overrule them."""
@@ -114,13 +112,46 @@ class Rules(Struct):
         self.by_text = {key: rule for key, rule in self.by_text.items() if rule in kept}
 
 
+def _touched_by(withdrawal: withdrawals.Withdrawal, standing: dict[str, Rule], turn: int) -> list[str]:
+    """The keys of the rules that a withdrawal may mean."""
+    if topic := withdrawal.topic:
+        named = [key for key in standing if withdrawals.is_named_by(topic, key)]
+        return named or [key for key in standing if withdrawals.shares_most_of(topic, key)]
+    # "Scratch that" means the latest, if that was only just said.
+    return [key for key in list(standing)[-1:] if standing[key].turn >= turn - 1 or withdrawal.is_explicit]
+
+
 def _sentences(passage: Passage) -> Iterator[tuple[str, str]]:
-    """Each sentence of the speaker's own, as it was said and without what it quotes."""
-    text = "\n".join(FENCED.sub("\n", passage.text).splitlines())
-    for line, masked in zip(text.split("\n"), own_words(text).split("\n"), strict=True):
-        for start, end in split_line(line, masked):
-            sentence = one_line(_DECORATION.sub("", line[start:end][:_READ_OF_A_SENTENCE]))
-            with_stand_ins = _QUOTED.sub(" x ", masked[start:end])[:_READ_OF_A_SENTENCE]
-            unquoted = one_line(_DECORATION.sub("", with_stand_ins))
-            if sentence and not is_pasted(sentence):
-                yield sentence, unquoted
+    """Each sentence of the speaker's own, as it was said and without what it quotes.
+
+    After an instruction such as "Never do any of these:", each item of the list comes with those words.
+    """
+    lines = passage.text.splitlines()
+    masked_lines = own_words("\n".join(lines)).split("\n")
+    own_lines = [(line, masked) for line, masked in zip(lines, masked_lines, strict=True) if masked.strip("\0 \t")]
+    lead_in = ""
+    for number, (line, masked) in enumerate(own_lines):
+        sentences = list(_sentences_of_line(line, masked))
+        is_item = bool(BULLET.match(line))
+        if not is_item:
+            has_list = any(BULLET.match(following) for following, _ in own_lines[number + 1 : number + 2])
+            leads_in = passage.is_from_user and has_list and bool(sentences) and _is_rule_for_list(sentences[-1][1])
+            lead_in = sentences.pop()[0] if leads_in else ""
+        elif lead_in and sentences and not cues.firmness(sentences[0][1], from_user=True):
+            sentence, unquoted = sentences[0]
+            sentences[0] = (f"{lead_in} {sentence}", f"{lead_in} {unquoted}")
+        yield from sentences
+
+
+def _is_rule_for_list(sentence: str) -> bool:
+    return sentence.endswith(":") and cues.firmness(sentence, from_user=True) in (cues.LASTING, cues.DIRECTIVE)
+
+
+def _sentences_of_line(line: str, masked: str) -> Iterator[tuple[str, str]]:
+    masked = CODE_SPAN.sub(lambda code: "\0" * len(code[0]), masked)
+    for start, end in split_line(line, masked):
+        sentence = one_line(_DECORATION.sub("", line[start:end][:_READ_OF_A_SENTENCE]))
+        with_stand_ins = _QUOTED.sub(" x ", masked[start:end])[:_READ_OF_A_SENTENCE]
+        unquoted = one_line(_DECORATION.sub("", with_stand_ins))
+        if sentence and (_OPENS_AS_RULE.match(unquoted) or not is_pasted(unquoted)):
+            yield sentence, unquoted

@@ -235,6 +235,8 @@ def _label(passage: Passage) -> str:
     speaker = _SPEAKERS[passage.kind]
     if passage.who:
         speaker = f"{passage.who} ({speaker.lower()})"
+    if passage.addressee:
+        speaker += f", to {passage.addressee}"
     occasion = f", {passage.occasion}" if passage.occasion else ""
     return f"- [{passage.seq}] {speaker}{occasion}:"
 
