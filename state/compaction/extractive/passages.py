@@ -10,7 +10,7 @@ Kind = Literal[
     "prompt",
     # What a person said in refusing a tool call, or in answer to a question that a tool put.
     "correction",
-    # What a program asked for, in a conversation where no person has typed anything.
+    # What a program asked for, such as a scheduler, or the agent that started a sub-agent.
     "task",
     # What the assistant said at the end of a turn, and on the way there.
     "report",

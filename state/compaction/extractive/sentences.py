@@ -51,6 +51,8 @@ class Sentence(NamedTuple):
     marker: str
     # The index of the sentence without which it would be misread: its heading, its lead-in, or the one before.
     needs: int | None
+    # How many sentences it needs in all: that one, the one that that needs, and so on.
+    depth: int
 
     @property
     def leads_in(self) -> bool:
@@ -77,8 +79,8 @@ class _Outline:
         # The open items of nested lists, as their indentation and their index.
         self._items: list[tuple[int, int]] = []
 
-    def add(self, parts: list[str], form: Form, marker: str = "") -> None:
-        """Add one line, which has these sentences."""
+    def add(self, parts: list[str], form: Form, marker: str = "", follows_on: bool = False) -> None:
+        """Add one line, which has these sentences. One that `follows_on` needs the sentence before it."""
         first = len(self.sentences)
         line = self.sentences[-1].line + 1 if self.sentences else 0
         parent = self._parent(form, marker)
@@ -86,10 +88,10 @@ class _Outline:
             index = len(self.sentences)
             is_in_item = index > first and form != "prose"
             is_clause = index > first and not self.sentences[-1].text.endswith(_SENTENCE_ENDS)
-            needs = (
-                index - 1 if is_in_item or is_clause or (form == "prose" and self._goes_on_from_last(part)) else parent
-            )
-            self.sentences.append(Sentence(shorten(part, _LONGEST_LINE), form, line, marker, needs))
+            goes_on = (follows_on and index > 0) or (form == "prose" and self._goes_on_from_last(part))
+            needs = index - 1 if is_in_item or is_clause or goes_on else parent
+            depth = 0 if needs is None else self.sentences[needs].depth + 1
+            self.sentences.append(Sentence(shorten(part, _LONGEST_LINE), form, line, marker, needs, depth))
 
         last = len(self.sentences) - 1
         if form == "item":
@@ -244,7 +246,4 @@ def of_typed(text: str) -> list[Sentence]:
 
 def _add_pasted(outline: _Outline, body: str, marker: str, form: Form) -> None:
     """Add a line that needs the one before, so that none is shown without what marks it as a quotation or a key."""
-    outline.add([body], form, marker)
-    index = len(outline.sentences) - 1
-    if index:
-        outline.sentences[index] = outline.sentences[index]._replace(needs=index - 1)
+    outline.add([body], form, marker, follows_on=True)

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from .....protocol.jsontext import Object, is_object
 from ....context.tags import without_quotations
 from ....log.messages import Message, ToolCall, is_heartbeat, seq_of, text_of
-from ....sessions.titles import one_line
+from ....sessions.titles import one_line, shorten
 from .. import passages
 from ..passages import Kind, Passage, ends_of
 from . import definitions, todos, tool_speech, tools
@@ -26,6 +26,8 @@ VERSION = 4
 _READ_OF_A_PROMPT = 400_000
 # How pi and OpenClaw mark a reply that did not come to its end.
 _BROKEN_OFF = ("aborted", "error", "length")
+_SIDE_TASK_WIDTH = 200
+_MOST_UNANSWERED_TASKS = 3
 _PRUNE_EVERY = 500
 _MOST_FILES = 500
 _MOST_DEFINITIONS = 20
@@ -120,12 +122,18 @@ class Notes(Struct):
             self.passages.append(Passage(seq, "summary", text, self.turn))
 
     def _take_injected(self, message: Message) -> None:
-        if self.has_prompt or message["role"] != "user" or message.get("_sd", {}).get("boilerplate"):
+        if message["role"] != "user" or message.get("_sd", {}).get("boilerplate"):
             return
         text = ends_of(_spoken_text(message), passages.LONGEST)
         is_own_summary = any(passage.text == text for passage in self.passages[-1:])
-        if text and not is_own_summary and len(self.unanswered_tasks) < 3:
+        if not text or is_own_summary or len(self.unanswered_tasks) >= _MOST_UNANSWERED_TASKS:
+            return
+        if not self.has_prompt:
             self.unanswered_tasks.append(self._passage(message, "task", text))
+        elif self.is_answered and not text.startswith("<"):
+            # Between a person's turns, such as on a schedule. It is kept to say what the agent's next words answer.
+            # What comes in a tag is the agent's notice to itself, on work that the person asked for.
+            self.unanswered_tasks.append(self._passage(message, "task", shorten(one_line(text), _SIDE_TASK_WIDTH)))
 
     def _take_prompt(self, message: Message) -> None:
         text = _spoken_text(message) or _attachments(message)

@@ -36,6 +36,12 @@ _STOCK_PHRASE = 16
 _SENTENCE_COST = 30
 # In sentences, how far the taking of one is likely to change another's priority.
 _NEAR = 8
+# A sentence that needs more than so many others is quoted only with its whole passage. To weigh each line of a long
+# paste with all the lines before it would take time by the square of its length.
+_MOST_NEEDED = 30
+# How often a sentence may go back into the queue, on average. If all are alike, each choice would send them all back.
+_REWEIGHINGS = 6
+_SHORTEST_PROMPT = 2
 
 
 class Excerpts:
@@ -110,11 +116,10 @@ class Excerpts:
         That mostly falls as others are taken, so it is checked only at the head of the queue. It rises when a sentence
         of the same passage is taken, since the two share a label and much of what they need.
         """
-        by_passage: dict[int, list[Place]] = {}
-        for place in places:
-            by_passage.setdefault(place.passage, []).append(place)
-        queue = [(-self._priority(place), place) for place in places if place not in self._chosen]
+        candidates = {place for place in places if self._at(place).sentence.depth <= _MOST_NEEDED} - self._chosen
+        queue = [(-self._priority(place), place) for place in candidates]
         heapq.heapify(queue)
+        reweighings_left = _REWEIGHINGS * len(queue)
         misfits = 0
         # The last of the room is not worth filling with what is much poorer than the first sentence that did not fit.
         least = 0.0
@@ -125,11 +130,12 @@ class Excerpts:
             priority = self._priority(place)
             if priority <= least:
                 continue
-            if queue and priority < -queue[0][0]:
+            if queue and priority < -queue[0][0] and reweighings_left:
+                reweighings_left -= 1
                 heapq.heappush(queue, (-priority, place))
             elif self._take([place], floor):
                 misfits = 0
-                for near in self._near(self._choices[-1], by_passage):
+                for near in self._near(self._choices[-1], candidates):
                     heapq.heappush(queue, (-self._priority(near), near))
             else:
                 misfits += 1
@@ -137,15 +143,10 @@ class Excerpts:
                 if is_nearly_full and not least:
                     least = priority * _POOREST_FILLER
 
-    def _near(self, taken: list[Place], by_passage: dict[int, list[Place]]) -> list[Place]:
+    def _near(self, taken: list[Place], candidates: set[Place]) -> list[Place]:
         """The open sentences that stand close to those just taken."""
-        near = {
-            other
-            for place in taken
-            for other in by_passage.get(place.passage, ())
-            if abs(other.sentence - place.sentence) <= _NEAR
-        }
-        return sorted(near - self._chosen)
+        near = {Place(index, number + step) for index, number in taken for step in range(-_NEAR, _NEAR + 1)}
+        return sorted((near & candidates) - self._chosen)
 
     def _priority(self, place: Place) -> float:
         """What a sentence adds for its size, along with all that it needs."""
@@ -165,7 +166,8 @@ class Excerpts:
             return False
         passage = self._passages[place.passage]
         if passage.is_from_user:
-            return not is_assent(scored.sentence.text)
+            # "Yo" and "ls" are cheap to quote, and tell nothing.
+            return len(passage.text) > _SHORTEST_PROMPT and not is_assent(scored.sentence.text)
         return passage.kind == "report" or self._appraisal.is_substantial(scored)
 
     def _added_text(self, places: list[Place]) -> str:

@@ -15,6 +15,7 @@ from .worth import Appraisal, Scored
 _SHORT_PROMPT, _PROMPT_OPENING = 120, 60
 # A longer prompt tells something beside what it asks.
 _LONGEST_QUESTION = 250
+_MOST_IN_OPENING = 20
 _SHORT_REPLY = 30
 _QUESTION_OPENING = re.compile(r"(?i)(?:\w+,? )?(?:how|why|what|where|which|(?:can you )?(?:explain|tell me))\b")
 _YES_OR_NO = re.compile(r"(?i)\W*(?:yes|no|ja|nein|oui|non|sí|да|нет)\b")
@@ -75,10 +76,14 @@ class Needs:
         scored = self._sentences[index]
         sentence = scored[number].sentence
         numbers = [] if sentence.needs is None else [sentence.needs]
-        if number and _is_verdict(scored[number - 1]) and scored[number - 1].sentence.line == sentence.line:
+        follows_verdict = number > 0 and _is_verdict(scored[number - 1]) and not _is_verdict(scored[number])
+        if follows_verdict and scored[number - 1].sentence.line == sentence.line:
             numbers.append(number - 1)
         if sentence.leads_in and scored[number].worth and not is_narration(sentence):
-            led_to = [n for n in range(number + 1, min(number + _NEXT_SENTENCES, len(scored))) if scored[n].worth][:1]
+            near = range(number + 1, min(number + _NEXT_SENTENCES, len(scored)))
+            # A run of lines that all end with a colon leads nowhere, and would tie each to all the others.
+            is_in_run = all(scored[n].sentence.leads_in for n in near)
+            led_to = [] if is_in_run else [n for n in near if scored[n].worth][:1]
             numbers += [n for n in led_to if scored[n].sentence.form != "code"]
         if sentence.text.startswith("Before:"):
             # Alone, it would read as how things are.
@@ -129,7 +134,7 @@ class Needs:
         return self._gists[index]
 
     def _opening(self, index: int) -> list[Place]:
-        places = self.places([index])
+        places = self.places([index])[:_MOST_IN_OPENING]
         if len(self._passages[index].text) <= _SHORT_PROMPT:
             return places
         length = 0

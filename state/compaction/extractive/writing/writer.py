@@ -73,8 +73,10 @@ class _Note:
         # These two are indexes of passages. With no request, every passage is an earlier one.
         requests = [index for index, passage in enumerate(self._passages) if _is_request(passage)]
         requests = requests or self._of_kind("prompt", range(len(self._passages)))
+        # A scheduled task does not take the place of a person's request.
+        typed = [index for index in requests if self._passages[index].kind == "prompt"]
         self._first = next((index for index in requests if not is_short_reply(self._passages[index])), None)
-        self._latest = requests[-1] if requests else len(self._passages)
+        self._latest = (typed or requests)[-1] if requests else len(self._passages)
         self._request = self._passages[self._latest] if requests else None
 
         is_work = notes.calls > 0
@@ -98,6 +100,12 @@ class _Note:
         files = status.file_lines(notes, room, _FILES_SHARE, request)
         self._status = [files, commits, todos, edits, steps, next_step]
         self._take_the_rest()
+        self._status[0] = self._more_files(files)
+
+    def _more_files(self, files: list[str]) -> list[str]:
+        """The list of files again, in its own room and any that is over."""
+        self._room.left = self._limit.amount - self._limit.size(self._text()) + self._limit.size("\n".join(files))
+        return status.file_lines(self._notes, self._room, 1, self._request) or files
 
     def _take_next_step(self) -> list[str]:
         next_step = self._later_request or status.next_step(self._notes, self._request)
