@@ -84,8 +84,9 @@ def _read_on(found: _Found, history: History) -> _Found:
     characters = 0
     for line in history.raw_lines(found.through):
         for text, name in _searched_texts(line):
-            # One that is known by its shape is found again in what is quoted.
-            secrets.update(secrets_in_text(text, name, by_shape=False))
+            # One that is known by its shape is found again in what is quoted. But a private key is known only by its
+            # first line, and its other lines may be quoted without that.
+            secrets.update(secrets_in_text(text, name, by_shape="PRIVATE KEY" in text))
             characters += len(text)
         if characters >= _STEP_CHARACTERS:
             through = line["seq"]

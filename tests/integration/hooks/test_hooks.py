@@ -104,6 +104,17 @@ def test_a_conversation_that_was_moved_keeps_the_rules_from_before(app, home):
     assert "plum7" not in text
 
 
+def test_the_end_of_a_private_key_is_masked_where_its_start_is_left_out(app, home):
+    follow(app, home, "claude")
+    data = [f"MIIEow{number}IBAAKCAQEA7x" * 3 for number in range(25)]
+    key = "\n".join(["-----BEGIN RSA PRIVATE KEY-----", *data, "-----END RSA PRIVATE KEY-----"])
+    prompt = "The server is in the usual place.\n" * 20 + f"{key}\nInstall it on the gateway."
+    said = ["Go on.", "Yes."] * 4 + [prompt, "Installed."] + ["Go on.", "Yes."] * 31
+    text = told(app, put(claude_path(home), claude_chat(*said)))
+    assert "-----END" in text
+    assert "IBAAKCAQEA" not in text
+
+
 def test_a_secret_that_only_a_tools_output_names_is_masked(app, home):
     follow(app, home, "claude")
     key = "sk-ant-api03-" + "Zx9" * 12
