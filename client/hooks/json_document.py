@@ -3,14 +3,12 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from ...protocol.errors import Invalid
 
 BOM = "\ufeff"
-_STRING_OR_COMMENT = re.compile(
-    r'"(?:[^"\\\n]|\\.)*+"?|(?P<comment>//[^\r\n]*|/\*.*?(?:(?P<closed>\*/)|\Z))', re.DOTALL
-)
+COMMENT = r"(?P<comment>//[^\r\n]*|/\*.*?(?:(?P<closed>\*/)|\Z))"
 _SPACE = re.compile(r"[ \t\r\n]*")
 _FIRST_INDENT = re.compile(r"\n([ \t]+)\S")
 _DEFAULT_INDENT = "  "
@@ -36,15 +34,17 @@ class Node:
 class JsonDocument:
     """A text that holds one JSON object. Each edit returns a new text."""
 
+    string_or_comment = re.compile(rf'"(?:[^"\\\n]|\\.)*+"?|{COMMENT}', re.DOTALL)
+
     def __init__(self, text: str) -> None:
         """Raises `Invalid` if the text, without its comments, is not a JSON object."""
         self.text = text
         # As long as the text, with spaces for its comments.
-        self._bare = without_comments(text)
+        self._bare = self.without_comments(text)
         self.has_comments = self._bare.strip() != text.removeprefix(BOM).strip()
         self._newline = "\r\n" if "\r\n" in text else "\n"
         try:
-            json.loads(self._bare)
+            json.loads(self._as_json())
             self.root = self._node_at(self._skip_space(0))
         except json.JSONDecodeError as error:
             raise Invalid(f"it is not JSON at line {error.lineno}, column {error.colno}: {_cause(error)}") from None
@@ -53,6 +53,31 @@ class JsonDocument:
         if not isinstance(self.root.value, dict):
             raise Invalid("it is not a JSON object")
 
+    @classmethod
+    def of_settings(cls, text: str) -> Self:
+        """Read a settings file. One that is empty, or only comments, has no settings."""
+        if cls.without_comments(text).strip():
+            return cls(text)
+        ends_line = text.endswith("\n") or not text.removeprefix(BOM)
+        return cls(text + ("" if ends_line else "\n") + "{}\n")
+
+    @classmethod
+    def without_comments(cls, text: str) -> str:
+        """The text with spaces in place of its comments and its byte order mark. Lines and columns stay."""
+
+        def blank(match: re.Match[str]) -> str:
+            is_comment = match["comment"] and (match["closed"] or match[0].startswith("//"))
+            return re.sub(r"[^\r\n]", " ", match[0]) if is_comment else match[0]
+
+        return cls.string_or_comment.sub(blank, " " + text[1:] if text.startswith(BOM) else text)
+
+    def _as_json(self) -> str:
+        return self._bare
+
+    def _scalar_at(self, start: int) -> tuple[Any, int]:
+        """A key, or a value that is no object or array, and where it ends."""
+        return _DECODER.raw_decode(self._bare, start)
+
     def _skip_space(self, position: int) -> int:
         space = _SPACE.match(self._bare, position)
         return space.end() if space else position
@@ -60,7 +85,7 @@ class JsonDocument:
     def _node_at(self, start: int) -> Node:
         opening = self._bare[start]
         if opening not in "{[":
-            value, end = _DECODER.raw_decode(self._bare, start)
+            value, end = self._scalar_at(start)
             return Node(value, None, start, start, end)
         children: list[Node] = []
         position = self._skip_space(start + 1)
@@ -74,7 +99,7 @@ class JsonDocument:
         return Node(value, None, start, start, position + 1, children)
 
     def _member_at(self, key_start: int) -> Node:
-        key, key_end = _DECODER.raw_decode(self._bare, key_start)
+        key, key_end = self._scalar_at(key_start)
         colon = self._skip_space(key_end)
         node = self._node_at(self._skip_space(colon + 1))
         node.key = key
@@ -84,7 +109,7 @@ class JsonDocument:
     def has_comments_in(self, node: Node) -> bool:
         return self.text[node.key_start : node.end] != self._bare[node.key_start : node.end]
 
-    def replaced(self, node: Node, value: str) -> str:
+    def replaced(self, node: Node, value: Any) -> str:
         return self.text[: node.start] + json.dumps(value, ensure_ascii=False) + self.text[node.end :]
 
     def appended(self, container: Node, key: str | None, value: Any) -> str:
@@ -94,16 +119,18 @@ class JsonDocument:
         position = len(self.text[:closing].rstrip(" \t\r\n"))
         label = "" if key is None else f"{json.dumps(key)}: "
         is_one_line = "\n" not in self.text[container.start : closing]
+        closing_line = ""
         if is_one_line and (container.children or "\n" not in self.text.strip()) and self.root.children:
             added = (" " if container.children else "") + label + json.dumps(value, ensure_ascii=False)
         else:
             added = self._as_lines(container, label, value)
             if "\n" not in self.text[position:closing]:
-                added += self._newline + self._indent_at(container.start)
-        if not container.children:
-            return self.text[:position] + added + self.text[position:]
-        comma_at = container.children[-1].end
-        return f"{self.text[:comma_at]},{self.text[comma_at:position]}{added}{self.text[position:]}"
+                closing_line = self._newline + self._indent_at(container.start)
+        comma_at = container.children[-1].end if container.children else position
+        if has_last_comma := "," in self._bare[comma_at:position]:
+            added += ","
+        comma = "," if container.children and not has_last_comma else ""
+        return self.text[:comma_at] + comma + self.text[comma_at:position] + added + closing_line + self.text[position:]
 
     def _as_lines(self, container: Node, label: str, value: Any) -> str:
         first_indent = _FIRST_INDENT.search(self._bare)
@@ -138,16 +165,6 @@ class JsonDocument:
             comma = self._skip_space(container.children[-2].end)
             head = head[:comma] + head[comma + 1 :]
         return head + tail
-
-
-def without_comments(text: str) -> str:
-    """The text with spaces in place of its comments and its byte order mark. Lines and columns stay."""
-
-    def blank(match: re.Match[str]) -> str:
-        is_comment = match["comment"] and (match["closed"] or match[0].startswith("//"))
-        return re.sub(r"[^\r\n]", " ", match[0]) if is_comment else match[0]
-
-    return _STRING_OR_COMMENT.sub(blank, " " + text[1:] if text.startswith(BOM) else text)
 
 
 def _cause(error: json.JSONDecodeError) -> str:

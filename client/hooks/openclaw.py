@@ -1,17 +1,16 @@
 """How OpenClaw is given the plugin: a copy of its files, and some settings in openclaw.json."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-from ...protocol.errors import Conflict, Invalid
+from ...protocol.errors import Conflict
 from ...protocol.locations import make_private_folder
-from . import settings_edits
-from .codex_trust import value_at
 from .command import HookCommand
-from .json_document import JsonDocument, Node
+from .json5_document import Json5Document
+from .json5_edits import value_of, with_item, with_value, without
 from .setups import Setup
 
 _ID = "sessiond"
@@ -40,48 +39,62 @@ class OpenClawSetup(Setup):
     def __init__(self, environ: Mapping[str, str]) -> None:
         super().__init__(environ)
         self._copy = self.path.parent / "sessiond/plugin"
+        self._agents = self.path.parent / "agents"
         self._plugin_path = str(self._copy / _PLUGIN_FOLDER)
         if chosen := environ.get("OPENCLAW_CONFIG_PATH"):
             self.path = Path(chosen).expanduser().absolute()
 
     def with_hook(self, text: str | None, command: HookCommand) -> str:
-        text = _read(text or "").text
-        engine = _value(text, _SLOT)
+        text = Json5Document.of_settings(text or "").text
+        if _may_include_plugins(text):
+            raise Conflict('"plugins" may have settings in another file, by $include; move them into this one')
+        if self._keeps_transcripts_in_files():
+            raise Conflict(
+                "this OpenClaw keeps its transcripts in files, and the plugin needs the database of 2026.9;"
+                " update it, or use `sessions follow openclaw`"
+            )
+        engine = value_of(text, _SLOT)
         if engine not in (None, "legacy", _ID):
             raise Conflict(f"OpenClaw has one context engine, and that is {engine}; unset {'.'.join(_SLOT)} first")
-        text = _with_item(text, _PATHS, self._plugin_path)
+        text = with_item(text, _PATHS, self._plugin_path)
         # An empty list allows every plugin.
-        if _value(text, _ALLOWED):
-            text = _with_item(text, _ALLOWED, _ID)
-        text = _with_value(text, (*_ENTRY, "enabled"), True)
-        text = _with_value(text, (*_ENTRY, "config", "command"), [command.python, *_PYTHON_OPTIONS])
-        text = _with_value(text, (*_ENTRY, "config", "environment"), command.variables)
-        return _with_value(text, _SLOT, _ID)
+        if value_of(text, _ALLOWED):
+            text = with_item(text, _ALLOWED, _ID)
+        text = with_value(text, (*_ENTRY, "enabled"), True)
+        text = with_value(text, (*_ENTRY, "config", "command"), [command.python, *_PYTHON_OPTIONS])
+        text = with_value(text, (*_ENTRY, "config", "environment"), command.variables)
+        return with_value(text, _SLOT, _ID)
 
     def without_hook(self, text: str) -> str:
-        if _value(text, _SLOT) == _ID:
-            text = _without(text, _SLOT)
-        text = _without(text, _ENTRY)
-        text = _without(text, _PATHS, self._plugin_path)
+        if value_of(text, _SLOT) == _ID:
+            text = without(text, _SLOT)
+        text = without(text, _ENTRY)
+        text = without(text, _PATHS, self._plugin_path)
         # Without its only item, the list would allow every plugin.
-        return text if _value(text, _ALLOWED) == [_ID] else _without(text, _ALLOWED, _ID)
+        return text if value_of(text, _ALLOWED) == [_ID] else without(text, _ALLOWED, _ID)
 
     def installed_command(self, text: str) -> HookCommand | None:
         # A file that cannot be read here is no problem of ours until it names the plugin.
-        config = _value(text, (*_ENTRY, "config")) if _ID in text else None
-        match config:
+        if _ID not in text or value_of(text, _ENTRY) is None:
+            return None
+        match config := value_of(text, (*_ENTRY, "config")):
             case {"command": [str(python), *options], "environment": dict()} if options == _PYTHON_OPTIONS:
                 return HookCommand(python, self.name, cast("dict[str, str]", config["environment"]))
             case _:
-                return None
+                # The user has changed how it is run. It is still there to be mended or taken out.
+                return self.command
 
     def obstacles(self, text: str) -> Iterator[str]:
-        if _value(text, ("plugins", "enabled")) is False:
+        if value_of(text, ("plugins", "enabled")) is False:
             yield f"plugins are turned off by plugins.enabled in {self.path}"
-        if _ID in (_value(text, ("plugins", "deny")) or ()):
+        if _ID in (value_of(text, ("plugins", "deny")) or ()):
             yield f"it is turned off by plugins.deny in {self.path}"
         if not self.has_current_files():
             yield f"{self._copy} is incomplete, or another version's; `sessions hooks install openclaw` mends that"
+
+    def _keeps_transcripts_in_files(self) -> bool:
+        has_index = any(self._agents.glob("*/sessions/sessions.json"))
+        return has_index and not any(self._agents.glob("*/agent/openclaw-agent.sqlite"))
 
     def has_current_files(self) -> bool:
         return _contents(self._copy) == _contents(_SOURCE)
@@ -104,66 +117,13 @@ class OpenClawSetup(Setup):
                 folder.rmdir()
 
 
+def _may_include_plugins(text: str) -> bool:
+    """What is added beside an `$include` overrides that file unseen, and stops OpenClaw from saving to it."""
+    if value_of(text, ("plugins",)) is None:
+        return value_of(text, ("$include",)) is not None
+    sections = (("plugins",), _SLOT[:-1], _PATHS[:-1], _ENTRY[:-1])
+    return any(value_of(text, (*section, "$include")) for section in sections)
+
+
 def _contents(folder: Path) -> dict[Path, bytes]:
     return {path.relative_to(folder): path.read_bytes() for pattern in _PATTERNS for path in folder.glob(pattern)}
-
-
-def _read(text: str) -> JsonDocument:
-    try:
-        return settings_edits.read_document(text)
-    except Invalid as error:
-        raise Invalid(f"{error}; if it is JSON5, any `openclaw config set` rewrites it as JSON") from None
-
-
-def _value(text: str, keys: Sequence[str]) -> Any:
-    return value_at(_read(text).root.value, *keys)
-
-
-def _nodes_along(document: JsonDocument, keys: Sequence[str]) -> list[Node]:
-    """The root, and the node of each key for as far as the document has them."""
-    nodes = [document.root]
-    for depth, key in enumerate(keys):
-        if document.text[nodes[-1].start] != "{":
-            raise Invalid(f'its "{".".join(keys[:depth])}" is not an object')
-        member = nodes[-1].member(key)
-        if member is None:
-            break
-        nodes.append(member)
-    return nodes
-
-
-def _with_value(text: str, keys: Sequence[str], value: Any) -> str:
-    document = _read(text)
-    nodes = _nodes_along(document, keys)
-    missing = keys[len(nodes) - 1 :]
-    if not missing:
-        return text if nodes[-1].value == value else document.replaced(nodes[-1], value)
-    for key in reversed(missing[1:]):
-        value = {key: value}
-    return document.appended(nodes[-1], missing[0], value)
-
-
-def _with_item(text: str, keys: Sequence[str], item: str) -> str:
-    items = _value(text, keys)
-    if items is None:
-        return _with_value(text, keys, [item])
-    if not isinstance(items, list):
-        raise Invalid(f'its "{".".join(keys)}" is not an array')
-    document = _read(text)
-    return text if item in items else document.appended(_nodes_along(document, keys)[-1], None, item)
-
-
-def _without(text: str, keys: Sequence[str], item: str | None = None) -> str:
-    """Take out a member, or an item of that member, and whatever held nothing else."""
-    if _value(text, keys) is None:
-        return text
-    document = _read(text)
-    nodes = _nodes_along(document, keys)
-    if item is not None:
-        found = next((child for child in nodes[-1].children if child.value == item), None)
-        if found is None:
-            return text
-        nodes.append(found)
-    while len(nodes) > 2 and len(nodes[-2].children) == 1 and not document.has_comments_in(nodes[-2]):
-        nodes.pop()
-    return document.removed(nodes[-2], nodes[-1])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...protocol.errors import Invalid
 from .command import HookCommand, from_shell
-from .json_document import BOM, JsonDocument, Node, without_comments
+from .json_document import JsonDocument, Node
 
 
 class Handler(NamedTuple):
@@ -22,14 +22,6 @@ class Handler(NamedTuple):
     path: tuple[Node, ...]
     # Of the group in its event, and of the handler in its group.
     indexes: tuple[int, int]
-
-
-def read_document(text: str) -> JsonDocument:
-    """Read a settings file. One that is empty, or only comments, has no settings."""
-    if without_comments(text).strip():
-        return JsonDocument(text)
-    ends_line = text.endswith("\n") or not text.removeprefix(BOM)
-    return JsonDocument(text + ("" if ends_line else "\n") + "{}\n")
 
 
 def our_handlers(document: JsonDocument) -> Iterator[Handler]:
@@ -53,7 +45,7 @@ def our_handlers(document: JsonDocument) -> Iterator[Handler]:
 def with_hook(text: str, events: Sequence[str], handler: dict[str, Any]) -> str:
     """Give each event this handler. One of sessiond's that is there keeps its place, and gets the new command."""
     for event in events:
-        text = _with_handler(read_document(text), event, handler)
+        text = _with_handler(JsonDocument.of_settings(text), event, handler)
     return text
 
 
@@ -79,10 +71,10 @@ def _with_handler(document: JsonDocument, event: str, handler: dict[str, Any]) -
 
 def without_hook(text: str) -> str:
     """Take out each of sessiond's handlers, and what held nothing else."""
-    document = read_document(text)
+    document = JsonDocument.of_settings(text)
     while handlers := list(our_handlers(document)):
         text = _without_handler(document, handlers[-1])
-        document = read_document(text)
+        document = JsonDocument.of_settings(text)
     return text
 
 

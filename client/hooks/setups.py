@@ -81,11 +81,11 @@ class _SettingsSetup(Setup):
         return settings_edits.without_hook(text)
 
     def installed_command(self, text: str) -> HookCommand | None:
-        handler = next(settings_edits.our_handlers(settings_edits.read_document(text)), None)
+        handler = next(settings_edits.our_handlers(JsonDocument.of_settings(text)), None)
         return handler.command if handler else None
 
     def obstacles(self, text: str) -> Iterator[str]:
-        document = settings_edits.read_document(text)
+        document = JsonDocument.of_settings(text)
         if document.has_comments and not self.reads_comments:
             yield f"{self.agent.label} cannot read {self.path} while it has comments; remove them"
         if text.startswith(BOM) and not self.reads_bom:
@@ -128,7 +128,7 @@ class CodexSetup(_SettingsSetup):
             return None
         return all(
             value_at(codex_trust.state_of(config, self.path, handler), "trusted_hash") == codex_trust.hash_of(handler)
-            for handler in settings_edits.our_handlers(settings_edits.read_document(text))
+            for handler in settings_edits.our_handlers(JsonDocument.of_settings(text))
         )
 
 

@@ -166,6 +166,8 @@ def run_uninstall(options: Options) -> int:
     elif removed:
         print_line(f"Removed the hooks from {join_words([setup.agent.label for setup in removed])}.")
         print_note("The sessions stay, and so does following; `sessions unfollow` ends that.")
+        if any(setup.is_context_engine for setup in removed):
+            print_note("OpenClaw goes on using the plugin until its gateway is restarted.")
     elif is_complete:
         print_line("No hooks are installed.")
     return int(not is_complete)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sessiond.client.hooks.command import HookCommand, from_shell
-from sessiond.client.hooks.json_document import without_comments
+from sessiond.client.hooks.json_document import JsonDocument
 from sessiond.client.hooks.settings_edits import with_hook, without_hook
 from sessiond.protocol.errors import Invalid
 
@@ -16,7 +16,7 @@ SETTINGS = {"model": "é/*", "hooks": {"SessionStart": [{"matcher": "startup", "
 
 
 def parsed(text):
-    return json.loads(without_comments(text))
+    return json.loads(JsonDocument.without_comments(text))
 
 
 @pytest.mark.parametrize("indent", [None, 2, 4, "\t"])
