@@ -13,11 +13,9 @@ from .log.events import Checkpointed
 from .log.messages import Message, is_prompt, seq_of, text_of
 from .log.spans import merge_overlapping
 from .sessions.history import History
+from .sessions.plugin_turns import FINISHED, INTERRUPTED, TURN_STATES
 from .sessions.session import Session
 from .sessions.titles import shorten
-
-FINISHED = "finished"
-INTERRUPTED = "interrupted"
 
 # How many messages back a turn's prompt is looked for.
 _LOOKBACK = 2000
@@ -43,7 +41,7 @@ class LastTurn(NamedTuple):
     is_before_heartbeat: bool = False
 
     def checkpoint(self, outcome: str, session: Session) -> Checkpointed:
-        return Checkpointed(self.task, self.last_tool, {"turn": outcome}, session.checkpoint_seq)
+        return Checkpointed(self.task, self.last_tool, TURN_STATES[outcome], session.checkpoint_seq)
 
 
 def last_turn(history: History) -> LastTurn:
@@ -90,8 +88,7 @@ def noted_outcome(history: History, turn: LastTurn) -> str | None:
     """Return what the last checkpoint says of how this turn ended, if it is about this turn."""
     seq = history.session.checkpoint_seq
     line = history.raw_line(seq) if seq > turn.end_seq else None
-    states = ({"turn": FINISHED}, {"turn": INTERRUPTED})
-    return line["state"]["turn"] if line and line.get("state") in states else None
+    return line["state"]["turn"] if line and line.get("state") in TURN_STATES.values() else None
 
 
 def checkpoint_at_commit(history: History) -> Checkpointed:

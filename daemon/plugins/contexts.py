@@ -9,6 +9,7 @@ from ...protocol.results.plugins import PluginContext
 from ...protocol.settings import Settings
 from ...state import plugins
 from ...state.sessions.change import Change
+from ...state.sessions.plugin_turns import FINISHED, INTERRUPTED
 from ...state.sessions.resets import since_reset
 from ...state.sessions.session import Session
 from ...state.tokens.counter import ESTIMATE
@@ -64,11 +65,11 @@ class LayoutMethod:
         noted = await self._reader.in_thread(partial(plugins.noted_outcome, turn=turn), self._reader.history(session))
 
         def rule(change: Change) -> None:
-            change.record(turn.checkpoint(plugins.INTERRUPTED, change.session))
+            change.record(turn.checkpoint(INTERRUPTED, change.session))
 
         if noted is None:
             await self._writer.update(session.id, rule)
-        return noted != plugins.FINISHED
+        return noted != FINISHED
 
     def _settings_of(self, session: Session, budget: int) -> Settings:
         settings = self._config.settings_of(session)

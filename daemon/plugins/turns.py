@@ -1,5 +1,8 @@
 """`plugin.sync`."""
 
+import asyncio
+from pathlib import Path
+
 from ...protocol.errors import Unavailable
 from ...protocol.methods.plugins import SyncConversation
 from ...protocol.results.plugins import Synced
@@ -7,7 +10,7 @@ from ...state import plugins
 from ...state.sessions.change import Change
 from ...state.sessions.resets import since_reset
 from ...state.sessions.session import Session
-from ...storage.agents.feeds import place_of
+from ...storage.agents.feeds import Feed, place_of
 from ...storage.agents.registry import SPECS
 from ...storage.imports.report import Unreadable
 from ...storage.sessions.catalog import Catalog
@@ -42,7 +45,7 @@ class TurnMethod:
         database = absolute_path("database", params.database)
         try:
             async with self._sync.places() as places:
-                session, added = await self._take_in(places, f"{place_of(database)}#{params.conversation}", params)
+                session, added = await self._take_in(places, Path(database), params)
         except Unreadable as error:
             raise Unavailable(f"{database}: {error}") from None
         if session is None or params.turn is None:
@@ -52,21 +55,21 @@ class TurnMethod:
             await self._compact_if_due(session.id, params.budget)
         return {"session": session.id, "added": added, "is_duplicate": not is_new}
 
-    async def _take_in(self, places: Places, place: str, params: SyncConversation) -> tuple[Session | None, int]:
+    async def _take_in(self, places: Places, database: Path, params: SyncConversation) -> tuple[Session | None, int]:
         """The conversation's session, and how many messages it has gained."""
-        known = await self._catalog.sources.with_source(SPECS[params.agent].source_id(params.conversation))
-        # A plugin is told where the database is only once a turn has ended. Until then, it guesses.
-        earlier_places = [cursor.place for session in known for cursor in reversed(session.cursors)]
-        for candidate in (place, *earlier_places):
-            feed = await places.feed_at(candidate)
-            if feed is None:
-                continue
-            for session in known:
-                if any((cursor.place, cursor.stamp) == (feed.place, feed.stamp) for cursor in session.cursors):
-                    return session, 0
-            outcome = await self._sync.follow(feed)
-            return (outcome.session, outcome.added) if outcome else (None, 0)
-        return None, 0
+        spec = SPECS[params.agent]
+        source_id = spec.source_id(spec.unique_id(params.conversation, database))
+        known = await self._catalog.sources.with_source(source_id)
+        feed = await _live_feed(places, database, params.conversation, known)
+        if feed is None and (archive := await asyncio.to_thread(spec.archive_of, params.conversation, database)):
+            feed = await places.feed_at(place_of(archive))
+        if feed is None:
+            return None, 0
+        for session in known:
+            if any((cursor.place, cursor.stamp) == (feed.place, feed.stamp) for cursor in session.cursors):
+                return session, 0
+        outcome = await self._sync.follow(feed)
+        return (outcome.session, outcome.added) if outcome else (None, 0)
 
     async def _note_turn(self, session_id: str, key: str) -> bool:
         """Save a checkpoint for a finished turn. False if this turn has one."""
@@ -86,3 +89,13 @@ class TurnMethod:
         latest = await self._reader.read(session_id, lambda history: next(history.backward(), None))
         if latest:
             self._compactor.consider(session, latest, {"context_window": plugins.window_of(session, budget)})
+
+
+async def _live_feed(places: Places, database: Path, conversation: str, known: list[Session]) -> Feed | None:
+    """The conversation in this database, or in one that it was read from before."""
+    # A plugin is told where the database is only once a turn has ended. Until then, it guesses.
+    earlier_places = [cursor.place for session in known for cursor in reversed(session.cursors)]
+    for place in (f"{place_of(database)}#{conversation}", *earlier_places):
+        if place.endswith(f"#{conversation}") and (feed := await places.feed_at(place)):
+            return feed
+    return None

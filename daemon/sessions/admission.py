@@ -41,6 +41,8 @@ class Admission:
         """Which other program has the conversation, if any. It would never learn of a change that was made here."""
         if self.is_followed(session):
             return f"followed from {session.agent}"
+        if session.has_plugin and session.source:
+            return "kept by OpenClaw's plugin"
         if session.binding:
             return f"kept for {session.binding.space}"
         return None

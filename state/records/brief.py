@@ -118,9 +118,9 @@ def _heading(history: History) -> str:
             state += ": " + shorten(one_line(ending["note"]), 200).rstrip(".")
     else:
         state = f"It is {session.status}"
-    title = shorten(session.title or "", 80)
+    title = f' "{shorten(session.title, 80)}"' if session.title else ""
     return (
-        f'A record of the session {session.id} "{title}", not a request. [n] is a seq of its log.\n'
+        f"A record of the session {session.id}{title}, not a request. [n] is a seq of its log.\n"
         f"{state}. Its last message was at {format_time(session.last_message_at)[:16]}Z."
     )
 
@@ -137,7 +137,7 @@ def _checkpoint(history: History) -> str:
 
 def _recent_records(history: History) -> Iterator[_RecentEvent]:
     """Yield the records that no other part of a brief has: observations, and tasks that were done."""
-    for line in history.raw_lines(max(0, history.session.last_seq - _LOOKBACK)):
+    for line in history.raw_lines(max(history.session.reset_seq, history.session.last_seq - _LOOKBACK)):
         if line.get("type") == "record" and line["kind"] == "log":
             yield _RecentEvent(line["seq"], "observed", line["content"])
         elif line.get("type") == "record_status" and line["kind"] == "task" and line["status"] == "done":

@@ -3,6 +3,7 @@
 from copy import copy
 
 from ..log.spans import merge_overlapping
+from .headlines.choice import Headlines
 from .session import Session
 
 
@@ -13,6 +14,8 @@ def since_reset(session: Session) -> Session:
     view = copy(session)
     view.abandoned = merge_overlapping([(1, session.reset_seq), *session.abandoned])
     view.open_items = tuple(item for item in session.open_items if item.seq > session.reset_seq)
+    # The title is mostly made of the first request.
+    view.headlines = Headlines()
     if session.checkpoint_seq < session.reset_seq:
         view.checkpoint_seq = 0
     return view

@@ -18,6 +18,7 @@ from ..tokens.usage import Usage
 from .anchors import Anchor, with_system_message
 from .headlines.choice import Headlines, Rank
 from .labels import short_name, short_source, short_title, usable_folder, usable_key
+from .plugin_turns import TURN_STATES
 from .session_state import Binding, Compaction, SessionState
 from .system_prompts import fingerprint_of
 from .token_samples import with_sample
@@ -152,6 +153,7 @@ class Session(SessionState):
                     self.withdrawn = self.withdrawn | {event.of: event.status}
             case events.Checkpointed():
                 self.checkpoint_seq = self.last_seq
+                self.has_plugin |= self.agent == "openclaw" and event.state in TURN_STATES.values()
             case events.Ended():
                 self._apply_outcome(event, at)
             case events.LearningDue():

@@ -171,6 +171,8 @@ class SessionState(Struct, omit_defaults=True):
     compaction_error: str | None = None
     # The line at which its user last began anew. See resets.py.
     reset_seq: int = 0
+    # Whether OpenClaw's plugin has stored a turn of it.
+    has_plugin: bool = False
 
     def entry(self) -> Entry:
         """The session as lists and replies show it."""

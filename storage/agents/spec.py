@@ -61,6 +61,14 @@ class AgentSpec(ABC):
     def recognizes(self, source: Source, sample: list[Object]) -> bool:
         """Whether this agent wrote the file. `sample` has its first records, and can be empty."""
 
+    def unique_id(self, conversation_id: str, path: Path) -> str:
+        """The id that its reader gives a conversation in this file. It differs where the agent's own is not unique."""
+        return conversation_id
+
+    def archive_of(self, conversation_id: str, database: Path) -> Path | None:
+        """The file that is left of a conversation which the agent has taken out of this database. It blocks."""
+        return None
+
     def source_id(self, conversation_id: str) -> str:
         """The id by which the store finds the session of one of this agent's conversations. It is stored."""
         return f"{self.info.name}:{conversation_id}"

@@ -21,7 +21,7 @@ from .index_entries import EntryBatch
 
 # Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
 # is then rebuilt.
-_VERSION = 17
+_VERSION = 18
 # Each session's running timer is stored, so a new kind of timer has the catalog rebuilt too.
 _VERSION_WITH_TIMERS = zlib.crc32(repr((_VERSION, lifecycle.TIMED_SETTINGS)).encode()) >> 1
 # `state` is the whole `Session`, and `entry` is what sessions.json has of it. The other columns are for indexes.

@@ -77,6 +77,11 @@ def test_a_rule_outlasts_compaction_and_the_tools_work(openclaw, daemon):
     assert "zebra" not in sent and "<session_brief>" not in sent
     assert timeline(daemon, BOB)["agent_compactions"]
 
+    openclaw.type(BOB, "/compact Keep the dates")
+    assert "Keep the dates" in json.dumps(openclaw.model.requests[-1]["messages"])
+    assert "<summary>" in openclaw.ask(BOB, "Book it.")
+    assert len(timeline(daemon, BOB)["agent_compactions"]) == 2
+
     openclaw.ask(MAIN, "Hello.")
     openclaw.call("wake", mode="now", text="Check the mail.")
     wait_for(lambda: any(message.get("origin") == "heartbeat" for message in stored(daemon, MAIN)))
@@ -89,6 +94,7 @@ def test_it_goes_on_without_the_daemon_catches_up_and_recovers_from_a_crash(open
     assert RULE in openclaw.ask(ANN, "Second.")
     openclaw.ask(BOB, "All that Bob says.")
     openclaw.ask(ANN, "Third.")
+    assert openclaw.call("sessions.delete", key=BOB)["deleted"]
     compacted = openclaw.call("sessions.compact", key=ANN)
     assert compacted["compacted"], compacted
 
@@ -116,7 +122,8 @@ def test_it_goes_on_without_the_daemon_catches_up_and_recovers_from_a_crash(open
     expected = [RULE, "Second.", "Third.", hanging]
     assert prompts(daemon, ANN) == expected
     wait_for(lambda: len(daemon.call("session.list")["sessions"]) == 2)
-    assert prompts(daemon, BOB) == ["All that Bob says."]
+    (bob,) = (entry for entry in daemon.call("session.list")["sessions"] if entry["key"] != ANN)
+    assert prompts(daemon, bob["id"]) == ["All that Bob says."]
 
     daemon.out("follow", "openclaw")
     assert "<session_brief>" not in openclaw.ask(ANN, "Last.")

@@ -9,6 +9,8 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
+import zstandard
+
 from support.node import node_command
 
 WINDOW = 200_000
@@ -44,9 +46,9 @@ def heartbeat():
 
 
 class Host:
-    def __init__(self, scratch):
+    def __init__(self, scratch, agent="main"):
         self.scratch = scratch
-        self.path = scratch.home / ".openclaw/agents/main/agent/openclaw-agent.sqlite"
+        self.path = scratch.home / f".openclaw/agents/{agent}/agent/openclaw-agent.sqlite"
         self.missed = scratch.home / ".openclaw/sessiond/missed"
         self.path.parent.mkdir(parents=True)
         self.database = sqlite3.connect(self.path)
@@ -76,8 +78,8 @@ class Host:
         self._now_ms += 10
         return self._now_ms
 
-    def chat(self, key="agent:main:main", spawned_by=None):
-        return Chat(self, key, spawned_by)
+    def chat(self, key="agent:main:main", spawned_by=None, chosen_id=None):
+        return Chat(self, key, spawned_by, chosen_id)
 
     def __enter__(self):
         return self
@@ -89,9 +91,9 @@ class Host:
 class Chat:
     """One conversation. `history` is what OpenClaw would give its model."""
 
-    def __init__(self, host, key, spawned_by):
+    def __init__(self, host, key, spawned_by, chosen_id):
         self.host = host
-        self.id = str(uuid.uuid4())
+        self.id = chosen_id or str(uuid.uuid4())
         self.key = key
         self.names = {"sessionId": self.id, "sessionKey": key}
         self.history = []
@@ -133,6 +135,19 @@ class Chat:
         self._add_entry(type="reset", reason="new")
         self.history = []
 
+    def delete(self):
+        """OpenClaw deletes or prunes it, and leaves an archive."""
+        with self.host.database as database:
+            rows = database.execute(
+                "SELECT event_json FROM transcript_events WHERE session_id = ? ORDER BY seq", [self.id]
+            )
+            lines = "".join(f"{line}\n" for (line,) in rows)
+            for table in ("transcript_events", "session_windows"):
+                database.execute(f"DELETE FROM {table} WHERE session_id = ?", [self.id])
+        archive = self.host.path.parents[1] / f"sessions/{self.id}.jsonl.deleted.2026-04-06T08-00-00.000Z.1a2b.zst"
+        archive.parent.mkdir(exist_ok=True)
+        archive.write_bytes(zstandard.compress(lines.encode()))
+
     def begin(self, prompt="Go on.", budget=100_000):
         """Begin a turn, and give the history as the plugin has assembled it."""
         self.before_turn = list(self.history)
@@ -162,8 +177,8 @@ class Chat:
         assert self.commit() == "committed"
         return context
 
-    def compact(self):
-        return self.host.call("compact", self.names | {"tokenBudget": 100_000, "force": True})
+    def compact(self, **more):
+        return self.host.call("compact", self.names | {"tokenBudget": 100_000, "force": True} | more)
 
     def tool(self, name, context=None, **arguments):
         return self.host.call(f"sessiond_{name}", arguments, context=self.names | (context or {}))

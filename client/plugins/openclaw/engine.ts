@@ -2,7 +2,6 @@
 
 import { randomUUID } from "node:crypto";
 
-import type { Place } from "./missed.ts";
 import type { Daemon } from "./daemon.ts";
 import { trim } from "./fallback.ts";
 import {
@@ -17,8 +16,9 @@ import {
   type Message,
 } from "./host.ts";
 import { applyLayout } from "./layout.ts";
-import { tokensIn } from "./messages.ts";
-import { type Store, usualPlace } from "./store.ts";
+import { textTokens, tokensIn } from "./messages.ts";
+import type { Locate } from "./places.ts";
+import type { Store } from "./store.ts";
 import { ABOUT_TOOLS } from "./tools.ts";
 
 const DEFAULT_BUDGET = 100_000;
@@ -34,6 +34,7 @@ const COMPACTION_TIMEOUT_MS = 170_000;
 
 /** What is known of the turn that a conversation is in. */
 interface Turn {
+  conversation: Conversation;
   /** All the messages before it, of which a context has a part. */
   history: Message[];
   /** The tokens that the history may take before the first call of the model. */
@@ -61,15 +62,14 @@ export class Engine {
 
   readonly #daemon: Daemon;
   readonly #store: Store;
-  readonly #agentDir: string | undefined;
+  readonly #locate: Locate;
   /** By conversation, until the turn is committed. */
   readonly #turns = new Map<string, Turn>();
-  readonly #incognito = new Set<string>();
 
-  constructor(daemon: Daemon, store: Store, agentDir: string | undefined) {
+  constructor(daemon: Daemon, store: Store, locate: Locate) {
     this.#daemon = daemon;
     this.#store = store;
-    this.#agentDir = agentDir;
+    this.#locate = locate;
   }
 
   /** A message is stored with its turn. */
@@ -81,9 +81,7 @@ export class Engine {
     const turn = this.#turns.get(params.sessionId);
     try {
       const messages = await (turn && isWithinTurn(params) ? this.#goOn(params, turn) : this.#begin(params, turn));
-      // OpenClaw may keep the tools behind its tool search, where the model would not think to look.
-      const systemPromptAddition = params.availableTools?.has("sessiond_search") ? ABOUT_TOOLS : undefined;
-      return { messages, estimatedTokens: tokensIn(messages), systemPromptAddition };
+      return { messages, estimatedTokens: tokensIn(messages), systemPromptAddition: additionFor(params) };
     } catch (error) {
       this.#store.report("make a context", error);
       return { messages: params.messages, estimatedTokens: params.tokenBudget ?? 0 };
@@ -104,7 +102,7 @@ export class Engine {
 
   /** For `/compact`, and for a context that the provider has refused. */
   async compact(params: CompactParams): Promise<CompactResult> {
-    const outcome = (await this.#compactInDaemon(params)) ?? (await this.#compactWithoutDaemon(params));
+    const outcome = await this.#summarize(params);
     const turn = this.#turns.get(params.sessionId);
     if (turn === undefined || turn.context.length === 0) {
       return outcome;
@@ -119,10 +117,10 @@ export class Engine {
 
   /** Store the turns that failed or were aborted, which OpenClaw does not commit, and any that were missed before. */
   async dispose(): Promise<void> {
-    const uncommitted = [...this.#turns.keys()].filter((conversation) => !this.#incognito.has(conversation));
+    const uncommitted = [...this.#turns.values()].filter((turn) => !isIncognito(turn.conversation));
     this.#turns.clear();
-    for (const conversation of uncommitted) {
-      await this.#store.storeTurn(this.#placeOf(conversation), randomUUID(), { isFinished: false });
+    for (const { conversation } of uncommitted) {
+      await this.#store.storeTurn(this.#locate(conversation), randomUUID(), { isFinished: false });
     }
     await this.#store.catchUp();
   }
@@ -130,14 +128,12 @@ export class Engine {
   /** The context for a turn's first call of the model, or for another try at it. */
   async #begin(params: AssembleParams, earlierTry: Turn | undefined): Promise<Message[]> {
     const ceiling = earlierTry?.ceiling ?? Infinity;
-    const room = Math.min(params.tokenBudget ?? DEFAULT_BUDGET, ceiling);
-    const turn: Turn = { history: params.messages, room, context: [], brief: earlierTry?.brief ?? null, ceiling };
+    const room = Math.min(roomIn(params), ceiling);
+    const brief = earlierTry?.brief ?? null;
+    const turn: Turn = { conversation: params, history: params.messages, room, context: [], brief, ceiling };
     this.#turns.set(params.sessionId, turn);
-    if (isIncognito(params)) {
-      this.#incognito.add(params.sessionId);
-    }
     // To the daemon, a first try that failed looks like an interruption.
-    return this.#fit(params, turn, room, { withBrief: earlierTry === undefined });
+    return this.#fit(turn, room, { withBrief: earlierTry === undefined });
   }
 
   /** The context for a later call. OpenClaw hands back the first one, and adds the turn's own messages to the result. */
@@ -152,24 +148,19 @@ export class Engine {
     // This budget, unlike the first, leaves no room for the system prompt or the reply.
     const room = Math.min(turn.room - (pendingTokens - turn.promptTokens), params.tokenBudget ?? Infinity);
     const fitting = [params.messages, turn.context].find((messages) => tokensIn(messages) <= room);
-    return fitting ?? this.#fit(params, turn, Math.max(0, room) * SHRINK, { withBrief: false });
+    return fitting ?? this.#fit(turn, Math.max(0, room) * SHRINK, { withBrief: false });
   }
 
-  async #fit(
-    conversation: Conversation,
-    turn: Turn,
-    room: number,
-    options: { withBrief: boolean },
-  ): Promise<Message[]> {
-    const laidOut = await this.#layOut(conversation, turn, room, options.withBrief).catch((error: unknown) => {
+  async #fit(turn: Turn, room: number, options: { withBrief: boolean }): Promise<Message[]> {
+    const laidOut = await this.#layOut(turn, room, options.withBrief).catch((error: unknown) => {
       this.#store.report("make a context", error);
     });
     turn.context = laidOut ?? trim(turn.history, room);
     return turn.context;
   }
 
-  async #layOut(conversation: Conversation, turn: Turn, room: number, withBrief: boolean) {
-    const session = await this.#sessionOf(conversation);
+  async #layOut(turn: Turn, room: number, withBrief: boolean) {
+    const session = await this.#sessionOf(turn.conversation);
     if (session === null) {
       return undefined;
     }
@@ -183,6 +174,15 @@ export class Engine {
       }
     }
     return undefined;
+  }
+
+  /** Only a model can follow instructions, so with any, OpenClaw's is asked first. */
+  async #summarize(params: CompactParams): Promise<CompactResult> {
+    const byModel = params.customInstructions?.trim() ? await compactWithOpenClaw(params) : undefined;
+    if (byModel?.compacted) {
+      return byModel;
+    }
+    return (await this.#compactInDaemon(params)) ?? byModel ?? compactWithOpenClaw(params);
   }
 
   async #compactInDaemon(params: CompactParams): Promise<CompactResult | undefined> {
@@ -206,22 +206,19 @@ export class Engine {
     }
   }
 
-  async #compactWithoutDaemon(params: CompactParams): Promise<CompactResult> {
-    try {
-      params.abortSignal?.throwIfAborted();
-      return await compactWithOpenClaw(params);
-    } catch (error) {
-      return { ok: false, compacted: false, reason: `neither sessiond nor OpenClaw could compact: ${String(error)}` };
-    }
-  }
-
   async #sessionOf(conversation: Conversation): Promise<string | null> {
-    return isIncognito(conversation) ? null : this.#store.sessionOf(this.#placeOf(conversation.sessionId));
+    return isIncognito(conversation) ? null : this.#store.sessionOf(this.#locate(conversation));
   }
+}
 
-  #placeOf(conversation: string): Place {
-    return usualPlace(this.#agentDir, conversation);
-  }
+/** OpenClaw may keep the tools behind its tool search, where the model would not think to look. */
+function additionFor(params: AssembleParams): string | undefined {
+  return params.availableTools?.has("sessiond_search") ? ABOUT_TOOLS : undefined;
+}
+
+/** The budget, less what is added to the system prompt. */
+function roomIn(params: AssembleParams): number {
+  return Math.max(0, (params.tokenBudget ?? DEFAULT_BUDGET) - textTokens(additionFor(params) ?? ""));
 }
 
 /** Only the call that begins a try says how much is reserved for the reply. */

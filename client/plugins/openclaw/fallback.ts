@@ -64,6 +64,6 @@ function earlierPrompts(dropped: Message[], room: number): Message[] {
 }
 
 /** A user's words, or the summary with which OpenClaw has itself replaced some. */
-function saidIn(message: Message & { summary?: string }): string {
+function saidIn(message: Message): string {
   return message.role === "user" ? textOf(message) : (message.summary ?? "");
 }

@@ -16,6 +16,8 @@ export interface Message {
   content?: string | Part[];
   timestamp?: number;
   toolCallId?: string;
+  /** Of a `compactionSummary`, with which OpenClaw has itself replaced earlier messages. */
+  summary?: string;
 }
 
 export interface Conversation {
@@ -43,7 +45,8 @@ export interface CommitParams extends Conversation {
 
 export interface CompactParams extends Conversation {
   tokenBudget?: number;
-  currentTokenCount?: number;
+  /** What the user typed after `/compact`. */
+  customInstructions?: string;
   abortSignal?: AbortSignal;
 }
 
@@ -93,10 +96,15 @@ export interface PluginApi {
 
 const SDK = "openclaw/plugin-sdk/core";
 
-/** Have OpenClaw compact with its own model, as it would without this plugin. */
+/** Have OpenClaw compact with its own model, as it would without this plugin. It never rejects. */
 export async function compactWithOpenClaw(params: CompactParams): Promise<CompactResult> {
-  const sdk = (await import(SDK)) as { delegateCompactionToRuntime(params: CompactParams): Promise<CompactResult> };
-  return sdk.delegateCompactionToRuntime(params);
+  try {
+    params.abortSignal?.throwIfAborted();
+    const sdk = (await import(SDK)) as { delegateCompactionToRuntime(params: CompactParams): Promise<CompactResult> };
+    return await sdk.delegateCompactionToRuntime(params);
+  } catch (error) {
+    return { ok: false, compacted: false, reason: `neither sessiond nor OpenClaw could compact: ${String(error)}` };
+  }
 }
 
 /** An incognito conversation must not reach the disk. */

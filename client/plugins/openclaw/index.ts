@@ -2,10 +2,11 @@
 
 import { join } from "node:path";
 
-import { MissedTurns } from "./missed.ts";
 import { Daemon, TIMING } from "./daemon.ts";
 import { Engine } from "./engine.ts";
 import type { PluginApi } from "./host.ts";
+import { MissedTurns } from "./missed.ts";
+import { locator } from "./places.ts";
 import { Store } from "./store.ts";
 import { TOOL_NAMES, toolsFor } from "./tools.ts";
 
@@ -13,11 +14,14 @@ export default function register(api: PluginApi, timing = TIMING): void {
   const config = api.pluginConfig ?? {};
   const daemon = new Daemon(config, api.logger, timing);
   // OpenClaw also loads plugins only to list them, and then has no runtime to ask.
-  const missed = new MissedTurns(() => join(api.runtime.state.resolveStateDir(), "sessiond", "missed"));
+  const stateDir = () => api.runtime.state.resolveStateDir();
+  const missed = new MissedTurns(() => join(stateDir(), "sessiond", "missed"));
   const store = new Store(daemon, missed, api.logger);
 
-  api.registerContextEngine("sessiond", ({ agentDir }) => new Engine(daemon, store, agentDir));
-  api.registerTool((context) => toolsFor(context, config, daemon, store), { names: TOOL_NAMES });
+  api.registerContextEngine("sessiond", ({ agentDir }) => new Engine(daemon, store, locator(stateDir, agentDir)));
+  api.registerTool((context) => toolsFor(context, config, daemon, store, locator(stateDir, context.agentDir)), {
+    names: TOOL_NAMES,
+  });
 
   let timer: NodeJS.Timeout | undefined;
   api.registerService({

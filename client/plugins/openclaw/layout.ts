@@ -18,7 +18,9 @@ export function applyLayout(
   brief: string | null,
   room: number,
 ): Message[] | undefined {
-  const kept = withClippedResults(history.slice(cutIn(history, layout.last_dropped)), layout.clipped);
+  const cut = cutIn(history, layout.last_dropped);
+  const ownSummary = history.slice(0, cut).filter((message) => isSummaryAfter(layout.last_dropped, message));
+  const kept = [...ownSummary, ...withClippedResults(history.slice(cut), layout.clipped)];
   const before = note(layout.before, history[0]);
   const after = note(brief ? [...layout.after, INTERRUPTION, brief] : layout.after, history.at(-1));
   const roomLeft = room - tokensIn([...before, ...after]);
@@ -29,6 +31,11 @@ export function applyLayout(
     }
   }
   return undefined;
+}
+
+/** Whether it is a summary of OpenClaw's own that is too new to have gone into the daemon's. */
+function isSummaryAfter(lastDropped: Reply | null, message: Message): boolean {
+  return message.role === "compactionSummary" && (message.timestamp ?? 0) > (lastDropped?.stored_at_ms ?? 0);
 }
 
 /** The index of the first message to keep. */

@@ -7,6 +7,8 @@ const IMAGE_TOKENS = 1600;
 // Each match is about a token: a piece of a word or a number, some blanks or signs, or one character of a large script.
 const PIECE = /[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|\d{1,3}|\s{2,8}|\n|[!-/:-@[-`{-~]{1,2}|[\u00a0-\u07ff]{1,2}|\S/g;
 const MARGIN = 1.15;
+// A text is cut by its characters, and the part that is kept may be denser in tokens than the rest.
+const CLIP_MARGIN = 0.9;
 
 const counted = new WeakMap<Message, number>();
 
@@ -29,7 +31,7 @@ function partTokens(part: Part): number {
   return part.type === "image" ? IMAGE_TOKENS : textTokens(part.text ?? part.thinking ?? JSON.stringify(part));
 }
 
-function textTokens(text: string): number {
+export function textTokens(text: string): number {
   let pieces = 0;
   while (PIECE.test(text)) {
     pieces += 1;
@@ -53,14 +55,18 @@ export function textOf(message: Message): string {
 /** Cut a message down to about `tokens`. Thinking is signed, so it stays whole. */
 export function clipMessage(message: Message, tokens: number): Message {
   const size = messageTokens(message);
-  if (size <= tokens || message.content === undefined) {
+  if (size <= tokens) {
     return message;
+  }
+  if (message.content === undefined) {
+    // Such as a summary, or a shell command's output. Its `role` is shorter than the mark of a cut, and so stays.
+    return clipStrings(message, (tokens / size) * CLIP_MARGIN) as Message;
   }
   const parts = partsOf(message);
   const keepsImages = parts.filter((part) => part.type === "image").length * IMAGE_TOKENS < tokens;
   const isFixed = (part: Part) => part.type === "thinking" || (part.type === "image" && keepsImages);
   const fixedTokens = parts.filter(isFixed).reduce((sum, part) => sum + partTokens(part), FRAME_TOKENS);
-  const share = (Math.max(0, tokens - fixedTokens) / (size - fixedTokens || 1)) * 0.9;
+  const share = (Math.max(0, tokens - fixedTokens) / (size - fixedTokens || 1)) * CLIP_MARGIN;
   return { ...message, content: parts.map((part) => (isFixed(part) ? part : clipPart(part, share))) };
 }
 

@@ -4,11 +4,7 @@ import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 
-/** Where a conversation's messages are. */
-export interface Place {
-  database: string;
-  conversation: string;
-}
+import type { Place } from "./places.ts";
 
 /**
  * A folder with a small file for each turn that was missed, so that it outlasts a restart of OpenClaw.
@@ -37,16 +33,18 @@ export class MissedTurns {
   async drain(deliver: (place: Place) => Promise<boolean>): Promise<void> {
     const delivered = new Map<string, boolean>();
     // A turn that is added from here on is not in the list, so no earlier delivery can pass for its own.
-    for (const name of await readdir(this.#folder()).catch(() => [])) {
-      const path = join(this.#folder(), name);
+    for (const file of await readdir(this.#folder()).catch(() => [])) {
+      const path = join(this.#folder(), file);
       const place = await placeIn(path);
       if (place === undefined) {
         continue;
       }
-      if (!delivered.has(place.conversation)) {
-        delivered.set(place.conversation, await deliver(place));
+      // Two agents may use one id, and the database of a failed turn is only a guess.
+      const name = `${place.database}#${place.conversation}`;
+      if (!delivered.has(name)) {
+        delivered.set(name, await deliver(place));
       }
-      if (delivered.get(place.conversation)) {
+      if (delivered.get(name)) {
         await rm(path, { force: true });
       }
     }

@@ -1,16 +1,10 @@
 /** Having the daemon store OpenClaw's conversations, now or when it is back. */
 
-import { join } from "node:path";
-
 import { SessiondError } from "../../typescript/client.ts";
-import type { MissedTurns, Place } from "./missed.ts";
 import type { Daemon } from "./daemon.ts";
 import type { Logger } from "./host.ts";
-
-/** Where OpenClaw keeps a conversation, unless it is told otherwise. */
-export function usualPlace(agentDir: string | undefined, conversation: string): Place {
-  return { database: join(agentDir ?? "/", "openclaw-agent.sqlite"), conversation };
-}
+import type { MissedTurns } from "./missed.ts";
+import type { Place } from "./places.ts";
 
 /** The daemon as a store of conversations, with a list of what it has missed. */
 export class Store {

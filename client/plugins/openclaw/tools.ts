@@ -4,7 +4,8 @@ import type { Hit } from "../../typescript/methods.ts";
 import type { Daemon } from "./daemon.ts";
 import { type Config, isIncognito, type Tool, type ToolContext } from "./host.ts";
 import { tagged, textPart } from "./messages.ts";
-import { type Store, usualPlace } from "./store.ts";
+import type { Locate } from "./places.ts";
+import type { Store } from "./store.ts";
 
 export const TOOL_NAMES = ["sessiond_search", "sessiond_read", "sessiond_record", "sessiond_task"];
 export const ABOUT_TOOLS =
@@ -21,16 +22,23 @@ const DIRECT_CHAT = /^agent:[^:]+:(?:main|(?:[^:]+:){0,2}direct:[^:]+)$/;
 const MARKS_OF_A_PERSON = /<\W{0,9}reviewed_flags|#\s{0,9}(?:Flags that a person has reviewed|What the user said)/i;
 
 /** The tools for one run. An incognito one has none. */
-export function toolsFor(context: ToolContext, config: Config, daemon: Daemon, store: Store): Tool[] | null {
-  const conversation = context.sessionId;
-  if (conversation === undefined || isIncognito(context)) {
+export function toolsFor(
+  context: ToolContext,
+  config: Config,
+  daemon: Daemon,
+  store: Store,
+  locate: Locate,
+): Tool[] | null {
+  const { sessionId, sessionKey } = context;
+  if (sessionId === undefined || isIncognito(context)) {
     return null;
   }
-  const isOwnersChat = context.senderIsOwner === true && DIRECT_CHAT.test(context.sessionKey ?? "");
+  const conversation = { sessionId, sessionKey };
+  const isOwnersChat = context.senderIsOwner === true && DIRECT_CHAT.test(sessionKey ?? "");
   const everywhere = config.ownerSearchesAll === true && isOwnersChat && !context.sandboxed;
 
   async function ownSession(): Promise<string> {
-    const session = await store.sessionOf(usualPlace(context.agentDir, conversation ?? ""));
+    const session = await store.sessionOf(locate(conversation));
     if (session === null) {
       throw new Error("sessiond does not keep this conversation");
     }

@@ -135,6 +135,37 @@ def test_a_reset_leaves_nothing_of_before_in_contexts_or_summaries(host, daemon)
         assert "Always travel by train." in text
         assert [word for word in ("payments", "Redis", "billing") if word in text] == []
     assert RULE in chat.tool("search", query="payments")
+    for command in (["show", chat.id, "-n", "1000"], ["search", "payments"], ["export", chat.id]):
+        assert "payments table" in daemon.out(*command)
+
+
+def test_a_brief_after_a_reset_has_nothing_of_before(host):
+    chat = host.chat()
+    chat.turn("Hello.")
+    chat.turn(RULE)
+    chat.tool("record", kind="observation", content="The payments are late")
+    chat.reset()
+    chat.begin("Plan a trip.")
+    host.start()
+    brief = text_in(chat.begin()[-1:])
+    assert "Task: Plan a trip." in brief and "payments" not in brief
+
+
+def test_a_summary_that_openclaw_wrote_stays_until_ours_has_taken_it_in(host):
+    chat = long_chat(host, turns=10)
+    assert chat.compact(customInstructions="OpenClaw's model is not there to follow these")["compacted"]
+    own = {"role": "compactionSummary", "summary": "Only the invoices matter.", "timestamp": host.tick()}
+    chat.history = [own, *chat.history[-16:]]
+    _ours, *kept = chat.turn("Go on.")
+    assert kept == [own, *chat.before_turn[-8:]]
+
+    own["summary"] = PROSE * 1000
+    clipped = chat.turn("Go on.", budget=8000)[1]
+    assert clipped["role"] == "compactionSummary" and ESTIMATE.text(clipped["summary"]) < 8000
+
+    chat.turn("Go on.")
+    chat.compact()
+    assert "compactionSummary" not in str(chat.begin())
 
 
 @pytest.mark.parametrize(

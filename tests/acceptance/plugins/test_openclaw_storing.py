@@ -70,6 +70,45 @@ def test_it_catches_up_after_a_restart_even_with_a_conversation_that_has_ended(h
     assert list(host.missed.iterdir()) == []
 
 
+def test_what_openclaw_deletes_while_the_daemon_is_away_is_stored_from_its_archive(host, daemon):
+    known, unknown, unwanted = (host.chat(f"agent:main:{name}") for name in ("known", "unknown", "unwanted"))
+    known.turn("One.")
+    unwanted.turn("One.")
+    daemon.call("session.delete", session=unwanted.id)
+    daemon.kill()
+    for chat in (known, unknown, unwanted):
+        chat.turn("Two.")
+        chat.delete()
+    daemon.start()
+    host.call("dispose")
+    assert texts(known) == ["One.", "Very well.", "Two.", "Very well."]
+    assert texts(unknown) == ["Two.", "Very well."]
+    listed = {entry["id"]: entry["agent"] for entry in daemon.call("session.list")["sessions"]}
+    assert listed == {known.id: "openclaw", unknown.id: "openclaw"}
+    assert list(host.missed.iterdir()) == []
+
+
+def test_it_takes_no_appends_which_would_part_it_from_its_records(host, daemon):
+    chat = host.chat()
+    chat.turn("One.")
+    assert "kept by OpenClaw's plugin, and takes no appends" in daemon.run("append", chat.key, "Mine.").stderr
+    chat.turn("Two.")
+    assert [entry["messageCount"] for entry in daemon.call("session.list")["sessions"]] == [4]
+    daemon.out("append", daemon.call("session.fork", session=chat.id)["id"], "Mine.")
+
+
+def test_a_session_that_has_been_archived_goes_on_with_its_records(host, daemon):
+    chat = host.chat()
+    chat.turn("One.")
+    chat.tool("record", kind="decision", content="The queue is Redis")
+    daemon.call("session.archive", session=chat.id)
+    for _ in range(3):
+        chat.turn("Go on.")
+    assert chat.compact()["compacted"]
+    assert "The queue is Redis" in str(chat.begin())
+    assert host.logged == []
+
+
 def test_a_hung_daemon_is_waited_for_once_and_caught_up_with_by_the_timer(host, daemon):
     host.start(timeout_ms=500, pause_ms=1500)
     chat = host.chat()

@@ -1,6 +1,8 @@
 import re
 
-from support.openclaw_host import reply, step
+import pytest
+
+from support.openclaw_host import Host, reply, step
 
 PASSWORD = "Tr0ub4dor-horse-9"
 OWNER = {"senderIsOwner": True}
@@ -60,6 +62,25 @@ def test_one_chat_cannot_reach_another(host, daemon):
     assert "is ill" not in anns_helper.tool("search", query="zebra")
     found = ann.tool("search", query="zebra")
     assert "is ill" in found and f"in session {anns_helper.id}" in found and "in the code" not in found
+
+
+@pytest.mark.parametrize("is_followed", [False, True])
+def test_two_agents_conversations_stay_apart_though_they_were_given_one_id(host, daemon, is_followed):
+    with Host(daemon, agent="ops") as other_host:
+        if is_followed:
+            daemon.out("follow", "openclaw")
+        ann = host.chat("agent:main:explicit:test", chosen_id="test")
+        bob = other_host.chat("agent:ops:explicit:test", chosen_id="test")
+        ann.turn("My zebra is ill.")
+        bob.begin("Hello.")
+        assert bob.tool("search", query="zebra").startswith("No message")
+        bob.write(reply("Hello."))
+        bob.commit()
+        other_host.chat("agent:ops:subagent:1", spawned_by=bob).turn("Feed the okapi.")
+        assert "Feed the okapi." in bob.tool("search", query="okapi")
+        assert ann.tool("search", query="okapi").startswith("No message")
+    counts = [daemon.call("session.get", session=chat.key)["messageCount"] for chat in (ann, bob)]
+    assert counts == [2, 2]
 
 
 def test_the_owner_may_search_everything_in_a_direct_chat_and_gets_secrets_masked(host, daemon):

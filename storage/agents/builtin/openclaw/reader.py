@@ -12,6 +12,7 @@ from ...tree import ROOT
 from ..pi.reader import PiReader
 from .database import DatabaseFeed
 from .index import listing_of
+from .layout import unique_id
 from .prompts import inbound_of, task_in
 
 # What OpenClaw sent on to a channel, or said itself, is recorded as a reply of one of these.
@@ -111,14 +112,15 @@ class OpenClawReader(PiReader):
     def finish(self) -> None:
         """Take the key, the title and the parent from the database's tables or the index."""
         metadata = self.metadata
-        if isinstance(self.feed, DatabaseFeed):
-            listed = self.feed.metadata
-        else:
-            listed = listing_of(self.feed.source.path, metadata.id or "")
+        path = self.feed.source.path
+        listed = self.feed.metadata if isinstance(self.feed, DatabaseFeed) else listing_of(path, metadata.id or "")
         metadata.id = listed.id or metadata.id
         metadata.title = listed.title or metadata.title
         if listed.parent:
-            metadata.set_parent(listed.parent, listed.relation)
+            metadata.set_parent(unique_id(listed.parent, path), listed.relation)
+        if metadata.id and (unique := unique_id(metadata.id, path)) != metadata.id:
+            metadata.former_id = metadata.session_id = metadata.id
+            metadata.id = unique
         # A sub-agent's key is only made up for the occasion.
         metadata.key = None if metadata.relation == "subagent" else listed.key
 

@@ -11,7 +11,8 @@ from ...fields import as_object, as_text
 from ...paths import OPTIONAL_COMPRESSION, agent_path_of
 from ...spec import AgentSpec
 from ..pi.spec import SPEC as PI
-from . import database
+from . import layout
+from .database import open_feeds
 from .index import index_beside, read_index
 from .reader import OpenClawReader
 
@@ -48,6 +49,12 @@ class OpenClawSpec(AgentSpec):
         """Use pi's id, since a transcript's first lines need not tell which of the two wrote it."""
         return PI.source_id(conversation_id)
 
+    def unique_id(self, conversation_id: str, path: Path) -> str:
+        return layout.unique_id(conversation_id, path)
+
+    def archive_of(self, conversation_id: str, database: Path) -> Path | None:
+        return layout.latest_archive(database, conversation_id)
+
     def is_index(self, path: Path) -> bool:
         return bool(read_index(path))
 
@@ -56,7 +63,7 @@ class OpenClawSpec(AgentSpec):
         return True
 
     def open_database(self, source: Source) -> AbstractContextManager[list[Feed]]:
-        return database.open_feeds(source)
+        return open_feeds(source)
 
 
 def _is_openclaw_record(record: Object) -> bool:
