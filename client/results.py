@@ -17,7 +17,7 @@ from ..protocol.results.admin import (
 )
 from ..protocol.results.agents import Followed, Place, Resumable, Unfollowed, WrittenFile
 from ..protocol.results.bindings import Binding, Bindings, Committed, Located
-from ..protocol.results.compaction import Compacted
+from ..protocol.results.compaction import Compacted, Handover
 from ..protocol.results.context import Context
 from ..protocol.results.events import Event, Subscribed
 from ..protocol.results.hooks import HookText
@@ -113,6 +113,7 @@ __all__ = [
     "Flags",
     "FolderPage",
     "Followed",
+    "Handover",
     "Hit",
     "Hits",
     "HookText",
