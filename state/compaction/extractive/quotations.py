@@ -28,6 +28,8 @@ _LEAD_IN = re.compile(
     r"|^-+ ?(?:forwarded|original) message|^From: (?=[^\n]{1,200}\n(?:To|Date|Sent|Subject): )",
     re.IGNORECASE | re.MULTILINE,
 )
+# Every lead-in has one of these, which are many times quicker to look for.
+_MAY_LEAD_IN = re.compile(rf"{_COLON}|below\.?\n|- ?(?:forwarded|original)", re.IGNORECASE)
 # "Rules for commit messages:" leads to the person's own words.
 _OWN_MATERIAL = re.compile(
     r"(?i)\b(?:rules?|guidelines?|conventions?|instructions?|always|never|remember)\b|^\W*(?:for|in|about|when|on)\b"
@@ -54,6 +56,8 @@ _LOOK_BACK = 100
 
 def _material(unmarked: str) -> Iterator[tuple[int, int]]:
     """The start and end of each paste that has no marks around it, as after "Reply to this email:"."""
+    if not _MAY_LEAD_IN.search(unmarked):
+        return
     position = 0
     while lead_in := _LEAD_IN.search(unmarked, position):
         position = start = lead_in.end()

@@ -52,6 +52,7 @@ class Excerpts:
         self._appraisal = appraisal
         self._needs = Needs(passages, appraisal, is_work)
         self._room = room
+        self._is_work = is_work
         self._is_dated = len({passage.day for passage in passages if passage.day}) > 1
         self._chosen: set[Place] = set()
         # What each choice added, so that the last ones can be undone.
@@ -202,6 +203,7 @@ class Excerpts:
     def lines(self, indexes: Iterable[int]) -> list[str]:
         """An entry of a list for each of these passages that is quoted, with a line for each new day."""
         quoted = set(self.quoted_passages())
+        unquoted_answers = self._turns_with_unquoted_answer(quoted)
         lines: list[str] = []
         day = ""
         for index in filter(quoted.__contains__, indexes):
@@ -209,8 +211,17 @@ class Excerpts:
             if self._is_dated and passage.day and passage.day != day:
                 day = passage.day
                 lines.append(_day_line(day))
+            if passage.kind == "prompt" and passage.turn in unquoted_answers:
+                passage = passage._replace(occasion="answered")
             lines.append(_label(passage) + self._quotation(index))
         return lines
+
+    def _turns_with_unquoted_answer(self, quoted: set[int]) -> set[int]:
+        """The turns of work whose request would seem still open. In a chat, most prompts ask for nothing."""
+        if not self._is_work:
+            return set()
+        reports = {index: one.turn for index, one in enumerate(self._passages) if one.kind == "report"}
+        return set(reports.values()) - {turn for index, turn in reports.items() if index in quoted}
 
     def _quotation(self, index: int) -> str:
         """The chosen sentences of a passage on their lines, with a mark wherever something is left out."""

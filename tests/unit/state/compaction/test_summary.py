@@ -379,3 +379,13 @@ def test_any_mixture_of_marks_and_cues_gives_a_summary_within_its_limit():
         ]
         size = rng.choice([20, 200, 2000])
         assert len(summary([message for turn in rng.choices(turns, k=6) for message in turn], size)) <= size
+
+
+def test_a_request_whose_reply_is_left_out_says_that_it_had_one():
+    talk = [
+        user("Suggest a layout for the invoices"),
+        assistant("columns " * 45),
+        user("Fix the login"),
+        *edited("a.py"),
+    ]
+    assert sections(talk, 400)[EARLIER] == "- [1] User, answered: Suggest a layout for the invoices"
