@@ -55,7 +55,7 @@ class Host:
         self.database.executescript(_SCHEMA)
         self.logged = []
         self._process = None
-        self._now_ms = int(time.time() - 600) * 1000
+        self.now_ms = int(time.time() - 600) * 1000
 
     def start(self, timeout_ms=30_000, pause_ms=3_600_000, **config):
         """Start it, or kill it and start it again."""
@@ -75,8 +75,8 @@ class Host:
         return answer["result"]
 
     def tick(self):
-        self._now_ms += 10
-        return self._now_ms
+        self.now_ms += 10
+        return self.now_ms
 
     def chat(self, key="agent:main:main", spawned_by=None, chosen_id=None):
         return Chat(self, key, spawned_by, chosen_id)

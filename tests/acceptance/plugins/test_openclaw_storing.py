@@ -1,4 +1,5 @@
 import signal
+import time
 
 import pytest
 
@@ -176,3 +177,13 @@ def test_an_incognito_or_deleted_conversation_stays_out_of_the_store(host, daemo
     assert not host.missed.exists()
     (said,) = host.logged
     assert f"keeps no {deleted.id}: it was deleted" in said
+
+
+def test_a_conversation_that_only_retention_took_comes_back_whole_when_it_goes_on(host, daemon):
+    chat = host.chat()
+    chat.turn("One.")
+    daemon.call("session.archive", session=chat.id)
+    eventually(lambda: daemon.call("store.cleanup", delete_after="1s") and daemon.run("show", chat.id).returncode)
+    host.now_ms = int(time.time() + 1) * 1000
+    chat.turn("Two.")
+    assert texts(chat) == ["One.", "Very well.", "Two.", "Very well."]
