@@ -11,6 +11,7 @@ from ..protocol.locations import Locations, locate
 from ..storage import home
 from ..storage.claim import Claim
 from ..storage.compaction import NoteFiles
+from ..storage.hooks import SecretPlaceFiles
 from ..storage.log.admin import LogAdmin
 from ..storage.log.backends import BACKENDS
 from ..storage.log.store import LogStore
@@ -238,8 +239,8 @@ class App:
         )
 
     def _make_hooks(self) -> None:
-        self.secrets = SessionSecrets(self.reader, self.feed)
-        self.preparer = Preparer(self.reader, self.config, self.summaries, self.secrets, self.feed)
+        self.secrets = SessionSecrets(self.reader, SecretPlaceFiles(self.cache_folder / "secret_places"), self.feed)
+        self.preparer = Preparer(self.reader, self.summaries, self.secrets, self.feed)
         user_home = Path(self.environ.get("HOME") or Path.home())
         recaps = Recaps(self.catalog, self.reader, self.secrets, self.preparer, user_home)
         self._add_handlers(
@@ -249,8 +250,7 @@ class App:
                 self.config,
                 self.follower,
                 self.tombstones,
-                Reminders(self.reader, self.summaries, self.secrets),
-                self.preparer,
+                Reminders(self.reader, self.summaries, self.preparer),
                 recaps,
             )
         )

@@ -8,6 +8,7 @@ from typing import Any
 from ...protocol.limits import REQUEST_BYTES
 from ..transport.autostart import connect
 from .command import sessions_command
+from .unanswered import Unanswered
 
 _READ_BYTES = 1 << 20
 # By an event's name and its `source`. pi's extension sends the same as Claude Code.
@@ -23,12 +24,15 @@ _OCCASIONS = {
 }
 # Only pi's extension sends it.
 _SUMMARY_EVENT = "Summarize"
+# Claude Code and Codex send it with each prompt. It only makes up for a hook that gave up.
+_RETRY_EVENT = "UserPromptSubmit"
+_AGENTS_THAT_RETRY = ("claude", "codex")
 
 
 def answer(agent: str) -> bytes:
     """Read the event on standard input, and return what to print."""
     event = _read_event()
-    text = _ask_daemon(agent, event)
+    text = _text_for(agent, event)
     if not text:
         return b""
     output = {"hookSpecificOutput": {"hookEventName": event["hook_event_name"], "additionalContext": text}}
@@ -46,17 +50,36 @@ def _read_event() -> dict[str, Any]:
     raise ValueError("standard input has no JSON object")
 
 
-def _ask_daemon(agent: str, event: dict[str, Any]) -> str | None:
+def _text_for(agent: str, event: dict[str, Any]) -> str | None:
     name = event["hook_event_name"]
-    transcript = event.get("transcript_path")
     # A sub-agent's event names its parent's transcript, whose open work is not the sub-agent's.
-    if not transcript or event.get("agent_id"):
+    if not event.get("transcript_path") or event.get("agent_id"):
         return None
-    common = {"transcript": os.path.abspath(transcript), "command": sessions_command(os.environ)}
+    transcript = os.path.abspath(event["transcript_path"])
     if name == _SUMMARY_EVENT:
-        return connect().call("hook.summary", first_kept=event.get("first_kept"), **common)["text"]
-    occasion = _OCCASIONS.get((name, event.get("source")))
+        return _call("hook.summary", transcript=transcript, first_kept=event.get("first_kept"))
+
+    def ask(occasion: str) -> str | None:
+        about = {"agent": agent, "conversation": event.get("session_id") or "", "cwd": event.get("cwd")}
+        return _call("hook.context", transcript=transcript, occasion=occasion, **about)
+
+    unanswered = Unanswered(transcript)
+    if name == _RETRY_EVENT and "start" in unanswered:
+        # A recap is of no use after the first prompt, so this is the last try.
+        unanswered.discard("start")
+        return ask("start")
+    if name == _RETRY_EVENT:
+        occasion = "compacted" if "compacted" in unanswered else None
+    else:
+        occasion = _OCCASIONS.get((name, event.get("source")))
     if occasion is None:
         return None
-    about = {"agent": agent, "conversation": event.get("session_id") or "", "cwd": event.get("cwd")}
-    return connect().call("hook.context", occasion=occasion, **about, **common)["text"]
+    if agent in _AGENTS_THAT_RETRY and occasion in ("start", "compacted"):
+        unanswered.add(occasion)
+    text = ask(occasion)
+    unanswered.discard(occasion)
+    return text
+
+
+def _call(method: str, **params: Any) -> str | None:
+    return connect().call(method, command=sessions_command(os.environ), **params)["text"]

@@ -67,7 +67,7 @@ class Setup(ABC):
 class _SettingsSetup(Setup):
     """The setup of an agent that runs commands which a JSON file names."""
 
-    events: ClassVar[tuple[str, ...]] = ("SessionStart", "PreCompact")
+    events: ClassVar[tuple[str, ...]] = ("SessionStart", "PreCompact", "UserPromptSubmit")
     reads_comments: ClassVar[bool] = False
     reads_bom: ClassVar[bool] = False
 

@@ -17,7 +17,6 @@ from ..rpc.parameters import absolute_path
 from ..runtime.config import LiveConfig
 from ..runtime.recent import RecentValues
 from ..sessions.reader import SessionReader
-from .preparer import Preparer
 from .recaps import Recaps
 from .reminders import Reminders
 
@@ -35,7 +34,6 @@ class HookMethods:
         follower: Follower,
         tombstones: Tombstones,
         reminders: Reminders,
-        preparer: Preparer,
         recaps: Recaps,
     ) -> None:
         self._catalog = catalog
@@ -44,7 +42,6 @@ class HookMethods:
         self._follower = follower
         self._tombstones = tombstones
         self._reminders = reminders
-        self._preparer = preparer
         self._recaps = recaps
         # By a session's id: its `last_turn_seq` when a tool's hook last asked for the reminder.
         self._asked_by_tool_at = RecentValues[str, int](_REMEMBERED_ANSWERS)
@@ -65,11 +62,12 @@ class HookMethods:
         if session is None:
             return {"text": None}
         if not await self._is_reminder_due(params, session):
-            if params.occasion != "tool":
-                rehearse = partial(self._reminders.in_full, session, params.agent, params.command)
-                self._preparer.for_summary(session.id, rehearse if params.occasion == "compacting" else None)
+            if params.occasion == "compacting":
+                self._reminders.write_ahead(session, params.agent, params.command)
+            elif params.occasion == "resume":
+                self._reminders.read_ahead(session)
             return {"text": None}
-        text = await self._reminders.in_time(session, params.agent, params.command)
+        text = await self._reminders.reminder(session, params.agent, params.command)
         if params.occasion == "resume" and not caller.has_left():
             self._reminded_on_resume_at.put(session.id, session.last_turn_seq)
         return {"text": text or None}
@@ -84,7 +82,7 @@ class HookMethods:
         kept_from = await self._kept_from(session, params.first_kept) if settings.hooks_pi_summary else None
         if kept_from is None:
             # pi writes its own, and then asks for the reminder.
-            self._preparer.for_summary(session.id, partial(self._reminders.in_full, session, "pi", params.command))
+            self._reminders.write_ahead(session, "pi", params.command)
             return {"text": None}
 
         if settings.summary_tokens:

@@ -4,96 +4,108 @@ import asyncio
 import logging
 import threading
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from functools import partial
+from weakref import WeakValueDictionary
 
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object
 from ...state.sessions.history import History
 from ...state.sessions.session import Session
+from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged
 from ..compaction.summaries import Summaries
 from ..log.change_feed import ChangeFeed
-from ..runtime.config import LiveConfig
+from ..runtime.recent import RecentValues
 from ..runtime.worker import wait_for_any
-from ..sessions.lineage import lineage
 from ..sessions.reader import SessionReader
 from .secrets import SessionSecrets
 
 logger = logging.getLogger(__name__)
 
+_HOOKED_AGENTS = ("claude", "codex", "gemini", "pi")
+# A hook has the time to read this many messages itself.
+_MOST_UNREAD_MESSAGES = 500
+_REMEMBERED_SESSIONS = 1024
 
-class _Job(NamedTuple):
-    """What is wanted of a session besides its secrets."""
-
-    with_notes: bool = False
-    # Writes what a hook is about to ask for, so that the summary is cached by then.
-    rehearse: Callable[[], Awaitable[object]] | None = None
+_Job = Callable[[], Awaitable[object]]
 
 
-class Preparer:
-    """The worker that reads a session for its secrets and its summary's notes, so that a hook need only read the rest.
+class _Jobs:
+    """Work in the background, done one job at a time. A session's new job takes the place of one that still waits."""
 
-    An agent's own model takes a long time to compact, and that is when most of it happens.
-    """
-
-    def __init__(
-        self, reader: SessionReader, config: LiveConfig, summaries: Summaries, secrets: SessionSecrets, feed: ChangeFeed
-    ) -> None:
-        self._reader = reader
-        self._config = config
-        self._summaries = summaries
-        self._secrets = secrets
+    def __init__(self) -> None:
         self._waiting: dict[str, _Job] = {}
         self._has_work = asyncio.Event()
-        self._stopping = threading.Event()
-        feed.on_change(self._note_change)
 
-    def for_summary(self, session_id: str, rehearse: Callable[[], Awaitable[object]] | None = None) -> None:
-        self._waiting[session_id] = _Job(True, rehearse)
+    def put(self, session_id: str, job: _Job) -> None:
+        self._waiting[session_id] = job
         self._has_work.set()
 
-    def for_recap(self, session_id: str) -> None:
-        self._waiting.setdefault(session_id, _Job())
-        self._has_work.set()
-
-    def _note_change(self, session: Session, lines: list[Object]) -> None:
-        """A conversation that is going on is the one that the next recap quotes."""
-        is_going_on = bool(lines and session.source and session.status == "active")
-        if is_going_on and self._config.defaults.hooks_recap:
-            self.for_recap(session.id)
-
-    def problems(self) -> list[str]:
-        return []
-
-    async def run(self, stop: asyncio.Event) -> None:
-        working = asyncio.create_task(self._work_off())
-        await wait_for_any(stop)
-        self._stopping.set()
-        working.cancel()
-        await asyncio.wait([working])
-
-    async def _work_off(self) -> None:
+    async def work_off(self) -> None:
         while await self._has_work.wait():
             self._has_work.clear()
             while self._waiting:
-                session_id = next(iter(self._waiting))
+                # The last first, since transcripts are taken in oldest first.
+                session_id, job = self._waiting.popitem()
                 try:
-                    await self._prepare(session_id, self._waiting.pop(session_id))
+                    await job()
                 except (SessiondError, OSError, Damaged) as error:
                     # The hook will meet the same, or find that it has passed.
                     logger.debug("cannot prepare %s for hooks: %s", session_id, error)
                 except Exception:
                     logger.exception("failed to prepare %s for hooks", session_id)
 
-    async def _prepare(self, session_id: str, job: _Job) -> None:
-        if not job.with_notes:
-            await self._secrets.read(session_id)
-            return
-        for history in await lineage(self._reader, session_id):
-            await self._secrets.read(history.session.id)
+
+class Preparer:
+    """The worker that reads agents' sessions for their secrets and their summaries' notes, as the sessions grow.
+
+    Both readings are saved. So a hook has only the last messages to read, however long the log and new the daemon.
+    """
+
+    def __init__(self, reader: SessionReader, summaries: Summaries, secrets: SessionSecrets, feed: ChangeFeed) -> None:
+        self._reader = reader
+        self._summaries = summaries
+        self._secrets = secrets
+        self._grown = _Jobs()
+        # What a hook is about to need never waits behind those.
+        self._expected = _Jobs()
+        # By a session's id: how many messages it had when it was last put among the grown.
+        self._message_counts = RecentValues[str, int](_REMEMBERED_SESSIONS)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._stopping = threading.Event()
+        feed.on_change(self._note_change)
+
+    async def read(self, history: StoredHistory) -> frozenset[str]:
+        """Bring both readings of a log up to date, and give its secrets. One that is under way is not done twice."""
+        async with self._locks.setdefault(history.session.id, asyncio.Lock()):
             await self._reader.in_thread(self._take_notes, history)
-        if job.rehearse:
-            await job.rehearse()
+            return await self._secrets.read(history.session.id)
+
+    def do_soon(self, session_id: str, job: _Job) -> None:
+        """Have something done that a hook is about to need."""
+        self._expected.put(session_id, job)
+
+    def problems(self) -> list[str]:
+        return []
+
+    async def run(self, stop: asyncio.Event) -> None:
+        working = [asyncio.create_task(jobs.work_off()) for jobs in (self._grown, self._expected)]
+        await wait_for_any(stop)
+        self._stopping.set()
+        for task in working:
+            task.cancel()
+        await asyncio.wait(working)
+
+    def _note_change(self, session: Session, _lines: list[Object]) -> None:
+        if not session.source or session.source.agent not in _HOOKED_AGENTS or session.relation == "subagent":
+            return
+        unread = session.message_count - (self._message_counts.get(session.id) or 0)
+        if abs(unread) >= _MOST_UNREAD_MESSAGES:
+            self._message_counts.put(session.id, session.message_count)
+            self._grown.put(session.id, partial(self._read_session, session.id))
+
+    async def _read_session(self, session_id: str) -> None:
+        await self.read(self._reader.history(await self._reader.get(session_id)))
 
     def _take_notes(self, history: History) -> None:
         self._summaries.notes(history, history.session.last_turn_seq + 1, self._stopping)

@@ -42,7 +42,7 @@ class Recaps:
         # By session. One that is too long to read now is left out, and is ready the next time.
         secrets: dict[str, frozenset[str]] = {}
         for session in sessions:
-            self._preparer.for_recap(session.id)
+            self._preparer.do_soon(session.id, partial(self._secrets.read, session.id))
         with suppress(TimeoutError):
             async with asyncio.timeout(_MOST_SECONDS):
                 for session in sessions:

@@ -3,66 +3,81 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from ...state import hooks
 from ...state.compaction.summary import Limit
 from ...state.sessions.history import History
 from ...state.sessions.session import Session
+from ...storage.log.history import StoredHistory
 from ..compaction.summaries import Summaries
 from ..sessions.lineage import lineage
 from ..sessions.reader import SessionReader
-from .secrets import SessionSecrets, masker
+from .preparer import Preparer
+from .secrets import masker
 
-# How long a summary may take until the essentials are written beside it. The hook gives up about a second later.
+# How long writing a summary may take until the essentials are written beside it.
 _SUMMARY_SECONDS = 0.5
 
 # Summarizes a log's messages before a seq.
 _Summarize = Callable[[History, int, Limit], str]
-_Write = Callable[[list[hooks.Log], hooks.Mask], str]
+# Puts the logs' summaries together, masked and in a tag.
+_Frame = Callable[[list[hooks.Log], hooks.Mask], str]
+
+
+class _Conversation(NamedTuple):
+    """A session's log, after those of any that it was moved from, and the secrets in all of them."""
+
+    histories: list[StoredHistory]
+    secrets: frozenset[str]
 
 
 class Reminders:
     """The source of reminders, and of the summaries that take the place of pi's."""
 
-    def __init__(self, reader: SessionReader, summaries: Summaries, secrets: SessionSecrets) -> None:
+    def __init__(self, reader: SessionReader, summaries: Summaries, preparer: Preparer) -> None:
         self._reader = reader
         self._summaries = summaries
-        self._secrets = secrets
+        self._preparer = preparer
 
-    async def in_time(self, session: Session, agent: str, command: str) -> str:
-        """The reminder for a hook that is waiting. The rules must arrive even if the whole summary cannot."""
-        attempts = [asyncio.create_task(self.in_full(session, agent, command))]
+    def read_ahead(self, session: Session) -> None:
+        self._preparer.do_soon(session.id, partial(self._read, session))
+
+    def write_ahead(self, session: Session, agent: str, command: str) -> None:
+        """Have the reminder's summary in the cache by the time that a hook asks for it."""
+        self._preparer.do_soon(session.id, partial(self.reminder, session, agent, command))
+
+    async def reminder(self, session: Session, agent: str, command: str) -> str:
+        """The rules must arrive even if the whole summary cannot."""
+        conversation = await self._read(session)
+        frame = partial(hooks.reminder, cap=hooks.reminder_cap(agent), command=command)
+        write_with = partial(self._write, conversation, session.last_turn_seq + 1, frame)
+        attempts = [asyncio.create_task(write_with(self._summaries.built_in))]
         try:
             done, _ = await asyncio.wait(attempts, timeout=_SUMMARY_SECONDS)
             if not done:
-                attempts.append(asyncio.create_task(self._reminder(session, agent, command, self._essentials)))
+                attempts.append(asyncio.create_task(write_with(self._essentials)))
                 await asyncio.wait(attempts, return_when=asyncio.FIRST_COMPLETED)
             return next(attempt for attempt in attempts if attempt.done()).result()
         finally:
             for attempt in attempts:
                 attempt.cancel()
 
-    async def in_full(self, session: Session, agent: str, command: str) -> str:
-        return await self._reminder(session, agent, command, self._summaries.built_in)
-
     async def whole_summary(self, session: Session, kept_from: int, limit: Limit, command: str) -> str:
-        write = partial(hooks.whole_summary, limit=limit, command=command)
-        return await self._write(session, kept_from, self._summaries.built_in, write)
-
-    async def _reminder(self, session: Session, agent: str, command: str, summarize: _Summarize) -> str:
-        write = partial(hooks.reminder, cap=hooks.reminder_cap(agent), command=command)
-        return await self._write(session, session.last_turn_seq + 1, summarize, write)
+        frame = partial(hooks.whole_summary, limit=limit, command=command)
+        return await self._write(await self._read(session), kept_from, frame, self._summaries.built_in)
 
     def _essentials(self, history: History, before: int, limit: Limit) -> str:
         return hooks.essentials(history, self._summaries.notes(history, before, is_urgent=True), limit)
 
-    async def _write(self, session: Session, before: int, summarize: _Summarize, write: _Write) -> str:
-        """Have a text written of a conversation: of its session up to that seq, and of any that it was moved from."""
-        logs: list[hooks.Log] = []
-        secrets = frozenset[str]()
+    async def _read(self, session: Session) -> _Conversation:
         histories = await lineage(self._reader, session.id)
-        for history in histories:
-            end = before if history.session.id == session.id else history.session.last_turn_seq + 1
-            logs.append(hooks.Log(history, partial(summarize, history, end)))
-            secrets |= await self._secrets.read(history.session.id)
-        return await self._reader.in_thread(lambda _: write(logs, masker(secrets)), histories[-1])
+        secrets = [await self._preparer.read(history) for history in histories]
+        return _Conversation(histories, frozenset[str]().union(*secrets))
+
+    async def _write(self, conversation: _Conversation, before: int, frame: _Frame, summarize: _Summarize) -> str:
+        """Have a text written of a conversation, up to that seq of its last log."""
+        *earlier, last = conversation.histories
+        ends = [*((history, history.session.last_turn_seq + 1) for history in earlier), (last, before)]
+        logs = [hooks.Log(history, partial(summarize, history, end)) for history, end in ends]
+        return await self._reader.in_thread(lambda _: frame(logs, masker(conversation.secrets)), last)

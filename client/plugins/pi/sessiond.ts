@@ -122,7 +122,7 @@ export default function sessiond(pi: Pi): void {
     const isNew = !context.sessionManager.getBranch().some(isMessage);
     if (!isNew) {
       await fetchReminder(context);
-      // No answer is awaited. It has sessiond read ahead, so that it is ready for a compaction.
+      // No answer is awaited. It has sessiond start and read ahead, so that it is ready for a compaction.
       void ask(context, { hook_event_name: "SessionStart", source: "resume" });
       return undefined;
     }
