@@ -89,6 +89,13 @@ def reminder(logs: list[Log], mask: Mask, cap: Cap, command: str) -> str:
     return ""
 
 
+def end_of_dialogue(history: History) -> int:
+    """The seq after the last message that was not injected. What follows is the agent's new summary, which it has."""
+    said = (message for message in history.backward() if "origin" not in message)
+    last = next(said, None)
+    return (seq_of(last) if last else history.session.last_turn_seq) + 1
+
+
 def essentials(history: History, notes: Notes, limit: Limit) -> str:
     """What stands in for a summary that takes too long to write: the rules, files, commits and latest request."""
     request, _answer = _last_exchange(history)

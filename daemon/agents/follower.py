@@ -104,10 +104,15 @@ class Follower:
         await self._follow_list.remove(roots)
         self._rewatch()
 
-    async def catch_up(self, transcript: Path) -> Path | None:
-        """Take in what is new in one transcript, now. Return the path by which it is followed, or None if it is not."""
+    async def catch_up(self, transcript: Path, most_wait: float | None = None) -> Path | None:
+        """Take in what is new in one transcript, now. Return the path by which it is followed, or None if it is not.
+
+        Raises `TimeoutError` if a reading that is under way takes more than `most_wait` seconds yet.
+        """
         path = await asyncio.to_thread(_followed_path, transcript, self._follow_list.roots)
         if path:
+            async with asyncio.timeout(most_wait), self._file_locks.setdefault(path, asyncio.Lock()):
+                pass
             await self._take_file(path)
         return path
 

@@ -21,6 +21,8 @@ from .recaps import Recaps
 from .reminders import Reminders
 
 _REMEMBERED_ANSWERS = 256
+# Some of Gemini CLI's changes have its whole transcript read again. No tool waits long for that: the next asks too.
+_TOOLS_WAIT_SECONDS = 0.2
 
 
 class HookMethods:
@@ -52,7 +54,10 @@ class HookMethods:
 
     @handles(HookContext)
     async def context(self, params: HookContext, caller: Caller) -> HookText:
-        place = await self._catch_up(params.transcript)
+        try:
+            place = await self._catch_up(params.transcript, _TOOLS_WAIT_SECONDS if params.occasion == "tool" else None)
+        except TimeoutError:
+            place = None
         if place is None:
             return {"text": None}
         session = await self._session_at(place)
@@ -91,9 +96,9 @@ class HookMethods:
             limit = Limit(settings.summary_characters or 0, "characters")
         return {"text": await self._reminders.whole_summary(session, kept_from, limit, params.command) or None}
 
-    async def _catch_up(self, transcript: str) -> str | None:
+    async def _catch_up(self, transcript: str, most_wait: float | None = None) -> str | None:
         """Take in what is new in a transcript, and give its place. None if it is not followed."""
-        path = await self._follower.catch_up(absolute_path("transcript", transcript))
+        path = await self._follower.catch_up(absolute_path("transcript", transcript), most_wait)
         return place_of(path) if path else None
 
     async def _session_at(self, place: str) -> Session | None:

@@ -25,6 +25,9 @@ logger = logging.getLogger(__name__)
 _HOOKED_AGENTS = ("claude", "codex", "gemini", "pi")
 # A hook has the time to read this many messages itself.
 _MOST_UNREAD_MESSAGES = 500
+# Notes are of use only for a summary that ends after them, and until one of their messages is amended or taken back.
+# So they stop this many lines short of the end.
+_UNSETTLED_LINES = 400
 _REMEMBERED_SESSIONS = 1024
 
 _Job = Callable[[], Awaitable[object]]
@@ -108,4 +111,6 @@ class Preparer:
         await self.read(self._reader.history(await self._reader.get(session_id)))
 
     def _take_notes(self, history: History) -> None:
-        self._summaries.notes(history, history.session.last_turn_seq + 1, self._stopping)
+        before = history.session.last_turn_seq - _UNSETTLED_LINES
+        if before > 0:
+            self._summaries.notes(history, before, self._stopping)

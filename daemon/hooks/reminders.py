@@ -51,7 +51,8 @@ class Reminders:
         """The rules must arrive even if the whole summary cannot."""
         conversation = await self._read(session)
         frame = partial(hooks.reminder, cap=hooks.reminder_cap(agent), command=command)
-        write_with = partial(self._write, conversation, session.last_turn_seq + 1, frame)
+        before = await self._reader.in_thread(hooks.end_of_dialogue, conversation.histories[-1])
+        write_with = partial(self._write, conversation, before, frame)
         attempts = [asyncio.create_task(write_with(self._summaries.built_in))]
         try:
             done, _ = await asyncio.wait(attempts, timeout=_SUMMARY_SECONDS)

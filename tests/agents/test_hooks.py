@@ -113,6 +113,20 @@ def test_claude_code_is_reminded_after_the_compact_command(agents):
     assert conversation.ask("Please say three").count("Your context was compacted.") == 1
 
 
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_reminder_that_the_daemon_was_too_slow_for_comes_with_the_next_prompt(agents, agent):
+    install(agents, agent)
+    conversation = Conversation(agents, agent)
+    with agents.scratch.frozen():
+        agents.model.next_input_tokens = FULL_CONTEXT[agent]
+        assert RULE not in conversation.ask("Please run expr 6000 + 789")
+    for prompt in ("Please say three", "Please say four"):
+        sent = conversation.ask(prompt)
+        assert RULE in sent
+        assert sent.count("Your context was compacted.") == 1
+    assert_not_stored_as_said(agents.scratch, "Your context was compacted")
+
+
 def test_gemini_cli_is_reminded_within_the_turn_by_its_next_tool(agents):
     install(agents, "gemini")
     conversation = Conversation(agents, "gemini")

@@ -213,6 +213,36 @@ def test_the_hook_gives_up_on_a_daemon_that_hangs(daemon, hook):
     assert RULE in run_hook(daemon, command, compaction_of(path))
 
 
+def prompt_in(path):
+    return json.dumps(
+        {"hook_event_name": "UserPromptSubmit", "transcript_path": str(path), "cwd": "/work/shop"}
+    ).encode()
+
+
+def test_the_next_prompt_makes_up_for_a_reminder_that_did_not_come(daemon, hook):
+    command, path = hook
+    assert RULE in run_hook(daemon, command, compaction_of(path))
+    assert run_hook(daemon, command, prompt_in(path)) == ""
+    with daemon.frozen():
+        assert [run_hook(daemon, command, event) for event in (compaction_of(path), prompt_in(path))] == ["", ""]
+    assert run_hook(daemon, command, prompt_in(path.with_name("another.jsonl"))) == ""
+    answer = json.loads(run_hook(daemon, command, prompt_in(path)))["hookSpecificOutput"]
+    assert answer["hookEventName"] == "UserPromptSubmit"
+    assert RULE in answer["additionalContext"]
+    assert run_hook(daemon, command, prompt_in(path)) == ""
+
+
+def test_the_first_prompt_makes_up_for_a_recap_that_did_not_come(daemon, hook):
+    command, path = hook
+    new = path.with_name("new.jsonl")
+    put(daemon.store / "config.toml", "hooks_recap = true\nautostart = false\n")
+    daemon.out("stop")
+    assert run_hook(daemon, command, compaction_of(new, source="startup", cwd="/work/shop")) == ""
+    daemon.start()
+    assert "<recent_sessions>" in run_hook(daemon, command, prompt_in(new))
+    assert run_hook(daemon, command, prompt_in(new)) == ""
+
+
 def test_the_hook_does_not_wait_for_its_input_to_be_closed(daemon, hook):
     command, path = hook
     for event, is_answered in ((compaction_of(path), True), (b'{"half": ', False)):

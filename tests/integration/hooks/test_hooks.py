@@ -1,5 +1,6 @@
 """What the daemon gives the hooks."""
 
+import asyncio
 import json
 import os
 import threading
@@ -7,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from sessiond.daemon.hooks import secrets
 from sessiond.protocol.errors import Invalid
+from sessiond.state.compaction.extractive.reading.notes import Notes
 from support.transcripts import (
     GEMINI_HEADER,
     ONE,
@@ -89,6 +92,85 @@ def test_the_rules_arrive_even_if_the_summary_is_not_ready(app, home, monkeypatc
     assert RULE in text
     assert "Now rename the till module." in text
     assert "plum7" not in text
+
+
+def long_transcript(home):
+    """Its rule has a secret that only a message in the middle names."""
+    said = [text for n in range(1000) for text in (f"Look at part {n}.", f"Part {n} is done.")]
+    said[0] = "Always log in with plum7orchard first."
+    said[501] = "The settings have DB_PASSWORD=plum7orchard in them."
+    return put(claude_path(home), claude_chat(*said))
+
+
+def wait_until_read_ahead(app):
+    places = app.home / f"cache/secret_places/{ONE}.json"
+    app.until(lambda: places.exists() and places.stat().st_size)
+    return places
+
+
+def test_a_long_conversation_is_not_read_again_by_a_daemon_that_has_just_started(app, home, monkeypatch):
+    path = long_transcript(home)
+    follow(app, home, "claude")
+    assert "plum7" not in wait_until_read_ahead(app).read_text()
+    app.restart()
+
+    read_seqs = set()
+    take, searched_texts = Notes.take, secrets._searched_texts
+    monkeypatch.setattr(Notes, "take", lambda notes, message: read_seqs.add(message["seq"]) or take(notes, message))
+    monkeypatch.setattr(secrets, "_searched_texts", lambda line: read_seqs.add(line["seq"]) or searched_texts(line))
+    assert "Always log in with [REDACTED] first." in told(app, path)
+    assert len(read_seqs) < 500
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("damage", [{"version": "0.0.1"}, {"fingerprint": "another log's"}, {"through": "x"}])
+def test_saved_places_that_may_not_hold_are_not_used(app, home, damage):
+    path = long_transcript(home)
+    follow(app, home, "claude")
+    file = wait_until_read_ahead(app)
+    app.stop()
+    saved = json.loads(file.read_text())
+    file.write_text(json.dumps(saved | damage | {"places": saved["places"] | damage | {"seqs": []}}))
+    app.start()
+    assert "Always log in with [REDACTED] first." in told(app, path)
+
+
+def test_a_purge_leaves_nothing_of_what_was_read_ahead(app, home):
+    long_transcript(home)
+    follow(app, home, "claude")
+    wait_until_read_ahead(app)
+    app.call("store.purge", sessions=[ONE])
+    assert list(app.home.glob(f"cache/*/{ONE}*")) == []
+
+
+def test_the_reminder_does_not_repeat_the_summary_that_the_agent_has_just_written(app, home):
+    follow(app, home, "gemini")
+    path = put(gemini_chat(home), gemini_compaction("The walrus module is fixed and tested.", "a", "b"), "a")
+    text = told(app, path, "prompt", "gemini")
+    assert RULE in text
+    assert "walrus" not in text
+
+
+def test_a_tool_does_not_wait_for_a_long_reading_and_the_next_is_answered(app, home, monkeypatch):
+    follow(app, home, "gemini")
+    began, may_end = asyncio.Event(), asyncio.Event()
+    take_in = app.parts.sync.follow
+
+    async def slowly(feed):
+        began.set()
+        await may_end.wait()
+        return await take_in(feed)
+
+    monkeypatch.setattr(app.parts.sync, "follow", slowly)
+    path = put(gemini_chat(home), gemini_compaction("first", "a", "b"), "a")
+    app.parts.follower.rescan()
+    app.until(began.is_set)
+    try:
+        assert told(app, path, "tool", "gemini") is None
+    finally:
+        may_end.set()
+    follow(app, home, "gemini")
+    assert RULE in told(app, path, "tool", "gemini")
 
 
 def test_a_conversation_that_was_moved_keeps_the_rules_from_before(app, home):
@@ -260,6 +342,16 @@ def test_pis_summary_covers_what_pi_drops_and_is_not_taken_for_its_own(app, home
     put(path, [entry | {"summary": summary("c")}], "a")
     assert summary(None).count("sessiond wrote") == 1
     assert [line["summary"] for line in app.lines(ONE) if line.get("type") == "agent_compaction"] == [""]
+
+
+def test_pis_recap_stays_behind_in_a_move(app, home):
+    recap = {"type": "custom_message", "id": "e", "parentId": "d", "timestamp": TIME, "customType": "sessiond-recap"}
+    put(pi_chat(home), [recap | {"content": "<recent_sessions>\nThe zebra is fed.\n</recent_sessions>"}], "a")
+    follow(app, home, "pi")
+    moved = app.call("session.resume", session=ONE, agent="claude", cwd=str(home), environment={"HOME": str(home)})
+    written = Path(moved["path"]).read_text()
+    assert RULE in written
+    assert "zebra" not in written
 
 
 def worked_in(home, folder, number, *said):

@@ -19,6 +19,8 @@ _USAGE_FIELDS = UsageFields("input", "output", "cacheRead", "cacheWrite")
 # The roles of what an extension put into the conversation.
 _INJECTED_ROLES = ("custom", "hookMessage")
 _CHAT_ROLES = ("user", "assistant", "toolResult", *_INJECTED_ROLES)
+# What sessiond's extension tells of other conversations. It does not go along in a move.
+_RECAP_TYPE = "sessiond-recap"
 # The roles of the messages that are kept as events.
 _EVENT_ROLES = ("bashExecution", "branchSummary", "compactionSummary")
 # The entries that are kept as events.
@@ -137,6 +139,8 @@ class PiReader(Reader):
                 content = content_of(as_objects(content))
             added = self.add_message(item.get("id", entry_id), item["role"], content)
             added.update(item, content=content)
+            if message.get("customType") == _RECAP_TYPE:
+                added["_sd"] = added.get("_sd", {}) | {"boilerplate": True}
 
 
 def _as_chat_message(entry_id: str, message: Object) -> Object:
