@@ -27,6 +27,7 @@ _LASTING = re.compile(
     r"|(?<!n't )(?<!not )(?<!\bi )remember(?: that| to| ?:)|keep in mind|must(?: not|n'?t)(?! have)|are never to"
     r"|(?:is|are|'re) (?:not allowed|(?:strictly )?forbidden)|forbidden to|may never be|ground rules?"
     r"|(?:rule|important)\s*:|at all times)|^(?:\w+ ){0,2}rules:|^no .*, ever\b"
+    r"|^you (?:will|shall) (?:never|always) (?!be\b|have\b|know\b|guess\b|believe\b)"
     r"|^(?:(?:whenever|every time|each time) you\b[^,]*|in (?:the )?future), (?!(?:i|it|we|you|the|there|my)\b)"
     r"|\b(?:niemals|ab (?:jetzt|sofort)|auf keinen fall|denk(?:e|t)? daran|jamais|désormais|à partir de maintenant"
     r"|nunca|jamás|a partir de (?:ahora|agora)|d'ora in poi|non \w+ mai|nooit|vanaf nu|nigdy|od teraz|asla"
@@ -42,6 +43,7 @@ _DIRECTIVE = re.compile(
     r"(?:don'?t|do not|avoid|stop \w+ing|only use|use only|prefer"
     r"|(?:make|be) sure (?:to )?(?:you |we )?(?:not|never|always|don'?t|only))\b"
     r"(?! (?:worry|know|think|feel|get me))"
+    r"|^no (?:more )?(?!\w*thing|kidding|warning|meaning|match|string)\w+ing (?:to|on|in|into|of|without|the|any)\b"
     r"|\b(?:you|we|it|they) (?:must(?! have)|shouldn'?t|should not)\b|\bi(?:'d| would)? prefer\b|\bcall me\b"
     r"|\b(?:bitte (?:nicht|keine?)|darf(?:st)? nicht|évite[sz]?|evita|por favor,? no|нельзя|не надо)\b"
     r"|不要|不能|必须|必須|请勿|ないで|하지 ?마",
@@ -82,7 +84,7 @@ _LASTING_WORDS = (
     "|一律|絶対|必ず|常に|決して|今後は|절대|항상|반드시|앞으로는"
 )
 _DIRECTIVE_WORDS = (
-    "don't|don’t|dont|do not|avoid|stop |only use|use only|prefer|e sure|must|shouldn|should not|call me|bitte|darf"
+    "no |don't|don’t|dont|do not|avoid|stop |only use|use only|prefer|e sure|must|shouldn|should not|call me|bitte|darf"
     "|évite|evita|por favor|нельзя|не надо|不要|不能|必须|必須|请勿|ないで|하지"
 )
 _WITHDRAWAL_WORDS = (
@@ -94,7 +96,8 @@ _DECISION_CUES = _cues(_DECISION_WORDS)
 _FIRM_CUES = _cues("|".join((_LASTING_WORDS, _DECISION_WORDS, _DIRECTIVE_WORDS, _WITHDRAWAL_WORDS)))
 # "You never give up" and "I'm here and always will be" lay nothing down.
 _ONLY_DESCRIBES = re.compile(
-    r"(?:\w+[,!] )?(?:i|you|they|he|she|we (?:always|never) (?:get|see|hit|have|end)"
+    r"(?:\w+[,!] )?(?:i|you(?! (?:will|shall) (?:never|always) )|they|he|she"
+    r"|we (?:always|never) (?:get|see|hit|have|end)"
     r"|ich|es|das|er|je|j|il|elle|ça|ik|het|dat|я|он|она|это|nunca (?:he|ha|hemos|había|fui|vi|estuve|tive))\b"
     r"(?!.*\b(?:should|must|want|need|like|prefer|said|told|allowed|forbidden|never to|ask|from now on|please"
     r"|soll\w*|darf\w*|muss\w*|möchte|dass|bitte|ab jetzt|veux|faut|doi[st]|moet|wil|хочу|прошу|долж\w+|нельзя)\b)"

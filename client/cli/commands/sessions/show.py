@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _TRANSITIONS_SHOWN = 20
 _TRANSITIONS_READ = 10_000
+# Of a part of a moved conversation, a section and a day.
+_HEADING_STYLES = {"#": "bold", "##": "bold", "###": "dim"}
 # What follows the parent's id.
 _RELATION_PHRASES: dict[str | None, str] = {
     "fork": ", of which this is a fork",
@@ -88,8 +90,11 @@ def _print_handover(handover: str) -> None:
     print_line(("Hand-over", "bold"))
     for line in handover.split("\n"):
         # Quoted text is always indented, so only the note's own headings begin so.
-        is_heading = line.startswith("#")
-        print_text(line.lstrip("# ") if is_heading else line, style="bold" if is_heading else "")
+        marks, _, heading = line.partition(" ")
+        if marks in _HEADING_STYLES:
+            print_text(heading, style=_HEADING_STYLES[marks])
+        else:
+            print_text(line, indent="  " if line else "")
 
 
 def _print_history(history: list[Line], full: bool) -> None:

@@ -203,7 +203,7 @@ class Notes(Struct):
         if report := tool_speech.subagent_report(call.tool, result):
             self._add(self._passage(result, "finding", without_quotations(report)))
 
-        has_failed = tools.has_failed(result)
+        has_failed = tools.has_failed(call.actions, result)
         if call.todo_arguments is not None and not has_failed:
             self.todo_list.take(seq, call.tool, call.todo_arguments, text_of(result))
         for action in call.actions:

@@ -27,6 +27,11 @@ _COMPLAINT = re.compile(r"(?i)error|fail|exception|fatal|panic|denied|not found|
 # A complaint that names a test, a place in a file or a kind of exception says more than "task failed".
 _SPECIFIC = re.compile(r"(?:FAIL(?:ED)?|✗|×|●):? +\S*[a-z]|\.\w+[:(]\d+|\w+(?:Error|Exception)\b|panic:|fatal:")
 _EXPECTATION = re.compile(r"(?i)\b(?:want|expected|assert)\b")
+_OUTPUT_PIPE = re.compile(r"2>&1 ?\| ?(?:head|tail|tee|grep)\b|\| ?(?:head|tail)\b")
+# How test runners and compilers begin a line only when they fail.
+_SURE_FAILURE = re.compile(
+    r"(?m)^(?:(?:--- )?FAIL(?:ED)?\b|error(?:\[\w+\])?: |\S{1,300}(?:\.go:\d+:\d+: |\d\)?: error\b))"
+)
 _COMPLAINTS_SHOWN = 2
 _COMMITS = re.compile(r"\bgit\b[^\n|;&]*\b(?:commit|cherry-pick|revert)\b")
 # What git prints for a new commit.
@@ -80,7 +85,11 @@ def _program(command: str) -> str:
     return " ".join(words[:1] + [word for word in words[1:] if re.fullmatch(r"[A-Za-z][\w./:-]*", word)])
 
 
-def has_failed(result: Message) -> bool:
+def has_failed(done: list[Action], result: Message) -> bool:
+    """Whether a call failed. A pipe, as in `make | head`, hides a command's status, so then its output tells."""
+    is_piped = any(action.kind == "command" and _OUTPUT_PIPE.search(action.target) for action in done)
+    if is_piped and _SURE_FAILURE.search(_ends(result)):
+        return True
     if "is_error" in result:
         return result["is_error"]
     text = text_of(result)
@@ -91,7 +100,7 @@ def complaint(result: Message) -> str:
     """The lines of a failed call's result that say best what went wrong."""
     ends = _ends(result)
     lines = [one_line(line[:1000]) for line in ends.splitlines()]
-    complaints = [line for line in lines if _COMPLAINT.search(line)]
+    complaints = [line for line in lines if _COMPLAINT.search(line) or _SURE_FAILURE.match(line)]
     specific = [line for line in complaints if _SPECIFIC.search(line)]
     if len(specific) < _COMPLAINTS_SHOWN and "Traceback" not in ends:
         specific[:0] = [line for line in lines if _EXPECTATION.search(line)][-1:]

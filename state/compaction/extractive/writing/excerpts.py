@@ -61,7 +61,8 @@ class Excerpts:
         # By passage, in characters.
         self._quoted_lengths = Counter[int]()
         self._quoted_days: set[str] = set()
-        self._told: set[str] = set()
+        self._quoted_texts: set[str] = set()
+        self._told_elsewhere: set[str] = set()
 
     def take_whole(self, index: int, share: float) -> bool:
         """Quote a passage whole if that takes no more than this share of the room, and return whether it did."""
@@ -90,7 +91,7 @@ class Excerpts:
 
     def note_told(self, texts: Iterable[str]) -> None:
         """Note the sentences that another part of the summary has."""
-        self._told.update(texts)
+        self._told_elsewhere.update(texts)
 
     def has_quoted(self, seq: int, text: str) -> bool:
         """Whether the sentence of a message that has this text is quoted."""
@@ -151,6 +152,9 @@ class Excerpts:
 
     def _priority(self, place: Place) -> float:
         """What a sentence adds for its size, along with all that it needs."""
+        text = self._at(place).sentence.text
+        if text in self._quoted_texts and len(text) > _STOCK_PHRASE:
+            return 0
         if place.passage not in self._quoted_lengths and not self._can_open(place):
             return 0
         new = self._needs.with_needs([place], self._chosen)
@@ -163,7 +167,7 @@ class Excerpts:
     def _can_open(self, place: Place) -> bool:
         """Whether a sentence is reason enough to quote its passage."""
         scored = self._at(place)
-        if scored.sentence.text in self._told and len(scored.sentence.text) > _STOCK_PHRASE:
+        if scored.sentence.text in self._told_elsewhere or self._needs.is_dropped_question(place.passage):
             return False
         passage = self._passages[place.passage]
         if passage.is_from_user:
@@ -196,7 +200,7 @@ class Excerpts:
         for place in new:
             self._quoted_words.update(self._at(place).words)
             self._quoted_lengths[place.passage] += len(self._at(place).sentence.text)
-            self._told.add(self._at(place).sentence.text)
+            self._quoted_texts.add(self._at(place).sentence.text)
             self._quoted_days.add(self._passages[place.passage].day)
         return True
 

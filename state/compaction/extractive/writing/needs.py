@@ -126,6 +126,14 @@ class Needs:
             others = [report] if is_account else [request, report]
         return [place for other in others if other is not None for place in self.gist(other)]
 
+    def is_dropped_question(self, index: int) -> bool:
+        """Whether a passage only asks something, and its turn was broken off before any answer."""
+        passage = self._passages[index]
+        if not self._is_work or passage.kind != "prompt":
+            return False
+        is_past = passage.turn < self._passages[-1].turn
+        return is_past and passage.turn not in self._reports and _is_only_question(passage)
+
     def gist(self, index: int) -> list[Place]:
         """The least of a passage that says what it is about."""
         if index not in self._gists:

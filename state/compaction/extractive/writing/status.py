@@ -60,7 +60,7 @@ def step_lines(notes: Notes, request: Passage | None, room: Room, share: float) 
     """The failures that still stand and, if that is the very last thing, a command that succeeded."""
     since = request.seq if request else 0
     last_change = max(notes.changed.values(), default=0)
-    standing = [one for one in notes.failures if one.seq > since and notes.position - one.position < _FAILURE_LIFE]
+    standing = [failure for failure in notes.failures if failure.seq > since and _still_matters(failure, notes)]
     # By worth: each line, with its seq.
     lines = {_failure_line(failure, last_change): failure.seq for failure in reversed(standing)}
     command = notes.last_command
@@ -69,6 +69,12 @@ def step_lines(notes: Notes, request: Passage | None, room: Room, share: float) 
     heading = "Last steps:"
     taken = room.fitting(heading, lines, share)
     return [heading, *sorted(taken, key=lines.__getitem__)] if taken else []
+
+
+def _still_matters(failure: Outcome, notes: Notes) -> bool:
+    """Whether it is recent, or is of the last command in a turn that may still be busy mending it."""
+    is_being_mended = failure == notes.last_command and not notes.is_answered
+    return is_being_mended or notes.position - failure.position < _FAILURE_LIFE
 
 
 def _failure_line(failure: Outcome, last_change: int) -> str:

@@ -20,7 +20,7 @@ _LATEST = "## The latest request"
 _LAST_HERE = "## The last request in this part"
 
 # The most that each part may take of the whole, in the order in which they take it. What was said takes all the rest.
-_LASTING_SHARE = 0.6
+_LASTING_SHARE = 0.8
 _NEXT_SHARE = 0.3
 _LATEST_WHOLE_SHARE, _LATEST_EXCERPT_SHARE = 0.35, 0.2
 _QUESTION_SHARE = 0.1

@@ -267,3 +267,8 @@ def test_what_one_of_several_agents_is_told_says_so_and_withdraws_no_rule_of_the
         "- [2] To scout: Always answer in JSON.",
     ]
     assert found["The latest request"].startswith("- [2] User, to scout: Always")
+
+
+@pytest.mark.parametrize("rule", ["No pushing to main.", "You will always answer in French."])
+def test_a_rule_need_not_be_an_imperative(rule):
+    assert sections([user(rule), *chat(600)])[RULES] == f"- [1] {rule}"

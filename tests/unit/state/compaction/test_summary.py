@@ -254,6 +254,18 @@ def test_only_failures_that_still_stand_are_told():
     ]
 
 
+def test_a_line_that_a_paste_repeats_does_not_fill_the_note():
+    assert summary([user("Fix it.\n" + "The till is slow again.\n" * 2000)]).count("The till is slow") < 20
+
+
+def test_a_failure_that_a_pipe_hides_is_told_while_it_is_being_mended():
+    build = ran("go build ./... 2>&1 | head -20", "# shop\ncart/sum.go:12:3: cannot use id as string")
+    mending = [message for n in range(40) for message in edited(f"/p/{n}.go")]
+    assert "| head -20` failed, before the last change: cart/sum.go:12:3: cannot" in summary([user(), *build, *mending])
+    assert "failed" not in summary([user(), *ran("pytest | tail -3", "3 passed, 0 failed")])
+    assert "failed" not in summary([user(), *ran("cat old.log | head", "FAILED test_a")])
+
+
 def test_edits_that_no_report_tells_of_say_what_they_added():
     talk = [
         user(),
@@ -389,3 +401,8 @@ def test_a_request_whose_reply_is_left_out_says_that_it_had_one():
         *edited("a.py"),
     ]
     assert sections(talk, 400)[EARLIER] == "- [1] User, answered: Suggest a layout for the invoices"
+
+
+def test_a_question_that_the_user_broke_off_does_not_seem_open():
+    talk = [user(), assistant(), user("why are there two handlers?"), *ran("ls"), user("Merge the handlers into one")]
+    assert "why are there" not in summary(talk)
