@@ -119,7 +119,8 @@ class _Note:
         if not self._excerpts.take_whole(self._latest, _LATEST_WHOLE_SHARE):
             self._excerpts.take_opening(self._latest, _LATEST_WHOLE_SHARE)
             self._excerpts.take_best([self._latest], _LATEST_EXCERPT_SHARE)
-        if self._latest > 0 and is_short_reply(self._request):
+        follows_agent = self._latest > 0 and not self._passages[self._latest - 1].is_from_user
+        if follows_agent and is_short_reply(self._request):
             self._excerpts.take_end(self._latest - 1, _QUESTION_SHARE)
         # They say what the agent was about to do, or what it waits for.
         last = len(self._passages) - 1
