@@ -11,6 +11,10 @@ RULE = "Never push to main."
 REPORT = "The exporter now writes invoices as Parquet, because the bank refuses CSV."
 WORK = [user(f"Write the invoice exporter. {RULE}"), *edited("/p/export.py"), assistant(REPORT)]
 OWN_SUMMARY = "We found that Zephyr's ledger rounds half to even."
+FRAMED_SUMMARY = (
+    f"This session is being continued from a previous conversation.\n<system-reminder>Hush.</system-reminder>\n"
+    f"{OWN_SUMMARY}\n\nContinue the conversation from where it left off without asking."
+)
 
 
 def handover(app, session="k", **params):
@@ -22,7 +26,7 @@ def compacted_by_claude(home):
     records = [
         *claude_chat("Look at the ledger", "It has two tables.", "Now check the totals", "They are a cent off."),
         boundary | {"parentUuid": None},
-        claude("user", "s", "b", OWN_SUMMARY, isCompactSummary=True),
+        claude("user", "s", "b", FRAMED_SUMMARY, isCompactSummary=True),
         claude("user", "u", "s", "Fix the rounding"),
     ]
     return put(claude_path(home), records)
@@ -64,6 +68,7 @@ def test_the_agents_own_summary_is_quoted_in_its_place(app, home):
     app.take_in(compacted_by_claude(home))
     text = handover(app, ONE)
     assert text.index("a cent off") < text.index(f"Agent's own summary so far: {OWN_SUMMARY}") < text.index("Fix the")
+    assert not any(frame in text for frame in ("being continued", "Hush", "without asking"))
 
 
 def test_the_agents_summary_of_what_was_rewound_is_not(app, home):

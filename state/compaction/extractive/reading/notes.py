@@ -15,7 +15,7 @@ from ....log.messages import Message, ToolCall, is_heartbeat, seq_of, text_of
 from ....sessions.titles import one_line, shorten
 from .. import passages
 from ..passages import Kind, Passage, ends_of
-from . import definitions, todos, tool_speech, tools
+from . import agent_summaries, definitions, todos, tool_speech, tools
 from .rules import Rules
 from .todos import TodoList
 from .tools import Action
@@ -117,7 +117,7 @@ class Notes(Struct):
     def take_agent_summary(self, seq: int, summary: str) -> None:
         """Read what the agent wrote when it compacted its own context. One that we wrote for it is passed over."""
         self.last_seq = seq
-        if text := ends_of(without_quotations(summary), passages.LONGEST).strip():
+        if text := agent_summaries.own_words(summary):
             self.passages = [passage for passage in self.passages if passage.kind != "summary"]
             self.passages.append(Passage(seq, "summary", text, self.turn))
 
@@ -125,7 +125,7 @@ class Notes(Struct):
         if message["role"] != "user" or message.get("_sd", {}).get("boilerplate"):
             return
         text = ends_of(_spoken_text(message), passages.LONGEST)
-        is_own_summary = any(passage.text == text for passage in self.passages[-1:])
+        is_own_summary = any(passage.text == agent_summaries.own_words(text) for passage in self.passages[-1:])
         if not text or is_own_summary or len(self.unanswered_tasks) >= _MOST_UNANSWERED_TASKS:
             return
         if not self.has_prompt:
