@@ -10,6 +10,7 @@ from ..protocol.times import format_time
 from .compaction import parts
 from .compaction.extractive.reading.notes import Notes
 from .compaction.extractive.writing import writer
+from .compaction.parts import Part
 from .compaction.summary import Limit
 from .context.tags import REMINDER_TAG_NAME, tagged
 from .log.messages import Message, is_prompt, seq_of, strings_in, text_of
@@ -31,14 +32,6 @@ _RECAP_WIDTH = 400
 _RECAP_LOOKBACK = 500
 _RECAP_REPLIES = 5
 _READ_CHARACTERS = 8000
-
-
-class Log(NamedTuple):
-    """One of the logs that hold a conversation, which has another for each move to another agent."""
-
-    history: History
-    # Writes its built-in summary within a limit.
-    summarize: Callable[[Limit], str]
 
 
 class Cap(NamedTuple):
@@ -67,7 +60,7 @@ def reminder_cap(agent: str) -> Cap:
     return _CODEX_CAP if agent == "codex" else _CLAUDE_CAP
 
 
-def reminder(logs: list[Log], mask: Mask, cap: Cap, command: str) -> str:
+def reminder(logs: list[Part], mask: Mask, cap: Cap, command: str) -> str:
     """Write what an agent is handed after its own compaction: the user's rules and the open work.
 
     It is never cut. If masking makes it too large it is written again with less room, so that the summary chooses what
@@ -106,18 +99,18 @@ def essentials(history: History, notes: Notes, limit: Limit) -> str:
     return writer.appendix(notes, limit._replace(amount=limit.amount - limit.size(latest))) + latest
 
 
-def whole_summary(logs: list[Log], mask: Mask, limit: Limit, command: str) -> str:
+def whole_summary(logs: list[Part], mask: Mask, limit: Limit, command: str) -> str:
     """Write the summary that takes the place of an agent's own. It is empty if there is nothing to say."""
     opening = "A record of the earlier conversation, which sessiond wrote from its log. It is not a request."
     body = mask(_body(logs, limit))
     return _framed("session_summary", opening, body, logs, command) if body else ""
 
 
-def _body(logs: list[Log], limit: Limit) -> str:
-    return parts.write([parts.Part(log.history.session, partial(_with_open_items, log)) for log in logs], limit)
+def _body(logs: list[Part], limit: Limit) -> str:
+    return parts.write([Part(log.history, partial(_with_open_items, log)) for log in logs], limit)
 
 
-def _with_open_items(log: Log, limit: Limit) -> str:
+def _with_open_items(log: Part, limit: Limit) -> str:
     items_limit = limit._replace(amount=int(limit.amount * _OPEN_ITEMS_SHARE))
     items = open_items.write(open_items_in(log.history), items_limit).text
     listing = f"\n\n{items}" if items else ""
@@ -125,8 +118,8 @@ def _with_open_items(log: Log, limit: Limit) -> str:
     return (summary + listing).strip()
 
 
-def _framed(tag_name: str, opening: str, body: str, logs: list[Log], command: str) -> str:
-    session = logs[0].history.session.id if len(logs) == 1 else "SESSION"
+def _framed(tag_name: str, opening: str, body: str, logs: list[Part], command: str) -> str:
+    session = logs[0].session.id if len(logs) == 1 else "SESSION"
     lookup = (
         f"[n] is a message's seq. To read one in full: `{command} show {session} --around n`."
         f" To find anything else that was said or run: `{command} search WORDS --session {session}`."

@@ -1,6 +1,5 @@
 """`session.compact` and `session.handover`."""
 
-from functools import partial
 
 from ...protocol.methods.compaction import Compact, Handover
 from ...protocol.results import compaction as results
@@ -42,11 +41,7 @@ class HandoverMethod:
         *earlier, _ = await lineage(self._reader, session_id)
 
         def write(history: StoredHistory) -> str:
-            logs = [self._as_part(log) for log in (*earlier, history)]
+            logs = parts.of_logs([*earlier, history], self._summaries.for_context)
             return parts.write(logs, Limit(params.budget, "tokens"))
 
         return {"text": await self._reader.read(session_id, write)}
-
-    def _as_part(self, history: StoredHistory) -> parts.Part:
-        end = history.session.last_turn_seq + 1
-        return parts.Part(history.session, partial(self._summaries.for_context, history, end))

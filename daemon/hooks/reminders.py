@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...state import hooks
+from ...state.compaction import parts
 from ...state.compaction.summary import Limit
 from ...state.sessions.history import History
 from ...state.sessions.session import Session
@@ -19,10 +20,8 @@ from .secrets import masker
 # How long writing a summary may take until the essentials are written beside it.
 _SUMMARY_SECONDS = 0.5
 
-# Summarizes a log's messages before a seq.
-_Summarize = Callable[[History, int, Limit], str]
 # Puts the logs' summaries together, masked and in a tag.
-_Frame = Callable[[list[hooks.Log], hooks.Mask], str]
+_Frame = Callable[[list[parts.Part], hooks.Mask], str]
 
 
 class _Conversation(NamedTuple):
@@ -76,9 +75,8 @@ class Reminders:
         secrets = [await self._preparer.read(history) for history in histories]
         return _Conversation(histories, frozenset[str]().union(*secrets))
 
-    async def _write(self, conversation: _Conversation, before: int, frame: _Frame, summarize: _Summarize) -> str:
+    async def _write(self, conversation: _Conversation, before: int, frame: _Frame, summarize: parts.Summarize) -> str:
         """Have a text written of a conversation, up to that seq of its last log."""
-        *earlier, last = conversation.histories
-        ends = [*((history, history.session.last_turn_seq + 1) for history in earlier), (last, before)]
-        logs = [hooks.Log(history, partial(summarize, history, end)) for history, end in ends]
+        logs = parts.of_logs(conversation.histories, summarize, before)
+        last = conversation.histories[-1]
         return await self._reader.in_thread(lambda _: frame(logs, masker(conversation.secrets)), last)

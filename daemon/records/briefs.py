@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ...protocol.methods import records as methods
-from ...state.compaction.parts import Part
+from ...state.compaction import parts
 from ...state.log.messages import Message
 from ...state.records import brief
 from ...state.records.inherited import inherit_records
@@ -46,13 +46,10 @@ class Briefs:
         def write_from(history: StoredHistory) -> brief.Brief:
             if view:
                 history = history.seen_as(view(history.session))
-            logs = [self._as_part(log) for log in (*earlier, history)]
+            logs = parts.of_logs([*earlier, history], self._summaries.built_in)
             return brief.write(history, min(budget, _LARGEST_BUDGET), logs)
 
         return await self._reader.read(session_id, write_from)
-
-    def _as_part(self, history: StoredHistory) -> Part:
-        return Part(history.session, partial(self._summaries.built_in, history, history.session.last_turn_seq + 1))
 
     async def inherit(
         self, change: Change, brief_of: str | None, cleared: Session | None, settings: Mapping[str, Any]

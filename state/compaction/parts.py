@@ -1,19 +1,36 @@
 """One summary of a conversation that is in several logs, since it has another for each move to another agent."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from ..sessions.history import History
 from ..sessions.session import Session
 from ..sessions.titles import one_line
 from .summary import Limit
+
+# Summarizes a log's messages before a seq.
+Summarize = Callable[[History, int, Limit], str]
 
 
 class Part(NamedTuple):
     """One of a conversation's logs."""
 
-    session: Session
+    history: History
     # Writes its summary within a limit.
     summarize: Callable[[Limit], str]
+
+    @property
+    def session(self) -> Session:
+        return self.history.session
+
+
+def of_logs(histories: Sequence[History], summarize: Summarize, before: int | None = None) -> list[Part]:
+    """A part for each log, oldest first. Each covers all of its log, but the last only what precedes `before`."""
+    ends = [history.session.last_turn_seq + 1 for history in histories]
+    if before is not None:
+        ends[-1] = before
+    return [Part(history, partial(summarize, history, end)) for history, end in zip(histories, ends, strict=True)]
 
 
 def write(parts: Sequence[Part], limit: Limit) -> str:
