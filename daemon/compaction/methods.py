@@ -1,6 +1,5 @@
 """`session.compact` and `session.handover`."""
 
-
 from ...protocol.methods.compaction import Compact, Handover
 from ...protocol.results import compaction as results
 from ...protocol.settings import check_request

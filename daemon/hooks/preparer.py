@@ -5,7 +5,6 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable
 from functools import partial
-from weakref import WeakValueDictionary
 
 from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object
@@ -17,6 +16,7 @@ from ..compaction.summaries import Summaries
 from ..log.change_feed import ChangeFeed
 from ..runtime.recent import RecentValues
 from ..runtime.worker import wait_for_any
+from ..sessions.locks import Locks
 from ..sessions.reader import SessionReader
 from .secrets import SessionSecrets
 
@@ -74,13 +74,13 @@ class Preparer:
         self._expected = _Jobs()
         # By a session's id: how many messages it had when it was last put among the grown.
         self._message_counts = RecentValues[str, int](_REMEMBERED_SESSIONS)
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks = Locks()
         self._stopping = threading.Event()
         feed.on_change(self._note_change)
 
     async def read(self, history: StoredHistory) -> frozenset[str]:
         """Bring both readings of a log up to date, and give its secrets. One that is under way is not done twice."""
-        async with self._locks.setdefault(history.session.id, asyncio.Lock()):
+        async with self._locks.session(history.session.id):
             await self._reader.in_thread(self._take_notes, history)
             return await self._secrets.read(history.session.id)
 

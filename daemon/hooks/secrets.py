@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 from ...protocol.jsontext import Object
 from ...protocol.secrets.redaction import Redactor, named_texts, secrets_in_text
@@ -15,6 +14,7 @@ from ...state.sessions.history import History, fingerprint
 from ...storage.hooks import SecretPlaceFiles, SecretPlaces
 from ..log.change_feed import ChangeFeed, Erasure
 from ..runtime.recent import RecentValues
+from ..sessions.locks import Locks
 from ..sessions.reader import SessionReader
 
 _CACHED_SESSIONS = 256
@@ -48,12 +48,12 @@ class SessionSecrets:
         self._reader = reader
         self._files = files
         self._found = RecentValues[str, _Found](_CACHED_SESSIONS)
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks = Locks()
         feed.on_erase(self._erase)
 
     async def read(self, session_id: str) -> frozenset[str]:
         """The secrets in a session's log as it now is. Call it after getting what is to be quoted."""
-        async with self._locks.setdefault(session_id, asyncio.Lock()):
+        async with self._locks.session(session_id):
             session = await self._reader.get(session_id)
             history = self._reader.history(session)
             found = self._found.get(session.id)

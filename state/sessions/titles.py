@@ -1,6 +1,5 @@
 """Shortening text to one line, as for a session's title and its one-line summary. `headlines` chooses those."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 
@@ -8,8 +7,7 @@ from ...protocol.slices import SLICE_CHARACTERS, joined, slices
 
 TITLE_WIDTH = 80
 SUMMARY_WIDTH = 140
-# A fenced block of code, which may be unclosed.
-FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+QUESTION_MARKS = ("?", "？", "؟")
 _ZERO_WIDTH_JOINER = "\u200d"
 # Unicode's categories for marks and modifiers, which belong to the character before them.
 _COMBINING = ("Mn", "Mc", "Me", "Sk")

@@ -4,11 +4,10 @@ import re
 from typing import NamedTuple
 
 from ...search.words import content_words
-from ...sessions.titles import one_line
+from ...sessions.titles import QUESTION_MARKS, one_line
 
 # How firmly a sentence lays something down.
 DIRECTIVE, DECISION, LASTING = 1, 2, 3
-QUESTION_MARKS = ("?", "？", "؟")
 
 # Where a clause begins, and so where an imperative stands.
 _CLAUSE = (

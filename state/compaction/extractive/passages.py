@@ -63,6 +63,10 @@ class Passage(NamedTuple):
     def is_from_user(self) -> bool:
         return self.kind in FROM_USER
 
+    @property
+    def opens_turn(self) -> bool:
+        return self.kind in ("prompt", "task")
+
 
 def ends_of(text: str, most: int) -> str:
     """The head and the tail of a long text: what a person says stands before or after what they paste."""
@@ -86,7 +90,7 @@ def shortlisted(passages: list[Passage], reach: int) -> list[Passage]:
 
     The user's requests go no further back than the agent's reports, or the older would seem to have no answer.
     """
-    opening_turns = [passage.turn for passage in passages if passage.kind in ("prompt", "task")][:_OPENING_REQUESTS]
+    opening_turns = [passage.turn for passage in passages if passage.opens_turn][:_OPENING_REQUESTS]
     # Of the opening turns, the request and the last report.
     opening = {(turn, kind) for turn in opening_turns for kind in ("prompt", "task", "report")}
     lengths = Counter[Kind]()
@@ -106,7 +110,7 @@ def shortlisted(passages: list[Passage], reach: int) -> list[Passage]:
 
 def pruned(passages: list[Passage]) -> list[Passage]:
     """The passages without the oldest of each kind, and with the older ones cut to their ends."""
-    opening = [passage.seq for passage in passages if passage.kind in ("prompt", "task")][:_OPENING_REQUESTS]
+    opening = [passage.seq for passage in passages if passage.opens_turn][:_OPENING_REQUESTS]
     later_count = Counter[Kind]()
     kept: list[Passage] = []
     for passage in reversed(passages):

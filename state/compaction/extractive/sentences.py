@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ...sessions.titles import shorten
-from .cues import QUESTION_MARKS
+from ...sessions.titles import QUESTION_MARKS, shorten
 from .quotations import own_words
 
 Form = Literal["prose", "item", "heading", "row", "code", "quotation"]

@@ -6,7 +6,7 @@ from itertools import tee, zip_longest
 from typing import NamedTuple
 
 from ....protocol.secrets.redaction import MASK
-from ..titles import one_line
+from ..titles import QUESTION_MARKS, one_line
 from .vocabulary import is_common_word, is_personal, is_unspaced
 
 # A terminal's escape sequences, control characters, and a byte order mark.
@@ -20,7 +20,6 @@ _HEADING = re.compile(r"#{1,6}\s+(.*)|\*\*([^*]+?)(?:\*\*:?)$")
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+(?:\[[ xX]\]\s+)?")
 _TAG_AT_AN_END = re.compile(r"^</?[a-z_-]{2,30}>|</[a-z_-]{2,30}>$")
 _CLOSING_MARKS = tuple(":.!?…,;؟।：。！？")
-_QUESTION_MARKS = ("?", "？", "؟")
 _LEVEL = r"(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|FAIL(?:ED)?|PASS(?:ED)?)\b"
 # How the lines begin that people paste.
 _PASTED_STARTS = (
@@ -133,7 +132,7 @@ def opens_with_output(text: str) -> bool:
 
 
 def is_question(sentence: str) -> bool:
-    return sentence.rstrip().endswith(_QUESTION_MARKS)
+    return sentence.rstrip().endswith(QUESTION_MARKS)
 
 
 def has_paste(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
-from ..cues import QUESTION_MARKS
+from ....sessions.titles import QUESTION_MARKS
 from ..passages import Passage
 from ..sentences import Sentence
 from .phrasing import is_narration
@@ -48,7 +48,7 @@ class Needs:
         self._requests: dict[int, int] = {}
         self._reports: dict[int, int] = {}
         for index, passage in enumerate(passages):
-            if passage.kind in ("prompt", "task"):
+            if passage.opens_turn:
                 self._requests[passage.turn] = index
             elif passage.kind == "report" and self.places([index]):
                 self._reports[passage.turn] = index

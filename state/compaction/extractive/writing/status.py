@@ -3,7 +3,7 @@
 import posixpath
 from itertools import chain
 
-from ..cues import QUESTION_MARKS
+from ....sessions.titles import QUESTION_MARKS
 from ..passages import Passage
 from ..reading.notes import Edits, Notes, Outcome
 from .room import Room
@@ -34,7 +34,7 @@ def next_step(notes: Notes, request: Passage | None) -> str:
         return f"Next: reply to [{last.seq}], which has no answer yet."
     if last.seq == notes.latest_seq and last.kind == "correction":
         return f"Next: go on as the user said in [{last.seq}]."
-    asked_at = [passage.seq for passage in notes.passages if passage.kind in ("prompt", "task")]
+    asked_at = [passage.seq for passage in notes.passages if passage.opens_turn]
     unfinished = f"Next: finish the work on [{asked_at[-1]}]" if asked_at else "Next: finish the work in hand"
     open_todos = [todo for todo in notes.todo_list.todos.values() if todo.is_open]
     if open_todos and notes.todo_list.seq > (request.seq if request else 0):

@@ -196,7 +196,7 @@ def _reach(limit: Limit) -> int:
 
 def _is_request(passage: Passage) -> bool:
     """Whether it asks for something new. After "yes" or "go on", the request before is still in hand."""
-    return passage.kind in ("prompt", "task") and not cues.is_assent(passage.text)
+    return passage.opens_turn and not cues.is_assent(passage.text)
 
 
 def _later_request(following: Sequence[Message]) -> str:
