@@ -125,7 +125,6 @@ class Summaries:
             notes = await in_thread(lambda history: self.notes(history, plan.kept_from, cancelled), history)
         finally:
             cancelled.set()
-        following = await in_thread(partial(_following, plan.kept_from), history)
 
         self._problem = None
         fallback = None
@@ -141,6 +140,7 @@ class Summaries:
             else:
                 text = await in_thread(lambda _: _with_appendix(text, notes, plan.limit), history)
                 return Summary(text, summarizer.name)
+        following = await in_thread(partial(_following, plan.kept_from), history)
         text = await in_thread(lambda _: writer.write(notes, plan.limit, following), history)
         return Summary(text, fallback=fallback)
 
