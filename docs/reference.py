@@ -17,7 +17,13 @@ from sessiond.protocol.methods.registry import FEATURES, METHODS
 from sessiond.protocol.settings import DECLARED, Settings
 
 MARKER = "<!-- `make docs` writes the rest of this page. -->"
-SCOPES = {"daemon": "", "lifecycle": "session", "compaction": "session, call"}
+SCOPES = {
+    "daemon": "",
+    "retention": "rule",
+    "action": "rule",
+    "lifecycle": "rule, session",
+    "compaction": "rule, session, call",
+}
 
 
 def table_row(*cells: str) -> str:

@@ -1,13 +1,13 @@
-"""The settings in force: defaults, then config.toml, then the environment."""
+"""The settings in force: defaults, then config.toml, then the environment, and then the rules."""
 
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import Invalid
 from .limits import CONFIG_BYTES, MIB
+from .rules import DEFAULT_LAYERS, Layers, Policy, parse_rules
 from .settings import DECLARED, Settings, check_lengths, parse_layer
 from .text import decode
 
@@ -21,19 +21,22 @@ if TYPE_CHECKING:
 
 
 class Config(NamedTuple):
-    """The settings in force, and by each one's name where its value came from."""
+    """What config.toml and the environment say."""
 
-    settings: Settings
-    sources: dict[str, str]
+    policy: Policy
 
-    def describe(self, session: Mapping[str, Any] | None = None) -> "list[Setting]":
-        """List each setting's value and where it came from, under a session's own if they are given."""
-        settings = self.settings.overridden(session or {})
-        sources = self.sources | dict.fromkeys(parse_layer(session or {}), "session")
-        return [
-            {"name": name, "value": declared.serialize(getattr(settings, name)), "source": sources[name]}
-            for name, declared in DECLARED.items()
-        ]
+    @property
+    def settings(self) -> Settings:
+        """The daemon's settings, which are also those of a session that no rule matches."""
+        return self.policy.base.settings
+
+
+def describe(layers: Layers) -> "list[Setting]":
+    """List each setting's value, and where it came from."""
+    return [
+        {"name": name, "value": declared.serialize(getattr(layers.settings, name)), "source": layers.sources[name]}
+        for name, declared in DECLARED.items()
+    ]
 
 
 def variable(name: str) -> str:
@@ -43,19 +46,24 @@ def variable(name: str) -> str:
 
 def load(path: Path, environ: Mapping[str, str]) -> Config:
     """Read the settings from the config.toml at `path`, if there is one, and from the environment."""
-    in_file = _parse(_read(path), lambda name: f"{path}: {name}")
-    variables = {name: environ[variable(name)] for name in DECLARED if environ.get(variable(name))}
-    in_environment = _parse(variables, variable)
-    sources = (
-        dict.fromkeys(DECLARED, "default")
-        | dict.fromkeys(in_file, "config.toml")
-        | dict.fromkeys(in_environment, "environment")
-    )
-    settings = replace(Settings(), **(in_file | in_environment))
+    document = _read(path)
+    if "rules" in document:
+        raise Invalid(f"{path}: rules: begin each rule with [[rule]], with no s")
+    rules = parse_rules(document.pop("rule", []), str(path))
+    in_file = _parse(document, lambda name: f"{path}: {name}")
+    in_environment = _parse(_variables(environ), variable)
+    base = DEFAULT_LAYERS.plus(in_file, "config.toml").plus(in_environment, "environment")
+    settings = base.settings
     for name in _REQUIRED_BY_SUMMARIZER.get(settings.summarizer, ()):
         if getattr(settings, name) is None:
             raise Invalid(f'summarizer is "{settings.summarizer}", so {name} must be set, in {path} or the environment')
-    return Config(settings, sources)
+    return Config(Policy(base, rules))
+
+
+def _variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """The settings that the environment has, by name."""
+    names = [name for name, declared in DECLARED.items() if declared.scope != "action"]
+    return {name: environ[variable(name)] for name in names if environ.get(variable(name))}
 
 
 def _parse(layer: Mapping[str, Any], label: Callable[[str], str]) -> dict[str, Any]:

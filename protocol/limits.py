@@ -21,6 +21,7 @@ LIST_ITEMS = 100_000
 MAP_ITEMS = 10_000
 ERROR_CHARACTERS = 2000
 CONFIG_BYTES = MIB
+RULES = 1000
 
 # A page of a log ends after this much text and says `more`.
 PAGE_BYTES = 32 * MIB

@@ -11,8 +11,25 @@ from .limits import TEXT_CHARACTERS
 from .locations import STORES
 from .times import format_duration
 
-# Who may set it besides config.toml and the environment: nobody, a session, or a session and a call.
-Scope = Literal["daemon", "lifecycle", "compaction"]
+Scope = Literal[
+    # Set in config.toml or the environment.
+    "daemon",
+    # Also in a rule.
+    "retention",
+    # Also on a session.
+    "lifecycle",
+    # Also in a call.
+    "compaction",
+    # Only in config.toml, at its top or in a rule.
+    "action",
+]
+_WHERE_TO_SET: dict[Scope, str] = {
+    "daemon": "in config.toml or the environment",
+    "retention": "in config.toml, where a rule can give it to some sessions, or in the environment",
+    "lifecycle": "with session.configure",
+    "compaction": "with session.configure",
+    "action": "in config.toml",
+}
 # An error repeats only so much of a name.
 _LONGEST_NAME = 80
 
@@ -146,7 +163,7 @@ class Settings:
         "`files` or `sqlite`, from the next start. It copies nothing.",
     )
     delete_after: int | None = _setting(
-        "never", "daemon", values.duration, "How long after its last message an archived session goes to the trash."
+        "never", "retention", values.duration, "How long after its last message an archived session goes to the trash."
     )
     empty_trash_after: int | None = _setting(
         "never", "daemon", values.duration, "How long a session stays in the trash until it is erased."
@@ -210,8 +227,7 @@ def check_request(layer: Mapping[str, Any], *scopes: Scope) -> None:
     for name in layer:
         scope = _declaration(name, str).scope
         if scope not in scopes:
-            where = "in config.toml or the environment" if scope == "daemon" else "with session.configure"
-            raise Invalid(f"{name}: cannot be set here; set it {where}")
+            raise Invalid(f"{name}: cannot be set here; set it {_WHERE_TO_SET[scope]}")
     check_lengths(layer)
     parse_layer({name: value for name, value in layer.items() if value is not None})
 

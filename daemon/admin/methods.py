@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...protocol import VERSION, times
+from ...protocol.config import describe
 from ...protocol.locations import Locations
 from ...protocol.methods.admin import DaemonConfig, DaemonStatus, DaemonVersion, Ping, Reindex, Stats, Stop
 from ...protocol.results import admin as results
+from ...protocol.rules import Layers
+from ...state.sessions.settings import layers_of
 from ...storage.admin.disk_use import DiskUse
 from ...storage.sessions.catalog import Catalog
 from ..agents.follow_list import FollowList
@@ -102,12 +105,15 @@ class ConfigMethod:
 
     @handles(DaemonConfig)
     async def config(self, params: DaemonConfig, caller: Caller) -> results.DaemonConfig:
-        own_settings = None if params.session is None else (await self._reader.get(params.session)).settings
+        layers = self._config.policy.base if params.session is None else await self._layers_for(params.session)
         return {
             "path": str(self._config.path),
             "error": self._config.error,
-            "settings": self._config.current.describe(own_settings),
+            "settings": describe(layers),
         }
+
+    async def _layers_for(self, name: str) -> Layers:
+        return layers_of(await self._reader.get(name), self._config.policy)
 
 
 class StoreMethods:

@@ -13,7 +13,7 @@ from ...protocol import times
 from ...protocol.errors import Unavailable
 from ...protocol.jsontext import Object
 from ...protocol.limits import KEY_CHARACTERS
-from ...protocol.settings import Settings
+from ...protocol.rules import Policy
 from ...state.agents.sync import Reconciler, record_source
 from ...state.log import events
 from ...state.sessions import lifecycle
@@ -252,7 +252,7 @@ class TranscriptSync:
         session_id = await self._writer.free_id(staged.metadata.session_id or origin.source.id)
         change = Change(Session(session_id), times.now())
         reconciler = Reconciler(staged.reading, lines=(), fetch=lambda _: None)
-        await self._writer.create(change, _new_log(change, reconciler, staged, origin, self._config.defaults))
+        await self._writer.create(change, _new_log(change, reconciler, staged, origin, self._config.policy))
         session = await self._give_key(change.session, None)
         return Outcome(session, "created", len(reconciler.added))
 
@@ -284,7 +284,7 @@ def _outlives(staged: StagedTranscript, tombstone: Row[events.Tombstone]) -> boo
 
 
 def _new_log(
-    change: Change, reconciler: Reconciler, staged: StagedTranscript, origin: Origin, defaults: Settings
+    change: Change, reconciler: Reconciler, staged: StagedTranscript, origin: Origin, policy: Policy
 ) -> Iterator[Object]:
     """The lines of a new session, given up as they are made."""
     source = origin.source
@@ -297,7 +297,7 @@ def _new_log(
         lifecycle.start(change, change.session.started_at)
     record_source(change, source, staged.source_ids)
     _record_cursor(change, staged, reconciler)
-    lifecycle.catch_up(change, defaults)
+    lifecycle.catch_up(change, policy)
     yield from change.take()
 
 

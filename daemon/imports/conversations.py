@@ -165,7 +165,7 @@ class ConversationStorer:
             lifecycle.end_compaction(change, "interrupted")
         for event in closing_events:
             change.record(event)
-        lifecycle.catch_up(change, self._config.defaults)
+        lifecycle.catch_up(change, self._config.policy)
         if staged.metadata.archived:
             lifecycle.archive(change, "import")
         yield from change.take()

@@ -60,7 +60,7 @@ class Briefs:
         """
         if brief_of:
             source_id = await self.id_of(brief_of)
-        elif cleared and self._carries_brief({**cleared.settings, **settings}):
+        elif cleared and self._carries_brief(cleared.last_key, {**cleared.settings, **settings}):
             # So the setting that asked for it goes on to the next session too.
             configure(change, cleared.settings)
             source_id = cleared.id
@@ -71,7 +71,7 @@ class Briefs:
         default_budget = methods.Brief(source_id).budget
         return [brief.as_message(await self.write(source_id, default_budget), source_id)]
 
-    def _carries_brief(self, own_settings: Mapping[str, Any]) -> bool:
+    def _carries_brief(self, key: str | None, own_settings: Mapping[str, Any]) -> bool:
         value = own_settings.get("carry_brief")
         overrides = {} if value is None else {"carry_brief": value}
-        return self._config.defaults.overridden(overrides).carry_brief
+        return self._config.policy.settings_for(key, None, overrides).carry_brief

@@ -11,8 +11,10 @@ from pathlib import Path
 from ...protocol import config
 from ...protocol.errors import Invalid
 from ...protocol.locations import make_private_folder
+from ...protocol.rules import Policy
 from ...protocol.settings import Settings
 from ...state.sessions.session import Session
+from ...state.sessions.settings import settings_of
 from .folder_events import changes_in
 from .health import as_problems
 from .worker import wait_for_any
@@ -40,11 +42,15 @@ class LiveConfig:
 
     @property
     def defaults(self) -> Settings:
-        """The settings of a session that has none of its own."""
+        """The daemon's settings. For anything about a session, use `settings_of`."""
         return self.current.settings
 
+    @property
+    def policy(self) -> Policy:
+        return self.current.policy
+
     def settings_of(self, session: Session) -> Settings:
-        return self.current.settings.overridden(session.settings)
+        return settings_of(session, self.policy)
 
     def on_change(self, listener: Callable[[], None]) -> None:
         self._listeners.append(listener)

@@ -76,14 +76,14 @@ class SessionLoader:
 
     def is_overdue(self, session: Session) -> bool:
         """Whether a transition should have been made by now."""
-        return self._is_compaction_abandoned(session) or lifecycle.is_due(session, self._config.defaults, times.now())
+        return self._is_compaction_abandoned(session) or lifecycle.is_due(session, self._config.policy, times.now())
 
     def catch_up(self, change: Change) -> None:
         """Add the transitions that are due, and what follows from them."""
         session = change.session
         if self._is_compaction_abandoned(session):
             lifecycle.end_compaction(change, "interrupted")
-        lifecycle.catch_up(change, self._config.defaults)
+        lifecycle.catch_up(change, self._config.policy)
         if session.is_archived:
             memory.record_learning_due(change, self._config.settings_of(session).memory_scope)
 

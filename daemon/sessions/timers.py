@@ -76,7 +76,7 @@ class Timers:
         return self._next_run is not None and self._next_run <= times.now()
 
     def _note_change(self, session: Session, _lines: list[Object]) -> None:
-        deadline = lifecycle.deadline(session, self._config.defaults)
+        deadline = lifecycle.deadline(session, self._config.policy)
         if deadline is not None:
             self._schedule_by(deadline)
 

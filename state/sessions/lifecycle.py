@@ -15,11 +15,13 @@ from msgspec import Struct
 from transitions import Machine
 
 from ...protocol.results.sessions import Status
+from ...protocol.rules import Policy
 from ...protocol.settings import Settings
 from ..log import events
 from ..log.messages import Message, is_heartbeat
 from .change import Change
 from .session import Session
+from .settings import settings_of
 
 
 class Row(NamedTuple):
@@ -125,25 +127,25 @@ def timer(session: Session) -> Timer | None:
     return None
 
 
-def deadline(session: Session, defaults: Settings) -> int | None:
-    """When the session's timer fires. Its own settings override `defaults`."""
+def deadline(session: Session, policy: Policy) -> int | None:
+    """When the session's timer fires."""
     running = timer(session)
     if running is None:
         return None
-    return running.deadline(defaults.overridden(session.settings))
+    return running.deadline(settings_of(session, policy))
 
 
-def is_due(session: Session, defaults: Settings, now: int) -> bool:
+def is_due(session: Session, policy: Policy, now: int) -> bool:
     """Whether the session's timer has run out."""
-    due_at = deadline(session, defaults)
+    due_at = deadline(session, policy)
     return due_at is not None and due_at <= now
 
 
-def catch_up(change: Change, defaults: Settings) -> None:
+def catch_up(change: Change, policy: Policy) -> None:
     """Make the transitions that are due, each stamped with its deadline however late it is."""
     session = change.session
     while running := timer(session):
-        due_at = running.deadline(defaults.overridden(session.settings))
+        due_at = running.deadline(settings_of(session, policy))
         if due_at is None or due_at > change.now:
             return
         _fire(change, running.setting, reason=running.setting, at=due_at)

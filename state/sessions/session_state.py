@@ -190,6 +190,11 @@ class SessionState(Struct, omit_defaults=True):
         }
 
     @property
+    def last_key(self) -> str | None:
+        """Its key, or the one that it had until it was cleared. Rules and filters go by this."""
+        return self.key or self.former_key
+
+    @property
     def title(self) -> str | None:
         return self.headlines.title
 

@@ -1,11 +1,22 @@
-"""Changing a session's own settings, which override the daemon's."""
+"""The settings that a session has, and changing its own, which override the daemon's and the rules'."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from ...protocol.settings import DECLARED, parse_layer
+from ...protocol.rules import Layers, Policy
+from ...protocol.settings import DECLARED, Settings, parse_layer
 from ..log.events import Configured
 from .change import Change
+from .session import Session
+
+
+def settings_of(session: Session, policy: Policy) -> Settings:
+    return policy.settings_for(session.last_key, session.agent, session.settings)
+
+
+def layers_of(session: Session, policy: Policy) -> Layers:
+    """A session's settings, with the source of each."""
+    return policy.layers_for(session.last_key, session.agent, session.settings)
 
 
 def configure(change: Change, given: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...protocol import jsontext
-from ...protocol.settings import Settings
+from ...protocol.rules import Policy
 from ...state.log.lookups import REF_PREFIX
 from ...state.sessions import lifecycle
 from ...state.sessions.session import Session
@@ -269,5 +269,5 @@ def _timer_columns(session: Session) -> tuple[str | None, int | None]:
         return None, None
     if timer.setting not in session.settings:
         return timer.setting, timer.since
-    deadline = lifecycle.deadline(session, Settings())
+    deadline = lifecycle.deadline(session, Policy())
     return (None, None) if deadline is None else (FIXED_TIMER, deadline)

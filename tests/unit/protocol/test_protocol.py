@@ -53,7 +53,10 @@ def test_the_more_specific_source_wins_between_alternatives(tmp_path):
     path = tmp_path / "config.toml"
     path.write_text('keep_turns = 3\nidle_after = "1h"\nsummary_characters = 900')
     loaded = config.load(path, {"SESSIOND_KEEP_MESSAGES": "7"})
-    described = {row["name"]: (row["value"], row["source"]) for row in loaded.describe({"summary_tokens": 40})}
+    described = {
+        row["name"]: (row["value"], row["source"])
+        for row in config.describe(loaded.policy.layers_for(None, None, {"summary_tokens": 40}))
+    }
     assert described["keep_messages"] == (7, "environment")
     assert described["keep_turns"] == (None, "environment")
     assert described["idle_after"] == ("1h", "config.toml")

@@ -58,7 +58,7 @@ def _daemon_config() -> DaemonConfig:
     try:
         return connect_to_current(locations).call("daemon.config")
     except NoDaemon:
-        settings: Any = config.load(locations.config, os.environ).describe()
+        settings = config.describe(config.load(locations.config, os.environ).policy.base)
         return {"path": str(locations.config), "error": None, "settings": settings}
 
 

@@ -1,7 +1,7 @@
 import pytest
 from transitions import MachineError
 
-from sessiond.protocol.settings import Settings
+from sessiond.protocol.rules import Policy
 from sessiond.protocol.times import SECOND, parse_time
 from sessiond.state.log import events
 from sessiond.state.sessions import lifecycle
@@ -17,7 +17,7 @@ def in_state(status):
     change.record(events.Header(1, "s", "key"))
     lifecycle.admit(change, user(), 0)
     change = Change(change.session, {"active": MINUTE, "idle": 31 * MINUTE, "archived": 2 * DAY}[status])
-    lifecycle.catch_up(change, Settings())
+    lifecycle.catch_up(change, Policy())
     assert change.session.status == status
     return Change(change.session, change.now)
 
@@ -30,7 +30,7 @@ def test_a_compaction_returns_to_where_it_began_with_its_deadline(status):
     assert lifecycle.timer(change.session) is None
     lifecycle.end_compaction(change, "done")
     assert change.session.status == status
-    assert lifecycle.deadline(change.session, Settings()) == lifecycle.deadline(change.before, Settings())
+    assert lifecycle.deadline(change.session, Policy()) == lifecycle.deadline(change.before, Policy())
 
 
 @pytest.mark.parametrize("status", ["active", "idle", "archived"])
@@ -84,12 +84,12 @@ def test_a_change_leaves_the_session_that_it_began_from_alone():
 def test_every_timer_has_a_lifecycle_setting_for_its_length():
     assert {"idle_after", "archive_after"} <= set(lifecycle.TIMED_SETTINGS)
     for name in lifecycle.TIMED_SETTINGS:
-        assert getattr(Settings().overridden({name: "5m"}), name) == 5 * MINUTE
+        assert getattr(Policy().settings_for(None, None, {name: "5m"}), name) == 5 * MINUTE
 
 
 def test_late_transitions_are_stamped_with_their_deadlines():
     change = Change(in_state("active").session, 9 * DAY)
-    lifecycle.catch_up(change, Settings())
+    lifecycle.catch_up(change, Policy())
     assert [(line["to"], line["reason"], parse_time(line["timestamp"])) for line in change.lines] == [
         ("idle", "idle_after", 30 * MINUTE),
         ("archived", "archive_after", 30 * MINUTE + DAY),
@@ -99,7 +99,7 @@ def test_late_transitions_are_stamped_with_their_deadlines():
 def test_a_pinned_session_goes_idle_and_stays_there():
     change = Change(in_state("active").session, 9 * DAY)
     change.record(events.Pinned(True))
-    lifecycle.catch_up(change, Settings())
+    lifecycle.catch_up(change, Policy())
     assert change.session.status == "idle"
     assert lifecycle.timer(change.session) is None
 
@@ -107,5 +107,5 @@ def test_a_pinned_session_goes_idle_and_stays_there():
 def test_a_timer_is_due_at_its_deadline_by_the_sessions_own_setting():
     change = in_state("active")
     change.record(events.Configured({"idle_after": "5m"}))
-    assert not lifecycle.is_due(change.session, Settings(), 5 * MINUTE - 1)
-    assert lifecycle.is_due(change.session, Settings(), 5 * MINUTE)
+    assert not lifecycle.is_due(change.session, Policy(), 5 * MINUTE - 1)
+    assert lifecycle.is_due(change.session, Policy(), 5 * MINUTE)

@@ -1,0 +1,143 @@
+"""The `[[rule]]` tables of config.toml, and the settings that they give each kind of session."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple, cast
+
+from .agents import agent_named
+from .errors import Invalid, suggestion
+from .globs import KeyGlob
+from .limits import NAME_CHARACTERS, RULES
+from .settings import DECLARED, Settings, check_lengths, parse_layer
+
+# What a rule chooses sessions by.
+_CONDITIONS = ("key", "agent")
+_REMEMBERED = 1024
+_NO_SETTINGS: Mapping[str, Any] = {}
+
+
+class Rule(NamedTuple):
+    """Settings for the sessions that meet all of its conditions."""
+
+    # Its place in the file, from 1.
+    number: int
+    key: str | None
+    agent: str | None
+    # Parsed, by the setting's name.
+    values: dict[str, Any]
+
+    @property
+    def label(self) -> str:
+        """What it is called as the source of a value, such as `rule 2 (cron:*)`."""
+        conditions = [self.key, self.agent and f"agent {self.agent}"]
+        return f"rule {self.number} ({', '.join(filter(None, conditions))})"
+
+
+class Layers(NamedTuple):
+    """The settings that result from some sources, and by each one's name where its value came from."""
+
+    settings: Settings
+    sources: dict[str, str]
+
+    def plus(self, values: Mapping[str, Any], source: str) -> "Layers":
+        """Lay the parsed values of a more specific source on top."""
+        return Layers(replace(self.settings, **values), self.sources | dict.fromkeys(values, source))
+
+    def plus_own(self, own: Mapping[str, Any]) -> "Layers":
+        """Lay a session's own settings on top."""
+        return self.plus(parse_layer(own), "session") if own else self
+
+
+DEFAULT_LAYERS = Layers(Settings(), dict.fromkeys(DECLARED, "default"))
+
+
+class Policy:
+    """The settings for every session: the daemon's, then each matching rule in turn, and then the session's own."""
+
+    def __init__(self, base: Layers = DEFAULT_LAYERS, rules: Sequence[Rule] = ()) -> None:
+        self.base = base
+        self.rules = tuple(rules)
+        self._globs = [None if rule.key is None else KeyGlob(rule.key) for rule in self.rules]
+        self._fragments = [glob.fragment if glob else "" for glob in self._globs]
+        # An append asks several times.
+        self.matching = lru_cache(_REMEMBERED)(self._matching)
+        self.layers_of = lru_cache(_REMEMBERED)(self._layers_of)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Policy) and (self.base, self.rules) == (other.base, other.rules)
+
+    def settings_for(self, key: str | None, agent: str | None, own: Mapping[str, Any] = _NO_SETTINGS) -> Settings:
+        return self.layers_of(self.matching(key, agent)).settings.overridden(own)
+
+    def sources_for(self, key: str | None, agent: str | None, own: Mapping[str, Any] = _NO_SETTINGS) -> dict[str, str]:
+        """By each setting's name: where its value comes from."""
+        return self.layers_for(key, agent, own).sources
+
+    def layers_for(self, key: str | None, agent: str | None, own: Mapping[str, Any] = _NO_SETTINGS) -> Layers:
+        return self.layers_of(self.matching(key, agent)).plus_own(own)
+
+    def may_set(self, name: str) -> bool:
+        """Whether a setting has a value for any session, leaving their own settings aside."""
+        values = [getattr(self.base.settings, name), *(rule.values.get(name) for rule in self.rules)]
+        return any(value is not None for value in values)
+
+    def _matching(self, key: str | None, agent: str | None) -> tuple[int, ...]:
+        """The positions of the rules that apply."""
+        text = key or ""
+        likely = [position for position, fragment in enumerate(self._fragments) if fragment in text]
+        return tuple(position for position in likely if self._applies(position, key, agent))
+
+    def _applies(self, position: int, key: str | None, agent: str | None) -> bool:
+        glob = self._globs[position]
+        return self.rules[position].agent in (None, agent) and (glob is None or glob.matches(key))
+
+    def _layers_of(self, positions: tuple[int, ...]) -> Layers:
+        """The settings under the rules at those positions."""
+        layers = self.base
+        for position in positions:
+            rule = self.rules[position]
+            layers = layers.plus(rule.values, rule.label)
+        return layers
+
+
+def parse_rules(tables: Any, file: str) -> list[Rule]:
+    """Parse what config.toml has under `rule`. Errors begin with `file`."""
+    is_list_of_tables = isinstance(tables, list) and all(isinstance(each, dict) for each in cast("list[Any]", tables))
+    if not is_list_of_tables:
+        raise Invalid(f"{file}: rule: begin each rule with [[rule]], in two pairs of brackets")
+    rule_tables = cast("list[dict[str, Any]]", tables)
+    if len(rule_tables) > RULES:
+        raise Invalid(f"{file}: has over {RULES:,} rules, the most that there may be")
+    return [_parse_rule(number, table, f"{file}: rule {number}") for number, table in enumerate(rule_tables, 1)]
+
+
+def _parse_rule(number: int, table: dict[str, Any], place: str) -> Rule:
+    def label(name: str) -> str:
+        return f"{place}: {name}"
+
+    given = {name: value for name, value in table.items() if name not in _CONDITIONS}
+    for name in given:
+        _check_is_for_rules(name, label)
+    check_lengths(given, label)
+    key = _condition(table, "key", label)
+    agent = _condition(table, "agent", label)
+    if key is None and agent is None:
+        raise Invalid(f'{place}: needs a key, such as "cron:*", or an agent; what is for all goes above the rules')
+    if known_agent := agent and agent_named(agent):
+        agent = known_agent.name
+    return Rule(number, key, agent, parse_layer(given, label))
+
+
+def _check_is_for_rules(name: str, label: Callable[[str], str]) -> None:
+    if name not in DECLARED:
+        raise Invalid(f"{label(name[:80])}: no such setting{suggestion(name, [*_CONDITIONS, *DECLARED])}")
+    if DECLARED[name].scope == "daemon":
+        raise Invalid(f"{label(name)}: is for the whole daemon; put it above the first [[rule]]")
+
+
+def _condition(table: dict[str, Any], name: str, label: Callable[[str], str]) -> str | None:
+    value = table.get(name)
+    if value is not None and not (isinstance(value, str) and 0 < len(value) <= NAME_CHARACTERS):
+        raise Invalid(f"{label(name)}: expected text of 1 to {NAME_CHARACTERS:,} characters, not {str(value)[:60]!r}")
+    return value
