@@ -88,8 +88,15 @@ def _agent_name(text: str) -> str:
     """Parse an agent's name. A known agent may be given by any of its names."""
     from ...protocol.agents import agent_named
 
-    agent = agent_named(text)
+    agent = agent_named(not_blank(text))
     return agent.name if agent else text
+
+
+def not_blank(text: str) -> str:
+    """Refuse what an unset variable of the shell leaves, so that it cannot pass for a choice."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is empty; is a variable not set?")
+    return text
 
 
 def count(text: str) -> int:

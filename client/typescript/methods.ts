@@ -951,6 +951,8 @@ export interface ListParams {
   agent?: string | null;
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
+  /** Only those whose key matches this glob, such as `cron:*`. A cleared one goes by the key that it had. */
+  key?: string | null;
 }
 
 /** Records, latest first. */

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from ..limits import LIST_ITEMS, TITLE_CHARACTERS
+from ..limits import LIST_ITEMS, NAME_CHARACTERS, TITLE_CHARACTERS
 from ..results import sessions as results
 from ..results.sessions import Status
 from .declaration import (
@@ -26,6 +26,16 @@ from .declaration import (
 )
 
 _Statuses = Annotated[list[Status], at_most(100)]
+# The filters of the selector, which several methods take.
+KeyFilter = Annotated[
+    Annotated[str, Meta(min_length=1, max_length=NAME_CHARACTERS)] | None,
+    doc("Only those whose key matches this glob, such as `cron:*`. A cleared one goes by the key that it had."),
+]
+AgentFilter = Annotated[ShortText | None, doc("Only this agent's.")]
+StatusFilter = Annotated[Status | _Statuses | None, doc("Only sessions in this state, or in these.")]
+CwdFilter = Annotated[PathText | None, doc("Only those whose agent worked in this folder.")]
+SinceFilter = Annotated[ShortText | None, doc("Only those whose last message is at or after this time.")]
+BeforeFilter = Annotated[ShortText | None, doc("Only those whose last message is before this time.")]
 ExpectedSeq = Annotated[Count | None, doc("A conflict if a message or a rewind lies after it.")]
 
 
@@ -96,17 +106,18 @@ class Resolve(Params[results.Entry], frozen=True):
 class List(Params[results.Entries], frozen=True):
     """Entries, latest message first, archived included."""
 
-    status: Annotated[Status | _Statuses | None, doc("Only sessions in this state, or in these.")] = None
-    since: Annotated[ShortText | None, doc("Only those whose last message is at or after this time.")] = None
-    before: Annotated[ShortText | None, doc("Only those whose last message is before this time.")] = None
+    status: StatusFilter = None
+    since: SinceFilter = None
+    before: BeforeFilter = None
     limit: Annotated[Count, doc("The size of a page. 0 asks for the largest, 10,000.")] = 100
     cursor: Cursor = None
-    cwd: Annotated[PathText | None, doc("Only those whose agent worked in this folder.")] = None
+    cwd: CwdFilter = None
     parent: Annotated[Name | None, doc("Only this session's forks, moves and sub-agents.")] = None
     top_level: Annotated[bool, doc("Leave out sub-agents whose parents are in the store.")] = False
     detail: Annotated[bool, doc("Add `cwd`, `relation` and `subagents`, their number, to each entry.")] = False
-    agent: Annotated[ShortText | None, doc("Only this agent's.")] = None
+    agent: AgentFilter = None
     folders: Folders = None
+    key: KeyFilter = None
 
 
 @declared("folder.list")

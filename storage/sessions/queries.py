@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
+from ...protocol.globs import KeyGlob
 from ...protocol.results.sessions import Status
 from ...protocol.settings import Settings
 from ...state.sessions.lifecycle import TIMED_SETTINGS
 from ...state.sessions.session import Session
 from ..records import RecordQueries
 from ..sqlite_support import json_list
+from . import key_walks
 from .bindings import BindingQueries
 from .folders import FolderQueries
 from .query_runner import QueryRunner
@@ -27,6 +29,10 @@ _NAMES_AT_ONCE = 2000
 _IS_AMONG = "+id IN (SELECT value FROM json_each(?))"
 _HAS_PARENT = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent)"
 
+_LATEST_FIRST = "ORDER BY last_message_at DESC, id DESC LIMIT ?"
+# The columns whose indexes are in the order of a list, those first that usually leave the fewest sessions.
+_INDEXED_BY_RECENCY = ("parent", "cwd", "agent", "status")
+
 
 class SessionFilter(NamedTuple):
     """Which sessions a list has. A field that is None or empty allows any."""
@@ -43,6 +49,8 @@ class SessionFilter(NamedTuple):
     agent: str | None = None
     # Only among the sessions with these ids. If it is empty, there are none.
     among: Sequence[str] | None = None
+    # For its key, or the one that it had until it was cleared.
+    key: KeyGlob | None = None
 
 
 class Deadline(NamedTuple):
@@ -113,28 +121,50 @@ class SessionQueries:
 
     async def latest(self, limit: int, only: SessionFilter) -> list[Session]:
         """Sessions by their last message, latest first."""
-        conditions = ["last_message_at >= ?", "(last_message_at, id) < (?, ?)"]
-        values: list[object] = [only.since, *only.below]
-        columns = {"cwd": only.cwd, "parent": only.parent, "relation": only.relation, "agent": only.agent}
-        for column, value in columns.items():
-            if value is not None:
-                conditions.append(f"{column} = ?")
-                values.append(value)
-        if only.among is not None:
-            conditions.append(_IS_AMONG)
-            values.append(json_list(only.among))
-        if only.top_level:
-            conditions.append(f"NOT (relation IS 'subagent' AND {_HAS_PARENT})")
-        page = " AND ".join(conditions) + " ORDER BY last_message_at DESC, id DESC LIMIT ?"
         if not only.statuses:
-            return await self._runner.sessions(f"WHERE {page}", *values, limit)
+            return await self._latest_with_status(limit, only, None)
 
         # Each status is one walk along an index, where `IN` would have all of them sorted.
         sessions: list[Session] = []
         for status in set(only.statuses):
-            sessions += await self._runner.sessions(f"WHERE status = ? AND {page}", status, *values, limit)
-        sessions.sort(key=lambda session: (session.last_message_at, session.id), reverse=True)
-        return sessions if limit == NO_LIMIT else sessions[:limit]
+            sessions += await self._latest_with_status(limit, only, status)
+        return _first_of(sessions, limit)
+
+    async def _latest_with_status(self, limit: int, only: SessionFilter, status: str | None) -> list[Session]:
+        if only.key:
+            return await self._latest_with_key(limit, only, status, only.key)
+        conditions, values = _conditions(only, status)
+        return await self._runner.sessions(f"WHERE {conditions} {_LATEST_FIRST}", *values, limit)
+
+    async def _latest_with_key(
+        self, limit: int, only: SessionFilter, status: str | None, glob: KeyGlob
+    ) -> list[Session]:
+        """Which walk is the shorter is not known beforehand. So they take turns, until one has the answer."""
+        columns = _columns(only, status)
+        narrowest = [name for name in _INDEXED_BY_RECENCY if name in columns][:1]
+        indexed = {name: columns[name] for name in narrowest}
+        walks = [key_walks.by_recency(self._runner, glob, only.since, only.below, indexed)]
+        if glob.prefix:
+            walks.insert(0, key_walks.by_key_range(self._runner, glob))
+        among = None if only.among is None else set(only.among)
+        conditions, values = _conditions(only._replace(among=None), status)
+        # `IS TRUE` keeps SQLite from taking another index than that of the ids.
+        query = f"WHERE id IN (SELECT value FROM json_each(?)) AND ({conditions}) IS TRUE {_LATEST_FIRST}"
+        # By id, since a session that changes between two steps can be met twice.
+        found_by: dict[key_walks.Walk, dict[str, Session]] = {walk: {} for walk in walks}
+        try:
+            while True:
+                for walk, found in found_by.items():
+                    ids = await anext(walk, None)
+                    if wanted := [each for each in ids or () if among is None or each in among]:
+                        sessions = await self._runner.sessions(query, json_list(wanted), *values, limit)
+                        found.update((session.id, session) for session in sessions if glob.matches(session.last_key))
+                    if ids is None or NO_LIMIT < limit <= len(found):
+                        return _first_of(list(found.values()), limit)
+                    await asyncio.sleep(0)
+        finally:
+            for walk in walks:
+                await walk.aclose()
 
     async def entries_after(self, after_id: str, limit: int) -> tuple[list[bytes], str]:
         """A page of entries as JSON, in order of id, and the id to go on after."""
@@ -194,3 +224,28 @@ class SessionQueries:
     async def _count(self, condition: str, *values: object) -> int:
         ((count,),) = await self._runner.rows(f"SELECT count(*) FROM sessions WHERE {condition}", *values)
         return count
+
+
+def _columns(only: SessionFilter, status: str | None) -> dict[str, str]:
+    """The values that a filter asks for, by their columns."""
+    columns = {"status": status, "cwd": only.cwd, "parent": only.parent, "relation": only.relation, "agent": only.agent}
+    return {column: value for column, value in columns.items() if value is not None}
+
+
+def _conditions(only: SessionFilter, status: str | None) -> tuple[str, list[object]]:
+    """A filter as SQL and its values, but for its glob, and with one status or none in place of its own."""
+    columns = _columns(only, status)
+    conditions = ["last_message_at >= ?", "(last_message_at, id) < (?, ?)", *(f"{column} = ?" for column in columns)]
+    values: list[object] = [only.since, *only.below, *columns.values()]
+    if only.among is not None:
+        conditions.append(_IS_AMONG)
+        values.append(json_list(only.among))
+    if only.top_level:
+        conditions.append(f"NOT (relation IS 'subagent' AND {_HAS_PARENT})")
+    return " AND ".join(conditions), values
+
+
+def _first_of(sessions: list[Session], limit: int) -> list[Session]:
+    """So many of the latest."""
+    sessions.sort(key=lambda session: (session.last_message_at, session.id), reverse=True)
+    return sessions if limit == NO_LIMIT else sessions[:limit]

@@ -31,7 +31,7 @@ def _overview(request: Request) -> Response:
 
 
 def _sessions(request: Request) -> Response:
-    filters = _filters(request, "status", "agent", "since", "before", "parent")
+    filters = _filters(request, "key", "status", "agent", "since", "before", "parent")
     cursor = query_text(request, "cursor")
     listed = client_of(request).session_list(**filters, cursor=cursor, limit=_SESSIONS_IN_A_PAGE, detail=True)
     return page(request, "sessions.html", listed=listed, filters=filters)

@@ -9,19 +9,19 @@ from ....protocol.results import sessions as results
 from ....protocol.settings import Settings
 from ....state.compaction import plan
 from ....state.log.spans import covers
-from ....state.log.validation import parse_instant
 from ....state.sessions import lifecycle, token_samples
 from ....state.sessions.ids import OUR_ID
 from ....state.sessions.session import Session
 from ....storage.sessions.catalog import Catalog
-from ....storage.sessions.queries import END_OF_TIME, SessionFilter
+from ....storage.sessions.queries import SessionFilter
 from ...retention.trash_log import TrashLog
 from ...rpc.handler import Caller, handles
-from ...rpc.parameters import format_cursor, parse_session_cursor
+from ...rpc.parameters import format_cursor
 from ...runtime.config import LiveConfig
 from ..admission import Admission
 from ..folders import FolderFilter
 from ..reader import SessionReader
+from ..selector import session_filter
 from ..timers import Timers
 
 _LARGEST_PAGE = 10_000
@@ -109,15 +109,9 @@ class QueryMethods:
         }
 
     async def _filter_of(self, params: methods.List) -> SessionFilter:
-        before = END_OF_TIME if params.before is None else parse_instant("before", params.before)
-        return SessionFilter(
-            statuses=[params.status] if isinstance(params.status, str) else params.status or [],
-            below=min((before, ""), parse_session_cursor(params.cursor)),
-            since=-END_OF_TIME if params.since is None else parse_instant("since", params.since),
-            cwd=params.cwd,
+        return session_filter(params, params.cursor)._replace(
             parent=await self._reader.id_of(params.parent) if params.parent else None,
             top_level=params.top_level,
-            agent=params.agent,
             among=await FolderFilter(self._catalog, params.folders).session_ids(),
         )
 

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from .... import steps
 from ....transport.autostart import connect
 from ....transport.connection import Connection
-from ...arguments import Options, Parser, add_agent, add_period, count, set_handler
+from ...arguments import Options, Parser, count, set_handler
 from ...output import STATUS_STYLES, Span, print_json, print_line, print_note, print_table
+from ...selector import add_selector, selector_filters
 
 if TYPE_CHECKING:
     from .....protocol.results.sessions import ListedEntry
@@ -27,12 +28,7 @@ _EMPTY_CELLS = ("-", ("-", "dim"))
 
 
 def configure_list(parser: Parser) -> None:
-    parser.add_argument(
-        "--status", action="append", choices=list(STATUS_STYLES), help="only this state; can be repeated"
-    )
-    add_agent(parser)
-    parser.add_argument("--cwd", type=os.path.abspath, metavar="FOLDER", help="only those whose agent worked there")
-    add_period(parser, "last message")
+    add_selector(parser)
     parser.add_argument(
         "-n", "--limit", type=count, metavar="N", help=f"at most N (default {_TABLE_ROWS}, all with --json); 0 for all"
     )
@@ -42,13 +38,7 @@ def configure_list(parser: Parser) -> None:
 
 
 def run_list(options: Options) -> None:
-    filters = {
-        "status": options.status,
-        "since": options.since,
-        "before": options.before,
-        "agent": options.agent,
-        "cwd": options.cwd,
-    }
+    filters = selector_filters(options)
     limit = _limit(options)
     daemon = connect()
     if options.json:
@@ -57,7 +47,7 @@ def run_list(options: Options) -> None:
         _print_entries(daemon, entries, options.subagents)
         if len(entries) == limit and len(_fetch(daemon, limit + 1, top_level=True, **filters)) > limit:
             print_note(f"These are {limit} of the latest; --limit 0 lists all.")
-    elif any(filters.values()):
+    elif filters:
         print_note("No session matches.")
     else:
         _print_welcome(daemon, print_line if options.is_bare else print_note)
