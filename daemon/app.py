@@ -167,14 +167,16 @@ class App:
         self.loader = SessionLoader(
             self.store, self.admin, self.config, self.feed, self.compacting_ids, on_lost=self.trash_log.note_loss
         )
-        self.reader = SessionReader(self.store, self.loader, locks)
+        self.reader = SessionReader(self.store, self.loader, locks, self.config)
         self.writer = SessionWriter(self.store, self.loader, locks, self.feed)
         self.trash = Trash(
             self.locations.home, self.store, self.admin, self.reader, self.writer, self.trash_log, self.tombstones
         )
         self.scanner = Scanner(self.store, self.loader, locks, self.scheduler, self.shutdown, was_stopped_cleanly)
-        self.timers = Timers(self.catalog, self.writer, self.config, self.scheduler, self.feed)
         self.index_file = IndexFileWriter(self.catalog, self.feed, self.locations.home, self.scanner.trusts_catalog)
+        self.timers = Timers(
+            self.catalog, self.writer, self.config, self.scheduler, self.feed, self.index_file.mark_behind
+        )
         self.follow_list = FollowList(self.system_logs)
         self.generations = Generations(self.system_logs)
         self.sent_contexts = SentContexts()
@@ -292,7 +294,7 @@ class App:
 
     def _make_imports(self) -> None:
         storer = ConversationStorer(self.catalog, self.reader, self.writer, self.config, self.trash)
-        self._add_handlers(Importer(self.sync, storer, self.cache_folder))
+        self._add_handlers(Importer(self.reader, self.sync, storer, self.cache_folder))
 
     def _make_admin(self) -> None:
         folder = self.locations.home

@@ -56,6 +56,16 @@ def reason_to_spare(session: Session) -> str | None:
     return None
 
 
+def is_kept(session: Session) -> bool:
+    """Whether it would still be spared once it was archived, and the daemon's own work on it was done."""
+    return session.pinned or any(item.kind == "flag" for item in session.open_items)
+
+
+def last_use(session: Session) -> int:
+    """What `delete_after` counts from."""
+    return max(session.last_message_at, session.active_at)
+
+
 def with_subagents(parent: Candidate, subagents: Sequence[Candidate]) -> Candidate:
     """A session and its sub-agents as one candidate: it is as recent as the latest, and is spared if any is."""
     reasons = (f"its sub-agent {each.id} is spared: {each.spared_for}" for each in subagents if each.spared_for)

@@ -580,14 +580,17 @@ export interface Entries {
   sessions: ListedEntry[];
 }
 
-/** A session, as lists show it. */
+/** A session, as lists show it. `lastKey` is the key that a cleared session had. */
 export interface Entry {
   agent: string | null;
   id: string;
   key: string | null;
+  lastKey: string | null;
   lastMessageAt: string;
   messageCount: number;
+  next: Transition | null;
   parentId: string | null;
+  pinned: boolean;
   startedAt: string;
   status: "active" | "archived" | "compacting" | "idle";
   summary: string;
@@ -789,10 +792,13 @@ export interface ImportedEntry {
   file: string;
   id: string;
   key: string | null;
+  lastKey: string | null;
   lastMessageAt: string;
   messageCount: number;
+  next: Transition | null;
   outcome: "created" | "extended" | "unchanged";
   parentId: string | null;
+  pinned: boolean;
   startedAt: string;
   status: "active" | "archived" | "compacting" | "idle";
   summary: string;
@@ -805,6 +811,13 @@ export interface InterruptParams {
   session: string;
   /** Why, or what else is worth knowing. */
   note?: string | null;
+}
+
+/** A change of a session's key. `key` is null where it was cleared. */
+export interface KeyChange {
+  at: string;
+  key: string | null;
+  seq: number;
 }
 
 /** Lay out the context that precedes the prompt in hand. A last turn that was interrupted gets a checkpoint. */
@@ -997,9 +1010,12 @@ export interface ListedEntry {
   cwd?: string | null;
   id: string;
   key: string | null;
+  lastKey: string | null;
   lastMessageAt: string;
   messageCount: number;
+  next: Transition | null;
   parentId: string | null;
+  pinned: boolean;
   relation?: string | null;
   startedAt: string;
   status: "active" | "archived" | "compacting" | "idle";
@@ -1506,10 +1522,13 @@ export interface Setting {
  * example: dict(one=1, two=2)
  */
 export interface StateChange {
+  after?: string;
   at: string;
+  fired_at?: string;
   from: string;
   reason: string;
   seq: number;
+  set_by?: string;
   to: "active" | "archived" | "compacting" | "idle";
 }
 
@@ -1586,10 +1605,14 @@ export interface Threads {
   threads: Thread[];
 }
 
-/** A session's changes of state, compactions and growth. Each is oldest first. `sizes` are some `[seq, tokens]`. */
+/**
+ * A session's changes of state and of key, its compactions and its growth. Each is oldest first. `sizes` are
+ * some `[seq, tokens]`.
+ */
 export interface Timeline {
   agent_compactions: Moment[];
   compactions: Compaction[];
+  keys: KeyChange[];
   sizes: number[][];
   transitions: StateChange[];
 }
@@ -1662,9 +1685,12 @@ export interface TrashedEntry {
   deletedAt: string | null;
   id: string;
   key: string | null;
+  lastKey: string | null;
   lastMessageAt: string;
   messageCount: number;
+  next: Transition | null;
   parentId: string | null;
+  pinned: boolean;
   startedAt: string;
   status: "active" | "archived" | "compacting" | "idle";
   summary: string;

@@ -64,7 +64,7 @@ class DaemonMethods:
             await self._timers.settle()
         catalog = self._catalog.so_far
         rebuild = self._scanner.rebuild()
-        nearest = await catalog.deadlines(self._config.defaults, 1)
+        nearest = await catalog.schedule.deadlines(1)
         return {
             "version": VERSION,
             "pid": os.getpid(),

@@ -141,7 +141,7 @@ class ResumeMethod:
             return await self._result(await self._resumer.reopen(session, session.source, options))
         session = await restore_session(self._catalog, self._writer, session)
         return {
-            "session": session.entry(),
+            "session": self._reader.entry(session),
             "agent": None,
             "commands": None,
             "cwd": None,
@@ -153,7 +153,7 @@ class ResumeMethod:
     async def _result(self, ready: Ready) -> Resumable:
         session = await self._reader.get(ready.session_id)
         return {
-            "session": session.entry(),
+            "session": self._reader.entry(session),
             "agent": ready.agent.name,
             "commands": SPECS[ready.agent.name].resume_commands(ready.name, ready.path),
             "cwd": ready.cwd,

@@ -27,6 +27,7 @@ from ..agents.sync import DELETED, PARENT_DELETED, Outcome, TranscriptSync
 from ..rpc.handler import Caller, handles, progress_to
 from ..rpc.parameters import absolute_path, time_zone
 from ..runtime.threads import enter_in_thread
+from ..sessions.reader import SessionReader
 from .conversations import IN_TRASH, ConversationStorer
 
 T = TypeVar("T")
@@ -41,7 +42,8 @@ _Progress: TypeAlias = Callable[[int, int], None]
 class Importer:
     """The handler of `session.import`. Agents' transcripts go to `TranscriptSync`, and the rest to the storer."""
 
-    def __init__(self, sync: TranscriptSync, storer: ConversationStorer, scratch: Path) -> None:
+    def __init__(self, reader: SessionReader, sync: TranscriptSync, storer: ConversationStorer, scratch: Path) -> None:
+        self._reader = reader
         self._sync = sync
         self._storer = storer
         self._scratch = scratch
@@ -114,9 +116,8 @@ class Importer:
         file = source.name
         async for outcome in self._outcomes(source, is_named):
             if outcome:
-                imported.append(
-                    {**outcome.session.entry(), "outcome": outcome.kind, "added": outcome.added, "file": file}
-                )
+                entry = self._reader.entry(outcome.session)
+                imported.append({**entry, "outcome": outcome.kind, "added": outcome.added, "file": file})
                 wanted_key = outcome.session.source.key if outcome.session.source else None
                 if outcome.kind == "created":
                     await self._storer.note_if_key_is_lost(outcome.session, wanted_key, source)

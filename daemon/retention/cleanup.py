@@ -132,7 +132,7 @@ class Cleaner:
         return candidates
 
     async def _candidate(self, session: Session, sizes: dict[str, int]) -> Candidate:
-        since = max(_last_use(session), await self._tombstones.undone_at(session.id))
+        since = max(retention.last_use(session), await self._tombstones.undone_at(session.id))
         spared_for = await self._reason_to_spare(session)
         return Candidate(since, session.id, session.title, sizes.get(session.id, 0), False, spared_for)
 
@@ -160,7 +160,7 @@ class Cleaner:
         """Say whether it is there now. It may have been used since it was picked."""
 
         def is_still_due(session: Session) -> bool:
-            return not retention.reason_to_spare(session) and _last_use(session) <= candidate.since
+            return not retention.reason_to_spare(session) and retention.last_use(session) <= candidate.since
 
         if candidate.in_trash:
             return True
@@ -170,10 +170,6 @@ class Cleaner:
             return await self._trash.retire(candidate.id, is_still_due)
         except NotFound:
             return False
-
-
-def _last_use(session: Session) -> int:
-    return max(session.last_message_at, session.active_at)
 
 
 def _with_subagents(picked: list[tuple[Candidate, str]]) -> list[Retired]:

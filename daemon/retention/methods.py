@@ -60,7 +60,7 @@ class TrashMethods:
             # For the transcripts of its sub-agents, which were passed over while it was deleted.
             self._follower.rescan()
         session = await self._reader.get(session_id)
-        return session.entry()
+        return self._reader.entry(session)
 
     @handles(ListTrash)
     async def list_trash(self, params: ListTrash, caller: Caller) -> results.Trash:

@@ -11,6 +11,7 @@ from ...protocol.errors import Unavailable
 from ...protocol.results.retention import TrashedEntry
 from ...protocol.results.sessions import Entry, Status
 from ...state.log.events import Trashed
+from ...state.sessions.entries import entry_of
 from ...state.sessions.session import Session
 from ...storage.admin.doctor import lost_sessions
 from ...storage.log.admin import LogAdmin
@@ -85,14 +86,16 @@ class TrashLog:
 
     async def _entry(self, session_id: str) -> TrashedEntry:
         row = await self._table.get(session_id)
+        blank = entry_of(Session(session_id), None)
         if row is None:
             # A log that was put there by hand has only its id.
-            return {**Session(session_id).entry(), "status": "archived", "deletedAt": None}
-        return TrashedEntry(**row.event.entry, deletedAt=row.timestamp)
+            return {**blank, "status": "archived", "deletedAt": None}
+        # An entry that an earlier release stored has fewer fields.
+        return cast("TrashedEntry", {**blank, **row.event.entry, "deletedAt": row.timestamp})
 
     async def note_deletion(self, session: Session, by_retention: bool, is_with_parent: bool) -> Entry:
         """Describe a session that is about to be moved to the trash, and give the entry that it has there."""
-        entry = session.entry()
+        entry = entry_of(session, None)
         entry["status"] = "archived" if session.status == "new" else cast("Status", session.underlying_status)
         description = Trashed(
             session.id,
@@ -111,7 +114,7 @@ class TrashLog:
             if not await self._tombstones.find(session.id):
                 logger.warning("the log of %s is gone", session.id)
                 await self._table.append(
-                    [Trashed(session.id, dict(session.entry()), files_of_session(session), is_lost=True)]
+                    [Trashed(session.id, dict(entry_of(session, None)), files_of_session(session), is_lost=True)]
                 )
 
     async def erase(self, session_ids: Collection[str]) -> None:

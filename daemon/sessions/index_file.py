@@ -6,8 +6,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ...protocol.errors import Unavailable
-from ...protocol.jsontext import Object
-from ...state.sessions.session import Session
 from ...storage.index.cache import CacheLost
 from ...storage.sessions import index_file
 from ...storage.sessions.catalog import Catalog
@@ -37,7 +35,7 @@ class IndexFileWriter:
         self._is_behind = not is_current
         self._written_at = self._change_time() if is_current else None
         self._problem: str | None = None
-        feed.on_change(self._note_change)
+        feed.on_change(lambda _session, _lines: self.mark_behind())
         feed.on_erase(self._erase)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -58,7 +56,8 @@ class IndexFileWriter:
                 return
             self._catalog.commit()
 
-    def _note_change(self, _session: Session, _lines: list[Object]) -> None:
+    def mark_behind(self) -> None:
+        """Have the file written again."""
         self._is_behind = True
         self._changed.set()
 

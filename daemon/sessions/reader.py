@@ -7,10 +7,13 @@ from typing import TypeVar
 
 from ...protocol.errors import NotFound
 from ...protocol.escapes import id_argument
+from ...protocol.results.sessions import Entry
+from ...state.sessions.entries import entry_of
 from ...state.sessions.ids import OUR_ID
 from ...state.sessions.session import Session
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged, LogStore, session_log, trashed_log
+from ..runtime.config import LiveConfig
 from .loader import SessionLoader
 from .locks import Locks
 
@@ -24,11 +27,12 @@ class SessionReader:
     A session that it gives is a snapshot, and its history ends at that snapshot's last seq, so reading needs no lock.
     """
 
-    def __init__(self, store: LogStore, loader: SessionLoader, locks: Locks) -> None:
+    def __init__(self, store: LogStore, loader: SessionLoader, locks: Locks, config: LiveConfig) -> None:
         self._store = store
         self._catalog = store.catalog
         self._loader = loader
         self._locks = locks
+        self._config = config
         # Threads of their own, so that no number of long reads can keep a write waiting for one.
         self._threads = ThreadPoolExecutor(_THREADS, "reader")
 
@@ -65,6 +69,9 @@ class SessionReader:
             return cached.session
         async with self._locks.session(session_id):
             return await self._loader.load_to_read(session_id)
+
+    def entry(self, session: Session) -> Entry:
+        return entry_of(session, self._config.policy)
 
     def history(self, session: Session) -> StoredHistory:
         """A session's lines. Reading them blocks, so it is for `in_thread`."""

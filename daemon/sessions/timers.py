@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from ...protocol import times
 from ...protocol.errors import SessiondError
@@ -22,33 +23,46 @@ _JOB = "make the due transitions"
 _SESSION_RETRY = 60 * times.SECOND
 _STORE_RETRY = 10 * times.SECOND
 _AT_ONCE = 100
+_LOOK_SECONDS = 60
 
 
 class Timers:
-    """The worker that fires the lifecycle's timers.
+    """The worker that fires the lifecycle's timers, and has the catalog's deadlines follow the settings.
 
-    The deadlines are in the catalog, and one job waits for the nearest: a job for each session would be too costly.
+    One job waits for the nearest deadline: a job for each session would be too costly.
     """
 
     def __init__(
-        self, catalog: Catalog, writer: SessionWriter, config: LiveConfig, scheduler: Scheduler, feed: ChangeFeed
+        self,
+        catalog: Catalog,
+        writer: SessionWriter,
+        config: LiveConfig,
+        scheduler: Scheduler,
+        feed: ChangeFeed,
+        on_rescheduled: Callable[[], None],
     ) -> None:
+        """`on_rescheduled` is called when new settings have changed deadlines in the catalog."""
         self._catalog = catalog
         self._writer = writer
         self._config = config
         self._scheduler = scheduler
+        self._on_rescheduled = on_rescheduled
         self._stop = asyncio.Event()
         self._sweeping = asyncio.Lock()
+        self._rescheduling = asyncio.Lock()
         # When the job next runs, if it is scheduled.
         self._next_run: int | None = None
         # Set when a sweep has ended, and no other is due.
         self._settled = asyncio.Event()
+        catalog.set_policy(config.policy)
         feed.on_change(self._note_change)
-        config.on_change(self.recheck)
+        config.on_change(self._note_new_settings)
 
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
         self.recheck()
+        # A clock that is set back brings no deadline nearer, and so has to be looked for.
+        self._scheduler.every("look for timers in the future", _LOOK_SECONDS, self._sweep, first_after=_LOOK_SECONDS)
         await stop.wait()
         self._settled.set()
 
@@ -71,6 +85,16 @@ class Timers:
         if self._is_due():
             self.recheck()
         await wait_for_any(self._settled, self._stop, timeout=timeout)
+
+    async def follow_settings(self) -> None:
+        """Wait until the catalog's schedule is as the settings in force have it."""
+        async with self._rescheduling:
+            if await self._catalog.reschedule(self._stop):
+                self._on_rescheduled()
+
+    def _note_new_settings(self) -> None:
+        self._catalog.set_policy(self._config.policy)
+        self.recheck()
 
     def _is_due(self) -> bool:
         return self._next_run is not None and self._next_run <= times.now()
@@ -107,12 +131,14 @@ class Timers:
     async def _move_due_sessions(self) -> int | None:
         """Go on until none is due, and give the next deadline."""
         while not self._stop.is_set():
-            deadlines = await self._catalog.deadlines(self._config.defaults, _AT_ONCE)
-            due = [deadline for deadline in deadlines if deadline.at <= times.now()]
-            if not due:
+            await self.follow_settings()
+            deadlines = await self._catalog.schedule.deadlines(_AT_ONCE)
+            due_ids = [deadline.session_id for deadline in deadlines if deadline.at <= times.now()]
+            due_ids += await self._catalog.schedule.starting_after(times.now() + lifecycle.CLOCK_TOLERANCE, _AT_ONCE)
+            if not due_ids:
                 return deadlines[0].at if deadlines else None
-            for deadline in due:
-                await self._move_on(deadline.session_id)
+            for session_id in due_ids:
+                await self._move_on(session_id)
         return None
 
     async def _move_on(self, session_id: str) -> None:

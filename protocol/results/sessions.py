@@ -7,8 +7,18 @@ Status: TypeAlias = Literal["active", "compacting", "idle", "archived"]
 Line: TypeAlias = dict[str, Any]
 
 
+class Transition(TypedDict):
+    """A timed change of state that is still to come."""
+
+    status: Status
+    at: str
+
+
 class Entry(TypedDict):
-    """A session, as lists show it."""
+    """A session, as lists show it.
+
+    `lastKey` is the key that a cleared session had.
+    """
 
     id: str
     startedAt: str
@@ -20,6 +30,9 @@ class Entry(TypedDict):
     title: str | None
     agent: str | None
     parentId: str | None
+    pinned: bool
+    lastKey: str | None
+    next: Transition | None
 
 
 class Appended(TypedDict):
@@ -42,13 +55,6 @@ class Rewound(TypedDict):
     id: str
     seq: int
     messages: list[Line]
-
-
-class Transition(TypedDict):
-    """A timed change of state that is still to come."""
-
-    status: Status
-    at: str
 
 
 class ContextUse(TypedDict):
@@ -93,7 +99,28 @@ class Description(TypedDict):
 
 
 # A change of state in a session's timeline. The class syntax cannot have a field called `from`.
-StateChange = TypedDict("StateChange", {"seq": int, "at": str, "from": str, "to": Status, "reason": str})
+# That of a timer has the timer's length as `after`, the source of that value, and the time at which it was recorded.
+StateChange = TypedDict(
+    "StateChange",
+    {
+        "seq": int,
+        "at": str,
+        "from": str,
+        "to": Status,
+        "reason": str,
+        "after": NotRequired[str],
+        "set_by": NotRequired[str],
+        "fired_at": NotRequired[str],
+    },
+)
+
+
+class KeyChange(TypedDict):
+    """A change of a session's key. `key` is null where it was cleared."""
+
+    seq: int
+    at: str
+    key: str | None
 
 
 class Compaction(TypedDict):
@@ -115,12 +142,13 @@ class Moment(TypedDict):
 
 
 class Timeline(TypedDict):
-    """A session's changes of state, compactions and growth.
+    """A session's changes of state and of key, its compactions and its growth.
 
     Each is oldest first. `sizes` are some `[seq, tokens]`.
     """
 
     transitions: list[StateChange]
+    keys: list[KeyChange]
     compactions: list[Compaction]
     agent_compactions: list[Moment]
     sizes: list[list[int]]

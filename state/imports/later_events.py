@@ -21,7 +21,7 @@ from .sizes import MessageSizes
 
 # By type: the fields that are not the same in every log that has the event. Most hold seqs, or sizes.
 _LOCAL_FIELDS = {
-    "state": ("from",),
+    "state": ("from", "after", "set_by", "fired_at"),
     "pin_message": ("message", "tokens"),
     "compaction": ("summary", "kept_from", "through", "tokens_after"),
     "rewind": ("spans", "messages", "tokens", "since", "title", "summary", "title_rank"),
@@ -37,7 +37,7 @@ _LOCAL_FIELDS = {
     "import": ("timestamp",),
 }
 # These tell of the other store's copy, and not of the session. This store's memory has yet to learn for itself.
-_LEFT_BEHIND = ("session", "gap", "superseded", "learning_due", "learned")
+_LEFT_BEHIND = ("session", "gap", "superseded", "retimed", "learning_due", "learned")
 # Each of these replaces the one before.
 _SETTERS = ("key", "title", "summary", "pin", "settings", "source", "rewind_earlier")
 

@@ -63,6 +63,23 @@ class StateChanged(Event, frozen=True, tag="state", rename={"source": "from"}):
     source: str
     to: Status
     reason: str
+    # Of a timer: its length, where that was set, and when it fired. The line's own time is the deadline.
+    after: str | None = None
+    set_by: str | None = None
+    fired_at: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.fired_at is not None:
+            parse_time(self.fired_at)
+
+
+class Retimed(Event, frozen=True, tag="retimed"):
+    """The finding that a session's times lie in the future. They count from this line's time instead.
+
+    With `undone`, the clock has reached them after all, and they hold again.
+    """
+
+    undone: bool = False
 
 
 class ArchiveRequested(Event, frozen=True, tag="archive_requested"):

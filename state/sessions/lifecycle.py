@@ -17,11 +17,12 @@ from transitions import Machine
 from ...protocol.results.sessions import Status
 from ...protocol.rules import Policy
 from ...protocol.settings import Settings
+from ...protocol.times import SECOND, format_duration, format_time
 from ..log import events
 from ..log.messages import Message, is_heartbeat
 from .change import Change
 from .session import Session
-from .settings import settings_of
+from .settings import layers_of, settings_of
 
 
 class Row(NamedTuple):
@@ -65,6 +66,10 @@ TABLE = (
 # The names of the settings that are the lengths of timers.
 TIMED_SETTINGS: tuple[str, ...] = tuple(dict.fromkeys(row.trigger for row in TABLE if row.timer_start))
 
+TIMER_TARGETS: dict[str, Status] = {row.trigger: row.to for row in TABLE if row.timer_start}
+# A timer that starts no further in the future than this is left alone. Clocks are corrected by seconds all the time.
+CLOCK_TOLERANCE = 60 * SECOND
+
 # A session is "new" until its first message. No transition leads there, so clients never see it.
 _STATUSES = ("new", *get_args(Status))
 
@@ -96,14 +101,19 @@ def _may_fire(session: Session, trigger: str) -> bool:
     return trigger in _TRIGGERS[session.status]
 
 
-def _fire(change: Change, trigger: str, reason: str, at: int | None = None) -> None:
-    """Make a transition and record it. Raises `MachineError` if the table has no row for it from this status."""
-    session = change.session
+def _status_after(session: Session, trigger: str) -> Status | None:
+    """Where the trigger leads, or None if no row's condition holds. Raises `MachineError` if it has no row here."""
     model = _Model(session.status)
     # The machine hands `session` on to the rows' conditions.
     has_moved = _MACHINE.events[trigger].trigger(model, session)
-    if has_moved:
-        change.record(events.StateChanged(session.status, cast("Status", model.state), reason), at)
+    return cast("Status", model.state) if has_moved else None
+
+
+def _fire(change: Change, trigger: str, reason: str, at: int | None = None, **timer_fields: str) -> None:
+    """Make a transition and record it."""
+    session = change.session
+    if status := _status_after(session, trigger):
+        change.record(events.StateChanged(session.status, status, reason, **timer_fields), at)
 
 
 class Timer(Struct, frozen=True):
@@ -121,10 +131,24 @@ class Timer(Struct, frozen=True):
 
 def timer(session: Session) -> Timer | None:
     """The timer that is running for the session, if any."""
-    for row in _TIMER_ROWS[session.status]:
+    return _timer_in(session.status, session)
+
+
+def _timer_in(status: str, session: Session) -> Timer | None:
+    for row in _TIMER_ROWS[status]:
         if row.timer_start and (row.only_if is None or row.only_if(session)):
             return Timer(row.trigger, row.timer_start(session), row.to)
     return None
+
+
+def timers_ahead(session: Session) -> list[Timer]:
+    """The timers that would fire in turn if nothing more happened. Each but the first would start as the last fires."""
+    timers: list[Timer] = []
+    status = session.underlying_status
+    while len(timers) < len(TIMED_SETTINGS) and (following := _timer_in(status, session)):
+        timers.append(following)
+        status = following.to
+    return timers
 
 
 def deadline(session: Session, policy: Policy) -> int | None:
@@ -136,19 +160,43 @@ def deadline(session: Session, policy: Policy) -> int | None:
 
 
 def is_due(session: Session, policy: Policy, now: int) -> bool:
-    """Whether the session's timer has run out."""
-    due_at = deadline(session, policy)
-    return due_at is not None and due_at <= now
+    """Whether `catch_up` has anything to do."""
+    running = timer(session)
+    if running is None:
+        return False
+    due_at = running.deadline(settings_of(session, policy))
+    return (due_at is not None and due_at <= now) or running.since > now + CLOCK_TOLERANCE
 
 
 def catch_up(change: Change, policy: Policy) -> None:
     """Make the transitions that are due, each stamped with its deadline however late it is."""
     session = change.session
+    _correct_for_clock(change)
     while running := timer(session):
         due_at = running.deadline(settings_of(session, policy))
         if due_at is None or due_at > change.now:
             return
-        _fire(change, running.setting, reason=running.setting, at=due_at)
+        _fire(
+            change,
+            running.setting,
+            reason=running.setting,
+            at=due_at,
+            after=format_duration(due_at - running.since),
+            set_by=layers_of(session, policy).sources[running.setting],
+            fired_at=format_time(change.now),
+        )
+
+
+def _correct_for_clock(change: Change) -> None:
+    """Have a timer that would start in the future start now. If it is our clock that was wrong, that is undone."""
+    session = change.session
+    running = timer(session)
+    if running is None:
+        return
+    if running.since > change.now + CLOCK_TOLERANCE:
+        change.record(events.Retimed())
+    elif session.future_times and max(session.future_times) <= change.now:
+        change.record(events.Retimed(undone=True))
 
 
 def admit(change: Change, message: Message, at: int) -> None:

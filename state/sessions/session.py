@@ -85,6 +85,7 @@ class Session(SessionState):
     def _note_activity(self, at: int) -> None:
         """Restart the idle timer and drop the outcome. A compaction that is running will end in "active"."""
         self.active_at = at
+        self.future_times = None
         self.outcome = None
         self.ended_seq = 0
         if self.status == "compacting":
@@ -114,6 +115,8 @@ class Session(SessionState):
                 self.archive_requested = event.reason
             case events.Restored():
                 self._note_activity(at)
+            case events.Retimed():
+                self._apply_retiming(event, at)
             case events.Keyed():
                 self._apply_key(event, at)
             case events.Titled():
@@ -218,12 +221,22 @@ class Session(SessionState):
                 self._note_activity(at)
             elif event.to == "idle":
                 self.idle_at = at
+        self.future_times = None
         self.status = event.to
         self.since = at
         self.reason = event.reason[:NAME_CHARACTERS]
         self.archive_requested = None
         if event.to != "compacting":
             self.underlying_status = event.to
+
+    def _apply_retiming(self, event: events.Retimed, at: int) -> None:
+        times = (self.last_message_at, self.active_at, self.idle_at)
+        if event.undone:
+            self.last_message_at, self.active_at, self.idle_at = self.future_times or times
+            self.future_times = None
+        else:
+            self.last_message_at, self.active_at, self.idle_at = (min(time, at) for time in times)
+            self.future_times = self.future_times or times
 
     def _apply_key(self, event: events.Keyed, at: int) -> None:
         if event.key:

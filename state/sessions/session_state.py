@@ -2,12 +2,10 @@
 
 from bisect import bisect_right
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from ...protocol.results.sessions import Entry, Status
-from ...protocol.times import format_time
 from ..log import events
 from ..log.spans import covers
 from ..records.open_items import Item
@@ -97,6 +95,8 @@ class SessionState(Struct, omit_defaults=True):
     # What the timers count from: its latest activity, and when it last became idle.
     active_at: int = 0
     idle_at: int = 0
+    # What `last_message_at`, `active_at` and `idle_at` were until they were found to lie in the future.
+    future_times: tuple[int, int, int] | None = None
     # Whether the latest message is part of a heartbeat turn.
     in_heartbeat: bool = False
 
@@ -173,21 +173,6 @@ class SessionState(Struct, omit_defaults=True):
     reset_seq: int = 0
     # Whether OpenClaw's plugin has stored a turn of it.
     has_plugin: bool = False
-
-    def entry(self) -> Entry:
-        """The session as lists and replies show it."""
-        return {
-            "id": self.id,
-            "startedAt": format_time(self.started_at),
-            "lastMessageAt": format_time(self.last_message_at),
-            "status": cast("Status", self.status),
-            "messageCount": self.message_count,
-            "summary": self.summary,
-            "key": self.key,
-            "title": self.title,
-            "agent": self.agent,
-            "parentId": self.parent_id,
-        }
 
     @property
     def last_key(self) -> str | None:

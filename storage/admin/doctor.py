@@ -12,6 +12,7 @@ from ...protocol.jsontext import Object
 from ...protocol.results.admin import UnknownRecords
 from ...protocol.results.sessions import Entry
 from ...state.log import events
+from ...state.sessions.entries import entry_of
 from ...state.sessions.session import Session
 from ..log import recovery
 from ..log.admin import Finding, LogAdmin, all_logs
@@ -122,7 +123,7 @@ class Checkup:
                 self._trashed[event.id] = event
         self.lines += session.last_seq
         if log.area == "sessions":
-            self._entries[log.name] = session.entry()
+            self._entries[log.name] = entry_of(session, None)
             if session.agent and session.unknown:
                 self._unknown[log.name] = (session.agent, session.unknown)
 
@@ -175,10 +176,17 @@ class Checkup:
         count = 0
         for session_id in (listed.keys() | self._entries.keys()) - set(gone):
             is_unreadable = session_id not in self._entries and self._admin.version(session_log(session_id))
-            if not is_unreadable and listed.get(session_id) != self._entries.get(session_id):
+            if not is_unreadable and not _agree(listed.get(session_id), self._entries.get(session_id)):
                 count += 1
         return count
 
     def _rewrite_index_file(self) -> None:
         entries = [jsontext.dumps(entry) for _, entry in sorted(self._entries.items())]
         index_file.write(index_file.path_in(self._home), entries)
+
+
+def _agree(listed: Object | None, from_log: Entry | None) -> bool:
+    """`next` depends on the daemon's settings, and an earlier release listed fewer fields."""
+    if listed is None or from_log is None:
+        return listed is from_log
+    return all(listed.get(name, value) == value for name, value in from_log.items() if name != "next")

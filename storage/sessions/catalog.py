@@ -7,15 +7,18 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from ...protocol.errors import DaemonStopping
+from ...protocol.rules import Policy
 from ...state.sessions.session import Session
 from ..index.cache import CacheLost
+from . import schedule
 from .queries import SessionQueries
-from .tables import FIXED_TIMER, CatalogTables, Snapshot
+from .tables import CatalogTables, Snapshot
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 _NEVER_CURRENT = -1
 _LINES_AT_ONCE = 500
+_RESCHEDULED_AT_ONCE = 100
 
 
 class _Runner:
@@ -128,6 +131,48 @@ class Catalog(SessionQueries):
             raise CacheLost("the catalog is being rebuilt from the logs; try again")
         return query()
 
+    # Agreeing with the settings
+
+    def set_policy(self, policy: Policy) -> None:
+        """Work deadlines out by this from now on. Those that are stored stay until `reschedule` has come to them."""
+        self._tables.policy = policy
+        with suppress(CacheLost):
+            schedule.note_new_policy(self._tables.cache, policy)
+
+    async def reschedule(self, stop: asyncio.Event) -> bool:
+        """Bring the schedule into line with the policy, if it is not. Says whether any deadline has changed."""
+        has_changed = False
+        while not stop.is_set() and not await self.schedule.is_current():
+            has_changed |= await self._reschedule_all(self._tables.policy, stop)
+        return has_changed
+
+    async def _reschedule_all(self, policy: Policy, stop: asyncio.Event) -> bool:
+        """It breaks off if another policy comes."""
+        has_changed = False
+        rows = await self.schedule.rows_after("", _RESCHEDULED_AT_ONCE)
+        while self._tables.policy is policy and not stop.is_set():
+            if not rows:
+                schedule.note_agreement(self._tables.cache, policy)
+                break
+            has_changed |= self._reschedule_rows(rows, policy)
+            await asyncio.sleep(0)
+            rows = await self.schedule.rows_after(rows[-1].outlook.id, _RESCHEDULED_AT_ONCE)
+        return has_changed
+
+    def _reschedule_rows(self, rows: list[schedule.ScheduleRow], policy: Policy) -> bool:
+        moved_ids: list[str] = []
+        new_rules: list[tuple[str, tuple[int, ...]]] = []
+        for row in rows:
+            rules = policy.matching(row.outlook.key, row.outlook.agent)
+            if not row.has_deadline_of(policy.layers_of(rules).settings):
+                moved_ids.append(row.outlook.id)
+            elif rules != row.rules:
+                new_rules.append((row.outlook.id, rules))
+        schedule.set_rules(self._tables.cache, new_rules)
+        for session_id in moved_ids:
+            self._tables.rewrite(session_id)
+        return bool(moved_ids)
+
     # Queries that the sessions in memory can answer
 
     async def get(self, session_id: str) -> Snapshot | None:
@@ -179,8 +224,8 @@ class Catalog(SessionQueries):
     def retry_timer_at(self, session_id: str, instant: int) -> None:
         """Put a deadline in place of a session's timer, until the session is next written or `reset_timer`."""
         with suppress(CacheLost):
-            update = "UPDATE sessions SET timer = ?, timer_since = ? WHERE id = ?"
-            self._tables.run(update, FIXED_TIMER, instant, session_id)
+            self._tables.write_pending()
+            schedule.retry_at(self._tables.cache, session_id, instant)
 
     def reset_timer(self, session_id: str) -> None:
         with suppress(CacheLost):

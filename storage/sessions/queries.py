@@ -6,8 +6,6 @@ from typing import NamedTuple, get_args
 
 from ...protocol.globs import KeyGlob
 from ...protocol.results.sessions import Status
-from ...protocol.settings import Settings
-from ...state.sessions.lifecycle import TIMED_SETTINGS
 from ...state.sessions.session import Session
 from ..records import RecordQueries
 from ..sqlite_support import json_list
@@ -15,8 +13,9 @@ from . import key_walks
 from .bindings import BindingQueries
 from .folders import FolderQueries
 from .query_runner import QueryRunner
+from .schedule import ScheduleQueries
 from .sources import SourceQueries
-from .tables import FIXED_TIMER, VERSIONS_AFTER
+from .tables import VERSIONS_AFTER
 from .timeline import TimelineQueries
 
 # Later than any instant, and small enough for SQLite.
@@ -53,13 +52,6 @@ class SessionFilter(NamedTuple):
     key: KeyGlob | None = None
 
 
-class Deadline(NamedTuple):
-    """The time at which a session's timer fires."""
-
-    at: int
-    session_id: str
-
-
 class SessionQueries:
     """The catalog's answers. Those of one feature are under its name, such as `records`."""
 
@@ -69,6 +61,7 @@ class SessionQueries:
         self.bindings = BindingQueries(runner)
         self.folders = FolderQueries(runner)
         self.records = RecordQueries(runner)
+        self.schedule = ScheduleQueries(runner)
         self.timeline = TimelineQueries(runner)
 
     # Finding one
@@ -192,17 +185,6 @@ class SessionQueries:
             ORDER BY learning_for, last_message_at, id
         """
         return await self._runner.rows(query, is_backlog, scope or "")
-
-    async def deadlines(self, defaults: Settings, limit: int) -> list[Deadline]:
-        """The nearest deadlines."""
-        lengths: dict[str, int | None] = {setting: getattr(defaults, setting) for setting in TIMED_SETTINGS}
-        lengths[FIXED_TIMER] = 0
-        query = "SELECT timer_since + ?, id FROM sessions WHERE timer = ? ORDER BY timer_since LIMIT ?"
-        deadlines: list[Deadline] = []
-        for timer, length in lengths.items():
-            if length is not None:
-                deadlines += map(Deadline._make, await self._runner.rows(query, length, timer, limit))
-        return sorted(deadlines)[:limit]
 
     # Counting
 

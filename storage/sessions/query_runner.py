@@ -13,7 +13,7 @@ class QueryRunner(Protocol):
         ...
 
     async def line_rows(self, statement: str, *values: object) -> list[Any]:
-        """The rows of a query on only the tables of lines: `message_ids`, `refs`, `records` and `timeline`.
+        """The rows of a query on only tables that have no row for each session, such as those of lines.
 
         It is cheaper than `rows`, which first has the pending rows of sessions written.
         """

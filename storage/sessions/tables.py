@@ -12,23 +12,24 @@ from ...protocol import jsontext
 from ...protocol.rules import Policy
 from ...state.log.lookups import REF_PREFIX
 from ...state.sessions import lifecycle
+from ...state.sessions.entries import entry_of
 from ...state.sessions.session import Session
 from .. import records
 from ..index.cache import Cache, CacheLost
 from ..log.store import Head, session_log
-from . import bindings, sources, timeline
+from . import bindings, schedule, sources, timeline
 from .index_entries import EntryBatch
 
 # Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
 # is then rebuilt.
-_VERSION = 18
+_VERSION = 19
 # Each session's running timer is stored, so a new kind of timer has the catalog rebuilt too.
 _VERSION_WITH_TIMERS = zlib.crc32(repr((_VERSION, lifecycle.TIMED_SETTINGS)).encode()) >> 1
 # `state` is the whole `Session`, and `entry` is what sessions.json has of it. The other columns are for indexes.
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, version TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
-    last_message_at INTEGER, timer TEXT, timer_since INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
+    last_message_at INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
     is_learning_backlog INTEGER, agent TEXT, entry BLOB, state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
@@ -37,7 +38,6 @@ CREATE INDEX versions ON sessions (id, version);
 CREATE INDEX by_title ON sessions (title);
 CREATE INDEX by_recency ON sessions (last_message_at, id);
 CREATE INDEX by_status ON sessions (status, last_message_at, id);
-CREATE INDEX by_timer ON sessions (timer, timer_since) WHERE timer IS NOT NULL;
 CREATE INDEX by_cwd ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
 CREATE INDEX by_agent ON sessions (agent, last_message_at, id) WHERE agent IS NOT NULL;
 CREATE INDEX by_parent ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
@@ -57,9 +57,6 @@ CREATE INDEX refs_of ON refs (session)
 # The tables that grow with a log, each with the columns that tell one session's rows apart.
 _LINE_TABLES = {"message_ids": "id", "refs": "ref", "records": "seq", "timeline": "type, seq"}
 VERSIONS_AFTER = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
-# A timer is stored as the name of its setting and its start, so a change of settings rewrites no row. With this name,
-# the time is the deadline itself: that of a session with timer settings of its own, or of a retry.
-FIXED_TIMER = "fixed"
 
 _MOST_PENDING = 64
 _MOST_RECENT = 256
@@ -91,8 +88,10 @@ class CatalogTables:
     """
 
     def __init__(self, home: Path) -> None:
-        schemas = (_SCHEMA, sources.SCHEMA, bindings.SCHEMA, records.SCHEMA, timeline.SCHEMA)
+        schemas = (_SCHEMA, sources.SCHEMA, bindings.SCHEMA, records.SCHEMA, schedule.SCHEMA, timeline.SCHEMA)
         self.cache = Cache(path_in(home), "; ".join(schemas), _VERSION_WITH_TIMERS)
+        # What each deadline, and the `next` of each entry, is worked out by.
+        self.policy = Policy()
         # By id, the latest last.
         self._recent: dict[str, Snapshot] = {}
         # The ids of those whose rows are not written yet.
@@ -117,7 +116,7 @@ class CatalogTables:
 
     def run(self, statement: str, *values: object) -> list[Any]:
         """Run a statement, once the pending rows are written."""
-        self._write_pending()
+        self.write_pending()
         return self.cache.run(statement, *values)
 
     def decode(self, state: bytes) -> Session:
@@ -169,7 +168,7 @@ class CatalogTables:
         self._recent[session.id] = _snapshot(copy(session), version)
         self._pending[session.id] = None
         if len(self._pending) >= _MOST_PENDING:
-            self._write_pending()
+            self.write_pending()
         if len(self._recent) > _MOST_RECENT:
             oldest_written = next(session_id for session_id in self._recent if session_id not in self._pending)
             del self._recent[oldest_written]
@@ -188,7 +187,7 @@ class CatalogTables:
         records.add(self.cache, session_id, batch.events)
         timeline.add(self.cache, session_id, batch.events)
 
-    def _write_pending(self) -> None:
+    def write_pending(self) -> None:
         self._drop_memory_if_lost()
         pending = self._pending
         self._pending = {}
@@ -197,10 +196,9 @@ class CatalogTables:
 
     def _write(self, snapshot: Snapshot) -> None:
         session = snapshot.session
-        timer, timer_since = _timer_columns(session)
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
         self.cache.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             session.id,
             snapshot.head.version,
             session.key,
@@ -209,19 +207,23 @@ class CatalogTables:
             session.title and session.title.casefold(),
             session.status,
             session.last_message_at,
-            timer,
-            timer_since,
             session.cwd,
             session.parent_id,
             session.relation,
             session.learning_for,
             session.is_learning_backlog,
             session.agent,
-            jsontext.dumps(session.entry()),
+            jsontext.dumps(entry_of(session, self.policy)),
             _encode(session),
         )
         sources.add(self.cache, session)
         bindings.add(self.cache, session)
+        schedule.add(self.cache, session, self.policy)
+
+    def rewrite(self, session_id: str) -> None:
+        """Write a session's rows again, by the policy in force."""
+        if snapshot := self.get(session_id):
+            self._write(snapshot)
 
     def invalidate(self, session_id: str) -> None:
         """Take away a session's version, so that its log is replayed when it is next used."""
@@ -253,21 +255,10 @@ class CatalogTables:
         self._recent_holders.clear()
 
     def commit(self) -> None:
-        self._write_pending()
+        self.write_pending()
         self.cache.commit()
 
     def close(self) -> None:
         with suppress(CacheLost):
-            self._write_pending()
+            self.write_pending()
         self.cache.close()
-
-
-def _timer_columns(session: Session) -> tuple[str | None, int | None]:
-    """The values of `timer` and `timer_since`."""
-    timer = lifecycle.timer(session)
-    if timer is None:
-        return None, None
-    if timer.setting not in session.settings:
-        return timer.setting, timer.since
-    deadline = lifecycle.deadline(session, Policy())
-    return (None, None) if deadline is None else (FIXED_TIMER, deadline)

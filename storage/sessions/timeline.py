@@ -1,4 +1,4 @@
-"""The catalog's index of each session's transitions and compactions, which lie anywhere in its log."""
+"""The catalog's index of each session's transitions, keys and compactions, which lie anywhere in its log."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,7 +15,8 @@ CREATE TABLE timeline (
 """
 # The types of event that are in a timeline, and the fields that it keeps of each.
 FIELDS = {
-    "state": ("from", "to", "reason"),
+    "state": ("from", "to", "reason", "after", "set_by", "fired_at"),
+    "key": ("key",),
     "compaction": ("tokens_before", "tokens_after", "kept_from", "summarizer"),
     "agent_compaction": (),
 }
@@ -26,7 +27,8 @@ def add(cache: Cache, session_id: str, events: Iterable[Object]) -> None:
     rows: list[tuple[str, str, int, bytes]] = []
     for event in events:
         if event["type"] in FIELDS:
-            fields = {"at": event["timestamp"]} | {name: event[name] for name in FIELDS[event["type"]]}
+            kept = {name: event[name] for name in FIELDS[event["type"]] if name in event}
+            fields = {"at": event["timestamp"]} | kept
             rows.append((session_id, event["type"], event["seq"], jsontext.dumps(fields)))
     cache.insert("REPLACE INTO timeline", rows)
 

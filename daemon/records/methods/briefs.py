@@ -42,7 +42,7 @@ class BriefMethod:
         brief: Brief = {
             "text": written.text,
             "tokens": ESTIMATE.text(written.text),
-            "session": session.entry(),
+            "session": self._reader.entry(session),
             "summary": written.summary,
             "checkpoint": await self._reader.read(session_id, last_checkpoint),
             "delegations": delegations.items,

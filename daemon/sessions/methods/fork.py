@@ -47,7 +47,7 @@ class ForkMethod:
             if params.key and (holder := await self._reader.find(params.key)):
                 raise Conflict(f'key: {holder} has "{params.key[:100]}"; choose another')
             await self._writer.create(change, fork(change, parent, through, params.key, parts))
-        return change.session.entry()
+        return self._reader.entry(change.session)
 
     async def _part(self, history: StoredHistory, through: int | None) -> Part:
         session = history.session

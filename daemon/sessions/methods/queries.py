@@ -9,7 +9,7 @@ from ....protocol.results import sessions as results
 from ....protocol.settings import Settings
 from ....state.compaction import plan
 from ....state.log.spans import covers
-from ....state.sessions import lifecycle, token_samples
+from ....state.sessions import token_samples
 from ....state.sessions.ids import OUR_ID
 from ....state.sessions.session import Session
 from ....storage.sessions.catalog import Catalog
@@ -53,20 +53,21 @@ class QueryMethods:
     @handles(methods.Get)
     async def get(self, params: methods.Get, caller: Caller) -> results.Entry:
         session = await self._reader.get(params.session)
-        return session.entry()
+        return self._reader.entry(session)
 
     @handles(methods.Describe)
     async def describe(self, params: methods.Describe, caller: Caller) -> results.Description:
         session = await self._reader.get(params.session)
         settings = self._config.settings_of(session)
         files = [cursor.place for cursor in session.cursors if cursor.place.startswith("/")]
+        entry = self._reader.entry(session)
         return {
-            "session": session.entry(),
+            "session": entry,
             "seq": session.last_seq,
             "since": times.format_time(session.since),
             "reason": session.reason,
             "pinned": session.pinned,
-            "next": _next_transition(session, settings),
+            "next": entry["next"],
             "context": _context_use(session, settings),
             "settings": session.settings,
             "relation": session.relation,
@@ -91,6 +92,7 @@ class QueryMethods:
         agent_compactions = await latest(session.id, "agent_compaction", session.last_seq, params.limit)
         return {
             "transitions": await latest(session.id, "state", session.last_seq, params.limit),
+            "keys": await latest(session.id, "key", session.last_seq, params.limit),
             "compactions": compactions,
             "agent_compactions": [one for one in agent_compactions if not covers(session.superseded, one["seq"])],
             "sizes": [[seq, session.calibrated(tokens)] for seq, tokens in sizes.items()],
@@ -122,7 +124,7 @@ class QueryMethods:
         return {"folders": page, "cursor": page[-1] if len(folders) > params.limit else None}
 
     async def _listed(self, session: Session, with_detail: bool) -> results.ListedEntry:
-        entry: results.ListedEntry = {**session.entry()}
+        entry: results.ListedEntry = {**self._reader.entry(session)}
         if with_detail:
             entry["cwd"] = session.cwd
             entry["relation"] = session.relation
@@ -136,7 +138,7 @@ class QueryMethods:
         if session_id is None or not await reach.allows(session_id):
             session_id = await self._guess_id(params.name, params.to_append, reach)
         session = await self._reader.get(session_id)
-        return session.entry()
+        return self._reader.entry(session)
 
     async def _guess_id(self, name: str, to_append: bool, reach: FolderFilter) -> str:
         """The session that a person means by what is neither an id nor a key."""
@@ -174,14 +176,6 @@ class QueryMethods:
         recent = await self._catalog.latest(_SUGGESTED_FROM, SessionFilter(among=await reach.session_ids()))
         names = [known for session in recent for known in (session.key, session.title) if known]
         return suggestion(name[:100], names)
-
-
-def _next_transition(session: Session, settings: Settings) -> results.Transition | None:
-    timer = lifecycle.timer(session)
-    deadline = timer.deadline(settings) if timer else None
-    if timer is None or deadline is None:
-        return None
-    return {"status": timer.to, "at": times.format_time(deadline)}
 
 
 def _context_use(session: Session, settings: Settings) -> results.ContextUse:

@@ -49,12 +49,12 @@ class UpdateMethods:
     @handles(Interrupt)
     async def interrupt(self, params: Interrupt, caller: Caller) -> Entry:
         session = await self._update(params.session, partial(lifecycle.interrupt, note=params.note))
-        return session.entry()
+        return self._reader.entry(session)
 
     @handles(Restore)
     async def restore(self, params: Restore, caller: Caller) -> Entry:
         session = await restore_session(self._catalog, self._writer, await self._reader.get(params.session))
-        return session.entry()
+        return self._reader.entry(session)
 
     @handles(Title)
     async def title(self, params: Title, caller: Caller) -> Entry:
@@ -62,7 +62,7 @@ class UpdateMethods:
         if not title:
             raise Invalid("title: it is blank")
         session = await self._writer.record(await self._reader.id_of(params.session), events.Titled(title))
-        return session.entry()
+        return self._reader.entry(session)
 
     @handles(Pin)
     async def pin(self, params: Pin, caller: Caller) -> Entry:
@@ -70,7 +70,7 @@ class UpdateMethods:
             session = await self._pin_session(params.session, params.pinned)
         else:
             session = await self._pin_message(params.session, params.seq, params.pinned)
-        return session.entry()
+        return self._reader.entry(session)
 
     @handles(Configure)
     async def configure(self, params: Configure, caller: Caller) -> OwnSettings:
@@ -88,7 +88,7 @@ class UpdateMethods:
         if session.status == "compacting":
             await self._compactor.wait(session.id, _COMPACTION_TIMEOUT_SECONDS)
             session = await self._reader.get(session.id)
-        return session.entry()
+        return self._reader.entry(session)
 
     async def _pin_session(self, name: str, pinned: bool) -> Session:
         def rule(change: Change) -> None:

@@ -45,6 +45,9 @@ def test_idle_after_half_an_hour_and_archived_a_day_later(app, wait):
         "title": "Why is billing slow?",
         "agent": None,
         "parentId": None,
+        "pinned": False,
+        "lastKey": None,
+        "next": None,
     }
     assert app.append("k", user("Back again"))["status"] == "active"
     assert not app.logs.is_compressed(session)

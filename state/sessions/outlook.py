@@ -1,0 +1,48 @@
+"""`Outlook`: the little of a session that decides what the timers and retention will do with it."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from .. import retention
+from . import lifecycle
+from .session import Session
+
+
+class Outlook(Struct, array_like=True, gc=False):
+    """What lies ahead of a session, whatever the settings are. A whole store's can be read in a moment."""
+
+    id: str
+    # What rules match it by.
+    key: str | None
+    agent: str | None
+    # The settings of the timers that would fire in turn if nothing more happened, and when the first counts from.
+    timers: tuple[str, ...]
+    since: int
+    # Its own values of those settings, if it has any.
+    own: dict[str, Any] | None
+    # Whether it is archived once those have fired.
+    ends_archived: bool
+    # What retention counts from, and whether that spares it until a person acts.
+    last_use: int
+    is_kept: bool
+    parent: str | None
+    relation: str | None
+
+
+def outlook_of(session: Session) -> Outlook:
+    timers = lifecycle.timers_ahead(session)
+    own = {timer.setting: session.settings[timer.setting] for timer in timers if timer.setting in session.settings}
+    return Outlook(
+        id=session.id,
+        key=session.last_key,
+        agent=session.agent,
+        timers=tuple(timer.setting for timer in timers),
+        since=timers[0].since if timers else session.since,
+        own=own or None,
+        ends_archived=timers[-1].to == "archived" if timers else session.is_archived,
+        last_use=retention.last_use(session),
+        is_kept=retention.is_kept(session),
+        parent=session.parent_id,
+        relation=session.relation,
+    )

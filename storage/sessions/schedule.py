@@ -1,0 +1,133 @@
+"""The catalog's table of what lies ahead of each session: its deadline, its rules and its outlook.
+
+The first two depend on the settings. When those change, `Catalog.reschedule` corrects the rows in the background.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from ...protocol.rules import Policy
+from ...protocol.settings import Settings
+from ...state.sessions import lifecycle
+from ...state.sessions.outlook import Outlook, outlook_of
+from ...state.sessions.session import Session
+from ..index.cache import Cache
+from .query_runner import QueryRunner
+
+# `ScheduleRow` describes the columns. `rules` and `outlook` are JSON.
+# `scheduled_for` has the fingerprint of the policy that every row agrees with, or is empty.
+SCHEMA = """
+CREATE TABLE schedule (session TEXT PRIMARY KEY, due_at INTEGER, since INTEGER, rules TEXT, outlook TEXT) WITHOUT ROWID;
+CREATE INDEX by_deadline ON schedule (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX by_start ON schedule (since) WHERE since IS NOT NULL;
+CREATE TABLE scheduled_for (fingerprint TEXT);
+CREATE TRIGGER schedule_gone AFTER DELETE ON sessions BEGIN
+    DELETE FROM schedule WHERE session = old.id;
+END
+"""
+
+
+class Deadline(NamedTuple):
+    """The time at which a session's timer fires."""
+
+    at: int
+    session_id: str
+
+
+class ScheduleRow(msgspec.Struct, array_like=True, gc=False):
+    """A session's row."""
+
+    due_at: int | None
+    # The start of the timer that `due_at` is of. None if none is running, or a retry has taken its place.
+    since: int | None
+    # The positions of the rules that match it.
+    rules: tuple[int, ...]
+    outlook: Outlook
+
+    def has_deadline_of(self, settings: Settings) -> bool:
+        """Whether `due_at` is right under these settings, which the session's own override."""
+        if self.since is None:
+            return True
+        length = getattr(settings.overridden(self.outlook.own or {}), self.outlook.timers[0])
+        return self.due_at == (None if length is None else self.since + length)
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_rows = msgspec.json.Decoder(list[ScheduleRow]).decode
+
+
+def add(cache: Cache, session: Session, policy: Policy) -> None:
+    timer = lifecycle.timer(session)
+    cache.run(
+        "INSERT INTO schedule VALUES (?, ?, ?, ?, ?)",
+        session.id,
+        lifecycle.deadline(session, policy),
+        timer and timer.since,
+        _encode(policy.matching(session.last_key, session.agent)).decode(),
+        _encode(outlook_of(session)).decode(),
+    )
+
+
+def retry_at(cache: Cache, session_id: str, instant: int) -> None:
+    cache.run("UPDATE schedule SET due_at = ?, since = NULL WHERE session = ?", instant, session_id)
+
+
+def set_rules(cache: Cache, rules_by_id: Sequence[tuple[str, tuple[int, ...]]]) -> None:
+    """Change which rules match some sessions."""
+    update = """
+        UPDATE schedule SET rules = json_extract(value, '$[1]')
+        FROM json_each(?) WHERE session = json_extract(value, '$[0]')
+    """
+    cache.run(update, _encode(rules_by_id).decode())
+
+
+def note_new_policy(cache: Cache, policy: Policy) -> None:
+    """Call it before any row is written by this policy."""
+    cache.run("DELETE FROM scheduled_for WHERE fingerprint != ?", _fingerprint(policy))
+
+
+def note_agreement(cache: Cache, policy: Policy) -> None:
+    """Note that every row is as this policy has it."""
+    cache.run("INSERT INTO scheduled_for VALUES (?)", _fingerprint(policy))
+
+
+def _fingerprint(policy: Policy) -> str:
+    """All that the rows depend on in a policy."""
+    lengths = [getattr(policy.base.settings, name) for name in lifecycle.TIMED_SETTINGS]
+    rules = [
+        (rule.key, rule.agent, {name: rule.values[name] for name in lifecycle.TIMED_SETTINGS if name in rule.values})
+        for rule in policy.rules
+    ]
+    return _encode([lengths, rules]).decode()
+
+
+class ScheduleQueries:
+    """The catalog's answers about what is to come."""
+
+    def __init__(self, runner: QueryRunner) -> None:
+        self._runner = runner
+
+    async def deadlines(self, limit: int) -> list[Deadline]:
+        """The nearest deadlines."""
+        query = "SELECT due_at, session FROM schedule WHERE due_at IS NOT NULL ORDER BY due_at LIMIT ?"
+        return [Deadline(*row) for row in await self._runner.rows(query, limit)]
+
+    async def starting_after(self, instant: int, limit: int) -> list[str]:
+        """The ids of the sessions whose timers count from a later time."""
+        rows = await self._runner.rows("SELECT session FROM schedule WHERE since > ? LIMIT ?", instant, limit)
+        return [session_id for (session_id,) in rows]
+
+    async def rows_after(self, after_id: str, limit: int) -> list[ScheduleRow]:
+        """A page of the rows, in order of id."""
+        # As one value, since each row would let another thread in.
+        page = "SELECT * FROM schedule WHERE session > ? ORDER BY session LIMIT ?"
+        row = "'[' || ifnull(due_at, 'null') || ',' || ifnull(since, 'null') || ',' || rules || ',' || outlook || ']'"
+        query = f"SELECT CAST('[' || ifnull(group_concat({row}), '') || ']' AS BLOB) FROM ({page})"
+        ((joined,),) = await self._runner.rows(query, after_id, limit)
+        return _decode_rows(joined)
+
+    async def is_current(self) -> bool:
+        """Whether every row is as the policy in force has it."""
+        return bool(await self._runner.line_rows("SELECT 1 FROM scheduled_for"))
