@@ -203,6 +203,7 @@ class AsyncSession(SessionCalls, Awaits):
         expected_seq: int | None = None,
         settings: Mapping[str, Any] | None = None,
         brief_of: str | None = None,
+        wake: bool | None = None,
     ) -> Appended:
         """Store messages, as `Session.append` does."""
         return await self.call(
@@ -211,6 +212,7 @@ class AsyncSession(SessionCalls, Awaits):
             expected_seq=expected_seq,
             settings=settings,
             brief_of=brief_of,
+            wake=wake,
         )
 
     async def read(self, *, last: int | None = None, after: int | None = None, limit: int | None = None) -> list[Line]:

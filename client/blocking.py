@@ -77,14 +77,19 @@ class Session(SessionCalls, Blocks):
         expected_seq: int | None = None,
         settings: Mapping[str, Any] | None = None,
         brief_of: str | None = None,
+        wake: bool | None = None,
     ) -> Appended:
-        """Store messages, or lists of them, all or nothing. A string is something that the user said."""
+        """Store messages, or lists of them, all or nothing. A string is something that the user said.
+
+        With `wake=False` the session stays as it is, and no timer moves. That is the default in its own actions.
+        """
         return self.call(
             "session.append",
             messages=flatten_messages(messages),
             expected_seq=expected_seq,
             settings=settings,
             brief_of=brief_of,
+            wake=wake,
         )
 
     def read(self, *, last: int | None = None, after: int | None = None, limit: int | None = None) -> list[Line]:

@@ -2,8 +2,15 @@
 
 from collections.abc import Mapping
 
+# What an action's command is told of its event, besides its input.
+ACTION_EVENT = "SESSIOND_ACTION_EVENT"
+ACTION_SESSION = "SESSIOND_ACTION_SESSION"
+ACTION_KEY = "SESSIOND_ACTION_KEY"
+
 # What systemd tells one process, and a child must not take as meant for it. And the dashboard's secret.
 _NOT_INHERITED = ("NOTIFY_SOCKET", "LISTEN_FDS", "LISTEN_PID", "WATCHDOG_USEC", "WATCHDOG_PID", "SESSIOND_WEB_TOKEN")
+# A daemon that an action starts is no part of that action.
+_NOT_INHERITED += (ACTION_EVENT, ACTION_SESSION, ACTION_KEY)
 
 
 def for_child(environ: Mapping[str, str]) -> dict[str, str]:

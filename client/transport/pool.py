@@ -14,6 +14,7 @@ from ...protocol.errors import Invalid
 from ...protocol.locations import Locations, locate
 from ...protocol.methods.registry import METHODS
 from .. import late_modules as late_modules
+from ..replies import reply_params
 from .autostart import connect_or_start, connect_to_current
 from .connection import Connection, Disconnected, NoDaemon
 from .timeouts import Deadline, Timeout
@@ -134,6 +135,8 @@ class Attempts:
         method = METHODS.get(method_name)
         if method and method.own_connection:
             raise Invalid(f"{method_name} needs a connection of its own; use subscribe() or attach()")
+        if method and method.name == "session.append":
+            params.update(reply_params(params))
         if method and "once" in method.params.__struct_fields__ and params.get("once") is None:
             params["once"] = secrets.token_urlsafe(12)
         self._pool = pool

@@ -206,6 +206,8 @@ export interface AppendParams {
   client?: string | null;
   /** If this starts a session, begin it with the brief of that one. */
   brief_of?: string | null;
+  /** If false, no session is woken or started and no timer moves. A cleared key means its last session. */
+  wake?: boolean | null;
 }
 
 /** A session after an append. `seq` is the last message's. */

@@ -55,6 +55,10 @@ class Append(Params[results.Appended], frozen=True):
         ShortText | None, doc("Who sends it, for `session.provenance`. The default is its program's name.")
     ] = None
     brief_of: Annotated[Name | None, doc("If this starts a session, begin it with the brief of that one.")] = None
+    wake: Annotated[
+        bool | None,
+        doc("If false, no session is woken or started and no timer moves. A cleared key means its last session."),
+    ] = None
 
 
 @declared("session.rewind")

@@ -8,7 +8,7 @@ from ...protocol.slices import joined_lines
 
 Role = Literal["system", "user", "assistant", "tool"]
 # The fields of `_sd` that say when and how a message arrived.
-_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings", "reread", "former_seqs", "context", "given"))
+_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings", "reread", "quiet", "former_seqs", "context", "given"))
 
 
 class ToolCall(TypedDict):
@@ -58,6 +58,15 @@ def is_prompt(message: Message) -> bool:
 def is_reread(message: Message) -> bool:
     """Whether a new reading of an old transcript added the message, which is then no sign of activity."""
     return "_sd" in message and "reread" in message["_sd"]
+
+
+def is_quiet(message: Message) -> bool:
+    """Whether the message was stored without waking its session, as an action's reply is."""
+    return "_sd" in message and "quiet" in message["_sd"]
+
+
+def as_quiet(message: Message) -> Message:
+    return {**message, "_sd": message.get("_sd", {}) | {"quiet": True}}
 
 
 def is_heartbeat(message: Message, follows_heartbeat: bool) -> bool:

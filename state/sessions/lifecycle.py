@@ -19,7 +19,7 @@ from ...protocol.rules import Policy
 from ...protocol.settings import Settings
 from ...protocol.times import SECOND, format_duration, format_time
 from ..log import events
-from ..log.messages import Message, is_heartbeat
+from ..log.messages import Message, is_heartbeat, is_quiet
 from .change import Change
 from .session import Session
 from .settings import layers_of, settings_of
@@ -200,12 +200,12 @@ def _correct_for_clock(change: Change) -> None:
 
 
 def admit(change: Change, message: Message, at: int) -> None:
-    """Add a message that counts from `at`, and start or wake the session for it. A heartbeat wakes nothing."""
+    """Add a message that counts from `at`, and start or wake the session. A heartbeat or a quiet one wakes nothing."""
     session = change.session
     triggers = _TRIGGERS[session.status]
     if "start" in triggers:
         start(change, at)
-    elif "wake" in triggers and not is_heartbeat(message, session.in_heartbeat):
+    elif "wake" in triggers and not is_heartbeat(message, session.in_heartbeat) and not is_quiet(message):
         _fire(change, "wake", "message", at)
     change.add(message, at)
 

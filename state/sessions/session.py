@@ -10,7 +10,7 @@ from ...protocol.limits import NAME_CHARACTERS
 from ...protocol.times import parse_time
 from ..log import events
 from ..log.lines import effective_time
-from ..log.messages import Message, is_heartbeat, is_reread, seq_of
+from ..log.messages import Message, is_heartbeat, is_quiet, is_reread, seq_of
 from ..log.spans import merge_overlapping
 from ..records import open_items
 from ..tokens.counter import ESTIMATE
@@ -59,11 +59,13 @@ class Session(SessionState):
         self.token_samples = with_sample(self.token_samples, self.last_seq, self.context_tokens)
 
         self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
-        if not self.in_heartbeat:
+        if self.in_heartbeat:
+            return
+        if not is_quiet(message):
             self.last_message_at = effective_time(message)
             if not is_reread(message):
                 self._note_activity(self.last_message_at)
-            self._update_headlines(self.headlines, message)
+        self._update_headlines(self.headlines, message)
 
     def _add_usage_and_model(self, reply: Message) -> None:
         self.usage = self.usage.plus(reply.get("usage"))

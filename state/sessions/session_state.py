@@ -107,7 +107,7 @@ class SessionState(Struct, omit_defaults=True):
     last_turn_seq: int = 0
     # The last message that is no system message.
     last_said_seq: int = 0
-    # The time of the last message that was no heartbeat.
+    # The time of the last message that was neither a heartbeat nor quiet.
     last_message_at: int = 0
     # How many messages are live, which is to say not taken back by a rewind.
     message_count: int = 0

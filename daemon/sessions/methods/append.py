@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
+from msgspec.structs import replace
+
 from ....protocol import times
 from ....protocol.errors import Conflict, NotFound
 from ....protocol.methods.sessions import Append
 from ....protocol.results.sessions import Appended, Status
 from ....protocol.settings import check_request
 from ....state.log import events
-from ....state.log.messages import Message, is_message, is_resend_of
+from ....state.log.messages import Message, as_quiet, is_message, is_resend_of
 from ....state.sessions import lifecycle
 from ....state.sessions.change import Change
 from ....state.sessions.session import Session
@@ -69,14 +71,31 @@ class AppendMethod:
         messages = await in_thread_if(is_large_batch, partial(normalize_batch, params.messages))
         request = _Request(params, messages, params.client or caller.client, is_large_batch)
 
+        is_quiet = params.wake is False
         # A key can change hands while a request waits for its turn. Then it is looked up again.
-        stored = None
+        stored = await self._add_quietly(request) if is_quiet else None
         while stored is None:
             session_id = await self._reader.find(params.session)
             stored = await (self._continue(session_id, request) if session_id else self._start(request))
 
-        self._compactor.consider(stored.session, messages[-1])
+        if not is_quiet:
+            self._compactor.consider(stored.session, messages[-1])
         return {"id": stored.session.id, "seq": stored.seq, "status": cast("Status", stored.session.status)}
+
+    async def _add_quietly(self, request: _Request) -> _Stored:
+        """Add to the session that has the name, or that last had it as its key. None is woken, reset or started."""
+        name = request.params.session
+        session_id = await self._reader.find(name)
+        if session_id is None:
+            cleared = await self._catalog.last_cleared(name)
+            if cleared is None:
+                raise await self._reader.not_found(name)
+            session_id = cleared.id
+        params = replace(request.params, session=session_id)
+        messages = await in_thread_if(request.is_large, lambda: list(map(as_quiet, request.messages)))
+        stored = await self._continue(session_id, request._replace(params=params, messages=messages))
+        assert stored, "an id never changes hands"
+        return stored
 
     async def _start(self, request: _Request) -> _Stored | None:
         """Start a session under the key, or give None if another request has done that first."""

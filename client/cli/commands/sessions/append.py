@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import re
 import sys
+from argparse import BooleanOptionalAction
 from typing import TYPE_CHECKING, Any
 
 from .....protocol.errors import Invalid, NotFound, TooLarge
 from .....protocol.json_size import check_request_values
 from .....protocol.limits import LIST_ITEMS
 from ....display.phrases import counted
+from ....replies import reply_target
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session, assignment, count, set_handler
@@ -35,6 +37,12 @@ def configure_append(parser: Parser) -> None:
         choices=["user", "assistant", "system", "tool"],
         help="of text (default user); with it, standard input is always text",
     )
+    parser.add_argument("--id", help="of text; if the session has a message with it, this one is not stored again")
+    parser.add_argument(
+        "--wake",
+        action=BooleanOptionalAction,
+        help="--no-wake starts and wakes no session, and moves no timer; that is the default in its own actions",
+    )
     parser.add_argument("--expected-seq", type=count, metavar="SEQ", help="fail if a message lies after SEQ")
     parser.add_argument(
         "--set", type=assignment, action="append", default=[], metavar="NAME=VALUE", help="a setting for this session"
@@ -45,7 +53,9 @@ def configure_append(parser: Parser) -> None:
 def run_append(options: Options) -> None:
     messages, line_numbers = _read_messages(options)
     daemon = connect()
-    existing_id = _find_existing(daemon, options.session)
+    replied_to = reply_target(options.session, options.wake)
+    is_quiet = replied_to is not None or options.wake is False
+    existing_id = replied_to or _find_existing(daemon, options.session)
     try:
         appended: Appended = daemon.call(
             "session.append",
@@ -53,10 +63,11 @@ def run_append(options: Options) -> None:
             messages=messages,
             expected_seq=options.expected_seq,
             settings=dict(options.set),
+            wake=False if is_quiet else None,
         )
     except Invalid as error:
         raise _with_line_number(error, line_numbers) from None
-    verb = "Appended to" if existing_id else "Started"
+    verb = "Appended to" if existing_id or is_quiet else "Started"
     sentence = f"{verb} {appended['id']}: {counted(len(messages), 'message')}, up to seq {appended['seq']}"
     print_result(options.json, appended, sentence)
 
@@ -77,8 +88,13 @@ def _read_messages(options: Options) -> tuple[list[Any], list[int]]:
     if not text.strip():
         raise Invalid("there is nothing to append")
     if from_stdin and not options.role and _LOOKS_LIKE_JSON.match(text):
+        if options.id is not None:
+            options.usage_error('--id is for text; give a JSON message an "id" of its own')
         return _parse_messages(text)
-    return [{"role": options.role or "user", "content": text}], []
+    message = {"role": options.role or "user", "content": text}
+    if options.id is not None:
+        message["id"] = options.id
+    return [message], []
 
 
 def _parse_messages(text: str) -> tuple[list[Any], list[int]]:
