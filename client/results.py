@@ -13,6 +13,7 @@ from ..protocol.results.admin import (
     Setting,
     Statistics,
     Stopping,
+    UncleanStop,
     UnknownRecords,
 )
 from ..protocol.results.agents import Followed, Place, Resumable, Unfollowed, WrittenFile
@@ -171,6 +172,7 @@ __all__ = [
     "Trash",
     "TrashedEntry",
     "Turn",
+    "UncleanStop",
     "Unfollowed",
     "UnknownRecords",
     "Usage",

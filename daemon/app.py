@@ -81,6 +81,7 @@ from .runtime import systemd
 from .runtime.config import LiveConfig
 from .runtime.health import Health
 from .runtime.heap import HeapTrimmer
+from .runtime.run_record import RunRecord
 from .runtime.scheduler import Scheduler
 from .runtime.store_guard import StoreGuard
 from .runtime.stray_daemon import refuse_beside_stray_daemon
@@ -134,6 +135,7 @@ class App:
         # Set to have the daemon stop.
         self.shutdown = asyncio.Event()
         self.health = Health()
+        self.run_record = RunRecord(locations.home)
         self.workers = Workers(self.health, self.shutdown)
         self.scheduler = Scheduler()
         self.feed = ChangeFeed()
@@ -310,6 +312,7 @@ class App:
             self.timers,
             self.follow_list,
             self.health,
+            self.run_record,
             self.shutdown,
         )
         self._add_handlers(
@@ -358,7 +361,7 @@ class App:
         on_disconnect = [self.subscriptions.drop, self.attachments.interrupt_all_of]
         server = Server(listeners, self.dispatcher, heap_trimmer.note_activity, on_disconnect)
 
-        self.workers.start(systemd.Watchdog(self.environ), self.guard)
+        self.workers.start(systemd.Watchdog(self.environ), self.guard, self.run_record)
         serving = self.workers.start(server)
         # What is left may wait for a rebuild, which is no part of the time that systemd allows for a start.
         systemd.notify(self.environ, "READY=1")
@@ -416,6 +419,8 @@ async def running(environ: Mapping[str, str], replaces: int | None = None) -> As
         if replaces is not None:
             await asyncio.sleep(takeover.SUBSCRIBERS_SECONDS)
         await app.start(listeners)
+        # Only now: until the block begins, a signal to stop ends the process at once.
+        app.run_record.note_start()
         logger.info("serving %s at %s, pid %d", locations.home, locations.socket, os.getpid())
         try:
             yield app
@@ -425,4 +430,5 @@ async def running(environ: Mapping[str, str], replaces: int | None = None) -> As
             if app.are_caches_current():
                 store.close()
                 clean_stop.leave_marker(locations.home, admin)
+            app.run_record.note_clean_stop()
             logger.info("stopped")

@@ -192,7 +192,7 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         "migrate": Command("admin.store:configure_migrate", "Keep the logs in one SQLite file, or as files again"),
     },
     "Run the daemon": {
-        "status": Command("admin.daemon:configure_status", "Show the daemon, its sessions by state, and any problems"),
+        "status": Command("admin.status:configure_status", "Show the daemon, its sessions by state, and any problems"),
         "doctor": Command(
             "admin.doctor:configure_doctor", "Check the logs, index, cache, permissions, settings and service"
         ),

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import threading
 import time
+from concurrent.futures import wait
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from ...protocol.errors import Invalid
 from ...protocol.locations import Locations
 from .connection import Connection, NoDaemon, connect_to_running
-from .process import daemon_pid
+from .process import daemon_pid, may_have_daemon
 from .timeout_errors import not_listening, stuck_disk
-from .timeouts import Deadline, Timeout, chosen_timeout
+from .timeouts import Deadline, TimedOut, Timeout, chosen_timeout, in_background
 
 if TYPE_CHECKING:
     from ...protocol.results.admin import DaemonStatus
 
 _STATUS_SECONDS = 10
+_CHECK_SECONDS = 5
+# The parts of a check's time after which it stops waiting for the daemon, and for anything. The rest is for the command
+# to start and to end.
+_FOR_THE_DAEMON = 0.85
+_FOR_ANYTHING = 0.9
 _POLL_SECONDS = 0.05
 
 
@@ -36,6 +43,22 @@ def running_status(timeout: Timeout) -> DaemonStatus:
                 if disk_wait >= timeout.hang_seconds / 2:
                     raise stuck_disk(timeout.locations, disk_wait)
         return daemon.request("daemon.status", {}, deadline)
+
+
+def status_without_starting(locations: Locations) -> DaemonStatus:
+    """Do as `running_status` does, but start no daemon by any route, and end in time even if a disk hangs us too."""
+    seconds = chosen_timeout() or _CHECK_SECONDS
+
+    def ask() -> DaemonStatus:
+        # To connect to a socket that systemd holds would start one.
+        if not may_have_daemon(locations):
+            raise NoDaemon(f"no daemon is running for {locations.home}; `sessions status` starts one")
+        return running_status(Timeout(locations, seconds * _FOR_THE_DAEMON))
+
+    outcome = in_background(ask, "sessiond check")
+    if not wait([outcome], min(seconds * _FOR_ANYTHING, threading.TIMEOUT_MAX)).done:
+        raise TimedOut(f"timed out: no answer within {seconds:g} s from the daemon or the disk of {locations.home}")
+    return outcome.result()
 
 
 def _connect(deadline: Deadline) -> Connection:

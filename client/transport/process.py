@@ -12,6 +12,7 @@ from .service import run_program
 
 _PROGRAM_NAMES = ("sessiond", "sessiond.daemon")
 _DAEMON_OPTIONS = ("--profile", "--replace")
+_OFFLINE_COMMANDS = frozenset({"doctor", "migrate"})
 
 
 def daemon_pid(locations: Locations) -> int | None:
@@ -20,14 +21,24 @@ def daemon_pid(locations: Locations) -> int | None:
     The pid in the lock file may be stale, of another pid namespace, or that of a repair or a migration. So the process
     must also have the lock, and run the daemon's command.
     """
+    pid = _pid_in_lock_file(locations)
+    return pid if pid and _is_daemon_command(_command_of(pid)) and _has_lock(locations, pid) else None
+
+
+def may_have_daemon(locations: Locations) -> bool:
+    """Tell whether the store is held, and not for offline work. A daemon in another container counts too."""
+    pid = _pid_in_lock_file(locations)
+    if pid and _has_lock(locations, pid):
+        return _OFFLINE_COMMANDS.isdisjoint(_command_of(pid)) or _is_daemon_command(_command_of(pid))
+    return holds_lock(locations, pid or 0)
+
+
+def _pid_in_lock_file(locations: Locations) -> int | None:
     try:
         text = locations.lock.read_bytes().strip()
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
-    if not text.isdigit():
-        return None
-    pid = int(text)
-    return pid if _is_daemon_command(_command_of(pid)) and _has_lock(locations, pid) else None
+    return int(text) if text.isdigit() else None
 
 
 def holds_lock(locations: Locations, pid: int) -> bool:

@@ -15,6 +15,8 @@ from ...protocol.errors import Invalid, Unavailable
 from ...protocol.locations import Locations
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from ...protocol.results.admin import Rebuild
     from .monitor import Monitor
 
@@ -143,20 +145,27 @@ class Deadline:
         """Do blocking work that has limits of its own, as starting a daemon has. If time runs out, it goes on."""
         if self.timeout.call_seconds == _NEVER:
             return work()
-        import threading
-        from concurrent.futures import Future, wait
+        from concurrent.futures import wait
 
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(work())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        # An executor's thread would keep the program from exiting.
-        threading.Thread(target=run, name="sessiond start", daemon=True).start()
+        outcome = in_background(work, "sessiond start")
         while not wait([outcome], self.pause()).done:
             if not self.remaining():
                 raise self.error()
         return outcome.result()
+
+
+def in_background(work: Callable[[], T], name: str) -> Future[T]:
+    """Do blocking work in a thread which, unlike an executor's, does not keep the program from exiting."""
+    import threading
+    from concurrent.futures import Future
+
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return outcome

@@ -478,6 +478,7 @@ export interface DaemonStatus {
   started_at: string;
   store: string;
   systemd: boolean;
+  unclean_stop: UncleanStop | null;
   unknown_records: UnknownRecords[];
   version: string;
 }
@@ -1709,6 +1710,15 @@ export interface Turn {
   settings: string | null;
   text: string;
   through: number;
+}
+
+/**
+ * The death of the daemon before this one, as by a kill, a crash or a power cut. It came after `last_alive_at`,
+ * which is renewed each minute, and before `found_at`.
+ */
+export interface UncleanStop {
+  found_at: string;
+  last_alive_at: string;
 }
 
 /** Bring a session back from the trash, with the sub-agents that went with it, and its key if that is free. */

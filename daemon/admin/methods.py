@@ -19,6 +19,7 @@ from ..rpc.handler import Caller, handles
 from ..runtime.config import LiveConfig
 from ..runtime.disk_probe import DiskProbe
 from ..runtime.health import Health
+from ..runtime.run_record import RunRecord
 from ..sessions.reader import SessionReader
 from ..sessions.scanner import Scanner
 from ..sessions.timers import Timers
@@ -41,6 +42,7 @@ class DaemonMethods:
         timers: Timers,
         follow_list: FollowList,
         health: Health,
+        run_record: RunRecord,
         shutdown: asyncio.Event,
     ) -> None:
         self._locations = locations
@@ -54,6 +56,7 @@ class DaemonMethods:
         self._timers = timers
         self._follow_list = follow_list
         self._health = health
+        self._run_record = run_record
         self._shutdown = shutdown
         self._started_at = times.now()
 
@@ -79,6 +82,7 @@ class DaemonMethods:
             "unknown_records": await catalog.sources.unknown_records(),
             "problems": await self._health.problems(),
             "rebuild": rebuild,
+            "unclean_stop": self._run_record.unclean_stop,
         }
 
     @handles(DaemonVersion)

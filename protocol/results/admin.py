@@ -34,6 +34,16 @@ class Pong(TypedDict):
     disk_wait: float
 
 
+class UncleanStop(TypedDict):
+    """The death of the daemon before this one, as by a kill, a crash or a power cut.
+
+    It came after `last_alive_at`, which is renewed each minute, and before `found_at`.
+    """
+
+    last_alive_at: str
+    found_at: str
+
+
 class DaemonStatus(TypedDict):
     """The running daemon and the state of its store."""
 
@@ -50,6 +60,7 @@ class DaemonStatus(TypedDict):
     unknown_records: list[UnknownRecords]
     problems: list[str]
     rebuild: Rebuild | None
+    unclean_stop: UncleanStop | None
 
 
 class DaemonVersion(TypedDict):
