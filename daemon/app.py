@@ -282,7 +282,9 @@ class App:
 
     def _make_session_methods(self) -> None:
         self._add_handlers(
-            AppendMethod(self.catalog, self.reader, self.writer, self.admission, self.briefs, self.compactor),
+            AppendMethod(
+                self.catalog, self.reader, self.writer, self.config, self.admission, self.briefs, self.compactor
+            ),
             BindingMethods(
                 self.catalog, self.reader, self.writer, self.admission, self.sync, self.compactor, self.trash
             ),

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import time
 from typing import Any, TypeAlias, cast
 
 from .times import parse_duration
@@ -18,10 +19,34 @@ _SIZE = r"(?P<number>\d{1,12}(?:\.\d+)?) ?(?P<prefix>[kmgt])(?P<binary>i?)b?"
 # As much of Europe writes 1500. Nobody pads a decimal fraction so.
 _GROUPED_THOUSANDS = r"[1-9]\d{0,2}\.\d00"
 _SIZE_EXPONENTS = {"k": 1, "m": 2, "g": 3, "t": 4}
+_TIME_OF_DAY = r"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?)?\s*(?:(?P<half>[ap])\.?m\.?)?"
+_NAMED_TIMES = {"midnight": "00:00", "24:00": "00:00", "noon": "12:00"}
 
 
 def duration(value: Any) -> int | None:
     return parse_duration(str(value))
+
+
+def time_of_day(value: Any) -> str | None:
+    """Parse a time such as `04:00`, `4:30pm` or TOML's `04:00:00`, to `HH:MM` or `HH:MM:SS`. `never` gives None."""
+    word = str(value).strip().lower()
+    if word in ("never", "none", "off", "false"):
+        return None
+    problem = ValueError("expected a local time of day such as 04:00 or 4:30pm, with no zone, or never")
+    match = re.fullmatch(_TIME_OF_DAY, _NAMED_TIMES.get(word, word))
+    # In TOML, 4.30 is a number that has lost its last digit, and 4.25 may be a quarter past.
+    if not match or isinstance(value, float):
+        raise problem
+    hour = int(match["hour"])
+    if match["half"]:
+        if not 1 <= hour <= 12:
+            raise problem
+        hour = hour % 12 + (12 if match["half"] == "p" else 0)
+    try:
+        parsed = time(hour, int(match["minute"] or 0), int(match["second"] or 0))
+    except ValueError:
+        raise problem from None
+    return parsed.isoformat("seconds" if parsed.second else "minutes")
 
 
 def at_least(minimum: int) -> Parser:

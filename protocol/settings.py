@@ -47,6 +47,8 @@ class Declaration(NamedTuple):
         """Give the value as it is written in config.toml. A secret is not shown."""
         if self.parse is values.duration:
             return format_duration(value)
+        if self.parse is values.time_of_day:
+            return value or "never"
         if value is None:
             return None
         if self.parse is values.size:
@@ -73,6 +75,18 @@ class Settings:
     )
     archive_after: int | None = _setting(
         "24h", "lifecycle", values.duration, "How long a session stays idle until it is archived, unless pinned."
+    )
+    reset_at: str | None = _setting(
+        "never",
+        "lifecycle",
+        values.time_of_day,
+        "A local time, such as `04:00`. The first user message after it [starts a new session](fresh-starts.md).",
+    )
+    after_archive: str = _setting(
+        "resume",
+        "lifecycle",
+        values.one_of("resume", "new"),
+        "Whether a user message under an archived session's key wakes that (`resume`) or starts a `new` one.",
     )
     compact_mode: str = _setting(
         "auto",
@@ -140,6 +154,9 @@ class Settings:
         "lifecycle",
         values.boolean,
         "Whether a new session under a cleared key begins with the last one's brief.",
+    )
+    brief_tokens: int = _setting(
+        4000, "lifecycle", values.at_least(100), "The most that the brief takes with which a session begins, in tokens."
     )
     hooks_recap: bool = _setting(
         False,

@@ -2,7 +2,9 @@
 
 import os
 import re
+import time
 from datetime import datetime, tzinfo
+from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -44,6 +46,16 @@ def _zone_of_rule(rule: str) -> tzinfo | None:
 
     has_name_and_offset = re.match(r"[A-Za-z]{3,}[+-]?\d", rule)
     return tzstr(rule, posix_offset=True) if has_name_and_offset else None
+
+
+def local_zone() -> tzinfo:
+    """This process's zone. It is looked up once a minute at most, since the machine may move to another."""
+    return _local_zone(os.environ.get("TZ"), int(time.time()) // 60)
+
+
+@lru_cache(maxsize=1)
+def _local_zone(_variable: str | None, _minute: int) -> tzinfo:
+    return parse_zone(local_zone_name())
 
 
 def local_zone_name() -> str:

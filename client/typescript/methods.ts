@@ -210,9 +210,15 @@ export interface AppendParams {
   wake?: boolean | null;
 }
 
-/** A session after an append. `seq` is the last message's. */
+/**
+ * A session after an append. `seq` is the last message's. `effect` says whether the session was `continued`,
+ * `woken` from idle or archived, `new`, or `reset`: new because of `reset_at` or `after_archive`. With the last
+ * two, `previous` is the session that it took over from, if any.
+ */
 export interface Appended {
+  effect: "continued" | "new" | "reset" | "woken";
   id: string;
+  previous: string | null;
   seq: number;
   status: "active" | "archived" | "compacting" | "idle";
 }

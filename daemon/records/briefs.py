@@ -1,17 +1,14 @@
 """Writing a session's brief, and beginning a new session with one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from ...protocol.methods import records as methods
 from ...state.compaction import parts
 from ...state.log.messages import Message
 from ...state.records import brief
 from ...state.records.inherited import inherit_records
 from ...state.sessions.change import Change
 from ...state.sessions.session import Session
-from ...state.sessions.settings import configure
 from ...storage.log.history import StoredHistory
 from ...storage.sessions.catalog import Catalog
 from ..compaction.summaries import Summaries
@@ -51,27 +48,16 @@ class Briefs:
 
         return await self._reader.read(session_id, write_from)
 
-    async def inherit(
-        self, change: Change, brief_of: str | None, cleared: Session | None, settings: Mapping[str, Any]
-    ) -> list[Message]:
+    async def inherit(self, change: Change, source_id: str | None, previous: Session | None) -> Message | None:
         """Give a new session another's open records, and return the brief that it is to begin with, if any.
 
-        That is the session `brief_of`, or else, with `carry_brief`, the one that was cleared from the same key.
+        That is the session `source_id`, or else, with `carry_brief`, the `previous` one under the same key.
         """
-        if brief_of:
-            source_id = await self.id_of(brief_of)
-        elif cleared and self._carries_brief(cleared.last_key, {**cleared.settings, **settings}):
-            # So the setting that asked for it goes on to the next session too.
-            configure(change, cleared.settings)
-            source_id = cleared.id
-        else:
-            return []
+        settings = self._config.settings_of(change.session)
+        if source_id is None and previous and settings.carry_brief:
+            source_id = previous.id
+        if source_id is None:
+            return None
         source = await self._reader.get(source_id)
         await self._reader.in_thread(partial(inherit_records, change), self._reader.history(source))
-        default_budget = methods.Brief(source_id).budget
-        return [brief.as_message(await self.write(source_id, default_budget), source_id)]
-
-    def _carries_brief(self, key: str | None, own_settings: Mapping[str, Any]) -> bool:
-        value = own_settings.get("carry_brief")
-        overrides = {} if value is None else {"carry_brief": value}
-        return self._config.policy.settings_for(key, None, overrides).carry_brief
+        return brief.as_message(await self.write(source_id, settings.brief_tokens), source_id)

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 
 from ...protocol.results.retention import Left
-from ...state.log.lookups import brief_ref
+from ...state.log.lookups import brief_ref, previous_ref
 from ...storage.log.admin import is_spare_of, spare_prefix
 from ...storage.sessions.catalog import Catalog
 from ...storage.sessions.queries import NO_LIMIT, SessionFilter
@@ -85,6 +85,8 @@ class Leftovers:
             children[child.id] = child.relation or "fork"
         for session_id in trashed.by_parent[parent_id]:
             children[session_id] = "in the trash"
+        for session_id in await self._catalog.with_ref(previous_ref(parent_id)):
+            children[session_id] = "came next under its key"
         for session_id in await self._catalog.with_ref(brief_ref(parent_id)):
             children[session_id] = "began with its brief"
         named_alike = await self._catalog.with_prefix(spare_prefix(parent_id), _MOST_SPARES)

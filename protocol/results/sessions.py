@@ -35,15 +35,22 @@ class Entry(TypedDict):
     next: Transition | None
 
 
+Effect = Literal["continued", "woken", "new", "reset"]
+
+
 class Appended(TypedDict):
     """A session after an append.
 
-    `seq` is the last message's.
+    `seq` is the last message's. `effect` says whether the session was `continued`, `woken` from idle or archived,
+    `new`, or `reset`: new because of `reset_at` or `after_archive`. With the last two, `previous` is the session that
+    it took over from, if any.
     """
 
     id: str
     seq: int
     status: Status
+    effect: Effect
+    previous: str | None
 
 
 class Rewound(TypedDict):

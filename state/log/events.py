@@ -27,6 +27,8 @@ Spans = tuple[tuple[Count, Count], ...]
 TitleRank = Annotated[int, Meta(ge=0, le=5)]
 # How a session came from its parent. One that was moved to another agent holds only what was said there.
 Relation = Literal["fork", "subagent", "move"]
+# The settings that clear a session when a user's message comes.
+FreshStartSetting = Literal["reset_at", "after_archive"]
 # By kind of record: the statuses that it can be given.
 _STATUSES = {
     "task": get_args(TaskStatus),
@@ -55,6 +57,16 @@ class Header(Event, frozen=True, tag="session"):
     # The last line of the parent's log that this session continues from.
     parent_seq: Count | None = None
     cwd: str | None = None
+    # The session that had the key before, from which this one took over.
+    previous: str | None = None
+    # After a fresh start: that session and the last few before it, in which a resend's first try may be.
+    left_behind: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
+    # The time by which it is ordered among the key's sessions, where that is not the line's.
+    key_since: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.key_since is not None:
+            parse_time(self.key_since)
 
 
 class StateChanged(Event, frozen=True, tag="state", rename={"source": "from"}):
@@ -96,6 +108,12 @@ class Keyed(Event, frozen=True, tag="key"):
     """A change of the session's key. None frees the key."""
 
     key: str | None
+    # The setting that freed it, for a fresh start.
+    reason: FreshStartSetting | None = None
+
+
+class Succeeded(Event, frozen=True, tag="succeeded"):
+    """A note that the next session under this one's key has begun. Nothing passes from this one to any other."""
 
 
 class Titled(Event, frozen=True, tag="title"):

@@ -22,6 +22,11 @@ def brief_ref(session_id: str) -> str:
     return f"brief\x1f{session_id}"
 
 
+def previous_ref(session_id: str) -> str:
+    """The ref of the header of the session that took over from this one under its key."""
+    return f"previous\x1f{session_id}"
+
+
 def record_name(text: str) -> str:
     """The name of the `agent_record` event with this text, if it is `distinct`."""
     digest = hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
@@ -38,6 +43,8 @@ def names_of(line: Object) -> Iterator[str]:
             yield REF_PREFIX + ref
     elif line.get("distinct") and line["type"] == "agent_record":
         yield record_name(line["text"])
+    elif line.get("previous") and line["type"] == "session":
+        yield REF_PREFIX + previous_ref(str(line["previous"]))
     metadata: Object = line.get("_sd") or {}
     if "once" in metadata:
         yield idempotency_name(str(metadata["once"]))

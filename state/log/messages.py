@@ -8,7 +8,9 @@ from ...protocol.slices import joined_lines
 
 Role = Literal["system", "user", "assistant", "tool"]
 # The fields of `_sd` that say when and how a message arrived.
-_ARRIVAL_FIELDS = frozenset(("at", "once", "client", "settings", "reread", "quiet", "former_seqs", "context", "given"))
+_ARRIVAL_FIELDS = frozenset(
+    ("at", "once", "effect", "client", "settings", "reread", "quiet", "former_seqs", "context", "given", "standing")
+)
 
 
 class ToolCall(TypedDict):

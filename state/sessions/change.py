@@ -46,8 +46,12 @@ class Change:
     def set_idempotency_key(self, once: str | None) -> None:
         """Mark the last line with its request's idempotency key."""
         if once is not None and self.lines:
-            last = self.lines[-1]
-            last["_sd"] = {**last.get("_sd", {}), "once": once}
+            self.mark_last_line(once=once)
+
+    def mark_last_line(self, **fields: str) -> None:
+        """Add to the last line's `_sd`. The fields must be ones that change no state."""
+        last = self.lines[-1]
+        last["_sd"] = {**last.get("_sd", {}), **fields}
 
     def take(self) -> list[Object]:
         """Remove and return the lines so far, so that a long import need not hold them all."""

@@ -243,11 +243,11 @@ def complete(change: Change, note: str | None) -> None:
     archive(change, "completed")
 
 
-def clear(change: Change) -> None:
-    """Free the session's key for a new session, and archive this one."""
+def clear(change: Change, by: events.FreshStartSetting | None = None) -> None:
+    """Free the session's key for a new session, and archive this one: on request, or `by` a setting."""
     if change.session.key is not None:
-        change.record(events.Keyed(None))
-    archive(change, "clear")
+        change.record(events.Keyed(None, by))
+    archive(change, by or "clear")
 
 
 def restore(change: Change) -> None:

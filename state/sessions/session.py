@@ -7,7 +7,7 @@ from typing import cast
 
 from ...protocol.jsontext import Object
 from ...protocol.limits import NAME_CHARACTERS
-from ...protocol.times import parse_time
+from ...protocol.times import SECOND, parse_time
 from ..log import events
 from ..log.lines import effective_time
 from ..log.messages import Message, is_heartbeat, is_quiet, is_reread, seq_of
@@ -22,10 +22,13 @@ from .plugin_turns import TURN_STATES
 from .session_state import Binding, Compaction, SessionState
 from .system_prompts import fingerprint_of
 from .token_samples import with_sample
+from .turns import wait_after
 
 # One conversation can be in several files at once, such as a migrated one and its original.
 _FILES_KEPT = 4
 _UNKNOWN_TYPES_KEPT = 100
+# A clock that goes back by more than this was wrong before. By less, it must not bring the same `reset_at` again.
+_MOST_SET_BACK = 24 * 60 * 60 * SECOND
 
 
 class Session(SessionState):
@@ -47,6 +50,8 @@ class Session(SessionState):
             if "usage" in message:
                 self.calibration = self.calibration.after(message["usage"], self.conversation_tokens)
             self._add_usage_and_model(message)
+            self.has_reply = True
+        at = effective_time(message)
         tokens = ESTIMATE.message(message)
         self.total_tokens += tokens
         self.context_tokens += tokens
@@ -56,13 +61,17 @@ class Session(SessionState):
             self._add_system_anchor(message, tokens)
         if message["role"] != "system":
             self.last_said_seq = seq_of(message)
+            wait = wait_after(message, self.has_reply)
+            self.turn_open_until = at + wait if wait else 0
+        if at < self.day_counts_from - _MOST_SET_BACK:
+            self.day_counts_from = at
         self.token_samples = with_sample(self.token_samples, self.last_seq, self.context_tokens)
 
         self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if self.in_heartbeat:
             return
         if not is_quiet(message):
-            self.last_message_at = effective_time(message)
+            self.last_message_at = at
             if not is_reread(message):
                 self._note_activity(self.last_message_at)
         self._update_headlines(self.headlines, message)
@@ -121,6 +130,8 @@ class Session(SessionState):
                 self._apply_retiming(event, at)
             case events.Keyed():
                 self._apply_key(event, at)
+            case events.Succeeded():
+                self.has_successor = True
             case events.Titled():
                 self._set_title(event.title, Rank.GIVEN)
             case events.Summarized():
@@ -207,7 +218,10 @@ class Session(SessionState):
                 pass
 
     def _apply_header(self, event: events.Header, at: int) -> None:
-        self.started_at = self.last_message_at = self.active_at = self.key_since = at
+        self.started_at = self.last_message_at = self.active_at = self.day_counts_from = at
+        self.key_since = at if event.key_since is None else parse_time(event.key_since)
+        self.previous_id = short_name(event.previous)
+        self.left_behind = tuple(filter(None, map(short_name, event.left_behind)))
         self.agent = short_name(event.agent)
         self.cwd = usable_folder(event.cwd)
         self.parent_id = short_name(event.parent_id)
@@ -243,10 +257,13 @@ class Session(SessionState):
     def _apply_key(self, event: events.Keyed, at: int) -> None:
         if event.key:
             self.former_key = None
+            self.has_successor = False
+            self.day_counts_from = at
         elif self.key:
             self.former_key = self.key
         self.key = usable_key(event.key)
-        self.key_since = at
+        self.key_since = max(at, self.key_since)
+        self.cleared_by = event.reason
 
     def _apply_message_pin(self, event: events.MessagePinned) -> None:
         anchor = self.anchors.at(event.message)

@@ -59,6 +59,12 @@ class SessionState(Struct, omit_defaults=True):
     key_since: int = 0
     # The key that it had until that was freed, which a restore can give back.
     former_key: str | None = None
+    # The setting that freed it, if one did, and whether the next session under it has begun.
+    cleared_by: events.FreshStartSetting | None = None
+    has_successor: bool = False
+    # See `events.Header`.
+    previous_id: str | None = None
+    left_behind: tuple[str, ...] = ()
     # Its title, and one line on where things stand, which is not a compaction's summary.
     headlines: Headlines = Headlines()
     # What they were before the last message, if that changed them. A new version of the message starts from there.
@@ -99,6 +105,11 @@ class SessionState(Struct, omit_defaults=True):
     future_times: tuple[int, int, int] | None = None
     # Whether the latest message is part of a heartbeat turn.
     in_heartbeat: bool = False
+    # What `reset_at` counts from: when it got its key.
+    day_counts_from: int = 0
+    # Until when more of the latest turn is expected, and whether any reply has been stored. See turns.py.
+    turn_open_until: int = 0
+    has_reply: bool = False
 
     # Its log.
 

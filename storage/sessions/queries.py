@@ -110,6 +110,24 @@ class SessionQueries:
             )
         return seqs
 
+    async def seqs_in_each(self, session_ids: Sequence[str], names: Sequence[str]) -> dict[str, dict[str, int]]:
+        """As `seqs_of`, for each of a few sessions that has any of the names, in the order given."""
+        if not (session_ids and names):
+            return {}
+        query = (
+            "SELECT session, id, seq FROM message_ids"
+            " WHERE session IN (SELECT value FROM json_each(?)) AND id IN (SELECT value FROM json_each(?))"
+        )
+        found: dict[str, dict[str, int]] = {session_id: {} for session_id in session_ids}
+        step = max(1, _NAMES_AT_ONCE // len(session_ids))
+        for start in range(0, len(names), step):
+            if start:
+                await asyncio.sleep(0)
+            rows = await self._runner.line_rows(query, json_list(session_ids), json_list(names[start : start + step]))
+            for session_id, name, seq in rows:
+                found[session_id][name] = seq
+        return {session_id: seqs for session_id, seqs in found.items() if seqs}
+
     # Listing
 
     async def latest(self, limit: int, only: SessionFilter) -> list[Session]:

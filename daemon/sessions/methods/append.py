@@ -1,32 +1,41 @@
-"""`session.append`."""
+"""`session.append`.
 
-import asyncio
+A fresh start takes three writes, under the key's lock: the old session is cleared, the new one is made with all that
+passes to it, and the old one notes that. After a crash between them, the next append under the key does the rest.
+"""
+
+import logging
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from itertools import takewhile
+from typing import NamedTuple, cast, get_args
 
 from msgspec.structs import replace
 
 from ....protocol import times
-from ....protocol.errors import Conflict, NotFound
+from ....protocol.errors import Conflict, NotFound, SessiondError
 from ....protocol.methods.sessions import Append
-from ....protocol.results.sessions import Appended, Status
+from ....protocol.results.sessions import Appended, Effect, Status
 from ....protocol.settings import check_request
-from ....state.log import events
-from ....state.log.messages import Message, as_quiet, is_message, is_resend_of
-from ....state.sessions import lifecycle
+from ....protocol.zones import local_zone
+from ....state.log.events import FreshStartSetting
+from ....state.log.messages import Message, as_quiet
+from ....state.sessions import fresh_starts, lifecycle, succession
 from ....state.sessions.change import Change
 from ....state.sessions.session import Session
 from ....state.sessions.settings import configure
-from ....storage.log.history import StoredHistory
 from ....storage.sessions.catalog import Catalog
 from ...compaction.compactor import Compactor
 from ...records.briefs import Briefs
 from ...rpc.handler import Caller, handles
+from ...runtime.config import LiveConfig
 from ...runtime.threads import in_thread_if
-from ..admission import Admission, check_expected_seq, is_large, normalize_batch, seq_of_earlier_request
+from ..admission import Admission, check_expected_seq, is_large, normalize_batch
 from ..reader import SessionReader
+from ..resends import Place, Resends
 from ..writer import SessionWriter, new_session_id
+
+logger = logging.getLogger(__name__)
 
 
 class _Request(NamedTuple):
@@ -39,10 +48,14 @@ class _Request(NamedTuple):
 
 
 class _Stored(NamedTuple):
-    """The session that has an append's messages, and the seq of the last."""
+    """Where the last of an append's messages is, and what the append did. For a resend, only the log says what."""
 
-    session: Session
-    seq: int
+    place: Place
+    effect: Effect | None = None
+
+
+class _FreshStartDue(Exception):
+    """The session is to be cleared, which needs the key's lock. That cannot be taken after the session's."""
 
 
 class AppendMethod:
@@ -53,6 +66,7 @@ class AppendMethod:
         catalog: Catalog,
         reader: SessionReader,
         writer: SessionWriter,
+        config: LiveConfig,
         admission: Admission,
         briefs: Briefs,
         compactor: Compactor,
@@ -60,9 +74,11 @@ class AppendMethod:
         self._catalog = catalog
         self._reader = reader
         self._writer = writer
+        self._config = config
         self._admission = admission
         self._briefs = briefs
         self._compactor = compactor
+        self._resends = Resends(catalog, reader)
 
     @handles(Append)
     async def append(self, params: Append, caller: Caller) -> Appended:
@@ -72,15 +88,26 @@ class AppendMethod:
         request = _Request(params, messages, params.client or caller.client, is_large_batch)
 
         is_quiet = params.wake is False
-        # A key can change hands while a request waits for its turn. Then it is looked up again.
         stored = await self._add_quietly(request) if is_quiet else None
+        # A key can change hands while a request waits for its turn. Then it is looked up again.
         while stored is None:
             session_id = await self._reader.find(params.session)
-            stored = await (self._continue(session_id, request) if session_id else self._start(request))
+            try:
+                stored = await (self._continue(session_id, request) if session_id else self._start(request))
+            except _FreshStartDue:
+                stored = await self._start_afresh(request)
 
+        session, seq = stored.place
+        effect = stored.effect or await self._effect_of_first_try(stored.place)
+        previous_id = session.previous_id if effect in ("new", "reset") else None
+        if previous_id:
+            await self._note_successor(previous_id)
         if not is_quiet:
-            self._compactor.consider(stored.session, messages[-1])
-        return {"id": stored.session.id, "seq": stored.seq, "status": cast("Status", stored.session.status)}
+            self._compactor.consider(session, messages[-1])
+        status = cast("Status", session.status)
+        return {"id": session.id, "seq": seq, "status": status, "effect": effect, "previous": previous_id}
+
+    # Adding to a session
 
     async def _add_quietly(self, request: _Request) -> _Stored:
         """Add to the session that has the name, or that last had it as its key. None is woken, reset or started."""
@@ -97,82 +124,169 @@ class AppendMethod:
         assert stored, "an id never changes hands"
         return stored
 
-    async def _start(self, request: _Request) -> _Stored | None:
-        """Start a session under the key, or give None if another request has done that first."""
-        params = request.params
-        key = params.session
-        async with self._writer.locks.key(key):
-            if await self._reader.find(key):
-                return None
-            cleared = await self._catalog.last_cleared(key)
-            if cleared and (seq := await seq_of_earlier_request(self._catalog, cleared.id, params.once)):
-                return _Stored(cleared, seq)
-
-            change = Change(Session(new_session_id()), times.now())
-            change.record(events.Header(events.LOG_FORMAT, change.session.id, key))
-            opening = await self._briefs.inherit(change, params.brief_of, cleared, params.settings)
-            await self._add_messages(change, request, request.messages, opening)
-            await self._writer.create(change)
-            return _Stored(change.session, change.session.last_turn_seq)
-
-    async def _continue(self, session_id: str, request: _Request) -> _Stored | None:
+    async def _continue(self, session_id: str, request: _Request, may_clear: bool = False) -> _Stored | None:
         """Add to a session, or give None if it no longer has the key."""
         try:
-            session, seq = await self._writer.update(session_id, partial(self._rule, request), is_urgent=True)
+            updated = await self._writer.update(session_id, partial(self._rule, request, may_clear), is_urgent=True)
         except NotFound:
             # Its log was removed. If it was named by its key, that is free now.
             if session_id == request.params.session:
                 raise
             return None
-        return None if seq is None else _Stored(session, seq)
+        return updated.result
 
-    async def _rule(self, request: _Request, change: Change) -> int | None:
-        """Add the messages that the session lacks, and give the seq of the last."""
+    async def _rule(self, request: _Request, may_clear: bool, change: Change) -> _Stored | None:
+        """Add the messages that the session lacks, unless they belong in its successor."""
         params = request.params
         session = change.session
         if params.session not in (session.id, session.key):
             return None
-        if seq := await seq_of_earlier_request(self._catalog.nowait, session.id, params.once):
-            return seq
+        is_by_key = params.session != session.id
+        earlier_ids = session.left_behind if is_by_key else ()
+        if place := await self._resends.earlier_request(session, earlier_ids, params.once):
+            return _Stored(place)
         self._admission.check_is_ours(session)
 
-        resent = await self._find_resent(change.before, request.messages)
-        new = [message for position, message in enumerate(request.messages) if position not in resent]
-        if new:
-            check_expected_seq(session, params.expected_seq)
-        await self._add_messages(change, request, new)
-        return session.last_turn_seq if new else max(resent.values())
+        new, last_resent = await self._resends.sort(change.before, earlier_ids, request.messages)
+        if last_resent and not new:
+            configure(change, params.settings)
+            return _Stored(last_resent)
+        check_expected_seq(session, params.expected_seq)
+        if earlier_ids:
+            _check_seq_is_of(session, params.expected_seq)
 
-    async def _find_resent(self, session: Session, messages: list[Message]) -> dict[int, int]:
-        """The seqs of the messages that are stored already, by their positions in the batch."""
-        ids = {position: str(message["id"]) for position, message in enumerate(messages) if "id" in message}
-        if not ids:
-            return {}
-        seqs = await self._catalog.nowait.seqs_of(session.id, list(ids.values()))
-        resent = {position: seqs[message_id] for position, message_id in ids.items() if message_id in seqs}
-        if resent:
-            by_seq = {seq: messages[position] for position, seq in resent.items()}
-            await asyncio.to_thread(_check_unchanged, self._reader.history(session), by_seq)
-        return resent
+        if is_by_key and fresh_starts.begins_turn(new) and (setting := self._fresh_start_setting(change, params)):
+            if not may_clear:
+                raise _FreshStartDue
+            lifecycle.clear(change, by=setting)
+            return None
+        if is_by_key and fresh_starts.has_only_system_messages(new) and self._fresh_start_setting(change, params):
+            # They will pass to the next session. To wake this one would call off `after_archive`.
+            new = list(map(as_quiet, new))
+
+        configure(change, params.settings)
+        await self._add_messages(change, request, new)
+        is_woken = change.before.underlying_status != "active" and session.underlying_status == "active"
+        return _finish(change, params, "woken" if is_woken else "continued")
+
+    def _fresh_start_setting(self, change: Change, params: Append) -> FreshStartSetting | None:
+        """The setting that asks for a fresh start now. Those that the request gives count too."""
+        session = change.session
+        if params.settings:
+            trial = Change(session, change.now)
+            configure(trial, params.settings)
+            session = trial.session
+        return fresh_starts.due_setting(session, self._config.settings_of(session), change.now, local_zone)
 
     async def _add_messages(
-        self, change: Change, request: _Request, messages: list[Message], opening: Sequence[Message] = ()
+        self, change: Change, request: _Request, messages: list[Message], brief: Message | None = None
     ) -> None:
-        configure(change, request.params.settings)
         marked = await self._admission.with_provenance(messages, change.session, request.client)
-        if not marked:
-            return
+        if brief:
+            # A system message is the session's prompt only if nothing was said before it.
+            marked.insert(len(_leading_system_messages(marked)), brief)
 
         def admit() -> None:
-            for message in (*opening, *marked):
+            for message in marked:
                 lifecycle.admit(change, message, change.now)
 
         await in_thread_if(request.is_large, admit)
-        change.set_idempotency_key(request.params.once)
+
+    # Starting a session
+
+    async def _start(self, request: _Request) -> _Stored | None:
+        """Start a session under the key, or give None if another request has done that first."""
+        key = request.params.session
+        async with self._writer.locks.key(key):
+            return None if await self._reader.find(key) else await self._create(request)
+
+    async def _start_afresh(self, request: _Request) -> _Stored | None:
+        """Clear the key's session and start the next. If another request has done that first, add to the next."""
+        params = request.params
+        if params.brief_of:
+            # A request that is refused must not have cleared anything.
+            await self._briefs.id_of(params.brief_of)
+        async with self._writer.locks.key(params.session):
+            session_id = await self._reader.find(params.session)
+            if session_id and (stored := await self._continue(session_id, request, may_clear=True)):
+                return stored
+            return None if await self._reader.find(params.session) else await self._create(request)
+
+    async def _create(self, request: _Request) -> _Stored | None:
+        """Make the session of a free key, whose lock is held. Give None if its predecessor was deleted meanwhile."""
+        params = request.params
+        cleared = await self._catalog.last_cleared(params.session)
+        previous = succession.predecessor(cleared)
+        earlier_ids = succession.left_behind(previous)
+        if cleared and (place := await self._resends.earlier_request(cleared, earlier_ids, params.once)):
+            return _Stored(place)
+        new, last_resent = await self._resends.sort(None, earlier_ids, request.messages)
+        if last_resent and not new:
+            return _Stored(last_resent)
+
+        change = Change(Session(new_session_id()), times.now())
+        succession.begin(change, params.session, cleared)
+        configure(change, params.settings)
+        source_id = await self._briefs.id_of(params.brief_of) if params.brief_of else None
+        try:
+            await self._pass_on_system_messages(change, previous, _leading_system_messages(new))
+            brief = await self._briefs.inherit(change, source_id, previous)
+        except NotFound:
+            if previous and not await self._catalog.get(previous.id):
+                return None
+            raise
+        await self._add_messages(change, request, new, brief)
+        stored = _finish(change, params, "reset" if earlier_ids else "new")
+        await self._writer.create(change)
+        return stored
+
+    async def _pass_on_system_messages(
+        self, change: Change, previous: Session | None, brought: Sequence[Message]
+    ) -> None:
+        if previous is None:
+            return
+
+        def admit(messages: list[Message]) -> None:
+            for message in messages:
+                lifecycle.admit(change, message, change.now)
+
+        passed_on = await self._reader.read(previous.id, partial(succession.system_messages, brought=brought))
+        await in_thread_if(bool(passed_on), partial(admit, passed_on))
+
+    async def _note_successor(self, previous_id: str) -> None:
+        """The messages are stored by now, so the append succeeds whatever becomes of this."""
+        try:
+            await self._writer.update(previous_id, succession.note_successor)
+        except NotFound:
+            pass
+        except (SessiondError, OSError) as error:
+            logger.error("cannot record that %s has a successor: %s", previous_id, error)
+
+    # Resends
+
+    async def _effect_of_first_try(self, place: Place) -> Effect:
+        history = self._reader.history(place.session)
+        line = await self._reader.in_thread(lambda history: history.raw_line(place.seq), history)
+        effect = (line or {}).get("_sd", {}).get("effect")
+        return effect if effect in get_args(Effect) else "continued"
 
 
-def _check_unchanged(history: StoredHistory, resent: dict[int, Message]) -> None:
-    for seq, message in resent.items():
-        line = history.line(seq)
-        if not (line and is_message(line) and is_resend_of(line, message)):
-            raise Conflict(f"id: {str(message.get('id'))[:100]!r} is the message at seq {seq}, which has other content")
+def _finish(change: Change, params: Append, effect: Effect) -> _Stored:
+    """Mark the batch with what a resend needs in order to get the same reply."""
+    change.set_idempotency_key(params.once)
+    if effect != "continued":
+        change.mark_last_line(effect=effect)
+    return _Stored(Place(change.session, change.session.last_turn_seq), effect)
+
+
+def _leading_system_messages(messages: Sequence[Message]) -> list[Message]:
+    return list(takewhile(lambda message: message["role"] == "system", messages))
+
+
+def _check_seq_is_of(session: Session, expected_seq: int | None) -> None:
+    """Refuse a seq that the caller can only have from the session before a fresh start."""
+    if expected_seq is not None and expected_seq > session.last_seq:
+        raise Conflict(
+            f"expected_seq: the key has started afresh as {session.id}, which has no seq {expected_seq};"
+            " read it, and send again"
+        )

@@ -55,11 +55,10 @@ def run_append(options: Options) -> None:
     daemon = connect()
     replied_to = reply_target(options.session, options.wake)
     is_quiet = replied_to is not None or options.wake is False
-    existing_id = replied_to or _find_existing(daemon, options.session)
     try:
         appended: Appended = daemon.call(
             "session.append",
-            session=existing_id or options.session,
+            session=replied_to or _name_to_append_to(daemon, options.session),
             messages=messages,
             expected_seq=options.expected_seq,
             settings=dict(options.set),
@@ -67,16 +66,30 @@ def run_append(options: Options) -> None:
         )
     except Invalid as error:
         raise _with_line_number(error, line_numbers) from None
-    verb = "Appended to" if existing_id or is_quiet else "Started"
-    sentence = f"{verb} {appended['id']}: {counted(len(messages), 'message')}, up to seq {appended['seq']}"
+    sentence = f"{_what_happened(appended)}: {counted(len(messages), 'message')}, up to seq {appended['seq']}"
     print_result(options.json, appended, sentence)
 
 
-def _find_existing(daemon: Connection, name: str) -> str | None:
+def _name_to_append_to(daemon: Connection, name: str) -> str:
+    """Return the id of the session that is meant, or else the key. Only an append by key can start afresh."""
     try:
-        return daemon.call("session.resolve", name=name, to_append=True)["id"]
+        entry = daemon.call("session.resolve", name=name, to_append=True)
     except NotFound:
-        return None
+        return name
+    return name if entry["key"] == name else entry["id"]
+
+
+def _what_happened(appended: Appended) -> str:
+    session_id = appended["id"]
+    match appended["effect"]:
+        case "reset":
+            return f"Reset {appended['previous']}, and started {session_id}"
+        case "new":
+            return f"Started {session_id}" + (f" after {appended['previous']}" if appended["previous"] else "")
+        case "woken":
+            return f"Woke {session_id}"
+        case "continued":
+            return f"Appended to {session_id}"
 
 
 def _read_messages(options: Options) -> tuple[list[Any], list[int]]:
