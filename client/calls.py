@@ -29,6 +29,7 @@ from ..protocol.methods import (
     plugins,
     records,
     retention,
+    selection,
     sessions,
 )
 from ..protocol.methods.context import BuildContext
@@ -217,6 +218,8 @@ class ClientCalls:
     session_provenance = Call(sessions.Provenance)
     session_delete = Call(retention.Delete)
     session_undelete = Call(retention.Undelete)
+    selection_list = Call(selection.ListSelection)
+    selection_apply = Call(selection.ApplySelection)
     trash_list = Call(retention.ListTrash)
     store_purge = Call(retention.Purge)
     store_cleanup = Call(retention.Cleanup)

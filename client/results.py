@@ -52,6 +52,7 @@ from ..protocol.results.records import (
 )
 from ..protocol.results.retention import Cleaned, Left, Purged, Relative, Retired, Trash, TrashedEntry
 from ..protocol.results.search import Hit, Hits, Recalled
+from ..protocol.results.selection import Applied, Choice, Choices
 from ..protocol.results.sessions import (
     Appended,
     Authorship,
@@ -81,6 +82,7 @@ from ..protocol.results.sessions import (
 __all__ = [
     "Added",
     "Appended",
+    "Applied",
     "Assemblies",
     "Assembly",
     "Authorship",
@@ -90,6 +92,8 @@ __all__ = [
     "Brief",
     "Checkpoint",
     "Checkpoints",
+    "Choice",
+    "Choices",
     "Cleaned",
     "ClippedResult",
     "Committed",

@@ -69,6 +69,8 @@ from .retention.cleanup import Cleaner
 from .retention.leftovers import Leftovers
 from .retention.methods import CleanupMethod, PurgeMethod, TrashMethods
 from .retention.purge import Purger
+from .retention.selection import SelectionMethods
+from .retention.sparing import Sparing
 from .retention.tombstones import Tombstones
 from .retention.trash import Trash
 from .retention.trash_log import TrashLog
@@ -330,10 +332,12 @@ class App:
         self.purger = Purger(
             folder, self.store, self.admin, self.trash, self.trash_log, self.learner, leftovers, self.feed
         )
+        sparing = Sparing(self.catalog, self.config)
         self.cleaner = Cleaner(
             self.catalog,
             self.admin,
             self.config,
+            sparing,
             self.trash,
             self.trash_log,
             self.tombstones,
@@ -346,7 +350,10 @@ class App:
         self._add_handlers(
             TrashMethods(self.reader, self.trash, self.trash_log, self.follow_list, self.follower, self.sync),
             PurgeMethod(self.reader, self.trash_log, self.tombstones, self.purger, folder),
-            CleanupMethod(self.config, self.learner, self.cleaner),
+            CleanupMethod(self.learner, self.cleaner),
+            SelectionMethods(
+                self.catalog, self.reader, self.writer, self.timers, self.learner, self.admission, sparing, self.trash
+            ),
         )
 
     def _make_rpc(self) -> None:

@@ -28,6 +28,12 @@ def read_answer() -> str:
     return sys.stdin.readline(NAME_CHARACTERS)
 
 
+def confirm(question: str) -> bool:
+    """Ask on standard error. Anything but a yes is a no."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return read_answer().strip().lower() in ("y", "yes")
+
+
 class _RequestLines(io.RawIOBase):
     """A stream with a JSON request on each line. It ends before a line that is past a request's limits."""
 

@@ -77,9 +77,17 @@ def format_size(count: float) -> str:
 
 
 def session_label(entry: Entry) -> str:
-    """Name a session by its id, and its key or else its title."""
+    """Name a session by its id, and its key, the key that it had, or else its title."""
+    if not entry["key"] and (last_key := entry.get("lastKey")):
+        return f'{entry["id"]} (was "{last_key[:_MAX_LABEL_CHARACTERS]}")'
     label = entry["key"] or entry["title"]
     return f'{entry["id"]} "{label[:_MAX_LABEL_CHARACTERS]}"' if label else entry["id"]
+
+
+def key_label(entry: Entry) -> str | None:
+    """Return a session's key for a list, or the one that it had, marked so."""
+    last_key = entry.get("lastKey")
+    return entry["key"] or (last_key and f"(was {last_key})")
 
 
 def session_title(entry: Entry, otherwise: str) -> str:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ...protocol import times
 from ...protocol.errors import Invalid, NotFound
+from ...protocol.globs import KeyGlob
 from ...protocol.secrets.matching import without_masked_words
 from .. import steps
 from ..display.text import hit_label
@@ -39,6 +40,8 @@ def _session_heading(entry: Any) -> str:
     facts = [entry["agent"], entry.get("cwd")]
     if entry["key"]:
         facts.append(f"key {entry['key']}")
+    elif entry.get("lastKey"):
+        facts.append(f"cleared, had the key {entry['lastKey']}")
     facts.append(f"{entry['messageCount']} messages")
     facts.append(f"last {entry['lastMessageAt'][:16]}Z")
     if entry["parentId"]:
@@ -46,6 +49,10 @@ def _session_heading(entry: Any) -> str:
     title = one_line(entry["title"] or "")
     details = ", ".join(one_line(fact) for fact in facts if fact)
     return f'session {entry["id"]} "{title}" ({details})'
+
+
+def _session_block(entry: Any) -> str:
+    return f"{_session_heading(entry)}\n  {one_line(entry['summary'], 200)}"
 
 
 def _hit_block(hit: Any) -> str:
@@ -71,6 +78,7 @@ class HistoryTools:
         cwd: Annotated[str | None, Field(description="Only in this absolute path.")] = None,
         parent: Annotated[str | None, Field(description="Only this session's sub-agents and forks.")] = None,
         agent: Agent = None,
+        key: Annotated[str | None, Field(description="A glob, such as cron:*.")] = None,
         since: When = None,
         before: When = None,
         limit: Limit = 20,
@@ -84,6 +92,7 @@ class HistoryTools:
         filters: dict[str, Any] = {
             "cwd": cwd,
             "parent": parent,
+            "key": key or None,
             "agent": agent,
             "since": _timestamp("since", since),
             "before": _timestamp("before", before),
@@ -94,11 +103,16 @@ class HistoryTools:
                 "session.list", limit=limit, cursor=cursor, top_level=not parent, detail=True, **filters
             )
             unread = await self._masker.try_to_read(entry["id"] for entry in found["sessions"])
-            blocks = blocks_that_fit([await self._session_block(entry, unread) for entry in found["sessions"]])
-            if len(blocks) == len(found["sessions"]):
+            entries = [await self._masked_entry(entry, unread) for entry in found["sessions"]]
+            if key:
+                # A glob that matches only under a mask would spell the secret out.
+                glob = KeyGlob(key)
+                entries = [entry for entry in entries if glob.matches(entry["key"] or entry["lastKey"])]
+            blocks = blocks_that_fit(map(_session_block, entries))
+            if len(blocks) == len(entries):
                 break
             limit = len(blocks)
-        if not blocks:
+        if not blocks and not found["cursor"]:
             return self._miss("No session matches.")
         more = f'There are more: give cursor="{found["cursor"]}".' if found["cursor"] else ""
         return page(blocks, more)
@@ -207,11 +221,10 @@ class HistoryTools:
         entry = await self._scope.resolve(session)
         return entry["id"]
 
-    async def _session_block(self, entry: Any, unread: set[str]) -> str:
+    async def _masked_entry(self, entry: Any, unread: set[str]) -> Any:
         if entry["id"] in unread:
             entry = entry | {"title": None, "summary": f"(It {STILL_READING}.)"}
-        entry = await self._masker.entry(entry)
-        return f"{_session_heading(entry)}\n  {one_line(entry['summary'], 200)}"
+        return await self._masker.entry(entry)
 
     async def _masked(self, entry: Any, messages: list[Any]) -> list[Any]:
         await self._masker.read([entry["id"]])

@@ -85,6 +85,10 @@ export interface Methods {
   "record.retract": { params: RetractRecordParams; result: SessionRecord };
   /** The messages and records of all sessions, archived too, that have every word of a query, best first. */
   "search": { params: SearchParams; result: Hits };
+  /** Change one session that `selection.list` gave, unless it is to be spared by now, or has been used since. */
+  "selection.apply": { params: ApplySelectionParams; result: Applied };
+  /** What a verb would do to the sessions that a [selector](selecting.md) chooses. It needs at least one filter. */
+  "selection.list": { params: ListSelectionParams; result: Choices };
   /** Store messages, all or nothing, and reply when they are on disk. An unknown key starts a session. */
   "session.append": { params: AppendParams; result: Appended };
   /** Archive a session and compress its log. During a compaction, this happens when it ends. */
@@ -223,6 +227,23 @@ export interface Appended {
   status: "active" | "archived" | "compacting" | "idle";
 }
 
+/** A chosen session afterwards. `spared` is the reason if it was left as it was. */
+export interface Applied {
+  session: Entry;
+  spared: string | null;
+}
+
+/** Change one session that `selection.list` gave, unless it is to be spared by now, or has been used since. */
+export interface ApplySelectionParams {
+  verb: "archive" | "clear" | "delete" | "restore";
+  /** Its id. */
+  session: string;
+  /** As it was listed. */
+  stamp: string;
+  /** As in the list. `delete` takes sessions in these states, and archived ones. */
+  status?: "active" | "archived" | "compacting" | "idle" | ("active" | "archived" | "compacting" | "idle")[] | null;
+}
+
 /** Archive a session and compress its log. During a compaction, this happens when it ends. */
 export interface ArchiveParams {
   /** An id or a key. */
@@ -352,6 +373,27 @@ export interface Checkpoints {
   cursor: string | null;
 }
 
+/**
+ * A session that a selector chose. `spared` is the reason to leave it as it is, if there is one. `subagents` is
+ * how many would be deleted with it.
+ */
+export interface Choice {
+  session: Entry;
+  spared: string | null;
+  stamp: string;
+  subagents: number;
+}
+
+/**
+ * A page of the sessions that a selector chose. `already` counts those that are left out since they need no
+ * change. So a page may be empty, and have a `cursor`.
+ */
+export interface Choices {
+  already: number;
+  choices: Choice[];
+  cursor: string | null;
+}
+
 /** The outcome of applying retention. */
 export interface Cleaned {
   bytes_after: number;
@@ -365,7 +407,7 @@ export interface Cleaned {
 export interface CleanupParams {
   /** Only say what it would do. */
   dry_run?: boolean;
-  /** In place of the setting. */
+  /** In place of the setting. A rule's value holds if it is longer. */
   delete_after?: string | null;
   /** In place of the setting. */
   empty_trash_after?: string | null;
@@ -995,6 +1037,27 @@ export interface ListRecordsParams {
   cursor?: string | null;
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
+}
+
+/** What a verb would do to the sessions that a [selector](selecting.md) chooses. It needs at least one filter. */
+export interface ListSelectionParams {
+  verb: "archive" | "clear" | "delete" | "restore";
+  /** Only those whose key matches this glob, such as `cron:*`. A cleared one goes by the key that it had. */
+  key?: string | null;
+  /** Only this agent's. */
+  agent?: string | null;
+  /** Only sessions in this state, or in these. */
+  status?: "active" | "archived" | "compacting" | "idle" | ("active" | "archived" | "compacting" | "idle")[] | null;
+  /** Only those whose agent worked in this folder. */
+  cwd?: string | null;
+  /** Only those whose last message is at or after this time. */
+  since?: string | null;
+  /** Only those whose last message is before this time. */
+  before?: string | null;
+  /** The size of a page. */
+  limit?: number;
+  /** From the page before. */
+  cursor?: string | null;
 }
 
 /** Threads, which group flags and questions across sessions. `record.list` has what is in one. */

@@ -2,12 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ...protocol import times
 from ...protocol.errors import NotFound, SessiondError
 from ...protocol.results.retention import Cleaned, Retired
-from ...protocol.settings import Settings
 from ...state import retention
 from ...state.retention import Candidate, Plan
 from ...state.sessions.session import Session
@@ -19,6 +18,7 @@ from ..runtime.config import LiveConfig
 from ..runtime.health import as_problems
 from ..runtime.scheduler import Scheduler
 from .purge import Purger
+from .sparing import Sparing
 from .subagents import DeletedSubagents, live_subagents
 from .tombstones import Tombstones
 from .trash import Trash
@@ -40,6 +40,7 @@ class Cleaner:
         catalog: Catalog,
         admin: LogAdmin,
         config: LiveConfig,
+        sparing: Sparing,
         trash: Trash,
         trash_log: TrashLog,
         tombstones: Tombstones,
@@ -49,6 +50,7 @@ class Cleaner:
         self._catalog = catalog
         self._admin = admin
         self._config = config
+        self._sparing = sparing
         self._trash = trash
         self._trash_log = trash_log
         self._tombstones = tombstones
@@ -65,13 +67,15 @@ class Cleaner:
     def problems(self) -> list[str]:
         return as_problems(self._problem)
 
-    async def clean(self, settings: Settings, dry_run: bool, erase_only: Iterable[str] | None = None) -> Cleaned:
+    async def clean(self, given: Mapping[str, str], dry_run: bool, erase_only: Iterable[str] | None = None) -> Cleaned:
+        """Apply retention, with the `given` settings in place of the daemon's."""
+        settings = self._config.defaults.overridden(given)
         async with self._trash.lock:
             live_sizes = await asyncio.to_thread(self._sizes, "sessions")
             trashed_sizes = await asyncio.to_thread(self._sizes, "trash")
             total_bytes = sum(live_sizes.values()) + sum(trashed_sizes.values())
             candidates = await self._trashed_candidates(trashed_sizes) + await self._archived_candidates(live_sizes)
-            plan = retention.plan(candidates, total_bytes, settings, times.now())
+            plan = retention.plan(candidates, total_bytes, settings, times.now(), is_age_given="delete_after" in given)
             if erase_only is not None:
                 plan = plan.erasing_only(set(erase_only))
             if not dry_run:
@@ -87,10 +91,10 @@ class Cleaner:
     async def _clean_by_settings(self) -> None:
         self._problem = None
         settings = self._config.defaults
-        if not retention.is_enabled(settings):
+        if not retention.is_enabled(self._config.policy):
             return
         try:
-            cleaned = await self.clean(settings, dry_run=False)
+            cleaned = await self.clean({}, dry_run=False)
         except (SessiondError, OSError) as error:
             self._problem = f"retention failed: {error}"
             logger.error("%s", self._problem)
@@ -133,14 +137,15 @@ class Cleaner:
 
     async def _candidate(self, session: Session, sizes: dict[str, int]) -> Candidate:
         since = max(retention.last_use(session), await self._tombstones.undone_at(session.id))
-        spared_for = await self._reason_to_spare(session)
-        return Candidate(since, session.id, session.title, sizes.get(session.id, 0), False, spared_for)
-
-    async def _reason_to_spare(self, session: Session) -> str | None:
-        if reason := retention.reason_to_spare(session):
-            return reason
-        moves = await self._catalog.latest(1, SessionFilter(parent=session.id, relation="move"))
-        return f"{moves[0].id} goes on from it" if moves else None
+        return Candidate(
+            since,
+            session.id,
+            session.title,
+            sizes.get(session.id, 0),
+            in_trash=False,
+            spared_for=await self._sparing.reason(session),
+            rule_limit=retention.rule_limit(session, self._config.policy),
+        )
 
     # Removing them
 
@@ -160,14 +165,14 @@ class Cleaner:
         """Say whether it is there now. It may have been used since it was picked."""
 
         def is_still_due(session: Session) -> bool:
-            return not retention.reason_to_spare(session) and retention.last_use(session) <= candidate.since
+            return not self._sparing.own_reason(session) and retention.last_use(session) <= candidate.since
 
         if candidate.in_trash:
             return True
         if self._stop.is_set():
             return False
         try:
-            return await self._trash.retire(candidate.id, is_still_due)
+            return await self._trash.delete_if(candidate.id, is_still_due, by_retention=True) is not None
         except NotFound:
             return False
 

@@ -16,7 +16,6 @@ from ..agents.sync import TranscriptSync
 from ..memory.learner import Learner
 from ..rpc.handler import Caller, handles
 from ..rpc.parameters import bad_cursor, cursor_number, format_cursor
-from ..runtime.config import LiveConfig
 from ..sessions.reader import SessionReader
 from .cleanup import Cleaner
 from .purge import Purger
@@ -112,8 +111,7 @@ class PurgeMethod:
 class CleanupMethod:
     """The handler of `store.cleanup`."""
 
-    def __init__(self, config: LiveConfig, learner: Learner, cleaner: Cleaner) -> None:
-        self._config = config
+    def __init__(self, learner: Learner, cleaner: Cleaner) -> None:
         self._learner = learner
         self._cleaner = cleaner
 
@@ -124,7 +122,7 @@ class CleanupMethod:
             "empty_trash_after": params.empty_trash_after,
             "disk_budget": params.disk_budget,
         }
-        settings = self._config.defaults.overridden({name: value for name, value in given.items() if value is not None})
+        settings = {name: value for name, value in given.items() if value is not None}
         # A session that memory has yet to learn from would be spared.
         await self._learner.settle(None)
         return await self._cleaner.clean(settings, params.dry_run, params.erase_only)

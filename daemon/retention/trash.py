@@ -70,15 +70,14 @@ class Trash:
         async with self._with_subagents(_Move(session_id, "trash")), self._writer.removing(session_id) as session:
             return await self._move_in(session, by_retention=False)
 
-    async def retire(self, session_id: str, is_still_due: Callable[[Session], bool]) -> bool:
-        """Delete a session for retention, unless it or a sub-agent has been used meanwhile. The caller holds `lock`."""
+    async def delete_if(
+        self, session_id: str, is_still_due: Callable[[Session], bool], by_retention: bool
+    ) -> Entry | None:
+        """Delete a session, unless it or a sub-agent is no longer due. The caller holds `lock`."""
         if not all(map(is_still_due, await live_subagents(self._store.catalog, session_id))):
-            return False
+            return None
         async with self._with_subagents(_Move(session_id, "trash")), self._writer.removing(session_id) as session:
-            is_due = is_still_due(session)
-            if is_due:
-                await self._move_in(session, by_retention=True)
-            return is_due
+            return await self._move_in(session, by_retention) if is_still_due(session) else None
 
     async def send_after_parent(self, subagent: Session) -> None:
         """Delete a sub-agent that was stored just as its parent was deleted."""

@@ -32,8 +32,12 @@ def session_filter(selector: Selector, cursor: str | None = None) -> SessionFilt
     return SessionFilter(
         key=None if selector.key is None else KeyGlob(selector.key),
         agent=selector.agent,
-        statuses=[selector.status] if isinstance(selector.status, str) else selector.status or [],
+        statuses=statuses_of(selector.status),
         cwd=selector.cwd,
         since=-END_OF_TIME if selector.since is None else parse_instant("since", selector.since),
         below=min((before, ""), parse_session_cursor(cursor)),
     )
+
+
+def statuses_of(status: Status | list[Status] | None) -> list[str]:
+    return [status] if isinstance(status, str) else list(status or ())

@@ -14,6 +14,7 @@ from . import (
     records,
     retention,
     search,
+    selection,
     sessions,
 )
 from .declaration import METHODS
@@ -33,6 +34,7 @@ FEATURES = (
     records,
     memory,
     retention,
+    selection,
     admin,
 )
 

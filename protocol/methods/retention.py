@@ -46,7 +46,9 @@ class Cleanup(Params[results.Cleaned], frozen=True):
     """Apply retention now."""
 
     dry_run: Annotated[bool, doc("Only say what it would do.")] = False
-    delete_after: Annotated[ShortText | None, doc("In place of the setting.")] = None
+    delete_after: Annotated[ShortText | None, doc("In place of the setting. A rule's value holds if it is longer.")] = (
+        None
+    )
     empty_trash_after: Annotated[ShortText | None, doc("In place of the setting.")] = None
     disk_budget: Annotated[ShortText | None, doc("In place of the setting.")] = None
     erase_only: Annotated[

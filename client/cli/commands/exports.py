@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ....protocol.errors import Invalid, SessiondError
 from ....protocol.locations import locate, make_private_folder
+from ....protocol.results.sessions import Entry
 from ... import steps
 from ...atomic_files import replacing
 from ...display.exports import FORMATS, export_session, redactor_for
@@ -15,7 +16,8 @@ from ...transport.autostart import connect
 from ...transport.connection import Connection, Disconnected
 from ...transport.timeouts import TimedOut
 from ..arguments import Options, Parser, add_session, set_handler
-from ..lookup import resolve_id
+from ..bulk_changes import add_bulk_options, chosen_filters, preview_all
+from ..lookup import resolve
 from ..output import print_error, print_note
 from ..progress import Advance, ignore_progress, progress
 
@@ -26,6 +28,7 @@ _STORE_CONTENTS = ("sessions", "system", "trash", "store.json", "store.sqlite")
 def configure_export(parser: Parser) -> None:
     add_session(parser, nargs="?")
     parser.add_argument("--all", action="store_true", help="every session, archived included")
+    add_bulk_options(parser)
     parser.add_argument(
         "-f",
         "--format",
@@ -37,7 +40,7 @@ def configure_export(parser: Parser) -> None:
         "-o",
         "--output",
         metavar="PATH",
-        help="a file, or a folder for one file a session; with --all, a PATH with no extension is a folder",
+        help="a file, or a folder for one file a session; for several, a PATH with no extension is a folder",
     )
     parser.add_argument(
         "--redact",
@@ -48,19 +51,28 @@ def configure_export(parser: Parser) -> None:
 
 
 def run_export(options: Options) -> int:
-    if options.all == (options.session is not None):
-        options.usage_error("give either a SESSION or --all")
+    is_of_many = options.session is None
+    filters = chosen_filters(options, is_named=not is_of_many, is_needed=False)
+    if is_of_many != bool(options.all or filters):
+        options.usage_error("give either a SESSION or --all, or choose sessions with options such as --key")
     output = None if options.output in (None, "-") else Path(options.output)
     extension = output.suffix.removeprefix(".") if output else ""
     format = options.format or (extension if extension in FORMATS else "json")
     to_folder = False
     if output:
         _require_outside_store(output)
-        to_folder = output.is_dir() or str(options.output).endswith("/") or (options.all and not extension)
-    if options.all and format == "html" and not to_folder:
-        options.usage_error("html has one session to a file, so with --all give -o FOLDER")
+        to_folder = output.is_dir() or str(options.output).endswith("/") or (is_of_many and not extension)
+    if is_of_many and format == "html" and not to_folder:
+        options.usage_error("html has one session to a file, so for several give -o FOLDER")
 
-    export = _Export(connect(), options.session, format, options.redact)
+    daemon = connect()
+    entries: Iterable[Entry]
+    entries = steps.iterate(steps.entries(**filters), daemon.call) if is_of_many else [resolve(daemon, options.session)]
+    if options.dry_run:
+        return preview_all("export", entries, as_json=options.format == "json")
+    export = _Export(daemon, [entry["id"] for entry in entries], is_of_many, format, options.redact)
+    if filters and not export.session_ids:
+        print_note("No session matches.")
     if output is None:
         sys.stdout.writelines(export.as_one_text(ignore_progress))
     else:
@@ -86,17 +98,16 @@ def _require_outside_store(output: Path) -> None:
 
 
 class _Export:
-    """An export of the named session or, with no name, of all. Of all, one that cannot be read is skipped."""
+    """An export of a named session, or of all that were chosen. Of those, one that cannot be read is skipped."""
 
-    def __init__(self, daemon: Connection, name: str | None, format: str, redact: bool | None) -> None:
+    def __init__(
+        self, daemon: Connection, session_ids: list[str], is_of_many: bool, format: str, redact: bool | None
+    ) -> None:
         self._daemon = daemon
         self._format = format
         self._redact = redact
-        self._is_of_all = name is None
-        if self._is_of_all:
-            self.session_ids = [entry["id"] for entry in steps.iterate(steps.entries(), daemon.call)]
-        else:
-            self.session_ids = [resolve_id(daemon, name)]
+        self._is_of_many = is_of_many
+        self.session_ids = session_ids
         self.failures = 0
         self.masked_secrets = 0
 
@@ -107,7 +118,7 @@ class _Export:
             try:
                 text = export_session(self._daemon, session_id, self._format, redactor)
             except SessiondError as error:
-                if not self._is_of_all or isinstance(error, Disconnected | TimedOut):
+                if not self._is_of_many or isinstance(error, Disconnected | TimedOut):
                     raise
                 print_error(f"{session_id} is not exported: {error}")
                 self.failures += 1
@@ -117,8 +128,8 @@ class _Export:
             advance(number, len(self.session_ids))
 
     def as_one_text(self, advance: Advance) -> Iterator[str]:
-        """Yield the sessions' texts joined, in pieces. All sessions as JSON are an array."""
-        if self._is_of_all and self._format == "json":
+        """Yield the sessions' texts joined, in pieces. Chosen sessions as JSON are an array."""
+        if self._is_of_many and self._format == "json":
             yield "[\n"
             yield from self._joined(",\n", advance)
             yield "]\n"

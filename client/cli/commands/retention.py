@@ -8,17 +8,18 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ....protocol.errors import Conflict, Invalid, NotFound, Unavailable
+from ....protocol.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from ....protocol.limits import LIST_ITEMS
 from ... import steps
 from ...display.phrases import counted, format_size, local_minute, session_label
 from ...transport.autostart import connect
 from ...transport.connection import Connection
 from ..arguments import Options, Parser, add_limit, add_session, set_handler
+from ..bulk_changes import BulkChange, Report, add_bulk_options, chosen_filters, preview_all
 from ..lookup import resolve
 from ..output import print_items, print_json, print_line, print_note, print_result, print_table
 from ..progress import progress
-from ..standard_input import read_answer
+from ..standard_input import confirm
 
 if TYPE_CHECKING:
     from ....protocol.results.retention import Cleaned, Purged, Retired, TrashedEntry
@@ -27,30 +28,68 @@ if TYPE_CHECKING:
 # The start of a random id, long enough that no word or slip is one.
 _ID_PREFIX = r"(session-)?[0-9a-f]{6}[0-9a-f-]*"
 _MAX_NAME_IN_ERROR = 100
+_ABOUT_THE_TRASH = (
+    "`sessions undelete` brings a session back with its sub-agents, and `sessions delete --purge` erases them."
+)
 
 
 def configure_delete(parser: Parser) -> None:
-    add_session(parser, nargs="+")
-    parser.add_argument("--purge", action="store_true", help="erase for good, also from the trash")
-    parser.add_argument("-y", "--yes", action="store_true", help="with --purge: do not ask")
+    add_session(parser, nargs="*")
+    parser.add_argument("--purge", action="store_true", help="erase for good; one that is named, also from the trash")
+    add_bulk_options(parser)
     set_handler(parser, run_delete)
 
 
 def run_delete(options: Options) -> int:
+    if filters := chosen_filters(options, is_named=bool(options.session)):
+        return _purge_chosen(filters, options) if options.purge else _delete_chosen(filters, options)
     daemon = connect()
     # All are found before any is changed.
     trash = _list_trash(daemon) if options.purge else None
     found = [_find_to_delete(daemon, name, trash) for name in options.session]
     entries = {entry["id"]: entry for entry in found}
+    if options.dry_run:
+        return preview_all("erase" if options.purge else "delete", entries.values(), options.json)
     if options.purge:
         return _purge(daemon, entries, options)
     for found_entry in entries.values():
         entry = _move(daemon, "session.delete", found_entry, is_one_of_several=len(entries) > 1)
         print_result(options.json, entry, f"Moved {session_label(entry)} to the trash")
-    print_note(
-        "`sessions undelete` brings a session back with its sub-agents, and `sessions delete --purge` erases them."
-    )
+    print_note(_ABOUT_THE_TRASH)
     return 0
+
+
+def _delete_chosen(filters: dict[str, Any], options: Options) -> int:
+    change = BulkChange(connect(), "delete", filters)
+    status = change.run(options)
+    if change.outcome.changed:
+        print_note(_ABOUT_THE_TRASH)
+    return status
+
+
+def _purge_chosen(filters: dict[str, Any], options: Options) -> int:
+    """They go to the trash one by one, which spares any that was used meanwhile, and are then erased together."""
+    daemon = connect()
+
+    def erase(outcome: Report) -> None:
+        # One may have been brought back already.
+        trash = _list_trash(daemon)
+        outcome.spared += [(entry, "it was undeleted") for entry in outcome.changed if entry["id"] not in trash]
+        outcome.changed = [entry for entry in outcome.changed if entry["id"] in trash]
+        if outcome.changed:
+            with progress("Erasing"):
+                outcome.purge = daemon.call("store.purge", sessions=[entry["id"] for entry in outcome.changed])
+        outcome.verb = "erase"
+
+    change = BulkChange(daemon, "delete", filters, to_erase=True)
+    if len(change.plan.changed) > LIST_ITEMS:
+        raise TooLarge(f"at most {LIST_ITEMS:,} sessions are erased at once; choose fewer, as with --before")
+    status = change.run(options, finish=erase)
+    if change.outcome.purge and not options.json:
+        _print_left(change.outcome.purge)
+    if daemon.call("trash.list", limit=1)["sessions"]:
+        print_note("What was in the trash already is not chosen. `sessions trash` lists it, to be erased by name.")
+    return status
 
 
 def _move(daemon: Connection, method: str, entry: Entry, is_one_of_several: bool) -> Entry:
@@ -151,8 +190,7 @@ def _purge(daemon: Connection, entries: dict[str, Entry], options: Options) -> i
 def _confirm_purge(entries: Iterable[Entry]) -> bool:
     for entry in entries:
         print_line(f"{session_label(entry)}, {counted(entry['messageCount'], 'message')}", file=sys.stderr)
-    print("Erase for good, with any sub-agents? This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
-    return read_answer().strip().lower() in ("y", "yes")
+    return confirm("Erase for good, with any sub-agents? This cannot be undone.")
 
 
 def _print_purged(result: Purged) -> None:
@@ -160,6 +198,10 @@ def _print_purged(result: Purged) -> None:
     if result["memories"]:
         erased += f", and {counted(result['memories'], 'item')} of memory"
     print_line(f"Erased {erased}.")
+    _print_left(result)
+
+
+def _print_left(result: Purged) -> None:
     left = result["left"]
     lines = [f"session {relative['id']} ({relative['relation']})" for relative in left["sessions"]]
     lines += [f"backup  {path}" for path in left["backups"]]
@@ -214,7 +256,12 @@ def run_trash(options: Options) -> None:
 
 def configure_cleanup(parser: Parser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only say what it would do")
-    parser.add_argument("--delete-after", "--older-than", metavar="AGE", help="in place of that setting, such as 90d")
+    parser.add_argument(
+        "--delete-after",
+        "--older-than",
+        metavar="AGE",
+        help="in place of that setting, such as 90d; a rule's value holds if longer",
+    )
     parser.add_argument("--empty-trash-after", metavar="AGE", help="in place of that setting; 0s empties the trash")
     parser.add_argument("--disk-budget", metavar="SIZE", help="in place of that setting, such as 10GB")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask before erasing")
@@ -253,8 +300,7 @@ def _confirm_cleanup(due: list[Retired], options: Options) -> bool:
         options.usage_error(f"this would erase {amount} for good; see which with --dry-run, and confirm it with --yes")
     for session in due:
         print_line(f"{session['id']}  {session['reason']}  {session['title'] or '-'}", file=sys.stderr)
-    print(f"Erase {amount} for good? This cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return confirm(f"Erase {amount} for good? This cannot be undone.")
 
 
 def _cleanup_rows(verb: str, sessions: list[Retired]) -> list[list[str]]:

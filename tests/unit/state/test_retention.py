@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from sessiond.protocol.rules import Policy
 from sessiond.protocol.settings import Settings
 from sessiond.state import retention
 
@@ -22,7 +23,7 @@ def planned(candidates, **settings):
 
 
 def test_by_default_nothing_is_taken():
-    assert not retention.is_enabled(Settings())
+    assert not retention.is_enabled(Policy())
     assert planned([candidate("old", 900), candidate("deleted", 900, in_trash=True)]) == {}
 
 

@@ -128,7 +128,7 @@ def _with_subagents(
 
 def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagents: bool) -> None:
     """Print the table. In a pipe it has every column and whole values, and on a terminal it is shortened."""
-    from ....display.phrases import abbreviate_home, ago, clipped, session_title, short_ids
+    from ....display.phrases import abbreviate_home, ago, clipped, key_label, session_title, short_ids
 
     nested = list(_with_subagents(daemon, entries)) if with_subagents else [(entry, 0) for entry in entries]
     on_terminal = sys.stdout.isatty()
@@ -146,7 +146,7 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
             "MSGS": str(entry["messageCount"]),
             "AGENT": entry["agent"] or "-",
             "FOLDER": cwd,
-            "KEY": entry["key"] or "-",
+            "KEY": key_label(entry) or "-",
             "SUBS": f"+{hidden_subagents}" if hidden_subagents else "-",
             "TITLE": indent + session_title(entry, "-"),
         }

@@ -8,7 +8,8 @@ from ....display.phrases import session_label
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session, add_session_or_latest, count, set_handler
-from ...lookup import resolve_id, resolve_to_change
+from ...bulk_changes import BulkChange, add_bulk_options, chosen_filters, preview_all
+from ...lookup import resolve, resolve_id, resolve_to_change
 from ...output import print_result
 from ...progress import progress
 
@@ -17,34 +18,48 @@ if TYPE_CHECKING:
 
 
 def configure_archive(parser: Parser) -> None:
-    add_session(parser, nargs="+")
+    add_session(parser, nargs="*")
+    add_bulk_options(parser)
     set_handler(parser, run_archive)
 
 
-def run_archive(options: Options) -> None:
+def run_archive(options: Options) -> int:
+    if filters := chosen_filters(options, is_named=bool(options.session)):
+        return BulkChange(connect(), "archive", filters).run(options)
     daemon = connect()
-    for session_id in _resolve_all(daemon, options.session):
+    named = _resolve_all(daemon, options.session)
+    if options.dry_run:
+        return preview_all("archive", named, options.json)
+    for before in named:
         with progress("Compressing"):
-            entry: Entry = daemon.call("session.archive", session=session_id)
+            entry: Entry = daemon.call("session.archive", session=before["id"])
         print_result(options.json, entry, _describe_archiving("Archived", entry))
+    return 0
 
 
 def configure_restore(parser: Parser) -> None:
-    add_session(parser, nargs="+")
+    add_session(parser, nargs="*")
+    add_bulk_options(parser)
     set_handler(parser, run_restore)
 
 
-def run_restore(options: Options) -> None:
+def run_restore(options: Options) -> int:
+    if filters := chosen_filters(options, is_named=bool(options.session)):
+        return BulkChange(connect(), "restore", filters).run(options)
     daemon = connect()
-    for session_id in _resolve_all(daemon, options.session):
+    named = _resolve_all(daemon, options.session)
+    if options.dry_run:
+        return preview_all("restore", named, options.json)
+    for before in named:
         with progress("Restoring"):
-            entry: Entry = daemon.call("session.restore", session=session_id)
+            entry: Entry = daemon.call("session.restore", session=before["id"])
         print_result(options.json, entry, f"Restored {session_label(entry)}")
+    return 0
 
 
-def _resolve_all(daemon: Connection, names: list[str]) -> list[str]:
+def _resolve_all(daemon: Connection, names: list[str]) -> list[Entry]:
     """Find all the sessions before any is changed, so that a typo in one name changes nothing."""
-    return [resolve_id(daemon, name) for name in names]
+    return [resolve(daemon, name) for name in names]
 
 
 def _describe_archiving(verb: str, entry: Entry) -> str:
@@ -55,17 +70,26 @@ def _describe_archiving(verb: str, entry: Entry) -> str:
 
 def configure_clear(parser: Parser) -> None:
     add_session_or_latest(parser)
+    add_bulk_options(parser)
     set_handler(parser, run_clear)
 
 
-def run_clear(options: Options) -> None:
+def run_clear(options: Options) -> int:
+    if filters := chosen_filters(options, is_named=options.session is not None, is_needed=False):
+        return BulkChange(connect(), "clear", filters).run(options)
+    if options.yes and options.session is None:
+        # A script's variable with the selector may be empty.
+        options.usage_error("with --yes, give a SESSION or options that choose sessions")
     daemon = connect()
     before = resolve_to_change(daemon, options.session, archived_too=False)
+    if options.dry_run:
+        return preview_all("clear", [before], options.json)
     entry: Entry = daemon.call("session.clear", session=before["id"])
     sentence = _describe_archiving("Cleared and archived", entry)
     if before["key"]:
         sentence += f'; the next message to "{before["key"]}" starts a new session'
     print_result(options.json, entry, sentence)
+    return 0
 
 
 def configure_title(parser: Parser) -> None:
