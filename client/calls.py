@@ -34,6 +34,7 @@ from ..protocol.methods import (
 )
 from ..protocol.methods.context import BuildContext
 from ..protocol.methods.declaration import Method, Params
+from ..protocol.methods.forecast import Forecast
 from ..protocol.methods.registry import METHODS
 from ..protocol.methods.search import Recall, Search
 
@@ -159,6 +160,7 @@ class ClientCalls:
     session_timeline = Call(sessions.Timeline)
     session_resolve = Call(sessions.Resolve)
     session_list = Call(sessions.List)
+    session_forecast = Call(Forecast)
     folder_list = Call(sessions.ListFolders)
     session_read = Call(sessions.Read)
     session_log = Call(sessions.Log)

@@ -10,6 +10,7 @@ from ..protocol.results.admin import (
     Pong,
     Rebuild,
     Reindexed,
+    RuleSettings,
     Setting,
     Statistics,
     Stopping,
@@ -21,6 +22,7 @@ from ..protocol.results.bindings import Binding, Bindings, Committed, Located
 from ..protocol.results.compaction import Compacted, Handover
 from ..protocol.results.context import Context
 from ..protocol.results.events import Event, Subscribed
+from ..protocol.results.forecast import DueStep, Forecast, Target
 from ..protocol.results.hooks import HookText
 from ..protocol.results.imports import Imported, ImportedEntry, Remark
 from ..protocol.results.memory import MemoryItem, MemoryItems, MemorySource, Notes, Recollection
@@ -62,6 +64,7 @@ from ..protocol.results.sessions import (
     Entries,
     Entry,
     FolderPage,
+    KeyChange,
     Line,
     Lines,
     ListedEntry,
@@ -111,6 +114,7 @@ __all__ = [
     "Delegations",
     "Description",
     "Disk",
+    "DueStep",
     "Entries",
     "Entry",
     "Event",
@@ -118,12 +122,14 @@ __all__ = [
     "Flags",
     "FolderPage",
     "Followed",
+    "Forecast",
     "Handover",
     "Hit",
     "Hits",
     "HookText",
     "Imported",
     "ImportedEntry",
+    "KeyChange",
     "Kind",
     "Layout",
     "Left",
@@ -157,6 +163,7 @@ __all__ = [
     "Resumable",
     "Retired",
     "Rewound",
+    "RuleSettings",
     "Saved",
     "Setting",
     "StateChange",
@@ -166,6 +173,7 @@ __all__ = [
     "Stopping",
     "Subscribed",
     "Synced",
+    "Target",
     "TaskStatus",
     "Thread",
     "ThreadStatus",

@@ -37,6 +37,7 @@ from .context.builder import ContextBuilder
 from .context.methods import ContextMethod
 from .context.sent import SentContexts
 from .context.tokenizers import Tokenizers
+from .forecast import ForecastMethod
 from .hooks.methods import HookMethods
 from .hooks.preparer import Preparer
 from .hooks.recaps import Recaps
@@ -290,6 +291,7 @@ class App:
             BindingMethods(
                 self.catalog, self.reader, self.writer, self.admission, self.sync, self.compactor, self.trash
             ),
+            ForecastMethod(self.catalog, self.config, self.timers, self.trash_log, self.tombstones),
             ForkMethod(self.catalog, self.reader, self.writer),
             ProvenanceMethod(self.reader, self.generations),
             QueryMethods(self.catalog, self.reader, self.config, self.timers, self.admission, self.trash_log),
@@ -322,7 +324,7 @@ class App:
         self._add_handlers(
             self.backups,
             daemon_methods,
-            ConfigMethod(self.config, self.reader),
+            ConfigMethod(self.config, self.catalog, self.reader),
             StoreMethods(self.catalog, self.timers, folder),
         )
 

@@ -1,13 +1,13 @@
 """The settings in force: defaults, then config.toml, then the environment, and then the rules."""
 
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import Invalid
 from .limits import CONFIG_BYTES, MIB
-from .rules import DEFAULT_LAYERS, Layers, Policy, parse_rules
+from .rules import DEFAULT_LAYERS, Layers, Policy, Rule, parse_rules
 from .settings import DECLARED, Settings, check_lengths, parse_layer
 from .text import decode
 
@@ -17,7 +17,7 @@ _REQUIRED_BY_SUMMARIZER = {"command": ("summarizer_command",), "openai": ("summa
 _MOST_DOTS = 1000
 
 if TYPE_CHECKING:
-    from .results.admin import Setting
+    from .results.admin import RuleSettings, Setting
 
 
 class Config(NamedTuple):
@@ -37,6 +37,16 @@ def describe(layers: Layers) -> "list[Setting]":
         {"name": name, "value": declared.serialize(getattr(layers.settings, name)), "source": layers.sources[name]}
         for name, declared in DECLARED.items()
     ]
+
+
+def describe_rules(rules: Iterable[Rule]) -> "list[RuleSettings]":
+    return [{"name": rule.label, "settings": _as_written(rule.values)} for rule in rules]
+
+
+def _as_written(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out a setting that is only there because its alternative unset it."""
+    names = [name for name, value in values.items() if value is not None or not DECLARED[name].alternative]
+    return {name: DECLARED[name].serialize(values[name]) for name in names}
 
 
 def variable(name: str) -> str:

@@ -20,18 +20,12 @@ _NO_SETTINGS: Mapping[str, Any] = {}
 class Rule(NamedTuple):
     """Settings for the sessions that meet all of its conditions."""
 
-    # Its place in the file, from 1.
-    number: int
+    # What it is called as the source of a value, such as `rule 2 (cron:*)`.
+    label: str
     key: str | None
     agent: str | None
     # Parsed, by the setting's name.
     values: dict[str, Any]
-
-    @property
-    def label(self) -> str:
-        """What it is called as the source of a value, such as `rule 2 (cron:*)`."""
-        conditions = [self.key, self.agent and f"agent {self.agent}"]
-        return f"rule {self.number} ({', '.join(filter(None, conditions))})"
 
 
 class Layers(NamedTuple):
@@ -82,15 +76,16 @@ class Policy:
         values = [getattr(self.base.settings, name), *(rule.values.get(name) for rule in self.rules)]
         return any(value is not None for value in values)
 
+    def applies(self, position: int, key: str | None, agent: str | None) -> bool:
+        """Whether the rule at that position matches."""
+        glob = self._globs[position]
+        return self.rules[position].agent in (None, agent) and (glob is None or glob.matches(key))
+
     def _matching(self, key: str | None, agent: str | None) -> tuple[int, ...]:
         """The positions of the rules that apply."""
         text = key or ""
         likely = [position for position, fragment in enumerate(self._fragments) if fragment in text]
-        return tuple(position for position in likely if self._applies(position, key, agent))
-
-    def _applies(self, position: int, key: str | None, agent: str | None) -> bool:
-        glob = self._globs[position]
-        return self.rules[position].agent in (None, agent) and (glob is None or glob.matches(key))
+        return tuple(position for position in likely if self.applies(position, key, agent))
 
     def _layers_of(self, positions: tuple[int, ...]) -> Layers:
         """The settings under the rules at those positions."""
@@ -126,7 +121,8 @@ def _parse_rule(number: int, table: dict[str, Any], place: str) -> Rule:
         raise Invalid(f'{place}: needs a key, such as "cron:*", or an agent; what is for all goes above the rules')
     if known_agent := agent and agent_named(agent):
         agent = known_agent.name
-    return Rule(number, key, agent, parse_layer(given, label))
+    conditions = ", ".join(filter(None, [key, agent and f"agent {agent}"]))
+    return Rule(f"rule {number} ({conditions})", key, agent, parse_layer(given, label))
 
 
 def _check_is_for_rules(name: str, label: Callable[[str], str]) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...protocol import times
 from ...protocol.escapes import escape_controls
-from ..display.phrases import counted, local_time
+from ..display.phrases import counted, local_time, transition_cause
 from ..display.text import content_text, json_text
 from .output import STATUS_STYLES, Span, print_line, print_text
 
@@ -62,5 +63,20 @@ def _print_body(text: str, full: bool, style: str) -> None:
 
 def print_transition(event: Line) -> None:
     """Print a `state` event."""
-    status = (f"{event['to']:<10}", STATUS_STYLES[event["to"]])
-    print_line((f"  {local_time(event['timestamp'])}  ", "dim"), status, (f"  {event['reason']}", "dim"))
+    cause = transition_cause(event)
+    fired_at = event.get("fired_at")
+    if fired_at and times.parse_time(fired_at) - times.parse_time(event["timestamp"]) >= times.SECOND:
+        cause += f"; fired at {local_time(fired_at)}"
+    _print_event(event, (f"{event['to']:<10}", STATUS_STYLES[event["to"]]), cause)
+
+
+def print_key_change(event: Line) -> None:
+    """Print a `key` event."""
+    if event["key"] is None:
+        _print_event(event, f"{'cleared':<10}", event.get("reason") or "its key is free")
+    else:
+        _print_event(event, f"{'keyed':<10}", f"its key is {event['key']}")
+
+
+def _print_event(event: Line, what: Span, detail: str) -> None:
+    print_line((f"  {local_time(event['timestamp'])}  ", "dim"), what, (f"  {detail}", "dim"))

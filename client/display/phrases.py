@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from ...protocol import times
 
@@ -60,6 +61,13 @@ def local_minute(timestamp: str) -> str:
 
 def local_date(timestamp: str) -> str:
     return local_time(timestamp)[: len("2026-04-06")]
+
+
+def transition_cause(transition: Mapping[str, Any]) -> str:
+    """Word why a state changed, such as `idle_after 4h, rule 1 (*:dm:*)`."""
+    if not transition.get("after"):
+        return transition["reason"]
+    return f"{transition['reason']} {transition['after']}, {transition.get('set_by')}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,7 +9,7 @@ _ALLOW_MORE = "try again, or set a longer timeout"
 # The last words of the methods that only read. Any other may write.
 _READS = frozenset(
     {"get", "list", "read", "log", "describe", "resolve", "timeline", "search", "recall", "locate", "checkpoints"}
-    | {"status", "stats", "config", "ping", "subscribe", "unsubscribe", "provenance"}
+    | {"status", "stats", "config", "ping", "subscribe", "unsubscribe", "provenance", "forecast"}
 )
 
 

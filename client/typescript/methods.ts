@@ -111,6 +111,8 @@ export interface Methods {
   "session.delete": { params: DeleteParams; result: Entry };
   /** A session's entry, its next timed transition, how full its context is, its own settings, and where it is from. */
   "session.describe": { params: DescribeParams; result: Description };
+  /** The steps that are due within a time if nothing else happens, earliest first. It changes nothing. */
+  "session.forecast": { params: ForecastParams; result: Forecast };
   /** Copy a conversation into a new session, which takes appends, and give the copy's entry. */
   "session.fork": { params: ForkParams; result: Entry };
   /** A session's entry. */
@@ -500,16 +502,17 @@ export interface ContextUse {
   window: number;
 }
 
-/** The settings in force. */
+/** The settings in force. `rules` are all of them, or those that match the session. */
 export interface DaemonConfig {
   error: string | null;
   path: string;
+  rules: RuleSettings[];
   settings: Setting[];
 }
 
 /** Each setting in force, and where it came from. */
 export interface DaemonConfigParams {
-  /** Show them as this session has them. */
+  /** Show this session's, or a new one's under this key. */
   session?: string | null;
 }
 
@@ -625,6 +628,22 @@ export interface Disk {
   trash: number;
 }
 
+/**
+ * Something that is due to happen to a session, and the setting that calls for it. `key` is also that of a
+ * cleared session. On a trial, `was` is the time as things stand, and null is never.
+ */
+export interface DueStep {
+  at: string | null;
+  id: string;
+  key: string | null;
+  setting: string;
+  source: string;
+  title: string | null;
+  to: "active" | "archived" | "compacting" | "idle" | "erased" | "trashed";
+  value: string;
+  was?: string | null;
+}
+
 /** A page of entries. `cursor` is null on the last page. */
 export interface Entries {
   cursor: string | null;
@@ -684,6 +703,41 @@ export interface FollowParams {
 export interface Followed {
   followed: Place[];
   problems: string[];
+}
+
+/**
+ * A page of steps, and how many of each kind there are in all. A disk budget can erase a session sooner than any
+ * step says.
+ */
+export interface Forecast {
+  counts: Record<string, number>;
+  cursor: string | null;
+  has_disk_budget: boolean;
+  steps: DueStep[];
+}
+
+/** The steps that are due within a time if nothing else happens, earliest first. It changes nothing. */
+export interface ForecastParams {
+  /** A duration, such as `24h`. */
+  within: string;
+  /** Give only the steps that would differ with these [on trial](lifecycle.md#what-comes-next). */
+  settings?: Record<string, unknown>;
+  /** Only those whose key matches this glob, such as `cron:*`. A cleared one goes by the key that it had. */
+  key?: string | null;
+  /** Only this agent's. */
+  agent?: string | null;
+  /** Only sessions in this state, or in these. */
+  status?: "active" | "archived" | "compacting" | "idle" | ("active" | "archived" | "compacting" | "idle")[] | null;
+  /** Only those whose agent worked in this folder. */
+  cwd?: string | null;
+  /** Only those whose last message is at or after this time. */
+  since?: string | null;
+  /** Only those whose last message is before this time. */
+  before?: string | null;
+  /** The size of a page. */
+  limit?: number;
+  /** From the page before. */
+  cursor?: string | null;
 }
 
 /** Erase an item for good, and never learn it again from a session. */
@@ -864,10 +918,11 @@ export interface InterruptParams {
   note?: string | null;
 }
 
-/** A change of a session's key. `key` is null where it was cleared. */
+/** A change of a session's key. `key` is null where it was cleared, with a `reason` if a setting did that. */
 export interface KeyChange {
   at: string;
   key: string | null;
+  reason?: string;
   seq: number;
 }
 
@@ -1495,6 +1550,12 @@ export interface Rewound {
   id: string;
   messages: Record<string, unknown>[];
   seq: number;
+}
+
+/** A rule of config.toml, by the name that it has as a source, and what it sets. */
+export interface RuleSettings {
+  name: string;
+  settings: Record<string, unknown>;
 }
 
 /** Save what an agent is doing, for whoever goes on. One that is the same as the last is not saved again. */

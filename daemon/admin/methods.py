@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...protocol import VERSION, times
-from ...protocol.config import describe
+from ...protocol.config import describe, describe_rules
 from ...protocol.locations import Locations
 from ...protocol.methods.admin import DaemonConfig, DaemonStatus, DaemonVersion, Ping, Reindex, Stats, Stop
 from ...protocol.results import admin as results
-from ...protocol.rules import Layers
+from ...state.sessions.session import Session
 from ...state.sessions.settings import layers_of
 from ...storage.admin.disk_use import DiskUse
 from ...storage.sessions.catalog import Catalog
@@ -103,21 +103,34 @@ class DaemonMethods:
 class ConfigMethod:
     """The handler of `daemon.config`."""
 
-    def __init__(self, config: LiveConfig, reader: SessionReader) -> None:
+    def __init__(self, config: LiveConfig, catalog: Catalog, reader: SessionReader) -> None:
         self._config = config
+        self._catalog = catalog
         self._reader = reader
 
     @handles(DaemonConfig)
     async def config(self, params: DaemonConfig, caller: Caller) -> results.DaemonConfig:
-        layers = self._config.policy.base if params.session is None else await self._layers_for(params.session)
+        if params.session is None:
+            policy = self._config.policy
+            layers, rules = policy.base, policy.rules
+        else:
+            session = await self._session_or_next(params.session)
+            policy = self._config.policy
+            layers = layers_of(session, policy)
+            rules = [policy.rules[position] for position in policy.matching(session.last_key, session.agent)]
         return {
             "path": str(self._config.path),
             "error": self._config.error,
             "settings": describe(layers),
+            "rules": describe_rules(rules),
         }
 
-    async def _layers_for(self, name: str) -> Layers:
-        return layers_of(await self._reader.get(name), self._config.policy)
+    async def _session_or_next(self, name: str) -> Session:
+        """The session with this name, or else as much as is known of the next one under that key."""
+        if await self._reader.find(name):
+            return await self._reader.get(name)
+        cleared = await self._catalog.last_cleared(name)
+        return Session("", key=name, settings=cleared.settings if cleared else {})
 
 
 class StoreMethods:

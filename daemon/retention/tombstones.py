@@ -1,6 +1,7 @@
 """What keeps a deleted session from being read in again. It holds only hashes, so it outlasts a purge."""
 
 import hashlib
+from collections.abc import Callable
 
 from ...protocol import times
 from ...state.log.events import Tombstone
@@ -33,8 +34,17 @@ class Tombstones:
 
     async def undone_at(self, session_id: str) -> int:
         """When a session that is not deleted was last brought back, or 0."""
-        row = await self._table.get(hashed(session_id))
-        return times.parse_time(row.timestamp) if row else 0
+        return (await self.undo_times())(session_id)
+
+    async def undo_times(self) -> Callable[[str], int]:
+        """`undone_at` as a function that need not be awaited."""
+        rows = await self._table.rows()
+
+        def undone_at(session_id: str) -> int:
+            row = rows.get(hashed(session_id)) if rows else None
+            return times.parse_time(row.timestamp) if row else 0
+
+        return undone_at
 
     async def find(self, name: str) -> Row[Tombstone] | None:
         """The tombstone that keeps what has this name from being imported again."""

@@ -7,6 +7,7 @@ from . import (
     compaction,
     context,
     events,
+    forecast,
     hooks,
     imports,
     memory,
@@ -22,6 +23,7 @@ from .declaration import METHODS
 # In the order in which the docs list them.
 FEATURES = (
     sessions,
+    forecast,
     context,
     compaction,
     search,

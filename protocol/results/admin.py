@@ -77,12 +77,23 @@ class Setting(TypedDict):
     source: str
 
 
+class RuleSettings(TypedDict):
+    """A rule of config.toml, by the name that it has as a source, and what it sets."""
+
+    name: str
+    settings: dict[str, Any]
+
+
 class DaemonConfig(TypedDict):
-    """The settings in force."""
+    """The settings in force.
+
+    `rules` are all of them, or those that match the session.
+    """
 
     path: str
     error: str | None
     settings: list[Setting]
+    rules: list[RuleSettings]
 
 
 class Reindexed(TypedDict):

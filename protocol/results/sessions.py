@@ -123,11 +123,12 @@ StateChange = TypedDict(
 
 
 class KeyChange(TypedDict):
-    """A change of a session's key. `key` is null where it was cleared."""
+    """A change of a session's key. `key` is null where it was cleared, with a `reason` if a setting did that."""
 
     seq: int
     at: str
     key: str | None
+    reason: NotRequired[str]
 
 
 class Compaction(TypedDict):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
+from ...protocol import jsontext
 from ...protocol.globs import KeyGlob
 from ...protocol.results.sessions import Status
 from ...state.sessions.session import Session
@@ -25,6 +26,7 @@ NO_LIMIT = -1
 # The `+` keeps SQLite on the index that the rest of the query calls for.
 # The catalog runs on the event loop.
 _NAMES_AT_ONCE = 2000
+_SESSIONS_AT_ONCE = 500
 _IS_AMONG = "+id IN (SELECT value FROM json_each(?))"
 _HAS_PARENT = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent)"
 
@@ -50,6 +52,13 @@ class SessionFilter(NamedTuple):
     among: Sequence[str] | None = None
     # For its key, or the one that it had until it was cleared.
     key: KeyGlob | None = None
+
+
+class SessionName(NamedTuple):
+    """What a person knows a session by. A cleared one has the key that it had."""
+
+    key: str | None
+    title: str | None
 
 
 class SessionQueries:
@@ -127,6 +136,17 @@ class SessionQueries:
             for session_id, name, seq in rows:
                 found[session_id][name] = seq
         return {session_id: seqs for session_id, seqs in found.items() if seqs}
+
+    async def names_of(self, session_ids: Sequence[str]) -> dict[str, SessionName]:
+        """By id, for those that are there."""
+        name = "json_array(id, coalesce(key, former_key), json_extract(CAST(entry AS TEXT), '$.title'))"
+        query = f"SELECT json_group_array({name}) FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+        names: dict[str, SessionName] = {}
+        for start in range(0, len(session_ids), _SESSIONS_AT_ONCE):
+            ((found,),) = await self._runner.rows(query, json_list(session_ids[start : start + _SESSIONS_AT_ONCE]))
+            names |= {session_id: SessionName(key, title) for session_id, key, title in jsontext.loads(found.encode())}
+            await asyncio.sleep(0)
+        return names
 
     # Listing
 

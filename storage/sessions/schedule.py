@@ -10,8 +10,8 @@ import msgspec
 
 from ...protocol.rules import Policy
 from ...protocol.settings import Settings
+from ...state.forecast.outlook import Outlook, outlook_of
 from ...state.sessions import lifecycle
-from ...state.sessions.outlook import Outlook, outlook_of
 from ...state.sessions.session import Session
 from ..index.cache import Cache
 from .query_runner import QueryRunner

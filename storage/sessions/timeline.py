@@ -16,7 +16,7 @@ CREATE TABLE timeline (
 # The types of event that are in a timeline, and the fields that it keeps of each.
 FIELDS = {
     "state": ("from", "to", "reason", "after", "set_by", "fired_at"),
-    "key": ("key",),
+    "key": ("key", "reason"),
     "compaction": ("tokens_before", "tokens_after", "kept_from", "summarizer"),
     "agent_compaction": (),
 }

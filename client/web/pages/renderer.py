@@ -59,6 +59,7 @@ _ENVIRONMENT = Environment(
     auto_reload=False,
 )
 _FILTERS: dict[str, Any] = {
+    "cause": phrases.transition_cause,
     "markdown": markdown,
     "user_text": user_text,
     "turns": turns,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .... import steps
 from ....transport.autostart import connect
 from ....transport.connection import Connection
-from ...arguments import Options, Parser, count, set_handler
+from ...arguments import Options, Parser, assignment, count, set_handler
 from ...output import STATUS_STYLES, Span, print_json, print_line, print_note, print_table
 from ...selector import add_selector, selector_filters
 
@@ -33,6 +33,15 @@ def configure_list(parser: Parser) -> None:
         "-n", "--limit", type=count, metavar="N", help=f"at most N (default {_TABLE_ROWS}, all with --json); 0 for all"
     )
     parser.add_argument("--subagents", action="store_true", help="list each sub-agent under its parent")
+    parser.add_argument("--due", metavar="AGE", help="list the steps to come within that time, such as 24h, instead")
+    parser.add_argument(
+        "--set",
+        type=assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="with --due: show what would differ with this setting, and change nothing",
+    )
     parser.epilog = "--json has every session, sub-agents too, latest first."
     set_handler(parser, run_list)
 
@@ -40,8 +49,14 @@ def configure_list(parser: Parser) -> None:
 def run_list(options: Options) -> None:
     filters = selector_filters(options)
     limit = _limit(options)
+    if options.set and options.due is None:
+        options.usage_error("--set only tries a setting out, and needs --due, such as --due 7d")
     daemon = connect()
-    if options.json:
+    if options.due is not None:
+        from .forecast import print_forecast
+
+        print_forecast(daemon, {"within": options.due, "settings": dict(options.set), **filters}, limit, options.json)
+    elif options.json:
         print_json(_fetch(daemon, limit, **filters))
     elif entries := nearest_first(daemon, limit, **filters):
         _print_entries(daemon, entries, options.subagents)

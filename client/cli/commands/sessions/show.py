@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from .... import steps
@@ -11,7 +12,7 @@ from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
 from ...lookup import resolve_id
 from ...output import STATUS_STYLES, print_field, print_json, print_line, print_text
-from ...transcript import FULL_HELP, print_message, print_transition
+from ...transcript import FULL_HELP, print_key_change, print_message, print_transition
 
 if TYPE_CHECKING:
     from .....protocol.results.sessions import ContextUse, Description, Line
@@ -45,15 +46,15 @@ def run_show(options: Options) -> None:
         _show_around(daemon, session_id, options)
         return
     description: Description = daemon.call("session.describe", session=session_id)
-    history = _read_history(daemon, session_id)
+    history, keys = _read_history(daemon, session_id)
     handover: str = daemon.call("session.handover", session=session_id)["text"]
     messages = steps.iterate(steps.messages(session_id, options.last), daemon.call)
     if options.json:
-        print_json({**description, "handover": handover, "history": history, "messages": list(messages)})
+        print_json({**description, "handover": handover, "history": history, "keys": keys, "messages": list(messages)})
         return
     _print_description(description)
     _print_handover(handover)
-    _print_history(history, options.full)
+    _print_history(sorted(history + keys, key=itemgetter("seq")), options.full)
     for message in messages:
         print_message(message, options.full)
 
@@ -69,17 +70,22 @@ def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
         print_message(message, options.full or message["seq"] == options.around)
 
 
-def _read_history(daemon: Connection, session_id: str) -> list[Line]:
-    """Return the session's transitions, in the shape of the log's `state` events."""
-    transitions = daemon.call("session.timeline", session=session_id, limit=_TRANSITIONS_READ)["transitions"]
+def _read_history(daemon: Connection, session_id: str) -> tuple[list[Line], list[Line]]:
+    """Return the session's transitions and changes of key, in the shape of the log's `state` and `key` events."""
+    timeline = daemon.call("session.timeline", session=session_id, limit=_TRANSITIONS_READ)
+    transitions = _all_events(daemon, session_id, "state", timeline["transitions"])
+    return transitions, _all_events(daemon, session_id, "key", timeline["keys"])
+
+
+def _all_events(daemon: Connection, session_id: str, event_type: str, latest: list[Line]) -> list[Line]:
+    """A timeline has only the latest."""
     events: list[Line] = []
-    if len(transitions) == _TRANSITIONS_READ:
-        # A timeline has only the latest.
-        earlier = steps.log_lines(session_id, through=transitions[0]["seq"] - 1, only="events")
-        events += [line for line in steps.iterate(earlier, daemon.call) if line["type"] == "state"]
-    for transition in transitions:
-        timestamp = transition.pop("at")
-        events.append({"type": "state", "timestamp": timestamp, **transition})
+    if len(latest) == _TRANSITIONS_READ:
+        earlier = steps.log_lines(session_id, through=latest[0]["seq"] - 1, only="events")
+        events += [line for line in steps.iterate(earlier, daemon.call) if line["type"] == event_type]
+    for event in latest:
+        timestamp = event.pop("at")
+        events.append({"type": event_type, "timestamp": timestamp, **event})
     return events
 
 
@@ -103,7 +109,10 @@ def _print_history(history: list[Line], full: bool) -> None:
     print_line()
     print_line(("History", "bold"), (note, "dim"))
     for event in shown:
-        print_transition(event)
+        if event["type"] == "key":
+            print_key_change(event)
+        else:
+            print_transition(event)
     print_line()
 
 
@@ -112,6 +121,7 @@ def _print_description(description: Description) -> None:
     print_line((entry["title"] or entry["id"], "bold"))
     print_field("Id", entry["id"])
     print_field("Key", entry["key"])
+    print_field("Had key", entry["lastKey"])
     agent_details = [entry["agent"], description["model"], "followed" if description["followed"] else None]
     print_field("Agent", ", ".join(filter(None, agent_details)))
     print_field("Folder", description["cwd"])

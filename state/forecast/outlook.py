@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from .. import retention
-from . import lifecycle
-from .session import Session
+from ..sessions import lifecycle
+from ..sessions.session import Session
 
 
 class Outlook(Struct, array_like=True, gc=False):
@@ -28,6 +28,10 @@ class Outlook(Struct, array_like=True, gc=False):
     is_kept: bool
     parent: str | None
     relation: str | None
+    # What else a filter goes by.
+    status: str
+    cwd: str | None
+    last_message_at: int
 
 
 def outlook_of(session: Session) -> Outlook:
@@ -45,4 +49,7 @@ def outlook_of(session: Session) -> Outlook:
         is_kept=retention.is_kept(session),
         parent=session.parent_id,
         relation=session.relation,
+        status=session.status,
+        cwd=session.cwd,
+        last_message_at=session.last_message_at,
     )

@@ -1,0 +1,1 @@
+"""What the timers and retention will do, if nothing else happens."""
