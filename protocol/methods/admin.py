@@ -48,9 +48,7 @@ class DaemonVersion(Params[results.DaemonVersion], frozen=True):
 class DaemonConfig(Params[results.DaemonConfig], frozen=True):
     """Each setting in force, and where it came from."""
 
-    session: Annotated[
-        Name | None, doc("Show this session's, or a new one's under this key.")
-    ] = None
+    session: Annotated[Name | None, doc("Show this session's, or a new one's under this key.")] = None
 
 
 @declared("daemon.reindex", local=True)

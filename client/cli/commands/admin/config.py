@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 
 
 def configure_config(parser: Parser) -> None:
-    add_session(
-        parser, help="show this session's settings, or a new one's under this key", nargs="?"
-    )
+    add_session(parser, help="show this session's settings, or a new one's under this key", nargs="?")
     parser.add_argument(
         "--set", type=assignment, action="append", default=[], metavar="NAME=VALUE", help="set one on the session"
     )

@@ -62,7 +62,7 @@ def _print_steps(steps: list[DueStep], is_trial: bool) -> None:
         row["SESSION"] = step["key"] or step["title"] or "-"
         row["WHY"] = f"{step['setting']} {step['value']}, {step['source']}"
         rows.append(row)
-    print_table(list(rows[0]), [list(row.values()) for row in rows], droppable=("ID",))
+    print_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def _notes(forecast: Forecast, within: str, is_trial: bool) -> list[str]:
