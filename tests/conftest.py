@@ -2,6 +2,7 @@ import os
 import shutil
 import tempfile
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import freezegun
@@ -75,6 +76,17 @@ def app(home, store_kind, monkeypatch):
     shorten_watcher_step(monkeypatch)
     with Embedded(home / "store", store_kind) as embedded:
         yield embedded
+
+
+@pytest.fixture
+def wait(clock, app):
+    """A function that moves the frozen clock, and lets the timers fire."""
+
+    def advance(**duration):
+        clock.tick(timedelta(**duration))
+        app.settle()
+
+    return advance
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from ...protocol.config import describe, describe_rules
 from ...protocol.locations import Locations
 from ...protocol.methods.admin import DaemonConfig, DaemonStatus, DaemonVersion, Ping, Reindex, Stats, Stop
 from ...protocol.results import admin as results
+from ...state.sessions import succession
 from ...state.sessions.session import Session
 from ...state.sessions.settings import layers_of
 from ...storage.admin.disk_use import DiskUse
@@ -129,8 +130,8 @@ class ConfigMethod:
         """The session with this name, or else as much as is known of the next one under that key."""
         if await self._reader.find(name):
             return await self._reader.get(name)
-        cleared = await self._catalog.last_cleared(name)
-        return Session("", key=name, settings=cleared.settings if cleared else {})
+        previous = succession.predecessor(await self._catalog.last_cleared(name))
+        return Session("", key=name, settings=previous.settings if previous else {})
 
 
 class StoreMethods:

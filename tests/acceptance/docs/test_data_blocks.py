@@ -35,9 +35,11 @@ def test_a_toml_block_is_a_config_file_that_the_daemon_takes(scratch, block):
     scratch.store.mkdir(0o700)
     (scratch.store / "config.toml").write_text(block.code, encoding="utf-8")
     scratch.start()
-    settings = scratch.call("daemon.config")["settings"]
-    taken = {setting["name"] for setting in settings if setting["source"] == "config.toml"}
-    assert taken >= set(tomllib.loads(block.code))
+    config = scratch.call("daemon.config")
+    written = tomllib.loads(block.code)
+    rules = [set(rule) - {"key", "agent"} for rule in written.pop("rule", [])]
+    assert [set(rule["settings"]) for rule in config["rules"]] == rules
+    assert {setting["name"] for setting in config["settings"] if setting["source"] == "config.toml"} >= set(written)
 
 
 @pytest.mark.parametrize("block", blocks("json"), ids=str)

@@ -5,19 +5,11 @@ from datetime import timedelta
 import pytest
 
 from sessiond.daemon.runtime import scheduler
+from sessiond.daemon.sessions import timers
 from support.embedded import START
 from support.talk import assistant, contents, user
 
 pytestmark = pytest.mark.usefixtures("clock")
-
-
-@pytest.fixture
-def wait(clock, app):
-    def advance(**duration):
-        clock.tick(timedelta(**duration))
-        app.settle()
-
-    return advance
 
 
 def status(app, session_id):
@@ -155,4 +147,38 @@ def test_a_transition_that_cannot_be_written_is_tried_again(app, wait, monkeypat
         wait(minutes=30)
         assert len(app.read("k")) == 1
     wait(minutes=1)
+    assert app.states(session)[-1] == ("idle", "idle_after", "2026-04-06T08:30:00Z")
+
+
+@pytest.mark.parametrize("with_restarts", [False, True])
+def test_a_message_that_arrived_while_the_clock_was_ahead_counts_from_when_that_is_seen(app, wait, with_restarts):
+    wait(days=365)
+    session = app.append("k", user())["id"]
+    wait(days=-365)
+    for _ in range(3):
+        assert status(app, session) == "active"
+        if with_restarts:
+            app.restart()
+        wait(minutes=10)
+    assert app.states(session)[-1] == ("idle", "idle_after", "2026-04-06T08:30:00Z")
+    assert app.get("k")["lastMessageAt"] == START
+
+
+def test_a_clock_that_is_set_back_is_noticed_with_no_request(app, clock, monkeypatch):
+    monkeypatch.setattr(timers, "_LOOK_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "RECHECK_SECONDS", 0.05)
+    app.restart()
+    session = app.append("k", user())["id"]
+    app.settle()
+    clock.tick(timedelta(days=-365))
+    app.until(lambda: app.lines(session)[-1].get("type") == "retimed")
+
+
+def test_a_clock_that_starts_in_the_past_and_is_then_corrected_moves_nothing(app, wait):
+    app.configure('delete_after = "7d"')
+    session = app.append("k", user())["id"]
+    wait(days=-9000)
+    wait(days=9000, minutes=1)
+    assert (status(app, session), app.get("k")["lastMessageAt"]) == ("active", START)
+    wait(minutes=29)
     assert app.states(session)[-1] == ("idle", "idle_after", "2026-04-06T08:30:00Z")
