@@ -19,6 +19,10 @@ from ..storage.memory.index import MemoryIndex
 from ..storage.search.fulltext import FullTextIndex
 from ..storage.sessions import clean_stop
 from ..storage.sqlite_support import check_sqlite
+from .actions.commands import Launcher
+from .actions.delivery import Delivery
+from .actions.problems import ProblemReporter
+from .actions.runner import ActionRunner
 from .admin.backups import Backups
 from .admin.methods import ConfigMethod, DaemonMethods, StoreMethods
 from .admin.store_choice import StoreChoice
@@ -158,6 +162,7 @@ class App:
         self._make_imports()
         self._make_admin()
         self._make_retention()
+        self._make_actions()
         self._make_rpc()
 
     def _add_handlers(self, *handlers: object) -> None:
@@ -358,6 +363,12 @@ class App:
             ),
         )
 
+    def _make_actions(self) -> None:
+        self.reporter = ProblemReporter(self.system_logs, self.health, self.config, self.scheduler, self.feed)
+        launcher = Launcher(self.locations, self.environ)
+        delivery = Delivery(self.catalog, self.reader, self.writer, self.reporter, launcher)
+        self.actions = ActionRunner(self.catalog, delivery, self.reporter, self.config, self.scheduler, self.feed)
+
     def _make_rpc(self) -> None:
         self.subscriptions = Subscriptions(self.reader, self.feed, self.locations.home)
         self.dispatcher = Dispatcher(self.locations.home, [*self._handlers, self.subscriptions], self.guard.check)
@@ -398,6 +409,8 @@ class App:
             self.preparer,
             self.cleaner,
             self.memory_eraser,
+            self.actions,
+            self.reporter,
             joining=serving,
         )
 

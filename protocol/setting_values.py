@@ -133,6 +133,16 @@ def command(value: Any) -> tuple[str, ...]:
     return tuple(words)
 
 
+def action(value: Any) -> tuple[str, ...] | None:
+    """Parse an action's command. An empty one turns off what a rule would inherit."""
+    if value is False or value in ([], ""):
+        return None
+    words = command(value)
+    if not words[0]:
+        raise ValueError("expected a program as the first word, or [] for no action")
+    return words
+
+
 def boolean(value: Any) -> bool:
     word = str(value).strip().lower()
     if word in ("true", "yes", "on", "1"):

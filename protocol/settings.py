@@ -55,7 +55,7 @@ class Declaration(NamedTuple):
             return f"{value / 1e6:f}".rstrip("0").rstrip(".") + "MB"
         if self.parse is values.secret:
             return "(set)"
-        if self.parse is values.command:
+        if self.parse in (values.command, values.action):
             return shlex.join(value)
         return value
 
@@ -158,6 +158,16 @@ class Settings:
     brief_tokens: int = _setting(
         4000, "lifecycle", values.at_least(100), "The most that the brief takes with which a session begins, in tokens."
     )
+    on_idle: tuple[str, ...] | None = _setting(
+        None, "action", values.action, "The command to [run](actions.md) when a session goes idle. `[]` is none."
+    )
+    on_archive: tuple[str, ...] | None = _setting(None, "action", values.action, "The same when it is archived.")
+    on_problem: tuple[str, ...] | None = _setting(
+        None, "action", values.action, "The same when it has a problem and, at the top, when the daemon has."
+    )
+    action_timeout: int | None = _setting(
+        "1m", "action", values.duration, "How long such a command may run until it is killed, to be tried again."
+    )
     hooks_recap: bool = _setting(
         False,
         "daemon",
@@ -229,7 +239,7 @@ def parse_layer(layer: Mapping[str, Any], label: Callable[[str], str] = str) -> 
         try:
             parsed[name] = declared.parse(value)
         except ValueError as error:
-            may_be_secret = declared.parse in (values.secret, values.url)
+            may_be_secret = declared.parse in (values.secret, values.url, values.command, values.action)
             found = "" if may_be_secret else f", not {str(value)[:60]!r}"
             raise Invalid(f"{label(name)}: {error}{found}") from None
         if declared.alternative in layer:

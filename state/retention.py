@@ -79,6 +79,8 @@ def reason_to_spare(session: Session, also_in: Collection[str] = ()) -> str | No
         return "it is not archived"
     if session.learning_for:
         return "memory has yet to learn from it"
+    if session.owed_action_seq:
+        return "it is owed an action"
     return None
 
 

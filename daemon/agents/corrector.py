@@ -156,6 +156,7 @@ class Corrector:
             if is_outdated(change.before):
                 history = self._reader.history(change.before)
                 await asyncio.to_thread(_correct, change, history, evidence, will_read_on, self._scratch)
+                change.is_import = True
 
         try:
             await self._writer.update(session_id, rule)

@@ -236,6 +236,7 @@ class TranscriptSync:
         async def rule(change: Change) -> tuple[list[str], bool]:
             history = self._reader.history(change.before)
             added_ids = await asyncio.to_thread(_reconcile, change, history, staged, origin, after, is_followed)
+            change.is_import = bool(change.lines) and not is_followed
             return added_ids, bool(change.lines)
 
         try:

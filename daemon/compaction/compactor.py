@@ -22,6 +22,7 @@ from ...state.sessions.session import Session
 from ...storage.log.history import StoredHistory
 from ...storage.sessions.catalog import Catalog
 from ..runtime.config import LiveConfig
+from ..runtime.health import Problems
 from ..sessions.reader import SessionReader
 from ..sessions.timers import Timers
 from ..sessions.writer import SessionWriter
@@ -72,7 +73,7 @@ class Compactor:
             task.cancel()
         await self.wait_for_all()
 
-    def problems(self) -> list[str]:
+    def problems(self) -> Problems:
         return self._summaries.problems()
 
     def consider(self, session: Session, latest: Message, overrides: Mapping[str, Any] | None = None) -> None:

@@ -23,7 +23,7 @@ from ...state.sessions.titles import shorten
 from ...storage.compaction import NoteFiles
 from ...storage.log.history import StoredHistory
 from ..log.change_feed import ChangeFeed, Erasure
-from ..runtime.health import as_problems
+from ..runtime.health import Problem
 from ..runtime.priority import Priority
 from ..runtime.recent import RecentValues
 from ..sessions.reader import SessionReader
@@ -66,8 +66,9 @@ class Summaries:
         self._problem: str | None = None
         feed.on_erase(self._erase)
 
-    def problems(self) -> list[str]:
-        return as_problems(self._problem)
+    def problems(self) -> list[Problem]:
+        # `on_problem` hears of it through the session that was compacted.
+        return [Problem(self._problem, gist=self._problem, is_for_action=False)] if self._problem else []
 
     def notes(
         self, history: History, before: int, cancelled: threading.Event | None = None, is_urgent: bool = False

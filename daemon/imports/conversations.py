@@ -53,6 +53,7 @@ class _Comparison:
         await asyncio.to_thread(self.extension.extend, change)
         if not change.lines:
             return False
+        change.is_import = True
         change.record(self._event)
         return True
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...storage.log import durable
+from .health import Problem
 
 # A disk that takes less than this is not reported.
 _SLOW_SECONDS = 1
@@ -46,9 +47,10 @@ class DiskProbe:
         seconds = round(time.monotonic() - self._began_at, 1)
         return seconds if self._probe and not self._probe.done() and seconds >= _SLOW_SECONDS else 0
 
-    def problems(self) -> list[str]:
+    def problems(self) -> list[Problem]:
         seconds = self.stuck_seconds()
-        return [f"the disk of {self._home} has not answered for {seconds:.0f} s"] if seconds else []
+        text = f"the disk of {self._home} has not answered for {seconds:.0f} s"
+        return [Problem(text, gist=f"the disk of {self._home} does not answer")] if seconds else []
 
     def _run(self, probe: Future[None]) -> None:
         """Give store.json the mode that it has: a write that changes nothing. An error is an answer too."""

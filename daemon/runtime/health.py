@@ -1,8 +1,21 @@
 """Collecting the problems that `sessions status` shows."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
 
-Check = Callable[[], list[str] | Awaitable[list[str]]]
+
+class Problem(NamedTuple):
+    """A problem, with what `on_problem` needs to know of it. For most, a check gives only the text."""
+
+    text: str
+    # What `on_problem` is told. It stays the same while the problem lasts, so it has no figure that moves.
+    gist: str
+    # False for one that `on_problem` hears of through a session's log, or must not hear of.
+    is_for_action: bool = True
+
+
+Problems = Sequence[str | Problem]
+Check = Callable[[], Problems | Awaitable[Problems]]
 
 
 class Health:
@@ -16,11 +29,14 @@ class Health:
 
     async def problems(self) -> list[str]:
         """Every problem, once."""
-        problems: list[str] = []
+        return list(dict.fromkeys(problem.text for problem in await self.findings()))
+
+    async def findings(self) -> list[Problem]:
+        problems: list[str | Problem] = []
         for check in self._checks:
             found = check()
-            problems += found if isinstance(found, list) else await found
-        return list(dict.fromkeys(problems))
+            problems += found if isinstance(found, Sequence) else await found
+        return [Problem(each, gist=each) if isinstance(each, str) else each for each in problems]
 
 
 def as_problems(*problems: str | None) -> list[str]:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple, Protocol
 
-from .health import Health
+from .health import Health, Problems
 
 
 class Worker(Protocol):
@@ -13,7 +13,7 @@ class Worker(Protocol):
         """Work until `stop` is set, finish what is under way, and return."""
         ...
 
-    def problems(self) -> list[str]:
+    def problems(self) -> Problems:
         """What the user should know of, for `sessions status`."""
         ...
 

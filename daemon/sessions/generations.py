@@ -12,6 +12,8 @@ from ..log.system_table import SystemTable
 
 logger = logging.getLogger(__name__)
 _MOST_CACHED = 1000
+# An action has no bearing on a message, and its arguments can hold tokens.
+_KEPT_SETTINGS = sorted(name for name, declared in DECLARED.items() if declared.scope != "action")
 
 
 class Generations:
@@ -25,7 +27,7 @@ class Generations:
         """The name of a generation, which is on disk before any message can name it. A key is in it only as `(set)`."""
         if cached := self._hashes.get(settings):
             return cached
-        serialized = {name: DECLARED[name].serialize(getattr(settings, name)) for name in sorted(DECLARED)}
+        serialized = {name: DECLARED[name].serialize(getattr(settings, name)) for name in _KEPT_SETTINGS}
         settings_hash = hashlib.sha256(dumps(serialized)).hexdigest()[:16]
         try:
             await self._table.set(Generation(settings_hash, serialized))

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Container
 
 from ...protocol import times
 from ...protocol.errors import NotFound, Unavailable
-from ...state import memory
+from ...state import actions, memory
 from ...state.log import events
 from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
@@ -44,6 +44,8 @@ class SessionLoader:
         self._on_lost = on_lost
         # By session id: what was found wrong with its log.
         self.problems: dict[str, str] = {}
+        # Those of them whose logs are in use again, and so have their own record of any action for it.
+        self.repaired_ids: set[str] = set()
 
     async def load(self, session_id: str) -> Snapshot:
         """A session as its log has it, with the transitions made that are due."""
@@ -86,9 +88,11 @@ class SessionLoader:
         lifecycle.catch_up(change, self._config.policy)
         if session.is_archived:
             memory.record_learning_due(change, self._config.settings_of(session).memory_scope)
+        actions.record_due(change, self._config.policy)
 
     def note_arrival(self, change: Change) -> None:
-        """Add what follows from a new session's being archived already."""
+        """Add what follows from a new session's having a past already."""
+        actions.record_arrival(change)
         memory.record_arrival(change, self._config.settings_of(change.session).memory_scope)
 
     async def _make_due_transitions(self, snapshot: Snapshot) -> Snapshot:
@@ -112,6 +116,7 @@ class SessionLoader:
     async def _reload(self, session_id: str, cached: Snapshot | None) -> Snapshot:
         """Read a log that the catalog lacks, or has as it no longer is."""
         self.problems.pop(session_id, None)
+        self.repaired_ids.discard(session_id)
         if not await self._store.exists(session_log(session_id)):
             if cached:
                 await self._on_lost(cached.session)
@@ -127,7 +132,11 @@ class SessionLoader:
                 self.forget(cached.session)
             raise Unavailable(self.problems[session_id]) from error
         self._feed.publish(snapshot.session, [])
-        return await self.commit(snapshot, self._make_up_for_lost_lines(snapshot.session, cached))
+        change = self._make_up_for_lost_lines(snapshot.session, cached)
+        if problem := self.problems.get(session_id):
+            actions.record_problem(change, self._config.policy, "damaged_log", problem)
+            self.repaired_ids.add(session_id)
+        return await self.commit(snapshot, change)
 
     async def _replay_or_repair(self, session_id: str) -> Snapshot:
         try:

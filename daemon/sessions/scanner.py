@@ -12,6 +12,7 @@ from ...state.log import events
 from ...state.sessions.change import Change
 from ...storage.index.cache import CacheLost
 from ...storage.log.store import HeadMoved, LogStore
+from ..runtime.health import Problem
 from ..runtime.scheduler import Scheduler
 from .loader import SessionLoader
 from .locks import Locks
@@ -69,8 +70,12 @@ class Scanner:
             self._scheduler.after("verify the catalog", _VERIFY_AFTER_SECONDS, self._verify)
         await stop.wait()
 
-    def problems(self) -> list[str]:
-        return list(self._loader.problems.values())
+    def problems(self) -> list[Problem]:
+        repaired_ids = self._loader.repaired_ids
+        return [
+            Problem(text, gist=text, is_for_action=session_id not in repaired_ids)
+            for session_id, text in self._loader.problems.items()
+        ]
 
     def rebuild(self) -> Rebuild | None:
         """How far the rebuild is, if requests have to wait for one."""

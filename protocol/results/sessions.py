@@ -85,7 +85,7 @@ class Usage(TypedDict):
 class Description(TypedDict):
     """A session in detail.
 
-    `appendable` is false if it is followed, or kept for a framework.
+    `appendable` is false if it is followed, or kept for a framework. `owed_actions` says how many of each it is owed.
     """
 
     session: Entry
@@ -103,6 +103,7 @@ class Description(TypedDict):
     source: str | None
     followed: bool
     appendable: bool
+    owed_actions: dict[str, int]
 
 
 # A change of state in a session's timeline. The class syntax cannot have a field called `from`.

@@ -29,6 +29,9 @@ TitleRank = Annotated[int, Meta(ge=0, le=5)]
 Relation = Literal["fork", "subagent", "move"]
 # The settings that clear a session when a user's message comes.
 FreshStartSetting = Literal["reset_at", "after_archive"]
+ActionName = Literal["on_idle", "on_archive", "on_problem"]
+# "dropped": config.toml no longer had the action. "imported": it was owed in the store that exported the log.
+ActionOutcome = Literal["delivered", "dropped", "imported"]
 # By kind of record: the statuses that it can be given.
 _STATUSES = {
     "task": get_args(TaskStatus),
@@ -495,6 +498,34 @@ class Learned(Event, frozen=True, tag="learned"):
     items: tuple[str, ...]
 
 
+# Actions.
+
+
+class ActionDue(Event, frozen=True, tag="action_due", rename={"source": "from"}):
+    """A note that an action is owed, with what its command is to be told. The problems' log has these too.
+
+    The command itself is never in a log. `key` and `agent` choose it from config.toml, each time that it is tried.
+    """
+
+    # The id by which a command can tell a repeat.
+    event: str
+    action: ActionName
+    reason: str
+    key: str | None = None
+    agent: str | None = None
+    # Either the transition, or what went wrong.
+    source: str | None = None
+    to: str | None = None
+    problem: str | None = None
+
+
+class ActionsSettled(Event, frozen=True, tag="actions_settled"):
+    """A note that the actions which fell due up to the `seq` `through` are no longer owed."""
+
+    through: Count
+    outcome: ActionOutcome
+
+
 # Events of the system logs, which belong to no session.
 
 
@@ -562,6 +593,13 @@ class BackedUp(Event, frozen=True, tag="backup"):
     """A backup that was written to `path`, in the backups' log."""
 
     path: str
+
+
+class ProblemNoted(Event, frozen=True, tag="problem"):
+    """The start or the end of one of the daemon's problems, in the problems' log. `mark` is a hash of its text."""
+
+    mark: str
+    is_over: bool = False
 
 
 class Followed(Event, frozen=True, tag="follow"):

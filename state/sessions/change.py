@@ -20,6 +20,8 @@ class Change:
         self.session = copy(session)
         self.now = now
         self.lines: list[Object] = []
+        # Set if the lines tell of a past elsewhere. Then its transitions call for no actions.
+        self.is_import = False
 
     def record(self, event: Event, at: int | None = None) -> None:
         """Add an event that happened at `at`, or now."""

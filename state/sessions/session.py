@@ -100,7 +100,7 @@ class Session(SessionState):
         self.outcome = None
         self.ended_seq = 0
         if self.status == "compacting":
-            self.underlying_status = "active"
+            self.underlying_status = self.status_before_compaction = "active"
             self.archive_requested = None
 
     def _update_headlines(self, before: Headlines, message: Message) -> None:
@@ -158,7 +158,7 @@ class Session(SessionState):
                 self._apply_work_event(event, at)
 
     def _apply_work_event(self, event: events.Event, at: int) -> None:
-        """Apply an event about records, the outcome or memory, and pass any other on."""
+        """Apply an event about records, the outcome, memory or actions, and pass any other on."""
         match event:
             case events.Recorded() | events.Delegated() | events.StatusSet():
                 items = open_items.apply_event(self.open_items, event, self.last_seq)
@@ -178,6 +178,10 @@ class Session(SessionState):
             case events.Learned():
                 self.learning_for = None
                 self.learned_through = event.through
+            case events.ActionDue():
+                self.owed_action_seq = self.last_seq
+            case events.ActionsSettled() if event.through >= self.owed_action_seq:
+                self.owed_action_seq = 0
             case _:
                 self._apply_source_event(event, at)
 
@@ -238,6 +242,7 @@ class Session(SessionState):
             elif event.to == "idle":
                 self.idle_at = at
         self.future_times = None
+        self.status_before_compaction = event.source[:NAME_CHARACTERS] if event.to == "compacting" else None
         self.status = event.to
         self.since = at
         self.reason = event.reason[:NAME_CHARACTERS]

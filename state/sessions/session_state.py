@@ -96,6 +96,8 @@ class SessionState(Struct, omit_defaults=True):
     reason: str = ""
     # The same as the status, except during a compaction: then it is the status to return to.
     underlying_status: str = "new"
+    # During a compaction: the status that it began in, or "active" if the session has been used since.
+    status_before_compaction: str | None = None
     # The reason of a request to archive that waits for the compaction to end.
     archive_requested: str | None = None
     # What the timers count from: its latest activity, and when it last became idle.
@@ -105,6 +107,8 @@ class SessionState(Struct, omit_defaults=True):
     future_times: tuple[int, int, int] | None = None
     # Whether the latest message is part of a heartbeat turn.
     in_heartbeat: bool = False
+    # The latest `ActionDue`, until that is settled. Actions are settled in order, and the catalog lists them all.
+    owed_action_seq: int = 0
     # What `reset_at` counts from: when it got its key.
     day_counts_from: int = 0
     # Until when more of the latest turn is expected, and whether any reply has been stored. See turns.py.

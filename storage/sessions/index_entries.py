@@ -8,10 +8,11 @@ import zstandard
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...state.log.lookups import names_of
-from .. import records
+from .. import actions, records
 from . import timeline
 
 _BATCH_SIZE = 2000
+_INDEXED_EVENTS = frozenset((*records.EVENT_TYPES, *timeline.FIELDS, *actions.EVENT_TYPES))
 
 
 class EntryBatch(NamedTuple):
@@ -19,7 +20,7 @@ class EntryBatch(NamedTuple):
 
     # Each name by which a line can be looked up, with that line's seq. See `state.log.lookups`.
     names: list[tuple[str, int]]
-    # The lines that belong in the records index or the timeline.
+    # The lines that belong in the index of records or of actions, or in the timeline.
     events: list[Object]
 
 
@@ -49,7 +50,7 @@ class IndexEntries:
         self.last_seq = line["seq"]
         for name in names_of(line):
             names.append((name, self.last_seq))
-        if "role" not in line and (line["type"] in records.EVENT_TYPES or line["type"] in timeline.FIELDS):
+        if "role" not in line and line["type"] in _INDEXED_EVENTS:
             events.append(line)
         if len(names) + len(events) >= _BATCH_SIZE:
             self._compressed.append(zstandard.compress(jsontext.dumps([names, events])))

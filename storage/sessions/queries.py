@@ -8,6 +8,7 @@ from ...protocol import jsontext
 from ...protocol.globs import KeyGlob
 from ...protocol.results.sessions import Status
 from ...state.sessions.session import Session
+from ..actions import ActionQueries
 from ..records import RecordQueries
 from ..sqlite_support import json_list
 from . import key_walks
@@ -66,6 +67,7 @@ class SessionQueries:
 
     def __init__(self, runner: QueryRunner) -> None:
         self._runner = runner
+        self.actions = ActionQueries(runner)
         self.sources = SourceQueries(runner)
         self.bindings = BindingQueries(runner)
         self.folders = FolderQueries(runner)

@@ -14,7 +14,7 @@ from ...state.log.lookups import REF_PREFIX
 from ...state.sessions import lifecycle
 from ...state.sessions.entries import entry_of
 from ...state.sessions.session import Session
-from .. import records
+from .. import actions, records
 from ..index.cache import Cache, CacheLost
 from ..log.store import Head, session_log
 from . import bindings, schedule, sources, timeline
@@ -55,7 +55,7 @@ CREATE TABLE refs (ref TEXT, session TEXT, seq INTEGER, PRIMARY KEY (ref, sessio
 CREATE INDEX refs_of ON refs (session)
 """
 # The tables that grow with a log, each with the columns that tell one session's rows apart.
-_LINE_TABLES = {"message_ids": "id", "refs": "ref", "records": "seq", "timeline": "type, seq"}
+_LINE_TABLES = {"message_ids": "id", "refs": "ref", "records": "seq", "timeline": "type, seq", "owed_actions": "seq"}
 VERSIONS_AFTER = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
 
 _MOST_PENDING = 64
@@ -88,7 +88,8 @@ class CatalogTables:
     """
 
     def __init__(self, home: Path) -> None:
-        schemas = (_SCHEMA, sources.SCHEMA, bindings.SCHEMA, records.SCHEMA, schedule.SCHEMA, timeline.SCHEMA)
+        features = (actions, bindings, records, schedule, sources, timeline)
+        schemas = (_SCHEMA, *(feature.SCHEMA for feature in features))
         self.cache = Cache(path_in(home), "; ".join(schemas), _VERSION_WITH_TIMERS)
         # What each deadline, and the `next` of each entry, is worked out by.
         self.policy = Policy()
@@ -186,6 +187,7 @@ class CatalogTables:
         self.cache.insert("REPLACE INTO refs", refs)
         records.add(self.cache, session_id, batch.events)
         timeline.add(self.cache, session_id, batch.events)
+        actions.add(self.cache, session_id, batch.events)
 
     def write_pending(self) -> None:
         self._drop_memory_if_lost()

@@ -77,6 +77,7 @@ class QueryMethods:
             "source": files[-1] if files else None,
             "followed": self._admission.is_followed(session),
             "appendable": self._admission.outside_owner(session) is None,
+            "owed_actions": await self._catalog.actions.counts_of(session.id) if session.owed_action_seq else {},
         }
 
     @handles(methods.Timeline)

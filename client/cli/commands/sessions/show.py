@@ -132,6 +132,8 @@ def _print_description(description: Description) -> None:
     print_field("Status", (status, STATUS_STYLES[entry["status"]]))
     if transition := description["next"]:
         print_field("Next", f"{transition['status']} {until(transition['at'])}, at {local_time(transition['at'])}")
+    owed = [name if count == 1 else f"{name} ({count:,} times)" for name, count in description["owed_actions"].items()]
+    print_field("Owed", ", ".join(owed))
     print_field("Messages", f"{entry['messageCount']:,}, the last {ago(entry['lastMessageAt'])}")
     print_field("Started", local_time(entry["startedAt"]))
     print_field("Context", _describe_context(description["context"]))

@@ -1,0 +1,1 @@
+"""Running the commands `on_idle`, `on_archive` and `on_problem`."""
