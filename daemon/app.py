@@ -364,7 +364,9 @@ class App:
         )
 
     def _make_actions(self) -> None:
-        self.reporter = ProblemReporter(self.system_logs, self.health, self.config, self.scheduler, self.feed)
+        self.reporter = ProblemReporter(
+            self.system_logs, self.health, self.run_record.unclean_stop, self.config, self.scheduler, self.feed
+        )
         launcher = Launcher(self.locations, self.environ)
         delivery = Delivery(self.catalog, self.reader, self.writer, self.reporter, launcher)
         self.actions = ActionRunner(self.catalog, delivery, self.reporter, self.config, self.scheduler, self.feed)

@@ -11,6 +11,7 @@ from hashlib import blake2b
 from ...protocol import times
 from ...protocol.errors import SessiondError
 from ...protocol.limits import ERROR_CHARACTERS
+from ...protocol.results.admin import UncleanStop
 from ...state.actions import event_id
 from ...state.log.events import ActionDue, ProblemNoted
 from ...storage.actions import Owed
@@ -38,6 +39,10 @@ def _mark_of(gist: str) -> str:
     return blake2b(gist.encode(errors="replace"), digest_size=12).hexdigest()
 
 
+def _death_phrase(stop: UncleanStop) -> str:
+    return f"the last daemon died uncleanly, between {stop['last_alive_at']} and {stop['found_at']}"
+
+
 def _name_of(event: ActionDue | ProblemNoted) -> str:
     return event.event if isinstance(event, ActionDue) else event.mark
 
@@ -50,10 +55,18 @@ class ProblemReporter:
     """
 
     def __init__(
-        self, system_logs: SystemLogs, health: Health, config: LiveConfig, scheduler: Scheduler, feed: ChangeFeed
+        self,
+        system_logs: SystemLogs,
+        health: Health,
+        unclean_stop: UncleanStop | None,
+        config: LiveConfig,
+        scheduler: Scheduler,
+        feed: ChangeFeed,
     ) -> None:
         self._table = SystemTable(system_logs.open("problems"), (ActionDue, ProblemNoted), _name_of)
         self._health = health
+        # For an action that is set later, the death lies in the past.
+        self._deaths = [_death_phrase(unclean_stop)] if unclean_stop and config.defaults.on_problem else []
         self._config = config
         self._scheduler = scheduler
         # These two are the log's, and more if the disk refuses. By event, oldest first; and the marks.
@@ -63,6 +76,7 @@ class ProblemReporter:
         self._inherited: set[str] = set()
         self._loaded_at: float | None = None
         self._saving: set[asyncio.Task[None]] = set()
+        self._looking = asyncio.Lock()
         self._should_look = asyncio.Event()
         # Called when `next_owed` may have changed.
         self.on_owed: Callable[[], None] = lambda: None
@@ -94,8 +108,13 @@ class ProblemReporter:
 
     async def look(self) -> None:
         """Compare the problems that there are with those that stood."""
+        async with self._looking:
+            await self._look()
+
+    async def _look(self) -> None:
         loaded_at = await self._load()
-        gists = {_mark_of(each.gist): each.gist for each in await self._health.findings() if each.is_for_action}
+        found = [problem.gist for problem in await self._health.findings() if problem.is_for_action]
+        gists = {_mark_of(gist): gist for gist in (*self._deaths, *found)}
         self._inherited.difference_update(gists)
         if time.monotonic() - loaded_at >= _SETTLING_SECONDS:
             self._inherited.clear()
