@@ -599,7 +599,10 @@ export interface DescribeParams {
   session: string;
 }
 
-/** A session in detail. `appendable` is false if it is followed, or kept for a framework. */
+/**
+ * A session in detail. `appendable` is false if it is followed, or kept for a framework. `owed_actions` says how
+ * many of each it is owed.
+ */
 export interface Description {
   appendable: boolean;
   context: ContextUse;
@@ -607,6 +610,7 @@ export interface Description {
   followed: boolean;
   model: string | null;
   next: Transition | null;
+  owed_actions: Record<string, number>;
   pinned: boolean;
   reason: string;
   relation: string | null;
