@@ -114,7 +114,8 @@ def _stated_rules(history: History, rules: Rules) -> list[Said]:
         last_said = rule.withdrawal or rule.said
         if rule.firmness < cues.DECISION or rule.is_withdrawn or last_said.seq <= history.session.learned_through:
             continue
-        if _agent_of(history, rule.said) not in delegates:
+        # What a brief has carried here was there to be learned from the session in which it was said.
+        if not rule.said.is_carried and _agent_of(history, rule.said) not in delegates:
             stated.append(_with_withdrawal(rule))
     return stated
 
@@ -143,7 +144,7 @@ def new_retractions(history: History, rules: Rules) -> list[Retraction]:
         if rule.withdrawal and rule.is_withdrawn:
             retractions.append(Retraction(rule.withdrawal, rule.said.text))
     delegates = _delegates(history)
-    new = [one for one in retractions if one.said.seq > history.session.learned_through]
+    new = [one for one in retractions if one.said.seq > history.session.learned_through and not one.said.is_carried]
     return [one for one in new if _agent_of(history, one.said) not in delegates]
 
 

@@ -94,15 +94,17 @@ class Summaries:
             raise Unavailable("the summary was given up")
         return notes
 
-    def built_in(self, history: History, before: int, limit: Limit, is_urgent: bool = True) -> str:
+    def built_in(
+        self, history: History, before: int, limit: Limit, is_urgent: bool = True, with_facts: bool = False
+    ) -> str:
         """The built-in summary of the messages before that seq, without the open items."""
         session = history.session
         end = min(before, session.last_turn_seq + 1)
-        key = (session.id, session.abandoned_through(before - 1), session.revision(before - 1), end, limit)
+        key = (session.id, session.abandoned_through(before - 1), session.revision(before - 1), end, limit, with_facts)
         text = self._cache.get(key)
         if text is None:
             with self._priority.urgent() if is_urgent else nullcontext():
-                text = writer.write(self.notes(history, end, is_urgent=is_urgent), limit)
+                text = writer.write(self.notes(history, end, is_urgent=is_urgent), limit, with_facts=with_facts)
             self._cache.put(key, text)
         return text
 

@@ -3,7 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
+from ...protocol.errors import TooLarge
+from ...protocol.jsontext import Object
 from ...state.compaction import parts
+from ...state.compaction.extractive.writing import standing
+from ...state.compaction.summary import Limit
 from ...state.log.messages import Message
 from ...state.records import brief
 from ...state.records.inherited import inherit_records
@@ -43,7 +47,8 @@ class Briefs:
         def write_from(history: StoredHistory) -> brief.Brief:
             if view:
                 history = history.seen_as(view(history.session))
-            logs = parts.of_logs([*earlier, history], self._summaries.built_in)
+            summarize = partial(self._summaries.built_in, with_facts=_is_chat(history.session))
+            logs = parts.of_logs([*earlier, history], summarize)
             return brief.write(history, min(budget, _LARGEST_BUDGET), logs)
 
         return await self._reader.read(session_id, write_from)
@@ -60,4 +65,24 @@ class Briefs:
             return None
         source = await self._reader.get(source_id)
         await self._reader.in_thread(partial(inherit_records, change), self._reader.history(source))
-        return brief.as_message(await self.write(source_id, settings.brief_tokens), source_id)
+        try:
+            written = await self.write(source_id, settings.brief_tokens)
+        except TooLarge:
+            written = brief.without_room()
+        return brief.as_message(written, source_id, await self._standing(source_id, settings.brief_tokens))
+
+    async def _standing(self, session_id: str, budget: int) -> list[Object]:
+        """The user's rules and facts that a brief carries."""
+        *earlier, _ = await lineage(self._reader, session_id)
+
+        def gather(history: StoredHistory) -> list[Object]:
+            logs = (*earlier, history)
+            notes = [self._summaries.notes(log, log.session.last_turn_seq + 1, is_urgent=True) for log in logs]
+            return standing.to_carry(notes, Limit(budget, "tokens"), with_facts=_is_chat(history.session))
+
+        return await self._reader.read(session_id, gather)
+
+
+def _is_chat(session: Session) -> bool:
+    """To a coding agent, "my build is slow" tells nothing of its user."""
+    return session.source is None

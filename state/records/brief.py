@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...protocol.errors import TooLarge
-from ...protocol.jsontext import dumps
+from ...protocol.jsontext import Object, dumps
 from ...protocol.times import format_time
 from ..compaction import parts
 from ..compaction.summary import Limit, cited_seqs
@@ -46,9 +46,18 @@ class _RecentEvent(NamedTuple):
     text: str
 
 
-def as_message(brief: Brief, session_id: str) -> Message:
-    """Return the message with which another session begins from the brief of `session_id`."""
-    return {"role": "user", "content": brief.text, "origin": "injected", "_sd": {"brief_of": session_id}}
+def as_message(brief: Brief, session_id: str, standing: list[Object]) -> Message:
+    """Return the message with which another session begins from the brief of `session_id`.
+
+    `standing` are the user's rules and facts, for that session's summaries and its own brief.
+    """
+    metadata: Object = {"brief_of": session_id, "standing": standing}
+    return {"role": "user", "content": brief.text, "origin": "injected", "_sd": metadata}
+
+
+def without_room() -> Brief:
+    """Return what stands for a brief if even its heading is too large."""
+    return Brief(_join("This goes on from an earlier session."), summary="", seqs=[])
 
 
 def write(history: History, budget: int, logs: Sequence[parts.Part]) -> Brief:

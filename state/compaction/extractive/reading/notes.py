@@ -15,13 +15,14 @@ from ....log.messages import Message, ToolCall, is_heartbeat, seq_of, text_of
 from ....sessions.titles import one_line, shorten
 from .. import passages
 from ..passages import Kind, Passage, ends_of
-from . import agent_summaries, definitions, todos, tool_speech, tools
+from . import agent_summaries, carried, definitions, todos, tool_speech, tools
+from .facts import Facts
 from .rules import Rules
 from .todos import TodoList
 from .tools import Action
 
 # Raise it when the notes change, so that saved ones are not used.
-VERSION = 4
+VERSION = 5
 # How much of a prompt is searched for rules. Less of it is kept.
 _READ_OF_A_PROMPT = 400_000
 # How pi and OpenClaw mark a reply that did not come to its end.
@@ -84,6 +85,9 @@ class Notes(Struct):
     unanswered_tasks: list[Passage] = field(default_factory=list[Passage])
     passages: list[Passage] = field(default_factory=list[Passage])
     rules: Rules = field(default_factory=Rules)
+    facts: Facts = field(default_factory=Facts)
+    # Whether the conversation began with a brief, which may have carried rules and facts from earlier ones.
+    has_brief: bool = False
     todo_list: TodoList = field(default_factory=TodoList)
     changed: dict[str, int] = field(default_factory=dict[str, int])
     unreported: dict[str, Edits] = field(default_factory=dict[str, Edits])
@@ -122,6 +126,10 @@ class Notes(Struct):
             self.passages.append(Passage(seq, "summary", text, self.turn))
 
     def _take_injected(self, message: Message) -> None:
+        if "brief_of" in message.get("_sd", {}):
+            self.has_brief = True
+            carried.read_into(self.rules, self.facts, message)
+            return
         if message["role"] != "user" or message.get("_sd", {}).get("boilerplate"):
             return
         text = ends_of(_spoken_text(message), passages.LONGEST)
@@ -250,6 +258,8 @@ class Notes(Struct):
     def _add(self, passage: Passage) -> None:
         if passage.kind in ("prompt", "correction"):
             self.rules.take(passage._replace(text=ends_of(passage.text, _READ_OF_A_PROMPT)))
+        if passage.kind == "prompt":
+            self.facts.take(passage)
         if len(passage.text) > passages.LONGEST:
             passage = passage._replace(text=ends_of(passage.text, passages.LONGEST))
         if passage.kind in ("report", "step"):

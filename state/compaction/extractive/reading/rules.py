@@ -32,6 +32,9 @@ class Said(NamedTuple):
     text: str
     # The speaker's name, or "To" and the agent that it was said to, where messages have one.
     who: str = ""
+    day: str = ""
+    # It was said in an earlier session, and `seq` is that of the brief which carried it here.
+    is_carried: bool = False
 
 
 class Rule(NamedTuple):
@@ -62,10 +65,10 @@ class Rules(Struct):
         may_matter = cues.may_be_firm if from_user else cues.may_have_decision
         if not may_matter(passage.text):
             return
-        who = passage.who or (f"To {passage.addressee}" if passage.addressee else "")
-        candidates = ((sentence, unquoted) for sentence, unquoted in _sentences(passage) if may_matter(unquoted))
+        who = speaker_of(passage)
+        candidates = ((sentence, unquoted) for sentence, unquoted in own_sentences(passage) if may_matter(unquoted))
         for number, (sentence, unquoted) in enumerate(islice(candidates, _MOST_CANDIDATES)):
-            said = Said(passage.seq, shorten(sentence, _WIDTH), who)
+            said = Said(passage.seq, shorten(sentence, _WIDTH), who, passage.day)
             if from_user and self._withdraw(said, unquoted, passage.turn):
                 continue
             if firmness := cues.firmness(unquoted, from_user):
@@ -99,8 +102,11 @@ class Rules(Struct):
 
     def lasting(self) -> list[Rule]:
         """The standing instructions, and then the withdrawals of any from before the conversation."""
-        strays = [Rule(said, cues.LASTING, is_from_user=True, turn=0, number=0) for said in self.stray_withdrawals]
-        return [*self.of_firmness(cues.LASTING), *strays]
+        return [*self.of_firmness(cues.LASTING), *self.strays()]
+
+    def strays(self) -> list[Rule]:
+        """The stray withdrawals, to be listed as rules are."""
+        return [Rule(said, cues.LASTING, is_from_user=True, turn=0, number=0) for said in self.stray_withdrawals]
 
     def _prune(self) -> None:
         """Once there are far too many, keep the firmest, and of those the first and the latest."""
@@ -112,6 +118,11 @@ class Rules(Struct):
         self.by_text = {key: rule for key, rule in self.by_text.items() if rule in kept}
 
 
+def speaker_of(passage: Passage) -> str:
+    """What `Said.who` is for a passage's sentences."""
+    return passage.who or (f"To {passage.addressee}" if passage.addressee else "")
+
+
 def _touched_by(withdrawal: withdrawals.Withdrawal, standing: dict[str, Rule], turn: int) -> list[str]:
     """The keys of the rules that a withdrawal may mean."""
     if topic := withdrawal.topic:
@@ -121,7 +132,7 @@ def _touched_by(withdrawal: withdrawals.Withdrawal, standing: dict[str, Rule], t
     return [key for key in list(standing)[-1:] if standing[key].turn >= turn - 1 or withdrawal.is_explicit]
 
 
-def _sentences(passage: Passage) -> Iterator[tuple[str, str]]:
+def own_sentences(passage: Passage) -> Iterator[tuple[str, str]]:
     """Each sentence of the speaker's own, as it was said and without what it quotes.
 
     After an instruction such as "Never do any of these:", each item of the list comes with those words.

@@ -1,6 +1,6 @@
 """Laying out the hand-over note: the rules, what was said before, the latest request, and where things stand."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ....log.messages import Message, is_prompt, seq_of, text_of
 from ....sessions.titles import one_line, shorten
@@ -9,10 +9,10 @@ from .. import cues
 from ..passages import Kind, Passage, shortlisted
 from ..reading.notes import Notes
 from ..reading.rules import Rule
-from . import status
+from . import standing, status
 from .excerpts import Excerpts
 from .room import Room
-from .rule_list import RuleList, needs_context, plain_directives, rules_in_context
+from .rule_list import FACTS_HEADING, RuleList, needs_context, plain_directives, rules_in_context
 from .worth import Appraisal, is_short_reply
 
 _EARLIER = "## Earlier, in excerpts"
@@ -21,6 +21,8 @@ _LAST_HERE = "## The last request in this part"
 
 # The most that each part may take of the whole, in the order in which they take it. What was said takes all the rest.
 _LASTING_SHARE = 0.8
+# This one counts all that is listed before it too.
+_EXTRAS_SHARE = 0.6
 _NEXT_SHARE = 0.3
 _LATEST_WHOLE_SHARE, _LATEST_EXCERPT_SHARE = 0.35, 0.2
 _QUESTION_SHARE = 0.1
@@ -43,10 +45,13 @@ _CHARACTERS_IN_A_TOKEN = 4
 _POINTER_WIDTH = 160
 
 
-def write(notes: Notes, limit: Limit, following: Sequence[Message] = ()) -> str:
-    """The summary of the notes. `following` are the messages that a model sees after it."""
+def write(notes: Notes, limit: Limit, following: Sequence[Message] = (), with_facts: bool = False) -> str:
+    """The summary of the notes. `following` are the messages that a model sees after it.
+
+    It lists what the user has told of themselves if asked, or if the conversation began with a brief.
+    """
     note = _Note(notes, limit, following)
-    note.fill()
+    note.fill(with_facts or notes.has_brief)
     return note.text_within_limit()
 
 
@@ -54,10 +59,15 @@ def appendix(notes: Notes, limit: Limit) -> str:
     """What a model's summary tends to blur, exactly: standing instructions, files and commits."""
     room = Room(limit)
     rule_list = RuleList(room)
-    rule_list.take([*notes.rules.lasting(), *plain_directives(notes.rules)], room.floor(_APPENDIX_RULES_SHARE))
+    fact_list = RuleList(room, FACTS_HEADING)
+    floor = room.floor(_APPENDIX_RULES_SHARE)
+    rule_list.take(_said_here(notes.rules.lasting()), floor)
+    if notes.has_brief:
+        _list_items(standing.of_notes(notes, with_facts=True).all(), rule_list, fact_list, floor)
+    rule_list.take(_said_here(plain_directives(notes.rules)), floor)
     files = status.file_lines(notes, room, _APPENDIX_LIST_SHARE)
     commits = status.commit_lines(notes, room, _APPENDIX_LIST_SHARE)
-    return _whole_lines_within(_joined([rule_list.lines(), files, commits]), limit)
+    return _whole_lines_within(_joined([rule_list.lines(), fact_list.lines(), files, commits]), limit)
 
 
 class _Note:
@@ -83,11 +93,13 @@ class _Note:
         appraisal = Appraisal(self._passages, self._request, is_work)
         self._excerpts = Excerpts(self._passages, appraisal, self._room, is_work)
         self._rule_list = RuleList(self._room)
+        self._fact_list = RuleList(self._room, FACTS_HEADING)
         self._status: list[list[str]] = []
 
-    def fill(self) -> None:
+    def fill(self, with_facts: bool) -> None:
         notes, room, request = self._notes, self._room, self._request
-        self._rule_list.take(notes.rules.lasting(), room.floor(_LASTING_SHARE))
+        outlasting = standing.of_notes(notes, with_facts) if with_facts else None
+        self._take_standing(outlasting)
         next_step = self._take_next_step()
         self._take_latest_request()
         self._take_lesser_rules()
@@ -101,6 +113,26 @@ class _Note:
         self._status = [files, commits, todos, edits, steps, next_step]
         self._take_the_rest()
         self._status[0] = self._more_files(files)
+        if outlasting:
+            self._take_more_standing(outlasting)
+
+    def _take_standing(self, outlasting: standing.Standing | None) -> None:
+        """List the standing instructions, and all else that outlasts a session if that is wanted."""
+        floor = self._room.floor(_LASTING_SHARE)
+        if outlasting is None:
+            self._rule_list.take(self._notes.rules.lasting(), floor)
+            return
+        instructions_floor = self._room.floor(_LASTING_SHARE * standing.INSTRUCTIONS_SHARE)
+        extras_floor = self._room.floor(_EXTRAS_SHARE)
+        _list_items(outlasting.instructions, self._rule_list, self._fact_list, instructions_floor)
+        _list_items([*outlasting.essentials, *outlasting.instructions], self._rule_list, self._fact_list, floor)
+        self._rule_list.take(_said_here(self._notes.rules.lasting()), floor)
+        _list_items(outlasting.extras, self._rule_list, self._fact_list, extras_floor)
+
+    def _take_more_standing(self, outlasting: standing.Standing) -> None:
+        """List what did not fit in its share, in any room that is over."""
+        self._room.left = self._limit.amount - self._limit.size(self._text())
+        _list_items(outlasting.all(), self._rule_list, self._fact_list, floor=0)
 
     def _more_files(self, files: list[str]) -> list[str]:
         """The list of files again, in its own room and any that is over."""
@@ -129,12 +161,12 @@ class _Note:
 
     def _take_lesser_rules(self) -> None:
         """List the plain directives, and quote the other rules in their place. Where that does not fit, list them."""
-        self._rule_list.take(plain_directives(self._notes.rules), self._room.floor(_LESSER_RULES_SHARE))
+        self._rule_list.take(_said_here(plain_directives(self._notes.rules)), self._room.floor(_LESSER_RULES_SHARE))
         floor = self._room.floor(_LESSER_RULES_SHARE)
-        for rule in rules_in_context(self._notes.rules):
+        for rule in _said_here(rules_in_context(self._notes.rules)):
             if rule.withdrawal or not self._excerpts.take_sentence(rule.said.seq, rule.said.text, floor):
                 self._rule_list.take([rule], floor)
-        self._excerpts.note_told(rule.said.text for rule in self._rule_list.rules)
+        self._excerpts.note_told(rule.said.text for rule in (*self._rule_list.rules, *self._fact_list.rules))
 
     def _take_latest_work(self) -> None:
         """Quote what was said since the latest request, the report before it, and a plan for it."""
@@ -174,6 +206,7 @@ class _Note:
         return _joined(
             [
                 self._rule_list.lines(),
+                self._fact_list.lines(),
                 [_EARLIER, *earlier] if earlier else [],
                 [self._latest_heading(), *latest] if latest else [],
                 [self._status_heading(), status_text] if status_text else [],
@@ -186,6 +219,15 @@ class _Note:
         while self._limit.size(text) > self._limit.amount and self._excerpts.undo_last():
             text = self._text()
         return _whole_lines_within(text, self._limit)
+
+
+def _said_here(rules: Iterable[Rule]) -> list[Rule]:
+    return [rule for rule in rules if not rule.said.is_carried]
+
+
+def _list_items(items: Iterable[standing.Item], rule_list: RuleList, fact_list: RuleList, floor: float) -> None:
+    for kind, rule in items:
+        (fact_list if kind == "fact" else rule_list).take([rule], floor)
 
 
 def _reach(limit: Limit) -> int:
