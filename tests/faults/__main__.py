@@ -19,6 +19,7 @@ SCENARIOS = {
     "death-at-each-call": ("Disk", "DIE", 0),
     "power-at-each-call": ("UnpoweredDisk", "DIE", 0),
     "failure-of-each-sync": ("Disk", "FAIL_SYNC", 0),
+    "fresh-starts": ("Disk", "kill", 100),
     "no-syncs": ("UnpoweredDisk", "kill_with_no_syncs", 3),
 }
 # Mounts are made in a namespace of the run's own, and go with it. ext4 needs the real root.
@@ -27,13 +28,16 @@ CANNOT_RUN = 77
 
 
 def inside(options, folder):
-    from . import churn, machine, steps
+    from . import churn, fresh_starts, machine, steps
 
     (name,), (store,) = options.scenarios, options.store
     disk, fault, rounds = SCENARIOS[name]
     with closing(getattr(machine, disk)(folder)) as made:
-        box = machine.Machine(folder, made, store, **(churn.SETTINGS if rounds else {}))
+        settings = fresh_starts.SETTINGS if name == "fresh-starts" else churn.SETTINGS
+        box = machine.Machine(folder, made, store, **(settings if rounds else {}))
         try:
+            if name == "fresh-starts":
+                return fresh_starts.run(box, options.rounds or rounds, options.seed)
             if not rounds:
                 return steps.run(box, getattr(machine, fault), options.rounds, options.seed, options.only)
             return churn.run(box, getattr(churn, fault), options.rounds or rounds, options.seed)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from sessiond.client.transport.connection import Disconnected
 from sessiond.protocol.errors import NotFound, Unavailable
 from support.damage import files_with, rewrite
-from support.talk import chat, contents, user
+from support.talk import chat, contents, system, user
 from support.transcripts import ONE, claude, claude_path, put
 
 from .machine import FAIL_SYNC
@@ -92,6 +92,42 @@ class Create(Append):
 @operation
 class Wake(Append):
     key = "archived"
+
+
+@operation
+class StartAfresh(Operation):
+    """It writes to two logs. Whatever became of the first try, the resend gets the same reply."""
+
+    changes = ("archived",)
+
+    def __init__(self, machine):
+        super().__init__(machine)
+        self.old = self.ids["archived"]
+        settings = {"after_archive": "new", "carry_brief": True}
+        self.call("session.append", session=self.old, messages=[system()], settings=settings, wake=False)
+        self.call("session.pin", session=self.old)
+
+    def do(self):
+        reply = self.call("session.append", session="archived", messages=BATCH, once="token")
+        assert (reply["effect"], reply["previous"]) == ("reset", self.old)
+
+    def is_done(self):
+        assert self.texts(self.old) == contents([*BASE["archived"], system()]), "the old session has changed"
+        new = [entry for entry in self.machine.entries() if entry["id"] not in self.ids.values()]
+        if not new:
+            return False
+        (entry,) = new
+        prompt, brief, *batch = self.texts("archived")
+        assert (prompt, batch, entry["pinned"]) == (system()["content"], contents(BATCH), True), "it is half done"
+        assert "Answer 4" in brief and self.call("session.configure", session="archived", settings={})["settings"]
+        return True
+
+    def check_the_rest(self):
+        self.do()
+        assert self.is_done()
+        self.call("session.delete", session="archived")
+        assert self.call("session.append", session="archived", messages=BATCH)["previous"] is None
+        super().check_the_rest()
 
 
 @operation

@@ -23,9 +23,11 @@ _HABITS = (
 )
 # What follows "I am" when it is only a mood, or what someone is doing.
 _PASSING_STATE = (
-    r"(?:(?:so|very|really|a bit|a little|not|quite|pretty|just|still|all|too|kind of) )*"
+    r"(?:(?:so|very|\w+ly|a bit|a little|not|quite|pretty|just|still|all|too|kind of|super|much|always|also) )*"
     r"(?:(?!(?:learn|train|study|work|liv|mov|sav|tak|expect)ing)\w+ing|working on|sure|sorry|glad|happy|sad|fine"
     r"|good|ok|okay|done|back|here|there|ready|late|tired|exhausted|hungry|bored|busy|confused|curious|lost|stuck|set"
+    r"|gonna|grateful|thankful|proud|lucky|thrilled|stoked|determined|happier|there for"
+    r"|(?!married|engaged|scared|diagnosed|employed|insured|registered)\w+(?:ed|ful)(?= (?:to|for|of|by|about|with)\b)"
     r"|worried|excited|nervous|stressed|home|out|off|free|about to|at the|afraid(?! of)"
     r"|on (?:my|the) (?:way|train|bus|road|phone)|in (?:an?|the) (?:meeting|hurry|rush|call|mood|middle|car))\b"
 )
@@ -62,7 +64,8 @@ _PERSONAL = re.compile(
 # Of a person by name, or of a thing: "Mia is allergic to nuts", "The spare key is with Rosa".
 _OF_ANOTHER = re.compile(
     rf"(?i:{_FILLER})(?:(?!(?:It|That|This|These|Those|There|Here|What|Which|Who|How|Where|When|Why|You|They|He|She|All"
-    r"|The|Everything|Nothing|Something|Both|Either|Please|Just|Now|Then|Let|Can|Could|Do|Does|Thanks|We)\b)"
+    r"|The|Everything|Nothing|Something|Both|Either|Please|Just|Now|Then|Let|Can|Could|Do|Does|Thanks|We"
+    r"|Sounds|Looks|Seems|Feels|Must|Might|Should|Would|Will|Their|Her|His|Your|Its|My|Our|Some|Any|One|Today)\b)"
     r"(?P<name>[A-Z][^\W\d]+(?:'s(?: \w+){1,2})?)|(?i:the)(?: \S+){1,3}?)"
     rf" {_ADVERB}(?:{_STATIVE}|{_CHANGED})"
     r"(?! (?:so |very |really )?(?:fine|good|great|perfect|ok|okay|better|wrong|too|done|broken|me|it|that)\b)"
@@ -77,6 +80,7 @@ _OF_ONESELF = re.compile(
 _GOES_ON = re.compile(
     rf"(?i)(?:(?:s?he|they)(?:'s|'re| {_ADVERB}{_STATIVE})|(?:her|his|their|its) \w+(?:'s| is| are)) "
 )
+_TO_THE_LISTENER = re.compile(r"(?i)\b(?:for|of|like|support|by|with|love|than) (?:you|your)\b")
 _NAME_OR_NUMBER = re.compile(r"\d|\w [A-Z][a-z]")
 _CHANGE = re.compile(
     rf"(?i)\b(?:no longer|any ?more|(?<!right )(?<!for )now|again|these days|new|correction|actually|{_CHANGED})\b"
@@ -133,13 +137,16 @@ def told(sentence: str, unquoted: str) -> Told | None:
 
 
 def _weight(statement: str, is_whole: bool) -> int:
+    if _TO_THE_LISTENER.search(statement):
+        return 0
     if _PERSONAL.match(statement):
         return CHANGE if _NEW_CIRCUMSTANCES.search(statement) else PERSONAL
     if not is_whole:
         return 0
     is_particular = bool(_NAME_OR_NUMBER.search(statement))
     of_another = _OF_ANOTHER.match(statement)
-    if of_another and (of_another["name"] or is_particular):
+    # The capital of a sentence's first word is weak evidence of a name.
+    if of_another and (is_particular or (of_another["name"] and not statement.endswith("!"))):
         return DETAIL
     return DETAIL if is_particular and _OF_ONESELF.match(statement) and not _NOT_OWN.search(statement) else 0
 

@@ -85,9 +85,10 @@ class Notes(Struct):
     unanswered_tasks: list[Passage] = field(default_factory=list[Passage])
     passages: list[Passage] = field(default_factory=list[Passage])
     rules: Rules = field(default_factory=Rules)
-    facts: Facts = field(default_factory=Facts)
     # Whether the conversation began with a brief, which may have carried rules and facts from earlier ones.
     has_brief: bool = False
+    # Gathered only after a brief, since it is slow, and other summaries do not list them. Ask `told_facts`.
+    facts: Facts = field(default_factory=Facts)
     todo_list: TodoList = field(default_factory=TodoList)
     changed: dict[str, int] = field(default_factory=dict[str, int])
     unreported: dict[str, Edits] = field(default_factory=dict[str, Edits])
@@ -124,6 +125,16 @@ class Notes(Struct):
         if text := agent_summaries.own_words(summary):
             self.passages = [passage for passage in self.passages if passage.kind != "summary"]
             self.passages.append(Passage(seq, "summary", text, self.turn))
+
+    def told_facts(self) -> Facts:
+        """What the user has told of themselves. Unless there was a brief, that is read now, from the prompts kept."""
+        if self.has_brief:
+            return self.facts
+        facts = Facts()
+        for passage in passages.pruned(self.passages):
+            if passage.kind == "prompt":
+                facts.take(passage)
+        return facts
 
     def _take_injected(self, message: Message) -> None:
         if "brief_of" in message.get("_sd", {}):
@@ -258,7 +269,7 @@ class Notes(Struct):
     def _add(self, passage: Passage) -> None:
         if passage.kind in ("prompt", "correction"):
             self.rules.take(passage._replace(text=ends_of(passage.text, _READ_OF_A_PROMPT)))
-        if passage.kind == "prompt":
+        if passage.kind == "prompt" and self.has_brief:
             self.facts.take(passage)
         if len(passage.text) > passages.LONGEST:
             passage = passage._replace(text=ends_of(passage.text, passages.LONGEST))

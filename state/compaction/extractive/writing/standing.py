@@ -11,6 +11,7 @@ from .....protocol.jsontext import Object
 from ...summary import Limit
 from .. import cues, fact_cues
 from ..reading import carried
+from ..reading.facts import Facts
 from ..reading.notes import Notes
 from ..reading.rules import Rule
 from .room import Room
@@ -45,13 +46,14 @@ class Standing(NamedTuple):
 
 def of_notes(notes: Notes, with_facts: bool) -> Standing:
     today = notes.passages[-1].day if notes.passages else ""
+    all_facts = notes.told_facts() if with_facts else Facts()
 
     def rules(firmness: int) -> list[Item]:
         stated = (rule for rule in notes.rules.of_firmness(firmness) if rule.is_from_user and _holds(rule, today))
         return [Item("rule", rule) for rule in stated if firmness == cues.LASTING or _stands_alone(rule)]
 
     def facts(weight: int) -> list[Item]:
-        told = notes.facts.of_firmness(weight) if with_facts else []
+        told = all_facts.of_firmness(weight)
         if weight == fact_cues.CHANGE:
             told.sort(key=_order_said, reverse=True)
         # One that the user has us forget is left out, and not shown as withdrawn.
