@@ -21,6 +21,8 @@ SCENARIOS = {
     "failure-of-each-sync": ("Disk", "FAIL_SYNC", 0),
     "fresh-starts": ("Disk", "kill", 100),
     "no-syncs": ("UnpoweredDisk", "kill_with_no_syncs", 3),
+    "actions": ("Disk", "kill", 200),
+    "actions-power": ("UnpoweredDisk", "kill", 50),
 }
 # Mounts are made in a namespace of the run's own, and go with it. ext4 needs the real root.
 WRAPPERS = {"Disk": [], "SmallDisk": ["unshare", "-Urm"], "UnpoweredDisk": ["unshare", "-m"]}
@@ -28,7 +30,7 @@ CANNOT_RUN = 77
 
 
 def inside(options, folder):
-    from . import churn, fresh_starts, machine, steps
+    from . import actions, churn, fresh_starts, machine, steps
 
     (name,), (store,) = options.scenarios, options.store
     disk, fault, rounds = SCENARIOS[name]
@@ -40,6 +42,8 @@ def inside(options, folder):
                 return fresh_starts.run(box, options.rounds or rounds, options.seed)
             if not rounds:
                 return steps.run(box, getattr(machine, fault), options.rounds, options.seed, options.only)
+            if name.startswith("actions"):
+                return actions.run(box, getattr(churn, fault), options.rounds or rounds, options.seed)
             return churn.run(box, getattr(churn, fault), options.rounds or rounds, options.seed)
         except (AssertionError, machine.NoDaemon) as error:
             if name == "no-syncs" and "an acknowledged batch is lost" in str(error):

@@ -66,6 +66,8 @@ def run(machine, fault, rounds, seed):
         script.does("sleep 0.0$(($$ % 3)); [ $(($$ % 5)) = 0 ] && exit 1")
         churning = ActionChurn(machine, chance, tally, script)
         for _ in range(min(_ROUNDS_A_STORE, rounds - first)):
+            # Or else most rounds would be over before the catalog is rebuilt.
+            machine.entries()
             fault(churning)
             tally["faults"] += 1
         churning.verify()
