@@ -3,8 +3,7 @@
 import asyncio
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ..protocol import times
@@ -12,13 +11,14 @@ from ..protocol.errors import Invalid
 from ..protocol.methods import forecast as methods
 from ..protocol.results import forecast as results
 from ..protocol.results.retention import TrashedEntry
-from ..protocol.rules import Layers, Policy
-from ..state.forecast.steps import STEP_SETTINGS, Deleted, Forecast, Step, erasures
+from ..protocol.rules import Policy
+from ..state.forecast.outlook import Outlook
+from ..state.forecast.relatives import Relatives
+from ..state.forecast.steps import STEP_SETTINGS, Forecast, Step, erasure
 from ..state.forecast.trial import Trial, differences
 from ..state.sessions.lifecycle import TIMER_TARGETS
 from ..storage.sessions.catalog import Catalog
 from ..storage.sessions.queries import SessionFilter, SessionName
-from ..storage.sessions.schedule import ScheduleRow
 from .retention.tombstones import Tombstones
 from .retention.trash_log import TrashLog
 from .rpc.handler import Caller, handles
@@ -36,7 +36,7 @@ class _Store(NamedTuple):
     """All that a forecast is made from."""
 
     policy: Policy
-    rows: list[ScheduleRow]
+    outlooks: list[Outlook]
     trash: list[TrashedEntry]
     undeleted_at: Callable[[str], int]
 
@@ -78,8 +78,8 @@ class ForecastMethod:
         store = await self._read_store()
         trial = Trial(store.policy, params.settings, params.key, params.agent) if params.settings else None
 
-        steps = _due_steps(store, only, trial, position.now, position.now + period)
-        page = await asyncio.to_thread(_page_of, steps, position, params.limit)
+        steps = _steps_by_session(store, only, trial, position.now)
+        page = await asyncio.to_thread(_page_of, steps, position, position.now + period, params.limit)
         last = page.steps[-1] if page.has_more else None
         return {
             "steps": await self._as_results(page.steps, store, position.now),
@@ -89,20 +89,20 @@ class ForecastMethod:
         }
 
     async def _read_store(self) -> _Store:
-        """The rows name rules by their positions, so they are read again if config.toml changes meanwhile."""
+        """Outlooks name rules by their positions, so they are read again if config.toml changes meanwhile."""
         while True:
             policy = self._config.policy
             await self._timers.follow_settings()
-            rows = await self._read_rows()
+            outlooks = await self._read_outlooks()
             if self._config.policy is policy:
-                return _Store(policy, rows, await self._trash_log.entries(), await self._tombstones.undo_times())
+                return _Store(policy, outlooks, await self._trash_log.entries(), await self._tombstones.undo_times())
 
-    async def _read_rows(self) -> list[ScheduleRow]:
-        rows: list[ScheduleRow] = []
-        while page := await self._catalog.schedule.rows_after(rows[-1].outlook.id if rows else "", _ROWS_AT_ONCE):
-            rows += page
+    async def _read_outlooks(self) -> list[Outlook]:
+        outlooks: list[Outlook] = []
+        while page := await self._catalog.schedule.outlooks_after(outlooks[-1].id if outlooks else "", _ROWS_AT_ONCE):
+            outlooks += page
             await asyncio.sleep(0)
-        return rows
+        return outlooks
 
     async def _as_results(self, steps: list[Step], store: _Store, now: int) -> list[results.DueStep]:
         names = {each["id"]: SessionName(each["key"] or each["lastKey"], each["title"]) for each in store.trash}
@@ -134,8 +134,8 @@ def _parse_cursor(cursor: str | None) -> _Position:
     return _Position(cursor_number(now), (cursor_number(at), session_id, cursor_number(rank)))
 
 
-def _page_of(steps: Iterable[Step], position: _Position, limit: int) -> _Page:
-    due = list(steps)
+def _page_of(steps_by_session: Iterable[list[Step]], position: _Position, until: int, limit: int) -> _Page:
+    due = [step for steps in steps_by_session for step in steps if step.at <= until]
     counts = Counter(step.rank for step in due)
     if after := position.after:
         due = [step for step in due if (step.at, step.session_id, step.rank) > after]
@@ -143,34 +143,35 @@ def _page_of(steps: Iterable[Step], position: _Position, limit: int) -> _Page:
     return _Page(heapq.nsmallest(limit, iter(due)), len(due) > limit, counts)
 
 
-def _due_steps(store: _Store, only: SessionFilter, trial: Trial | None, now: int, until: int) -> Iterator[Step]:
-    """The steps of the sessions that a filter chooses. All are worked out, since relatives decide each other's."""
-    steps = _steps(store, [store.policy.layers_of(row.rules) for row in store.rows], store.policy.base, now)
-    if trial:
-        tried = _steps(store, [trial.layers_of(row.outlook, row.rules) for row in store.rows], trial.base, now)
-        steps = differences(steps, tried, now)
-    chosen_ids = None if only == SessionFilter() else set(_chosen_ids(store, only))
-    for step in steps:
-        if step.at <= until and (chosen_ids is None or step.session_id in chosen_ids):
-            yield step
+def _steps_by_session(store: _Store, only: SessionFilter, trial: Trial | None, now: int) -> Iterator[list[Step]]:
+    """The steps of each session that the filter chooses, or those in which the trial differs."""
+    policy = store.policy
+    relatives = Relatives(store.outlooks)
+    real = Forecast(lambda session: policy.layers_of(session.rules), relatives, store.undeleted_at, now)
+    tried = trial and Forecast(trial.layers_of, relatives, store.undeleted_at, now)
+    for session in _chosen(store.outlooks, only):
+        steps = real.steps(session)
+        yield differences(steps, tried.steps(session), now) if tried else steps
+    for session_id, deleted_at in _chosen_from_trash(store.trash, only):
+        steps = erasure(session_id, deleted_at, policy.base)
+        yield differences(steps, erasure(session_id, deleted_at, trial.base), now) if trial else steps
 
 
-def _steps(store: _Store, layers: Sequence[Layers], base: Layers, now: int) -> Iterator[Step]:
-    forecast = Forecast([row.outlook for row in store.rows], layers, store.undeleted_at, now)
-    # The time of a log that was put in the trash by hand is not known, and so retention never erases it.
-    deleted = [Deleted(each["id"], times.parse_time(each["deletedAt"])) for each in store.trash if each["deletedAt"]]
-    return chain(forecast.steps(), erasures(deleted, base))
+def _chosen(sessions: list[Outlook], only: SessionFilter) -> list[Outlook]:
+    if only == SessionFilter():
+        return sessions
+    return [
+        each for each in sessions if _allows(only, each.key, each.agent, each.status, each.cwd, each.last_message_at)
+    ]
 
 
-def _chosen_ids(store: _Store, only: SessionFilter) -> Iterator[str]:
-    for row in store.rows:
-        session = row.outlook
-        if _allows(only, session.key, session.agent, session.status, session.cwd, session.last_message_at):
-            yield session.id
-    for entry in store.trash:
+def _chosen_from_trash(trash: list[TrashedEntry], only: SessionFilter) -> Iterator[tuple[str, int]]:
+    """Each one's id, and when it was deleted. That is not known of a log that was put there by hand, which stays."""
+    for entry in trash:
+        key = entry["key"] or entry["lastKey"]
         last_message_at = times.parse_time(entry["lastMessageAt"])
-        if _allows(only, entry["key"] or entry["lastKey"], entry["agent"], entry["status"], None, last_message_at):
-            yield entry["id"]
+        if entry["deletedAt"] and _allows(only, key, entry["agent"], entry["status"], None, last_message_at):
+            yield entry["id"], times.parse_time(entry["deletedAt"])
 
 
 def _allows(

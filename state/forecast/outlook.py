@@ -4,18 +4,21 @@ from typing import Any
 
 from msgspec import Struct
 
+from ...protocol.rules import Policy
 from .. import retention
 from ..sessions import lifecycle
 from ..sessions.session import Session
 
 
 class Outlook(Struct, array_like=True, gc=False):
-    """What lies ahead of a session, whatever the settings are. A whole store's can be read in a moment."""
+    """What lies ahead of a session, but for the settings' values. A whole store's can be read in a moment."""
 
     id: str
     # What rules match it by.
     key: str | None
     agent: str | None
+    # The positions of the rules that do.
+    rules: tuple[int, ...]
     # The settings of the timers that would fire in turn if nothing more happened, and when the first counts from.
     timers: tuple[str, ...]
     since: int
@@ -34,13 +37,14 @@ class Outlook(Struct, array_like=True, gc=False):
     last_message_at: int
 
 
-def outlook_of(session: Session) -> Outlook:
+def outlook_of(session: Session, policy: Policy) -> Outlook:
     timers = lifecycle.timers_ahead(session)
     own = {timer.setting: session.settings[timer.setting] for timer in timers if timer.setting in session.settings}
     return Outlook(
         id=session.id,
         key=session.last_key,
         agent=session.agent,
+        rules=policy.matching(session.last_key, session.agent),
         timers=tuple(timer.setting for timer in timers),
         since=timers[0].since if timers else session.since,
         own=own or None,

@@ -1,14 +1,13 @@
 """Working out the steps that lie ahead of sessions: their transitions, the trash, and erasure."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from ...protocol.rules import Layers
 from ..sessions.lifecycle import TIMED_SETTINGS
 from .outlook import Outlook
+from .relatives import Relatives
 
 # The settings that bring a step about, in the order in which a session meets them.
 STEP_SETTINGS = (*TIMED_SETTINGS, "delete_after", "empty_trash_after")
@@ -17,7 +16,7 @@ _TRASH = _RANKS["delete_after"]
 _ERASURE = _RANKS["empty_trash_after"]
 
 
-class Shift(NamedTuple):
+class Shift(Struct, gc=False):
     """When a step comes as things stand, and when it would on a trial. None is never."""
 
     real: int | None
@@ -37,115 +36,80 @@ class Step(Struct, order=True, gc=False):
     shift: Shift | None = None
 
 
-class Deleted(NamedTuple):
-    """A session in the trash."""
-
-    id: str
-    since: int
-
-
 class Forecast:
-    """The steps of a store's sessions under some settings. It follows `lifecycle.TABLE` and `state/retention.py`."""
+    """Sessions' steps under some settings. It follows `lifecycle.TABLE` and `state/retention.py`."""
 
     def __init__(
-        self, outlooks: Sequence[Outlook], layers: Sequence[Layers], undeleted_at: Callable[[str], int], now: int
+        self, layers_of: Callable[[Outlook], Layers], relatives: Relatives, undeleted_at: Callable[[str], int], now: int
     ) -> None:
-        """`layers` has each outlook's settings, apart from its own. `undeleted_at` gives a time or 0 for an id."""
-        self._outlooks = outlooks
-        self._layers = layers
+        """`layers_of` gives a session's settings, apart from its own. `undeleted_at` gives a time, or 0, for an id."""
+        self._layers_of = layers_of
+        self._relatives = relatives
         self._undeleted_at = undeleted_at
         self._now = now
-        # By the id of each session that ends up archived: when.
-        self._archived_at: dict[str, int] = {}
-        self._positions = {outlook.id: position for position, outlook in enumerate(outlooks)}
-        self._subagents = self._children("subagent")
-        self._moves = self._children("move")
+        # By the id of a family's head: when the family goes to the trash, or None for never.
+        self._trash_times: dict[str, int | None] = {}
 
-    def steps(self) -> Iterator[Step]:
-        """Every step, in no order. Call it once."""
-        for outlook, layers in zip(self._outlooks, self._layers, strict=True):
-            yield from self._transitions(outlook, layers)
-        for outlook, layers in zip(self._outlooks, self._layers, strict=True):
-            if layers.settings.delete_after is not None and not self._is_subagent(outlook):
-                yield from self._removal(outlook, layers)
+    def steps(self, session: Outlook) -> list[Step]:
+        """All that lies ahead of a session, in order."""
+        layers = self._layers_of(session)
+        steps = _transitions(session, layers)
+        if session.id not in self._relatives.ids:
+            trashed_at = self._earliest_trash_time(session, steps, layers)
+        elif head := self._relatives.head_of(session):
+            layers = self._layers_of(head)
+            trashed_at = self._family_trash_time(head)
+        else:
+            trashed_at = None
+        if trashed_at is not None:
+            steps.append(Step(trashed_at, session.id, _TRASH, layers))
+            steps += erasure(session.id, max(trashed_at, self._now), layers)
+        return steps
 
-    def _transitions(self, outlook: Outlook, layers: Layers) -> Iterator[Step]:
-        if outlook.own:
-            layers = layers.plus_own(outlook.own)
-        at = outlook.since
-        for setting in outlook.timers:
-            length: int | None = getattr(layers.settings, setting)
-            if length is None:
-                return
-            at += length
-            yield Step(at, outlook.id, _RANKS[setting], layers)
-        if outlook.ends_archived:
-            self._archived_at[outlook.id] = at
-
-    def _removal(self, outlook: Outlook, layers: Layers) -> Iterator[Step]:
-        """The steps by which a session and its sub-agents go to the trash, and are erased."""
-        trashed_at = self._time_of_trash(outlook)
-        if trashed_at is None:
-            return
-        stay = layers.settings.empty_trash_after
-        for member in self._family(outlook):
-            yield Step(trashed_at, member.id, _TRASH, layers)
-            if stay is not None:
-                yield Step(max(trashed_at, self._now) + stay, member.id, _ERASURE, layers)
-
-    def _time_of_trash(self, outlook: Outlook) -> int | None:
-        """A session that was moved to another agent stays for as long as the one that goes on from it."""
-        chain = [outlook]
-        seen = {outlook.id}
-        latest = 0
-        for session in chain:
-            own_time = self._own_time_of_trash(session)
-            if own_time is None:
-                return None
-            latest = max(latest, own_time)
-            for member in self._family(session):
-                moves = [move for move in self._moves.get(member.id, ()) if move.id not in seen]
-                seen.update(move.id for move in moves)
-                chain += moves
-        return latest
-
-    def _own_time_of_trash(self, outlook: Outlook) -> int | None:
-        """Once it and its sub-agents are all archived, and `delete_after` has passed since any was last used."""
-        length = self._layers[self._positions[outlook.id]].settings.delete_after
-        if length is None:
+    def _earliest_trash_time(self, session: Outlook, transitions: list[Step], layers: Layers) -> int | None:
+        """Once it is archived, and the `delete_after` of those settings has passed since it was last used."""
+        length = layers.settings.delete_after
+        ends_archived = session.ends_archived and len(transitions) == len(session.timers)
+        if length is None or session.is_kept or not ends_archived:
             return None
-        latest = 0
-        for member in self._family(outlook):
-            if member.is_kept or member.id not in self._archived_at:
-                return None
-            last_use = max(member.last_use, self._undeleted_at(member.id))
-            latest = max(latest, last_use + length, self._archived_at[member.id])
-        return latest
+        archived_at = transitions[-1].at if transitions else session.since
+        return max(archived_at, session.last_use + length, self._undeleted_at(session.id) + length)
 
-    # Relatives
+    def _family_trash_time(self, head: Outlook) -> int | None:
+        if head.id not in self._trash_times:
+            times = list(self._times_to_wait_for(head))
+            self._trash_times[head.id] = None if None in times else max(filter(None, times), default=0)
+        return self._trash_times[head.id]
 
-    def _children(self, relation: str) -> dict[str, list[Outlook]]:
-        """By each parent's id."""
-        children: defaultdict[str, list[Outlook]] = defaultdict(list)
-        for outlook in self._outlooks:
-            if outlook.parent and outlook.relation == relation:
-                children[outlook.parent].append(outlook)
-        return children
-
-    def _is_subagent(self, outlook: Outlook) -> bool:
-        return outlook.relation == "subagent" and outlook.parent in self._positions
-
-    def _family(self, outlook: Outlook) -> list[Outlook]:
-        """A session that is no sub-agent, its sub-agents, and theirs."""
-        family = [outlook]
-        for member in family:
-            family += self._subagents.get(member.id, ())
-        return family
+    def _times_to_wait_for(self, head: Outlook) -> Iterator[int | None]:
+        """A family goes once each member may, and after every session that goes on from one in another agent."""
+        heads = [head]
+        seen = {head.id}
+        for each in heads:
+            for member in self._relatives.family(each):
+                transitions = _transitions(member, self._layers_of(member))
+                yield self._earliest_trash_time(member, transitions, self._layers_of(each))
+                moves = [move for move in self._relatives.moves_from(member) if move.id not in seen]
+                seen.update(move.id for move in moves)
+                heads += moves
 
 
-def erasures(trash: Sequence[Deleted], layers: Layers) -> Iterator[Step]:
-    """The steps of the sessions that are in the trash already."""
+def _transitions(session: Outlook, layers: Layers) -> list[Step]:
+    """The steps of a session's timers, up to one that is turned off."""
+    if session.own:
+        layers = layers.plus_own(session.own)
+    steps: list[Step] = []
+    at = session.since
+    for setting in session.timers:
+        length: int | None = getattr(layers.settings, setting)
+        if length is None:
+            break
+        at += length
+        steps.append(Step(at, session.id, _RANKS[setting], layers))
+    return steps
+
+
+def erasure(session_id: str, trashed_at: int, layers: Layers) -> list[Step]:
+    """The step that takes a session out of the trash, if the settings have one."""
     stay = layers.settings.empty_trash_after
-    if stay is not None:
-        for session in trash:
-            yield Step(session.since + stay, session.id, _ERASURE, layers)
+    return [] if stay is None else [Step(trashed_at + stay, session_id, _ERASURE, layers)]

@@ -1,9 +1,7 @@
 """Trying settings out on a forecast, without putting them in force."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-from msgspec.structs import replace
 
 from ...protocol.errors import Invalid
 from ...protocol.rules import Layers, Policy, Rule
@@ -34,21 +32,26 @@ class Trial:
     def base(self) -> Layers:
         return self._policy.base
 
-    def layers_of(self, outlook: Outlook, rules: tuple[int, ...]) -> Layers:
-        """The settings of a session that those of the real rules match."""
-        if self._policy.applies(self._last, outlook.key, outlook.agent):
-            rules = (*rules, self._last)
-        return self._policy.layers_of(rules)
+    def layers_of(self, session: Outlook) -> Layers:
+        """A session's settings, apart from its own."""
+        is_tried = self._policy.applies(self._last, session.key, session.agent)
+        return self._policy.layers_of((*session.rules, self._last) if is_tried else session.rules)
 
 
-def differences(real: Iterable[Step], tried: Iterable[Step], now: int) -> Iterator[Step]:
-    """The steps that a trial moves, adds or takes away. One that is overdue either way comes at once either way."""
-    unmatched = {(step.session_id, step.rank): step for step in real}
+def differences(real: list[Step], tried: list[Step], now: int) -> list[Step]:
+    """The steps of one session that a trial moves, adds or takes away. One that is overdue either way does not move."""
+    unmatched = {step.rank: step for step in real}
+    differing: list[Step] = []
     for step in tried:
-        before = unmatched.pop((step.session_id, step.rank), None)
+        before = unmatched.pop(step.rank, None)
         if before is None:
-            yield replace(step, shift=Shift(None, step.at))
-        elif max(before.at, now) != max(step.at, now):
-            yield replace(step, at=min(before.at, step.at), shift=Shift(before.at, step.at))
+            differing.append(_shifted(step, step.at, Shift(None, step.at)))
+        elif before.at != step.at and max(before.at, step.at) > now:
+            differing.append(_shifted(step, min(before.at, step.at), Shift(before.at, step.at)))
     for step in unmatched.values():
-        yield replace(step, shift=Shift(step.at, None))
+        differing.append(_shifted(step, step.at, Shift(step.at, None)))
+    return differing
+
+
+def _shifted(step: Step, earlier_time: int, shift: Shift) -> Step:
+    return Step(earlier_time, step.session_id, step.rank, step.layers, shift)

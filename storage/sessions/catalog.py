@@ -6,8 +6,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from ...protocol.errors import DaemonStopping
 from ...protocol.rules import Policy
+from ...state.forecast.outlook import Outlook
 from ...state.sessions.session import Session
 from ..index.cache import CacheLost
 from . import schedule
@@ -161,14 +164,14 @@ class Catalog(SessionQueries):
 
     def _reschedule_rows(self, rows: list[schedule.ScheduleRow], policy: Policy) -> bool:
         moved_ids: list[str] = []
-        new_rules: list[tuple[str, tuple[int, ...]]] = []
+        new_outlooks: list[Outlook] = []
         for row in rows:
             rules = policy.matching(row.outlook.key, row.outlook.agent)
             if not row.has_deadline_of(policy.layers_of(rules).settings):
                 moved_ids.append(row.outlook.id)
-            elif rules != row.rules:
-                new_rules.append((row.outlook.id, rules))
-        schedule.set_rules(self._tables.cache, new_rules)
+            elif rules != row.outlook.rules:
+                new_outlooks.append(replace(row.outlook, rules=rules))
+        schedule.set_outlooks(self._tables.cache, new_outlooks)
         for session_id in moved_ids:
             self._tables.rewrite(session_id)
         return bool(moved_ids)

@@ -1,6 +1,6 @@
-"""The catalog's table of what lies ahead of each session: its deadline, its rules and its outlook.
+"""The catalog's table of what lies ahead of each session: its deadline and its outlook.
 
-The first two depend on the settings. When those change, `Catalog.reschedule` corrects the rows in the background.
+Both depend on the settings. When those change, `Catalog.reschedule` corrects the rows in the background.
 """
 
 from collections.abc import Sequence
@@ -16,10 +16,10 @@ from ...state.sessions.session import Session
 from ..index.cache import Cache
 from .query_runner import QueryRunner
 
-# `ScheduleRow` describes the columns. `rules` and `outlook` are JSON.
+# `ScheduleRow` describes the columns. `outlook` is JSON.
 # `scheduled_for` has the fingerprint of the policy that every row agrees with, or is empty.
 SCHEMA = """
-CREATE TABLE schedule (session TEXT PRIMARY KEY, due_at INTEGER, since INTEGER, rules TEXT, outlook TEXT) WITHOUT ROWID;
+CREATE TABLE schedule (session TEXT PRIMARY KEY, due_at INTEGER, since INTEGER, outlook TEXT) WITHOUT ROWID;
 CREATE INDEX by_deadline ON schedule (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX by_start ON schedule (since) WHERE since IS NOT NULL;
 CREATE TABLE scheduled_for (fingerprint TEXT);
@@ -42,8 +42,6 @@ class ScheduleRow(msgspec.Struct, array_like=True, gc=False):
     due_at: int | None
     # The start of the timer that `due_at` is of. None if none is running, or a retry has taken its place.
     since: int | None
-    # The positions of the rules that match it.
-    rules: tuple[int, ...]
     outlook: Outlook
 
     def has_deadline_of(self, settings: Settings) -> bool:
@@ -56,17 +54,17 @@ class ScheduleRow(msgspec.Struct, array_like=True, gc=False):
 
 _encode = msgspec.json.Encoder().encode
 _decode_rows = msgspec.json.Decoder(list[ScheduleRow]).decode
+_decode_outlooks = msgspec.json.Decoder(list[Outlook]).decode
 
 
 def add(cache: Cache, session: Session, policy: Policy) -> None:
     timer = lifecycle.timer(session)
     cache.run(
-        "INSERT INTO schedule VALUES (?, ?, ?, ?, ?)",
+        "INSERT INTO schedule VALUES (?, ?, ?, ?)",
         session.id,
         lifecycle.deadline(session, policy),
         timer and timer.since,
-        _encode(policy.matching(session.last_key, session.agent)).decode(),
-        _encode(outlook_of(session)).decode(),
+        _encode(outlook_of(session, policy)).decode(),
     )
 
 
@@ -74,13 +72,9 @@ def retry_at(cache: Cache, session_id: str, instant: int) -> None:
     cache.run("UPDATE schedule SET due_at = ?, since = NULL WHERE session = ?", instant, session_id)
 
 
-def set_rules(cache: Cache, rules_by_id: Sequence[tuple[str, tuple[int, ...]]]) -> None:
-    """Change which rules match some sessions."""
-    update = """
-        UPDATE schedule SET rules = json_extract(value, '$[1]')
-        FROM json_each(?) WHERE session = json_extract(value, '$[0]')
-    """
-    cache.run(update, _encode(rules_by_id).decode())
+def set_outlooks(cache: Cache, outlooks: Sequence[Outlook]) -> None:
+    update = "UPDATE schedule SET outlook = value FROM json_each(?) WHERE session = json_extract(value, '$[0]')"
+    cache.run(update, _encode(outlooks).decode())
 
 
 def note_new_policy(cache: Cache, policy: Policy) -> None:
@@ -121,12 +115,19 @@ class ScheduleQueries:
 
     async def rows_after(self, after_id: str, limit: int) -> list[ScheduleRow]:
         """A page of the rows, in order of id."""
-        # As one value, since each row would let another thread in.
+        row = "'[' || ifnull(due_at, 'null') || ',' || ifnull(since, 'null') || ',' || outlook || ']'"
+        return _decode_rows(await self._page(row, after_id, limit))
+
+    async def outlooks_after(self, after_id: str, limit: int) -> list[Outlook]:
+        """A page of the outlooks, in order of id."""
+        return _decode_outlooks(await self._page("outlook", after_id, limit))
+
+    async def _page(self, row: str, after_id: str, limit: int) -> bytes:
+        """As one JSON array, since each row by itself would let another thread hold up the loop."""
         page = "SELECT * FROM schedule WHERE session > ? ORDER BY session LIMIT ?"
-        row = "'[' || ifnull(due_at, 'null') || ',' || ifnull(since, 'null') || ',' || rules || ',' || outlook || ']'"
         query = f"SELECT CAST('[' || ifnull(group_concat({row}), '') || ']' AS BLOB) FROM ({page})"
         ((joined,),) = await self._runner.rows(query, after_id, limit)
-        return _decode_rows(joined)
+        return joined
 
     async def is_current(self) -> bool:
         """Whether every row is as the policy in force has it."""
