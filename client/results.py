@@ -54,13 +54,14 @@ from ..protocol.results.records import (
 )
 from ..protocol.results.retention import Cleaned, Left, Purged, Relative, Retired, Trash, TrashedEntry
 from ..protocol.results.search import Hit, Hits, Recalled
-from ..protocol.results.selection import Applied, Choice, Choices
+from ..protocol.results.selection import Applied, Choice, Choices, Verb
 from ..protocol.results.sessions import (
     Appended,
     Authorship,
     Compaction,
     ContextUse,
     Description,
+    Effect,
     Entries,
     Entry,
     FolderPage,
@@ -115,6 +116,7 @@ __all__ = [
     "Description",
     "Disk",
     "DueStep",
+    "Effect",
     "Entries",
     "Entry",
     "Event",
@@ -188,6 +190,7 @@ __all__ = [
     "Unfollowed",
     "UnknownRecords",
     "Usage",
+    "Verb",
     "Verdict",
     "WrittenFile",
 ]

@@ -22,8 +22,8 @@ _STATUS_SECONDS = 10
 _CHECK_SECONDS = 5
 # The parts of a check's time after which it stops waiting for the daemon, and for anything. The rest is for the command
 # to start and to end.
-_FOR_THE_DAEMON = 0.85
-_FOR_ANYTHING = 0.9
+_FOR_THE_DAEMON = 0.9
+_FOR_ANYTHING = 0.95
 _POLL_SECONDS = 0.05
 
 

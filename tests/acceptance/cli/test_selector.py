@@ -112,3 +112,12 @@ def test_when_the_daemon_dies_the_report_accounts_for_every_session(store):
     status, output = answer("y\n")
     report = json.loads(output)
     assert (status, report["changed"], keys(report["failed"]), keys(report["left"])) == (1, [], CRON[2:], CRON[:2])
+
+
+def test_a_session_that_fails_holds_up_no_other(store):
+    answer = asking(store, "archive", "--key", "cron:*", "--json")
+    log = store.store / f"sessions/{store.call('session.get', session='cron:b')['id']}.jsonl"
+    log.write_text(log.read_text().replace('"format":1', '"format":99'))
+    status, output = answer("y\n")
+    report = json.loads(output)
+    assert (status, keys(report["changed"]), keys(report["failed"])) == (1, ["cron:a", "cron:c"], ["cron:b"])

@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 
 from sessiond.protocol.locations import locate
+from support.release import extract_release
 from support.scratch import eventually
 
 
@@ -43,6 +44,16 @@ def test_a_check_does_not_touch_a_socket_that_waits_to_start_a_daemon(daemon):
         assert "no daemon is running" in check(daemon)[1]
         with pytest.raises(BlockingIOError):
             manager.accept()
+
+
+def test_a_daemon_of_the_last_release_is_not_replaced_and_leaves_no_false_alarm(scratch):
+    scratch.env["SESSIOND_AUTOSTART"] = "true"
+    (scratch.home / "release").mkdir()
+    scratch.start("env", f"PYTHONPATH={extract_release(scratch.home / 'release')}")
+    report = json.loads(check(scratch, "--json")[1])
+    assert (report["ok"], report["status"]["version"], scratch.process.poll()) == (True, "0.1.0", None)
+    status = scratch.json("status", "--json")
+    assert status["version"] != "0.1.0" and status["unclean_stop"] is None
 
 
 def test_a_check_finds_the_daemon_from_the_environment_of_cron(scratch):

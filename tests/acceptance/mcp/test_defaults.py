@@ -146,3 +146,18 @@ def test_it_keeps_to_its_project_and_cannot_act_as_the_person(daemon, talk, proj
     assert daemon.call("record.get", id=flag)["status"] == "open"
     assert daemon.call("record.get", id=task)["status"] == "todo"
     assert daemon.call("session.get", session=theirs)["status"] != "archived"
+
+
+def test_a_glob_finds_keys_in_the_project_and_spells_out_no_secret(daemon, talk, project):
+    cleared = start(daemon, project, "cron:daily", "Run the report")
+    daemon.call("session.clear", session=cleared)
+    secret = start(daemon, project, f"api:{KEY}", "Call the API")
+    daemon.call("session.append", session="cron:elsewhere", messages=[user("Run it")])
+
+    async def conversation(use):
+        text = await use("session_list", key="cron:*")
+        assert "cleared, had the key cron:daily" in text and "elsewhere" not in text
+        assert secret in await use("session_list", key="api:*")
+        assert secret not in await use("session_list", key="*Hb4*")
+
+    talk(conversation, cwd=project)

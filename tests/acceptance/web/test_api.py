@@ -62,6 +62,8 @@ def test_the_short_routes_take_typed_queries(web):
     assert web.http.get("/api/sessions/2026").json()["id"] == made["id"]
     assert len(web.http.get("/api/sessions?status=idle&status=active&limit=1&detail=true").json()["sessions"]) == 1
     assert web.http.get("/api/sessions?status=idle").json() == {"sessions": [], "cursor": None}
+    assert web.http.get("/api/sessions?key=*").json()["sessions"]
+    assert web.http.get("/api/sessions?key=none*").json()["sessions"] == []
     assert contents(web.http.get("/api/sessions/2026/messages?last=1").json()["messages"]) == ["true"]
     assert [len(web.http.get(f"/api/search?query={word}").json()["hits"]) for word in ("2026", "true")] == [1, 1]
     assert web.http.get("/api/sessions/2026/export").json()["messages"][0]["big"] == 2**70
