@@ -106,7 +106,9 @@ def _read(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise Invalid(f"{path}: cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise Invalid(f'{path}: not TOML: {str(error)[-200:]}; a setting reads like idle_after = "30m"') from None
+        raise Invalid(
+            f'{path}: not TOML: {str(error)[-200:]}; a setting reads like idle_after = "30m" or reset_at = "04:00"'
+        ) from None
 
 
 def with_setting(text: str, name: str, value: str) -> str:

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 class Locks:
     """A lock for each session, key and bound name, which exists while it is held or waited for.
 
-    They are taken in this order: binding, key, session.
+    They are taken in this order: binding, key, fresh start, session.
     """
 
     def __init__(self) -> None:
@@ -20,6 +20,10 @@ class Locks:
     def key(self, key: str) -> asyncio.Lock:
         """Held from finding that a key is free until it is taken."""
         return self._lock("key", key)
+
+    def fresh_start(self, key: str) -> asyncio.Lock:
+        """Held while a key passes from one session to the next, so that a reader can wait for that."""
+        return self._lock("fresh start", key)
 
     def binding(self, space: str, name: str) -> asyncio.Lock:
         """Held from reading a binding until it is written."""

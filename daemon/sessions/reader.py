@@ -49,7 +49,12 @@ class SessionReader:
     async def id_of(self, name: str) -> str:
         if session_id := await self.find(name):
             return session_id
-        raise await self.not_found(name)
+        # In the middle of a fresh start, the key has no session.
+        async with self._locks.fresh_start(name):
+            session_id = await self.find(name)
+        if session_id is None:
+            raise await self.not_found(name)
+        return session_id
 
     async def exists(self, session_id: str) -> bool:
         """Whether there is a log with this id, usable or not. One in the trash does not count."""

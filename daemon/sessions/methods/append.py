@@ -205,8 +205,10 @@ class AppendMethod:
         params = request.params
         if params.brief_of:
             # A request that is refused must not have cleared anything.
-            await self._briefs.id_of(params.brief_of)
-        async with self._writer.locks.key(params.session):
+            source_id = await self._briefs.id_of(params.brief_of)
+            request = request._replace(params=replace(params, brief_of=source_id))
+        locks = self._writer.locks
+        async with locks.key(params.session), locks.fresh_start(params.session):
             session_id = await self._reader.find(params.session)
             if session_id and (stored := await self._continue(session_id, request, may_clear=True)):
                 return stored

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from sessiond.protocol.errors import Conflict, Invalid, NotFound, Unavailable
+from sessiond.state.log.events import Bound
 from support.talk import assistant, calling, chat, contents, result, system, user
 
 MORNING = "2026-04-07T07:00:00Z"
@@ -178,6 +179,27 @@ def test_appends_that_race_make_one_reset(app, old):
     app.until(lambda: all(call.done() for call in calls))
     assert sorted(call.result()["effect"] for call in calls) == ["continued"] * 7 + ["reset"]
     assert (sorted(contents(app.read("k"))), len(app.entries())) == ([f"m{n}" for n in range(8)], 2)
+
+
+def test_a_read_in_the_middle_of_a_reset_waits_for_the_new_session(app, old, monkeypatch):
+    create, reads = app.parts.writer.create, []
+
+    async def with_a_read(change):
+        reads.extend(asyncio.create_task(app.ask(method, session="k")) for method in ("session.read", "context.build"))
+        await asyncio.wait(reads, timeout=0.1)
+        await create(change)
+
+    monkeypatch.setattr(app.parts.writer, "create", with_a_read)
+    app.append("k", user("Tuesday"))
+    app.until(lambda: all(read.done() for read in reads))
+    assert [contents(read.result()["messages"]) for read in reads] == [["Tuesday"]] * 2
+
+
+def test_a_session_that_a_framework_owns_is_never_reset(app, old):
+    app.run(app.parts.writer.record(old, Bound("adk", "thread", since=1)))
+    with pytest.raises(Conflict, match="kept for adk"):
+        app.append("k", user())
+    assert app.get("k")["id"] == old
 
 
 def test_a_session_that_is_compacting_is_archived_when_that_ends(app, old, monkeypatch):

@@ -90,7 +90,8 @@ def to_carry(all_notes: Sequence[Notes], limit: Limit, with_facts: bool) -> list
     take(attrgetter("instructions"), room.floor(INSTRUCTIONS_SHARE))
     for part in ("essentials", "instructions", "extras"):
         take(attrgetter(part))
-    return carried.to_fields(sorted(kept, key=lambda item: (kept[item], _order_said(item.rule))))
+    in_order = sorted(kept, key=lambda item: (kept[item], _order_said(item.rule)))
+    return carried.to_fields(in_order)
 
 
 def _order_said(rule: Rule) -> tuple[int, str, int]:
