@@ -7,6 +7,7 @@ from ...protocol.escapes import id_argument
 from ...protocol.json_size import ValueBudget
 from ...protocol.json_slices import rough_size
 from ...protocol.jsontext import Object
+from ...protocol.settings import Settings
 from ...state.log.lookups import idempotency_name
 from ...state.log.message_limits import check_limits
 from ...state.log.messages import Message, is_resend_of
@@ -52,11 +53,16 @@ class Admission:
             advice = f"`sessions fork {id_argument(session.id)}` gives a copy that does"
             raise Conflict(f"{session.id} is {owner}, and takes no appends; {advice}")
 
-    async def with_provenance(self, messages: Sequence[Message], session: Session, client: str) -> list[Message]:
-        """Copies of the messages, marked with their sender, their context, and the session's settings by now."""
+    async def with_provenance(
+        self, messages: Sequence[Message], session: Session, client: str, settings: Settings | None = None
+    ) -> list[Message]:
+        """Copies of the messages, marked with their sender, their context, and the session's settings by now.
+
+        A caller that has those `settings` already gives them.
+        """
         provenance = {
             "client": client[:_CLIENT_CHARACTERS],
-            "settings": await self._generations.hash_of(self._config.settings_of(session)),
+            "settings": await self._generations.hash_of(settings or self._config.settings_of(session)),
         }
 
         def copies() -> list[Message]:

@@ -46,6 +46,8 @@ class Resends:
         name = idempotency_name(once)
         if seq := (await self._catalog.nowait.seqs_of(session.id, [name])).get(name):
             return Place(session, seq)
+        if not earlier_ids:
+            return None
         for session_id, seqs in (await self._catalog.nowait.seqs_in_each(earlier_ids, [name])).items():
             return Place(self._cataloged(session_id), seqs[name])
         return None

@@ -16,9 +16,8 @@ from ....protocol import times
 from ....protocol.errors import Conflict, NotFound, SessiondError
 from ....protocol.methods.sessions import Append
 from ....protocol.results.sessions import Appended, Effect, Status
-from ....protocol.settings import check_request
+from ....protocol.settings import Settings, check_request
 from ....protocol.zones import local_zone
-from ....state.log.events import FreshStartSetting
 from ....state.log.messages import Message, as_quiet
 from ....state.sessions import fresh_starts, lifecycle, succession
 from ....state.sessions.change import Change
@@ -155,33 +154,38 @@ class AppendMethod:
         if earlier_ids:
             _check_seq_is_of(session, params.expected_seq)
 
-        if is_by_key and fresh_starts.begins_turn(new) and (setting := self._fresh_start_setting(change, params)):
+        settings = self._settings_after(change, params)
+        due_setting = fresh_starts.due_setting(session, settings, change.now, local_zone) if is_by_key else None
+        if due_setting and fresh_starts.begins_turn(new):
             if not may_clear:
                 raise _FreshStartDue
-            lifecycle.clear(change, by=setting)
+            lifecycle.clear(change, by=due_setting)
             return None
-        if is_by_key and fresh_starts.has_only_system_messages(new) and self._fresh_start_setting(change, params):
+        if due_setting and fresh_starts.has_only_system_messages(new):
             # They will pass to the next session. To wake this one would call off `after_archive`.
             new = list(map(as_quiet, new))
 
         configure(change, params.settings)
-        await self._add_messages(change, request, new)
+        await self._add_messages(change, request, new, settings)
         is_woken = change.before.underlying_status != "active" and session.underlying_status == "active"
         return _finish(change, params, "woken" if is_woken else "continued")
 
-    def _fresh_start_setting(self, change: Change, params: Append) -> FreshStartSetting | None:
-        """The setting that asks for a fresh start now. Those that the request gives count too."""
-        session = change.session
+    def _settings_after(self, change: Change, params: Append) -> Settings:
+        """A session's settings with those that the request gives, which are not stored if it starts afresh."""
         if params.settings:
-            trial = Change(session, change.now)
-            configure(trial, params.settings)
-            session = trial.session
-        return fresh_starts.due_setting(session, self._config.settings_of(session), change.now, local_zone)
+            change = Change(change.session, change.now)
+            configure(change, params.settings)
+        return self._config.settings_of(change.session)
 
     async def _add_messages(
-        self, change: Change, request: _Request, messages: list[Message], brief: Message | None = None
+        self,
+        change: Change,
+        request: _Request,
+        messages: list[Message],
+        settings: Settings,
+        brief: Message | None = None,
     ) -> None:
-        marked = await self._admission.with_provenance(messages, change.session, request.client)
+        marked = await self._admission.with_provenance(messages, change.session, request.client, settings)
         if brief:
             # A system message is the session's prompt only if nothing was said before it.
             marked.insert(len(_leading_system_messages(marked)), brief)
@@ -237,7 +241,7 @@ class AppendMethod:
             if previous and not await self._catalog.get(previous.id):
                 return None
             raise
-        await self._add_messages(change, request, new, brief)
+        await self._add_messages(change, request, new, self._config.settings_of(change.session), brief)
         stored = _finish(change, params, "reset" if earlier_ids else "new")
         await self._writer.create(change)
         return stored

@@ -45,6 +45,15 @@ def test_a_day_at_the_command_line(daemon):
     assert "idle_after\t2h\tsession" in daemon.out("config", "notes", "--set", "idle_after=2h")
 
 
+def test_append_says_what_it_did_and_resets_only_by_key(daemon):
+    first = daemon.json("append", "chat", "Hello", "--set", "after_archive=new", "--json")["id"]
+    daemon.out("archive", "chat")
+    assert daemon.out("append", first, "By its id").startswith(f"Woke {first}:")
+    daemon.out("archive", "chat")
+    assert daemon.out("append", "chat", "By its key").startswith(f"Reset {first}, and started session-")
+    assert daemon.out("append", "chat", "More").startswith("Appended to session-")
+
+
 def test_show_opens_with_the_hand_over(daemon):
     daemon.call("session.append", session="k", messages=[user("Never push to main.\x1b[2J"), *chat(40)])
     shown = daemon.out("show", "k", "-n", "1")

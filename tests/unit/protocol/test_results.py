@@ -37,7 +37,7 @@ def test_a_result_type_can_be_imported_from_the_client_without_msgspec():
     [
         ("session.get", "an `Entry`"),
         ("session.attach", "`{}`"),
-        ("session.append", "`{id, seq, status}`. `seq` is the last message's"),
+        ("session.configure", "`{settings}`"),
         ("trash.list", "`{sessions: [TrashedEntry], cursor}`. `TrashedEntry` is `{...Entry, deletedAt}`"),
         (
             "store.purge",
