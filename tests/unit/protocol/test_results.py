@@ -37,7 +37,7 @@ def test_a_result_type_can_be_imported_from_the_client_without_msgspec():
     [
         ("session.get", "an `Entry`"),
         ("session.attach", "`{}`"),
-        ("session.configure", "`{settings}`"),
+        ("session.configure", "`{settings}`. `settings` are all that the session sets"),
         ("trash.list", "`{sessions: [TrashedEntry], cursor}`. `TrashedEntry` is `{...Entry, deletedAt}`"),
         (
             "store.purge",
