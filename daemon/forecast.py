@@ -14,8 +14,8 @@ from ..protocol.results.retention import TrashedEntry
 from ..protocol.rules import Policy
 from ..state.forecast.outlook import Outlook
 from ..state.forecast.relatives import Relatives
-from ..state.forecast.steps import STEP_SETTINGS, Forecast, Step, erasure
-from ..state.forecast.trial import Trial, differences
+from ..state.forecast.steps import STEP_SETTINGS, Forecast, SettingsSource, Step
+from ..state.forecast.trial import differences, on_trial
 from ..state.sessions.lifecycle import TIMER_TARGETS
 from ..storage.sessions.catalog import Catalog
 from ..storage.sessions.queries import SessionFilter, SessionName
@@ -76,7 +76,7 @@ class ForecastMethod:
         await self._timers.settle()
         position = _parse_cursor(params.cursor)
         store = await self._read_store()
-        trial = Trial(store.policy, params.settings, params.key, params.agent) if params.settings else None
+        trial = on_trial(store.policy, params.settings, params.key, params.agent) if params.settings else None
 
         steps = _steps_by_session(store, only, trial, position.now)
         page = await asyncio.to_thread(_page_of, steps, position, position.now + period, params.limit)
@@ -143,18 +143,19 @@ def _page_of(steps_by_session: Iterable[list[Step]], position: _Position, until:
     return _Page(heapq.nsmallest(limit, iter(due)), len(due) > limit, counts)
 
 
-def _steps_by_session(store: _Store, only: SessionFilter, trial: Trial | None, now: int) -> Iterator[list[Step]]:
+def _steps_by_session(
+    store: _Store, only: SessionFilter, trial: SettingsSource | None, now: int
+) -> Iterator[list[Step]]:
     """The steps of each session that the filter chooses, or those in which the trial differs."""
-    policy = store.policy
     relatives = Relatives(store.outlooks)
-    real = Forecast(lambda session: policy.layers_of(session.rules), relatives, store.undeleted_at, now)
-    tried = trial and Forecast(trial.layers_of, relatives, store.undeleted_at, now)
+    real = Forecast(SettingsSource.of(store.policy), relatives, store.undeleted_at, now)
+    tried = trial and Forecast(trial, relatives, store.undeleted_at, now)
     for session in _chosen(store.outlooks, only):
         steps = real.steps(session)
         yield differences(steps, tried.steps(session), now) if tried else steps
     for session_id, deleted_at in _chosen_from_trash(store.trash, only):
-        steps = erasure(session_id, deleted_at, policy.base)
-        yield differences(steps, erasure(session_id, deleted_at, trial.base), now) if trial else steps
+        steps = real.steps_in_trash(session_id, deleted_at)
+        yield differences(steps, tried.steps_in_trash(session_id, deleted_at), now) if tried else steps
 
 
 def _chosen(sessions: list[Outlook], only: SessionFilter) -> list[Outlook]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..protocol.rules import Policy
+from ..protocol.rules import Layers, Policy
 from ..protocol.settings import Settings
 from ..protocol.times import format_duration
 from .sessions.session import Session
@@ -57,9 +57,13 @@ def is_enabled(policy: Policy) -> bool:
 
 def rule_limit(session: Session, policy: Policy) -> RuleLimit | None:
     """The session's `delete_after`, if it has that from a rule."""
-    layers = layers_of(session, policy)
+    return rule_limit_in(layers_of(session, policy), policy.base)
+
+
+def rule_limit_in(layers: Layers, base: Layers) -> RuleLimit | None:
+    """The `delete_after` of some settings, unless it is that of the daemon's, which are `base`."""
     source = layers.sources["delete_after"]
-    return None if source == policy.base.sources["delete_after"] else RuleLimit(layers.settings.delete_after, source)
+    return None if source == base.sources["delete_after"] else RuleLimit(layers.settings.delete_after, source)
 
 
 def reason_to_keep(session: Session) -> str | None:
@@ -82,11 +86,6 @@ def reason_to_spare(session: Session, also_in: Collection[str] = ()) -> str | No
     if session.owed_action_seq:
         return "it is owed an action"
     return None
-
-
-def is_kept(session: Session) -> bool:
-    """Whether it would still be spared once it was archived, and the daemon's own work on it was done."""
-    return reason_to_keep(session) is not None
 
 
 def last_use(session: Session) -> int:

@@ -23,15 +23,21 @@ def describe_result(result: type) -> str:
 
 def _describe_type(result: Any) -> str:
     """List a TypedDict's fields, followed by what its docstring says after the first paragraph."""
-    hints: dict[str, Any] = result.__annotations__
-    extends_entry = Entry.__annotations__.keys() <= hints.keys()
-    if extends_entry:
-        own_fields = [_describe_field(result, name) for name in hints if name not in Entry.__annotations__]
-        fields = ["...Entry", *own_fields]
-    else:
-        fields = [_describe_field(result, name) for name in hints]
+    fields = [_describe_field(result, name) for name in _own_fields(result)]
+    if _extends_entry(result):
+        fields.insert(0, "...Entry")
     _summary, _, details = (result.__doc__ or "").partition("\n\n")
     return " ".join(["`{" + ", ".join(fields) + "}`.", *details.split()])
+
+
+def _extends_entry(result: type) -> bool:
+    return Entry.__annotations__.keys() <= result.__annotations__.keys()
+
+
+def _own_fields(result: type) -> list[str]:
+    """The names of a TypedDict's fields, without those that it has from `Entry`."""
+    inherited = Entry.__annotations__ if _extends_entry(result) else {}
+    return [name for name in result.__annotations__ if name not in inherited]
 
 
 def _describe_field(result: Any, name: str) -> str:
@@ -59,8 +65,8 @@ def _typed_dict_in(hint: Any) -> type | None:
 def _types_within(result: type) -> list[type]:
     """List the TypedDicts that a result holds at any depth, other than `Entry`."""
     found: list[type] = []
-    for hint in result.__annotations__.values():
-        nested = _typed_dict_in(hint)
+    for name in _own_fields(result):
+        nested = _typed_dict_in(result.__annotations__[name])
         if nested is not None and nested is not Entry:
             found += [nested, *_types_within(nested)]
     return found

@@ -50,7 +50,7 @@ def outlook_of(session: Session, policy: Policy) -> Outlook:
         own=own or None,
         ends_archived=timers[-1].to == "archived" if timers else session.is_archived,
         last_use=retention.last_use(session),
-        is_kept=retention.is_kept(session),
+        is_kept=retention.reason_to_keep(session) is not None,
         parent=session.parent_id,
         relation=session.relation,
         status=session.status,

@@ -1,10 +1,12 @@
 """Working out the steps that lie ahead of sessions: their transitions, the trash, and erasure."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 
-from ...protocol.rules import Layers
+from ...protocol.rules import Layers, Policy
+from .. import retention
 from ..sessions.lifecycle import TIMED_SETTINGS
 from .outlook import Outlook
 from .relatives import Relatives
@@ -36,14 +38,29 @@ class Step(Struct, order=True, gc=False):
     shift: Shift | None = None
 
 
+class SettingsSource(NamedTuple):
+    """The daemon's settings, and the function that gives a session's, apart from its own."""
+
+    base: Layers
+    layers_of: Callable[[Outlook], Layers]
+
+    @classmethod
+    def of(cls, policy: Policy) -> Self:
+        def layers_of(session: Outlook) -> Layers:
+            return policy.layers_of(session.rules)
+
+        return cls(policy.base, layers_of)
+
+
 class Forecast:
     """Sessions' steps under some settings. It follows `lifecycle.TABLE` and `state/retention.py`."""
 
     def __init__(
-        self, layers_of: Callable[[Outlook], Layers], relatives: Relatives, undeleted_at: Callable[[str], int], now: int
+        self, settings: SettingsSource, relatives: Relatives, undeleted_at: Callable[[str], int], now: int
     ) -> None:
-        """`layers_of` gives a session's settings, apart from its own. `undeleted_at` gives a time, or 0, for an id."""
-        self._layers_of = layers_of
+        """`undeleted_at` gives a time, or 0, for an id."""
+        self._base = settings.base
+        self._layers_of = settings.layers_of
         self._relatives = relatives
         self._undeleted_at = undeleted_at
         self._now = now
@@ -63,8 +80,12 @@ class Forecast:
             trashed_at = None
         if trashed_at is not None:
             steps.append(Step(trashed_at, session.id, _TRASH, layers))
-            steps += erasure(session.id, max(trashed_at, self._now), layers)
+            steps += self.steps_in_trash(session.id, max(trashed_at, self._now))
         return steps
+
+    def steps_in_trash(self, session_id: str, trashed_at: int) -> list[Step]:
+        stay = self._base.settings.empty_trash_after
+        return [] if stay is None else [Step(trashed_at + stay, session_id, _ERASURE, self._base)]
 
     def _earliest_trash_time(self, session: Outlook, transitions: list[Step], layers: Layers) -> int | None:
         """Once it is archived, and the `delete_after` of those settings has passed since it was last used."""
@@ -87,8 +108,11 @@ class Forecast:
         seen = {head.id}
         for each in heads:
             for member in self._relatives.family(each):
-                transitions = _transitions(member, self._layers_of(member))
-                yield self._earliest_trash_time(member, transitions, self._layers_of(each))
+                layers = self._layers_of(member)
+                limit = retention.rule_limit_in(layers, self._base)
+                if limit and limit.after is None:
+                    yield None
+                yield self._earliest_trash_time(member, _transitions(member, layers), self._layers_of(each))
                 moves = [move for move in self._relatives.moves_from(member) if move.id not in seen]
                 seen.update(move.id for move in moves)
                 heads += moves
@@ -107,9 +131,3 @@ def _transitions(session: Outlook, layers: Layers) -> list[Step]:
         at += length
         steps.append(Step(at, session.id, _RANKS[setting], layers))
     return steps
-
-
-def erasure(session_id: str, trashed_at: int, layers: Layers) -> list[Step]:
-    """The step that takes a session out of the trash, if the settings have one."""
-    stay = layers.settings.empty_trash_after
-    return [] if stay is None else [Step(trashed_at + stay, session_id, _ERASURE, layers)]

@@ -7,35 +7,29 @@ from ...protocol.errors import Invalid
 from ...protocol.rules import Layers, Policy, Rule
 from ...protocol.settings import DECLARED, check_lengths, parse_layer
 from .outlook import Outlook
-from .steps import STEP_SETTINGS, Shift, Step
+from .steps import STEP_SETTINGS, SettingsSource, Shift, Step
 
-SOURCE = "on trial"
+_SOURCE = "on trial"
 
 
-class Trial:
-    """Some settings as if they were in config.toml: at its top, or, with a key or an agent, in a last rule."""
+def on_trial(policy: Policy, given: Mapping[str, Any], key: str | None, agent: str | None) -> SettingsSource:
+    """The policy as if config.toml had these settings: at its top, or, with a key or an agent, in a last rule."""
+    check_lengths(given)
+    values = parse_layer(given)
+    for name in values:
+        if name not in STEP_SETTINGS:
+            raise Invalid(f"{name}: it moves no step; try {', '.join(STEP_SETTINGS)}")
+    has_rule = key is not None or agent is not None
+    in_rule = {name: value for name, value in values.items() if has_rule and DECLARED[name].scope != "daemon"}
+    at_top = {name: value for name, value in values.items() if name not in in_rule}
+    tried = Policy(policy.base.plus(at_top, _SOURCE), [*policy.rules, Rule(_SOURCE, key, agent, in_rule)])
+    last = len(policy.rules)
 
-    def __init__(self, policy: Policy, given: Mapping[str, Any], key: str | None, agent: str | None) -> None:
-        check_lengths(given)
-        values = parse_layer(given)
-        for name in values:
-            if name not in STEP_SETTINGS:
-                raise Invalid(f"{name}: it moves no step; try {', '.join(STEP_SETTINGS)}")
-        has_rule = key is not None or agent is not None
-        in_rule = {name: value for name, value in values.items() if has_rule and DECLARED[name].scope != "daemon"}
-        at_top = {name: value for name, value in values.items() if name not in in_rule}
-        self._last = len(policy.rules)
-        last_rule = Rule(SOURCE, key, agent, in_rule)
-        self._policy = Policy(policy.base.plus(at_top, SOURCE), [*policy.rules, last_rule])
+    def layers_of(session: Outlook) -> Layers:
+        is_matched = has_rule and tried.applies(last, session.key, session.agent)
+        return tried.layers_of((*session.rules, last) if is_matched else session.rules)
 
-    @property
-    def base(self) -> Layers:
-        return self._policy.base
-
-    def layers_of(self, session: Outlook) -> Layers:
-        """A session's settings, apart from its own."""
-        is_tried = self._policy.applies(self._last, session.key, session.agent)
-        return self._policy.layers_of((*session.rules, self._last) if is_tried else session.rules)
+    return SettingsSource(tried.base, layers_of)
 
 
 def differences(real: list[Step], tried: list[Step], now: int) -> list[Step]:

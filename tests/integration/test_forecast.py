@@ -28,6 +28,10 @@ delete_after = "4h"
 [[rule]]
 key = "chat:*"
 delete_after = "2h"
+
+[[rule]]
+key = "*:?3"
+delete_after = "never"
 """
 
 
