@@ -654,7 +654,7 @@ export interface Entries {
   sessions: ListedEntry[];
 }
 
-/** A session, as lists show it. `lastKey` is the key that a cleared session had. */
+/** A session, as lists show it. */
 export interface Entry {
   agent: string | null;
   id: string;

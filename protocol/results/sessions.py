@@ -15,10 +15,7 @@ class Transition(TypedDict):
 
 
 class Entry(TypedDict):
-    """A session, as lists show it.
-
-    `lastKey` is the key that a cleared session had.
-    """
+    """A session, as lists show it."""
 
     id: str
     startedAt: str
