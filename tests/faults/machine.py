@@ -18,6 +18,7 @@ from sessiond.daemon import main
 from sessiond.daemon.admin.doctor import Doctor
 from sessiond.protocol.locations import locate
 from sessiond.protocol.text import decode
+from support.scratch import eventually
 
 OFF, DIE, FAIL_SYNC, SKIP_SYNC = range(4)
 
@@ -93,7 +94,8 @@ class UnpoweredDisk(Disk):
         self._mount()
 
     def close(self):
-        _run("umount", self.path)
+        # An action that a killed daemon left running has its folder here, until it exits.
+        eventually(lambda: subprocess.run(["umount", self.path], capture_output=True).returncode == 0)
 
 
 class Machine:
