@@ -36,6 +36,8 @@ Owner = str
 
 
 class _Run(NamedTuple):
+    """A try that is under way."""
+
     started_at: float
     is_retry: bool
 

@@ -43,6 +43,7 @@ def test_the_docs_script_replies_once_for_each_silence_with_a_service_s_path(scr
     "reply",
     [
         "sessions append k Closed --role assistant",
+        'sessions append "${SESSIOND_ACTION_SESSION%????}" Closed',
         """python -c 'from sessiond.client import Client; Client().session("k").append("Closed")'""",
     ],
 )

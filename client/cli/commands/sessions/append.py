@@ -53,12 +53,13 @@ def configure_append(parser: Parser) -> None:
 def run_append(options: Options) -> None:
     messages, line_numbers = _read_messages(options)
     daemon = connect()
-    replied_to = reply_target(options.session, options.wake)
-    is_quiet = replied_to is not None or options.wake is False
+    name = reply_target(options.session, options.wake) or _name_to_append_to(daemon, options.session)
+    # An action may also have named its session by a title, or by the start of its id.
+    is_quiet = options.wake is False or reply_target(name, options.wake) is not None
     try:
         appended: Appended = daemon.call(
             "session.append",
-            session=replied_to or _name_to_append_to(daemon, options.session),
+            session=name,
             messages=messages,
             expected_seq=options.expected_seq,
             settings=dict(options.set),
