@@ -1,25 +1,21 @@
-"""`session.append`.
+"""`session.append`: finding the session that a batch belongs in. `starter.py` makes a new one.
 
 A fresh start takes three writes, under the key's lock: the old session is cleared, the new one is made with all that
 passes to it, and the old one notes that. After a crash between them, the next append under the key does the rest.
 """
 
-import logging
-from collections.abc import Sequence
 from functools import partial
-from itertools import takewhile
-from typing import NamedTuple, cast, get_args
+from typing import cast, get_args
 
 from msgspec.structs import replace
 
-from ....protocol import times
-from ....protocol.errors import Conflict, NotFound, SessiondError
+from ....protocol.errors import Conflict, NotFound
 from ....protocol.methods.sessions import Append
 from ....protocol.results.sessions import Appended, Effect, Status
 from ....protocol.settings import Settings, check_request
 from ....protocol.zones import local_zone
-from ....state.log.messages import Message, as_quiet
-from ....state.sessions import fresh_starts, lifecycle, succession
+from ....state.log.messages import as_quiet
+from ....state.sessions import fresh_starts, lifecycle
 from ....state.sessions.change import Change
 from ....state.sessions.session import Session
 from ....state.sessions.settings import configure
@@ -30,27 +26,11 @@ from ...rpc.handler import Caller, handles
 from ...runtime.config import LiveConfig
 from ...runtime.threads import in_thread_if
 from ..admission import Admission, check_expected_seq, is_large, normalize_batch
+from ..batches import Request, Stored, add_messages, finish
 from ..reader import SessionReader
 from ..resends import Place, Resends
-from ..writer import SessionWriter, new_session_id
-
-logger = logging.getLogger(__name__)
-
-
-class _Request(NamedTuple):
-    """An append, with its messages in the log's shape."""
-
-    params: Append
-    messages: list[Message]
-    client: str
-    is_large: bool
-
-
-class _Stored(NamedTuple):
-    """Where the last of an append's messages is, and what the append did. For a resend, only the log says what."""
-
-    place: Place
-    effect: Effect | None = None
+from ..starter import SessionStarter
+from ..writer import SessionWriter
 
 
 class _FreshStartDue(Exception):
@@ -78,13 +58,14 @@ class AppendMethod:
         self._briefs = briefs
         self._compactor = compactor
         self._resends = Resends(catalog, reader)
+        self._starter = SessionStarter(catalog, reader, writer, config, admission, briefs)
 
     @handles(Append)
     async def append(self, params: Append, caller: Caller) -> Appended:
         check_request(params.settings, "lifecycle", "compaction")
         is_large_batch = is_large(params.messages)
         messages = await in_thread_if(is_large_batch, partial(normalize_batch, params.messages))
-        request = _Request(params, messages, params.client or caller.client, is_large_batch)
+        request = Request(params, messages, params.client or caller.client, is_large_batch)
 
         is_quiet = params.wake is False
         stored = await self._add_quietly(request) if is_quiet else None
@@ -100,7 +81,7 @@ class AppendMethod:
         effect = stored.effect or await self._effect_of_first_try(stored.place)
         previous_id = session.previous_id if effect in ("new", "reset") else None
         if previous_id:
-            await self._note_successor(previous_id)
+            await self._starter.note_successor(previous_id)
         if not is_quiet:
             self._compactor.consider(session, messages[-1])
         status = cast("Status", session.status)
@@ -108,7 +89,7 @@ class AppendMethod:
 
     # Adding to a session
 
-    async def _add_quietly(self, request: _Request) -> _Stored:
+    async def _add_quietly(self, request: Request) -> Stored:
         """Add to the session that has the name, or that last had it as its key. None is woken, reset or started."""
         name = request.params.session
         session_id = await self._reader.find(name)
@@ -123,7 +104,7 @@ class AppendMethod:
         assert stored, "an id never changes hands"
         return stored
 
-    async def _continue(self, session_id: str, request: _Request, may_clear: bool = False) -> _Stored | None:
+    async def _continue(self, session_id: str, request: Request, may_clear: bool = False) -> Stored | None:
         """Add to a session, or give None if it no longer has the key."""
         try:
             updated = await self._writer.update(session_id, partial(self._rule, request, may_clear), is_urgent=True)
@@ -134,7 +115,7 @@ class AppendMethod:
             return None
         return updated.result
 
-    async def _rule(self, request: _Request, may_clear: bool, change: Change) -> _Stored | None:
+    async def _rule(self, request: Request, may_clear: bool, change: Change) -> Stored | None:
         """Add the messages that the session lacks, unless they belong in its successor."""
         params = request.params
         session = change.session
@@ -143,13 +124,13 @@ class AppendMethod:
         is_by_key = params.session != session.id
         earlier_ids = session.left_behind if is_by_key else ()
         if place := await self._resends.earlier_request(session, earlier_ids, params.once):
-            return _Stored(place)
+            return Stored(place)
         self._admission.check_is_ours(session)
 
         new, last_resent = await self._resends.sort(change.before, earlier_ids, request.messages)
         if last_resent and not new:
             configure(change, params.settings)
-            return _Stored(last_resent)
+            return Stored(last_resent)
         check_expected_seq(session, params.expected_seq)
         if earlier_ids:
             _check_seq_is_of(session, params.expected_seq)
@@ -166,9 +147,9 @@ class AppendMethod:
             new = list(map(as_quiet, new))
 
         configure(change, params.settings)
-        await self._add_messages(change, request, new, settings)
+        await add_messages(self._admission, change, request, new, settings)
         is_woken = change.before.underlying_status != "active" and session.underlying_status == "active"
-        return _finish(change, params, "woken" if is_woken else "continued")
+        return finish(change, params, "woken" if is_woken else "continued")
 
     def _settings_after(self, change: Change, params: Append) -> Settings:
         """A session's settings with those that the request gives, which are not stored if it starts afresh."""
@@ -177,34 +158,15 @@ class AppendMethod:
             configure(change, params.settings)
         return self._config.settings_of(change.session)
 
-    async def _add_messages(
-        self,
-        change: Change,
-        request: _Request,
-        messages: list[Message],
-        settings: Settings,
-        brief: Message | None = None,
-    ) -> None:
-        marked = await self._admission.with_provenance(messages, change.session, request.client, settings)
-        if brief:
-            # A system message is the session's prompt only if nothing was said before it.
-            marked.insert(len(_leading_system_messages(marked)), brief)
-
-        def admit() -> None:
-            for message in marked:
-                lifecycle.admit(change, message, change.now)
-
-        await in_thread_if(request.is_large, admit)
-
     # Starting a session
 
-    async def _start(self, request: _Request) -> _Stored | None:
+    async def _start(self, request: Request) -> Stored | None:
         """Start a session under the key, or give None if another request has done that first."""
         key = request.params.session
         async with self._writer.locks.key(key):
-            return None if await self._reader.find(key) else await self._create(request)
+            return None if await self._reader.find(key) else await self._starter.create(request)
 
-    async def _start_afresh(self, request: _Request) -> _Stored | None:
+    async def _start_afresh(self, request: Request) -> Stored | None:
         """Clear the key's session and start the next. If another request has done that first, add to the next."""
         params = request.params
         if params.brief_of:
@@ -216,57 +178,7 @@ class AppendMethod:
             session_id = await self._reader.find(params.session)
             if session_id and (stored := await self._continue(session_id, request, may_clear=True)):
                 return stored
-            return None if await self._reader.find(params.session) else await self._create(request)
-
-    async def _create(self, request: _Request) -> _Stored | None:
-        """Make the session of a free key, whose lock is held. Give None if its predecessor was deleted meanwhile."""
-        params = request.params
-        cleared = await self._catalog.last_cleared(params.session)
-        previous = succession.predecessor(cleared)
-        earlier_ids = succession.left_behind(previous)
-        if cleared and (place := await self._resends.earlier_request(cleared, earlier_ids, params.once)):
-            return _Stored(place)
-        new, last_resent = await self._resends.sort(None, earlier_ids, request.messages)
-        if last_resent and not new:
-            return _Stored(last_resent)
-
-        change = Change(Session(new_session_id()), times.now())
-        succession.begin(change, params.session, cleared)
-        configure(change, params.settings)
-        source_id = await self._briefs.id_of(params.brief_of) if params.brief_of else None
-        try:
-            await self._pass_on_system_messages(change, previous, _leading_system_messages(new))
-            brief = await self._briefs.inherit(change, source_id, previous)
-        except NotFound:
-            if previous and not await self._catalog.get(previous.id):
-                return None
-            raise
-        await self._add_messages(change, request, new, self._config.settings_of(change.session), brief)
-        stored = _finish(change, params, "reset" if earlier_ids else "new")
-        await self._writer.create(change)
-        return stored
-
-    async def _pass_on_system_messages(
-        self, change: Change, previous: Session | None, brought: Sequence[Message]
-    ) -> None:
-        if previous is None:
-            return
-
-        def admit(messages: list[Message]) -> None:
-            for message in messages:
-                lifecycle.admit(change, message, change.now)
-
-        passed_on = await self._reader.read(previous.id, partial(succession.system_messages, brought=brought))
-        await in_thread_if(bool(passed_on), partial(admit, passed_on))
-
-    async def _note_successor(self, previous_id: str) -> None:
-        """The messages are stored by now, so the append succeeds whatever becomes of this."""
-        try:
-            await self._writer.update(previous_id, succession.note_successor)
-        except NotFound:
-            pass
-        except (SessiondError, OSError) as error:
-            logger.error("cannot record that %s has a successor: %s", previous_id, error)
+            return None if await self._reader.find(params.session) else await self._starter.create(request)
 
     # Resends
 
@@ -275,18 +187,6 @@ class AppendMethod:
         line = await self._reader.in_thread(lambda history: history.raw_line(place.seq), history)
         effect = (line or {}).get("_sd", {}).get("effect")
         return effect if effect in get_args(Effect) else "continued"
-
-
-def _finish(change: Change, params: Append, effect: Effect) -> _Stored:
-    """Mark the batch with what a resend needs in order to get the same reply."""
-    change.set_idempotency_key(params.once)
-    if effect != "continued":
-        change.mark_last_line(effect=effect)
-    return _Stored(Place(change.session, change.session.last_turn_seq), effect)
-
-
-def _leading_system_messages(messages: Sequence[Message]) -> list[Message]:
-    return list(takewhile(lambda message: message["role"] == "system", messages))
 
 
 def _check_seq_is_of(session: Session, expected_seq: int | None) -> None:
