@@ -138,13 +138,18 @@ def enforce_claims() -> None:
     The path may by then lead into another daemon's store. An audit hook covers every such call, in any thread, and
     the tidying up after a failed one too. Files that are already open are still the old store's.
     """
-    sys.addaudithook(_check_claims)
+    sys.addaudithook(_audit)
 
 
-def _check_claims(event: str, arguments: tuple[Any, ...]) -> None:
+def check_claims() -> None:
+    """Raise `StoreLost` if this process has lost a claim."""
+    for claim in _claims:
+        claim.check()
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _CHANGING_EVENTS and (event != "open" or arguments[2] & _CHANGING_FLAGS):
-        for claim in _claims:
-            claim.check()
+        check_claims()
 
 
 def _leads_to(path: Path | str, file: os.stat_result) -> bool:
