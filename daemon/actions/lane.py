@@ -19,14 +19,14 @@ _AT_ONCE_WITH_SLOW = 8
 # The other places are kept for first tries, so that sessions which always fail hold up no others.
 _RETRIES_AT_ONCE = 2
 
-# Each session's own backoff, which doubles.
+# Each session's own backoff, which doubles. The longest is how long a command that is back may wait for its work.
 _FIRST_RETRY_SECONDS = 2
-_LONGEST_RETRY_SECONDS = 300
+_LONGEST_RETRY_SECONDS = 60
 
 # After so many failures in a row the command is taken to be down, and is only probed until it succeeds again.
 _FAILURES_UNTIL_DOWN = 8
 _FIRST_TRY_PAUSE_SECONDS = 1
-_LONGEST_RETRY_PAUSE_SECONDS = 30
+_LONGEST_RETRY_PAUSE_SECONDS = 10
 
 # An editor can leave config.toml empty for a moment, so what has lost its command is not dropped at once.
 _DROP_AFTER_SECONDS = 60

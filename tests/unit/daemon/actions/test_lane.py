@@ -1,5 +1,7 @@
 """Whose turn it is, over hours and with more sessions than a real script could be run for."""
 
+import pytest
+
 from sessiond.daemon.actions.commands import Command, Failure
 from sessiond.daemon.actions.lane import NEVER, Lane
 
@@ -28,11 +30,11 @@ def test_a_command_that_stays_down_is_tried_ever_less_and_misses_nobody_once_it_
     lane = lane_of(f"s{number}" for number in range(20_000))
     assert len(run(lane, lambda _: False, 0, 60)) < 80
     run(lane, lambda _: False, 60, 30_000)
-    assert len(run(lane, lambda _: False, 30_000, 33_600)) <= 121
+    assert len(run(lane, lambda _: False, 30_000, 33_600)) <= 361
 
     tries = run(lane, lambda _: True, 33_600, NEVER)
     assert len({owner for _, owner in tries}) == len(tries) == 20_000
-    assert tries[-1][0] <= 33_900
+    assert tries[-1][0] <= 33_660
 
 
 def test_sessions_that_always_fail_do_not_keep_a_new_one_waiting():
@@ -49,3 +51,11 @@ def test_retries_that_hang_leave_room_for_first_tries():
     assert [lane.start_next(10), lane.start_next(10), lane.ready_at()] == ["a", "b", NEVER]
     lane.add("new", None, now=10)
     assert lane.ready_at() <= 10 and lane.start_next(10) == "new"
+
+
+@pytest.mark.parametrize("count", [1, 7, 30])
+@pytest.mark.parametrize("back_at", [20, 600, 7200])
+def test_a_command_that_is_back_has_all_its_work_within_a_minute(count, back_at):
+    lane = lane_of(f"s{number}" for number in range(count))
+    run(lane, lambda _: False, 0, back_at)
+    assert len(run(lane, lambda _: True, back_at, back_at + 61)) == count
