@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 
+from ...protocol import times
 from ...protocol.results.retention import Left
 from ...state.log.lookups import brief_ref, previous_ref
 from ...storage.log.admin import is_spare_of, spare_prefix
@@ -65,12 +66,20 @@ class Leftovers:
         purged_ids = set(session_ids)
         relations: dict[str, str] = {}
         trashed = _Trashed()
+        first_start_by_key: dict[str, int] = {}
         for entry in await self._trash_log.entries():
             parent_id = entry["parentId"]
             trashed.add(entry["id"], parent_id)
             if entry["id"] in purged_ids and parent_id and await self._reader.exists(parent_id):
                 relations[parent_id] = "parent"
-        waiting = list(session_ids)
+            if entry["id"] in purged_ids and (key := entry["key"] or entry["lastKey"]):
+                started_at = times.parse_time(entry["startedAt"])
+                first_start_by_key[key] = min(started_at, first_start_by_key.get(key, started_at))
+        # A brief hands on what it carries, also where retention has since taken the sessions in between.
+        for key, started_at in first_start_by_key.items():
+            for heir_id in await self._catalog.heirs_under(key, started_at):
+                relations.setdefault(heir_id, "came later under its key")
+        waiting = [*session_ids, *(heir_id for heir_id, relation in relations.items() if relation != "parent")]
         while waiting:
             children = await self._children(waiting.pop(), trashed)
             waiting += [child_id for child_id in children if child_id not in relations and child_id not in purged_ids]

@@ -59,15 +59,14 @@ class Session(SessionState):
             self.anchors = self.anchors.plus(Anchor(seq_of(message), tokens))
         elif message["role"] == "system":
             self._add_system_anchor(message, tokens)
+        self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if message["role"] != "system":
             self.last_said_seq = seq_of(message)
-            wait = wait_after(message, self.has_reply)
-            self.turn_open_until = at + wait if wait else 0
+            self._note_turn(message, at)
         if at < self.day_counts_from - _MOST_SET_BACK:
             self.day_counts_from = at
         self.token_samples = with_sample(self.token_samples, self.last_seq, self.context_tokens)
 
-        self.in_heartbeat = is_heartbeat(message, self.in_heartbeat)
         if self.in_heartbeat:
             return
         if not is_quiet(message):
@@ -75,6 +74,12 @@ class Session(SessionState):
             if not is_reread(message):
                 self._note_activity(self.last_message_at)
         self._update_headlines(self.headlines, message)
+
+    def _note_turn(self, message: Message, at: int) -> None:
+        """Note until when more of the turn is expected. A quiet message is an aside, which opens and ends none."""
+        if not is_quiet(message):
+            wait = wait_after(message, self.has_reply, self.in_heartbeat)
+            self.turn_open_until = at + wait if wait else 0
 
     def _add_usage_and_model(self, reply: Message) -> None:
         self.usage = self.usage.plus(reply.get("usage"))

@@ -20,10 +20,13 @@ def opens_turn(message: Message) -> bool:
     return all(_RESULT_NAMES.isdisjoint((str(part.get("type")), *part)) for part in parts)
 
 
-def wait_after(message: Message, stores_replies: bool) -> int:
+def wait_after(message: Message, stores_replies: bool, in_heartbeat: bool) -> int:
     """For how long after this message more of its turn is expected. Some programs store only what the user says."""
-    if message["role"] == "tool" or message.get("tool_calls"):
+    if message.get("tool_calls"):
         return _TOOL_WAIT
+    if message["role"] == "tool":
+        # Heartbeats often end with no reply. Were each to hold a turn open until the next, no reset would ever come.
+        return _REPLY_WAIT if in_heartbeat else _TOOL_WAIT
     if message["role"] == "user" and stores_replies:
         return _REPLY_WAIT
     return 0

@@ -85,6 +85,11 @@ class SessionQueries:
         sessions = await self._runner.sessions("WHERE former_key = ? ORDER BY key_since DESC LIMIT 1", key)
         return sessions[0] if sessions else None
 
+    async def heirs_under(self, key: str, started_after: int) -> list[str]:
+        """The ids of the later sessions that have or had this key, and took over from the one before them."""
+        sessions = await self._runner.sessions("WHERE key = ?1 OR former_key = ?1", key)
+        return [session.id for session in sessions if session.previous_id and session.started_at > started_after]
+
     async def with_prefix(self, prefix: str, limit: int, among: Sequence[str] | None = None) -> list[Session]:
         """The sessions whose ids begin so."""
         return await self._some("id >= ? AND id < ?", [prefix, prefix + "\x7f"], limit, among)

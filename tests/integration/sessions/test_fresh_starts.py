@@ -80,6 +80,28 @@ def test_a_turn_that_is_under_way_is_not_split(clock, app, old, under_way):
     assert app.append("k", user("Thanks"))["effect"] == "reset"
 
 
+def test_heartbeats_that_end_with_no_reply_do_not_hold_the_reset_back(clock, app, old):
+    app.append("k", user("Anything due?", origin="heartbeat"), calling("c"), result("c"))
+    clock.tick(300)
+    assert app.append("k", user("Good morning"))["effect"] == "reset"
+
+
+def test_a_quiet_message_neither_ends_a_turn_nor_opens_one(clock, app, old):
+    app.append("k", calling("c"))
+    app.append("k", assistant("Anything else?"), wake=False)
+    assert app.append("k", user("Still there?"))["id"] == old
+    app.append("k", result("c"), assistant("Done"))
+    app.append("k", user("A note from the help desk"), wake=False)
+    assert app.append("k", user("Thanks"))["effect"] == "reset"
+
+
+def test_a_message_with_an_old_timestamp_brings_no_second_reset(app, old):
+    assert (
+        app.append("k", user("Sent from a tunnel", timestamp="2026-04-01T10:00:00Z"), assistant())["effect"] == "reset"
+    )
+    assert app.append("k", user("Hello?"))["effect"] == "continued"
+
+
 @pytest.mark.parametrize(
     ("zone", "reset_at", "steps"),
     [
@@ -303,3 +325,16 @@ def test_a_purge_names_the_session_that_took_over(app, old):
     heir = app.append("k", user())["id"]
     left = app.call("store.purge", sessions=[old])["left"]
     assert left["sessions"] == [{"id": heir, "relation": "came next under its key"}]
+
+
+@pytest.mark.parametrize("method", ["session.delete", "store.purge"])
+def test_a_purge_names_the_later_sessions_though_those_between_are_gone(clock, app, old, method):
+    between = app.append("k", user(), assistant())["id"]
+    clock.tick(86400)
+    heir = app.append("k", user(), assistant())["id"]
+    clock.tick(86400)
+    latest = app.append("k", user())["id"]
+    app.call(method, **({"session": between} if method == "session.delete" else {"sessions": [between]}))
+    assert [left["id"] for left in app.call("store.purge", sessions=[heir])["left"]["sessions"]] == [latest]
+    left = app.call("store.purge", sessions=[old])["left"]
+    assert left["sessions"] == [{"id": latest, "relation": "came later under its key"}]
