@@ -283,7 +283,7 @@ class App:
 
     def _make_plugins(self) -> None:
         self._add_handlers(
-            TurnMethod(self.catalog, self.reader, self.writer, self.sync, self.compactor),
+            TurnMethod(self.catalog, self.reader, self.writer, self.config, self.sync, self.compactor),
             LayoutMethod(self.reader, self.writer, self.config, self.context_builder, self.briefs),
             HistoryMethods(self.catalog, self.reader, self.search_methods, self.secrets),
         )

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..protocol.results.plugins import ClippedResult, Layout, Reply
-from ..protocol.settings import Settings
+from ..protocol.rules import Policy
 from ..protocol.times import parse_time
 from .context.tags import tagged
 from .context.truncation import text_with_omissions
@@ -15,6 +15,7 @@ from .log.spans import merge_overlapping
 from .sessions.history import History
 from .sessions.plugin_turns import FINISHED, INTERRUPTED, TURN_STATES
 from .sessions.session import Session
+from .sessions.settings import specific_value
 from .sessions.titles import shorten
 
 # How many messages back a turn's prompt is looked for.
@@ -99,10 +100,9 @@ def checkpoint_at_commit(history: History) -> Checkpointed:
     return turn.checkpoint(noted_outcome(history, turn) or INTERRUPTED, history.session)
 
 
-def window_of(session: Session, budget: int) -> int:
-    """Return the budget that the agent gives, or the session's own `context_window` if that is smaller."""
-    own = Settings().overridden(session.settings).context_window if "context_window" in session.settings else budget
-    return min(own, budget)
+def window_of(session: Session, policy: Policy, budget: int) -> int:
+    """Return the budget that the agent gives, or the `context_window` of the session or a rule if that is smaller."""
+    return min(specific_value(session, policy, "context_window") or budget, budget)
 
 
 def up_to(session: Session, seq: int) -> Session:

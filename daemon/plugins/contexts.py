@@ -12,6 +12,7 @@ from ...state.sessions.change import Change
 from ...state.sessions.plugin_turns import FINISHED, INTERRUPTED
 from ...state.sessions.resets import since_reset
 from ...state.sessions.session import Session
+from ...state.sessions.settings import specific_value
 from ...state.tokens.counter import ESTIMATE
 from ..context.builder import ContextBuilder
 from ..records.briefs import Briefs
@@ -42,7 +43,7 @@ class LayoutMethod:
     async def lay_out(self, params: LayOutContext, caller: Caller) -> PluginContext:
         session = since_reset(await self._reader.get(params.session))
         turn = await self._reader.in_thread(plugins.last_turn, self._reader.history(session))
-        budget = plugins.window_of(session, params.budget)
+        budget = plugins.window_of(session, self._config.policy, params.budget)
 
         brief = None
         brief_tokens = min(int(budget * _BRIEF_SHARE), _LARGEST_BRIEF_TOKENS)
@@ -74,7 +75,7 @@ class LayoutMethod:
     def _settings_of(self, session: Session, budget: int) -> Settings:
         settings = self._config.settings_of(session)
         # Strangers may chat with the agent, so memory that all sessions share is not for it.
-        memory_scope = settings.memory_scope if "memory_scope" in session.settings else None
+        memory_scope = specific_value(session, self._config.policy, "memory_scope")
         return replace(settings, context_window=budget, memory_scope=memory_scope)
 
 

@@ -19,6 +19,7 @@ from ..agents.sync import TranscriptSync
 from ..compaction.compactor import Compactor
 from ..rpc.handler import Caller, handles
 from ..rpc.parameters import absolute_path
+from ..runtime.config import LiveConfig
 from ..sessions.admission import seq_of_earlier_request
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
@@ -32,11 +33,18 @@ class TurnMethod:
     """
 
     def __init__(
-        self, catalog: Catalog, reader: SessionReader, writer: SessionWriter, sync: TranscriptSync, compactor: Compactor
+        self,
+        catalog: Catalog,
+        reader: SessionReader,
+        writer: SessionWriter,
+        config: LiveConfig,
+        sync: TranscriptSync,
+        compactor: Compactor,
     ) -> None:
         self._catalog = catalog
         self._reader = reader
         self._writer = writer
+        self._config = config
         self._sync = sync
         self._compactor = compactor
 
@@ -88,7 +96,8 @@ class TurnMethod:
         session = await self._reader.get(session_id)
         latest = await self._reader.read(session_id, lambda history: next(history.backward(), None))
         if latest:
-            self._compactor.consider(session, latest, {"context_window": plugins.window_of(session, budget)})
+            window = plugins.window_of(session, self._config.policy, budget)
+            self._compactor.consider(session, latest, {"context_window": window})
 
 
 async def _live_feed(places: Places, database: Path, conversation: str, known: list[Session]) -> Feed | None:

@@ -19,6 +19,12 @@ def layers_of(session: Session, policy: Policy) -> Layers:
     return policy.layers_for(session.last_key, session.agent, session.settings)
 
 
+def specific_value(session: Session, policy: Policy, name: str) -> Any:
+    """A setting's value if the session or a rule gives it one, and None if it only has the daemon's."""
+    layers = layers_of(session, policy)
+    return None if layers.sources[name] == policy.base.sources[name] else getattr(layers.settings, name)
+
+
 def configure(change: Change, given: Mapping[str, Any]) -> None:
     """Change some of the session's own settings. If that makes no difference, nothing is written.
 

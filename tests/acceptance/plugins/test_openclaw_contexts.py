@@ -232,3 +232,14 @@ def test_pins_and_verdicts_reach_the_model_but_memory_of_other_sessions_only_if_
 
     daemon.call("session.configure", session=chat.id, settings={"memory_scope": "mine"})
     assert "Zurich" in text_in(chat.turn("Where is the vault?"))
+
+
+def test_a_rule_gives_a_context_its_window_and_its_memory(host, daemon):
+    daemon.kill()
+    rule = '[[rule]]\nagent = "openclaw"\ncontext_window = 2000\nmemory_scope = "mine"\n'
+    (daemon.store / "config.toml").write_text(rule)
+    daemon.start()
+    daemon.call("memory.remember", scope="mine", content="The vault is in Zurich")
+    context = long_chat(host).turn("Where is the vault?")
+    assert tokens_in(context) <= 2000
+    assert "Zurich" in text_in(context)
