@@ -88,9 +88,9 @@ def reason_to_spare(session: Session, also_in: Collection[str] = ()) -> str | No
     return None
 
 
-def last_use(session: Session) -> int:
-    """What `delete_after` counts from."""
-    return max(session.last_message_at, session.active_at)
+def last_use(session: Session, now: int) -> int:
+    """What `delete_after` counts from. A use that once lay in the future counts when the clock has passed it."""
+    return max(session.last_message_at, session.active_at, session.doubted_use if session.doubted_use <= now else 0)
 
 
 def because_of_subagent(subagent_id: str, reason: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from ...protocol import times
 from ...protocol.errors import NotFound, SessiondError
 from ...protocol.results.retention import Cleaned, Retired
+from ...protocol.rules import Policy
 from ...state import retention
 from ...state.retention import Candidate, Plan
 from ...state.sessions.session import Session
@@ -69,8 +70,9 @@ class Cleaner:
 
     async def clean(self, given: Mapping[str, str], dry_run: bool, erase_only: Iterable[str] | None = None) -> Cleaned:
         """Apply retention, with the `given` settings in place of the daemon's."""
-        settings = self._config.defaults.overridden(given)
         async with self._trash.lock:
+            policy = self._config.policy
+            settings = policy.base.settings.overridden(given)
             live_sizes = await asyncio.to_thread(self._sizes, "sessions")
             trashed_sizes = await asyncio.to_thread(self._sizes, "trash")
             total_bytes = sum(live_sizes.values()) + sum(trashed_sizes.values())
@@ -79,7 +81,7 @@ class Cleaner:
             if erase_only is not None:
                 plan = plan.erasing_only(set(erase_only))
             if not dry_run:
-                plan = await self._carry_out(plan)
+                plan = await self._carry_out(plan, policy)
         return {
             "trashed": _with_subagents(plan.trashed),
             "erased": _with_subagents(plan.erased),
@@ -136,7 +138,7 @@ class Cleaner:
         return candidates
 
     async def _candidate(self, session: Session, sizes: dict[str, int]) -> Candidate:
-        since = max(retention.last_use(session), await self._tombstones.undone_at(session.id))
+        since = max(retention.last_use(session, times.now()), await self._tombstones.undone_at(session.id))
         return Candidate(
             since,
             session.id,
@@ -149,10 +151,13 @@ class Cleaner:
 
     # Removing them
 
-    async def _carry_out(self, plan: Plan) -> Plan:
-        """Give the part of the plan that was carried out."""
-        trashed = [(candidate, why) for candidate, why in plan.trashed if await self._put_in_trash(candidate)]
-        erased = [(candidate, why) for candidate, why in plan.erased if await self._put_in_trash(candidate)]
+    async def _carry_out(self, plan: Plan, policy: Policy) -> Plan:
+        """Give the part of the plan that was carried out. It ends when `policy`, which it was made by, is replaced."""
+        trashed = [(candidate, why) for candidate, why in plan.trashed if await self._put_in_trash(candidate, policy)]
+        erased = [(candidate, why) for candidate, why in plan.erased if await self._put_in_trash(candidate, policy)]
+        if self._config.policy is not policy:
+            trashed += [(candidate, why) for candidate, why in erased if not candidate.in_trash]
+            erased = []
         if erased:
             await self._purger.erase_trashed(
                 {each.id for candidate, _ in erased for each in (candidate, *candidate.subagents)}
@@ -161,15 +166,16 @@ class Cleaner:
             logger.info("retention moved %d sessions to the trash and erased %d", len(trashed), len(erased))
         return Plan(trashed, erased, plan.spared)
 
-    async def _put_in_trash(self, candidate: Candidate) -> bool:
+    async def _put_in_trash(self, candidate: Candidate, policy: Policy) -> bool:
         """Say whether it is there now. It may have been used since it was picked."""
 
         def is_still_due(session: Session) -> bool:
-            return not self._sparing.own_reason(session) and retention.last_use(session) <= candidate.since
+            is_unused = retention.last_use(session, times.now()) <= candidate.since
+            return is_unused and not self._sparing.own_reason(session)
 
         if candidate.in_trash:
             return True
-        if self._stop.is_set():
+        if self._stop.is_set() or self._config.policy is not policy:
             return False
         try:
             return await self._trash.delete_if(candidate.id, is_still_due, by_retention=True) is not None

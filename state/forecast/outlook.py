@@ -35,6 +35,8 @@ class Outlook(Struct, array_like=True, gc=False):
     status: str
     cwd: str | None
     last_message_at: int
+    # As in `Session`. `last_use` leaves it out.
+    doubted_use: int = 0
 
 
 def outlook_of(session: Session, policy: Policy) -> Outlook:
@@ -49,11 +51,12 @@ def outlook_of(session: Session, policy: Policy) -> Outlook:
         since=timers[0].since if timers else session.since,
         own=own or None,
         ends_archived=timers[-1].to == "archived" if timers else session.is_archived,
-        last_use=retention.last_use(session),
+        last_use=retention.last_use(session, now=0),
         is_kept=retention.reason_to_keep(session) is not None,
         parent=session.parent_id,
         relation=session.relation,
         status=session.status,
         cwd=session.cwd,
         last_message_at=session.last_message_at,
+        doubted_use=session.doubted_use,
     )

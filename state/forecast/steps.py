@@ -94,7 +94,10 @@ class Forecast:
         if length is None or session.is_kept or not ends_archived:
             return None
         archived_at = transitions[-1].at if transitions else session.since
-        return max(archived_at, session.last_use + length, self._undeleted_at(session.id) + length)
+        due_at = max(archived_at, session.last_use + length, self._undeleted_at(session.id) + length)
+        if 0 < session.doubted_use <= max(due_at, self._now):
+            return max(due_at, session.doubted_use + length)
+        return due_at
 
     def _family_trash_time(self, head: Outlook) -> int | None:
         if head.id not in self._trash_times:

@@ -201,6 +201,8 @@ class Session(SessionState):
                 self.cwd = self.source.cwd
                 self.parent_id = self.source.parent_id
                 self.relation = event.relation
+                if self.last_key is None:
+                    self.former_key = self.source.key
             case events.Cursor():
                 self._apply_cursor(event)
             case events.WrittenOut():
@@ -261,6 +263,7 @@ class Session(SessionState):
             self.last_message_at, self.active_at, self.idle_at = self.future_times or times
             self.future_times = None
         else:
+            self.doubted_use = max(self.doubted_use, self.last_message_at, self.active_at)
             self.last_message_at, self.active_at, self.idle_at = (min(time, at) for time in times)
             self.future_times = self.future_times or times
 

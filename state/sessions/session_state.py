@@ -57,7 +57,7 @@ class SessionState(Struct, omit_defaults=True):
     key: str | None = None
     # When the key was last set or freed.
     key_since: int = 0
-    # The key that it had until that was freed, which a restore can give back.
+    # The key that it had until that was freed, or has only in its agent. A restore can give it back.
     former_key: str | None = None
     # The setting that freed it, if one did, and whether the next session under it has begun.
     cleared_by: events.FreshStartSetting | None = None
@@ -105,6 +105,8 @@ class SessionState(Struct, omit_defaults=True):
     idle_at: int = 0
     # What `last_message_at`, `active_at` and `idle_at` were until they were found to lie in the future.
     future_times: tuple[int, int, int] | None = None
+    # The latest use that was ever found to lie in the future. Retention minds it, since the clock may have been wrong.
+    doubted_use: int = 0
     # Whether the latest message is part of a heartbeat turn.
     in_heartbeat: bool = False
     # The latest `ActionDue`, until that is settled. Actions are settled in order, and the catalog lists them all.

@@ -254,6 +254,22 @@ def test_a_live_database_is_only_read(app, home):
     assert (app.get("main")["id"], app.get(ONE)["key"], files()) == (TWO, None, before)
 
 
+@pytest.mark.parametrize("order", [(ONE, TWO), (TWO, ONE)])
+def test_a_rule_holds_for_every_conversation_of_an_agents_key_from_the_first_reading(app, home, order):
+    app.configure('[[rule]]\nkey = "agent:*"\narchive_after = "never"\n')
+    began = {ONE: "2020-01-01T08:00:00Z", TWO: "2020-01-02T08:00:00Z"}
+    with closing((database := OpenClawDatabase(home)).connection):
+        for session in order:
+            database.begin(session, "agent:main:main", time=began[session])
+            database.add(session, pi("a", None, "user", "Hello") | {"timestamp": began[session]})
+            follow(app)
+    listed = app.call("session.list", key="agent:*")["sessions"]
+    assert [(entry["id"], entry["status"], entry["key"], entry["lastKey"]) for entry in listed] == [
+        (TWO, "idle", "agent:main:main", None),
+        (ONE, "idle", None, "agent:main:main"),
+    ]
+
+
 @pytest.mark.parametrize(
     "junk", [b"\xff\xfe\x00junk" * 500, b"{not json\n" * 500, b'{"other": 1}\n', b"\x28\xb5\x2f\xfdcut"], ids=range(4)
 )

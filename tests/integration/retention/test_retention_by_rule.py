@@ -2,6 +2,7 @@
 
 import pytest
 
+from sessiond.daemon.retention.trash import Trash
 from support.talk import user
 
 DAY = 86_400
@@ -66,3 +67,20 @@ def test_an_age_that_is_given_takes_nothing_younger_and_nothing_that_a_rule_keep
 def test_the_disk_budget_spares_what_a_rule_keeps_for_ever(app, keys):
     app.configure(RULES)
     assert planned(app, keys, disk_budget="0.1KB")["spared"] == {"legal:1": LEGAL}
+
+
+@pytest.mark.parametrize("setting", ['delete_after = "7d"', 'disk_budget = "0.1KB"'])
+def test_a_run_ends_when_a_mistake_in_the_settings_is_corrected(app, keys, monkeypatch, setting):
+    app.parts.scheduler.cancel("apply retention")
+    app.configure(setting)
+    delete_if = Trash.delete_if
+
+    async def delete_and_correct(*arguments, **options):
+        entry = await delete_if(*arguments, **options)
+        app.configure('delete_after = "70d"')
+        return entry
+
+    monkeypatch.setattr(Trash, "delete_if", delete_and_correct)
+    cleaned = app.call("store.cleanup")
+    assert (len(cleaned["trashed"]), cleaned["erased"]) == (1, [])
+    assert (len(app.entries()), len(app.call("trash.list")["sessions"])) == (3, 1)

@@ -182,3 +182,29 @@ def test_a_clock_that_starts_in_the_past_and_is_then_corrected_moves_nothing(app
     assert (status(app, session), app.get("k")["lastMessageAt"]) == ("active", START)
     wait(minutes=29)
     assert app.states(session)[-1] == ("idle", "idle_after", "2026-04-06T08:30:00Z")
+
+
+@pytest.mark.parametrize("days_wrong", [2, 9000])
+def test_a_clock_that_stays_in_the_past_has_nothing_deleted_early(app, wait, days_wrong):
+    app.configure('delete_after = "7d"')
+    session = app.append("k", user())["id"]
+    wait(days=-days_wrong)
+    wait(hours=1)
+    wait(days=days_wrong + 6, hours=-1)
+    assert status(app, session) == "archived"
+    assert app.call("store.cleanup")["trashed"] == []
+    assert [step["at"] for step in app.call("session.forecast", within="2d")["steps"]] == ["2026-04-13T08:00:00Z"]
+    wait(days=1)
+    app.call("store.cleanup")
+    assert app.entries() == []
+
+
+def test_retention_does_not_wait_for_a_time_that_a_clock_far_ahead_has_left(app, wait):
+    app.configure('delete_after = "7d"')
+    wait(days=365)
+    app.append("k", user())
+    wait(days=-365)
+    assert app.call("session.forecast", within="8d")["steps"][-1]["at"] == "2026-04-13T08:00:00Z"
+    wait(days=7)
+    app.call("store.cleanup")
+    assert app.entries() == []
