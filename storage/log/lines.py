@@ -5,7 +5,7 @@ the mark `_sd.more`, so a log that ends in a marked line was cut off in the midd
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import BinaryIO
 
@@ -28,11 +28,19 @@ def with_mark(line: Object, mark: str) -> Object:
     return line | {"_sd": {**line.get("_sd", {}), mark: True}}
 
 
-def encode_batch(batch: list[Object]) -> bytes:
-    """The bytes of one append, with the batch mark on every line but the last."""
-    encoded = [encode(with_mark(line, "more")) for line in batch[:-1]]
-    encoded.append(encode(batch[-1]))
-    return b"".join(encoded)
+def encode_batch(batch: Sequence[Object]) -> bytes:
+    """The bytes of one append."""
+    return b"".join(map(encode, _marked(batch)))
+
+
+def encode_small_batch(batch: Sequence[Object]) -> bytes:
+    """As `encode_batch`, for lines that are known to be small."""
+    return b"\n".join(map(jsontext.dumps_at_once, _marked(batch))) + b"\n"
+
+
+def _marked(batch: Sequence[Object]) -> list[Object]:
+    """The lines, with the batch mark on all but the last."""
+    return [with_mark(line, "more") for line in batch[:-1]] + [batch[-1]]
 
 
 def decode_marked(raw: bytes) -> tuple[Object, bool]:

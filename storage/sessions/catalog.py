@@ -35,7 +35,10 @@ class _Runner:
         return await self._guard(lambda: self._tables.run(statement, *values))
 
     async def line_rows(self, statement: str, *values: object) -> list[Any]:
-        return await self._guard(lambda: self._tables.cache.run(statement, *values))
+        return await self._guard(lambda: self._tables.run_on_lines(statement, *values))
+
+    async def seq_of(self, session_id: str, name: str) -> int | None:
+        return await self._guard(lambda: self._tables.seq_of(session_id, name))
 
     async def sessions(self, condition: str, *values: object) -> list[Session]:
         def query() -> list[Session]:

@@ -114,8 +114,8 @@ class SessionQueries:
         if not names:
             return {}
         if len(names) == 1:
-            query = "SELECT id, seq FROM message_ids WHERE session = ? AND id = ?"
-            return dict(await self._runner.line_rows(query, session_id, *names))
+            seq = await self._runner.seq_of(session_id, names[0])
+            return {} if seq is None else {names[0]: seq}
         query = "SELECT value, seq FROM json_each(?) CROSS JOIN message_ids ON session = ? AND message_ids.id = value"
         seqs: dict[str, int] = {}
         for start in range(0, len(names), _NAMES_AT_ONCE):

@@ -19,6 +19,10 @@ class QueryRunner(Protocol):
         """
         ...
 
+    async def seq_of(self, session_id: str, name: str) -> int | None:
+        """The seq of a session's line with this name. Every append asks, so it has no pending row written."""
+        ...
+
     async def sessions(self, condition: str, *values: object) -> list[Session]:
         """The sessions that `SELECT … FROM sessions`, followed by this, gives."""
         ...

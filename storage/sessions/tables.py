@@ -59,6 +59,7 @@ _LINE_TABLES = {"message_ids": "id", "refs": "ref", "records": "seq", "timeline"
 VERSIONS_AFTER = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
 
 _MOST_PENDING = 64
+_MOST_PENDING_NAMES = 200
 _MOST_RECENT = 256
 
 _encode = msgspec.json.Encoder().encode
@@ -83,8 +84,8 @@ def _snapshot(session: Session, version: str) -> Snapshot:
 class CatalogTables:
     """The catalog's SQLite file, with the latest sessions held in memory in front of it.
 
-    A session's row is written only when a query needs it, so a run of appends costs one. Any call may raise
-    `CacheLost`. It is for the event loop's thread.
+    A session's row is written only when a query needs it, so a run of appends costs one. So are the names of its
+    lines, many in one statement. Any call may raise `CacheLost`. It is for the event loop's thread.
     """
 
     def __init__(self, home: Path) -> None:
@@ -97,6 +98,8 @@ class CatalogTables:
         self._recent: dict[str, Snapshot] = {}
         # The ids of those whose rows are not written yet.
         self._pending: dict[str, None] = {}
+        # The rows of `message_ids` that are not written yet: by a session's id and a name, the seq.
+        self._pending_names: dict[tuple[str, str], int] = {}
         # By key: the recent session that has it, where no session has that key as its id.
         self._recent_holders: dict[str, str] = {}
         self._generation_in_memory = self.cache.generation
@@ -110,6 +113,7 @@ class CatalogTables:
         if self._generation_in_memory != self.cache.generation:
             self._recent.clear()
             self._pending.clear()
+            self._pending_names.clear()
             self._recent_holders.clear()
             self._generation_in_memory = self.cache.generation
 
@@ -119,6 +123,19 @@ class CatalogTables:
         """Run a statement, once the pending rows are written."""
         self.write_pending()
         return self.cache.run(statement, *values)
+
+    def run_on_lines(self, statement: str, *values: object) -> list[Any]:
+        """As `run`, for a statement on only tables that have no row for each session."""
+        self._write_pending_names()
+        return self.cache.run(statement, *values)
+
+    def seq_of(self, session_id: str, name: str) -> int | None:
+        """The seq of the session's line with this name."""
+        self._drop_memory_if_lost()
+        if seq := self._pending_names.get((session_id, name)):
+            return seq
+        rows = self.cache.run("SELECT seq FROM message_ids WHERE session = ? AND id = ?", session_id, name)
+        return rows[0][0] if rows else None
 
     def decode(self, state: bytes) -> Session:
         try:
@@ -176,21 +193,32 @@ class CatalogTables:
 
     def add_lines(self, session_id: str, batch: EntryBatch) -> None:
         """Index a stretch of a session's lines. Where it has one name twice, the later line has it."""
-        own_names: list[tuple[str, str, int]] = []
+        self._drop_memory_if_lost()
         refs: list[tuple[str, str, int]] = []
         for name, seq in batch.names:
             if name.startswith(REF_PREFIX):
                 refs.append((name.removeprefix(REF_PREFIX), session_id, seq))
             else:
-                own_names.append((session_id, name, seq))
-        self.cache.insert("REPLACE INTO message_ids", own_names)
-        self.cache.insert("REPLACE INTO refs", refs)
-        records.add(self.cache, session_id, batch.events)
-        timeline.add(self.cache, session_id, batch.events)
-        actions.add(self.cache, session_id, batch.events)
+                self._pending_names[session_id, name] = seq
+        if len(self._pending_names) >= _MOST_PENDING_NAMES:
+            self._write_pending_names()
+        if refs:
+            self.cache.insert("REPLACE INTO refs", refs)
+        if batch.events:
+            records.add(self.cache, session_id, batch.events)
+            timeline.add(self.cache, session_id, batch.events)
+            actions.add(self.cache, session_id, batch.events)
+
+    def _write_pending_names(self) -> None:
+        """It comes before a session's row is written. After a crash, the row vouches for all of its lines' names."""
+        self._drop_memory_if_lost()
+        if self._pending_names:
+            rows = [(session_id, name, seq) for (session_id, name), seq in self._pending_names.items()]
+            self._pending_names = {}
+            self.cache.insert("REPLACE INTO message_ids", rows)
 
     def write_pending(self) -> None:
-        self._drop_memory_if_lost()
+        self._write_pending_names()
         pending = self._pending
         self._pending = {}
         for session_id in pending:
@@ -224,6 +252,7 @@ class CatalogTables:
 
     def rewrite(self, session_id: str) -> None:
         """Write a session's rows again, by the policy in force."""
+        self._write_pending_names()
         if snapshot := self.get(session_id):
             self._write(snapshot)
 
@@ -241,6 +270,7 @@ class CatalogTables:
 
     def forget_some_lines(self, session_id: str, limit: int) -> bool:
         """Delete up to so many of a session's rows from each table of lines, and say whether there may be more."""
+        self._write_pending_names()
         has_more = False
         for table, key in _LINE_TABLES.items():
             some = f"SELECT {key} FROM {table} WHERE session = ?1 LIMIT ?2"
@@ -249,6 +279,7 @@ class CatalogTables:
         return has_more
 
     def forget_lines(self, session_id: str) -> None:
+        self._write_pending_names()
         for table in _LINE_TABLES:
             self.cache.run(f"DELETE FROM {table} WHERE session = ?", session_id)
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from .. import durable, frames
 from ..local.backend import Append
 from ..store import HeadMoved, LogId, session_log
+from .descriptors import OpenFile, open_to_append
 from .journal import Journal, Record
 from .paths import LogPaths, version_of
-
-_APPEND_ONLY = os.O_WRONLY | os.O_APPEND
 
 
 class _Written(NamedTuple):
@@ -32,7 +31,7 @@ class _Cut(NamedTuple):
 
 
 class Appender:
-    """The write path of the files backend. Appends to sessions that come together share a sync of the journal."""
+    """The write path of the files backend. While there is a journal, clients' appends sync that, and not their logs."""
 
     def __init__(self, paths: LogPaths, quarantine_record: Callable[[Record], None]) -> None:
         self._paths = paths
@@ -41,7 +40,7 @@ class Appender:
         self.journal = Journal(journal_path, lambda name: paths.plain(session_log(name)), quarantine_record)
 
     def append(self, appends: Sequence[Append]) -> list[str | Exception]:
-        if len(appends) == 1:
+        if len(appends) == 1 and not appends[0].is_urgent:
             return self._append_each(appends, use_journal=False)
         size = sum(len(append.data) for append in appends)
         with self.journal.if_ready(len(appends), size) as is_ready:
@@ -54,7 +53,7 @@ class Appender:
         for place, append in enumerate(appends):
             log = append.expected.log
             try:
-                written = self._write(append, sync=not (use_journal and log.area == "sessions"))
+                written = self._write(append, use_journal and log.area == "sessions")
             except (OSError, HeadMoved) as error:
                 outcomes.append(error)
                 continue
@@ -73,19 +72,19 @@ class Appender:
                 self._take_back(log, _Cut(self._paths.plain(log), record.offset))
         return outcomes
 
-    def _write(self, append: Append, sync: bool) -> _Written:
-        """Compare the log's version, and append. A compressed log is always synced."""
+    def _write(self, append: Append, use_journal: bool) -> _Written:
+        """Compare the log's version, and append. Unless the journal is to hold a copy, the log is synced."""
         log = append.expected.log
         self.finish_cut(log)
-        path, descriptor, is_compressed = self._open(log)
+        path, file, is_compressed = self._open(log, use_journal)
+        descriptor, before = file
+        must_sync = is_compressed or not use_journal
         try:
-            before = os.fstat(descriptor)
             expected = append.expected.version
             # A log that has both files has the versions of both, which takes a second look.
             if expected != version_of(before, is_compressed) and expected != self._paths.version(log):
                 raise HeadMoved(log)
             data = frames.pack(append.data) if is_compressed else append.data
-            must_sync = sync or is_compressed
             try:
                 durable.write(descriptor, data)
                 if must_sync:
@@ -95,17 +94,23 @@ class Appender:
                 self._take_back(log, _Cut(path, before.st_size))
                 raise
         finally:
-            os.close(descriptor)
+            # So only a log in the journal is held open, and releasing it closes it.
+            if not must_sync and self.journal.has_records_of(log.name):
+                self.journal.descriptors.keep(path, file)
+            else:
+                os.close(descriptor)
 
-    def _open(self, log: LogId) -> tuple[str, int, bool]:
-        """A log's path, a descriptor to append with, and whether it is compressed."""
+    def _open(self, log: LogId, use_journal: bool) -> tuple[str, OpenFile, bool]:
+        """A log's path, its file, and whether that is compressed."""
         path = self._paths.plain(log)
+        if use_journal and (kept := self.journal.descriptors.take(path)):
+            return path, kept, False
         try:
-            return path, os.open(path, _APPEND_ONLY), False
+            return path, open_to_append(path), False
         except FileNotFoundError:
             path = self._paths.compressed(log)
         try:
-            return path, os.open(path, _APPEND_ONLY), True
+            return path, open_to_append(path), True
         except FileNotFoundError:
             raise HeadMoved(log) from None
 

@@ -2,7 +2,7 @@
 
 Each append is written to its log without a sync, and a copy of it is written here as a record. Only the journal is
 synced before the replies. That is quick, because the file is filled with zeros when it is made and never grows.
-It exists only while several clients write at once. Whenever it is not ready, each log is synced by itself.
+It exists only while clients append in quick succession. Whenever it is not ready, each log is synced by itself.
 
 No acknowledged append can be lost, because of four rules:
 
@@ -31,6 +31,7 @@ from typing import NamedTuple
 
 from ....protocol.limits import MIB
 from .. import durable
+from .descriptors import KeptDescriptors
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,8 @@ MAX_LOGS = 512
 # It is made once this many grouped appends have come with no such pause between them, and is removed after a pause.
 START_AFTER_APPENDS = 32
 PAUSE_SECONDS = 1
+# An append that comes alone counts for this much. It is not spared a sync, but only gets a quicker one.
+_LONE_APPEND_WEIGHT = 0.25
 _RETRY_SECONDS = 1
 
 # On disk a record is a checksum of the rest, a header, the log's name and the data.
@@ -99,8 +102,10 @@ class Journal:
         # The logs that have records here, and those of them that must be replayed before they are synced.
         self._unsynced: set[str] = set()
         self._needs_replay: set[str] = set()
+        # Of logs that have records here, for use in an `if_ready` block. A checkpoint closes them.
+        self.descriptors = KeptDescriptors()
 
-        self._appends_since_pause = 0
+        self._appends_since_pause = 0.0
         self._last_append_time = 0.0
         self._thread: threading.Thread | None = None
         self._checkpoint_due = threading.Event()
@@ -128,7 +133,7 @@ class Journal:
         """Make the records durable, inside an `if_ready` block. If it raises, no restart will find them."""
         descriptor = self._descriptor
         assert descriptor is not None
-        data = b"".join(record.encoded() for record in records)
+        data = b"".join([record.encoded() for record in records])
         try:
             if os.pwrite(descriptor, data, self._used_bytes) < len(data):
                 raise OSError("the journal took only a part of a write")
@@ -143,9 +148,14 @@ class Journal:
         self._used_bytes += len(data)
         self._unsynced.update(record.log for record in records)
 
+    def has_records_of(self, name: str) -> bool:
+        return name in self._unsynced
+
     def release(self, name: str) -> None:
         """Leave no record of this log in the journal. Call it before the log is moved, replaced or removed."""
         if name in self._unsynced:
+            # The next file must be earned too, or each session that is written and archived would cost one.
+            self._appends_since_pause = 0
             with self._lock:
                 self._checkpoint()
 
@@ -198,7 +208,7 @@ class Journal:
         """Count these appends, and start the background thread once they come fast enough for a journal to pay."""
         if self._writers_have_paused():
             self._appends_since_pause = 0
-        self._appends_since_pause += appends
+        self._appends_since_pause += appends if appends > 1 else _LONE_APPEND_WEIGHT
         self._last_append_time = time.monotonic()
         is_running = self._thread is not None and self._thread.is_alive()
         if self._appends_since_pause >= START_AFTER_APPENDS and not is_running and not self._is_closed:
@@ -208,7 +218,8 @@ class Journal:
     def _maintain_file(self) -> None:
         """Make the file, replace it after each checkpoint, and remove it and return once the writers have paused."""
         while True:
-            is_needed = not self._is_closed and not self._writers_have_paused()
+            are_writers_busy = self._appends_since_pause >= START_AFTER_APPENDS and not self._writers_have_paused()
+            is_needed = are_writers_busy and not self._is_closed
             try:
                 with self._lock:
                     self._checkpoint_due.clear()
@@ -239,6 +250,7 @@ class Journal:
         The caller holds the lock. If it raises, the file stays, and takes no more records.
         """
         self._takes_records = False
+        self.descriptors.close_all()
         to_replay = self._needs_replay & self._unsynced
         if to_replay:
             self._replay(to_replay)

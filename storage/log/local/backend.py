@@ -13,6 +13,8 @@ class Append(NamedTuple):
 
     expected: Head
     data: bytes
+    # Whether it is a client's own small append. More are then likely to follow at once.
+    is_urgent: bool = False
 
 
 class LocalBackend(LogAdmin, Protocol):

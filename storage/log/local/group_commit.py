@@ -4,6 +4,7 @@ import asyncio
 import time
 from typing import NamedTuple
 
+from ..store import LogId
 from .backend import Append, LocalBackend
 
 # Handing work to a thread and back takes about as long as a fast disk's sync. A slow disk must not hold the loop.
@@ -31,10 +32,26 @@ class GroupCommit:
         self._is_writing = False
         # Whether the last group had several appends. A lone writer is never kept waiting for others.
         self._is_shared = False
+        self._last_log: LogId | None = None
         self._seconds_per_append = 0.0
 
-    def submit(self, append: Append) -> asyncio.Future[str]:
-        """Queue an append. The future gives the log's new version."""
+    async def write(self, append: Append) -> str:
+        """Make an append durable, and give the log's new version."""
+        is_idle = not self._waiting and not self._is_writing
+        # Where there are other writers, one of theirs comes between two appends to a log.
+        is_lone_writer = is_idle and not self._is_shared and append.expected.log == self._last_log
+        self._last_log = append.expected.log
+        if not (is_lone_writer and self._may_write_on_loop()):
+            return await self._queue(append)
+        (outcome,) = self._write([append])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _may_write_on_loop(self) -> bool:
+        return self._seconds_per_append < _FAST_SECONDS and not self._backend.is_busy()
+
+    def _queue(self, append: Append) -> asyncio.Future[str]:
         loop = asyncio.get_running_loop()
         if not self._waiting and not self._is_writing:
             loop.call_soon(self._gather)
@@ -58,7 +75,7 @@ class GroupCommit:
         self._is_writing = True
         self._is_shared = len(group) > 1
         appends = [waiting.append for waiting in group]
-        if self._seconds_per_append < _FAST_SECONDS and not self._backend.is_busy():
+        if self._may_write_on_loop():
             self._end(group, self._write(appends))
         else:
             writing = asyncio.get_running_loop().run_in_executor(None, self._write, appends)

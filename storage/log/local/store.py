@@ -14,7 +14,7 @@ from ...index.cache import CacheLost
 from ...sessions.catalog import Catalog
 from ...sessions.index_entries import IndexEntries
 from ...sessions.tables import CatalogTables
-from ..lines import encode_batch
+from ..lines import encode_batch, encode_small_batch
 from ..store import Area, Head, HeadMoved, LogId, LogReader, session_log
 from .backend import Append, LocalBackend
 from .group_commit import GroupCommit
@@ -55,10 +55,10 @@ class LocalLogStore:
     ) -> Head:
         generation = self._generation_with(expected) if session else None
         wakes = session is not None and not session.is_archived and self._backend.can_decompress(expected)
-        may_be_small = len(lines) <= _SMALL_LINES and rough_size(lines, _SMALL_BYTES) <= _SMALL_BYTES
-        data = encode_batch(list(lines)) if is_urgent and may_be_small else None
+        may_be_small = is_urgent and len(lines) <= _SMALL_LINES and rough_size(lines, _SMALL_BYTES) <= _SMALL_BYTES
+        data = encode_small_batch(lines) if may_be_small else None
         if data and len(data) <= _SMALL_BYTES and not wakes:
-            version = await self._group_commit.submit(Append(expected, data))
+            version = await self._group_commit.write(Append(expected, data, is_urgent))
         else:
             version = await asyncio.to_thread(self._append_alone, expected, data or lines, wakes)
 
@@ -74,10 +74,10 @@ class LocalLogStore:
 
     def _generation_with(self, head: Head) -> int | None:
         """The catalog's generation, or None if it was lost since it had the log at that head."""
-        with suppress(CacheLost):
-            if self._tables.version_of(head.log.name) == head.version:
-                return self._tables.generation
-        return None
+        try:
+            return self._tables.generation if self._tables.version_of(head.log.name) == head.version else None
+        except CacheLost:
+            return None
 
     def _append_alone(self, expected: Head, batch: bytes | Sequence[Object], decompress_first: bool) -> str:
         if decompress_first:
@@ -85,7 +85,7 @@ class LocalLogStore:
                 raise HeadMoved(expected.log)
             self._backend.decompress(expected.log)
             expected = self._head(expected.log, expected.seq)
-        data = batch if isinstance(batch, bytes) else encode_batch(list(batch))
+        data = batch if isinstance(batch, bytes) else encode_batch(batch)
         (outcome,) = self._backend.append([Append(expected, data)])
         if isinstance(outcome, Exception):
             raise outcome

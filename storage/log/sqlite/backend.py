@@ -124,7 +124,7 @@ class SqliteBackend:
             with ExitStack() as stack:
                 batches = [
                     (head, stack.enter_context(self._steps.staged(head.log.name, _pieces_after(head, data))))
-                    for head, data in appends
+                    for head, data, _ in appends
                 ]
                 with self._database.transaction() as writer:
                     return [_compare_and_append(writer, head, rows) for head, rows in batches]

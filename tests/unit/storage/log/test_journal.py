@@ -1,6 +1,7 @@
 """The journal: what it puts back after a crash, what it leaves alone, and when it is removed."""
 
 import errno
+import os
 import shutil
 
 import pytest
@@ -8,7 +9,9 @@ import pytest
 from sessiond.storage.log import durable
 from sessiond.storage.log.files import journal
 from sessiond.storage.log.files.backend import FileBackend
-from sessiond.storage.log.store import session_log
+from sessiond.storage.log.lines import encode_batch
+from sessiond.storage.log.local.backend import Append
+from sessiond.storage.log.store import Head, session_log
 from support.backends import append_together
 from support.damage import files_with
 from support.scratch import eventually
@@ -140,3 +143,39 @@ def test_logs_that_replace_its_own_under_a_daemon_get_none_of_its_records(store,
     open_store(live)
 
     assert sorted(files_with(tmp_path, "quagga")) == [moved / "a.jsonl", moved / "b.jsonl"]
+
+
+def append_urgently(store, log, stored):
+    head = Head(log, stored["seq"] - 1, store.version(log))
+    return store.append([Append(head, encode_batch([stored]), is_urgent=True)])[0]
+
+
+def test_a_lone_writers_append_is_put_back_too(store, tmp_path):
+    path = tmp_path / "live/sessions/a.jsonl"
+    before = path.read_bytes()
+    append_urgently(store, FIRST, line(4, "okapi"))
+    crashed = copy_as_if_crashed(tmp_path)
+    (crashed / "sessions/a.jsonl").write_bytes(before)
+
+    assert list(open_store(crashed).replay(FIRST))[-1] == line(4, "okapi")
+
+
+def test_an_append_goes_to_the_file_that_has_replaced_one_which_is_held_open(store, tmp_path):
+    append_urgently(store, FIRST, line(4))
+    path = tmp_path / "live/sessions/a.jsonl"
+    shutil.copy(path, tmp_path / "copy")
+    (tmp_path / "copy").replace(path)
+
+    append_urgently(store, FIRST, line(5, "okapi"))
+
+    assert b"okapi" in path.read_bytes()
+
+
+def test_a_log_that_is_removed_is_not_held_open(store):
+    append_urgently(store, FIRST, line(4))
+    (kept,) = store.journal.descriptors._files.values()
+
+    store.remove(FIRST)
+
+    with pytest.raises(OSError, match="Bad file descriptor"):
+        os.fstat(kept.descriptor)
