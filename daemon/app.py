@@ -109,6 +109,7 @@ from .sessions.methods.rewind import RewindMethod
 from .sessions.methods.updates import UpdateMethods
 from .sessions.reader import SessionReader
 from .sessions.scanner import Scanner
+from .sessions.tails import Tails
 from .sessions.timers import Timers, log_transitions
 from .sessions.writer import SessionWriter
 
@@ -300,7 +301,7 @@ class App:
             ForkMethod(self.catalog, self.reader, self.writer),
             ProvenanceMethod(self.reader, self.generations),
             QueryMethods(self.catalog, self.reader, self.config, self.timers, self.admission, self.trash_log),
-            ReadMethods(self.reader),
+            ReadMethods(self.reader, Tails(self.feed)),
             RewindMethod(self.catalog, self.reader, self.writer, self.admission),
             UpdateMethods(self.catalog, self.reader, self.writer, self.compactor),
         )

@@ -16,6 +16,7 @@ from .slices import joined
 SLICE_SIZE = 1 << 15
 # What a value counts for beside its text. It costs about as much time as so many characters do.
 _VALUE_SIZE = 8
+_CONTAINERS: tuple[type, ...] = (dict, list, tuple)
 # An item that nests deeper than this is taken apart as a large one is.
 _MATCHED_DEPTH = 8
 
@@ -162,8 +163,8 @@ def rough_size(value: Any, most: int, value_size: int = _VALUE_SIZE) -> int:
     for item in pending:
         if isinstance(item, str):
             size += len(item)
-        elif isinstance(item, (dict, list, tuple)):
-            children = cast("Any", item)
+        elif isinstance(item, _CONTAINERS):
+            children: Any = item
             size += value_size * len(children)
             if size > most:
                 break

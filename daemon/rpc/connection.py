@@ -65,6 +65,10 @@ class Connection:
         buffer = io.BytesIO()
         refusal = None
         while chunk := await self._reader.read(MIB):
+            begins_line = refusal is None and not buffer.tell()
+            if begins_line and _is_one_small_line(chunk):
+                yield chunk[:-1]
+                continue
             pieces = chunk.split(b"\n")
             for number, piece in enumerate(pieces, 1):
                 if refusal is None:
@@ -80,6 +84,8 @@ class Connection:
                     refusal = None
                     if line and not line.isspace():
                         yield line
+                        # Requests that are already here and need no I/O would otherwise never give way.
+                        await asyncio.sleep(0)
                     # An idle connection must not keep its last request in memory.
                     del line
         # The last request needs no newline.
@@ -89,8 +95,9 @@ class Connection:
     async def reply(self, data: bytes) -> None:
         """Send a reply. It waits while the client is not reading, so no more of its requests are read meanwhile."""
         self._release()
-        self._outbox.put(reply_line(data))
-        await self._outbox.flush()
+        if not self._outbox.write_at_once(data):
+            self._outbox.put(reply_line(data))
+            await self._outbox.flush()
 
     def notify(self, output: Output) -> None:
         self._outbox.put_notifications(output)
@@ -117,3 +124,8 @@ class Connection:
     def close(self) -> None:
         self._release()
         self._outbox.close()
+
+
+def _is_one_small_line(chunk: bytes) -> bool:
+    """Whether it is a whole request and no more, as from a client that waits for each reply."""
+    return len(chunk) <= SMALL_REQUEST_BYTES and chunk.find(b"\n") == len(chunk) - 1 and not chunk.isspace()

@@ -20,7 +20,7 @@ from ...protocol.methods.registry import METHODS
 from ...protocol.settings import DECLARED
 from ...state.log.validation import parse
 from ..runtime.threads import in_thread_if
-from .handler import Caller, Handler, handlers_of
+from .handler import Caller, Handler, Serialized, handlers_of
 
 logger = logging.getLogger(__name__)
 _LARGEST_BATCH = 1000
@@ -56,10 +56,13 @@ class Dispatcher:
     async def answer(self, line: bytes, caller: Caller) -> bytes | None:
         """The reply to a line, or None where JSON-RPC wants none."""
         request: Any = None
-        is_large = len(line) > _LARGE_BYTES
         try:
-            request = await in_thread_if(is_large, partial(_parse, line))
-            await in_thread_if(is_large, partial(_check_size, request, line))
+            if len(line) > _LARGE_BYTES:
+                request = await asyncio.to_thread(_parse, line)
+                await asyncio.to_thread(_check_size, request, line)
+            else:
+                request = _parse(line)
+                _check_size(request, line)
         except jsontext.NotFinite as error:
             return jsontext.dumps(_error_reply(error.document, error))
         except (NotJson, BadRequest, TooLarge) as error:
@@ -137,6 +140,8 @@ def _parse(line: bytes) -> Any:
 
 
 async def _serialized(reply: Object) -> bytes:
+    if isinstance(result := reply.get("result"), Serialized):
+        return b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (jsontext.dumps_at_once(reply["id"]), result.data)
     if rough_size(reply, _LARGE_BYTES) <= _LARGE_BYTES:
         return jsontext.dumps_at_once(reply)
     return await asyncio.to_thread(jsontext.dumps, reply)

@@ -6,7 +6,7 @@ needs, and gives it to the dispatcher.
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ...protocol.methods.declaration import Params
 from .output import Output, notifications
@@ -33,6 +33,12 @@ class Caller(Protocol):
     def notify(self, output: Output) -> None:
         """Send notifications, without waiting."""
         ...
+
+
+class Serialized(NamedTuple):
+    """A small result that a handler has as JSON already, and gives in place of the value."""
+
+    data: bytes
 
 
 Handler = Callable[[P, Caller], Awaitable[R]]

@@ -75,11 +75,20 @@ class Outbox:
         self._is_subscriber = False
         self._was_far_behind = False
 
+    def write_at_once(self, line: bytes) -> bool:
+        """Write a line, which lacks its newline, if it is short and nothing is ahead of it. Says whether it did."""
+        if len(line) >= _BYTES_AT_ONCE or self._writer.is_closing() or not self._is_idle():
+            return False
+        self._writer.write(line + b"\n")
+        return True
+
+    def _is_idle(self) -> bool:
+        return not self._task and not self._writer.transport.get_write_buffer_size()
+
     def put(self, output: Output) -> None:
         if self._writer.is_closing():
             return
-        is_idle = not self._task and not self._writer.transport.get_write_buffer_size()
-        if is_idle and output.is_serialized and output.size <= _BYTES_AT_ONCE:
+        if self._is_idle() and output.is_serialized and output.size <= _BYTES_AT_ONCE:
             self._writer.write(b"".join(output.slices))
             return
         self._waiting.append(output)

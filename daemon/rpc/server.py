@@ -144,8 +144,6 @@ class Server:
                 await connection.reply(reply)
             # An idle connection must not keep its last request or reply in memory.
             del line, reply
-            # Requests that are already here and need no I/O would otherwise never give way.
-            await asyncio.sleep(0)
         if connection.is_subscribed or connection.attached:
             await connection.wait_for_hang_up()
 

@@ -1,41 +1,40 @@
 """The methods that read a log, a bounded page at a time."""
 
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import partial
+from typing import cast
 
 from ....protocol.errors import Invalid, NotFound
 from ....protocol.jsontext import Object
 from ....protocol.limits import MIB, PAGE_BYTES
 from ....protocol.methods.sessions import Log, Read
 from ....protocol.results.sessions import Lines, Messages
-from ....state.log.messages import Message, as_lines, is_message
+from ....state.log.messages import Message, as_lines
 from ....state.log.pages import take_page
 from ....storage.log.history import StoredHistory
-from ....storage.log.store import Damaged
-from ...rpc.handler import Caller, handles
+from ...rpc.handler import Caller, Serialized, handles
 from ..reader import SessionReader
+from ..tails import MOST_MESSAGES, Tails
 
 _LOG_PAGE_BYTES = 4 * MIB
 _ON_EACH_SIDE = 3
-# Reading no more than this from the end of a log takes less time than changing threads does.
-_FEW_MESSAGES = 200
-_FEW_BYTES = 256 << 10
 
 
 class ReadMethods:
     """The handlers of `session.read` and `session.log`."""
 
-    def __init__(self, reader: SessionReader) -> None:
+    def __init__(self, reader: SessionReader, tails: Tails) -> None:
         self._reader = reader
+        self._tails = tails
 
     @handles(Read)
     async def read(self, params: Read, caller: Caller) -> Messages:
         _check_combination(params)
-        if params.last is not None and params.last <= _FEW_MESSAGES and params.before is None:
+        if params.last is not None and params.last <= MOST_MESSAGES and params.before is None:
             session = await self._reader.get(params.session)
-            messages = _last_if_cheap(self._reader.history(session), params.last)
+            messages = self._tails.last(self._reader.history(session), params.last)
             if messages is not None:
-                return _page(messages, more=False)
+                return _serialized_page(messages)
         return await self._reader.read(params.session, partial(_read, params))
 
     @handles(Log)
@@ -56,6 +55,11 @@ def _check_combination(params: Read) -> None:
 
 def _page(messages: list[Message], more: bool) -> Messages:
     return {"messages": as_lines(messages), "more": more}
+
+
+def _serialized_page(messages: Iterable[bytes]) -> Messages:
+    """A whole page, of messages that are JSON already."""
+    return cast("Messages", Serialized(b'{"messages":[%b],"more":false}' % b",".join(messages)))
 
 
 def _read(params: Read, history: StoredHistory) -> Messages:
@@ -91,22 +95,6 @@ def _last(history: StoredHistory, count: int, before: int | None) -> Messages:
     latest_first, has_earlier = take_page(history.backward(through), PAGE_BYTES, count)
     is_cut_short = has_earlier and len(latest_first) < count
     return _page(latest_first[::-1], is_cut_short)
-
-
-def _last_if_cheap(history: StoredHistory, count: int) -> list[Message] | None:
-    """The last messages, if they lie in so few bytes that they can be read on the event loop."""
-    session = history.session
-    if session.amended:
-        return None
-    latest_first: list[Message] = []
-    with suppress(Damaged):
-        for line in history.raw_tail(_FEW_BYTES):
-            seq = line["seq"]
-            if len(latest_first) == count or seq == 1:
-                return latest_first[::-1]
-            if is_message(line) and not (session.abandoned and session.is_abandoned(seq)):
-                latest_first.append(line)
-    return None
 
 
 def _read_log(params: Log, history: StoredHistory) -> Lines:
