@@ -18,7 +18,7 @@ from ...state.log.messages import Message, is_prompt, text_of
 from ...state.search.terms import question_terms
 from ...state.sessions.resets import since_reset
 from ...state.sessions.session import Session
-from ...state.tokens.counter import ESTIMATE, TokenCounter
+from ...state.tokens.counter import CAUTIOUS, ESTIMATE, TokenCounter
 from ...storage.log.history import StoredHistory
 from ...storage.memory import agent_notes
 from ...storage.search.fulltext import FullTextIndex
@@ -137,10 +137,15 @@ class ContextBuilder:
         history = self._views.as_seen_by(params.agent, history)
         message_format = FORMATS[params.format]
         budget = min(settings.context_window if params.budget is None else params.budget, _LARGEST_BUDGET)
+        calibration = history.session.calibration
+        is_calibrated = inputs.counter is ESTIMATE and calibration.has_evidence
+        if is_calibrated:
+            # The scale compares the provider's count with the rough one, so it is safe only on a count as high.
+            inputs = inputs._replace(counter=CAUTIOUS)
         request = Request(
             budget=max(0, budget - message_format.overhead_tokens),
             counter=inputs.counter,
-            scale=history.session.calibration.scale if inputs.counter is ESTIMATE else 1,
+            scale=calibration.scale if is_calibrated else 1,
             summary_tokens=settings.summary_token_limit,
             # From the trigger up, the room that a compaction leaves is the point of it.
             top_up=budget < settings.trigger_tokens,

@@ -4,7 +4,7 @@ from copy import copy
 from functools import partial
 
 from ...protocol.errors import NotFound
-from ...state.tokens.counter import ESTIMATE
+from ...state.tokens.counter import ROUGH
 from ...storage.log.history import StoredHistory
 from .reader import SessionReader
 
@@ -45,7 +45,7 @@ def _as_left(last_seq: int, taken_back_from: int | None, history: StoredHistory)
     if taken_back_from is None:
         return history
     session = copy(history.session)
-    session.total_tokens -= ESTIMATE.messages(history.forward(taken_back_from - 1))
+    session.total_tokens -= ROUGH.messages(history.forward(taken_back_from - 1))
     earlier_spans = [(first, last) for first, last in session.abandoned if first < taken_back_from]
     session.abandoned = (*earlier_spans, (taken_back_from, session.last_seq))
     session.compaction = None

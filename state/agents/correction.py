@@ -18,7 +18,7 @@ from ..log.spans import SpanBuilder
 from ..sessions.change import Change
 from ..sessions.rewind import LiveHeadlines, rewind_event
 from ..sessions.session import Session
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 from .comparison import Slot
 
 
@@ -97,7 +97,7 @@ class Correction:
 
     def _keep(self, line: Object, slot: Slot) -> None:
         if slot.item:
-            tokens = ESTIMATE.message(cast("Message", line))
+            tokens = ROUGH.message(cast("Message", line))
             self._amendments.append(events.Amended(slot.seq, slot.item, tokens, line.get("usage")))
             line = amended(line, {"message": slot.item})
         self._remainder.apply(line)
@@ -113,7 +113,7 @@ class Correction:
             self._abandoned.end_run()
             self._headlines.add(message)
             self._live_count += 1
-            self._live_tokens += ESTIMATE.message(message)
+            self._live_tokens += ROUGH.message(message)
 
     # The new lines
 

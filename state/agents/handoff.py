@@ -14,7 +14,7 @@ from ..log.messages import Message, arguments_text, is_heartbeat, is_text, seq_o
 from ..log.spans import Span
 from ..sessions.history import History
 from ..sessions.session import Session
-from ..tokens.counter import ESTIMATE, TokenCounter
+from ..tokens.counter import CAUTIOUS, ROUGH, TokenCounter
 
 # The longest call id that every provider takes.
 _ID_LENGTH = 40
@@ -35,7 +35,7 @@ class _TranscriptCounter(TokenCounter):
         return tokens
 
 
-COUNTER = _TranscriptCounter(ESTIMATE.text)
+COUNTER = _TranscriptCounter(CAUTIOUS.text)
 
 
 def without_noise(history: History) -> Session:
@@ -47,7 +47,7 @@ def without_noise(history: History) -> Session:
         in_heartbeat = is_heartbeat(message, in_heartbeat)
         if in_heartbeat or message.get("_sd", {}).get("boilerplate"):
             spans.append(Span(seq_of(message), seq_of(message)))
-            session.total_tokens -= ESTIMATE.message(message)
+            session.total_tokens -= ROUGH.message(message)
     session.abandoned = tuple(sorted(spans))
     return session
 

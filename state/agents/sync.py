@@ -18,7 +18,7 @@ from ..sessions.change import Change
 from ..sessions.labels import short_source
 from ..sessions.rewind import LiveHeadlines, is_listed, is_title, rewind_event
 from ..sessions.session import Session
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 from .digests import content_digest, match_key
 
 
@@ -188,7 +188,7 @@ class Reconciler:
     def _note_branch(self, session: Session, seq: int, message: Message, is_abandoned: bool) -> None:
         """Note whether the transcript has taken a message back, and what follows from that."""
         if is_abandoned != session.is_abandoned(seq):
-            self._flips[seq] = _Flip(is_abandoned, ESTIMATE.message(message))
+            self._flips[seq] = _Flip(is_abandoned, ROUGH.message(message))
         if not is_abandoned:
             self._headlines.add(message)
         elif seq in self._flips and is_listed(message, session):
@@ -220,7 +220,7 @@ class Reconciler:
         if self._is_old_copy or is_earlier_stage(new, old):
             self._log_has_more = True
             return old
-        change.record(events.Amended(stored.seq, dict(new), ESTIMATE.message(old), old.get("usage")))
+        change.record(events.Amended(stored.seq, dict(new), ROUGH.message(old), old.get("usage")))
         return new
 
     def _displace(self, change: Change, seq: int) -> None:
@@ -228,9 +228,9 @@ class Reconciler:
         old = self._stored_message(seq)
         if "usage" in old:
             # The new copy brings the usage, which must not count twice.
-            change.record(events.Amended(seq, dict(inherited(old)), ESTIMATE.message(old), old["usage"]))
+            change.record(events.Amended(seq, dict(inherited(old)), ROUGH.message(old), old["usage"]))
         if not change.session.is_abandoned(seq):
-            self._flips[seq] = _Flip(is_abandoned=True, tokens=ESTIMATE.message(old))
+            self._flips[seq] = _Flip(is_abandoned=True, tokens=ROUGH.message(old))
 
     def _record_rewind(self, change: Change) -> None:
         """Record all the flips as one `rewind` event."""

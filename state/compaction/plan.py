@@ -10,7 +10,7 @@ from ..log.events import Compacted
 from ..log.messages import Message, is_prompt, seq_of
 from ..sessions.history import History
 from ..sessions.session import Session
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import CAUTIOUS, ROUGH
 from .summary import WRAPPER_TOKENS, Limit, Summary, as_messages
 
 # Typical of code. It only reserves room for a summary: the real size is what is recorded.
@@ -27,16 +27,17 @@ class Plan(NamedTuple):
     # The tokens that the last exchange is cut to, if it alone is too large to keep whole.
     clip: int | None
     limit: Limit
-    # Of the system, pinned and recent messages.
+    # Of the system, pinned and recent messages, as the session counts them.
     kept_tokens: int
 
 
 class _Tail(NamedTuple):
-    """The recent messages that a compaction keeps. `tokens` is without the anchors."""
+    """The recent messages that a compaction keeps. Its sizes are without the anchors."""
 
     kept_from: int
     clip: int | None
     tokens: int
+    rough_tokens: int
 
 
 def obstacle(session: Session, settings: Settings) -> str | None:
@@ -73,7 +74,7 @@ def plan(history: History, settings: Settings, given: Collection[str] = ()) -> P
     is_tail_given = "keep_messages" in given or "keep_turns" in given
     is_summary_given = "summary_tokens" in given or "summary_characters" in given
     anchors = anchor_exchanges(history)
-    anchor_tokens = sum(map(ESTIMATE.messages, anchors.values()))
+    anchor_tokens = sum(map(CAUTIOUS.messages, anchors.values()))
     room = _room(history.session, settings, anchor_tokens)
 
     max_summary_tokens = None if is_summary_given else max(1, room // 2)
@@ -83,7 +84,7 @@ def plan(history: History, settings: Settings, given: Collection[str] = ()) -> P
 
     if _changes_nothing(history, anchors, tail, limit if is_summary_given else None):
         return None
-    return Plan(tail.kept_from, tail.clip, limit, anchor_tokens + tail.tokens)
+    return Plan(tail.kept_from, tail.clip, limit, sum(map(ROUGH.messages, anchors.values())) + tail.rough_tokens)
 
 
 def _room(session: Session, settings: Settings, anchor_tokens: int) -> int:
@@ -116,15 +117,16 @@ def _choose_tail(history: History, settings: Settings, anchor_seqs: Container[in
     counts_turns = settings.keep_messages is None
     count_to_keep = (settings.keep_turns if counts_turns else settings.keep_messages) or 0
 
-    tail = _Tail(kept_from=history.session.last_turn_seq + 1, clip=None, tokens=0)
+    tail = _Tail(kept_from=history.session.last_turn_seq + 1, clip=None, tokens=0, rough_tokens=0)
     count_kept = 0
     for exchange in current_exchanges(history, anchor_seqs):
         if count_kept >= count_to_keep or exchange.seq < earliest_seq:
             break
-        tokens = 0 if exchange.seq in anchor_seqs else ESTIMATE.messages(exchange.messages)
+        counted = [] if exchange.seq in anchor_seqs else exchange.messages
+        tokens = CAUTIOUS.messages(counted)
         if max_tokens is not None and tail.tokens + tokens > max_tokens:
             return tail if tail.tokens else _clipped_tail(exchange, max_tokens)
-        tail = _Tail(kept_from=exchange.seq, clip=None, tokens=tail.tokens + tokens)
+        tail = _Tail(exchange.seq, None, tail.tokens + tokens, tail.rough_tokens + ROUGH.messages(counted))
         if not counts_turns:
             count_kept += len(exchange.stored)
         elif is_prompt(exchange.stored[0]):
@@ -133,8 +135,8 @@ def _choose_tail(history: History, settings: Settings, anchor_seqs: Container[in
 
 
 def _clipped_tail(exchange: Exchange, max_tokens: int) -> _Tail:
-    clipped = fit(ESTIMATE, exchange.messages, max_tokens)
-    return _Tail(kept_from=exchange.seq, clip=max_tokens, tokens=ESTIMATE.messages(clipped))
+    clipped = fit(CAUTIOUS, exchange.messages, max_tokens)
+    return _Tail(exchange.seq, max_tokens, CAUTIOUS.messages(clipped), ROUGH.messages(clipped))
 
 
 def _changes_nothing(history: History, anchor_seqs: Container[int], tail: _Tail, given_limit: Limit | None) -> bool:
@@ -155,7 +157,7 @@ def _changes_nothing(history: History, anchor_seqs: Container[int], tail: _Tail,
 
 def compacted_event(planned: Plan, written: Summary, before: Session, now: Session) -> Compacted:
     """Return the event that records a compaction. It was planned on `before`, and messages may have arrived since."""
-    summary_tokens = ESTIMATE.messages(as_messages(written.text))
+    summary_tokens = ROUGH.messages(as_messages(written.text))
     arrived_tokens = now.conversation_tokens - before.conversation_tokens
     return Compacted(
         summary=written.text,

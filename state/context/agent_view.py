@@ -7,7 +7,7 @@ from ..log.messages import seq_of
 from ..log.spans import Span, SpanBuilder, merge_overlapping
 from ..sessions.history import History, delegations_in
 from ..sessions.session import Session
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 
 _MAX_FOREIGN_CALLS = 1000
 
@@ -39,7 +39,7 @@ class AgentView(NamedTuple):
                     foreign_calls[call["id"]] = None
             if is_foreign:
                 hidden.add(seq_of(message))
-                hidden_tokens += ESTIMATE.message(message)
+                hidden_tokens += ROUGH.message(message)
             else:
                 hidden.end_run()
         return AgentView(

@@ -13,7 +13,7 @@ from ..log.messages import Message, is_prompt, seq_of, text_of
 from ..sessions.anchors import Anchor
 from ..sessions.history import History, stored_summary
 from ..sessions.session_state import Compaction
-from ..tokens.counter import ESTIMATE, TokenCounter
+from ..tokens.counter import CAUTIOUS, ESTIMATE, ROUGH, TokenCounter
 from ..tokens.memo import RecentCounts
 from .exchanges import Exchange, KeptExchanges, anchor_exchanges, anchors_in_force, current_exchanges
 from .recall import Recall, quote
@@ -241,7 +241,7 @@ class Builder:
 
         It depends only on how things stood at the compaction, so that it adds the same each time.
         """
-        scale = compaction.scale if self._request.counter is ESTIMATE else 1
+        scale = compaction.scale if self._request.counter in (ESTIMATE, CAUTIOUS) else 1
         budget = int(self._request.budget / scale)
         if not self._request.top_up or compaction.total_tokens <= budget:
             return
@@ -360,9 +360,8 @@ class Builder:
 
     def _exchanges_with_offsets(self) -> Iterator[tuple[Exchange, int, int]]:
         """Yield each exchange, newest first, with the tokens that the conversation had before it and after it."""
-        estimate = self._counter if self._request.counter is ESTIMATE else ESTIMATE
         end = self._session.conversation_tokens
         for exchange in self._exchanges():
-            start = end - estimate.messages(exchange.stored)
+            start = end - ROUGH.messages(exchange.stored)
             yield exchange, start, end
             end = start

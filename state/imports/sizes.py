@@ -8,7 +8,7 @@ from ..log.messages import Message, seq_of
 from ..log.spans import SpanBuilder
 from ..sessions.change import Change
 from ..sessions.rewind import rewind_event
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 
 
 def seqs_within(seqs: list[int], spans: Iterable[tuple[int, int]]) -> set[int]:
@@ -51,6 +51,6 @@ class MessageSizes:
         return rewind_event(change.session, spans.spans, len(self.seqs) - len(abandoned), tokens)
 
     def _set_size(self, seq: int, message: Message) -> None:
-        tokens = ESTIMATE.message(message)
+        tokens = ROUGH.message(message)
         self._total += tokens - self.tokens.get(seq, 0)
         self.tokens[seq] = tokens

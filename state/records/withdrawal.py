@@ -7,7 +7,7 @@ from ..log import events
 from ..log.messages import seq_of, text_of
 from ..sessions.change import Change
 from ..sessions.history import History
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 from . import open_items
 
 # A brief opens its session, and only system messages can come before it.
@@ -41,4 +41,4 @@ def strike_from_brief(change: Change, content: str, history: History) -> None:
         text = open_items.without_decision_text(text_of(message), content)
         if text != text_of(message):
             fields = {name: value for name, value in message.items() if name not in ("seq", "timestamp")}
-            change.record(events.Amended(seq_of(message), fields | {"content": text}, ESTIMATE.message(message)))
+            change.record(events.Amended(seq_of(message), fields | {"content": text}, ROUGH.message(message)))

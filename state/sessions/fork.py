@@ -8,7 +8,7 @@ from ...protocol.limits import TITLE_CHARACTERS
 from ..log import events
 from ..log.messages import Message, inherited, is_message, seq_of
 from ..records.forked import ForkedRecords
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 from . import lifecycle
 from .change import Change
 from .session import Session
@@ -83,7 +83,7 @@ def _copy_message(change: Change, message: Message, is_pinned: bool) -> None:
     """Add a message to the fork, with an event if it has been pinned or unpinned since it was written."""
     lifecycle.admit(change, inherited(message), change.now)
     if is_pinned != bool(message.get("pinned")):
-        change.record(events.MessagePinned(change.session.last_seq, is_pinned, ESTIMATE.message(message)))
+        change.record(events.MessagePinned(change.session.last_seq, is_pinned, ROUGH.message(message)))
 
 
 def _fork_title(parent_title: str) -> str:

@@ -3,7 +3,7 @@
 from copy import copy
 
 from ..log.spans import merge_overlapping
-from .headlines.choice import Headlines
+from .headlines.deferral import DeferredHeadlines
 from .session import Session
 
 
@@ -15,7 +15,7 @@ def since_reset(session: Session) -> Session:
     view.abandoned = merge_overlapping([(1, session.reset_seq), *session.abandoned])
     view.open_items = tuple(item for item in session.open_items if item.seq > session.reset_seq)
     # The title is mostly made of the first request.
-    view.headlines = Headlines()
+    view.deferred_headlines = DeferredHeadlines()
     if session.checkpoint_seq < session.reset_seq:
         view.checkpoint_seq = 0
     return view

@@ -11,9 +11,10 @@ from ..context.bulk import BulkLimit
 from ..log import events
 from ..log.messages import Message, is_heartbeat, is_message, seq_of
 from ..log.spans import Span, SpanBuilder, covers, merge_overlapping
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 from .change import Change
 from .headlines.choice import Headlines, is_request
+from .headlines.deferral import DeferredHeadlines
 from .session import Session
 
 # How far back a rewind looks for the request from which the summary follows.
@@ -34,7 +35,7 @@ class LiveHeadlines:
     """The headlines of the messages that a rewind leaves, which are added oldest first."""
 
     def __init__(self) -> None:
-        self._headlines = Headlines()
+        self._headlines = DeferredHeadlines()
         self._in_heartbeat = False
 
     def add(self, message: Message) -> None:
@@ -44,7 +45,7 @@ class LiveHeadlines:
 
     def added_to(self, event: events.Rewound, session: Session, with_title: bool = True) -> events.Rewound:
         """The event with those that are not the session's already, or that it has from a message now taken back."""
-        old, new = session.headlines, self._headlines
+        old, new = session.headlines, self._headlines.applied().current
         has_other_title = (new.title, new.rank) != (old.title, old.rank) or covers(event.spans, old.title_seq)
         if with_title and has_other_title and session.title_source != "given":
             event = replace(event, title=new.title or "", title_rank=new.rank.value)
@@ -83,7 +84,7 @@ def take_back(change: Change, latest: Iterable[Message], backward: Callable[[int
     for message in latest:
         first_seq = seq_of(message)
         message_count -= 1
-        tokens -= ESTIMATE.message(message)
+        tokens -= ROUGH.message(message)
         is_title_taken_back = is_title_taken_back or is_title(message, session)
     if not first_seq:
         return
@@ -122,7 +123,7 @@ def keep_only(change: Change, lines: Iterable[Object], kept: Sequence[tuple[int,
 
         if is_kept:
             message_count += 1
-            tokens += ESTIMATE.message(message)
+            tokens += ROUGH.message(message)
             headlines.add(message)
             abandoned.end_run()
         else:

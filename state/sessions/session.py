@@ -3,6 +3,7 @@
 `Session.apply` is the only code that derives state from a line, both as it is written and when a log is replayed.
 """
 
+from collections.abc import Callable
 from typing import cast
 
 from ...protocol.jsontext import Object
@@ -13,10 +14,11 @@ from ..log.lines import effective_time
 from ..log.messages import Message, is_heartbeat, is_quiet, is_reread, seq_of
 from ..log.spans import merge_overlapping
 from ..records import open_items
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 from ..tokens.usage import Usage
 from .anchors import Anchor, with_system_message
 from .headlines.choice import Headlines, Rank
+from .headlines.deferral import DeferredHeadlines
 from .labels import short_name, short_source, short_title, usable_folder, usable_key
 from .plugin_turns import TURN_STATES
 from .session_state import Binding, Compaction, SessionState
@@ -52,7 +54,7 @@ class Session(SessionState):
             self._add_usage_and_model(message)
             self.has_reply = True
         at = effective_time(message)
-        tokens = ESTIMATE.message(message)
+        tokens = ROUGH.message(message)
         self.total_tokens += tokens
         self.context_tokens += tokens
         if message.get("pinned"):
@@ -73,7 +75,7 @@ class Session(SessionState):
             self.last_message_at = at
             if not is_reread(message):
                 self._note_activity(self.last_message_at)
-        self._update_headlines(self.headlines, message)
+        self.deferred_headlines = self.deferred_headlines.after(message)
 
     def _note_turn(self, message: Message, at: int) -> None:
         """Note until when more of the turn is expected. A quiet message is an aside, which opens and ends none."""
@@ -108,17 +110,20 @@ class Session(SessionState):
             self.underlying_status = self.status_before_compaction = "active"
             self.archive_requested = None
 
-    def _update_headlines(self, before: Headlines, message: Message) -> None:
-        self.headlines = before.after(message)
-        self.earlier_headlines = None if self.headlines == before else before
+    def _change_headlines(self, change: Callable[[Headlines], Headlines]) -> None:
+        """Make the same change to the headlines, and to what they were before the last message."""
+        applied = self.apply_deferred()
+        self.deferred_headlines = DeferredHeadlines(
+            change(applied.current), applied.earlier and change(applied.earlier)
+        )
 
     def _set_title(self, title: str | None, rank: int | None) -> None:
-        title = short_title(title)
-        self.headlines = self.headlines.with_title(title, rank)
-        self.earlier_headlines = self.earlier_headlines and self.earlier_headlines.with_title(title, rank)
+        self._change_headlines(lambda headlines: headlines.with_title(short_title(title), rank))
 
     def _set_summary(self, summary: str) -> None:
-        self.headlines = self.headlines.with_summary(short_title(summary) or "")
+        applied = self.apply_deferred()
+        current = applied.current.with_summary(short_title(summary) or "")
+        self.deferred_headlines = DeferredHeadlines(current, applied.earlier)
 
     def _apply_event(self, event: events.Event, at: int) -> None:
         match event:
@@ -343,8 +348,9 @@ class Session(SessionState):
         if title is not None and self.title_source != "given":
             self._set_title(title, event.title_rank)
         # The event's writer may have quoted other messages, and so have seen nothing to replace.
-        self.headlines = self.headlines.without(self.is_abandoned, self.earlier_headlines or Headlines())
-        self.earlier_headlines = None
+        applied = self.apply_deferred()
+        current = applied.current.without(self.is_abandoned, applied.earlier or Headlines())
+        self.deferred_headlines = DeferredHeadlines(current)
 
     def _apply_amendment(self, event: events.Amended) -> None:
         message = cast("Message", event.message)
@@ -354,16 +360,16 @@ class Session(SessionState):
             self._add_usage_and_model(message)
         if self.is_abandoned(event.of):
             return
-        added_tokens = ESTIMATE.message(message) - event.tokens
+        added_tokens = ROUGH.message(message) - event.tokens
         self.total_tokens += added_tokens
         if not self.compaction or event.of >= self.compaction.kept_from:
             self.context_tokens += added_tokens
         new_version: Message = {**message, "seq": event.of}
         if event.of == self.last_turn_seq and not self.in_heartbeat:
-            self._update_headlines(self.earlier_headlines or self.headlines, new_version)
+            applied = self.apply_deferred()
+            self.deferred_headlines = DeferredHeadlines(applied.earlier or applied.current).after(new_version)
         else:
-            self.headlines = self.headlines.amended(new_version)
-            self.earlier_headlines = self.earlier_headlines and self.earlier_headlines.amended(new_version)
+            self._change_headlines(lambda headlines: headlines.amended(new_version))
 
     def _apply_cursor(self, event: events.Cursor) -> None:
         others = tuple(cursor for cursor in self.cursors if cursor.place != event.place)

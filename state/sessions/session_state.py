@@ -13,6 +13,7 @@ from ..tokens.calibration import Calibration
 from ..tokens.usage import Usage
 from .anchors import Anchor, Anchors
 from .headlines.choice import Headlines, Rank
+from .headlines.deferral import DeferredHeadlines
 from .token_samples import TokenSamples
 
 
@@ -66,9 +67,7 @@ class SessionState(Struct, omit_defaults=True):
     previous_id: str | None = None
     left_behind: tuple[str, ...] = ()
     # Its title, and one line on where things stand, which is not a compaction's summary.
-    headlines: Headlines = Headlines()
-    # What they were before the last message, if that changed them. A new version of the message starts from there.
-    earlier_headlines: Headlines | None = None
+    deferred_headlines: DeferredHeadlines = DeferredHeadlines()
     agent: str | None = None
     parent_id: str | None = None
     relation: events.Relation | None = None
@@ -169,7 +168,7 @@ class SessionState(Struct, omit_defaults=True):
     # By type: how many of the transcript's records were not understood.
     unknown: dict[str, int] = field(default_factory=dict[str, int])
 
-    # Its size, in estimated tokens that are not calibrated.
+    # Its size, by the `ROUGH` count and not calibrated.
 
     # All live messages.
     total_tokens: int = 0
@@ -197,8 +196,17 @@ class SessionState(Struct, omit_defaults=True):
         return self.key or self.former_key
 
     @property
+    def headlines(self) -> Headlines:
+        return self.apply_deferred().current
+
+    def apply_deferred(self) -> DeferredHeadlines:
+        """Choose the summary now. That changes nothing but when the work is done, so it may be done to a snapshot."""
+        applied = self.deferred_headlines = self.deferred_headlines.applied()
+        return applied
+
+    @property
     def title(self) -> str | None:
-        return self.headlines.title
+        return self.deferred_headlines.current.title
 
     @property
     def summary(self) -> str:
@@ -207,9 +215,9 @@ class SessionState(Struct, omit_defaults=True):
     @property
     def title_source(self) -> Literal["prompt", "given"] | None:
         """Where the title is from. None while a better prompt may still replace it."""
-        if self.headlines.rank == Rank.GIVEN:
+        if self.deferred_headlines.current.rank == Rank.GIVEN:
             return "given"
-        return "prompt" if self.headlines.rank == Rank.REQUEST else None
+        return "prompt" if self.deferred_headlines.current.rank == Rank.REQUEST else None
 
     @property
     def settled_title(self) -> str | None:

@@ -52,12 +52,16 @@ class Calibration(NamedTuple):
         )
 
     @property
+    def has_evidence(self) -> bool:
+        return self.estimated >= _LEAST_EVIDENCE
+
+    @property
     def scale(self) -> float:
         """What to multiply an estimate by, rounded up to a tenth.
 
         It is never under 1, since the next text may be of a kind that we estimate closely.
         """
-        if self.estimated < _LEAST_EVIDENCE:
+        if not self.has_evidence:
             return 1.0
         tenths = math.ceil(10 * _SAFETY_MARGIN * self.reported / self.estimated)
         return max(1.0, tenths / 10)

@@ -7,6 +7,7 @@ from ...protocol.jsontext import Object, dump_text, is_array, is_object
 from ..log.messages import Message, arguments_text
 from .estimate import estimate
 from .media import IMAGE_TOKENS, media_tokens
+from .rough import rough_count
 
 # The role and the delimiters that a provider puts around a message, and around a call.
 FRAME_TOKENS = 4
@@ -57,5 +58,13 @@ class TokenCounter(NamedTuple):
         return self.text(dump_text(part))
 
 
-# A session's own figures are always counted with this, whatever counts its contexts.
+def _higher_count(text: str) -> int:
+    return max(estimate(text), rough_count(text))
+
+
+# What budgets and limits are held to, unless a tokenizer is chosen.
 ESTIMATE = TokenCounter(estimate)
+# What a session's own figures are counted with, whatever counts its contexts. Its calibration is of this count too.
+ROUGH = TokenCounter(rough_count)
+# For what must hold by both of those.
+CAUTIOUS = TokenCounter(_higher_count)

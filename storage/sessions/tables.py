@@ -226,6 +226,8 @@ class CatalogTables:
 
     def _write(self, snapshot: Snapshot) -> None:
         session = snapshot.session
+        # Or its row would have whole messages.
+        session.apply_deferred()
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
         self.cache.run(
             "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -8,7 +8,7 @@ from sessiond.state.log import events
 from sessiond.state.log.lines import amended
 from sessiond.state.sessions.change import Change
 from sessiond.state.sessions.session import Session
-from sessiond.state.tokens.counter import ESTIMATE, TokenCounter
+from sessiond.state.tokens.counter import ROUGH, TokenCounter
 
 NOW_TEXT = "2026-03-01T12:00:00Z"
 NOW = parse_time(NOW_TEXT)
@@ -80,12 +80,12 @@ def words(count):
 def sized(role, tokens, **fields):
     """A message that takes exactly that many tokens by the estimate."""
     message = {"role": role, "content": "", **fields}
-    while ESTIMATE.message(message) < tokens - 8:
+    while ROUGH.message(message) < tokens - 8:
         message["content"] += "conversation "
-    while ESTIMATE.message(message) < tokens:
+    while ROUGH.message(message) < tokens:
         # A digit takes less than a token, so no size is skipped.
         message["content"] = "0" + message["content"]
-    assert ESTIMATE.message(message) == tokens
+    assert ROUGH.message(message) == tokens
     return message
 
 

@@ -14,7 +14,7 @@ from ....state.sessions.change import Change
 from ....state.sessions.session import Session
 from ....state.sessions.settings import configure
 from ....state.sessions.titles import one_line
-from ....state.tokens.counter import ESTIMATE
+from ....state.tokens.counter import ROUGH
 from ....storage.sessions.catalog import Catalog
 from ...compaction.compactor import Compactor
 from ...rpc.handler import Caller, handles
@@ -101,7 +101,7 @@ class UpdateMethods:
         message = await self._reader.read(name, lambda history: next(history.pick([seq]), None))
         if message is None:
             raise NotFound(f"seq: there is no message at {seq}")
-        event = events.MessagePinned(seq, pinned, ESTIMATE.message(message))
+        event = events.MessagePinned(seq, pinned, ROUGH.message(message))
 
         def rule(change: Change) -> None:
             anchor = change.session.anchors.at(seq)

@@ -72,13 +72,19 @@ class Headlines(NamedTuple):
         """The headlines once this message is added. It must be no part of a heartbeat turn."""
         if is_prompt(message):
             return self._after_prompt(message)
-        if message["role"] not in ("user", "assistant"):
-            return self
-        if ending := _broken_ending(message):
-            return self._ended(ending)
-        if "origin" in message:
-            return self
-        return self._after_reply(message)
+        if is_reply(message):
+            return self._after_reply(message)
+        ending = broken_ending(message)
+        return self.ended(ending) if ending else self
+
+    def decided_by(self, message: Message) -> "Headlines | None":
+        """As `after`, for a settled title, if no earlier message bears on the summary. Or else None."""
+        if is_prompt(message):
+            quote = quote_prompt(message)
+            summary = Ending.UNANSWERED.value[0] + quote.text if quote.substance == Substance.FULL else ""
+        else:
+            summary = quote_answer(message)
+        return self._replace(summary=summary, summary_seq=seq_of(message)) if summary else None
 
     def _after_prompt(self, prompt: Message) -> "Headlines":
         quote = quote_prompt(prompt)
@@ -87,7 +93,7 @@ class Headlines(NamedTuple):
             return titled
         if quote.substance == Substance.FULL or not self.summary:
             return titled._replace(summary=Ending.UNANSWERED.value[0] + quote.text, summary_seq=seq_of(prompt))
-        return titled._ended(Ending.UNANSWERED)
+        return titled.ended(Ending.UNANSWERED)
 
     def _after_reply(self, reply: Message) -> "Headlines":
         titled = self
@@ -95,17 +101,17 @@ class Headlines(NamedTuple):
             titled = self._offered(_REPLY_LABEL + words, Rank.HINT, reply)
         # What is said beside a tool call is only a step on the way.
         if reply.get("tool_calls"):
-            return titled._ended(Ending.UNFINISHED)
+            return titled.ended(Ending.UNFINISHED)
         if report := quote_answer(reply):
             return titled._replace(summary=report, summary_seq=seq_of(reply))
         if self.summary.startswith(_REQUEST_LABELS) and (words := quote_short_answer(reply)):
             return titled._replace(summary=f"{self.summary_words} → {words}", summary_seq=seq_of(reply))
-        return titled._ended(Ending.ANSWERED if _has_content(reply) else Ending.UNFINISHED)
+        return titled.ended(Ending.ANSWERED if _has_content(reply) else Ending.UNFINISHED)
 
     def _offered(self, title: str, rank: Rank, message: Message) -> "Headlines":
         return self._replace(title=title, rank=rank, title_seq=seq_of(message)) if rank > self.rank else self
 
-    def _ended(self, ending: Ending) -> "Headlines":
+    def ended(self, ending: Ending) -> "Headlines":
         """The same words under another label."""
         if not self.summary:
             return self
@@ -159,8 +165,15 @@ def is_request(message: Message) -> bool:
     return is_prompt(message) and quote_prompt(message).substance == Substance.FULL
 
 
-def _broken_ending(message: Message) -> Ending | None:
+def is_reply(message: Message) -> bool:
+    """Whether a message that is no prompt is the conversation's own next step, and was not broken off."""
+    return message["role"] in ("user", "assistant") and "origin" not in message and not broken_ending(message)
+
+
+def broken_ending(message: Message) -> Ending | None:
     """How the turn ended, if the message says that it was broken off."""
+    if message["role"] not in ("user", "assistant"):
+        return None
     stop_reason = message.get("stopReason")
     if stop_reason == "aborted":
         return Ending.INTERRUPTED

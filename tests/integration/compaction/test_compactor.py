@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from sessiond.protocol.errors import Invalid, TooLarge, Unavailable
+from sessiond.state.tokens.counter import ROUGH
 from support.damage import rewrite
 from support.talk import assert_paired, assistant, calling, chat, contents, result, system, user
 
@@ -35,7 +36,7 @@ def test_compaction_bounds_the_context_and_only_appends_to_the_log(app):
     first, summary, *recent = context["messages"]
     assert (first, recent) == (messages[0], messages[-6:])
     assert done["summary"] in summary["content"]
-    assert context["tokens"] == done["tokens_after"] == fill(app, "k")["tokens"]
+    assert ROUGH.messages(context["messages"]) == done["tokens_after"] == fill(app, "k")["tokens"]
     assert app.logs.read(session).startswith(log)
     assert app.read("k") == messages
     assert [state for state, *_ in app.states(session)] == ["active", "compacting", "active"]
@@ -102,7 +103,7 @@ def test_appends_go_on_during_a_compaction(app, held):
     held.set()
     app.until(running.done)
     assert contents(app.context("k"))[3:] == list("xyz")
-    assert running.result()["tokens_after"] == app.call("context.build", session="k")["tokens"]
+    assert running.result()["tokens_after"] == ROUGH.messages(app.context("k"))
     assert (app.get("k")["status"], app.logs.is_compressed(session)) == ("active", False)
 
 

@@ -8,7 +8,7 @@ import pytest
 import tiktoken
 
 from sessiond.protocol.errors import TooLarge
-from sessiond.state.tokens.counter import ESTIMATE
+from sessiond.state.tokens.counter import ESTIMATE, ROUGH
 from support.generated_texts import GENERATORS, generate
 from support.images import image_block, png
 from support.media import pdf, wav
@@ -148,6 +148,13 @@ def test_reported_usage_shrinks_the_context(app):
     )
     plain, dense = (ESTIMATE.messages(app.context(key, budget=3000)) for key in ("plain", "dense"))
     assert dense <= 1500 < plain
+
+
+def test_a_calibrated_context_fits_where_the_rough_count_is_above_the_estimate(app):
+    talk = [say("something, everything. " * 30) for say in (user, assistant) * 60]
+    assert ROUGH.messages(talk) > 1.2 * ESTIMATE.messages(talk)
+    app.append("k", *(one | {"usage": {"input_tokens": 2 * ESTIMATE.messages(talk[:n])}} for n, one in enumerate(talk)))
+    assert 2 * ESTIMATE.messages(app.context("k", budget=6000)) <= 6000
 
 
 def test_parallel_calls_cut_at_every_point(app):
@@ -296,7 +303,7 @@ def test_a_prompt_with_the_date_in_it_is_given_once_and_brings_no_compaction(app
         app.append("k", assistant(f"Answer {day}"))
     app.restart()
     described = app.call("session.describe", session="k")["context"]
-    assert (described["kept_from"], described["tokens"]) == (None, app.call("context.build", session="k")["tokens"])
+    assert (described["kept_from"], described["tokens"]) == (None, ROUGH.messages(app.context("k")))
 
 
 def test_a_pinned_version_of_a_prompt_is_not_replaced(app):

@@ -195,5 +195,7 @@ def test_replaying_a_log_gives_the_live_state(clock, app, seed):
         replayed = Session(entry["id"])
         for line in app.parts.admin.replay(session_log(entry["id"])):
             replayed.apply(line)
-        assert replayed == app.parts.catalog.cached(entry["id"]).session
+        live = app.parts.catalog.cached(entry["id"]).session
+        assert replayed.apply_deferred() == live.apply_deferred()
+        assert replayed == live
         assert app.logs.is_compressed(entry["id"]) == (entry["status"] == "archived")

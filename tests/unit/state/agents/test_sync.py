@@ -1,6 +1,6 @@
 from sessiond.state.agents.sync import Reading, Reconciler, record_source
 from sessiond.state.log import events
-from sessiond.state.tokens.counter import ESTIMATE
+from sessiond.state.tokens.counter import ROUGH
 from support.history import NOW_TEXT, MemoryHistory, seqs
 from support.talk import assistant, contents, user
 
@@ -56,7 +56,7 @@ def test_a_message_that_changed_is_amended_in_its_place():
     longer = A | {"content": "Message a. And more."}
     assert written(history, longer, B) == ["amend"]
     assert contents(history.forward()) == ["Message a. And more.", "Message b."]
-    assert history.session.total_tokens == ESTIMATE.messages([longer, B])
+    assert history.session.total_tokens == ROUGH.messages([longer, B])
     assert written(history, longer, B) == []
 
 
@@ -69,7 +69,7 @@ def test_an_earlier_stage_of_a_message_does_not_replace_it():
 def test_a_rewind_takes_messages_back_in_one_span_across_events():
     history = synced(A, B, RECORD, C)
     assert written(history, A, B, RECORD, C, D, abandoned="bc") == ["user", "rewind"]
-    assert events.event_in(history.line(6)) == events.Rewound(((2, 4),), 2, ESTIMATE.messages([A, D]))
+    assert events.event_in(history.line(6)) == events.Rewound(((2, 4),), 2, ROUGH.messages([A, D]))
     assert live_ids(history) == ["a", "d"]
 
 
@@ -77,7 +77,7 @@ def test_messages_are_restored_when_the_agent_goes_back_to_their_branch():
     history = synced(A, B, C, abandoned="b")
     assert written(history, A, B, C, abandoned="c") == ["rewind"]
     assert live_ids(history) == ["a", "b"]
-    assert (history.session.message_count, history.session.total_tokens) == (2, ESTIMATE.messages([A, B]))
+    assert (history.session.message_count, history.session.total_tokens) == (2, ROUGH.messages([A, B]))
 
 
 def test_a_reading_of_the_tail_alone_rewinds_nothing():

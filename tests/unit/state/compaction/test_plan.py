@@ -5,7 +5,7 @@ from sessiond.state.compaction.plan import Plan, compacted_event, compaction_rea
 from sessiond.state.compaction.summary import WRAPPER_TOKENS, Limit, Summary, as_messages
 from sessiond.state.log import events
 from sessiond.state.tokens.calibration import Calibration
-from sessiond.state.tokens.counter import ESTIMATE
+from sessiond.state.tokens.counter import ROUGH
 from support.history import MemoryHistory, compacted, sized, turns
 from support.talk import assistant, calling, result, user
 
@@ -139,7 +139,7 @@ def test_the_outcome_counts_what_arrived_while_the_summary_was_written():
         kept_from=17,
         through=20,
         tokens_before=2050,
-        tokens_after=400 + ESTIMATE.messages(as_messages("Short.")) + 50,
+        tokens_after=400 + ROUGH.messages(as_messages("Short.")) + 50,
         summarizer="built-in",
         summary_limit="200 tokens",
         clip=300,

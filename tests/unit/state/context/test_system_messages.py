@@ -11,7 +11,7 @@ from sessiond.state.log import events
 from sessiond.state.sessions import anchors
 from sessiond.state.sessions.rewind import keep_only, take_back
 from sessiond.state.sessions.system_prompts import Fingerprint
-from sessiond.state.tokens.counter import ESTIMATE
+from sessiond.state.tokens.counter import ESTIMATE, ROUGH
 from support.history import MemoryHistory, compacted
 from support.talk import assistant, contents, system, user
 
@@ -56,7 +56,7 @@ def test_a_new_version_of_the_prompt_takes_the_place_of_the_old(first, second):
     history = MemoryHistory(system(first), *TURN, system("Use metric units."), *TURN, system(second), user())
     assert system_texts(history) == [second, "Use metric units."]
     assert context_of(history)[0]["content"] == second
-    assert history.session.context_tokens == ESTIMATE.messages(context_of(history))
+    assert history.session.context_tokens == ROUGH.messages(context_of(history))
 
 
 @pytest.mark.parametrize(
@@ -103,13 +103,13 @@ def test_prompts_that_are_sent_again_are_given_once_and_stay_where_they_were():
 def test_the_state_does_not_grow_with_the_versions():
     history = MemoryHistory(*(message for day in range(1, 29) for message in (system(dated(day)), *TURN)))
     assert len([*history.session.anchors]) == 1
-    assert history.session.context_tokens == ESTIMATE.messages([system(dated(28)), *TURN * 28])
+    assert history.session.context_tokens == ROUGH.messages([system(dated(28)), *TURN * 28])
 
 
 def test_a_compaction_keeps_only_the_latest_version_and_counts_no_other():
     history = MemoryHistory(*(message for day in range(1, 5) for message in (system(dated(day)), *TURN)))
     planned = plan(history, Settings(keep_messages=5), given=["keep_messages"])
-    assert (planned.kept_from, planned.kept_tokens) == (8, ESTIMATE.messages([system(dated(4)), *TURN * 2]))
+    assert (planned.kept_from, planned.kept_tokens) == (8, ROUGH.messages([system(dated(4)), *TURN * 2]))
     history.append(compacted(kept_from=8, through=12), system(dated(5)), user())
     assert system_texts(history) == [dated(5)]
 
@@ -128,9 +128,9 @@ def test_a_rewind_brings_the_earlier_version_back():
 
 def test_a_prompt_that_is_let_go_is_gone_with_all_its_versions():
     history = MemoryHistory(system(dated(1)), *TURN, system(dated(2)), *TURN)
-    history.append(events.MessagePinned(4, False, ESTIMATE.message(system(dated(2)))))
+    history.append(events.MessagePinned(4, False, ROUGH.message(system(dated(2)))))
     assert system_texts(history) == []
-    assert history.session.context_tokens == ESTIMATE.messages(TURN * 2)
+    assert history.session.context_tokens == ROUGH.messages(TURN * 2)
 
 
 def test_a_system_message_is_compared_with_a_bounded_number_and_still_replaces_the_prompt(monkeypatch):

@@ -6,7 +6,7 @@ from sessiond.state.log.messages import is_message
 from sessiond.state.sessions import fork, lifecycle, rewind
 from sessiond.state.sessions.change import Change
 from sessiond.state.sessions.session import Session
-from sessiond.state.tokens.counter import ESTIMATE
+from sessiond.state.tokens.counter import ROUGH
 from support.talk import chat, user
 
 
@@ -31,7 +31,7 @@ def assert_live(change, seqs):
     messages = live(change)
     assert [message["seq"] for message in messages] == seqs
     assert change.session.message_count == len(seqs)
-    assert change.session.total_tokens == ESTIMATE.messages(messages)
+    assert change.session.total_tokens == ROUGH.messages(messages)
 
 
 def compact(change, kept_from):

@@ -1,0 +1,51 @@
+"""A rough count of a text's tokens, which is quick enough for every append.
+
+It weighs only the pairs of neighbouring kinds of character, so that on usual prose and code it comes to about what
+`estimate` does. That would not hold for other scripts or for very long words, which it leaves to `estimate`.
+
+The weights are in `rough_weights.json`, which tests/benchmarks/fit_rough_tokens.py writes.
+"""
+
+import math
+from importlib import resources
+
+import msgspec
+
+from ...protocol.slices import SLICE_CHARACTERS
+from . import features
+from .estimate import estimate
+
+# Weights are this many to a token.
+UNIT = 64
+# A text is unusual if its UTF-8 is longer than it by this share, or if this share of it is within lowercase words.
+_MOST_EXTRA_BYTES = 0.05
+_MOST_WITHIN_WORDS = 0.75
+
+_ROWS = msgspec.json.decode(resources.files("sessiond.state.tokens").joinpath("rough_weights.json").read_bytes())
+# By a byte of `features.kind_pairs`.
+_WEIGHTS = b"".join(map(bytes, _ROWS))
+# This pair is most of a text, and quicker to count than to add.
+_WITHIN_WORD = features.kind_pairs(b"aa")[1:]
+_WITHIN_WORD_WEIGHT = _WEIGHTS[_WITHIN_WORD[0]]
+# In a shorter text the shares mean little, and the count is a few tokens either way.
+_SHORT_CHARACTERS = 40
+
+
+def rough_count(text: str) -> int:
+    """About how many tokens `estimate` gives the text."""
+    if len(text) <= SLICE_CHARACTERS:
+        return _count_slice(text)
+    starts = range(0, len(text), SLICE_CHARACTERS)
+    return sum(_count_slice(text[start : start + SLICE_CHARACTERS]) for start in starts)
+
+
+def _count_slice(text: str) -> int:
+    data = text.encode()
+    if len(data) > len(text) * (1 + _MOST_EXTRA_BYTES):
+        return estimate(text)
+    pairs = features.kind_pairs(data)
+    other_weights = pairs.translate(_WEIGHTS, _WITHIN_WORD)
+    within_words = len(pairs) - len(other_weights)
+    if len(text) > _SHORT_CHARACTERS and within_words > len(text) * _MOST_WITHIN_WORDS:
+        return estimate(text)
+    return math.ceil((sum(other_weights) + within_words * _WITHIN_WORD_WEIGHT) / UNIT)
