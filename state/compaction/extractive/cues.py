@@ -22,7 +22,8 @@ _NO_IMPERATIVE = (
 )
 _LASTING = re.compile(
     rf"{_CLAUSE}(?:never(?:,? ever)?+|always)\s+(?!{_NO_IMPERATIVE})\S"
-    r"|\b(?:from now on|going forward|under no circumstances|(?:don'?t|do not)(?! think| know)\b.*\bever\b"
+    r"|\b(?:from (?:now|here|today) on|going forward|under no circumstances"
+    r"|(?:don'?t|do not)(?! think| know)\b.*\bever\b"
     r"|(?<!n't )(?<!not )(?<!\bi )remember(?: that| to| ?:)|keep in mind|must(?: not|n'?t)(?! have)|are never to"
     r"|(?:is|are|'re) (?:not allowed|(?:strictly )?forbidden)|forbidden to|may never be|ground rules?"
     r"|(?:rule|important)\s*:|at all times)|^(?:\w+ ){0,2}rules:|^no .*, ever\b"
@@ -76,7 +77,8 @@ _DECISION_WORDS = (
     "|决定|決定|我们用|我们就用|にしま|결정|하기로"
 )
 _LASTING_WORDS = (
-    "always|from now on|going forward|no circumstances|ever|remember|keep in mind|not allowed|h time|y time|future"
+    "always|from now on|from here on|from today on|going forward|no circumstances|ever|remember|keep in mind"
+    "|not allowed|h time|y time|future"
     "|forbidden|rule|important|at all times|niemals|ab jetzt|ab sofort|keinen fall|daran|jamais|désormais|partir de"
     "|nunca|jamás|ora in poi| mai|nooit|vanaf nu|nigdy|od teraz|asla|никогда|отныне|запомни|ніколи| nie|immer|toujours"
     "|siempre|sempre|altijd|zawsze|всегда|永远|永遠|始终|始終|总是|切勿|绝不|絕不|禁止|务必|務必|从现在|從現在|记住|記住"

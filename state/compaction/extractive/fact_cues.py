@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...search.words import content_words
 from . import cues
+from .preference_cues import states_preference
 
 # How much a fact matters. A change comes first, so that what it overrules is never kept without it.
 DETAIL, PERSONAL, CHANGE = 1, 2, 3
@@ -26,6 +27,7 @@ _PASSING_STATE = (
     r"(?:(?:so|very|\w+ly|a bit|a little|not|quite|pretty|just|still|all|too|kind of|super|much|always|also) )*"
     r"(?:(?!(?:learn|train|study|work|liv|mov|sav|tak|expect)ing)\w+ing|working on|sure|sorry|glad|happy|sad|fine"
     r"|good|ok|okay|done|back|here|there|ready|late|tired|exhausted|hungry|bored|busy|confused|curious|lost|stuck|set"
+    r"|(?!married|engaged|divorced|retired|widowed|disabled|adopted|employed|unemployed|vaccinated)\w{3,}ed(?=\W*$)"
     r"|gonna|grateful|thankful|proud|lucky|thrilled|stoked|determined|happier|there for"
     r"|(?!married|engaged|scared|diagnosed|employed|insured|registered)\w+(?:ed|ful)(?= (?:to|for|of|by|about|with)\b)"
     r"|worried|excited|nervous|stressed|home|out|off|free|about to|at the|afraid(?! of)"
@@ -38,7 +40,8 @@ _STATIVE = (
 _NO_OBJECT = r"(?! (?:it|that|this|these|those|them|you|your|the (?:\w+ )?(?:one|idea|sound))\b)"
 _CHANGED = (
     r"(?:moved|quit|stopped|started|switched|changed|joined|left|sold|bought|adopted|retired|married|divorced|died"
-    r"|passed away|gave up|given up|broke up|got (?:married|engaged|a new)|became|become)\b"
+    r"|passed away|gave up|given up|broke up|became|become|graduated|resigned"
+    r"|(?:got|getting|been|was) (?:married|engaged|divorced|promoted|fired|laid off|diagnosed|accepted)|got a new)\b"
 )
 _PERSONAL = re.compile(
     rf"{_FILLER}(?:"
@@ -47,9 +50,13 @@ _PERSONAL = re.compile(
     rf"|(?:i|we) (?:always|never|usually) \w+\b{_NO_OBJECT}"
     rf"|(?:(?:i|we) {_ADVERB}{_NOT}have|(?:i|we)'ve got) (?!to\b|been\b|no (?:idea|clue)|time|an? (?:\w+ )?"
     r"(?:question|idea|problem|issue|bug|error|feeling|request|headache|minute)|\w+ed\b)\w"
-    rf"|(?:i was born|i grew up)\b|(?:i|we)(?:'ve| have)? {_ADVERB}{_CHANGED}{_NO_OBJECT}"
+    rf"|(?:i was born|i grew up)\b|(?:i|we)(?:'ve|'m|'re| have| am| are)? {_ADVERB}{_CHANGED}{_NO_OBJECT}"
+    # People leave out the "I".
+    rf"|{_ADVERB}(?:allergic to|based in|born (?:in|on)|moved to|gave up"
+    rf"|(?:started|stopped|quit) (?!rain|snow|work|beep|leak)\w+ing)\b{_NO_OBJECT}"
     r"|(?:my|our) (?!(?:bad|question|guess|point|mistake|apologies|god|pleasure)\b)"
     rf"(?:\S+ ){{0,5}}?(?:\S+'s \w|\S+ {_ADVERB}(?:{_STATIVE}|{_CHANGED}))"
+    r"(?! (?:about to|ringing|loading|freezing|dying|killing me|running late)\b)"
     r"|(?:\S+ ){1,3}(?:is|are) (?:\w+ )?(?:allergic|diabetic|intolerant|vegan|vegetarian|pregnant)\b"
     r"|ich (?:bin|heiße|wohne|lebe|arbeite|esse)\b|meine? (?:\S+ ){1,3}(?:ist|sind|heißt|hat)\b"
     r"|je (?:suis|m'appelle|vis|travaille)\b|j'habite|(?:mon|ma|mes) (?:\S+ ){1,3}(?:est|sont|s'appelle)\b"
@@ -66,7 +73,9 @@ _OF_ANOTHER = re.compile(
     rf"(?i:{_FILLER})(?:(?!(?:It|That|This|These|Those|There|Here|What|Which|Who|How|Where|When|Why|You|They|He|She|All"
     r"|The|Everything|Nothing|Something|Both|Either|Please|Just|Now|Then|Let|Can|Could|Do|Does|Thanks|We"
     r"|Sounds|Looks|Seems|Feels|Must|Might|Should|Would|Will|Their|Her|His|Your|Its|My|Our|Some|Any|One|Today)\b)"
-    r"(?P<name>[A-Z][^\W\d]+(?:'s(?: \w+){1,2})?)|(?i:the)(?: \S+){1,3}?)"
+    r"(?P<name>[A-Z][^\W\d]+(?:'s(?: \w+){1,2})?)"
+    # Or they leave out the "the": "Rent for the flat is 900".
+    r"|(?i:the)(?: \S+){1,3}?|[A-Z][a-z]+ (?:for|of|on|at) (?:the|my|our)(?: \w+){1,2})"
     rf" {_ADVERB}(?:{_STATIVE}|{_CHANGED})"
     r"(?! (?:so |very |really )?(?:fine|good|great|perfect|ok|okay|better|wrong|too|done|broken|me|it|that)\b)"
 )
@@ -74,7 +83,7 @@ _OF_ANOTHER = re.compile(
 _OF_ONESELF = re.compile(
     rf"{_FILLER}(?:i|we)(?:'m|'re|'ve)?(?: am| are| have)? {_ADVERB}{_NOT}"
     r"(?!(?:need|want|think|guess|wonder|mean|hope|wish|would|will|should|could|can|might|must|to|ask|said|told|look"
-    r"|try|tried|see|get|got|know|agree|decided|running late))\w",
+    r"|try|tried|see|get|got|know|agree|decided|running late)(?:ed|ing|n?'t)?\b)\w",
     re.IGNORECASE,
 )
 _GOES_ON = re.compile(
@@ -85,6 +94,8 @@ _NAME_OR_NUMBER = re.compile(r"\d|\w [A-Z][a-z]")
 _CHANGE = re.compile(
     rf"(?i)\b(?:no longer|any ?more|(?<!right )(?<!for )now|again|these days|new|correction|actually|{_CHANGED})\b"
 )
+_CORRECTION = re.compile(r"(?i)\b(?:actually|instead|no longer|any ?more|after all|correction|go back to)\b")
+_WORDS_IN_COMMON = 2
 # These overrule facts with which they have no word in common.
 _NEW_CIRCUMSTANCES = re.compile(r"(?i)\b(?:moved (?:to|house)|quit|retired|divorced|new job|died|passed away)\b")
 # What a fact gives the value of.
@@ -100,7 +111,7 @@ _NOT_OWN = re.compile(
     r"(?i)\b(?:if|unless|suppose|imagine|pretend|assume|role-?play|say|says|said|saying|tell (?!me)|told|write|wrote"
     r"|draft|reply|text|translate|story|character|example|claims?|thinks?)\b"
 )
-_FOR_GOOD = re.compile(r"(?i)\b(?:always|never|ever|every|each|from now on|going forward|as of|starting|since)\b")
+_FOR_GOOD = re.compile(r"(?i)\b(?:always|never|ever|every|each|from \w+ on|going forward|as of|starting|since)\b")
 _FOR_THE_DAY = re.compile(
     r"(?i)\b(?:today|tonight|this (?:morning|afternoon|evening|time|once)|(?:right|for|just) now|at the moment|yet"
     r"|yesterday|last night|heute|aujourd'hui|hoy|hoje|oggi|vandaag|сегодня)\b|今天|今日"
@@ -122,6 +133,8 @@ class Told(NamedTuple):
 def told(sentence: str, unquoted: str) -> Told | None:
     """The fact that a sentence tells, if any. `unquoted` is the sentence without its quotations."""
     plain = unquoted.replace("’", "'")
+    if states_preference(plain) and not cues.is_question(plain):
+        return Told(sentence, PERSONAL)
     # The two have their clauses at the same places only if nothing is quoted.
     is_aligned = sentence == unquoted
     later_starts = [clause.end() for clause in _CLAUSE_START.finditer(plain)] if is_aligned else []
@@ -157,6 +170,14 @@ def may_overrule(text: str, earlier_texts: Iterable[str]) -> bool:
     if _CHANGE.search(text):
         marks += [word for word in content_words(_CHANGE.sub(" ", text)) if len(word) > 3 or not word.isascii()]
     return any(mark in earlier for earlier in earlier_texts for mark in marks)
+
+
+def corrects(sentence: str, earlier_texts: Iterable[str]) -> bool:
+    """Whether it puts an earlier fact right, in whatever form: "Actually, 12-hour time is fine"."""
+    if cues.is_question(sentence) or _NOT_OWN.search(sentence) or not _CORRECTION.search(sentence):
+        return False
+    words = {word for word in content_words(_CORRECTION.sub(" ", sentence)) if len(word) > 3}
+    return any(sum(word in earlier for word in words) >= _WORDS_IN_COMMON for earlier in earlier_texts)
 
 
 def goes_on(sentence: str) -> bool:

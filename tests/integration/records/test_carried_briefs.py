@@ -108,3 +108,13 @@ def test_a_budget_too_small_for_a_heading_refuses_no_message_and_loses_no_rule(c
     assert ESTIMATE.text(next_day(clock, app)) <= 100
     app.call("session.configure", session="k", settings={"brief_tokens": 1000})
     assert "Never book before 9am." in next_day(clock, app)
+
+
+@pytest.mark.one_backend
+def test_preferences_are_carried_until_they_are_taken_back_and_a_passing_remark_is_not(clock, app, daily):
+    said = ["From here on, sign as T. Marsh.", "No spoilers.", "Use British spelling.", "Don't bother with the vet."]
+    app.append("k", *map(user, said), assistant())
+    next_day(clock, app, user("Forget what I said about spoilers."), assistant())
+    next_day(clock, app)
+    brief = next_day(clock, app)
+    assert [text for text in said if text in brief] == [said[0], said[2]]

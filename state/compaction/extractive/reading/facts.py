@@ -28,6 +28,8 @@ class Facts(Rules):
                 found[-1] = _with_text(found[-1], f"{found[-1].said.text} {sentence}")
             else:
                 told = fact_cues.told(sentence, unquoted)
+                if told is None and fact_cues.corrects(unquoted, self.by_text):
+                    told = fact_cues.Told(sentence, fact_cues.CHANGE)
                 # "Remember that I am vegetarian" is among the rules.
                 follows_fact = told is not None and firmness(unquoted, from_user=True) != LASTING
                 if told and follows_fact:

@@ -18,7 +18,7 @@ from .room import Room
 from .rule_list import line_of
 
 # A directive with one of these is about the matter in hand. The "that" of "places that are loud" points to nothing.
-_POINTS_BACK = re.compile(r"(?i)\b(?:it|this|them|these|those|there|here)\b|\bthat\b(?! \w+ \w)")
+_POINTS_BACK = re.compile(r"(?i)\b(?:it|this|them|these|those|there|here|bother with the)\b|\bthat\b(?! \w+ \w)")
 
 # Of the room for all that outlasts a session: what instructions may take before the essentials have had their turn.
 INSTRUCTIONS_SHARE = 0.75

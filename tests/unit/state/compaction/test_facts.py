@@ -27,6 +27,12 @@ def facts_in(*prompts):
         "The gate code is 4711.",
         "I have a daughter. Her name is Mia.",
         "We're flying to Rome in June.",
+        "Allergic to shellfish.",
+        "Just moved to Edinburgh.",
+        "Rent for the flat is 900.",
+        "I got laid off.",
+        "We're getting married!",
+        "I took out a mortgage in 2021.",
         "Ich bin Vegetarierin.",
         "Mi hija se llama Mia.",
         "我是素食主义者。",
@@ -49,6 +55,19 @@ def test_a_fact_is_taken_out_of_a_request(text):
         "Am I a good cook?",
         "I'm really tired.",
         "I'm looking for a gift.",
+        "I'm shattered.",
+        "My laptop is about to die",
+        "Started raining",
+        "No worries.",
+        "no that's wrong",
+        "No milk left, add it to the list",
+        "Use the second one.",
+        "Use Google Maps for this",
+        "Use Celsius or Fahrenheit?",
+        "Keep going",
+        "Two tickets only",
+        "Reply to Sam that I'm late",
+        "When I ask Siri it just fails",
         "I have a question.",
         "I like that one.",
         "Sounds like you have had a long day.",
@@ -61,6 +80,31 @@ def test_a_fact_is_taken_out_of_a_request(text):
 )
 def test_moods_requests_make_believe_and_quotations_are_no_facts(text):
     assert facts_in(text) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Answer in Spanish.",
+        "Be blunt with me",
+        "pls no exclamation marks",
+        "Use Celsius.",
+        "Metric units only.",
+        "Keep Sundays free.",
+        "Only suggest places with step-free access.",
+        "Ask me before deleting anything.",
+        "I'd rather you didn't swear.",
+        "If I send a link, summarise it in three lines.",
+        'When I say "home" I mean my parents\' house.',
+    ],
+)
+def test_a_preference_needs_no_word_such_as_always(text):
+    assert facts_in(text) == [text]
+
+
+def test_a_correction_is_kept_with_what_it_corrects():
+    said = ["Use 24-hour time.", "Actually 12-hour time is easier."]
+    assert facts_in(*said, "Actually the film was long.") == said
 
 
 def test_only_a_clear_withdrawal_drops_a_fact():
