@@ -2,10 +2,14 @@
 
 import asyncio
 import logging
+import os
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from ...protocol.errors import NotFound, SessiondError, Unavailable
@@ -13,23 +17,35 @@ from ...protocol.jsontext import Object
 from ...state.sessions.session import Session
 from ...storage.index.base import Index
 from ...storage.index.cache import CacheLost
+from ...storage.index.preparation import Prepared, prepare_each
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged
 from ...storage.sessions.catalog import Catalog
+from ...storage.sessions.queries import END_OF_TIME
 from ..log.change_feed import ChangeFeed, Erasure
+from ..runtime.process_pool import ProcessPool, WorkerDied
 from ..runtime.worker import wait_for_any
 from ..sessions.reader import SessionReader
+from . import batches
+from .batches import Batch, Log
 from .runner import IndexRunner, IndexT
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # Indexing in batches is many times faster than a message at a time.
-_GATHER_SECONDS = 0.5
-# How long a query waits for a rebuild before it is answered from what there is.
+_GATHER_SECONDS = 0.25
+# Work in bulk waits for the index once that is so far behind.
+_MOST_LAG_SECONDS = 0.5
+# A query waits for a rebuild until that is so old, and at least a moment. Then it is answered from what there is.
 _REBUILD_TIMEOUT_SECONDS = 2
+_LEAST_REBUILD_WAIT_SECONDS = 0.1
 _VERSIONS_AT_ONCE = 1000
-_SESSIONS_AT_ONCE = 32
+_SESSIONS_AT_ONCE = 64
+# The sessions that have changed get their turn after so many of the backlog.
+_BACKLOG_AT_ONCE = 256
+# Preparing takes up to twice as long as writing, so more could not be kept busy.
+_MOST_PROCESSES = 2
 # After so long, rewriting lets the queries in that are waiting.
 _REWRITE_SECONDS = 0.05
 
@@ -41,28 +57,36 @@ class Answer(NamedTuple, Generic[T]):
     is_partial: bool
 
 
-class _Log(NamedTuple):
-    """A session's log as the index is to have it."""
+class _Begun(NamedTuple):
+    """A batch, with the token that each session had in `Indexer._changed` before its log was looked up."""
 
-    history: StoredHistory
-    version: str
+    batch: Batch
+    tokens: dict[str, object]
+    # None if no process was needed.
+    preparing: Future[list[Prepared | Damaged]] | None
 
 
 class Indexer(Generic[IndexT]):
     """The worker that runs any `Index` of sessions: it follows the change feed, and rebuilds the index if that is lost.
 
-    A query through it sees every write that was acknowledged before.
+    A query through it sees every write that was acknowledged before. The index's thread reads the logs and writes the
+    index. What lies between is most of the work, and worker processes do it when there is much.
     """
 
     def __init__(self, index: IndexT, catalog: Catalog, reader: SessionReader, feed: ChangeFeed) -> None:
         self._runner = IndexRunner(index)
+        self._processes = ProcessPool(partial(prepare_each, index.prepare), min(_MOST_PROCESSES, os.cpu_count() or 1))
         self._catalog = catalog
         self._reader = reader
         # The sessions that were written since the start, which a query waits for. Each has a token of its last change.
         self._changed: dict[str, object] = {}
-        # The sessions that the index lacked when it was compared with the catalog, and its generation then.
+        # Every change before this time is indexed.
+        self._behind_since = 0.0
+        self._taking_changes = asyncio.Lock()
+        # The sessions that the index lacked when it was compared with the catalog, latest first. Its generation then.
         self._backlog: dict[str, None] = {}
         self._compared_generation = -1
+        self._rebuild_began = _now()
         self._has_work = asyncio.Event()
         self._is_complete = asyncio.Event()
         self._stop = asyncio.Event()
@@ -79,11 +103,19 @@ class Indexer(Generic[IndexT]):
 
     async def _query(self, work: Callable[[IndexT], T], session_id: str | None) -> Answer[T]:
         if session_id:
-            await self._catch_up(session_id)
+            await self._catch_up([session_id])
             return Answer(await self._run(work), is_partial=False)
-        await self._catch_up_all(list(self._changed))
-        is_complete = await wait_for_any(self._is_complete, timeout=_REBUILD_TIMEOUT_SECONDS)
+        await self._take_changes()
+        timeout = max(self._rebuild_began + _REBUILD_TIMEOUT_SECONDS - _now(), _LEAST_REBUILD_WAIT_SECONDS)
+        is_complete = await wait_for_any(self._is_complete, timeout=timeout)
         return Answer(await self._run(work), is_partial=not is_complete)
+
+    async def keep_up(self) -> None:
+        """Wait if the index has fallen behind. Work in bulk calls it between writes, so no query waits long."""
+        if _now() - self._behind_since > _MOST_LAG_SECONDS:
+            # `run` meets the same fault, and reports it.
+            with suppress(CacheLost, OSError):
+                await self._take_changes()
 
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
@@ -96,6 +128,7 @@ class Indexer(Generic[IndexT]):
                 self._has_work.set()
             await wait_for_any(self._has_work, stop)
             await wait_for_any(stop, timeout=_GATHER_SECONDS)
+        await self._processes.close()
         await self._runner.close()
 
     def problems(self) -> list[str]:
@@ -127,6 +160,8 @@ class Indexer(Generic[IndexT]):
         return True
 
     def _note_stale(self, session_id: str) -> None:
+        if not self._changed:
+            self._behind_since = _now()
         self._changed[session_id] = object()
         self._has_work.set()
 
@@ -138,6 +173,7 @@ class Indexer(Generic[IndexT]):
         finally:
             if self._runner.generation != generation:
                 self._is_complete.clear()
+                self._rebuild_began = _now()
                 self._has_work.set()
 
     async def _work_off(self) -> None:
@@ -145,7 +181,10 @@ class Indexer(Generic[IndexT]):
         if self._compared_generation != generation:
             await self._find_backlog()
             self._compared_generation = generation
-        await self._catch_up_all([*self._changed, *self._backlog])
+        await self._take_changes()
+        while self._backlog and not self._stop.is_set():
+            await self._catch_up(islice(self._backlog, _BACKLOG_AT_ONCE))
+            await self._take_changes()
         # A dictionary keeps its size when it is emptied, and a copy does not.
         self._backlog = dict(self._backlog)
         if generation == self._runner.generation:
@@ -154,56 +193,80 @@ class Indexer(Generic[IndexT]):
         await self._run(lambda index: index.commit())
 
     async def _find_backlog(self) -> None:
-        self._backlog = {}
+        times: dict[str, int] = {}
         last_id = ""
         while not self._stop.is_set():
             versions = await self._catalog.versions_after(last_id, _VERSIONS_AT_ONCE)
             stale = await self._run(partial(Index.stale_logs, after=last_id, versions=versions))
-            self._backlog |= dict.fromkeys(stale)
+            # Those that are gone come first.
+            times |= dict.fromkeys(stale, END_OF_TIME)
+            times |= await self._catalog.last_message_times([name for name in stale if name in versions])
             if not versions:
-                return
+                break
             last_id = next(reversed(versions))
+        self._backlog = dict.fromkeys(sorted(times, key=times.__getitem__, reverse=True))
 
-    async def _catch_up_all(self, session_ids: list[str]) -> None:
-        """Most need one step, and changing threads for each would cost more than that step. So they go in groups."""
-        for start in range(0, len(session_ids), _SESSIONS_AT_ONCE):
-            if self._stop.is_set():
-                return
-            group = session_ids[start : start + _SESSIONS_AT_ONCE]
-            tokens = {session_id: self._changed.get(session_id) for session_id in group}
-            logs = [log for session_id in tokens if (log := await self._log_of(session_id))]
-            finished = await self._run(partial(_one_step_each, logs))
-            for session_id, token in tokens.items():
-                if session_id in finished:
+    async def _take_changes(self) -> None:
+        """Index all that has been written until now. Callers take turns, so that none repeats another's work."""
+        if not self._changed:
+            return
+        asked_at = _now()
+        async with self._taking_changes:
+            if self._behind_since <= asked_at:
+                began = _now()
+                await self._catch_up(self._changed)
+                self._behind_since = max(self._behind_since, began)
+
+    async def _catch_up(self, session_ids: Iterable[str]) -> None:
+        """Index these sessions to their ends, the first first. Some batches are prepared while another is written."""
+        waiting = deque(session_ids)
+        under_way: deque[_Begun] = deque()
+        while (waiting or under_way) and not self._stop.is_set():
+            if waiting and len(under_way) <= _MOST_PROCESSES:
+                begun = await self._begin(waiting)
+                if begun.preparing:
+                    under_way.append(begun)
+                    continue
+            else:
+                begun = under_way.popleft()
+                await self._finish(begun)
+            for session_id, token in reversed(begun.tokens.items()):
+                if session_id in begun.batch.ended:
+                    await self._mend(session_id, begun.batch.ended[session_id])
                     self._mark_done(session_id, token)
                 else:
-                    await self._catch_up(session_id)
+                    waiting.appendleft(session_id)
 
-    async def _catch_up(self, session_id: str) -> None:
-        token = self._changed.get(session_id)
+    async def _begin(self, waiting: deque[str]) -> _Begun:
+        """Begin a batch, and take its sessions off the front of those that wait."""
+        tokens = {session_id: self._changed.get(session_id) for session_id in islice(waiting, _SESSIONS_AT_ONCE)}
+        logs = {session_id: await self._log_of(session_id) for session_id in tokens}
+        batch = await self._run(partial(batches.begin, logs))
+        taken = [waiting.popleft() for _ in range(batch.session_count)]
+        preparing = self._processes.submit(batch.encoded) if batch.steps else None
+        return _Begun(batch, {session_id: tokens[session_id] for session_id in taken}, preparing)
+
+    async def _finish(self, begun: _Begun) -> None:
+        assert begun.preparing
         try:
-            has_more = True
-            while has_more and not self._stop.is_set():
-                has_more = await self._step(session_id)
-        except Damaged:
+            outcomes = await asyncio.wrap_future(begun.preparing)
+        except WorkerDied:
+            # The same code runs here for every small batch, so this is no more of a risk.
+            await self._run(partial(batches.prepare_and_finish, begun.batch))
+        else:
+            await self._run(partial(batches.finish, begun.batch, outcomes))
+
+    async def _mend(self, session_id: str, fault: Exception | None) -> None:
+        if isinstance(fault, Damaged):
             # The repair is published, and so the log comes round again.
             with suppress(SessiondError):
                 await self._reader.reload(session_id)
-        except (NotFound, OSError) as error:
-            logger.warning("cannot index %s: %s", session_id, error)
-        self._mark_done(session_id, token)
+        elif fault:
+            logger.warning("cannot index %s: %s", session_id, fault)
 
-    async def _step(self, session_id: str) -> bool:
-        """Index a little more of a session, and say whether there is more still."""
-        log = await self._log_of(session_id)
-        if log is None:
-            await self._run(lambda index: index.forget(session_id))
-            return False
-        return await self._run(lambda index: index.catch_up(log.history, log.version))
-
-    async def _log_of(self, session_id: str) -> _Log | None:
+    async def _log_of(self, session_id: str) -> Log | None:
         snapshot = await self._catalog.get(session_id)
-        return _Log(self._reader.history(snapshot.session), snapshot.head.version) if snapshot else None
+        return Log(self._reader.history(snapshot.session), snapshot.head.version) if snapshot else None
 
     def _mark_done(self, session_id: str, token: object) -> None:
         """A session that has changed again since that token is still to do."""
@@ -212,7 +275,11 @@ class Indexer(Generic[IndexT]):
             self._changed.pop(session_id, None)
 
 
-def _rewrite_step_each(logs: dict[str, _Log | None], index: Index) -> list[str]:
+def _now() -> float:
+    return asyncio.get_running_loop().time()
+
+
+def _rewrite_step_each(logs: dict[str, Log | None], index: Index) -> list[str]:
     """Give the ids of the sessions that are gone, replaced or unreadable. The index forgets those."""
     forgotten: list[str] = []
     until = time.monotonic() + _REWRITE_SECONDS
@@ -232,17 +299,3 @@ def _rewrite_step(history: StoredHistory, index: Index) -> bool:
             index.rewrite(history)
             return True
     return False
-
-
-def _one_step_each(logs: list[_Log], index: Index) -> set[str]:
-    """Give the ids of the sessions that it has finished. `_catch_up` deals with the rest, and with their faults."""
-    finished: set[str] = set()
-    until = time.monotonic() + _GATHER_SECONDS
-    for log in logs:
-        if time.monotonic() > until:
-            break
-        with suppress(Damaged, NotFound, OSError):
-            has_more = index.catch_up(log.history, log.version)
-            if not has_more:
-                finished.add(log.history.session.id)
-    return finished

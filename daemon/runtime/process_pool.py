@@ -209,7 +209,7 @@ class ProcessPool(Generic[*Arguments, T]):
                 return self._ask(process, arguments)
             except _Ended as how:
                 if not process.was_asked_to_end:
-                    logger.warning("a worker process for %s ended with %s", self._function.__name__, how)
+                    logger.warning("a worker process ended with %s; its work is done again", how)
         raise WorkerDied(f"{_ATTEMPTS} worker processes in a row died on the same work; see the daemon's log")
 
     def _ask(self, process: _Process, request: object) -> Reply:

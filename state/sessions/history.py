@@ -1,10 +1,10 @@
 """`History`, through which the rules read a log without knowing where it is kept, and some lookups in one."""
 
-import hashlib
 from collections.abc import Container, Iterable, Iterator
 from typing import Protocol
 
-from ...protocol.jsontext import Object, dumps
+from ...protocol.jsontext import Object
+from ..log.fingerprints import fingerprint_of
 from ..log.messages import Message
 from ..records.open_items import IN_SUMMARIES, ListedItem, listed_item, without_decisions_at
 from .session import Session
@@ -90,7 +90,3 @@ def delegations_in(history: History) -> dict[int, Object]:
 def fingerprint(history: History, seq: int) -> str:
     """A hash of the line with this `seq`. While it is unchanged, what was derived from the log up to there holds."""
     return fingerprint_of(history.raw_line(seq))
-
-
-def fingerprint_of(line: Object | None) -> str:
-    return hashlib.blake2b(dumps(line), digest_size=8).hexdigest()

@@ -1,19 +1,23 @@
 """The interface of a derived index, with the catching up that every index needs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ...protocol.jsontext import Object
-from ...state.sessions.history import fingerprint, fingerprint_of
+from ...protocol.limits import MIB
+from ...state.sessions.history import fingerprint
 from ..log.history import StoredHistory
 from .cache import Cache
+from .preparation import EncodedLines, Prepared, prepare_lines
 
 _PROGRESS_SCHEMA = (
     "CREATE TABLE progress (log TEXT PRIMARY KEY, version TEXT, seq INTEGER, fingerprint TEXT) WITHOUT ROWID"
 )
+# A step ends at the line that reaches one of these.
 STEP_LINES = 2000
+STEP_BYTES = MIB
 
 
 class Progress(NamedTuple):
@@ -30,11 +34,25 @@ class Progress(NamedTuple):
         return not self.seq or self.fingerprint == fingerprint(history, self.seq)
 
 
+class Step(NamedTuple):
+    """A log's next lines, which have been read to be indexed."""
+
+    history: StoredHistory
+    log_version: str
+    encoded: EncodedLines
+    size: int
+    # How the index stood when they were read.
+    progress: Progress
+    epoch: tuple[int, int]
+
+
 class Index(ABC):
     """Data that is derived from logs, in a SQLite file of its own that can be deleted at any time.
 
     A subclass gives its tables, `add` and `remove`, and its queries. `daemon.index` runs it on a thread of its own,
     and tells it which logs to catch up with. Calls block, and any may raise `CacheLost`.
+
+    A step of catching up is read, prepared and written. The preparing may be done in another process.
     """
 
     schema: ClassVar[str]
@@ -44,10 +62,16 @@ class Index(ABC):
     def __init__(self, path: Path) -> None:
         self._path = path
         self._cache: Cache | None = None
+        self._forgotten_count = 0
+
+    @staticmethod
+    def prepare(lines: list[Object]) -> Any:
+        """Make of a log's next lines what `add` takes. This is the place for slow work that needs only the lines."""
+        return lines
 
     @abstractmethod
-    def add(self, history: StoredHistory, lines: Iterable[Object]) -> None:
-        """Index a log's next lines. To keep a step short it may stop early, and then gets the rest in the next."""
+    def add(self, history: StoredHistory, contents: Any, /) -> None:
+        """Index a log's next lines, as `prepare` gave them."""
 
     @abstractmethod
     def remove(self, name: str) -> None:
@@ -73,38 +97,65 @@ class Index(ABC):
         """A number that goes up each time the contents are lost."""
         return self._cache.generation if self._cache else 0
 
+    @property
+    def _epoch(self) -> tuple[int, int]:
+        """A value that changes whenever the index loses or forgets something."""
+        return self.generation, self._forgotten_count
+
     def catch_up(self, history: StoredHistory, log_version: str) -> bool:
         """Index one bounded step more of a log, and say whether there is more to do."""
+        step = self.read_step(history, log_version)
+        return step is not None and self.write_step(step, prepare_lines(self.prepare, step.encoded))
+
+    def read_step(self, history: StoredHistory, log_version: str) -> Step | None:
+        """None if the index has all of the log."""
         name = history.session.id
         progress = self.progress(name)
         if log_version and (progress.version, progress.seq) == (log_version, history.session.last_seq):
             # Checking the fingerprint would read the last line again, however large it is.
-            return False
+            return None
         if not progress.holds_for(history):
             self.forget(name)
             progress = Progress()
 
-        last_line: Object | None = None
+        lines: list[bytes] = []
+        size = 0
+        for line in history.encoded_lines(progress.seq, progress.seq + STEP_LINES):
+            lines.append(line)
+            size += len(line)
+            if size >= STEP_BYTES:
+                break
+        if not lines:
+            self._save_progress(name, progress._replace(version=log_version))
+            return None
+        return Step(history, log_version, EncodedLines(progress.seq + 1, lines), size, progress, self._epoch)
 
-        def step() -> Iterator[Object]:
-            nonlocal last_line
-            for line in history.raw_lines(progress.seq, progress.seq + STEP_LINES):
-                last_line = line
-                yield line
+    def write_step(self, step: Step, prepared: Prepared) -> bool:
+        """Say whether there is more to do.
 
-        self.add(history, step())
-        if last_line is not None:
-            progress = Progress("", last_line["seq"], fingerprint_of(last_line))
-        has_more = progress.seq < history.session.last_seq
-        progress = progress._replace(version="" if has_more else log_version)
-        self.cache.run("REPLACE INTO progress VALUES (?, ?, ?, ?)", name, *progress)
+        A step is dropped if the index has changed since it was read: another may have taken it, or erased the log.
+        """
+        session = step.history.session
+        if step.epoch != self._epoch or step.progress != self.progress(session.id):
+            return True
+        try:
+            self.add(step.history, prepared.contents)
+        except Exception:
+            # A part of it may have been added.
+            self.forget(session.id)
+            raise
+        has_more = prepared.last_seq < session.last_seq
+        version = "" if has_more else step.log_version
+        self._save_progress(session.id, Progress(version, prepared.last_seq, prepared.fingerprint))
         return has_more
+
+    def _save_progress(self, name: str, progress: Progress) -> None:
+        self.cache.run("REPLACE INTO progress VALUES (?, ?, ?, ?)", name, *progress)
 
     def note_revised(self, history: StoredHistory, log_version: str) -> None:
         """Take a log for the one that it has read to the end, when the same lines have been changed in both."""
         seq = history.session.last_seq
-        progress = Progress(log_version, seq, fingerprint(history, seq))
-        self.cache.run("REPLACE INTO progress VALUES (?, ?, ?, ?)", history.session.id, *progress)
+        self._save_progress(history.session.id, Progress(log_version, seq, fingerprint(history, seq)))
 
     def progress(self, name: str) -> Progress:
         rows = self.cache.run("SELECT version, seq, fingerprint FROM progress WHERE log = ?", name)
@@ -121,6 +172,7 @@ class Index(ABC):
 
     def forget(self, name: str) -> None:
         """Drop a log that is gone. Its bytes may stay in the file."""
+        self._forgotten_count += 1
         self.remove(name)
         self.cache.run("DELETE FROM progress WHERE log = ?", name)
 

@@ -25,6 +25,10 @@ class StoredHistory:
         """Each line as it was written."""
         return self._reader.forward(after, self._last_seq(through))
 
+    def encoded_lines(self, after: int, through: int) -> Iterator[bytes]:
+        """As `raw_lines`, before they are decoded and checked."""
+        return self._reader.encoded(after, self._last_seq(through))
+
     def lines(self, after: int = 0, through: int | None = None) -> Iterator[Object]:
         """Every line, events and abandoned messages too. Each is in its latest version."""
         lines = self.raw_lines(after, through)

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from ...protocol.errors import Conflict, Unavailable
 from ...protocol.jsontext import Object
-from ...state.sessions.session import Session
 
+# A worker process that only decodes lines needs `Damaged`, and starts several times sooner without these.
 if TYPE_CHECKING:
+    from ...state.sessions.session import Session
     from ..sessions.catalog import Catalog
 
 # Where a log is: among the sessions, in the trash, or among the system logs, which belong to no session.
@@ -65,6 +66,10 @@ class LogReader(Protocol):
         """The lines with `after < seq <= through`, at a cost in proportion to those that are taken."""
         ...
 
+    def encoded(self, after: int, through: int) -> Iterator[bytes]:
+        """The same lines as they are stored, one for each seq. `decode_expecting` finds any damage in them."""
+        ...
+
     def backward(self, through: int) -> Iterator[Object]:
         """The lines from that `seq` back to the first."""
         ...
@@ -86,7 +91,7 @@ class LogStore(Protocol):
     @property
     def catalog(self) -> "Catalog": ...
 
-    async def create(self, log: LogId, lines: Iterable[Object], session: Session | None = None) -> Head:
+    async def create(self, log: LogId, lines: Iterable[Object], session: "Session | None" = None) -> Head:
         """Store a new log, or raise `Conflict` if it exists.
 
         `lines` is consumed off the event loop, and may build `session` as it goes, so an import never holds
@@ -95,7 +100,7 @@ class LogStore(Protocol):
         ...
 
     async def append(
-        self, expected: Head, lines: Sequence[Object], session: Session | None = None, is_urgent: bool = False
+        self, expected: Head, lines: Sequence[Object], session: "Session | None" = None, is_urgent: bool = False
     ) -> Head:
         """Add all of the lines or none. Raises `HeadMoved` unless `expected` is still the log's head.
 
@@ -107,7 +112,7 @@ class LogStore(Protocol):
         """Move a log to another area in one step, or raise `Conflict` if that has one of the same name."""
         ...
 
-    async def replay(self, log: LogId, session: Session | None = None) -> Head:
+    async def replay(self, log: LogId, session: "Session | None" = None) -> Head:
         """Check every line, and apply it to `session`, which is blank. Raises `Damaged` at the first fault."""
         ...
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from ...protocol.jsontext import Object
 from ...protocol.limits import MIB
-from ...protocol.times import parse_time
-from ...state.log.messages import Message, all_text, searchable_message, seq_of, text_of
+from ...state.log.messages import Message, all_text, searchable_message
 from ...state.search import ranking
 from ...state.search.terms import Term, indexable, question_terms
 from ..index.base import STEP_LINES, Index
 from ..log.history import StoredHistory
 from ..sqlite_support import json_list
 from . import shards
+from .entries import Entries, entries_in, substance_of
 from .expression import all_of, any_of, each_phrase, literal_score
 from .shards import Holding, Shards, Words, table_of
 
@@ -23,7 +23,6 @@ from .shards import Holding, Shards, Words, table_of
 # one range of ids.
 _PLACE_BITS = 32
 _STEP_CHARACTERS = MIB
-_SPEAKER_CHARACTERS = 100
 # Of a word that a session uses more often than this, recall weighs only the latest uses.
 _MOST_USES = 20_000
 # What people and models said comes before a tool's output that happens to have the words.
@@ -97,7 +96,7 @@ class _Log:
 class FullTextIndex(Index):
     """The words of every message and record, with what ranking and filters need to know of each."""
 
-    # Raise it when the tables change, or what `add` and `state.search.terms.indexable` put in them.
+    # Raise it when the tables change, or what `entries_in` and `state.search.terms.indexable` put in them.
     version = 8
     # A log that is gone leaves its words in their shards, and the join with `messages` drops them. So one that was
     # replaced gets a new number.
@@ -119,36 +118,23 @@ class FullTextIndex(Index):
 
     # Indexing
 
-    def add(self, history: StoredHistory, lines: Iterable[Object]) -> None:
+    prepare = staticmethod(entries_in)
+
+    def add(self, history: StoredHistory, entries: Entries) -> None:
         session = history.session
         log = self._log(session.id) or self._add_log(session.id)
         message_rows: list[Sequence[object]] = []
         word_rows: list[Words] = []
-        amendments: list[Object] = []
-        characters = 0
-        for line in lines:
-            if line.get("type") == "amend":
-                amendments.append(line)
-            message = searchable_message(line)
-            if message is None:
-                continue
-            text = all_text(message)
-            # An agent's reply can begin with no text, and get it by an amendment to its id.
-            if not text and "id" not in message:
-                continue
-            time = parse_time(message.get("timestamp", ""))
+        for seq, speaker, characters, substance, role, own_agent, time, text, wholes in entries.new:
             message_id = log.next_id(time)
-            turn = ranking.Turn(seq_of(message), log.sitting, _speaker(message), len(text), _substance(message))
-            message_rows.append((message_id, *turn, message["role"], message.get("agent", session.agent), time, None))
-            word_rows.append(_words(message_id, text, time))
-            characters += len(text)
-            if characters > _STEP_CHARACTERS:
-                break
+            agent = session.agent if own_agent is None else own_agent
+            message_rows.append((message_id, seq, log.sitting, speaker, characters, substance, role, agent, time, None))
+            word_rows.append(Words(message_id, text, wholes, ranking.date_tokens(time)))
 
         if word_rows:
             shard = self._add_words(log, session.id, word_rows)
             self.cache.insert("INSERT INTO messages", [(*row, shard) for row in message_rows])
-        for amendment in amendments:
+        for amendment in entries.amendments:
             self._amend(history, log, amendment)
         self._save(log)
 
@@ -176,7 +162,7 @@ class FullTextIndex(Index):
 
         self._shards.replace(shard, _words(message_id, old_text, time), _words(message_id, new_text, time))
         update = "UPDATE messages SET characters = ?, substance = ?, amendment_seq = ? WHERE id = ?"
-        self.cache.run(update, len(new_text), _substance(new), amendment["seq"], message_id)
+        self.cache.run(update, len(new_text), substance_of(new), amendment["seq"], message_id)
 
     def remove(self, name: str) -> None:
         if log := self._log(name):
@@ -324,14 +310,6 @@ class FullTextIndex(Index):
             FROM json_each(?) CROSS JOIN messages ON messages.id = value
         """
         return {row[0] - first_id: ranking.Turn(*row[1:]) for row in self.cache.run(query, json.dumps(ids))}
-
-
-def _speaker(message: Message) -> str:
-    return "" if message["role"] == "tool" else message.get("name", "")[:_SPEAKER_CHARACTERS]
-
-
-def _substance(message: Message) -> int:
-    return 0 if message["role"] == "tool" else ranking.substance(text_of(message))
 
 
 def _words(message_id: int, text: str, time: int) -> Words:

@@ -144,6 +144,11 @@ class SessionQueries:
                 found[session_id][name] = seq
         return {session_id: seqs for session_id, seqs in found.items() if seqs}
 
+    async def last_message_times(self, session_ids: Sequence[str]) -> dict[str, int]:
+        """By id, for those of a few sessions that are there."""
+        query = "SELECT id, last_message_at FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+        return dict(await self._runner.rows(query, json_list(session_ids))) if session_ids else {}
+
     async def names_of(self, session_ids: Sequence[str]) -> dict[str, SessionName]:
         """By id, for those that are there."""
         name = "json_array(id, coalesce(key, former_key), json_extract(CAST(entry AS TEXT), '$.title'))"

@@ -20,6 +20,10 @@ class FileReader:
         self._log = log
 
     def forward(self, after: int, through: int) -> Iterator[Object]:
+        for seq, raw in enumerate(self.encoded(after, through), after + 1):
+            yield decode_expecting(raw, seq)
+
+    def encoded(self, after: int, through: int) -> Iterator[bytes]:
         if after >= through:
             return
         seq = after + 1
@@ -27,7 +31,7 @@ class FileReader:
         with file:
             lines_from = frames.lines_from if is_compressed else plain.lines_from
             for raw in dropwhile(lambda raw: peek_seq(raw) <= after, lines_from(file, seq)):
-                yield decode_expecting(raw, seq)
+                yield raw
                 if seq == through:
                     return
                 seq += 1

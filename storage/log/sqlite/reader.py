@@ -78,9 +78,13 @@ class SqliteReader:
             yield from piece.lines()[skipped:]
 
     def forward(self, after: int, through: int) -> Iterator[Object]:
+        for seq, raw in enumerate(self.encoded(after, through), after + 1):
+            yield decode_expecting(raw, seq)
+
+    def encoded(self, after: int, through: int) -> Iterator[bytes]:
         raw_lines = self.raw_lines(after + 1)
-        for seq in range(after + 1, through + 1):
-            yield decode_expecting(next(raw_lines, b""), seq)
+        for _ in range(after, through):
+            yield next(raw_lines, b"")
 
     def backward(self, through: int) -> Iterator[Object]:
         seq = through

@@ -192,7 +192,7 @@ def test_a_new_line_costs_no_more_in_a_long_file_even_after_a_restart(app, home,
         return real_read(history, after, through)
 
     monkeypatch.setattr(StoredHistory, "raw_lines", counted_read)
-    monkeypatch.setattr(app.parts.search_indexer, "_catch_up_all", lambda _: asyncio.sleep(0))
+    monkeypatch.setattr(app.parts.search_indexer, "_catch_up", lambda _: asyncio.sleep(0))
     follow(app)
     assert parsed == []
     put(path, records[-2:] if agent != "gemini" else [records[-1] | {"id": "last"}], "a")

@@ -109,9 +109,9 @@ def test_during_a_rebuild_search_says_partial_and_lists_do_not_wait(app, monkeyp
     app.append("k", user("tulip"))
     app.stop()
     (app.home / "cache/search.sqlite").unlink()
-    release, real = threading.Event(), FullTextIndex.catch_up
+    release, real = threading.Event(), FullTextIndex.write_step
     monkeypatch.setattr(indexer, "_REBUILD_TIMEOUT_SECONDS", 0.01)
-    monkeypatch.setattr(FullTextIndex, "catch_up", lambda *given: real(*given) if release.is_set() else True)
+    monkeypatch.setattr(FullTextIndex, "write_step", lambda *given: real(*given) if release.is_set() else True)
     app.start()
     assert len(app.entries()) == 1
     assert app.call("search", query="tulip") == {"hits": [], "partial": True}

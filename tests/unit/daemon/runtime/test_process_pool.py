@@ -65,7 +65,7 @@ def test_errors_and_messages_come_back(pool, caplog):
 
 def test_a_call_is_made_again_when_its_process_dies(pool, home, caplog):
     assert pool.submit(workers.die_until, home / "tally", 2).result() == "done"
-    assert caplog.messages == ["a worker process for call ended with signal 9"] * 2
+    assert caplog.messages == ["a worker process ended with signal 9; its work is done again"] * 2
 
 
 def test_a_call_that_always_kills_is_given_up_and_the_next_is_served(pool, home):
