@@ -5,11 +5,12 @@ its sitting, and who spoke and when count as well as what was said. A sitting is
 """
 
 import math
+import pkgutil
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from importlib import resources
+from itertools import filterfalse
 from typing import NamedTuple
 
 from ...protocol.times import SECOND, to_datetime
@@ -51,11 +52,12 @@ _DAY = 86_400 * SECOND
 _FIRST_PERSON = frozenset(("i", "my", "we", "our"))
 _SECOND_PERSON = frozenset(("you", "your"))
 _TIME_WORDS = frozenset(("yesterday", "today", "tomorrow", "ago", "last", "next", "recently"))
+_TELLING_WORDS = _FIRST_PERSON | _SECOND_PERSON | _TIME_WORDS
 # The end of a word such as "Monday". Looking for "day" first is quicker than `\wday\b`.
 _NAMED_DAY = re.compile(r"day(?<=\wday)\b")
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 # The most frequent short words of English and the other major languages.
-_COMMON_WORDS = resources.files("sessiond.state.search").joinpath("common_words.txt").read_text("utf-8").split()
+_COMMON_WORDS = (pkgutil.get_data(__name__, "common_words.txt") or b"").decode().split()
 _FAMILIAR_WORDS = frozenset(_COMMON_WORDS) | STOP_WORDS
 # More uncommon words than this add no substance.
 _ENOUGH_UNCOMMON_WORDS = 4
@@ -91,20 +93,28 @@ def substance(text: str) -> int:
     text = text[:1000].lower()
     spaced = spaced_ascii(text)
     words = spaced.split()
-    distinct = set(words)
 
-    uncommon = len(distinct - _FAMILIAR_WORDS)
+    uncommon = _count_uncommon(words)
     if uncommon < _ENOUGH_UNCOMMON_WORDS and not text.isascii():
-        uncommon = len(set(content_words(text)) - _FAMILIAR_WORDS)
-    score = 10 * min(uncommon, _ENOUGH_UNCOMMON_WORDS)
+        uncommon = _count_uncommon(content_words(text))
+    score = 10 * uncommon
 
-    first_person = sum(map(words.count, distinct & _FIRST_PERSON))
-    second_person = sum(map(words.count, distinct & _SECOND_PERSON))
-    if first_person > second_person:
+    telling = list(filter(_TELLING_WORDS.__contains__, words))
+    if sum(map(telling.count, _FIRST_PERSON)) > sum(map(telling.count, _SECOND_PERSON)):
         score += 30
-    if distinct & _TIME_WORDS or _NAMED_DAY.search(spaced) or _has_year(spaced):
+    if not _TIME_WORDS.isdisjoint(telling) or _NAMED_DAY.search(spaced) or _has_year(spaced):
         score += 30
     return score
+
+
+def _count_uncommon(words: Iterable[str]) -> int:
+    """How many different ones there are, up to as many as are enough."""
+    found: set[str] = set()
+    for word in filterfalse(_FAMILIAR_WORDS.__contains__, words):
+        found.add(word)
+        if len(found) == _ENOUGH_UNCOMMON_WORDS:
+            break
+    return len(found)
 
 
 def _has_year(spaced: str) -> bool:

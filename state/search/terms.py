@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from ...protocol.slices import SLICE_CHARACTERS, joined, slices_at_breaks
 from .literals import literals_in, token_of
-from .words import STOP_WORDS, UNSPACED, WORD, is_unspaced, may_be_unspaced, pairs, spaced_ascii
+from .words import STOP_WORDS, UNSPACED, WORD, has_only_ascii_words, is_unspaced, may_be_unspaced, pairs, spaced_ascii
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # Normalizing sorts each run of combining marks, in quadratic time. No language has a run this long, so it is cut.
 _LONG_RUN_OF_MARKS = re.compile(r"((?:[^\x00-\u02ff\w]|[\uff9e\uff9f]){32})")
 # Where a camelCase name is split: "parse|HTTP|Header".
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# The same, in a text's shape (see `_shape_table`), where it is much quicker to find.
-_HUMP_IN_SHAPE = re.compile(rb"A(?:(?<=aA)|Aaa)")
+# A name from its first hump on, in a text's shape (see `_shape_table`), where it is much quicker to find.
+_HUMP_IN_SHAPE = re.compile(rb"A(?:(?<=aA)|Aaa)[Aa]*")
 # What is longer is base64 or the like, whose pieces would only swell the index.
 _LONGEST_NAME = 100
 # A camelCase name this short may be a brand, such as "GitHub", which people search for as a word of a phrase.
@@ -72,58 +72,57 @@ def _split_camel_case(name: str) -> str:
     return _HUMP.sub(" ", name)
 
 
-def _with_neighbours(text: str, spaced: str, start: int, end: int) -> str:
-    """The name at `text[start:end]` with the words around it, so that "github actions" finds "GitHub Actions".
-
-    `spaced` is `spaced_ascii(text)`.
-    """
-    window_start = max(0, start - _NEIGHBOUR_CHARACTERS)
-    window_end = end + _NEIGHBOUR_CHARACTERS
-    if text[window_start:window_end].isascii():
-        before = spaced[window_start:start].split()
-        after = spaced[end:window_end].split()
-    else:
-        before = WORD.findall(text, window_start, start)
-        after = WORD.findall(text[end:window_end])
-    # A word that the window's edge may have cut is left out.
-    if window_start > 0:
-        del before[:1]
-    if window_end < len(text):
-        del after[-1:]
-    return " ".join([*before[-_NEIGHBOUR_WORDS:], text[start:end], *after[:_NEIGHBOUR_WORDS]])
+def _with_neighbours(text: str, names: list[tuple[int, int]]) -> dict[int, str]:
+    """By its start: each of these names with the words around it, so that "github actions" finds "GitHub Actions"."""
+    spaced = spaced_ascii(text)
+    are_words_ascii = has_only_ascii_words(text)
+    phrases: dict[int, str] = {}
+    for start, end in names:
+        window_start = start - _NEIGHBOUR_CHARACTERS if start > _NEIGHBOUR_CHARACTERS else 0
+        window_end = end + _NEIGHBOUR_CHARACTERS
+        if are_words_ascii or text[window_start:window_end].isascii():
+            before = spaced[window_start:start].split()
+            after = spaced[end:window_end].split()
+        else:
+            before = WORD.findall(text, window_start, start)
+            after = WORD.findall(text[end:window_end])
+        # A word that the window's edge may have cut is left out.
+        if window_start > 0:
+            del before[:1]
+        if window_end < len(text):
+            del after[-1:]
+        phrases[start] = " ".join([*before[-_NEIGHBOUR_WORDS:], text[start:end], *after[:_NEIGHBOUR_WORDS]])
+    return phrases
 
 
 def _split_names(text: str) -> tuple[str, str]:
     """The text with its camelCase names split into words, and those names whole."""
-    shape = text.encode("ascii", "replace").translate(_TO_SHAPE) + b" "
+    shape = text.encode("ascii", "replace").translate(_TO_SHAPE)
     pieces: list[str] = []
-    # Used as an ordered set.
-    whole_names: dict[str, None] = {}
-    spaced = ""
+    # By their starts.
+    whole_names: dict[int, str] = {}
+    brands: list[tuple[int, int]] = []
     copied_to = 0
-    end = 0
-    while hump := _HUMP_IN_SHAPE.search(shape, end):
-        start = shape.rfind(b" ", 0, hump.start()) + 1
-        end = shape.find(b" ", hump.start())
+    for hump in _HUMP_IN_SHAPE.finditer(shape):
+        end = hump.end()
+        start = shape.rfind(b" ", 0, end) + 1
         if end - start > _LONGEST_NAME:
             continue
-        name = text[start:end]
+        whole_names[start] = name = text[start:end]
         pieces += (text[copied_to:start], _split_camel_case(name))
         copied_to = end
 
         may_be_brand = (
-            len(name) <= _LONGEST_BRAND
+            end - start <= _LONGEST_BRAND
             and text[start - 1 : start] != "."
             and text[end : end + 1] not in _CODE_PUNCTUATION
         )
         if may_be_brand:
-            if not spaced:
-                spaced = spaced_ascii(text)
-            whole_names[_with_neighbours(text, spaced, start, end)] = None
-        else:
-            whole_names[name] = None
+            brands.append((start, end))
     pieces.append(text[copied_to:])
-    return "".join(pieces), " ".join(whole_names)
+    if brands:
+        whole_names |= _with_neighbours(text, brands)
+    return "".join(pieces), " ".join(dict.fromkeys(whole_names.values()))
 
 
 def indexable(text: str) -> tuple[str, str]:

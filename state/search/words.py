@@ -13,6 +13,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 WORD = re.compile(f"[{UNSPACED}]+|(?:[^\\W_{UNSPACED}]|[{_MARKS}])+")
 _STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _NON_ALNUM_TO_SPACE = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
+_ASCII_BYTES = bytes(range(0x80))
 # In UTF-8, no character of an unspaced script begins with one of these.
 _OTHER_FIRST_BYTES = bytes([*range(0xE0), 0xE2])
 
@@ -34,6 +35,11 @@ STOP_WORDS = frozenset(
 def spaced_ascii(text: str) -> str:
     """The text with a space for each character but ASCII's letters and digits. Many times faster than `WORD`."""
     return text.encode("ascii", "replace").translate(_NON_ALNUM_TO_SPACE).decode()
+
+
+def has_only_ascii_words(text: str) -> bool:
+    """Whether all that is not ASCII in the text is outside its words, as arrows and dashes are."""
+    return text.isascii() or not WORD.search(text.encode(errors="replace").translate(None, _ASCII_BYTES).decode())
 
 
 def may_be_unspaced(text: str) -> bool:
