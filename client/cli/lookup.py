@@ -15,12 +15,23 @@ if TYPE_CHECKING:
 def resolve(daemon: Connection, name: str | None, archived_too: bool = True) -> Entry:
     """Return the entry of the named session. With no name, that is the most recently active."""
     if name is not None:
-        return daemon.call("session.resolve", name=name)
+        return _resolve_name(daemon, name)
     statuses = None if archived_too else ["active", "compacting", "idle"]
     latest = daemon.call("session.list", limit=1, status=statuses)["sessions"]
     if not latest:
         raise NotFound("there are no sessions yet" if archived_too else "no session is active or idle; name one")
     return latest[0]
+
+
+def _resolve_name(daemon: Connection, name: str) -> Entry:
+    try:
+        return daemon.call("session.resolve", name=name)
+    except NotFound:
+        if "*" not in name:
+            raise
+        raise NotFound(
+            f'no session is named "{name[:100]}"; a glob goes after --key, as in `sessions list --key GLOB`'
+        ) from None
 
 
 def resolve_to_change(daemon: Connection, name: str | None, archived_too: bool = True) -> Entry:

@@ -41,3 +41,9 @@ def test_list_due_gives_the_steps_and_what_a_setting_would_change(store):
     assert [(step["to"], step["at"]) for step in store.json(*trial, "--json")] == [("trashed", None)]
     assert "Nothing was changed" in store.on_terminal(*trial)
     assert "needs --due" in store.run("list", "--set", "idle_after=1h").stderr
+
+
+@pytest.mark.parametrize("command", ["archive", "restore", "clear", "export", "delete"])
+def test_a_glob_in_place_of_a_name_is_pointed_to_key(store, command):
+    refused = store.run(command, "cron:*")
+    assert (refused.returncode, "a glob goes after --key" in refused.stderr) == (1, True)
