@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ....protocol.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from ....protocol.limits import LIST_ITEMS
 from ... import steps
-from ...display.phrases import counted, format_size, local_minute, session_label
+from ...display.phrases import counted, format_size, key_label, local_minute, session_label
 from ...transport.autostart import connect
 from ...transport.connection import Connection
 from ..arguments import Options, Parser, add_limit, add_session, set_handler
@@ -221,7 +221,7 @@ def run_undelete(options: Options) -> None:
     daemon = connect()
     trash = _list_trash(daemon)
     for name in options.session:
-        matches = _find_in_trash(trash, name)
+        matches = _find_in_trash(trash, name) or [entry for entry in trash.values() if entry["lastKey"] == name]
         if not matches:
             raise NotFound(
                 f'no session in the trash matches "{name[:_MAX_NAME_IN_ERROR]}"; `sessions trash` lists them'
@@ -246,7 +246,7 @@ def run_trash(options: Options) -> None:
             "ID": lambda entry: entry["id"],
             "DELETED": lambda entry: local_minute(entry["deletedAt"]) if entry["deletedAt"] else None,
             "MSGS": lambda entry: str(entry["messageCount"]),
-            "KEY": lambda entry: entry["key"],
+            "KEY": key_label,
             "TITLE": lambda entry: entry["title"],
         },
         if_empty="The trash is empty.",

@@ -47,3 +47,10 @@ def test_list_due_gives_the_steps_and_what_a_setting_would_change(store):
 def test_a_glob_in_place_of_a_name_is_pointed_to_key(store, command):
     refused = store.run(command, "cron:*")
     assert (refused.returncode, "a glob goes after --key" in refused.stderr) == (1, True)
+
+
+def test_a_cleared_session_is_known_by_its_key_in_the_trash(store):
+    store.out("clear", "cron:digest")
+    store.out("delete", "--key", "cron:*")
+    assert "\t(was cron:digest)\t" in store.out("trash")
+    assert store.json("undelete", "cron:digest", "--json")["lastKey"] == "cron:digest"
