@@ -88,6 +88,9 @@ class FileBackend:
     def version(self, log: LogId) -> str | None:
         return self._paths.version(log)
 
+    def versions(self, area: Area) -> dict[str, str]:
+        return self._paths.versions(area)
+
     def is_current(self, head: Head) -> bool:
         return self._paths.is_current(head)
 

@@ -46,6 +46,25 @@ def _version_at(path: str, is_compressed: bool) -> str:
         return ""
 
 
+def _versions_in(folder: Path, suffix: str, is_compressed: bool) -> dict[str, str]:
+    """The versions of one folder's files, by their logs' names."""
+    versions: dict[str, str] = {}
+    if not folder.exists():
+        return versions
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for file in os.listdir(descriptor):
+            name = file.removesuffix(suffix)
+            if name != file and ANY_ID.fullmatch(name):
+                try:
+                    versions[name] = version_of(os.stat(file, dir_fd=descriptor), is_compressed)
+                except FileNotFoundError:
+                    continue
+    finally:
+        os.close(descriptor)
+    return versions
+
+
 class LogPaths:
     """The layout of a store's folder. Paths are strings, since making a `Path` takes longer than a system call."""
 
@@ -80,6 +99,13 @@ class LogPaths:
             return None
         version = _version_at(self.plain(log), False) + _version_at(self.compressed(log), True)
         return version or None
+
+    def versions(self, area: Area) -> dict[str, str]:
+        """Every log's version, by its name."""
+        versions = _versions_in(self.folder(area), PLAIN_SUFFIX, is_compressed=False)
+        for name, version in _versions_in(self.archive_folder(area), COMPRESSED_SUFFIX, is_compressed=True).items():
+            versions[name] = versions.get(name, "") + version
+        return versions
 
     def is_current(self, head: Head) -> bool:
         """Most logs in use are plain, and then one `stat` tells."""

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from ....protocol.jsontext import Object
 from ..admin import LogAdmin
-from ..store import Head, LogId, LogReader
+from ..store import Area, Head, LogId, LogReader
 
 
 class Append(NamedTuple):
@@ -30,6 +30,10 @@ class LocalBackend(LogAdmin, Protocol):
 
     def is_busy(self) -> bool:
         """Whether an append would wait for other work."""
+        ...
+
+    def versions(self, area: Area) -> dict[str, str]:
+        """Every log's version, by its name."""
         ...
 
     def is_current(self, head: Head) -> bool:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -167,23 +166,18 @@ class LocalLogStore:
         return await asyncio.to_thread(self._backend.names, area)
 
     async def stale_sessions(self) -> list[str]:
-        """Compare the versions a page at a time, so that it takes little memory."""
-        names = await self.names("sessions")
-        stale: set[str] = set()
+        """After a crash every request waits for this, so it does as little as it can for each log."""
+        unmatched = await asyncio.to_thread(self._backend.versions, "sessions")
+        stale: list[str] = []
         last_id = ""
-        start = 0
         while cataloged := self._tables.versions_after(last_id, _VERSIONS_AT_ONCE):
             last_id = next(reversed(cataloged))
-            end = bisect_right(names, last_id, start)
-            on_disk = await asyncio.to_thread(self._versions, names[start:end])
-            for session_id, _ in on_disk.items() ^ cataloged.items():
-                stale.add(session_id)
-                self._invalidate_if_overlooked(session_id)
-            start = end
-        return [*stale, *names[start:]]
-
-    def _versions(self, session_ids: list[str]) -> dict[str, str | None]:
-        return {session_id: self._backend.version(session_log(session_id)) for session_id in session_ids}
+            stale += [name for name, version in cataloged.items() if unmatched.pop(name, None) != version]
+            await asyncio.sleep(0)
+        for session_id in stale:
+            self._invalidate_if_overlooked(session_id)
+            await asyncio.sleep(0)
+        return [*stale, *unmatched]
 
     def _invalidate_if_overlooked(self, session_id: str) -> None:
         """Have a log replayed if it has changed in a way that `is_current` overlooks."""

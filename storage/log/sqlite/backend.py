@@ -81,6 +81,10 @@ class SqliteBackend:
         rows = self._database.read("SELECT stamp FROM logs WHERE area = ? AND name = ?", *log)
         return _version(rows[0][0]) if rows else None
 
+    def versions(self, area: Area) -> dict[str, str]:
+        rows = self._database.read("SELECT name, stamp FROM logs WHERE area = ?", area)
+        return {name: _version(stamp) for name, stamp in rows}
+
     def is_current(self, head: Head) -> bool:
         return self.version(head.log) == head.version
 
