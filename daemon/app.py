@@ -7,6 +7,8 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
 
+from ..protocol import text
+from ..protocol.config import Decoder
 from ..protocol.locations import Locations, locate
 from ..storage import home
 from ..storage.claim import Claim
@@ -423,11 +425,13 @@ class App:
 
 
 @asynccontextmanager
-async def running(environ: Mapping[str, str], replaces: int | None = None) -> AsyncGenerator[App]:
+async def running(
+    environ: Mapping[str, str], replaces: int | None = None, decode_config: Decoder = text.decode
+) -> AsyncGenerator[App]:
     """Serve while the block runs, and stop cleanly after it. `replaces` is the pid of a daemon to take over from."""
     check_sqlite()
     locations = locate(environ)
-    config = LiveConfig(locations.config, environ)
+    config = LiveConfig(locations.config, environ, decode_config)
     taken = {} if replaces is None else takeover.take_over(locations, replaces)
     with ExitStack() as stack:
         claim = stack.enter_context(Claim(locations))

@@ -84,7 +84,7 @@ class ForecastMethod:
         return {
             "steps": await self._as_results(page.steps, store, position.now),
             "counts": {target: page.counts[rank] for rank, target in enumerate(_TARGETS) if page.counts[rank]},
-            "has_disk_budget": store.policy.base.settings.disk_budget is not None,
+            "has_disk_budget": store.policy.settings.disk_budget is not None,
             "cursor": last and format_cursor(position.now, last.at, last.rank, last.session_id),
         }
 
@@ -115,12 +115,15 @@ class ForecastMethod:
 
 
 def _parse_period(text: str) -> int:
+    period = None
     try:
         period = times.parse_duration(text)
-    except ValueError as error:
-        raise Invalid(f"within: {error}, not {text[:60]!r}") from None
+    except times.AmbiguousDuration as error:
+        raise Invalid(f"within: {error}") from None
+    except ValueError:
+        pass
     if period is None:
-        raise Invalid("within: expected a duration such as 24h or 30d")
+        raise Invalid(f"within: expected a duration to look ahead, such as 24h or 30d, not {text[:60]!r}")
     return period
 
 

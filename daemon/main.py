@@ -83,9 +83,10 @@ def _run_daemon(replaces: int | None) -> int:
 async def _serve(replaces: int | None) -> None:
     from .app import running
     from .runtime import heap
+    from .runtime.config import decoder_in_worker
 
     heap.tune()
-    async with running(os.environ, replaces) as app:
+    async with running(os.environ, replaces, decoder_in_worker()) as app:
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, app.shutdown.set)
         loop.add_signal_handler(signal.SIGINT, app.shutdown.set)

@@ -3,13 +3,15 @@
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from . import text
 from .errors import Invalid
 from .limits import CONFIG_BYTES, MIB
 from .rules import DEFAULT_LAYERS, Layers, Policy, Rule, parse_rules
-from .settings import DECLARED, Settings, check_lengths, parse_layer
-from .text import decode
+from .settings import DECLARED, check_lengths, parse_layer
+
+Decoder = Callable[[bytes], str]
 
 # The settings that each summarizer needs.
 _REQUIRED_BY_SUMMARIZER = {"command": ("summarizer_command",), "openai": ("summarizer_url", "summarizer_model")}
@@ -18,17 +20,6 @@ _MOST_DOTS = 1000
 
 if TYPE_CHECKING:
     from .results.admin import RuleSettings, Setting
-
-
-class Config(NamedTuple):
-    """What config.toml and the environment say."""
-
-    policy: Policy
-
-    @property
-    def settings(self) -> Settings:
-        """The daemon's settings, which are also those of a session that no rule matches."""
-        return self.policy.base.settings
 
 
 def describe(layers: Layers) -> "list[Setting]":
@@ -54,9 +45,9 @@ def variable(name: str) -> str:
     return f"SESSIOND_{name.upper()}"
 
 
-def load(path: Path, environ: Mapping[str, str]) -> Config:
+def load(path: Path, environ: Mapping[str, str], decode: Decoder = text.decode) -> Policy:
     """Read the settings from the config.toml at `path`, if there is one, and from the environment."""
-    document = _read(path)
+    document = _read(path, decode)
     if "rules" in document:
         raise Invalid(f"{path}: rules: begin each rule with [[rule]], with no s")
     rules = parse_rules(document.pop("rule", []), str(path))
@@ -67,7 +58,7 @@ def load(path: Path, environ: Mapping[str, str]) -> Config:
     for name in _REQUIRED_BY_SUMMARIZER.get(settings.summarizer, ()):
         if getattr(settings, name) is None:
             raise Invalid(f'summarizer is "{settings.summarizer}", so {name} must be set, in {path} or the environment')
-    return Config(Policy(base, rules))
+    return Policy(base, rules)
 
 
 def _variables(environ: Mapping[str, str]) -> dict[str, str]:
@@ -81,7 +72,7 @@ def _parse(layer: Mapping[str, Any], label: Callable[[str], str]) -> dict[str, A
     return parse_layer(layer, label)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, decode: Decoder = text.decode) -> str:
     """Read a config.toml, unless it is past the limits."""
     if path.is_fifo():
         raise Invalid(f"{path}: is a pipe; settings are read again and again, so they need a file")
@@ -90,17 +81,17 @@ def read_text(path: Path) -> str:
     if len(data) > CONFIG_BYTES:
         raise Invalid(f"{path}: is over {CONFIG_BYTES // MIB} MiB, the most that a file of settings may have")
     try:
-        text = decode(data)
+        decoded = decode(data)
     except Invalid as error:
         raise Invalid(f"{path}: {error}") from None
-    if any(line.count(".") > _MOST_DOTS for line in text.split("\n")):
+    if any(line.count(".") > _MOST_DOTS for line in decoded.split("\n")):
         raise Invalid(f"{path}: a line has over {_MOST_DOTS:,} dots, the most that one may have")
-    return text
+    return decoded
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path, decode: Decoder) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(read_text(path, decode))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
@@ -111,12 +102,12 @@ def _read(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def with_setting(text: str, name: str, value: str) -> str:
+def with_setting(toml: str, name: str, value: str) -> str:
     """Change a setting in the text of a config.toml, or put it first. Comments and layout stay."""
     import tomlkit
 
-    document = tomlkit.parse(text)
+    document = tomlkit.parse(toml)
     if name not in document:
-        return tomlkit.document().add(name, tomlkit.string(value)).as_string() + text
+        return tomlkit.document().add(name, tomlkit.string(value)).as_string() + toml
     document[name] = value
     return document.as_string()

@@ -61,6 +61,11 @@ class Policy:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Policy) and (self.base, self.rules) == (other.base, other.rules)
 
+    @property
+    def settings(self) -> Settings:
+        """The daemon's settings, which are also those of a session that no rule matches."""
+        return self.base.settings
+
     def settings_for(self, key: str | None, agent: str | None, own: Mapping[str, Any] = _NO_SETTINGS) -> Settings:
         return self.layers_of(self.matching(key, agent)).settings.overridden(own)
 

@@ -72,7 +72,7 @@ class Cleaner:
         """Apply retention, with the `given` settings in place of the daemon's."""
         async with self._trash.lock:
             policy = self._config.policy
-            settings = policy.base.settings.overridden(given)
+            settings = policy.settings.overridden(given)
             live_sizes = await asyncio.to_thread(self._sizes, "sessions")
             trashed_sizes = await asyncio.to_thread(self._sizes, "trash")
             total_bytes = sum(live_sizes.values()) + sum(trashed_sizes.values())

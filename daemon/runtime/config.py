@@ -6,10 +6,11 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
+from functools import lru_cache
 from pathlib import Path
 
-from ...protocol import config
-from ...protocol.errors import Invalid
+from ...protocol import config, text
+from ...protocol.errors import SessiondError
 from ...protocol.locations import make_private_folder
 from ...protocol.rules import Policy
 from ...protocol.settings import Settings
@@ -17,6 +18,7 @@ from ...state.sessions.session import Session
 from ...state.sessions.settings import settings_of
 from .folder_events import changes_in
 from .health import as_problems
+from .process_pool import ProcessPool
 from .worker import wait_for_any
 
 logger = logging.getLogger(__name__)
@@ -28,14 +30,26 @@ _LOOK_SECONDS = 5
 _RETRY_SECONDS = 1
 
 
+def decoder_in_worker() -> config.Decoder:
+    """`text.decode`, in a worker process. Its library would add 35 MB to the daemon, for good."""
+    processes = ProcessPool(text.decode)
+
+    @lru_cache(1)
+    def decode(data: bytes) -> str:
+        return processes.submit(data).result()
+
+    return decode
+
+
 class LiveConfig:
     """The daemon's settings. As a worker, it takes them again whenever config.toml changes."""
 
-    def __init__(self, path: Path, environ: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, environ: Mapping[str, str], decode: config.Decoder) -> None:
         """Raises `Invalid` if the settings are bad from the start: there are no old ones to stay with."""
         self.path = path
         self._environ = environ
-        self.current = config.load(path, environ)
+        self._decode = decode
+        self.policy = config.load(path, environ, decode)
         # What is wrong with the latest edit.
         self.error: str | None = None
         self._listeners: list[Callable[[], None]] = []
@@ -43,11 +57,7 @@ class LiveConfig:
     @property
     def defaults(self) -> Settings:
         """The daemon's settings. For anything about a session, use `settings_of`."""
-        return self.current.settings
-
-    @property
-    def policy(self) -> Policy:
-        return self.current.policy
+        return self.policy.settings
 
     def settings_of(self, session: Session) -> Settings:
         return settings_of(session, self.policy)
@@ -56,17 +66,23 @@ class LiveConfig:
         self._listeners.append(listener)
 
     def reload(self) -> None:
+        self._take(self._load())
+
+    def _load(self) -> Policy | SessiondError:
         try:
-            loaded = config.load(self.path, self._environ)
-        except Invalid as error:
-            problem = f"{error}; the settings from before that edit stay in force"
+            return config.load(self.path, self._environ, self._decode)
+        except SessiondError as error:
+            return error
+
+    def _take(self, loaded: Policy | SessiondError) -> None:
+        if isinstance(loaded, SessiondError):
+            problem = f"{loaded}; the settings from before that edit stay in force"
             if problem != self.error:
                 logger.error("%s", problem)
             self.error = problem
-            return
-        if loaded != self.current or self.error:
+        elif loaded != self.policy or self.error:
             logger.info("took the settings from %s", self.path)
-            self.current = loaded
+            self.policy = loaded
             self.error = None
             for listener in self._listeners:
                 listener()
@@ -84,7 +100,7 @@ class LiveConfig:
                     logger.warning("cannot watch %s (%s); polling it instead", self.path, error)
                     is_polling = True
                 await wait_for_any(stop, timeout=_RETRY_SECONDS)
-            self.reload()
+            self._take(await asyncio.to_thread(self._load))
 
     def problems(self) -> list[str]:
         return as_problems(self.error)
@@ -109,7 +125,7 @@ class LiveConfig:
         async with aclosing(changes):
             async for paths in changes:
                 if any(os.path.basename(path) in names for path in paths):
-                    self.reload()
+                    self._take(await asyncio.to_thread(self._load))
                 if self._folders() != folders:
                     return
 

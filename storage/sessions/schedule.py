@@ -89,7 +89,7 @@ def note_agreement(cache: Cache, policy: Policy) -> None:
 
 def _fingerprint(policy: Policy) -> str:
     """All that the rows depend on in a policy."""
-    lengths = [getattr(policy.base.settings, name) for name in lifecycle.TIMED_SETTINGS]
+    lengths = [getattr(policy.settings, name) for name in lifecycle.TIMED_SETTINGS]
     rules = [
         (rule.key, rule.agent, {name: rule.values[name] for name in lifecycle.TIMED_SETTINGS if name in rule.values})
         for rule in policy.rules

@@ -16,7 +16,7 @@ from sessiond.storage.log.backends import BACKENDS
 from sessiond.storage.log.sqlite import steps
 from support.embedded import START, Embedded
 from support.everything import fill
-from support.talk import chat, user
+from support.talk import assistant, chat, user
 from support.transcripts import EVERY_TRAP, put
 
 FOLDER = Path(__file__).with_name("stores")
@@ -30,6 +30,7 @@ RARE = (
     events.Reread(2, from_log=True),
     events.Superseded(),
     events.Unbound(),
+    events.Retimed(),
     events.Amended(3, {"role": "user", "content": "Amended"}, 9),
 )
 
@@ -72,6 +73,29 @@ def _write(app, folder):
     rare = app.append("rare", user())["id"]
     app.run(app.parts.writer.update(rare, add_the_rare))
     app.call("session.archive", session=imported)
+    _run_a_service(app)
+
+
+def _run_a_service(app):
+    """Rules, actions, a problem and a fresh start with a carried brief."""
+    config = """
+        on_problem = ["true"]
+        [[rule]]
+        key = "chat"
+        idle_after = "0s"
+        after_archive = "new"
+        carry_brief = true
+        on_archive = ["true"]
+    """
+    app.configure(config)
+    app.append("chat", user("Never book anything before 9am. My daughter is called Mia."))
+    app.append("chat", assistant("Anything else?"), wake=False)
+    app.call("session.archive", session="chat")
+    app.append("chat", user("Good morning"))
+    for text in ("not TOML", config):
+        app.configure(text)
+        app.run(app.parts.reporter.look())
+        app.until(lambda: app.parts.actions.is_idle)
 
 
 def main(name):

@@ -1,6 +1,11 @@
 """Rules, as `config`, `show` and `list --due` give them."""
 
+import sys
+from pathlib import Path
+
 import pytest
+
+from support.scratch import eventually
 
 CONFIG = '[[rule]]\nkey = "cron:*"\nidle_after = "0s"\narchive_after = "1h"\ndelete_after = "7d"\n'
 
@@ -54,3 +59,10 @@ def test_a_cleared_session_is_known_by_its_key_in_the_trash(store):
     store.out("delete", "--key", "cron:*")
     assert "\t(was cron:digest)\t" in store.out("trash")
     assert store.json("undelete", "cron:digest", "--json")["lastKey"] == "cron:digest"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_daemon_reads_config_toml_without_keeping_the_library_that_decodes_it(store):
+    (store.store / "config.toml").write_bytes('[[rule]]\nkey = "café:*"\nidle_after = "9h"\n'.encode("utf-16"))
+    eventually(lambda: "idle_after\t9h\trule 1 (café:*)\n" in store.out("config", "café:1"))
+    assert "chardet" not in Path(f"/proc/{store.process.pid}/maps").read_text()

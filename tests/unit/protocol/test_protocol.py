@@ -55,7 +55,7 @@ def test_the_more_specific_source_wins_between_alternatives(tmp_path):
     loaded = config.load(path, {"SESSIOND_KEEP_MESSAGES": "7"})
     described = {
         row["name"]: (row["value"], row["source"])
-        for row in config.describe(loaded.policy.layers_for(None, None, {"summary_tokens": 40}))
+        for row in config.describe(loaded.layers_for(None, None, {"summary_tokens": 40}))
     }
     assert described["keep_messages"] == (7, "environment")
     assert described["keep_turns"] == (None, "environment")

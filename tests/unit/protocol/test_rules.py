@@ -18,7 +18,7 @@ HOUR = 3_600_000_000
 def load(tmp_path):
     def policy_of(text, **environ):
         (tmp_path / "config.toml").write_text(text, encoding="utf-8")
-        return config.load(tmp_path / "config.toml", environ).policy
+        return config.load(tmp_path / "config.toml", environ)
 
     return policy_of
 
@@ -85,4 +85,4 @@ def test_a_bad_rule_is_refused_by_its_number(load, text, error):
 
 def test_a_setting_that_is_added_to_the_file_goes_above_the_rules(load):
     policy = load(config.with_setting('[[rule]]\nkey = "a"\n', "store", "sqlite"))
-    assert policy.base.settings.store == "sqlite"
+    assert policy.settings.store == "sqlite"

@@ -82,7 +82,7 @@ def _daemon_config() -> DaemonConfig:
     try:
         return connect_to_current(locations).call("daemon.config")
     except NoDaemon:
-        policy = config.load(locations.config, os.environ).policy
+        policy = config.load(locations.config, os.environ)
         return {
             "path": str(locations.config),
             "error": None,
