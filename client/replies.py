@@ -13,6 +13,8 @@ def reply_target(name: object, wake: bool | None) -> str | None:
     By now its key may be free, or another session's. With `wake`, an append is like any other.
     """
     session_id = os.environ.get(ACTION_SESSION)
+    if session_id is None:
+        return None
     is_reply = bool(name) and name in (session_id, os.environ.get(ACTION_KEY)) and not wake
     return session_id if is_reply else None
 

@@ -67,7 +67,8 @@ class Policy:
         return self.base.settings
 
     def settings_for(self, key: str | None, agent: str | None, own: Mapping[str, Any] = _NO_SETTINGS) -> Settings:
-        return self.layers_of(self.matching(key, agent)).settings.overridden(own)
+        settings = self.layers_of(self.matching(key, agent)).settings
+        return settings.overridden(own) if own else settings
 
     def sources_for(self, key: str | None, agent: str | None, own: Mapping[str, Any] = _NO_SETTINGS) -> dict[str, str]:
         """By each setting's name: where its value comes from."""

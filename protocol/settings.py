@@ -251,6 +251,8 @@ def parse_layer(layer: Mapping[str, Any], label: Callable[[str], str] = str) -> 
 
 def check_request(layer: Mapping[str, Any], *scopes: Scope) -> None:
     """Refuse what a request may not set. A null value asks for a setting to be unset."""
+    if not layer:
+        return
     for name in layer:
         scope = _declaration(name, str).scope
         if scope not in scopes:

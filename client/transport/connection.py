@@ -110,7 +110,7 @@ class Connection:
     def is_alive(self) -> bool:
         """Tell whether an idle connection still has its daemon."""
         try:
-            self.socket.recv(1, socket.MSG_DONTWAIT | socket.MSG_PEEK)
+            self.socket.recv(1, socket.MSG_PEEK)
         except OSError as error:
             if error.errno is None:
                 raise

@@ -1,7 +1,6 @@
 """A client's idle connections, and its rules for trying again."""
 
 import os
-import secrets
 import threading
 import time
 from contextlib import suppress
@@ -31,6 +30,11 @@ def _locate(home: str | os.PathLike[str] | None, profile: str | None) -> Locatio
     if profile is not None:
         environ["SESSIOND_PROFILE"] = profile
     return locate(environ)
+
+
+def _new_idempotency_key() -> str:
+    """It begins with the time, so that a session's latest keys lie together in the daemon's index of them."""
+    return f"{int(time.time()):x}{os.urandom(8).hex()}"
 
 
 class Pool:
@@ -138,7 +142,7 @@ class Attempts:
         if method and method.name == "session.append":
             params.update(reply_params(params))
         if method and "once" in method.params.__struct_fields__ and params.get("once") is None:
-            params["once"] = secrets.token_urlsafe(12)
+            params["once"] = _new_idempotency_key()
         self._pool = pool
         self._is_repeatable = method is not None and method.repeatable
         self.deadline = pool.timeout.start(method_name)

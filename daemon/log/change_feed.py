@@ -1,7 +1,6 @@
 """Telling the rest of the daemon what has happened to sessions. All that follows a write starts here."""
 
-from collections.abc import Awaitable, Callable, Generator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from ...protocol.jsontext import Object
@@ -48,16 +47,15 @@ class ChangeFeed:
     def before_write(self, listener: WriteListener) -> None:
         self._write_listeners.append(listener)
 
-    @contextmanager
-    def writing(self, session_id: str, last_seq: int) -> Generator[None]:
-        """Tell of a write after that seq, which the block stores and publishes. The caller holds the session's lock."""
+    def begin_write(self, session_id: str, last_seq: int) -> None:
+        """Tell of a write after that seq, which is to be stored and published. The caller holds the session's lock."""
         for listener in self._write_listeners:
             listener(session_id, last_seq)
         self.under_way[session_id] = last_seq
-        try:
-            yield
-        finally:
-            del self.under_way[session_id]
+
+    def end_write(self, session_id: str) -> None:
+        """Note that the write was published, or has failed."""
+        self.under_way.pop(session_id, None)
 
     def publish(self, session: Session, lines: list[Object]) -> None:
         """Tell of a change that is on disk and in the catalog."""

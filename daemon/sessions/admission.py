@@ -1,5 +1,6 @@
 """The checks and marks that a caller's messages pass on their way into a session."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 
 from ...protocol.errors import Conflict
@@ -18,7 +19,6 @@ from ...state.sessions.session import Session
 from ...storage.sessions.queries import SessionQueries
 from ..context.sent import SentContexts
 from ..runtime.config import LiveConfig
-from ..runtime.threads import in_thread_if
 from .generations import Generations
 
 # Less than this takes less time than handing it to a thread does. More would hold up other clients.
@@ -65,11 +65,16 @@ class Admission:
             "settings": await self._generations.hash_of(settings or self._config.settings_of(session)),
         }
 
-        def copies() -> list[Message]:
-            marked = (self._sent.marked(session.id, message) for message in messages)
-            return [{**message, "_sd": message.get("_sd", {}) | provenance} for message in marked]
+        if len(messages) >= _MANY_MESSAGES:
+            return await asyncio.to_thread(self._marked, session.id, messages, provenance)
+        return self._marked(session.id, messages, provenance)
 
-        return await in_thread_if(len(messages) >= _MANY_MESSAGES, copies)
+    def _marked(self, session_id: str, messages: Sequence[Message], provenance: Object) -> list[Message]:
+        copies: list[Message] = []
+        for given in messages:
+            message = self._sent.marked(session_id, given)
+            copies.append({**message, "_sd": message.get("_sd", {}) | provenance})
+        return copies
 
 
 def is_large(messages: Sequence[Object]) -> bool:

@@ -22,11 +22,16 @@ class Generations:
     def __init__(self, system_logs: SystemLogs) -> None:
         self._table = SystemTable(system_logs.open("settings"), (Generation,), lambda event: event.hash)
         self._hashes: dict[Settings, str] = {}
+        # Most appends have the very settings of the last, and to look those up would go through each of their values.
+        self._latest: tuple[Settings | None, str] = (None, "")
 
     async def hash_of(self, settings: Settings) -> str:
         """The name of a generation, which is on disk before any message can name it. A key is in it only as `(set)`."""
-        if cached := self._hashes.get(settings):
-            return cached
+        if settings is not self._latest[0]:
+            self._latest = (settings, self._hashes.get(settings) or await self._add(settings))
+        return self._latest[1]
+
+    async def _add(self, settings: Settings) -> str:
         serialized = {name: DECLARED[name].serialize(getattr(settings, name)) for name in _KEPT_SETTINGS}
         settings_hash = hashlib.sha256(dumps(serialized)).hexdigest()[:16]
         try:

@@ -49,13 +49,15 @@ class SessionLoader:
 
     async def load(self, session_id: str) -> Snapshot:
         """A session as its log has it, with the transitions made that are due."""
-        return await self._make_due_transitions(await self._as_stored(session_id))
+        snapshot = await self._as_stored(session_id)
+        return await self._make_due_transitions(snapshot) if self.is_overdue(snapshot.session) else snapshot
 
     async def load_to_read(self, session_id: str) -> Session:
         """As `load`, but without the transitions if the disk refuses them. A full disk must still be readable."""
         snapshot = await self._as_stored(session_id)
         try:
-            snapshot = await self._make_due_transitions(snapshot)
+            if self.is_overdue(snapshot.session):
+                snapshot = await self._make_due_transitions(snapshot)
         except (OSError, HeadMoved) as error:
             logger.error("cannot record that %s has moved on, and will try again: %s", session_id, error)
         return snapshot.session
@@ -64,9 +66,12 @@ class SessionLoader:
         """Store a change that was made to that snapshot, and publish it. Raises `HeadMoved` if the log has gone on."""
         if not change.lines:
             return snapshot
-        with self._feed.writing(change.session.id, snapshot.head.seq):
+        self._feed.begin_write(change.session.id, snapshot.head.seq)
+        try:
             head = await self._store.append(snapshot.head, change.lines, change.session, is_urgent)
             self._feed.publish(change.session, change.lines)
+        finally:
+            self._feed.end_write(change.session.id)
         return Snapshot(change.session, head)
 
     def forget(self, session: Session) -> None:
@@ -85,10 +90,11 @@ class SessionLoader:
         session = change.session
         if self._is_compaction_abandoned(session):
             lifecycle.end_compaction(change, "interrupted")
-        lifecycle.catch_up(change, self._config.policy)
+        policy = self._config.policy
+        lifecycle.catch_up(change, policy)
         if session.is_archived:
             memory.record_learning_due(change, self._config.settings_of(session).memory_scope)
-        actions.record_due(change, self._config.policy)
+        actions.record_due(change, policy)
 
     def note_arrival(self, change: Change) -> None:
         """Add what follows from a new session's having a past already."""
@@ -96,8 +102,6 @@ class SessionLoader:
         memory.record_arrival(change, self._config.settings_of(change.session).memory_scope)
 
     async def _make_due_transitions(self, snapshot: Snapshot) -> Snapshot:
-        if not self.is_overdue(snapshot.session):
-            return snapshot
         change = Change(snapshot.session, times.now())
         self.catch_up(change)
         return await self.commit(snapshot, change)

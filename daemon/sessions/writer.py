@@ -3,7 +3,7 @@
 import inspect
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from typing import Generic, NamedTuple, TypeVar, cast, overload
 
 from ...protocol import times
@@ -102,9 +102,13 @@ class SessionWriter:
 
         async with self.locks.session(session.id):
             # A generator's lines are not published.
-            with self._feed.writing(session.id, 0) if lines is None else nullcontext():
+            if lines is None:
+                self._feed.begin_write(session.id, 0)
+            try:
                 await self._store.create(session_log(session.id), all_lines(), session)
                 self._feed.publish(session, change.lines if lines is None else [])
+            finally:
+                self._feed.end_write(session.id)
 
     async def free_id(self, wanted: str) -> str:
         """That id for a new session if it will do, or else a new one."""

@@ -210,8 +210,9 @@ class Journal:
             self._appends_since_pause = 0
         self._appends_since_pause += appends if appends > 1 else _LONE_APPEND_WEIGHT
         self._last_append_time = time.monotonic()
-        is_running = self._thread is not None and self._thread.is_alive()
-        if self._appends_since_pause >= START_AFTER_APPENDS and not is_running and not self._is_closed:
+        if self._takes_records or self._is_closed or self._appends_since_pause < START_AFTER_APPENDS:
+            return
+        if self._thread is None or not self._thread.is_alive():
             self._thread = threading.Thread(target=self._maintain_file, name="journal")
             self._thread.start()
 

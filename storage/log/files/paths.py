@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -15,6 +16,7 @@ COMPRESSED_SUFFIX = ".jsonl.zst"
 # A version is a letter for the file's form, its size, `@` and its change time. With both files, it is both.
 _PLAIN_MARK = "p"
 _COMPRESSED_MARK = "z"
+_REMEMBERED_PATHS = 256
 
 
 class OpenLog(NamedTuple):
@@ -71,6 +73,8 @@ class LogPaths:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._prefix = str(home)
+        # An append asks several times.
+        self.plain = lru_cache(_REMEMBERED_PATHS)(self._plain)
 
     def folder(self, area: Area) -> Path:
         return self._home / area
@@ -78,7 +82,7 @@ class LogPaths:
     def archive_folder(self, area: Area) -> Path:
         return self._home / area / "archive"
 
-    def plain(self, log: LogId) -> str:
+    def _plain(self, log: LogId) -> str:
         return f"{self._prefix}/{log.area}/{_checked(log.name)}{PLAIN_SUFFIX}"
 
     def compressed(self, log: LogId) -> str:
