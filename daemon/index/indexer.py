@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import time
 from collections import deque
@@ -35,8 +36,6 @@ T = TypeVar("T")
 
 # Indexing in batches is many times faster than a message at a time.
 _GATHER_SECONDS = 0.25
-# Work in bulk waits for the index once that is so far behind.
-_MOST_LAG_SECONDS = 0.5
 # A query waits for a rebuild until that is so old, and at least a moment. Then it is answered from what there is.
 _REBUILD_TIMEOUT_SECONDS = 2
 _LEAST_REBUILD_WAIT_SECONDS = 0.1
@@ -81,12 +80,13 @@ class Indexer(Generic[IndexT]):
         # The sessions that were written since the start, which a query waits for. Each has a token of its last change.
         self._changed: dict[str, object] = {}
         # Every change before this time is indexed.
-        self._behind_since = 0.0
+        self._current_as_of = 0.0
         self._taking_changes = asyncio.Lock()
         # The sessions that the index lacked when it was compared with the catalog, latest first. Its generation then.
         self._backlog: dict[str, None] = {}
         self._compared_generation = -1
-        self._rebuild_began = _now()
+        # When the work on the backlog began.
+        self._rebuild_began = math.inf
         self._has_work = asyncio.Event()
         self._is_complete = asyncio.Event()
         self._stop = asyncio.Event()
@@ -106,16 +106,10 @@ class Indexer(Generic[IndexT]):
             await self._catch_up([session_id])
             return Answer(await self._run(work), is_partial=False)
         await self._take_changes()
-        timeout = max(self._rebuild_began + _REBUILD_TIMEOUT_SECONDS - _now(), _LEAST_REBUILD_WAIT_SECONDS)
+        rebuild_age = max(0, _now() - self._rebuild_began)
+        timeout = max(_REBUILD_TIMEOUT_SECONDS - rebuild_age, _LEAST_REBUILD_WAIT_SECONDS)
         is_complete = await wait_for_any(self._is_complete, timeout=timeout)
         return Answer(await self._run(work), is_partial=not is_complete)
-
-    async def keep_up(self) -> None:
-        """Wait if the index has fallen behind. Work in bulk calls it between writes, so no query waits long."""
-        if _now() - self._behind_since > _MOST_LAG_SECONDS:
-            # `run` meets the same fault, and reports it.
-            with suppress(CacheLost, OSError):
-                await self._take_changes()
 
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
@@ -160,8 +154,6 @@ class Indexer(Generic[IndexT]):
         return True
 
     def _note_stale(self, session_id: str) -> None:
-        if not self._changed:
-            self._behind_since = _now()
         self._changed[session_id] = object()
         self._has_work.set()
 
@@ -173,7 +165,7 @@ class Indexer(Generic[IndexT]):
         finally:
             if self._runner.generation != generation:
                 self._is_complete.clear()
-                self._rebuild_began = _now()
+                self._rebuild_began = math.inf
                 self._has_work.set()
 
     async def _work_off(self) -> None:
@@ -181,6 +173,7 @@ class Indexer(Generic[IndexT]):
         if self._compared_generation != generation:
             await self._find_backlog()
             self._compared_generation = generation
+            self._rebuild_began = _now()
         await self._take_changes()
         while self._backlog and not self._stop.is_set():
             await self._catch_up(islice(self._backlog, _BACKLOG_AT_ONCE))
@@ -212,15 +205,16 @@ class Indexer(Generic[IndexT]):
             return
         asked_at = _now()
         async with self._taking_changes:
-            if self._behind_since <= asked_at:
+            if self._current_as_of <= asked_at:
                 began = _now()
                 await self._catch_up(self._changed)
-                self._behind_since = max(self._behind_since, began)
+                self._current_as_of = began
 
     async def _catch_up(self, session_ids: Iterable[str]) -> None:
         """Index these sessions to their ends, the first first. Some batches are prepared while another is written."""
         waiting = deque(session_ids)
         under_way: deque[_Begun] = deque()
+        repaired: set[str] = set()
         while (waiting or under_way) and not self._stop.is_set():
             if waiting and len(under_way) <= _MOST_PROCESSES:
                 begun = await self._begin(waiting)
@@ -230,12 +224,25 @@ class Indexer(Generic[IndexT]):
             else:
                 begun = under_way.popleft()
                 await self._finish(begun)
-            for session_id, token in reversed(begun.tokens.items()):
-                if session_id in begun.batch.ended:
-                    await self._mend(session_id, begun.batch.ended[session_id])
-                    self._mark_done(session_id, token)
-                else:
-                    waiting.appendleft(session_id)
+            waiting.extendleft(reversed(await self._settle(begun, repaired)))
+
+    async def _settle(self, begun: _Begun, repaired: set[str]) -> list[str]:
+        """Note which sessions of a finished batch are done, and give the others. A damaged log is repaired once."""
+        unfinished: list[str] = []
+        for session_id, token in begun.tokens.items():
+            fault = begun.batch.ended.get(session_id)
+            if session_id not in begun.batch.ended:
+                unfinished.append(session_id)
+            elif isinstance(fault, Damaged) and session_id not in repaired:
+                repaired.add(session_id)
+                with suppress(SessiondError):
+                    await self._reader.reload(session_id)
+                unfinished.append(session_id)
+            else:
+                if fault:
+                    logger.warning("cannot index %s: %s", session_id, fault)
+                self._mark_done(session_id, token)
+        return unfinished
 
     async def _begin(self, waiting: deque[str]) -> _Begun:
         """Begin a batch, and take its sessions off the front of those that wait."""
@@ -255,14 +262,6 @@ class Indexer(Generic[IndexT]):
             await self._run(partial(batches.prepare_and_finish, begun.batch))
         else:
             await self._run(partial(batches.finish, begun.batch, outcomes))
-
-    async def _mend(self, session_id: str, fault: Exception | None) -> None:
-        if isinstance(fault, Damaged):
-            # The repair is published, and so the log comes round again.
-            with suppress(SessiondError):
-                await self._reader.reload(session_id)
-        elif fault:
-            logger.warning("cannot index %s: %s", session_id, fault)
 
     async def _log_of(self, session_id: str) -> Log | None:
         snapshot = await self._catalog.get(session_id)

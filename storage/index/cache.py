@@ -12,7 +12,7 @@ from ...protocol.locations import make_private_folder
 from ..log import durable
 from ..sqlite_slack import Slack
 
-_ROWS_PER_INSERT = 200
+_ROWS_PER_INSERT = 512
 # Each of search's shards has statements of its own.
 _CACHED_STATEMENTS = 512
 _LONG_TEXT = 1 << 18
@@ -153,13 +153,24 @@ class Cache:
         """
         for start in range(0, len(rows), _ROWS_PER_INSERT):
             batch = rows[start : start + _ROWS_PER_INSERT]
-            if any(map(_is_long, chain.from_iterable(batch))):
+            values = list(chain.from_iterable(batch))
+            if max([len(value) for value in values if type(value) is str], default=0) > _LONG_TEXT:
                 for row in batch:
                     self._insert_in_slices(statement, row)
-                continue
-            row_placeholders = ", ".join("?" for _ in batch[0])
-            all_placeholders = ", ".join([f"({row_placeholders})"] * len(batch))
-            self.run(f"{statement} VALUES {all_placeholders}", *chain.from_iterable(batch))
+            else:
+                self._insert_at_once(statement, values, len(batch))
+
+    def _insert_at_once(self, statement: str, values: list[Any], row_count: int) -> None:
+        """The rows are padded to a power of two. A statement for each number would be compiled, and kept in memory."""
+        width = len(values) // row_count
+        row_placeholders = f"({', '.join('?' * width)})"
+        if row_count == 1:
+            self.run(f"{statement} VALUES {row_placeholders}", *values)
+            return
+        padded_count = 1 << (row_count - 1).bit_length()
+        padding = [None] * (padded_count - row_count) * width
+        all_placeholders = ", ".join([row_placeholders] * padded_count)
+        self.run(f"{statement} SELECT * FROM (VALUES {all_placeholders}) LIMIT ?", *values, *padding, row_count)
 
     def _insert_in_slices(self, statement: str, row: Sequence[Any]) -> None:
         """Insert a row that may have long texts. Binding one would hold the GIL, so SQLite fetches it in slices."""

@@ -21,6 +21,8 @@ _OPEN_WEIGHT = 6 * MIB
 _FULL_WEIGHT = 9 * MIB
 # A shard is also retired once most of it, and at least this much, is of logs that are gone.
 _LEAST_DEAD_WEIGHT = MIB
+# Twice FTS5's default. Words are then merged fewer times, and a query of so small a table is no slower.
+_SEGMENTS_PER_MERGE = 8
 # What FTS5's bm25 gives a phrase that half of the rows have.
 _LEAST_RARITY = 1e-6
 
@@ -98,6 +100,8 @@ class Shards:
         ((shard,),) = self._cache.run(insert, parent, side, depth)
         columns = f"text, wholes, day, content='', {TOKENIZER}"
         self._cache.run(f"CREATE VIRTUAL TABLE {table_of(shard)} USING fts5({columns})")
+        configure = f"INSERT INTO {table_of(shard)} ({table_of(shard)}, rank) VALUES ('automerge', ?)"
+        self._cache.run(configure, _SEGMENTS_PER_MERGE)
         return shard
 
     def add(self, shard: int, log_number: int, session_id: str, rows: Sequence[Words]) -> None:

@@ -23,6 +23,7 @@ SCENARIOS = {
     "no-syncs": ("UnpoweredDisk", "kill_with_no_syncs", 3),
     "actions": ("Disk", "kill", 200),
     "actions-power": ("UnpoweredDisk", "kill", 50),
+    "workers": ("Disk", "kill", 100),
 }
 # Mounts are made in a namespace of the run's own, and go with it. ext4 needs the real root.
 WRAPPERS = {"Disk": [], "SmallDisk": ["unshare", "-Urm"], "UnpoweredDisk": ["unshare", "-m"]}
@@ -30,16 +31,18 @@ CANNOT_RUN = 77
 
 
 def inside(options, folder):
-    from . import actions, churn, fresh_starts, machine, steps
+    from . import actions, churn, fresh_starts, machine, steps, workers
 
     (name,), (store,) = options.scenarios, options.store
     disk, fault, rounds = SCENARIOS[name]
     with closing(getattr(machine, disk)(folder)) as made:
-        settings = fresh_starts.SETTINGS if name == "fresh-starts" else churn.SETTINGS
+        settings = {"fresh-starts": fresh_starts.SETTINGS, "workers": workers.SETTINGS}.get(name, churn.SETTINGS)
         box = machine.Machine(folder, made, store, **(settings if rounds else {}))
         try:
             if name == "fresh-starts":
                 return fresh_starts.run(box, options.rounds or rounds, options.seed)
+            if name == "workers":
+                return workers.run(box, options.rounds or rounds, options.seed)
             if not rounds:
                 return steps.run(box, getattr(machine, fault), options.rounds, options.seed, options.only)
             if name.startswith("actions"):

@@ -16,9 +16,11 @@ from contextlib import closing, suppress
 from sessiond.client.transport.connection import Connection, NoDaemon
 from sessiond.daemon import main
 from sessiond.daemon.admin.doctor import Doctor
+from sessiond.daemon.runtime import config
 from sessiond.protocol.locations import locate
 from sessiond.protocol.text import decode
 from support.scratch import eventually
+from support.workers import wait_until_ended, workers_of
 
 OFF, DIE, FAIL_SYNC, SKIP_SYNC = range(4)
 
@@ -40,6 +42,8 @@ def _preload():
     for module in ("app", "admin.offline", "admin.migrate"):
         importlib.import_module(f"sessiond.daemon.{module}")
     decode(b'store = "files"')
+    # A worker process would load it all again at each start.
+    config.decoder_in_worker = lambda: decode
     gc.freeze()
 
 
@@ -183,8 +187,10 @@ class Machine:
 
     def kill(self):
         if self.pid:
+            workers = workers_of(self.pid)
             os.kill(self.pid, signal.SIGKILL)
             self.wait()
+            wait_until_ended(workers)
 
     def crash(self):
         self.kill()
