@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 SECOND = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -56,13 +57,17 @@ def from_datetime(moment: datetime, default_zone: tzinfo | None = None) -> int:
 
 def format_time(instant: int) -> str:
     """Format an instant as RFC 3339 in UTC, with as many groups of decimals as it needs."""
-    if instant % 1000:
-        precision = "microseconds"
-    elif instant % SECOND:
-        precision = "milliseconds"
-    else:
-        precision = "seconds"
-    return to_datetime(instant).isoformat(timespec=precision).removesuffix("+00:00") + "Z"
+    second, microseconds = divmod(instant, SECOND)
+    if microseconds % 1000:
+        return f"{_format_second(second)}.{microseconds:06}Z"
+    if microseconds:
+        return f"{_format_second(second)}.{microseconds // 1000:03}Z"
+    return f"{_format_second(second)}Z"
+
+
+@lru_cache(maxsize=16)
+def _format_second(second: int) -> str:
+    return to_datetime(second * SECOND).isoformat().removesuffix("+00:00")
 
 
 def parse_time(text: str) -> int:

@@ -33,8 +33,8 @@ def _locate(home: str | os.PathLike[str] | None, profile: str | None) -> Locatio
 
 
 def _new_idempotency_key() -> str:
-    """It begins with the time, so that a session's latest keys lie together in the daemon's index of them."""
-    return f"{int(time.time()):x}{os.urandom(8).hex()}"
+    """It begins with the time, since a key that sorts after a session's others is cheap to look up and to index."""
+    return f"{time.time_ns() // 1000:x}{os.urandom(6).hex()}"
 
 
 class Pool:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...protocol.methods.sessions import Append
 from ...protocol.results.sessions import Effect
@@ -15,7 +16,7 @@ from .admission import Admission
 from .resends import Place
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True):
     """An append, with its messages in the log's shape."""
 
     params: Append
@@ -24,7 +25,7 @@ class Request(NamedTuple):
     is_large: bool
 
 
-class Stored(NamedTuple):
+class Stored(Struct, frozen=True):
     """Where the last of an append's messages is, and what the append did. For a resend, only the log says what."""
 
     place: Place

@@ -1,7 +1,10 @@
 """The locks that put one daemon's changes in order."""
 
 import asyncio
+from collections import deque
 from weakref import WeakValueDictionary
+
+_KEPT_LOCKS = 64
 
 
 class Locks:
@@ -12,6 +15,8 @@ class Locks:
 
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
+        # The latest are kept a little longer, so that a run of appends does not make one each.
+        self._latest: deque[asyncio.Lock] = deque(maxlen=_KEPT_LOCKS)
 
     def session(self, session_id: str) -> asyncio.Lock:
         """Held while a session is loaded or changed. Without it, a slow rule would lose to quick appends for ever."""
@@ -30,4 +35,8 @@ class Locks:
         return self._lock("binding", space, name)
 
     def _lock(self, *name: str) -> asyncio.Lock:
-        return self._locks.setdefault(name, asyncio.Lock())
+        lock = self._locks.get(name)
+        if lock is None:
+            lock = self._locks[name] = asyncio.Lock()
+            self._latest.append(lock)
+        return lock

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from ...protocol.errors import Conflict, Unavailable
 from ...protocol.jsontext import Object
 
@@ -34,7 +36,7 @@ def trashed_log(session_id: str) -> LogId:
     return LogId("trash", session_id)
 
 
-class Head(NamedTuple):
+class Head(Struct, frozen=True):
     """The end of a log at one moment."""
 
     log: LogId

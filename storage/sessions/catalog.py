@@ -113,6 +113,7 @@ class Catalog(SessionQueries):
         assert self.load_stale
         generation = self._tables.generation
         await self.load_stale()
+        self._tables.write_pending()
         self._current_generation = generation
 
     async def _when_current(self, query: Callable[[], T]) -> T:

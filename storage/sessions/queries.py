@@ -210,11 +210,14 @@ class SessionQueries:
                 await walk.aclose()
 
     async def entries_after(self, after_id: str, limit: int) -> tuple[list[bytes], str]:
-        """A page of entries as JSON, in order of id, and the id to go on after."""
+        """A page of entries as JSON, in order of id, and the id to go on after.
+
+        They may lack what has changed since the catalog was last committed.
+        """
         # As one row. Each row lets another thread in, and beside a compaction a page of them would hold up the loop.
         page = "SELECT CAST(entry AS TEXT) AS entry, id FROM sessions WHERE id > ? ORDER BY id LIMIT ?"
         query = f"SELECT CAST(group_concat(entry, char(10)) AS BLOB), max(id) FROM ({page})"
-        ((joined, last_id),) = await self._runner.rows(query, after_id, limit)
+        ((joined, last_id),) = await self._runner.line_rows(query, after_id, limit)
         if joined is None:
             return [], ""
         return joined.split(b"\n"), last_id

@@ -15,7 +15,8 @@ class QueryRunner(Protocol):
     async def line_rows(self, statement: str, *values: object) -> list[Any]:
         """The rows of a query on only tables that have no row for each session, such as those of lines.
 
-        It is cheaper than `rows`, which first has the pending rows of sessions written.
+        It is cheaper than `rows`, which first has the pending rows of sessions written. So it also serves a query that
+        can do without those.
         """
         ...
 

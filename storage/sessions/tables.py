@@ -4,7 +4,7 @@ import zlib
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -19,6 +19,7 @@ from ..index.cache import Cache, CacheLost
 from ..log.store import Head, session_log
 from . import bindings, schedule, sources, timeline
 from .index_entries import EntryBatch
+from .line_names import LineNames
 
 # Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
 # is then rebuilt.
@@ -59,7 +60,6 @@ _LINE_TABLES = {"message_ids": "id", "refs": "ref", "records": "seq", "timeline"
 VERSIONS_AFTER = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
 
 _MOST_PENDING = 64
-_MOST_PENDING_NAMES = 200
 _MOST_RECENT = 256
 
 _encode = msgspec.json.Encoder().encode
@@ -70,7 +70,7 @@ def path_in(home: Path) -> Path:
     return home / "cache" / "catalog.sqlite"
 
 
-class Snapshot(NamedTuple):
+class Snapshot(msgspec.Struct, frozen=True):
     """A session's state, and the head of its log when it came to that."""
 
     session: Session
@@ -98,8 +98,7 @@ class CatalogTables:
         self._recent: dict[str, Snapshot] = {}
         # The ids of those whose rows are not written yet.
         self._pending: dict[str, None] = {}
-        # The rows of `message_ids` that are not written yet: by a session's id and a name, the seq.
-        self._pending_names: dict[tuple[str, str], int] = {}
+        self._names = LineNames(self.cache)
         # By key: the recent session that has it, where no session has that key as its id.
         self._recent_holders: dict[str, str] = {}
         self._generation_in_memory = self.cache.generation
@@ -113,7 +112,7 @@ class CatalogTables:
         if self._generation_in_memory != self.cache.generation:
             self._recent.clear()
             self._pending.clear()
-            self._pending_names.clear()
+            self._names.drop_from_memory()
             self._recent_holders.clear()
             self._generation_in_memory = self.cache.generation
 
@@ -132,10 +131,7 @@ class CatalogTables:
     def seq_of(self, session_id: str, name: str) -> int | None:
         """The seq of the session's line with this name."""
         self._drop_memory_if_lost()
-        if seq := self._pending_names.get((session_id, name)):
-            return seq
-        rows = self.cache.run("SELECT seq FROM message_ids WHERE session = ? AND id = ?", session_id, name)
-        return rows[0][0] if rows else None
+        return self._names.seq_of(session_id, name)
 
     def decode(self, state: bytes) -> Session:
         try:
@@ -199,9 +195,7 @@ class CatalogTables:
             if name.startswith(REF_PREFIX):
                 refs.append((name.removeprefix(REF_PREFIX), session_id, seq))
             else:
-                self._pending_names[session_id, name] = seq
-        if len(self._pending_names) >= _MOST_PENDING_NAMES:
-            self._write_pending_names()
+                self._names.add(session_id, name, seq)
         if refs:
             self.cache.insert("REPLACE INTO refs", refs)
         if batch.events:
@@ -212,10 +206,7 @@ class CatalogTables:
     def _write_pending_names(self) -> None:
         """It comes before a session's row is written. After a crash, the row vouches for all of its lines' names."""
         self._drop_memory_if_lost()
-        if self._pending_names:
-            rows = [(session_id, name, seq) for (session_id, name), seq in self._pending_names.items()]
-            self._pending_names = {}
-            self.cache.insert("REPLACE INTO message_ids", rows)
+        self._names.write_pending()
 
     def write_pending(self) -> None:
         self._write_pending_names()

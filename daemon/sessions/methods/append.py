@@ -100,7 +100,7 @@ class AppendMethod:
             session_id = cleared.id
         params = replace(request.params, session=session_id)
         messages = await in_thread_if(request.is_large, lambda: list(map(as_quiet, request.messages)))
-        stored = await self._continue(session_id, request._replace(params=params, messages=messages))
+        stored = await self._continue(session_id, replace(request, params=params, messages=messages))
         assert stored, "an id never changes hands"
         return stored
 
@@ -172,7 +172,7 @@ class AppendMethod:
         if params.brief_of:
             # A request that is refused must not have cleared anything.
             source_id = await self._briefs.id_of(params.brief_of)
-            request = request._replace(params=replace(params, brief_of=source_id))
+            request = replace(request, params=replace(params, brief_of=source_id))
         locks = self._writer.locks
         async with locks.key(params.session), locks.fresh_start(params.session):
             session_id = await self._reader.find(params.session)

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from .. import durable, frames
 from ..local.backend import Append
 from ..store import HeadMoved, LogId, session_log
@@ -14,7 +16,7 @@ from .journal import Journal, Record
 from .paths import LogPaths, version_of
 
 
-class _Written(NamedTuple):
+class _Written(Struct, frozen=True):
     """An append that is in its file."""
 
     version: str

@@ -27,7 +27,8 @@ from collections.abc import Callable, Container, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ....protocol.limits import MIB
 from .. import durable
@@ -53,7 +54,7 @@ _HEADER = struct.Struct("<QBI")
 _MAX_RECORD_OVERHEAD = 300
 
 
-class Record(NamedTuple):
+class Record(Struct, frozen=True):
     """A copy of one append to a log."""
 
     log: str

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..store import LogId
 from .backend import Append, LocalBackend
@@ -16,7 +17,7 @@ _TURNS_TO_WAIT = 2
 _LARGEST_GROUP = 64
 
 
-class _Waiting(NamedTuple):
+class _Waiting(Struct, frozen=True):
     """An append that is not written yet, and the future of its log's new version."""
 
     append: Append

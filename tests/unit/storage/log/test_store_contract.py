@@ -9,6 +9,7 @@ from sessiond.protocol.errors import Conflict
 from sessiond.state.sessions.session import Session
 from sessiond.storage.log.backends import BACKENDS
 from sessiond.storage.log.store import HeadMoved, LogId, session_log
+from sessiond.storage.sessions.tables import Snapshot
 from support.damage import rewrite
 
 WHEN = "2026-04-06T08:00:00Z"
@@ -103,7 +104,7 @@ def test_the_catalog_has_a_write_when_it_returns_and_loses_a_log_that_is_moved_a
     session = session_of(HEADER, STARTED, message)
     head = run(store.append(head, [message], session))
 
-    assert run(store.catalog.get("s")) == (session, head)
+    assert run(store.catalog.get("s")) == Snapshot(session, head)
     assert run(store.catalog.seqs_of("s", ["m"])) == {"m": 3}
     assert run(store.stale_sessions()) == []
 
