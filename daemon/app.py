@@ -32,6 +32,7 @@ from .agents.follow_list import FollowList
 from .agents.follower import Follower
 from .agents.handoff import HandoffBuilder
 from .agents.methods import FollowMethods, ResumeMethod
+from .agents.prebuilder import Prebuilder
 from .agents.rereader import Rereader
 from .agents.resumer import Resumer
 from .agents.sync import TranscriptSync
@@ -243,7 +244,16 @@ class App:
         self.sync = TranscriptSync(
             self.catalog, self.reader, self.writer, self.config, self.trash, self.tombstones, self.cache_folder
         )
-        self.follower = Follower(self.follow_list, self.sync, self.catalog, self.tombstones, self.scheduler)
+        self.prebuilder = Prebuilder(self.catalog, self.config, self.cache_folder)
+        self.follower = Follower(
+            self.follow_list,
+            self.sync,
+            self.catalog,
+            self.tombstones,
+            self.scheduler,
+            self.prebuilder,
+            self.search_indexer,
+        )
         self.rereader = Rereader(
             self.catalog, self.reader, self.sync.corrector, self.follow_list, self.scheduler, self.cache_folder
         )
@@ -255,7 +265,7 @@ class App:
 
     def _make_hooks(self) -> None:
         self.secrets = SessionSecrets(self.reader, SecretPlaceFiles(self.cache_folder / "secret_places"), self.feed)
-        self.preparer = Preparer(self.reader, self.summaries, self.secrets, self.feed)
+        self.preparer = Preparer(self.reader, self.config, self.summaries, self.secrets, self.feed)
         user_home = Path(self.environ.get("HOME") or Path.home())
         recaps = Recaps(self.catalog, self.reader, self.secrets, self.preparer, user_home)
         self._add_handlers(
@@ -267,6 +277,7 @@ class App:
                 self.tombstones,
                 Reminders(self.reader, self.summaries, self.preparer),
                 recaps,
+                self.preparer,
             )
         )
 
@@ -310,7 +321,7 @@ class App:
 
     def _make_imports(self) -> None:
         storer = ConversationStorer(self.catalog, self.reader, self.writer, self.config, self.trash)
-        self._add_handlers(Importer(self.reader, self.sync, storer, self.cache_folder))
+        self._add_handlers(Importer(self.reader, self.sync, self.prebuilder, storer, self.cache_folder))
 
     def _make_admin(self) -> None:
         folder = self.locations.home
@@ -400,6 +411,8 @@ class App:
         self.workers.start(self.subscriptions, self.search_indexer, self.index_file)
         # It writes, and requests wait for it.
         self.workers.start(self.learner)
+        # Following and imports wait for it.
+        self.workers.start(self.prebuilder)
         # Those that start work.
         self.workers.start(
             self.config,

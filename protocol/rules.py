@@ -58,6 +58,10 @@ class Policy:
         self.matching = lru_cache(_REMEMBERED)(self._matching)
         self.layers_of = lru_cache(_REMEMBERED)(self._layers_of)
 
+    def __reduce__(self) -> tuple[type["Policy"], tuple[Layers, tuple[Rule, ...]]]:
+        """It goes to a worker process without its caches."""
+        return Policy, (self.base, self.rules)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Policy) and (self.base, self.rules) == (other.base, other.rules)
 

@@ -3,12 +3,20 @@
 import os
 import re
 import time
+from collections.abc import Callable
 from datetime import datetime, tzinfo
 from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _SYSTEM_ZONE = "/etc/localtime"
+
+
+class _FileZone(ZoneInfo):
+    """A zone whose key is the path of its file. Unlike a plain one from a file, it can go to a worker process."""
+
+    def __reduce__(self) -> tuple[Callable[[str], tzinfo], tuple[str]]:
+        return parse_zone, (self.key,)
 
 
 def parse_zone(name: str) -> tzinfo:
@@ -37,7 +45,7 @@ def _zone_in_file(path: Path) -> tzinfo | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        return ZoneInfo.from_file(file)
+        return _FileZone.from_file(file, key=str(path))
 
 
 def _zone_of_rule(rule: str) -> tzinfo | None:

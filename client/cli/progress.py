@@ -19,20 +19,34 @@ def ignore_progress(_done: int, _total: int) -> None:
 @contextmanager
 def progress(label: str) -> Generator[Advance]:
     """Show a bar on standard error, if that is a terminal. It pulses until it is first advanced."""
+    with _bar(label) as show:
+        yield lambda done, total: show(done, total, "")
+
+
+@contextmanager
+def _bar(label: str) -> Generator[Callable[[int, int, str], None]]:
+    """As `progress`, with a text after the bar."""
     if not sys.stderr.isatty():
-        yield ignore_progress
+        yield lambda _done, _total, _text: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    before, after = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[text]}"))
+    columns = (before, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), after)
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(escape_controls(label), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        task = bar.add_task(escape_controls(label), total=None, text="")
+        yield lambda done, total, text: bar.update(task, completed=done, total=total, text=text)
 
 
 def call_with_progress(daemon: Connection, label: str, method: str, /, **params: Any) -> Any:
     """Call a method that sends `progress` notifications, and show them as a bar."""
-    with progress(label) as advance:
-        daemon.on_notification = lambda _method, notification: advance(notification["done"], notification["total"])
+    with _bar(label) as show:
+        daemon.on_notification = lambda _method, told: show(told["done"], told["total"], _files_done(told))
         return daemon.call(method, **params, progress=sys.stderr.isatty())
+
+
+def _files_done(notification: dict[str, int]) -> str:
+    if "files" not in notification:
+        return ""
+    return f"{notification['searchable_files']:,} of {notification['files']:,} searchable"

@@ -47,7 +47,7 @@ export interface Methods {
   "flag.review": { params: ReviewFlagParams; result: SessionRecord };
   /** The folders that sessions work in, in order. */
   "folder.list": { params: ListFoldersParams; result: FolderPage };
-  /** Follow agents' transcripts from now on, and reply when what is there has been taken in. */
+  /** Follow agents' transcripts from now on, and reply when what is there has been taken in, and is searchable. */
   "follow.add": { params: FollowParams; result: Followed };
   /** What is followed. */
   "follow.list": { params: ListFollowedParams; result: Followed };
@@ -691,7 +691,7 @@ export interface FolderPage {
   folders: string[];
 }
 
-/** Follow agents' transcripts from now on, and reply when what is there has been taken in. */
+/** Follow agents' transcripts from now on, and reply when what is there has been taken in, and is searchable. */
 export interface FollowParams {
   /** Each in its usual folders. */
   agents?: ("claude" | "codex" | "gemini" | "openclaw" | "pi")[];
@@ -699,7 +699,7 @@ export interface FollowParams {
   paths?: string[];
   /** `HOME`, and the variables that move agents' folders. The default is the daemon's. */
   environment?: Record<string, string> | null;
-  /** Send `progress` notifications, `{done, total}` in bytes. */
+  /** Send `progress` notifications: `{done, total}` in bytes, and `searchable_files` of `files`. */
   progress?: boolean;
 }
 

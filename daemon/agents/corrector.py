@@ -19,6 +19,7 @@ from ...state.sessions.change import Change
 from ...state.sessions.session import Session
 from ...storage.agents.feeds import Feed, LogFeed
 from ...storage.agents.kept import read_kept
+from ...storage.agents.new_log import Origin, stored_title
 from ...storage.agents.registry import SPECS, spec_of_feed
 from ...storage.agents.spec import AgentSpec
 from ...storage.agents.staged import StagedTranscript
@@ -28,7 +29,7 @@ from ...storage.log.store import Damaged
 from ...storage.sessions.catalog import Catalog
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
-from .parents import Origin, ParentDetector, stored_title
+from .parents import ParentDetector
 from .places import Places
 
 
@@ -125,7 +126,9 @@ class Corrector:
             # These are stored first, so that after a crash their messages are still somewhere.
             for candidate in foreign:
                 await self._store_apart(candidate.staged)
-            origin = await self._parents.origin_of(own, _without_false_parent(session, foreign)) if own else None
+            origin = (
+                await self._parents.origin_of(own.outline, _without_false_parent(session, foreign)) if own else None
+            )
             await self._write(session.id, _Evidence(spec, survey, own, origin, foreign), will_read_on)
 
     async def _tell_apart(

@@ -4,22 +4,22 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from ...protocol.errors import SessiondError, Unavailable
-from ...storage.agents import discovery
 from ...storage.agents.discovery import Root
 from ...storage.agents.feeds import Feed, FileFeed, is_first_line_incomplete, place_of, stamp_of
+from ...storage.agents.order import creation_order, newest_first
 from ...storage.agents.registry import open_feeds
 from ...storage.cancellation import Cancelled, cancellable
 from ...storage.imports.report import Unreadable
+from ...storage.search.fulltext import FullTextIndex
 from ...storage.sessions.catalog import Catalog
+from ..index.indexer import Indexer
 from ..retention.tombstones import Tombstones
-from ..rpc.handler import Progress
 from ..runtime.health import as_problems
 from ..runtime.scheduler import Scheduler
 from ..runtime.threads import enter_in_thread
@@ -27,6 +27,8 @@ from ..runtime.watcher import Watcher
 from ..runtime.worker import wait_for_any
 from .file_faults import FileFaults
 from .follow_list import FollowList
+from .intake import File, Headway, Intake
+from .prebuilder import WORTHWHILE_BYTES, Lookahead, Prebuild, Prebuilder
 from .sync import TranscriptSync
 
 logger = logging.getLogger(__name__)
@@ -36,20 +38,13 @@ _FIRST_RETRY_SECONDS = 1
 _LAST_RETRY_SECONDS = 600
 # A write-ahead log is written before its commit can be seen, and nothing tells of that.
 _SECOND_LOOK_SECONDS = 1
-_PROGRESS_SECONDS = 0.1
 _FILES_AT_ONCE = 200
 # Polling a large folder must leave most of the time to others, so a scan is followed by a pause in proportion.
 _PAUSE_FACTOR = 4
 _SHORTEST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 5
 
-
-class _File(NamedTuple):
-    """A transcript file as a scan finds it."""
-
-    path: Path
-    stamp: str
-    size: int
+_Report = Callable[[Headway], None]
 
 
 class Follower:
@@ -62,12 +57,17 @@ class Follower:
         catalog: Catalog,
         tombstones: Tombstones,
         scheduler: Scheduler,
+        prebuilder: Prebuilder,
+        indexer: Indexer[FullTextIndex],
     ) -> None:
         self._follow_list = follow_list
         self._sync = sync
         self._catalog = catalog
         self._tombstones = tombstones
         self._scheduler = scheduler
+        self._prebuilder = prebuilder
+        self._lookahead = Lookahead(prebuilder)
+        self._indexer = indexer
         self._changed_paths: dict[Path, None] = {}
         self._has_changes = asyncio.Event()
         self._needs_scan = asyncio.Event()
@@ -92,11 +92,11 @@ class Follower:
     def problems_under(self, roots: list[Root]) -> list[str]:
         return [*as_problems(self._follow_list.problem), *self._watcher.problems(), *self._faults.problems(roots)]
 
-    async def add(self, roots: list[Root], progress: Progress) -> None:
-        """Follow these too, and return when what is there has been taken in."""
+    async def add(self, roots: list[Root], report: _Report) -> None:
+        """Follow these too, and return when what is there has been taken in, and is searchable."""
         await self._follow_list.add(roots)
         self._rewatch()
-        await self._scan(roots, progress, retry_now=True)
+        await self._scan(roots, report, retry_now=True)
         if self._stop.is_set():
             raise Unavailable(_STOPPING)
 
@@ -143,14 +143,26 @@ class Follower:
         while await self._wait_for_work(self._has_changes):
             changed = self._changed_paths
             self._changed_paths = {}
-            for path in await asyncio.to_thread(_transcripts_among, changed, self._follow_list.roots):
-                await self._take_file(path)
+            paths = await asyncio.to_thread(_transcripts_among, changed, self._follow_list.roots)
+            left_to_scan = await self._leave_to_scan(paths)
+            for path in paths:
+                if path not in left_to_scan:
+                    await self._take_file(path)
+
+    async def _leave_to_scan(self, paths: list[Path]) -> set[Path]:
+        """Have a scan take the new ones among these files if they are large, so that no new line waits behind them."""
+        with suppress(SessiondError, OSError):
+            new_paths = await self._new_among(path for path in paths if path not in self._retry_seconds)
+            if new_paths and _size_of(await asyncio.to_thread(_files_at, new_paths)) >= WORTHWHILE_BYTES:
+                self._needs_scan.set()
+                return set(new_paths)
+        return set()
 
     async def _work_off_scans(self) -> None:
         while await self._wait_for_work(self._needs_scan):
             started = time.process_time()
             try:
-                await self._scan(self._follow_list.roots, lambda _done, _total: None, retry_now=False)
+                await self._scan(self._follow_list.roots, lambda _: None, retry_now=False)
             except (SessiondError, OSError) as error:
                 logger.warning("cannot look through the followed folders: %s", error)
                 self._needs_scan.set()
@@ -163,25 +175,47 @@ class Follower:
         has_work.clear()
         return not self._stop.is_set()
 
-    async def _scan(self, roots: list[Root], progress: Progress, retry_now: bool) -> None:
+    async def _scan(self, roots: list[Root], report: _Report, retry_now: bool) -> None:
         """Take in every file under these roots that has not been read as it now is."""
-        sizes: dict[Path, int] = {}
+        unread: list[File] = []
         for count, file in enumerate(await asyncio.to_thread(_files_under, roots), 1):
             awaits_retry = file.path in self._retry_seconds and not retry_now
             if not awaits_retry and not await self._is_known(place_of(file.path), file.stamp):
-                sizes[file.path] = file.size
+                unread.append(file)
             if count % _FILES_AT_ONCE == 0:
                 await asyncio.sleep(0)
+        if unread:
+            await self._take_all(unread, report)
 
-        total = sum(sizes.values())
-        done = 0
-        last_report = 0.0
-        for path in await asyncio.to_thread(sorted, sizes, key=discovery.creation_order):
-            await self._take_file(path)
-            done += sizes[path]
-            if time.monotonic() - last_report > _PROGRESS_SECONDS or done == total:
-                progress(done, total)
-                last_report = time.monotonic()
+    async def _take_all(self, files: list[File], report: _Report) -> None:
+        """Take in these files, the newest first, and return when they are searchable."""
+        by_path = {file.path: file for file in files}
+        paths = await asyncio.to_thread(newest_first, by_path)
+        new_paths = await self._new_among(paths)
+        sources = await asyncio.to_thread(list, map(self._sync.growing_source, new_paths))
+
+        async def take(path: Path) -> None:
+            if not self._stop.is_set() and self._follow_list.includes(path):
+                approach(path)
+                await self._take_file(path)
+
+        with self._lookahead.walk(sources, _size_of(by_path[path] for path in new_paths)) as approach:
+            await Intake([by_path[path] for path in paths], take, self._index_all, self._lookahead).run(report)
+
+    async def _new_among(self, paths: Iterable[Path]) -> list[Path]:
+        """Those whose logs could be built by worker processes."""
+        new_paths: list[Path] = []
+        for count, path in enumerate(paths, 1):
+            if await self._prebuilder.is_new(path):
+                new_paths.append(path)
+            if count % _FILES_AT_ONCE == 0:
+                await asyncio.sleep(0)
+        return new_paths
+
+    async def _index_all(self) -> None:
+        """An index that cannot be written, as on a full disk, is no reason to stop storing."""
+        with suppress(SessiondError, OSError):
+            await self._indexer.query(lambda _: None)
 
     async def _is_known(self, place: str, stamp: str) -> bool:
         if self._passed_over.get(place) == stamp or await self._catalog.sources.has_read(place, stamp):
@@ -195,8 +229,8 @@ class Follower:
             if self._stop.is_set() or not self._follow_list.includes(path):
                 return
             try:
-                with cancellable(self._stop.is_set, _STOPPING):
-                    await self._take_new_feeds(path)
+                with cancellable(self._stop.is_set, _STOPPING), self._lookahead.using(path) as prebuild:
+                    await self._take_new_feeds(path, prebuild)
             except (FileNotFoundError, IsADirectoryError):
                 self._faults.forget(path)
                 self._passed_over.pop(place_of(path), None)
@@ -206,19 +240,19 @@ class Follower:
                 return
             self._end_retries(path)
 
-    async def _take_new_feeds(self, path: Path) -> None:
+    async def _take_new_feeds(self, path: Path, prebuild: Prebuild | None) -> None:
         source = self._sync.growing_source(path)
         async with enter_in_thread(open_feeds(source)) as feeds:
             for feed in feeds:
                 if not self._stop.is_set() and not await self._is_known(feed.place, feed.stamp):
-                    await self._take_feed(feed)
+                    await self._take_feed(feed, prebuild)
         self._faults.note_bad_lines(path, source.report)
 
-    async def _take_feed(self, feed: Feed) -> None:
+    async def _take_feed(self, feed: Feed, prebuild: Prebuild | None) -> None:
         path = feed.source.path
         outcome = None
         try:
-            outcome = await self._sync.follow(feed)
+            outcome = await self._sync.follow(feed, prebuild)
         except Unreadable as error:
             if not isinstance(feed, FileFeed):
                 raise
@@ -264,12 +298,20 @@ def _followed_path(transcript: Path, roots: list[Root]) -> Path | None:
     return None
 
 
-def _files_under(roots: list[Root]) -> list[_File]:
-    files: list[_File] = []
-    for path in dict.fromkeys(path for root in roots for path in root.files()):
+def _files_under(roots: list[Root]) -> list[File]:
+    return _files_at(dict.fromkeys(path for root in roots for path in root.files()))
+
+
+def _size_of(files: Iterable[File]) -> int:
+    return sum(file.size for file in files)
+
+
+def _files_at(paths: Iterable[Path]) -> list[File]:
+    files: list[File] = []
+    for path in paths:
         with suppress(OSError):
             status = path.stat()
-            files.append(_File(path, stamp_of(status), status.st_size))
+            files.append(File(path, stamp_of(status), status.st_size))
     return files
 
 
@@ -283,4 +325,4 @@ def _transcripts_among(changed: Iterable[Path], roots: list[Root]) -> list[Path]
             elif root.includes(path):
                 transcripts.add(path)
     # Finding a file's age means reading it.
-    return sorted(transcripts, key=discovery.creation_order) if len(transcripts) > 1 else list(transcripts)
+    return sorted(transcripts, key=creation_order) if len(transcripts) > 1 else list(transcripts)

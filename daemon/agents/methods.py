@@ -14,13 +14,15 @@ from ...state.tokens.counter import ESTIMATE
 from ...storage.agents.discovery import Root
 from ...storage.agents.registry import SPECS
 from ...storage.sessions.catalog import Catalog
-from ..rpc.handler import Caller, handles, progress_to
+from ..rpc.handler import Caller, handles
+from ..rpc.output import notifications
 from ..rpc.parameters import absolute_path
 from ..sessions.methods.updates import restore_session
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
 from .follow_list import FollowList
 from .follower import Follower
+from .intake import Headway
 from .resumer import Ready, ResumeOptions, Resumer
 
 
@@ -43,7 +45,12 @@ class FollowMethods:
             raise Invalid("agents: name an agent, or give a path")
         for root in roots:
             self._check_apart_from_store(root)
-        await self._follower.add(roots, progress_to(caller, params.progress))
+
+        def report(headway: Headway) -> None:
+            if params.progress:
+                caller.notify(notifications("progress", [headway._asdict()]))
+
+        await self._follower.add(roots, report)
         return {"followed": await self._places(roots), "problems": self._follower.problems_under(roots)}
 
     @handles(Unfollow)

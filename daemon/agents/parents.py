@@ -1,18 +1,17 @@
 """Finding the parent of an agent's conversation, and the messages that the two share."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...protocol.limits import TITLE_CHARACTERS
 from ...protocol.times import parse_time
 from ...state.log.events import Sourced
 from ...state.sessions.session import Session
-from ...state.sessions.titles import one_line, shorten
+from ...storage.agents.new_log import Origin, updated_source
 from ...storage.agents.reader import LACKS_HISTORY
-from ...storage.agents.staged import ROOT_PREFIX, StagedTranscript
+from ...storage.agents.staged import ROOT_PREFIX, Outline
 from ...storage.sessions.catalog import Catalog
 from ...storage.sessions.queries import SessionFilter
 
@@ -20,13 +19,6 @@ _IDS_AT_ONCE = 2000
 # Of the conversations that begin alike, how many are compared.
 _MOST_RELATIVES = 16
 _MOST_FORKS = 1000
-
-
-class Origin(NamedTuple):
-    """What is known of a conversation, and the ids of the messages that it has from its parent."""
-
-    source: Sourced
-    inherited_ids: Collection[str]
 
 
 class _Likeness(NamedTuple):
@@ -51,38 +43,44 @@ class ParentDetector:
             await asyncio.sleep(0)
         return seqs
 
-    async def origin_of(self, staged: StagedTranscript, stored: Session | None) -> Origin:
+    async def origin_of(self, outline: Outline, stored: Session | None) -> Origin:
         """`stored` is the transcript's session, if it has one yet."""
-        source = _updated_source(staged, stored.source if stored else None)
-        metadata = staged.metadata
+        source = updated_source(outline, stored.source if stored else None)
+        metadata = outline.metadata
         if metadata.parent and source.relation != "move":
-            parent_id = await self._id_of_named(staged, metadata.parent)
+            parent_id = await self._id_of_named(outline, metadata.parent)
             source = replace(source, parent_id=parent_id, relation=metadata.relation)
-        elif source.parent_id is None and staged.is_full_read and metadata.roots:
-            parent_id = await self._unnamed_parent(staged, source, is_new=stored is None)
+        elif source.relation in (None, "fork") and outline.is_full_read and metadata.roots:
+            parent_id = await self._unnamed_parent(outline, source, is_new=stored is None)
             if parent_id:
                 source = replace(source, parent_id=parent_id, relation="fork")
 
-        if source.parent_id and (source.relation == "fork" or staged.has_copies):
-            return Origin(source, await self.seqs_of(source.parent_id, staged.message_ids))
-        return Origin(source, ())
+        if source.parent_id and (source.relation == "fork" or outline.has_copies):
+            return Origin(source, await self.seqs_of(source.parent_id, outline.message_ids))
+        return Origin(source, {})
 
-    async def _id_of_named(self, staged: StagedTranscript, native_id: str) -> str:
+    async def _id_of_named(self, outline: Outline, native_id: str) -> str:
         """Our id for a parent that the agent names. One that is not stored yet will have the agent's."""
-        sessions = await self._catalog.sources.with_source(staged.spec.source_id(native_id))
+        sessions = await self._catalog.sources.with_source(outline.spec.source_id(native_id))
         return min(sessions, key=lambda session: session.has_own_turns).id if sessions else native_id
 
-    async def _unnamed_parent(self, staged: StagedTranscript, source: Sourced, is_new: bool) -> str | None:
-        """Of the older conversations that have its first record, the one that has most of its others."""
+    async def _unnamed_parent(self, outline: Outline, source: Sourced, is_new: bool) -> str | None:
+        """Of the older conversations that have its first record, the one that has most of its others.
+
+        A parent that it has already gives way only to a better one, which was stored late.
+        """
         created = _creation_time(source)
         likenesses: list[_Likeness] = []
-        for other in await self._catalog.sources.with_source(ROOT_PREFIX + staged.metadata.roots[0], _MOST_RELATIVES):
+        for other in await self._catalog.sources.with_source(ROOT_PREFIX + outline.metadata.roots[0], _MOST_RELATIVES):
             other_created = _creation_time(other.source)
             is_older = other_created <= created if is_new else other_created < created
-            if is_older and not await self._descends_from(other, source.id):
-                shared = await self.seqs_of(other.id, staged.message_ids)
+            is_parent = other.id == source.parent_id
+            if is_parent or (is_older and not await self._descends_from(other, source.id)):
+                shared = await self.seqs_of(other.id, outline.message_ids)
                 if shared:
                     likenesses.append(_Likeness(len(shared), -other_created, other.id))
+        if source.parent_id and all(likeness.session_id != source.parent_id for likeness in likenesses):
+            return None
         return max(likenesses).session_id if likenesses else None
 
     async def _descends_from(self, session: Session, native_id: str) -> bool:
@@ -117,33 +115,14 @@ class ParentDetector:
         return [child for child in subagents if child.source and await self.seqs_of(child.id, added_ids)]
 
     async def _younger_orphans(self, parent: Session) -> list[Session]:
-        """The later conversations that begin as this one does, and have no parent."""
+        """The later conversations that begin as this one does, and have no parent, or only another such."""
         relatives: list[Session] = []
         for source_id in parent.sources:
             if source_id.startswith(ROOT_PREFIX):
                 relatives += await self._catalog.sources.with_source(source_id, _MOST_RELATIVES)
         created = _creation_time(parent.source)
-        return [other for other in relatives if not other.parent_id and _creation_time(other.source) > created]
-
-
-def stored_title(title: str) -> str:
-    """An agent's title as a session has it."""
-    return shorten(one_line(title), TITLE_CHARACTERS)
-
-
-def _updated_source(staged: StagedTranscript, before: Sourced | None) -> Sourced:
-    """What was known of a conversation, with what this reading adds. The parent stays as it was."""
-    metadata = staged.metadata
-    agent = staged.spec.info.name
-    before = before or Sourced(agent, metadata.id or "")
-    return replace(
-        before,
-        agent=before.agent if staged.spec.has_shared_format else agent,
-        cwd=metadata.later_cwd or before.cwd or metadata.cwd or None,
-        title=stored_title(metadata.title or "") or before.title,
-        key=metadata.key or before.key,
-        created=before.created or metadata.created,
-    )
+        younger = {other.id: other for other in relatives if _creation_time(other.source) > created}
+        return [other for other in younger.values() if not other.parent_id or other.parent_id in younger]
 
 
 def _creation_time(source: Sourced | None) -> int:

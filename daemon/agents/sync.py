@@ -1,7 +1,6 @@
 """Storing an agent's conversation as a session, and keeping that in step with it, whether imported or followed."""
 
 import asyncio
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -11,18 +10,17 @@ from msgspec.structs import replace
 
 from ...protocol import times
 from ...protocol.errors import Unavailable
-from ...protocol.jsontext import Object
 from ...protocol.limits import KEY_CHARACTERS
-from ...protocol.rules import Policy
 from ...state.agents.sync import Reconciler, record_source
 from ...state.log import events
-from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
 from ...state.sessions.session import Session
-from ...storage.agents.feeds import Feed, NeedsFullRead
+from ...storage.agents.feeds import Feed, NeedsFullRead, place_of
+from ...storage.agents.new_log import NewLog, Origin, record_cursor
+from ...storage.agents.prebuilt import Plan, PrebuiltLog
 from ...storage.agents.registry import SPECS, spec_of_feed
 from ...storage.agents.spec import AgentSpec
-from ...storage.agents.staged import StagedTranscript
+from ...storage.agents.staged import Outline, StagedTranscript
 from ...storage.imports.detection import NotATranscript
 from ...storage.imports.report import Unreadable
 from ...storage.imports.source import Source
@@ -36,11 +34,14 @@ from ..runtime.config import LiveConfig
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
 from .corrector import Corrector, is_outdated
-from .parents import Origin, ParentDetector
+from .parents import ParentDetector
 from .places import Places, growing_source, log_feed
+from .prebuilder import Prebuild
 
 DELETED = "skipped: its session was deleted; importing this file by itself brings it back"
 PARENT_DELETED = "skipped: it is a sub-agent of a session that was deleted; importing this file by itself takes it in"
+# The second is built to the plan that the first should have had.
+_PREBUILD_ATTEMPTS = 2
 
 
 class Outcome(NamedTuple):
@@ -89,8 +90,11 @@ class TranscriptSync:
         """An opener of the feeds that cursors name."""
         return Places(self._scratch)
 
-    async def follow(self, feed: Feed) -> Outcome | None:
+    async def follow(self, feed: Feed, prebuild: Prebuild | None = None) -> Outcome | None:
         """Take in what is new, reading as little as will do. None if it has no messages yet."""
+        outcome = prebuild and await self.store_prebuilt(prebuild, feed.source)
+        if outcome and outcome.session.cursors[-1].stamp == feed.stamp:
+            return outcome
         for session in await self._catalog.sources.with_cursor(feed.place):
             spec = SPECS.get(session.source.agent) if session.source else None
             with suppress(_Diverged):
@@ -113,6 +117,33 @@ class TranscriptSync:
             await self._correct_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), feed)
             return await self._store(staged, is_followed, is_named)
 
+    async def store_prebuilt(self, prebuild: Prebuild, source: Source, is_named: bool = False) -> Outcome | None:
+        """Store a transcript that is simply new. None if it is not, and so is left to `take`."""
+        for _ in range(_PREBUILD_ATTEMPTS):
+            built = await prebuild.result()
+            async with self.creation_lock:
+                if built is None or not await self._is_simply_new(built.outline, source):
+                    return None
+                plan = await self._plan(built.outline)
+                outcome = await self._create_prebuilt(prebuild, built) if plan == built.plan else None
+            if outcome:
+                source.report.add_all(built.report)
+                return await self._link(outcome, built.outline, is_named)
+            prebuild.start_again(plan)
+        return None
+
+    async def _is_simply_new(self, outline: Outline, source: Source) -> bool:
+        """Whether no session has the conversation or its file, and no deletion bears on it."""
+        sources = self._catalog.sources
+        former_id = outline.metadata.former_id
+        return not (
+            await sources.with_source(outline.source_ids[0])
+            or await sources.with_cursor(place_of(source.path))
+            or await self._tombstones.find(outline.source_ids[0])
+            or (former_id and await self._tombstones.find(outline.spec.source_id(former_id)))
+            or await self._tombstone_of_parent(outline)
+        )
+
     async def _store(self, staged: StagedTranscript, is_followed: bool, is_named: bool) -> Outcome | None:
         if outcome := await self._extend_existing(staged, is_followed):
             return outcome
@@ -122,10 +153,14 @@ class TranscriptSync:
         await self._correct_outdated(await self._catalog.sources.with_source(staged.source_ids[0]), staged.feed)
         async with self.creation_lock:
             outcome = await self._extend_existing(staged, is_followed) or await self._create(staged)
-        if not is_named and (row := await self._tombstone_of_parent(staged)) and row.event.cause == "asked":
+        return await self._link(outcome, staged.outline, is_named)
+
+    async def _link(self, outcome: Outcome, outline: Outline, is_named: bool) -> Outcome | None:
+        """See to the relatives of a new session. None if it has followed its parent, which was deleted meanwhile."""
+        if not is_named and (row := await self._tombstone_of_parent(outline)) and row.event.cause == "asked":
             await self._trash.send_after_parent(outcome.session)
             return None
-        await self._reread_forks(outcome.session, staged.message_ids, is_new=True)
+        await self._reread_forks(outcome.session, outline.message_ids, is_new=True)
         return outcome
 
     async def _store_apart(self, staged: StagedTranscript) -> None:
@@ -184,7 +219,7 @@ class TranscriptSync:
 
     async def _undelete_if_allowed(self, staged: StagedTranscript, is_named: bool) -> bool:
         """False if its session was deleted, and stays so. What only retention took comes back when it goes on."""
-        if not is_named and (of_parent := await self._tombstone_of_parent(staged)):
+        if not is_named and (of_parent := await self._tombstone_of_parent(staged.outline)):
             if not _outlives(staged, of_parent):
                 await self._tombstones.pass_on(staged.source_ids[0], of_parent.event)
                 staged.feed.source.note(None, PARENT_DELETED)
@@ -202,12 +237,12 @@ class TranscriptSync:
         await self._trash.undelete_under(tombstone.event)
         return True
 
-    async def _tombstone_of_parent(self, staged: StagedTranscript) -> Row[events.Tombstone] | None:
+    async def _tombstone_of_parent(self, outline: Outline) -> Row[events.Tombstone] | None:
         """The tombstone of the conversation whose sub-agent this is, if that is deleted."""
-        metadata = staged.metadata
+        metadata = outline.metadata
         if metadata.relation != "subagent" or not metadata.parent:
             return None
-        source_id = staged.spec.source_id(metadata.parent)
+        source_id = outline.spec.source_id(metadata.parent)
         tombstone = await self._tombstones.find_for_subagents(source_id)
         return None if tombstone is None or await self._catalog.sources.with_source(source_id) else tombstone
 
@@ -227,7 +262,7 @@ class TranscriptSync:
     async def _extend(self, session_id: str, staged: StagedTranscript, after: int, is_followed: bool) -> Outcome:
         """Compare a reading with the log's lines after that seq, and store the differences."""
         stored = await self._reader.get(session_id)
-        origin = await self._parents.origin_of(staged, stored)
+        origin = await self._parents.origin_of(staged.outline, stored)
         if after:
             seqs = await self._parents.seqs_of(session_id, staged.message_ids)
             if any(seq <= after for seq in seqs.values()):
@@ -248,14 +283,23 @@ class TranscriptSync:
         await self._reread_forks(session, added_ids, is_new=False)
         return Outcome(session, "extended" if has_changed else "unchanged", len(added_ids))
 
+    async def _plan(self, outline: Outline) -> Plan:
+        """How a new conversation is to be stored. The caller holds `creation_lock`."""
+        origin = await self._parents.origin_of(outline, None)
+        session_id = await self._writer.free_id(outline.metadata.session_id or origin.source.id)
+        return Plan(session_id, origin, self._config.policy)
+
     async def _create(self, staged: StagedTranscript) -> Outcome:
-        origin = await self._parents.origin_of(staged, None)
-        session_id = await self._writer.free_id(staged.metadata.session_id or origin.source.id)
-        change = Change(Session(session_id), times.now())
-        reconciler = Reconciler(staged.reading, lines=(), fetch=lambda _: None)
-        await self._writer.create(change, _new_log(change, reconciler, staged, origin, self._config.policy))
-        session = await self._give_key(change.session, None)
-        return Outcome(session, "created", len(reconciler.added))
+        plan = await self._plan(staged.outline)
+        change = Change(Session(plan.session_id), times.now())
+        log = NewLog(change, staged, plan.origin, plan.policy)
+        await self._writer.create(change, log)
+        return Outcome(await self._give_key(change.session, None), "created", log.added)
+
+    async def _create_prebuilt(self, prebuild: Prebuild, built: PrebuiltLog) -> Outcome:
+        change = Change(built.session, times.now())
+        await self._writer.create_encoded(change, prebuild.lines(), built.entries)
+        return Outcome(await self._give_key(change.session, None), "created", built.added)
 
     async def _give_key(self, session: Session, source_before: events.Sourced | None) -> Session:
         """An agent can hand a key on from one conversation to the next. A key of the user's own is never taken."""
@@ -282,24 +326,6 @@ def _outlives(staged: StagedTranscript, tombstone: Row[events.Tombstone]) -> boo
     last_time = staged.last_message_time
     has_gone_on = last_time is not None and times.parse_time(last_time) > times.parse_time(tombstone.timestamp)
     return tombstone.event.cause == "retention" and has_gone_on
-
-
-def _new_log(
-    change: Change, reconciler: Reconciler, staged: StagedTranscript, origin: Origin, policy: Policy
-) -> Iterator[Object]:
-    """The lines of a new session, given up as they are made."""
-    source = origin.source
-    began = staged.first_message_time or source.created
-    header = events.Header(events.LOG_FORMAT, change.session.id, agent=source.agent, parent_id=source.parent_id)
-    change.record(header, min(times.parse_time(began), change.now) if began else change.now)
-    for _ in reconciler.reconcile(change, staged.items(), origin.inherited_ids):
-        yield from change.take()
-    if change.session.status == "new":
-        lifecycle.start(change, change.session.started_at)
-    record_source(change, source, staged.source_ids)
-    _record_cursor(change, staged, reconciler)
-    lifecycle.catch_up(change, policy)
-    yield from change.take()
 
 
 def _reconcile(
@@ -329,12 +355,5 @@ def _reconcile(
         source = replace(source, title=before.source.title, cwd=before.source.cwd or source.cwd)
     record_source(change, source, staged.source_ids)
     if change.lines or is_followed:
-        _record_cursor(change, staged, reconciler)
+        record_cursor(change, staged, reconciler)
     return reconciler.added
-
-
-def _record_cursor(change: Change, staged: StagedTranscript, reconciler: Reconciler) -> None:
-    """Record how far the feed has been read, and from which seq the next reading is to be compared."""
-    after = change.session.last_seq if reconciler.compare_after is None else reconciler.compare_after
-    bookmark = staged.bookmark and replace(staged.bookmark, after=after)
-    change.record(events.Cursor(staged.feed.place, staged.feed.stamp, bookmark, staged.spec.reader_version))

@@ -17,6 +17,7 @@ from ..rpc.parameters import absolute_path
 from ..runtime.config import LiveConfig
 from ..runtime.recent import RecentValues
 from ..sessions.reader import SessionReader
+from .preparer import Preparer
 from .recaps import Recaps
 from .reminders import Reminders
 
@@ -37,6 +38,7 @@ class HookMethods:
         tombstones: Tombstones,
         reminders: Reminders,
         recaps: Recaps,
+        preparer: Preparer,
     ) -> None:
         self._catalog = catalog
         self._reader = reader
@@ -45,6 +47,7 @@ class HookMethods:
         self._tombstones = tombstones
         self._reminders = reminders
         self._recaps = recaps
+        self._preparer = preparer
         # By a session's id: its `last_turn_seq` when a tool's hook last asked for the reminder.
         self._asked_by_tool_at = RecentValues[str, int](_REMEMBERED_ANSWERS)
         # The same, for when a resume was given it.
@@ -61,6 +64,7 @@ class HookMethods:
         if place is None:
             return {"text": None}
         session = await self._session_at(place)
+        self._preparer.note_hook(session)
         if await self._is_recap_due(params, place, session):
             cwd = absolute_path("cwd", params.cwd or "")
             return {"text": await self._recaps.write(cwd, session.id if session else None, params.command) or None}

@@ -14,6 +14,7 @@ from ...storage.log.history import StoredHistory
 from ...storage.log.store import Damaged
 from ..compaction.summaries import Summaries
 from ..log.change_feed import ChangeFeed
+from ..runtime.config import LiveConfig
 from ..runtime.recent import RecentValues
 from ..runtime.worker import wait_for_any
 from ..sessions.locks import Locks
@@ -48,8 +49,8 @@ class _Jobs:
         while await self._has_work.wait():
             self._has_work.clear()
             while self._waiting:
-                # The last first, since transcripts are taken in oldest first.
-                session_id, job = self._waiting.popitem()
+                session_id = next(iter(self._waiting))
+                job = self._waiting.pop(session_id)
                 try:
                     await job()
                 except (SessiondError, OSError, Damaged) as error:
@@ -63,10 +64,14 @@ class Preparer:
     """The worker that reads agents' sessions for their secrets and their summaries' notes, as the sessions grow.
 
     Both readings are saved. So a hook has only the last messages to read, however long the log and new the daemon.
+    Nothing is read until a hook has called, and an archived session only if one calls for it. With recaps on, all are.
     """
 
-    def __init__(self, reader: SessionReader, summaries: Summaries, secrets: SessionSecrets, feed: ChangeFeed) -> None:
+    def __init__(
+        self, reader: SessionReader, config: LiveConfig, summaries: Summaries, secrets: SessionSecrets, feed: ChangeFeed
+    ) -> None:
         self._reader = reader
+        self._config = config
         self._summaries = summaries
         self._secrets = secrets
         self._grown = _Jobs()
@@ -74,6 +79,7 @@ class Preparer:
         self._expected = _Jobs()
         # By a session's id: how many messages it had when it was last put among the grown.
         self._message_counts = RecentValues[str, int](_REMEMBERED_SESSIONS)
+        self._has_heard_hook = False
         self._locks = Locks()
         self._stopping = threading.Event()
         feed.on_change(self._note_change)
@@ -83,6 +89,12 @@ class Preparer:
         async with self._locks.session(history.session.id):
             await self._reader.in_thread(self._take_notes, history)
             return await self._secrets.read(history.session.id)
+
+    def note_hook(self, session: Session | None) -> None:
+        """Take note that a hook has called, and for which session."""
+        self._has_heard_hook = True
+        if session:
+            self._read_if_grown(session)
 
     def do_soon(self, session_id: str, job: _Job) -> None:
         """Have something done that a hook is about to need."""
@@ -100,6 +112,11 @@ class Preparer:
         await asyncio.wait(working)
 
     def _note_change(self, session: Session, _lines: list[Object]) -> None:
+        # A recap tells of a project's latest sessions, however old they are.
+        if self._config.defaults.hooks_recap or (self._has_heard_hook and not session.is_archived):
+            self._read_if_grown(session)
+
+    def _read_if_grown(self, session: Session) -> None:
         if not session.source or session.source.agent not in _HOOKED_AGENTS or session.relation == "subagent":
             return
         unread = session.message_count - (self._message_counts.get(session.id) or 0)

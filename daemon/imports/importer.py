@@ -13,8 +13,8 @@ from ...protocol.locations import make_private_folder
 from ...protocol.methods.imports import Import
 from ...protocol.results import imports as results
 from ...state.imports.metadata import Shape
-from ...storage.agents import discovery
 from ...storage.agents.feeds import FileFeed, place_of
+from ...storage.agents.order import creation_order
 from ...storage.agents.paths import agent_path_of
 from ...storage.agents.registry import open_feeds, spec_of_database, spec_of_file
 from ...storage.cancellation import cancellable, check_cancelled
@@ -23,6 +23,7 @@ from ...storage.imports.accounts import uploads
 from ...storage.imports.report import Remark, Report, Unreadable
 from ...storage.imports.source import Member, Source
 from ...storage.imports.staged import StagedImport
+from ..agents.prebuilder import Lookahead, Prebuild, Prebuilder, is_named_as_transcript
 from ..agents.sync import DELETED, PARENT_DELETED, Outcome, TranscriptSync
 from ..rpc.handler import Caller, handles, progress_to
 from ..rpc.parameters import absolute_path, time_zone
@@ -42,7 +43,15 @@ _Progress: TypeAlias = Callable[[int, int], None]
 class Importer:
     """The handler of `session.import`. Agents' transcripts go to `TranscriptSync`, and the rest to the storer."""
 
-    def __init__(self, reader: SessionReader, sync: TranscriptSync, storer: ConversationStorer, scratch: Path) -> None:
+    def __init__(
+        self,
+        reader: SessionReader,
+        sync: TranscriptSync,
+        prebuilder: Prebuilder,
+        storer: ConversationStorer,
+        scratch: Path,
+    ) -> None:
+        self._prebuilder = prebuilder
         self._reader = reader
         self._sync = sync
         self._storer = storer
@@ -74,19 +83,23 @@ class Importer:
         not_transcripts: list[tuple[Source, Unreadable]] = []
         total = sum(sizes)
         done = 0
-        for source, size in zip(sources, sizes, strict=True):
-            check_cancelled()
-            task = asyncio.create_task(self._import_file(source, imported, is_named=source.path == path))
-            while not await _ends_within(task, _PROGRESS_SECONDS):
-                progress(done + int(source.progress * size), total)
-            try:
-                task.result()
-            except detection.NotATranscript as error:
-                not_transcripts.append((source, error))
-            except Unreadable as error:
-                source.problem(error.line, f"not imported: {error}")
-            done += size
-            progress(done, total)
+        lookahead = Lookahead(self._prebuilder)
+        with lookahead.walk(*_likely_transcripts(sources, sizes)) as approach:
+            for source, size in zip(sources, sizes, strict=True):
+                check_cancelled()
+                approach(source.path)
+                with lookahead.using(source.path) as prebuild:
+                    task = asyncio.create_task(self._import_file(source, prebuild, imported, source.path == path))
+                    while not await _ends_within(task, _PROGRESS_SECONDS):
+                        progress(done + int(source.progress * size), total)
+                try:
+                    task.result()
+                except detection.NotATranscript as error:
+                    not_transcripts.append((source, error))
+                except Unreadable as error:
+                    source.problem(error.line, f"not imported: {error}")
+                done += size
+                progress(done, total)
         _report_not_transcripts(not_transcripts, path, imported)
 
     async def _import_zip(self, archive: Source, imported: list[results.ImportedEntry]) -> None:
@@ -106,7 +119,9 @@ class Importer:
         finally:
             await asyncio.to_thread(archives.remove, folder)
 
-    async def _import_file(self, source: Source, imported: list[results.ImportedEntry], is_named: bool) -> None:
+    async def _import_file(
+        self, source: Source, prebuild: Prebuild | None, imported: list[results.ImportedEntry], is_named: bool
+    ) -> None:
         """Add to `imported` as it goes, so that a fault further on in the file hides nothing that was stored."""
         # Documents of many kinds are zips too, so in a folder the name counts.
         may_be_zip = not source.member and (is_named or source.path.suffix.lower() == ".zip")
@@ -114,7 +129,7 @@ class Importer:
             await self._import_zip(source, imported)
             return
         file = source.name
-        async for outcome in self._outcomes(source, is_named):
+        async for outcome in self._outcomes(source, prebuild, is_named):
             if outcome:
                 entry = self._reader.entry(outcome.session)
                 imported.append({**entry, "outcome": outcome.kind, "added": outcome.added, "file": file})
@@ -124,8 +139,13 @@ class Importer:
             elif not any(Remark(file, None, why) in source.report.notes for why in (DELETED, PARENT_DELETED)):
                 source.note(None, "a conversation with no messages was skipped")
 
-    async def _outcomes(self, source: Source, is_named: bool) -> AsyncIterator[Outcome | None]:
+    async def _outcomes(
+        self, source: Source, prebuild: Prebuild | None, is_named: bool
+    ) -> AsyncIterator[Outcome | None]:
         """Store each conversation of a file. None stands for one that was skipped."""
+        if prebuild and (outcome := await self._sync.store_prebuilt(prebuild, source, is_named)):
+            yield outcome
+            return
         if await _read_in_thread(lambda: spec_of_database(source.path)):
             async with enter_in_thread(open_feeds(source)) as feeds:
                 for feed in feeds:
@@ -166,8 +186,15 @@ class Importer:
 def _sources(path: Path, new_source: _SourceFactory) -> list[Source]:
     """The files to import. Agents' transcripts come oldest first, so that a parent is stored before its forks."""
     sources = detection.sources(path, new_source)
-    sources.sort(key=lambda source: discovery.creation_order(source.path) if agent_path_of(source.path) else (b"", 0))
+    sources.sort(key=lambda source: creation_order(source.path) if agent_path_of(source.path) else (b"", 0))
     return sources
+
+
+def _likely_transcripts(sources: list[Source], sizes: list[int]) -> tuple[list[Source], int]:
+    """Those whose names say that an agent may have written them, and their size together."""
+    pairs = zip(sources, sizes, strict=True)
+    likely = [(source, size) for source, size in pairs if is_named_as_transcript(source.path)]
+    return [source for source, _ in likely], sum(size for _, size in likely)
 
 
 async def _read_in_thread(read: Callable[[], T]) -> T:

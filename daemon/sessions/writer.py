@@ -4,6 +4,7 @@ import inspect
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
+from itertools import chain
 from typing import Generic, NamedTuple, TypeVar, cast, overload
 
 from ...protocol import times
@@ -14,7 +15,9 @@ from ...state.sessions.change import Change
 from ...state.sessions.ids import ANY_ID
 from ...state.sessions.session import Session
 from ...storage.index.cache import CacheLost
+from ...storage.log.lines import encode
 from ...storage.log.store import HeadMoved, LogStore, session_log, trashed_log
+from ...storage.sessions.index_entries import IndexEntries
 from ..log.change_feed import ChangeFeed
 from .loader import SessionLoader
 from .locks import Locks
@@ -109,6 +112,16 @@ class SessionWriter:
                 self._feed.publish(session, change.lines if lines is None else [])
             finally:
                 self._feed.end_write(session.id)
+
+    async def create_encoded(self, change: Change, raw_lines: Iterable[bytes], entries: IndexEntries) -> None:
+        """Store a new session whose lines were made and encoded elsewhere. The change begins where they end."""
+        session = change.session
+        self._loader.note_arrival(change)
+        for line in change.lines:
+            entries.add(line)
+        async with self.locks.session(session.id):
+            await self._store.create_encoded(session, chain(raw_lines, map(encode, change.lines)), entries)
+            self._feed.publish(session, [])
 
     async def free_id(self, wanted: str) -> str:
         """That id for a new session if it will do, or else a new one."""

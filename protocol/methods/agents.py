@@ -5,7 +5,7 @@ from typing import Annotated
 from ..agents import AgentName, Target
 from ..limits import MAP_ITEMS, PROMPT_CHARACTERS
 from ..results import agents as results
-from .declaration import Count, Name, Params, PathText, Progress, ShortText, at_most, declared, doc
+from .declaration import Count, Name, Params, PathText, ShortText, at_most, declared, doc
 
 _Variable = Annotated[str, at_most(PROMPT_CHARACTERS)]
 _Agents = Annotated[tuple[AgentName, ...], at_most(100)]
@@ -34,12 +34,14 @@ class Resume(Params[results.Resumable], frozen=True):
 
 @declared("follow.add", local=True)
 class Follow(Params[results.Followed], frozen=True):
-    """Follow agents' transcripts from now on, and reply when what is there has been taken in."""
+    """Follow agents' transcripts from now on, and reply when what is there has been taken in, and is searchable."""
 
     agents: Annotated[_Agents, doc("Each in its usual folders.")] = ()
     paths: Annotated[_Paths, doc("Other folders or files, absolute. They need not exist yet.")] = ()
     environment: Environment = None
-    progress: Progress = False
+    progress: Annotated[
+        bool, doc("Send `progress` notifications: `{done, total}` in bytes, and `searchable_files` of `files`.")
+    ] = False
 
 
 @declared("follow.remove", local=True, repeatable=False)

@@ -3,19 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ...protocol.agents import AGENTS
-from .feeds import open_regular
 from .paths import DEFAULT_FOLDERS, OPTIONAL_COMPRESSION, agent_path_of
 from .registry import SPECS
 
 # The hidden folders that a search enters.
 _AGENT_HOMES = {Path(agent.default_home).parts[0] for agent in AGENTS.values()}
-_FIRST_TIME = re.compile(rb'"(?:timestamp|startTime)": ?"(\d{4}-[^"]{5,40})"')
-_FIRST_TIME_SEARCH_BYTES = 1 << 14
 
 
 def _any_agent_pattern() -> str:
@@ -105,12 +101,3 @@ class Root(NamedTuple):
                 path = Path(folder, name)
                 if self.includes(path) and os.path.isfile(path):
                     yield path
-
-
-def creation_order(path: Path) -> tuple[bytes, int]:
-    """A sort key that puts parents before their forks: the first time stated in the file, then its mtime."""
-    with suppress(OSError), open_regular(path) as file:
-        found = _FIRST_TIME.search(file.read(_FIRST_TIME_SEARCH_BYTES))
-        first_time = found[1] if found else b""
-        return first_time, os.fstat(file.fileno()).st_mtime_ns
-    return b"", 0

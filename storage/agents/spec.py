@@ -85,6 +85,10 @@ class AgentSpec(ABC):
         """Whether the file is this agent's list of the transcripts beside it."""
         return False
 
+    def hands_on_keys(self, folder: Path) -> bool:
+        """Whether this folder's conversations pass keys on to later ones, and so are taken in oldest first."""
+        return False
+
     def recognizes_database(self, path: Path) -> bool:
         """Whether this agent keeps conversations in this SQLite file. Override it along with `open_database`."""
         return False

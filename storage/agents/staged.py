@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from ...protocol.jsontext import Object, dumps
 from ...state.agents.digests import digest_of
@@ -9,11 +10,23 @@ from ...state.agents.sync import Reading
 from ...state.log.events import Bookmark
 from ..imports.spool import SpooledItems
 from .feeds import Feed
-from .reader import BORROWED, ECHO, HAS_COPIES
+from .reader import BORROWED, ECHO, HAS_COPIES, Metadata
 from .spec import AgentSpec
 
 # It begins the source ids that name one of `Metadata.roots`. Several conversations can have the same such id.
 ROOT_PREFIX = "root:"
+
+
+class Outline(NamedTuple):
+    """What places a transcript among the sessions: a `StagedTranscript` without its items, which can be pickled."""
+
+    spec: AgentSpec
+    metadata: Metadata
+    message_ids: list[str]
+    source_ids: tuple[str, ...]
+    is_full_read: bool
+    # Whether it can have copies of its parent's messages even if it is no fork.
+    has_copies: bool
 
 
 class StagedTranscript(SpooledItems):
@@ -46,8 +59,6 @@ class StagedTranscript(SpooledItems):
         self.metadata = reader.metadata
         # Where the next read can begin.
         self.bookmark: Bookmark | None = reader.bookmark
-        # Whether it can have copies of its parent's messages even if it is no fork.
-        self.has_copies = bool(reader.state.get(HAS_COPIES))
         self.reading = Reading(
             ids=set(self.message_ids),
             echoes=self._echo_ids,
@@ -62,6 +73,8 @@ class StagedTranscript(SpooledItems):
             self.metadata.id = f"unnamed/{hashlib.sha256(self._first_message).hexdigest()[:32]}"
         # The ids by which the store finds it. After a full read, the first is its identity.
         self.source_ids = self._source_ids()
+        has_copies = bool(reader.state.get(HAS_COPIES))
+        self.outline = Outline(spec, self.metadata, self.message_ids, self.source_ids, self.is_full_read, has_copies)
 
     def _note_records(self, records: Iterable[tuple[int, Object]]) -> Iterator[tuple[int, Object]]:
         for line, record in records:

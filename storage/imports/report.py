@@ -42,6 +42,14 @@ class Report:
         if len(self.notes) < _MOST_REMARKS:
             self.notes[remark] = None
 
+    def add_all(self, other: "Report") -> None:
+        """Take over the remarks of a reading that had a report of its own."""
+        for remark in other.problems:
+            self.add_problem(remark)
+        self.problem_counts += other.problem_counts - Counter(remark.file for remark in other.problems)
+        for remark in other.notes:
+            self.add_note(remark)
+
     def has_room_for(self, file: str) -> bool:
         """Whether another problem of this file would be kept."""
         return self.problem_counts[file] < _MOST_PROBLEMS_OF_A_FILE and len(self.problems) < _MOST_REMARKS

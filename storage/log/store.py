@@ -12,6 +12,7 @@ from ...protocol.jsontext import Object
 if TYPE_CHECKING:
     from ...state.sessions.session import Session
     from ..sessions.catalog import Catalog
+    from ..sessions.index_entries import IndexEntries
 
 # Where a log is: among the sessions, in the trash, or among the system logs, which belong to no session.
 Area = Literal["sessions", "trash", "system"]
@@ -99,6 +100,10 @@ class LogStore(Protocol):
         `lines` is consumed off the event loop, and may build `session` as it goes, so an import never holds
         a whole log.
         """
+        ...
+
+    async def create_encoded(self, session: "Session", raw_lines: Iterable[bytes], entries: "IndexEntries") -> Head:
+        """As `create`, for a session that is built already, and whose lines are encoded and indexed."""
         ...
 
     async def append(

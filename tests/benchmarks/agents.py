@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from .bench import compare, daemon, processor_seconds, report, settle, timed
 from .texts import as_claude_wrote_it, work, write_transcripts
 
 MEGABYTES, ROUNDS = int(os.environ.get("BENCH_MEGABYTES", 300)), int(os.environ.get("BENCH_ROUNDS", 3))
+LATEST = 20
 
 
 def following():
@@ -74,13 +75,25 @@ def _peer(program, transcripts):
                 run("daemon", "stop")
 
 
+def _wait_until_searchable(scratch, latest):
+    """A search sees all that was listed before it, so one will do."""
+    with closing(scratch.connect()) as connection:
+        while {entry["id"] for entry in connection.call("session.list", limit=len(latest))["sessions"]} != latest:
+            time.sleep(0.05)
+        found = connection.call("search", query="the")
+        assert found["hits"] and not found["partial"]
+
+
 def taking_in():
     if not (program := shutil.which("agentsview")):
         print("agentsview is not on the PATH, so there is nothing to take transcripts in beside.")
         return
 
     def ours():
-        scratch.out("follow", transcripts / ".claude")
+        start, command = time.perf_counter(), scratch.spawn("sessions", "follow", transcripts / ".claude", **quietly)
+        _wait_until_searchable(scratch, set(sessions[-LATEST:]))
+        until_latest.append(time.perf_counter() - start)
+        assert command.wait() == 0
         settle(scratch)
 
     def theirs():
@@ -88,7 +101,9 @@ def taking_in():
         assert b"timeout" in run("session", "search", "timeout").lower()
 
     with tempfile.TemporaryDirectory() as folder:
-        count, seconds, sizes = write_transcripts(transcripts := Path(folder), MEGABYTES), [], []
+        sessions = write_transcripts(transcripts := Path(folder), MEGABYTES)
+        count, seconds, until_latest, sizes = len(sessions), [], [], []
+        quietly = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         os.sync()
         for n in range(ROUNDS):
             with _peer(program, transcripts) as (run, data), daemon() as scratch:
@@ -101,4 +116,6 @@ def taking_in():
                 sizes.append((_disk(data), _disk(scratch.store)))
         where = f"{MEGABYTES} MB in {count} transcripts"
         report(f"taking in {where} until searchable, agentsview and ours", *zip(*seconds, strict=True), "s", 1)
+        wholes = [whole for _, whole in seconds]
+        report(f"all of ours, and until the {LATEST} latest are listed and searchable", wholes, until_latest)
         report("the disk used then", *zip(*sizes, strict=True), "MB", 1e-6)

@@ -8,6 +8,7 @@ import string
 import sysconfig
 import uuid
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -116,9 +117,11 @@ def as_claude_wrote_it(messages, session, time="2026-04-06T07:50:00.000Z"):
 
 
 def write_transcripts(home, megabytes):
-    size = number = 0
+    """Give their ids, the oldest first. They are an hour apart."""
+    size, sessions = 0, []
     while size < megabytes * 10**6:
-        session = str(uuid.UUID(int=random.Random(-number).getrandbits(128), version=4))
-        size += put(claude_path(home, session), as_claude_wrote_it(varied(number), session)).stat().st_size
-        number += 1
-    return number
+        number = len(sessions)
+        sessions.append(session := str(uuid.UUID(int=random.Random(-number).getrandbits(128), version=4)))
+        time = f"{datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=number):%FT%T}.000Z"
+        size += put(claude_path(home, session), as_claude_wrote_it(varied(number), session, time)).stat().st_size
+    return sessions

@@ -129,10 +129,13 @@ class FileBackend:
     # Writing
 
     def create(self, log: LogId, lines: Iterable[Object]) -> None:
+        self.create_encoded(log, map(encode, lines), compressed=False)
+
+    def create_encoded(self, log: LogId, raw_lines: Iterable[bytes], compressed: bool) -> None:
         if self.version(log):
             raise Conflict(f"a log named {log.name} exists")
         # The rename makes it all or nothing, so the lines need no batch marks.
-        durable.create(self._paths.path(log, compressed=False), map(encode, lines))
+        durable.create(self._paths.path(log, compressed), frames.pack_lines(raw_lines) if compressed else raw_lines)
 
     def append(self, appends: Sequence[Append]) -> list[str | Exception]:
         return self._appender.append(appends)

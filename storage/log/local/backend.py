@@ -24,6 +24,10 @@ class LocalBackend(LogAdmin, Protocol):
         """Store a new log, or raise `Conflict` if it exists."""
         ...
 
+    def create_encoded(self, log: LogId, raw_lines: Iterable[bytes], compressed: bool) -> None:
+        """As `create`, for lines that are encoded already. They can be stored compressed from the start."""
+        ...
+
     def append(self, appends: Sequence[Append]) -> list[str | Exception]:
         """Append to several logs, which may share a sync. Gives each log's new version, or why it has not changed."""
         ...

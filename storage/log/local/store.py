@@ -49,6 +49,13 @@ class LocalLogStore:
             await self._catalog(session, head, entries, self._tables.generation)
         return head
 
+    async def create_encoded(self, session: Session, raw_lines: Iterable[bytes], entries: IndexEntries) -> Head:
+        log = session_log(session.id)
+        await asyncio.to_thread(self._backend.create_encoded, log, raw_lines, session.is_archived)
+        head = self._head(log, entries.last_seq)
+        await self._catalog(session, head, entries, self._tables.generation)
+        return head
+
     async def append(
         self, expected: Head, lines: Sequence[Object], session: Session | None = None, is_urgent: bool = False
     ) -> Head:

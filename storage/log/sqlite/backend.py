@@ -119,9 +119,12 @@ class SqliteBackend:
     # Writing
 
     def create(self, log: LogId, lines: Iterable[Object]) -> None:
+        self.create_encoded(log, map(encode, lines), compressed=False)
+
+    def create_encoded(self, log: LogId, raw_lines: Iterable[bytes], compressed: bool) -> None:
         if self.version(log):
             raise Conflict(f"a log named {log.name} exists")
-        self.replace(log, map(encode, lines))
+        self.replace(log, raw_lines, compressed)
 
     def append(self, appends: Sequence[Append]) -> list[str | Exception]:
         try:

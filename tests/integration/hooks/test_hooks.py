@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from sessiond.daemon.hooks import secrets
+from sessiond.protocol import times
 from sessiond.protocol.errors import Invalid
+from sessiond.protocol.times import format_time
 from sessiond.state.compaction.extractive.reading.notes import Notes
 from support.transcripts import (
     GEMINI_HEADER,
@@ -103,6 +105,8 @@ def long_transcript(home):
 
 
 def wait_until_read_ahead(app):
+    """As after the hook that its agent runs when it starts."""
+    told(app, claude_path(app.home.parent), "start")
     places = app.home / f"cache/secret_places/{ONE}.json"
     app.until(lambda: places.exists() and places.stat().st_size)
     return places
@@ -135,6 +139,27 @@ def test_saved_places_that_may_not_hold_are_not_used(app, home, damage):
     assert "Always log in with [REDACTED] first." in told(app, path)
 
 
+@pytest.mark.one_backend
+def test_only_what_a_hook_may_need_is_read_ahead(app, home, monkeypatch):
+    read, now = [], format_time(times.now())
+
+    async def note(history):
+        read.append(history.session.id)
+
+    def take_in(name, time):
+        put(claude_path(home, name), claude_chat(*[f"Part {n}." for n in range(600)], session=name, time=time))
+        follow(app, home, "claude")
+
+    monkeypatch.setattr(app.parts.preparer, "read", note)
+    take_in("before-any-hook", now)
+    told(app, claude_path(home), "start")
+    take_in("archived", "2020-01-01T00:00:00Z")
+    take_in("active", format_time(times.now()))
+    told(app, claude_path(home, "before-any-hook"), "start")
+    app.until(lambda: len(read) >= 2)
+    assert read == ["active", "before-any-hook"]
+
+
 def test_a_purge_leaves_nothing_of_what_was_read_ahead(app, home):
     long_transcript(home)
     follow(app, home, "claude")
@@ -156,10 +181,10 @@ def test_a_tool_does_not_wait_for_a_long_reading_and_the_next_is_answered(app, h
     began, may_end = asyncio.Event(), asyncio.Event()
     take_in = app.parts.sync.follow
 
-    async def slowly(feed):
+    async def slowly(*arguments):
         began.set()
         await may_end.wait()
-        return await take_in(feed)
+        return await take_in(*arguments)
 
     monkeypatch.setattr(app.parts.sync, "follow", slowly)
     path = put(gemini_chat(home), gemini_compaction("first", "a", "b"), "a")

@@ -58,6 +58,9 @@ class OpenClawSpec(AgentSpec):
     def is_index(self, path: Path) -> bool:
         return bool(read_index(path))
 
+    def hands_on_keys(self, folder: Path) -> bool:
+        return self.is_index(folder / "sessions.json")
+
     def recognizes_database(self, path: Path) -> bool:
         """Accept any database, so that opening it can say what is wrong with it."""
         return True
