@@ -7,10 +7,11 @@ ACTION_EVENT = "SESSIOND_ACTION_EVENT"
 ACTION_SESSION = "SESSIOND_ACTION_SESSION"
 ACTION_KEY = "SESSIOND_ACTION_KEY"
 
-# What systemd tells one process, and a child must not take as meant for it. And the dashboard's secret.
-_NOT_INHERITED = ("NOTIFY_SOCKET", "LISTEN_FDS", "LISTEN_PID", "WATCHDOG_USEC", "WATCHDOG_PID", "SESSIOND_WEB_TOKEN")
+_FROM_SYSTEMD = ("NOTIFY_SOCKET", "LISTEN_FDS", "LISTEN_PID", "WATCHDOG_USEC", "WATCHDOG_PID")
 # A daemon that an action starts is no part of that action.
-_NOT_INHERITED += (ACTION_EVENT, ACTION_SESSION, ACTION_KEY)
+_OF_AN_ACTION = (ACTION_EVENT, ACTION_SESSION, ACTION_KEY)
+# What a child must not take as meant for it, and the dashboard's secret.
+_NOT_INHERITED = (*_FROM_SYSTEMD, *_OF_AN_ACTION, "SESSIOND_WEB_TOKEN")
 
 
 def for_child(environ: Mapping[str, str]) -> dict[str, str]:
