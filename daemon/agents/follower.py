@@ -200,7 +200,8 @@ class Follower:
                 await self._take_file(path)
 
         with self._lookahead.walk(sources, _size_of(by_path[path] for path in new_paths)) as approach:
-            await Intake([by_path[path] for path in paths], take, self._index_all, self._lookahead).run(report)
+            in_order = [by_path[path] for path in paths]
+            await Intake(in_order, take, self._index_all, self._lookahead, self._stop).run(report)
 
     async def _new_among(self, paths: Iterable[Path]) -> list[Path]:
         """Those whose logs could be built by worker processes."""

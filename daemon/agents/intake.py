@@ -1,6 +1,7 @@
 """Taking in a number of files in turn, until what they hold is searchable."""
 
 import asyncio
+from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
@@ -41,12 +42,17 @@ class Intake:
         take: Callable[[Path], Awaitable[None]],
         index_all: Callable[[], Awaitable[None]],
         lookahead: Lookahead,
+        stop: asyncio.Event,
     ) -> None:
-        """`take` stores one file. `index_all` returns when all that has been stored is searchable."""
+        """`take` stores one file. `index_all` returns when all that has been stored is searchable.
+
+        Once `stop` is set, it takes no further file and does not wait for the index.
+        """
         self._files = files
         self._take = take
         self._index_all = index_all
         self._lookahead = lookahead
+        self._stop = stop
         # For each number of files from the start, how many bytes they have.
         self._bytes_in = [0, *accumulate(file.size for file in files)]
         self._stored = 0
@@ -59,24 +65,30 @@ class Intake:
         try:
             for file in self._files:
                 await self._take(file.path)
+                if self._stop.is_set():
+                    return
                 self._stored += 1
-                await self._keep_index_near()
-            if self._indexing:
-                await self._indexing
+                await self._wait_for_index(self._least_searchable())
+            await self._wait_for_index(self._stored)
         finally:
             if self._indexing:
                 self._indexing.cancel()
             has_ended.set()
             await reporting
 
-    async def _keep_index_near(self) -> None:
+    def _least_searchable(self) -> int:
+        """How many files must be searchable before another is stored."""
+        return bisect_left(self._bytes_in, self._bytes_in[self._stored] - _MOST_UNINDEXED_BYTES)
+
+    async def _wait_for_index(self, file_count: int) -> None:
+        """Have all that is stored indexed, and wait until that many files are searchable."""
         if self._indexing is None or self._indexing.done():
             self._indexing = asyncio.create_task(self._index())
-        while self._bytes_in[self._stored] - self._bytes_in[self._searchable] > _MOST_UNINDEXED_BYTES:
+        while self._searchable < file_count and not self._stop.is_set():
             await asyncio.wait([self._indexing], timeout=_POLL_SECONDS)
             if self._indexing.done():
-                return self._indexing.result()
-        return None
+                # It raises if indexing has failed.
+                self._indexing.result()
 
     async def _index(self) -> None:
         while self._searchable < self._stored:

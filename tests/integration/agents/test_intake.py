@@ -1,13 +1,15 @@
 """Taking in many transcripts: in worker processes, the newest first."""
 
+import asyncio
 import os
 import shutil
 import signal
 
 import pytest
 
-from sessiond.daemon.agents import prebuilder
+from sessiond.daemon.agents import intake, prebuilder
 from sessiond.daemon.runtime.process_pool import WorkerDied
+from sessiond.protocol.errors import Unavailable
 from sessiond.storage.agents.discovery import Root
 from sessiond.storage.agents.staged import StagedTranscript
 from support.damage import files_with, stored_logs
@@ -189,3 +191,28 @@ def test_a_zone_from_a_file_reaches_the_workers(app, home, in_workers):
     app.take_in(put(claude_path(home), claude_chat("One", time="2020-01-01T12:00:00")), time_zone=zone)
     assert app.read(ONE)[0]["timestamp"].startswith("2020-01-01T11:00:00")
     assert in_workers == []
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("most_unindexed", [0, 10**9], ids=["between files", "after the last"])
+def test_a_stop_does_not_wait_for_the_index(app, home, monkeypatch, most_unindexed):
+    is_waiting = asyncio.Event()
+
+    async def never_catch_up(_):
+        is_waiting.set()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(intake, "_MOST_UNINDEXED_BYTES", most_unindexed)
+    monkeypatch.setattr(app.parts.search_indexer, "query", never_catch_up)
+    conversation(home, 1), conversation(home, 2)
+    told = []
+
+    async def follow_until_stop():
+        following = asyncio.create_task(app.parts.follower.add([Root(home / ".claude")], told.append))
+        await is_waiting.wait()
+        app.parts.follower._stop.set()
+        await asyncio.wait_for(following, 5)
+
+    with pytest.raises(Unavailable, match="stopping"):
+        app.run(follow_until_stop())
+    assert not any(headway.searchable_files for headway in told)
