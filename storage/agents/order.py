@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...protocol.times import format_time
+from ...protocol.times import format_time, now
 from .feeds import open_regular
 from .registry import SPECS
 
@@ -59,13 +59,18 @@ def _glance_at(path: Path) -> _Glance:
         head = file.read(_END_BYTES)
         tail = os.pread(file.fileno(), _END_BYTES, max(0, status.st_size - _END_BYTES))
         # A copy of a folder has new mtimes, so the stated time goes first.
-        last_time = max(_TIME.findall(tail), default=format_time(status.st_mtime_ns // 1000).encode())
+        last_time = max(_TIME.findall(tail), default=_as_stated(status.st_mtime_ns))
         own_ids = _UUID.findall(os.fsencode(path.name) + b" " + _first(_CONVERSATION_ID, head))
         mentioned_ids = _UUID.findall(os.fsencode(path) + b" " + head)
         first_time, record_id = _first(_TIME, head), _first(_RECORD_ID, head)
         ids = frozenset(own_ids), frozenset(mentioned_ids)
         return _Glance(path, first_time, status.st_mtime_ns, last_time, *ids, record_id)
     return _Glance(path)
+
+
+def _as_stated(mtime_ns: int) -> bytes:
+    """An mtime as a transcript would state it. Some file systems hold times that no date can."""
+    return format_time(min(max(0, mtime_ns // 1000), now())).encode()
 
 
 def _first(pattern: re.Pattern[bytes], data: bytes) -> bytes:

@@ -216,3 +216,20 @@ def test_a_stop_does_not_wait_for_the_index(app, home, monkeypatch, most_unindex
     with pytest.raises(Unavailable, match="stopping"):
         app.run(follow_until_stop())
     assert not any(headway.searchable_files for headway in told)
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("year", [-5000, 50_000])
+def test_a_file_with_an_absurd_mtime_is_taken_in(app, home, monkeypatch, year):
+    path, fstat = conversation(home, 1), os.fstat
+
+    # Not every file system can store such a time.
+    def with_absurd_mtime(descriptor):
+        status = fstat(descriptor)
+        if status.st_ino != path.stat().st_ino:
+            return status
+        return os.stat_result(status, {"st_mtime_ns": (year - 1970) * 365 * 86_400 * 10**9})
+
+    monkeypatch.setattr(os, "fstat", with_absurd_mtime)
+    assert follow(app, home / ".claude")["problems"] == []
+    assert texts(app.read(path.stem)) == ["Day 1 tulip"]
