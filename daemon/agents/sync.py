@@ -124,7 +124,7 @@ class TranscriptSync:
             async with self.creation_lock:
                 if built is None or not await self._is_simply_new(built.outline, source):
                     return None
-                plan = await self._plan(built.outline)
+                plan = await self._plan(built.outline, built.plan.session_id)
                 outcome = await self._create_prebuilt(prebuild, built) if plan == built.plan else None
             if outcome:
                 source.report.add_all(built.report)
@@ -283,10 +283,10 @@ class TranscriptSync:
         await self._reread_forks(session, added_ids, is_new=False)
         return Outcome(session, "extended" if has_changed else "unchanged", len(added_ids))
 
-    async def _plan(self, outline: Outline) -> Plan:
-        """How a new conversation is to be stored. The caller holds `creation_lock`."""
+    async def _plan(self, outline: Outline, wanted_id: str | None = None) -> Plan:
+        """How a new conversation is to be stored, by default under its agent's id. The caller holds `creation_lock`."""
         origin = await self._parents.origin_of(outline, None)
-        session_id = await self._writer.free_id(outline.metadata.session_id or origin.source.id)
+        session_id = await self._writer.free_id(wanted_id or outline.metadata.session_id or origin.source.id)
         return Plan(session_id, origin, self._config.policy)
 
     async def _create(self, staged: StagedTranscript) -> Outcome:

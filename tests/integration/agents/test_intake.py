@@ -14,7 +14,7 @@ from sessiond.storage.agents.discovery import Root
 from sessiond.storage.agents.staged import StagedTranscript
 from support.damage import files_with, stored_logs
 from support.embedded import START
-from support.talk import shared
+from support.talk import shared, user
 from support.transcripts import ONE, TWO, claude, claude_chat, claude_path, put, texts
 from support.workers import workers_of
 
@@ -233,3 +233,12 @@ def test_a_file_with_an_absurd_mtime_is_taken_in(app, home, monkeypatch, year):
     monkeypatch.setattr(os, "fstat", with_absurd_mtime)
     assert follow(app, home / ".claude")["problems"] == []
     assert texts(app.read(path.stem)) == ["Day 1 tulip"]
+
+
+@pytest.mark.one_backend
+def test_a_conversation_whose_id_is_taken_is_built_by_a_worker_too(app, home, in_workers):
+    app.append(ONE, user("Mine"))
+    (entry,) = app.take_in(put(claude_path(home), claude_chat("One", "1")))["sessions"]
+    assert entry["id"] != ONE
+    assert (texts(app.read(entry["id"])), texts(app.read(ONE))) == (["One", "1"], ["Mine"])
+    assert in_workers == []
