@@ -100,6 +100,7 @@ class Prebuild:
         self._task = asyncio.create_task(self._build(plan))
 
     def close(self) -> None:
+        """Give the building up and free its file. It may be called again."""
         if not self._task.cancel() and not self._task.cancelled():
             # Or asyncio would log an error that nobody has asked for.
             self._task.exception()
@@ -113,8 +114,12 @@ class Prebuild:
         if not await self._prebuilder.is_new(self._source.path):
             return None
         try:
-            self._file = self._prebuilder.new_file()
-            return await self._prebuilder.build(self._source, self._file, plan)
+            self._file = file = self._prebuilder.new_file()
+            try:
+                return await self._prebuilder.build(self._source, file, plan)
+            finally:
+                # It is read while open. With no name, it is no trace for a purge or a crash to leave behind.
+                file.remove()
         except Exception as error:
             # If it is the file's fault, the usual way meets it too, and knows whom to tell.
             logger.debug("cannot build the log of %s ahead: %r", self._source.name, error)

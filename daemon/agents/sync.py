@@ -119,6 +119,11 @@ class TranscriptSync:
 
     async def store_prebuilt(self, prebuild: Prebuild, source: Source, is_named: bool = False) -> Outcome | None:
         """Store a transcript that is simply new. None if it is not, and so is left to `take`."""
+        # On a disk that is nearly full, `take` needs the room that the build has.
+        with closing(prebuild):
+            return await self._store_prebuilt(prebuild, source, is_named)
+
+    async def _store_prebuilt(self, prebuild: Prebuild, source: Source, is_named: bool) -> Outcome | None:
         for _ in range(_PREBUILD_ATTEMPTS):
             built = await prebuild.result()
             async with self.creation_lock:

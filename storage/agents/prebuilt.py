@@ -50,8 +50,6 @@ class PrebuiltLog(NamedTuple):
 
     plan: Plan
     outline: Outline
-    # The version of the file that was read.
-    stamp: str
     report: Report
     session: Session
     entries: IndexEntries
@@ -130,8 +128,7 @@ class _Builder:
             self._message_count = len(staged.message_ids)
             self._log = log = NewLog(change, staged, plan.origin, plan.policy)
             self._file.writelines(map(encode, entries.collect(log)))
-        report = self._source.report
-        return PrebuiltLog(plan, staged.outline, staged.feed.stamp, report, change.session, entries, log.added)
+        return PrebuiltLog(plan, staged.outline, self._source.report, change.session, entries, log.added)
 
     def _stage(self) -> StagedTranscript | None:
         if spec_of_database(self._source.path):

@@ -4,6 +4,8 @@ import asyncio
 import os
 import shutil
 import signal
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -242,3 +244,35 @@ def test_a_conversation_whose_id_is_taken_is_built_by_a_worker_too(app, home, in
     assert entry["id"] != ONE
     assert (texts(app.read(entry["id"])), texts(app.read(ONE))) == (["One", "1"], ["Mine"])
     assert in_workers == []
+
+
+@pytest.mark.one_backend
+def test_a_purge_leaves_nothing_in_a_log_that_waits_for_its_turn(app, home, in_workers):
+    path = conversation(home, 1)
+    app.take_in(path)
+    copy = Path(shutil.copy(path, home / "copy.jsonl"))
+
+    async def purge_once_built():
+        with closing(prebuilder.Prebuild(app.parts.prebuilder, app.parts.sync.growing_source(copy))) as prebuild:
+            assert await prebuild.result()
+            await app.ask("store.purge", sessions=[path.stem])
+            return files_with(app.home, "tulip")
+
+    assert app.run(purge_once_built()) == []
+
+
+@pytest.mark.one_backend
+def test_a_failed_build_gives_its_room_back_before_the_daemon_reads(app, home, in_workers, monkeypatch):
+    built_into, take = [], app.parts.sync.take
+
+    async def fail(_source, file, _plan):
+        built_into.append(file)
+
+    async def take_once_freed(*arguments, **options):
+        await asyncio.sleep(0.1)
+        assert [file._file.closed for file in built_into] == [True]
+        return await take(*arguments, **options)
+
+    monkeypatch.setattr(app.parts.prebuilder, "build", fail)
+    monkeypatch.setattr(app.parts.sync, "take", take_once_freed)
+    assert len(app.take_in(conversation(home, 1))["sessions"]) == 1
