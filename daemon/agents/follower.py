@@ -70,6 +70,9 @@ class Follower:
         self._indexer = indexer
         self._changed_paths: dict[Path, None] = {}
         self._has_changes = asyncio.Event()
+        # New transcripts that have appeared and are too large to be taken in among the changes.
+        self._arrivals: dict[Path, File] = {}
+        self._has_arrivals = asyncio.Event()
         self._needs_scan = asyncio.Event()
         self._stop = asyncio.Event()
         self._watcher = Watcher(on_change=self._note_change, on_doubt=self._needs_scan.set)
@@ -83,8 +86,9 @@ class Follower:
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
         self._rewatch()
-        # Changes have a loop of their own, so that a new line never waits behind a scan.
-        await asyncio.gather(self._watcher.run(stop), self._work_off_changes(), self._work_off_scans())
+        # Each has a loop of its own, so that a new line waits behind no large file, and neither waits behind a scan.
+        loops = self._work_off_changes(), self._work_off_arrivals(), self._work_off_scans()
+        await asyncio.gather(self._watcher.run(stop), *loops)
 
     def problems(self) -> list[str]:
         return self.problems_under(self._follow_list.roots)
@@ -144,19 +148,32 @@ class Follower:
             changed = self._changed_paths
             self._changed_paths = {}
             paths = await asyncio.to_thread(_transcripts_among, changed, self._follow_list.roots)
-            left_to_scan = await self._leave_to_scan(paths)
+            arrivals = await self._arrivals_among(paths)
+            if arrivals:
+                self._arrivals |= arrivals
+                self._has_arrivals.set()
             for path in paths:
-                if path not in left_to_scan:
+                if path not in arrivals:
                     await self._take_file(path)
 
-    async def _leave_to_scan(self, paths: list[Path]) -> set[Path]:
-        """Have a scan take the new ones among these files if they are large, so that no new line waits behind them."""
+    async def _arrivals_among(self, paths: list[Path]) -> dict[Path, File]:
+        """The new ones among these files, if together they are large."""
         with suppress(SessiondError, OSError):
             new_paths = await self._new_among(path for path in paths if path not in self._retry_seconds)
-            if new_paths and _size_of(await asyncio.to_thread(_files_at, new_paths)) >= WORTHWHILE_BYTES:
+            files = await asyncio.to_thread(_files_at, new_paths) if new_paths else []
+            if _size_of(files) >= WORTHWHILE_BYTES:
+                return {file.path: file for file in files}
+        return {}
+
+    async def _work_off_arrivals(self) -> None:
+        while await self._wait_for_work(self._has_arrivals):
+            files = list(self._arrivals.values())
+            self._arrivals = {}
+            try:
+                await self._take_all(files, lambda _: None)
+            except (SessiondError, OSError) as error:
+                logger.warning("cannot take in new transcripts: %s", error)
                 self._needs_scan.set()
-                return set(new_paths)
-        return set()
 
     async def _work_off_scans(self) -> None:
         while await self._wait_for_work(self._needs_scan):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sessiond.daemon.agents import intake, prebuilder
+from sessiond.daemon.agents import follower, intake, prebuilder
 from sessiond.daemon.runtime.process_pool import WorkerDied
 from sessiond.protocol.errors import Unavailable
 from sessiond.storage.agents.discovery import Root
@@ -276,3 +276,32 @@ def test_a_failed_build_gives_its_room_back_before_the_daemon_reads(app, home, i
     monkeypatch.setattr(app.parts.prebuilder, "build", fail)
     monkeypatch.setattr(app.parts.sync, "take", take_once_freed)
     assert len(app.take_in(conversation(home, 1))["sessions"]) == 1
+
+
+@pytest.fixture
+def all_count_as_large(monkeypatch, in_workers):
+    monkeypatch.setattr(follower, "WORTHWHILE_BYTES", 0)
+
+
+@pytest.mark.one_backend
+def test_a_large_new_transcript_does_not_wait_for_a_scan(app, home, all_count_as_large, monkeypatch):
+    conversation(home, 1)
+    follow(app, home / ".claude")
+
+    async def scan_until_stop(*_, **__):
+        await app.parts.follower._stop.wait()
+
+    monkeypatch.setattr(app.parts.follower, "_scan", scan_until_stop)
+    path = conversation(home, 2)
+    app.parts.follower._note_change(path)
+    app.until(lambda: app.parts.catalog.cached(path.stem))
+
+
+@pytest.mark.one_backend
+def test_the_problem_of_a_file_ends_when_it_goes_as_a_large_one_comes(app, home, all_count_as_large):
+    bad = put(claude_path(home), [{"no": "transcript"}])
+    assert follow(app, home / ".claude")["problems"]
+    bad.unlink()
+    for path in (bad, conversation(home, 1)):
+        app.parts.follower._note_change(path)
+    app.until(lambda: not app.parts.follower.problems())
