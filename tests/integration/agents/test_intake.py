@@ -305,3 +305,11 @@ def test_the_problem_of_a_file_ends_when_it_goes_as_a_large_one_comes(app, home,
     for path in (bad, conversation(home, 1)):
         app.parts.follower._note_change(path)
     app.until(lambda: not app.parts.follower.problems())
+
+
+@pytest.mark.one_backend
+def test_a_prebuilt_session_that_arrives_archived_is_in_memorys_backlog(app, home, in_workers):
+    app.configure('memory_scope = "shop"')
+    (entry,) = app.take_in(conversation(home, 1))["sessions"]
+    assert b'"is_backlog":true' in logs_of(app)[entry["id"]][1]
+    assert in_workers == []
