@@ -26,7 +26,8 @@ export interface Methods {
   "daemon.reindex": { params: ReindexParams; result: Reindexed };
   /**
    * The daemon, its sessions by state, and anything that needs attention. It does not wait for a rebuild. While
-   * `rebuild` is not null, the counts are of what has been read so far.
+   * `rebuild` is not null, the counts are of what has been read so far. `unusable_logs` has the ids of the
+   * sessions that could be neither read nor repaired.
    */
   "daemon.status": { params: DaemonStatusParams; result: DaemonStatus };
   /** Finish the requests under way, and exit. */
@@ -237,6 +238,7 @@ export interface Applied {
 
 /** Change one session that `selection.list` gave, unless it is to be spared by now, or has been used since. */
 export interface ApplySelectionParams {
+  /** As in the list. */
   verb: "archive" | "clear" | "delete" | "restore";
   /** Its id. */
   session: string;
@@ -531,12 +533,14 @@ export interface DaemonStatus {
   systemd: boolean;
   unclean_stop: UncleanStop | null;
   unknown_records: UnknownRecords[];
+  unusable_logs: string[];
   version: string;
 }
 
 /**
  * The daemon, its sessions by state, and anything that needs attention. It does not wait for a rebuild. While
- * `rebuild` is not null, the counts are of what has been read so far.
+ * `rebuild` is not null, the counts are of what has been read so far. `unusable_logs` has the ids of the
+ * sessions that could be neither read nor repaired.
  */
 export type DaemonStatusParams = Record<string, never>;
 
@@ -1100,6 +1104,7 @@ export interface ListRecordsParams {
 
 /** What a verb would do to the sessions that a [selector](selecting.md) chooses. It needs at least one filter. */
 export interface ListSelectionParams {
+  /** What is to be done to them. */
   verb: "archive" | "clear" | "delete" | "restore";
   /** Only those whose key matches this glob, such as `cron:*`. A cleared one goes by the key that it had. */
   key?: string | null;

@@ -82,6 +82,7 @@ class DaemonMethods:
             "following": list(dict.fromkeys(root.agent or str(root.path) for root in self._follow_list.roots)),
             "unknown_records": await catalog.sources.unknown_records(),
             "problems": await self._health.problems(),
+            "unusable_logs": self._scanner.unusable_ids(),
             "rebuild": rebuild,
             "unclean_stop": self._run_record.unclean_stop,
         }

@@ -42,6 +42,8 @@ class _Ended(Exception):
 
 
 class _Job(NamedTuple):
+    """A call that is to be made, and the future of its result."""
+
     arguments: tuple[Any, ...]
     future: Future[Any]
 

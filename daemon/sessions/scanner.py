@@ -77,6 +77,10 @@ class Scanner:
             for session_id, text in self._loader.problems.items()
         ]
 
+    def unusable_ids(self) -> list[str]:
+        """The sessions whose logs could be neither read nor repaired. No list of sessions need have them."""
+        return sorted(self._loader.problems.keys() - self._loader.repaired_ids)
+
     def rebuild(self) -> Rebuild | None:
         """How far the rebuild is, if requests have to wait for one."""
         return None if self._catalog.is_current else self._progress.copy()

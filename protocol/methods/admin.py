@@ -29,6 +29,7 @@ class DaemonStatus(Params[results.DaemonStatus], frozen=True):
     """The daemon, its sessions by state, and anything that needs attention.
 
     It does not wait for a rebuild. While `rebuild` is not null, the counts are of what has been read so far.
+    `unusable_logs` has the ids of the sessions that could be neither read nor repaired.
     """
 
 

@@ -12,7 +12,7 @@ from .sessions import AgentFilter, BeforeFilter, CwdFilter, KeyFilter, SinceFilt
 class ListSelection(Params[results.Choices], frozen=True):
     """What a verb would do to the sessions that a [selector](selecting.md) chooses. It needs at least one filter."""
 
-    verb: Verb
+    verb: Annotated[Verb, doc("What is to be done to them.")]
     key: KeyFilter = None
     agent: AgentFilter = None
     status: StatusFilter = None
@@ -27,7 +27,7 @@ class ListSelection(Params[results.Choices], frozen=True):
 class ApplySelection(Params[results.Applied], frozen=True):
     """Change one session that `selection.list` gave, unless it is to be spared by now, or has been used since."""
 
-    verb: Verb
+    verb: Annotated[Verb, doc("As in the list.")]
     session: Annotated[Id, doc("Its id.")]
     stamp: Annotated[ShortText, doc("As it was listed.")]
     status: Annotated[

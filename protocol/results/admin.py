@@ -59,6 +59,7 @@ class DaemonStatus(TypedDict):
     following: list[str]
     unknown_records: list[UnknownRecords]
     problems: list[str]
+    unusable_logs: list[str]
     rebuild: Rebuild | None
     unclean_stop: UncleanStop | None
 

@@ -70,7 +70,10 @@ def run_export(options: Options) -> int:
     entries = steps.iterate(steps.entries(**filters), daemon.call) if is_of_many else [resolve(daemon, options.session)]
     if options.dry_run:
         return preview_all("export", entries, as_json=options.format == "json")
-    export = _Export(daemon, [entry["id"] for entry in entries], is_of_many, format, options.redact)
+    session_ids = [entry["id"] for entry in entries]
+    if is_of_many and not filters:
+        session_ids = _with_unusable(daemon, session_ids)
+    export = _Export(daemon, session_ids, is_of_many, format, options.redact)
     if filters and not export.session_ids:
         print_note("No session matches.")
     if output is None:
@@ -89,6 +92,12 @@ def run_export(options: Options) -> int:
         advice = "" if options.redact else "; --no-redact keeps them"
         print_note(f"Masked {counted(export.masked_secrets, 'secret')}{advice}.")
     return 1 if export.failures else 0
+
+
+def _with_unusable(daemon: Connection, listed_ids: list[str]) -> list[str]:
+    """Add the sessions that are not listed since their logs cannot be read, so that the export says what it lacks."""
+    unusable_ids = daemon.call("daemon.status").get("unusable_logs", [])
+    return list(dict.fromkeys([*listed_ids, *unusable_ids]))
 
 
 def _require_outside_store(output: Path) -> None:

@@ -118,8 +118,12 @@ def test_one_unusable_log_neither_stops_a_backup_nor_holds_its_key(daemon):
     daemon.out("append", "good", "hello")
     bad = daemon.json("append", "bad", "hello", "--json")["id"]
     (daemon.store / f"sessions/{bad}.jsonl").write_text("")
-    done = daemon.run("export", "--all")
-    assert (done.returncode, bad in done.stderr, len(json.loads(done.stdout))) == (1, True, 1)
+    for has_restarted in (False, False, True):
+        if has_restarted:
+            daemon.out("stop")
+            daemon.start()
+        done = daemon.run("export", "--all")
+        assert (done.returncode, bad in done.stderr, len(json.loads(done.stdout))) == (1, True, 1)
     assert "Started" in daemon.out("append", "bad", "again")
 
 

@@ -28,7 +28,7 @@ NOT_OURS = {
     r"help\(\)": "a builtin",
     r"TimeoutError": "a builtin exception",
     r"model_dump": "a method of the caller's object",
-    r"abandoned|id|opaque|parentId|seq|uuid": "a field or a value in JSON",
+    r"abandoned|effect|id|opaque|parentId|seq|uuid": "a field or a value in JSON",
     r"EncryptedSession": "a class of openai-agents that needs an extra of its own",
 }
 # By page, the parameters that it names by themselves, each with the functions that take it.
