@@ -74,6 +74,8 @@ class Follower:
         self._arrivals: dict[Path, File] = {}
         self._has_arrivals = asyncio.Event()
         self._needs_scan = asyncio.Event()
+        # How many calls of `add` are scanning.
+        self._additions = 0
         self._stop = asyncio.Event()
         self._watcher = Watcher(on_change=self._note_change, on_doubt=self._needs_scan.set)
         self._file_locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
@@ -100,7 +102,11 @@ class Follower:
         """Follow these too, and return when what is there has been taken in, and is searchable."""
         await self._follow_list.add(roots)
         self._rewatch()
-        await self._scan(roots, report, retry_now=True)
+        self._additions += 1
+        try:
+            await self._scan(roots, report, retry_now=True)
+        finally:
+            self._additions -= 1
         if self._stop.is_set():
             raise Unavailable(_STOPPING)
 
@@ -177,6 +183,9 @@ class Follower:
 
     async def _work_off_scans(self) -> None:
         while await self._wait_for_work(self._needs_scan):
+            # It would walk through the same files beside them.
+            while self._additions:
+                await asyncio.sleep(_SHORTEST_PAUSE_SECONDS)
             started = time.process_time()
             try:
                 await self._scan(self._follow_list.roots, lambda _: None, retry_now=False)

@@ -165,7 +165,9 @@ class Reconciler:
         if message_id in parents:
             message = inherited(message)
 
-        stored = self._by_id.get(message_id) or self._pop_unmatched(change.session, match_key(message))
+        stored = self._by_id.get(message_id)
+        if stored is None and self._unmatched:
+            stored = self._pop_unmatched(change.session, match_key(message))
         if stored is None and message_id in self._reading.borrowed:
             self._parent_history_came_late = True
         if stored and stored.digest and self._parent_history_came_late:

@@ -17,9 +17,12 @@ from .estimate import estimate
 
 # Weights are this many to a token.
 UNIT = 64
-# A text is unusual if its UTF-8 is longer than it by this share, or if this share of it is within lowercase words.
+# A text is unusual if more of it than these shares is symbols, other bytes beyond ASCII, or within lowercase words.
+_MOST_SYMBOLS = 0.1
 _MOST_EXTRA_BYTES = 0.05
 _MOST_WITHIN_WORDS = 0.75
+# Arrows, boxes and typographic quotes take three bytes, and begin with this one. Tools' output is full of them.
+_SYMBOL_START = 0xE2
 
 _ROWS = msgspec.json.decode(resources.files("sessiond.state.tokens").joinpath("rough_weights.json").read_bytes())
 # By a byte of `features.kind_pairs`.
@@ -41,7 +44,7 @@ def rough_count(text: str) -> int:
 
 def _count_slice(text: str) -> int:
     data = text.encode()
-    if len(data) > len(text) * (1 + _MOST_EXTRA_BYTES):
+    if not text.isascii() and _is_far_from_ascii(data, len(text)):
         return estimate(text)
     pairs = features.kind_pairs(data)
     other_weights = pairs.translate(_WEIGHTS, _WITHIN_WORD)
@@ -49,3 +52,9 @@ def _count_slice(text: str) -> int:
     if len(text) > _SHORT_CHARACTERS and within_words > len(text) * _MOST_WITHIN_WORDS:
         return estimate(text)
     return math.ceil((sum(other_weights) + within_words * _WITHIN_WORD_WEIGHT) / UNIT)
+
+
+def _is_far_from_ascii(data: bytes, characters: int) -> bool:
+    symbols = data.count(_SYMBOL_START)
+    extra_bytes = len(data) - characters - 2 * symbols
+    return symbols > characters * _MOST_SYMBOLS or extra_bytes > characters * _MOST_EXTRA_BYTES

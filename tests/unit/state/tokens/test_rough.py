@@ -22,7 +22,7 @@ def test_usual_text_comes_to_about_its_estimate(text):
     assert rough_count(text) == pytest.approx(estimate(text), rel=0.2)
 
 
-@pytest.mark.parametrize("text", ["请重启服务器。" * 50, "Перезапусти сервер. " * 50, "🙂" * 100, "x" * 1000])
+@pytest.mark.parametrize("text", ["请重启服务器。" * 50, "Перезапусти сервер. " * 50, "🙂" * 100, "⨌" * 9, "x" * 1000])
 def test_other_scripts_and_endless_words_get_the_estimate(text):
     assert rough_count(text) == estimate(text)
 
