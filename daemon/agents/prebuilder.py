@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 # With more, they would only wait for the daemon and its index.
 _MOST_PROCESSES = 4
 _FILES_AHEAD = 8
+# They give way to indexing, and take the time that it leaves. Or they would run ahead, and wait with a core idle.
+_NICENESS = 5
 # Less than this is read in the time that a process takes to start.
 WORTHWHILE_BYTES = 2_000_000
 _POLL_SECONDS = 0.1
@@ -42,7 +44,7 @@ class Prebuilder:
         self._catalog = catalog
         self._config = config
         self._scratch = scratch
-        self._pool = ProcessPool(prebuilt.prebuild, min(os.cpu_count() or 1, _MOST_PROCESSES))
+        self._pool = ProcessPool(prebuilt.prebuild, min(os.cpu_count() or 1, _MOST_PROCESSES), _NICENESS)
         prebuilt.remove_leftovers(scratch)
 
     async def run(self, stop: asyncio.Event) -> None:

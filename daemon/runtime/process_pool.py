@@ -51,7 +51,7 @@ class _Job(NamedTuple):
 class _Process:
     """The daemon's end of one worker process. It inherits no open file but standard error."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int) -> None:
         lifeline, self._lifeline = os.pipe()
         environ = environment_for_commands(os.environ) | {"PYTHONPATH": os.pathsep.join(sys.path)}
         try:
@@ -69,6 +69,8 @@ class _Process:
             raise
         finally:
             os.close(lifeline)
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, self._child.pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
 
     def ask(self, request: object) -> Reply:
         assert self._child.stdin and self._child.stdout
@@ -107,10 +109,14 @@ class ProcessPool(Generic[*Arguments, T]):
     function must be safe to repeat. It never writes to the store, on which it has no claim.
     """
 
-    def __init__(self, function: Callable[[*Arguments], T], size: int = 1) -> None:
-        """Make it as the daemon starts, while the files on the disk are those that the daemon has imported."""
+    def __init__(self, function: Callable[[*Arguments], T], size: int = 1, niceness: int = 0) -> None:
+        """Make it as the daemon starts, while the files on the disk are those that the daemon has imported.
+
+        `niceness` is by how much its processes give way to the daemon, as for `nice`.
+        """
         self._function: Callable[..., T] = function
         self._size = size
+        self._niceness = niceness
         self._own_code = code_stamps()
         # None tells a thread to end.
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
@@ -234,7 +240,7 @@ class ProcessPool(Generic[*Arguments, T]):
                 reason = "sessiond's files have been replaced since it started"
                 break
             try:
-                process = _Process()
+                process = _Process(self._niceness)
                 with self._lock:
                     self._processes[threading.current_thread()] = process
                 if self._ask(process, self._function).result.items() <= self._own_code.items():

@@ -140,3 +140,11 @@ ProcessPool(stay_in_c).submit({str(home / "busy")!r}).result()
     finally:
         if workers.is_worker(worker):
             os.kill(worker, signal.SIGKILL)
+
+
+def test_the_processes_of_a_nice_pool_give_way():
+    nice_pool = ProcessPool(workers.call, niceness=1)
+    try:
+        assert nice_pool.submit(os.nice, 0).result() == min(os.nice(0) + 1, 19)
+    finally:
+        asyncio.run(nice_pool.close())
