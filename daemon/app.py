@@ -393,7 +393,7 @@ class App:
         """Begin to serve. Each group of workers goes on until the groups after it have stopped."""
         await self.follow_list.load()
 
-        heap_trimmer = HeapTrimmer(self.scheduler)
+        heap_trimmer = HeapTrimmer(self.scheduler, [self.catalog.release_memory, self.search_indexer.release_memory])
         heap_trimmer.note_activity()
         self.feed.on_change(lambda _session, _lines: heap_trimmer.note_activity())
         on_disconnect = [self.subscriptions.drop, self.attachments.interrupt_all_of]

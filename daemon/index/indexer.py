@@ -111,6 +111,11 @@ class Indexer(Generic[IndexT]):
         is_complete = await wait_for_any(self._is_complete, timeout=timeout)
         return Answer(await self._run(work), is_partial=not is_complete)
 
+    async def release_memory(self) -> None:
+        # `run` meets the same fault, and reports it.
+        with suppress(CacheLost, OSError):
+            await self._run(lambda index: index.cache.release_memory())
+
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
         while not stop.is_set():

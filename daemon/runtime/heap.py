@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import sys
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from .scheduler import Scheduler
@@ -25,8 +26,10 @@ def tune() -> None:
 class HeapTrimmer:
     """A timer that trims the heap when the daemon has been quiet for a while."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Scheduler, releases: Sequence[Callable[[], Awaitable[None]]]) -> None:
+        """Each of `releases` frees what is quick to get back."""
         self._scheduler = scheduler
+        self._releases = releases
         self._is_scheduled = False
         self._was_active = False
 
@@ -47,6 +50,8 @@ class HeapTrimmer:
             self._schedule()
             return
         self._is_scheduled = False
+        for release in self._releases:
+            await release()
         gc.collect()
         _call_glibc("malloc_trim", 0)
 

@@ -1,6 +1,7 @@
 """A summary's size limit, and the message that presents one in a context."""
 
 import re
+from functools import cache
 from typing import Literal, NamedTuple
 
 from ..context.tags import tagged
@@ -52,5 +53,7 @@ def as_messages(summary: str) -> list[Message]:
     return [{"role": "user", "content": tagged("session_summary", _SUMMARY_PREAMBLE + summary), "origin": "injected"}]
 
 
-# What `as_messages` adds to a summary, and a little more: the estimates of two texts need not add up to that of both.
-WRAPPER_TOKENS = ESTIMATE.messages(as_messages(".")) + 4
+@cache
+def wrapper_tokens() -> int:
+    """What `as_messages` adds to a summary, and a little more: two texts' estimates need not add up to that of both."""
+    return ESTIMATE.messages(as_messages(".")) + 4

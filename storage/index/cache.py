@@ -127,7 +127,7 @@ class Cache:
             written = slack.pages_in_wal()
             self._checkpoint()
             slack.wipe(written)
-            self.run("PRAGMA shrink_memory")
+            self.release_memory()
 
     def _checkpoint(self) -> None:
         self.commit()
@@ -188,6 +188,10 @@ class Cache:
     def commit(self) -> None:
         if self._database.in_transaction:
             self.run("COMMIT")
+
+    def release_memory(self) -> None:
+        """Drop the pages that SQLite keeps in memory. The system has them too."""
+        self.run("PRAGMA shrink_memory")
 
     def close(self) -> None:
         with suppress(CacheLost, sqlite3.ProgrammingError):

@@ -244,6 +244,10 @@ class Catalog(SessionQueries):
         with suppress(CacheLost):
             self._tables.commit()
 
+    async def release_memory(self) -> None:
+        with suppress(CacheLost):
+            self._tables.cache.release_memory()
+
     # For the rebuild alone. These raise `CacheLost`, which starts it over.
 
     def compacting_ids(self) -> list[str]:

@@ -17,7 +17,6 @@ from .folders import FolderQueries
 from .query_runner import QueryRunner
 from .schedule import ScheduleQueries
 from .sources import SourceQueries
-from .tables import VERSIONS_AFTER
 from .timeline import TimelineQueries
 
 # Later than any instant, and small enough for SQLite.
@@ -224,7 +223,8 @@ class SessionQueries:
 
     async def versions_after(self, after_id: str, limit: int) -> dict[str, str]:
         """A page of the logs' versions, in order of id."""
-        return dict(await self._runner.rows(VERSIONS_AFTER, after_id, limit))
+        query = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
+        return dict(await self._runner.rows(query, after_id, limit))
 
     async def last_seqs(self) -> dict[str, int]:
         """Every session's last seq, all at one moment."""

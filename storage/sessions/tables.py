@@ -57,7 +57,6 @@ CREATE INDEX refs_of ON refs (session)
 """
 # The tables that grow with a log, each with the columns that tell one session's rows apart.
 _LINE_TABLES = {"message_ids": "id", "refs": "ref", "records": "seq", "timeline": "type, seq", "owed_actions": "seq"}
-VERSIONS_AFTER = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
 
 _MOST_PENDING = 64
 _MOST_RECENT = 256
@@ -168,8 +167,19 @@ class CatalogTables:
         self._drop_memory_if_lost()
         return self._recent_holders.get(key)
 
-    def versions_after(self, after_id: str, limit: int) -> dict[str, str]:
-        return dict(self.run(VERSIONS_AFTER, after_id, limit))
+    def every_nth_id(self, step: int) -> list[str]:
+        query = "SELECT id FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT 1 OFFSET ?"
+        ids = [""]
+        while rows := self.run(query, ids[-1], step - 1):
+            ids.append(rows[0][0])
+        return ids[1:]
+
+    def version_page(self, after_id: str, last_id: str) -> str:
+        """A line for each session in this range, with its id, a space and its log's version."""
+        lines = "group_concat(id || ' ' || version, char(10))"
+        query = f"SELECT {lines} FROM sessions INDEXED BY versions WHERE id > ? AND id <= ?"
+        ((page,),) = self.run(query, after_id, last_id)
+        return page or ""
 
     # Writing
 

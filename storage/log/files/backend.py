@@ -88,7 +88,7 @@ class FileBackend:
     def version(self, log: LogId) -> str | None:
         return self._paths.version(log)
 
-    def versions(self, area: Area) -> dict[str, str]:
+    def versions(self, area: Area) -> Iterator[tuple[str, str]]:
         return self._paths.versions(area)
 
     def is_current(self, head: Head) -> bool:

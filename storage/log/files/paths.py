@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -48,23 +50,23 @@ def _version_at(path: str, is_compressed: bool) -> str:
         return ""
 
 
-def _versions_in(folder: Path, suffix: str, is_compressed: bool) -> dict[str, str]:
-    """The versions of one folder's files, by their logs' names."""
-    versions: dict[str, str] = {}
+def _versions_in(folder: Path, suffix: str, is_compressed: bool) -> Iterator[tuple[str, str]]:
+    """The version of each file in one folder, with its log's name."""
     if not folder.exists():
-        return versions
+        return
+    # Through a descriptor, the kernel need not walk the folder's path for each file.
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        for file in os.listdir(descriptor):
-            name = file.removesuffix(suffix)
-            if name != file and ANY_ID.fullmatch(name):
-                try:
-                    versions[name] = version_of(os.stat(file, dir_fd=descriptor), is_compressed)
-                except FileNotFoundError:
-                    continue
+        with os.scandir(descriptor) as files:
+            for file in files:
+                name = file.name.removesuffix(suffix)
+                if name != file.name and ANY_ID.fullmatch(name):
+                    try:
+                        yield name, version_of(file.stat(), is_compressed)
+                    except FileNotFoundError:
+                        continue
     finally:
         os.close(descriptor)
-    return versions
 
 
 class LogPaths:
@@ -104,12 +106,10 @@ class LogPaths:
         version = _version_at(self.plain(log), False) + _version_at(self.compressed(log), True)
         return version or None
 
-    def versions(self, area: Area) -> dict[str, str]:
-        """Every log's version, by its name."""
-        versions = _versions_in(self.folder(area), PLAIN_SUFFIX, is_compressed=False)
-        for name, version in _versions_in(self.archive_folder(area), COMPRESSED_SUFFIX, is_compressed=True).items():
-            versions[name] = versions.get(name, "") + version
-        return versions
+    def versions(self, area: Area) -> Iterator[tuple[str, str]]:
+        """The version of each file, with its log's name."""
+        plain = _versions_in(self.folder(area), PLAIN_SUFFIX, is_compressed=False)
+        return chain(plain, _versions_in(self.archive_folder(area), COMPRESSED_SUFFIX, is_compressed=True))
 
     def is_current(self, head: Head) -> bool:
         """Most logs in use are plain, and then one `stat` tells."""

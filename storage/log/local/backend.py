@@ -1,6 +1,6 @@
 """What a local backend supplies for `LocalLogStore`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from ....protocol.jsontext import Object
@@ -36,8 +36,8 @@ class LocalBackend(LogAdmin, Protocol):
         """Whether an append would wait for other work."""
         ...
 
-    def versions(self, area: Area) -> dict[str, str]:
-        """Every log's version, by its name."""
+    def versions(self, area: Area) -> Iterator[tuple[str, str]]:
+        """Each log's name and version, read as they are iterated. A log that is in two files comes once for each."""
         ...
 
     def is_current(self, head: Head) -> bool:

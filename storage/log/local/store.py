@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from ....protocol.json_slices import rough_size
@@ -15,6 +16,7 @@ from ...sessions.index_entries import IndexEntries
 from ...sessions.tables import CatalogTables
 from ..lines import encode_batch, encode_small_batch
 from ..store import Area, Head, HeadMoved, LogId, LogReader, session_log
+from . import version_pages
 from .backend import Append, LocalBackend
 from .group_commit import GroupCommit
 
@@ -24,6 +26,8 @@ logger = logging.getLogger(__name__)
 _SMALL_LINES = 24
 _SMALL_BYTES = 24_000
 _VERSIONS_AT_ONCE = 2000
+# Ids are ASCII.
+_AFTER_ALL_IDS = "\x7f"
 
 
 class LocalLogStore:
@@ -174,17 +178,17 @@ class LocalLogStore:
 
     async def stale_sessions(self) -> list[str]:
         """After a crash every request waits for this, so it does as little as it can for each log."""
-        unmatched = await asyncio.to_thread(self._backend.versions, "sessions")
+        last_ids = self._tables.every_nth_id(_VERSIONS_AT_ONCE)
+        pages = await asyncio.to_thread(version_pages.paged, self._backend.versions("sessions"), last_ids)
         stale: list[str] = []
-        last_id = ""
-        while cataloged := self._tables.versions_after(last_id, _VERSIONS_AT_ONCE):
-            last_id = next(reversed(cataloged))
-            stale += [name for name, version in cataloged.items() if unmatched.pop(name, None) != version]
+        for page, (after_id, last_id) in zip(pages, pairwise(["", *last_ids, _AFTER_ALL_IDS]), strict=True):
+            changed, unknown = version_pages.differences(page, self._tables.version_page(after_id, last_id))
+            for session_id in changed:
+                self._invalidate_if_overlooked(session_id)
+                await asyncio.sleep(0)
+            stale += [*changed, *unknown]
             await asyncio.sleep(0)
-        for session_id in stale:
-            self._invalidate_if_overlooked(session_id)
-            await asyncio.sleep(0)
-        return [*stale, *unmatched]
+        return stale
 
     def _invalidate_if_overlooked(self, session_id: str) -> None:
         """Have a log replayed if it has changed in a way that `is_current` overlooks."""

@@ -23,6 +23,8 @@ from .pieces import DATA_BYTES, LOG_NUMBER, Piece, Row, add_log, delete, insert,
 from .reader import DATA_OR_NUMBER, SqliteReader, chunks_lost, data_of
 from .steps import STEP_PIECES, Steps
 
+_VERSIONS_AT_ONCE = 2000
+
 
 @dataclass
 class _Run:
@@ -81,9 +83,12 @@ class SqliteBackend:
         rows = self._database.read("SELECT stamp FROM logs WHERE area = ? AND name = ?", *log)
         return _version(rows[0][0]) if rows else None
 
-    def versions(self, area: Area) -> dict[str, str]:
-        rows = self._database.read("SELECT name, stamp FROM logs WHERE area = ?", area)
-        return {name: _version(stamp) for name, stamp in rows}
+    def versions(self, area: Area) -> Iterator[tuple[str, str]]:
+        query = "SELECT name, stamp FROM logs WHERE area = ? AND name > ? ORDER BY name LIMIT ?"
+        name = ""
+        while rows := self._database.read(query, area, name, _VERSIONS_AT_ONCE):
+            for name, stamp in rows:
+                yield name, _version(stamp)
 
     def is_current(self, head: Head) -> bool:
         return self.version(head.log) == head.version
