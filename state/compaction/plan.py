@@ -11,7 +11,7 @@ from ..log.messages import Message, is_prompt, seq_of
 from ..sessions.history import History
 from ..sessions.session import Session
 from ..tokens.counter import CAUTIOUS, ROUGH
-from .summary import Limit, Summary, as_messages, wrapper_tokens
+from .summary import WRAPPER_TOKENS, Limit, Summary, as_messages
 
 # Typical of code. It only reserves room for a summary: the real size is what is recorded.
 _TOKENS_PER_CHARACTER = 0.4
@@ -91,7 +91,7 @@ def _room(session: Session, settings: Settings, anchor_tokens: int) -> int:
     """Return the tokens that the summary's text and the tail share."""
     target = int((settings.trigger_tokens - 1) // 2 / session.calibration.scale)
     beside_anchors = max(target - anchor_tokens, target // 4)
-    return max(beside_anchors - wrapper_tokens(), _MIN_ROOM)
+    return max(beside_anchors - WRAPPER_TOKENS, _MIN_ROOM)
 
 
 def _summary_limit(settings: Settings, max_tokens: int | None) -> tuple[Limit, int]:

@@ -1,7 +1,6 @@
 """A summary's size limit, and the message that presents one in a context."""
 
 import re
-from functools import cache
 from typing import Literal, NamedTuple
 
 from ..context.tags import tagged
@@ -53,7 +52,5 @@ def as_messages(summary: str) -> list[Message]:
     return [{"role": "user", "content": tagged("session_summary", _SUMMARY_PREAMBLE + summary), "origin": "injected"}]
 
 
-@cache
-def wrapper_tokens() -> int:
-    """What `as_messages` adds to a summary, and a little more: two texts' estimates need not add up to that of both."""
-    return ESTIMATE.messages(as_messages(".")) + 4
+# What `as_messages` adds to a summary, and a little more: the estimates of two texts need not add up to that of both.
+WRAPPER_TOKENS = ESTIMATE.messages(as_messages(".")) + 4

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...protocol.errors import TooLarge
-from ..compaction.summary import Limit, as_messages, wrapper_tokens
+from ..compaction.summary import WRAPPER_TOKENS, Limit, as_messages
 from ..log.messages import Message, is_prompt, seq_of, text_of
 from ..sessions.anchors import Anchor
 from ..sessions.history import History, stored_summary
@@ -284,7 +284,7 @@ class Builder:
 
     def _overflow_body(self, room: int) -> _Body:
         """Return as many recent messages as fit, behind a summary of the rest."""
-        summary_room = min(int(room * _SUMMARY_SHARE), self._request.summary_tokens + wrapper_tokens())
+        summary_room = min(int(room * _SUMMARY_SHARE), self._request.summary_tokens + WRAPPER_TOKENS)
         newest = self._newest_exchange()
         if newest and is_prompt(newest[0]) and self._count(newest) <= room:
             # A question that can be given whole is not cut for the sake of a summary.
@@ -310,14 +310,14 @@ class Builder:
 
     def _summary_before(self, seq: int, room: int) -> list[Message]:
         """Return a summary of the messages before a seq: the stored one if it covers them and fits, or a new one."""
-        if room < wrapper_tokens() + _MIN_USEFUL_TOKENS:
+        if room < WRAPPER_TOKENS + _MIN_USEFUL_TOKENS:
             return []
         compaction = self._session.compaction
         if compaction and seq <= compaction.kept_from:
             stored = as_messages(stored_summary(self._history))
             if stored and self._count(stored) <= room:
                 return stored
-        limit = Limit(room - wrapper_tokens(), "tokens", self._request.counter)
+        limit = Limit(room - WRAPPER_TOKENS, "tokens", self._request.counter)
         return as_messages(self._request.summarize(seq, limit))
 
     def _recent_exchanges(self, room: int, summary_tokens: int, output_factor: int) -> _Body:

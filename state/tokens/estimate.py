@@ -15,7 +15,6 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
 from importlib import resources
 from itertools import filterfalse, repeat
 from operator import mul
@@ -30,9 +29,6 @@ from .memo import SliceMemo
 UNIT = 16
 # How far off the weights of a piece may be, for each of its characters.
 MARGIN_WEIGHT = 6
-
-# Read now, since an upgrade may replace the file under a running daemon.
-_WEIGHTS_JSON = resources.files("sessiond.state.tokens").joinpath("weights.json").read_bytes()
 
 
 class _Weights(msgspec.Struct):
@@ -59,8 +55,9 @@ class _Tables(NamedTuple):
     free_kinds: bytes
     # By the two bytes of a pair of classes, read as one number.
     classes: list[int]
-    # By code point.
+    # By code point, up to the last run. That is most of Unicode, and has one weight.
     characters: bytes
+    later_characters: int
     # By the four bytes of a pair of characters in UTF-16, read as one number.
     joins: dict[int, int]
     pieces: frozenset[bytes]
@@ -82,19 +79,22 @@ def _join_table(joins: dict[int, list[str]]) -> dict[int, int]:
     return table
 
 
-@cache
-def _tables() -> _Tables:
-    """They take ten times the memory of their file, and a daemon that only stores English never needs them."""
-    weights = msgspec.json.decode(_WEIGHTS_JSON, type=_Weights)
+def _load_tables() -> _Tables:
+    data = resources.files("sessiond.state.tokens").joinpath("weights.json").read_bytes()
+    weights = msgspec.json.decode(data, type=_Weights)
     kinds = b"".join(map(bytes, weights.kinds))
     return _Tables(
         kinds=kinds,
         free_kinds=bytes(pair for pair, weight in enumerate(kinds) if not weight),
         classes=_class_table(weights.classes),
-        characters=b"".join(weight.to_bytes() * length for length, weight in weights.characters),
+        characters=b"".join(weight.to_bytes() * length for length, weight in weights.characters[:-1]),
+        later_characters=weights.characters[-1][1],
         joins=_join_table(weights.joins),
         pieces=frozenset(" ".join(weights.pieces).encode().split()),
     )
+
+
+_TABLES = _load_tables()
 
 
 def _neighbours(data: bytes, pair_format: Literal["H", "I"]) -> tuple[Iterable[int], Iterable[int]]:
@@ -111,26 +111,27 @@ def _neighbours(data: bytes, pair_format: Literal["H", "I"]) -> tuple[Iterable[i
 
 def _ascii_weight(pieces: list[bytes]) -> float:
     even, odd = _neighbours(features.classes_of(pieces), "H")
-    weight_of = _tables().classes.__getitem__
+    weight_of = _TABLES.classes.__getitem__
     margin = features.characters_in_doubt(pieces) * MARGIN_WEIGHT
     return sum(map(weight_of, even)) + sum(map(weight_of, odd)) + margin
 
 
 def _non_ascii_weight(text: str) -> float:
-    alone = sum(map(_tables().characters.__getitem__, map(ord, text)))
+    # A character that the table lacks stays as it is, and is then dropped.
+    weights = text.translate(_TABLES.characters).encode("latin-1", "ignore")
+    alone = sum(weights) + (len(text) - len(weights)) * _TABLES.later_characters
     even, odd = _neighbours(text.encode("utf-16-le"), "I")
     counts = Counter(even)
     counts.update(odd)
-    savings = list(map(mul, counts.values(), map(_tables().joins.get, counts, repeat(0))))
+    savings = list(map(mul, counts.values(), map(_TABLES.joins.get, counts, repeat(0))))
     margin = math.hypot(*savings)
     return alone - sum(savings) + margin
 
 
 def _weight(text: str) -> float:
-    tables = _tables()
     data = features.shortened(text)
-    weight: float = sum(features.kind_pairs(data).translate(tables.kinds, tables.free_kinds))
-    uncommon = list(filterfalse(tables.pieces.__contains__, features.pieces(data)))
+    weight: float = sum(features.kind_pairs(data).translate(_TABLES.kinds, _TABLES.free_kinds))
+    uncommon = list(filterfalse(_TABLES.pieces.__contains__, features.pieces(data)))
     if not uncommon:
         return weight
     ascii_pieces, non_ascii = features.divided_by_script(uncommon)

@@ -88,9 +88,3 @@ def test_the_paths_that_the_map_names_exist(page):
     paths = re.findall(rf"`((?:{top_level})/[\w./]*)`", (ROOT / page).read_text())
     assert paths
     assert [path for path in paths if not (ROOT / path).exists()] == []
-
-
-def test_importing_the_daemon_makes_no_table_of_the_token_estimate(scratch):
-    """They would be a seventh of an idle daemon's memory."""
-    imports = "import sessiond.daemon.app; from sessiond.state.tokens.estimate import _tables"
-    assert scratch.out("-c", f"{imports}; print(_tables.cache_info().currsize)", program="python") == "0\n"

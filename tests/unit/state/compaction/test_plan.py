@@ -2,7 +2,7 @@ import pytest
 
 from sessiond.protocol.settings import Settings
 from sessiond.state.compaction.plan import Plan, compacted_event, compaction_reason, obstacle, plan
-from sessiond.state.compaction.summary import Limit, Summary, as_messages, wrapper_tokens
+from sessiond.state.compaction.summary import WRAPPER_TOKENS, Limit, Summary, as_messages
 from sessiond.state.log import events
 from sessiond.state.tokens.calibration import Calibration
 from sessiond.state.tokens.counter import ROUGH
@@ -10,7 +10,7 @@ from support.history import MemoryHistory, compacted, sized, turns
 from support.talk import assistant, calling, result, user
 
 # The trigger is at 2000 tokens. A compaction aims for 999, which leaves this for the summary and the kept messages.
-ROOM = 999 - wrapper_tokens()
+ROOM = 999 - WRAPPER_TOKENS
 
 
 def settings(**layer):

@@ -1,7 +1,7 @@
 import pytest
 
 from sessiond.protocol.errors import TooLarge
-from sessiond.state.compaction.summary import as_messages, wrapper_tokens
+from sessiond.state.compaction.summary import WRAPPER_TOKENS, as_messages
 from sessiond.state.context.builder import Builder, Request
 from sessiond.state.context.recall import Recall
 from sessiond.state.log import events
@@ -67,7 +67,7 @@ def test_an_overflow_has_system_then_pinned_messages_then_a_summary_then_the_lat
     context = build(history, 1000)
     assert seqs(context) == [2, 1, None, *through(34, 40)]
     # The room is 800. Less 30% for the summary and a step to grow into, it holds 37 to 40 and a part of 36.
-    assert context[2:3] == as_messages(f"Before 36, in {240 - wrapper_tokens()} tokens.")
+    assert context[2:3] == as_messages(f"Before 36, in {240 - WRAPPER_TOKENS} tokens.")
 
 
 def test_the_summary_of_an_overflow_is_no_larger_than_the_setting():
