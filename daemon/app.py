@@ -149,6 +149,7 @@ class App:
         self.run_record = RunRecord(locations.home)
         self.workers = Workers(self.health, self.shutdown)
         self.scheduler = Scheduler()
+        self.heap_trimmer = HeapTrimmer(self.scheduler)
         self.feed = ChangeFeed()
         self.system_logs = SystemLogs(store, admin, is_after_crash=not was_stopped_cleanly)
         self._handlers: list[object] = []
@@ -187,7 +188,10 @@ class App:
             self.locations.home, self.store, self.admin, self.reader, self.writer, self.trash_log, self.tombstones
         )
         self.scanner = Scanner(self.store, self.loader, locks, self.scheduler, self.shutdown, was_stopped_cleanly)
-        self.index_file = IndexFileWriter(self.catalog, self.feed, self.locations.home, self.scanner.trusts_catalog)
+        self.index_file = IndexFileWriter(
+            self.catalog, self.feed, self.locations.home, self.scanner.trusts_catalog, self.heap_trimmer.note_activity
+        )
+        self.heap_trimmer.before_trim(self.catalog.release_memory)
         self.timers = Timers(
             self.catalog, self.writer, self.config, self.scheduler, self.feed, self.index_file.mark_behind
         )
@@ -207,6 +211,7 @@ class App:
     def _make_search(self) -> None:
         self.search_index = FullTextIndex(self.cache_folder / "search.sqlite")
         self.search_indexer = Indexer(self.search_index, self.catalog, self.reader, self.feed)
+        self.heap_trimmer.before_trim(self.search_indexer.release_memory)
         self.search_methods = SearchMethods(self.catalog, self.reader, self.search_indexer)
         self._add_handlers(self.search_methods)
 
@@ -393,11 +398,10 @@ class App:
         """Begin to serve. Each group of workers goes on until the groups after it have stopped."""
         await self.follow_list.load()
 
-        heap_trimmer = HeapTrimmer(self.scheduler, [self.catalog.release_memory, self.search_indexer.release_memory])
-        heap_trimmer.note_activity()
-        self.feed.on_change(lambda _session, _lines: heap_trimmer.note_activity())
+        self.heap_trimmer.note_activity()
+        self.feed.on_change(lambda _session, _lines: self.heap_trimmer.note_activity())
         on_disconnect = [self.subscriptions.drop, self.attachments.interrupt_all_of]
-        server = Server(listeners, self.dispatcher, heap_trimmer.note_activity, on_disconnect)
+        server = Server(listeners, self.dispatcher, self.heap_trimmer.note_activity, on_disconnect)
 
         self.workers.start(systemd.Watchdog(self.environ), self.guard, self.run_record)
         serving = self.workers.start(server)

@@ -3,12 +3,15 @@
 import ctypes
 import gc
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from .scheduler import Scheduler
 
 _QUIET_SECONDS = 10
+# With more processor time than this in those, work is going on in the background, such as a rebuild.
+_MOST_QUIET_WORK_SECONDS = 0.5
 _M_ARENA_MAX = -8
 
 
@@ -26,12 +29,16 @@ def tune() -> None:
 class HeapTrimmer:
     """A timer that trims the heap when the daemon has been quiet for a while."""
 
-    def __init__(self, scheduler: Scheduler, releases: Sequence[Callable[[], Awaitable[None]]]) -> None:
-        """Each of `releases` frees what is quick to get back."""
+    def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._releases = releases
+        self._releases: list[Callable[[], Awaitable[None]]] = []
         self._is_scheduled = False
         self._was_active = False
+        self._processor_seconds = 0.0
+
+    def before_trim(self, release: Callable[[], Awaitable[None]]) -> None:
+        """Have this called first. It frees what is quick to get back."""
+        self._releases.append(release)
 
     def note_activity(self) -> None:
         """It is called for every request, so mostly it only sets a flag."""
@@ -43,10 +50,11 @@ class HeapTrimmer:
     def _schedule(self) -> None:
         self._is_scheduled = True
         self._was_active = False
+        self._processor_seconds = time.process_time()
         self._scheduler.after("trim the heap", _QUIET_SECONDS, self._trim_if_quiet)
 
     async def _trim_if_quiet(self) -> None:
-        if self._was_active:
+        if self._was_active or time.process_time() - self._processor_seconds > _MOST_QUIET_WORK_SECONDS:
             self._schedule()
             return
         self._is_scheduled = False

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -26,8 +27,11 @@ _LOOK_SECONDS = 10
 class IndexFileWriter:
     """The worker that writes sessions.json from the catalog, and commits the catalog."""
 
-    def __init__(self, catalog: Catalog, feed: ChangeFeed, home: Path, is_current: bool) -> None:
+    def __init__(
+        self, catalog: Catalog, feed: ChangeFeed, home: Path, is_current: bool, on_written: Callable[[], None]
+    ) -> None:
         """`is_current` says that the file is known to agree with the logs."""
+        self._on_written = on_written
         self._catalog = catalog
         self._path = index_file.path_in(home)
         self._changed = asyncio.Event()
@@ -82,6 +86,7 @@ class IndexFileWriter:
                 self._problem = f"{self._path} is behind the logs: {error}"
                 return 0
             self._problem = None
+            self._on_written()
             return entry_count
 
     async def _write(self) -> int:
