@@ -7,7 +7,7 @@ from ..log import events
 from ..log.messages import Message, is_earlier_stage, is_message, is_resend_of, seq_of
 from ..sessions.change import Change
 from ..sessions.history import History
-from ..tokens.counter import ESTIMATE
+from ..tokens.counter import ROUGH
 from .items import add_event, add_message, as_message
 
 
@@ -46,7 +46,7 @@ class LaterChat:
                 return False
             if is_later_stage(item, line):
                 newer = dict(as_message(dict(item)))
-                self._amendments.append(events.Amended(seq_of(line), newer, ESTIMATE.message(line), line.get("usage")))
+                self._amendments.append(events.Amended(seq_of(line), newer, ROUGH.message(line), line.get("usage")))
         return True
 
     def extend(self, change: Change) -> None:

@@ -162,6 +162,19 @@ def test_importing_again_adds_only_what_is_new(app, write):
     assert contents(app.read(session))[1:] == ["Yes.", "ok", "ok"]
 
 
+def test_a_message_that_grew_between_imports_counts_as_if_it_had_come_whole(app, other, write):
+    def chat_file(repeats):
+        return write(jsonl([user("Well?", id="q"), assistant("something, everything. " * repeats, id="a")]))
+
+    def tokens_after_import(store, path):
+        (session,) = store.take_in(path)["sessions"]
+        return store.call("session.describe", session=session["id"])["context"]["tokens"]
+
+    app.take_in(chat_file(100))
+
+    assert tokens_after_import(app, chat_file(101)) == tokens_after_import(other, chat_file(101))
+
+
 def test_conversations_of_one_file_stay_apart_and_each_can_grow(app, write):
     def outcomes(*conversations):
         path = write(jsonl({"title": "T", "messages": messages} for messages in conversations), "caf\udce9.jsonl")
