@@ -23,7 +23,7 @@ from .line_names import LineNames
 
 # Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
 # is then rebuilt.
-_VERSION = 20
+_VERSION = 21
 # Each session's running timer is stored, so a new kind of timer has the catalog rebuilt too.
 _VERSION_WITH_TIMERS = zlib.crc32(repr((_VERSION, lifecycle.TIMED_SETTINGS)).encode()) >> 1
 # `state` is the whole `Session`, and `entry` is what sessions.json has of it. The other columns are for indexes.

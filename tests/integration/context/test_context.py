@@ -157,6 +157,12 @@ def test_a_calibrated_context_fits_where_the_rough_count_is_above_the_estimate(a
     assert 2 * ESTIMATE.messages(app.context("k", budget=6000)) <= 6000
 
 
+def test_a_calibrated_context_uses_its_budget_in_another_language(app):
+    talk = [say(f"{TEXTS['finnish']} " * 3) for say in (user, assistant) * 60]
+    app.append("k", *(one | {"usage": {"input_tokens": ESTIMATE.messages(talk[:n])}} for n, one in enumerate(talk)))
+    assert 4000 < ESTIMATE.messages(app.context("k", budget=6000)) <= 6000
+
+
 def test_parallel_calls_cut_at_every_point(app):
     talk = [user(), calling("a", "b", "c"), result("b"), result("a"), result("c"), assistant()]
     for start, end in itertools.combinations(range(len(talk) + 1), 2):
