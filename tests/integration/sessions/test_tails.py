@@ -1,5 +1,6 @@
 """`session.read` with `last`, which answers from memory for a session that was read before."""
 
+import json
 import random
 
 from sessiond.storage.log.store import session_log
@@ -44,3 +45,22 @@ def test_a_log_that_was_edited_is_read_again(home):
         path.write_bytes(path.read_bytes().replace(b"quagga", b"okapi"))
 
         assert contents(app.read("k", last=5)) == ["okapi"]
+
+
+def test_an_import_that_extends_or_amends_a_session_shows_in_its_last_messages(app, home):
+    path = home / "talk.jsonl"
+    for said in (["One", "Two"], ["One", "Two", "Thr"], ["One", "Two", "Three"], ["One", "Two", "Three", "Four"]):
+        path.write_text("".join(json.dumps(user(text, id=f"m{n}")) + "\n" for n, text in enumerate(said)))
+        (session,) = app.take_in(path)["sessions"]
+        assert contents(app.read(session["id"], last=9)) == said
+
+
+def test_a_purged_session_does_not_show_in_another_that_takes_its_id(app, other, home):
+    session_id = other.append("k", user("quagga"))["id"]
+    log = "".join(json.dumps(line) + "\n" for line in other.lines(session_id))
+    path = home / "talk.jsonl"
+    for text in ("quagga", "okapi"):
+        path.write_text(log.replace("quagga", text))
+        app.take_in(path)
+        assert contents(app.read(session_id, last=9)) == [text]
+        app.call("store.purge", sessions=[session_id])
