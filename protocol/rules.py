@@ -74,10 +74,6 @@ class Policy:
         settings = self.layers_of(self.matching(key, agent)).settings
         return settings.overridden(own) if own else settings
 
-    def sources_for(self, key: str | None, agent: str | None, own: Mapping[str, Any] = _NO_SETTINGS) -> dict[str, str]:
-        """By each setting's name: where its value comes from."""
-        return self.layers_for(key, agent, own).sources
-
     def layers_for(self, key: str | None, agent: str | None, own: Mapping[str, Any] = _NO_SETTINGS) -> Layers:
         return self.layers_of(self.matching(key, agent)).plus_own(own)
 
