@@ -75,8 +75,16 @@ class SearchMethods:
             agent=params.agent,
             since=None if params.since is None else parse_instant("since", params.since),
             before=None if params.before is None else parse_instant("before", params.before),
-            among=await FolderFilter(self._catalog, params.folders).session_ids(session.id if session else None),
+            among=await self._session_ids(params, session.id if session else None),
         )
+
+    async def _session_ids(self, params: Search, named_id: str | None) -> list[str] | None:
+        """The sessions that the folders and the host allow, or None for all."""
+        in_folders = await FolderFilter(self._catalog, params.folders).session_ids(named_id)
+        if params.host is None:
+            return in_folders
+        from_host = await self._catalog.ids_from_host(params.host)
+        return from_host if in_folders is None else list(set(from_host).intersection(in_folders))
 
     async def _hits_for(self, matches: list[Match], terms: Sequence[Term]) -> list[Hit]:
         """Those of the matches that hold up against the logs, in the same order. Each log is read once."""

@@ -29,3 +29,4 @@ class Search(Params[results.Hits], frozen=True):
     since: Annotated[ShortText | None, doc("Only with a timestamp at or after this time.")] = None
     before: Annotated[ShortText | None, doc("Only with a timestamp before this time.")] = None
     folders: Folders = None
+    host: Annotated[ShortText | None, doc("Only in the sessions from this host.")] = None

@@ -122,6 +122,7 @@ class List(Params[results.Entries], frozen=True):
     agent: AgentFilter = None
     folders: Folders = None
     key: KeyFilter = None
+    host: Annotated[ShortText | None, doc("Only those from this host.")] = None
 
 
 @declared("folder.list")

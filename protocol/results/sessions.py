@@ -26,6 +26,7 @@ class Entry(TypedDict):
     key: str | None
     title: str | None
     agent: str | None
+    host: str | None
     parentId: str | None
     pinned: bool
     lastKey: str | None

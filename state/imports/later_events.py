@@ -37,7 +37,17 @@ _LOCAL_FIELDS = {
     "import": ("timestamp",),
 }
 # These tell of the other store's copy, and not of the session. This store's memory has yet to learn for itself.
-_LEFT_BEHIND = ("session", "gap", "superseded", "retimed", "learning_due", "learned", "action_due", "actions_settled")
+_LEFT_BEHIND = (
+    "session",
+    "pulled",
+    "gap",
+    "superseded",
+    "retimed",
+    "learning_due",
+    "learned",
+    "action_due",
+    "actions_settled",
+)
 # Each of these replaces the one before.
 _SETTERS = ("key", "title", "summary", "pin", "settings", "source", "rewind_earlier")
 

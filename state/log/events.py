@@ -230,6 +230,12 @@ class Imported(Event, frozen=True, tag="import"):
             parse_time(self.updated)
 
 
+class Pulled(Event, frozen=True, tag="pulled"):
+    """A note that the lines so far were copied from the store of another machine, which is called `host` here."""
+
+    host: str
+
+
 class SourceRecord(Event, frozen=True, tag="source_record"):
     """A record of an imported transcript that is no turn of the conversation, as it was written."""
 

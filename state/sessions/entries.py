@@ -21,6 +21,7 @@ def entry_of(session: Session, policy: Policy | None) -> Entry:
         "key": session.key,
         "title": session.title,
         "agent": session.agent,
+        "host": session.host,
         "parentId": session.parent_id,
         "pinned": session.pinned,
         "lastKey": session.former_key,

@@ -200,6 +200,8 @@ class Session(SessionState):
         match event:
             case events.Imported():
                 self._apply_import(event)
+            case events.Pulled():
+                self.host = short_name(event.host)
             case events.Sourced():
                 self.source = short_source(event)
                 self.agent = self.source.agent

@@ -69,6 +69,8 @@ class SessionState(Struct, omit_defaults=True):
     # Its title, and one line on where things stand, which is not a compaction's summary.
     deferred_headlines: DeferredHeadlines = DeferredHeadlines()
     agent: str | None = None
+    # The machine that it came from. None if it began in this store.
+    host: str | None = None
     parent_id: str | None = None
     relation: events.Relation | None = None
     # The last line of the parent's log that it continues from.

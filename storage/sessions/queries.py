@@ -32,7 +32,7 @@ _HAS_PARENT = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions
 
 _LATEST_FIRST = "ORDER BY last_message_at DESC, id DESC LIMIT ?"
 # The columns whose indexes are in the order of a list, those first that usually leave the fewest sessions.
-_INDEXED_BY_RECENCY = ("parent", "cwd", "agent", "status")
+_INDEXED_BY_RECENCY = ("parent", "cwd", "host", "agent", "status")
 
 
 class SessionFilter(NamedTuple):
@@ -48,6 +48,7 @@ class SessionFilter(NamedTuple):
     # Leave out the sub-agents whose parents are in the store.
     top_level: bool = False
     agent: str | None = None
+    host: str | None = None
     # Only among the sessions with these ids. If it is empty, there are none.
     among: Sequence[str] | None = None
     # For its key, or the one that it had until it was cleared.
@@ -208,6 +209,10 @@ class SessionQueries:
             for walk in walks:
                 await walk.aclose()
 
+    async def ids_from_host(self, host: str) -> list[str]:
+        ((ids,),) = await self._runner.rows("SELECT json_group_array(id) FROM sessions WHERE host = ?", host)
+        return jsontext.loads(ids.encode())
+
     async def entries_after(self, after_id: str, limit: int) -> tuple[list[bytes], str]:
         """A page of entries as JSON, in order of id, and the id to go on after.
 
@@ -263,7 +268,14 @@ class SessionQueries:
 
 def _columns(only: SessionFilter, status: str | None) -> dict[str, str]:
     """The values that a filter asks for, by their columns."""
-    columns = {"status": status, "cwd": only.cwd, "parent": only.parent, "relation": only.relation, "agent": only.agent}
+    columns = {
+        "status": status,
+        "cwd": only.cwd,
+        "parent": only.parent,
+        "relation": only.relation,
+        "agent": only.agent,
+        "host": only.host,
+    }
     return {column: value for column, value in columns.items() if value is not None}
 
 

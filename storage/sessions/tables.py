@@ -23,7 +23,7 @@ from .line_names import LineNames
 
 # Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
 # is then rebuilt.
-_VERSION = 21
+_VERSION = 22
 # Each session's running timer is stored, so a new kind of timer has the catalog rebuilt too.
 _VERSION_WITH_TIMERS = zlib.crc32(repr((_VERSION, lifecycle.TIMED_SETTINGS)).encode()) >> 1
 # `state` is the whole `Session`, and `entry` is what sessions.json has of it. The other columns are for indexes.
@@ -31,7 +31,7 @@ _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, version TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
     last_message_at INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
-    is_learning_backlog INTEGER, agent TEXT, entry BLOB, state BLOB
+    is_learning_backlog INTEGER, agent TEXT, host TEXT, entry BLOB, state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
 CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
@@ -41,6 +41,7 @@ CREATE INDEX by_recency ON sessions (last_message_at, id);
 CREATE INDEX by_status ON sessions (status, last_message_at, id);
 CREATE INDEX by_cwd ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
 CREATE INDEX by_agent ON sessions (agent, last_message_at, id) WHERE agent IS NOT NULL;
+CREATE INDEX by_host ON sessions (host, last_message_at, id) WHERE host IS NOT NULL;
 CREATE INDEX by_parent ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
 CREATE INDEX by_learning ON sessions (is_learning_backlog, learning_for, last_message_at, id)
     WHERE learning_for IS NOT NULL;
@@ -231,7 +232,7 @@ class CatalogTables:
         session.apply_deferred()
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
         self.cache.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             session.id,
             snapshot.head.version,
             session.key,
@@ -246,6 +247,7 @@ class CatalogTables:
             session.learning_for,
             session.is_learning_backlog,
             session.agent,
+            session.host,
             jsontext.dumps(entry_of(session, self.policy)),
             _encode(session),
         )

@@ -31,6 +31,7 @@ RARE = (
     events.Superseded(),
     events.Unbound(),
     events.Retimed(),
+    events.Pulled("laptop"),
     events.Amended(3, {"role": "user", "content": "Amended"}, 9),
 )
 

@@ -9,7 +9,7 @@ from ....protocol.escapes import id_argument
 from ...display.phrases import local_time, one_line, short_id
 from ...display.text import hit_label
 from ...transport.autostart import connect
-from ..arguments import Options, Parser, add_agent, add_period, add_session, count, set_handler
+from ..arguments import Options, Parser, add_agent, add_period, add_session, count, not_blank, set_handler
 from ..lookup import resolve_id
 from ..output import Span, print_json, print_line, print_note, print_table
 
@@ -27,6 +27,7 @@ def configure_search(parser: Parser) -> None:
         "--role", choices=["user", "assistant", "tool", "system", "record"], help="only with this role, or only records"
     )
     add_agent(parser)
+    parser.add_argument("--host", type=not_blank, help="only in the sessions from this host")
     add_period(parser, "only")
     parser.add_argument(
         "-n", "--limit", type=count, default=20, metavar="N", help="at most N (default 20); 0 for 10,000"
@@ -45,6 +46,7 @@ def run_search(options: Options) -> None:
         limit=limit if limit == _MAX_HITS else limit + 1,
         role=options.role,
         agent=options.agent,
+        host=options.host,
         since=options.since,
         before=options.before,
     )

@@ -115,6 +115,7 @@ class QueryMethods:
         return session_filter(params, params.cursor)._replace(
             parent=await self._reader.id_of(params.parent) if params.parent else None,
             top_level=params.top_level,
+            host=params.host,
             among=await FolderFilter(self._catalog, params.folders).session_ids(),
         )
 

@@ -36,6 +36,7 @@ def test_idle_after_half_an_hour_and_archived_a_day_later(app, wait):
         "key": "k",
         "title": "Why is billing slow?",
         "agent": None,
+        "host": None,
         "parentId": None,
         "pinned": False,
         "lastKey": None,

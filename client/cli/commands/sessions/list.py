@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .... import steps
 from ....transport.autostart import connect
 from ....transport.connection import Connection
-from ...arguments import Options, Parser, assignment, count, set_handler
+from ...arguments import Options, Parser, assignment, count, not_blank, set_handler
 from ...output import STATUS_STYLES, Span, print_json, print_line, print_note, print_table
 from ...selector import add_selector, selector_filters
 
@@ -29,6 +29,7 @@ _EMPTY_CELLS = ("-", ("-", "dim"))
 
 def configure_list(parser: Parser) -> None:
     add_selector(parser)
+    parser.add_argument("--host", type=not_blank, help="only those from this host")
     parser.add_argument(
         "-n", "--limit", type=count, metavar="N", help=f"at most N (default {_TABLE_ROWS}, all with --json); 0 for all"
     )
@@ -51,6 +52,10 @@ def run_list(options: Options) -> None:
     limit = _limit(options)
     if options.set and options.due is None:
         options.usage_error("--set only tries a setting out, and needs --due, such as --due 7d")
+    if options.host:
+        if options.due is not None:
+            options.usage_error("give either --host or --due")
+        filters["host"] = options.host
     daemon = connect()
     if options.due is not None:
         from .forecast import print_forecast
@@ -160,6 +165,7 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
             "LAST": entry["lastMessageAt"],
             "MSGS": str(entry["messageCount"]),
             "AGENT": entry["agent"] or "-",
+            "HOST": entry["host"] or "-",
             "FOLDER": cwd,
             "KEY": key_label(entry) or "-",
             "SUBS": f"+{hidden_subagents}" if hidden_subagents else "-",
@@ -176,7 +182,7 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
                 # Its parent has the earlier messages.
                 row["MSGS"] = f"+{entry['messageCount']}"
         rows.append(row)
-    headings = _headings_in_use(rows) if on_terminal else list(rows[0])
+    headings = _headings_in_use(rows) if on_terminal else _headings_in_pipe(rows)
     cells = [[row[heading] for heading in headings] for row in rows]
     print_table(headings, cells, droppable=("MSGS", "FOLDER", "STATUS"))
 
@@ -190,3 +196,9 @@ def _headings_in_use(rows: list[dict[str, Span]]) -> list[str]:
     return [
         heading for heading in rows[0] if heading == "TITLE" or any(row[heading] not in _EMPTY_CELLS for row in rows)
     ]
+
+
+def _headings_in_pipe(rows: list[dict[str, Span]]) -> list[str]:
+    """Scripts count the columns, so the host comes after all others, and only if a session has one."""
+    headings = [heading for heading in rows[0] if heading != "HOST"]
+    return [*headings, "HOST"] if "HOST" in _headings_in_use(rows) else headings

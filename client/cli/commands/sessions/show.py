@@ -124,6 +124,7 @@ def _print_description(description: Description) -> None:
     print_field("Had key", entry["lastKey"])
     agent_details = [entry["agent"], description["model"], "followed" if description["followed"] else None]
     print_field("Agent", ", ".join(filter(None, agent_details)))
+    print_field("Host", entry["host"])
     print_field("Folder", description["cwd"])
     print_field("Source", description["source"])
     if entry["parentId"]:
