@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
+from typing import NamedTuple
 
 from ..protocol import text
 from ..protocol.config import Decoder
@@ -15,7 +16,7 @@ from ..storage.claim import Claim
 from ..storage.compaction import NoteFiles
 from ..storage.hooks import SecretPlaceFiles
 from ..storage.log.admin import LogAdmin
-from ..storage.log.backends import BACKENDS
+from ..storage.log.backends import open_backend
 from ..storage.log.store import LogStore
 from ..storage.memory.index import MemoryIndex
 from ..storage.search.fulltext import FullTextIndex
@@ -36,6 +37,10 @@ from .agents.prebuilder import Prebuilder
 from .agents.rereader import Rereader
 from .agents.resumer import Resumer
 from .agents.sync import TranscriptSync
+from .cluster.erasures import Erasures
+from .cluster.membership import Membership
+from .cluster.shared_feed import SharedFeed
+from .cluster.upkeep import Upkeep
 from .compaction.compactor import Compactor
 from .compaction.methods import CompactMethod, HandoverMethod
 from .compaction.summaries import Summaries
@@ -53,6 +58,7 @@ from .hooks.secrets import SessionSecrets
 from .imports.conversations import ConversationStorer
 from .imports.importer import Importer
 from .index.indexer import Indexer
+from .log.announcer import LocalAnnouncer
 from .log.change_feed import ChangeFeed
 from .log.system_logs import SystemLogs
 from .memory import engine
@@ -80,6 +86,7 @@ from .retention.purge import Purger
 from .retention.selection import SelectionMethods
 from .retention.sparing import Sparing
 from .retention.tombstones import Tombstones
+from .retention.traces import TraceEraser
 from .retention.trash import Trash
 from .retention.trash_log import TrashLog
 from .rpc import takeover
@@ -117,6 +124,15 @@ from .sessions.timers import Timers, log_transitions
 from .sessions.writer import SessionWriter
 
 logger = logging.getLogger(__name__)
+
+
+class ClusterParts(NamedTuple):
+    """The workers that a daemon has only where several hosts share its store."""
+
+    membership: Membership
+    feed: SharedFeed
+    upkeep: Upkeep
+    erasures: Erasures
 
 
 class App:
@@ -167,6 +183,7 @@ class App:
         self._make_imports()
         self._make_admin()
         self._make_retention()
+        self._make_cluster()
         self._make_actions()
         self._make_rpc()
 
@@ -175,18 +192,16 @@ class App:
 
     def _make_sessions(self, was_stopped_cleanly: bool) -> None:
         """The paths by which every feature reads, writes and deletes sessions."""
-        locks = Locks()
+        locks = Locks(self.store.cluster.leases if self.store.cluster else None)
         self.compacting_ids: set[str] = set()
         self.tombstones = Tombstones(self.system_logs)
         self.trash_log = TrashLog(self.store, self.admin, self.system_logs, self.tombstones)
         self.loader = SessionLoader(
-            self.store, self.admin, self.config, self.feed, self.compacting_ids, on_lost=self.trash_log.note_loss
+            self.store, self.admin, self.config, self.feed, locks, self.compacting_ids, on_lost=self.trash_log.note_loss
         )
         self.reader = SessionReader(self.store, self.loader, locks, self.config)
         self.writer = SessionWriter(self.store, self.loader, locks, self.feed)
-        self.trash = Trash(
-            self.locations.home, self.store, self.admin, self.reader, self.writer, self.trash_log, self.tombstones
-        )
+        self.trash = Trash(self.store, self.admin, self.reader, self.writer, self.trash_log, self.tombstones)
         self.scanner = Scanner(self.store, self.loader, locks, self.scheduler, self.shutdown, was_stopped_cleanly)
         self.index_file = IndexFileWriter(
             self.catalog, self.feed, self.locations.home, self.scanner.trusts_catalog, self.heap_trimmer.note_activity
@@ -217,12 +232,15 @@ class App:
 
     def _make_memory(self) -> None:
         index = MemoryIndex(self.cache_folder / "memory.sqlite")
-        self.memory = MemoryItems(engine.LoggedMemory(self.system_logs.open(engine.LOG_NAME), index), self.config)
+        self.memory = MemoryItems(
+            engine.LoggedMemory(self.system_logs.open(engine.LOG_NAME), index), self.config, self.writer.locks
+        )
+        self.trace_eraser = TraceEraser(self.locations.home, self.store, self.admin, self.memory.engine, self.feed)
         self.learner = Learner(
             self.memory, self.catalog, self.reader, self.writer, self.summaries, self.timers, self.scheduler, self.feed
         )
         self.memory_eraser = MemoryEraser(
-            self.locations.home, self.admin, self.memory.engine, self.trash.lock, self.learner.has_withdrawn
+            self.admin, self.memory.engine, self.trace_eraser, self.trash.lock, self.learner.has_withdrawn
         )
         notes_folder = home.notes_folder(self.locations.home)
         self._add_handlers(
@@ -349,14 +367,14 @@ class App:
             self.backups,
             daemon_methods,
             ConfigMethod(self.config, self.catalog, self.reader),
-            StoreMethods(self.catalog, self.timers, folder),
+            StoreMethods(self.catalog, self.timers, folder, self.admin),
         )
 
     def _make_retention(self) -> None:
         folder = self.locations.home
         leftovers = Leftovers(self.catalog, self.reader, self.trash_log, self.backups)
         self.purger = Purger(
-            folder, self.store, self.admin, self.trash, self.trash_log, self.learner, leftovers, self.feed
+            self.store, self.admin, self.trash, self.trash_log, self.learner, leftovers, self.trace_eraser
         )
         sparing = Sparing(self.catalog, self.config)
         self.cleaner = Cleaner(
@@ -382,20 +400,38 @@ class App:
             ),
         )
 
+    def _make_cluster(self) -> None:
+        self.cluster: ClusterParts | None = None
+        if cluster := self.store.cluster:
+            self.cluster = ClusterParts(
+                Membership(cluster, self.config, self.shutdown),
+                SharedFeed(self.store, cluster.changes, self.feed),
+                Upkeep(cluster, self.catalog, self.reader, self.scheduler, self._finish_intents),
+                Erasures(cluster, self.trace_eraser),
+            )
+            for listener in (self.scanner.verify_soon, self.timers.wake, self.learner.wake):
+                self.cluster.membership.on_recovery(listener)
+
     def _make_actions(self) -> None:
         self.reporter = ProblemReporter(
             self.system_logs, self.health, self.run_record.unclean_stop, self.config, self.scheduler, self.feed
         )
         launcher = Launcher(self.locations, self.environ)
-        delivery = Delivery(self.catalog, self.reader, self.writer, self.reporter, launcher)
+        disagreeing_hosts = self.cluster.membership.hosts_with_other_settings if self.cluster else list[str]
+        delivery = Delivery(self.catalog, self.reader, self.writer, self.reporter, launcher, disagreeing_hosts)
         self.actions = ActionRunner(self.catalog, delivery, self.reporter, self.config, self.scheduler, self.feed)
 
     def _make_rpc(self) -> None:
-        self.subscriptions = Subscriptions(self.reader, self.feed, self.locations.home)
+        announcer = self.cluster.feed if self.cluster else LocalAnnouncer(self.feed, self.locations.home)
+        self.subscriptions = Subscriptions(self.reader, announcer)
         self.dispatcher = Dispatcher(self.locations.home, [*self._handlers, self.subscriptions], self.guard.check)
 
     async def start(self, listeners: Listeners) -> None:
         """Begin to serve. Each group of workers goes on until the groups after it have stopped."""
+        if self.cluster:
+            await self.cluster.membership.begin()
+            await self.cluster.feed.begin()
+            self.workers.start(self.cluster.membership)
         await self.follow_list.load()
 
         self.heap_trimmer.note_activity()
@@ -408,13 +444,18 @@ class App:
         # What is left may wait for a rebuild, which is no part of the time that systemd allows for a start.
         systemd.notify(self.environ, "READY=1")
         with self.dispatcher.holding_requests():
-            await self.trash.resume()
-            await self.purger.resume()
-            await self.memory_eraser.resume()
+            if self.store.cluster is None or await self.store.cluster.has_intents():
+                await self._finish_intents()
+            else:
+                # Its lock may be another host's for long, so requests do not wait for this.
+                self.learner.has_withdrawn.set()
+
         # Those that only follow the logs, and so see the last write.
         self.workers.start(self.subscriptions, self.search_indexer, self.index_file)
         # It writes, and requests wait for it.
         self.workers.start(self.learner)
+        if self.cluster:
+            self.workers.start(self.cluster.feed, self.cluster.upkeep, self.cluster.erasures)
         # Following and imports wait for it.
         self.workers.start(self.prebuilder)
         # Those that start work.
@@ -436,9 +477,17 @@ class App:
             joining=serving,
         )
 
+    async def _finish_intents(self) -> None:
+        """Finish any deleting that was cut short."""
+        async with self.trash.lock:
+            await self.trash.resume()
+            await self.purger.resume()
+        await self.memory_eraser.resume()
+
     def are_caches_current(self) -> bool:
         """Whether the next start may take the catalog and sessions.json as they are."""
-        return self.catalog.is_current and self.catalog.was_never_lost and not self.index_file.problems()
+        is_whole = self.catalog.is_current and self.catalog.generation == 0
+        return is_whole and not self.index_file.problems() and not self.admin.is_shared
 
 
 @asynccontextmanager
@@ -453,7 +502,9 @@ async def running(
     with ExitStack() as stack:
         claim = stack.enter_context(Claim(locations))
         refuse_beside_stray_daemon(locations)
-        admin = stack.enter_context(closing(BACKENDS[config.defaults.store](locations.home)))
+        admin = stack.enter_context(
+            closing(open_backend(config.defaults.store, locations.home, config.defaults.postgres_url))
+        )
         admin.prepare()
         for path in admin.anchors():
             claim.anchor(path)

@@ -58,6 +58,8 @@ def load(path: Path, environ: Mapping[str, str], decode: Decoder = text.decode) 
     for name in _REQUIRED_BY_SUMMARIZER.get(settings.summarizer, ()):
         if getattr(settings, name) is None:
             raise Invalid(f'summarizer is "{settings.summarizer}", so {name} must be set, in {path} or the environment')
+    if settings.store == "postgres" and settings.postgres_url is None:
+        raise Invalid(f'store is "postgres", so postgres_url must be set, in {path} or the environment')
     return Policy(base, rules)
 
 

@@ -11,7 +11,7 @@ _DEFAULT_PROFILE = "default"
 _PROFILE_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_-")
 
 # The values of the setting `store`. `storage/log/backends.py` has a backend for each.
-STORES = ("files", "sqlite")
+STORES = ("files", "sqlite", "postgres")
 
 
 class Locations(NamedTuple):

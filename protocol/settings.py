@@ -187,7 +187,13 @@ class Settings:
         "files",
         "daemon",
         values.one_of(*STORES),
-        "`files` or `sqlite`, from the next start. It copies nothing.",
+        "`files`, `sqlite` or [`postgres`](several-machines.md), from the next start. It copies nothing.",
+    )
+    postgres_url: str | None = _setting(
+        None,
+        "daemon",
+        values.secret,
+        "For `postgres`: such as `postgresql://USER:PASSWORD@HOST/DATABASE`, from the next start. It is never shown.",
     )
     delete_after: int | None = _setting(
         "never", "retention", values.duration, "How long after its last message an archived session goes to the trash."

@@ -34,8 +34,25 @@ class AmbiguousDuration(ValueError):
     """A duration that its writer may well have meant as months."""
 
 
+# While another clock is followed: how far that is ahead of the monotonic one.
+_followed_lead: int | None = None
+
+
 def now() -> int:
-    return time.time_ns() // 1000
+    if _followed_lead is None:
+        return time.time_ns() // 1000
+    return time.monotonic_ns() // 1000 + _followed_lead
+
+
+def follow_clock(instant: int | None) -> None:
+    """Have `now` count on from another clock's time, whatever this machine's says. With None it no longer does."""
+    global _followed_lead
+    _followed_lead = None if instant is None else instant - time.monotonic_ns() // 1000
+
+
+def on_this_machine(instant: int) -> int:
+    """What this machine's own clock reads at an instant."""
+    return instant if _followed_lead is None else instant - now() + time.time_ns() // 1000
 
 
 def to_datetime(instant: int) -> datetime:

@@ -8,8 +8,7 @@ import msgspec
 from ..protocol import jsontext
 from ..protocol.jsontext import Object
 from ..state.log.events import ActionDue
-from .index.cache import Cache
-from .sessions.query_runner import QueryRunner
+from .sessions.query_runner import QueryRunner, TableWriter
 
 SCHEMA = """
 CREATE TABLE owed_actions (session TEXT, seq INTEGER, action TEXT, line BLOB, PRIMARY KEY (session, seq)) WITHOUT ROWID
@@ -28,14 +27,14 @@ class Owed(NamedTuple):
     total: int
 
 
-def add(cache: Cache, session_id: str, events: Iterable[Object]) -> None:
+def add(tables: TableWriter, session_id: str, events: Iterable[Object]) -> None:
     """Bring the index up to date with those of the events that are about actions."""
     for event in events:
         if event["type"] == "action_due":
             row = (session_id, event["seq"], event["action"], jsontext.dumps(event))
-            cache.insert("REPLACE INTO owed_actions", [row])
+            tables.put("owed_actions", [row])
         elif event["type"] == "actions_settled":
-            cache.run("DELETE FROM owed_actions WHERE session = ? AND seq <= ?", session_id, event["through"])
+            tables.run("DELETE FROM owed_actions WHERE session = ? AND seq <= ?", session_id, event["through"])
 
 
 class ActionQueries:
@@ -53,7 +52,9 @@ class ActionQueries:
         """The oldest action that a session is owed."""
         total = "SELECT count(*) FROM owed_actions WHERE session = ?1 AND action = oldest.action"
         oldest = "SELECT action, line FROM owed_actions WHERE session = ?1 ORDER BY seq LIMIT 1"
-        for data, count in await self._runner.line_rows(f"SELECT line, ({total}) FROM ({oldest}) oldest", session_id):
+        for data, count in await self._runner.line_rows(
+            f"SELECT line, ({total}) FROM ({oldest}) AS oldest", session_id
+        ):
             line = jsontext.loads(data)
             return Owed(session_id, line["seq"], msgspec.convert(line, ActionDue), line["timestamp"], count)
         return None

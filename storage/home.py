@@ -57,11 +57,6 @@ def write_marker(home: Path, kind: str, copied_from: str | None = None) -> None:
     durable.sync_folder(home.parent)
 
 
-def purge_intent_path(home: Path) -> Path:
-    """The file that lists the sessions of a purge for as long as that is unfinished."""
-    return home / "purging.json"
-
-
 def notes_folder(home: Path) -> Path:
     """The folder of the agents' notes."""
     return home / "notes"

@@ -7,22 +7,21 @@ from ..protocol import jsontext
 from ..protocol.jsontext import Object
 from ..protocol.times import parse_time
 from ..state.records.open_items import FIRST_STATUS
-from .index.cache import Cache
-from .sessions.query_runner import QueryRunner
-from .sqlite_support import json_list
+from .sessions.query_runner import QueryRunner, TableWriter
 
 # A row's `kind` is a record's own kind, or else its event's type. Its `parent` is the id of the item that it is about.
 SCHEMA = """
 CREATE TABLE records (
-    session TEXT, seq INTEGER, id TEXT, kind TEXT, at INTEGER, status TEXT, note TEXT, thread TEXT, parent TEXT,
-    line TEXT, is_copy INTEGER, superseded_by TEXT, UNIQUE (session, seq)
+    session TEXT, seq INTEGER, id TEXT, kind TEXT, at INTEGER, status TEXT, note BLOB, thread TEXT, parent TEXT,
+    line BLOB, is_copy INTEGER, superseded_by TEXT, UNIQUE (session, seq)
 );
 CREATE INDEX records_by_id ON records (id);
 CREATE INDEX records_by_kind ON records (kind, at, session, seq);
 CREATE INDEX records_by_status ON records (kind, status, at, session, seq) WHERE status IS NOT NULL;
 CREATE INDEX records_by_session ON records (session, kind, at, seq);
 CREATE INDEX records_by_thread ON records (thread, kind, at) WHERE thread IS NOT NULL;
-CREATE INDEX records_by_parent ON records (parent) WHERE parent IS NOT NULL
+CREATE INDEX records_by_parent ON records (parent) WHERE parent IS NOT NULL;
+CREATE TABLE record_tags (session TEXT, seq INTEGER, tag TEXT, PRIMARY KEY (session, seq, tag)) WITHOUT ROWID
 """
 EVENT_TYPES = frozenset(("record", "record_status", "delegation", "assembly", "feedback"))
 RECORD_KINDS = ("record", "log", "flag", "task")
@@ -30,10 +29,10 @@ RECORD_KINDS = ("record", "log", "flag", "task")
 # In a filter, it stands for the status of a decision that has none.
 STANDING = "standing"
 
-_IS_AMONG = "+session IN (SELECT value FROM json_each(?))"
-# The same, where the first value may be null for all sessions.
-_IS_AMONG_IF_GIVEN = "(?1 IS NULL OR +session IN (SELECT value FROM json_each(?1)))"
-_HAS_TAG = "EXISTS (SELECT 1 FROM json_each(line, '$.tags') WHERE value = ?)"
+_IS_AMONG = "(session IN ?) IS TRUE"
+_HAS_TAG = """EXISTS (
+    SELECT 1 FROM record_tags AS tags WHERE tags.session = records.session AND tags.seq = records.seq AND tag = ?
+)"""
 _HAS_FEEDBACK = "EXISTS (SELECT 1 FROM records AS feedback WHERE feedback.parent = records.id AND feedback.status = ?)"
 # A copy stands in for an original that has been deleted.
 _IS_ORIGINAL = """(NOT is_copy OR session = (
@@ -88,41 +87,46 @@ class ThreadCounts(NamedTuple):
     sessions: int = 0
 
 
-def add(cache: Cache, session_id: str, events: Iterable[Object]) -> None:
+def add(tables: TableWriter, session_id: str, events: Iterable[Object]) -> None:
     """Index those of the events that belong here."""
     for event in events:
         if event["type"] in EVENT_TYPES:
-            _add_event(cache, session_id, event)
+            _add_event(tables, session_id, event)
 
 
-def _add_event(cache: Cache, session_id: str, event: Object) -> None:
+def _add_event(tables: TableWriter, session_id: str, event: Object) -> None:
     kind = event["kind"] if event["type"] == "record" else event["type"]
     if kind == "record_status":
         update = "UPDATE records SET status = ?, note = ?, superseded_by = ? WHERE session = ? AND seq = ?"
-        cache.run(update, event["status"], event.get("note"), event.get("superseded_by"), session_id, event["of"])
+        note = event["note"].encode() if event.get("note") is not None else None
+        tables.run(update, event["status"], note, event.get("superseded_by"), session_id, event["of"])
         # Its `id` is that of the item whose status it sets.
         item_id = None
         parent = event["id"]
     else:
         item_id = event["id"]
         parent = event.get("parent_id") or event.get("assembly")
-    cache.run(
-        "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, NULL)",
+    row = (
         session_id,
         event["seq"],
         item_id,
         kind,
         parse_time(event["timestamp"]),
         event.get("verdict") or FIRST_STATUS.get(kind),
+        None,
         event.get("thread"),
         parent,
-        jsontext.dumps(event).decode(),
+        jsontext.dumps(event),
         "carried_from" in event,
+        None,
     )
+    tables.put("records", [row])
+    tables.put("record_tags", [(session_id, event["seq"], tag) for tag in event.get("tags") or ()])
 
 
-def _as_json(session_ids: Sequence[str] | None) -> str | None:
-    return None if session_ids is None else json_list(session_ids)
+def _among(session_ids: Sequence[str] | None) -> tuple[str, list[list[str]]]:
+    """The condition that keeps a query to these sessions, or with None to all, and its values."""
+    return ("TRUE", []) if session_ids is None else (_IS_AMONG, [list(session_ids)])
 
 
 class RecordQueries:
@@ -157,7 +161,7 @@ class RecordQueries:
             "thread = ?": only.thread,
             _HAS_TAG: only.tag,
             _HAS_FEEDBACK: only.verdict,
-            _IS_AMONG: _as_json(only.among),
+            _IS_AMONG: None if only.among is None else list(only.among),
         }
         given = {condition: value for condition, value in filters.items() if value is not None}
         conditions = [*given, "(at, session, seq) < (?, ?, ?)"]
@@ -180,19 +184,33 @@ class RecordQueries:
 
     async def feedback_counts(self, among: Sequence[str] | None) -> dict[str, int]:
         """How often each verdict was given, in these sessions or in all."""
-        query = f"SELECT status, count(*) FROM records WHERE kind = 'feedback' AND {_IS_AMONG_IF_GIVEN} GROUP BY status"
-        return dict(await self._runner.line_rows(query, _as_json(among)))
+        is_among, values = _among(among)
+        query = f"SELECT status, count(*) FROM records WHERE kind = 'feedback' AND {is_among} GROUP BY status"
+        return dict(await self._runner.line_rows(query, *values))
 
     async def threads(self, among: Sequence[str] | None = None) -> dict[str, ThreadCounts]:
         """Every thread that has records, in these sessions or in any, by its name."""
+        is_among, values = _among(among)
         query = f"""
-            SELECT thread, max(at), count(*), sum(status IS 'open'), count(DISTINCT session)
-            FROM records WHERE thread IS NOT NULL AND {_IS_ORIGINAL} AND {_IS_AMONG_IF_GIVEN} GROUP BY thread
+            SELECT thread, max(at), count(*), count(*) FILTER (WHERE status = 'open'), count(DISTINCT session)
+            FROM records WHERE thread IS NOT NULL AND {_IS_ORIGINAL} AND {is_among} GROUP BY thread
         """
-        rows = await self._runner.line_rows(query, _as_json(among))
+        rows = await self._runner.line_rows(query, *values)
         return {name: ThreadCounts(*counts) for name, *counts in rows}
 
     async def _items(self, condition: str, *values: object) -> list[Item]:
         query = f"SELECT session, seq, kind, at, status, note, superseded_by, line FROM records WHERE {condition}"
         rows = await self._runner.line_rows(query, *values)
-        return [Item._make([*columns, jsontext.loads(line.encode())]) for *columns, line in rows]
+        return [
+            Item(
+                session_id,
+                seq,
+                kind,
+                at,
+                status,
+                None if note is None else note.decode(),
+                successor,
+                jsontext.loads(line),
+            )
+            for session_id, seq, kind, at, status, note, successor, line in rows
+        ]

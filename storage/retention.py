@@ -9,38 +9,38 @@ import msgspec
 from ..protocol.errors import Unavailable
 from ..protocol.jsontext import Object
 from ..state.sessions.ids import ANY_ID
-from .home import purge_intent_path
 from .log import durable
 from .log.admin import LogAdmin
 from .log.backends import other_backends
+from .log.intents import IntentFile
 from .log.store import LogId, session_log, trashed_log
 from .log.system_log import erase_lines
 
 T = TypeVar("T")
 
+_PURGE_INTENT = "purging.json"
+
 
 class Intent(Generic[T]):
-    """A file that says what work of several steps is about, until every step is done. A restart goes on from it."""
+    """A note of what work of several steps is about, until every step is done. A restart goes on from it."""
 
-    def __init__(self, path: Path, shape: type[T]) -> None:
-        self._path = path
+    def __init__(self, file: IntentFile, shape: type[T]) -> None:
+        self._file = file
         self._shape = shape
 
     def read(self) -> T | None:
         """None if no such work is under way."""
+        data = self._file.read()
         try:
-            return msgspec.json.decode(self._path.read_bytes(), type=self._shape)
-        except FileNotFoundError:
-            return None
+            return None if data is None else msgspec.json.decode(data, type=self._shape)
         except msgspec.DecodeError as error:
-            raise Unavailable(f"{self._path} is damaged ({error}); remove it") from error
+            raise Unavailable(f"{self._file.location} is damaged ({error}); remove it") from error
 
     def write(self, value: T) -> None:
-        with durable.replacing(self._path) as file:
-            file.write(msgspec.json.encode(value))
+        self._file.write(msgspec.json.encode(value))
 
     def remove(self) -> None:
-        durable.remove(self._path)
+        self._file.remove()
 
 
 class _KeepingMemory(msgspec.Struct, tag_field="memory", tag="kept"):
@@ -52,8 +52,8 @@ class _KeepingMemory(msgspec.Struct, tag_field="memory", tag="kept"):
 class PurgeIntent:
     """The file that lists the sessions which are being erased."""
 
-    def __init__(self, home: Path) -> None:
-        self._file = Intent(purge_intent_path(home), list[str | _KeepingMemory])
+    def __init__(self, admin: LogAdmin) -> None:
+        self._file = Intent(admin.intent_file(_PURGE_INTENT), list[str | _KeepingMemory])
 
     def sessions(self) -> dict[str, bool]:
         """By id: whether memory's items from it go too."""
@@ -68,6 +68,10 @@ class PurgeIntent:
 
     def remove(self) -> None:
         self._file.remove()
+
+
+def is_purge_unfinished(admin: LogAdmin) -> bool:
+    return admin.is_present() and admin.intent_file(_PURGE_INTENT).read() is not None
 
 
 def has_quarantined(home: Path, session_id: str) -> bool:

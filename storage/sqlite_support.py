@@ -30,6 +30,6 @@ def check_sqlite() -> None:
                 raise Invalid(f"this Python's SQLite was built without {feature}; {_ADVICE}") from None
 
 
-def json_list(texts: Iterable[str]) -> str:
-    """Any number of texts as one value, for `json_each`."""
-    return jsontext.dumps(list(texts)).decode()
+def json_list(values: Iterable[str | int]) -> str:
+    """Any number of values as one value, for `json_each`."""
+    return jsontext.dumps(list(values)).decode()

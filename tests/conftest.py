@@ -10,7 +10,10 @@ import pytest
 import tiktoken
 from hypothesis import HealthCheck, settings
 
-from sessiond.storage.log.backends import BACKENDS
+from sessiond.protocol import times
+from sessiond.protocol.locations import STORES
+from sessiond.storage.log.backends import LOCAL_BACKENDS
+from support import postgres
 from support.dashboard import Dashboard
 from support.embedded import START, Embedded, shorten_watcher_step
 from support.scratch import Scratch
@@ -25,10 +28,11 @@ freezegun.configure(default_ignore_list=["_pytest.timing"])
 
 
 def pytest_generate_tests(metafunc):
-    """Run each test that uses `app` on every backend, unless a mark keeps it on files."""
+    """Run each test that uses `app` on every backend, unless a mark keeps it to some."""
     if "store_kind" in metafunc.fixturenames:
         is_files_only = any(metafunc.definition.get_closest_marker(mark) for mark in ("files_layout", "one_backend"))
-        metafunc.parametrize("store_kind", ["files"] if is_files_only else list(BACKENDS))
+        kinds = LOCAL_BACKENDS if metafunc.definition.get_closest_marker("local_store") else STORES
+        metafunc.parametrize("store_kind", ["files"] if is_files_only else list(kinds))
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +43,7 @@ def home(monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(path))
     yield path
+    postgres.empty_databases()
     shutil.rmtree(path, ignore_errors=True)
 
 
@@ -65,7 +70,10 @@ def o200k(monkeypatch):
 
 
 @pytest.fixture
-def clock():
+def clock(monkeypatch):
+    """A frozen clock. A daemon on PostgreSQL goes by it too, and not by the server's."""
+    times.follow_clock(None)
+    monkeypatch.setattr(times, "follow_clock", lambda _instant: None)
     with freezegun.freeze_time(START, real_asyncio=True) as frozen:
         yield frozen
 

@@ -1,6 +1,8 @@
 """One try at an action that is owed: running its command, and recording that it is done."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import nullcontext
 
 from ...protocol.errors import NotFound, SessiondError
 from ...state.log import events
@@ -25,7 +27,9 @@ class Delivery:
         writer: SessionWriter,
         reporter: ProblemReporter,
         launcher: Launcher,
+        hosts_with_other_settings: Callable[[], list[str]],
     ) -> None:
+        self._hosts_with_other_settings = hosts_with_other_settings
         self._catalog = catalog
         self._reader = reader
         self._writer = writer
@@ -43,19 +47,29 @@ class Delivery:
         """None if the action is no longer owed afterwards."""
         event = owed.due.event
         try:
-            if not await self._is_still_owed(owed):
-                return None
-            if command.words and event not in self._unrecorded:
-                if failure := await self._run(command.words, command.timeout, owed):
+            # One host at a time, so that a session's actions stay in order.
+            async with self._writer.locks.shared("action", owed.session_id) if owed.session_id else nullcontext():
+                if failure := await self._deliver(command, owed):
                     return failure
-                self._unrecorded.add(event)
-            await self._settle(owed, "delivered" if event in self._unrecorded else "dropped")
         except NotFound:
             # The session was deleted. Its log still has what it is owed, should it come back.
             pass
         except (SessiondError, OSError) as error:
             return Failure(f"the store cannot be used: {error}")
         self._unrecorded.discard(event)
+        return None
+
+    async def _deliver(self, command: Command, owed: Owed) -> Failure | None:
+        event = owed.due.event
+        if not await self._is_still_owed(owed):
+            return None
+        if command.words and event not in self._unrecorded:
+            if failure := await self._run(command.words, command.timeout, owed):
+                return failure
+            self._unrecorded.add(event)
+        elif not command.words and (hosts := self._hosts_with_other_settings()):
+            return Failure(f"it is not set on this host, and is left to {', '.join(hosts)}")
+        await self._settle(owed, "delivered" if event in self._unrecorded else "dropped")
         return None
 
     def stop(self) -> None:

@@ -18,6 +18,7 @@ from ..log.system_logs import SystemLogs
 from ..log.system_table import SystemTable
 from ..rpc.handler import Caller, Progress, handles, progress_to
 from ..rpc.parameters import absolute_path
+from ..sessions.locks import Lock
 
 
 class Backups:
@@ -29,7 +30,7 @@ class Backups:
         store: LogStore,
         admin: LogAdmin,
         system_logs: SystemLogs,
-        trash_lock: asyncio.Lock,
+        trash_lock: Lock,
         damaged_ids: Collection[str],
     ) -> None:
         """`damaged_ids` has the sessions whose logs have problems, and which the catalog may therefore lack."""

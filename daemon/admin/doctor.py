@@ -7,12 +7,13 @@ from contextlib import ExitStack, closing, suppress
 from ...protocol import config
 from ...protocol.errors import Conflict, Invalid, SessiondError
 from ...protocol.jsontext import Object
-from ...protocol.locations import Locations
+from ...protocol.locations import STORES, Locations
 from ...storage import home
 from ...storage.admin.doctor import Checkup
 from ...storage.claim import Claim
 from ...storage.log.admin import Finding
-from ...storage.log.backends import BACKENDS, stranded_sessions
+from ...storage.log.backends import open_backend, stranded_sessions
+from ...storage.retention import is_purge_unfinished
 from ..rpc.handler import Progress
 
 _OPEN_TO_OTHERS = 0o077
@@ -28,6 +29,7 @@ class Doctor:
         self._wait = wait
         # The setting `store`, if the settings can be read.
         self._chosen_kind: str | None = None
+        self._postgres_url: str | None = None
         self._is_daemon_running = False
         self._checkup: Checkup | None = None
 
@@ -61,7 +63,7 @@ class Doctor:
 
     def _findings(self, progress: Progress) -> Iterator[Finding]:
         yield from self._check_settings()
-        if not self._locations.home.exists():
+        if not self._locations.home.exists() and self._chosen_kind != "postgres":
             return
         try:
             yield from self._check_store(progress)
@@ -78,8 +80,13 @@ class Doctor:
             yield Finding(str(error), "correct it; the daemon does not start until then")
             return
         self._chosen_kind = settings.store
-        if settings.summarizer_api_key and path.exists() and path.stat().st_mode & _OPEN_TO_OTHERS:
-            problem = f"{path} may hold an API key, and others can read it"
+        self._postgres_url = settings.postgres_url
+        if (
+            (settings.summarizer_api_key or settings.postgres_url)
+            and path.exists()
+            and path.stat().st_mode & _OPEN_TO_OTHERS
+        ):
+            problem = f"{path} may hold an API key or a password, and others can read it"
             yield Finding(problem, "it becomes 0600", lambda: path.chmod(0o600))
 
     def _check_store(self, progress: Progress) -> Iterator[Finding]:
@@ -87,15 +94,16 @@ class Doctor:
         with ExitStack() as stack:
             self._take_lock(stack)
             progress(0, 0)
-            admin = stack.enter_context(closing(BACKENDS[self._kind_to_check()](folder)))
+            admin = stack.enter_context(closing(open_backend(self._kind_to_check(), folder, self._postgres_url)))
             if self._repair:
                 # What keeps it from being written to is among the findings.
                 with suppress(OSError):
                     admin.prepare()
+            is_in_use = self._is_daemon_running or bool(admin.other_daemons())
             yield from stranded_sessions(folder, admin.kind, thorough=True)
-            if home.purge_intent_path(folder).exists() and not self._is_daemon_running:
+            if is_purge_unfinished(admin) and not is_in_use:
                 yield Finding("a purge was cut short", "the daemon's next start finishes it")
-            self._checkup = Checkup(folder, admin, self._is_daemon_running, progress)
+            self._checkup = Checkup(folder, admin, is_in_use, progress)
             yield from self._checkup.findings()
 
     def _take_lock(self, stack: ExitStack) -> None:
@@ -111,7 +119,7 @@ class Doctor:
     def _kind_to_check(self) -> str:
         """The backend that the daemon is using, or else the one that it would."""
         marker = home.read_marker(self._locations.home)
-        last_used = marker.store if marker and marker.store in BACKENDS else None
+        last_used = marker.store if marker and marker.store in STORES else None
         if self._is_daemon_running and last_used:
             return last_used
         return self._chosen_kind or last_used or "files"

@@ -14,6 +14,7 @@ from ...state.sessions import succession
 from ...state.sessions.session import Session
 from ...state.sessions.settings import layers_of
 from ...storage.admin.disk_use import DiskUse
+from ...storage.log.admin import LogAdmin
 from ...storage.sessions.catalog import Catalog
 from ..agents.follow_list import FollowList
 from ..rpc.handler import Caller, handles
@@ -138,10 +139,10 @@ class ConfigMethod:
 class StoreMethods:
     """The handlers of `store.stats` and `store.reindex`."""
 
-    def __init__(self, catalog: Catalog, timers: Timers, home: Path) -> None:
+    def __init__(self, catalog: Catalog, timers: Timers, home: Path, admin: LogAdmin) -> None:
         self._catalog = catalog
         self._timers = timers
-        self._disk_use = DiskUse(home)
+        self._disk_use = DiskUse(home, admin)
 
     @handles(Stats)
     async def stats(self, params: Stats, caller: Caller) -> results.Statistics:

@@ -14,21 +14,22 @@ from ...storage.admin.migration import Migration
 from ...storage.claim import Claim
 from ...storage.log import durable
 from ...storage.log.admin import LogAdmin
-from ...storage.log.backends import BACKENDS, migration_source
+from ...storage.log.backends import migration_source, open_backend
+from ...storage.retention import is_purge_unfinished
 from ..rpc.handler import Progress
 
 
 def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, progress: Progress) -> Object:
     # Settings that cannot be read could not be rewritten afterwards.
-    config.load(locations.config, os.environ)
+    settings = config.load(locations.config, os.environ).settings
     folder = locations.home
     with (
         Claim(locations, wait),
-        closing(BACKENDS[migration_source(folder, kind)](folder)) as source,
-        closing(BACKENDS[kind](folder)) as target,
+        closing(open_backend(migration_source(folder, kind, settings.store), folder, settings.postgres_url)) as source,
+        closing(open_backend(kind, folder, settings.postgres_url)) as target,
     ):
         progress(0, 0)
-        if home.purge_intent_path(folder).exists():
+        if is_purge_unfinished(source) or is_purge_unfinished(target):
             raise Conflict("a purge was cut short; start the daemon once, which finishes it")
         migration = Migration(source, target, skip_damaged)
         marker = home.read_marker(folder) or home.Marker()
@@ -37,8 +38,10 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, pro
         if not is_done:
             target.prepare()
             if source.is_present():
+                _check_unused(source, target)
                 _prepare_source(source, skip_damaged)
                 migration.run(progress)
+                _check_unused(source, target)
             home.write_marker(folder, kind, copied_from=source.kind)
         _set_store(locations.config, kind)
     return {
@@ -49,9 +52,17 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, pro
         "copied": migration.copied,
         "unchanged": migration.unchanged,
         "lines": migration.lines,
-        "notes": migration.notes + _notes_on_environment(kind),
+        "notes": migration.notes + _notes_on_database(source) + _notes_on_environment(kind),
         "skipped": migration.skipped,
     }
+
+
+def _check_unused(*backends: LogAdmin) -> None:
+    for backend in backends:
+        if hosts := backend.other_daemons():
+            raise Conflict(
+                f"{backend.location} is in use by {', '.join(hosts)}; stop sessiond there, and run this again"
+            )
 
 
 def _prepare_source(source: LogAdmin, skip_damaged: bool) -> None:
@@ -74,6 +85,12 @@ def _set_store(config_path: Path, kind: str) -> None:
     except OSError as error:
         problem = f"the logs are copied, but {path} cannot be written ({error.strerror})"
         raise Unavailable(f'{problem}; set store = "{kind}" there yourself') from error
+
+
+def _notes_on_database(source: LogAdmin) -> list[str]:
+    if not source.is_shared:
+        return []
+    return [f"{source.location} keeps its copy, which no purge here reaches; `DROP SCHEMA sessiond CASCADE` removes it"]
 
 
 def _notes_on_environment(kind: str) -> list[str]:

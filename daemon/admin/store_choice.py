@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from ...storage.home import Marker, read_marker
 from ...storage.log.admin import LogAdmin
 from ...storage.log.backends import stranded_sessions
 from ..runtime.config import LiveConfig
@@ -17,6 +18,11 @@ class StoreChoice:
         self._admin = admin
         self._config = config
         self._stranded = [str(finding) for finding in stranded_sessions(home, admin.kind)]
+        marker = read_marker(home) or Marker()
+        if config.defaults.postgres_url and "postgres" not in (admin.kind, marker.copied_from):
+            self._stranded.append(
+                f'postgres_url is set, but store is "{admin.kind}"; `sessions migrate --to postgres` moves there'
+            )
         for problem in self._stranded:
             logger.warning("%s", problem)
 

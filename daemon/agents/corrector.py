@@ -164,7 +164,7 @@ class Corrector:
         try:
             await self._writer.update(session_id, rule)
         except Damaged as damage:
-            self._catalog.invalidate(session_id)
+            await self._catalog.invalidate(session_id)
             raise Unavailable(f"the log of {session_id} must be repaired first ({damage}); try again") from None
 
 

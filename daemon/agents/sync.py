@@ -80,7 +80,7 @@ class TranscriptSync:
         self._parents = ParentDetector(catalog)
         self.corrector = Corrector(catalog, reader, writer, scratch, self._store_apart)
         # Two readings of one new conversation would each find it new.
-        self.creation_lock = asyncio.Lock()
+        self.creation_lock = writer.locks.shared("new conversation")
 
     def growing_source(self, path: Path) -> Source:
         """A file that its agent may be writing."""
@@ -282,7 +282,7 @@ class TranscriptSync:
         try:
             session, (added_ids, has_changed) = await self._writer.update(session_id, rule)
         except Damaged as damage:
-            self._catalog.invalidate(session_id)
+            await self._catalog.invalidate(session_id)
             raise Unavailable(f"the log of {session_id} must be repaired first ({damage}); try again") from None
         session = await self._give_key(session, stored.source)
         await self._reread_forks(session, added_ids, is_new=False)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -84,7 +85,7 @@ class Compactor:
         overrides = overrides or {}
         reason = compaction_reason(session, self._config.settings_of(session).overridden(overrides), latest)
         if reason and not self._stop.is_set():
-            self._start(session.id, overrides, reason).add_done_callback(_log_failure)
+            self._start(session.id, overrides, reason, due_in=session).add_done_callback(_log_failure)
 
     async def compact(self, session_id: str, overrides: Mapping[str, Any]) -> Compacted:
         """Compact on request, after any compaction that is running. `overrides` are settings for this one."""
@@ -100,31 +101,40 @@ class Compactor:
         while self._running:
             await asyncio.wait(list(self._running.values()))
 
-    def _start(self, session_id: str, overrides: Mapping[str, Any], reason: str) -> asyncio.Task[Compacted]:
+    def _start(
+        self, session_id: str, overrides: Mapping[str, Any], reason: str, due_in: Session | None = None
+    ) -> asyncio.Task[Compacted]:
+        """`due_in` is the state that called for it, unless it was asked for."""
+
         async def run_and_clean_up() -> Compacted:
             try:
-                return await self._compact(session_id, overrides, reason)
+                async with self._writer.locks.compaction(session_id):
+                    return await self._compact(session_id, overrides, reason, due_in)
             finally:
-                self._clean_up(session_id)
+                await self._clean_up(session_id)
 
         self._running[session_id] = asyncio.create_task(run_and_clean_up())
         return self._running[session_id]
 
-    def _clean_up(self, session_id: str) -> None:
+    async def _clean_up(self, session_id: str) -> None:
         self._compacting_ids.discard(session_id)
-        del self._running[session_id]
+        cached = None
+        try:
+            with suppress(OSError):
+                cached = await self._catalog.cached(session_id)
+                if cached and cached.session.status == "compacting":
+                    # Its end could not be written. The timers end it when the disk lets them.
+                    await self._timers.retry_soon(session_id)
+        finally:
+            del self._running[session_id]
         latest = self._arrived_meanwhile.pop(session_id, None)
-        cached = self._catalog.cached(session_id)
-        if cached is None:
-            return
-        if cached.session.status == "compacting":
-            # Its end could not be written. The timers end it when the disk lets them.
-            self._timers.retry_soon(session_id)
-        elif latest:
+        if latest and cached and cached.session.status != "compacting":
             self.consider(cached.session, latest)
 
-    async def _compact(self, session_id: str, overrides: Mapping[str, Any], reason: str) -> Compacted:
-        job = await self._reader.read(session_id, partial(self._plan, overrides))
+    async def _compact(
+        self, session_id: str, overrides: Mapping[str, Any], reason: str, due_in: Session | None
+    ) -> Compacted:
+        job = await self._reader.read(session_id, partial(self._plan, overrides, due_in))
         if job is None:
             return await self._reader.read(session_id, _unchanged)
 
@@ -147,7 +157,10 @@ class Compactor:
             "fallback": summary.fallback,
         }
 
-    def _plan(self, overrides: Mapping[str, Any], history: StoredHistory) -> _Job | None:
+    def _plan(self, overrides: Mapping[str, Any], due_in: Session | None, history: StoredHistory) -> _Job | None:
+        if due_in and due_in.compaction != history.session.compaction:
+            # Another host has done it.
+            return None
         settings = self._config.settings_of(history.session).overridden(overrides)
         history = history.seen_as(since_reset(history.session))
         planned = plan(history, settings, overrides)

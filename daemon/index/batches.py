@@ -12,7 +12,7 @@ from ...protocol.limits import MIB
 from ...storage.index.base import STEP_BYTES, Index, Step
 from ...storage.index.preparation import EncodedLines, Prepared, prepare_each
 from ...storage.log.history import StoredHistory
-from ...storage.log.store import Damaged
+from ...storage.log.store import Damaged, StoreUnreachable
 
 # Less than this is prepared in the daemon, in less time than a process takes to start.
 _LEAST_FOR_A_PROCESS = MIB // 4
@@ -59,6 +59,8 @@ def begin(logs: dict[str, Log | None], index: Index) -> Batch:
                 batch.steps.append(step)
             else:
                 batch.ended[session_id] = None
+        except StoreUnreachable:
+            raise
         except _LOG_FAULTS as fault:
             batch.ended[session_id] = fault
         if batch.size >= STEP_BYTES:
@@ -82,5 +84,7 @@ def finish(batch: Batch, outcomes: Sequence[Prepared | Damaged], index: Index) -
                 batch.ended[session_id] = outcome
             elif not index.write_step(step, outcome):
                 batch.ended[session_id] = None
+        except StoreUnreachable:
+            raise
         except _LOG_FAULTS as fault:
             batch.ended[session_id] = fault

@@ -20,7 +20,7 @@ from ...storage.index.base import Index
 from ...storage.index.cache import CacheLost
 from ...storage.index.preparation import Prepared, prepare_each
 from ...storage.log.history import StoredHistory
-from ...storage.log.store import Damaged
+from ...storage.log.store import Damaged, StoreUnreachable
 from ...storage.sessions.catalog import Catalog
 from ...storage.sessions.queries import END_OF_TIME
 from ..log.change_feed import ChangeFeed, Erasure
@@ -77,6 +77,7 @@ class Indexer(Generic[IndexT]):
         self._processes = ProcessPool(partial(prepare_each, index.prepare), min(_MOST_PROCESSES, os.cpu_count() or 1))
         self._catalog = catalog
         self._reader = reader
+        self._feed = feed
         # The sessions that were written since the start, which a query waits for. Each has a token of its last change.
         self._changed: dict[str, object] = {}
         # Every change before this time is indexed.
@@ -105,6 +106,7 @@ class Indexer(Generic[IndexT]):
         if session_id:
             await self._catch_up([session_id])
             return Answer(await self._run(work), is_partial=False)
+        await self._feed.catch_up()
         await self._take_changes()
         rebuild_age = max(0, _now() - self._rebuild_began)
         timeout = max(_REBUILD_TIMEOUT_SECONDS - rebuild_age, _LEAST_REBUILD_WAIT_SECONDS)
@@ -122,6 +124,9 @@ class Indexer(Generic[IndexT]):
             self._has_work.clear()
             try:
                 await self._work_off()
+            except StoreUnreachable:
+                # The daemon reports that once, elsewhere.
+                self._has_work.set()
             except (CacheLost, OSError) as error:
                 logger.warning("%s", error)
                 self._has_work.set()

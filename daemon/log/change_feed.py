@@ -13,8 +13,9 @@ class Erasure(NamedTuple):
     session_ids: set[str]
 
 
-# It is given the session and its new lines. There are none where there could be any number, as for an import, or where
-# the session was removed. It runs before the reply goes, so it only takes note, and never fails.
+# It is given the session and its new lines. There are none where there could be any number, as for an import or
+# another host's write, or where the session was removed. It runs before the reply goes, so it only takes note, and
+# never fails.
 ChangeListener = Callable[[Session, list[Object]], None]
 # It is given a session that no longer has a log which can be used, as after a deletion. It never fails.
 RemovalListener = Callable[[Session], None]
@@ -22,6 +23,10 @@ RemovalListener = Callable[[Session], None]
 WriteListener = Callable[[str, int], None]
 # It drops what it holds of those sessions. If it raises, the purge is unfinished, and calls it again later.
 EraseListener = Callable[[Erasure], Awaitable[None]]
+
+
+async def _nothing_to_wait_for() -> None:
+    pass
 
 
 class ChangeFeed:
@@ -34,6 +39,8 @@ class ChangeFeed:
         self._removal_listeners: list[RemovalListener] = []
         # By the id of each session that is being written: its last seq that was published.
         self.under_way: dict[str, int] = {}
+        # It returns once the listeners have heard of all that other hosts have written until now.
+        self.catch_up: Callable[[], Awaitable[None]] = _nothing_to_wait_for
 
     def on_change(self, listener: ChangeListener) -> None:
         self._change_listeners.append(listener)

@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 from ...protocol.jsontext import Object
 from ...state.log import events
 from ...storage.log.history import StoredHistory
+from ...storage.log.store import Head
 from ...storage.log.system_log import SystemLog
 
 E = TypeVar("E", bound=events.Event)
@@ -20,13 +21,18 @@ class Row(NamedTuple, Generic[E]):
 
 
 class SystemTable(Generic[E]):
-    """The latest event for each name in a system log. It is held in memory once it is used."""
+    """The latest event for each name in a system log. It is held in memory once it is used.
+
+    Where hosts share the log, each use first reads what the others have added.
+    """
 
     def __init__(self, log: SystemLog, event_types: tuple[type[E], ...], name_of: Callable[[E], str]) -> None:
         self._log = log
         self._event_types = event_types
         self._name_of = name_of
         self._rows: dict[str, Row[E]] | None = None
+        # The head that the rows were read at.
+        self._head: Head | None = None
         self._lock = asyncio.Lock()
 
     async def rows(self) -> Mapping[str, Row[E]]:
@@ -66,16 +72,33 @@ class SystemTable(Generic[E]):
                 rows.pop(name, None)
 
     async def _loaded(self) -> dict[str, Row[E]]:
-        if self._rows is None:
-            async with self._lock:
-                if self._rows is None:
-                    head = await self._log.head()
-                    self._rows = await asyncio.to_thread(self._read, self._log.history(head)) if head else {}
-        return self._rows
+        if self._rows is not None and not self._log.is_shared:
+            return self._rows
+        async with self._lock:
+            if self._rows is None or self._log.is_shared:
+                self._rows = await self._read_on()
+            return self._rows
 
-    def _read(self, history: StoredHistory) -> dict[str, Row[E]]:
+    async def _read_on(self) -> dict[str, Row[E]]:
+        """The rows with the lines that are new since they were read, or anew if the log was rewritten."""
+        grown = await self._log.grown_from(self._head) if self._head else None
+        if grown and self._head and self._rows is not None:
+            head, rows, after = grown, self._rows, self._head.seq
+        else:
+            head, rows, after = await self._log.head(), dict[str, Row[E]](), 0
+        if head and head.seq > after:
+            new_rows = await asyncio.to_thread(self._read, self._log.history(head), after)
+            if rows:
+                for row in new_rows.values():
+                    self._put(rows, row)
+            else:
+                rows = new_rows
+        self._head = head
+        return rows
+
+    def _read(self, history: StoredHistory, after: int) -> dict[str, Row[E]]:
         rows: dict[str, Row[E]] = {}
-        for line in history.raw_lines():
+        for line in history.raw_lines(after):
             if event := self._event_in(line):
                 self._put(rows, Row(event, line["timestamp"]))
         return rows

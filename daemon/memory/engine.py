@@ -141,8 +141,11 @@ class LoggedMemory:
             return len(item_ids)
 
     async def _note_erased(self, item_ids: list[str]) -> None:
-        """Change the index as the log was changed, which saves a rebuild."""
-        if head := await self._log.head():
+        """Change the index as the log was changed, which in a local store saves a rebuild."""
+        if self._log.is_shared:
+            # Other hosts may have added lines that the index lacks.
+            await self._rebuild_if_stale()
+        elif head := await self._log.head():
             await self._index.run(lambda index: index.note_erased(item_ids))
             await self._index.run(lambda index: index.note_revised(self._log.history(head), head.version))
 
@@ -171,10 +174,12 @@ class LoggedMemory:
                 await self._catch_up()
 
     async def _rebuild_if_stale(self) -> None:
-        """The log may have been changed anywhere, unless it is just as the index last saw it."""
+        """The log may have been changed anywhere, unless it has at most grown since the index last saw it."""
         progress = await self._index.run(lambda index: index.progress(LOG_NAME))
-        if not await self._log.trust(Head(self._log.id, progress.seq, progress.version)):
+        head = await self._log.grown_from(Head(self._log.id, progress.seq, progress.version))
+        if head is None:
             await self._index.run(lambda index: index.forget(LOG_NAME))
+        if head is None or head.version != progress.version:
             await self._catch_up()
 
     async def _catch_up(self) -> None:

@@ -3,15 +3,15 @@
 import asyncio
 import logging
 from contextlib import suppress
-from pathlib import Path
 
 from ...protocol.errors import SessiondError, Unavailable
 from ...storage.log.admin import LogAdmin
-from ...storage.memory.index import is_one_of
-from ...storage.retention import Intent, erase_from_other_backends, erase_mentions
+from ...storage.retention import Intent
+from ..retention.traces import TraceEraser, Traces
 from ..runtime.health import as_problems
 from ..runtime.worker import wait_for_any
-from .engine import LOG_NAME, MemoryEngine
+from ..sessions.locks import Lock
+from .engine import MemoryEngine
 
 logger = logging.getLogger(__name__)
 
@@ -20,15 +20,14 @@ class MemoryEraser:
     """The steps of forgetting. As a worker, it erases the decisions that memory has withdrawn."""
 
     def __init__(
-        self, home: Path, admin: LogAdmin, engine: MemoryEngine, trash_lock: asyncio.Lock, has_withdrawn: asyncio.Event
+        self, admin: LogAdmin, engine: MemoryEngine, eraser: TraceEraser, trash_lock: Lock, has_withdrawn: asyncio.Event
     ) -> None:
         """With `trash_lock` it keeps clear of purges and backups."""
-        self._home = home
-        self._admin = admin
+        self._eraser = eraser
         self._engine = engine
         self._trash_lock = trash_lock
         self._has_withdrawn = has_withdrawn
-        self._intent = Intent(home / "forgetting.json", list[str])
+        self._intent = Intent(admin.intent_file("forgetting.json"), list[str])
         self._problem: str | None = None
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -56,7 +55,8 @@ class MemoryEraser:
     async def _erase_forgotten(self) -> None:
         try:
             async with self._trash_lock:
-                item_ids = {*await self._engine.forgotten_with_text(), *(self._intent.read() or ())}
+                unfinished = await asyncio.to_thread(self._intent.read)
+                item_ids = {*await self._engine.forgotten_with_text(), *(unfinished or ())}
                 if item_ids:
                     await asyncio.to_thread(self._intent.write, sorted(item_ids))
                     await self._leave_no_trace(item_ids)
@@ -70,7 +70,7 @@ class MemoryEraser:
     async def _leave_no_trace(self, item_ids: set[str]) -> None:
         """Each step can be done again."""
         await self._engine.erase_forgotten(item_ids)
-        await asyncio.to_thread(erase_mentions, self._home, item_ids, ())
-        await asyncio.to_thread(self._admin.scrub)
-        system_lines = {LOG_NAME: is_one_of(item_ids)}
-        await asyncio.to_thread(erase_from_other_backends, self._home, self._admin.kind, (), system_lines)
+        traces = Traces(item_ids=frozenset(item_ids))
+        await self._eraser.tell_other_hosts(traces)
+        await self._eraser.erase_mentions(traces)
+        await self._eraser.erase_copies(traces)

@@ -1,6 +1,5 @@
 """Memory's items, with the limits and checks that hold for any engine."""
 
-import asyncio
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from ...state.search.terms import Term
 from ...state.sessions.titles import shorten
 from ..runtime.config import LiveConfig
 from ..sessions.folders import FolderFilter
+from ..sessions.locks import Locks
 from .engine import MemoryEngine
 
 # Of a scope, the part that a backlog leaves free, for what memory is told and learns from new sessions.
@@ -31,11 +31,11 @@ class Recalled(NamedTuple):
 class MemoryItems:
     """What is remembered, in all scopes."""
 
-    def __init__(self, engine: MemoryEngine, config: LiveConfig) -> None:
+    def __init__(self, engine: MemoryEngine, config: LiveConfig, locks: Locks) -> None:
         self.engine = engine
         self._config = config
         # Held from looking for a duplicate, and for room, until the item is added.
-        self._adding = asyncio.Lock()
+        self._adding = locks.shared("adding to memory")
 
     async def remember(self, scope: str, content: str, source: MemorySource, reach: FolderFilter) -> str:
         """Keep what a caller tells, and give its id. That is an older item's, if one in reach says the same."""

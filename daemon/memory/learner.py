@@ -72,6 +72,7 @@ class Learner:
         self._is_idle = asyncio.Event()
         # Held while one session is learned from.
         self._learning = asyncio.Lock()
+        self._learning_anywhere = writer.locks.shared("learning")
         self._stop = asyncio.Event()
         # By whether they are of the backlog: why some sessions' learnings are waiting.
         self._problems: dict[bool, str] = {}
@@ -115,7 +116,7 @@ class Learner:
 
     async def erase(self, session_ids: Collection[str]) -> int:
         """Erase the items from these sessions, after any learning that is under way, and say how many there were."""
-        async with self._learning:
+        async with self._learning, self._learning_anywhere:
             return await self._items.engine.erase(session_ids)
 
     def _note_change(self, session: Session, _lines: list[Object]) -> None:
@@ -150,7 +151,7 @@ class Learner:
             if self._stop.is_set() or scope in full_scopes:
                 continue
             try:
-                async with self._learning:
+                async with self._learning, self._learning_anywhere:
                     await self._learn(session_id, scope)
             except NotFound:
                 # It was deleted while it waited.

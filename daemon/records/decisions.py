@@ -24,7 +24,7 @@ class Decisions:
         self._writer = writer
         self._items = items
         # Held from finding that a decision stands until it is withdrawn, so that it has only one successor.
-        self._withdrawing = asyncio.Lock()
+        self._withdrawing = writer.locks.shared("withdrawing")
 
     async def retract(self, decision_id: str, note: str | None) -> Item:
         async with self._withdrawing:

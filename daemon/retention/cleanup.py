@@ -12,7 +12,6 @@ from ...state import retention
 from ...state.retention import Candidate, Plan
 from ...state.sessions.session import Session
 from ...storage.log.admin import LogAdmin
-from ...storage.log.store import Area, LogId
 from ...storage.sessions.catalog import Catalog
 from ...storage.sessions.queries import SessionFilter
 from ..runtime.config import LiveConfig
@@ -73,8 +72,8 @@ class Cleaner:
         async with self._trash.lock:
             policy = self._config.policy
             settings = policy.settings.overridden(given)
-            live_sizes = await asyncio.to_thread(self._sizes, "sessions")
-            trashed_sizes = await asyncio.to_thread(self._sizes, "trash")
+            live_sizes = await asyncio.to_thread(self._admin.sizes, "sessions")
+            trashed_sizes = await asyncio.to_thread(self._admin.sizes, "trash")
             total_bytes = sum(live_sizes.values()) + sum(trashed_sizes.values())
             candidates = await self._trashed_candidates(trashed_sizes) + await self._archived_candidates(live_sizes)
             plan = retention.plan(candidates, total_bytes, settings, times.now(), is_age_given="delete_after" in given)
@@ -105,9 +104,6 @@ class Cleaner:
             self._problem = "the logs are over disk_budget, and all that is left is in use or spared"
 
     # Finding the candidates
-
-    def _sizes(self, area: Area) -> dict[str, int]:
-        return {name: self._admin.size(LogId(area, name)) for name in self._admin.names(area)}
 
     async def _trashed_candidates(self, sizes: dict[str, int]) -> list[Candidate]:
         alone: dict[str, Candidate] = {}

@@ -9,7 +9,8 @@ from ...protocol.results.retention import Left
 from ...state.log.lookups import brief_ref, previous_ref
 from ...storage.log.admin import is_spare_of, spare_prefix
 from ...storage.sessions.catalog import Catalog
-from ...storage.sessions.queries import NO_LIMIT, SessionFilter
+from ...storage.sessions.queries import SessionFilter
+from ...storage.sessions.query_runner import NO_LIMIT
 from ..admin.backups import Backups
 from ..sessions.reader import SessionReader
 from .trash_log import TrashLog, files_of_session

@@ -4,24 +4,20 @@ import asyncio
 import logging
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
 
 from ...protocol.errors import SessiondError, Unavailable
-from ...protocol.jsontext import Object
 from ...protocol.results.retention import Purged
 from ...state.log.events import Trashed
 from ...storage.log.admin import LogAdmin
 from ...storage.log.store import LogStore, session_log, trashed_log
-from ...storage.memory.index import is_from
-from ...storage.retention import PurgeIntent, erase_from_other_backends, erase_mentions
-from ..log.change_feed import ChangeFeed, Erasure
-from ..memory import engine as memory_engine
+from ...storage.retention import PurgeIntent
 from ..memory.learner import Learner
 from ..runtime.health import as_problems
 from .leftovers import Leftovers
 from .subagents import live_subagents
+from .traces import TraceEraser, Traces
 from .trash import Trash
-from .trash_log import LOG_NAME, TrashLog
+from .trash_log import TrashLog
 
 logger = logging.getLogger(__name__)
 
@@ -31,24 +27,22 @@ class Purger:
 
     def __init__(
         self,
-        home: Path,
         store: LogStore,
         admin: LogAdmin,
         trash: Trash,
         trash_log: TrashLog,
         learner: Learner,
         leftovers: Leftovers,
-        feed: ChangeFeed,
+        eraser: TraceEraser,
     ) -> None:
-        self._home = home
         self._store = store
         self._admin = admin
         self._trash = trash
         self._trash_log = trash_log
         self._learner = learner
         self._leftovers = leftovers
-        self._feed = feed
-        self._intent = PurgeIntent(home)
+        self._eraser = eraser
+        self._intent = PurgeIntent(admin)
         self._problem: str | None = None
 
     def problems(self) -> list[str]:
@@ -84,7 +78,7 @@ class Purger:
         await self._finish()
 
     async def resume(self) -> None:
-        """Finish a purge that was cut short. The daemon does so before it serves."""
+        """Finish a purge that was cut short. The caller holds the trash's lock."""
         with suppress(SessiondError):
             await self._finish()
 
@@ -114,7 +108,7 @@ class Purger:
         """Carry out the intent, if there is one, and say how many of memory's items that has erased."""
         memory_count = 0
         try:
-            if sessions := self._intent.sessions():
+            if sessions := await asyncio.to_thread(self._intent.sessions):
                 memory_ids = {session_id for session_id, with_memory in sessions.items() if with_memory}
                 memory_count = await self._leave_no_trace(set(sessions), memory_ids)
                 await asyncio.to_thread(self._intent.remove)
@@ -129,26 +123,16 @@ class Purger:
         """Each step can be done again. Memory loses its items from the sessions in `memory_ids`."""
         memory_count = await self._learner.erase(memory_ids)
         files = await self._trash_log.files_of(session_ids)
-        await asyncio.to_thread(erase_mentions, self._home, session_ids, files)
-        await self._remove_logs(session_ids)
-        await self._store.catalog.scrub()
-        await self._feed.erase(Erasure(session_ids))
-        await asyncio.to_thread(self._admin.scrub)
-        await self._erase_from_other_backends(session_ids, memory_ids)
+        traces = Traces(frozenset(session_ids), tuple(files), frozenset(memory_ids))
+        await self._eraser.erase_mentions(traces)
+        await asyncio.to_thread(self._remove_logs, session_ids)
+        # Before the descriptions go, which name the files.
+        await self._eraser.tell_other_hosts(traces)
+        await self._trash_log.erase(session_ids)
+        await self._eraser.erase_copies(traces)
         return memory_count
 
-    async def _remove_logs(self, session_ids: set[str]) -> None:
-        def remove() -> None:
-            for session_id in session_ids:
-                self._admin.remove_quarantined(session_log(session_id))
-                self._admin.remove(trashed_log(session_id))
-
-        await asyncio.to_thread(remove)
-        await self._trash_log.erase(session_ids)
-
-    async def _erase_from_other_backends(self, session_ids: set[str], memory_ids: set[str]) -> None:
-        def describes_one(line: Object) -> bool:
-            return line.get("type") == "trashed" and line["id"] in session_ids
-
-        system_lines = {LOG_NAME: describes_one, memory_engine.LOG_NAME: is_from(memory_ids)}
-        await asyncio.to_thread(erase_from_other_backends, self._home, self._admin.kind, session_ids, system_lines)
+    def _remove_logs(self, session_ids: set[str]) -> None:
+        for session_id in session_ids:
+            self._admin.remove_quarantined(session_log(session_id))
+            self._admin.remove(trashed_log(session_id))

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from ...state.log.events import Trashed
 from ...state.sessions.session import Session
 from ...storage.sessions.catalog import Catalog
-from ...storage.sessions.queries import NO_LIMIT, SessionFilter
+from ...storage.sessions.queries import SessionFilter
+from ...storage.sessions.query_runner import NO_LIMIT
 
 
 async def live_subagents(catalog: Catalog, session_id: str) -> list[Session]:

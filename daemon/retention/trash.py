@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
 
 import msgspec
 
@@ -38,7 +37,6 @@ class Trash:
 
     def __init__(
         self,
-        home: Path,
         store: LogStore,
         admin: LogAdmin,
         reader: SessionReader,
@@ -52,10 +50,10 @@ class Trash:
         self._writer = writer
         self._trash_log = trash_log
         self._tombstones = tombstones
-        self._intent = Intent(home / "moving.json", _Move)
+        self._intent = Intent(admin.intent_file("moving.json"), _Move)
         self._problem: str | None = None
         # Held while logs move between the areas or leave them, and while a backup needs them to stay.
-        self.lock = asyncio.Lock()
+        self.lock = writer.locks.shared("trash")
 
     def problems(self) -> list[str]:
         return as_problems(self._problem)
@@ -100,7 +98,7 @@ class Trash:
         # Neither of these means anything until the log has moved.
         await self._tombstones.add(session, by_retention)
         entry = await self._trash_log.note_deletion(session, by_retention, is_with_parent)
-        await self._store.move(session_log(session.id), "trash")
+        await self._store.move(session_log(session.id), "trash", session.last_seq)
         return entry
 
     def _rename_namesake(self, session_id: str) -> None:
@@ -166,7 +164,7 @@ class Trash:
     # Keeping sub-agents with their parent
 
     async def resume(self) -> None:
-        """Finish a move that was cut short. The daemon does so before it serves."""
+        """Finish a move that was cut short. The caller holds `lock`."""
         with suppress(Unavailable):
             await self._finish_move()
 
@@ -189,7 +187,7 @@ class Trash:
 
     async def _finish_move(self) -> None:
         try:
-            if move := self._intent.read():
+            if move := await asyncio.to_thread(self._intent.read):
                 await self._move_subagents(move)
                 await asyncio.to_thread(self._intent.remove)
         except (SessiondError, OSError) as error:

@@ -18,6 +18,7 @@ from ...storage.log.admin import LogAdmin
 from ...storage.log.store import Damaged, LogStore, trashed_log
 from ..log.system_logs import SystemLogs
 from ..log.system_table import SystemTable
+from ..runtime.threads import in_thread_if
 from .tombstones import Tombstones
 
 logger = logging.getLogger(__name__)
@@ -123,7 +124,10 @@ class TrashLog:
     async def problems(self) -> list[str]:
         try:
             rows = await self._table.rows()
-            return [str(finding) for finding in lost_sessions(self._admin, (row.event for row in rows.values()))]
+            lost = [row.event for row in rows.values() if row.event.is_lost]
+            return [
+                str(finding) for finding in await in_thread_if(bool(lost), lambda: lost_sessions(self._admin, lost))
+            ]
         except (Unavailable, OSError):
             return []
 

@@ -94,6 +94,7 @@ def environment_for_commands(environ: Mapping[str, str]) -> dict[str, str]:
     """The daemon's environment, without what is for the daemon alone."""
     variables = for_child(environ)
     variables.pop("SESSIOND_SUMMARIZER_API_KEY", None)
+    variables.pop("SESSIOND_POSTGRES_URL", None)
     return variables
 
 

@@ -46,7 +46,7 @@ class Scheduler:
 
     def at(self, name: str, instant: int, action: Action) -> None:
         """Run an action once, at a time of day, or at once if that is past."""
-        self._add(name, DateTrigger(times.to_datetime(instant), UTC), action, longest_wait=None)
+        self._add(name, DateTrigger(_to_datetime(instant), UTC), action, longest_wait=None)
 
     def after(self, name: str, seconds: float, action: Action) -> None:
         """Run an action once, after a delay."""
@@ -118,4 +118,9 @@ class Scheduler:
 
 
 def _from_now(seconds: float) -> datetime:
-    return times.to_datetime(times.now() + round(seconds * times.SECOND))
+    return _to_datetime(times.now() + round(seconds * times.SECOND))
+
+
+def _to_datetime(instant: int) -> datetime:
+    """APScheduler goes by this machine's clock, also where the daemon goes by a database's."""
+    return times.to_datetime(times.on_this_machine(instant))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Container
+from contextlib import suppress
 
 from ...protocol import times
 from ...protocol.errors import NotFound, Unavailable
@@ -12,10 +13,11 @@ from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
 from ...state.sessions.session import Session
 from ...storage.log.admin import LogAdmin
-from ...storage.log.store import Damaged, HeadMoved, LogStore, session_log
-from ...storage.sessions.tables import Snapshot
+from ...storage.log.store import Damaged, HeadMoved, LogStore, StoreUnreachable, session_log
+from ...storage.sessions.rows import Snapshot
 from ..log.change_feed import ChangeFeed
 from ..runtime.config import LiveConfig
+from .locks import Locks
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +34,7 @@ class SessionLoader:
         admin: LogAdmin,
         config: LiveConfig,
         feed: ChangeFeed,
+        locks: Locks,
         compacting_ids: Container[str],
         on_lost: Callable[[Session], Awaitable[None]],
     ) -> None:
@@ -40,6 +43,7 @@ class SessionLoader:
         self._admin = admin
         self._config = config
         self._feed = feed
+        self._locks = locks
         self._compacting_ids = compacting_ids
         self._on_lost = on_lost
         # By session id: what was found wrong with its log.
@@ -58,7 +62,10 @@ class SessionLoader:
         try:
             if self.is_overdue(snapshot.session):
                 snapshot = await self._make_due_transitions(snapshot)
-        except (OSError, HeadMoved) as error:
+        except HeadMoved:
+            # Whoever wrote has made them.
+            snapshot = await self._as_stored(session_id)
+        except OSError as error:
             logger.error("cannot record that %s has moved on, and will try again: %s", session_id, error)
         return snapshot.session
 
@@ -74,22 +81,20 @@ class SessionLoader:
             self._feed.end_write(change.session.id)
         return Snapshot(change.session, head)
 
-    def forget(self, session: Session) -> None:
+    async def forget(self, session: Session) -> None:
         """Drop a session that no longer has a log which can be used."""
-        self._store.catalog.forget(session.id)
+        await self._store.catalog.forget(session.id)
         self._feed.publish_removal(session)
 
     # The clock
 
     def is_overdue(self, session: Session) -> bool:
-        """Whether a transition should have been made by now."""
-        return self._is_compaction_abandoned(session) or lifecycle.is_due(session, self._config.policy, times.now())
+        """Whether a transition may be due."""
+        return self._is_compacting_without_us(session) or lifecycle.is_due(session, self._config.policy, times.now())
 
     def catch_up(self, change: Change) -> None:
         """Add the transitions that are due, and what follows from them."""
         session = change.session
-        if self._is_compaction_abandoned(session):
-            lifecycle.end_compaction(change, "interrupted")
         policy = self._config.policy
         lifecycle.catch_up(change, policy)
         if session.is_archived:
@@ -103,37 +108,43 @@ class SessionLoader:
 
     async def _make_due_transitions(self, snapshot: Snapshot) -> Snapshot:
         change = Change(snapshot.session, times.now())
+        session = change.session
+        if self._is_compacting_without_us(session) and not await self._locks.is_compacted_elsewhere(session.id):
+            lifecycle.end_compaction(change, "interrupted")
         self.catch_up(change)
         return await self.commit(snapshot, change)
 
-    def _is_compaction_abandoned(self, session: Session) -> bool:
+    def _is_compacting_without_us(self, session: Session) -> bool:
         return session.status == "compacting" and session.id not in self._compacting_ids
 
     # The log
 
     async def _as_stored(self, session_id: str) -> Snapshot:
-        cached = self._store.catalog.cached(session_id)
-        if cached and await self._store.is_current(cached.head):
-            return cached
-        return await self._reload(session_id, cached)
+        # Another host may read the log again at the same time, and write to it first.
+        with suppress(HeadMoved):
+            return await self._store.current_snapshot(session_id) or await self._reload(session_id)
+        return await self._store.current_snapshot(session_id) or await self._reload(session_id)
 
-    async def _reload(self, session_id: str, cached: Snapshot | None) -> Snapshot:
+    async def _reload(self, session_id: str) -> Snapshot:
         """Read a log that the catalog lacks, or has as it no longer is."""
+        cached = await self._store.catalog.cached(session_id)
         self.problems.pop(session_id, None)
         self.repaired_ids.discard(session_id)
         if not await self._store.exists(session_log(session_id)):
             if cached:
                 await self._on_lost(cached.session)
-                self.forget(cached.session)
+                await self.forget(cached.session)
             raise NotFound(f"the log of {session_id} is gone")
 
         try:
             snapshot = await self._replay_or_repair(session_id)
+        except StoreUnreachable:
+            raise
         except (Unavailable, OSError) as error:
             self._report(session_id, f"the log of {session_id} cannot be used: {error}")
             if cached and not isinstance(error, OSError):
                 # As a rebuild would leave it, so that its key is free.
-                self.forget(cached.session)
+                await self.forget(cached.session)
             raise Unavailable(self.problems[session_id]) from error
         self._feed.publish(snapshot.session, [])
         change = self._make_up_for_lost_lines(snapshot.session, cached)

@@ -38,13 +38,10 @@ class SessionReader:
 
     async def find(self, name: str) -> str | None:
         """The id of the session with this name, or None if it is a key that is free."""
-        if session_id := self._catalog.recent_holder(name):
-            return session_id
-        if await self._catalog.get(name) or await self.exists(name):
-            return name
-        if OUR_ID.fullmatch(name):
+        session_id = await self._store.find(name)
+        if session_id != name and OUR_ID.fullmatch(name):
             raise await self.not_found(name)
-        return await self._catalog.holder(name)
+        return session_id
 
     async def id_of(self, name: str) -> str:
         if session_id := await self.find(name):
@@ -69,9 +66,9 @@ class SessionReader:
     async def get(self, name: str) -> Session:
         """The session as its log now has it, with every transition made that is due."""
         session_id = await self.id_of(name)
-        cached = self._catalog.cached(session_id)
-        if cached and await self._store.is_current(cached.head) and not self._loader.is_overdue(cached.session):
-            return cached.session
+        current = await self._store.current_snapshot(session_id)
+        if current and not self._loader.is_overdue(current.session):
+            return current.session
         async with self._locks.session(session_id):
             return await self._loader.load_to_read(session_id)
 
@@ -96,5 +93,5 @@ class SessionReader:
 
     async def reload(self, session_id: str) -> Session:
         """Check a session's whole log, and repair it if need be."""
-        self._catalog.invalidate(session_id)
+        await self._catalog.invalidate(session_id)
         return await self.get(session_id)

@@ -49,7 +49,7 @@ class Resends:
         if not earlier_ids:
             return None
         for session_id, seqs in (await self._catalog.nowait.seqs_in_each(earlier_ids, [name])).items():
-            return Place(self._cataloged(session_id), seqs[name])
+            return Place(await self._cataloged(session_id), seqs[name])
         return None
 
     async def sort(self, session: Session | None, earlier_ids: Sequence[str], messages: list[Message]) -> Sorted:
@@ -69,7 +69,7 @@ class Resends:
             last_resent = Place(session, max(seqs.values()))
 
         for session_id, seqs in (await self._catalog.nowait.seqs_in_each(earlier_ids, list(unknown))).items():
-            earlier = self._cataloged(session_id)
+            earlier = await self._cataloged(session_id)
             unchanged = await self._unchanged(earlier, seqs, by_id)
             for message_id in unchanged:
                 unknown.pop(message_id, None)
@@ -82,8 +82,8 @@ class Resends:
     async def _unchanged(self, session: Session, seqs: dict[str, int], by_id: dict[str, Message]) -> dict[str, int]:
         return await asyncio.to_thread(partial(_unchanged, self._reader.history(session), seqs, by_id))
 
-    def _cataloged(self, session_id: str) -> Session:
-        snapshot = self._catalog.cached(session_id)
+    async def _cataloged(self, session_id: str) -> Session:
+        snapshot = await self._catalog.cached(session_id)
         if snapshot is None:
             raise CacheLost(f"{session_id} left the catalog while a resend was looked for; try again")
         return snapshot.session

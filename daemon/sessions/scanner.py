@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 
 from ...protocol import times
 from ...protocol.errors import DaemonStopping, NotFound, Unavailable
@@ -11,7 +12,7 @@ from ...protocol.results.admin import Rebuild
 from ...state.log import events
 from ...state.sessions.change import Change
 from ...storage.index.cache import CacheLost
-from ...storage.log.store import HeadMoved, LogStore
+from ...storage.log.store import HeadMoved, LogStore, StoreUnreachable
 from ..runtime.health import Problem
 from ..runtime.scheduler import Scheduler
 from .loader import SessionLoader
@@ -26,12 +27,21 @@ _VERIFY_AFTER_SECONDS = 1
 _BRIEF_SECONDS = 1
 # The catalog is saved after so many logs, so that a crash does not undo the work.
 _LOGS_PER_COMMIT = 1000
-# The loader has reported the fault, and one bad log must not keep the others from being served.
-_FAULTS_OF_ONE_LOG = (NotFound, Unavailable, HeadMoved, OSError)
 
 
 class _ScanStopped(DaemonStopping, CacheLost):
     """The error of all who wait for a scan, when the daemon stops. Workers take it as any lost cache."""
+
+
+@contextmanager
+def _passing_over_a_bad_log() -> Generator[None]:
+    """The loader has reported the fault, and one bad log must not keep the others from being served."""
+    try:
+        yield
+    except StoreUnreachable:
+        raise
+    except (NotFound, Unavailable, HeadMoved, OSError):
+        pass
 
 
 class Scanner:
@@ -67,7 +77,7 @@ class Scanner:
 
     async def run(self, stop: asyncio.Event) -> None:
         if self.trusts_catalog:
-            self._scheduler.after("verify the catalog", _VERIFY_AFTER_SECONDS, self._verify)
+            await self.verify_soon()
         await stop.wait()
 
     def problems(self) -> list[Problem]:
@@ -104,6 +114,10 @@ class Scanner:
         except (CacheLost, OSError) as error:
             self._failure = error
 
+    async def verify_soon(self) -> None:
+        """Compare the catalog with the logs in the background."""
+        self._scheduler.after("verify the catalog", _VERIFY_AFTER_SECONDS, self._verify)
+
     async def _verify(self) -> None:
         with suppress(CacheLost, OSError):
             await self._catalog.verify()
@@ -123,11 +137,11 @@ class Scanner:
         if stale:
             logger.info("reading %d logs that the catalog does not have as they are", len(stale))
         # Loading ends a compaction that a crash cut short.
-        stale.update(self._catalog.compacting_ids())
+        stale.update(await self._catalog.so_far.compacting_ids())
         for done, session_id in enumerate(sorted(stale)):
             self._progress = {"done": done, "total": len(stale)}
             self._give_up_if_stopping()
-            with suppress(*_FAULTS_OF_ONE_LOG):
+            with _passing_over_a_bad_log():
                 async with self._locks.session(session_id):
                     await self._loader.load_to_read(session_id)
             if (done + 1) % _LOGS_PER_COMMIT == 0:
@@ -143,8 +157,8 @@ class Scanner:
 
     async def _settle_keys(self) -> None:
         # A log copied back from a backup may claim a key that a later session has taken.
-        for session_id in self._catalog.displaced_ids():
-            with suppress(*_FAULTS_OF_ONE_LOG):
+        for session_id in await self._catalog.displaced_ids():
+            with _passing_over_a_bad_log():
                 await self._take_key_from(session_id)
 
     async def _take_key_from(self, session_id: str) -> None:

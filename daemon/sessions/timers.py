@@ -74,9 +74,12 @@ class Timers:
         self._settled.clear()
         self._schedule(times.now())
 
-    def retry_soon(self, session_id: str) -> None:
+    async def wake(self) -> None:
+        self.recheck()
+
+    async def retry_soon(self, session_id: str) -> None:
         """Keep trying to move on a session that has no timer running, but is overdue."""
-        self._catalog.retry_timer_at(session_id, times.now())
+        await self._catalog.retry_timer_at(session_id, times.now())
         self.recheck()
 
     async def settle(self, timeout: float = 1) -> None:
@@ -132,11 +135,11 @@ class Timers:
         """Go on until none is due, and give the next deadline."""
         while not self._stop.is_set():
             await self.follow_settings()
-            deadlines = await self._catalog.schedule.deadlines(_AT_ONCE)
-            due_ids = [deadline.session_id for deadline in deadlines if deadline.at <= times.now()]
+            due_ids = await self._catalog.take_due(times.now(), _AT_ONCE)
             due_ids += await self._catalog.schedule.starting_after(times.now() + lifecycle.CLOCK_TOLERANCE, _AT_ONCE)
             if not due_ids:
-                return deadlines[0].at if deadlines else None
+                nearest = await self._catalog.schedule.deadlines(1)
+                return nearest[0].at if nearest else None
             for session_id in due_ids:
                 await self._move_on(session_id)
         return None
@@ -147,7 +150,7 @@ class Timers:
             await self._writer.update(session_id, lambda _: self._catalog.reset_timer(session_id))
         except (SessiondError, OSError) as error:
             logger.error("cannot move %s on, and will try again: %s", session_id, error)
-            self._catalog.retry_timer_at(session_id, times.now() + _SESSION_RETRY)
+            await self._catalog.retry_timer_at(session_id, times.now() + _SESSION_RETRY)
 
 
 def log_transitions(session: Session, lines: list[Object]) -> None:

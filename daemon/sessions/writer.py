@@ -1,5 +1,6 @@
 """The path by which a session is made or changed."""
 
+import asyncio
 import inspect
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
@@ -23,7 +24,11 @@ from .loader import SessionLoader
 from .locks import Locks
 
 T = TypeVar("T")
-_MOST_RETRIES = 10
+# After losing so many races, a writer has the other hosts wait for it.
+_RACES = 2
+# Then only a write that was under way can still get in between. The database ends a frozen one within ten seconds.
+_MOST_RETRIES = 100
+_PAUSE_SECONDS = 0.003
 
 
 class Updated(NamedTuple, Generic[T]):
@@ -63,15 +68,27 @@ class SessionWriter:
         It runs with the session's lock held, so it asks only `catalog.nowait`, and never the reader or the writer.
         `is_urgent` is as for `LogStore.append`.
         """
-        for _ in range(_MOST_RETRIES):
-            # Both are raised only before anything is stored.
-            try:
-                return await self._update_once(session_id, rule, is_urgent)
-            except HeadMoved:
-                pass
-            except CacheLost:
-                await self._store.catalog.ready()
-        return await self._update_once(session_id, rule, is_urgent)
+        for _ in range(_RACES):
+            if updated := await self._try_update(session_id, rule, is_urgent):
+                return updated
+        async with self.locks.turn(session_id):
+            for attempt in range(_MOST_RETRIES):
+                if updated := await self._try_update(session_id, rule, is_urgent):
+                    return updated
+                await asyncio.sleep(attempt * _PAUSE_SECONDS)
+        raise Unavailable(f"{session_id} is kept busy by another writer; try again")
+
+    async def _try_update(
+        self, session_id: str, rule: Callable[[Change], T | Awaitable[T]], is_urgent: bool
+    ) -> Updated[T] | None:
+        """None if it must be tried again. Both errors are raised only before anything is stored."""
+        try:
+            return await self._update_once(session_id, rule, is_urgent)
+        except HeadMoved:
+            return None
+        except CacheLost:
+            await self._store.catalog.ready()
+            return None
 
     async def _update_once(
         self, session_id: str, rule: Callable[[Change], T | Awaitable[T]], is_urgent: bool
@@ -108,7 +125,7 @@ class SessionWriter:
             if lines is None:
                 self._feed.begin_write(session.id, 0)
             try:
-                await self._store.create(session_log(session.id), all_lines(), session)
+                await self._store.create(session_log(session.id), all_lines(), session, is_bulk=lines is not None)
                 self._feed.publish(session, change.lines if lines is None else [])
             finally:
                 self._feed.end_write(session.id)
@@ -136,7 +153,7 @@ class SessionWriter:
     @asynccontextmanager
     async def removing(self, session_id: str) -> AsyncGenerator[Session]:
         """Hold a session while the block moves its log away. One whose log cannot be used is given as a blank."""
-        async with self.locks.session(session_id):
+        async with self.locks.turn(session_id), self.locks.session(session_id):
             try:
                 session = await self._loader.load_to_read(session_id)
             except Unavailable:
@@ -146,4 +163,4 @@ class SessionWriter:
             yield session
             if not await self._store.exists(session_log(session_id)):
                 self._loader.problems.pop(session_id, None)
-                self._loader.forget(session)
+                await self._loader.forget(session)

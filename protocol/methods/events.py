@@ -2,9 +2,12 @@
 
 from typing import Annotated
 
+from msgspec import Meta
+
+from ..limits import TEXT_CHARACTERS
 from ..results import events as results
 from ..results.sessions import Nothing
-from .declaration import Id, Name, Params, declared, doc
+from .declaration import Name, Params, declared, doc
 
 
 @declared("events.subscribe", own_connection=True)
@@ -17,7 +20,8 @@ class Subscribe(Params[results.Subscribed], frozen=True):
     ] = True
     resumable: Annotated[bool, doc("For all sessions: also give a `position`, from which to catch up later.")] = False
     position: Annotated[
-        Id | None, doc("An earlier subscription's. `written` then has the sessions that were written since.")
+        Annotated[str, Meta(min_length=1, max_length=TEXT_CHARACTERS)] | None,
+        doc("An earlier subscription's. `written` then has the sessions that were written since."),
     ] = None
 
 

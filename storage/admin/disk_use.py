@@ -6,6 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from ..log.admin import LogAdmin
+
 # The part to which a file counts, by the start of its path within the store. The first match wins.
 _PART_BY_PREFIX = {
     "sessions/archive/": "archive",
@@ -26,7 +28,8 @@ _BLOCK_BYTES = 512
 class DiskUse:
     """A cached count of the bytes that each part of a store takes."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, admin: LogAdmin) -> None:
+        self._admin = admin
         self._home = home
         self._bytes_by_part: dict[str, int] = {}
         self._expires_at = 0.0
@@ -37,6 +40,9 @@ class DiskUse:
         if started >= self._expires_at:
             totals = dict.fromkeys(_PART_BY_PREFIX.values(), 0)
             self._count_folder("", totals)
+            if self._admin.is_shared:
+                totals["logs"] += sum(self._admin.sizes("sessions").values())
+                totals["trash"] += sum(self._admin.sizes("trash").values())
             elapsed = time.monotonic() - started
             self._bytes_by_part = totals
             self._expires_at = started + _REUSE_FACTOR * elapsed

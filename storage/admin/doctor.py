@@ -150,8 +150,8 @@ class Checkup:
         except (SessiondError, OSError, TypeError, KeyError):
             yield Finding(f"{path} is no list of entries", advice, self._rewrite_index_file)
             return
-        # Beside a daemon it is always a moment behind.
-        if self._is_in_use:
+        # Beside a daemon it is always a moment behind, and other hosts go on while this one is stopped.
+        if self._is_in_use or self._admin.is_shared:
             return
 
         gone = [session_id for session_id in listed if not _has_log(self._admin, session_id)]

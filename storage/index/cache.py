@@ -146,6 +146,10 @@ class Cache:
         except sqlite3.DatabaseError as error:
             raise self.reset_after(error) from error
 
+    def put(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Insert whole rows, in place of any with the same keys."""
+        self.insert(f"REPLACE INTO {table}", rows)
+
     def insert(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
         """Insert the rows with `statement`, an INSERT that lacks its VALUES clause.
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ...protocol.jsontext import Object
+from .intents import IntentFile
 from .store import AREAS, Area, LogId, LogStore
 
 # An id has at most 80 characters, and a spare name adds 9.
@@ -34,6 +35,11 @@ class LogAdmin(Protocol):
     @property
     def kind(self) -> str:
         """The value of the setting `store` that chooses it."""
+        ...
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the daemons of other hosts may be using it too."""
         ...
 
     @property
@@ -81,10 +87,22 @@ class LogAdmin(Protocol):
         """The bytes that a log takes."""
         ...
 
+    def sizes(self, area: Area) -> dict[str, int]:
+        """The same for every log in an area, by its name."""
+        ...
+
+    def intent_file(self, name: str) -> IntentFile:
+        """The place for a note of work that is under way, where whoever has to finish that will find it."""
+        ...
+
     def is_compressed(self, log: LogId) -> bool: ...
 
     def dump(self, log: LogId) -> Iterator[bytes]:
         """The lines as they are kept, unchecked. It writes nothing, and may go on into a batch that is under way."""
+        ...
+
+    def other_daemons(self) -> list[str]:
+        """The names of the other hosts whose daemons are using it now."""
         ...
 
     def check(self) -> list[Finding]:
@@ -99,6 +117,10 @@ class LogAdmin(Protocol):
 
     def replace(self, log: LogId, raw_lines: Iterable[bytes], compressed: bool = False) -> None:
         """Make these lines the log, in place of any that has its name. A crash leaves the one or the other."""
+        ...
+
+    def rewrite(self, log: LogId, version: str, raw_lines: Iterable[bytes]) -> None:
+        """As `replace`, for lines that were made from the log at that version. Raises `HeadMoved` if it has gone on."""
         ...
 
     def move(self, log: LogId, to: Area) -> None:

@@ -4,31 +4,47 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ...protocol.errors import Unavailable
+from ...protocol.errors import Invalid, Unavailable
+from ...protocol.locations import STORES
 from ..home import Marker, read_marker
 from .admin import Finding, LogAdmin
 from .files.backend import FileBackend
 from .sqlite.backend import SqliteBackend
 
-# By the values of the setting `store`, which `protocol/locations.py` lists too. Each is given the store's folder.
-BACKENDS: dict[str, Callable[[Path], LogAdmin]] = {"files": FileBackend, "sqlite": SqliteBackend}
+# The kinds that keep their logs in the store's folder, which each is given. `protocol/locations.py` lists all kinds.
+LOCAL_BACKENDS: dict[str, Callable[[Path], LogAdmin]] = {"files": FileBackend, "sqlite": SqliteBackend}
+
+
+def open_backend(kind: str, home: Path, postgres_url: str | None) -> LogAdmin:
+    """The backend for a value of the setting `store`."""
+    if kind in LOCAL_BACKENDS:
+        return LOCAL_BACKENDS[kind](home)
+    if postgres_url is None:
+        raise Invalid("postgres_url is not set; put it in config.toml, or in the environment as SESSIOND_POSTGRES_URL")
+    try:
+        from .postgres.backend import PostgresBackend
+    except ImportError as error:
+        raise Invalid(
+            f"PostgreSQL needs the extra `postgres` ({error}); in a clone, `pip install '.[postgres]'`"
+        ) from None
+    return PostgresBackend(home, postgres_url)
 
 
 def other_backends(home: Path, kind: str) -> Iterator[LogAdmin]:
-    """The backends of other kinds that are present, as after a migration. Each is closed when the next is asked for."""
-    for other_kind, make_backend in BACKENDS.items():
+    """The backends of other kinds in the folder, as after a migration. Each is closed when the next is asked for."""
+    for other_kind, make_backend in LOCAL_BACKENDS.items():
         if other_kind != kind:
             with closing(make_backend(home)) as backend:
                 if backend.is_present():
                     yield backend
 
 
-def migration_source(home: Path, kind: str) -> str:
-    """The kind to copy from in a migration to this one: that in use, or else one that is present."""
+def migration_source(home: Path, kind: str, chosen_kind: str) -> str:
+    """The kind to copy from in a migration to this one: that in use, or else one that is present or in the settings."""
     marker = read_marker(home) or Marker()
     present = [other.kind for other in other_backends(home, kind)]
-    candidates = (marker.store, *present, *BACKENDS)
-    return next(candidate for candidate in candidates if candidate and candidate in BACKENDS and candidate != kind)
+    candidates = (marker.store, *present, chosen_kind, *STORES)
+    return next(candidate for candidate in candidates if candidate and candidate in STORES and candidate != kind)
 
 
 def stranded_sessions(home: Path, kind: str, thorough: bool = False) -> list[Finding]:

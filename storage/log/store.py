@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from ...state.sessions.session import Session
     from ..sessions.catalog import Catalog
     from ..sessions.index_entries import IndexEntries
+    from ..sessions.rows import Snapshot
+    from .postgres.cluster import Cluster
 
 # Where a log is: among the sessions, in the trash, or among the system logs, which belong to no session.
 Area = Literal["sessions", "trash", "system"]
@@ -54,6 +56,10 @@ class HeadMoved(Conflict):
         super().__init__(f"{log} was changed by another writer; try again")
 
 
+class StoreUnreachable(OSError):
+    """The error of a store that is not on this machine, and cannot be used just now. It says nothing about any log."""
+
+
 class Damaged(Unavailable):
     """The fault of a log that holds something other than whole batches of well-formed lines. It can be repaired."""
 
@@ -85,7 +91,8 @@ class LogReader(Protocol):
 class LogStore(Protocol):
     """A store of append-only logs, with a catalog of the sessions that they hold.
 
-    A write is to one log. It returns only when it is durable, and one that raises has changed nothing.
+    A write is to one log. It returns only when it is durable. One that raises has changed nothing, unless the error is
+    `StoreUnreachable` and says otherwise.
 
     For a session's log the caller also passes `session`, the state that the log has once the lines are in it. The
     store puts that in the catalog before it returns, so a read sees every write that was acknowledged before it.
@@ -94,11 +101,18 @@ class LogStore(Protocol):
     @property
     def catalog(self) -> "Catalog": ...
 
-    async def create(self, log: LogId, lines: Iterable[Object], session: "Session | None" = None) -> Head:
+    @property
+    def cluster(self) -> "Cluster | None":
+        """What this daemon has in common with the others that use the store. None if there can be no others."""
+        ...
+
+    async def create(
+        self, log: LogId, lines: Iterable[Object], session: "Session | None" = None, is_bulk: bool = False
+    ) -> Head:
         """Store a new log, or raise `Conflict` if it exists.
 
         `lines` is consumed off the event loop, and may build `session` as it goes, so an import never holds
-        a whole log.
+        a whole log. `is_bulk` is for such a log, whose lines are not sent to subscribers.
         """
         ...
 
@@ -115,8 +129,11 @@ class LogStore(Protocol):
         """
         ...
 
-    async def move(self, log: LogId, to: Area) -> None:
-        """Move a log to another area in one step, or raise `Conflict` if that has one of the same name."""
+    async def move(self, log: LogId, to: Area, last_seq: int = 0) -> None:
+        """Move a log to another area in one step, or raise `Conflict` if that has one of the same name.
+
+        With `last_seq`, it raises `HeadMoved` if another host has added to the log since that line.
+        """
         ...
 
     async def replay(self, log: LogId, session: "Session | None" = None) -> Head:
@@ -127,6 +144,18 @@ class LogStore(Protocol):
 
     async def is_current(self, head: Head) -> bool:
         """Whether the log is still as it was at that head."""
+        ...
+
+    async def grown_from(self, head: Head) -> Head | None:
+        """The log's head now, if it is certain that nothing but appends has changed the log since that one."""
+        ...
+
+    async def find(self, name: str) -> str | None:
+        """The id of the session that has this name as its id, or else as its key. It waits for the catalog."""
+        ...
+
+    async def current_snapshot(self, session_id: str) -> "Snapshot | None":
+        """A session from the catalog, if that has it as its log is now."""
         ...
 
     async def exists(self, log: LogId) -> bool: ...

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from ...state.sessions.session import Session
-from ..index.cache import Cache
-from .query_runner import QueryRunner
+from .query_runner import QueryRunner, TableWriter
 
 SCHEMA = """
 CREATE TABLE bindings (session TEXT PRIMARY KEY, space TEXT, name TEXT, group_name TEXT, at INTEGER) WITHOUT ROWID;
@@ -24,10 +23,9 @@ class Location(NamedTuple):
     seq: int
 
 
-def add(cache: Cache, session: Session) -> None:
+def add(tables: TableWriter, session: Session) -> None:
     if binding := session.binding:
-        values = (session.id, binding.space, binding.name, binding.group, binding.at)
-        cache.run("INSERT INTO bindings VALUES (?, ?, ?, ?, ?)", *values)
+        tables.put("bindings", [(session.id, binding.space, binding.name, binding.group, binding.at)])
 
 
 class BindingQueries:
@@ -43,17 +41,18 @@ class BindingQueries:
 
     async def latest(self, space: str, group: str | None, below: tuple[int, str], limit: int) -> list[tuple[int, str]]:
         """The times and session ids of a space's bindings, latest first, from just under that pair."""
-        in_group = "" if group is None else "AND group_name = ?2"
+        equals = {"space": space} if group is None else {"space": space, "group_name": group}
         query = f"""
-            SELECT at, session FROM bindings WHERE space = ?1 {in_group} AND (at, session) < (?3, ?4)
-            ORDER BY at DESC, session DESC LIMIT ?5
+            SELECT at, session FROM bindings WHERE {" AND ".join(f"{column} = ?" for column in equals)}
+            AND (at, session) < (?, ?) ORDER BY at DESC, session DESC LIMIT ?
         """
-        return await self._runner.rows(query, space, group, *below, limit)
+        return await self._runner.rows(query, *equals.values(), *below, limit)
 
     async def locate(self, space: str, ref: str) -> Location | None:
         """A message that has this `ref`, in any of a space's sessions."""
         query = """
-            SELECT session, refs.seq FROM refs CROSS JOIN bindings USING (session) WHERE ref = ? AND space = ? LIMIT 1
+            SELECT refs.session, seq FROM refs CROSS JOIN bindings
+            WHERE refs.session = bindings.session AND ref = ? AND space = ? LIMIT 1
         """
         rows = await self._runner.rows(query, ref, space)
         return Location(*rows[0]) if rows else None

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ..log import durable
 from ..log.admin import LogAdmin
-from . import index_file, tables
+from ..log.local import tables
+from . import index_file
 
 
 def leave_marker(home: Path, admin: LogAdmin) -> None:

@@ -6,9 +6,7 @@ and an empty one for a step that found none.
 
 from bisect import insort
 from collections.abc import AsyncGenerator
-from typing import Any
 
-from ...protocol import jsontext
 from ...protocol.globs import KeyGlob
 from .query_runner import QueryRunner
 
@@ -16,6 +14,10 @@ Walk = AsyncGenerator[list[str]]
 
 _ROWS_IN_A_STEP = 500
 _BEFORE_ALL_TIME = -(2**62)
+# So much of a key comes back from any database as it is.
+_WHOLE_CHARACTERS = 250
+# The last code point is no character, and no text is meant to have it.
+_ABOVE_ANY_ENDING = "\U0010ffff" * 8
 
 
 async def by_recency(
@@ -30,28 +32,27 @@ async def by_recency(
         SELECT last_message_at, id, coalesce(key, former_key) AS last_key FROM sessions
         WHERE {" AND ".join(conditions)} ORDER BY last_message_at DESC, id DESC LIMIT {_ROWS_IN_A_STEP}
     """
-    query = f"SELECT json_group_array(json_array(last_message_at, id, last_key)) FROM ({step})"
-    while rows := await _rows(runner, query, since, *below, *indexed.values()):
+    while rows := await runner.many_rows("last_message_at, id, last_key", step, since, *below, *indexed.values()):
         rows.sort(reverse=True)
-        yield [session_id for _, session_id, key in rows if glob.matches(key)]
+        yield [session_id for _, session_id, key in rows if _may_match(glob, key)]
         below = rows[-1][:2]
 
 
 async def by_key_range(runner: QueryRunner, glob: KeyGlob) -> Walk:
     """Go through the keys that begin as the glob does. That is quick if there are few, however old they are."""
+    prefix = glob.prefix[:_WHOLE_CHARACTERS]
+    bound = prefix + _ABOVE_ANY_ENDING
     oldest_first: list[tuple[int, str]] = []
     for column in ("key", "former_key"):
-        # No text has the byte FF, so all that begins with the prefix is below this bound.
         step = f"""
             SELECT {column} AS last_key, key_since, id, last_message_at FROM sessions
-            WHERE ({column}, key_since, id) > (?, ?, ?) AND {column} < ? || x'FF'
+            WHERE ({column}, key_since, id) > (?, ?, ?) AND {column} < ?
             ORDER BY {column}, key_since, id LIMIT {_ROWS_IN_A_STEP}
         """
-        query = f"SELECT json_group_array(json_array(last_key, key_since, id, last_message_at)) FROM ({step})"
-        after = (glob.prefix, _BEFORE_ALL_TIME, "")
-        while rows := await _rows(runner, query, *after, glob.prefix):
+        after = (prefix, _BEFORE_ALL_TIME, "")
+        while rows := await runner.many_rows("last_key, key_since, id, last_message_at", step, *after, bound):
             for key, _, session_id, last_message_at in rows:
-                if glob.matches(key):
+                if _may_match(glob, key):
                     insort(oldest_first, (last_message_at, session_id))
             after = max(rows)[:3]
             yield []
@@ -60,7 +61,6 @@ async def by_key_range(runner: QueryRunner, glob: KeyGlob) -> Walk:
         del oldest_first[-_ROWS_IN_A_STEP:]
 
 
-async def _rows(runner: QueryRunner, query: str, *values: object) -> list[Any]:
-    """The rows of a query that gives them as one JSON array. Singly, each would let another thread hold up the loop."""
-    ((rows,),) = await runner.rows(query, *values)
-    return jsontext.loads(rows.encode())
+def _may_match(glob: KeyGlob, key: str | None) -> bool:
+    """A long key may have been shortened. The caller compares it again, as the session has it."""
+    return glob.matches(key) or len(key or "") > _WHOLE_CHARACTERS

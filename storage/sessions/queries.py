@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from ...protocol import jsontext
+import msgspec
+
 from ...protocol.globs import KeyGlob
 from ...protocol.results.sessions import Status
 from ...state.sessions.session import Session
 from ..actions import ActionQueries
 from ..records import RecordQueries
-from ..sqlite_support import json_list
 from . import key_walks
 from .bindings import BindingQueries
 from .folders import FolderQueries
@@ -19,15 +19,13 @@ from .schedule import ScheduleQueries
 from .sources import SourceQueries
 from .timeline import TimelineQueries
 
-# Later than any instant, and small enough for SQLite.
+# Later than any instant, and small enough for a database.
 END_OF_TIME = 2**62
-NO_LIMIT = -1
 
-# The `+` keeps SQLite on the index that the rest of the query calls for.
 # The catalog runs on the event loop.
 _NAMES_AT_ONCE = 2000
 _SESSIONS_AT_ONCE = 500
-_IS_AMONG = "+id IN (SELECT value FROM json_each(?))"
+_IS_AMONG = "(id IN ?) IS TRUE"
 _HAS_PARENT = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent)"
 
 _LATEST_FIRST = "ORDER BY last_message_at DESC, id DESC LIMIT ?"
@@ -60,6 +58,18 @@ class SessionName(NamedTuple):
 
     key: str | None
     title: str | None
+
+
+class _EntryNames(msgspec.Struct, rename="camel", gc=False):
+    """The fields of an entry that name its session."""
+
+    id: str
+    key: str | None
+    last_key: str | None
+    title: str | None
+
+
+_decode_names = msgspec.json.Decoder(_EntryNames).decode
 
 
 class SessionQueries:
@@ -100,9 +110,7 @@ class SessionQueries:
     async def _some(self, condition: str, values: list[str], limit: int, among: Sequence[str] | None) -> list[Session]:
         if among is None:
             return await self._runner.sessions(f"WHERE {condition} LIMIT ?", *values, limit)
-        return await self._runner.sessions(
-            f"WHERE {condition} AND {_IS_AMONG} LIMIT ?", *values, json_list(among), limit
-        )
+        return await self._runner.sessions(f"WHERE {condition} AND {_IS_AMONG} LIMIT ?", *values, list(among), limit)
 
     async def with_ref(self, ref: str) -> list[str]:
         """The ids of the sessions that have a line with this ref."""
@@ -116,47 +124,36 @@ class SessionQueries:
         if len(names) == 1:
             seq = await self._runner.seq_of(session_id, names[0])
             return {} if seq is None else {names[0]: seq}
-        query = "SELECT value, seq FROM json_each(?) CROSS JOIN message_ids ON session = ? AND message_ids.id = value"
-        seqs: dict[str, int] = {}
-        for start in range(0, len(names), _NAMES_AT_ONCE):
-            if start:
-                await asyncio.sleep(0)
-            seqs.update(
-                await self._runner.line_rows(query, json_list(names[start : start + _NAMES_AT_ONCE]), session_id)
-            )
-        return seqs
+        return (await self.seqs_in_each([session_id], names)).get(session_id, {})
 
     async def seqs_in_each(self, session_ids: Sequence[str], names: Sequence[str]) -> dict[str, dict[str, int]]:
         """As `seqs_of`, for each of a few sessions that has any of the names, in the order given."""
         if not (session_ids and names):
             return {}
-        query = (
-            "SELECT session, id, seq FROM message_ids"
-            " WHERE session IN (SELECT value FROM json_each(?)) AND id IN (SELECT value FROM json_each(?))"
-        )
+        query = "SELECT session, id, seq FROM message_ids WHERE session IN ? AND id IN ?"
         found: dict[str, dict[str, int]] = {session_id: {} for session_id in session_ids}
         step = max(1, _NAMES_AT_ONCE // len(session_ids))
         for start in range(0, len(names), step):
             if start:
                 await asyncio.sleep(0)
-            rows = await self._runner.line_rows(query, json_list(session_ids), json_list(names[start : start + step]))
-            for session_id, name, seq in rows:
-                found[session_id][name] = seq
+            asked = {self._runner.as_returned(name): name for name in names[start : start + step]}
+            for session_id, name, seq in await self._runner.line_rows(query, list(session_ids), list(asked)):
+                found[session_id][asked[name]] = seq
         return {session_id: seqs for session_id, seqs in found.items() if seqs}
 
     async def last_message_times(self, session_ids: Sequence[str]) -> dict[str, int]:
         """By id, for those of a few sessions that are there."""
-        query = "SELECT id, last_message_at FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
-        return dict(await self._runner.rows(query, json_list(session_ids))) if session_ids else {}
+        query = "SELECT id, last_message_at FROM sessions WHERE id IN ?"
+        return dict(await self._runner.rows(query, list(session_ids))) if session_ids else {}
 
     async def names_of(self, session_ids: Sequence[str]) -> dict[str, SessionName]:
         """By id, for those that are there."""
-        name = "json_array(id, coalesce(key, former_key), json_extract(CAST(entry AS TEXT), '$.title'))"
-        query = f"SELECT json_group_array({name}) FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+        query = "SELECT entry FROM sessions WHERE id IN ?"
         names: dict[str, SessionName] = {}
         for start in range(0, len(session_ids), _SESSIONS_AT_ONCE):
-            ((found,),) = await self._runner.rows(query, json_list(session_ids[start : start + _SESSIONS_AT_ONCE]))
-            names |= {session_id: SessionName(key, title) for session_id, key, title in jsontext.loads(found.encode())}
+            entries = await self._runner.documents("entry", query, list(session_ids[start : start + _SESSIONS_AT_ONCE]))
+            for entry in map(_decode_names, entries):
+                names[entry.id] = SessionName(entry.key or entry.last_key, entry.title)
             await asyncio.sleep(0)
         return names
 
@@ -191,8 +188,7 @@ class SessionQueries:
             walks.insert(0, key_walks.by_key_range(self._runner, glob))
         among = None if only.among is None else set(only.among)
         conditions, values = _conditions(only._replace(among=None), status)
-        # `IS TRUE` keeps SQLite from taking another index than that of the ids.
-        query = f"WHERE id IN (SELECT value FROM json_each(?)) AND ({conditions}) IS TRUE {_LATEST_FIRST}"
+        query = f"WHERE id IN ? AND ({conditions}) IS TRUE {_LATEST_FIRST}"
         # By id, since a session that changes between two steps can be met twice.
         found_by: dict[key_walks.Walk, dict[str, Session]] = {walk: {} for walk in walks}
         try:
@@ -200,9 +196,9 @@ class SessionQueries:
                 for walk, found in found_by.items():
                     ids = await anext(walk, None)
                     if wanted := [each for each in ids or () if among is None or each in among]:
-                        sessions = await self._runner.sessions(query, json_list(wanted), *values, limit)
+                        sessions = await self._runner.sessions(query, list(wanted), *values, limit)
                         found.update((session.id, session) for session in sessions if glob.matches(session.last_key))
-                    if ids is None or NO_LIMIT < limit <= len(found):
+                    if ids is None or limit <= len(found):
                         return _first_of(list(found.values()), limit)
                     await asyncio.sleep(0)
         finally:
@@ -210,30 +206,23 @@ class SessionQueries:
                 await walk.aclose()
 
     async def ids_from_host(self, host: str) -> list[str]:
-        ((ids,),) = await self._runner.rows("SELECT json_group_array(id) FROM sessions WHERE host = ?", host)
-        return jsontext.loads(ids.encode())
+        rows = await self._runner.many_rows("id", "SELECT id FROM sessions WHERE host = ?", host)
+        return [session_id for (session_id,) in rows]
 
     async def entries_after(self, after_id: str, limit: int) -> tuple[list[bytes], str]:
-        """A page of entries as JSON, in order of id, and the id to go on after.
-
-        They may lack what has changed since the catalog was last committed.
-        """
-        # As one row. Each row lets another thread in, and beside a compaction a page of them would hold up the loop.
-        page = "SELECT CAST(entry AS TEXT) AS entry, id FROM sessions WHERE id > ? ORDER BY id LIMIT ?"
-        query = f"SELECT CAST(group_concat(entry, char(10)) AS BLOB), max(id) FROM ({page})"
-        ((joined, last_id),) = await self._runner.line_rows(query, after_id, limit)
-        if joined is None:
-            return [], ""
-        return joined.split(b"\n"), last_id
+        """A page of entries as JSON, in order of id, and the id to go on after."""
+        query = "SELECT entry FROM sessions WHERE id > ? ORDER BY id LIMIT ?"
+        entries = await self._runner.documents("entry", query, after_id, limit)
+        return entries, _decode_names(entries[-1]).id if entries else ""
 
     async def versions_after(self, after_id: str, limit: int) -> dict[str, str]:
         """A page of the logs' versions, in order of id."""
-        query = "SELECT id, version FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT ?"
+        query = "SELECT id, version FROM sessions WHERE id > ? ORDER BY id LIMIT ?"
         return dict(await self._runner.rows(query, after_id, limit))
 
     async def last_seqs(self) -> dict[str, int]:
         """Every session's last seq, all at one moment."""
-        return dict(await self._runner.rows("SELECT id, json_extract(CAST(state AS TEXT), '$.last_seq') FROM sessions"))
+        return dict(await self._runner.rows("SELECT id, last_seq FROM sessions"))
 
     async def awaiting_learning(self, scope: str | None, is_backlog: bool) -> list[tuple[str, str]]:
         """The ids of the sessions that memory has yet to learn from, each with its scope, oldest first."""
@@ -243,6 +232,10 @@ class SessionQueries:
             ORDER BY learning_for, last_message_at, id
         """
         return await self._runner.rows(query, is_backlog, scope or "")
+
+    async def compacting_ids(self) -> list[str]:
+        rows = await self._runner.rows("SELECT id FROM sessions WHERE status = 'compacting'")
+        return [session_id for (session_id,) in rows]
 
     # Counting
 
@@ -286,13 +279,13 @@ def _conditions(only: SessionFilter, status: str | None) -> tuple[str, list[obje
     values: list[object] = [only.since, *only.below, *columns.values()]
     if only.among is not None:
         conditions.append(_IS_AMONG)
-        values.append(json_list(only.among))
+        values.append(list(only.among))
     if only.top_level:
-        conditions.append(f"NOT (relation IS 'subagent' AND {_HAS_PARENT})")
+        conditions.append(f"NOT (coalesce(relation, '') = 'subagent' AND {_HAS_PARENT})")
     return " AND ".join(conditions), values
 
 
 def _first_of(sessions: list[Session], limit: int) -> list[Session]:
     """So many of the latest."""
     sessions.sort(key=lambda session: (session.last_message_at, session.id), reverse=True)
-    return sessions if limit == NO_LIMIT else sessions[:limit]
+    return sessions[:limit]

@@ -28,6 +28,8 @@ CREATE TRIGGER schedule_gone AFTER DELETE ON sessions BEGIN
 END
 """
 
+RETRY_AT = "UPDATE schedule SET due_at = ?, since = NULL WHERE session = ?"
+
 
 class Deadline(NamedTuple):
     """The time at which a session's timer fires."""
@@ -57,19 +59,14 @@ _decode_rows = msgspec.json.Decoder(list[ScheduleRow]).decode
 _decode_outlooks = msgspec.json.Decoder(list[Outlook]).decode
 
 
-def add(cache: Cache, session: Session, policy: Policy) -> None:
+def columns_of(session: Session, policy: Policy) -> dict[str, object]:
+    """A session's row, but for its id."""
     timer = lifecycle.timer(session)
-    cache.run(
-        "INSERT INTO schedule VALUES (?, ?, ?, ?)",
-        session.id,
-        lifecycle.deadline(session, policy),
-        timer and timer.since,
-        _encode(outlook_of(session, policy)).decode(),
-    )
-
-
-def retry_at(cache: Cache, session_id: str, instant: int) -> None:
-    cache.run("UPDATE schedule SET due_at = ?, since = NULL WHERE session = ?", instant, session_id)
+    return {
+        "due_at": lifecycle.deadline(session, policy),
+        "since": timer and timer.since,
+        "outlook": _encode(outlook_of(session, policy)).decode(),
+    }
 
 
 def set_outlooks(cache: Cache, outlooks: Sequence[Outlook]) -> None:
@@ -79,15 +76,15 @@ def set_outlooks(cache: Cache, outlooks: Sequence[Outlook]) -> None:
 
 def note_new_policy(cache: Cache, policy: Policy) -> None:
     """Call it before any row is written by this policy."""
-    cache.run("DELETE FROM scheduled_for WHERE fingerprint != ?", _fingerprint(policy))
+    cache.run("DELETE FROM scheduled_for WHERE fingerprint != ?", fingerprint(policy))
 
 
 def note_agreement(cache: Cache, policy: Policy) -> None:
     """Note that every row is as this policy has it."""
-    cache.run("INSERT INTO scheduled_for VALUES (?)", _fingerprint(policy))
+    cache.run("INSERT INTO scheduled_for VALUES (?)", fingerprint(policy))
 
 
-def _fingerprint(policy: Policy) -> str:
+def fingerprint(policy: Policy) -> str:
     """All that the rows depend on in a policy."""
     lengths = [getattr(policy.settings, name) for name in lifecycle.TIMED_SETTINGS]
     rules = [
@@ -115,20 +112,16 @@ class ScheduleQueries:
 
     async def rows_after(self, after_id: str, limit: int) -> list[ScheduleRow]:
         """A page of the rows, in order of id."""
-        row = "'[' || ifnull(due_at, 'null') || ',' || ifnull(since, 'null') || ',' || outlook || ']'"
-        return _decode_rows(await self._page(row, after_id, limit))
+        due_at, since = (f"coalesce(CAST({column} AS TEXT), 'null')" for column in ("due_at", "since"))
+        return _decode_rows(
+            await self._page(f"'[' || {due_at} || ',' || {since} || ',' || outlook || ']'", after_id, limit)
+        )
 
     async def outlooks_after(self, after_id: str, limit: int) -> list[Outlook]:
         """A page of the outlooks, in order of id."""
         return _decode_outlooks(await self._page("outlook", after_id, limit))
 
     async def _page(self, row: str, after_id: str, limit: int) -> bytes:
-        """As one JSON array, since each row by itself would let another thread hold up the loop."""
-        page = "SELECT * FROM schedule WHERE session > ? ORDER BY session LIMIT ?"
-        query = f"SELECT CAST('[' || ifnull(group_concat({row}), '') || ']' AS BLOB) FROM ({page})"
-        ((joined,),) = await self._runner.rows(query, after_id, limit)
-        return joined
-
-    async def is_current(self) -> bool:
-        """Whether every row is as the policy in force has it."""
-        return bool(await self._runner.line_rows("SELECT 1 FROM scheduled_for"))
+        """As one JSON array."""
+        query = "SELECT * FROM schedule WHERE session > ? ORDER BY session LIMIT ?"
+        return b"[%b]" % b",".join(await self._runner.documents(row, query, after_id, limit))

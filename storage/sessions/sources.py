@@ -2,8 +2,7 @@
 
 from ...protocol.results.admin import UnknownRecords
 from ...state.sessions.session import Session
-from ..index.cache import Cache
-from .query_runner import QueryRunner
+from .query_runner import NO_LIMIT, QueryRunner, TableWriter
 
 SCHEMA = """
 CREATE TABLE sources (source TEXT, session TEXT, PRIMARY KEY (source, session)) WITHOUT ROWID;
@@ -29,20 +28,20 @@ END
 """
 
 
-def add(cache: Cache, session: Session) -> None:
+def add(tables: TableWriter, session: Session) -> None:
     if session.sources:
         sources = [(source_id, session.id) for source_id in session.sources]
-        cache.run_many("INSERT OR IGNORE INTO sources VALUES (?, ?)", sources)
+        tables.put("sources", sources)
     if session.source:
         cursors = [(cursor.place, session.id, cursor.stamp) for cursor in session.cursors]
-        cache.run_many("INSERT INTO cursors VALUES (?, ?, ?)", cursors)
+        tables.put("cursors", cursors)
         agent = session.source.agent
         if session.reader_version:
             reader_version = max(session.reader_version, session.kept_reader_version)
-            cache.run("INSERT INTO readings VALUES (?, ?, ?)", session.id, agent, reader_version)
+            tables.put("readings", [(session.id, agent, reader_version)])
     if session.agent and session.unknown:
         unknown = [(session.id, session.agent, record_type, count) for record_type, count in session.unknown.items()]
-        cache.run_many("INSERT INTO unknown VALUES (?, ?, ?, ?)", unknown)
+        tables.put("unknown", unknown)
 
 
 class SourceQueries:
@@ -51,7 +50,7 @@ class SourceQueries:
     def __init__(self, runner: QueryRunner) -> None:
         self._runner = runner
 
-    async def with_source(self, source_id: str, limit: int = -1) -> list[Session]:
+    async def with_source(self, source_id: str, limit: int = NO_LIMIT) -> list[Session]:
         """The sessions that were read from the conversation with this source id."""
         condition = "WHERE id IN (SELECT session FROM sources WHERE source = ? LIMIT ?)"
         sessions = await self._runner.sessions(condition, source_id, limit)
@@ -68,23 +67,22 @@ class SourceQueries:
 
     async def read_before(self, agent: str, reader_version: int, after_id: str, limit: int) -> list[Session]:
         """The agent's sessions that this version of its reader has yet to look at, in the order of their ids."""
-        earlier_versions = ", ".join(map(str, range(1, reader_version)))
-        condition = f"""
+        condition = """
             WHERE id IN (
-                SELECT session FROM readings WHERE agent = ? AND reader IN ({earlier_versions}) AND session > ?
+                SELECT session FROM readings WHERE agent = ? AND reader IN ? AND session > ?
                 ORDER BY session LIMIT ?
             ) ORDER BY id
         """
-        return await self._runner.sessions(condition, agent, after_id, limit)
+        return await self._runner.sessions(condition, agent, list(range(1, reader_version)), after_id, limit)
 
     async def count_under(self, path: str) -> int:
         """How many sessions were read from this file or database, or from under this folder."""
         # `0` and `$` are the characters after `/` and `#`, so each range has all that begins so.
         query = """
             SELECT count(DISTINCT session) FROM cursors
-            WHERE place = ?1 OR place > ?1 || '/' AND place < ?1 || '0' OR place > ?1 || '#' AND place < ?1 || '$'
+            WHERE place = ? OR place > ? AND place < ? OR place > ? AND place < ?
         """
-        ((count,),) = await self._runner.rows(query, path)
+        ((count,),) = await self._runner.rows(query, path, f"{path}/", f"{path}0", f"{path}#", f"{path}$")
         return count
 
     async def unknown_records(self) -> list[UnknownRecords]:

@@ -5,8 +5,7 @@ from typing import Any
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
-from ..index.cache import Cache
-from .query_runner import QueryRunner
+from .query_runner import QueryRunner, TableWriter
 
 SCHEMA = """
 CREATE TABLE timeline (
@@ -22,7 +21,7 @@ FIELDS = {
 }
 
 
-def add(cache: Cache, session_id: str, events: Iterable[Object]) -> None:
+def add(tables: TableWriter, session_id: str, events: Iterable[Object]) -> None:
     """Index those of the events that belong in a timeline."""
     rows: list[tuple[str, str, int, bytes]] = []
     for event in events:
@@ -30,7 +29,7 @@ def add(cache: Cache, session_id: str, events: Iterable[Object]) -> None:
             kept = {name: event[name] for name in FIELDS[event["type"]] if name in event}
             fields = {"at": event["timestamp"]} | kept
             rows.append((session_id, event["type"], event["seq"], jsontext.dumps(fields)))
-    cache.insert("REPLACE INTO timeline", rows)
+    tables.put("timeline", rows)
 
 
 class TimelineQueries:

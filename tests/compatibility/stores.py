@@ -12,7 +12,7 @@ import freezegun
 from sessiond.state.log import events
 from sessiond.storage import home
 from sessiond.storage.log.admin import all_logs
-from sessiond.storage.log.backends import BACKENDS
+from sessiond.storage.log.backends import LOCAL_BACKENDS
 from sessiond.storage.log.sqlite import steps
 from support.embedded import START, Embedded
 from support.everything import fill
@@ -106,8 +106,8 @@ def main(name):
         with Embedded(Path(scratch, "store")) as app:
             _write(app, Path(scratch))
             found = answers(app)
-        source, types = BACKENDS["files"](app.home), set()
-        for kind, backend in BACKENDS.items():
+        source, types = LOCAL_BACKENDS["files"](app.home), set()
+        for kind, backend in LOCAL_BACKENDS.items():
             (target / kind).mkdir()
             # With such small steps, SQLite keeps some pieces in chunks, as it does those of a large write.
             with closing(backend(target / kind)) as copy, patch.multiple(steps, STEP_BYTES=2000, PIECE_BYTES=1500):

@@ -1,8 +1,14 @@
 """Writing straight to a local backend, with no store or catalog around it."""
 
+from sessiond.storage.log.backends import open_backend
 from sessiond.storage.log.lines import encode_batch
 from sessiond.storage.log.local.backend import Append
 from sessiond.storage.log.store import Head
+from support import postgres
+
+
+def backend_in(home, kind):
+    return open_backend(kind, home, postgres.url_of(home) if kind == "postgres" else None)
 
 
 def append_together(backend, lines_by_log):

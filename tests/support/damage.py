@@ -6,6 +6,8 @@ from contextlib import closing, contextmanager, suppress
 
 import zstandard
 
+from support import postgres
+
 
 class FileLogs:
     """The logs of one area of a files store."""
@@ -91,8 +93,54 @@ class SqliteLogs:
             database.execute("DELETE FROM logs WHERE area = ? AND name = ?", (self._area, log))
 
 
+class PostgresLogs:
+    """The logs of one area of a PostgreSQL store."""
+
+    _NUMBER = "(SELECT number FROM sessiond.logs WHERE area = %s AND name = %s)"
+
+    def __init__(self, home, area):
+        self._home = home
+        self._area = area
+
+    def _stored_name(self, log):
+        is_of_host = self._area == "system" and log in ("follow", "problems")
+        return f"{log}@{(self._home / 'host-id').read_text().strip()}" if is_of_host else log
+
+    def _pieces(self, log):
+        query = f"SELECT is_compressed, data FROM sessiond.pieces WHERE log = {self._NUMBER} ORDER BY first_seq"
+        pieces = postgres.run_in(self._home, query, self._area, self._stored_name(log))
+        assert pieces, f"there is no log {log}"
+        return pieces
+
+    def names(self):
+        rows = postgres.run_in(self._home, "SELECT name FROM sessiond.logs WHERE area = %s ORDER BY name", self._area)
+        return [name.partition("@")[0] for (name,) in rows]
+
+    def is_compressed(self, log):
+        return all(is_packed for is_packed, _ in self._pieces(log))
+
+    def read(self, log):
+        return b"".join(_decompress(data) if is_packed else data for is_packed, data in self._pieces(log))
+
+    def write(self, log, data):
+        self.remove(log)
+        statement = """
+            WITH log AS (
+                INSERT INTO sessiond.logs (area, name, version, last_seq, bytes)
+                VALUES (%s, %s, gen_random_uuid() || '.0', %s, %s) RETURNING number, last_seq
+            )
+            INSERT INTO sessiond.pieces SELECT number, 1, last_seq, false, %s FROM log
+        """
+        last_line = max(1, data.count(b"\n"))
+        postgres.run_in(self._home, statement, self._area, self._stored_name(log), last_line, len(data), data)
+
+    def remove(self, log):
+        statement = f"DELETE FROM sessiond.logs WHERE number = {self._NUMBER}"
+        postgres.run_in(self._home, statement, self._area, self._stored_name(log))
+
+
 # A new backend needs a class here. `read` decompresses, and `write` makes or replaces a log that is not archived.
-_LOGS_BY_BACKEND = {"files": FileLogs, "sqlite": SqliteLogs}
+_LOGS_BY_BACKEND = {"files": FileLogs, "sqlite": SqliteLogs, "postgres": PostgresLogs}
 
 
 def stored_logs(home, kind, area="sessions"):

@@ -11,6 +11,7 @@ from sessiond.daemon.app import running
 from sessiond.daemon.runtime import folder_events
 from sessiond.protocol.errors import BY_KIND
 from sessiond.protocol.methods.registry import METHODS
+from support.postgres import settings_for
 
 from .damage import stored_logs
 
@@ -37,7 +38,7 @@ class Embedded:
         self.parts = None
         if kind:
             home.mkdir(0o700)
-            (home / "config.toml").write_text(f'store = "{kind}"\n')
+            (home / "config.toml").write_text(settings_for(home, kind))
 
     def __enter__(self):
         self._runner = asyncio.Runner()
@@ -67,7 +68,7 @@ class Embedded:
         self.start()
 
     def configure(self, text):
-        (self.home / "config.toml").write_text(f'store = "{self.kind}"\n{text}')
+        (self.home / "config.toml").write_text(settings_for(self.home, self.kind) + text)
         self.parts.config.reload()
 
     async def answer(self, request):

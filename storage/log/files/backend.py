@@ -12,6 +12,7 @@ from ....protocol.jsontext import Object
 from ....protocol.locations import make_private_folder
 from .. import durable, frames, recovery
 from ..admin import Finding, all_logs
+from ..intents import LocalIntentFile
 from ..lines import encode, peek_seq
 from ..local.backend import Append
 from ..local.store import LocalLogStore
@@ -28,6 +29,7 @@ class FileBackend:
     """A `LocalBackend` that keeps each log as a JSON Lines file, or compressed as a zstd file."""
 
     kind = "files"
+    is_shared = False
 
     def __init__(self, home: Path) -> None:
         self._home = home
@@ -101,6 +103,12 @@ class FileBackend:
     def size(self, log: LogId) -> int:
         return sum(sizes_in(self.version(log) or ""))
 
+    def sizes(self, area: Area) -> dict[str, int]:
+        return {name: self.size(LogId(area, name)) for name in self.names(area)}
+
+    def intent_file(self, name: str) -> LocalIntentFile:
+        return LocalIntentFile(self._home / name)
+
     def is_compressed(self, log: LogId) -> bool:
         return not os.path.exists(self._paths.plain(log))
 
@@ -111,6 +119,9 @@ class FileBackend:
         opened = self._paths.open(log)
         with opened.file:
             yield from _raw_lines(opened)
+
+    def other_daemons(self) -> list[str]:
+        return []
 
     def check(self) -> list[Finding]:
         findings: list[Finding] = []
@@ -150,6 +161,10 @@ class FileBackend:
         other_form = self._paths.path(log, not compressed)
         if other_form.exists():
             durable.remove(other_form)
+
+    def rewrite(self, log: LogId, version: str, raw_lines: Iterable[bytes]) -> None:
+        """The store's lock keeps other writers out, so there is no need to compare the version."""
+        self.replace(log, raw_lines)
 
     def move(self, log: LogId, to: Area) -> None:
         self._settle(log)

@@ -11,14 +11,15 @@ from ....protocol.json_slices import rough_size
 from ....protocol.jsontext import Object
 from ....state.sessions.session import Session
 from ...index.cache import CacheLost
-from ...sessions.catalog import Catalog
 from ...sessions.index_entries import IndexEntries
-from ...sessions.tables import CatalogTables
+from ...sessions.rows import Snapshot
 from ..lines import encode_batch, encode_small_batch
 from ..store import Area, Head, HeadMoved, LogId, LogReader, session_log
 from . import version_pages
 from .backend import Append, LocalBackend
+from .catalog import LocalCatalog
 from .group_commit import GroupCommit
+from .tables import CatalogTables
 
 logger = logging.getLogger(__name__)
 
@@ -41,9 +42,12 @@ class LocalLogStore:
         self._backend = backend
         self._group_commit = GroupCommit(backend)
         self._tables = CatalogTables(home)
-        self.catalog = Catalog(self._tables)
+        self.catalog = LocalCatalog(self._tables)
+        self.cluster = None
 
-    async def create(self, log: LogId, lines: Iterable[Object], session: Session | None = None) -> Head:
+    async def create(
+        self, log: LogId, lines: Iterable[Object], session: Session | None = None, is_bulk: bool = False
+    ) -> Head:
         entries = IndexEntries()
         await asyncio.to_thread(self._backend.create, log, entries.collect(lines))
         if session and session.is_archived:
@@ -101,10 +105,10 @@ class LocalLogStore:
             raise outcome
         return outcome
 
-    async def move(self, log: LogId, to: Area) -> None:
+    async def move(self, log: LogId, to: Area, last_seq: int = 0) -> None:
         await asyncio.to_thread(self._backend.move, log, to)
         if log.area == "sessions":
-            await self.catalog.forget_in_steps(log.name)
+            await self.catalog.forget(log.name)
 
     async def replay(self, log: LogId, session: Session | None = None) -> Head:
         entries = IndexEntries()
@@ -169,6 +173,21 @@ class LocalLogStore:
 
     async def is_current(self, head: Head) -> bool:
         return self._backend.is_current(head)
+
+    async def grown_from(self, head: Head) -> Head | None:
+        """Only another program could have changed the log, and that in any way."""
+        return head if self._backend.is_current(head) else None
+
+    async def find(self, name: str) -> str | None:
+        if session_id := self.catalog.recent_holder(name):
+            return session_id
+        if await self.catalog.get(name) or await self.exists(session_log(name)):
+            return name
+        return await self.catalog.holder(name)
+
+    async def current_snapshot(self, session_id: str) -> Snapshot | None:
+        cached = await self.catalog.cached(session_id)
+        return cached if cached and self._backend.is_current(cached.head) else None
 
     async def exists(self, log: LogId) -> bool:
         return self._backend.version(log) is not None

@@ -4,35 +4,26 @@ import io
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from ....protocol.errors import Conflict
 from ....protocol.jsontext import Object
 from .. import durable, frames, recovery
 from ..admin import Finding
+from ..intents import LocalIntentFile
 from ..lines import encode
 from ..local.backend import Append
 from ..local.store import LocalLogStore
+from ..pieces import Piece, Run, pieces_of, runs_of
 from ..quarantine import Quarantine, repair_message
-from ..store import AREAS, Area, Damaged, Head, HeadMoved, LogId, LogStore
+from ..store import AREAS, Area, Head, HeadMoved, LogId, LogStore
 from .database import Database
-from .pieces import DATA_BYTES, LOG_NUMBER, Piece, Row, add_log, delete, insert, pieces_of
+from .pieces import DATA_BYTES, LOG_NUMBER, Row, add_log, delete, insert
 from .reader import DATA_OR_NUMBER, SqliteReader, chunks_lost, data_of
 from .steps import STEP_PIECES, Steps
 
 _VERSIONS_AT_ONCE = 2000
-
-
-@dataclass
-class _Run:
-    """Consecutive plain pieces that are to become one frame."""
-
-    first: int
-    last: int
-    size: int
 
 
 def _version(stamp: int) -> str:
@@ -44,6 +35,7 @@ class SqliteBackend:
     """A `LocalBackend` on one SQLite file. No transaction holds over a few MiB, so no log keeps the others waiting."""
 
     kind = "sqlite"
+    is_shared = False
 
     def __init__(self, home: Path) -> None:
         self._home = home
@@ -100,6 +92,12 @@ class SqliteBackend:
         ((size,),) = self._database.read(f"SELECT sum({DATA_BYTES}) FROM pieces WHERE log = {LOG_NUMBER}", *log)
         return size or 0
 
+    def sizes(self, area: Area) -> dict[str, int]:
+        return {name: self.size(LogId(area, name)) for name in self.names(area)}
+
+    def intent_file(self, name: str) -> LocalIntentFile:
+        return LocalIntentFile(self._home / name)
+
     def is_compressed(self, log: LogId) -> bool:
         last_piece = f"SELECT packed FROM pieces WHERE log = {LOG_NUMBER} ORDER BY first DESC LIMIT 1"
         return self._database.read(last_piece, *log) == [(1,)]
@@ -109,6 +107,9 @@ class SqliteBackend:
 
     def dump(self, log: LogId) -> Iterator[bytes]:
         return self.reader(log).raw_lines()
+
+    def other_daemons(self) -> list[str]:
+        return []
 
     def check(self) -> list[Finding]:
         try:
@@ -166,6 +167,10 @@ class SqliteBackend:
             if garbage:
                 self._steps.try_to_discard([garbage])
 
+    def rewrite(self, log: LogId, version: str, raw_lines: Iterable[bytes]) -> None:
+        """The store's lock keeps other writers out, so there is no need to compare the version."""
+        self.replace(log, raw_lines)
+
     def move(self, log: LogId, to: Area) -> None:
         if self.version(LogId(to, log.name)):
             raise Conflict(f"{to} has a log named {log.name}")
@@ -200,7 +205,7 @@ class SqliteBackend:
                 insert(writer, number, rows)
             self._steps.try_to_discard(released)
 
-    def _data_of(self, log: LogId, run: _Run) -> Iterator[bytes]:
+    def _data_of(self, log: LogId, run: Run) -> Iterator[bytes]:
         query = f"SELECT {DATA_OR_NUMBER} FROM pieces WHERE log = {LOG_NUMBER} AND first BETWEEN ? AND ? ORDER BY first"
         for (stored,) in self._database.read(query, *log, run.first, run.last):
             data = data_of(self._database, stored)
@@ -208,17 +213,9 @@ class SqliteBackend:
                 raise chunks_lost(self._database, log)
             yield data
 
-    def _plain_runs(self, log: LogId) -> list[_Run]:
+    def _plain_runs(self, log: LogId) -> list[Run]:
         query = f"SELECT first, last, {DATA_BYTES} FROM pieces WHERE log = {LOG_NUMBER} AND NOT packed ORDER BY first"
-        runs: list[_Run] = []
-        for first, last, size in self._database.read(query, *log):
-            extends_last = runs and runs[-1].last == first - 1 and max(runs[-1].size, size) < frames.FRAME_BYTES
-            if extends_last:
-                runs[-1].last = last
-                runs[-1].size += size
-            else:
-                runs.append(_Run(first, last, size))
-        return runs
+        return runs_of(self._database.read(query, *log))
 
     def can_decompress(self, head: Head) -> bool:
         return False
@@ -233,26 +230,9 @@ class SqliteBackend:
 
     def repair(self, log: LogId) -> str:
         quarantined = self._quarantines[log.area].new_path(log.name, ".bytes")
-        reference = f"{quarantined.parent.name}/{quarantined.name}"
-
-        def sound_lines() -> Iterator[bytes]:
-            """It ends, and so the bad bytes are synced, before the log loses them."""
-            with durable.replacing(quarantined) as bad:
-                salvaged = self._salvage(log, bad, quarantined.parent)
-                yield from recovery.repaired_lines(log.name, salvaged, bad.write, reference)
-
         was_compressed = self.is_compressed(log)
-        self.replace(log, sound_lines(), was_compressed)
+        self.replace(log, self.reader(log).repaired_lines(log.name, quarantined), was_compressed)
         return repair_message(quarantined, was_compressed)
-
-    def _salvage(self, log: LogId, bad: BinaryIO, scratch: Path) -> Iterator[bytes]:
-        """Every line that can be got out of the pieces. A damaged frame is also written to `bad`."""
-        for _, piece in self.reader(log).pieces():
-            try:
-                yield from piece.lines()
-            except Damaged:
-                bad.write(piece.data)
-                yield from frames.salvaged_lines_from_bytes(piece.data, scratch)
 
     def quarantine(self, log: LogId) -> Path:
         quarantined = self._quarantines[log.area].new_path(log.name, ".bytes")

@@ -1,17 +1,13 @@
-"""The rows of the table `pieces`, each of which holds some whole lines of a log.
+"""The rows of the table `pieces`.
 
 A piece that is too much for one transaction has a number in place of its data. That is the number of a log in the area
 `chunks`, whose rows hold the data cut at any byte.
 """
 
-import io
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from .. import frames
-
-PIECE_BYTES = 1 << 16
 # The number of the log whose area and name are a query's first two values.
 LOG_NUMBER = "(SELECT number FROM logs WHERE area = ?1 AND name = ?2)"
 # The size of a row's data, wherever that is.
@@ -22,20 +18,6 @@ ELSE length(data) END
 """
 
 
-class Piece(NamedTuple):
-    """The lines of a log from seq `first` to seq `last`, as JSON Lines or as one zstd frame of them."""
-
-    first: int
-    last: int
-    is_compressed: bool
-    data: bytes
-
-    def lines(self) -> list[bytes]:
-        data = frames.unpack(self.data) if self.is_compressed else self.data
-        # Unlike `readlines`, this does not copy a line that is all of the data.
-        return list(io.BytesIO(data))
-
-
 class Row(NamedTuple):
     """A piece as it is stored: with its data, or with the number of the log that has its chunks."""
 
@@ -43,28 +25,6 @@ class Row(NamedTuple):
     last: int
     is_compressed: bool
     data: bytes | int
-
-
-def pieces_of(raw_lines: Iterable[bytes], first_seq: int, compressed: bool) -> Iterator[Piece]:
-    """Gather lines into pieces of about the same size. A huge line is a piece by itself."""
-
-    def piece(lines: list[bytes]) -> Piece:
-        data = b"".join(lines)
-        return Piece(first_seq, first_seq + len(lines) - 1, compressed, frames.pack(data) if compressed else data)
-
-    full_size = frames.FRAME_BYTES if compressed else PIECE_BYTES
-    pending: list[bytes] = []
-    size = 0
-    for raw in raw_lines:
-        if pending and (size >= full_size or len(raw) >= frames.FRAME_BYTES):
-            yield piece(pending)
-            first_seq += len(pending)
-            pending = []
-            size = 0
-        pending.append(raw)
-        size += len(raw)
-    if pending:
-        yield piece(pending)
 
 
 def add_log(writer: sqlite3.Connection, name: str) -> int:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from ....protocol.errors import NotFound
 from ....protocol.jsontext import Object
 from ..lines import decode_expecting
-from ..store import Damaged, LogId
+from ..pieces import PIECE_BYTES, Piece, PieceReader
+from ..store import LogId
 from .database import Database
-from .pieces import LOG_NUMBER, PIECE_BYTES, Piece, Row
+from .pieces import LOG_NUMBER, Row
 
 # How many pieces each query takes: few at first, since most readers want few lines.
 _PAGE_SIZES = (2, 16, 64)
@@ -42,7 +43,7 @@ def chunks_lost(database: Database, log: LogId) -> OSError:
     return OSError(errno.EIO, f"{database.path.name}: a part of the log of {log.name} is lost")
 
 
-class SqliteReader:
+class SqliteReader(PieceReader):
     """A `LogReader` on the database. It holds no transaction open, so pieces may be merged while it reads."""
 
     def __init__(self, database: Database, log: LogId) -> None:
@@ -50,7 +51,6 @@ class SqliteReader:
         self._log = log
 
     def pieces(self, seq: int = 1, backward: bool = False) -> Iterator[tuple[int, Piece]]:
-        """The pieces from the one that has this seq, each with the seq at which to go on in it."""
         query = _BACKWARD if backward else _FORWARD
         page_sizes = iter(_PAGE_SIZES)
         page_size = next(page_sizes)
@@ -71,30 +71,6 @@ class SqliteReader:
             page_size = _PAGE_SIZES[0] if are_large else next(page_sizes, _PAGE_SIZES[-1])
         if not self._database.read("SELECT 1 FROM logs WHERE area = ? AND name = ?", *self._log):
             raise NotFound(f"the log of {self._log.name} is gone")
-
-    def raw_lines(self, first_seq: int = 1) -> Iterator[bytes]:
-        for seq, piece in self.pieces(first_seq):
-            skipped = max(0, seq - piece.first)
-            yield from piece.lines()[skipped:]
-
-    def forward(self, after: int, through: int) -> Iterator[Object]:
-        for seq, raw in enumerate(self.encoded(after, through), after + 1):
-            yield decode_expecting(raw, seq)
-
-    def encoded(self, after: int, through: int) -> Iterator[bytes]:
-        raw_lines = self.raw_lines(after + 1)
-        for _ in range(after, through):
-            yield next(raw_lines, b"")
-
-    def backward(self, through: int) -> Iterator[Object]:
-        seq = through
-        for last_wanted, piece in self.pieces(through, backward=True):
-            count = last_wanted - piece.first + 1
-            for raw in reversed(piece.lines()[:count]):
-                yield decode_expecting(raw, seq)
-                seq -= 1
-        if seq > 0:
-            raise Damaged(f"line {seq} is missing")
 
     def tail(self, last_seq: int, most_bytes: int) -> Iterator[Object]:
         seq = last_seq

@@ -5,8 +5,9 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
 
 from ....protocol.limits import MIB
+from ..pieces import PIECE_BYTES, Piece
 from .database import Database
-from .pieces import PIECE_BYTES, Piece, Row, add_log, delete, insert
+from .pieces import Row, add_log, delete, insert
 
 # How many plain pieces or chunks a transaction writes or deletes. A frame counts for as many as it is large.
 STEP_PIECES = 16

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from sessiond.protocol.errors import Invalid
-from sessiond.storage.sessions import catalog, tables
+from sessiond.storage.log.local import tables
+from sessiond.storage.sessions import catalog
 from support.talk import user
 
 pytestmark = pytest.mark.usefixtures("clock")

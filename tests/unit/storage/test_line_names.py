@@ -2,8 +2,8 @@
 
 import random
 
-from sessiond.storage.sessions.line_names import LineNames
-from sessiond.storage.sessions.tables import CatalogTables
+from sessiond.storage.log.local.line_names import LineNames
+from sessiond.storage.log.local.tables import CatalogTables
 
 
 def test_it_answers_as_a_dictionary_would(tmp_path):

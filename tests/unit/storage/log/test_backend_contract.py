@@ -8,7 +8,7 @@ import pytest
 
 from sessiond.protocol.errors import Conflict, NotFound, Unavailable
 from sessiond.storage.log import frames
-from sessiond.storage.log.backends import BACKENDS
+from sessiond.storage.log.backends import LOCAL_BACKENDS
 from sessiond.storage.log.store import Damaged, Foreign, Head, session_log, trashed_log
 from support.backends import append
 from support.damage import files_with, rewrite
@@ -23,9 +23,9 @@ def line(seq, content="é\u2028"):
     return {"seq": seq, "role": "user", "content": content, "timestamp": WHEN}
 
 
-@pytest.fixture(params=list(BACKENDS))
+@pytest.fixture(params=list(LOCAL_BACKENDS))
 def backend(request, tmp_path):
-    with closing(BACKENDS[request.param](tmp_path)) as made:
+    with closing(LOCAL_BACKENDS[request.param](tmp_path)) as made:
         assert (made.names("sessions"), made.is_present(), list(tmp_path.iterdir())) == ([], False, [])
         made.prepare()
         made.create(LOG, [HEADER, line(2)])
@@ -133,7 +133,7 @@ def test_a_newer_database_is_refused_untouched(tmp_path):
     with closing(sqlite3.connect(tmp_path / "store.sqlite")) as database:
         database.execute("PRAGMA user_version = 2")
     before = (tmp_path / "store.sqlite").read_bytes()
-    with pytest.raises(Unavailable, match="upgrade"), closing(BACKENDS["sqlite"](tmp_path)) as backend:
+    with pytest.raises(Unavailable, match="upgrade"), closing(LOCAL_BACKENDS["sqlite"](tmp_path)) as backend:
         backend.prepare()
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 

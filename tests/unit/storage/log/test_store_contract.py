@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from sessiond.protocol.errors import Conflict
+from sessiond.protocol.locations import STORES
 from sessiond.state.sessions.session import Session
-from sessiond.storage.log.backends import BACKENDS
 from sessiond.storage.log.store import HeadMoved, LogId, session_log
-from sessiond.storage.sessions.tables import Snapshot
+from sessiond.storage.sessions.rows import Snapshot
+from support.backends import backend_in
 from support.damage import rewrite
 
 WHEN = "2026-04-06T08:00:00Z"
@@ -29,7 +30,7 @@ def session_of(*lines):
     return session
 
 
-@pytest.fixture(params=list(BACKENDS))
+@pytest.fixture(params=STORES)
 def kind(request):
     return request.param
 
@@ -42,7 +43,7 @@ def run():
 
 @pytest.fixture
 def store(kind, tmp_path):
-    with closing(BACKENDS[kind](tmp_path)) as admin:
+    with closing(backend_in(tmp_path, kind)) as admin:
         admin.prepare()
         with closing(admin.open_store()) as opened:
             opened.catalog.load_stale = lambda: asyncio.sleep(0)

@@ -1,6 +1,6 @@
 """The catalog's table of the names by which a session's lines are found, such as message ids and idempotency keys."""
 
-from ..index.cache import Cache
+from ...index.cache import Cache
 
 _MOST_PENDING = 200
 _MOST_SESSIONS = 256

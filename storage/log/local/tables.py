@@ -8,30 +8,25 @@ from typing import Any
 
 import msgspec
 
-from ...protocol import jsontext
-from ...protocol.rules import Policy
-from ...state.log.lookups import REF_PREFIX
-from ...state.sessions import lifecycle
-from ...state.sessions.entries import entry_of
-from ...state.sessions.session import Session
-from .. import actions, records
-from ..index.cache import Cache, CacheLost
-from ..log.store import Head, session_log
-from . import bindings, schedule, sources, timeline
-from .index_entries import EntryBatch
+from ....protocol.rules import Policy
+from ....state.log.lookups import REF_PREFIX
+from ....state.sessions import lifecycle
+from ....state.sessions.session import Session
+from ... import actions, records
+from ...index.cache import Cache, CacheLost
+from ...sessions import bindings, rows, schedule, sources, timeline
+from ...sessions.index_entries import EntryBatch
+from ...sessions.rows import Snapshot, snapshot_at
 from .line_names import LineNames
 
-# Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
-# is then rebuilt.
-_VERSION = 22
 # Each session's running timer is stored, so a new kind of timer has the catalog rebuilt too.
-_VERSION_WITH_TIMERS = zlib.crc32(repr((_VERSION, lifecycle.TIMED_SETTINGS)).encode()) >> 1
-# `state` is the whole `Session`, and `entry` is what sessions.json has of it. The other columns are for indexes.
+_VERSION_WITH_TIMERS = zlib.crc32(repr((rows.VERSION, lifecycle.TIMED_SETTINGS)).encode()) >> 1
+# `state` is the whole `Session`. `storage/sessions/rows.py` says what the other columns are.
 _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, version TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
-    last_message_at INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
-    is_learning_backlog INTEGER, agent TEXT, host TEXT, entry BLOB, state BLOB
+    last_message_at INTEGER, last_seq INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
+    is_learning_backlog INTEGER, agent TEXT, host TEXT, entry TEXT, state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
 CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
@@ -57,28 +52,21 @@ CREATE TABLE refs (ref TEXT, session TEXT, seq INTEGER, PRIMARY KEY (ref, sessio
 CREATE INDEX refs_of ON refs (session)
 """
 # The tables that grow with a log, each with the columns that tell one session's rows apart.
-_LINE_TABLES = {"message_ids": "id", "refs": "ref", "records": "seq", "timeline": "type, seq", "owed_actions": "seq"}
+_LINE_TABLES = {
+    "message_ids": "id",
+    "refs": "ref",
+    "records": "seq",
+    "record_tags": "seq, tag",
+    "timeline": "type, seq",
+    "owed_actions": "seq",
+}
 
 _MOST_PENDING = 64
 _MOST_RECENT = 256
 
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Session).decode
-
 
 def path_in(home: Path) -> Path:
     return home / "cache" / "catalog.sqlite"
-
-
-class Snapshot(msgspec.Struct, frozen=True):
-    """A session's state, and the head of its log when it came to that."""
-
-    session: Session
-    head: Head
-
-
-def _snapshot(session: Session, version: str) -> Snapshot:
-    return Snapshot(session, Head(session_log(session.id), session.last_seq, version))
 
 
 class CatalogTables:
@@ -135,7 +123,7 @@ class CatalogTables:
 
     def decode(self, state: bytes) -> Session:
         try:
-            return _decode(state)
+            return rows.decode_state(state)
         except (msgspec.DecodeError, TypeError, UnicodeDecodeError) as error:
             raise self.cache.reset_after(error) from error
 
@@ -144,7 +132,7 @@ class CatalogTables:
         if recent := self._recent.get(session_id):
             return Snapshot(copy(recent.session), recent.head)
         for state, version in self.cache.run("SELECT state, version FROM sessions WHERE id = ?", session_id):
-            return _snapshot(self.decode(state), version)
+            return snapshot_at(self.decode(state), version)
         return None
 
     def version_of(self, session_id: str) -> str | None:
@@ -152,13 +140,13 @@ class CatalogTables:
         self._drop_memory_if_lost()
         if recent := self._recent.get(session_id):
             return recent.head.version
-        rows = self.cache.run("SELECT version FROM sessions WHERE id = ?", session_id)
-        return rows[0][0] if rows else None
+        found = self.cache.run("SELECT version FROM sessions WHERE id = ?", session_id)
+        return found[0][0] if found else None
 
     def holders(self, key: str) -> list[str]:
         """The ids of the sessions that claim a key, the latest first. There are several after a log was copied in."""
-        rows = self.run("SELECT id FROM sessions WHERE key = ? ORDER BY key_since DESC, id DESC", key)
-        holders = [session_id for (session_id,) in rows]
+        found = self.run("SELECT id FROM sessions WHERE key = ? ORDER BY key_since DESC, id DESC", key)
+        holders = [session_id for (session_id,) in found]
         if holders and holders[0] in self._recent and not self.get(key):
             self._recent_holders[key] = holders[0]
         return holders
@@ -171,8 +159,8 @@ class CatalogTables:
     def every_nth_id(self, step: int) -> list[str]:
         query = "SELECT id FROM sessions INDEXED BY versions WHERE id > ? ORDER BY id LIMIT 1 OFFSET ?"
         ids = [""]
-        while rows := self.run(query, ids[-1], step - 1):
-            ids.append(rows[0][0])
+        while found := self.run(query, ids[-1], step - 1):
+            ids.append(found[0][0])
         return ids[1:]
 
     def version_page(self, after_id: str, last_id: str) -> str:
@@ -190,7 +178,7 @@ class CatalogTables:
         has_same_key = before and before.session.key == session.key and before.session.key_since == session.key_since
         if not has_same_key:
             self._recent_holders.clear()
-        self._recent[session.id] = _snapshot(copy(session), version)
+        self._recent[session.id] = snapshot_at(copy(session), version)
         self._pending[session.id] = None
         if len(self._pending) >= _MOST_PENDING:
             self.write_pending()
@@ -210,9 +198,7 @@ class CatalogTables:
         if refs:
             self.cache.insert("REPLACE INTO refs", refs)
         if batch.events:
-            records.add(self.cache, session_id, batch.events)
-            timeline.add(self.cache, session_id, batch.events)
-            actions.add(self.cache, session_id, batch.events)
+            rows.add_events(self.cache, session_id, batch.events)
 
     def _write_pending_names(self) -> None:
         """It comes before a session's row is written. After a crash, the row vouches for all of its lines' names."""
@@ -228,32 +214,16 @@ class CatalogTables:
 
     def _write(self, snapshot: Snapshot) -> None:
         session = snapshot.session
-        # Or its row would have whole messages.
-        session.apply_deferred()
+        columns = rows.columns_of(session, self.policy)
+        columns |= {"version": snapshot.head.version, "state": rows.encode_state(session)}
         self.cache.run("DELETE FROM sessions WHERE id = ?", session.id)
-        self.cache.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            session.id,
-            snapshot.head.version,
-            session.key,
-            session.key_since,
-            session.former_key,
-            session.title and session.title.casefold(),
-            session.status,
-            session.last_message_at,
-            session.cwd,
-            session.parent_id,
-            session.relation,
-            session.learning_for,
-            session.is_learning_backlog,
-            session.agent,
-            session.host,
-            jsontext.dumps(entry_of(session, self.policy)),
-            _encode(session),
-        )
-        sources.add(self.cache, session)
-        bindings.add(self.cache, session)
-        schedule.add(self.cache, session, self.policy)
+        self._insert("sessions", columns)
+        self._insert("schedule", {"session": session.id} | schedule.columns_of(session, self.policy))
+        rows.add_details(self.cache, session)
+
+    def _insert(self, table: str, columns: dict[str, object]) -> None:
+        placeholders = ", ".join("?" * len(columns))
+        self.cache.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({placeholders})", *columns.values())
 
     def rewrite(self, session_id: str) -> None:
         """Write a session's rows again, by the policy in force."""

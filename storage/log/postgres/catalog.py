@@ -1,0 +1,188 @@
+"""The catalog in the database. It is written with the logs, so it is right for every host at once."""
+
+import hashlib
+from contextlib import suppress
+from copy import copy
+from typing import NamedTuple
+
+from ....protocol.errors import Unavailable
+from ....protocol.rules import Policy
+from ....protocol.times import SECOND
+from ....state.forecast.outlook import Outlook
+from ....state.sessions.session import Session
+from ...sessions import rows, schedule
+from ...sessions.catalog import Catalog
+from ...sessions.rows import Snapshot, snapshot_at
+from . import session_rows
+from .batcher import Batcher
+from .database import Connection, Database
+from .sql import Runner, decode_state, translated
+
+_MOST_RECENT = 256
+# If the host that took a due timer has not fired it by then, another does.
+_TIMER_CLAIM = 10 * SECOND
+# No version is spelled so.
+_NO_VERSION = "none"
+
+_TAKE_DUE = """
+    WITH due AS (
+        SELECT session FROM sessiond.schedule WHERE due_at <= $1 ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED
+    )
+    UPDATE sessiond.schedule SET due_at = $3, since = NULL FROM due WHERE schedule.session = due.session
+    RETURNING schedule.session
+"""
+# Another host may have brought the log back, and cataloged it, in the meantime.
+_FORGET = """
+    DELETE FROM sessiond.sessions WHERE id = $1
+    AND version IS DISTINCT FROM (SELECT version FROM sessiond.logs WHERE area = 'sessions' AND name = $1)
+"""
+_HOLDERS = "SELECT id FROM sessiond.sessions WHERE key = $1 ORDER BY key_since DESC, id DESC"
+_SETTLED = """
+    UPDATE sessiond.sessions SET is_displaced = false WHERE is_displaced
+    AND NOT EXISTS (SELECT FROM sessiond.sessions AS other WHERE other.key = sessions.key AND other.id != sessions.id)
+"""
+
+
+class Lookup(NamedTuple):
+    """What the database has of one session."""
+
+    snapshot: Snapshot | None
+    # Whether that is as its log is now, and as this release derives it.
+    is_current: bool
+
+
+class PostgresCatalog(Catalog):
+    """A `Catalog` in the database. It keeps the latest sessions' states, so that those are not sent again."""
+
+    def __init__(self, database: Database, host_id: str) -> None:
+        at_once = Runner(database)
+        super().__init__(Runner(database, self.ready), at_once, at_once)
+        self._database = database
+        self._host_id = host_id
+        # By id, the latest last. Each is used only when the database has just said that its version holds.
+        self._recent: dict[str, Snapshot] = {}
+        self._lookups = Batcher(database, self._look_up_all)
+        # The digest of the policy that this daemon knows the schedule to agree with.
+        self._scheduled_for: str | None = None
+
+    # One session
+
+    async def look_up(self, session_id: str) -> Lookup:
+        known = self._recent.get(session_id)
+        asked = (session_id, known.head.version if known else _NO_VERSION)
+        log_version, version, derived_by, state = await self._lookups.ask(asked)
+        if version is None:
+            self._recent.pop(session_id, None)
+            return Lookup(None, is_current=False)
+        is_current = version == log_version and derived_by == rows.VERSION
+        if state is None:
+            assert known
+            return Lookup(Snapshot(copy(known.session), known.head), is_current)
+        try:
+            snapshot = snapshot_at(decode_state(state), version)
+        except Unavailable:
+            # Its log is replayed, which writes the row anew.
+            return Lookup(None, is_current=False)
+        if is_current:
+            self.remember(snapshot.session, version)
+        return Lookup(snapshot, is_current)
+
+    def _look_up_all(self, asked: list[tuple[str, str]]) -> list[tuple[str | None, str | None, int, bytes | None]]:
+        session_ids, known_versions = map(list, zip(*asked, strict=True))
+        return self._database.read("SELECT * FROM sessiond.look_up($1, $2)", session_ids, known_versions)
+
+    def remember(self, session: Session, version: str) -> None:
+        self._recent.pop(session.id, None)
+        self._recent[session.id] = snapshot_at(copy(session), version)
+        if len(self._recent) > _MOST_RECENT:
+            del self._recent[next(iter(self._recent))]
+
+    def remembered(self, session_id: str, version: str) -> Session | None:
+        """A session at that version, if it is at hand. The caller must not change it."""
+        known = self._recent.get(session_id)
+        return known.session if known and known.head.version == version else None
+
+    async def get(self, session_id: str) -> Snapshot | None:
+        await self.ready()
+        return await self.cached(session_id)
+
+    async def cached(self, session_id: str) -> Snapshot | None:
+        return (await self.look_up(session_id)).snapshot
+
+    async def holder(self, key: str) -> str | None:
+        await self.ready()
+        holders = await self._database.rows(_HOLDERS, key)
+        return holders[0][0] if holders else None
+
+    async def invalidate(self, session_id: str) -> None:
+        await self._database.rows("UPDATE sessiond.sessions SET version = '' WHERE id = $1", session_id)
+
+    async def forget(self, session_id: str) -> None:
+        self._recent.pop(session_id, None)
+        await self._database.rows(_FORGET, session_id)
+
+    async def displaced_ids(self) -> list[str]:
+        await self._database.rows(_SETTLED)
+        displaced: list[str] = []
+        for (key,) in await self._database.rows("SELECT DISTINCT key FROM sessiond.sessions WHERE is_displaced"):
+            displaced += [session_id for (session_id,) in (await self._database.rows(_HOLDERS, key))[1:]]
+        return displaced
+
+    # Agreeing with the settings. Each host does so for itself, since until then it wrote rows by its old ones.
+
+    async def is_schedule_current(self) -> bool:
+        await self.ready()
+        wanted = _digest_of(self.policy)
+        if self._scheduled_for != wanted:
+            # Rows are written by the new policy from now on, so they no longer agree with the old one.
+            statement = """
+                UPDATE sessiond.hosts SET scheduled_for = CASE WHEN scheduled_for = $2 THEN scheduled_for END
+                WHERE id = $1 RETURNING scheduled_for
+            """
+            found = await self._database.rows(statement, self._host_id, wanted)
+            self._scheduled_for = found[0][0] if found else None
+        return self._scheduled_for == wanted
+
+    async def _note_agreement(self, policy: Policy) -> None:
+        digest = _digest_of(policy)
+        await self._database.rows("UPDATE sessiond.hosts SET scheduled_for = $2 WHERE id = $1", self._host_id, digest)
+        self._scheduled_for = digest
+
+    async def _correct_schedule(self, moved_ids: list[str], new_outlooks: list[Outlook]) -> None:
+        if session_ids := [*moved_ids, *(outlook.id for outlook in new_outlooks)]:
+            await self._rewrite(session_ids)
+
+    async def _rewrite(self, session_ids: list[str]) -> None:
+        """Write sessions' rows again, by the policy in force."""
+        policy = self.policy
+
+        def rewrite(connection: Connection) -> None:
+            # Behind the lock that an append takes first, and one that is being appended to gets its rows from that.
+            query = """
+                SELECT state, sessions.version FROM sessiond.logs JOIN sessiond.sessions ON id = name
+                WHERE area = 'sessions' AND name = ANY($1) AND derived_by = $2 FOR NO KEY UPDATE SKIP LOCKED
+            """
+            for state, version in connection.run(query, session_ids, rows.VERSION):
+                with suppress(Unavailable):
+                    session = decode_state(state)
+                    session_rows.put(connection, session, session_rows.fields_of(session, policy), version)
+
+        await self._database.call(lambda: self._database.transact(rewrite))
+
+    # Timers
+
+    async def take_due(self, now: int, limit: int) -> list[str]:
+        await self.ready()
+        return [session_id for (session_id,) in await self._database.rows(_TAKE_DUE, now, limit, now + _TIMER_CLAIM)]
+
+    async def retry_timer_at(self, session_id: str, instant: int) -> None:
+        await self._database.rows(translated(schedule.RETRY_AT), instant, session_id)
+
+    async def reset_timer(self, session_id: str) -> None:
+        query = "SELECT 1 FROM sessiond.schedule WHERE session = $1 AND since IS NULL AND due_at IS NOT NULL"
+        if await self._database.rows(query, session_id):
+            await self._rewrite([session_id])
+
+
+def _digest_of(policy: Policy) -> str:
+    return hashlib.sha256(schedule.fingerprint(policy).encode()).hexdigest()

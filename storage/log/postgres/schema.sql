@@ -1,0 +1,345 @@
+-- Version 1 of the schema. `schema.py` says when the version is raised.
+-- Every text is ordered by its bytes, as in SQLite, and is stored as `names.py` says.
+
+CREATE SCHEMA IF NOT EXISTS sessiond;
+SET LOCAL search_path = sessiond;
+
+CREATE DOMAIN label AS text COLLATE "C";
+
+-- It has one row. A daemon serves the database if its own schema's version is from `oldest_served` to `version`.
+CREATE TABLE about (
+    version integer NOT NULL,
+    oldest_served integer NOT NULL,
+    store_format integer NOT NULL,
+    -- The changes of the transactions up to this one may have been pruned.
+    pruned_through xid8 NOT NULL DEFAULT '0'
+);
+
+
+-- The logs
+
+-- A log with no area is still being written, and no reader sees it. A log that is rewritten gets a new number.
+-- `version` is the token of its last write.
+CREATE TABLE logs (
+    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    area label,
+    name label NOT NULL,
+    version label NOT NULL,
+    last_seq bigint NOT NULL DEFAULT 0,
+    bytes bigint NOT NULL DEFAULT 0,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    UNIQUE (area, name)
+) WITH (fillfactor = 80);
+
+-- Whole lines, as JSON Lines or as one zstd frame of them. `jsonb` would refuse U+0000, and reorder keys.
+CREATE TABLE pieces (
+    log bigint REFERENCES logs ON DELETE CASCADE,
+    first_seq bigint,
+    last_seq bigint NOT NULL,
+    is_compressed boolean NOT NULL,
+    data bytea NOT NULL,
+    PRIMARY KEY (log, first_seq)
+);
+
+-- A row for each write. It is the change feed, and it says whether a write whose reply was lost took place.
+-- `after_seq` is set if the write's lines are for subscribers.
+CREATE TABLE changes (
+    token label PRIMARY KEY,
+    kind label NOT NULL CHECK (kind IN ('written', 'removed', 'void')),
+    log bigint,
+    after_seq bigint,
+    last_seq bigint,
+    xid xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON changes (xid);
+
+
+-- The hosts
+
+CREATE TABLE hosts (
+    id label PRIMARY KEY,
+    name label NOT NULL,
+    seen_at timestamptz NOT NULL DEFAULT now(),
+    is_running boolean NOT NULL DEFAULT false,
+    -- Digests: of its settings for sessions, and of those that it last brought the schedule into line with.
+    settings label,
+    scheduled_for label
+);
+
+-- What each host has yet to erase from its own disk.
+CREATE TABLE erasures (
+    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    host label NOT NULL REFERENCES hosts ON DELETE CASCADE,
+    data bytea NOT NULL
+);
+
+-- A crash empties it. That is safe, since a write is refused if its daemon has lost a lease that it relies on.
+CREATE UNLOGGED TABLE leases (
+    name label PRIMARY KEY,
+    token label NOT NULL,
+    host label NOT NULL,
+    expires_at timestamptz NOT NULL
+);
+
+-- Work of several steps that is under way. Any host finishes it.
+CREATE TABLE intents (name label PRIMARY KEY, data bytea NOT NULL);
+
+
+-- The catalog. `storage/sessions/tables.py` and the features' modules say what the columns are.
+
+CREATE TABLE sessions (
+    id label PRIMARY KEY,
+    version label NOT NULL,
+    key label,
+    key_since bigint,
+    former_key label,
+    title label,
+    status label,
+    last_message_at bigint,
+    last_seq bigint,
+    cwd label,
+    parent label,
+    relation label,
+    learning_for label,
+    is_learning_backlog boolean,
+    agent label,
+    host label,
+    entry text,
+    state bytea,
+    -- The version of the catalog that the daemon which wrote the row had.
+    derived_by integer,
+    -- Whether its log came in with a key that was taken. That is settled at once.
+    is_displaced boolean NOT NULL
+) WITH (toast_tuple_target = 8160);
+CREATE UNIQUE INDEX one_holder ON sessions (key) WHERE key IS NOT NULL AND NOT is_displaced;
+CREATE INDEX ON sessions (key, key_since, id) WHERE key IS NOT NULL;
+CREATE INDEX ON sessions (former_key, key_since, id) WHERE former_key IS NOT NULL;
+CREATE INDEX ON sessions (id) WHERE is_displaced;
+CREATE INDEX ON sessions (title);
+CREATE INDEX ON sessions (last_message_at, id);
+CREATE INDEX ON sessions (status, last_message_at, id);
+CREATE INDEX ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
+CREATE INDEX ON sessions (agent, last_message_at, id) WHERE agent IS NOT NULL;
+CREATE INDEX ON sessions (host, last_message_at, id) WHERE host IS NOT NULL;
+CREATE INDEX ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
+CREATE INDEX ON sessions (is_learning_backlog, learning_for, last_message_at, id) WHERE learning_for IS NOT NULL;
+
+-- Writers only add rows, so none waits for another. The hosts fold them together now and then.
+CREATE TABLE count_changes (status label NOT NULL, sessions bigint NOT NULL);
+CREATE VIEW counts AS SELECT status, sum(sessions)::bigint AS sessions FROM count_changes GROUP BY status;
+CREATE FUNCTION count_session() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP != 'INSERT' THEN INSERT INTO sessiond.count_changes VALUES (OLD.status, -1); END IF;
+    IF TG_OP != 'DELETE' THEN INSERT INTO sessiond.count_changes VALUES (NEW.status, 1); END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER count_new_or_gone AFTER INSERT OR DELETE ON sessions FOR EACH ROW EXECUTE FUNCTION count_session();
+CREATE TRIGGER count_moved AFTER UPDATE ON sessions
+    FOR EACH ROW WHEN (OLD.status != NEW.status) EXECUTE FUNCTION count_session();
+
+CREATE TABLE schedule (
+    session label PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, due_at bigint, since bigint, outlook text
+);
+CREATE INDEX ON schedule (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX ON schedule (since) WHERE since IS NOT NULL;
+
+CREATE TABLE message_ids (
+    session label REFERENCES sessions ON DELETE CASCADE, id label, seq bigint, PRIMARY KEY (session, id)
+);
+
+CREATE TABLE refs (ref label, session label REFERENCES sessions ON DELETE CASCADE, seq bigint, PRIMARY KEY (ref, session));
+CREATE INDEX ON refs (session);
+
+CREATE TABLE timeline (
+    session label REFERENCES sessions ON DELETE CASCADE, type label, seq bigint, fields bytea,
+    PRIMARY KEY (session, type, seq)
+);
+
+CREATE TABLE owed_actions (
+    session label REFERENCES sessions ON DELETE CASCADE, seq bigint, action label, line bytea, PRIMARY KEY (session, seq)
+);
+
+CREATE TABLE records (
+    session label REFERENCES sessions ON DELETE CASCADE, seq bigint, id label, kind label, at bigint, status label,
+    note bytea, thread label, parent label, line bytea, is_copy boolean, superseded_by label, PRIMARY KEY (session, seq)
+);
+CREATE INDEX ON records (id);
+CREATE INDEX ON records (kind, at, session, seq);
+CREATE INDEX ON records (kind, status, at, session, seq) WHERE status IS NOT NULL;
+CREATE INDEX ON records (session, kind, at, seq);
+CREATE INDEX ON records (thread, kind, at) WHERE thread IS NOT NULL;
+CREATE INDEX ON records (parent) WHERE parent IS NOT NULL;
+
+CREATE TABLE record_tags (
+    session label REFERENCES sessions ON DELETE CASCADE, seq bigint, tag label, PRIMARY KEY (session, seq, tag)
+);
+
+CREATE TABLE bindings (
+    session label PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, space label, name label, group_name label, at bigint
+);
+CREATE INDEX ON bindings (space, name, at);
+CREATE INDEX ON bindings (space, at, session);
+CREATE INDEX ON bindings (space, group_name, at, session);
+
+CREATE TABLE sources (source label, session label REFERENCES sessions ON DELETE CASCADE, PRIMARY KEY (source, session));
+CREATE INDEX ON sources (session);
+
+CREATE TABLE cursors (
+    place label, session label REFERENCES sessions ON DELETE CASCADE, stamp label, PRIMARY KEY (place, session)
+);
+CREATE INDEX ON cursors (session);
+
+CREATE TABLE readings (session label PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, agent label, reader integer);
+CREATE INDEX ON readings (agent, reader, session);
+
+CREATE TABLE unknown (
+    session label REFERENCES sessions ON DELETE CASCADE, agent label, type label, records bigint,
+    PRIMARY KEY (session, type)
+);
+CREATE VIEW unknown_totals AS SELECT agent, type, sum(records)::bigint AS records FROM unknown GROUP BY agent, type;
+
+
+-- What every append does. The server keeps these functions' plans, also behind a pooler that has no prepared statements.
+
+-- The id of the session that has each name as its id, or else as its key.
+CREATE FUNCTION find(names text[]) RETURNS SETOF text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    wanted sessiond.label;
+BEGIN
+    FOREACH wanted IN ARRAY names LOOP
+        RETURN NEXT coalesce(
+            (SELECT name FROM sessiond.logs WHERE area = 'sessions' AND name = wanted),
+            (SELECT id FROM sessiond.sessions WHERE id = wanted),
+            (SELECT id FROM sessiond.sessions WHERE key = wanted ORDER BY key_since DESC, id DESC LIMIT 1)
+        );
+    END LOOP;
+END $$;
+
+-- Each session's row and its log's version. The state is left out where the caller has that version of it.
+CREATE FUNCTION look_up(ids text[], known_versions text[])
+RETURNS TABLE (log_version text, row_version text, row_derived_by integer, row_state bytea) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    wanted sessiond.label;
+BEGIN
+    FOR place IN 1 .. cardinality(ids) LOOP
+        wanted := ids[place];
+        SELECT version INTO log_version FROM sessiond.logs WHERE area = 'sessions' AND name = wanted;
+        SELECT version, derived_by, CASE WHEN version != known_versions[place] THEN state END
+        INTO row_version, row_derived_by, row_state FROM sessiond.sessions WHERE id = wanted;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION seqs_of(ids text[], names text[]) RETURNS SETOF bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    FOR place IN 1 .. cardinality(ids) LOOP
+        RETURN NEXT (SELECT seq FROM sessiond.message_ids WHERE session = ids[place] AND id = names[place]);
+    END LOOP;
+END $$;
+
+-- Index some lines of a session. `names` has two objects, `ids` and `refs`, with a seq for each name.
+CREATE FUNCTION put_names(session_id text, names jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF names ? 'ids' THEN
+        INSERT INTO sessiond.message_ids SELECT session_id, key, value::bigint FROM jsonb_each_text(names -> 'ids')
+        ON CONFLICT (session, id) DO UPDATE SET seq = excluded.seq;
+    END IF;
+    IF names ? 'refs' THEN
+        INSERT INTO sessiond.refs SELECT key, session_id, value::bigint FROM jsonb_each_text(names -> 'refs')
+        ON CONFLICT (ref, session) DO UPDATE SET seq = excluded.seq;
+    END IF;
+END $$;
+
+-- Write a session's rows in `sessions` and `schedule`. `fields` has the columns of both.
+CREATE FUNCTION put_session(fields jsonb, new_version text, new_state bytea) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    given sessiond.sessions := jsonb_populate_record(NULL::sessiond.sessions, fields);
+    timer sessiond.schedule := jsonb_populate_record(NULL::sessiond.schedule, fields);
+BEGIN
+    given.version := new_version;
+    given.state := new_state;
+    UPDATE sessiond.sessions SET
+        version = given.version, key = given.key, key_since = given.key_since, former_key = given.former_key,
+        title = given.title, status = given.status, last_message_at = given.last_message_at, last_seq = given.last_seq,
+        cwd = given.cwd, parent = given.parent, relation = given.relation, learning_for = given.learning_for,
+        is_learning_backlog = given.is_learning_backlog, agent = given.agent, host = given.host, entry = given.entry,
+        state = given.state, derived_by = given.derived_by,
+        is_displaced = is_displaced AND key IS NOT DISTINCT FROM given.key
+    WHERE id = given.id;
+    IF FOUND THEN
+        UPDATE sessiond.schedule SET due_at = timer.due_at, since = timer.since, outlook = timer.outlook
+        WHERE session = given.id;
+    ELSE
+        INSERT INTO sessiond.sessions VALUES (given.*);
+        INSERT INTO sessiond.schedule VALUES (given.id, timer.due_at, timer.since, timer.outlook);
+    END IF;
+END $$;
+
+-- Whether the caller still has these leases, which are tokens by name. None is taken from it until it commits.
+CREATE FUNCTION has_leases(held jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    lease record;
+BEGIN
+    FOR lease IN SELECT * FROM jsonb_each_text(held) LOOP
+        PERFORM FROM sessiond.leases WHERE name = lease.key AND token = lease.value FOR SHARE;
+        IF NOT FOUND THEN RETURN false; END IF;
+    END LOOP;
+    RETURN true;
+END $$;
+
+-- Have the transaction on disk before it is acknowledged, whatever the server's default is.
+CREATE FUNCTION be_durable() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+END $$;
+
+-- Compare and append. `writes.py` describes a write, which names its bytes by their places in `parts`.
+CREATE FUNCTION append_one(write jsonb, parts bytea[]) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    log_number bigint;
+    piece jsonb;
+BEGIN
+    IF write ? 'leases' AND NOT sessiond.has_leases(write -> 'leases') THEN
+        RETURN 'lease lost';
+    END IF;
+
+    -- A log that another writer has locked counts as moved, so that the other writes of the group do not wait for it.
+    -- So does one whose turn another host has, after it lost too often.
+    SELECT number INTO log_number FROM sessiond.logs
+    WHERE area = write ->> 'area' AND name = write ->> 'name' AND version = write ->> 'expected'
+    AND NOT EXISTS (
+        SELECT FROM sessiond.leases WHERE name = write ->> 'turn' AND host != write ->> 'host' AND expires_at > now()
+    )
+    FOR NO KEY UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN 'moved';
+    END IF;
+
+    UPDATE sessiond.logs
+    SET version = write ->> 'version', last_seq = (write -> 'last_seq')::bigint, bytes = bytes + (write -> 'bytes')::bigint
+    WHERE number = log_number;
+    FOR place IN 0 .. jsonb_array_length(write -> 'pieces') - 1 LOOP
+        piece := write -> 'pieces' -> place;
+        INSERT INTO sessiond.pieces
+        VALUES (log_number, (piece -> 0)::bigint, (piece -> 1)::bigint, false, parts[(piece -> 2)::integer]);
+    END LOOP;
+    INSERT INTO sessiond.changes (token, kind, log, after_seq, last_seq)
+    VALUES (write ->> 'token', 'written', log_number, (write -> 'after_seq')::bigint, (write -> 'last_seq')::bigint);
+
+    IF write ? 'session' THEN
+        PERFORM sessiond.put_session(write -> 'session', write ->> 'version', parts[(write -> 'state')::integer]);
+        PERFORM sessiond.put_names(write ->> 'name', write -> 'names');
+    END IF;
+    RETURN 'stored';
+END $$;
+
+CREATE FUNCTION append(writes jsonb, parts bytea[]) RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM sessiond.be_durable();
+    FOR place IN 0 .. jsonb_array_length(writes) - 1 LOOP
+        RETURN NEXT sessiond.append_one(writes -> place, parts);
+    END LOOP;
+END $$;
