@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...protocol.errors import SessiondError
 from ...storage.sessions.catalog import Catalog
-from ..runtime.scheduler import Scheduler
+from ..runtime.scheduler import Action, Scheduler
 from ..sessions.reader import SessionReader
 
 if TYPE_CHECKING:
@@ -34,29 +34,31 @@ class Upkeep:
         self._reader = reader
         self._scheduler = scheduler
         self._finish_intents = finish_intents
-        self._is_looking = False
         self._stop = asyncio.Event()
 
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
-        self._scheduler.every("finish what other hosts left", _LOOK_SECONDS, self.finish_abandoned, _LOOK_SECONDS)
-        self._scheduler.every("tidy the database", _TIDY_SECONDS, self.tidy, first_after=_TIDY_SECONDS)
+        self._repeat(self.finish_abandoned, _LOOK_SECONDS)
+        self._repeat(self.tidy, _TIDY_SECONDS)
         await stop.wait()
 
     def problems(self) -> list[str]:
         return []
 
-    async def finish_abandoned(self) -> None:
-        if self._is_looking:
-            return
-        self._is_looking = True
-        try:
+    def _repeat(self, action: Action, pause_seconds: float) -> None:
+        """The pause counts from each run's end, so that runs never overlap."""
+
+        async def run_and_repeat() -> None:
             with suppress(SessiondError, OSError):
-                await self._end_compactions()
-                if await self._cluster.has_intents():
-                    await self._finish_intents()
-        finally:
-            self._is_looking = False
+                await action()
+            self._repeat(action, pause_seconds)
+
+        self._scheduler.after(action.__name__, pause_seconds, run_and_repeat)
+
+    async def finish_abandoned(self) -> None:
+        await self._end_compactions()
+        if await self._cluster.has_intents():
+            await self._finish_intents()
 
     async def _end_compactions(self) -> None:
         """Loading a session ends a compaction whose lease has run out."""
@@ -65,8 +67,7 @@ class Upkeep:
                 await self._reader.get(session_id)
 
     async def tidy(self) -> None:
-        with suppress(OSError):
-            await self._cluster.tidy()
-            has_more = True
-            while has_more and not self._stop.is_set():
-                has_more = await self._cluster.changes.prune()
+        await self._cluster.tidy()
+        has_more = True
+        while has_more and not self._stop.is_set():
+            has_more = await self._cluster.changes.prune()

@@ -39,10 +39,10 @@ class Server:
 
     PASSWORD = "quagga-7c1e"
 
-    def __init__(self, address=None, wrapper=(), **settings):
+    def __init__(self, address=None, wrapper=(), under="/tmp", **settings):
         if programs() is None:
             pytest.skip(MISSING)
-        self.folder = Path(tempfile.mkdtemp(prefix="pg", dir="/tmp"))
+        self.folder = Path(tempfile.mkdtemp(prefix="pg", dir=under))
         self.address = address
         self.port = free_port() if address else 5432
         self.process = None
@@ -128,7 +128,9 @@ class Server:
 @cache
 def shared_server():
     """The one server of this process's tests. None may stop it."""
-    server = Server()
+    # Each test creates the schema, which on a disk takes a hundred syncs.
+    has_room_in_memory = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 4 << 30
+    server = Server(under="/dev/shm" if has_room_in_memory else "/tmp", max_wal_size="128MB")
     atexit.register(server.close)
     return server
 
