@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ..protocol.errors import Conflict, Invalid, NotFound, SessiondError, TooLarge, Unavailable
+from ..protocol.errors import Conflict, Invalid, NotFound, SessiondError, TooLarge, Unauthorized, Unavailable
 from .transport.connection import Disconnected
 from .transport.timeouts import TimedOut
 
@@ -30,6 +30,7 @@ __all__ = [
     "Subscription",
     "TimedOut",
     "TooLarge",
+    "Unauthorized",
     "Unavailable",
     "results",
 ]

@@ -14,6 +14,7 @@ from .attachment import Attachment
 from .calls import Awaits, ClientCalls, Message, SessionCalls, flatten_messages
 from .feeds import Feed, SessionFeed, StoreFeed
 from .subscription import RECONNECT_SECONDS
+from .transport.address import find_address
 from .transport.autostart import connect_to_current
 from .transport.connection import Connection, Disconnected, NoDaemon, is_whole_but_for
 from .transport.pool import RETRY_SECONDS, Attempts, Pool
@@ -139,10 +140,12 @@ class AsyncClient(ClientCalls, Awaits):
         home: str | os.PathLike[str] | None = None,
         *,
         profile: str | None = None,
+        url: str | None = None,
+        token: str | None = None,
         patience: float = 30,
         timeout: float | None = None,
     ) -> None:
-        self._pool = Pool(home, profile, patience, timeout)
+        self._pool = Pool(find_address(home, profile, url, token), patience, timeout)
         self._semaphores: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
     def session(self, name: str) -> "AsyncSession":
@@ -288,7 +291,7 @@ class AsyncSubscription(Generic[T]):
             # Reconnecting starts no daemon: without one, there is nothing new.
             self._drop()
             await asyncio.sleep(RECONNECT_SECONDS)
-            await self._attach(await asyncio.to_thread(connect_to_current, self._pool.locations, self._timeout.start()))
+            await self._attach(await asyncio.to_thread(connect_to_current, self._pool.address, self._timeout.start()))
         elif self._feed.is_behind:
             await steps.run_async(self._feed.catch_up(), self._awaited.call)
         else:

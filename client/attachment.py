@@ -10,6 +10,7 @@ from typing import Any, Self
 from weakref import WeakSet
 
 from ..protocol.errors import Invalid, NotFound, SessiondError, Unavailable
+from .transport.address import Server
 from .transport.connection import Connection, connect_to_running
 from .transport.pool import Pool
 
@@ -22,6 +23,8 @@ class Attachment:
     """A program's hold on a session, which `Session.attach` makes.
 
     Set `task`, `last_tool` and `state` (any JSON) as the work goes on. They begin as the last checkpoint has them.
+
+    A remote daemon does not notice the program's death, since over a network that looks like any lost connection.
     """
 
     def __init__(self, pool: Pool, name: str, every: float) -> None:
@@ -63,13 +66,18 @@ class Attachment:
         connection.call("session.attach", session=self._name)
         self._connection = connection
 
+    def _attach_if_lost(self) -> None:
+        address = self._pool.address
+        if isinstance(address, Server) or (self._connection and self._connection.is_alive()):
+            return
+        with suppress(Unavailable):
+            self._attach(connect_to_running(address, self._pool.timeout.start()))
+
     def _run_in_background(self) -> None:
         """Attach again after each restart of the daemon, and save checkpoints, until the block ends."""
         next_save = time.monotonic() + self._interval
         while not self._ended.wait(min(_CHECK_SECONDS, self._interval)):
-            if not (self._connection and self._connection.is_alive()):
-                with suppress(Unavailable):
-                    self._attach(connect_to_running(self._pool.locations, self._pool.timeout.start()))
+            self._attach_if_lost()
             if time.monotonic() >= next_save:
                 next_save = time.monotonic() + self._interval
                 try:
@@ -80,7 +88,8 @@ class Attachment:
 
     def __enter__(self) -> Self:
         self._load_checkpoint()
-        self._attach(self._pool.open_with_retries())
+        if not isinstance(self._pool.address, Server):
+            self._attach(self._pool.open_with_retries())
         _ENTERED.add(self)
         self._thread.start()
         return self

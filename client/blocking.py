@@ -11,6 +11,7 @@ from .attachment import Attachment
 from .calls import Blocks, ClientCalls, Message, SessionCalls, flatten_messages
 from .feeds import Feed, SessionFeed, StoreFeed
 from .subscription import Subscription
+from .transport.address import find_address
 from .transport.pool import Pool
 
 
@@ -22,6 +23,9 @@ class Client(ClientCalls, Blocks):
     Args:
         home: A store's folder, as for `SESSIOND_HOME`. The default is the one that the commands use.
         profile: As for `SESSIOND_PROFILE`.
+        url: The address of a remote daemon's `sessions web`. The default is `SESSIOND_URL`, unless `home` or `profile`
+            is given. A remote client starts no daemon, and lacks the methods that are declared local.
+        token: That server's token. The default is `SESSIOND_TOKEN`.
         patience: For how many seconds a call waits for a daemon that has gone away.
         timeout: How many seconds a whole call may take, until it raises `TimedOut`. The default is `SESSIOND_TIMEOUT`.
             Without either, a call takes as long as its work does, and raises that only if the daemon is hung.
@@ -32,10 +36,12 @@ class Client(ClientCalls, Blocks):
         home: str | os.PathLike[str] | None = None,
         *,
         profile: str | None = None,
+        url: str | None = None,
+        token: str | None = None,
         patience: float = 30,
         timeout: float | None = None,
     ) -> None:
-        self._pool = Pool(home, profile, patience, timeout)
+        self._pool = Pool(find_address(home, profile, url, token), patience, timeout)
 
     def session(self, name: str) -> "Session":
         """Return a handle on the session with this key or id. It need not exist until it is appended to."""

@@ -127,6 +127,14 @@ class SessionFeed(Feed):
 
     def catch_up(self) -> Steps[None]:
         self.is_behind = False
+        try:
+            yield from self._read_page()
+        except SessiondError:
+            # So that it is tried again, if the caller iterates on.
+            self.is_behind = True
+            raise
+
+    def _read_page(self) -> Steps[None]:
         if self._id is None:
             yield from self._wait_for_session()
             return
@@ -192,13 +200,17 @@ class StoreFeed(Feed):
         self._unread: OrderedDict[str, int] = OrderedDict()
         # Of those, the last seq that was announced meanwhile.
         self._announced: dict[str, int] = {}
+        # The last seq that was read of each session, until announcements have passed it. They can lag behind a read:
+        # over HTTP they come by another connection, and perhaps from another daemon.
+        self._read_through: dict[str, int] = {}
 
     def attach(self) -> Steps[None]:
         """Subscribe, and learn which sessions were written since the last time. Raises `Conflict` if that is lost."""
         subscribed: Subscribed = yield "events.subscribe", {"resumable": True, "position": self._position}
         written = subscribed.get("written", {})
         for session_id, seq in (written or {}).items():
-            self._unread.setdefault(session_id, max(seq, self._delivered.get(session_id, 0)))
+            delivered = max(self._delivered.get(session_id, 0), self._read_through.get(session_id, 0))
+            self._unread.setdefault(session_id, max(seq, delivered))
         self._position = subscribed.get("position")
         self._delivered.clear()
         self._announced.clear()
@@ -213,7 +225,8 @@ class StoreFeed(Feed):
         session_id = event["session"]
         if session_id in self._unread:
             self._announced[session_id] = event["line"]["seq"]
-        else:
+        elif event["line"]["seq"] > self._read_through.get(session_id, 0):
+            self._read_through.pop(session_id, None)
             self._deliver(session_id, event["line"])
 
     def catch_up(self) -> Steps[None]:
@@ -223,15 +236,17 @@ class StoreFeed(Feed):
             page: Lines = yield "session.log", {"session": session_id, "after": after}
         except (Disconnected, TimedOut):
             raise
-        except SessiondError as error:
+        except NotFound:
             self._stop_reading(session_id)
-            was_deleted = isinstance(error, NotFound)
-            if was_deleted:
-                return
+            return
+        except SessiondError:
+            # If this raises too, the fault is not the log's, and its lines are still to come.
+            yield "session.list", {"limit": 1}
+            self._stop_reading(session_id)
             raise
         for line in page["lines"]:
             self._deliver(session_id, line)
-        self._unread[session_id] = page["after"]
+        self._unread[session_id] = self._read_through[session_id] = page["after"]
         if not page["more"] and self._announced.get(session_id, 0) <= page["after"]:
             self._stop_reading(session_id)
 

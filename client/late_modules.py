@@ -5,5 +5,6 @@ An upgrade replaces the files under such a program, and a module that it importe
 
 from ..protocol import times, zones
 from .transport import launch, monitor, timeout_errors, upgrade
+from .transport.remote import connection as remote_connection
 
-__all__ = ["launch", "monitor", "timeout_errors", "times", "upgrade", "zones"]
+__all__ = ["launch", "monitor", "remote_connection", "timeout_errors", "times", "upgrade", "zones"]

@@ -71,7 +71,7 @@ class Subscription(Generic[T]):
             # Reconnecting starts no daemon: without one, there is nothing new.
             self._drop()
             time.sleep(RECONNECT_SECONDS)
-            self.begin(connect_to_current(self._timeout.locations, self._timeout.start()))
+            self.begin(connect_to_current(self._timeout.address, self._timeout.start()))
         elif self._feed.is_behind:
             steps.run(self._feed.catch_up(), connection.call)
         else:

@@ -44,6 +44,12 @@ class DaemonStopping(Unavailable):
     code = -32005
 
 
+class Unauthorized(SessiondError):
+    """A remote client's request that the server did not let in, for its token or its host name."""
+
+    kind = "unauthorized"
+
+
 class Invalid(SessiondError):
     """A bad parameter, setting or other input."""
 

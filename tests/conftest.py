@@ -28,11 +28,16 @@ freezegun.configure(default_ignore_list=["_pytest.timing"])
 
 
 def pytest_generate_tests(metafunc):
-    """Run each test that uses `app` on every backend, unless a mark keeps it to some."""
+    """Run each test that uses `app` on every backend, unless a mark keeps it to some.
+
+    Run one that is marked `both_transports` over the socket and over HTTP.
+    """
     if "store_kind" in metafunc.fixturenames:
         is_files_only = any(metafunc.definition.get_closest_marker(mark) for mark in ("files_layout", "one_backend"))
         kinds = LOCAL_BACKENDS if metafunc.definition.get_closest_marker("local_store") else STORES
         metafunc.parametrize("store_kind", ["files"] if is_files_only else list(kinds))
+    if metafunc.definition.get_closest_marker("both_transports") and "served" in metafunc.fixturenames:
+        metafunc.parametrize("served", ["socket", "http"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -120,10 +125,15 @@ def daemon(scratch):
 
 
 @pytest.fixture
-def served(daemon, monkeypatch):
+def served(daemon, monkeypatch, request):
     """A real daemon, which is the one that a client in this process finds."""
     for name in ("SESSIOND_HOME", "SESSIOND_AUTOSTART"):
         monkeypatch.setenv(name, daemon.env[name])
+    if getattr(request, "param", "socket") == "http":
+        web = request.getfixturevalue("web")
+        monkeypatch.setenv("SESSIOND_HOME", str(daemon.home / "unused"))
+        monkeypatch.setenv("SESSIOND_URL", web.origin)
+        monkeypatch.setenv("SESSIOND_TOKEN", web.token)
     return daemon
 
 

@@ -1,11 +1,11 @@
 """The client of an adapter that is given none."""
 
 from ...protocol.errors import Invalid
-from ...protocol.locations import Locations, locate
 from ..asynchronous import AsyncClient
+from ..transport.address import Address, find_address
 from ..transport.timeouts import chosen_timeout
 
-_CLIENTS: dict[tuple[Locations, float | None], AsyncClient] = {}
+_CLIENTS: dict[tuple[Address, float | None], AsyncClient] = {}
 
 
 def client_for(client: AsyncClient | None, timeout: float | None) -> AsyncClient:
@@ -14,7 +14,7 @@ def client_for(client: AsyncClient | None, timeout: float | None) -> AsyncClient
         if timeout is not None:
             raise Invalid("timeout: give either this, or a client that has it")
         return client
-    key = (locate(), chosen_timeout(timeout))
+    key = (find_address(), chosen_timeout(timeout))
     if key not in _CLIENTS:
         _CLIENTS[key] = AsyncClient(timeout=timeout)
     return _CLIENTS[key]

@@ -9,7 +9,8 @@ from typing import Any
 
 from ...protocol.errors import SessiondError
 from ...protocol.escapes import escape_controls
-from ...protocol.locations import locate
+from ..transport.address import Server, find_address
+from ..transport.autostart import connect_to_current
 from ..transport.connection import connect_to_running
 from ..transport.timeouts import Timeout, parse_timeout
 
@@ -42,8 +43,11 @@ def add_session_or_latest(parser: Parser) -> None:
 def _complete_session(**_: Any) -> dict[str, str]:
     """Return the latest sessions' titles, by their names. Pressing Tab starts no daemon, and waits only a moment."""
     try:
-        deadline = Timeout(locate(), _COMPLETION_SECONDS).start()
-        with closing(connect_to_running(locate(), deadline)) as daemon:
+        address = find_address()
+        deadline = Timeout(address, _COMPLETION_SECONDS).start()
+        is_remote = isinstance(address, Server)
+        daemon = connect_to_current(address, deadline) if is_remote else connect_to_running(address, deadline)
+        with closing(daemon):
             entries = daemon.request("session.list", {"limit": _COMPLETED_SESSIONS}, deadline)["sessions"]
     except SessiondError:
         return {}

@@ -16,11 +16,13 @@ class Command:
         location: `module:function`, within `commands/`. That function adds the command's arguments to a parser, and
             sets the function that runs it. It is named as text so that a command imports no other's module.
         summary: Its line of help.
+        local: It acts on this machine's store or files, so it is refused while SESSIOND_URL is set.
     """
 
-    def __init__(self, location: str, summary: str) -> None:
+    def __init__(self, location: str, summary: str, local: bool = False) -> None:
         self.location = location
         self.summary = summary
+        self.local = local
 
     def configure(self, parser: ArgumentParser) -> None:
         """Import the command's module, and have it configure the parser."""
@@ -54,19 +56,20 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         "follow": Command(
             "agents.follow:configure_follow",
             "Keep the conversations of your coding agents",
+            local=True,
         ),
-        "unfollow": Command("agents.follow:configure_unfollow", "Stop following; the sessions stay"),
+        "unfollow": Command("agents.follow:configure_unfollow", "Stop following; the sessions stay", local=True),
         "resume": Command(
-            "agents.resume:configure_resume", "Reopen a conversation in its agent, or move it to another"
+            "agents.resume:configure_resume", "Reopen a conversation in its agent, or move it to another", local=True
         ),
         "hooks": Group(
             "Hand agents your rules and the open work after they compact",
             {
                 "status": Command(
-                    "agents.hooks:configure_status", "Show which agents have the hooks, and any problems"
+                    "agents.hooks:configure_status", "Show which agents have the hooks, and any problems", local=True
                 ),
-                "install": Command("agents.hooks:configure_install", "Add the hooks to agents' settings"),
-                "uninstall": Command("agents.hooks:configure_uninstall", "Take the hooks out again"),
+                "install": Command("agents.hooks:configure_install", "Add the hooks to agents' settings", local=True),
+                "uninstall": Command("agents.hooks:configure_uninstall", "Take the hooks out again", local=True),
             },
         ),
         "mcp": Command(
@@ -127,7 +130,9 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
                 ),
                 "recall": Command("memory:configure_memory_recall", "Find items of a scope, best first"),
                 "forget": Command("memory:configure_memory_forget", "Erase an item, and never learn it again"),
-                "notes": Command("memory:configure_memory_notes", "Print the path of an agent's notes, to edit them"),
+                "notes": Command(
+                    "memory:configure_memory_notes", "Print the path of an agent's notes, to edit them", local=True
+                ),
             },
         ),
     },
@@ -183,26 +188,38 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         "delete": Command("retention:configure_delete", "Move sessions to the trash, or erase them"),
         "undelete": Command("retention:configure_undelete", "Bring sessions back from the trash"),
         "trash": Command("retention:configure_trash", "List the sessions in the trash"),
-        "cleanup": Command("retention:configure_cleanup", "Apply retention by age and by disk budget"),
+        "cleanup": Command("retention:configure_cleanup", "Apply retention by age and by disk budget", local=True),
     },
     "Move in and out": {
-        "import": Command("imports:configure_import", "Take in exports, chat messages and agents' transcripts"),
+        "import": Command(
+            "imports:configure_import", "Take in exports, chat messages and agents' transcripts", local=True
+        ),
         "export": Command("exports:configure_export", "Write sessions as JSON, JSON Lines, Markdown or HTML"),
-        "backup": Command("admin.store:configure_backup", "Copy the whole store, while it is in use"),
-        "migrate": Command("admin.store:configure_migrate", "Keep the logs in one SQLite file, or as files again"),
+        "backup": Command("admin.store:configure_backup", "Copy the whole store, while it is in use", local=True),
+        "migrate": Command(
+            "admin.store:configure_migrate", "Keep the logs in one SQLite file, or as files again", local=True
+        ),
     },
     "Run the daemon": {
         "status": Command("admin.status:configure_status", "Show the daemon, its sessions by state, and any problems"),
         "doctor": Command(
-            "admin.doctor:configure_doctor", "Check the logs, index, cache, permissions, settings and service"
+            "admin.doctor:configure_doctor",
+            "Check the logs, index, cache, permissions, settings and service",
+            local=True,
         ),
         "config": Command(
-            "admin.config:configure_config", "Show each setting and where it came from, or set one on a session"
+            "admin.config:configure_config",
+            "Show each setting and where it came from, or set one on a session",
+            local=True,
         ),
-        "reindex": Command("admin.daemon:configure_reindex", "Take in logs that were copied into the store"),
-        "stop": Command("admin.daemon:configure_stop", "Stop the daemon"),
+        "reindex": Command(
+            "admin.daemon:configure_reindex", "Take in logs that were copied into the store", local=True
+        ),
+        "stop": Command("admin.daemon:configure_stop", "Stop the daemon", local=True),
         "service": Command(
-            "admin.service:configure_service", "Install, remove or check the service that starts the daemon at login"
+            "admin.service:configure_service",
+            "Install, remove or check the service that starts the daemon at login",
+            local=True,
         ),
         "completion": Command(
             "admin.completion:configure_completion", "Print the script that completes commands and sessions in a shell"

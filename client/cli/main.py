@@ -12,6 +12,7 @@ from typing import NoReturn, cast
 from ...protocol import VERSION
 from ...protocol.errors import SessiondError
 from ...protocol.escapes import escape_controls
+from ..transport.address import refuse_if_remote
 from ..transport.timeouts import TIMEOUT_VARIABLE, Timeout
 from . import usage
 from .arguments import timeout
@@ -58,6 +59,7 @@ def make_parser(name: str, command: Command) -> argparse.ArgumentParser:
         prog=f"sessions {name}", description=f"{command.summary}.", formatter_class=_Formatter, allow_abbrev=False
     )
     command.configure(parser)
+    parser.set_defaults(is_local=command.local)
     parser.add_argument("--profile", help=argparse.SUPPRESS)
     parser.add_argument("--timeout", type=timeout, help=argparse.SUPPRESS)
     return parser
@@ -95,6 +97,8 @@ def _take_common_options(arguments: list[str]) -> list[str]:
         parser = argparse.ArgumentParser(prog="sessions", usage=argparse.SUPPRESS, formatter_class=_Formatter)
         parser.add_argument(option, type=timeout)
         parser.parse_args([f"{option}={value}"])
+    else:
+        refuse_if_remote(option)
     os.environ[_COMMON_OPTIONS[option]] = value
     return _take_common_options(rest)
 
@@ -143,7 +147,10 @@ def _run(parser: argparse.ArgumentParser, arguments: list[str], is_bare: bool = 
     options = parser.parse_args(arguments) if "--" in arguments else parser.parse_intermixed_args(arguments)
     options.usage_error = parser.error
     options.is_bare = is_bare
+    if options.is_local:
+        refuse_if_remote(f"`{parser.prog}`")
     if options.profile is not None:
+        refuse_if_remote("--profile")
         os.environ["SESSIOND_PROFILE"] = options.profile
     if options.timeout is not None:
         os.environ[TIMEOUT_VARIABLE] = options.timeout

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...protocol.limits import REQUEST_BYTES
+from ...protocol.locations import locate
 from ..transport.autostart import connect
 from .command import sessions_command
 from .unanswered import Unanswered
@@ -82,4 +83,5 @@ def _text_for(agent: str, event: dict[str, Any]) -> str | None:
 
 
 def _call(method: str, **params: Any) -> str | None:
-    return connect().call(method, command=sessions_command(os.environ), **params)["text"]
+    # The transcript is on this machine, whatever SESSIOND_URL says in the agent's environment.
+    return connect(locate()).call(method, command=sessions_command(os.environ), **params)["text"]

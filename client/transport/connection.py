@@ -23,7 +23,7 @@ _BACKLOG_RETRY_SECONDS = 0.05
 
 
 class NoDaemon(Unavailable):
-    """The error when nothing listens at the socket."""
+    """The error when nothing listens at the socket, or a remote daemon cannot be reached. Nothing was carried out."""
 
 
 class Disconnected(Unavailable):
@@ -48,6 +48,11 @@ def _to_json_value(value: Any) -> Any:
 _encode = json.JSONEncoder(ensure_ascii=False, default=_to_json_value).encode
 
 
+def encode_request(value: Any) -> bytes:
+    """Give a request as JSON. Half a surrogate pair goes as its escape, and the daemon replaces it."""
+    return _encode(value).encode(errors="backslashreplace")
+
+
 class Connection:
     """A JSON-RPC connection to the daemon, for one request at a time.
 
@@ -55,11 +60,10 @@ class Connection:
     the socket's own errors: any other, such as a `TimeoutError` from an alarm, is the caller's.
     """
 
-    def __init__(self, path: Path, deadline: Deadline | None = None) -> None:
-        """Connect within the deadline, whose timeout then holds for each call."""
-        self.socket = socket.socket(socket.AF_UNIX)
+    def __init__(self, stream: socket.socket, deadline: Deadline) -> None:
+        """Take over a socket. The deadline's timeout holds for each call."""
+        self.socket = stream
         self.socket.setblocking(False)
-        deadline = deadline or Timeout(Locations(path.parent, path, path.with_name("config.toml"))).start()
         self.timeout = deadline.timeout
         self._incoming = bytearray()
         # How much of that is known to have no newline.
@@ -73,19 +77,26 @@ class Connection:
         self.refusal_note = ""
         # If set, `call` gets a new socket from it when the daemon has hung up since the last request.
         self.reconnect: Callable[[Deadline], Connection] | None = None
+
+    @staticmethod
+    def open(path: Path, deadline: Deadline | None = None) -> Connection:
+        """Connect to the socket at a path, within the deadline."""
+        deadline = deadline or Timeout(Locations(path.parent, path, path.with_name("config.toml"))).start()
+        connection = Connection(socket.socket(socket.AF_UNIX), deadline)
         try:
-            self._connect(path, deadline)
+            connection._connect(path, deadline)
         except OSError as error:
-            self.close()
+            connection.close()
             if error.errno is None:
                 raise
             if isinstance(error, FileNotFoundError | ConnectionRefusedError):
                 raise NoDaemon(f"no daemon is listening at {path}") from None
             raise Unavailable(f"cannot connect to {path}: {error.strerror or error}") from None
-        uid = peer_uid(self.socket)
+        uid = peer_uid(connection.socket)
         if uid != os.geteuid():
-            self.close()
+            connection.close()
             raise Unavailable(f"the socket at {path} belongs to another user, uid {uid}")
+        return connection
 
     def _connect(self, path: Path, deadline: Deadline) -> None:
         with address(path) as socket_address:
@@ -122,13 +133,14 @@ class Connection:
         if self.is_busy:
             raise Disconnected("an earlier request had no reply; `sessions status` shows whether the daemon is hung")
         try:
-            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": with_local_zone(method, params)}
-            text = _encode(request)
+            request = self._request_bytes(method, with_local_zone(method, params))
         except (TypeError, ValueError, RecursionError) as error:
             raise Invalid(f"the parameters of {method} cannot be sent: {error}") from None
         self.is_busy = True
-        # Half a surrogate pair goes as its escape, and the daemon replaces it.
-        return text.encode(errors="backslashreplace") + b"\n"
+        return request
+
+    def _request_bytes(self, method: str, params: dict[str, Any]) -> bytes:
+        return encode_request({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) + b"\n"
 
     def send_some(self, unsent: memoryview) -> memoryview:
         """Send as much as the socket has room for, and return the rest."""
@@ -227,8 +239,8 @@ def connect_to_running(locations: Locations, deadline: Deadline | None = None) -
     """Connect to the daemon that is running. Raises `NoDaemon` if none is."""
     deadline = deadline or Timeout(locations).start()
     try:
-        return Connection(locations.socket, deadline)
+        return Connection.open(locations.socket, deadline)
     except NoDaemon:
         if not locations.fallback_socket.exists():
             raise
-        return Connection(locations.fallback_socket, deadline)
+        return Connection.open(locations.fallback_socket, deadline)

@@ -7,10 +7,11 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ...protocol.errors import Unavailable
-from ...protocol.locations import Locations
+from ...protocol.errors import SessiondError, Unavailable
 from . import upgrade_lock
+from .address import Address, Server
 from .connection import Connection, connect_to_running
+from .remote.connection import RemoteConnection
 from .service import RESTART_TIMEOUT_SECONDS
 from .timeouts import HANG_SECONDS, Deadline, Timeout
 
@@ -38,8 +39,8 @@ class Monitor:
     Only a ping that is unanswered counts as silence, so a client that was itself suspended blames no daemon for that.
     """
 
-    def __init__(self, locations: Locations, checks_disk: bool) -> None:
-        self._locations = locations
+    def __init__(self, address: Address, checks_disk: bool) -> None:
+        self._address = address
         self._checks_disk = checks_disk
         self._lock = threading.Lock()
         # The connection of the ping that is under way.
@@ -69,8 +70,10 @@ class Monitor:
 
     def _is_awaiting_replacement(self, now: float) -> bool:
         """Nothing answers while a daemon that is being replaced finishes its last requests, and that is no hang."""
+        if isinstance(self._address, Server):
+            return False
         is_silent = self._silent_since is not None and now - self._silent_since > _SILENT_SECONDS
-        if not is_silent or self.is_disk_stuck or not upgrade_lock.is_held(self._locations):
+        if not is_silent or self.is_disk_stuck or not upgrade_lock.is_held(self._address):
             return False
         # The client that holds the lock may be suspended too.
         self._replaced_since = self._replaced_since or now
@@ -79,17 +82,23 @@ class Monitor:
     def _send_ping(self, now: float) -> None:
         self._pinged_at = now
         with suppress(Unavailable):
-            self._ping = connect_to_running(self._locations, _NoWait(Timeout(self._locations, HANG_SECONDS), None))
+            self._ping = self._connect()
             self._ping.send_some(memoryview(self._ping.start_request("daemon.ping", {"disk": self._checks_disk})))
             if not self.is_disk_stuck:
                 self._silent_since = now
         if self._silent_since is None:
             self._silent_since = now
 
+    def _connect(self) -> Connection:
+        no_wait = _NoWait(Timeout(self._address, HANG_SECONDS), None)
+        if isinstance(self._address, Server):
+            return RemoteConnection(self._address, no_wait)
+        return connect_to_running(self._address, no_wait)
+
     def _read_reply(self, ping: Connection, now: float) -> None:
         try:
             ping.receive_some()
-        except Unavailable:
+        except SessiondError:
             # The daemon is stopping, or gone. The next ping shows whether another has come.
             self._take_reply(None, now)
         else:

@@ -4,16 +4,15 @@ import os
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from ...protocol.errors import Invalid
-from ...protocol.locations import Locations, locate
 from ...protocol.methods.registry import METHODS
 from .. import late_modules as late_modules
 from ..replies import reply_params
+from .address import Address, Server
 from .autostart import connect_or_start, connect_to_current
 from .connection import Connection, Disconnected, NoDaemon
 from .timeouts import Deadline, Timeout
@@ -24,14 +23,6 @@ _FIRST_PATIENCE_SECONDS = 1
 RETRY_SECONDS = 0.05
 
 
-def _locate(home: str | os.PathLike[str] | None, profile: str | None) -> Locations:
-    """Find the store. A `home` that is given overrides the whole environment, its profile too."""
-    environ = dict(os.environ) if home is None else {"SESSIOND_HOME": str(Path(home))}
-    if profile is not None:
-        environ["SESSIOND_PROFILE"] = profile
-    return locate(environ)
-
-
 def _new_idempotency_key() -> str:
     """It begins with the time, since a key that sorts after a session's others is cheap to look up and to index."""
     return f"{time.time_ns() // 1000:x}{os.urandom(6).hex()}"
@@ -40,13 +31,11 @@ def _new_idempotency_key() -> str:
 class Pool:
     """A client's connections to one store's daemon. Threads may share it."""
 
-    def __init__(
-        self, home: str | os.PathLike[str] | None, profile: str | None, patience: float, timeout: float | None
-    ) -> None:
+    def __init__(self, address: Address, patience: float, timeout: float | None) -> None:
         # A list's `pop` and `append` are atomic, so this needs no lock.
         self._idle: list[Connection] = []
-        self.locations: Locations = _locate(home, profile)
-        self.timeout = Timeout(self.locations, timeout)
+        self.address = address
+        self.timeout = Timeout(address, timeout)
         self._patience = patience
         self._pid = os.getpid()
         self._connect_lock = threading.Lock()
@@ -59,7 +48,7 @@ class Pool:
             # A forked child must not talk over its parent's connections.
             self._pid = os.getpid()
             self._connect_lock = threading.Lock()
-            self.timeout = Timeout(self.locations, self.timeout.seconds)
+            self.timeout = Timeout(self.address, self.timeout.seconds)
             self.close()
         while True:
             try:
@@ -71,19 +60,26 @@ class Pool:
             connection.close()
 
     def open(self, deadline: Deadline | None = None) -> Connection:
-        """Open a new connection. It blocks, and opens one at a time, so that many threads start one daemon."""
+        """Open a new connection. It blocks."""
         deadline = deadline or self.timeout.start()
+        if isinstance(self.address, Server):
+            connection = connect_to_current(self.address, deadline)
+        else:
+            connection = self._open_local(deadline)
+        self._has_connected = True
+        connection.loads = msgspec.json.decode
+        return connection
+
+    def _open_local(self, deadline: Deadline) -> Connection:
+        """Open one connection at a time, so that many threads start one daemon."""
         open_connection = connect_or_start if self.may_start_daemon else connect_to_current
         lock = self._connect_lock
         while not lock.acquire(timeout=deadline.pause()):
             deadline.check()
         try:
-            connection = open_connection(self.locations, deadline)
+            return open_connection(self.address, deadline)
         finally:
             lock.release()
-        self._has_connected = True
-        connection.loads = msgspec.json.decode
-        return connection
 
     def open_with_retries(self) -> Connection:
         """Open a new connection, and wait for a daemon that has gone away."""

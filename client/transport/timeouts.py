@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from ...protocol.errors import Invalid, Unavailable
-from ...protocol.locations import Locations
+from .address import Address
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -81,9 +81,9 @@ class Timeout:
     # Is told how far a rebuild is, while a call waits for it. The commands show that.
     on_rebuild: ClassVar[Callable[[Rebuild], None] | None] = None
 
-    def __init__(self, locations: Locations, seconds: float | None = None, *, is_for_stream: bool = False) -> None:
+    def __init__(self, address: Address, seconds: float | None = None, *, is_for_stream: bool = False) -> None:
         """`seconds` defaults to the environment's. A stream may last for ever, so there it limits only a hang."""
-        self.locations = locations
+        self.address = address
         self.seconds = chosen_timeout(seconds)
         self.call_seconds = _NEVER if is_for_stream else self.seconds or _NEVER
         self.hang_seconds = self.seconds or HANG_SECONDS
@@ -93,7 +93,7 @@ class Timeout:
         self._monitor: Monitor | None = None
 
     def for_stream(self) -> Timeout:
-        return Timeout(self.locations, self.seconds, is_for_stream=True)
+        return Timeout(self.address, self.seconds, is_for_stream=True)
 
     def start(self, method: str | None = None) -> Deadline:
         """Begin to time a call of that method, or the opening of a connection."""
@@ -106,7 +106,7 @@ class Timeout:
             # Imported late, since most calls are answered before the first check.
             from .monitor import Monitor
 
-            self._monitor = Monitor(self.locations, self._checks_disk)
+            self._monitor = Monitor(self.address, self._checks_disk)
         return self._monitor
 
 

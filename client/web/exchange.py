@@ -5,25 +5,34 @@ from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from ...protocol import jsontext
-from ...protocol.errors import Invalid, TooLarge, Unavailable
+from ...protocol.errors import Invalid, NotFound, TooLarge, Unavailable
+from ...protocol.json_size import check_request_values
 from ...protocol.limits import MIB, PENDING_REQUEST_BYTES, REQUEST_BYTES, SMALL_REQUEST_BYTES
+from ...protocol.locations import locate
 from ..blocking import Client
+from ..transport.pool import Pool
 
 ERROR_STATUSES = {"invalid": 400, "not_found": 404, "conflict": 409, "too_large": 413, "unavailable": 503}
 # So many digits always fit in 64 bits.
 MAX_DIGITS = 18
 
 
+class NoSuchMethod(NotFound):
+    """A request for an address under /api that names no method."""
+
+
 class PassiveClient(Client):
-    """A client that starts no daemon, or an open page would undo `sessions stop`. Nor does it wait long for one."""
+    """A client that starts no daemon, or an open page would undo `sessions stop`. Nor does it wait long for one.
+
+    It is of this machine's store, whatever SESSIOND_URL says.
+    """
 
     def __init__(self) -> None:
-        super().__init__(patience=2)
-        self.pool = self._pool
+        self.pool = self._pool = Pool(locate(), patience=2, timeout=None)
         self.pool.may_start_daemon = False
 
 
@@ -47,8 +56,20 @@ async def body_of(request: Request) -> AsyncGenerator[bytes]:
             if body.tell() > SMALL_REQUEST_BYTES and state.pending_body_bytes > PENDING_REQUEST_BYTES:
                 raise Unavailable(f"{PENDING_REQUEST_BYTES // MIB} MiB of other requests are under way; send it again")
         yield body.getvalue()
+    except ClientDisconnect:
+        raise Invalid("the request was broken off") from None
     finally:
         state.pending_body_bytes -= body.tell()
+
+
+def parse_params(body: bytes) -> jsontext.Object:
+    """Parse a request's body as a method's parameters."""
+    check_request_values(body)
+    params: Any = jsontext.loads(body) if body.strip() else {}
+    if not jsontext.is_object(params):
+        raise Invalid("the body must be a JSON object, with the parameters by name")
+    jsontext.check_nesting(params)
+    return params
 
 
 def query_text(request: Request, name: str) -> str | None:

@@ -159,7 +159,7 @@ class Requests:
 
 
 def _keep_appending(socket, longest):
-    connection = Connection(socket)
+    connection = Connection.open(socket)
     while True:
         start = time.perf_counter()
         connection.call("session.append", session="other", messages=[user()])

@@ -179,7 +179,7 @@ class Machine:
         raise AssertionError(f"the daemon did not start: {self.said()[-2000:]}")
 
     def connect(self):
-        return Connection(self.home / "sessiond.sock")
+        return Connection.open(self.home / "sessiond.sock")
 
     def call(self, method, **params):
         with closing(self.connect()) as connection:

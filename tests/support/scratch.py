@@ -78,7 +78,7 @@ class Scratch:
             process.communicate()
 
     def connect(self):
-        return Connection(self.socket)
+        return Connection.open(self.socket)
 
     def call(self, method, **params):
         with closing(self.connect()) as connection:

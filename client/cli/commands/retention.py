@@ -12,6 +12,7 @@ from ....protocol.errors import Conflict, Invalid, NotFound, TooLarge, Unavailab
 from ....protocol.limits import LIST_ITEMS
 from ... import steps
 from ...display.phrases import counted, format_size, key_label, local_minute, session_label
+from ...transport.address import refuse_if_remote
 from ...transport.autostart import connect
 from ...transport.connection import Connection
 from ..arguments import Options, Parser, add_limit, add_session, set_handler
@@ -41,6 +42,8 @@ def configure_delete(parser: Parser) -> None:
 
 
 def run_delete(options: Options) -> int:
+    if options.purge:
+        refuse_if_remote("--purge")
     if filters := chosen_filters(options, is_named=bool(options.session)):
         return _purge_chosen(filters, options) if options.purge else _delete_chosen(filters, options)
     daemon = connect()

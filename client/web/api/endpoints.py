@@ -8,19 +8,18 @@ from itertools import islice
 from typing import Any
 
 import msgspec
+from anyio import to_thread
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from ....protocol import jsontext
 from ....protocol.errors import Invalid, NotFound, suggestion
-from ....protocol.json_size import check_request_values
 from ....protocol.methods.registry import METHODS
 from ...display import exports
 from ...transport.health import running_status, status_timeout
-from ..exchange import MAX_DIGITS, body_of, client_of, json_response, query_text
+from ..exchange import MAX_DIGITS, NoSuchMethod, body_of, client_of, json_response, parse_params, query_text
 from . import openapi, streams
 from .routes import ENDPOINTS, OFFERED_METHODS, Endpoint
 
@@ -34,18 +33,16 @@ async def _call_method(endpoint: Endpoint, request: Request) -> Response:
         return await run_in_threadpool(_call_daemon, endpoint, request, b"")
     if request.query_params:
         raise Invalid("a POST takes its parameters as a JSON object in the body, and none in the query")
+    # A ping must not wait behind long calls, or a remote client would take a busy daemon for a hung one.
+    threads = request.app.state.ping_threads if endpoint.method.name == "daemon.ping" else None
     async with body_of(request) as body:
-        return await run_in_threadpool(_call_daemon, endpoint, request, body)
+        return await to_thread.run_sync(_call_daemon, endpoint, request, body, limiter=threads)
 
 
 def _call_daemon(endpoint: Endpoint, request: Request, body: bytes) -> Response:
-    check_request_values(body)
-    params = jsontext.loads(body) if body.strip() else _params_from_query(request, endpoint)
-    if not jsontext.is_object(params):
-        raise Invalid("the body must be a JSON object, with the parameters by name")
-    jsontext.check_nesting(params)
-    if "client" in endpoint.method.params.__struct_fields__:
-        params.setdefault("client", "http")
+    params = parse_params(body) if endpoint.verb == "POST" else _params_from_query(request, endpoint)
+    if "client" in endpoint.method.params.__struct_fields__ and params.get("client") is None:
+        params["client"] = "http"
     params |= request.path_params
     return json_response(client_of(request).call(endpoint.method.name, **params))
 
@@ -100,7 +97,7 @@ async def _health(request: Request) -> Response:
     """Requests that come together share one check. It needs none of the threads that a hung daemon has used up."""
     state = request.app.state
     if state.health_check is None or state.health_check.done():
-        timeout = status_timeout(client_of(request).pool.locations, _HEALTH_SECONDS)
+        timeout = status_timeout(client_of(request).pool.address, _HEALTH_SECONDS)
         state.health_check = asyncio.create_task(asyncio.to_thread(running_status, timeout))
     status = await asyncio.shield(state.health_check)
     return json_response(
@@ -119,7 +116,7 @@ def _unknown_route(request: Request) -> Response:
         raise HTTPException(405, f"{name} takes a POST", {"Allow": "POST"})
     if name not in METHODS:
         hint = suggestion(name[:80], list(OFFERED_METHODS)) or "; /api/openapi.json lists them"
-        raise NotFound(f"there is no route {request.method} /api/{name[:80]}{hint}")
+        raise NoSuchMethod(f"there is no route {request.method} /api/{name[:80]}{hint}")
     if METHODS[name].local:
         raise NotFound(f"{name} takes a path or acts on the host, so only the socket has it")
     raise NotFound(f"{name} needs a connection of its own; GET /api/events streams events")
@@ -129,6 +126,7 @@ ROUTES = [
     Route("/api/health", _health),
     Route("/api/openapi.json", _openapi),
     Route("/api/events", streams.events),
+    Route("/api/subscription", streams.subscription, methods=["POST"]),
     Route("/api/sessions/{session}/export", _export),
     *(Route(endpoint.path, partial(_call_method, endpoint), methods=[endpoint.verb]) for endpoint in ENDPOINTS),
     Route("/api/{name:path}", _unknown_route, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),

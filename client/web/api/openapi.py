@@ -21,6 +21,7 @@ _SESSION_IN_PATH: Object = {
     "description": "An id or a key.",
 }
 _ERROR_KINDS = [*ERROR_STATUSES, "unauthorized", "forbidden"]
+_ERROR_REASONS = ["no_daemon", "disconnected", "hung", "timed_out", "unknown_method"]
 _REFERENCE = "#/components/schemas/{name}"
 
 
@@ -37,6 +38,7 @@ def document() -> Object:
         operations = paths.setdefault(endpoint.path, {})
         operations[endpoint.verb.lower()] = _method_operation(endpoint, params_schema, result_schema)
     refusal = _object_schema(error=_object_schema(kind={"enum": _ERROR_KINDS}, message=_STRING))
+    refusal["properties"]["error"]["properties"]["reason"] = {"enum": _ERROR_REASONS}
     return {
         "openapi": "3.1.0",
         "info": {"title": "sessiond", "version": VERSION},

@@ -17,7 +17,7 @@ from ... import steps
 from ...asynchronous import AsyncSubscription
 from ...feeds import Feed, SessionFeed, StoreFeed
 from ...transport.timeouts import TimedOut
-from ..exchange import client_of, is_whole_number, query_number, query_text
+from ..exchange import body_of, client_of, is_whole_number, parse_params, query_number, query_text
 
 # A comment now and then keeps proxies from giving up.
 _KEEPALIVE_SECONDS = 15
@@ -36,7 +36,7 @@ async def events(request: Request) -> Response:
     if name is None:
         if after is not None:
             raise Invalid("after: give it with session")
-        return _EventStream(request, AsyncSubscription(client.pool, StoreFeed()), _frames_of_all_sessions)
+        return _EventStream(request, AsyncSubscription(client.pool, StoreFeed()), _plain_frames)
 
     session_id, _, seq = request.headers.get("last-event-id", "").rpartition(":")
     feed = _EventFeed(name, int(seq) if is_whole_number(seq) else after)
@@ -48,13 +48,23 @@ async def events(request: Request) -> Response:
     return _EventStream(request, AsyncSubscription(client.pool, feed), partial(_frames_of_session, name))
 
 
+async def subscription(request: Request) -> Response:
+    """Stream what the socket sends for `events.subscribe`: its result, and then each notification.
+
+    It ends when the daemon is lost, so that the reader, which keeps its own place, can catch up.
+    """
+    async with body_of(request) as body:
+        params = await run_in_threadpool(parse_params, body)
+    return _EventStream(request, _BareSubscription(client_of(request).pool, _BareFeed(params)), _plain_frames)
+
+
 async def changes(request: Request) -> Response:
     """Stream lists of the sessions that have changed, so that a page knows when to redraw."""
     subscription = _ChangeSubscription(client_of(request).pool, _ChangeFeed())
     return _EventStream(request, subscription, _frames_of_changes)
 
 
-async def _frames_of_all_sessions(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
+async def _plain_frames(subscription: AsyncSubscription[Any]) -> AsyncIterator[bytes]:
     async for event in subscription:
         yield b"data: %s\n\n" % jsontext.dumps(event)
 
@@ -88,6 +98,29 @@ class _EventFeed(SessionFeed):
 
     def _deliver(self, line: Line) -> None:
         self.ready.append({"session": self._id, "line": line})
+
+
+class _BareFeed(Feed):
+    """A feed of the result of one `events.subscribe`, and then of its notifications as they are."""
+
+    def __init__(self, params: jsontext.Object) -> None:
+        super().__init__()
+        self._params = params
+
+    def attach(self) -> steps.Steps[None]:
+        subscribed = yield "events.subscribe", self._params
+        self.ready.appendleft(subscribed)
+
+    def announced(self, _method: str, event: Any) -> None:
+        self.ready.append(event)
+
+
+class _BareSubscription(AsyncSubscription[Any]):
+    """A subscription that ends with its connection, since notifications would be missed before another."""
+
+    def _drop(self) -> None:
+        self._is_closed = True
+        super()._drop()
 
 
 class _ChangeFeed(Feed):

@@ -8,6 +8,8 @@ from claude_agent_sdk.testing import run_session_store_conformance
 from sessiond.client.adapters.claude_agent_sdk import SessiondSessionStore
 from support.transcripts import EVERY_TRAP, ONE, claude, claude_path, prompts, put, texts
 
+pytestmark = pytest.mark.both_transports
+
 KEY = {"project_key": "-work-shop", "session_id": ONE}
 RECORDS = EVERY_TRAP["claude"][1]
 

@@ -65,6 +65,7 @@ ITEMS = [
 ]
 
 
+@pytest.mark.both_transports
 def test_it_answers_as_sqlite_session_does_and_erases_nothing(served):
     async def main():
         chance, added = random.Random(5), 0
@@ -178,6 +179,7 @@ def script(turns, steps):
         yield [assistant_message(f"That was turn {turn}.", item_id=f"msg_{turn}")]
 
 
+@pytest.mark.both_transports
 def test_a_runner_goes_ten_times_past_its_budget_and_through_a_kill(served):
     budget, turns = 2000, 100
 
@@ -251,6 +253,7 @@ def test_the_last_items_are_exact_whatever_the_budget(served):
     assert tokens(asyncio.run(limited.get_items(2)), estimate) <= 500
 
 
+@pytest.mark.both_transports
 def test_a_cancelled_write_is_finished_and_a_pop_takes_one_item(served):
     async def main():
         session = SessiondSession("k")

@@ -109,6 +109,7 @@ class Side:
             return type(error)
 
 
+@pytest.mark.both_transports
 def test_it_answers_as_the_store_in_memory_does(served):
     async def main():
         theirs, ours = Side(InMemoryConversationStore()), Side(SessiondConversationStore())
@@ -123,6 +124,7 @@ def test_it_answers_as_the_store_in_memory_does(served):
     asyncio.run(main())
 
 
+@pytest.mark.both_transports
 def test_an_agents_conversation_is_an_ordinary_session(served):
     agent, store = Agent(TestModel(custom_output_text="It rains.")), SessiondConversationStore()
 

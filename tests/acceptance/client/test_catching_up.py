@@ -13,6 +13,8 @@ from sessiond.client.feeds import StoreFeed
 from support.scratch import eventually
 from support.talk import user
 
+pytestmark = pytest.mark.both_transports
+
 
 def last_seqs(client):
     return {entry["id"]: client.session_describe(entry["id"])["seq"] for entry in client.session_list()["sessions"]}

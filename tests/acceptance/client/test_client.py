@@ -17,6 +17,8 @@ from support.cutting import LosingProxy
 from support.scratch import eventually
 from support.talk import assistant, contents, system, user
 
+pytestmark = pytest.mark.both_transports
+
 
 @pytest.mark.parametrize("kind", [Client, AsyncClient])
 def test_every_method_is_there_with_its_parameters_and_documentation(kind):

@@ -7,6 +7,8 @@ import pytest
 from sessiond.client import Client, NotFound
 from support.talk import user
 
+pytestmark = pytest.mark.both_transports
+
 
 def test_one_by_key_goes_on_to_whichever_session_has_the_key_and_one_by_id_ends(served):
     with Client() as client:
@@ -23,7 +25,7 @@ def test_one_by_key_goes_on_to_whichever_session_has_the_key_and_one_by_id_ends(
             with pytest.raises(NotFound, match="in the trash"):
                 next(by_id)
             second = say("After a deletion")
-            client.store_purge([second])
+            served.call("store.purge", sessions=[second])
             client.session_undelete(first)
             say("After an undelete")
             session.delete()

@@ -19,6 +19,8 @@ from sessiond.protocol.errors import Unavailable
 from sessiond.protocol.locations import locate
 from support.scratch import eventually
 
+pytestmark = pytest.mark.both_transports
+
 
 @pytest.fixture(autouse=True)
 def store(home, monkeypatch):
@@ -101,7 +103,7 @@ def test_a_hung_daemon_is_named_and_leaves_clients_and_subscriptions_usable(serv
     messages = patient.session("a").subscribe()
     eventually(client.daemon_ping)
     with suspended(served):
-        with pytest.raises(TimedOut, match=f"pid {served.process.pid}, seems hung.*may or may not be stored"):
+        with pytest.raises(TimedOut, match=f"(pid {served.process.pid},|at http.*) seems hung.*may or may not be"):
             client.session("c").append("Late")
         for error in (TimeoutError("mine"), KeyboardInterrupt(), ConnectionResetError("mine")):
             with alarm(error):

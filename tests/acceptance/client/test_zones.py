@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from sessiond.client import Client, Invalid
 from support.talk import user
 
+pytestmark = pytest.mark.both_transports
+
 NINE = datetime.fromisoformat("2026-01-15T09:00:00")
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from .....protocol import times
 from .....protocol.errors import SessiondError
-from .....protocol.locations import locate
+from .....protocol.locations import Locations
 from ....display.phrases import ago, counted, local_minute, rebuild_progress, until
+from ....transport.address import Server, find_address
 from ....transport.autostart import connect
 from ....transport.connection import NoDaemon
 from ....transport.health import running_status, status_timeout, status_without_starting
@@ -44,7 +45,7 @@ def run_status(options: Options) -> int:
 def _check(options: Options) -> int:
     status = None
     try:
-        status = status_without_starting(locate())
+        status = status_without_starting(find_address())
         problems = _problems(status)
     except (SessiondError, OSError) as error:
         problems = [str(error)]
@@ -78,7 +79,7 @@ def _describe_death(death: UncleanStop) -> str:
 
 def _status() -> DaemonStatus:
     """Return the daemon's status. A hang is looked for first, since connecting may start a daemon, and waits longer."""
-    timeout = status_timeout(locate())
+    timeout = status_timeout(find_address())
     try:
         running_status(timeout)
     except (NoDaemon, TimedOut) as error:
@@ -88,11 +89,14 @@ def _status() -> DaemonStatus:
 
 
 def _show(status: DaemonStatus, options: Options) -> None:
-    service = service_for(locate())
-    starts_at_login = service.starts_at_login()
+    address = find_address()
     if options.json:
+        # This machine's service says nothing of a remote daemon.
+        starts_at_login = None if isinstance(address, Server) else service_for(address).starts_at_login()
         print_json({**status, "starts_at_login": starts_at_login})
         return
+    if isinstance(address, Server):
+        print_field("Server", address.url)
     process = f"sessiond {status['version']}, pid {status['pid']}, started {ago(status['started_at'])}"
     print_field("Daemon", f"{process}, under systemd" if status["systemd"] else process)
     print_field("Store", f"{status['home']} (SQLite)" if status["store"] == "sqlite" else status["home"])
@@ -105,15 +109,21 @@ def _show(status: DaemonStatus, options: Options) -> None:
     if status["next_deadline"]:
         print_field("Timer", f"the next transition is {until(status['next_deadline'])}")
     print_field("Following", ", ".join(status["following"]))
-    if starts_at_login:
-        print_field("Service", f"{service.manager} starts the daemon at each login")
-    else:
-        print_field("Service", why_missing(service))
-        if status["following"]:
-            print_field("Warning", (FOLLOWING_ENDS, "yellow"))
+    if isinstance(address, Locations):
+        _show_service(address, is_following=bool(status["following"]))
     for unknown in status["unknown_records"]:
         print_field("Unknown", f"{unknown['agent']}: {unknown['type']} ({counted(unknown['count'], 'record')})")
     if (death := status.get("unclean_stop")) and not _is_recent(death):
         print_field("Earlier", _describe_death(death))
     for problem in _problems(status):
         print_field("Problem", (problem, "red"))
+
+
+def _show_service(locations: Locations, is_following: bool) -> None:
+    service = service_for(locations)
+    if service.starts_at_login():
+        print_field("Service", f"{service.manager} starts the daemon at each login")
+    else:
+        print_field("Service", why_missing(service))
+        if is_following:
+            print_field("Warning", (FOLLOWING_ENDS, "yellow"))

@@ -1,0 +1,1 @@
+"""Reaching a daemon on another machine, through the HTTP API of its `sessions web`."""
