@@ -228,6 +228,7 @@ class ClientCalls:
     store_backup = Call(admin.Backup)
     store_stats = Call(admin.Stats)
     daemon_status = Call(admin.DaemonStatus)
+    daemon_metrics = Call(admin.Metrics)
     daemon_version = Call(admin.DaemonVersion)
     daemon_ping = Call(admin.Ping)
     daemon_config = Call(admin.DaemonConfig)

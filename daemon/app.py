@@ -66,6 +66,7 @@ from .memory.eraser import MemoryEraser
 from .memory.items import MemoryItems
 from .memory.learner import Learner
 from .memory.methods import MemoryMethods
+from .metrics import MetricsMethod
 from .plugins.contexts import LayoutMethod
 from .plugins.history import HistoryMethods
 from .plugins.turns import TurnMethod
@@ -91,6 +92,7 @@ from .retention.trash import Trash
 from .retention.trash_log import TrashLog
 from .rpc import takeover
 from .rpc.dispatch import Dispatcher
+from .rpc.request_counts import RequestCounts
 from .rpc.server import Server
 from .rpc.sockets import Listeners
 from .rpc.subscriptions import Subscriptions
@@ -424,7 +426,9 @@ class App:
     def _make_rpc(self) -> None:
         announcer = self.cluster.feed if self.cluster else LocalAnnouncer(self.feed, self.locations.home)
         self.subscriptions = Subscriptions(self.reader, announcer)
-        self.dispatcher = Dispatcher(self.locations.home, [*self._handlers, self.subscriptions], self.guard.check)
+        requests = RequestCounts()
+        self._add_handlers(self.subscriptions, MetricsMethod(self.catalog, self.feed, self.health, requests))
+        self.dispatcher = Dispatcher(self.locations.home, self._handlers, self.guard.check, requests)
 
     async def start(self, listeners: Listeners) -> None:
         """Begin to serve. Each group of workers goes on until the groups after it have stopped."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from functools import partial
@@ -21,21 +22,25 @@ from ...protocol.settings import DECLARED
 from ...state.log.validation import parse
 from ..runtime.threads import in_thread_if
 from .handler import Caller, Handler, Serialized, handlers_of
+from .request_counts import RequestCounts
 
 logger = logging.getLogger(__name__)
 _LARGEST_BATCH = 1000
 # JSON of more than this is parsed or serialized in a thread.
 _LARGE_BYTES = 1 << 17
-_NEVER_HELD = ("daemon.status", "daemon.version", "daemon.ping", "daemon.stop")
+_NEVER_HELD = ("daemon.status", "daemon.version", "daemon.ping", "daemon.metrics", "daemon.stop")
 
 
 class Dispatcher:
     """The table of handlers, which turns a request into its reply. It runs a handler exactly once for each request."""
 
-    def __init__(self, home: Path, features: list[object], check_store: Callable[[], None]) -> None:
+    def __init__(
+        self, home: Path, features: list[object], check_store: Callable[[], None], counts: RequestCounts
+    ) -> None:
         """`check_store` raises if the store is no longer the daemon's, and so no reply may be trusted."""
         self._check_store = check_store
         self._home = home
+        self._counts = counts
         self._released: asyncio.Event | None = None
         self._handlers: dict[type[Params[Any]], Handler[Any, Any]] = {}
         for feature in features:
@@ -92,14 +97,20 @@ class Dispatcher:
         if malformed := _fault_in(request):
             return _error_reply(request, malformed)
         wants_reply = "id" in request
+        # A name that is no method's is not counted under itself, or a client could make any number of counters.
+        counted_as = request["method"] if request["method"] in METHODS else "unknown"
+        started = time.perf_counter()
         try:
             result = await self._call(request["method"], request.get("params"), caller)
         except Exception as error:
             refusal = self._as_refusal(request["method"], error)
+            self._counts.note_refusal(counted_as, refusal.kind)
             if wants_reply:
                 return _error_reply(request, refusal)
             logger.warning("%s was sent with no id, and refused: %s", request["method"][:80], refusal)
             return None
+        finally:
+            self._counts.note_request(counted_as, time.perf_counter() - started)
         return {"jsonrpc": "2.0", "id": request["id"], "result": result} if wants_reply else None
 
     async def _call(self, name: str, given: Any, caller: Caller) -> Any:

@@ -33,6 +33,14 @@ class DaemonStatus(Params[results.DaemonStatus], frozen=True):
     """
 
 
+@declared("daemon.metrics")
+class Metrics(Params[results.Metrics], frozen=True):
+    """The figures behind [`/metrics`](serving.md#metrics). Counts are since the daemon's start.
+
+    It does not wait for a rebuild or for the store. What it cannot get meanwhile is null.
+    """
+
+
 @declared("daemon.ping")
 class Ping(Params[results.Pong], frozen=True):
     """Show that the daemon is alive. A client that waits long for a reply sends it over another connection."""

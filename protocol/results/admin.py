@@ -64,6 +64,37 @@ class DaemonStatus(TypedDict):
     unclean_stop: UncleanStop | None
 
 
+class TransitionCount(TypedDict):
+    """How often sessions have gone from one state, or from `new`, to another."""
+
+    source: str
+    to: str
+    count: int
+
+
+class MethodMetrics(TypedDict):
+    """The requests for one method.
+
+    `buckets` has how many fell under each of `bucket_seconds` but not the one before, and last how many took longer.
+    `seconds` is the time of them all. `refusals` are by their kind.
+    """
+
+    buckets: list[int]
+    seconds: float
+    refusals: dict[str, int]
+
+
+class Metrics(TypedDict):
+    """The daemon and its store, for monitors."""
+
+    sessions: dict[Status, int] | None
+    actions_owed: int | None
+    problems: int | None
+    transitions: list[TransitionCount]
+    bucket_seconds: list[float]
+    requests: dict[str, MethodMetrics]
+
+
 class DaemonVersion(TypedDict):
     """The release that a daemon is of."""
 
