@@ -1,5 +1,6 @@
 """A connection to a remote daemon, which is used as one to the socket is."""
 
+import re
 import socket
 from typing import Any
 
@@ -13,6 +14,9 @@ from ..timeouts import Deadline
 from ..versions import is_older
 from .relay import Relay, request_line
 
+# A name becomes part of an address. One that this client does not know may be a newer daemon's.
+_METHOD_NAME = re.compile(r"\w+(\.\w+)*", re.ASCII)
+
 
 class RemoteConnection(Connection):
     """A connection whose other end is a `Relay` in this process. Nothing goes over the network until a request does."""
@@ -25,6 +29,8 @@ class RemoteConnection(Connection):
         self._relay.start()
 
     def _request_bytes(self, method: str, params: dict[str, Any]) -> bytes:
+        if not _METHOD_NAME.fullmatch(method):
+            raise Invalid(f"method: there is no {method[:80]!r}")
         if method in METHODS and METHODS[method].local:
             raise Invalid(f"{method} takes a path or acts on the host, so call it on the machine of {self._server.url}")
         body = encode_request(params)

@@ -10,7 +10,6 @@ import socket
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
-from urllib.parse import quote
 
 from ....protocol.errors import SessiondError, Unavailable
 from ..address import Server
@@ -20,7 +19,7 @@ from .responses import Refused
 
 def request_line(method: str, params: bytes) -> bytes:
     """Make what a relay takes: the method's name, a space, and its parameters as JSON."""
-    return b"".join([quote(method, safe="", errors="replace").encode(), b" ", params, b"\n"])
+    return b"".join([method.encode(), b" ", params, b"\n"])
 
 
 class Relay:

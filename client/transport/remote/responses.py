@@ -44,8 +44,11 @@ class _ErrorBody(msgspec.Struct):
 
 def check(server: Server, response: httpx.Response, media_type: str) -> None:
     """Raise unless the response is a success of that media type."""
-    if response.status_code == 200 and response.headers.get("content-type", "").startswith(media_type):
+    content_type = response.headers.get("content-type", "")
+    if response.status_code == 200 and content_type.startswith(media_type):
         return
+    if not content_type.startswith("application/json"):
+        raise _from_proxy(server, response)
     try:
         error = msgspec.json.decode(response.read(), type=_ErrorBody).error
     except (msgspec.DecodeError, UnicodeError):
