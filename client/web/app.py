@@ -14,7 +14,7 @@ from ...protocol.errors import SessiondError
 from ..display import markdown_export as markdown_export  # Imported now, for the reason in `late_modules`.
 from ..transport.connection import Disconnected, NoDaemon
 from ..transport.timeouts import TimedOut
-from . import static_files
+from . import metrics, probes, static_files
 from .api import endpoints, streams
 from .exchange import ERROR_STATUSES, NoSuchMethod, PassiveClient, json_response, wants_json
 from .pages import actions, boards, session
@@ -30,6 +30,8 @@ def build(stopping: asyncio.Event) -> Starlette:
     app = Starlette(
         routes=[
             *endpoints.ROUTES,
+            *probes.ROUTES,
+            metrics.ROUTE,
             *boards.ROUTES,
             *session.ROUTES,
             *actions.ROUTES,
@@ -39,7 +41,7 @@ def build(stopping: asyncio.Event) -> Starlette:
         exception_handlers={SessiondError: _on_sessiond_error, HTTPException: _on_http_error},
     )
     app.state.client = PassiveClient()
-    app.state.health_check = None
+    app.state.checks = {}
     app.state.ping_threads = CapacityLimiter(_PING_THREADS)
     app.state.pending_body_bytes = 0
     app.state.stopping = stopping

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from . import probes
 from .pages.renderer import STANDALONE_POLICY, render, with_query
 from .peers import is_other_user
 
@@ -57,6 +58,9 @@ class AuthMiddleware:
 
     def _intercept(self, request: Request) -> Response | None:
         """Return the response that takes the application's place, or None to let the request in."""
+        if request.method in _READ_METHODS and request.scope["path"] in probes.PATHS:
+            # A probe has no token, and comes by any address.
+            return None
         authority = request.headers.get("host", "").lower()
         if not self._is_known_host(authority):
             return _forbidden("Host: this server is not known by that name; --allow-host adds one")
@@ -83,7 +87,7 @@ class AuthMiddleware:
             return _unauthorized("Authorization: wrong token")
 
         is_read = request.method in _READ_METHODS
-        is_api = f"{request.scope['path']}/".startswith("/api/")
+        is_api = f"{request.scope['path']}/".startswith(("/api/", "/metrics/"))
         is_page = is_read and not is_api
         if is_page and _secrets_match(request.query_params.get("token", "").strip(), self._token):
             return self._log_in(request)
@@ -104,8 +108,12 @@ class AuthMiddleware:
         path = "/" + quote(request.scope["path"].lstrip("/"))
         query = urlencode([(name, value) for name, value in request.query_params.multi_items() if name != "token"])
         response = RedirectResponse(with_query(path, query), 303)
+        # Anyone can claim this, but it only makes their own cookie stricter.
+        is_behind_tls = request.headers.get("x-forwarded-proto") == "https"
         # Strict would keep it back when the link is followed from elsewhere. Reading changes nothing.
-        response.set_cookie(self._cookie_name, self._cookie_value(request), httponly=True, samesite="lax")
+        response.set_cookie(
+            self._cookie_name, self._cookie_value(request), secure=is_behind_tls, httponly=True, samesite="lax"
+        )
         return response
 
     def _cookie_value(self, request: Request) -> str:

@@ -1,9 +1,10 @@
 """What the routes share: the daemon's client, reading a request, and making a response."""
 
+import asyncio
 import io
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -15,6 +16,9 @@ from ...protocol.limits import MIB, PENDING_REQUEST_BYTES, REQUEST_BYTES, SMALL_
 from ...protocol.locations import locate
 from ..blocking import Client
 from ..transport.pool import Pool
+from ..transport.timeouts import Timeout, in_background
+
+T = TypeVar("T")
 
 ERROR_STATUSES = {"invalid": 400, "not_found": 404, "conflict": 409, "too_large": 413, "unavailable": 503}
 # So many digits always fit in 64 bits.
@@ -38,6 +42,17 @@ class PassiveClient(Client):
 
 def client_of(request: Request) -> PassiveClient:
     return request.app.state.client
+
+
+async def shared_check(request: Request, check: Callable[[Timeout], T], timeout: Timeout) -> T:
+    """Run a blocking check of the daemon. Requests that come together share one run of it.
+
+    It has a thread of its own, since a hung daemon may have used up the others.
+    """
+    checks: dict[object, asyncio.Future[Any]] = request.app.state.checks
+    if check not in checks or checks[check].done():
+        checks[check] = asyncio.wrap_future(in_background(lambda: check(timeout), "sessiond check"))
+    return await asyncio.shield(checks[check])
 
 
 @asynccontextmanager

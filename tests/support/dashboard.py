@@ -19,7 +19,8 @@ class Dashboard:
         )
         self.link = self.process.stdout.readline().strip()
         assert self.link, self.process.stderr.read()
-        self.origin, self.token = self.link.partition("/?")[0], httpx.URL(self.link).params["token"]
+        self.origin = self.link.partition("?")[0].rstrip("/")
+        self.token = scratch.env.get("SESSIOND_WEB_TOKEN") or httpx.URL(self.link).params["token"]
         self.anonymous = httpx.Client(base_url=self.origin, trust_env=False, timeout=60)
         self.http = httpx.Client(
             base_url=self.origin, trust_env=False, timeout=60, headers={"Authorization": f"Bearer {self.token}"}

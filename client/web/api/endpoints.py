@@ -1,6 +1,5 @@
 """The handlers of the routes under /api."""
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
@@ -19,7 +18,16 @@ from ....protocol.errors import Invalid, NotFound, suggestion
 from ....protocol.methods.registry import METHODS
 from ...display import exports
 from ...transport.health import running_status, status_timeout
-from ..exchange import MAX_DIGITS, NoSuchMethod, body_of, client_of, json_response, parse_params, query_text
+from ..exchange import (
+    MAX_DIGITS,
+    NoSuchMethod,
+    body_of,
+    client_of,
+    json_response,
+    parse_params,
+    query_text,
+    shared_check,
+)
 from . import openapi, streams
 from .routes import ENDPOINTS, OFFERED_METHODS, Endpoint
 
@@ -94,12 +102,8 @@ def _export(request: Request) -> Response:
 
 
 async def _health(request: Request) -> Response:
-    """Requests that come together share one check. It needs none of the threads that a hung daemon has used up."""
-    state = request.app.state
-    if state.health_check is None or state.health_check.done():
-        timeout = status_timeout(client_of(request).pool.address, _HEALTH_SECONDS)
-        state.health_check = asyncio.create_task(asyncio.to_thread(running_status, timeout))
-    status = await asyncio.shield(state.health_check)
+    timeout = status_timeout(client_of(request).pool.address, _HEALTH_SECONDS)
+    status = await shared_check(request, running_status, timeout)
     return json_response(
         {"status": "ok", "version": status["version"], "problems": status["problems"], "rebuild": status.get("rebuild")}
     )

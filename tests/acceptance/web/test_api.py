@@ -158,7 +158,7 @@ def test_another_address_needs_a_token_that_was_set(daemon):
     assert done.returncode == 1 and "SESSIOND_WEB_TOKEN" in done.stderr
     daemon.env["SESSIOND_WEB_TOKEN"] = "a b&c"
     with closing(Dashboard(daemon, "--allow-host", "proxy.invalid")) as web:
-        assert web.origin.startswith("http://127.0.0.1:") and web.token == "a b&c"
+        assert web.origin.startswith("http://127.0.0.1:") and web.link == f"{web.origin}/"
         assert web.http.get("/api/health", headers={"Host": "proxy.invalid"}).status_code == 200
 
 

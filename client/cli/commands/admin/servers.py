@@ -4,10 +4,11 @@ import argparse
 import os
 import signal
 import sys
+from functools import partial
 
 from .....protocol.errors import Unavailable
 from ....extras import missing_extra_message
-from ....transport.autostart import connect
+from ....transport.address import is_remote
 from ...arguments import Options, Parser, count, set_handler
 from ...output import print_note
 from ...standard_input import limited_to_requests
@@ -51,6 +52,11 @@ def configure_web(parser: Parser) -> None:
     parser.add_argument(
         "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this name, such as a proxy's"
     )
+    parser.add_argument(
+        "--with-daemon",
+        action="store_true",
+        help="for a container: run the daemon too, and stop it at the end; the token must be set",
+    )
     set_handler(parser, run_web, json=False)
 
 
@@ -59,13 +65,16 @@ def run_web(options: Options) -> None:
         from ....web.server import serve
     except ImportError as error:
         raise _missing_extra("web", error) from None
-    connect().close()
+    if is_remote():
+        print_note("SESSIOND_URL is set, but `sessions web` serves the store of this machine.")
     # The server stops in good order and then raises the signal again, which must not skip the cleanup.
     signal.signal(signal.SIGTERM, lambda _signal, _frame: sys.exit(0))
-    try_next_ports = options.port is None
+    # Whoever runs a server has told its clients the port.
+    try_next_ports = options.port is None and not options.with_daemon
     port = _DEFAULT_PORT if options.port is None else options.port
-    open_browser = _has_browser() and not options.no_browser
-    serve(options.host, port, try_next_ports, options.allow_host, open_browser, _announce)
+    open_browser = _has_browser() and not (options.no_browser or options.with_daemon)
+    announce = partial(_announce, with_daemon=options.with_daemon)
+    serve(options.host, port, try_next_ports, options.allow_host, open_browser, options.with_daemon, announce)
 
 
 def _has_browser() -> bool:
@@ -79,9 +88,10 @@ def _port(text: str) -> int:
     return int(text)
 
 
-def _announce(link: str, is_private: bool) -> None:
+def _announce(link: str, is_private: bool, with_daemon: bool) -> None:
     print(link, flush=True)
-    print_note("Open that link for the dashboard; the API is under /api. Ctrl-C stops serving, and leaves the daemon.")
+    ending = "stops serving and the daemon" if with_daemon else "stops serving, and leaves the daemon"
+    print_note(f"Open that link for the dashboard; the API is under /api. Ctrl-C {ending}.")
     if not is_private:
         print_note("Other machines can reach it, and nothing is encrypted. Put it behind TLS or a tunnel.")
 
