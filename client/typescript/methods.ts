@@ -20,6 +20,11 @@ export interface Methods {
   "context.build": { params: BuildContextParams; result: Context };
   /** Each setting in force, and where it came from. */
   "daemon.config": { params: DaemonConfigParams; result: DaemonConfig };
+  /**
+   * The figures behind [`/metrics`](serving.md#metrics). Counts are since the daemon's start. It does not wait for
+   * a rebuild or for the store. What it cannot get meanwhile is null.
+   */
+  "daemon.metrics": { params: MetricsParams; result: Metrics };
   /** Show that the daemon is alive. A client that waits long for a reply sends it over another connection. */
   "daemon.ping": { params: PingParams; result: Pong };
   /** Take in logs that were copied into the store, changed or removed while the daemon ran. */
@@ -1216,6 +1221,32 @@ export interface Messages {
   more: boolean;
 }
 
+/**
+ * The requests for one method. `buckets` has how many fell under each of `bucket_seconds` but not the one
+ * before, and last how many took longer. `seconds` is the time of them all. `refusals` are by their kind.
+ */
+export interface MethodMetrics {
+  buckets: number[];
+  refusals: Record<string, number>;
+  seconds: number;
+}
+
+/** The daemon and its store, for monitors. */
+export interface Metrics {
+  actions_owed: number | null;
+  bucket_seconds: number[];
+  problems: number | null;
+  requests: Record<string, MethodMetrics>;
+  sessions: Record<string, number> | null;
+  transitions: TransitionCount[];
+}
+
+/**
+ * The figures behind [`/metrics`](serving.md#metrics). Counts are since the daemon's start. It does not wait for
+ * a rebuild or for the store. What it cannot get meanwhile is null.
+ */
+export type MetricsParams = Record<string, never>;
+
 /** A line of a log, and its time. */
 export interface Moment {
   at: string;
@@ -1813,6 +1844,13 @@ export interface TranscriptRecordParams {
 export interface Transition {
   at: string;
   status: "active" | "archived" | "compacting" | "idle";
+}
+
+/** How often sessions have gone from one state, or from `new`, to another. */
+export interface TransitionCount {
+  count: number;
+  source: string;
+  to: string;
 }
 
 /** A page of the trash. */
