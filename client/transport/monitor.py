@@ -11,7 +11,6 @@ from ...protocol.errors import SessiondError, Unavailable
 from . import upgrade_lock
 from .address import Address, Server
 from .connection import Connection, connect_to_running
-from .remote.connection import RemoteConnection
 from .service import RESTART_TIMEOUT_SECONDS
 from .timeouts import HANG_SECONDS, Deadline, Timeout
 
@@ -92,6 +91,9 @@ class Monitor:
     def _connect(self) -> Connection:
         no_wait = _NoWait(Timeout(self._address, HANG_SECONDS), None)
         if isinstance(self._address, Server):
+            # Imported late, since a local command would spend a short timeout on it.
+            from .remote.connection import RemoteConnection
+
             return RemoteConnection(self._address, no_wait)
         return connect_to_running(self._address, no_wait)
 
