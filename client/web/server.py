@@ -151,10 +151,14 @@ def _listen(family: socket.AddressFamily, address: str, ports: Sequence[int]) ->
     """Listen on the first of `ports` that is free."""
     for port in ports:
         try:
-            return socket.create_server((address, port), family=family)
+            listener = socket.create_server((address, port), family=family)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise Unavailable(f"cannot listen on {address}, port {port}: {os.strerror(error.errno or 0)}") from None
+        else:
+            # Connections inherit it. asyncio does not set it on this socket's, and each reply would wait 40 ms.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
     raise Unavailable(f"port {ports[0]} is in use; choose another with --port, or any free one with --port 0")
 
 
