@@ -74,6 +74,9 @@ def _ask_version(connection: RemoteConnection, server: Server, deadline: Deadlin
         # Nothing of the caller's has been sent.
         raise NoDaemon(str(error)) from None
     except (NotFound, Invalid, KeyError, TypeError):
+        has_no_reply = connection.is_busy
+        if has_no_reply:
+            raise
         raise Unavailable(
             f"{server.url} is not the address of sessiond 0.2.0 or later; give that of its dashboard, with no /api"
         ) from None

@@ -12,6 +12,7 @@ from contextlib import closing
 import pytest
 
 from sessiond.client import AsyncClient, Client, Disconnected, Invalid, TimedOut, TooLarge, Unauthorized, Unavailable
+from sessiond.client.transport.remote import security
 from sessiond.protocol.errors import SessiondError
 from sessiond.protocol.limits import REQUEST_BYTES
 from sessiond.protocol.methods.registry import METHODS
@@ -114,6 +115,14 @@ def test_a_wrong_token_or_address_is_told(web):
         Client(url=web.origin, token="mistaken").subscribe()
     with pytest.raises(Unavailable, match="with no /api"):
         Client(url=f"{web.origin}/api", token=web.token).session_list()
+
+
+def test_the_token_is_not_sent_in_the_clear_to_a_public_address(proxy, web, monkeypatch):
+    check_peer = security.check_peer
+    monkeypatch.setattr(security, "check_peer", lambda server, _peer: check_peer(server, "11.0.0.1"))
+    with pytest.raises(Invalid, match="use https"):
+        Client(url=proxy.url, token=web.token).session_list()
+    assert proxy.paths == []
 
 
 def test_with_no_server_it_starts_no_daemon(home, monkeypatch):
