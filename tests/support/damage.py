@@ -154,14 +154,20 @@ def rewrite(home, kind, log, change):
 
 
 def files_with(folder, text):
-    """The files that have this text in their name or bytes. Case is ignored, and archives are looked into."""
+    """The files that have this text in their name or bytes. Case is ignored, and archives are looked into.
+
+    The tables of a store's PostgreSQL database count as files in its folder.
+    """
 
     def has_text(data):
         starts = [found.start() for found in re.finditer(re.escape(zstandard.FRAME_HEADER), data)]
         frames = [_first_frame(data[start:]) for start in starts]
         return text.lower().encode() in b"".join([data, *frames]).lower()
 
-    return [path for path in folder.rglob("*") if text in path.name or (path.is_file() and has_text(path.read_bytes()))]
+    tables = [folder / f"{name}.table" for name, data in postgres.tables_of(folder).items() if has_text(data)]
+    return tables + [
+        path for path in folder.rglob("*") if text in path.name or (path.is_file() and has_text(path.read_bytes()))
+    ]
 
 
 def _decompress(frames):

@@ -11,7 +11,8 @@ from sessiond.daemon.app import running
 from sessiond.daemon.runtime import folder_events
 from sessiond.protocol.errors import BY_KIND
 from sessiond.protocol.methods.registry import METHODS
-from support.postgres import settings_for
+from sessiond.storage.sessions.rows import decode_state, snapshot_at
+from support.postgres import run_in, settings_for
 
 from .damage import stored_logs
 
@@ -38,6 +39,7 @@ class Embedded:
         self.parts = None
         if kind:
             home.mkdir(0o700)
+            (home / "config.toml").touch(0o600)
             (home / "config.toml").write_text(settings_for(home, kind))
 
     def __enter__(self):
@@ -128,6 +130,13 @@ class Embedded:
 
     def take_in(self, path, **params):
         return self.call("session.import", path=str(path), **params)
+
+    def cataloged(self, session_id):
+        """A session as the catalog has it. It can be asked in `until`, and loads nothing."""
+        if self.kind != "postgres":
+            return self.parts.catalog._tables.get(session_id)
+        rows = run_in(self.home, "SELECT state, version FROM sessiond.sessions WHERE id = %s", session_id)
+        return next((snapshot_at(decode_state(state), version) for state, version in rows), None)
 
     @property
     def logs(self):

@@ -118,12 +118,6 @@ class Server:
             cursor = connection.execute(statement, values or None)
             return cursor.fetchall() if cursor.description else []
 
-    def dump(self, database="postgres"):
-        """The text of every row of ours, with the bytes in it as they are."""
-        command = [programs() / "pg_dump", "--data-only", "--schema=sessiond", self.socket_url(database)]
-        environment = self._env | {"PGOPTIONS": "-c bytea_output=escape"}
-        return subprocess.run(command, env=environment, check=True, capture_output=True).stdout
-
 
 @cache
 def shared_server():
@@ -143,7 +137,7 @@ _free = []
 def database_of(home):
     if home not in _in_use:
         if not _free:
-            _free.append(f"store_{len(_in_use)}")
+            _free.append(f"store_{len(set(_in_use.values()))}")
             shared_server().run(f"CREATE DATABASE {_free[-1]}")
         _in_use[home] = _free.pop()
     return _in_use[home]
@@ -158,6 +152,22 @@ def run_in(home, statement, *values):
     return shared_server().run(statement, *values, database=database_of(home))
 
 
+def tables_of(home):
+    """By name, all that is in each table of a store's database, as bytes. A store on another backend has none."""
+    if home not in _in_use:
+        return {}
+    tables = {}
+    for (name,) in run_in(home, "SELECT tablename FROM pg_tables WHERE schemaname = 'sessiond'"):
+        values = [value for row in run_in(home, f"SELECT * FROM sessiond.{name}") for value in row]
+        tables[name] = b"\n".join(value if isinstance(value, bytes) else str(value).encode() for value in values)
+    return tables
+
+
+def share(home, other_home):
+    """Give the store in a second folder the database of the first."""
+    _in_use[other_home] = database_of(home)
+
+
 def settings_for(home, kind):
     """The start of a config.toml that chooses a kind of store."""
     url = f'postgres_url = "{url_of(home)}"\n' if kind == "postgres" else ""
@@ -165,7 +175,8 @@ def settings_for(home, kind):
 
 
 def empty_databases():
-    while _in_use:
-        _, database = _in_use.popitem()
+    databases = set(_in_use.values())
+    _in_use.clear()
+    for database in databases:
         shared_server().run("DROP SCHEMA IF EXISTS sessiond CASCADE", database=database)
         _free.append(database)

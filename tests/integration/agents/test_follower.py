@@ -41,7 +41,7 @@ def follow(app, *paths):
 
 def until_it_has(app, session, said):
     def has():
-        known = app.parts.catalog.cached(session)
+        known = app.cataloged(session)
         return known and known.session.message_count == len(said)
 
     app.until(has)

@@ -150,7 +150,7 @@ def test_a_line_that_comes_while_the_log_is_built_is_not_missed(app, home, in_wo
 
     monkeypatch.setattr(app.parts.prebuilder, "build", build_and_grow)
     follow(app, home / ".claude")
-    app.until(lambda: app.parts.catalog.cached(ONE).session.message_count == 3)
+    app.until(lambda: app.cataloged(ONE).session.message_count == 3)
     assert texts(app.read(ONE)) == ["One", "1", "Two"]
 
 
@@ -294,7 +294,7 @@ def test_a_large_new_transcript_does_not_wait_for_a_scan(app, home, all_count_as
     monkeypatch.setattr(app.parts.follower, "_scan", scan_until_stop)
     path = conversation(home, 2)
     app.parts.follower._note_change(path)
-    app.until(lambda: app.parts.catalog.cached(path.stem))
+    app.until(lambda: app.cataloged(path.stem))
 
 
 @pytest.mark.one_backend

@@ -150,7 +150,7 @@ def test_the_worker_does_it_unasked_and_once(app, home, monkeypatch):
         app.take_in(chat_file(home))
     monkeypatch.setattr(rereader, "_START_AFTER_SECONDS", 0)
     app.restart()
-    app.until(lambda: app.parts.catalog.cached(ONE).session.message_count == len(SAID))
+    app.until(lambda: app.cataloged(ONE).session.message_count == len(SAID))
     assert texts(app.read(ONE)) == SAID
     app.stop()
     shutil.rmtree(app.home / "cache")
@@ -186,7 +186,7 @@ def test_what_the_user_has_done_stays(clock, app, home):
     clock.tick(timedelta(days=3))
     correct(app)
     assert (app.get(ONE) | {"messageCount": 5}, app.states(ONE), app.call("record.list")) == before
-    session = app.parts.catalog.cached(ONE).session
+    session = app.cataloged(ONE).session
     assert (session.outcome, session.has_own_turns) == ("completed", False)
     assert [anchor.seq for anchor in session.live_anchors] == [app.read(ONE)[2]["seq"]]
 
@@ -227,7 +227,7 @@ def test_own_turns_and_rewinds_stay_and_the_agents_later_turns_stay_out(app, hom
     correct(app)
     assert texts(app.read(ONE)) == [*live[:2], "And peas", *live[2:], "Be brief", "Mine"]
     assert "Watered" not in live
-    session = app.parts.catalog.cached(ONE).session
+    session = app.cataloged(ONE).session
     assert session.has_own_turns and len(session.live_anchors) == 1
 
 
@@ -331,7 +331,7 @@ def test_conversations_that_were_taken_for_one_are_apart_again(app, other, home)
     correct(app)
     other.take_in(home / "runs")
     assert visible(app) == visible(other)
-    assert [cursor.place for cursor in app.parts.catalog.cached(ONE).session.cursors] == [str(home / "runs/0.jsonl")]
+    assert [cursor.place for cursor in app.cataloged(ONE).session.cursors] == [str(home / "runs/0.jsonl")]
 
 
 def test_a_session_that_had_another_id_stays_one(app, home):

@@ -11,7 +11,7 @@ def test_a_start_after_a_crash_repairs_a_torn_system_log_before_it_is_used(app, 
     app.stop()
     system_logs = stored_logs(app.home, app.kind, "system")
     system_logs.write(log, system_logs.read(log) + b'{"seq":')
-    (app.home / "cache/sealed").unlink()
+    (app.home / "cache/sealed").unlink(missing_ok=True)
 
     app.start()
     app.until(app.parts.system_logs.problems)

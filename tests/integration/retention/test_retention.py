@@ -143,7 +143,8 @@ def test_retention_runs_by_itself(monkeypatch, app):
     app.call("session.archive", session="k")
     app.configure('delete_after = "0s"')
     app.restart()
-    app.until(lambda: app.trashed_logs.names() and not app.parts.trash.lock.locked())
+    app.until(app.trashed_logs.names)
+    app.call("store.cleanup", dry_run=True)
     assert app.entries() == []
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import re
+import shutil
 
 import pytest
 
@@ -13,7 +14,7 @@ def test_a_resent_batch_adds_nothing_even_after_a_restart(app):
     first = app.append("k", *batch)
     app.call("session.archive", session="k")
     app.stop()
-    (app.home / "cache/catalog.sqlite").unlink()
+    shutil.rmtree(app.home / "cache")
     app.start()
     assert app.append("k", *batch, expected_seq=0) == first | {"status": "archived"}
     app.append("k", *batch, user("ok", id="c"))

@@ -30,6 +30,8 @@ def filled(app):
 @pytest.mark.parametrize("name", [INDEX, "cache/catalog.sqlite"])
 def test_a_derived_file_comes_back(filled, name, harm):
     app, path = filled, filled.home / name
+    if app.kind == "postgres" and name != INDEX:
+        path = app.home / "cache/search.sqlite"
     app.stop()
     old = path.read_bytes()
     app.start()
@@ -48,6 +50,7 @@ def test_a_derived_file_comes_back(filled, name, harm):
     assert json.loads(written) == sorted(entries, key=lambda entry: entry["id"])
 
 
+@pytest.mark.local_store
 def test_a_catalog_that_fails_while_in_use_is_rebuilt(filled):
     entries = filled.entries()
     filled.parts.catalog._tables.cache.run("DROP TABLE sessions")
@@ -195,7 +198,7 @@ def test_replaying_a_log_gives_the_live_state(clock, app, seed):
         replayed = Session(entry["id"])
         for line in app.parts.admin.replay(session_log(entry["id"])):
             replayed.apply(line)
-        live = app.parts.catalog.cached(entry["id"]).session
+        live = app.cataloged(entry["id"]).session
         assert replayed.apply_deferred() == live.apply_deferred()
         assert replayed == live
         assert app.logs.is_compressed(entry["id"]) == (entry["status"] == "archived")

@@ -77,6 +77,7 @@ def test_a_change_of_rules_that_a_stop_cut_short_is_finished_at_the_next_start(a
     assert status(app, job) == "idle"
 
 
+@pytest.mark.local_store
 def test_a_change_of_settings_rewrites_only_the_rows_whose_deadlines_move(app, monkeypatch):
     job, _ = start(app, "cron:a", "other")
     app.settle()

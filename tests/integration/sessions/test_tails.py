@@ -3,6 +3,8 @@
 import json
 import random
 
+import pytest
+
 from sessiond.storage.log.store import session_log
 from support.embedded import Embedded
 from support.talk import assistant, contents, user
@@ -27,6 +29,7 @@ def test_the_last_messages_are_those_of_the_log_whatever_happens_between_reads(a
     assert app.read("k", last=0) == []
 
 
+@pytest.mark.local_store
 def test_a_second_read_does_not_parse_the_log_again(app, monkeypatch):
     app.append("k", user("a"), user("b"))
     app.read("k", last=2)

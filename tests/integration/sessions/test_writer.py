@@ -44,6 +44,7 @@ def test_a_rule_that_always_loses_ends_in_a_conflict_and_stores_nothing(app):
     assert b"Never" not in app.logs.read(session)
 
 
+@pytest.mark.local_store
 def test_a_rule_that_meets_a_lost_catalog_runs_again_after_the_rebuild(app):
     session = app.append("k", user("one", id="m"))["id"]
     runs = []
@@ -59,6 +60,7 @@ def test_a_rule_that_meets_a_lost_catalog_runs_again_after_the_rebuild(app):
     assert (len(runs), updated.result) == (2, {"m": app.read("k")[0]["seq"]})
 
 
+@pytest.mark.local_store
 def test_a_catalog_that_is_lost_just_after_a_commit_stores_nothing_twice(app, monkeypatch):
     session = app.append("k", user())["id"]
     task = app.call("record.add", session="k", kind="task", content="Ship it")
@@ -78,6 +80,7 @@ def test_a_catalog_that_is_lost_just_after_a_commit_stores_nothing_twice(app, mo
     assert contents(app.read("k")).count("two") == 1
 
 
+@pytest.mark.local_store
 def test_a_catalog_that_is_lost_during_a_rule_still_knows_the_earlier_messages(app):
     session = app.append("k", user("one", id="m"))["id"]
 
@@ -108,6 +111,7 @@ def test_a_full_disk_is_named_when_it_refuses_a_due_transition_before_an_append(
             app.append("k", user("refused"))
 
 
+@pytest.mark.local_store
 def test_only_a_clients_messages_are_written_on_the_event_loop(app, monkeypatch):
     app.append("k", user())
     real_append, threads = app.parts.admin.append, []

@@ -210,7 +210,7 @@ from support.embedded import Embedded
 
 with Embedded(Path.home() / "store") as app:
     app.get("talk")
-    app.until(lambda: not app.parts.catalog.cached("talk").session.unknown)
+    app.until(lambda: not app.cataloged("talk").session.unknown)
     print(json.dumps([[message["id"], message["role"], message["content"]] for message in app.read("talk")]))
 """
 
