@@ -17,7 +17,6 @@ from .runtime.health import Health
 
 # The counters matter most when the store is in trouble, so they do not wait longer for its figures.
 _STORE_SECONDS = 2
-_PAGE = 200
 
 
 class MetricsMethod:
@@ -52,17 +51,5 @@ class MetricsMethod:
                 metrics["problems"] = len(await self._health.problems())
                 if self._catalog.is_current:
                     metrics["sessions"] = await self._catalog.count_by_status()
-                    metrics["actions_owed"] = await self._count_owed_actions()
+                    metrics["actions_owed"] = await self._catalog.actions.count()
         return metrics
-
-    async def _count_owed_actions(self) -> int:
-        actions = self._catalog.actions
-        total = 0
-        after = ""
-        while page := await actions.sessions_after(after, _PAGE):
-            for session_id in page:
-                total += sum((await actions.counts_of(session_id)).values())
-            after = page[-1]
-            # The catalog answers without giving way.
-            await asyncio.sleep(0)
-        return total

@@ -59,6 +59,10 @@ class ActionQueries:
             return Owed(session_id, line["seq"], msgspec.convert(line, ActionDue), line["timestamp"], count)
         return None
 
+    async def count(self) -> int:
+        ((count,),) = await self._runner.line_rows("SELECT count(*) FROM owed_actions")
+        return count
+
     async def counts_of(self, session_id: str) -> dict[str, int]:
         """By the action's name, the oldest first: how many a session is owed."""
         query = "SELECT action, count(*) FROM owed_actions WHERE session = ? GROUP BY action ORDER BY min(seq)"

@@ -30,6 +30,7 @@ def point_at_nothing(scratch):
 
 
 def test_the_commands_act_on_the_remote_store(laptop, daemon, web):
+    assert "No sessions yet" in laptop.out()
     laptop.out("append", "billing", "Why is it slow?")
     assert contents(daemon.call("session.read", session="billing")["messages"]) == ["Why is it slow?"]
     for command in ("list", "show billing", "search slow", "context billing", "export billing"):

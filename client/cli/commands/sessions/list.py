@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .... import steps
+from ....transport.address import is_remote
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, assignment, count, not_blank, set_handler
@@ -122,6 +123,9 @@ def _print_welcome(daemon: Connection, show: Callable[[str], None]) -> None:
     show("No sessions yet.")
     for problem in daemon.call("daemon.status")["problems"]:
         print_note(problem)
+    if is_remote():
+        print_note('Try `sessions append KEY "some text"`, or `sessions --help`.')
+        return
     if daemon.call("follow.list")["followed"]:
         show("A conversation in a followed agent will show here as it begins; `sessions follow` lists those.")
     elif agents := installed_agents():
