@@ -63,5 +63,5 @@ pictures: $(READY)
 	cd tests && $(abspath $(BIN))/python -m pictures
 
 bench: $(READY)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check agentsview==0.46.1
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check agentsview==0.46.1 sqlalchemy==2.1.10 asyncpg==0.32.0 greenlet==3.5.6
 	cd tests && PATH=$(abspath $(BIN)):$$PATH python -m benchmarks $(ONLY)

@@ -44,7 +44,7 @@ class Resends:
         if once is None:
             return None
         name = idempotency_name(once)
-        if seq := (await self._catalog.nowait.seqs_of(session.id, [name])).get(name):
+        if seq := (await self._seqs_of(session, [name])).get(name):
             return Place(session, seq)
         if not earlier_ids:
             return None
@@ -60,7 +60,7 @@ class Resends:
         last_resent = None
         unknown = dict(by_id)
 
-        if session and (seqs := await self._catalog.nowait.seqs_of(session.id, list(unknown))):
+        if session and (seqs := await self._seqs_of(session, list(unknown))):
             unchanged = await self._unchanged(session, seqs, by_id)
             for message_id, seq in seqs.items():
                 if message_id not in unchanged:
@@ -78,6 +78,11 @@ class Resends:
 
         new = [message for message in messages if "id" not in message or str(message["id"]) in unknown]
         return Sorted(new, last_resent)
+
+    async def _seqs_of(self, session: Session, names: list[str]) -> dict[str, int]:
+        if len(names) == 1 and self._catalog.surely_lacks(session, names[0]):
+            return {}
+        return await self._catalog.nowait.seqs_of(session.id, names)
 
     async def _unchanged(self, session: Session, seqs: dict[str, int], by_id: dict[str, Message]) -> dict[str, int]:
         return await asyncio.to_thread(partial(_unchanged, self._reader.history(session), seqs, by_id))

@@ -78,6 +78,30 @@ class SessionWriter:
                 await asyncio.sleep(attempt * _PAUSE_SECONDS)
         raise Unavailable(f"{session_id} is kept busy by another writer; try again")
 
+    async def update_on_a_guess(self, name: str, rule: Callable[[Change], Awaitable[T]]) -> Updated[T] | None:
+        """A client's append with one trip to a shared store, on the guess that no other host has touched the session.
+
+        None if nothing was stored. The guess may have been wrong then, so the caller begins again with `update`.
+        """
+        guessed = self._store.guess(name)
+        if guessed is None:
+            return None
+        async with self.locks.session(guessed.session.id):
+            snapshot = self._store.guess(guessed.session.id)
+            if snapshot is None or self._loader.is_overdue(snapshot.session):
+                return None
+            change = Change(snapshot.session, times.now())
+            try:
+                result = await rule(change)
+            except Exception:
+                return None
+            self._loader.catch_up(change)
+            try:
+                await self._loader.commit(snapshot, change, is_urgent=True)
+            except HeadMoved:
+                return None
+        return Updated(change.session, result) if change.lines else None
+
     async def _try_update(
         self, session_id: str, rule: Callable[[Change], T | Awaitable[T]], is_urgent: bool
     ) -> Updated[T] | None:

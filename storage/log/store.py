@@ -158,6 +158,13 @@ class LogStore(Protocol):
         """A session from the catalog, if that has it as its log is now."""
         ...
 
+    def guess(self, name: str) -> "Snapshot | None":
+        """The session with this id or key as it most likely is, where to make sure would take a trip over a network.
+
+        Nothing may be concluded from it until an append to its head has succeeded.
+        """
+        ...
+
     async def exists(self, log: LogId) -> bool: ...
 
     async def names(self, area: Area) -> list[str]:

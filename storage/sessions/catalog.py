@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ...protocol.rules import Policy
 from ...state.forecast.outlook import Outlook
+from ...state.sessions.session import Session
 from . import schedule
 from .queries import SessionQueries
 from .query_runner import QueryRunner
@@ -152,6 +153,10 @@ class Catalog(SessionQueries, ABC):
     @abstractmethod
     async def holder(self, key: str) -> str | None:
         """The id of the session that has this key."""
+
+    def surely_lacks(self, session: Session, name: str) -> bool:
+        """Whether it knows without a query that a session in this state has no line of this name."""
+        return False
 
     # For loading sessions, which is also how the catalog is rebuilt. These neither wait, nor mind a loss.
 

@@ -2,12 +2,14 @@
 
 import sys
 
-from . import agents, erasures, hooks, rules, selections, sizes, stalls, writes
+from . import agents, erasures, hooks, postgres, rules, selections, sizes, stalls, writes
 
 ALL = (
     *(writes.many_writers, writes.one_writer, writes.command_line, sizes.session_size, sizes.store_size),
     *(sizes.disturbances, stalls.stalls, erasures.erasing, agents.following, agents.taking_in, hooks.hooks),
     *(rules.rules, rules.forecast),
+    *(postgres.postgres_writers, postgres.postgres_one_writer, postgres.postgres_two_hosts),
+    *(postgres.postgres_costs, postgres.postgres_new_host),
     *(selections.key_globs, selections.bulk_changes),
 )
 

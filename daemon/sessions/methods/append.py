@@ -68,7 +68,7 @@ class AppendMethod:
         request = Request(params, messages, params.client or caller.client, is_large_batch)
 
         is_quiet = params.wake is False
-        stored = await self._add_quietly(request) if is_quiet else None
+        stored = await (self._add_quietly(request) if is_quiet else self._add_on_a_guess(request))
         # A key can change hands while a request waits for its turn. Then it is looked up again.
         while stored is None:
             session_id = await self._reader.find(params.session)
@@ -88,6 +88,10 @@ class AppendMethod:
         return {"id": session.id, "seq": seq, "status": status, "effect": effect, "previous": previous_id}
 
     # Adding to a session
+
+    async def _add_on_a_guess(self, request: Request) -> Stored | None:
+        updated = await self._writer.update_on_a_guess(request.params.session, partial(self._rule, request, False))
+        return updated.result if updated else None
 
     async def _add_quietly(self, request: Request) -> Stored:
         """Add to the session that has the name, or that last had it as its key. None is woken, reset or started."""

@@ -189,6 +189,9 @@ class LocalLogStore:
         cached = await self.catalog.cached(session_id)
         return cached if cached and self._backend.is_current(cached.head) else None
 
+    def guess(self, name: str) -> Snapshot | None:
+        return None
+
     async def exists(self, log: LogId) -> bool:
         return self._backend.version(log) is not None
 

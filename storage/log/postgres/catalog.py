@@ -2,8 +2,7 @@
 
 import hashlib
 from contextlib import suppress
-from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ....protocol.errors import Unavailable
 from ....protocol.rules import Policy
@@ -16,9 +15,9 @@ from ...sessions.rows import Snapshot, snapshot_at
 from . import session_rows
 from .batcher import Batcher
 from .database import Connection, Database
+from .recent import RecentSessions
 from .sql import Runner, decode_state, translated
 
-_MOST_RECENT = 256
 # If the host that took a due timer has not fired it by then, another does.
 _TIMER_CLAIM = 10 * SECOND
 # No version is spelled so.
@@ -52,15 +51,14 @@ class Lookup(NamedTuple):
 
 
 class PostgresCatalog(Catalog):
-    """A `Catalog` in the database. It keeps the latest sessions' states, so that those are not sent again."""
+    """A `Catalog` in the database. A state that this daemon has already is not sent again."""
 
     def __init__(self, database: Database, host_id: str) -> None:
         at_once = Runner(database)
         super().__init__(Runner(database, self.ready), at_once, at_once)
         self._database = database
         self._host_id = host_id
-        # By id, the latest last. Each is used only when the database has just said that its version holds.
-        self._recent: dict[str, Snapshot] = {}
+        self.recent = RecentSessions()
         self._lookups = Batcher(database, self._look_up_all)
         # The digest of the policy that this daemon knows the schedule to agree with.
         self._scheduled_for: str | None = None
@@ -68,39 +66,36 @@ class PostgresCatalog(Catalog):
     # One session
 
     async def look_up(self, session_id: str) -> Lookup:
-        known = self._recent.get(session_id)
-        asked = (session_id, known.head.version if known else _NO_VERSION)
-        log_version, version, derived_by, state = await self._lookups.ask(asked)
+        known = self.recent.get(session_id)
+        is_whole = known is not None and known.greatest_name is not None
+        asked = (session_id, known.snapshot.head.version if known and is_whole else _NO_VERSION)
+        log_version, version, derived_by, state, greatest_name = await self._lookups.ask(asked)
+        is_current = version is not None and version == log_version and derived_by == rows.VERSION
+        if not is_current:
+            self.recent.drop(session_id)
         if version is None:
-            self._recent.pop(session_id, None)
-            return Lookup(None, is_current=False)
-        is_current = version == log_version and derived_by == rows.VERSION
+            return Lookup(None, is_current)
         if state is None:
             assert known
-            return Lookup(Snapshot(copy(known.session), known.head), is_current)
+            known.is_contended = False
+            return Lookup(known.copy_of_snapshot(), is_current)
         try:
             snapshot = snapshot_at(decode_state(state), version)
         except Unavailable:
             # Its log is replayed, which writes the row anew.
             return Lookup(None, is_current=False)
-        if is_current:
-            self.remember(snapshot.session, version)
+        # If this daemon has written it meanwhile, that is the later state.
+        if is_current and self.recent.get(session_id) is known:
+            is_contended = known is not None and known.snapshot.head.version != version
+            self.recent.put(snapshot.session, version, greatest_name or "", is_contended)
         return Lookup(snapshot, is_current)
 
-    def _look_up_all(self, asked: list[tuple[str, str]]) -> list[tuple[str | None, str | None, int, bytes | None]]:
+    def _look_up_all(self, asked: list[tuple[str, str]]) -> list[Any]:
         session_ids, known_versions = map(list, zip(*asked, strict=True))
         return self._database.read("SELECT * FROM sessiond.look_up($1, $2)", session_ids, known_versions)
 
-    def remember(self, session: Session, version: str) -> None:
-        self._recent.pop(session.id, None)
-        self._recent[session.id] = snapshot_at(copy(session), version)
-        if len(self._recent) > _MOST_RECENT:
-            del self._recent[next(iter(self._recent))]
-
-    def remembered(self, session_id: str, version: str) -> Session | None:
-        """A session at that version, if it is at hand. The caller must not change it."""
-        known = self._recent.get(session_id)
-        return known.session if known and known.head.version == version else None
+    def surely_lacks(self, session: Session, name: str) -> bool:
+        return self.recent.surely_lacks(session, name)
 
     async def get(self, session_id: str) -> Snapshot | None:
         await self.ready()
@@ -115,10 +110,11 @@ class PostgresCatalog(Catalog):
         return holders[0][0] if holders else None
 
     async def invalidate(self, session_id: str) -> None:
+        self.recent.drop(session_id)
         await self._database.rows("UPDATE sessiond.sessions SET version = '' WHERE id = $1", session_id)
 
     async def forget(self, session_id: str) -> None:
-        self._recent.pop(session_id, None)
+        self.recent.drop(session_id)
         await self._database.rows(_FORGET, session_id)
 
     async def displaced_ids(self) -> list[str]:

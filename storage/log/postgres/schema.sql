@@ -216,9 +216,10 @@ BEGIN
     END LOOP;
 END $$;
 
--- Each session's row and its log's version. The state is left out where the caller has that version of it.
+-- Each session's row and its log's version. Unless the caller has that version, also its state and its greatest name.
 CREATE FUNCTION look_up(ids text[], known_versions text[])
-RETURNS TABLE (log_version text, row_version text, row_derived_by integer, row_state bytea) LANGUAGE plpgsql STABLE AS $$
+RETURNS TABLE (log_version text, row_version text, row_derived_by integer, row_state bytea, greatest_name text)
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     wanted sessiond.label;
 BEGIN
@@ -227,6 +228,10 @@ BEGIN
         SELECT version INTO log_version FROM sessiond.logs WHERE area = 'sessions' AND name = wanted;
         SELECT version, derived_by, CASE WHEN version != known_versions[place] THEN state END
         INTO row_version, row_derived_by, row_state FROM sessiond.sessions WHERE id = wanted;
+        greatest_name := NULL;
+        IF row_state IS NOT NULL THEN
+            SELECT id INTO greatest_name FROM sessiond.message_ids WHERE session = wanted ORDER BY id DESC LIMIT 1;
+        END IF;
         RETURN NEXT;
     END LOOP;
 END $$;

@@ -91,7 +91,7 @@ class PostgresLogStore:
         create = partial(self._backend.whole_logs.create, self._backend.stored(log), raw_lines, compressed)
         head = await self._writing(asyncio.to_thread(create, not is_bulk, finish))
         if session:
-            self.catalog.remember(session, head.version)
+            self.catalog.recent.put(session, head.version, greatest_name=None)
         return replace(head, log=log)
 
     def _catalog(
@@ -111,14 +111,14 @@ class PostgresLogStore:
         self, expected: Head, lines: Sequence[Object], session: Session | None = None, is_urgent: bool = False
     ) -> Head:
         leases = self.cluster.leases.of_this_task()
-        before = self.catalog.remembered(expected.log.name, expected.version)
+        before = self.catalog.recent.at(expected.log.name, expected.version)
         is_small = len(lines) <= _SMALL_LINES and rough_size(lines, _SMALL_BYTES) <= _SMALL_BYTES
 
         def prepare() -> Append:
             data = encode_small_batch(lines) if is_small else encode_batch(lines)
             append = Append.of(replace(expected, log=self._backend.stored(expected.log)), data, leases)
             if session:
-                append.add_session(session, before, lines, self.catalog.policy)
+                append.add_session(session, before.snapshot.session if before else None, lines, self.catalog.policy)
             return append
 
         append = prepare() if is_small else await asyncio.to_thread(prepare)
@@ -132,13 +132,15 @@ class PostgresLogStore:
             raise version
 
         if session:
-            self.catalog.remember(session, version)
+            new_names = (name for batch in append.entries.batches() for name, _ in batch.names)
+            self.catalog.recent.put_appended(session, version, before, new_names)
             if session.is_archived:
                 await self._compress(expected.log)
         return Head(expected.log, expected.seq + len(lines), version)
 
     async def move(self, log: LogId, to: Area, last_seq: int = 0) -> None:
         leases = self.cluster.leases.of_this_task()
+        self.catalog.recent.drop(log.name)
         await self._writing(asyncio.to_thread(self._backend.whole_logs.move, log, to, last_seq, leases))
 
     async def _writing(self, write: Awaitable[T]) -> T:
@@ -164,7 +166,7 @@ class PostgresLogStore:
             # A log that came back claims a key that is taken. The rebuild settles who keeps it.
             self.catalog.mark_stale()
         if session:
-            self.catalog.remember(session, head.version)
+            self.catalog.recent.put(session, head.version, greatest_name=None)
             if session.is_archived:
                 await self._compress(log)
         return head
@@ -226,6 +228,12 @@ class PostgresLogStore:
     async def current_snapshot(self, session_id: str) -> Snapshot | None:
         snapshot, is_current = await self.catalog.look_up(session_id)
         return snapshot if is_current else None
+
+    def guess(self, name: str) -> Snapshot | None:
+        session_id = self.catalog.recent.id_of(name)
+        known = self.catalog.recent.get(session_id) if session_id else None
+        is_likely = known and known.greatest_name is not None and not known.is_contended
+        return known.copy_of_snapshot() if known and is_likely and self.catalog.is_current else None
 
     async def names(self, area: Area) -> list[str]:
         return await asyncio.to_thread(self._backend.names, area)
