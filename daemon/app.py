@@ -237,7 +237,9 @@ class App:
         self.memory = MemoryItems(
             engine.LoggedMemory(self.system_logs.open(engine.LOG_NAME), index), self.config, self.writer.locks
         )
-        self.trace_eraser = TraceEraser(self.locations.home, self.store, self.admin, self.memory.engine, self.feed)
+        self.trace_eraser = TraceEraser(
+            self.locations.home, self.config, self.store, self.admin, self.memory.engine, self.feed
+        )
         self.learner = Learner(
             self.memory, self.catalog, self.reader, self.writer, self.summaries, self.timers, self.scheduler, self.feed
         )

@@ -57,6 +57,11 @@ def write_marker(home: Path, kind: str, copied_from: str | None = None) -> None:
     durable.sync_folder(home.parent)
 
 
+def host_id_path(home: Path) -> Path:
+    """The file with the id by which a shared database knows this folder's daemon. Its first use of one makes it."""
+    return home / "host-id"
+
+
 def notes_folder(home: Path) -> Path:
     """The folder of the agents' notes."""
     return home / "notes"

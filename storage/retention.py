@@ -1,6 +1,7 @@
 """The parts of deleting that concern the store's folder: its intent files, and the traces that lie outside the logs."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -11,7 +12,7 @@ from ..protocol.jsontext import Object
 from ..state.sessions.ids import ANY_ID
 from .log import durable
 from .log.admin import LogAdmin
-from .log.backends import other_backends
+from .log.backends import former_database, other_backends
 from .log.intents import IntentFile
 from .log.store import LogId, session_log, trashed_log
 from .log.system_log import erase_lines
@@ -121,17 +122,21 @@ def _lines_with(data: bytes, name: bytes) -> Iterator[tuple[int, int]]:
 def erase_from_other_backends(
     home: Path,
     kind: str,
+    postgres_url: str | None,
     session_ids: Collection[str],
     system_lines: Mapping[str, Callable[[Object], bool]],
 ) -> None:
     """Erase sessions from the copy that a migration has kept. `system_lines` picks their lines in each system log."""
-    for other in other_backends(home, kind):
+    for other in chain(other_backends(home, kind), former_database(home, kind, postgres_url)):
         try:
-            _erase_from(other, session_ids, system_lines)
-            other.scrub()
+            # A database that other hosts have taken into use again is theirs.
+            if other.is_present() and not other.other_daemons():
+                _erase_from(other, session_ids, system_lines)
+                other.scrub()
         except (Unavailable, OSError) as error:
+            advice = "unset postgres_url to leave it as it is" if other.is_shared else "remove it"
             raise Unavailable(
-                f"{other.location}, which is not in use, cannot be changed ({error}); remove it"
+                f"{other.location}, which is not in use, cannot be changed ({error}); {advice}"
             ) from error
 
 

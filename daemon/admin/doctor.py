@@ -94,7 +94,10 @@ class Doctor:
         with ExitStack() as stack:
             self._take_lock(stack)
             progress(0, 0)
-            admin = stack.enter_context(closing(open_backend(self._kind_to_check(), folder, self._postgres_url)))
+            kind = self._kind_to_check()
+            if kind == "postgres" and self._chosen_kind is None:
+                raise Invalid("its database is named in the settings, which cannot be read")
+            admin = stack.enter_context(closing(open_backend(kind, folder, self._postgres_url)))
             if self._repair:
                 # What keeps it from being written to is among the findings.
                 with suppress(OSError):

@@ -90,7 +90,7 @@ def _set_store(config_path: Path, kind: str) -> None:
 def _notes_on_database(source: LogAdmin) -> list[str]:
     if not source.is_shared:
         return []
-    return [f"{source.location} keeps its copy, which no purge here reaches; `DROP SCHEMA sessiond CASCADE` removes it"]
+    return [f"{source.location} is kept, and no longer used; `DROP SCHEMA sessiond CASCADE` removes it"]
 
 
 def _notes_on_environment(kind: str) -> list[str]:

@@ -13,6 +13,7 @@ from ...storage.memory.index import is_from, is_one_of
 from ...storage.retention import erase_from_other_backends, erase_mentions
 from ..log.change_feed import ChangeFeed, Erasure
 from ..memory import engine as memory_engine
+from ..runtime.config import LiveConfig
 from . import trash_log
 
 
@@ -35,9 +36,16 @@ class TraceEraser:
     """The steps of erasing that each host takes for itself. Each can be done again."""
 
     def __init__(
-        self, home: Path, store: LogStore, admin: LogAdmin, memory: memory_engine.MemoryEngine, feed: ChangeFeed
+        self,
+        home: Path,
+        config: LiveConfig,
+        store: LogStore,
+        admin: LogAdmin,
+        memory: memory_engine.MemoryEngine,
+        feed: ChangeFeed,
     ) -> None:
         self._home = home
+        self._config = config
         self._store = store
         self._admin = admin
         self._memory = memory
@@ -81,4 +89,6 @@ class TraceEraser:
             return is_from(traces.memory_session_ids)(line) or is_one_of(traces.item_ids)(line)
 
         system_lines = {trash_log.LOG_NAME: describes_one, memory_engine.LOG_NAME: is_erased_item}
-        erase_from_other_backends(self._home, self._admin.kind, traces.session_ids, system_lines)
+        erase_from_other_backends(
+            self._home, self._admin.kind, self._config.defaults.postgres_url, traces.session_ids, system_lines
+        )

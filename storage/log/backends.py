@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...protocol.errors import Invalid, Unavailable
 from ...protocol.locations import STORES
-from ..home import Marker, read_marker
+from ..home import Marker, host_id_path, read_marker
 from .admin import Finding, LogAdmin
 from .files.backend import FileBackend
 from .sqlite.backend import SqliteBackend
@@ -37,6 +37,13 @@ def other_backends(home: Path, kind: str) -> Iterator[LogAdmin]:
             with closing(make_backend(home)) as backend:
                 if backend.is_present():
                     yield backend
+
+
+def former_database(home: Path, kind: str, postgres_url: str | None) -> Iterator[LogAdmin]:
+    """The database that this store was migrated out of, for as long as the settings name it."""
+    if kind != "postgres" and postgres_url and host_id_path(home).exists():
+        with closing(open_backend("postgres", home, postgres_url)) as backend:
+            yield backend
 
 
 def migration_source(home: Path, kind: str, chosen_kind: str) -> str:

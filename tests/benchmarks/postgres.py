@@ -168,7 +168,8 @@ _COPIES = """
             'id', new, 'key', new_key, 'entry', pg_temp.renamed(entry, copies), 'state', pg_temp.renamed(state, copies)
         )
     ) AS copy;
-    INSERT INTO sessiond.schedule SELECT new, due_at, since, pg_temp.renamed(outlook, copies) FROM copies, sessiond.schedule;
+    INSERT INTO sessiond.schedule
+    SELECT new, due_at, since, pg_temp.renamed(outlook, copies) FROM copies, sessiond.schedule;
     ANALYZE
 """
 

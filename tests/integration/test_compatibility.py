@@ -4,10 +4,13 @@ import shutil
 import pytest
 from compatibility import stores
 
+from sessiond.daemon.admin.migrate import migrate
+from sessiond.protocol.locations import STORES, locate
 from sessiond.state.log.events import Event
 from sessiond.storage.log.admin import all_logs
 from sessiond.storage.log.files.backend import FileBackend
 from support.embedded import Embedded
+from support.postgres import settings_for
 from support.talk import user
 
 WRITTEN = sorted(path.name for path in stores.FOLDER.iterdir())
@@ -32,11 +35,13 @@ def without_chosen_headlines(answers):
     return answers
 
 
-@pytest.mark.parametrize("kind", ["files", "sqlite"])
+@pytest.mark.parametrize("kind", STORES)
 @pytest.mark.parametrize("name", WRITTEN)
 def test_a_store_that_a_release_wrote_opens_whole_and_goes_on(clock, home, name, kind):
-    shutil.copytree(stores.FOLDER / name / kind, home / "store")
-    (home / "store/config.toml").write_text(f'store = "{kind}"')
+    shutil.copytree(stores.FOLDER / name / ("files" if kind == "postgres" else kind), home / "store")
+    (home / "store/config.toml").write_text(settings_for(home / "store", kind))
+    if kind == "postgres":
+        migrate(locate({"SESSIOND_HOME": str(home / "store")}), kind, False, False, lambda *_: None)
     expected = without_chosen_headlines(json.loads((stores.FOLDER / name / "answers.json").read_bytes()))
     with Embedded(home / "store") as app:
         assert as_far_as(expected, without_chosen_headlines(stores.answers(app))) == expected

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from types import SimpleNamespace
 
 import msgspec
@@ -12,7 +12,7 @@ from sessiond.daemon.runtime import folder_events
 from sessiond.protocol.errors import BY_KIND
 from sessiond.protocol.methods.registry import METHODS
 from sessiond.storage.sessions.rows import decode_state, snapshot_at
-from support.postgres import run_in, settings_for
+from support.postgres import run_in, settings_for, share
 
 from .damage import stored_logs
 
@@ -41,6 +41,18 @@ class Embedded:
             home.mkdir(0o700)
             (home / "config.toml").touch(0o600)
             (home / "config.toml").write_text(settings_for(home, kind))
+
+    @contextmanager
+    def other_host(self, home):
+        """A second daemon on this one's database. They share an event loop, so each runs while the other is asked."""
+        share(self.home, home)
+        other = Embedded(home, "postgres")
+        other._runner = self._runner
+        other.start()
+        try:
+            yield other
+        finally:
+            other.stop()
 
     def __enter__(self):
         self._runner = asyncio.Runner()

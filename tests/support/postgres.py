@@ -101,6 +101,10 @@ class Server:
             self.stop(signal.SIGQUIT)
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def spawn(self, *command, **options):
+        """Start another program as the server's user, in its folder."""
+        return subprocess.Popen([*self._as_user, *command], cwd=self.folder, env=self._env, **options)
+
     def said(self):
         return (self.folder / "log").read_text(errors="replace")
 

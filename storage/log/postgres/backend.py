@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ....protocol.jsontext import Object
+from ...home import host_id_path
 from .. import durable, recovery
 from ..admin import Finding
 from ..quarantine import Quarantine, repair_message
@@ -61,7 +62,7 @@ class PostgresBackend:
         # Empty until it has been prepared on this host.
         self.host_id = ""
         with suppress(FileNotFoundError):
-            self.host_id = (home / "host-id").read_text("ascii").strip()
+            self.host_id = host_id_path(home).read_text("ascii").strip()
 
     def is_present(self) -> bool:
         self._is_known_present = self._is_known_present or self.database.transact(schema.is_present)
@@ -71,7 +72,7 @@ class PostgresBackend:
         schema.prepare(self.database)
         if not self.host_id:
             self.host_id = secrets.token_hex(8)
-            with durable.replacing(self.home / "host-id") as file:
+            with durable.replacing(host_id_path(self.home)) as file:
                 file.write(f"{self.host_id}\n".encode())
 
     def open_store(self) -> LogStore:
@@ -185,6 +186,8 @@ class PostgresBackend:
         self.remove_quarantined(log)
         statement = "DELETE FROM sessiond.logs WHERE (area = $1 OR area IS NULL) AND name = $2"
         self.database.read(statement, *self.stored(log))
+        if log.area == "sessions":
+            self.database.read("DELETE FROM sessiond.sessions WHERE id = $1", log.name)
 
     def remove_quarantined(self, log: LogId) -> None:
         self._quarantines[log.area].remove(log.name)

@@ -3,7 +3,9 @@ import shutil
 
 import pytest
 
+from sessiond.protocol.locations import STORES
 from support.damage import files_with, rewrite
+from support.postgres import settings_for
 from support.talk import calling, chat, result, user
 from support.transcripts import claude_chat, claude_path, put
 
@@ -16,13 +18,15 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
 
 
-@pytest.fixture(params=["files", "sqlite"])
+@pytest.fixture(params=STORES)
 def kind(request, scratch):
     scratch.store.mkdir(0o700)
-    (scratch.store / "config.toml").write_text(f'store = "{request.param}"\n')
+    (scratch.store / "config.toml").touch(0o600)
+    (scratch.store / "config.toml").write_text(settings_for(scratch.store, request.param))
     return request.param
 
 
+@pytest.mark.parametrize("kind", ["files", "sqlite"], indirect=True)
 def test_doctor_finds_reports_and_repairs(kind, daemon):
     sound, torn, foreign = (append(daemon, key) for key in "abc")
     assert "no problems" in daemon.out("doctor")

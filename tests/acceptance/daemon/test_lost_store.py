@@ -40,6 +40,7 @@ def backup(scratch, store_kind):
     return copy
 
 
+@pytest.mark.local_store
 def test_a_daemon_leaves_the_store_that_took_its_place_alone(scratch, backup):
     old = scratch.process
     with closing(scratch.connect()) as to_old:
@@ -60,6 +61,7 @@ def test_a_daemon_leaves_the_store_that_took_its_place_alone(scratch, backup):
     assert texts_in(moved) == ["backed up", "later"]
 
 
+@pytest.mark.local_store
 def test_logs_that_are_swapped_stay_whole_on_both_sides(scratch, backup, store_kind):
     name = {"files": "sessions", "sqlite": "store.sqlite"}[store_kind]
     (scratch.store / name).rename(scratch.home / name)
