@@ -215,7 +215,9 @@ class App:
         self.follow_list = FollowList(self.system_logs)
         self.generations = Generations(self.system_logs)
         self.sent_contexts = SentContexts()
-        self.admission = Admission(self.config, self.generations, self.sent_contexts, self.follow_list.follows)
+        self.admission = Admission(
+            self.config, self.generations, self.sent_contexts, self.follow_list.is_followed_anywhere
+        )
         self.feed.on_change(log_transitions)
 
     def _make_compaction(self) -> None:
@@ -408,7 +410,7 @@ class App:
         self.cluster: ClusterParts | None = None
         if cluster := self.store.cluster:
             self.cluster = ClusterParts(
-                Membership(cluster, self.config, self.shutdown),
+                Membership(cluster, self.config, self.follow_list, self.shutdown),
                 SharedFeed(self.store, cluster.changes, self.feed),
                 Upkeep(cluster, self.catalog, self.reader, self.scheduler, self._finish_intents),
                 Erasures(cluster, self.trace_eraser),
@@ -434,11 +436,11 @@ class App:
 
     async def start(self, listeners: Listeners) -> None:
         """Begin to serve. Each group of workers goes on until the groups after it have stopped."""
+        await self.follow_list.load()
         if self.cluster:
             await self.cluster.membership.begin()
             await self.cluster.feed.begin()
             self.workers.start(self.cluster.membership)
-        await self.follow_list.load()
 
         self.heap_trimmer.note_activity()
         self.feed.on_change(lambda _session, _lines: self.heap_trimmer.note_activity())

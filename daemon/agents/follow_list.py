@@ -9,6 +9,7 @@ from ...state.log.events import Followed, Unfollowed
 from ...state.sessions.session import Session
 from ...storage.agents.discovery import Root
 from ...storage.agents.feeds import place_of
+from ...storage.log.store import StoreUnreachable
 from ..log.system_logs import SystemLogs
 from ..log.system_table import SystemTable
 
@@ -23,6 +24,8 @@ class FollowList:
             system_logs.open("follow"), (Followed, Unfollowed), lambda event: str(Path(event.path))
         )
         self.roots: list[Root] = []
+        # The roots of the other hosts that share the store, as places.
+        self.places_elsewhere: list[str] = []
         # Why the list cannot be read.
         self.problem: str | None = None
 
@@ -30,6 +33,8 @@ class FollowList:
         """Read the list. The daemon does so before it serves."""
         try:
             await self._read_roots()
+        except StoreUnreachable:
+            raise
         except (Unavailable, OSError) as error:
             self.problem = f"nothing is followed, since system/follow.jsonl cannot be used: {error}"
             logger.error("%s", self.problem)
@@ -46,9 +51,15 @@ class FollowList:
 
     def follows(self, session: Session) -> bool:
         """Whether a session's transcript is, or was until it was deleted, in a place that is followed."""
-        if session.has_own_turns:
-            return False
-        return any(_is_within(cursor.place, root) for cursor in session.cursors for root in self.roots)
+        return bool(session.cursors) and _is_read_from(session, self.places)
+
+    def is_followed_anywhere(self, session: Session) -> bool:
+        """As `follows`, on this host or another."""
+        return bool(session.cursors) and _is_read_from(session, [*self.places, *self.places_elsewhere])
+
+    @property
+    def places(self) -> list[str]:
+        return [place_of(root.path) for root in self.roots]
 
     async def _record(self, events: list[Followed | Unfollowed]) -> None:
         if self.problem:
@@ -65,7 +76,12 @@ def _root_of(event: Followed) -> Root:
     return Root(Path(event.path), event.agent if event.agent in AGENTS else None)
 
 
-def _is_within(place: str, root: Root) -> bool:
+def _is_read_from(session: Session, root_places: list[str]) -> bool:
+    if session.has_own_turns:
+        return False
+    return any(_is_within(cursor.place, root_place) for cursor in session.cursors for root_place in root_places)
+
+
+def _is_within(place: str, root_place: str) -> bool:
     """Whether a place is the root itself, a file under it, or a conversation in it if it is a database."""
-    root_place = place_of(root.path)
     return place == root_place or place.startswith((root_place.rstrip("/") + "/", root_place + "#"))

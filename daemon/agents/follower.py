@@ -16,6 +16,7 @@ from ...storage.agents.order import creation_order, newest_first
 from ...storage.agents.registry import open_feeds
 from ...storage.cancellation import Cancelled, cancellable
 from ...storage.imports.report import Unreadable
+from ...storage.log.store import StoreUnreachable
 from ...storage.search.fulltext import FullTextIndex
 from ...storage.sessions.catalog import Catalog
 from ..index.indexer import Indexer
@@ -189,6 +190,9 @@ class Follower:
             started = time.process_time()
             try:
                 await self._scan(self._follow_list.roots, lambda _: None, retry_now=False)
+            except StoreUnreachable:
+                # The daemon reports that once, elsewhere.
+                self._needs_scan.set()
             except (SessiondError, OSError) as error:
                 logger.warning("cannot look through the followed folders: %s", error)
                 self._needs_scan.set()

@@ -12,6 +12,7 @@ from ...protocol import times
 from ...protocol.rules import Policy
 from ...protocol.settings import DECLARED
 from ...storage.log.store import StoreUnreachable
+from ..agents.follow_list import FollowList
 from ..runtime.config import LiveConfig
 from ..runtime.health import as_problems
 from ..runtime.worker import wait_for_any
@@ -33,9 +34,12 @@ _SHARED_DAEMON_SETTINGS = ("empty_trash_after", "disk_budget")
 class Membership:
     """The worker that tells the others that this daemon is alive, and reports when the database is out of reach."""
 
-    def __init__(self, cluster: "Cluster", config: LiveConfig, shutdown: asyncio.Event) -> None:
+    def __init__(
+        self, cluster: "Cluster", config: LiveConfig, follow_list: FollowList, shutdown: asyncio.Event
+    ) -> None:
         self._cluster = cluster
         self._config = config
+        self._follow_list = follow_list
         self._others: list[Host] = []
         self._failure: str | None = None
         self._recovery_listeners: list[Callable[[], Awaitable[None]]] = []
@@ -50,7 +54,7 @@ class Membership:
     async def begin(self) -> None:
         """Call it before anything is stamped with a time."""
         times.follow_clock(await self._cluster.now())
-        self._others = await self._cluster.check_in(_digest_of(self._config.policy))
+        await self._check_in()
 
     async def run(self, stop: asyncio.Event) -> None:
         try:
@@ -79,7 +83,7 @@ class Membership:
     async def _beat(self) -> None:
         try:
             await self._cluster.leases.renew()
-            self._others = await self._cluster.check_in(_digest_of(self._config.policy))
+            await self._check_in()
             await self._correct_clock()
         except StoreUnreachable as error:
             if self._failure is None:
@@ -91,6 +95,10 @@ class Membership:
             self._failure = None
             for listener in self._recovery_listeners:
                 await listener()
+
+    async def _check_in(self) -> None:
+        self._others = await self._cluster.check_in(_digest_of(self._config.policy))
+        self._follow_list.places_elsewhere = await self._cluster.exchange_followed(self._follow_list.places)
 
     async def _correct_clock(self) -> None:
         asked_at = time.monotonic()

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ....protocol import jsontext
 from . import schema
 from .changes import Changes
 from .commits import Commits
@@ -72,6 +73,13 @@ class Cluster:
             return other_hosts(self._database, self._host_id)
 
         return await self._database.call(check_in)
+
+    async def exchange_followed(self, places: list[str]) -> list[str]:
+        """Note what this host follows, and give what the others do, running or not."""
+        statement = "UPDATE sessiond.hosts SET followed = $2 WHERE id = $1 AND followed != $2"
+        await self._database.rows(statement, self._host_id, jsontext.dumps(places))
+        rows = await self._database.rows("SELECT followed FROM sessiond.hosts WHERE id != $1", self._host_id)
+        return [place for (followed,) in rows for place in jsontext.loads(followed)]
 
     async def check_out(self) -> None:
         await self._database.rows("UPDATE sessiond.hosts SET is_running = false WHERE id = $1", self._host_id)

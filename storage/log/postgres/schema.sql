@@ -64,7 +64,9 @@ CREATE TABLE hosts (
     is_running boolean NOT NULL DEFAULT false,
     -- Digests: of its settings for sessions, and of those that it last brought the schedule into line with.
     settings label,
-    scheduled_for label
+    scheduled_for label,
+    -- The places that it follows, as a JSON array.
+    followed bytea NOT NULL DEFAULT '[]'
 );
 
 -- What each host has yet to erase from its own disk.
@@ -86,7 +88,7 @@ CREATE UNLOGGED TABLE leases (
 CREATE TABLE intents (name label PRIMARY KEY, data bytea NOT NULL);
 
 
--- The catalog. `storage/sessions/tables.py` and the features' modules say what the columns are.
+-- The catalog. `storage/sessions/rows.py` and the features' modules say what the columns are.
 
 CREATE TABLE sessions (
     id label PRIMARY KEY,

@@ -120,7 +120,7 @@ def test_a_backup_opens_as_a_store_of_files(first, second, home):
 def test_doctor_finds_and_repairs_a_damaged_log(first, second, server, database):
     first.call("session.append", session="k", messages=[user("One"), user("Two")])
     first.out("stop")
-    damage = "UPDATE sessiond.pieces SET data = overlay(data PLACING '\\x00' FROM position('Two' IN data))"
+    damage = "UPDATE sessiond.pieces SET data = overlay(data PLACING '\"' FROM position('Two' IN data))"
     server.run(f"{damage} WHERE position('Two' IN data) > 0", database=database)
 
     assert "is damaged" in first.run("doctor").stdout

@@ -142,9 +142,12 @@ def test_a_session_that_comes_back_on_another_host_loses_a_key_that_was_taken(ap
 def test_what_is_followed_belongs_to_one_host(app, other, home):
     path = put(claude_path(home, ONE), [claude("user", "a", None, "Why is billing slow?")])
     app.call("follow.add", paths=[str(path)])
+    app.restart()
     other.restart()
     assert [len(host.call("follow.list")["followed"]) for host in (app, other)] == [1, 0]
     assert contents(other.read(ONE)) == ["Why is billing slow?"]
+    with pytest.raises(Conflict, match="is followed from claude"):
+        other.append(ONE, user())
 
 
 def test_each_host_writes_its_own_sessions_json(app, other):
