@@ -119,13 +119,15 @@ def test_a_backup_opens_as_a_store_of_files(first, second, home):
 
 def test_doctor_finds_and_repairs_a_damaged_log(first, second, server, database):
     first.call("session.append", session="k", messages=[user("One"), user("Two")])
-    first.out("stop")
+    for host in (first, second):
+        host.out("stop")
     damage = "UPDATE sessiond.pieces SET data = overlay(data PLACING '\"' FROM position('Two' IN data))"
     server.run(f"{damage} WHERE position('Two' IN data) > 0", database=database)
 
     assert "is damaged" in first.run("doctor").stdout
     first.out("doctor", "--repair")
     assert "no problems" in first.out("doctor")
+    second.start()
     assert [message["content"] for message in second.call("session.read", session="k")["messages"]] == ["One"]
     assert files_with(first.store / "sessions/damaged", "wo")
 
