@@ -27,6 +27,7 @@ from ..protocol.methods import (
     imports,
     memory,
     plugins,
+    pulls,
     records,
     retention,
     selection,
@@ -174,6 +175,13 @@ class ClientCalls:
     session_handover = Call(compaction.Handover)
     session_recall = Call(Recall)
     session_import = Call(imports.Import)
+    pull_digests = Call(pulls.GetDigests)
+    pull_list = Call(pulls.ListChanged)
+    pull_compare = Call(pulls.Compare)
+    pull_offer = Call(pulls.MakeOffers)
+    pull_plan = Call(pulls.Plan)
+    pull_abridge = Call(pulls.Abridge)
+    pull_store = Call(pulls.Store)
     session_fork = Call(sessions.Fork)
     session_resume = Call(agents.Resume)
     context_build = Call(BuildContext)

@@ -70,6 +70,11 @@ from .metrics import MetricsMethod
 from .plugins.contexts import LayoutMethod
 from .plugins.history import HistoryMethods
 from .plugins.turns import TurnMethod
+from .pulls.arrivals import Arrivals
+from .pulls.copies import Copies
+from .pulls.marks import Marks
+from .pulls.methods import PullMethods
+from .pulls.offers import OfferMethods
 from .records.attachments import Attachments
 from .records.briefs import Briefs
 from .records.decisions import Decisions
@@ -351,6 +356,13 @@ class App:
     def _make_imports(self) -> None:
         storer = ConversationStorer(self.catalog, self.reader, self.writer, self.config, self.trash)
         self._add_handlers(Importer(self.reader, self.sync, self.prebuilder, storer, self.cache_folder))
+        marks = Marks(self.system_logs, self.trash_log)
+        copies = Copies(self.catalog, self.reader, self.tombstones, marks)
+        arrivals = Arrivals(self.reader, self.writer, storer, copies, marks, self.cache_folder)
+        self._add_handlers(
+            OfferMethods(self.catalog, self.reader, self.loader.problems),
+            PullMethods(self.reader, copies, marks, arrivals),
+        )
 
     def _make_admin(self) -> None:
         folder = self.locations.home

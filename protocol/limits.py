@@ -45,6 +45,8 @@ RECORD_VALUES = 2_000_000
 LOG_LINE_VALUES = 3_000_000
 # What an import takes from a pipe, which it has to copy to a temporary file.
 PIPED_BYTES = 1024 * MIB
+# What a pull takes of one session, which it has to copy to a temporary file too.
+PULLED_BYTES = 8192 * MIB
 # A compressed file may unpack to this much, or to so many times its size if that is more.
 UNPACKED_BYTES = 2048 * MIB
 UNPACKED_RATIO = 200

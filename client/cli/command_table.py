@@ -195,10 +195,9 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
             "imports:configure_import", "Take in exports, chat messages and agents' transcripts", local=True
         ),
         "export": Command("exports:configure_export", "Write sessions as JSON, JSON Lines, Markdown or HTML"),
+        "pull": Command("pull:configure_pull", "Bring what is new in another machine's store, over ssh", local=True),
         "backup": Command("admin.store:configure_backup", "Copy the whole store, while it is in use", local=True),
-        "migrate": Command(
-            "admin.store:configure_migrate", "Keep the logs in one SQLite file, or as files again", local=True
-        ),
+        "migrate": Command("admin.store:configure_migrate", "Keep the logs in files, SQLite or PostgreSQL", local=True),
     },
     "Run the daemon": {
         "status": Command("admin.status:configure_status", "Show the daemon, its sessions by state, and any problems"),

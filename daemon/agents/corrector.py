@@ -58,6 +58,8 @@ class _Survey:
             self.message_marks.add(mark_of(line))
         elif line["type"] == "rewind":
             self._abandoned = cast("events.Rewound", events.event_in(line)).applied_to(self._abandoned)
+        elif line["type"] == "cursor" and line.get("host"):
+            self._abandoned_at_last_cursor = self._abandoned
         elif line["type"] == "cursor":
             cursor = cast("events.Cursor", events.event_in(line))
             self.cursors.pop(cursor.place, None)
@@ -264,3 +266,7 @@ def _record_cursors(change: Change, evidence: _Evidence, has_read_all: bool) -> 
         change.record(events.Cursor(feed.place, feed.stamp, reader=evidence.spec.reader_version))
     elif change.session.has_own_turns and change.session.cursors:
         change.record(replace(change.session.cursors[-1], bookmark=None))
+    elif change.session.has_own_turns and change.session.host:
+        # Its transcript is on another machine.
+        change.record(events.Cursor(place="", stamp="", host=change.session.host))
+        change.keep_last_line_here()

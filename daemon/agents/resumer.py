@@ -101,7 +101,7 @@ class Resumer:
         if source.relation == "subagent":
             raise Invalid(f"{session.id} is a sub-agent's; resume its parent {session.parent_id}, or {_ADVICE_TO_MOVE}")
         cwd = session.cwd if session.cwd and os.path.isabs(session.cwd) else options.fallback_cwd
-        if not _SAFE_ID.fullmatch(source.id) or options.cwd not in (None, cwd):
+        if not _SAFE_ID.fullmatch(source.id) or options.cwd not in (None, cwd) or _has_folder_elsewhere(session):
             return await self.move(session, agent, options)
 
         async with self._writing_back:
@@ -183,9 +183,17 @@ class Resumer:
 def _key_to_resume_by(agent: Agent, session: Session, source: events.Sourced) -> str | None:
     """The key, for an agent that resumes by one, if the session still has it and it cannot pass for an option."""
     key = source.key
+    if session.host and not session.cursors:
+        # The agent on this machine has another conversation under that key, or none.
+        return None
     if SPECS[agent.name].resumes_by_key and key and key == session.key and key[0].isalnum():
         return key
     return None
+
+
+def _has_folder_elsewhere(session: Session) -> bool:
+    """Whether it was pulled from a machine with other folders, and has not been resumed here."""
+    return bool(session.host and session.cwd and not session.cursors and not os.path.isdir(session.cwd))
 
 
 def _writer_of(agent: Agent) -> Writer:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ...protocol import times
 from ...protocol.errors import Unavailable
 from ...protocol.limits import KEY_CHARACTERS
+from ...state.agents.coverage import Coverage
 from ...state.agents.sync import Reconciler, record_source
 from ...state.log import events
 from ...state.sessions.change import Change
@@ -54,7 +55,7 @@ class Outcome(NamedTuple):
 
 
 class _Diverged(Exception):
-    """The session has messages that were appended here, so its agent's cannot follow them."""
+    """The session has messages that were appended or pulled, so its agent's cannot follow them."""
 
 
 class TranscriptSync:
@@ -317,6 +318,9 @@ class TranscriptSync:
             is_predecessor = bool(holder.source and holder.source.key == key and holder.started_at < session.started_at)
             if is_predecessor:
                 change.record(events.Keyed(None))
+                if holder.host:
+                    # On its own machine, it may be the agent's current conversation still.
+                    change.keep_last_line_here()
             return is_predecessor
 
         async with self._writer.locks.key(key):
@@ -344,7 +348,7 @@ def _reconcile(
     )
     reconciler = Reconciler(staged.reading, history.lines(after), history.line, has_grown)
 
-    if before.has_own_turns:
+    if before.has_own_turns or _lacks_pulled_turns(staged, history):
         # Nothing of the agent's is added to it. The trial only shows whether there would be any.
         trial = Change(before, change.now)
         for _ in reconciler.reconcile(trial, staged.items(), origin.inherited_ids):
@@ -362,3 +366,8 @@ def _reconcile(
     if change.lines or is_followed:
         record_cursor(change, staged, reconciler)
     return reconciler.added
+
+
+def _lacks_pulled_turns(staged: StagedTranscript, history: StoredHistory) -> bool:
+    """Whether the conversation has gone on, on another machine, past what this transcript has."""
+    return history.session.has_pulled_turns and Coverage(staged.feed.place, staged.items()).is_behind(history)

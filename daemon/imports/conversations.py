@@ -1,8 +1,8 @@
 """Storing one conversation from an export or a chat file."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 from ...protocol import times
@@ -40,7 +40,8 @@ class _Comparison:
 
     def __init__(self, staged: StagedImport, free_names: FreeNames, history: StoredHistory) -> None:
         """Compare the two. It blocks."""
-        self._event = staged.event
+        # A pull has no file to name. A line that noted it would be new to the other store, and so on for ever.
+        self._event = staged.event if staged.event.file else None
         self._last_seq = history.session.last_seq
         self._is_used = False
         self.extension = _compare(staged, free_names, history)
@@ -54,7 +55,8 @@ class _Comparison:
         if not change.lines:
             return False
         change.is_import = True
-        change.record(self._event)
+        if self._event:
+            change.record(self._event)
         return True
 
 
@@ -96,13 +98,24 @@ class ConversationStorer:
             if is_undeleted:
                 await self._trash.undelete(wanted_id)
                 source.note(None, f"{wanted_id} was in the trash, and is brought back")
-            async with AsyncExitStack() as locks:
-                if key := staged.metadata.key:
-                    await locks.enter_async_context(self._writer.locks.key(key))
+            async with self._holding_key(staged):
                 outcome = await self._extend_or_create(staged, source)
         if is_undeleted or outcome.kind != "unchanged":
             await self.note_if_key_is_lost(outcome.session, staged.metadata.key, source)
         return outcome
+
+    @asynccontextmanager
+    async def storing(self, staged: StagedImport) -> AsyncGenerator[None]:
+        """Hold the locks that `extend` and `create` need."""
+        async with self._storing, self._holding_key(staged):
+            yield
+
+    @asynccontextmanager
+    async def _holding_key(self, staged: StagedImport) -> AsyncGenerator[None]:
+        async with AsyncExitStack() as locks:
+            if key := staged.metadata.key:
+                await locks.enter_async_context(self._writer.locks.key(key))
+            yield
 
     async def note_if_key_is_lost(self, session: Session, wanted_key: str | None, source: Source) -> None:
         if wanted_key and session.key != wanted_key and await self._catalog.holder(wanted_key):
@@ -112,11 +125,11 @@ class ConversationStorer:
         wanted_id = staged.metadata.id or ""
         candidate_ids = await self._candidate_ids(staged, wanted_id)
         for session_id in candidate_ids:
-            if outcome := await self._extend(session_id, staged):
+            if outcome := await self.extend(session_id, staged):
                 return outcome
         if candidate_ids:
             source.note(None, f"it goes another way than {candidate_ids[0]}, so it is a session of its own")
-        return await self._create(await self._writer.free_id(wanted_id), staged, source)
+        return await self.create(await self._writer.free_id(wanted_id), staged, source)
 
     async def _candidate_ids(self, staged: StagedImport, wanted_id: str) -> list[str]:
         session_ids = [wanted_id] if await self._reader.exists(wanted_id) else []
@@ -134,8 +147,8 @@ class ConversationStorer:
             name = None
         return FreeNames(key, name)
 
-    async def _extend(self, session_id: str, staged: StagedImport) -> Outcome | None:
-        """None if the two conversations go different ways."""
+    async def extend(self, session_id: str, staged: StagedImport) -> Outcome | None:
+        """Add what the session lacks. None if the two conversations go different ways."""
         free_names = await self._free_names(staged, session_id)
         while True:
             comparison = await self._reader.read(session_id, partial(_Comparison, staged, free_names))
@@ -145,7 +158,8 @@ class ConversationStorer:
                 session, has_grown = await self._writer.update(session_id, comparison.add_to)
                 return Outcome(session, "extended" if has_grown else "unchanged", comparison.extension.added)
 
-    async def _create(self, session_id: str, staged: StagedImport, source: Source) -> Outcome:
+    async def create(self, session_id: str, staged: StagedImport, source: Source, host: str | None = None) -> Outcome:
+        """Make a new session. `host` is the machine that it is pulled from, if it is."""
         change = Change(Session(session_id), times.now())
         free_names = await self._free_names(staged, session_id)
         closing_events: list[events.Event] = []
@@ -156,16 +170,22 @@ class ConversationStorer:
             source.note(
                 None, f'another session has taken the bound name of {session_id}, "{staged.bound_to.name[:80]}"'
             )
-        await self._writer.create(change, self._new_log(change, staged, closing_events))
+        await self._writer.create(change, self._new_log(change, staged, closing_events, host))
         return Outcome(change.session, "created", staged.message_count)
 
-    def _new_log(self, change: Change, staged: StagedImport, closing_events: list[events.Event]) -> Iterator[Object]:
+    def _new_log(
+        self, change: Change, staged: StagedImport, closing_events: list[events.Event], host: str | None
+    ) -> Iterator[Object]:
         """The lines of a new session, given up as they are made."""
         yield from new_log(change, staged.items(), staged.metadata, staged.event)
         if change.session.status == "compacting":
             lifecycle.end_compaction(change, "interrupted")
         for event in closing_events:
             change.record(event)
+            change.keep_last_line_here()
+        # What that machine has pulled itself keeps its host, unless it has gone another way there.
+        if host and (change.session.host is None or change.session.id != staged.metadata.id):
+            change.record(events.Pulled(host))
         lifecycle.catch_up(change, self._config.policy)
         if staged.metadata.archived:
             lifecycle.archive(change, "import")

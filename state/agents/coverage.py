@@ -34,7 +34,8 @@ class Coverage:
                     lacks_last = self._lacks(line)
                     lacks_in_batch |= lacks_last
             elif line["type"] == "cursor":
-                lacks_foreign |= lacks_in_batch and line["place"] != self._place
+                is_from_elsewhere = line["place"] != self._place or bool(line.get("host"))
+                lacks_foreign |= lacks_in_batch and is_from_elsewhere
                 lacks_in_batch = False
             elif line["type"] == "written" and not self._ids.isdisjoint(line["messages"]):
                 # We wrote it, from all that came before, with new ids and within a budget.

@@ -26,7 +26,7 @@ _LOCAL_FIELDS = {
     "compaction": ("summary", "kept_from", "through", "tokens_after"),
     "rewind": ("spans", "messages", "tokens", "since", "title", "summary", "title_rank"),
     "amend": ("of", "tokens", "usage"),
-    "cursor": ("bookmark",),
+    "cursor": ("bookmark", "host"),
     "reread": ("superseded", "remainder"),
     "written": ("messages",),
     "binding": ("since",),
@@ -60,11 +60,17 @@ class FreeNames(NamedTuple):
     binding: tuple[str, str] | None = None
 
 
-def _identity(event: Object) -> bytes:
+def identity(event: Object) -> bytes:
     """Hash what an event has in every log."""
     ignored = ("seq", "_sd", *_LOCAL_FIELDS.get(event["type"], ()))
     fields = sorted((name, value) for name, value in event.items() if name not in ignored)
     return blake2b(dumps(fields), digest_size=16).digest()
+
+
+def _stays_behind(event: Object) -> bool:
+    """Whether the event tells of the other store's copy: that it is a copy, say, or that its key was taken there."""
+    is_note_of_copying = event["type"] == "import" and event["format"] == "sessiond"
+    return event["type"] in _LEFT_BEHIND or is_note_of_copying or "local" in (event.get("_sd") or {})
 
 
 def _subject(event: Object) -> tuple[str, object] | None:
@@ -100,7 +106,7 @@ class LaterEvents:
         self._sizes = sizes
         self._seqs = seqs
         self._free_names = free_names
-        # By `_identity`: the seqs of the log's events that none of the export's has matched yet.
+        # By `identity`: the seqs of the log's events that none of the export's has matched yet.
         self._unmatched: defaultdict[bytes, deque[int]] = defaultdict(deque)
         # By `_subject`: when the log last set it.
         self._set_at: dict[tuple[str, object], int] = {}
@@ -113,7 +119,7 @@ class LaterEvents:
 
     def note_stored(self, line: Object) -> None:
         """Take note of the log's next event."""
-        self._unmatched[_identity(line)].append(line["seq"])
+        self._unmatched[identity(line)].append(line["seq"])
         if subject := _subject(line):
             self._set_at[subject] = effective_time(line)
         if line["type"] == "record_status":
@@ -128,10 +134,10 @@ class LaterEvents:
 
     def bring(self, change: Change, item: Object) -> int:
         """Add the export's next event, unless the log has it. Returns its seq there, or 0 if it has no line."""
-        if item["type"] in _LEFT_BEHIND:
+        if _stays_behind(item):
             return 0
         event = events.event_in(item)
-        matches = self._unmatched.get(_identity(item))
+        matches = self._unmatched.get(identity(item))
         seq = matches.popleft() if matches else self._add(change, item, event)
         if isinstance(event, events.Rewound):
             self._their_rewind = event.applied_to(self._their_rewind)

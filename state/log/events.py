@@ -332,6 +332,8 @@ class Cursor(Event, frozen=True, tag="cursor"):
     reader: Count = 1
     # The place has turned out to hold another conversation, and is the session's no longer.
     disowned: bool = False
+    # The place is on this other machine, so no file here is meant, whatever its path.
+    host: str | None = None
 
 
 class Reread(Event, frozen=True, tag="reread"):
@@ -593,6 +595,22 @@ class Tombstone(Event, frozen=True, tag="tombstone"):
     cause: Literal["asked", "retention", "undone"]
     # A hash of the session's id.
     session: str
+
+
+class PullMark(Event, frozen=True, tag="pull_mark"):
+    """How far one session of a host has been pulled, in the pulls' log."""
+
+    host: str
+    # A hash of its id there, and the version that it had. An empty one lifts the mark.
+    of: str
+    version: str
+    # A hash of the id of the session here that it went into, or whose deletion kept it out.
+    session: str
+    # Its last line that was pulled, and that line's fingerprint.
+    through: Count = 0
+    tip: str = ""
+    # It was kept out by a session that could still be brought back.
+    is_in_trash: bool = False
 
 
 class BackedUp(Event, frozen=True, tag="backup"):

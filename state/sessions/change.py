@@ -50,7 +50,11 @@ class Change:
         if once is not None and self.lines:
             self.mark_last_line(once=once)
 
-    def mark_last_line(self, **fields: str) -> None:
+    def keep_last_line_here(self) -> None:
+        """Mark the last line as one that holds only in this store, so that it extends no copy in another."""
+        self.mark_last_line(local=True)
+
+    def mark_last_line(self, **fields: str | bool) -> None:
         """Add to the last line's `_sd`. The fields must be ones that change no state."""
         last = self.lines[-1]
         last["_sd"] = {**last.get("_sd", {}), **fields}

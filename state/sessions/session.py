@@ -374,13 +374,20 @@ class Session(SessionState):
             self._change_headlines(lambda headlines: headlines.amended(new_version))
 
     def _apply_cursor(self, event: events.Cursor) -> None:
-        others = tuple(cursor for cursor in self.cursors if cursor.place != event.place)
-        self.cursors = others if event.disowned else (*others, event)[-_FILES_KEPT:]
-        if self.awaits_written_file and event.place not in self.written_files:
-            self.written_files += (event.place,)
+        if event.host is None:
+            self._note_place(event)
+        elif self.has_own_turns:
+            self.has_pulled_turns = True
         self.awaits_written_file = False
         self.synced_seq = self.last_seq
         self.reader_version = max(self.reader_version, event.reader)
+
+    def _note_place(self, cursor: events.Cursor) -> None:
+        others = tuple(other for other in self.cursors if other.place != cursor.place)
+        self.cursors = others if cursor.disowned else (*others, cursor)[-_FILES_KEPT:]
+        if self.awaits_written_file and cursor.place not in self.written_files:
+            self.written_files += (cursor.place,)
+        self.has_pulled_turns = False
 
     def _apply_reread(self, event: events.Reread) -> None:
         self.kept_reader_version = event.reader

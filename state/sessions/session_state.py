@@ -157,13 +157,15 @@ class SessionState(Struct, omit_defaults=True):
     # The agent's transcript that it is read from, if any.
 
     source: events.Sourced | None = None
-    # How far each of its latest files has been read, the latest last.
+    # How far each of its latest files on this machine has been read, the latest last.
     cursors: tuple[events.Cursor, ...] = ()
     # The transcripts that were written for its agent to resume. Each is named by the first cursor after its event.
     written_files: tuple[str, ...] = ()
     awaits_written_file: bool = False
     # The last line that came from the transcript.
     synced_seq: int = 0
+    # Whether it has gone on in a transcript on another machine, since one on this machine was last read.
+    has_pulled_turns: bool = False
     # The latest versions of its agent's reader that have read the transcript, and the unknown records in the log.
     reader_version: int = 0
     kept_reader_version: int = 0

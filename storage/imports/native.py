@@ -136,12 +136,12 @@ def _valid_lines(records: Iterable[tuple[int, Object]], source: Source) -> Itera
                 raise Unreadable(f"the log's header is malformed: {error}", number) from None
             source.problem(number, f"seq {seq} is not imported: {error}")
             continue
-        _drop_batch_marker(line)
+        drop_batch_marker(line)
         previous = {"timestamp": line["timestamp"]}
         yield line
 
 
-def _drop_batch_marker(line: Object) -> None:
+def drop_batch_marker(line: Object) -> None:
     """Remove `_sd.more`, which only says that the next line was written together with this one."""
     internal = line.get("_sd")
     if is_object(internal):

@@ -32,7 +32,7 @@ class BoundName(NamedTuple):
 class StagedImport(SpooledItems):
     """The messages and events of one conversation from an export or a chat file, and the ids that it is known by."""
 
-    def __init__(self, transcript: Transcript, place: str, file: str, scratch: Path) -> None:
+    def __init__(self, transcript: Transcript, place: str, file: str | None, scratch: Path) -> None:
         """Read the transcript. `place` tells it from the others of its file, and from those of other files."""
         self.metadata = transcript.metadata
         self.message_count = 0

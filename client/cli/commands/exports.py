@@ -1,7 +1,7 @@
 """`sessions export`."""
 
 import sys
-from argparse import BooleanOptionalAction
+from argparse import SUPPRESS, BooleanOptionalAction
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -47,10 +47,17 @@ def configure_export(parser: Parser) -> None:
         action=BooleanOptionalAction,
         help="mask what looks like a key, a token or a password; by default, md and html are masked",
     )
+    # What `sessions pull` runs on the other machine.
+    parser.add_argument("--for-pull", action="store_true", help=SUPPRESS)
     set_handler(parser, run_export, json=False)
 
 
 def run_export(options: Options) -> int:
+    if options.for_pull:
+        from ...pulls.far_end import FarEnd
+
+        FarEnd(connect(), sys.stdout.buffer).serve(sys.stdin.buffer)
+        return 0
     is_of_many = options.session is None
     filters = chosen_filters(options, is_named=not is_of_many, is_needed=False)
     if is_of_many != bool(options.all or filters):

@@ -19,6 +19,7 @@ EXEMPT = {
     r"(pipx|pip) install ": "it installs from the network",
     r"make ": "it builds an environment, and `make test` would run this test",
     r"sessions service ": "it needs a service manager",
+    r"sessions pull ": "it logs in to another machine",
     r"sessions web\b": "it serves on a fixed port until it is stopped, and may open a browser",
     r"sessions hooks (un)?install( openclaw)?\s*(#|$)": "it asks at a terminal",
     r"(claude|codex|gemini) mcp add ": "it runs a real agent",

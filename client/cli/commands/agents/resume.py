@@ -101,12 +101,17 @@ def _explain_written_file(entry: Entry, resumable: Resumable, cwd: str, expected
         amount += ", the earlier ones summarized"
     if stale_path := written.get("in_place_of"):
         print_note(f"{abbreviate_home(stale_path)} lacks some of the session's messages, and is left as it is.")
-    if resumable["session"]["id"] == entry["id"]:
+    if resumable["session"]["id"] == entry["id"] and entry["host"]:
+        print_note(
+            f"{session_label(entry)} is from {entry['host']}, so it is written for {agent.label} here: {amount}."
+        )
+    elif resumable["session"]["id"] == entry["id"]:
         print_note(f"{agent.label} no longer had {session_label(entry)}, so it is written back: {amount}.")
     else:
         print_note(f"Moved {session_label(entry)} to {agent.label}, as {resumable['session']['id']}: {amount}.")
     if expected_cwd and expected_cwd != cwd and not os.path.isdir(expected_cwd):
-        print_note(f"Its folder {abbreviate_home(expected_cwd)} is gone, so it goes on in {abbreviate_home(cwd)}.")
+        absence = "is not on this machine" if entry["host"] else "is gone"
+        print_note(f"Its folder {abbreviate_home(expected_cwd)} {absence}, so it goes on in {abbreviate_home(cwd)}.")
     if not resumable["followed"]:
         print_note(f"`sessions follow {agent.name}` keeps what is said there.")
 
