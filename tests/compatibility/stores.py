@@ -16,6 +16,7 @@ from sessiond.storage.log.backends import LOCAL_BACKENDS
 from sessiond.storage.log.sqlite import steps
 from support.embedded import START, Embedded
 from support.everything import fill
+from support.pulls import pull
 from support.talk import assistant, chat, user
 from support.transcripts import EVERY_TRAP, put
 
@@ -31,7 +32,6 @@ RARE = (
     events.Superseded(),
     events.Unbound(),
     events.Retimed(),
-    events.Pulled("laptop"),
     events.Amended(3, {"role": "user", "content": "Amended"}, 9),
 )
 
@@ -75,6 +75,7 @@ def _write(app, folder):
     app.run(app.parts.writer.update(rare, add_the_rare))
     app.call("session.archive", session=imported)
     _run_a_service(app)
+    _pull(app, folder / "laptop")
 
 
 def _run_a_service(app):
@@ -97,6 +98,15 @@ def _run_a_service(app):
         app.configure(text)
         app.run(app.parts.reporter.look())
         app.until(lambda: app.parts.actions.is_idle)
+
+
+def _pull(app, folder):
+    """A followed session of another machine, and one whose key is taken here."""
+    put(folder / EVERY_TRAP["pi"][0], EVERY_TRAP["pi"][1])
+    with Embedded(folder / "store") as laptop:
+        laptop.call("follow.add", agents=["pi"], environment={"HOME": str(folder)})
+        laptop.append("chat", user("From the laptop"))
+        assert len(pull(app, laptop).sessions) == 2
 
 
 def main(name):
