@@ -7,7 +7,7 @@ import msgspec
 
 from ...protocol.errors import Invalid, SessiondError
 from ...protocol.limits import REQUEST_BYTES
-from ...protocol.results.pulls import Abridgement
+from ...protocol.pulls import Abridgement
 from ...protocol.results.sessions import Line
 from .. import steps
 from ..transport.connection import Connection, Disconnected
@@ -34,13 +34,16 @@ class FarEnd:
         # A shell's start-up file may have left a line open.
         self._replies.write(b"\n%b%d\n" % (GREETING, WIRE_VERSION))
         self._replies.flush()
+        if requests.isatty():
+            # A terminal alters what passes, and never reports the end of its input. The other end says what to do.
+            return
         while line := requests.readline(REQUEST_BYTES):
             self._answer(_parse(line))
             self._replies.flush()
 
     def _answer(self, request: _Request) -> None:
         if request.method == EXPORT:
-            for want in request.params["wants"]:
+            for want in _wants_in(request):
                 self._export(want)
         elif request.method in PASSED_ON:
             self._pass_on(request.method, request.params)
@@ -62,7 +65,7 @@ class FarEnd:
         if abridgement is None:
             return
         try:
-            for line in self._lines(want["session"], abridgement):
+            for line in self._lines(want["id"], abridgement):
                 write_line(self._replies, line)
         except SessiondError as error:
             self._replies.write(END_OF_LINES)
@@ -96,4 +99,15 @@ def _parse(line: bytes) -> _Request:
     try:
         return msgspec.json.decode(line, type=_Request)
     except msgspec.DecodeError as error:
-        raise Invalid(f"--for-pull takes its input from `sessions pull`, and this is not such: {error}") from None
+        raise _not_from_a_pull(error) from None
+
+
+def _wants_in(request: _Request) -> list[dict[str, Any]]:
+    try:
+        return msgspec.convert(request.params.get("wants"), list[dict[str, Any]])
+    except msgspec.ValidationError as error:
+        raise _not_from_a_pull(error) from None
+
+
+def _not_from_a_pull(error: Exception) -> Invalid:
+    return Invalid(f"--for-pull is for `sessions pull` to run, and cannot read this request: {error}")

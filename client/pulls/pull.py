@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ...protocol.errors import DaemonStopping, SessiondError
 from ...protocol.methods.pulls import MOST_OFFERS
-from ...protocol.results.pulls import Offer, Stored, Want
+from ...protocol.pulls import Offer, Stored, Want
 from ..transport.connection import Connection, Disconnected
 from ..transport.timeouts import TimedOut
 from .remote import Broken, RemoteStore
@@ -75,7 +75,7 @@ class Pull:
         self._remote.ask_for_exports(wants)
         again: dict[str, Want] = {}
         for want in wants:
-            offer = offers_by_id[want["session"]]
+            offer = offers_by_id[want["id"]]
             must_wait = offer["parent"] in again
             stored = self._receive(offer, must_wait)
             if must_wait:

@@ -8,7 +8,7 @@ import msgspec
 from ...protocol.errors import SessiondError, Unavailable
 from ...protocol.json_size import check_values
 from ...protocol.limits import ERROR_CHARACTERS, MIB, PULLED_BYTES, RECORD_VALUES, REQUEST_BYTES
-from ...protocol.results.pulls import Abridgement, Listing, Offer, Offers
+from ...protocol.pulls import Abridgement, Listing, Offer, Offers
 from .ssh import Ssh
 from .wire import END_OF_LINES, EXPORT, GREETING, WIRE_VERSION, write_line
 

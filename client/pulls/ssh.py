@@ -76,8 +76,9 @@ class Ssh:
         if status == _SSH_FAILED_STATUS:
             return Unavailable(f"ssh could not log in to {self._host}")
         if status in _NOT_FOUND_STATUSES:
-            advice = "install sessiond there, or give the path of `sessions` with --remote-command"
-            return Unavailable(f"`sessions` was not found on {self._host}; {advice}")
+            # The environment's ssh command may be the one that is missing.
+            advice = "install sessiond there, or give its path with --remote-command"
+            return Unavailable(f"a command was not found; if that is `sessions` on {self._host}, {advice}")
         if status == _USAGE_STATUS:
             return Unavailable(f"the sessiond on {self._host} is too old to be pulled from; upgrade it")
         return Unavailable(f"`sessions` did not answer on {self._host}, and ended with status {status}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...protocol.jsontext import Object
 from ...protocol.locations import make_private_folder
 from ...protocol.methods.pulls import Store
-from ...protocol.results.pulls import PullOutcome, Stored
+from ...protocol.pulls import PullOutcome, Stored
 from ...state.imports.metadata import SessionMetadata, Shape
 from ...state.pulls.abridging import Mismatch, filled_in, is_whole
 from ...state.pulls.digests import branch_ids
@@ -111,7 +111,7 @@ class Arrivals:
                 outcome = await self._create(arrival, staged, source)
         if outcome and copy_ids:
             source.note(None, f"{copy_ids[0]} went on in both places; the other way is kept as {outcome.session.id}")
-        if outcome:
+        elif outcome:
             await self._storer.note_if_key_is_lost(outcome.session, staged.metadata.key, source)
         return outcome
 

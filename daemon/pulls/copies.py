@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ...protocol.results.pulls import Ancestor, Offer
+from ...protocol.pulls import Ancestor, Offer
 from ...state.log.events import Tombstone
 from ...state.sessions.ids import ANY_ID
 from ...storage.sessions.catalog import Catalog

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from ...protocol.results.pulls import Abridgement, Offer
+from ...protocol.pulls import Abridgement, Offer
 from ...state.log.events import PullMark, Tombstone
 from ...state.pulls.buckets import bucket_digests, bucket_of
 from ..log.system_logs import SystemLogs

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ...protocol.errors import NotFound, Unavailable
 from ...protocol.methods.pulls import Compare, GetDigests, Plan, Store
-from ...protocol.results.pulls import Changed, Digests, Offer, Stored, Want, Wants
+from ...protocol.pulls import Changed, Digests, Offer, Stored, Want, Wants
 from ...state.log.events import Tombstone
 from ...state.pulls.digests import first_versions
 from ...storage.cancellation import cancellable
@@ -73,7 +73,7 @@ class PullMethods:
 
 
 def _want_of_all(offer: Offer) -> Want:
-    return {"session": offer["id"], "messages": 0, "after": 0, "tip": ""}
+    return {"id": offer["id"], "messages": 0, "after": 0, "tip": ""}
 
 
 def _count_messages(history: StoredHistory) -> int:

@@ -8,7 +8,7 @@ from functools import partial
 from ...protocol.errors import NotFound
 from ...protocol.limits import LIST_ITEMS, NAME_CHARACTERS
 from ...protocol.methods.pulls import Abridge, ListChanged, MakeOffers
-from ...protocol.results.pulls import MOST_ANCESTORS, MOST_SOURCES, Abridgement, Ancestor, Listing, Offer, Offers
+from ...protocol.pulls import MOST_ANCESTORS, MOST_SOURCES, Abridgement, Ancestor, Listing, Offer, Offers
 from ...state.pulls.abridging import abridge
 from ...state.pulls.buckets import bucket_digests, bucket_of, version_of
 from ...state.pulls.digests import first_versions
@@ -60,9 +60,9 @@ class OfferMethods:
 
     @handles(Abridge)
     async def abridge(self, params: Abridge, caller: Caller) -> Abridgement:
-        if not await self._reader.exists(params.session):
-            raise await self._reader.not_found(params.session)
-        session, abridgement, names_ancestors = await self._reader.read(params.session, partial(_abridge, params))
+        if not await self._reader.exists(params.id):
+            raise await self._reader.not_found(params.id)
+        session, abridgement, names_ancestors = await self._reader.read(params.id, partial(_abridge, params))
         if names_ancestors:
             abridgement["ancestors"] = await self._ancestors_of(session)
         return abridgement

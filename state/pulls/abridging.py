@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from ...protocol.jsontext import Object
 from ...protocol.limits import LIST_ITEMS
-from ...protocol.results.pulls import Abridgement
+from ...protocol.pulls import Abridgement
 from ..imports.later_events import identity
 from ..sessions.history import History, fingerprint
 from .digests import MessageDigest, first_versions

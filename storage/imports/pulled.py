@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ...protocol.errors import Invalid
 from ...protocol.jsontext import Object
-from ...protocol.results.pulls import Abridgement
+from ...protocol.pulls import Abridgement
 from ...state.log.events import LOG_FORMAT
 from ...state.log.lines import check_line
 from ...state.pulls.abridging import is_whole

@@ -53,6 +53,8 @@ class Sshd:
             PidFile none
             StrictModes no
             PermitUserRC no
+            PrintMotd no
+            PrintLastLog no
             DisableForwarding yes
             SetEnv {variables}
         """)

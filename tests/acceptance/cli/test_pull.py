@@ -116,3 +116,17 @@ def test_a_host_that_ssh_could_take_for_an_option_is_refused(scratch, host):
     scratch.env["SESSIOND_SSH_COMMAND"] = "touch ran; false"
     done = scratch.run("pull", "--", host)
     assert done.returncode == 2 and "is no host" in done.stderr and not (scratch.home / "ran").exists()
+
+
+def test_the_far_end_answers_only_what_a_pull_asks(daemon):
+    daemon.out("append", "k", "Keep me")
+    requests = '{"method": "session.delete", "params": {"session": "k"}}\n{"method": "export", "params": {}}\n'
+    done = daemon.run("export", "--for-pull", input=requests)
+    assert "a pull cannot ask for session.delete" in done.stdout and "cannot read this request" in done.stderr
+    assert daemon.call("session.get", session="k")["messageCount"] == 1
+
+
+def test_a_terminal_that_ssh_is_made_to_give_is_explained(daemon, sshd):
+    daemon.env["SESSIOND_SSH_COMMAND"] += " -tt"
+    done = daemon.run("pull", "laptop")
+    assert done.returncode == 1 and "RequestTTY" in done.stderr

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from sessiond.daemon.agents import rereader
 from sessiond.storage.agents.registry import SPECS
 from sessiond.storage.imports.source import Source
+from support.pulls import pull
 from support.talk import user
 from support.transcripts import (
     EVERY_TRAP,
@@ -543,3 +544,20 @@ def test_what_was_purged_as_part_of_another_conversation_stays_gone(app, home):
     app.take_in(home / ".gemini")
 
     assert app.entries() == []
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("fault", ["a missed prompt", "a missed last reply", "wrong usage", "a wrong rewind"])
+def test_a_correction_reaches_a_copy_that_was_pulled_before_it(app, other, home, fault):
+    with earlier_reader(**FAULTS[fault]):
+        app.take_in(chat_file(home))
+    pull(other, app)
+    correct(other)
+    correct(app)
+    pull(other, app)
+    app.take_in(put(claude_path(home), claude_chat("And carrots", start=6), "a"))
+    pull(other, app)
+    assert len(other.entries()) == 1 and texts(other.read(ONE)) == [*SAID, "And carrots"]
+    pull(app, other, "desk")
+    assert len(app.entries()) == 1 and texts(app.read(ONE)) == [*SAID, "And carrots"]
+    assert pull(other, app).sessions == pull(app, other, "desk").sessions == []

@@ -1,12 +1,26 @@
 """Coding agents' sessions, which `other` follows and `app` pulls."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from sessiond.protocol.errors import Invalid
 from support.pulls import pull
-from support.transcripts import EVERY_TRAP, ONE, claude, claude_chat, claude_path, prompts, put, texts
+from support.transcripts import (
+    EVERY_TRAP,
+    ONE,
+    TWO,
+    OpenClawDatabase,
+    claude,
+    claude_chat,
+    claude_path,
+    pi,
+    prompts,
+    put,
+    texts,
+)
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -150,3 +164,20 @@ def test_a_subagent_keeps_its_parent_and_stays_out_while_that_is_deleted(app, ot
     assert [entry["relation"] for entry in app.call("session.list", parent=ONE, detail=True)["sessions"]] == [
         "subagent"
     ] * 2
+
+
+def test_openclaw_here_neither_opens_a_pulled_conversation_nor_frees_its_key_there(app, other, home, there):
+    def begin(store, folder, session, time):
+        database = OpenClawDatabase(folder)
+        with closing(database.connection):
+            database.begin(session, "agent:main:main", time=time)
+            database.add(session, pi("p", None, "user", f"In {session}") | {"timestamp": time})
+        follow(store, folder, "openclaw")
+
+    begin(other, there, ONE, "2026-04-06T07:00:00.000Z")
+    pull(app, other)
+    with pytest.raises(Invalid, match="--in"):
+        resume(app, home)
+    begin(app, home, TWO, "2026-04-06T07:30:00.000Z")
+    pull(other, app, "desk")
+    assert [store.get("agent:main:main")["id"] for store in (app, other)] == [TWO, ONE]

@@ -24,7 +24,12 @@ def conversations(store):
 
 
 def log_lengths(*stores):
-    return [{entry["id"]: len(store.lines(entry["id"])) for entry in store.entries()} for store in stores]
+    """Without the lines that memory adds in the background."""
+
+    def length(store, session):
+        return sum(line.get("type") != "learned" for line in store.lines(session))
+
+    return [{entry["id"]: length(store, entry["id"]) for entry in store.entries()} for store in stores]
 
 
 def assert_settled(one, another):

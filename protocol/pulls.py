@@ -1,11 +1,14 @@
-"""What the methods of `methods.pulls` return. It passes from one machine to another, so every part has a limit."""
+"""What the methods of `methods.pulls` take and return.
+
+Unlike other results, these pass from one machine to another. So every part has a limit, which msgspec checks.
+"""
 
 from typing import Annotated, Literal, TypeAlias, TypedDict
 
 from msgspec import Meta
 
-from ..limits import LIST_ITEMS, NAME_CHARACTERS
-from .sessions import Entry
+from .limits import LIST_ITEMS, NAME_CHARACTERS
+from .results.sessions import Entry
 
 MOST_SOURCES = 100
 MOST_ANCESTORS = 50
@@ -72,7 +75,7 @@ class Want(TypedDict):
     That is so many `messages`, and the events up to the seq `after`, whose line has the fingerprint `tip`.
     """
 
-    session: str
+    id: str
     messages: int
     after: int
     tip: str
