@@ -2,7 +2,7 @@
 
 import sys
 
-from . import agents, erasures, hooks, postgres, rules, selections, sizes, stalls, writes
+from . import agents, erasures, hooks, postgres, pulls, rules, selections, sizes, stalls, writes
 
 ALL = (
     *(writes.many_writers, writes.one_writer, writes.command_line, sizes.session_size, sizes.store_size),
@@ -11,6 +11,7 @@ ALL = (
     *(postgres.postgres_writers, postgres.postgres_one_writer, postgres.postgres_two_hosts),
     *(postgres.postgres_costs, postgres.postgres_new_host),
     *(selections.key_globs, selections.bulk_changes),
+    pulls.pulls,
 )
 
 for benchmark in ALL:
