@@ -81,6 +81,20 @@ export interface Methods {
   "plugin.search": { params: SearchFromParams; result: Hits };
   /** Take in what is new of one conversation, as following would, whether or not it is followed. */
   "plugin.sync": { params: SyncConversationParams; result: Synced };
+  /** There: what to leave out of a session's export. The parameters are a `Want`. With only the id, nothing is. */
+  "pull.abridge": { params: AbridgeParams; result: Abridgement };
+  /** Here: which of those sessions have changed. What is known of any that a bucket no longer has is dropped. */
+  "pull.compare": { params: CompareParams; result: Changed };
+  /** Here: what earlier [pulls](pulling.md) have seen of a host. The `pull` methods are the steps of that command. */
+  "pull.digests": { params: GetDigestsParams; result: Digests };
+  /** There: the sessions in the buckets whose digests are no longer these. */
+  "pull.list": { params: ListChangedParams; result: Listing };
+  /** There: what is needed to find these sessions' copies in another store. */
+  "pull.offer": { params: MakeOffersParams; result: Offers };
+  /** Here: how much this store has of each. */
+  "pull.plan": { params: PlanParams; result: Wants };
+  /** Here: take in one session's export, whole or not at all. */
+  "pull.store": { params: StoreParams; result: Stored };
   /** Note a decision, an observation, something that needs a person, or a task. */
   "record.add": { params: AddRecordParams; result: Added };
   /** A record, and each status that it has had. */
@@ -173,6 +187,33 @@ export interface Methods {
   "trash.list": { params: ListTrashParams; result: Trash };
 }
 
+/** There: what to leave out of a session's export. The parameters are a `Want`. With only the id, nothing is. */
+export interface AbridgeParams {
+  /** The session's. */
+  id: string;
+  /** How many messages the other store has. */
+  messages?: number;
+  /** The seq up to which it has the events. */
+  after?: number;
+  /** The fingerprint of that line. */
+  tip?: string;
+}
+
+/**
+ * Which lines of an export a pull can do without. They are the first messages, which have this `layout` and
+ * `digest`, and the events up to `after`, but for those in `events`. The export ends at `through`, whose line
+ * has the fingerprint `tip`.
+ */
+export interface Abridgement {
+  after: number;
+  ancestors: Ancestor[];
+  digest: string;
+  events: number[];
+  layout: number[];
+  through: number;
+  tip: string;
+}
+
 /** Note a decision, an observation, something that needs a person, or a task. */
 export interface AddRecordParams {
   /** An id or a key. */
@@ -200,6 +241,16 @@ export interface AddRecordParams {
 /** The id of what a call added or acted on. */
 export interface Added {
   id: string;
+}
+
+/**
+ * A session that the lines of another refer to. `layout` has the lengths of its log's runs of events and of
+ * messages, by turns. It is empty if no seq needs it.
+ */
+export interface Ancestor {
+  id: string;
+  layout: number[];
+  sources: string[];
 }
 
 /** Store messages, all or nothing, and reply when they are on disk. An unknown key starts a session. */
@@ -367,6 +418,11 @@ export interface BuildContextParams {
   record?: boolean;
 }
 
+/** The sessions that are not as the last pull saw them. */
+export interface Changed {
+  sessions: string[];
+}
+
 /** What an agent was doing at one moment. */
 export interface Checkpoint {
   at: string;
@@ -470,6 +526,14 @@ export interface Compaction {
   summarizer: string;
   tokens_after: number;
   tokens_before: number;
+}
+
+/** Here: which of those sessions have changed. What is known of any that a bucket no longer has is dropped. */
+export interface CompareParams {
+  /** What the other machine is called here. */
+  host: string;
+  /** Some or all of those from `pull.list`. */
+  buckets: Record<string, Record<string, string>>;
 }
 
 /** Mark a session as finished. It is archived, with the reason `completed`. */
@@ -631,6 +695,14 @@ export interface Description {
   usage: Usage;
 }
 
+/**
+ * What earlier pulls have seen of a host's store, in brief. Sessions are in 256 buckets, by a hash of their id.
+ * A bucket's digest covers its sessions' versions.
+ */
+export interface Digests {
+  digests: Record<string, string>;
+}
+
 /** What each part of the store takes on disk, and what is free. Each is in bytes. */
 export interface Disk {
   archive: number;
@@ -666,6 +738,7 @@ export interface Entries {
 /** A session, as lists show it. */
 export interface Entry {
   agent: string | null;
+  host: string | null;
   id: string;
   key: string | null;
   lastKey: string | null;
@@ -785,6 +858,12 @@ export interface GetDelegationParams {
   id: string;
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
+}
+
+/** Here: what earlier [pulls](pulling.md) have seen of a host. The `pull` methods are the steps of that command. */
+export interface GetDigestsParams {
+  /** What the other machine is called here. */
+  host: string;
 }
 
 /** A session's entry. */
@@ -908,6 +987,7 @@ export interface ImportedEntry {
   added: number;
   agent: string | null;
   file: string;
+  host: string | null;
   id: string;
   key: string | null;
   lastKey: string | null;
@@ -1000,6 +1080,12 @@ export interface ListBindingsParams {
   cursor?: string | null;
 }
 
+/** There: the sessions in the buckets whose digests are no longer these. */
+export interface ListChangedParams {
+  /** From `pull.digests`. */
+  digests: Record<string, string>;
+}
+
 /** A session's checkpoints, latest first. */
 export interface ListCheckpointsParams {
   /** An id or a key. */
@@ -1085,6 +1171,8 @@ export interface ListParams {
   folders?: string[] | null;
   /** Only those whose key matches this glob, such as `cron:*`. A cleared one goes by the key that it had. */
   key?: string | null;
+  /** Only those from this host. */
+  host?: string | null;
 }
 
 /** Records, latest first. */
@@ -1149,6 +1237,7 @@ export interface ListTrashParams {
 export interface ListedEntry {
   agent: string | null;
   cwd?: string | null;
+  host: string | null;
   id: string;
   key: string | null;
   lastKey: string | null;
@@ -1163,6 +1252,15 @@ export interface ListedEntry {
   subagents?: number;
   summary: string;
   title: string | null;
+}
+
+/**
+ * The buckets that have changed. Each has its sessions' versions, by id. `unreadable` has the ids of logs that
+ * cannot be used.
+ */
+export interface Listing {
+  buckets: Record<string, Record<string, string>>;
+  unreadable: string[];
 }
 
 /** Find a message in any of a space's sessions, also one that was taken back. */
@@ -1189,6 +1287,12 @@ export interface LogParams {
   through?: number | null;
   /** Only one kind of line. */
   only?: "events" | "messages" | null;
+}
+
+/** There: what is needed to find these sessions' copies in another store. */
+export interface MakeOffersParams {
+  /** From `pull.compare`. */
+  sessions: string[];
 }
 
 /** Something that is kept across sessions. */
@@ -1262,6 +1366,24 @@ export interface Notes {
 /** The result of a method that has nothing to say. */
 export type Nothing = Record<string, never>;
 
+/**
+ * A session that can be pulled. `sources` are the ids by which its copies are known. `started` puts sessions in
+ * order.
+ */
+export interface Offer {
+  id: string;
+  is_subagent: boolean;
+  parent: string | null;
+  sources: string[];
+  started: number;
+  version: string;
+}
+
+/** The sessions that were asked for, less any that are gone. */
+export interface Offers {
+  offers: Offer[];
+}
+
 /** A session's own settings. `settings` are all that the session sets. */
 export interface OwnSettings {
   settings: Record<string, unknown>;
@@ -1300,6 +1422,14 @@ export interface Place {
   exists: boolean;
   path: string;
   sessions: number;
+}
+
+/** Here: how much this store has of each. */
+export interface PlanParams {
+  /** What the other machine is called here. */
+  host: string;
+  /** From `pull.offer`. */
+  offers: Offer[];
 }
 
 /**
@@ -1645,6 +1775,8 @@ export interface SearchParams {
   before?: string | null;
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
+  /** Only in the sessions from this host. */
+  host?: string | null;
 }
 
 /**
@@ -1736,6 +1868,29 @@ export type StopParams = Record<string, never>;
 export interface Stopping {
   pid: number;
   systemd: boolean;
+}
+
+/** Here: take in one session's export, whole or not at all. */
+export interface StoreParams {
+  /** What the other machine is called here. */
+  host: string;
+  /** From `pull.offer`. */
+  offer: Offer;
+  /** From `pull.abridge`. */
+  abridgement: Abridgement;
+  /** Absolute. The export's other lines, as JSON Lines. */
+  path: string;
+}
+
+/**
+ * What became of a pulled session. With `deleted` it was deleted here, and stays so. With `needs_whole`, the
+ * lines that were left out are not here.
+ */
+export interface Stored {
+  added: number;
+  notes: string[];
+  outcome: "created" | "deleted" | "extended" | "needs_whole" | "unchanged";
+  session: Entry | null;
 }
 
 /** Take in what is new of one conversation, as following would, whether or not it is followed. */
@@ -1863,6 +2018,7 @@ export interface Trash {
 export interface TrashedEntry {
   agent: string | null;
   deletedAt: string | null;
+  host: string | null;
   id: string;
   key: string | null;
   lastKey: string | null;
@@ -1956,6 +2112,22 @@ export interface UpdateTaskParams {
 export interface Usage {
   input_tokens: number;
   output_tokens: number;
+}
+
+/**
+ * What a store has of a session already. That is so many `messages`, and the events up to the seq `after`, whose
+ * line has the fingerprint `tip`.
+ */
+export interface Want {
+  after: number;
+  id: string;
+  messages: number;
+  tip: string;
+}
+
+/** What to ask for. A session that was deleted here is left out. */
+export interface Wants {
+  wants: Want[];
 }
 
 /** In one step, set a binding's value and change its session, which begins if there is none. */
