@@ -160,6 +160,7 @@ class Trash:
         binding = change.session.binding
         if binding and len(await self._store.catalog.nowait.bindings.bound_to(binding.space, binding.name)) > 1:
             change.record(events.Unbound())
+            change.keep_last_line_here()
 
     # Keeping sub-agents with their parent
 

@@ -167,4 +167,5 @@ class Scanner:
             snapshot = await self._loader.load(session_id)
             change = Change(snapshot.session, times.now())
             change.record(events.Keyed(None))
+            change.keep_last_line_here()
             await self._loader.commit(snapshot, change)
