@@ -82,7 +82,7 @@ class ConversationStorer:
         self._config = config
         self._trash = trash
         # Two imports of one file at once would each find it new.
-        self._storing = asyncio.Lock()
+        self._storing = writer.locks.shared("importing")
 
     async def store(self, staged: StagedImport, source: Source) -> Outcome | None:
         """Extend the session that the conversation grew from, or else make a new one. None if it was deleted."""
