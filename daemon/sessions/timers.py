@@ -9,7 +9,6 @@ from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object
 from ...state.sessions import lifecycle
 from ...state.sessions.session import Session
-from ...storage.index.cache import CacheLost
 from ...storage.sessions.catalog import Catalog
 from ..log.change_feed import ChangeFeed
 from ..runtime.config import LiveConfig
@@ -123,7 +122,7 @@ class Timers:
             self._next_run = None
             try:
                 next_deadline = await self._move_due_sessions()
-            except (CacheLost, OSError) as error:
+            except (SessiondError, OSError) as error:
                 logger.error("cannot read the store: %s", error)
                 next_deadline = times.now() + _STORE_RETRY
             if next_deadline is not None:

@@ -8,13 +8,12 @@ than a session's own rows, has a transaction to itself.
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from ....protocol import jsontext
 from ....protocol.jsontext import Object
 from ....protocol.rules import Policy
 from ....state.sessions.session import Session
-from ...sessions import rows
+from ...sessions import rows, schedule
 from ...sessions.index_entries import IndexEntries
 from ..pieces import Piece, pieces_of
 from ..store import Head, HeadMoved
@@ -23,9 +22,7 @@ from .commits import Commits
 from .database import Connection, ConnectionLost, Database
 from .leases import LeaseLost, turn_name
 
-Outcome = Literal["stored", "moved", "lease lost"]
-
-_APPEND = f"SELECT sessiond.append({session_rows.as_jsonb('$1')}, $2)"
+_APPEND = f"SELECT * FROM sessiond.append({session_rows.as_jsonb('$1')}, $2)"
 
 
 @dataclass
@@ -40,6 +37,7 @@ class Append:
     # The rest is for a session's log.
     session: Session | None = None
     fields: dict[str, object] = field(default_factory=dict[str, object])
+    timer: dict[str, object] = field(default_factory=dict[str, object])
     state: bytes = b""
     entries: IndexEntries = field(default_factory=IndexEntries)
     has_new_details: bool = False
@@ -53,6 +51,7 @@ class Append:
         """`before` is its state at the expected head, if that is at hand."""
         self.session = session
         self.fields = session_rows.fields_of(session, policy)
+        self.timer = schedule.columns_of(session, policy)
         self.state = rows.encode_state(session)
         self.entries = IndexEntries.of(lines)
         details = session_rows.details_of(session).statements
@@ -69,7 +68,7 @@ class Append:
         return f"{self.expected.version.partition('.')[0]}.{token}"
 
     def describe(self, token: str, host_id: str, parts: list[bytes]) -> Object:
-        """What the function `append_one` takes. Its bytes are added to `parts`, which SQL counts from 1."""
+        """What the function `append` takes. Its bytes are added to `parts`, which SQL counts from 1."""
 
         def place_of(data: bytes) -> int:
             parts.append(data)
@@ -92,7 +91,7 @@ class Append:
         if self.leases:
             write["leases"] = self.leases
         if self.session:
-            write |= {"session": self.fields, "state": place_of(self.state), "names": {}}
+            write |= {"session": self.fields, "timer": self.timer, "state": place_of(self.state)}
         return write
 
 
@@ -111,24 +110,21 @@ class Appender:
         writes = [append.describe(token, self._host_id, parts) for append, token in zip(appends, tokens, strict=True)]
         for write, append in zip(writes, appends, strict=True):
             for batch in append.entries.batches():
-                write["names"] = session_rows.names_of(batch)
+                write |= session_rows.names_of(batch)
 
-        outcomes: list[Outcome]
         try:
             with self._database.connection() as connection:
-                outcomes = [outcome for (outcome,) in connection.run(_APPEND, jsontext.dumps_at_once(writes), parts)]
+                outcomes = dict(connection.run(_APPEND, jsontext.dumps_at_once(writes), parts))
         except ConnectionLost as loss:
-            committed = self._commits.settle(tokens, loss)
             # The rule of one that was not stored is run again, as after any other race.
-            outcomes = ["stored" if token in committed else "moved" for token in tokens]
-        return [_result_of(*each) for each in zip(appends, tokens, outcomes, strict=True)]
+            outcomes = dict.fromkeys(self._commits.settle(tokens, loss), "stored")
+        return [_result_of(append, token, outcomes) for append, token in zip(appends, tokens, strict=True)]
 
     def alone(self, append: Append) -> str:
         def write(connection: Connection, token: str) -> str:
             parts: list[bytes] = []
             described = jsontext.dumps([append.describe(token, self._host_id, parts)])
-            ((outcome,),) = connection.run(_APPEND, described, parts)
-            version = _result_of(append, token, outcome)
+            version = _result_of(append, token, dict(connection.run(_APPEND, described, parts)))
             if isinstance(version, Exception):
                 raise version
             if append.session:
@@ -140,7 +136,7 @@ class Appender:
         return self._commits.once(write)
 
 
-def _result_of(append: Append, token: str, outcome: Outcome) -> str | Exception:
-    if outcome == "stored":
-        return append.version_by(token)
-    return HeadMoved(append.expected.log) if outcome == "moved" else LeaseLost()
+def _result_of(append: Append, token: str, outcomes: dict[str, str]) -> str | Exception:
+    if token not in outcomes:
+        return HeadMoved(append.expected.log)
+    return append.version_by(token) if outcomes[token] == "stored" else LeaseLost()

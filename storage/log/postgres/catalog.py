@@ -1,7 +1,6 @@
 """The catalog in the database. It is written with the logs, so it is right for every host at once."""
 
 import hashlib
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ....protocol.errors import Unavailable
@@ -155,13 +154,11 @@ class PostgresCatalog(Catalog):
         def rewrite(connection: Connection) -> None:
             # Behind the lock that an append takes first, and one that is being appended to gets its rows from that.
             query = """
-                SELECT state, sessions.version FROM sessiond.logs JOIN sessiond.sessions ON id = name
+                SELECT state FROM sessiond.logs JOIN sessiond.sessions ON id = name
                 WHERE area = 'sessions' AND name = ANY($1) AND derived_by = $2 FOR NO KEY UPDATE SKIP LOCKED
             """
-            for state, version in connection.run(query, session_ids, rows.VERSION):
-                with suppress(Unavailable):
-                    session = decode_state(state)
-                    session_rows.put(connection, session, session_rows.fields_of(session, policy), version)
+            states = connection.run(query, session_ids, rows.VERSION)
+            session_rows.reschedule(connection, [decode_state(state) for (state,) in states], policy)
 
         await self._database.call(lambda: self._database.transact(rewrite))
 

@@ -245,42 +245,17 @@ BEGIN
     END LOOP;
 END $$;
 
--- Index some lines of a session. `names` has two objects, `ids` and `refs`, with a seq for each name.
-CREATE FUNCTION put_names(session_id text, names jsonb) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-    IF names ? 'ids' THEN
-        INSERT INTO sessiond.message_ids SELECT session_id, key, value::bigint FROM jsonb_each_text(names -> 'ids')
-        ON CONFLICT (session, id) DO UPDATE SET seq = excluded.seq;
-    END IF;
-    IF names ? 'refs' THEN
-        INSERT INTO sessiond.refs SELECT key, session_id, value::bigint FROM jsonb_each_text(names -> 'refs')
-        ON CONFLICT (ref, session) DO UPDATE SET seq = excluded.seq;
-    END IF;
-END $$;
-
--- Write a session's rows in `sessions` and `schedule`. `fields` has the columns of both.
-CREATE FUNCTION put_session(fields jsonb, new_version text, new_state bytea) RETURNS void LANGUAGE plpgsql AS $$
+-- Add a session's rows to `sessions` and `schedule`. `fields` has the columns of both.
+CREATE FUNCTION add_session(fields jsonb, new_version text, new_state bytea) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     given sessiond.sessions := jsonb_populate_record(NULL::sessiond.sessions, fields);
     timer sessiond.schedule := jsonb_populate_record(NULL::sessiond.schedule, fields);
 BEGIN
     given.version := new_version;
     given.state := new_state;
-    UPDATE sessiond.sessions SET
-        version = given.version, key = given.key, key_since = given.key_since, former_key = given.former_key,
-        title = given.title, status = given.status, last_message_at = given.last_message_at, last_seq = given.last_seq,
-        cwd = given.cwd, parent = given.parent, relation = given.relation, learning_for = given.learning_for,
-        is_learning_backlog = given.is_learning_backlog, agent = given.agent, host = given.host, entry = given.entry,
-        state = given.state, derived_by = given.derived_by,
-        is_displaced = is_displaced AND key IS NOT DISTINCT FROM given.key
-    WHERE id = given.id;
-    IF FOUND THEN
-        UPDATE sessiond.schedule SET due_at = timer.due_at, since = timer.since, outlook = timer.outlook
-        WHERE session = given.id;
-    ELSE
-        INSERT INTO sessiond.sessions VALUES (given.*);
-        INSERT INTO sessiond.schedule VALUES (given.id, timer.due_at, timer.since, timer.outlook);
-    END IF;
+    timer.session := given.id;
+    INSERT INTO sessiond.sessions VALUES (given.*);
+    INSERT INTO sessiond.schedule VALUES (timer.*);
 END $$;
 
 -- Whether the caller still has these leases, which are tokens by name. None is taken from it until it commits.
@@ -303,50 +278,76 @@ BEGIN
     END IF;
 END $$;
 
--- Compare and append. `writes.py` describes a write, which names its bytes by their places in `parts`.
-CREATE FUNCTION append_one(write jsonb, parts bytea[]) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    log_number bigint;
-    piece jsonb;
-BEGIN
-    IF write ? 'leases' AND NOT sessiond.has_leases(write -> 'leases') THEN
-        RETURN 'lease lost';
-    END IF;
-
-    -- A log that another writer has locked counts as moved, so that the other writes of the group do not wait for it.
-    -- So does one whose turn another host has, after it lost too often.
-    SELECT number INTO log_number FROM sessiond.logs
-    WHERE area = write ->> 'area' AND name = write ->> 'name' AND version = write ->> 'expected'
-    AND NOT EXISTS (
-        SELECT FROM sessiond.leases WHERE name = write ->> 'turn' AND host != write ->> 'host' AND expires_at > now()
-    )
-    FOR NO KEY UPDATE SKIP LOCKED;
-    IF NOT FOUND THEN
-        RETURN 'moved';
-    END IF;
-
-    UPDATE sessiond.logs
-    SET version = write ->> 'version', last_seq = (write -> 'last_seq')::bigint, bytes = bytes + (write -> 'bytes')::bigint
-    WHERE number = log_number;
-    FOR place IN 0 .. jsonb_array_length(write -> 'pieces') - 1 LOOP
-        piece := write -> 'pieces' -> place;
-        INSERT INTO sessiond.pieces
-        VALUES (log_number, (piece -> 0)::bigint, (piece -> 1)::bigint, false, parts[(piece -> 2)::integer]);
-    END LOOP;
-    INSERT INTO sessiond.changes (token, kind, log, after_seq, last_seq)
-    VALUES (write ->> 'token', 'written', log_number, (write -> 'after_seq')::bigint, (write -> 'last_seq')::bigint);
-
-    IF write ? 'session' THEN
-        PERFORM sessiond.put_session(write -> 'session', write ->> 'version', parts[(write -> 'state')::integer]);
-        PERFORM sessiond.put_names(write ->> 'name', write -> 'names');
-    END IF;
-    RETURN 'stored';
-END $$;
-
-CREATE FUNCTION append(writes jsonb, parts bytea[]) RETURNS SETOF text LANGUAGE plpgsql AS $$
+-- Compare and append, for several logs in one statement, since to begin one costs more than a row does. `appends.py`
+-- describes a write, which names its bytes by their places in `parts`. It gives the writes that were stored, and those
+-- that have lost a lease. The head of any other has moved.
+-- The plan is kept, so it must be one that suits the tables however large they become.
+CREATE FUNCTION append(writes jsonb, parts bytea[]) RETURNS TABLE (write_token text, outcome text) LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET jit = off
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
 BEGIN
     PERFORM sessiond.be_durable();
-    FOR place IN 0 .. jsonb_array_length(writes) - 1 LOOP
-        RETURN NEXT sessiond.append_one(writes -> place, parts);
-    END LOOP;
+    RETURN QUERY
+    WITH given AS MATERIALIZED (
+        SELECT *, leases IS NULL OR sessiond.has_leases(leases) AS has_leases
+        FROM jsonb_to_recordset(writes) AS write (
+            token text, host text, area text, name text, expected text, version text, turn text, leases jsonb,
+            after_seq bigint, last_seq bigint, bytes bigint, pieces jsonb,
+            session sessiond.sessions, timer sessiond.schedule, state integer, ids jsonb, refs jsonb
+        )
+    ),
+    -- A log that another writer has locked counts as moved, so that the other writes do not wait for it. So does one
+    -- whose turn another host has, and one that the catalog does not have as it is.
+    locked AS MATERIALIZED (
+        SELECT given.*, log.number FROM given, LATERAL (
+            SELECT number FROM sessiond.logs
+            WHERE logs.area = given.area AND logs.name = given.name AND logs.version = given.expected
+            FOR NO KEY UPDATE SKIP LOCKED
+        ) AS log
+        WHERE has_leases
+        AND given.host = coalesce(
+            (SELECT lease.host FROM sessiond.leases AS lease WHERE lease.name = turn AND expires_at > now()), given.host
+        )
+        AND (state IS NULL OR expected = (SELECT sessions.version FROM sessiond.sessions WHERE id = given.name))
+    ),
+    -- Of two writes to one log, this takes one.
+    stored AS (
+        UPDATE sessiond.logs SET version = locked.version, last_seq = locked.last_seq, bytes = logs.bytes + locked.bytes
+        FROM locked WHERE logs.number = locked.number RETURNING locked.*
+    ),
+    new_pieces AS (
+        INSERT INTO sessiond.pieces
+        SELECT number, (piece -> 0)::bigint, (piece -> 1)::bigint, false, parts[(piece -> 2)::integer]
+        FROM stored, jsonb_array_elements(stored.pieces) AS piece
+    ),
+    new_changes AS (
+        INSERT INTO sessiond.changes (token, kind, log, after_seq, last_seq)
+        SELECT token, 'written', number, after_seq, last_seq FROM stored
+    ),
+    new_states AS (
+        UPDATE sessiond.sessions SET
+            version = stored.version, state = parts[stored.state], entry = (session).entry,
+            key = (session).key, key_since = (session).key_since, former_key = (session).former_key,
+            title = (session).title, status = (session).status, last_message_at = (session).last_message_at,
+            last_seq = (session).last_seq, cwd = (session).cwd, parent = (session).parent, relation = (session).relation,
+            learning_for = (session).learning_for, is_learning_backlog = (session).is_learning_backlog,
+            agent = (session).agent, host = (session).host, derived_by = (session).derived_by,
+            is_displaced = is_displaced AND key IS NOT DISTINCT FROM (session).key
+        FROM stored WHERE id = (session).id
+    ),
+    new_timers AS (
+        UPDATE sessiond.schedule SET due_at = (timer).due_at, since = (timer).since, outlook = (timer).outlook
+        FROM stored WHERE schedule.session = (stored.session).id
+    ),
+    new_ids AS (
+        INSERT INTO sessiond.message_ids SELECT name, key, value::bigint FROM stored, jsonb_each_text(ids)
+        ON CONFLICT (session, id) DO UPDATE SET seq = excluded.seq
+    ),
+    new_refs AS (
+        INSERT INTO sessiond.refs SELECT key, name, value::bigint FROM stored, jsonb_each_text(stored.refs)
+        ON CONFLICT (ref, session) DO UPDATE SET seq = excluded.seq
+    )
+    SELECT token, 'stored' FROM stored
+    UNION ALL
+    SELECT token, 'lease lost' FROM given WHERE NOT has_leases;
 END $$;

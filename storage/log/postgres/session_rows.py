@@ -12,23 +12,30 @@ from . import names
 from .database import Connection
 from .sql import Statements
 
-# These hold JSON, which has no U+0000, and must come back whole.
-_DOCUMENTS = ("entry", "outlook")
+_ADD_NAMES = {
+    "ids": """
+        INSERT INTO sessiond.message_ids SELECT $1, key, value::bigint FROM jsonb_each_text({})
+        ON CONFLICT (session, id) DO UPDATE SET seq = excluded.seq
+    """,
+    "refs": """
+        INSERT INTO sessiond.refs SELECT key, $1, value::bigint FROM jsonb_each_text({})
+        ON CONFLICT (ref, session) DO UPDATE SET seq = excluded.seq
+    """,
+}
 _DETAIL_TABLES = ("sources", "cursors", "readings", "unknown", "bindings")
 
 
 def fields_of(session: Session, policy: Policy) -> dict[str, object]:
-    """What the function `put_session` takes."""
-    columns = rows.columns_of(session, policy) | schedule.columns_of(session, policy)
+    """A session's row, as JSON for the schema's functions."""
     fields = {
-        column: names.stored(value) if type(value) is str and column not in _DOCUMENTS else value
-        for column, value in columns.items()
+        column: names.stored(value) if type(value) is str and column != "entry" else value
+        for column, value in rows.columns_of(session, policy).items()
     }
-    return fields | {"derived_by": rows.VERSION, "is_displaced": False}
+    return fields | {"derived_by": rows.VERSION}
 
 
 def names_of(batch: EntryBatch) -> dict[str, dict[str, int]]:
-    """What the function `put_names` takes. Where a name comes twice, the later line has it."""
+    """Under `ids` and `refs`, the seq of each name. Where a name comes twice, the later line has it."""
     seqs_by_kind: dict[str, dict[str, int]] = {}
     for name, seq in batch.names:
         kind = "refs" if name.startswith(REF_PREFIX) else "ids"
@@ -42,16 +49,30 @@ def details_of(session: Session) -> Statements:
     return details
 
 
-def insert(connection: Connection, session: Session, fields: dict[str, object], version: str) -> None:
+def insert(connection: Connection, session: Session, policy: Policy, version: str, is_displaced: bool) -> None:
     """Write the rows of a session's state, which the catalog does not have."""
-    put(connection, session, fields, version)
+    fields = fields_of(session, policy) | schedule.columns_of(session, policy) | {"is_displaced": is_displaced}
+    statement = f"SELECT 1 FROM sessiond.add_session({as_jsonb('$1')}, $2, $3)"
+    connection.run(statement, jsontext.dumps(fields), version, rows.encode_state(session))
     details_of(session).run_on(connection)
 
 
-def put(connection: Connection, session: Session, fields: dict[str, object], version: str) -> None:
-    """Write only its rows in `sessions` and `schedule`."""
-    statement = f"SELECT 1 FROM sessiond.put_session({as_jsonb('$1')}, $2, $3)"
-    connection.run(statement, jsontext.dumps(fields), version, rows.encode_state(session))
+def reschedule(connection: Connection, sessions: Iterable[Session], policy: Policy) -> None:
+    """Write again what depends on the settings."""
+    changed = [
+        {"id": session.id, "entry": rows.columns_of(session, policy)["entry"], **schedule.columns_of(session, policy)}
+        for session in sessions
+    ]
+    statement = f"""
+        WITH new AS (
+            SELECT * FROM jsonb_to_recordset({as_jsonb("$1")})
+            AS new (id text, entry text, due_at bigint, since bigint, outlook text)
+        ),
+        entries AS (UPDATE sessiond.sessions SET entry = new.entry FROM new WHERE sessions.id = new.id)
+        UPDATE sessiond.schedule SET due_at = new.due_at, since = new.since, outlook = new.outlook
+        FROM new WHERE session = new.id
+    """
+    connection.run(statement, jsontext.dumps(changed))
 
 
 def replace_details(connection: Connection, session: Session) -> None:
@@ -62,9 +83,8 @@ def replace_details(connection: Connection, session: Session) -> None:
 
 def add_lines(connection: Connection, session_id: str, batches: Iterable[EntryBatch]) -> None:
     for batch in batches:
-        if batch.names:
-            statement = f"SELECT 1 FROM sessiond.put_names($1, {as_jsonb('$2')})"
-            connection.run(statement, session_id, jsontext.dumps(names_of(batch)))
+        for kind, seqs in names_of(batch).items():
+            connection.run(_ADD_NAMES[kind].format(as_jsonb("$2")), session_id, jsontext.dumps(seqs))
         events = Statements()
         rows.add_events(events, session_id, batch.events)
         events.run_on(connection)

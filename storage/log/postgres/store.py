@@ -102,8 +102,7 @@ class PostgresLogStore:
         is_displaced = may_share_key and bool(
             connection.run("SELECT 1 FROM sessiond.sessions WHERE key = $1", session.key)
         )
-        fields = session_rows.fields_of(session, self.catalog.policy) | {"is_displaced": is_displaced}
-        session_rows.insert(connection, session, fields, version)
+        session_rows.insert(connection, session, self.catalog.policy, version, is_displaced)
         session_rows.add_lines(connection, session.id, entries.batches())
         return is_displaced
 
