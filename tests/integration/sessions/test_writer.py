@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from sessiond.protocol.errors import Conflict, Unavailable
+from sessiond.protocol.errors import Unavailable
 from sessiond.state.log import events
 from support.damage import rewrite
 from support.talk import contents, user
@@ -32,14 +32,15 @@ def test_a_rule_runs_again_on_a_log_that_another_program_changed_under_it(app):
     assert [line["title"] for line in app.lines(session) if line.get("type") == "title"] == ["orchid!"]
 
 
-def test_a_rule_that_always_loses_ends_in_a_conflict_and_stores_nothing(app):
+def test_a_rule_that_always_loses_is_given_up_and_stores_nothing(app, monkeypatch):
+    monkeypatch.setattr("sessiond.daemon.sessions.writer._MOST_RETRIES", 5)
     session = app.append("k", user("tulip"))["id"]
 
     def rule(change):
         rewrite(app.home, app.kind, session, lambda data: data.replace(b"tulip", b"tulips"))
         change.record(events.Titled("Never"))
 
-    with pytest.raises(Conflict, match="another writer"):
+    with pytest.raises(Unavailable, match="another writer"):
         app.run(app.parts.writer.update(session, rule))
     assert b"Never" not in app.logs.read(session)
 
