@@ -3,6 +3,9 @@
 Transactions commit out of the order of their ids, so no one number says how far a reader is. A *position* is
 PostgreSQL's snapshot instead: the first id that had not begun, and the earlier ones that had not ended. What a later
 snapshot sees and that one did not is exactly what was committed in between. Any host can go on from any position.
+
+After a crash, the server gives out again the ids that had not reached its disk. So a position ends at the last change
+that it has seen, which is on the disk, and not at the last id that was given out.
 """
 
 import re
@@ -13,9 +16,17 @@ from .database import Database
 
 _POSITION = re.compile(r"(\d{1,19}):(\d{1,19}):((?:\d{1,19},?)*)", re.ASCII)
 
+# What `_position_of` takes.
+_NOW = """
+    pg_current_snapshot()::text,
+    greatest(
+        (SELECT xid FROM sessiond.changes WHERE kind != 'void' ORDER BY xid DESC LIMIT 1),
+        (SELECT pruned_through FROM sessiond.about)
+    )::text
+"""
 # It gives one row with no name if nothing has changed.
-_SINCE = """
-    SELECT pg_current_snapshot()::text, changed.* FROM (SELECT) AS always LEFT JOIN (
+_SINCE = f"""
+    SELECT {_NOW}, changed.* FROM (SELECT) AS always LEFT JOIN (
         SELECT name, area = 'sessions', min(after_seq), max(changes.last_seq) FILTER (WHERE after_seq IS NOT NULL),
             max(changes.last_seq), bool_or(kind = 'removed'), bool_or(NOT starts_with(token, $3))
         FROM sessiond.changes JOIN sessiond.logs ON number = log
@@ -63,15 +74,16 @@ class Changes:
         self._commits = commits
 
     async def position_now(self) -> str:
-        ((position,),) = await self._database.rows("SELECT pg_current_snapshot()::text")
-        return position
+        ((snapshot, last_change),) = await self._database.rows(f"SELECT {_NOW}")
+        return _position_of(snapshot, last_change)
 
     async def since(self, position: str) -> tuple[list[LogChange], str]:
         """The changes after a position that is known, and the position after them."""
         _, first_not_begun, not_ended = position.split(":")
         unfinished = [xid for xid in not_ended.split(",") if xid]
         rows = await self._database.rows(_SINCE, first_not_begun, unfinished, self._commits.prefix)
-        return [LogChange(*change) for _, *change in rows if change[0]], rows[0][0]
+        snapshot, last_change = rows[0][:2]
+        return [LogChange(*change) for _, _, *change in rows if change[0]], _position_of(snapshot, last_change)
 
     async def is_known(self, position: str) -> bool:
         """Whether a text is a position of this server's, and all the changes after it are still there."""
@@ -81,3 +93,10 @@ class Changes:
     async def prune(self) -> bool:
         """Delete some of the changes that are too old to go on from, and say whether there were any."""
         return bool(await self._database.rows(_PRUNE))
+
+
+def _position_of(snapshot: str, last_change: str) -> str:
+    """A snapshot, cut short after the id of the last change that it sees."""
+    end = int(last_change) + 1
+    not_ended = [int(xid) for xid in snapshot.split(":")[2].split(",") if xid and int(xid) < end]
+    return f"{min(not_ended, default=end)}:{end}:{','.join(map(str, not_ended))}"
