@@ -39,7 +39,7 @@ class SharedIntentFile:
 
     def write(self, data: bytes) -> None:
         statement = "INSERT INTO sessiond.intents VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET data = $2"
-        self._database.read(statement, self._name, data)
+        self._database.transact(lambda connection: connection.run(statement, self._name, data))
 
     def remove(self) -> None:
         self._database.read("DELETE FROM sessiond.intents WHERE name = $1", self._name)

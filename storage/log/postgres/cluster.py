@@ -106,7 +106,11 @@ class Cluster:
     async def order_erasure(self, data: bytes) -> None:
         """Leave a note for every other host, also for one that is off."""
         statement = "INSERT INTO sessiond.erasures (host, data) SELECT id, $2 FROM sessiond.hosts WHERE id != $1"
-        await self._database.rows(statement, self._host_id, data)
+
+        def order(connection: Connection) -> None:
+            connection.run(statement, self._host_id, data)
+
+        await self._database.call(lambda: self._database.transact(order))
 
     async def next_erasure(self) -> tuple[int, bytes] | None:
         """The oldest note for this host, with its number."""

@@ -49,7 +49,6 @@ class Commits:
         results: list[T] = []
         try:
             with self._database.transaction() as connection:
-                connection.run("SELECT 1 FROM sessiond.be_durable()")
                 results.append(work(connection, token))
         except ConnectionLost as error:
             was_commit_sent = bool(results)

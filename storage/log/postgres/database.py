@@ -28,7 +28,12 @@ _PAUSE_SECONDS = 0.25
 # The event loop waits no longer for a server that takes requests and answers none.
 _CALL_SECONDS = 30
 # If a daemon freezes inside a transaction, the server ends that, and so frees its locks.
-_BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+# And what it commits is on the disk, whatever the server's default is: the daemon goes on from there after a crash.
+_BEGIN = """
+    BEGIN;
+    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
+"""
 
 
 class ConnectionLost(StoreUnreachable):

@@ -44,3 +44,11 @@ def test_a_position_holds_when_a_crash_has_transaction_ids_given_out_again(serve
     reply = host.append("k", user())
 
     assert host.run(feed.written_since(position)) == {reply["id"]: reply["seq"] - 1}
+
+
+def test_what_a_transaction_has_written_outlasts_a_crash(server, host):
+    """A long log is sent in several, and a later one counts on those before it."""
+    database = host.parts.admin.database
+    database.transact(lambda connection: connection.run("INSERT INTO sessiond.intents VALUES ('step', '')"))
+    crash(server)
+    assert server.run("SELECT name::text FROM sessiond.intents") == [("step",)]
