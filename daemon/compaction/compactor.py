@@ -139,6 +139,7 @@ class Compactor:
             return await self._reader.read(session_id, _unchanged)
 
         def begin(change: Change) -> None:
+            _check_is_ours(change, is_begun=False)
             self._compacting_ids.add(session_id)
             lifecycle.begin_compaction(change, reason)
 
@@ -185,6 +186,7 @@ class Compactor:
         problem = f"it took over {times.format_duration(job.settings.compact_timeout)}" if has_timed_out else str(error)
 
         def end(change: Change) -> None:
+            _check_is_ours(change, is_begun=True)
             if self._stop.is_set():
                 lifecycle.end_compaction(change, "interrupted")
             else:
@@ -195,7 +197,14 @@ class Compactor:
         return Unavailable(f"compacting {session_id} failed: {problem}; its messages are all there")
 
 
+def _check_is_ours(change: Change, is_begun: bool) -> None:
+    """Once this daemon has lost its lease, another host may end the compaction, or begin one."""
+    if (change.session.status == "compacting") != is_begun:
+        raise Unavailable(f"another host has taken over compacting {change.session.id}; its messages are all there")
+
+
 def _finish(job: _Job, summary: Summary, change: Change) -> events.Compacted:
+    _check_is_ours(change, is_begun=True)
     planned_on = job.history.session
     if since_reset(change.session).abandoned != planned_on.abandoned:
         raise Unavailable(f"{planned_on.id} was rewound while it was being compacted; compact it again")

@@ -4,9 +4,10 @@ import signal
 
 import pytest
 
+from sessiond.protocol.errors import Unavailable
 from support.embedded import Embedded, shorten_watcher_step
-from support.postgres import Server
-from support.talk import user
+from support.postgres import Server, run_in
+from support.talk import chat, user
 
 
 @pytest.fixture
@@ -52,3 +53,21 @@ def test_what_a_transaction_has_written_outlasts_a_crash(server, host):
     database.transact(lambda connection: connection.run("INSERT INTO sessiond.intents VALUES ('step', '')"))
     crash(server)
     assert server.run("SELECT name::text FROM sessiond.intents") == [("step",)]
+
+
+def test_a_compaction_whose_lease_is_gone_ends_as_a_refusal_and_not_as_a_fault(app, other, home, caplog):
+    gate = home / "gate"
+    script = f"cat >/dev/null; until [ -e {gate} ]; do sleep 0.02; done"
+    app.configure(f'summarizer = "command"\nsummarizer_command = ["sh", "-c", "{script}"]\nkeep_messages = 2')
+    session_id = app.append("k", *chat(10))["id"]
+    compaction = app.begin("session.compact", session="k")
+    app.until(lambda: app.cataloged(session_id).session.status == "compacting")
+    run_in(app.home, "DELETE FROM sessiond.leases")
+    assert other.get("k")["status"] == "active"
+
+    gate.touch()
+    app.until(compaction.done)
+
+    assert isinstance(compaction.exception(), Unavailable)
+    assert "another host" in str(compaction.exception())
+    assert not any(record.exc_info for record in caplog.records)
