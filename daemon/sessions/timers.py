@@ -9,6 +9,7 @@ from ...protocol.errors import SessiondError
 from ...protocol.jsontext import Object
 from ...state.sessions import lifecycle
 from ...state.sessions.session import Session
+from ...storage.log.store import StoreUnreachable
 from ...storage.sessions.catalog import Catalog
 from ..log.change_feed import ChangeFeed
 from ..runtime.config import LiveConfig
@@ -147,6 +148,9 @@ class Timers:
         try:
             # Any update makes the transitions that are due. This rule only undoes an earlier retry.
             await self._writer.update(session_id, lambda _: self._catalog.reset_timer(session_id))
+        except StoreUnreachable:
+            # It is no fault of this session's. Its claim runs out in seconds, and then any host takes it.
+            raise
         except (SessiondError, OSError) as error:
             logger.error("cannot move %s on, and will try again: %s", session_id, error)
             await self._catalog.retry_timer_at(session_id, times.now() + _SESSION_RETRY)

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from sessiond.protocol.errors import Unavailable
+from sessiond.storage.log.store import StoreUnreachable
 from support.embedded import Embedded, shorten_watcher_step
 from support.postgres import Server, run_in
 from support.talk import chat, user
@@ -71,3 +72,17 @@ def test_a_compaction_whose_lease_is_gone_ends_as_a_refusal_and_not_as_a_fault(a
     assert isinstance(compaction.exception(), Unavailable)
     assert "another host" in str(compaction.exception())
     assert not any(record.exc_info for record in caplog.records)
+
+
+def test_a_timer_that_an_outage_has_held_up_fires_when_its_claim_ends(clock, app, wait, monkeypatch):
+    async def fail(*_):
+        raise StoreUnreachable("the connection was lost")
+
+    session_id = app.append("k", user())["id"]
+    with monkeypatch.context() as patch:
+        patch.setattr(app.parts.store, "append", fail)
+        wait(minutes=30)
+    assert app.cataloged(session_id).session.status == "active"
+
+    wait(seconds=11)
+    assert app.cataloged(session_id).session.status == "idle"
