@@ -87,7 +87,8 @@ class Membership:
             await self._correct_clock()
         except StoreUnreachable as error:
             if self._failure is None:
-                logger.error("%s; requests are refused until it is back", error)
+                # As text, so that `OutageFilter` passes it for every outage.
+                logger.error("%s; requests are refused until it is back", str(error))
             self._failure = self._failure or str(error)
             return
         if self._failure:

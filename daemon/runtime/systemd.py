@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ...protocol.escapes import escape_controls
+from .outage_filter import OutageFilter
 from .worker import wait_for_any
 
 # The exit status on which the unit does not restart the daemon: EX_CONFIG.
@@ -98,6 +99,7 @@ def set_up_logging(environ: Mapping[str, str]) -> None:
     """Send the daemon's log messages to standard error, in the journal's format if that is where it leads."""
     stderr = os.fstat(sys.stderr.fileno())
     handler = logging.StreamHandler()
+    handler.addFilter(OutageFilter())
     if environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
         handler.setFormatter(_JournalFormatter())
     else:
