@@ -7,7 +7,7 @@ NODE_READY := node_modules/.ready
 NPM_INSTALL := npm install --ignore-scripts --no-package-lock --no-audit --no-fund
 TYPESCRIPT := 'client/**/*.ts' 'tests/**/*.ts' '!client/typescript/methods.ts'
 
-.PHONY: demo test test-faults test-agents lint lint-typescript format docs pictures bench
+.PHONY: demo test test-faults test-cluster-faults test-agents lint lint-typescript format docs pictures bench
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -25,10 +25,16 @@ demo: $(READY)
 test: $(READY) $(if $(shell command -v npm),$(NODE_READY))
 	$(BIN)/pytest -q -n 3
 
-# Needs Linux and cc, and for a loss of power root and loop devices. It takes about 45 minutes.
+# Needs Linux and cc, and for a loss of power root and loop devices. It takes about 55 minutes.
 test-faults: $(READY)
 	cd tests && $(abspath $(BIN))/python -m faults $(ONLY)
 	FUZZ_ROUNDS=50 $(BIN)/pytest -q -n 2 tests/integration/test_fuzzing.py
+	$(if $(ONLY),,$(MAKE) test-cluster-faults)
+
+# The part for the postgres store. Needs its server, root, `ip` and libfaketime. It takes about 10 minutes.
+test-cluster-faults: $(READY)
+	cd tests && $(abspath $(BIN))/python -m faults.cluster $(ONLY)
+	cd tests && $(abspath $(BIN))/python -m faults.cluster --control
 
 # Needs Node 24 and Linux. The agents get a network namespace with nothing in it but loopback.
 test-agents: $(READY) tests/agents/node_modules
