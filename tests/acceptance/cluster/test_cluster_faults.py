@@ -14,10 +14,8 @@ pytestmark = pytest.mark.timeout(600)
 
 ONE_OF_EACH_KIND = [
     "kill-in-a-compaction",
-    "freeze-past-a-lease",
     "crash-the-server",
-    "restart-the-server",
-    "cut-off",
+    "cut-off-during-a-freeze",
     "lose-commits",
     "set-clocks-wrong",
 ]

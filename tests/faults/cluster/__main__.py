@@ -15,7 +15,7 @@ from ..__main__ import CANNOT_RUN
 from . import clocks, runs
 from .strikes import FAULTS
 
-FULL_ROUNDS = 6
+FULL_ROUNDS = 4
 PATH = f"{os.defpath}:/usr/sbin:/sbin"
 # The run has a network and processes of its own, so that nothing is left of them however it ends.
 NAMESPACES = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]

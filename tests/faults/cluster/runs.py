@@ -19,7 +19,7 @@ from .writers import Writers
 
 # What one daemon may log over one fault, apart from transitions. Its clients send it some ten requests a second.
 _MOST_COMPLAINTS = 25
-_STALE_APPENDS = 20
+_STALE_APPENDS = 10
 _UNSETTLED = """
     SELECT id FROM sessiond.sessions WHERE status != 'archived' UNION ALL SELECT session FROM sessiond.owed_actions
 """

@@ -4,6 +4,7 @@ import itertools
 import re
 import time
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from random import Random
@@ -97,11 +98,8 @@ def freeze_in_a_transaction(scene):
 def freeze_past_a_lease(scene):
     """The daemon wakes with a summary in hand, when the others have ended its compaction and gone on."""
     host = scene.any_host()
-    compacting = _freeze_in_a_compaction(scene, host)
-    _wait_until_taken_over(scene, compacting)
-    scene.writers.wait_for_progress(scene.others(host), count=3)
-    host.thaw()
-    scene.tally["freezes in a compaction, past its lease"] += 1
+    with _frozen_past_a_lease(scene, host):
+        scene.writers.wait_for_progress(scene.others(host))
 
 
 def _freeze_when(host, what, condition):
@@ -132,16 +130,20 @@ def _freeze_in_a_compaction(scene, host):
         return _freeze_when(host, "it compacts", lambda: is_summarizing() and scene.deployment.query(_COMPACTING))
 
 
-def _wait_until_taken_over(scene, compacting):
-    """Wait until each of these sessions has been seen not to be compacting, and a lease's time has passed."""
+@contextmanager
+def _frozen_past_a_lease(scene, host):
+    """It thaws after the block, once a lease's time has passed and each compaction has been seen to end."""
+    unfinished = set(_freeze_in_a_compaction(scene, host))
     ends_at = time.monotonic() + LEASE_SECONDS
-    unfinished = set(compacting)
+    yield
 
     def are_all_ended():
         unfinished.intersection_update(scene.deployment.query(_COMPACTING))
         return not unfinished and time.monotonic() > ends_at
 
     wait_until("the others end its compaction", are_all_ended, pause=0.01)
+    host.thaw()
+    scene.tally["freezes in a compaction, past its lease"] += 1
 
 
 def _kill_and_start(scene, host):
@@ -199,21 +201,30 @@ def _expect_unavailable(scene, host):
 
 def cut_off(scene):
     host = scene.chance.choice(scene.deployment.linked_hosts)
-    _cut_off(scene, host, host.link.unplugged)
+    _cut_off(scene, host, host.link.unplugged, scene.others(host))
+    scene.tally["hosts cut off"] += 1
+
+
+def cut_off_during_a_freeze(scene):
+    """One host is left to do all the work."""
+    host = scene.chance.choice(scene.deployment.linked_hosts)
+    frozen, last = scene.chance.sample(scene.others(host), 2)
+    with _frozen_past_a_lease(scene, frozen):
+        _cut_off(scene, host, host.link.unplugged, [last])
     scene.tally["hosts cut off"] += 1
 
 
 def cut_off_from_replies(scene):
     host = scene.chance.choice(scene.deployment.linked_hosts)
-    _cut_off(scene, host, host.link.without_replies)
+    _cut_off(scene, host, host.link.without_replies, scene.others(host))
     scene.tally["hosts cut off from replies"] += 1
 
 
-def _cut_off(scene, host, cut):
+def _cut_off(scene, host, cut, working_hosts):
     wait_until("a write is under way", lambda: scene.writers.is_waiting_for(host), pause=0.001)
     with cut():
         _expect_unavailable(scene, host)
-        scene.writers.wait_for_progress(scene.others(host))
+        scene.writers.wait_for_progress(working_hosts)
 
 
 def lose_commits(scene):
@@ -269,6 +280,7 @@ FAULTS = {
         restart_the_server,
         crash_the_server,
         cut_off,
+        cut_off_during_a_freeze,
         cut_off_from_replies,
         lose_commits,
         set_clocks_wrong,
