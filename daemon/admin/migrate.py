@@ -31,6 +31,9 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, pro
         progress(0, 0)
         if is_purge_unfinished(source) or is_purge_unfinished(target):
             raise Conflict("a purge was cut short; start the daemon once, which finishes it")
+        if source.has_erasures_waiting():
+            # The copy that an earlier migration has kept would bring those sessions back.
+            raise Conflict("another host has purged what this one still has; start the daemon once, which erases it")
         migration = Migration(source, target, skip_damaged)
         marker = home.read_marker(folder) or home.Marker()
         # What was copied from is older than the store in use, and would bring back what has been deleted since.
@@ -43,6 +46,7 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, pro
                 migration.run(progress)
                 _check_unused(source, target)
             home.write_marker(folder, kind, copied_from=source.kind)
+        target.note_migration_in()
         _set_store(locations.config, kind)
     return {
         "from": source.location,

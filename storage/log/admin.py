@@ -105,11 +105,19 @@ class LogAdmin(Protocol):
         """The names of the other hosts whose daemons are using it now."""
         ...
 
+    def has_erasures_waiting(self) -> bool:
+        """Whether other hosts have purged anything that this one has yet to erase from its own disk."""
+        ...
+
     def check(self) -> list[Finding]:
         """Faults that reading each log would not show."""
         ...
 
     # Changing
+
+    def note_migration_in(self) -> None:
+        """Note that this host has moved here. It keeps a copy, and so must hear of every purge from now on."""
+        ...
 
     def replay(self, log: LogId) -> Iterator[Object]:
         """Finish what a crash left undone to a log, and give every line. Raises `Damaged` at the first fault."""

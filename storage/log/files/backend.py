@@ -123,6 +123,12 @@ class FileBackend:
     def other_daemons(self) -> list[str]:
         return []
 
+    def has_erasures_waiting(self) -> bool:
+        return False
+
+    def note_migration_in(self) -> None:
+        """No other host purges anything."""
+
     def check(self) -> list[Finding]:
         findings: list[Finding] = []
         if self.journal.path.exists():

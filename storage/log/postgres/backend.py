@@ -13,7 +13,7 @@ from ..quarantine import Quarantine, repair_message
 from ..store import AREAS, Area, Head, LogId, LogStore
 from . import schema
 from .address import Address
-from .cluster import other_hosts
+from .cluster import other_hosts, register
 from .commits import Commits
 from .database import Database
 from .reader import PostgresReader
@@ -143,6 +143,10 @@ class PostgresBackend:
     def other_daemons(self) -> list[str]:
         return [host.name for host in other_hosts(self.database, self.host_id)] if self.is_present() else []
 
+    def has_erasures_waiting(self) -> bool:
+        query = "SELECT 1 FROM sessiond.erasures WHERE host = $1 LIMIT 1"
+        return self.is_present() and bool(self.database.read(query, self.host_id))
+
     def check(self) -> list[Finding]:
         findings: list[Finding] = []
         if self.is_present():
@@ -153,6 +157,9 @@ class PostgresBackend:
         return findings
 
     # Changing
+
+    def note_migration_in(self) -> None:
+        register(self.database, self.host_id, self.home)
 
     def replay(self, log: LogId) -> Iterator[Object]:
         return recovery.checked_lines(self.dump(log))

@@ -14,6 +14,7 @@ from .database import Connection, Database
 from .leases import LEASE_SECONDS, Leases
 
 _IS_RUNNING = f"is_running AND seen_at > now() - interval '{LEASE_SECONDS} seconds'"
+_REGISTER = "INSERT INTO sessiond.hosts (id, name) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET seen_at = now()"
 _CHECK_IN = """
     INSERT INTO sessiond.hosts (id, name, is_running, settings) VALUES ($1, $2, true, $3)
     ON CONFLICT (id) DO UPDATE SET name = $2, is_running = true, seen_at = now(), settings = $3
@@ -47,6 +48,15 @@ def other_hosts(database: Database, host_id: str) -> list[Host]:
     return list(map(Host._make, database.read(query, host_id)))
 
 
+def register(database: Database, host_id: str, home: Path) -> None:
+    """Have a host told of purges from now on. It blocks."""
+    if not database.read("SELECT 1 FROM sessiond.hosts WHERE id = $1", host_id):
+        # It has not been told what was purged until now.
+        with suppress(FileNotFoundError):
+            shutil.rmtree(home / "cache")
+    database.read(_REGISTER, host_id, socket.gethostname())
+
+
 class Cluster:
     """One daemon's part in a shared database. Making one registers its host, so it comes before any cache is opened."""
 
@@ -55,10 +65,7 @@ class Cluster:
         self._host_id = host_id
         self.leases = Leases(database, host_id)
         self.changes = Changes(database, commits)
-        if not database.read("SELECT 1 FROM sessiond.hosts WHERE id = $1", host_id):
-            # It has not been told what was purged.
-            with suppress(FileNotFoundError):
-                shutil.rmtree(home / "cache")
+        register(database, host_id, home)
         database.read(_CHECK_IN, host_id, socket.gethostname(), None)
         # The daemon before this one has let go of the store's folder, and so is gone.
         database.read("DELETE FROM sessiond.leases WHERE host = $1", host_id)

@@ -111,6 +111,12 @@ class SqliteBackend:
     def other_daemons(self) -> list[str]:
         return []
 
+    def has_erasures_waiting(self) -> bool:
+        return False
+
+    def note_migration_in(self) -> None:
+        """No other host purges anything."""
+
     def check(self) -> list[Finding]:
         try:
             faults = [fault for (fault,) in self._database.read("PRAGMA integrity_check(3)") if fault != "ok"]

@@ -1,0 +1,55 @@
+"""A migration beside other hosts brings back nothing that was purged, and loses nothing that is in use."""
+
+import pytest
+
+from sessiond.daemon.admin.migrate import migrate
+from sessiond.protocol.errors import Conflict
+from sessiond.protocol.locations import locate
+from support.postgres import run_in
+from support.talk import user
+
+
+def move(host, kind, skip_damaged=False):
+    """Migrate the store of a host whose daemon is stopped."""
+    return migrate(locate({"SESSIOND_HOME": str(host.home)}), kind, skip_damaged, False, lambda *_: None)
+
+
+def until_all_is_erased(host):
+    host.until(lambda: not run_in(host.home, "SELECT 1 FROM sessiond.erasures"))
+
+
+def keys(host):
+    return sorted(entry["key"] for entry in host.entries())
+
+
+@pytest.fixture
+def returned(app, other):
+    """Both daemons are stopped, and the first host has used files and migrated to the database again."""
+    app.append("k", user("Never feed the quagga."))
+    app.append("kept", user())
+    other.stop()
+    app.stop()
+    move(app, "files")
+    app.start()
+    assert keys(app) == ["k", "kept"]
+    app.stop()
+    move(app, "postgres")
+
+
+@pytest.mark.parametrize("is_known", [True, False], ids=["known", "never started on the database"])
+def test_a_purge_that_a_host_has_yet_to_hear_of_is_not_undone_by_going_back(app, other, returned, is_known):
+    if not is_known:
+        run_in(app.home, "DELETE FROM sessiond.hosts")
+        move(app, "postgres")
+    other.start()
+    other.call("store.purge", sessions=["k"])
+    other.stop()
+    with pytest.raises(Conflict, match="start the daemon once"):
+        move(app, "files")
+
+    app.start()
+    until_all_is_erased(app)
+    app.stop()
+    move(app, "files")
+    app.start()
+    assert keys(app) == ["kept"]
