@@ -130,7 +130,7 @@ def erase_from_other_backends(
     for other in chain(other_backends(home, kind), former_database(home, kind, postgres_url)):
         try:
             # A database that other hosts have taken into use again is theirs.
-            if other.is_present() and not other.other_daemons():
+            if other.is_present() and not other.is_kept_by_others():
                 _erase_from(other, session_ids, system_lines)
                 other.scrub()
         except (Unavailable, OSError) as error:

@@ -45,6 +45,7 @@ def migrate(locations: Locations, kind: str, skip_damaged: bool, wait: bool, pro
                 _prepare_source(source, skip_damaged)
                 migration.run(progress)
                 _check_unused(source, target)
+                source.note_migration_out()
             home.write_marker(folder, kind, copied_from=source.kind)
         target.note_migration_in()
         _set_store(locations.config, kind)

@@ -105,6 +105,10 @@ class LogAdmin(Protocol):
         """The names of the other hosts whose daemons are using it now."""
         ...
 
+    def is_kept_by_others(self) -> bool:
+        """Whether the daemon of another host, running now or not, has used it since the last migration out of it."""
+        ...
+
     def has_erasures_waiting(self) -> bool:
         """Whether other hosts have purged anything that this one has yet to erase from its own disk."""
         ...
@@ -117,6 +121,10 @@ class LogAdmin(Protocol):
 
     def note_migration_in(self) -> None:
         """Note that this host has moved here. It keeps a copy, and so must hear of every purge from now on."""
+        ...
+
+    def note_migration_out(self) -> None:
+        """Note that all its logs were copied elsewhere, while no daemon used it."""
         ...
 
     def replay(self, log: LogId) -> Iterator[Object]:

@@ -143,6 +143,10 @@ class PostgresBackend:
     def other_daemons(self) -> list[str]:
         return [host.name for host in other_hosts(self.database, self.host_id)] if self.is_present() else []
 
+    def is_kept_by_others(self) -> bool:
+        query = "SELECT 1 FROM sessiond.hosts WHERE id != $1 AND has_served LIMIT 1"
+        return self.is_present() and bool(self.database.read(query, self.host_id))
+
     def has_erasures_waiting(self) -> bool:
         query = "SELECT 1 FROM sessiond.erasures WHERE host = $1 LIMIT 1"
         return self.is_present() and bool(self.database.read(query, self.host_id))
@@ -160,6 +164,9 @@ class PostgresBackend:
 
     def note_migration_in(self) -> None:
         register(self.database, self.host_id, self.home)
+
+    def note_migration_out(self) -> None:
+        self.database.read("UPDATE sessiond.hosts SET has_served = false")
 
     def replay(self, log: LogId) -> Iterator[Object]:
         return recovery.checked_lines(self.dump(log))

@@ -16,8 +16,8 @@ from .leases import LEASE_SECONDS, Leases
 _IS_RUNNING = f"is_running AND seen_at > now() - interval '{LEASE_SECONDS} seconds'"
 _REGISTER = "INSERT INTO sessiond.hosts (id, name) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET seen_at = now()"
 _CHECK_IN = """
-    INSERT INTO sessiond.hosts (id, name, is_running, settings) VALUES ($1, $2, true, $3)
-    ON CONFLICT (id) DO UPDATE SET name = $2, is_running = true, seen_at = now(), settings = $3
+    INSERT INTO sessiond.hosts (id, name, is_running, has_served, settings) VALUES ($1, $2, true, true, $3)
+    ON CONFLICT (id) DO UPDATE SET name = $2, is_running = true, has_served = true, seen_at = now(), settings = $3
 """
 _TIDYING = (
     # A host that has not been seen for so long is no longer told of purges. If it comes back, it drops its caches.

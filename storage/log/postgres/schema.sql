@@ -62,6 +62,8 @@ CREATE TABLE hosts (
     name label NOT NULL,
     seen_at timestamptz NOT NULL DEFAULT now(),
     is_running boolean NOT NULL DEFAULT false,
+    -- Whether its daemon has run since the last migration out of the database.
+    has_served boolean NOT NULL DEFAULT false,
     -- Digests: of its settings for sessions, and of those that it last brought the schedule into line with.
     settings label,
     scheduled_for label,

@@ -111,11 +111,17 @@ class SqliteBackend:
     def other_daemons(self) -> list[str]:
         return []
 
+    def is_kept_by_others(self) -> bool:
+        return False
+
     def has_erasures_waiting(self) -> bool:
         return False
 
     def note_migration_in(self) -> None:
         """No other host purges anything."""
+
+    def note_migration_out(self) -> None:
+        """No other host goes on with it."""
 
     def check(self) -> list[Finding]:
         try:

@@ -5,6 +5,7 @@ import pytest
 from sessiond.daemon.admin.migrate import migrate
 from sessiond.protocol.errors import Conflict
 from sessiond.protocol.locations import locate
+from support.damage import files_with
 from support.postgres import run_in
 from support.talk import user
 
@@ -53,3 +54,29 @@ def test_a_purge_that_a_host_has_yet_to_hear_of_is_not_undone_by_going_back(app,
     move(app, "files")
     app.start()
     assert keys(app) == ["kept"]
+
+
+def test_a_host_that_has_left_erases_nothing_from_a_database_that_another_went_on_with(app, other):
+    app.append("k", user("Before"))
+    other.stop()
+    app.stop()
+    move(app, "files")
+    other.start()
+    other.append("k", user("After"))
+    other.stop()
+
+    app.start()
+    app.call("store.purge", sessions=["k"])
+    other.start()
+    assert keys(other) == ["k"]
+
+
+def test_a_purge_reaches_a_database_that_all_hosts_have_left(app, other):
+    app.append("k", user("Never feed the quagga."))
+    other.stop()
+    app.stop()
+    move(app, "files")
+    move(other, "files")
+    app.start()
+    app.call("store.purge", sessions=["k"])
+    assert files_with(app.home, "quagga") == []
