@@ -16,7 +16,7 @@ from ...state.sessions.entries import entry_of
 from ...state.sessions.session import Session
 from ..log import recovery
 from ..log.admin import Finding, LogAdmin, all_logs
-from ..log.store import Damaged, Foreign, LogId, session_log, trashed_log
+from ..log.store import Damaged, Foreign, LogId, StoreUnreachable, session_log, trashed_log
 from ..sessions import index_file
 from .folder_checks import check_caches, check_free_space, check_permissions
 
@@ -106,6 +106,8 @@ class Checkup:
                 self._read(log)
             except NotFound:
                 return None
+            except StoreUnreachable:
+                raise
             except (Unavailable, OSError) as error:
                 if self._is_in_use:
                     time.sleep(_PAUSE_SECONDS)

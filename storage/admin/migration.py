@@ -13,7 +13,7 @@ from ...protocol.times import parse_time
 from ..log import recovery
 from ..log.admin import LogAdmin, all_logs, spare_name
 from ..log.lines import encode
-from ..log.store import Damaged, LogId
+from ..log.store import Damaged, LogId, StoreUnreachable
 
 # How the source's log compares with the target's.
 _Comparison = Literal["same", "ahead", "behind", "diverged"]
@@ -37,6 +37,8 @@ class Migration:
         for done, log in enumerate(logs, 1):
             try:
                 self.lines += self._count_lines(log)
+            except StoreUnreachable:
+                raise
             except (Unavailable, OSError) as error:
                 if not self._skip_damaged:
                     raise Unavailable(f"{log} cannot be read: {error}; --skip-damaged copies the rest") from error

@@ -5,6 +5,8 @@ import pytest
 from sessiond.daemon.admin.migrate import migrate
 from sessiond.protocol.errors import Conflict
 from sessiond.protocol.locations import locate
+from sessiond.storage.log.postgres.backend import PostgresBackend
+from sessiond.storage.log.store import StoreUnreachable
 from support.damage import files_with
 from support.postgres import run_in
 from support.talk import user
@@ -80,3 +82,18 @@ def test_a_purge_reaches_a_database_that_all_hosts_have_left(app, other):
     app.start()
     app.call("store.purge", sessions=["k"])
     assert files_with(app.home, "quagga") == []
+
+
+def test_an_outage_is_no_damage_to_skip(app, monkeypatch):
+    app.append("k", user())
+    app.stop()
+
+    def fail(*_):
+        raise StoreUnreachable("the database cannot be reached")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreUnreachable):
+        patch.setattr(PostgresBackend, "replay", fail)
+        move(app, "files", skip_damaged=True)
+    move(app, "files")
+    app.start()
+    assert keys(app) == ["k"]
