@@ -366,7 +366,7 @@ class App:
 
     def _make_admin(self) -> None:
         folder = self.locations.home
-        self.backups = Backups(folder, self.store, self.admin, self.system_logs, self.trash.lock, self.loader.problems)
+        self.backups = Backups(folder, self.store, self.admin, self.system_logs, self.trash.lock)
         self.health.add(StoreChoice(folder, self.admin, self.config).problems)
         daemon_methods = DaemonMethods(
             self.locations,

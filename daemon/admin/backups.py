@@ -1,7 +1,6 @@
 """Copying the store while it is in use."""
 
 import asyncio
-from collections.abc import Collection
 from pathlib import Path
 
 from ...protocol.errors import Unavailable
@@ -31,14 +30,11 @@ class Backups:
         admin: LogAdmin,
         system_logs: SystemLogs,
         trash_lock: Lock,
-        damaged_ids: Collection[str],
     ) -> None:
-        """`damaged_ids` has the sessions whose logs have problems, and which the catalog may therefore lack."""
         self._home = home
         self._store = store
         self._admin = admin
         self._trash_lock = trash_lock
-        self._damaged_ids = damaged_ids
         self._table = SystemTable(system_logs.open("backups"), (BackedUp,), lambda event: event.path)
 
     async def holding(self, session_ids: list[str]) -> list[str]:
@@ -77,8 +73,11 @@ class Backups:
 
     async def _logs_to_copy(self) -> dict[LogId, int | None]:
         """Each session as far as it was acknowledged at one moment. The system logs, which they name, come after."""
+        await self._store.catalog.ready()
+        # The catalog lacks a log that cannot be used, and only the host that found it so knows of that.
+        session_ids = await self._store.names("sessions")
         last_seqs = await self._store.catalog.last_seqs()
-        logs = {session_log(session_id): last_seqs.get(session_id) for session_id in (*last_seqs, *self._damaged_ids)}
+        logs = {session_log(session_id): last_seqs.get(session_id) for session_id in (*last_seqs, *session_ids)}
         for area in ("trash", "system"):
             for name in await self._store.names(area):
                 logs[LogId(area, name)] = None

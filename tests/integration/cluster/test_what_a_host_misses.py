@@ -6,6 +6,7 @@ import json
 import pytest
 
 from sessiond.daemon.cluster import shared_feed
+from support.postgres import run_in
 from support.talk import assistant, user
 
 
@@ -25,3 +26,11 @@ def test_a_file_that_both_hosts_import_at_once_is_one_session(app, other, home):
 
     app.run(import_on_both())
     assert len(app.entries()) == 1
+
+
+def test_a_backup_has_a_log_that_another_host_took_out_of_the_catalog(app, other, home):
+    app.append("k", user())
+    assert len(other.entries()) == 1
+    # As after a host has found the log unusable, or has died in the middle of an undelete.
+    run_in(app.home, "DELETE FROM sessiond.sessions")
+    assert other.call("store.backup", path=str(home / "backup"))["sessions"] == 1
