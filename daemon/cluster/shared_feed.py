@@ -18,7 +18,8 @@ from ...state.sessions.session import Session
 from ...storage.log.lines import decode_expecting
 from ...storage.log.store import Damaged, LogReader, LogStore, session_log, trashed_log
 from ..log.announcer import Audience
-from ..log.change_feed import ChangeFeed
+from ..log.change_feed import ChangeFeed, Erasure
+from ..runtime.recent import RecentValues
 from ..runtime.worker import wait_for_any
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _SUBSCRIBED_SECONDS = 0.03
 _QUIET_SECONDS = 1
 _SESSIONS_AT_ONCE = 32
 _PAGE_BYTES = MIB
+_REMEMBERED_SESSIONS = 4096
 
 
 class SharedFeed:
@@ -49,7 +51,10 @@ class SharedFeed:
         self._waiting: dict[str, LogChange] = {}
         self._lock = asyncio.Lock()
         self._has_subscriber = asyncio.Event()
+        # By session id: whether the last that subscribers have heard of it is its removal.
+        self._is_announced_gone = RecentValues[str, bool](_REMEMBERED_SESSIONS)
         feed.catch_up = self.catch_up
+        feed.on_erase(self._announce_erasure)
 
     async def begin(self) -> None:
         """Call it before anything compares itself with the catalog, so that no change falls in between."""
@@ -110,6 +115,20 @@ class SharedFeed:
             audience.notify(session_id, [])
         if change.was_removed:
             audience.notify_of_removal(session_id, change.last_seq)
+        self._is_announced_gone.put(session_id, not change.is_live)
+
+    async def _announce_erasure(self, erasure: Erasure) -> None:
+        """The table cannot name a log that is gone, so a purge between two looks at it would pass unseen."""
+        async with self._lock:
+            await self._catch_up()
+            if self._audience is None or self._audience.is_empty:
+                return
+            unannounced = [each for each in erasure.session_ids if not self._is_announced_gone.get(each)]
+            imported_again = await self._store.catalog.names_of(unannounced)
+            for session_id in set(unannounced) - imported_again.keys():
+                self._audience.notify(session_id, [])
+                self._audience.notify_of_removal(session_id, last_seq=0)
+                self._is_announced_gone.put(session_id, True)
 
     async def _announce_lines(self, change: "LogChange", audience: Audience) -> None:
         after, through = change.after_seq or 0, change.through_seq or 0

@@ -125,6 +125,7 @@ class Purger:
         files = await self._trash_log.files_of(session_ids)
         traces = Traces(frozenset(session_ids), tuple(files), frozenset(memory_ids))
         await self._eraser.erase_mentions(traces)
+        await self._eraser.announce_last_changes()
         await asyncio.to_thread(self._remove_logs, session_ids)
         # Before the descriptions go, which name the files.
         await self._eraser.tell_other_hosts(traces)

@@ -51,6 +51,10 @@ class TraceEraser:
         self._memory = memory
         self._feed = feed
 
+    async def announce_last_changes(self) -> None:
+        """Call it while the logs are there, since a shared store's subscribers are served from those."""
+        await self._feed.catch_up()
+
     async def tell_other_hosts(self, traces: Traces) -> None:
         if self._store.cluster:
             await self._store.cluster.order_erasure(msgspec.json.encode(traces))

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from sessiond.daemon.cluster import shared_feed
+from sessiond.protocol.methods.events import Subscribe
 from support.postgres import run_in
 from support.talk import assistant, user
 
@@ -34,3 +35,38 @@ def test_a_backup_has_a_log_that_another_host_took_out_of_the_catalog(app, other
     # As after a host has found the log unusable, or has died in the middle of an undelete.
     run_in(app.home, "DELETE FROM sessiond.sessions")
     assert other.call("store.backup", path=str(home / "backup"))["sessions"] == 1
+
+
+class Subscriber:
+    """A connection that follows one session."""
+
+    def __init__(self, host, name):
+        self.received = b""
+        subscribe = Subscribe(session=name)
+        host.run(host.parts.subscriptions.subscribe(subscribe, self))
+
+    def notify(self, notifications):
+        self.received += b"".join(notifications.slices)
+
+    def deletions(self):
+        lines = [json.loads(each)["params"]["line"] for each in self.received.splitlines()]
+        return [line["seq"] for line in lines if line.get("type") == "deleted"]
+
+
+def until_all_is_erased(host):
+    host.until(lambda: not run_in(host.home, "SELECT 1 FROM sessiond.erasures"))
+
+
+@pytest.mark.parametrize("was_seen_in_trash", [False, True])
+def test_subscribers_hear_once_of_a_session_that_is_purged(app, other, was_seen_in_trash):
+    last_seq = app.append("k", user())["seq"]
+    here, there = Subscriber(app, "k"), Subscriber(other, "k")
+    # Each feed is woken by its new subscriber, and then sleeps.
+    app.until(lambda: not any(host.parts.cluster.feed._has_subscriber.is_set() for host in (app, other)))
+    if was_seen_in_trash:
+        app.call("session.delete", session="k")
+        other.run(other.parts.feed.catch_up())
+    app.call("store.purge", sessions=["k"])
+    until_all_is_erased(other)
+    assert here.deletions() == [last_seq]
+    assert len(there.deletions()) == 1
