@@ -424,7 +424,9 @@ class App:
             self.cluster = ClusterParts(
                 Membership(cluster, self.config, self.follow_list, self.shutdown),
                 SharedFeed(self.store, cluster.changes, self.feed),
-                Upkeep(cluster, self.catalog, self.reader, self.scheduler, self._finish_intents),
+                Upkeep(
+                    cluster, self.catalog, self.reader, self.scheduler, self._finish_intents, self._has_failed_deleting
+                ),
                 Erasures(cluster, self.trace_eraser),
             )
             for listener in (self.scanner.verify_soon, self.timers.wake, self.learner.wake):
@@ -503,6 +505,9 @@ class App:
             await self.trash.resume()
             await self.purger.resume()
         await self.memory_eraser.resume()
+
+    def _has_failed_deleting(self) -> bool:
+        return any(part.problems() for part in (self.trash, self.purger, self.memory_eraser))
 
     def are_caches_current(self) -> bool:
         """Whether the next start may take the catalog and sessions.json as they are."""

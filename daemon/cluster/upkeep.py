@@ -28,12 +28,15 @@ class Upkeep:
         reader: SessionReader,
         scheduler: Scheduler,
         finish_intents: Callable[[], Awaitable[None]],
+        has_failed_deleting: Callable[[], bool],
     ) -> None:
+        """`has_failed_deleting` says that this daemon reports unfinished work, with an intent or without."""
         self._cluster = cluster
         self._catalog = catalog
         self._reader = reader
         self._scheduler = scheduler
         self._finish_intents = finish_intents
+        self._has_failed_deleting = has_failed_deleting
         self._stop = asyncio.Event()
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -57,7 +60,7 @@ class Upkeep:
 
     async def finish_abandoned(self) -> None:
         await self._end_compactions()
-        if await self._cluster.has_intents():
+        if self._has_failed_deleting() or await self._cluster.has_intents():
             await self._finish_intents()
 
     async def _end_compactions(self) -> None:

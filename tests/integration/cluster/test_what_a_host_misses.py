@@ -6,7 +6,11 @@ import json
 import pytest
 
 from sessiond.daemon.cluster import shared_feed
+from sessiond.daemon.retention.traces import TraceEraser
+from sessiond.protocol.errors import Unavailable
 from sessiond.protocol.methods.events import Subscribe
+from sessiond.storage.log.store import StoreUnreachable
+from support.damage import files_with
 from support.postgres import run_in
 from support.talk import assistant, user
 
@@ -70,3 +74,30 @@ def test_subscribers_hear_once_of_a_session_that_is_purged(app, other, was_seen_
     until_all_is_erased(other)
     assert here.deletions() == [last_seq]
     assert len(there.deletions()) == 1
+
+
+async def cut_off(*_):
+    raise StoreUnreachable("the database cannot be reached")
+
+
+def begin_purge(host, name, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(TraceEraser, "erase_mentions", cut_off)
+        host.call("store.purge", sessions=[name])
+
+
+def test_a_purge_that_another_host_has_finished_is_no_problem_any_more(app, other, monkeypatch):
+    app.append("k", user())
+    begin_purge(app, "k", monkeypatch)
+    other.run(other.parts.cluster.upkeep.finish_abandoned())
+    app.run(app.parts.cluster.upkeep.finish_abandoned())
+    assert app.call("daemon.status")["problems"] == []
+
+
+def test_what_was_forgotten_just_before_an_outage_is_erased_after_it(app, monkeypatch):
+    item_id = app.call("memory.remember", scope="zoo", content="The quagga bites")["id"]
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(app.parts.store.cluster.leases, "acquire", cut_off)
+        app.call("memory.forget", id=item_id)
+    app.run(app.parts.cluster.upkeep.finish_abandoned())
+    assert (files_with(app.home, "quagga"), app.call("daemon.status")["problems"]) == ([], [])
