@@ -62,7 +62,7 @@ class Purger:
             # Some may have arrived meanwhile.
             session_ids = await self._with_subagents(session_ids)
             left = await self._leftovers.of(session_ids)
-            await asyncio.to_thread(self._intent.add, dict.fromkeys(session_ids, True))
+            await self._resolve_to_erase(dict.fromkeys(session_ids, True))
             return {"purged": session_ids, "memories": await self._finish(), "left": left}
 
     async def erase_trashed(self, session_ids: set[str]) -> None:
@@ -74,13 +74,20 @@ class Purger:
         for session_id in session_ids:
             description = await self._trash_log.description(session_id)
             with_memory[session_id] = not (description and description.by_retention)
-        await asyncio.to_thread(self._intent.add, with_memory)
+        await self._resolve_to_erase(with_memory)
         await self._finish()
 
     async def resume(self) -> None:
         """Finish a purge that was cut short. The caller holds the trash's lock."""
         with suppress(SessiondError):
             await self._finish()
+
+    async def _resolve_to_erase(self, sessions: dict[str, bool]) -> None:
+        """Write the intent, after which there is no way back."""
+        if self._store.cluster:
+            # If the trash's lock was lost, another host may have brought some of them back.
+            await self._store.cluster.leases.confirm()
+        await asyncio.to_thread(self._intent.add, sessions)
 
     async def _with_subagents(self, session_ids: list[str]) -> list[str]:
         """Those ids, and then those of their sub-agents, deleted or not."""

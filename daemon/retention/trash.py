@@ -14,7 +14,7 @@ from ...state.sessions.change import Change
 from ...state.sessions.session import Session
 from ...storage.log.admin import LogAdmin, spare_name
 from ...storage.log.store import Area, LogStore, session_log, trashed_log
-from ...storage.retention import Intent
+from ...storage.retention import Intent, PurgeIntent
 from ..runtime.health import as_problems
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
@@ -51,6 +51,7 @@ class Trash:
         self._trash_log = trash_log
         self._tombstones = tombstones
         self._intent = Intent(admin.intent_file("moving.json"), _Move)
+        self._purge_intent = PurgeIntent(admin)
         self._problem: str | None = None
         # Held while logs move between the areas or leave them, and while a backup needs them to stay.
         self.lock = writer.locks.shared("trash")
@@ -114,6 +115,8 @@ class Trash:
         async with self.lock, self._with_subagents(_Move(session_id, "sessions")):
             if not await self.has(session_id):
                 raise NotFound(f"{session_id} is not in the trash")
+            if session_id in await asyncio.to_thread(self._purge_intent.sessions):
+                raise Conflict(f"{session_id} is being purged, and cannot come back")
             return await self._move_out(session_id)
 
     async def undelete_under(self, tombstone: events.Tombstone) -> None:

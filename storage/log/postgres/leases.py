@@ -34,6 +34,7 @@ _RENEW = f"""
     UPDATE sessiond.leases SET expires_at = {_EXPIRY}
     WHERE name IN (SELECT name FROM sessiond.leases WHERE token = ANY($1) FOR UPDATE SKIP LOCKED)
 """
+_CONFIRM = f"UPDATE sessiond.leases SET expires_at = {_EXPIRY} WHERE token = ANY($1) RETURNING 1"
 
 
 class LeaseLost(StoreUnreachable):
@@ -93,6 +94,12 @@ class Leases:
         """The tokens, by name, of the leases that a write by the running task relies on."""
         task = asyncio.current_task()
         return {name: token for name, (token, holder) in self._held.items() if holder is task}
+
+    async def confirm(self) -> None:
+        """Raise `LeaseLost` unless the running task still has all its leases. They then last a whole term from now."""
+        tokens = list(self.of_this_task().values())
+        if len(await self._database.rows(_CONFIRM, tokens)) < len(tokens):
+            raise LeaseLost
 
     async def renew(self) -> None:
         if self._held:

@@ -7,7 +7,7 @@ import pytest
 
 from sessiond.daemon.cluster import shared_feed
 from sessiond.daemon.retention.traces import TraceEraser
-from sessiond.protocol.errors import Unavailable
+from sessiond.protocol.errors import Conflict, Unavailable
 from sessiond.protocol.methods.events import Subscribe
 from sessiond.storage.log.store import StoreUnreachable
 from support.damage import files_with
@@ -101,3 +101,29 @@ def test_what_was_forgotten_just_before_an_outage_is_erased_after_it(app, monkey
         app.call("memory.forget", id=item_id)
     app.run(app.parts.cluster.upkeep.finish_abandoned())
     assert (files_with(app.home, "quagga"), app.call("daemon.status")["problems"]) == ([], [])
+
+
+def test_a_session_whose_purge_has_begun_does_not_come_back(app, other, monkeypatch):
+    app.append("k", user())
+    for host in (app, other):
+        monkeypatch.setattr(host.parts.cluster.upkeep, "_finish_intents", cut_off)
+    begin_purge(app, "k", monkeypatch)
+    with pytest.raises(Conflict, match="is being purged"):
+        other.call("session.undelete", session="k")
+
+
+def test_a_host_that_lost_its_lock_erases_nothing_of_a_session_that_came_back(app, other, monkeypatch):
+    session_id = app.append("k", user())["id"]
+    app.call("memory.remember", scope="zoo", content="The quagga bites", session="k")
+    app.call("session.delete", session="k")
+    monkeypatch.setattr(app.parts.store.cluster.leases, "renew", lambda: asyncio.sleep(0))
+
+    async def wake_up_with_an_old_plan():
+        async with app.parts.trash.lock:
+            run_in(app.home, "UPDATE sessiond.leases SET expires_at = now() - interval '1 second'")
+            await other.ask("session.undelete", session="k")
+            await app.parts.purger.erase_trashed({session_id})
+
+    with pytest.raises(StoreUnreachable, match="lost a lock"):
+        app.run(wake_up_with_an_old_plan())
+    assert len(other.call("memory.list")["items"]) == 1
