@@ -208,12 +208,13 @@ class Follower:
     async def _scan(self, roots: list[Root], report: _Report, retry_now: bool) -> None:
         """Take in every file under these roots that has not been read as it now is."""
         unread: list[File] = []
-        for count, file in enumerate(await asyncio.to_thread(_files_under, roots), 1):
-            awaits_retry = file.path in self._retry_seconds and not retry_now
-            if not awaits_retry and not await self._is_known(place_of(file.path), file.stamp):
-                unread.append(file)
-            if count % _FILES_AT_ONCE == 0:
-                await asyncio.sleep(0)
+        files = await asyncio.to_thread(_files_under, roots)
+        for start in range(0, len(files), _FILES_AT_ONCE):
+            page = files[start : start + _FILES_AT_ONCE]
+            due = {place_of(file.path): file for file in page if retry_now or file.path not in self._retry_seconds}
+            known = await self._known_among({place: file.stamp for place, file in due.items()})
+            unread += [file for place, file in due.items() if place not in known]
+            await asyncio.sleep(0)
         if unread:
             await self._take_all(unread, report)
 
@@ -249,9 +250,15 @@ class Follower:
             await self._indexer.query(lambda _: None)
 
     async def _is_known(self, place: str, stamp: str) -> bool:
-        if self._passed_over.get(place) == stamp or await self._catalog.sources.has_read(place, stamp):
-            return True
-        return await self._tombstones.covers(place, stamp)
+        return bool(await self._known_among({place: stamp}))
+
+    async def _known_among(self, stamps: dict[str, str]) -> set[str]:
+        """The places that need no reading while they have these stamps."""
+        known = {place for place, stamp in stamps.items() if self._passed_over.get(place) == stamp}
+        for look_up in (self._catalog.sources.read_among, self._tombstones.covered_among):
+            if rest := {place: stamp for place, stamp in stamps.items() if place not in known}:
+                known |= await look_up(rest)
+        return known
 
     # Taking one in
 

@@ -124,24 +124,28 @@ class Cleaner:
         candidates: list[Candidate] = []
         only = SessionFilter(statuses=["archived"], top_level=True)
         while page := await self._catalog.latest(_PAGE, only):
+            undone_at = await self._tombstones.undo_times()
+            parent_ids = await self._catalog.parents_among([session.id for session in page])
             for session in page:
-                subagents = [
-                    await self._candidate(each, sizes) for each in await live_subagents(self._catalog, session.id)
-                ]
-                candidates.append(retention.with_subagents(await self._candidate(session, sizes), subagents))
+                if session.id in parent_ids:
+                    family = [session, *await live_subagents(self._catalog, session.id)]
+                    reasons = [(each, await self._sparing.reason(each)) for each in family]
+                else:
+                    reasons = [(session, self._sparing.own_reason(session))]
+                own, *subagents = (self._candidate(each, why, sizes, undone_at(each.id)) for each, why in reasons)
+                candidates.append(retention.with_subagents(own, subagents))
                 await asyncio.sleep(0)
             only = only._replace(below=(page[-1].last_message_at, page[-1].id))
         return candidates
 
-    async def _candidate(self, session: Session, sizes: dict[str, int]) -> Candidate:
-        since = max(retention.last_use(session, times.now()), await self._tombstones.undone_at(session.id))
+    def _candidate(self, session: Session, spared_for: str | None, sizes: dict[str, int], undone_at: int) -> Candidate:
         return Candidate(
-            since,
+            max(retention.last_use(session, times.now()), undone_at),
             session.id,
             session.title,
             sizes.get(session.id, 0),
             in_trash=False,
-            spared_for=await self._sparing.reason(session),
+            spared_for=spared_for,
             rule_limit=retention.rule_limit(session, self._config.policy),
         )
 

@@ -70,11 +70,8 @@ class Purger:
 
         Memory is there to outlast sessions, so it keeps what it has learned from those that only retention took.
         """
-        with_memory: dict[str, bool] = {}
-        for session_id in session_ids:
-            description = await self._trash_log.description(session_id)
-            with_memory[session_id] = not (description and description.by_retention)
-        await self._resolve_to_erase(with_memory)
+        retired_ids = {each.id for each in await self._trash_log.descriptions() if each.by_retention}
+        await self._resolve_to_erase({session_id: session_id not in retired_ids for session_id in session_ids})
         await self._finish()
 
     async def resume(self) -> None:

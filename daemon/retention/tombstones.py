@@ -1,7 +1,7 @@
 """What keeps a deleted session from being read in again. It holds only hashes, so it outlasts a purge."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from ...protocol import times
 from ...state.log.events import Tombstone
@@ -32,12 +32,8 @@ class Tombstones:
         marks = [hashed_id, *(mark for mark, row in rows.items() if row.event.session == hashed_id)]
         await self._table.append([Tombstone(mark, "undone", hashed_id) for mark in dict.fromkeys(marks)])
 
-    async def undone_at(self, session_id: str) -> int:
-        """When a session that is not deleted was last brought back, or 0."""
-        return (await self.undo_times())(session_id)
-
     async def undo_times(self) -> Callable[[str], int]:
-        """`undone_at` as a function that need not be awaited."""
+        """A function that says when a session that is not deleted was last brought back, or gives 0."""
         rows = await self._table.rows()
 
         def undone_at(session_id: str) -> int:
@@ -61,9 +57,11 @@ class Tombstones:
         """The tombstone that keeps the sub-agents of this conversation from being imported."""
         return await self.find(parent_source_id) or await self.find(_name_as_parent(parent_source_id))
 
-    async def covers(self, place: str, stamp: str) -> bool:
-        """Whether this is a deleted session's transcript, unchanged."""
-        return await self.find(_name_of_file(place, stamp)) is not None
+    async def covered_among(self, stamps: Mapping[str, str]) -> set[str]:
+        """The places that, with these stamps, are deleted sessions' transcripts, unchanged."""
+        rows = await self._table.rows()
+        found = {place: rows.get(hashed(_name_of_file(place, stamp))) for place, stamp in stamps.items()}
+        return {place for place, row in found.items() if row and row.event.cause != "undone"}
 
 
 def _names_of(session: Session) -> list[str]:

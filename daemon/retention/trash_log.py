@@ -17,7 +17,7 @@ from ...storage.admin.doctor import lost_sessions
 from ...storage.log.admin import LogAdmin
 from ...storage.log.store import Damaged, LogStore, trashed_log
 from ..log.system_logs import SystemLogs
-from ..log.system_table import SystemTable
+from ..log.system_table import Row, SystemTable
 from ..runtime.threads import in_thread_if
 from .tombstones import Tombstones
 
@@ -77,22 +77,16 @@ class TrashLog:
 
     async def files_of(self, session_ids: Iterable[str]) -> list[str]:
         """The files that these deleted sessions were read from."""
-        descriptions = [await self.description(session_id) for session_id in session_ids]
-        return list(dict.fromkeys(file for description in descriptions if description for file in description.files))
+        rows = await self._table.rows()
+        descriptions = [rows[session_id].event for session_id in session_ids if session_id in rows]
+        return list(dict.fromkeys(file for description in descriptions for file in description.files))
 
     async def entries(self) -> list[TrashedEntry]:
         """The sessions in the trash, latest deleted first."""
-        entries = [await self._entry(session_id) for session_id in await self.ids()]
+        session_ids = await self.ids()
+        rows = await self._table.rows()
+        entries = [_entry_in_trash(session_id, rows.get(session_id)) for session_id in session_ids]
         return sorted(entries, key=lambda entry: (entry["deletedAt"] or "", entry["id"]), reverse=True)
-
-    async def _entry(self, session_id: str) -> TrashedEntry:
-        row = await self._table.get(session_id)
-        blank = entry_of(Session(session_id), None)
-        if row is None:
-            # A log that was put there by hand has only its id.
-            return {**blank, "status": "archived", "deletedAt": None}
-        # An entry that an earlier release stored has fewer fields.
-        return cast("TrashedEntry", {**blank, **row.event.entry, "deletedAt": row.timestamp})
 
     async def note_deletion(self, session: Session, by_retention: bool, is_with_parent: bool) -> Entry:
         """Describe a session that is about to be moved to the trash, and give the entry that it has there."""
@@ -130,6 +124,15 @@ class TrashLog:
             ]
         except (Unavailable, OSError):
             return []
+
+
+def _entry_in_trash(session_id: str, row: Row[Trashed] | None) -> TrashedEntry:
+    blank = entry_of(Session(session_id), None)
+    if row is None:
+        # A log that was put there by hand has only its id.
+        return {**blank, "status": "archived", "deletedAt": None}
+    # An entry that an earlier release stored has fewer fields.
+    return cast("TrashedEntry", {**blank, **row.event.entry, "deletedAt": row.timestamp})
 
 
 def files_of_session(session: Session) -> tuple[str, ...]:

@@ -146,6 +146,11 @@ class SessionQueries:
         query = "SELECT id, last_message_at FROM sessions WHERE id IN ?"
         return dict(await self._runner.rows(query, list(session_ids))) if session_ids else {}
 
+    async def parents_among(self, session_ids: Sequence[str]) -> set[str]:
+        """Those of a few sessions that are the parent of another."""
+        rows = await self._runner.rows("SELECT DISTINCT parent FROM sessions WHERE parent IN ?", list(session_ids))
+        return {session_id for (session_id,) in rows}
+
     async def names_of(self, session_ids: Sequence[str]) -> dict[str, SessionName]:
         """By id, for those that are there."""
         query = "SELECT entry FROM sessions WHERE id IN ?"

@@ -1,5 +1,7 @@
 """The catalog's index of where sessions came from: the conversations and files that were imported or followed."""
 
+from collections.abc import Mapping
+
 from ...protocol.results.admin import UnknownRecords
 from ...state.sessions.session import Session
 from .query_runner import NO_LIMIT, QueryRunner, TableWriter
@@ -61,9 +63,11 @@ class SourceQueries:
         """The sessions that were read from this file, or this conversation in a database."""
         return await self._runner.sessions("WHERE id IN (SELECT session FROM cursors WHERE place = ?)", place)
 
-    async def has_read(self, place: str, stamp: str) -> bool:
-        """Whether a place has been read as it is with this stamp."""
-        return bool(await self._runner.rows("SELECT 1 FROM cursors WHERE place = ? AND stamp = ?", place, stamp))
+    async def read_among(self, stamps: Mapping[str, str]) -> set[str]:
+        """Those of a few places that have been read as they are with these stamps."""
+        returned = self._runner.as_returned
+        read = set(await self._runner.rows("SELECT place, stamp FROM cursors WHERE place IN ?", list(stamps)))
+        return {place for place, stamp in stamps.items() if (returned(place), returned(stamp)) in read}
 
     async def read_before(self, agent: str, reader_version: int, after_id: str, limit: int) -> list[Session]:
         """The agent's sessions that this version of its reader has yet to look at, in the order of their ids."""
