@@ -26,7 +26,7 @@ from ...storage.imports.detection import NotATranscript
 from ...storage.imports.report import Unreadable
 from ...storage.imports.source import Source
 from ...storage.log.history import StoredHistory
-from ...storage.log.store import Damaged
+from ...storage.log.store import Damaged, StoreUnreachable
 from ...storage.sessions.catalog import Catalog
 from ..log.system_table import Row
 from ..retention.tombstones import Tombstones
@@ -201,8 +201,12 @@ class TranscriptSync:
     async def refresh(self, session: Session, whole: bool = False) -> None:
         """Read a session's transcripts once more, where they are still there."""
         for cursor in session.cursors:
-            with suppress(Unreadable, OSError):
+            try:
                 await self._refresh_place(cursor, whole)
+            except StoreUnreachable:
+                raise
+            except (Unreadable, OSError):
+                continue
 
     async def _refresh_place(self, cursor: events.Cursor, whole: bool) -> None:
         async with Places(self._scratch) as places:

@@ -2,17 +2,22 @@
 
 import asyncio
 import logging
-from functools import partial
 
+from ...protocol import times
 from ...protocol.errors import SessiondError
 from ...protocol.methods.records import Attach, Detach
 from ...protocol.results.sessions import Nothing
 from ...state.sessions import lifecycle
+from ...state.sessions.change import Change
+from ...storage.log.store import StoreUnreachable
 from ..rpc.handler import Caller, handles
+from ..runtime.worker import wait_for_any
 from ..sessions.reader import SessionReader
 from ..sessions.writer import SessionWriter
 
 logger = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1
 
 
 class Attachments:
@@ -57,9 +62,26 @@ class Attachments:
             task.add_done_callback(self._interrupting.discard)
 
     async def _interrupt(self, name: str, client: str) -> None:
-        rule = partial(lifecycle.interrupt, note=f"its client, {client}, went away")
         try:
-            if session_id := await self._reader.find(name):
-                await self._writer.update(session_id, rule)
+            await self._interrupt_despite_outage(name, client)
         except (SessiondError, OSError) as error:
             logger.error("cannot record that %s was interrupted: %s", name[:100], error)
+
+    async def _interrupt_despite_outage(self, name: str, client: str) -> None:
+        vanished_at = times.now()
+        is_late = False
+
+        def rule(change: Change) -> None:
+            # During an outage, the client may have gone on at another host.
+            if not (is_late and change.session.active_at > vanished_at):
+                lifecycle.interrupt(change, note=f"its client, {client}, went away")
+
+        while True:
+            try:
+                if session_id := await self._reader.find(name):
+                    await self._writer.update(session_id, rule)
+                return
+            except StoreUnreachable:
+                if await wait_for_any(self._stop, timeout=_RETRY_SECONDS):
+                    raise
+                is_late = True

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from sessiond.daemon.cluster import shared_feed
+from sessiond.daemon.records import attachments
 from sessiond.daemon.retention.traces import TraceEraser
 from sessiond.protocol.errors import Conflict, Unavailable
 from sessiond.protocol.methods.events import Subscribe
@@ -13,6 +15,7 @@ from sessiond.storage.log.store import StoreUnreachable
 from support.damage import files_with
 from support.postgres import run_in
 from support.talk import assistant, user
+from support.transcripts import ONE, claude, claude_path, put
 
 
 @pytest.fixture(autouse=True)
@@ -127,3 +130,30 @@ def test_a_host_that_lost_its_lock_erases_nothing_of_a_session_that_came_back(ap
     with pytest.raises(StoreUnreachable, match="lost a lock"):
         app.run(wake_up_with_an_old_plan())
     assert len(other.call("memory.list")["items"]) == 1
+
+
+def test_a_client_that_vanishes_in_an_outage_has_its_session_interrupted_afterwards(app, monkeypatch):
+    session_id = app.append("k", user())["id"]
+    before = app.lines(session_id)
+    find = app.parts.reader.find
+
+    async def fail_once(name):
+        app.parts.reader.find = find
+        await cut_off()
+
+    async def vanish():
+        app.parts.attachments.interrupt_all_of(SimpleNamespace(attached={"k"}, client="test"))
+
+    monkeypatch.setattr(attachments, "_RETRY_SECONDS", 0)
+    app.parts.reader.find = fail_once
+    app.run(vanish())
+    app.until(lambda: not app.parts.attachments._interrupting)
+    assert "went away" in json.dumps(app.lines(session_id)[len(before) :])
+
+
+def test_an_outage_is_not_taken_for_a_transcript_that_is_gone(app, home, monkeypatch):
+    app.take_in(put(claude_path(home, ONE), [claude("user", "a", None, "Why is billing slow?")]))
+    session = app.cataloged(ONE).session
+    monkeypatch.setattr(app.parts.sync, "take", cut_off)
+    with pytest.raises(StoreUnreachable):
+        app.run(app.parts.sync.refresh(session, whole=True))
