@@ -1,9 +1,10 @@
 """Taking the compare-and-append out of a scratch database, to show that the checks can fail."""
 
-import re
-
-_COMPARISON = re.compile(r"AND (\w+\.)?version = [^\n]*?expected\w*'?")
-_DEFINITIONS = "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'sessiond'::regnamespace"
+# The function compares the version that a writer saw with the log's, and with that of the session's row.
+_COMPARISONS = (
+    "logs.version = given.expected",
+    "expected = (SELECT sessions.version FROM sessiond.sessions WHERE id = given.name)",
+)
 
 # The primary key of `pieces` would refuse most stale writes too. With this, the last writer wins.
 _OVERWRITING = """
@@ -17,10 +18,11 @@ _OVERWRITING = """
 
 
 def take_out_compare_and_append(deployment):
-    comparing = [definition for (definition,) in deployment.query(_DEFINITIONS) if _COMPARISON.search(definition)]
-    assert comparing, "no function compares a log's version as `_COMPARISON` has it; bring that up to date"
-    for definition in comparing:
-        deployment.query(_COMPARISON.sub("", definition))
+    ((definition,),) = deployment.query("SELECT pg_get_functiondef('sessiond.append'::regproc)")
+    for comparison in _COMPARISONS:
+        assert comparison in definition, f"`append` no longer has `{comparison}`; bring this control up to date"
+        definition = definition.replace(comparison, "true")
+    deployment.query(definition)
     deployment.query(_OVERWRITING)
 
 
