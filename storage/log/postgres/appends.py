@@ -19,7 +19,7 @@ from ..pieces import Piece, pieces_of
 from ..store import Head, HeadMoved
 from . import session_rows
 from .commits import Commits
-from .database import Connection, ConnectionLost, Database
+from .database import ByteStrings, Connection, ConnectionLost, Database
 from .leases import LeaseLost, turn_name
 
 _APPEND = f"SELECT * FROM sessiond.append({session_rows.as_jsonb('$1')}, $2)"
@@ -106,7 +106,7 @@ class Appender:
     def together(self, appends: list[Append]) -> list[str | Exception]:
         """Send small, plain appends. For one that was refused, it gives the reason."""
         tokens = [self._commits.new_token() for _ in appends]
-        parts: list[bytes] = []
+        parts = ByteStrings()
         writes = [append.describe(token, self._host_id, parts) for append, token in zip(appends, tokens, strict=True)]
         for write, append in zip(writes, appends, strict=True):
             for batch in append.entries.batches():
@@ -122,7 +122,7 @@ class Appender:
 
     def alone(self, append: Append) -> str:
         def write(connection: Connection, token: str) -> str:
-            parts: list[bytes] = []
+            parts = ByteStrings()
             described = jsontext.dumps([append.describe(token, self._host_id, parts)])
             version = _result_of(append, token, dict(connection.run(_APPEND, described, parts)))
             if isinstance(version, Exception):

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, LiteralString, TypeVar, cast
 
 import psycopg
+from psycopg.types.array import ListBinaryDumper
 
 from ....protocol.errors import Conflict
 from ..store import StoreUnreachable
@@ -40,11 +41,16 @@ class ConnectionLost(StoreUnreachable):
     """The error of a connection that broke while it was in use. What it was doing may have been committed."""
 
 
+class ByteStrings(list[bytes]):
+    """A statement's `bytea[]`. It is sent as it is, where psycopg would write a plain list out in hexadecimal."""
+
+
 class Connection:
     """One connection, for one thread at a time. Statements number their values: `$1`, `$2` and so on."""
 
     def __init__(self, address: Address) -> None:
         self._connection = psycopg.connect(address.conninfo(), autocommit=True, prepare_threshold=None)
+        self._connection.adapters.register_dumper(ByteStrings, ListBinaryDumper)
         self._cursor = psycopg.RawCursor(self._connection)
 
     def run(self, statement: str, *values: object) -> list[Any]:

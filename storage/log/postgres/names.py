@@ -37,6 +37,6 @@ def restored(text: str) -> str:
 
 def stored_value(value: Any) -> Any:
     """A statement's value, with any names in it as they are stored."""
-    if isinstance(value, list):
+    if type(value) is list:
         return [stored_value(each) for each in cast("list[Any]", value)]
     return stored(value) if isinstance(value, str) else value
