@@ -17,7 +17,6 @@ FORMS = ("statement", "transaction")
 _READY = b"Z\0\0\0\5I"
 _APPEND = re.compile(rb"sessiond\.append\w*\(")
 _COMMIT = b"COMMIT\0"
-_HEX = re.compile(rb"\\x((?:[0-9a-f]{2})+)")
 _DELAY_SECONDS = 0.5
 
 
@@ -85,7 +84,7 @@ class Proxy:
             cut = self._cut
             if cut is None or _form_of_commit(transaction) != cut.form:
                 return None
-            cut.victims = [victim.decode() for victim in cut.aim.findall(_with_hex_decoded(transaction))]
+            cut.victims = [victim.decode() for victim in cut.aim.findall(transaction)]
             if not cut.victims:
                 return None
             self._cut = None
@@ -96,11 +95,6 @@ def _receive(end):
     if data := end.recv(1 << 20):
         return data
     raise ConnectionResetError
-
-
-def _with_hex_decoded(requests):
-    """Bytes go as hex digits where a parameter is sent as text."""
-    return _HEX.sub(lambda digits: bytes.fromhex(digits[1].decode()), requests)
 
 
 def _form_of_commit(transaction):
