@@ -188,9 +188,9 @@ class App:
         self._make_plugins()
         self._make_session_methods()
         self._make_imports()
-        self._make_admin()
         self._make_retention()
         self._make_cluster()
+        self._make_admin()
         self._make_actions()
         self._make_rpc()
 
@@ -366,12 +366,12 @@ class App:
 
     def _make_admin(self) -> None:
         folder = self.locations.home
-        self.backups = Backups(folder, self.store, self.admin, self.system_logs, self.trash.lock)
         self.health.add(StoreChoice(folder, self.admin, self.config).problems)
         daemon_methods = DaemonMethods(
             self.locations,
             self.environ,
-            self.admin.kind,
+            self.admin,
+            self.cluster.membership if self.cluster else None,
             self.catalog,
             self.scanner,
             self.config,
@@ -390,6 +390,7 @@ class App:
 
     def _make_retention(self) -> None:
         folder = self.locations.home
+        self.backups = Backups(folder, self.store, self.admin, self.system_logs, self.trash.lock)
         leftovers = Leftovers(self.catalog, self.reader, self.trash_log, self.backups)
         self.purger = Purger(
             self.store, self.admin, self.trash, self.trash_log, self.learner, leftovers, self.trace_eraser

@@ -589,6 +589,7 @@ export interface DaemonConfigParams {
 
 /** The running daemon and the state of its store. */
 export interface DaemonStatus {
+  database: SharedDatabase | null;
   following: string[];
   home: string;
   next_deadline: string | null;
@@ -1818,6 +1819,12 @@ export interface Setting {
   name: string;
   source: string;
   value: unknown;
+}
+
+/** The PostgreSQL database of a store, and the other hosts whose daemons ran on it a few seconds ago. */
+export interface SharedDatabase {
+  location: string;
+  other_hosts: string[];
 }
 
 /**

@@ -30,6 +30,8 @@ class Doctor:
         # The setting `store`, if the settings can be read.
         self._chosen_kind: str | None = None
         self._postgres_url: str | None = None
+        # Where the logs are, if that is not the store's folder.
+        self._database: str | None = None
         self._is_daemon_running = False
         self._checkup: Checkup | None = None
 
@@ -37,6 +39,7 @@ class Doctor:
         findings = [self._treat(finding) for finding in self._findings(progress)]
         return {
             "home": str(self._locations.home),
+            "database": self._database,
             "logs": self._checkup.logs if self._checkup else 0,
             "lines": self._checkup.lines if self._checkup else 0,
             "daemon_running": self._is_daemon_running,
@@ -98,6 +101,7 @@ class Doctor:
             if kind == "postgres" and self._chosen_kind is None:
                 raise Invalid("its database is named in the settings, which cannot be read")
             admin = stack.enter_context(closing(open_backend(kind, folder, self._postgres_url)))
+            self._database = admin.location if admin.is_shared else None
             if self._repair:
                 # What keeps it from being written to is among the findings.
                 with suppress(OSError):

@@ -17,6 +17,7 @@ from ...storage.admin.disk_use import DiskUse
 from ...storage.log.admin import LogAdmin
 from ...storage.sessions.catalog import Catalog
 from ..agents.follow_list import FollowList
+from ..cluster.membership import Membership
 from ..rpc.handler import Caller, handles
 from ..runtime.config import LiveConfig
 from ..runtime.disk_probe import DiskProbe
@@ -37,7 +38,8 @@ class DaemonMethods:
         self,
         locations: Locations,
         environ: Mapping[str, str],
-        store_kind: str,
+        admin: LogAdmin,
+        membership: Membership | None,
         catalog: Catalog,
         scanner: Scanner,
         config: LiveConfig,
@@ -49,7 +51,8 @@ class DaemonMethods:
     ) -> None:
         self._locations = locations
         self._is_under_systemd = "NOTIFY_SOCKET" in environ or "LISTEN_FDS" in environ
-        self._store_kind = store_kind
+        self._admin = admin
+        self._membership = membership
         self._catalog = catalog
         self._scanner = scanner
         self._disk = DiskProbe(locations.home)
@@ -75,7 +78,8 @@ class DaemonMethods:
             "pid": os.getpid(),
             "started_at": times.format_time(self._started_at),
             "home": str(self._locations.home),
-            "store": self._store_kind,
+            "store": self._admin.kind,
+            "database": self._shared_database(),
             "socket": str(self._locations.socket),
             "systemd": self._is_under_systemd,
             "sessions": await catalog.count_by_status(),
@@ -87,6 +91,11 @@ class DaemonMethods:
             "rebuild": rebuild,
             "unclean_stop": self._run_record.unclean_stop,
         }
+
+    def _shared_database(self) -> results.SharedDatabase | None:
+        if self._membership is None:
+            return None
+        return {"location": self._admin.location, "other_hosts": self._membership.other_hosts()}
 
     @handles(DaemonVersion)
     async def version(self, params: DaemonVersion, caller: Caller) -> results.DaemonVersion:

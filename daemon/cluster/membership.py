@@ -75,6 +75,10 @@ class Membership:
             disagreement = f"{', '.join(names)} shares this store with other settings; give every host the same ones"
         return as_problems(self._failure, disagreement)
 
+    def other_hosts(self) -> list[str]:
+        """The names of those that were running at the last heartbeat."""
+        return [host.name for host in self._others]
+
     def hosts_with_other_settings(self) -> list[str]:
         """The running hosts that would age, compact or delete sessions otherwise, or run other actions."""
         digest = _digest_of(self._config.policy)

@@ -20,6 +20,7 @@ from ...protocol.methods.declaration import Params
 from ...protocol.methods.registry import METHODS
 from ...protocol.settings import DECLARED
 from ...state.log.validation import parse
+from ...storage.log.store import StoreUnreachable
 from ..runtime.threads import in_thread_if
 from .handler import Caller, Handler, Serialized, handlers_of
 from .request_counts import RequestCounts
@@ -135,7 +136,8 @@ class Dispatcher:
             return error
         if isinstance(error, OSError):
             logger.error("%s failed: %s", method, error)
-            return Unavailable(f"the store at {self._home} failed: {error}")
+            names_its_place = isinstance(error, StoreUnreachable)
+            return Unavailable(str(error) if names_its_place else f"the store at {self._home} failed: {error}")
         logger.error("%s failed", method, exc_info=error)
         return Unavailable(f"sessiond has a fault, which is in its log: {error!r}")
 

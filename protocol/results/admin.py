@@ -44,6 +44,13 @@ class UncleanStop(TypedDict):
     found_at: str
 
 
+class SharedDatabase(TypedDict):
+    """The PostgreSQL database of a store, and the other hosts whose daemons ran on it a few seconds ago."""
+
+    location: str
+    other_hosts: list[str]
+
+
 class DaemonStatus(TypedDict):
     """The running daemon and the state of its store."""
 
@@ -52,6 +59,7 @@ class DaemonStatus(TypedDict):
     started_at: str
     home: str
     store: str
+    database: SharedDatabase | None
     socket: str
     systemd: bool
     sessions: dict[Status, int]

@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import socket
 import subprocess
 from contextlib import closing
 
@@ -59,6 +60,14 @@ def second(home, url):
     (home / "second").mkdir()
     with closing(Scratch(home / "second")) as made:
         yield start_on(made, url)
+
+
+def test_status_and_doctor_name_the_database_and_status_its_hosts(first, second, server, database):
+    location = f"the database {database} on 127.0.0.1:{server.port}"
+    status = second.out("status")
+    assert f"{location} (PostgreSQL)" in status
+    assert f"this one, {socket.gethostname()}\n" in status
+    assert f"in {location}: no problems" in second.out("doctor")
 
 
 def test_a_store_goes_there_and_back_and_loses_nothing(scratch, url, server, database):

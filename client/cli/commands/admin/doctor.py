@@ -109,7 +109,7 @@ def _print_report(report: dict[str, Any], unrepaired: int) -> None:
     if quarantined := report["set_aside"]:
         print_field("Set aside", f"{counted(len(quarantined), 'file')}, such as {quarantined[0]}")
     checked = f"{counted(report['logs'], 'log')} with {counted(report['lines'], 'line')}"
-    print_line(f"Checked {checked} in {report['home']}: {_verdict(report, unrepaired)}.")
+    print_line(f"Checked {checked} in {report['database'] or report['home']}: {_verdict(report, unrepaired)}.")
     if report["daemon_running"]:
         print_note("The daemon is running, so the cache and the index's entries were not checked.")
 

@@ -99,7 +99,7 @@ def _show(status: DaemonStatus, options: Options) -> None:
         print_field("Server", address.url)
     process = f"sessiond {status['version']}, pid {status['pid']}, started {ago(status['started_at'])}"
     print_field("Daemon", f"{process}, under systemd" if status["systemd"] else process)
-    print_field("Store", f"{status['home']} (SQLite)" if status["store"] == "sqlite" else status["home"])
+    _show_store(status)
     print_field("Socket", status["socket"])
     by_state = [f"{number:,} {state}" for state, number in status["sessions"].items() if number]
     if rebuild := status.get("rebuild"):
@@ -117,6 +117,17 @@ def _show(status: DaemonStatus, options: Options) -> None:
         print_field("Earlier", _describe_death(death))
     for problem in _problems(status):
         print_field("Problem", (problem, "red"))
+
+
+def _show_store(status: DaemonStatus) -> None:
+    if database := status.get("database"):
+        print_field("Store", f"{database['location']} (PostgreSQL)")
+        print_field("Hosts", ", ".join(["this one", *database["other_hosts"]]))
+        print_field("Folder", status["home"])
+    elif status["store"] == "sqlite":
+        print_field("Store", f"{status['home']} (SQLite)")
+    else:
+        print_field("Store", status["home"])
 
 
 def _show_service(locations: Locations, is_following: bool) -> None:
