@@ -37,7 +37,7 @@ from ..protocol.methods.context import BuildContext
 from ..protocol.methods.declaration import Method, Params
 from ..protocol.methods.forecast import Forecast
 from ..protocol.methods.registry import METHODS
-from ..protocol.methods.search import Recall, Search
+from ..protocol.methods.search import Footprint, Recall, Search
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -159,6 +159,7 @@ class ClientCalls:
     session_get = Call(sessions.Get)
     session_describe = Call(sessions.Describe)
     session_timeline = Call(sessions.Timeline)
+    session_footprint = Call(Footprint)
     session_resolve = Call(sessions.Resolve)
     session_list = Call(sessions.List)
     session_forecast = Call(Forecast)
@@ -252,6 +253,7 @@ class SessionCalls:
     get = _of_session(sessions.Get)
     describe = _of_session(sessions.Describe)
     timeline = _of_session(sessions.Timeline)
+    footprint = _of_session(Footprint)
     log = _of_session(sessions.Log)
     archive = _of_session(sessions.Archive)
     restore = _of_session(sessions.Restore)

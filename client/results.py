@@ -57,7 +57,7 @@ from ..protocol.results.records import (
     Verdict,
 )
 from ..protocol.results.retention import Cleaned, Left, Purged, Relative, Retired, Trash, TrashedEntry
-from ..protocol.results.search import Hit, Hits, Recalled
+from ..protocol.results.search import ChangedFile, Commit, Footprint, Hit, Hits, Recalled
 from ..protocol.results.selection import Applied, Choice, Choices, Verb
 from ..protocol.results.sessions import (
     Appended,
@@ -98,12 +98,14 @@ __all__ = [
     "Binding",
     "Bindings",
     "Brief",
+    "ChangedFile",
     "Checkpoint",
     "Checkpoints",
     "Choice",
     "Choices",
     "Cleaned",
     "ClippedResult",
+    "Commit",
     "Committed",
     "Compacted",
     "Compaction",
@@ -128,6 +130,7 @@ __all__ = [
     "Flags",
     "FolderPage",
     "Followed",
+    "Footprint",
     "Forecast",
     "Handover",
     "Hit",

@@ -110,6 +110,7 @@ from .runtime.scheduler import Scheduler
 from .runtime.store_guard import StoreGuard
 from .runtime.stray_daemon import refuse_beside_stray_daemon
 from .runtime.worker import Workers
+from .search.footprints import FootprintMethod, WorkFinder
 from .search.methods import SearchMethods
 from .sessions.admission import Admission
 from .sessions.generations import Generations
@@ -236,7 +237,9 @@ class App:
         self.search_index = FullTextIndex(self.cache_folder / "search.sqlite")
         self.search_indexer = Indexer(self.search_index, self.catalog, self.reader, self.feed)
         self.heap_trimmer.before_trim(self.search_indexer.release_memory)
-        self.search_methods = SearchMethods(self.catalog, self.reader, self.search_indexer)
+        self.work_finder = WorkFinder(self.catalog, self.search_indexer)
+        self._add_handlers(FootprintMethod(self.catalog, self.reader, self.search_indexer))
+        self.search_methods = SearchMethods(self.catalog, self.reader, self.search_indexer, self.work_finder)
         self._add_handlers(self.search_methods)
 
     def _make_memory(self) -> None:
@@ -347,7 +350,9 @@ class App:
             ForecastMethod(self.catalog, self.config, self.timers, self.trash_log, self.tombstones),
             ForkMethod(self.catalog, self.reader, self.writer),
             ProvenanceMethod(self.reader, self.generations),
-            QueryMethods(self.catalog, self.reader, self.config, self.timers, self.admission, self.trash_log),
+            QueryMethods(
+                self.catalog, self.reader, self.config, self.timers, self.admission, self.trash_log, self.work_finder
+            ),
             ReadMethods(self.reader, Tails(self.feed)),
             RewindMethod(self.catalog, self.reader, self.writer, self.admission),
             UpdateMethods(self.catalog, self.reader, self.writer, self.compactor),

@@ -8,11 +8,23 @@ from typing import NamedTuple
 from .limits import PATH_CHARACTERS
 
 
-class _Checkout(NamedTuple):
+class Checkout(NamedTuple):
+    """A repository's main folder, which is the same from each of its worktrees, and the top of one of those."""
+
+    repository: str
+    worktree: str
+
+
+class _GitFolders(NamedTuple):
     """A working tree of git's: its top folder, and the folder that git keeps its data in."""
 
     top: Path
     git_folder: Path
+
+    @property
+    def common_folder(self) -> Path:
+        """The git folder that all worktrees share."""
+        return _path_in(self.git_folder / "commondir") or self.git_folder
 
 
 class Project:
@@ -25,26 +37,26 @@ class Project:
     def __init__(self, start: Path, home: Path) -> None:
         self._home = _real(home)
         start = _real(start)
-        checkout = self._checkout_around(start)
+        checkout = _checkout_around(start, self._home)
         # The git folder that all worktrees share.
         self._repository = None
         # The folder that stands for the project: the same from any of its worktrees and subfolders.
         self.folder = start
         if checkout:
-            self._repository = _path_in(checkout.git_folder / "commondir") or checkout.git_folder
+            self._repository = checkout.common_folder
             self.folder = self._repository.parent if self._repository.name == ".git" else checkout.top
 
     def has(self, folder: str) -> bool:
         """Tell whether a session's folder belongs to the project. It need not exist any more."""
-        if not os.path.isabs(folder) or "\0" in folder or len(folder) > PATH_CHARACTERS:
+        if not _is_usable(folder):
             return False
         path = _real(Path(folder))
-        checkout = self._checkout_around(path)
+        checkout = _checkout_around(path, self._home)
         if self._repository:
             # Git keeps the data of worktrees and submodules inside the repository's own.
             is_checked_out = checkout is not None and checkout.git_folder.is_relative_to(self._repository)
             return is_checked_out or any(map(path.is_relative_to, _deleted_worktrees(self._repository)))
-        if self._holds_home(self.folder):
+        if self._home.is_relative_to(self.folder):
             return path == self.folder
         return checkout is None and path.is_relative_to(self.folder)
 
@@ -52,20 +64,45 @@ class Project:
         """As `has`, but outside a repository the subfolders do not count: each may be a project of its own."""
         return self.has(folder) and (self._repository is not None or _real(Path(folder)) == self.folder)
 
-    def _checkout_around(self, path: Path) -> _Checkout | None:
-        for folder in (path, *path.parents):
-            # A repository of dotfiles does not make one project of all that is under it.
-            if self._holds_home(folder):
-                break
-            marker = folder / ".git"
-            if os.path.isdir(marker):
-                return _Checkout(folder, _real(marker))
-            if git_folder := _path_in(marker, prefix="gitdir: "):
-                return _Checkout(folder, git_folder)
-        return None
 
-    def _holds_home(self, folder: Path) -> bool:
-        return self._home.is_relative_to(folder)
+def checkout_of(path: str, home: Path) -> Checkout | None:
+    """Where a path is in a git repository, if it is. It need not exist any more. It blocks."""
+    if not _is_usable(path):
+        return None
+    real_path = _real(Path(path))
+    checkout = _checkout_around(real_path, _real(home))
+    if checkout is None:
+        return None
+    # An agent's other paths go through the same links as this one.
+    depth = len(real_path.relative_to(checkout.top).parts)
+    as_named = os.path.normpath(os.path.join(path, *[os.pardir] * depth))
+    top = as_named if _real(Path(as_named)) == checkout.top else str(checkout.top)
+    return Checkout(str(_main_folder(checkout)), top)
+
+
+def _main_folder(checkout: _GitFolders) -> Path:
+    common = checkout.common_folder
+    if common == checkout.git_folder:
+        return checkout.top
+    # A hidden one is `.git`, or the `.bare` of a layout that has only worktrees. Any other is a bare repository.
+    return common.parent if common.name.startswith(".") else common
+
+
+def _is_usable(path: str) -> bool:
+    return os.path.isabs(path) and "\0" not in path and len(path) <= PATH_CHARACTERS
+
+
+def _checkout_around(path: Path, home: Path) -> _GitFolders | None:
+    for folder in (path, *path.parents):
+        # A repository of dotfiles does not make one project of all that is under it.
+        if home.is_relative_to(folder):
+            break
+        marker = folder / ".git"
+        if os.path.isdir(marker):
+            return _GitFolders(folder, _real(marker))
+        if git_folder := _path_in(marker, prefix="gitdir: "):
+            return _GitFolders(folder, git_folder)
+    return None
 
 
 def _deleted_worktrees(repository: Path) -> Iterator[Path]:

@@ -67,4 +67,5 @@ def _record(
         return
     # A seq alone would come again in a log that was put back from a backup.
     event = event_id(session.id, session.last_seq, at)
-    change.record(events.ActionDue(event, action, reason, session.last_key, session.agent, source, to, problem), at)
+    due = events.ActionDue(event, action, reason, session.last_key, session.agent, source, to, problem, session.project)
+    change.record(due, at)

@@ -132,6 +132,11 @@ def abbreviate_home(path: str) -> str:
     return "~" + path.removeprefix(home) if is_in_home else path
 
 
+def path_in_project(path: str, project: str | None) -> str:
+    """Return a path from the project's folder on, or whole if it lies outside."""
+    return path.removeprefix(f"{project}/") if project else path
+
+
 def short_id(session_id: str, length: int = _SHORT_ID_LENGTH) -> str:
     """Return enough of a random id to name it by. Any other id is returned whole."""
     if re.fullmatch(r"agent-[0-9a-f]{12,}", session_id):

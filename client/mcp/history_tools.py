@@ -19,12 +19,16 @@ from .scope import Scope
 SessionName = Annotated[str, Field(description="Its id, key or title.")]
 When = Annotated[str | None, Field(description="Such as 7d, 3h or 2026-04-06.")]
 Agent = Annotated[str | None, Field(description="Such as claude, codex, gemini or pi.")]
+Project = Annotated[str | None, Field(description="A repository's path or name.")]
+File = Annotated[str | None, Field(description="Only sessions that changed it.")]
+Commit = Annotated[str | None, Field(description="Only the session that made this hash.")]
 Limit = Annotated[int, Field(ge=1, le=100)]
 
 # The characters that are shown of each message in a page, and of each neighbour of an expanded one.
 _MESSAGE_CHARACTERS = 1500
 _NEIGHBOUR_CHARACTERS = 500
 _HEADING_CHARACTERS = 150
+_REBUILDING = "The index is being rebuilt, so some may be missing."
 
 
 def _timestamp(field: str, age_or_date: str | None) -> str | None:
@@ -36,8 +40,13 @@ def _timestamp(field: str, age_or_date: str | None) -> str | None:
         raise Invalid(f"{field}: {error}") from None
 
 
+def _given(**filters: str | None) -> dict[str, str]:
+    """A model may send an empty text for a filter that it does not want."""
+    return {name: value for name, value in filters.items() if value}
+
+
 def _session_heading(entry: Any) -> str:
-    facts = [entry["agent"], entry.get("cwd")]
+    facts = [entry["agent"], entry.get("cwd"), entry["branch"] and f"branch {entry['branch']}"]
     if entry["key"]:
         facts.append(f"key {entry['key']}")
     elif entry.get("lastKey"):
@@ -81,6 +90,10 @@ class HistoryTools:
         key: Annotated[str | None, Field(description="A glob, such as cron:*.")] = None,
         since: When = None,
         before: When = None,
+        project: Project = None,
+        branch: str | None = None,
+        file: File = None,
+        commit: Commit = None,
         limit: Limit = 20,
         cursor: Annotated[str | None, Field(description="From the page before.")] = None,
     ) -> str:
@@ -96,6 +109,7 @@ class HistoryTools:
             "agent": agent,
             "since": _timestamp("since", since),
             "before": _timestamp("before", before),
+            **_given(project=project, branch=branch, file=file, commit=commit),
         }
         # If they do not all fit, ask again for fewer, so that the cursor follows the last one shown.
         while True:
@@ -112,10 +126,11 @@ class HistoryTools:
             if len(blocks) == len(entries):
                 break
             limit = len(blocks)
+        partial = _REBUILDING if found.get("partial") else ""
         if not blocks and not found["cursor"]:
-            return self._miss("No session matches.")
+            return self._miss("No session matches.", partial)
         more = f'There are more: give cursor="{found["cursor"]}".' if found["cursor"] else ""
-        return page(blocks, more)
+        return page(blocks, more, partial)
 
     async def search(
         self,
@@ -125,6 +140,10 @@ class HistoryTools:
         agent: Agent = None,
         since: When = None,
         before: When = None,
+        project: Project = None,
+        branch: str | None = None,
+        file: File = None,
+        commit: Commit = None,
         limit: Limit = 10,
         offset: Annotated[int, Field(ge=0, le=5000, description="How many hits to pass over.")] = 0,
     ) -> str:
@@ -137,11 +156,12 @@ class HistoryTools:
             "agent": agent,
             "since": _timestamp("since", since),
             "before": _timestamp("before", before),
+            **_given(project=project, branch=branch, file=file, commit=commit),
         }
         # One hit past the page shows whether there are more.
         found = await masked_search(self._scope, self._masker, query, offset + limit + 1, filters)
         blocks = blocks_that_fit(map(_hit_block, found["hits"][offset : offset + limit]))
-        partial = "The index is being rebuilt, so some may be missing." if found["partial"] else ""
+        partial = _REBUILDING if found["partial"] else ""
         unread = f"Left out: {min(found['unread'])}, which {STILL_READING}." if found["unread"] else ""
         if not blocks:
             return unread or self._miss("No message has all of those words. Try fewer, or `session_recall`.", partial)

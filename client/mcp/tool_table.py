@@ -34,6 +34,9 @@ MAIN_TOOLS = (
         "Get what you need to go on with a past conversation: its decisions, open tasks and flags, and a summary.",
     ),
     MethodTool(
+        "session.footprint", "reads", ("session", "limit"), "List a conversation's branches, changed files and commits."
+    ),
+    MethodTool(
         "record.add",
         "writes",
         ("session", "kind", "content", "confidence", "tags", "parent_id", "thread", "supersedes"),

@@ -131,6 +131,8 @@ export interface Methods {
   "session.delete": { params: DeleteParams; result: Entry };
   /** A session's entry, its next timed transition, how full its context is, its own settings, and where it is from. */
   "session.describe": { params: DescribeParams; result: Description };
+  /** The branches that a session was on, and the files and commits that it and its sub-agents changed and made. */
+  "session.footprint": { params: FootprintParams; result: Footprint };
   /** The steps that are due within a time if nothing else happens, earliest first. It changes nothing. */
   "session.forecast": { params: ForecastParams; result: Forecast };
   /** Copy a conversation into a new session, which takes appends, and give the copy's entry. */
@@ -423,6 +425,13 @@ export interface Changed {
   sessions: string[];
 }
 
+/** A file, by its path in the repository's main folder. `session` and `seq` name a result that changed it. */
+export interface ChangedFile {
+  path: string;
+  seq: number;
+  session: string;
+}
+
 /** What an agent was doing at one moment. */
 export interface Checkpoint {
   at: string;
@@ -492,6 +501,18 @@ export interface ClearParams {
 export interface ClippedResult {
   call_id: string;
   text: string;
+}
+
+/**
+ * A commit, and the result of the call that made it. `hash` is as long as the agent saw it, and null if it never
+ * did.
+ */
+export interface Commit {
+  branch: string | null;
+  hash: string | null;
+  seq: number;
+  session: string;
+  subject: string;
 }
 
 /** A binding's session and revision after a write. */
@@ -730,15 +751,20 @@ export interface DueStep {
   was?: string | null;
 }
 
-/** A page of entries. `cursor` is null on the last page. */
+/**
+ * A page of entries. `cursor` is null on the last page. With the filter `branch`, `file` or `commit`, `partial`
+ * says whether a rebuild of the index may have left some out.
+ */
 export interface Entries {
   cursor: string | null;
+  partial?: boolean;
   sessions: ListedEntry[];
 }
 
 /** A session, as lists show it. */
 export interface Entry {
   agent: string | null;
+  branch: string | null;
   host: string | null;
   id: string;
   key: string | null;
@@ -748,6 +774,7 @@ export interface Entry {
   next: Transition | null;
   parentId: string | null;
   pinned: boolean;
+  project: string | null;
   startedAt: string;
   status: "active" | "archived" | "compacting" | "idle";
   summary: string;
@@ -790,6 +817,27 @@ export interface FollowParams {
 export interface Followed {
   followed: Place[];
   problems: string[];
+}
+
+/**
+ * What a session did. The latest branch is the last. `more` says that the limit has left some out, and `partial`
+ * that a rebuild of the index may have.
+ */
+export interface Footprint {
+  branches: string[];
+  commits: Commit[];
+  files: ChangedFile[];
+  more: boolean;
+  partial: boolean;
+  project: string | null;
+}
+
+/** The branches that a session was on, and the files and commits that it and its sub-agents changed and made. */
+export interface FootprintParams {
+  /** An id or a key. */
+  session: string;
+  /** At most this many files, and as many commits. */
+  limit?: number;
 }
 
 /**
@@ -987,6 +1035,7 @@ export interface Imported {
 export interface ImportedEntry {
   added: number;
   agent: string | null;
+  branch: string | null;
   file: string;
   host: string | null;
   id: string;
@@ -998,6 +1047,7 @@ export interface ImportedEntry {
   outcome: "created" | "extended" | "unchanged";
   parentId: string | null;
   pinned: boolean;
+  project: string | null;
   startedAt: string;
   status: "active" | "archived" | "compacting" | "idle";
   summary: string;
@@ -1174,6 +1224,14 @@ export interface ListParams {
   key?: string | null;
   /** Only those from this host. */
   host?: string | null;
+  /** Only in this [project](finding.md#projects): any folder of it, or its main folder's name. */
+  project?: string | null;
+  /** Only sessions that were on this git branch. */
+  branch?: string | null;
+  /** Only sessions that changed this file, or any in this folder. A relative path is a file's end. */
+  file?: string | null;
+  /** Only sessions that made this commit: 4 to 64 digits of its hash. */
+  commit?: string | null;
 }
 
 /** Records, latest first. */
@@ -1237,6 +1295,7 @@ export interface ListTrashParams {
 /** A session's entry, with the fields that `detail` adds. */
 export interface ListedEntry {
   agent: string | null;
+  branch: string | null;
   cwd?: string | null;
   host: string | null;
   id: string;
@@ -1247,6 +1306,7 @@ export interface ListedEntry {
   next: Transition | null;
   parentId: string | null;
   pinned: boolean;
+  project: string | null;
   relation?: string | null;
   startedAt: string;
   status: "active" | "archived" | "compacting" | "idle";
@@ -1778,6 +1838,14 @@ export interface SearchParams {
   folders?: string[] | null;
   /** Only in the sessions from this host. */
   host?: string | null;
+  /** Only in this [project](finding.md#projects): any folder of it, or its main folder's name. */
+  project?: string | null;
+  /** Only sessions that were on this git branch. */
+  branch?: string | null;
+  /** Only sessions that changed this file, or any in this folder. A relative path is a file's end. */
+  file?: string | null;
+  /** Only sessions that made this commit: 4 to 64 digits of its hash. */
+  commit?: string | null;
 }
 
 /**
@@ -2024,6 +2092,7 @@ export interface Trash {
 /** The entry of a session in the trash. */
 export interface TrashedEntry {
   agent: string | null;
+  branch: string | null;
   deletedAt: string | null;
   host: string | null;
   id: string;
@@ -2034,6 +2103,7 @@ export interface TrashedEntry {
   next: Transition | null;
   parentId: string | null;
   pinned: boolean;
+  project: string | null;
   startedAt: string;
   status: "active" | "archived" | "compacting" | "idle";
   summary: string;

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...protocol import jsontext, times
 from ...protocol.environment import ACTION_EVENT, ACTION_KEY, ACTION_SESSION
 from ...protocol.locations import Locations
-from ...protocol.rules import Policy
+from ...protocol.rules import Policy, Traits
 from ...storage.actions import Owed
 from ..runtime.child import CannotRun, environment_for_commands, program_of, run_command
 
@@ -37,9 +37,9 @@ class Failure(NamedTuple):
 
 
 def command_for(owed: Owed, policy: Policy) -> Command:
-    """The command to run, by the key and the agent that the session had at the event."""
+    """The command to run, by the traits that the session had at the event."""
     due = owed.due
-    layers = policy.layers_for(due.key, due.agent)
+    layers = policy.layers_for(Traits(due.key, due.agent, due.project))
     settings = layers.settings
     return Command(due.action, layers.sources[due.action], getattr(settings, due.action), settings.action_timeout)
 

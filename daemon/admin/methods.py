@@ -129,7 +129,7 @@ class ConfigMethod:
             session = await self._session_or_next(params.session)
             policy = self._config.policy
             layers = layers_of(session, policy)
-            rules = [policy.rules[position] for position in policy.matching(session.last_key, session.agent)]
+            rules = [policy.rules[position] for position in policy.matching(session.traits)]
         return {
             "path": str(self._config.path),
             "error": self._config.error,

@@ -19,7 +19,7 @@ from ...state.sessions.change import Change
 from ...state.sessions.session import Session
 from ...storage.agents.feeds import Feed, LogFeed
 from ...storage.agents.kept import read_kept
-from ...storage.agents.new_log import Origin, stored_title
+from ...storage.agents.new_log import Origin, stored_title, with_repository
 from ...storage.agents.registry import SPECS, spec_of_feed
 from ...storage.agents.spec import AgentSpec
 from ...storage.agents.staged import StagedTranscript
@@ -208,8 +208,11 @@ def _correct(change: Change, history: StoredHistory, evidence: _Evidence, will_r
     if evidence.own and evidence.origin and not comparison.is_stale:
         source = evidence.origin.source
         _record_source(change, evidence.own, replace(source, title=None) if refused_title else source)
-    elif (source := _without_false_parent(before, evidence.foreign).source) and source != before.source:
-        change.record(source)
+    elif source := _without_false_parent(before, evidence.foreign).source:
+        if not (source.repository or before.host):
+            source = with_repository(source)
+        if source != before.source:
+            change.record(source)
     # A cursor would say that all the messages so far are the agent's.
     if not before.has_own_turns:
         _record_cursors(change, evidence, has_read_all=findings.takes_rest)

@@ -45,7 +45,7 @@ class ParentDetector:
 
     async def origin_of(self, outline: Outline, stored: Session | None) -> Origin:
         """`stored` is the transcript's session, if it has one yet."""
-        source = updated_source(outline, stored.source if stored else None)
+        source = await asyncio.to_thread(updated_source, outline, stored.source if stored else None)
         metadata = outline.metadata
         if metadata.parent and source.relation != "move":
             parent_id = await self._id_of_named(outline, metadata.parent)

@@ -22,6 +22,7 @@ from ...state.sessions.change import Change
 from ...state.sessions.session import Session
 from ...storage.agents.draft import Draft, match_originals
 from ...storage.agents.feeds import Feed, FileFeed
+from ...storage.agents.new_log import with_repository
 from ...storage.agents.registry import SPECS
 from ...storage.agents.staged import StagedTranscript
 from ...storage.agents.writer import Conversation, Writer
@@ -224,5 +225,5 @@ def _begin_moved_session(parent: Session, agent: Agent, conversation: Conversati
     change.record(header)
     lifecycle.start(change, change.now)
     source = events.Sourced(agent.name, conversation.id, conversation.cwd, parent.id, "move", parent.settled_title)
-    record_source(change, source, (SPECS[agent.name].source_id(conversation.id),))
+    record_source(change, with_repository(source), (SPECS[agent.name].source_id(conversation.id),))
     return change

@@ -364,8 +364,11 @@ def _reconcile(
         pass
     source = origin.source
     if reconciler.is_stale and staged.is_full_read and before.source:
-        # An older copy of the transcript must not bring its older title or folder back.
-        source = replace(source, title=before.source.title, cwd=before.source.cwd or source.cwd)
+        # An older copy of the transcript must not bring its older title, branch or folder back.
+        known = before.source
+        source = replace(source, title=known.title, branches=known.branches)
+        if known.cwd:
+            source = replace(source, cwd=known.cwd, repository=known.repository, worktree=known.worktree)
     record_source(change, source, staged.source_ids)
     if change.lines or is_followed:
         record_cursor(change, staged, reconciler)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...protocol import times
-from ...protocol.rules import Policy
+from ...protocol.rules import Policy, Traits
 from ...protocol.settings import DECLARED
 from ...storage.log.store import StoreUnreachable
 from ..agents.follow_list import FollowList
@@ -118,5 +118,9 @@ def _digest_of(policy: Policy) -> str:
     values = {name: getattr(policy.settings, name) for name in (*names, *_SHARED_DAEMON_SETTINGS)}
     # A later release may have more settings, which are no disagreement until they are set.
     changed = {name: value for name, value in values.items() if value != getattr(Policy().settings, name)}
-    rules = [(rule.key, rule.agent, sorted(rule.values.items())) for rule in policy.rules]
+    rules = [(_given(rule.conditions), sorted(rule.values.items())) for rule in policy.rules]
     return hashlib.sha256(repr((sorted(changed.items()), rules)).encode()).hexdigest()
+
+
+def _given(conditions: Traits) -> list[tuple[str, str]]:
+    return [(name, pattern) for name, pattern in conditions._asdict().items() if pattern]

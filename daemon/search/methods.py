@@ -21,6 +21,7 @@ from ..index.indexer import Indexer
 from ..rpc.handler import Caller, handles
 from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
+from .footprints import Chosen, WorkFinder
 
 _SNIPPET_WIDTH = 200
 _LARGEST_PAGE = 10_000
@@ -29,7 +30,10 @@ _LARGEST_PAGE = 10_000
 class SearchMethods:
     """The handlers of `search` and `session.recall`. The index gives seqs, and the text comes from the logs."""
 
-    def __init__(self, catalog: Catalog, reader: SessionReader, indexer: Indexer[FullTextIndex]) -> None:
+    def __init__(
+        self, catalog: Catalog, reader: SessionReader, indexer: Indexer[FullTextIndex], work: WorkFinder
+    ) -> None:
+        self._work = work
         self._catalog = catalog
         self._reader = reader
         self._indexer = indexer
@@ -79,12 +83,12 @@ class SearchMethods:
         )
 
     async def _session_ids(self, params: Search, named_id: str | None) -> list[str] | None:
-        """The sessions that the folders and the host allow, or None for all."""
-        in_folders = await FolderFilter(self._catalog, params.folders).session_ids(named_id)
-        if params.host is None:
-            return in_folders
-        from_host = await self._catalog.ids_from_host(params.host)
-        return from_host if in_folders is None else list(set(from_host).intersection(in_folders))
+        """The sessions that the folders, the host and the filters on their work allow, or None for all."""
+        allowed = await FolderFilter(self._catalog, params.folders).session_ids(named_id)
+        if params.host is not None:
+            allowed = Chosen(await self._catalog.ids_from_host(params.host)).among(allowed)
+        # It is the same index that is searched, so the search says whether that is whole.
+        return (await self._work.sessions(params)).among(allowed)
 
     async def _hits_for(self, matches: list[Match], terms: Sequence[Term]) -> list[Hit]:
         """Those of the matches that hold up against the logs, in the same order. Each log is read once."""

@@ -85,6 +85,22 @@ Label = Annotated[str, Meta(pattern=NOT_BLANK, max_length=200)]
 Text = Annotated[str, Meta(pattern=NOT_BLANK, max_length=TEXT_CHARACTERS)]
 PageSize = Annotated[Limit, doc("The size of a page.")]
 Cursor = Annotated[ShortText | None, doc("From the page before.")]
+_SomePath = Annotated[str, Meta(min_length=1, max_length=PATH_CHARACTERS)]
+ProjectFilter = Annotated[
+    _SomePath | None, doc("Only in this [project](finding.md#projects): any folder of it, or its main folder's name.")
+]
+BranchFilter = Annotated[
+    Annotated[str, Meta(min_length=1, max_length=NAME_CHARACTERS)] | None,
+    doc("Only sessions that were on this git branch."),
+]
+FileFilter = Annotated[
+    _SomePath | None,
+    doc("Only sessions that changed this file, or any in this folder. A relative path is a file's end."),
+]
+CommitFilter = Annotated[
+    Annotated[str, Meta(pattern=r"\A[0-9a-fA-F]{4,64}\Z")] | None,
+    doc("Only sessions that made this commit: 4 to 64 digits of its hash."),
+]
 Folders = Annotated[
     Annotated[list[PathText], at_most(100_000)] | None,
     doc("Keep to the sessions in these [folders](mcp.md#on-the-socket)."),

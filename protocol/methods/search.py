@@ -3,7 +3,20 @@
 from typing import Annotated, Literal
 
 from ..results import search as results
-from .declaration import Folders, Limit, Name, Params, Query, ShortText, declared, doc
+from .declaration import (
+    BranchFilter,
+    CommitFilter,
+    FileFilter,
+    Folders,
+    Limit,
+    Name,
+    Params,
+    ProjectFilter,
+    Query,
+    ShortText,
+    declared,
+    doc,
+)
 
 
 @declared("session.recall")
@@ -30,3 +43,15 @@ class Search(Params[results.Hits], frozen=True):
     before: Annotated[ShortText | None, doc("Only with a timestamp before this time.")] = None
     folders: Folders = None
     host: Annotated[ShortText | None, doc("Only in the sessions from this host.")] = None
+    project: ProjectFilter = None
+    branch: BranchFilter = None
+    file: FileFilter = None
+    commit: CommitFilter = None
+
+
+@declared("session.footprint")
+class Footprint(Params[results.Footprint], frozen=True):
+    """The branches that a session was on, and the files and commits that it and its sub-agents changed and made."""
+
+    session: Name
+    limit: Annotated[Limit, doc("At most this many files, and as many commits.")] = 1000

@@ -8,9 +8,12 @@ from ..limits import LIST_ITEMS, NAME_CHARACTERS, TITLE_CHARACTERS
 from ..results import sessions as results
 from ..results.sessions import Status
 from .declaration import (
+    BranchFilter,
+    CommitFilter,
     Count,
     Cursor,
     Fields,
+    FileFilter,
     Folders,
     Limit,
     LiveSpans,
@@ -19,6 +22,7 @@ from .declaration import (
     PageSize,
     Params,
     PathText,
+    ProjectFilter,
     ShortText,
     at_most,
     declared,
@@ -123,6 +127,10 @@ class List(Params[results.Entries], frozen=True):
     folders: Folders = None
     key: KeyFilter = None
     host: Annotated[ShortText | None, doc("Only those from this host.")] = None
+    project: ProjectFilter = None
+    branch: BranchFilter = None
+    file: FileFilter = None
+    commit: CommitFilter = None
 
 
 @declared("folder.list")

@@ -40,3 +40,39 @@ class Hits(TypedDict):
 
     hits: list[Hit]
     partial: bool
+
+
+class ChangedFile(TypedDict):
+    """A file, by its path in the repository's main folder. `session` and `seq` name a result that changed it."""
+
+    path: str
+    session: str
+    seq: int
+
+
+class Commit(TypedDict):
+    """A commit, and the result of the call that made it.
+
+    `hash` is as long as the agent saw it, and null if it never did.
+    """
+
+    hash: str | None
+    subject: str
+    branch: str | None
+    session: str
+    seq: int
+
+
+class Footprint(TypedDict):
+    """What a session did.
+
+    The latest branch is the last. `more` says that the limit has left some out, and `partial` that a rebuild of the
+    index may have.
+    """
+
+    project: str | None
+    branches: list[str]
+    files: list[ChangedFile]
+    commits: list[Commit]
+    more: bool
+    partial: bool

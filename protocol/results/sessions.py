@@ -27,6 +27,8 @@ class Entry(TypedDict):
     title: str | None
     agent: str | None
     host: str | None
+    project: str | None
+    branch: str | None
     parentId: str | None
     pinned: bool
     lastKey: str | None
@@ -172,11 +174,13 @@ class ListedEntry(Entry):
 class Entries(TypedDict):
     """A page of entries.
 
-    `cursor` is null on the last page.
+    `cursor` is null on the last page. With the filter `branch`, `file` or `commit`, `partial` says whether a rebuild of
+    the index may have left some out.
     """
 
     sessions: list[ListedEntry]
     cursor: str | None
+    partial: NotRequired[bool]
 
 
 class FolderPage(TypedDict):

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...protocol.rules import Policy
+from ...protocol.rules import Policy, Traits
 from .. import retention
 from ..sessions import lifecycle
 from ..sessions.session import Session
@@ -17,6 +17,7 @@ class Outlook(Struct, array_like=True, gc=False):
     # What rules match it by.
     key: str | None
     agent: str | None
+    project: str | None
     # The positions of the rules that do.
     rules: tuple[int, ...]
     # The settings of the timers that would fire in turn if nothing more happened, and when the first counts from.
@@ -38,6 +39,10 @@ class Outlook(Struct, array_like=True, gc=False):
     # As in `Session`. `last_use` leaves it out.
     doubted_use: int = 0
 
+    @property
+    def traits(self) -> Traits:
+        return Traits(self.key, self.agent, self.project)
+
 
 def outlook_of(session: Session, policy: Policy) -> Outlook:
     timers = lifecycle.timers_ahead(session)
@@ -46,7 +51,8 @@ def outlook_of(session: Session, policy: Policy) -> Outlook:
         id=session.id,
         key=session.last_key,
         agent=session.agent,
-        rules=policy.matching(session.last_key, session.agent),
+        project=session.project,
+        rules=policy.matching(session.traits),
         timers=tuple(timer.setting for timer in timers),
         since=timers[0].since if timers else session.since,
         own=own or None,

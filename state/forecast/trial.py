@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...protocol.errors import Invalid
-from ...protocol.rules import Layers, Policy, Rule
+from ...protocol.rules import Layers, Policy, Rule, Traits
 from ...protocol.settings import DECLARED, check_lengths, parse_layer
 from .outlook import Outlook
 from .steps import STEP_SETTINGS, SettingsSource, Shift, Step
@@ -22,11 +22,11 @@ def on_trial(policy: Policy, given: Mapping[str, Any], key: str | None, agent: s
     has_rule = key is not None or agent is not None
     in_rule = {name: value for name, value in values.items() if has_rule and DECLARED[name].scope != "daemon"}
     at_top = {name: value for name, value in values.items() if name not in in_rule}
-    tried = Policy(policy.base.plus(at_top, _SOURCE), [*policy.rules, Rule(_SOURCE, key, agent, in_rule)])
+    tried = Policy(policy.base.plus(at_top, _SOURCE), [*policy.rules, Rule(_SOURCE, Traits(key, agent), in_rule)])
     last = len(policy.rules)
 
     def layers_of(session: Outlook) -> Layers:
-        is_matched = has_rule and tried.applies(last, session.key, session.agent)
+        is_matched = has_rule and tried.applies(last, session.traits)
         return tried.layers_of((*session.rules, last) if is_matched else session.rules)
 
     return SettingsSource(tried.base, layers_of)

@@ -66,6 +66,8 @@ class Header(Event, frozen=True, tag="session"):
     left_behind: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
     # The time by which it is ordered among the key's sessions, where that is not the line's.
     key_since: str | None = None
+    # As in `Sourced`.
+    repository: str | None = None
 
     def __post_init__(self) -> None:
         if self.key_since is not None:
@@ -283,6 +285,11 @@ class Sourced(Event, frozen=True, tag="source"):
     key: str | None = None
     # When the file began, which for a fork is later than its first message.
     created: str | None = None
+    # If `cwd` was in a git repository when it was looked at: that one's main folder, and the top of the worktree.
+    repository: str | None = None
+    worktree: str | None = None
+    # The git branches that the agent has named, the latest last.
+    branches: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.created is not None:
@@ -512,7 +519,7 @@ class Learned(Event, frozen=True, tag="learned"):
 class ActionDue(Event, frozen=True, tag="action_due", rename={"source": "from"}):
     """A note that an action is owed, with what its command is to be told. The problems' log has these too.
 
-    The command itself is never in a log. `key` and `agent` choose it from config.toml, each time that it is tried.
+    The command itself is never in a log. `key`, `agent` and `project` choose it from config.toml, at each try.
     """
 
     # The id by which a command can tell a repeat.
@@ -525,6 +532,7 @@ class ActionDue(Event, frozen=True, tag="action_due", rename={"source": "from"})
     source: str | None = None
     to: str | None = None
     problem: str | None = None
+    project: str | None = None
 
 
 class ActionsSettled(Event, frozen=True, tag="actions_settled"):

@@ -22,6 +22,8 @@ def entry_of(session: Session, policy: Policy | None) -> Entry:
         "title": session.title,
         "agent": session.agent,
         "host": session.host,
+        "project": session.project,
+        "branch": session.branch,
         "parentId": session.parent_id,
         "pinned": session.pinned,
         "lastKey": session.former_key,

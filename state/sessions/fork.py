@@ -54,6 +54,7 @@ def fork(change: Change, parent: Session, through: int, key: str | None, parts: 
         relation="fork",
         parent_seq=through,
         cwd=parent.cwd,
+        repository=parent.repository,
     )
     change.record(header)
     if parent.settings:

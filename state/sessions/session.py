@@ -206,6 +206,7 @@ class Session(SessionState):
                 self.source = short_source(event)
                 self.agent = self.source.agent
                 self.cwd = self.source.cwd
+                self.repository = self.source.repository
                 self.parent_id = self.source.parent_id
                 self.relation = event.relation
                 if self.last_key is None:
@@ -242,6 +243,7 @@ class Session(SessionState):
         self.left_behind = tuple(filter(None, map(short_name, event.left_behind)))
         self.agent = short_name(event.agent)
         self.cwd = usable_folder(event.cwd)
+        self.repository = usable_folder(event.repository)
         self.parent_id = short_name(event.parent_id)
         self.relation = event.relation
         self.parent_seq = event.parent_seq

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from ...protocol.rules import Traits
 from ..log import events
 from ..log.spans import covers
 from ..records.open_items import Item
@@ -78,6 +79,8 @@ class SessionState(Struct, omit_defaults=True):
     # After a rewind that reached back past a move: the earlier session, and the `seq` from which all is taken back.
     rewound_earlier: tuple[str, int] | None = None
     cwd: str | None = None
+    # The main folder of the git repository that `cwd` is in.
+    repository: str | None = None
     # The model of the latest reply that named one, and the total of what the replies reported.
     model: str | None = None
     usage: Usage = field(default_factory=Usage)
@@ -198,6 +201,20 @@ class SessionState(Struct, omit_defaults=True):
     def last_key(self) -> str | None:
         """Its key, or the one that it had until it was cleared. Rules and filters go by this."""
         return self.key or self.former_key
+
+    @property
+    def project(self) -> str | None:
+        """Its repository's main folder, or outside a repository its own folder."""
+        return self.repository or self.cwd
+
+    @property
+    def branch(self) -> str | None:
+        """The git branch that its agent named last."""
+        return self.source.branches[-1] if self.source and self.source.branches else None
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(self.last_key, self.agent, self.project)
 
     @property
     def headlines(self) -> Headlines:

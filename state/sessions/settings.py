@@ -11,12 +11,12 @@ from .session import Session
 
 
 def settings_of(session: Session, policy: Policy) -> Settings:
-    return policy.settings_for(session.last_key, session.agent, session.settings)
+    return policy.settings_for(session.traits, session.settings)
 
 
 def layers_of(session: Session, policy: Policy) -> Layers:
     """A session's settings, with the source of each."""
-    return policy.layers_for(session.last_key, session.agent, session.settings)
+    return policy.layers_for(session.traits, session.settings)
 
 
 def specific_value(session: Session, policy: Policy, name: str) -> Any:

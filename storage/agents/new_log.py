@@ -1,18 +1,21 @@
 """Making a new session's log of an agent's transcript."""
 
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ...protocol.jsontext import Object
 from ...protocol.limits import TITLE_CHARACTERS
+from ...protocol.project import checkout_of
 from ...protocol.rules import Policy
 from ...protocol.times import parse_time
 from ...state.agents.sync import Reconciler, record_source
 from ...state.log import events
 from ...state.sessions import lifecycle
 from ...state.sessions.change import Change
+from ...state.sessions.labels import latest_branches
 from ...state.sessions.titles import one_line, shorten
 from .staged import Outline, StagedTranscript
 
@@ -67,15 +70,27 @@ def stored_title(title: str) -> str:
 
 
 def updated_source(outline: Outline, before: events.Sourced | None) -> events.Sourced:
-    """What was known of a conversation, with what this reading adds. The parent stays as it was."""
+    """What was known of a conversation, with what this reading adds. The parent stays as it was. It blocks."""
     metadata = outline.metadata
     agent = outline.spec.info.name
     before = before or events.Sourced(agent, metadata.id or "")
-    return replace(
+    source = replace(
         before,
         agent=before.agent if outline.spec.has_shared_format else agent,
         cwd=metadata.later_cwd or before.cwd or metadata.cwd or None,
         title=stored_title(metadata.title or "") or before.title,
         key=metadata.key or before.key,
         created=before.created or metadata.created,
+        branches=latest_branches([*before.branches, *metadata.branches]),
     )
+    # A worktree may have been removed since.
+    is_located = before.repository and source.cwd == before.cwd
+    return source if is_located else with_repository(source)
+
+
+def with_repository(source: events.Sourced) -> events.Sourced:
+    """The source with the repository that its folder is in now, on this machine. It blocks."""
+    checkout = checkout_of(source.cwd, Path.home()) if source.cwd else None
+    if checkout is None:
+        return replace(source, repository=None, worktree=None)
+    return replace(source, repository=checkout.repository, worktree=checkout.worktree)

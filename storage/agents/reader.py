@@ -57,6 +57,8 @@ class Metadata:
     cwd: str | None = None
     # The folder that it has moved to since it began in `cwd`.
     later_cwd: str | None = None
+    # The git branches that it has been on, in turn. See `note_branch`.
+    branches: list[str] = field(default_factory=list[str])
     parent: str | None = None
     relation: Relation | None = None
     title: str | None = None
@@ -66,6 +68,11 @@ class Metadata:
     created: str | None = None
     # Records at which a fork that names no parent could begin. The first is where this conversation does.
     roots: list[str] = field(default_factory=list[str])
+
+    def note_branch(self, branch: str) -> None:
+        """Call it for each record that names the branch. Git says `HEAD` where there is none."""
+        if branch not in ("", "HEAD", *self.branches[-1:]):
+            self.branches.append(branch)
 
     def set_parent(self, parent: str, relation: Relation | None) -> None:
         self.parent = parent

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...protocol.jsontext import Object
 from ...protocol.times import parse_time
+from ...state.footprint import calls
 from ...state.log.messages import Message, all_text, searchable_message, seq_of, text_of
 from ...state.search import ranking
 from ...state.search.terms import indexable
@@ -32,10 +33,11 @@ class Entries(NamedTuple):
 
     new: list[Entry]
     amendments: list[Object]
+    footprint: calls.Reading
 
 
 def entries_in(lines: list[Object]) -> Entries:
-    entries = Entries([], [])
+    entries = Entries([], [], calls.read(lines))
     for line in lines:
         if line.get("type") == "amend":
             entries.amendments.append(line)

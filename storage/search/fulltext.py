@@ -17,6 +17,8 @@ from ..sqlite_support import json_list
 from . import shards
 from .entries import Entries, entries_in, substance_of
 from .expression import all_of, any_of, each_phrase, literal_score
+from .footprints import SCHEMA as FOOTPRINTS_SCHEMA
+from .footprints import Footprints
 from .shards import Holding, Shards, Words, table_of
 
 # A message's id is its log's number, followed by this many bits for its place among that log's messages. So one log is
@@ -97,7 +99,7 @@ class FullTextIndex(Index):
     """The words of every message and record, with what ranking and filters need to know of each."""
 
     # Raise it when the tables change, or what `entries_in` and `state.search.terms.indexable` put in them.
-    version = 8
+    version = 9
     # A log that is gone leaves its words in their shards, and the join with `messages` drops them. So one that was
     # replaced gets a new number.
     schema = f"""
@@ -109,12 +111,17 @@ class FullTextIndex(Index):
         id INTEGER PRIMARY KEY, seq INTEGER, sitting INTEGER, speaker TEXT, characters INTEGER, substance INTEGER,
         role TEXT, agent TEXT, time INTEGER, amendment_seq INTEGER, shard INTEGER
     );
+    {FOOTPRINTS_SCHEMA};
     {shards.SCHEMA}
     """
 
     @property
     def _shards(self) -> Shards:
         return Shards(self.cache)
+
+    @property
+    def footprints(self) -> Footprints:
+        return Footprints(self.cache)
 
     # Indexing
 
@@ -136,6 +143,7 @@ class FullTextIndex(Index):
             self.cache.insert("INSERT INTO messages", [(*row, shard) for row in message_rows])
         for amendment in entries.amendments:
             self._amend(history, log, amendment)
+        self.footprints.add(session, entries.footprint)
         self._save(log)
 
     def _add_words(self, log: _Log, session_id: str, rows: Sequence[Words]) -> int:
@@ -165,6 +173,7 @@ class FullTextIndex(Index):
         self.cache.run(update, len(new_text), substance_of(new), amendment["seq"], message_id)
 
     def remove(self, name: str) -> None:
+        self.footprints.remove(name)
         if log := self._log(name):
             self.cache.run("DELETE FROM messages WHERE id >= ? AND id < ?", log.first_id, log.end_id)
             self.cache.run("DELETE FROM logs WHERE session = ?", name)

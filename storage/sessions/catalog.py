@@ -115,7 +115,7 @@ class Catalog(SessionQueries, ABC):
         moved_ids: list[str] = []
         new_outlooks: list[Outlook] = []
         for row in rows:
-            rules = policy.matching(row.outlook.key, row.outlook.agent)
+            rules = policy.matching(row.outlook.traits)
             if not row.has_deadline_of(policy.layers_of(rules).settings):
                 moved_ids.append(row.outlook.id)
             elif rules != row.outlook.rules:

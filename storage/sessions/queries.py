@@ -14,6 +14,7 @@ from ..records import RecordQueries
 from . import key_walks
 from .bindings import BindingQueries
 from .folders import FolderQueries
+from .projects import ProjectQueries
 from .query_runner import QueryRunner
 from .schedule import ScheduleQueries
 from .sources import SourceQueries
@@ -30,7 +31,7 @@ _HAS_PARENT = "EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions
 
 _LATEST_FIRST = "ORDER BY last_message_at DESC, id DESC LIMIT ?"
 # The columns whose indexes are in the order of a list, those first that usually leave the fewest sessions.
-_INDEXED_BY_RECENCY = ("parent", "cwd", "host", "agent", "status")
+_INDEXED_BY_RECENCY = ("parent", "cwd", "project", "host", "agent", "status")
 
 
 class SessionFilter(NamedTuple):
@@ -47,6 +48,8 @@ class SessionFilter(NamedTuple):
     top_level: bool = False
     agent: str | None = None
     host: str | None = None
+    # In any of these. If it is empty, there are none.
+    projects: Sequence[str] | None = None
     # Only among the sessions with these ids. If it is empty, there are none.
     among: Sequence[str] | None = None
     # For its key, or the one that it had until it was cleared.
@@ -81,6 +84,7 @@ class SessionQueries:
         self.sources = SourceQueries(runner)
         self.bindings = BindingQueries(runner)
         self.folders = FolderQueries(runner)
+        self.projects = ProjectQueries(runner)
         self.records = RecordQueries(runner)
         self.schedule = ScheduleQueries(runner)
         self.timeline = TimelineQueries(runner)
@@ -269,6 +273,7 @@ def _columns(only: SessionFilter, status: str | None) -> dict[str, str]:
     columns = {
         "status": status,
         "cwd": only.cwd,
+        "project": only.projects[0] if only.projects and len(only.projects) == 1 else None,
         "parent": only.parent,
         "relation": only.relation,
         "agent": only.agent,
@@ -282,8 +287,12 @@ def _conditions(only: SessionFilter, status: str | None) -> tuple[str, list[obje
     columns = _columns(only, status)
     conditions = ["last_message_at >= ?", "(last_message_at, id) < (?, ?)", *(f"{column} = ?" for column in columns)]
     values: list[object] = [only.since, *only.below, *columns.values()]
+    if only.projects is not None and "project" not in columns:
+        conditions.append("project IN ?")
+        values.append(list(only.projects))
     if only.among is not None:
-        conditions.append(_IS_AMONG)
+        # A few are looked up and sorted. Among many, a walk by recency soon has enough.
+        conditions.append("id IN ?" if len(only.among) <= _SESSIONS_AT_ONCE else _IS_AMONG)
         values.append(list(only.among))
     if only.top_level:
         conditions.append(f"NOT (coalesce(relation, '') = 'subagent' AND {_HAS_PARENT})")

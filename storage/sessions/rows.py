@@ -16,7 +16,7 @@ from .query_runner import TableWriter
 
 # Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
 # is then rebuilt.
-VERSION = 23
+VERSION = 24
 
 encode_state = msgspec.json.Encoder().encode
 decode_state = msgspec.json.Decoder(Session).decode
@@ -47,6 +47,7 @@ def columns_of(session: Session, policy: Policy) -> dict[str, object]:
         "last_message_at": session.last_message_at,
         "last_seq": session.last_seq,
         "cwd": session.cwd,
+        "project": session.project,
         "parent": session.parent_id,
         "relation": session.relation,
         "learning_for": session.learning_for,

@@ -88,7 +88,7 @@ def fingerprint(policy: Policy) -> str:
     """All that the rows depend on in a policy."""
     lengths = [getattr(policy.settings, name) for name in lifecycle.TIMED_SETTINGS]
     rules = [
-        (rule.key, rule.agent, {name: rule.values[name] for name in lifecycle.TIMED_SETTINGS if name in rule.values})
+        (rule.conditions, {name: rule.values[name] for name in lifecycle.TIMED_SETTINGS if name in rule.values})
         for rule in policy.rules
     ]
     return _encode([lengths, rules]).decode()

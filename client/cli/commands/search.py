@@ -12,6 +12,7 @@ from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_agent, add_period, add_session, count, not_blank, set_handler
 from ..lookup import resolve_id
 from ..output import Span, print_json, print_line, print_note, print_table
+from ..work_filters import add_work_filters, work_filters
 
 if TYPE_CHECKING:
     from ....protocol.results.search import Hit, Hits
@@ -28,6 +29,7 @@ def configure_search(parser: Parser) -> None:
     )
     add_agent(parser)
     parser.add_argument("--host", type=not_blank, help="only in the sessions from this host")
+    add_work_filters(parser)
     add_period(parser, "only")
     parser.add_argument(
         "-n", "--limit", type=count, default=20, metavar="N", help="at most N (default 20); 0 for 10,000"
@@ -49,6 +51,7 @@ def run_search(options: Options) -> None:
         host=options.host,
         since=options.since,
         before=options.before,
+        **work_filters(options),
     )
     hits = result["hits"][:limit]
     if options.json:

@@ -17,6 +17,7 @@ _PAGE = 50
 _SESSIONS_IN_A_PAGE = 100
 _MAX_HITS = 1000
 _REVIEWED_FLAGS = 10
+_WORK_FILTERS = ("project", "branch", "file", "commit")
 _ROLES = ("user", "assistant", "tool", "system", "record")
 
 
@@ -31,7 +32,7 @@ def _overview(request: Request) -> Response:
 
 
 def _sessions(request: Request) -> Response:
-    filters = _filters(request, "key", "status", "agent", "since", "before", "parent")
+    filters = _filters(request, "key", "status", "agent", "since", "before", "parent", *_WORK_FILTERS)
     cursor = query_text(request, "cursor")
     listed = client_of(request).session_list(**filters, cursor=cursor, limit=_SESSIONS_IN_A_PAGE, detail=True)
     return page(request, "sessions.html", listed=listed, filters=filters)
@@ -51,7 +52,7 @@ def _snippet_pieces(hit: Hit) -> Iterator[tuple[str, bool]]:
 def _search(request: Request) -> Response:
     query = query_text(request, "q") or ""
     limit = min(query_number(request, "limit") or _PAGE, _MAX_HITS)
-    filters = _filters(request, "role", "agent", "session")
+    filters = _filters(request, "role", "agent", "session", *_WORK_FILTERS)
     found = client_of(request).search(query, limit, **filters) if query else Hits(hits=[], partial=False)
     can_show_more = len(found["hits"]) == limit and limit < _MAX_HITS
     next_limit = 2 * limit if can_show_more else None

@@ -73,6 +73,7 @@ _FILTERS: dict[str, Any] = {
     "counted": phrases.counted,
     "size": phrases.format_size,
     "clipped": phrases.clipped,
+    "path_in_project": phrases.path_in_project,
     "shown_path": phrases.abbreviate_home,
 }
 _ENVIRONMENT.filters.update(_FILTERS)  # pyright: ignore[reportUnknownMemberType]

@@ -139,6 +139,7 @@ def _panel(session: Session, description: Description) -> dict[str, Any]:
     timeline = session.timeline()
     return {
         "timeline": timeline,
+        "footprint": session.footprint(limit=200),
         "verdicts": get_args(Verdict),
         "chart": charts.context_chart(description, timeline),
         "children": client.session_list(parent=session.name, detail=True, limit=100),

@@ -18,6 +18,7 @@ from ...retention.trash_log import TrashLog
 from ...rpc.handler import Caller, handles
 from ...rpc.parameters import format_cursor
 from ...runtime.config import LiveConfig
+from ...search.footprints import Chosen, WorkFinder
 from ..admission import Admission
 from ..folders import FolderFilter
 from ..reader import SessionReader
@@ -42,7 +43,9 @@ class QueryMethods:
         timers: Timers,
         admission: Admission,
         trash_log: TrashLog,
+        work: WorkFinder,
     ) -> None:
+        self._work = work
         self._catalog = catalog
         self._reader = reader
         self._config = config
@@ -102,21 +105,26 @@ class QueryMethods:
     @handles(methods.List)
     async def list_sessions(self, params: methods.List, caller: Caller) -> results.Entries:
         limit = min(params.limit or _LARGEST_PAGE, _LARGEST_PAGE)
-        only = await self._filter_of(params)
+        chosen = await self._work.by_footprint(params)
+        only = await self._filter_of(params, chosen)
         await self._timers.settle()
         sessions = await self._catalog.latest(limit + 1, only)
         page = sessions[:limit]
-        return {
+        entries: results.Entries = {
             "sessions": [await self._listed(session, params.detail) for session in page],
             "cursor": format_cursor(page[-1].last_message_at, page[-1].id) if len(sessions) > limit else None,
         }
+        if chosen.ids is not None:
+            entries["partial"] = chosen.is_partial
+        return entries
 
-    async def _filter_of(self, params: methods.List) -> SessionFilter:
+    async def _filter_of(self, params: methods.List, chosen: Chosen) -> SessionFilter:
         return session_filter(params, params.cursor)._replace(
             parent=await self._reader.id_of(params.parent) if params.parent else None,
             top_level=params.top_level,
             host=params.host,
-            among=await FolderFilter(self._catalog, params.folders).session_ids(),
+            projects=await self._work.projects(params.project),
+            among=chosen.among(await FolderFilter(self._catalog, params.folders).session_ids()),
         )
 
     @handles(methods.ListFolders)

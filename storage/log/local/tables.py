@@ -26,7 +26,7 @@ _SCHEMA = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, version TEXT, key TEXT, key_since INTEGER, former_key TEXT, title TEXT, status TEXT,
     last_message_at INTEGER, last_seq INTEGER, cwd TEXT, parent TEXT, relation TEXT, learning_for TEXT,
-    is_learning_backlog INTEGER, agent TEXT, host TEXT, entry TEXT, state BLOB
+    is_learning_backlog INTEGER, agent TEXT, host TEXT, project TEXT, entry TEXT, state BLOB
 );
 CREATE INDEX by_key ON sessions (key, key_since, id) WHERE key IS NOT NULL;
 CREATE INDEX by_former_key ON sessions (former_key, key_since) WHERE former_key IS NOT NULL;
@@ -35,6 +35,7 @@ CREATE INDEX by_title ON sessions (title);
 CREATE INDEX by_recency ON sessions (last_message_at, id);
 CREATE INDEX by_status ON sessions (status, last_message_at, id);
 CREATE INDEX by_cwd ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
+CREATE INDEX by_project ON sessions (project, last_message_at, id) WHERE project IS NOT NULL;
 CREATE INDEX by_agent ON sessions (agent, last_message_at, id) WHERE agent IS NOT NULL;
 CREATE INDEX by_host ON sessions (host, last_message_at, id) WHERE host IS NOT NULL;
 CREATE INDEX by_parent ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;

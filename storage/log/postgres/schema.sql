@@ -103,6 +103,7 @@ CREATE TABLE sessions (
     last_message_at bigint,
     last_seq bigint,
     cwd label,
+    project label,
     parent label,
     relation label,
     learning_for label,
@@ -124,6 +125,7 @@ CREATE INDEX ON sessions (title);
 CREATE INDEX ON sessions (last_message_at, id);
 CREATE INDEX ON sessions (status, last_message_at, id);
 CREATE INDEX ON sessions (cwd, last_message_at, id) WHERE cwd IS NOT NULL;
+CREATE INDEX ON sessions (project, last_message_at, id) WHERE project IS NOT NULL;
 CREATE INDEX ON sessions (agent, last_message_at, id) WHERE agent IS NOT NULL;
 CREATE INDEX ON sessions (host, last_message_at, id) WHERE host IS NOT NULL;
 CREATE INDEX ON sessions (parent, relation, last_message_at, id) WHERE parent IS NOT NULL;
@@ -333,7 +335,8 @@ BEGIN
             title = (session).title, status = (session).status, last_message_at = (session).last_message_at,
             last_seq = (session).last_seq, cwd = (session).cwd, parent = (session).parent, relation = (session).relation,
             learning_for = (session).learning_for, is_learning_backlog = (session).is_learning_backlog,
-            agent = (session).agent, host = (session).host, derived_by = (session).derived_by,
+            agent = (session).agent, host = (session).host, project = (session).project,
+            derived_by = (session).derived_by,
             is_displaced = is_displaced AND key IS NOT DISTINCT FROM (session).key
         FROM stored WHERE id = (session).id
     ),

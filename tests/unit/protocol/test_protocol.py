@@ -6,6 +6,7 @@ import pytest
 from sessiond.protocol import config, jsontext
 from sessiond.protocol.errors import Invalid, TooLarge
 from sessiond.protocol.locations import locate
+from sessiond.protocol.rules import Traits
 from sessiond.protocol.times import SECOND, format_duration, parse_duration
 
 
@@ -55,7 +56,7 @@ def test_the_more_specific_source_wins_between_alternatives(tmp_path):
     loaded = config.load(path, {"SESSIOND_KEEP_MESSAGES": "7"})
     described = {
         row["name"]: (row["value"], row["source"])
-        for row in config.describe(loaded.layers_for(None, None, {"summary_tokens": 40}))
+        for row in config.describe(loaded.layers_for(Traits(), {"summary_tokens": 40}))
     }
     assert described["keep_messages"] == (7, "environment")
     assert described["keep_turns"] == (None, "environment")

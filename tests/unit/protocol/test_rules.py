@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sessiond.protocol import config
 from sessiond.protocol.errors import Invalid
 from sessiond.protocol.limits import RULES
-from sessiond.protocol.rules import Policy, Rule
+from sessiond.protocol.rules import Policy, Rule, Traits
 
 HOUR = 3_600_000_000
 
@@ -38,26 +38,26 @@ def test_rules_come_after_the_environment_and_before_a_sessions_own(load):
         keep_messages = 4
     """
     policy = load(text, SESSIOND_IDLE_AFTER="2h")
-    settings, sources = policy.layers_for("tg:dm:ann", None, {"context_window": 5000})
+    settings, sources = policy.layers_for(Traits("tg:dm:ann"), {"context_window": 5000})
     assert (settings.idle_after, sources["idle_after"]) == (3 * HOUR, "rule 1 (tg:*)")
     assert (settings.archive_after, sources["archive_after"]) == (None, "rule 2 (*:dm:*)")
     assert (settings.context_window, sources["context_window"]) == (5000, "session")
     assert (settings.keep_messages, settings.keep_turns) == (4, None)
-    assert policy.settings_for("web:1", None).idle_after == 2 * HOUR
+    assert policy.settings_for(Traits("web:1")).idle_after == 2 * HOUR
 
 
 def test_a_rule_with_a_key_and_an_agent_needs_both_and_an_agent_goes_by_any_of_its_names(load):
     policy = load('[[rule]]\nagent = "Claude Code"\n[[rule]]\nkey = "*"\nagent = "pi"\n[[rule]]\nkey = "*"')
     assert [rule.label for rule in policy.rules] == ["rule 1 (agent claude)", "rule 2 (*, agent pi)", "rule 3 (*)"]
-    assert policy.matching(None, "claude") == (0,)
-    assert policy.matching(None, "pi") == ()
-    assert policy.matching("k", "pi") == (1, 2)
+    assert policy.matching(Traits(None, "claude")) == (0,)
+    assert policy.matching(Traits(None, "pi")) == ()
+    assert policy.matching(Traits("k", "pi")) == (1, 2)
 
 
 @given(st.text("ab:*?[]!-\n", min_size=1, max_size=7), st.text("ab:[]!\n", min_size=1, max_size=7))
 def test_a_rule_matches_as_the_standard_library_does(glob, key):
-    policy = Policy(rules=[Rule("rule", glob, None, {})])
-    assert bool(policy.matching(key, None)) == fnmatchcase(key, glob)
+    policy = Policy(rules=[Rule("rule", Traits(glob), {})])
+    assert bool(policy.matching(Traits(key, None))) == fnmatchcase(key, glob)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .... import steps
@@ -16,6 +15,7 @@ from ....transport.connection import Connection
 from ...arguments import Options, Parser, assignment, count, not_blank, set_handler
 from ...output import STATUS_STYLES, Span, print_json, print_line, print_note, print_table
 from ...selector import add_selector, selector_filters
+from ...work_filters import add_work_filters, work_filters
 
 if TYPE_CHECKING:
     from .....protocol.results.sessions import ListedEntry
@@ -24,6 +24,7 @@ _ONE_SCREEN = 20
 _TABLE_ROWS = 50
 # A title that several sessions have is cut to this, and their summaries tell them apart.
 _SHARED_TITLE_WIDTH = 20
+_BRANCH_WIDTH = 24
 _MAX_SUBAGENT_DEPTH = 10
 _EMPTY_CELLS = ("-", ("-", "dim"))
 
@@ -31,6 +32,7 @@ _EMPTY_CELLS = ("-", ("-", "dim"))
 def configure_list(parser: Parser) -> None:
     add_selector(parser)
     parser.add_argument("--host", type=not_blank, help="only those from this host")
+    add_work_filters(parser)
     parser.add_argument(
         "-n", "--limit", type=count, metavar="N", help=f"at most N (default {_TABLE_ROWS}, all with --json); 0 for all"
     )
@@ -53,10 +55,10 @@ def run_list(options: Options) -> None:
     limit = _limit(options)
     if options.set and options.due is None:
         options.usage_error("--set only tries a setting out, and needs --due, such as --due 7d")
-    if options.host:
-        if options.due is not None:
-            options.usage_error("give either --host or --due")
-        filters["host"] = options.host
+    further_filters = work_filters(options) | ({"host": options.host} if options.host else {})
+    if further_filters and options.due is not None:
+        options.usage_error(f"give either --{next(iter(further_filters))} or --due")
+    filters |= further_filters
     daemon = connect()
     if options.due is not None:
         from .forecast import print_forecast
@@ -72,6 +74,8 @@ def run_list(options: Options) -> None:
         print_note("No session matches.")
     else:
         _print_welcome(daemon, print_line if options.is_bare else print_note)
+    if filters.keys() & {"branch", "file", "commit"} and daemon.call("session.list", limit=1, **filters)["partial"]:
+        print_note("The index is being rebuilt, so some sessions were not looked at yet.")
 
 
 def _limit(options: Options) -> int:
@@ -87,27 +91,24 @@ def _fetch(daemon: Connection, limit: int = 0, **filters: Any) -> list[ListedEnt
     return steps.fetch_all(steps.entries(limit, **filters), daemon.call)
 
 
-def _current_folders() -> list[str]:
-    """Return this folder, and the top of its repository if that is another."""
+def _filters_for_here() -> list[dict[str, str]]:
+    """Return the filters for this folder's sessions, and for those in the rest of its project."""
     try:
-        here = Path.cwd()
+        here = os.getcwd()
     except OSError:
         return []
-    for folder in (here, *here.parents):
-        if os.path.exists(folder / ".git"):
-            return [str(here)] if folder == here else [str(here), str(folder)]
-    return [str(here)]
+    return [{"cwd": here}, {"project": here}]
 
 
 def nearest_first(daemon: Connection, limit: int, **filters: Any) -> list[ListedEntry]:
-    """List sessions, without sub-agents. This folder's come first, but leave a quarter for the latest of the others."""
+    """List sessions, without sub-agents. This project's come first, but leave a quarter for the latest others."""
     filters |= {"top_level": True, "detail": True}
-    near: list[ListedEntry] = []
-    if not filters.get("cwd"):
-        for folder in _current_folders():
-            near += _fetch(daemon, limit, **(filters | {"cwd": folder}))
-    near_ids = {entry["id"] for entry in near}
-    others = [entry for entry in _fetch(daemon, limit, **filters) if entry["id"] not in near_ids]
+    near_by_id: dict[str, ListedEntry] = {}
+    for here in _filters_for_here():
+        if not filters.keys() & {"cwd", *here}:
+            near_by_id |= {entry["id"]: entry for entry in _fetch(daemon, limit, **filters, **here)}
+    near = list(near_by_id.values())
+    others = [entry for entry in _fetch(daemon, limit, **filters) if entry["id"] not in near_by_id]
     if not limit:
         return near + others
     reserved_for_others = min(len(others), limit // 4)
@@ -171,6 +172,7 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
             "AGENT": entry["agent"] or "-",
             "HOST": entry["host"] or "-",
             "FOLDER": cwd,
+            "BRANCH": entry["branch"] or "-",
             "KEY": key_label(entry) or "-",
             "SUBS": f"+{hidden_subagents}" if hidden_subagents else "-",
             "TITLE": indent + session_title(entry, "-"),
@@ -178,7 +180,9 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
         if on_terminal:
             row["ID"] = (short_id_of[entry["id"]], "cyan")
             row["LAST"] = ago(entry["lastMessageAt"])
-            row["FOLDER"] = (os.path.basename(abbreviate_home(cwd)) or cwd, "dim")
+            project = entry["project"] or "-"
+            row["FOLDER"] = (os.path.basename(abbreviate_home(project)) or project, "dim")
+            row["BRANCH"] = (clipped(entry["branch"] or "-", _BRANCH_WIDTH), "dim")
             if title_counts[entry["title"]] > 1 and _summary_adds_to_title(entry):
                 title = clipped(session_title(entry, "-"), _SHARED_TITLE_WIDTH)
                 row["TITLE"] = f"{indent}{title} · {entry['summary']}"
@@ -188,7 +192,7 @@ def _print_entries(daemon: Connection, entries: list[ListedEntry], with_subagent
         rows.append(row)
     headings = _headings_in_use(rows) if on_terminal else _headings_in_pipe(rows)
     cells = [[row[heading] for heading in headings] for row in rows]
-    print_table(headings, cells, droppable=("MSGS", "FOLDER", "STATUS"))
+    print_table(headings, cells, droppable=("BRANCH", "MSGS", "FOLDER", "STATUS"))
 
 
 def _summary_adds_to_title(entry: ListedEntry) -> bool:
@@ -203,6 +207,6 @@ def _headings_in_use(rows: list[dict[str, Span]]) -> list[str]:
 
 
 def _headings_in_pipe(rows: list[dict[str, Span]]) -> list[str]:
-    """Scripts count the columns, so the host comes after all others, and only if a session has one."""
-    headings = [heading for heading in rows[0] if heading != "HOST"]
+    """Scripts count the columns, so there is no branch, and the host comes last, and only if a session has one."""
+    headings = [heading for heading in rows[0] if heading not in ("BRANCH", "HOST")]
     return [*headings, "HOST"] if "HOST" in _headings_in_use(rows) else headings

@@ -10,15 +10,18 @@ from ....display.phrases import ago, local_time, until
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
+from ...footprint import print_footprint
 from ...lookup import resolve_id
 from ...output import STATUS_STYLES, print_field, print_json, print_line, print_text
 from ...transcript import FULL_HELP, print_key_change, print_message, print_transition
 
 if TYPE_CHECKING:
+    from .....protocol.results.search import Footprint
     from .....protocol.results.sessions import ContextUse, Description, Line
 
 _TRANSITIONS_SHOWN = 20
 _TRANSITIONS_READ = 10_000
+_FOOTPRINT_READ = 10_000
 # Of a part of a moved conversation, a section and a day.
 _HEADING_STYLES = {"#": "bold", "##": "bold", "###": "dim"}
 # What follows the parent's id.
@@ -48,11 +51,14 @@ def run_show(options: Options) -> None:
     description: Description = daemon.call("session.describe", session=session_id)
     history, keys = _read_history(daemon, session_id)
     handover: str = daemon.call("session.handover", session=session_id)["text"]
+    footprint: Footprint = daemon.call("session.footprint", session=session_id, limit=_FOOTPRINT_READ)
     messages = steps.iterate(steps.messages(session_id, options.last), daemon.call)
     if options.json:
-        print_json({**description, "handover": handover, "history": history, "keys": keys, "messages": list(messages)})
+        parts = {"footprint": footprint, "handover": handover, "history": history, "keys": keys}
+        print_json({**description, **parts, "messages": list(messages)})
         return
-    _print_description(description)
+    _print_description(description, footprint["branches"])
+    print_footprint(footprint, options.full)
     _print_handover(handover)
     _print_history(sorted(history + keys, key=itemgetter("seq")), options.full)
     for message in messages:
@@ -116,7 +122,7 @@ def _print_history(history: list[Line], full: bool) -> None:
     print_line()
 
 
-def _print_description(description: Description) -> None:
+def _print_description(description: Description, branches: list[str]) -> None:
     entry = description["session"]
     print_line((entry["title"] or entry["id"], "bold"))
     print_field("Id", entry["id"])
@@ -126,6 +132,8 @@ def _print_description(description: Description) -> None:
     print_field("Agent", ", ".join(filter(None, agent_details)))
     print_field("Host", entry["host"])
     print_field("Folder", description["cwd"])
+    print_field("Project", None if entry["project"] == description["cwd"] else entry["project"])
+    print_field("Branch", _describe_branches(branches))
     print_field("Source", description["source"])
     if entry["parentId"]:
         print_field("Parent", entry["parentId"] + _RELATION_PHRASES.get(description["relation"], ""))
@@ -145,6 +153,10 @@ def _print_description(description: Description) -> None:
         print_field("Problem", (f"not compacted: {problem}", "red"))
     print_field("Settings", ", ".join(f"{name}={value}" for name, value in description["settings"].items()))
     print_field("Summary", entry["summary"])
+
+
+def _describe_branches(branches: list[str]) -> str:
+    return f"{branches[-1]}; earlier {', '.join(branches[:-1])}" if len(branches) > 1 else "".join(branches)
 
 
 def _describe_context(context: ContextUse) -> str:

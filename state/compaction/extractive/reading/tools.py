@@ -13,7 +13,8 @@ _CHANGES = re.compile(
 )
 _READS = re.compile(r"read|view|open|cat\b|get_?file", re.IGNORECASE)
 _PATH_ARGUMENT = re.compile(r"(?:(?:file|notebook|absolute|target)_?)?(?:path|file)(?:_?name)?", re.IGNORECASE)
-_PATCHED = re.compile(r"(?m)^(?:\*\*\* (?:Update|Add|Delete) File: |\+\+\+ b/)(.+)$")
+_PATCHED = re.compile(r"(?m)^(?:\*\*\* (?:(?:Update|Add|Delete) File|Move to): |\+\+\+ b/)(.+)$")
+_APPLIES_A_PATCH = re.compile(r"(?:\S*sh -l?c )?(?:cd \S+ && )?(?:apply_?patch|patch)\b")
 # These only look, so they are no step of the work, and when one finds nothing that is no error.
 _LOOKS = re.compile(
     r"(?:ls|cat|head|tail|grep|rg|find|wc|pwd|echo|which|tree|sed -n|jq"
@@ -48,19 +49,10 @@ class Action(NamedTuple):
 
 
 def actions(call: ToolCall) -> list[Action]:
-    arguments = call["arguments"] if is_object(call["arguments"]) else {}
-    command = arguments.get("command", arguments.get("cmd"))
-    if is_array(command):
-        command = " ".join(map(str, command))
-    paths = [value for name, value in arguments.items() if isinstance(value, str) and _PATH_ARGUMENT.fullmatch(name)]
-    if paths and len(paths[0]) < 500:
-        # An editor tool may take what to do as its `command`.
-        verb = command if isinstance(command, str) and command.isidentifier() else call["name"]
-        if _CHANGES.search(verb) or _READS.search(verb):
-            return [Action("change" if _CHANGES.search(verb) else "read", one_line(paths[0]))]
-    if "patch" in f"{call['name']} {str(command)[:40]}":
-        parts = (part for text in strings_in(call["arguments"]) for part in slices_at_breaks(text))
-        return [Action("change", path.strip()) for part in parts for path in _PATCHED.findall(part)]
+    command = _command_of(call)
+    on_files = _actions_on_files(call, command)
+    if on_files is not None:
+        return [action._replace(target=one_line(action.target)) for action in on_files]
     if isinstance(command, str) and command.strip():
         line = shorten(one_line(_CHANGE_OF_FOLDER.sub("", command[:2000])), 110)
         # One in a repository that the same command makes is only an experiment.
@@ -68,6 +60,32 @@ def actions(call: ToolCall) -> list[Action]:
             return [Action("commit", line)]
         return [Action("look" if all(map(_LOOKS.match, line.split(" && "))) else "command", line)]
     return [Action("look", call["name"])]
+
+
+def changed_files(call: ToolCall) -> list[str]:
+    """The paths that a call of an editing tool names."""
+    return [path for kind, path in _actions_on_files(call, _command_of(call)) or () if kind == "change"]
+
+
+def _command_of(call: ToolCall) -> object:
+    arguments = call["arguments"] if is_object(call["arguments"]) else {}
+    command = arguments.get("command", arguments.get("cmd"))
+    return " ".join(map(str, command)) if is_array(command) else command
+
+
+def _actions_on_files(call: ToolCall, command: object) -> list[Action] | None:
+    """None if it is no call of a tool for files."""
+    arguments = call["arguments"] if is_object(call["arguments"]) else {}
+    paths = [value for name, value in arguments.items() if isinstance(value, str) and _PATH_ARGUMENT.fullmatch(name)]
+    if paths and len(paths[0]) < 500:
+        # An editor tool may take what to do as its `command`.
+        verb = command if isinstance(command, str) and command.isidentifier() else call["name"]
+        if _CHANGES.search(verb) or _READS.search(verb):
+            return [Action("change" if _CHANGES.search(verb) else "read", paths[0])]
+    if "patch" in call["name"] or (isinstance(command, str) and _APPLIES_A_PATCH.match(command)):
+        parts = (part for text in strings_in(call["arguments"]) for part in slices_at_breaks(text))
+        return [Action("change", path.strip()) for part in parts for path in _PATCHED.findall(part)]
+    return None
 
 
 def subjects(action: Action) -> set[str]:
@@ -88,7 +106,7 @@ def _program(command: str) -> str:
 def has_failed(done: list[Action], result: Message) -> bool:
     """Whether a call failed. A pipe, as in `make | head`, hides a command's status, so then its output tells."""
     is_piped = any(action.kind == "command" and _OUTPUT_PIPE.search(action.target) for action in done)
-    if is_piped and _SURE_FAILURE.search(_ends(result)):
+    if is_piped and _SURE_FAILURE.search(ends_of(result)):
         return True
     if "is_error" in result:
         return result["is_error"]
@@ -98,7 +116,7 @@ def has_failed(done: list[Action], result: Message) -> bool:
 
 def complaint(result: Message) -> str:
     """The lines of a failed call's result that say best what went wrong."""
-    ends = _ends(result)
+    ends = ends_of(result)
     lines = [one_line(line[:1000]) for line in ends.splitlines()]
     complaints = [line for line in lines if _COMPLAINT.search(line) or _SURE_FAILURE.match(line)]
     specific = [line for line in complaints if _SPECIFIC.search(line)]
@@ -114,11 +132,12 @@ def complaint(result: Message) -> str:
 
 def commits(result: Message) -> list[str]:
     """The commits that a command made, each as its hash, its branch and its subject."""
-    found = _COMMIT_LINE.finditer(_ends(result))
+    found = _COMMIT_LINE.finditer(ends_of(result))
     return [shorten(one_line(f"{one['hash']} on {one['branch']}: {one['subject']}"), 160) for one in found]
 
 
-def _ends(result: Message) -> str:
+def ends_of(result: Message) -> str:
+    """A result's text, without the middle of a long one."""
     text = text_of(result)
     if len(text) <= 2 * _READ_OF_AN_END:
         return text

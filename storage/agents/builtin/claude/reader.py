@@ -80,6 +80,7 @@ class ClaudeReader(Reader):
         if is_first or is_boundary:
             root_id = as_text(record.get("uuid")) or session_id
             metadata.roots.append(f"{root_id}@{self.state.get('time')}")
+        metadata.note_branch(as_text(record.get("gitBranch")))
         if not self.is_full_read:
             return
         metadata.cwd = metadata.cwd or as_text(record.get("cwd"))

@@ -18,7 +18,7 @@ class ClaudeSpec(AgentSpec):
 
     info = AGENTS["claude"]
     reader = ClaudeReader
-    reader_version = 2
+    reader_version = 3
     writer = writer
     pattern = rf"[^/]+/(?:.+/agent-)?{JSONL_FILE}"
     # Its files have no header, so one record that fits is enough. Agents whose files have one are asked first.

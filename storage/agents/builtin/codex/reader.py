@@ -83,6 +83,7 @@ class CodexReader(HistoryReader):
             return
         metadata.id = thread_id
         metadata.cwd = as_text(header.get("cwd"))
+        metadata.note_branch(as_text(as_object(header.get("git")).get("branch")))
         self.state["id"] = thread_id
         self.state[HAS_COPIES] = bool(header.get("forked_from_id"))
         self._begin_replay(replay.replay_after(header))

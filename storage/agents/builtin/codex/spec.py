@@ -15,7 +15,7 @@ class CodexSpec(AgentSpec):
 
     info = AGENTS["codex"]
     reader = CodexReader
-    reader_version = 2
+    reader_version = 3
     writer = writer
     detection_order = 10
 

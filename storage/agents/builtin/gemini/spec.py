@@ -14,7 +14,7 @@ class GeminiSpec(AgentSpec):
 
     info = AGENTS["gemini"]
     reader = GeminiReader
-    reader_version = 2
+    reader_version = 3
     writer = writer
     pattern = rf"[^/]+/chats/.+\.jsonl?{OPTIONAL_COMPRESSION}"
     extra_file_names = (r"session-[^/]+\.json",)

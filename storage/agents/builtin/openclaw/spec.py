@@ -27,7 +27,7 @@ class OpenClawSpec(AgentSpec):
 
     info = AGENTS["openclaw"]
     reader = OpenClawReader
-    reader_version = 2
+    reader_version = 3
     pattern = rf"[^/]+/(?:agent/{_DATABASE}|sessions/{_NO_CHECKPOINT}{_TRANSCRIPT}{OPTIONAL_COMPRESSION})"
     extra_file_names = (_TRANSCRIPT, _DATABASE)
     ignored_file_names = (r"[^/]*\.trajectory\.jsonl",)

@@ -13,7 +13,7 @@ class PiSpec(AgentSpec):
 
     info = AGENTS["pi"]
     reader = PiReader
-    reader_version = 2
+    reader_version = 3
     writer = writer
     # OpenClaw writes this format too, so it is asked first.
     detection_order = 50

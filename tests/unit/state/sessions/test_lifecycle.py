@@ -1,7 +1,7 @@
 import pytest
 from transitions import MachineError
 
-from sessiond.protocol.rules import Policy
+from sessiond.protocol.rules import Policy, Traits
 from sessiond.protocol.times import SECOND, parse_time
 from sessiond.state.log import events
 from sessiond.state.sessions import lifecycle
@@ -84,7 +84,7 @@ def test_a_change_leaves_the_session_that_it_began_from_alone():
 def test_every_timer_has_a_lifecycle_setting_for_its_length():
     assert {"idle_after", "archive_after"} <= set(lifecycle.TIMED_SETTINGS)
     for name in lifecycle.TIMED_SETTINGS:
-        assert getattr(Policy().settings_for(None, None, {name: "5m"}), name) == 5 * MINUTE
+        assert getattr(Policy().settings_for(Traits(), {name: "5m"}), name) == 5 * MINUTE
 
 
 def test_late_transitions_are_stamped_with_their_deadlines():
