@@ -7,6 +7,7 @@ import pytest
 
 from support.dashboard import HOSTILE, assert_harmless, fill_with_hostile_text, tags_in
 from support.everything import fill
+from support.repositories import committing, editing, transcript
 from support.talk import assistant, calling, chat, result, shared, user
 
 
@@ -159,3 +160,16 @@ def test_what_was_taken_back_is_marked(web, daemon):
     assert ">abandoned<" in hits and ">superseded<" in hits
     page = web.page(f"/sessions/{session}?around=4")
     assert page.count("Plant tulips") == page.count("card withdrawn") == 1 and f"superseded by <code>{new}" in page
+
+
+def test_sessions_are_found_by_what_they_did_and_a_page_shows_that(web, daemon):
+    calls = editing("src/billing.py"), editing(HOSTILE), committing("3f9a1c2", "<b>Round</b> once")
+    daemon.out("import", transcript(daemon.home, "one", "/work/shop", *calls, branch=HOSTILE))
+    daemon.out("import", transcript(daemon.home, "two", "/work/other"))
+    for page in ("/sessions?", "/search?q=rounding&"):
+        for chosen in ("file=billing.py&commit=&branch=", "commit=3f9a1c2", "project=shop"):
+            assert_harmless(html := web.page(page + chosen).partition("<main")[2])
+            assert ("/sessions/one" in html, "/sessions/two" in html) == (True, False)
+    assert_harmless(html := web.page("/sessions/one"))
+    assert "<code>src/billing.py</code>" in html
+    assert "&lt;b&gt;Round&lt;/b&gt; once</bdi>" in html

@@ -10,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sessiond.daemon.agents import rereader
+from sessiond.storage.agents.reader import Metadata
 from sessiond.storage.agents.registry import SPECS
 from sessiond.storage.imports.source import Source
 from support.pulls import pull
+from support.repositories import editing, repository, transcript
 from support.talk import user
 from support.transcripts import (
     EVERY_TRAP,
@@ -561,3 +563,19 @@ def test_a_correction_reaches_a_copy_that_was_pulled_before_it(app, other, home,
     pull(app, other, "desk")
     assert len(app.entries()) == 1 and texts(app.read(ONE)) == [*SAID, "And carrots"]
     assert pull(other, app).sessions == pull(app, other, "desk").sessions == []
+
+
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_a_stored_session_gets_its_project_and_from_its_transcript_its_branch(app, home, is_kept):
+    shop = home / "shop"
+    path = transcript(home, ONE, shop / "src", editing("a.py"), branch="fix/tax")
+    with reading_with("claude", SPECS["claude"].reader, 1), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Metadata, "note_branch", lambda *_: None)
+        app.take_in(path)
+    assert (app.get(ONE)["project"], app.get(ONE)["branch"]) == (str(shop / "src"), None)
+    repository(shop)
+    if not is_kept:
+        path.unlink()
+    correct(app)
+    assert (app.get(ONE)["project"], app.get(ONE)["branch"]) == (str(shop), "fix/tax" if is_kept else None)
+    assert len(app.call("session.list", project=str(shop), file=str(shop / "src/a.py"))["sessions"]) == 1
