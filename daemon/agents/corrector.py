@@ -133,6 +133,18 @@ class Corrector:
             )
             await self._write(session.id, _Evidence(spec, survey, own, origin, foreign), will_read_on)
 
+    async def record_repository(self, session_id: str) -> None:
+        """Note the repository that a session's folder is in. That needs no transcript."""
+
+        async def rule(change: Change) -> None:
+            source = change.session.source
+            if source and not source.repository:
+                located = await asyncio.to_thread(with_repository, source)
+                if located.repository:
+                    change.record(located)
+
+        await self._writer.update(session_id, rule)
+
     async def _tell_apart(
         self, session: Session, candidates: list[_Candidate]
     ) -> tuple[StagedTranscript | None, list[_Candidate]]:
@@ -208,11 +220,8 @@ def _correct(change: Change, history: StoredHistory, evidence: _Evidence, will_r
     if evidence.own and evidence.origin and not comparison.is_stale:
         source = evidence.origin.source
         _record_source(change, evidence.own, replace(source, title=None) if refused_title else source)
-    elif source := _without_false_parent(before, evidence.foreign).source:
-        if not (source.repository or before.host):
-            source = with_repository(source)
-        if source != before.source:
-            change.record(source)
+    elif (source := _without_false_parent(before, evidence.foreign).source) and source != before.source:
+        change.record(source)
     # A cursor would say that all the messages so far are the agent's.
     if not before.has_own_turns:
         _record_cursors(change, evidence, has_read_all=findings.takes_rest)

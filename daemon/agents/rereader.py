@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ...protocol.errors import NotFound, SessiondError
 from ...state.sessions.session import Session
 from ...storage.agents.feeds import LOG_PLACE_PREFIX
+from ...storage.agents.new_log import with_repository
 from ...storage.agents.registry import SPECS
 from ...storage.cancellation import cancellable
 from ...storage.sessions.catalog import Catalog
@@ -88,6 +90,7 @@ class Rereader:
                     break
                 last_id = sessions[-1].id
                 await self._correct_all(await asyncio.to_thread(list, filter(_is_due, sessions)))
+                await self._locate_all(await asyncio.to_thread(list, filter(_lacks_repository, sessions)))
 
     async def _correct_all(self, sessions: list[Session]) -> None:
         async with Places(self._scratch) as places:
@@ -98,6 +101,11 @@ class Rereader:
                 for session_id in await self._with_due_ancestors(session):
                     await self._correct(session_id, places)
                 await wait_for_any(self._stop, timeout=min(time.process_time() - started, _LONGEST_PAUSE_SECONDS))
+
+    async def _locate_all(self, sessions: list[Session]) -> None:
+        for session in sessions:
+            with suppress(NotFound):
+                await self._corrector.record_repository(session.id)
 
     async def _with_due_ancestors(self, session: Session) -> list[str]:
         """The ids to correct, oldest first. A reply that a fork shares with its parent counts in the parent."""
@@ -142,3 +150,9 @@ def _is_due(session: Session) -> bool:
         return False
     places = (cursor.place for cursor in session.cursors)
     return bool(session.unknown) or any(place.startswith(LOG_PLACE_PREFIX) or file_at(place) for place in places)
+
+
+def _lacks_repository(session: Session) -> bool:
+    """Whether its folder is in a repository of this machine's, and its log does not say so. It blocks."""
+    source = session.source
+    return bool(source and not (source.repository or session.host) and with_repository(source).repository)
