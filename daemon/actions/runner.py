@@ -57,6 +57,7 @@ class ActionRunner:
         self._lane_of: dict[Owner, Lane] = {}
         # Those whose next action, or its command, may have changed.
         self._to_place: OrderedDict[Owner, None] = OrderedDict()
+        self._is_placing = False
         # The id up to which the catalog has been read since the start. None when it all has.
         self._read_through: str | None = ""
         self._tries: dict[asyncio.Task[Failure | None], tuple[Owner, Lane]] = {}
@@ -91,7 +92,8 @@ class ActionRunner:
     def is_idle(self) -> bool:
         """Whether no command runs, and none would be started at this moment."""
         is_any_ready = any(lane.ready_at() <= time.monotonic() for lane in self._lanes.values())
-        return not (self._tries or self._to_place or self._read_through is not None or is_any_ready)
+        has_placing_left = self._to_place or self._is_placing or self._read_through is not None
+        return not (self._tries or has_placing_left or is_any_ready)
 
     # Hearing of what is owed
 
@@ -114,12 +116,15 @@ class ActionRunner:
 
     async def _place_some(self) -> float:
         """Do a page of the placing. If the store is in the way, say when to try again."""
+        self._is_placing = True
         try:
             for _ in range(min(_PAGE, len(self._to_place))):
                 await self._place_next()
             await self._read_page_of_catalog()
         except (SessiondError, OSError):
             return time.monotonic() + _STORE_RETRY_SECONDS
+        finally:
+            self._is_placing = False
         if self._to_place:
             self._has_work.set()
         return NEVER

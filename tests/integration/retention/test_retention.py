@@ -168,6 +168,8 @@ def test_a_backup_is_one_moment_of_the_store_and_never_overwrites(app, other, ho
     app.call("memory.remember", scope="s", content="Tabs")
     put(app.home / "notes/lead.memory.md", "Notes")
     entries, taking = app.entries(), app.begin("store.backup", path=str(home / "copy"))
+    # It makes its folder once it has chosen its moment.
+    app.until(lambda: any(home.glob("*copy*")))
     app.append("a", user("Later"))
     app.until(taking.done)
     assert (taking.result()["sessions"], taking.result()["problems"]) == (2, [])

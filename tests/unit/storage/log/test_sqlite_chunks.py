@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from sessiond.storage.log import frames
+from sessiond.storage.log import frames, pieces
 from sessiond.storage.log.lines import encode_batch
 from sessiond.storage.log.local.backend import Append
-from sessiond.storage.log.sqlite import pieces, steps
+from sessiond.storage.log.sqlite import steps
 from sessiond.storage.log.sqlite.backend import SqliteBackend
 from sessiond.storage.log.sqlite.database import Database
 from sessiond.storage.log.store import Head, HeadMoved, session_log
