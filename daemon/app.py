@@ -66,6 +66,7 @@ from .memory.eraser import MemoryEraser
 from .memory.items import MemoryItems
 from .memory.learner import Learner
 from .memory.methods import MemoryMethods
+from .memory.recall import MemoryRecall
 from .metrics import MetricsMethod
 from .plugins.contexts import LayoutMethod
 from .plugins.history import HistoryMethods
@@ -110,6 +111,7 @@ from .runtime.scheduler import Scheduler
 from .runtime.store_guard import StoreGuard
 from .runtime.stray_daemon import refuse_beside_stray_daemon
 from .runtime.worker import Workers
+from .search.finder import Finder
 from .search.footprints import FootprintMethod, WorkFinder
 from .search.methods import SearchMethods
 from .sessions.admission import Admission
@@ -239,14 +241,15 @@ class App:
         self.heap_trimmer.before_trim(self.search_indexer.release_memory)
         self.work_finder = WorkFinder(self.catalog, self.search_indexer)
         self._add_handlers(FootprintMethod(self.catalog, self.reader, self.search_indexer))
-        self.search_methods = SearchMethods(self.catalog, self.reader, self.search_indexer, self.work_finder)
-        self._add_handlers(self.search_methods)
+        self.finder = Finder(self.reader, self.search_indexer)
+        self._add_handlers(SearchMethods(self.catalog, self.reader, self.search_indexer, self.finder, self.work_finder))
 
     def _make_memory(self) -> None:
         index = MemoryIndex(self.cache_folder / "memory.sqlite")
         self.memory = MemoryItems(
             engine.LoggedMemory(self.system_logs.open(engine.LOG_NAME), index), self.config, self.writer.locks
         )
+        self.memory_recall = MemoryRecall(self.memory.engine, self.config)
         self.trace_eraser = TraceEraser(
             self.locations.home, self.config, self.store, self.admin, self.memory.engine, self.feed
         )
@@ -258,7 +261,15 @@ class App:
         )
         notes_folder = home.notes_folder(self.locations.home)
         self._add_handlers(
-            MemoryMethods(self.memory, self.learner, self.memory_eraser, self.catalog, self.reader, notes_folder)
+            MemoryMethods(
+                self.memory,
+                self.memory_recall,
+                self.learner,
+                self.memory_eraser,
+                self.catalog,
+                self.reader,
+                notes_folder,
+            )
         )
 
     def _make_context(self) -> None:
@@ -269,7 +280,7 @@ class App:
             self.config,
             self.summaries,
             self.search_indexer,
-            self.memory,
+            self.memory_recall,
             self.learner,
             tokenizers,
             AgentViews(self.feed),
@@ -336,7 +347,7 @@ class App:
         self._add_handlers(
             TurnMethod(self.catalog, self.reader, self.writer, self.config, self.sync, self.compactor),
             LayoutMethod(self.reader, self.writer, self.config, self.context_builder, self.briefs),
-            HistoryMethods(self.catalog, self.reader, self.search_methods, self.secrets),
+            HistoryMethods(self.catalog, self.reader, self.finder, self.secrets),
         )
 
     def _make_session_methods(self) -> None:

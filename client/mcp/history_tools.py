@@ -8,8 +8,10 @@ from pydantic import Field
 from ...protocol import times
 from ...protocol.errors import Invalid, NotFound
 from ...protocol.globs import KeyGlob
+from ...protocol.methods.search import Mode
 from ...protocol.secrets.matching import without_masked_words
 from .. import steps
+from ..display.hits import STILL_INDEXING, by_session, fallback_note, match_label
 from ..display.text import hit_label
 from .hits import masked_search
 from .masking import STILL_READING, Masker
@@ -64,10 +66,24 @@ def _session_block(entry: Any) -> str:
     return f"{_session_heading(entry)}\n  {one_line(entry['summary'], 200)}"
 
 
+def _hits_heading(hit: Any) -> str:
+    facts = [hit["agent"], hit["timestamp"][:10]]
+    details = ", ".join(one_line(fact) for fact in facts if fact)
+    return f'In "{one_line(hit["title"] or "")}" ({details}):'
+
+
 def _hit_block(hit: Any) -> str:
-    title = one_line(hit["title"] or "")
-    heading = f'session {hit["session"]} seq {hit["seq"]}: {hit_label(hit)}, {hit["timestamp"][:16]}Z, in "{title}"'
-    return f"{heading}\n  {one_line(hit['snippet'], 300)}"
+    details = ", ".join(filter(None, [hit_label(hit), f"{hit['timestamp'][:16]}Z", match_label(hit)]))
+    return f"  session {hit['session']} seq {hit['seq']}: {details}\n    {one_line(hit['snippet'], 300)}"
+
+
+def _hits_that_fit(hits: list[Any]) -> list[Any]:
+    """The first that fit in a page, even if each needs a heading of its own."""
+    return hits[: len(blocks_that_fit(f"{_hits_heading(hit)}\n{_hit_block(hit)}" for hit in hits))]
+
+
+def _session_hits_block(hits: list[Any]) -> str:
+    return "\n".join([_hits_heading(hits[0]), *map(_hit_block, hits)])
 
 
 def _message_blocks(messages: Iterable[Any]) -> list[str]:
@@ -134,7 +150,7 @@ class HistoryTools:
 
     async def search(
         self,
-        query: Annotated[str, Field(description='Words that must all be in a message. "A phrase" and prefix* work.')],
+        query: Annotated[str, Field(description='Words, or a description. "A phrase" and prefix* work.')],
         session: Annotated[str | None, Field(description="Only in this session.")] = None,
         role: Literal["user", "assistant", "tool", "record"] | None = None,
         agent: Agent = None,
@@ -146,12 +162,14 @@ class HistoryTools:
         commit: Commit = None,
         limit: Limit = 10,
         offset: Annotated[int, Field(ge=0, le=5000, description="How many hits to pass over.")] = 0,
+        mode: Annotated[Mode, Field(description="`words` needs every word in a message.")] = "best",
     ) -> str:
-        """Search the messages of past conversations. Use few words. A hit marked `abandoned` was taken back."""
+        """Search the messages of past conversations. A hit marked `abandoned` was taken back."""
         if session:
             session = await self._id_of(session)
         filters: dict[str, Any] = {
             "session": session,
+            "mode": mode,
             "role": role,
             "agent": agent,
             "since": _timestamp("since", since),
@@ -160,14 +178,18 @@ class HistoryTools:
         }
         # One hit past the page shows whether there are more.
         found = await masked_search(self._scope, self._masker, query, offset + limit + 1, filters)
-        blocks = blocks_that_fit(map(_hit_block, found["hits"][offset : offset + limit]))
-        partial = _REBUILDING if found["partial"] else ""
+        hits = _hits_that_fit(found["hits"][offset : offset + limit])
+        partial = STILL_INDEXING if found["partial"] else ""
         unread = f"Left out: {min(found['unread'])}, which {STILL_READING}." if found["unread"] else ""
-        if not blocks:
-            return unread or self._miss("No message has all of those words. Try fewer, or `session_recall`.", partial)
-        next_offset = offset + len(blocks)
+        if not hits:
+            return unread or self._miss("No message matches. Try other words, or `session_recall`.", partial)
+        next_offset = offset + len(hits)
         more = f"There are more: give offset={next_offset}." if len(found["hits"]) > next_offset else ""
-        return page(blocks, "`expand` with a session and a seq gives the whole message.", more, partial, unread)
+        fallback = fallback_note(found["hits"]) if mode == "best" else ""
+        blocks = map(_session_hits_block, by_session(hits))
+        return page(
+            blocks, fallback, "`expand` with a session and a seq gives the whole message.", more, partial, unread
+        )
 
     async def session_recall(self, session: SessionName, query: str, limit: Limit = 8) -> str:
         """Find the messages of one conversation that bear most on a question, best first. No word has to match."""

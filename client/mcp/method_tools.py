@@ -11,7 +11,7 @@ from ...protocol.methods.declaration import Method
 from ...protocol.methods.registry import METHODS
 from ..calls import description_in
 from ..display.text import json_text
-from .hits import without_masked_matches
+from .hits import masked_recall
 from .impersonation import check_agent_name, check_no_marks_of_a_person, is_person
 from .masking import Masker
 from .quotation import PAGE_CHARACTERS, escape, page
@@ -69,9 +69,10 @@ class MethodTools:
         if method.name == "memory.remember":
             params |= {"folder": str(self._scope.project.folder), "client": _CLIENT}
         while True:
-            result = await self._scope.call(method.name, **params)
             if method.name == "memory.recall":
-                result = await without_masked_matches(self._masker, params["query"], params["any_word"], result)
+                result = await masked_recall(self._scope, self._masker, params)
+            else:
+                result = await self._scope.call(method.name, **params)
             text = _result_text(method, await self._masked(method, result, params.get("session")))
             if len(text) <= PAGE_CHARACTERS:
                 is_miss = method.name != "session.brief" and any(result.get(field) == [] for field in _LISTS)

@@ -54,7 +54,7 @@ MAIN_TOOLS = (
         "memory.recall",
         "reads",
         ("scope", "query", "any_word", "limit"),
-        "Find remembered facts that have every word of a query.",
+        "Find remembered facts, by words or a question.",
     ),
 )
 # `--all-tools` adds these.

@@ -69,7 +69,7 @@ export interface Methods {
   "memory.list": { params: ListMemoryParams; result: MemoryItems };
   /** An agent's notes, which people edit by hand. */
   "memory.notes": { params: ReadNotesParams; result: Notes };
-  /** The items of a scope that have every word of a query, best first. */
+  /** The items of a scope that match a query, best first. */
   "memory.recall": { params: RecallMemoryParams; result: Recollection };
   /** Keep something across sessions. What the scope already has is not kept twice. */
   "memory.remember": { params: RememberParams; result: Added };
@@ -103,7 +103,7 @@ export interface Methods {
   "record.list": { params: ListRecordsParams; result: Records };
   /** Take a decision back, for good. It leaves briefs, summaries and memory, and stays in the log. */
   "record.retract": { params: RetractRecordParams; result: SessionRecord };
-  /** The messages and records of all sessions, archived too, that have every word of a query, best first. */
+  /** The messages and records of all sessions, archived too, that match a query, best first. */
   "search": { params: SearchParams; result: Hits };
   /** Change one session that `selection.list` gave, unless it is to be spared by now, or has been used since. */
   "selection.apply": { params: ApplySelectionParams; result: Applied };
@@ -957,13 +957,16 @@ export interface HandoverParams {
 }
 
 /**
- * A message or a record that matches a query. `matches` are `[start, end]` in the snippet's characters. `record`
- * is its id, if the hit is a record. `abandoned` marks a message that a rewind took back, and `status` a
- * decision that no longer stands. Both come last.
+ * A message or a record that matches a query. `match` says whether it has `all` of the query's words, `some` of
+ * them, or is near in `meaning`. `matches` are `[start, end]` in the snippet's characters. `record` is its id,
+ * if the hit is a record. `abandoned` marks a message that a rewind took back, and `status` a decision that no
+ * longer stands. Both come last.
  */
 export interface Hit {
   abandoned?: boolean;
+  agent: string | null;
   key: string | null;
+  match: "all" | "meaning" | "some";
   matches: number[][];
   record?: string;
   role: string;
@@ -1588,7 +1591,7 @@ export interface Rebuild {
   total: number | null;
 }
 
-/** The items of a scope that have every word of a query, best first. */
+/** The items of a scope that match a query, best first. */
 export interface RecallMemoryParams {
   /** Whose memory it is, such as a project's or a user's. */
   scope: string;
@@ -1600,6 +1603,8 @@ export interface RecallMemoryParams {
   limit?: number | null;
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
+  /** As in `search`. The default is `best` for a question, and else `words`. */
+  mode?: "best" | "words" | null;
 }
 
 /** The messages of one session that bear most on a question, best first. No word is required to match. */
@@ -1618,8 +1623,12 @@ export interface Recalled {
   partial: boolean;
 }
 
-/** The items of memory that match a query. */
+/**
+ * The items of memory that match a query. `exact` is how many of them, from the first, are there because they
+ * have every word.
+ */
 export interface Recollection {
+  exact: number;
   items: MemoryItem[];
   more: boolean;
 }
@@ -1818,7 +1827,7 @@ export interface SearchFromParams {
   everywhere?: boolean;
 }
 
-/** The messages and records of all sessions, archived too, that have every word of a query, best first. */
+/** The messages and records of all sessions, archived too, that match a query, best first. */
 export interface SearchParams {
   /** Any text. See [Search and recall](search.md). */
   query: string;
@@ -1846,6 +1855,8 @@ export interface SearchParams {
   file?: string | null;
   /** Only sessions that made this commit: 4 to 64 digits of its hash. */
   commit?: string | null;
+  /** `words` needs every word. `best` goes on to partial matches. See [search](search.md#modes). */
+  mode?: "best" | "words";
 }
 
 /**

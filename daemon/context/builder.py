@@ -24,8 +24,8 @@ from ...storage.memory import agent_notes
 from ...storage.search.fulltext import FullTextIndex
 from ..compaction.summaries import Summaries
 from ..index.indexer import Indexer
-from ..memory.items import MemoryItems
 from ..memory.learner import Learner
+from ..memory.recall import MemoryRecall
 from ..runtime.config import LiveConfig
 from ..sessions.reader import SessionReader
 from .agent_views import AgentViews
@@ -74,7 +74,7 @@ class ContextBuilder:
         config: LiveConfig,
         summaries: Summaries,
         indexer: Indexer[FullTextIndex],
-        memory_items: MemoryItems,
+        memory: MemoryRecall,
         learner: Learner,
         tokenizers: Tokenizers,
         views: AgentViews,
@@ -84,7 +84,7 @@ class ContextBuilder:
         self._config = config
         self._summaries = summaries
         self._indexer = indexer
-        self._memory_items = memory_items
+        self._memory = memory
         self._learner = learner
         self._tokenizers = tokenizers
         self._views = views
@@ -121,8 +121,8 @@ class ContextBuilder:
     async def _memories(self, session: Session, params: BuildContext, scope: str) -> list[MemoryItem]:
         await self._learner.settle(scope)
         question = params.query or await self._reader.read(session.id, partial(self._last_prompt, params.agent))
-        recalled = await self._memory_items.recall(scope, question_terms(question), any_term=True)
-        return recalled.items
+        recalled = await self._memory.bearing_on(scope, question)
+        return recalled["items"]
 
     def _last_prompt(self, agent: str | None, history: StoredHistory) -> str:
         for message in islice(self._views.as_seen_by(agent, history).backward(), _PROMPT_REACH):

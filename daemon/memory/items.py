@@ -1,14 +1,11 @@
 """Memory's items, with the limits and checks that hold for any engine."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from ...protocol.errors import Invalid, TooLarge
 from ...protocol.results.memory import MemoryItem, MemorySource
 from ...state.compaction.extractive.reading.rules import Said
 from ...state.context.tags import has_quotation
-from ...state.search.snippets import has_prefixes
-from ...state.search.terms import Term
 from ...state.sessions.titles import shorten
 from ..runtime.config import LiveConfig
 from ..sessions.folders import FolderFilter
@@ -19,13 +16,6 @@ from .engine import MemoryEngine
 _RESERVED_SHARE = 0.1
 # How many items are looked at in one go, where some may be out of reach.
 _FILTERED_PAGE = 500
-
-
-class Recalled(NamedTuple):
-    """The items that fit one recall, and whether more match."""
-
-    items: list[MemoryItem]
-    more: bool
 
 
 class MemoryItems:
@@ -89,33 +79,6 @@ class MemoryItems:
                 if len(learned) == most:
                     break
         return learned
-
-    async def recall(
-        self,
-        scope: str,
-        terms: Sequence[Term],
-        any_term: bool,
-        limit: int | None = None,
-        reach: FolderFilter | None = None,
-    ) -> Recalled:
-        """The best items that fit the settings' limits. The first always does."""
-        settings = self._config.defaults
-        limit = limit or settings.memory_recall_items
-        # The engine offers more than a prefix matches, and an item can be too long for what is left.
-        if reach is None or reach.allows_all:
-            offered = await self.engine.match(scope, terms, any_term, 4 * limit + 50)
-        else:
-            in_scope = await self.engine.match(scope, terms, any_term, settings.memory_items)
-            offered = await reach.memory_items(in_scope, is_named=True)
-        matching = [item for item in offered if any_term or has_prefixes(item["content"], terms)]
-        items: list[MemoryItem] = []
-        characters_left = settings.memory_recall_characters
-        for item in matching:
-            fits = not items or len(item["content"]) <= characters_left
-            if fits and len(items) < limit:
-                items.append(item)
-                characters_left -= len(item["content"])
-        return Recalled(items, more=len(items) < len(matching))
 
     async def _add(self, scope: str, content: str, source: MemorySource, is_backlog: bool = False) -> str:
         most = self._config.defaults.memory_items

@@ -10,7 +10,7 @@ from ...protocol.methods.memory import Forget, ListMemory, ReadNotes, RecallMemo
 from ...protocol.results import memory as results
 from ...protocol.results.records import Added
 from ...state.log.pages import take_page
-from ...state.search.terms import question_terms, search_terms
+from ...state.search.terms import is_question
 from ...storage.memory import agent_notes
 from ...storage.sessions.catalog import Catalog
 from ..rpc.handler import Caller, handles
@@ -19,6 +19,7 @@ from ..sessions.reader import SessionReader
 from .eraser import MemoryEraser
 from .items import MemoryItems
 from .learner import Learner
+from .recall import MemoryRecall
 
 _BACKLOG_WAIT_SECONDS = 10
 
@@ -29,6 +30,7 @@ class MemoryMethods:
     def __init__(
         self,
         items: MemoryItems,
+        recall: MemoryRecall,
         learner: Learner,
         eraser: MemoryEraser,
         catalog: Catalog,
@@ -36,6 +38,7 @@ class MemoryMethods:
         notes_folder: Path,
     ) -> None:
         self._items = items
+        self._recall = recall
         self._learner = learner
         self._catalog = catalog
         self._eraser = eraser
@@ -63,10 +66,11 @@ class MemoryMethods:
     @handles(RecallMemory)
     async def recall(self, params: RecallMemory, caller: Caller) -> results.Recollection:
         await self._learner.settle(params.scope, _BACKLOG_WAIT_SECONDS)
-        terms = question_terms(params.query) if params.any_word else search_terms(params.query)
         reach = FolderFilter(self._catalog, params.folders)
-        recalled = await self._items.recall(params.scope, terms, params.any_word, params.limit, reach)
-        return {"items": recalled.items, "more": recalled.more}
+        if params.any_word:
+            return await self._recall.bearing_on(params.scope, params.query, params.limit, reach)
+        mode = params.mode or ("best" if is_question(params.query) else "words")
+        return await self._recall.search(params.scope, params.query, mode, params.limit, reach)
 
     @handles(ListMemory)
     async def list_items(self, params: ListMemory, caller: Caller) -> results.MemoryItems:

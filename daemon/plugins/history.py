@@ -20,7 +20,7 @@ from ...storage.sessions.queries import SessionFilter
 from ..hooks.secrets import SessionSecrets, masker
 from ..retention.subagents import live_subagents
 from ..rpc.handler import Caller, handles
-from ..search.methods import SearchMethods
+from ..search.finder import Finder
 from ..sessions.reader import SessionReader
 
 _PAGE_CHARACTERS = 12_000
@@ -39,10 +39,10 @@ class HistoryMethods:
     sub-agents that it began. Its own text was in its model's context already, and is not masked.
     """
 
-    def __init__(self, catalog: Catalog, reader: SessionReader, search: SearchMethods, secrets: SessionSecrets) -> None:
+    def __init__(self, catalog: Catalog, reader: SessionReader, finder: Finder, secrets: SessionSecrets) -> None:
         self._catalog = catalog
         self._reader = reader
-        self._search = search
+        self._finder = finder
         self._secrets = secrets
 
     @handles(SearchFrom)
@@ -50,7 +50,7 @@ class HistoryMethods:
         own_id = await self._reader.id_of(params.session)
         reach = None if params.everywhere else await self._family_of(own_id)
         only = SearchFilter(session=own_id) if reach == [own_id] else SearchFilter(among=reach)
-        found = await self._search.find(params.query, only, _CANDIDATES)
+        found = await self._finder.find(params.query, only, _CANDIDATES)
         query = Query(params.query)
         masks: dict[str, Mask | None] = {}
         hits: list[Hit] = []

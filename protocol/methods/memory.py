@@ -23,6 +23,7 @@ from .declaration import (
     declared,
     doc,
 )
+from .search import Mode
 
 Scope = Annotated[Label, doc("Whose memory it is, such as a project's or a user's.")]
 
@@ -46,13 +47,14 @@ class Remember(Params[Added], frozen=True):
 
 @declared("memory.recall")
 class RecallMemory(Params[results.Recollection], frozen=True):
-    """The items of a scope that have every word of a query, best first."""
+    """The items of a scope that match a query, best first."""
 
     scope: Scope
     query: Query
     any_word: Annotated[bool, doc("One word is enough, as suits a question.")] = False
     limit: Annotated[Limit | None, doc("The default is the setting `memory_recall_items`.")] = None
     folders: Folders = None
+    mode: Annotated[Mode | None, doc("As in `search`. The default is `best` for a question, and else `words`.")] = None
 
 
 @declared("memory.list")

@@ -18,6 +18,9 @@ from .declaration import (
     doc,
 )
 
+Mode = Literal["words", "best"]
+MODES_DOC = "`words` needs every word. `best` goes on to partial matches. See [search](search.md#modes)."
+
 
 @declared("session.recall")
 class Recall(Params[results.Recalled], frozen=True):
@@ -30,7 +33,7 @@ class Recall(Params[results.Recalled], frozen=True):
 
 @declared("search")
 class Search(Params[results.Hits], frozen=True):
-    """The messages and records of all sessions, archived too, that have every word of a query, best first."""
+    """The messages and records of all sessions, archived too, that match a query, best first."""
 
     query: Query
     limit: Annotated[Limit, doc("At most this many.")] = 20
@@ -47,6 +50,7 @@ class Search(Params[results.Hits], frozen=True):
     branch: BranchFilter = None
     file: FileFilter = None
     commit: CommitFilter = None
+    mode: Annotated[Mode, doc(MODES_DOC)] = "words"
 
 
 @declared("session.footprint")

@@ -24,10 +24,14 @@ class MemoryItem(TypedDict):
 
 
 class Recollection(TypedDict):
-    """The items of memory that match a query."""
+    """The items of memory that match a query.
+
+    `exact` is how many of them, from the first, are there because they have every word.
+    """
 
     items: list[MemoryItem]
     more: bool
+    exact: int
 
 
 class MemoryItems(TypedDict):

@@ -1,8 +1,10 @@
 """What the methods of `methods.search` return."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from .sessions import Line
+
+MatchKind = Literal["all", "some", "meaning"]
 
 
 class Recalled(TypedDict):
@@ -15,18 +17,21 @@ class Recalled(TypedDict):
 class Hit(TypedDict):
     """A message or a record that matches a query.
 
+    `match` says whether it has `all` of the query's words, `some` of them, or is near in `meaning`.
     `matches` are `[start, end]` in the snippet's characters. `record` is its id, if the hit is a record.
     `abandoned` marks a message that a rewind took back, and `status` a decision that no longer stands. Both come last.
     """
 
     session: str
     seq: int
+    match: MatchKind
     snippet: str
     matches: list[list[int]]
     role: str
     timestamp: str
     title: str | None
     key: str | None
+    agent: str | None
     record: NotRequired[str]
     abandoned: NotRequired[bool]
     status: NotRequired[str]

@@ -12,6 +12,7 @@ from .redaction import MASK
 
 _PHRASE_OR_WORD = re.compile(r'["“”„]([^"“”„]*)["“”]|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
+_HYPHENATED = re.compile(r"\W*+[^\W\d_]++(?:['’-][^\W\d_]++)++\W*+")
 # The index stems English words. This takes off at least as much of a common ending.
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ations?|ments?|ions?|ings?|ies|ied|ers?|e[sd]?|ly|s|y)$")
 _DOUBLED_LAST_LETTER = re.compile(r"(?<=[a-z]{2})([a-z])\1$")
@@ -19,6 +20,8 @@ _DOUBLED_LAST_LETTER = re.compile(r"(?<=[a-z]{2})([a-z])\1$")
 _MOST_WORDS = 48
 _LONGEST_QUERY = 20_000
 _EXCERPT_CHARACTERS = 200
+# A word that no text has.
+_ABSENT_WORD = "zq0absent0qz"
 
 
 class _Term(NamedTuple):
@@ -35,7 +38,6 @@ class Query:
     def __init__(self, text: str) -> None:
         parts = _PHRASE_OR_WORD.findall(unicodedata.normalize("NFKC", text[:_LONGEST_QUERY]))
         distinct = dict.fromkeys(phrase or word for phrase, word in parts)
-        self._words = set(_WORD.findall(" ".join(distinct)))
         self._terms = [_term(part) for part in distinct if _WORD.search(part)]
 
     def still_matches(self, text: str, masked: str) -> bool:
@@ -46,11 +48,6 @@ class Query:
         shown = _folded(masked)
         needed = (term for term in self._terms if not term.is_plain_word or term.pattern.search(whole))
         return all(term.pattern.search(shown) for term in needed)
-
-    def has_a_word_in(self, masked: str) -> bool:
-        """Tell whether a text has any word of the query outside its masks."""
-        shown = _folded(masked)
-        return any(_term(word).pattern.search(shown) for word in self._words)
 
     def excerpt(self, text: str) -> str:
         """Return a line from the part of a text in which the most terms are close."""
@@ -74,6 +71,31 @@ def without_masked_words(question: str, text: str, masked: str) -> str:
         return "" if pattern.search(whole) and not pattern.search(shown) else word[0]
 
     return _WORD.sub(unless_masked, question[:_LONGEST_QUERY]) if text != masked else question
+
+
+def with_hidden_terms_missing(query: str, text: str, masked: str) -> str:
+    """Put a word that matches nothing in place of each term of a query that a text has only under its masks.
+
+    A search that goes on to partial matches then answers a right guess at a secret as it does a wrong one.
+    """
+    if text == masked:
+        return query
+    whole = _folded(text)
+    shown = _folded(masked)
+
+    def is_hidden(part: str) -> bool:
+        pattern = _term(part).pattern
+        return bool(_WORD.search(part) and pattern.search(whole) and not pattern.search(shown))
+
+    def unless_hidden(part: re.Match[str]) -> str:
+        phrase, word = part.groups("")
+        # A partial match may be of any piece of a word such as "a-b".
+        pieces = _WORD.findall(word) if _HYPHENATED.fullmatch(word) else []
+        return _ABSENT_WORD if any(map(is_hidden, [phrase or word, *pieces])) else part[0]
+
+    normalized = unicodedata.normalize("NFKC", query[:_LONGEST_QUERY])
+    replaced = _PHRASE_OR_WORD.sub(unless_hidden, normalized)
+    return query if replaced == normalized else replaced[:_LONGEST_QUERY]
 
 
 def _term(text: str) -> _Term:

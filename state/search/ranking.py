@@ -125,7 +125,7 @@ def _has_year(spaced: str) -> bool:
 def forms_of(term: Term) -> list[Term]:
     """A term for each form of an irregular word, such as "buy" and "bought". For any other, the term itself."""
     forms = _FORMS.get(term.words[0].lower())
-    if forms is None:
+    if forms is None or term != Term(term.words[:1]):
         return [term]
     return [Term((form,)) for form in forms]
 
@@ -216,7 +216,7 @@ def rank(
     return [seq for _, _, seq in sorted(ranked, reverse=True)]
 
 
-def _rarity(matching: int, total: int) -> float:
+def rarity(matching: int, total: int) -> float:
     """The inverse document frequency, as BM25 has it, of what so many of `total` match."""
     return math.log(1 + (max(total - matching, 0) + 0.5) / (matching + 0.5))
 
@@ -225,9 +225,9 @@ def _candidate_positions(matches: Iterable[Collection[int]], count: int) -> set[
     """The positions worth ranking: those with the rarest matches, their neighbours, and the latest."""
     rough_scores: defaultdict[int, float] = defaultdict(float)
     for positions in matches:
-        rarity = _rarity(len(positions), count)
+        weight = rarity(len(positions), count)
         for position in positions:
-            rough_scores[position] += rarity
+            rough_scores[position] += weight
     worst_first = sorted(zip(rough_scores.values(), rough_scores, strict=True))
     best = [position for _, position in worst_first[-_BEST_MATCHES:]]
     with_neighbours = {position + distance for position in best for distance in _SHARE_BY_DISTANCE}
@@ -242,13 +242,13 @@ def _turn_scores(
     median_length = lengths[len(lengths) // 2] + 1
     scores: defaultdict[int, float] = defaultdict(float)
     for positions in matches:
-        rarity = _rarity(len(positions), count)
+        weight = rarity(len(positions), count)
         for position, share in _shares_of_term(positions, turns, median_length).items():
-            scores[position] += share * rarity
+            scores[position] += share * weight
     for positions in dated:
-        rarity = _rarity(len(positions), count)
+        weight = rarity(len(positions), count)
         for position in positions:
-            scores[position] += rarity
+            scores[position] += weight
     return scores
 
 
@@ -276,7 +276,7 @@ def _sitting_scores(matches: Iterable[Collection[int]], turns: Mapping[int, Turn
     scores: defaultdict[int, float] = defaultdict(float)
     for positions in matches:
         hits_by_sitting = Counter(turns[position].sitting for position in filter(turns.__contains__, positions))
-        rarity = _rarity(len(hits_by_sitting), sitting_count)
+        weight = rarity(len(hits_by_sitting), sitting_count)
         for sitting, hits in hits_by_sitting.items():
-            scores[sitting] += rarity * 2 * hits / (hits + 1)
+            scores[sitting] += weight * 2 * hits / (hits + 1)
     return scores

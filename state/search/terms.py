@@ -34,6 +34,11 @@ LONGEST_QUERY = 20_000
 _MOST_TERMS = 48
 _MOST_WORDS_IN_TERM = 48
 _MOST_LITERALS = 8
+# A word as a sentence has it, with any apostrophes, hyphens and punctuation around it.
+_PROSE = re.compile(r"[(\[‘'¿¡]*+[^\W\d_]++(?:['’-][^\W\d_]++)*+[)\]’'.,:;?!…]*+")
+_QUESTION_WORDS = frozenset(
+    "what which who whom whose when where why how is are was were do does did can could should".split()
+)
 
 
 def _shape_table() -> bytes:
@@ -233,3 +238,41 @@ def question_terms(question: str) -> list[Term]:
     longest_first = sorted(meaningful or distinct, key=len, reverse=True)
     literal_tokens = map(token_of, literals_in(question)[:_MOST_LITERALS])
     return [Term((word,)) for word in (*longest_first[:_MOST_TERMS], *literal_tokens)]
+
+
+def _is_prose(unquoted: str) -> bool:
+    """Whether a part of a query is ordinary language, and no identifier, path, literal or prefix."""
+    # Other scripts have marks in their words, or no spaces between them, and identifiers are seldom written in them.
+    if unquoted[0].isalpha() and not unquoted[0].isascii():
+        return not unquoted.endswith("*")
+    return bool(_PROSE.fullmatch(unquoted)) and not _HUMP.search(unquoted)
+
+
+class QueryParts(NamedTuple):
+    """A query's ordinary words, and its phrases, identifiers and prefixes. Each is text in the syntax of a query."""
+
+    prose: str
+    precise: str
+
+
+def split_query(query: str) -> QueryParts:
+    prose: list[str] = []
+    precise: list[str] = []
+    for part in _PHRASE_OR_WORD.finditer(_normalized(query[:LONGEST_QUERY])):
+        if WORD.search(part[0]):
+            (prose if _is_prose(part[0]) else precise).append(part[0])
+    return QueryParts(" ".join(prose), " ".join(precise))
+
+
+def partial_terms(query: str) -> list[Term]:
+    """The terms of a search in which none is required. A phrase or an identifier still counts only as a whole."""
+    prose, precise = split_query(query)
+    words = [term for term in question_terms(prose) if term.words[0].lower() not in STOP_WORDS]
+    return [*search_terms(precise), *words][:_MOST_TERMS]
+
+
+def is_question(query: str) -> bool:
+    """Whether a query ends in a question mark, or begins as an English question does."""
+    query = _normalized(query[:LONGEST_QUERY]).strip().lower()
+    first_word = WORD.match(query)
+    return query.endswith("?") or bool(first_word and first_word[0] in _QUESTION_WORDS)

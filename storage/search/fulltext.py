@@ -19,6 +19,7 @@ from .entries import Entries, entries_in, substance_of
 from .expression import all_of, any_of, each_phrase, literal_score
 from .footprints import SCHEMA as FOOTPRINTS_SCHEMA
 from .footprints import Footprints
+from .partial_matches import score_partial_matches
 from .shards import Holding, Shards, Words, table_of
 
 # A message's id is its log's number, followed by this many bits for its place among that log's messages. So one log is
@@ -32,7 +33,7 @@ _TOOL_FACTOR = 0.6
 
 
 class SearchFilter(NamedTuple):
-    """Which messages a search may find. A field that is None allows any. `search` has the condition for each."""
+    """Which messages a search may find. A field that is None allows any. `_reach` has the condition for each."""
 
     session: str | None = None
     role: str | None = None
@@ -247,23 +248,8 @@ class FullTextIndex(Index):
 
     def search(self, terms: Sequence[Term], only: SearchFilter, limit: int, offset: int) -> list[Match]:
         """The messages that have every term, best first, and the later of two equals."""
-        filters: dict[str, object] = {
-            "{words} MATCH ?": all_of(terms),
-            "role = ?": only.role,
-            "agent = ? COLLATE NOCASE": only.agent,
-            "messages.time >= ?": only.since,
-            "messages.time < ?": only.before,
-            "+session IN (SELECT value FROM json_each(?))": None if only.among is None else json_list(only.among),
-        }
-        searched = self._shards.numbers()
-        if only.session:
-            log = self._log(only.session)
-            if log is None:
-                return []
-            filters |= {"{words}.rowid >= ?": log.first_id, "{words}.rowid < ?": log.end_id}
-            searched = [holding.shard for holding in self._shards.holdings_of(only.session)]
-        given = {condition: value for condition, value in filters.items() if value is not None}
-
+        searched, conditions = self._reach(only)
+        given = {"{words} MATCH ?": all_of(terms)} | conditions
         found = {shard: best for shard in searched if (best := self._best_in(shard, terms, given, offset + limit))}
         factors = self._shards.score_factors(searched, each_phrase(terms)) if len(found) > 1 else {}
         ranked = sorted(
@@ -271,16 +257,45 @@ class FullTextIndex(Index):
         )
         return [Match(match.session_id, match.seq) for match in ranked[offset : offset + limit]]
 
-    def _best_in(self, shard: int, terms: Sequence[Term], given: dict[str, object], limit: int) -> list[_Ranked]:
-        """`given` has the conditions, each with its value. In them `{words}` stands for the shard's table."""
-        words = table_of(shard)
-        conditions = " AND ".join(given).format(words=words)
-        literals = literal_score(terms, words)
-        rank = f"bm25({words}, 1, 1, 0) * iif(role = 'tool', {_TOOL_FACTOR}, 1)"
+    def search_any(self, terms: Sequence[Term], only: SearchFilter, limit: int) -> dict[Match, float]:
+        """The messages that score the most for any of the terms, each with its score."""
+        searched, conditions = self._reach(only)
+        scores = score_partial_matches(self._shards, searched, terms, partial(self._scores_in, conditions))
+        best = dict(scores.most_common(limit))
         query = f"""
-            SELECT -({literals.sql}), {rank}, -messages.time, session, -id, messages.seq
-            FROM {words} CROSS JOIN messages ON id = {words}.rowid CROSS JOIN logs ON number = id >> {_PLACE_BITS}
-            WHERE {conditions} AND messages.shard = {shard} ORDER BY 1, 2, 3, 4, 5 LIMIT ?
+            SELECT messages.id, session, seq FROM json_each(?) CROSS JOIN messages ON messages.id = value
+            CROSS JOIN logs ON number = messages.id >> {_PLACE_BITS} ORDER BY messages.time DESC, messages.id DESC
+        """
+        rows = self.cache.run(query, json.dumps(list(best)))
+        return {Match(session_id, seq): best[message_id] for message_id, session_id, seq in rows}
+
+    def _reach(self, only: SearchFilter) -> tuple[list[int], dict[str, object]]:
+        """The shards to search, and the filter's conditions with their values. `{words}` stands for a shard's table."""
+        filters: dict[str, object] = {
+            "role = ?": only.role,
+            "agent = ? COLLATE NOCASE": only.agent,
+            "messages.time >= ?": only.since,
+            "messages.time < ?": only.before,
+            "+session IN (SELECT value FROM json_each(?))": None if only.among is None else json_list(only.among),
+        }
+        searched = self._shards.numbers() if only.among is None else self._shards.holding_any_of(only.among)
+        if only.session:
+            log = self._log(only.session)
+            if log is None:
+                return [], {}
+            filters |= {"{words}.rowid >= ?": log.first_id, "{words}.rowid < ?": log.end_id}
+            searched = [holding.shard for holding in self._shards.holdings_of(only.session)]
+        return searched, {condition: value for condition, value in filters.items() if value is not None}
+
+    def _scores_in(self, conditions: dict[str, object], shard: int, expression: str) -> list[tuple[int, float]]:
+        given = {"{words} MATCH ?": expression} | conditions
+        return self.cache.run(f"SELECT id, -{_rank_in(shard)} {_matching_in(shard, given)}", *given.values())
+
+    def _best_in(self, shard: int, terms: Sequence[Term], given: dict[str, object], limit: int) -> list[_Ranked]:
+        literals = literal_score(terms, table_of(shard))
+        query = f"""
+            SELECT -({literals.sql}), {_rank_in(shard)}, -messages.time, session, -id, messages.seq
+            {_matching_in(shard, given)} ORDER BY 1, 2, 3, 4, 5 LIMIT ?
         """
         return [_Ranked(*row) for row in self.cache.run(query, *literals.values, *given.values(), limit)]
 
@@ -319,6 +334,20 @@ class FullTextIndex(Index):
             FROM json_each(?) CROSS JOIN messages ON messages.id = value
         """
         return {row[0] - first_id: ranking.Turn(*row[1:]) for row in self.cache.run(query, json.dumps(ids))}
+
+
+def _rank_in(shard: int) -> str:
+    """The SQL for a match's score. It is negative, and the least is the best."""
+    return f"bm25({table_of(shard)}, 1, 1, 0) * iif(role = 'tool', {_TOOL_FACTOR}, 1)"
+
+
+def _matching_in(shard: int, conditions: Iterable[str]) -> str:
+    """The FROM and WHERE clauses for a shard's messages that meet the conditions."""
+    words = table_of(shard)
+    return f"""
+        FROM {words} CROSS JOIN messages ON id = {words}.rowid CROSS JOIN logs ON number = id >> {_PLACE_BITS}
+        WHERE {" AND ".join(conditions).format(words=words)} AND messages.shard = {shard}
+    """
 
 
 def _words(message_id: int, text: str, time: int) -> Words:

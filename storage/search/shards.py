@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ...protocol.limits import MIB
 from ..index.cache import Cache
+from ..sqlite_support import json_list
 from .expression import TOKENIZER
 
 # A shard's weight stands for the time that it takes to write, in characters of text.
@@ -175,6 +176,14 @@ class Shards:
     def numbers(self) -> list[int]:
         return [shard for (shard,) in self._cache.run("SELECT number FROM shards")]
 
+    def holding_any_of(self, session_ids: Sequence[str]) -> list[int]:
+        query = "SELECT DISTINCT shard FROM holdings WHERE session IN (SELECT value FROM json_each(?)) AND is_live"
+        return [shard for (shard,) in self._cache.run(query, json_list(session_ids))]
+
+    def sizes(self) -> dict[int, int]:
+        """By shard: how many messages it has."""
+        return dict(self._cache.run("SELECT number, messages FROM shards"))
+
     def holdings_of(self, session_id: str) -> list[Holding]:
         """Where a session's words are, the latest first."""
         query = "SELECT shard, first_id, last_id FROM holdings WHERE session = ? AND is_live ORDER BY last_id DESC"
@@ -185,19 +194,19 @@ class Shards:
 
         FTS5 weighs a phrase by how rare it is in its own table. This puts its rarity in all of them in place of that.
         """
-        sizes: dict[int, int] = dict(self._cache.run("SELECT number, messages FROM shards"))
+        sizes = self.sizes()
         total_size = sum(sizes[shard] for shard in shards)
         own_rarities = dict.fromkeys(shards, 0.0)
         shared_rarities = dict.fromkeys(shards, 0.0)
         for phrase in phrases:
-            counts = {shard: count for shard in shards if (count := self._count(shard, phrase))}
-            shared_rarity = _rarity(sum(counts.values()), total_size)
+            counts = {shard: count for shard in shards if (count := self.count(shard, phrase))}
+            shared_rarity = bm25_rarity(sum(counts.values()), total_size)
             for shard, count in counts.items():
-                own_rarities[shard] += _rarity(count, sizes[shard])
+                own_rarities[shard] += bm25_rarity(count, sizes[shard])
                 shared_rarities[shard] += shared_rarity
         return {shard: shared_rarities[shard] / own for shard, own in own_rarities.items() if own}
 
-    def _count(self, shard: int, expression: str) -> int:
+    def count(self, shard: int, expression: str) -> int:
         ((count,),) = self._cache.run(f"SELECT count(*) FROM {table_of(shard)}(?)", expression)
         return count
 
@@ -206,7 +215,7 @@ def _weight_of(rows: Sequence[Words]) -> int:
     return sum(_MESSAGE_WEIGHT + len(row.text) for row in rows)
 
 
-def _rarity(matching: int, total: int) -> float:
+def bm25_rarity(matching: int, total: int) -> float:
     """The inverse document frequency, as FTS5's bm25 has it."""
     rarity = math.log((total - matching + 0.5) / (matching + 0.5))
     return rarity if rarity > 0 else _LEAST_RARITY

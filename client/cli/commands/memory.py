@@ -10,6 +10,7 @@ from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_limit, add_session, add_text, count, read_text, set_handler
 from ..lookup import id_or_none
 from ..output import print_items, print_note, print_result
+from .search import add_mode
 
 if TYPE_CHECKING:
     from ....protocol.results.memory import MemoryItem, Notes, Recollection
@@ -52,8 +53,9 @@ def run_memory_remember(options: Options) -> None:
 
 def configure_memory_recall(parser: Parser) -> None:
     parser.add_argument("scope", metavar="SCOPE", help=_SCOPE_HELP)
-    parser.add_argument("query", nargs="+", metavar="WORD", help='all must match; also "a phrase" and prefix*')
-    parser.add_argument("--any", action="store_true", help="one word is enough, as suits a question")
+    parser.add_argument("query", nargs="+", metavar="WORD", help='words or a question; also "a phrase" and prefix*')
+    add_mode(parser)
+    parser.add_argument("--any", action="store_true", help="one word is enough, even if some items have them all")
     parser.add_argument("-n", "--limit", type=count, metavar="N", help="the default is the setting memory_recall_items")
     set_handler(parser, run_memory_recall)
 
@@ -63,9 +65,12 @@ def run_memory_recall(options: Options) -> None:
         "memory.recall",
         scope=options.scope,
         query=" ".join(options.query),
+        mode=options.mode,
         any_word=options.any,
         limit=options.limit or None,
     )
+    if options.mode == "best" and not options.any and result["items"] and not result["exact"]:
+        print_note("No item has every word. These are the nearest.")
     _print_memory(options, result["items"], "Nothing matches.")
     if result["more"]:
         print_note("More items match than one recall gives.")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ....protocol.escapes import id_argument
-from ...display.phrases import local_time, one_line, short_id
+from ...display.hits import STILL_INDEXING, by_session, fallback_note, match_label
+from ...display.phrases import local_date, local_time, one_line, short_id
 from ...display.text import hit_label
 from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_agent, add_period, add_session, count, not_blank, set_handler
@@ -21,8 +23,18 @@ _MAX_HITS = 10_000
 _MAX_LABEL_CHARACTERS = 50
 
 
+def add_mode(parser: Parser) -> None:
+    parser.add_argument(
+        "--mode",
+        choices=["best", "words"],
+        default="best",
+        help="best (the default) goes on to near matches; words needs every word",
+    )
+
+
 def configure_search(parser: Parser) -> None:
-    parser.add_argument("query", nargs="+", metavar="WORD", help='all must match; also "a phrase" and prefix*')
+    parser.add_argument("query", nargs="+", metavar="WORD", help='words or a description; also "a phrase" and prefix*')
+    add_mode(parser)
     add_session(parser, "--session", help="only in this session")
     parser.add_argument(
         "--role", choices=["user", "assistant", "tool", "system", "record"], help="only with this role, or only records"
@@ -46,6 +58,7 @@ def run_search(options: Options) -> None:
         session=resolve_id(daemon, options.session) if options.session else options.session,
         # One more shows whether any are left out.
         limit=limit if limit == _MAX_HITS else limit + 1,
+        mode=options.mode,
         role=options.role,
         agent=options.agent,
         host=options.host,
@@ -54,13 +67,15 @@ def run_search(options: Options) -> None:
         **work_filters(options),
     )
     hits = result["hits"][:limit]
+    if options.mode == "best" and (note := fallback_note(hits)):
+        print_note(note)
     if options.json:
         print_json(hits)
     elif not hits:
         print_note("Nothing matches.")
     elif sys.stdout.isatty():
-        for hit in hits:
-            _print_hit(hit)
+        for session_hits in by_session(hits):
+            _print_session(session_hits)
         print_note(f"`{_command_to_expand(hits[0])}` expands the first.")
     else:
         rows = [(hit["session"], str(hit["seq"]), hit_label(hit), hit["timestamp"], hit["snippet"]) for hit in hits]
@@ -70,7 +85,7 @@ def run_search(options: Options) -> None:
     elif len(hits) == _MAX_HITS:
         print_note(f"A search gives only the best {_MAX_HITS:,}; --session, --since and --before narrow it.")
     if result["partial"]:
-        print_note("The index is being rebuilt, so some sessions were not searched yet.")
+        print_note(STILL_INDEXING)
 
 
 def _command_to_expand(hit: Hit) -> str:
@@ -82,15 +97,20 @@ def _command_to_expand(hit: Hit) -> str:
     return f"sessions show {session_id} --around {hit['seq']}"
 
 
-def _print_hit(hit: Hit) -> None:
-    label = one_line(hit["title"] or hit["key"] or "")[:_MAX_LABEL_CHARACTERS]
-    print_line(
-        (short_id(hit["session"]), "cyan"),
-        f" [{hit['seq']}] {label}",
-        (f"  {hit_label(hit)}, {local_time(hit['timestamp'])}", "dim"),
-    )
-    print_line("  ", *_highlight(hit["snippet"], hit["matches"]))
+def _print_session(hits: list[Hit]) -> None:
+    best = hits[0]
+    title = one_line(best["title"] or best["key"] or "")[:_MAX_LABEL_CHARACTERS]
+    facts = [best["agent"], local_date(best["timestamp"])]
+    print_line((short_id(best["session"]), "cyan"), (f" {title}", "bold"), (f"  {_listed(facts)}", "dim"))
+    for hit in hits:
+        details = [hit_label(hit), local_time(hit["timestamp"]), match_label(hit)]
+        print_line(f"  [{hit['seq']}]", (f" {_listed(details)}", "dim"))
+        print_line("    ", *_highlight(hit["snippet"], hit["matches"]))
     print_line()
+
+
+def _listed(facts: Iterable[str | None]) -> str:
+    return ", ".join(one_line(fact) for fact in facts if fact)
 
 
 def _highlight(snippet: str, matches: list[list[int]]) -> list[Span]:

@@ -10,6 +10,7 @@ from starlette.routing import Route
 
 from ....protocol.results.records import TaskStatus
 from ....protocol.results.search import Hit, Hits
+from ...display.hits import by_session, fallback_note, match_label
 from ..exchange import client_of, query_number, query_text
 from .frame import frame_only, page
 
@@ -53,7 +54,7 @@ def _search(request: Request) -> Response:
     query = query_text(request, "q") or ""
     limit = min(query_number(request, "limit") or _PAGE, _MAX_HITS)
     filters = _filters(request, "role", "agent", "session", *_WORK_FILTERS)
-    found = client_of(request).search(query, limit, **filters) if query else Hits(hits=[], partial=False)
+    found = client_of(request).search(query, limit, mode="best", **filters) if query else Hits(hits=[], partial=False)
     can_show_more = len(found["hits"]) == limit and limit < _MAX_HITS
     next_limit = 2 * limit if can_show_more else None
     return page(
@@ -61,6 +62,9 @@ def _search(request: Request) -> Response:
         "search.html",
         query=query,
         found=found,
+        groups=by_session(found["hits"]),
+        note=fallback_note(found["hits"]),
+        match_label=match_label,
         filters=filters,
         roles=_ROLES,
         snippet_pieces=_snippet_pieces,

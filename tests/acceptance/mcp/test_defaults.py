@@ -80,6 +80,10 @@ def test_no_tool_gives_a_secret_or_a_piece_of_one(daemon, talk, project):
         for tool, form, arguments in [
             ("search", "{}*", {}),
             ("search", '"postgres shop {}*"', {"limit": 1}),
+            ("search", "database {}*", {}),
+            ("search", "database zebra {}Tulip9Zk", {}),
+            ("search", "region {}* west", {"limit": 1}),
+            ("memory_recall", "login {}Tulip9Zk zebra", {"scope": "s"}),
             ("memory_recall", "login {}*", {"scope": "s"}),
             ("memory_recall", "{}Tulip9Zk", {"scope": "s", "any_word": True}),
             ("session_recall", "{}Tulip9Zk", {"session": "env"}),

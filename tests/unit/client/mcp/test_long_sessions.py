@@ -35,7 +35,8 @@ class TwoSessions:
             return {"sessions": [await self.resolve(name) for name in self.first], "cursor": None}
         if method == "search":
             hits = [
-                line | {"session": name, "title": "", "snippet": line["content"]} for name, line in self.first.items()
+                line | {"session": name, "title": "", "agent": None, "match": "all", "snippet": line["content"]}
+                for name, line in self.first.items()
             ]
             return {"hits": hits, "partial": False}
         if method == "session.read":
