@@ -49,6 +49,9 @@ from .context.builder import ContextBuilder
 from .context.methods import ContextMethod
 from .context.sent import SentContexts
 from .context.tokenizers import Tokenizers
+from .embeddings.embedder import Embedder
+from .embeddings.memory_vectors import MemoryVectors
+from .embeddings.session_vectors import SessionVectors
 from .forecast import ForecastMethod
 from .hooks.methods import HookMethods
 from .hooks.preparer import Preparer
@@ -114,6 +117,7 @@ from .runtime.worker import Workers
 from .search.finder import Finder
 from .search.footprints import FootprintMethod, WorkFinder
 from .search.methods import SearchMethods
+from .search.recall import SessionRecall
 from .sessions.admission import Admission
 from .sessions.generations import Generations
 from .sessions.index_file import IndexFileWriter
@@ -241,15 +245,21 @@ class App:
         self.heap_trimmer.before_trim(self.search_indexer.release_memory)
         self.work_finder = WorkFinder(self.catalog, self.search_indexer)
         self._add_handlers(FootprintMethod(self.catalog, self.reader, self.search_indexer))
-        self.finder = Finder(self.reader, self.search_indexer)
-        self._add_handlers(SearchMethods(self.catalog, self.reader, self.search_indexer, self.finder, self.work_finder))
+        self.embedder = Embedder(self.config)
+        self.session_vectors = SessionVectors(
+            self.cache_folder / "vectors.sqlite", self.embedder, self.catalog, self.reader, self.feed
+        )
+        self.heap_trimmer.before_trim(self.session_vectors.release_memory)
+        self.finder = Finder(self.reader, self.search_indexer, self.embedder, self.session_vectors)
+        self.session_recall = SessionRecall(self.search_indexer, self.embedder, self.session_vectors)
+        self._add_handlers(SearchMethods(self.catalog, self.reader, self.finder, self.session_recall, self.work_finder))
 
     def _make_memory(self) -> None:
         index = MemoryIndex(self.cache_folder / "memory.sqlite")
-        self.memory = MemoryItems(
-            engine.LoggedMemory(self.system_logs.open(engine.LOG_NAME), index), self.config, self.writer.locks
-        )
-        self.memory_recall = MemoryRecall(self.memory.engine, self.config)
+        logged_memory = engine.LoggedMemory(self.system_logs.open(engine.LOG_NAME), index)
+        self.memory = MemoryItems(logged_memory, self.config, self.writer.locks)
+        self.memory_vectors = MemoryVectors(self.embedder, logged_memory)
+        self.memory_recall = MemoryRecall(self.memory.engine, self.embedder, self.memory_vectors, self.config)
         self.trace_eraser = TraceEraser(
             self.locations.home, self.config, self.store, self.admin, self.memory.engine, self.feed
         )
@@ -279,7 +289,7 @@ class App:
             self.reader,
             self.config,
             self.summaries,
-            self.search_indexer,
+            self.session_recall,
             self.memory_recall,
             self.learner,
             tokenizers,
@@ -493,6 +503,8 @@ class App:
         self.workers.start(self.subscriptions, self.search_indexer, self.index_file)
         # It writes, and requests wait for it.
         self.workers.start(self.learner)
+        # These use memory's index, which the learner closes.
+        self.workers.start(self.embedder, self.session_vectors, self.memory_vectors)
         if self.cluster:
             self.workers.start(self.cluster.feed, self.cluster.upkeep, self.cluster.erasures)
         # Following and imports wait for it.

@@ -112,6 +112,14 @@ def label(value: Any) -> str:
     return value
 
 
+def model_source(value: Any) -> str:
+    source = text(value)
+    is_folder = source.startswith(("/", "~/")) and "\0" not in source
+    if not (is_folder or re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\w[\w./-]*)?", source, re.ASCII)):
+        raise ValueError("expected a name on Hugging Face, such as owner/model, or a folder's absolute path")
+    return source
+
+
 def secret(value: Any) -> str:
     key = text(value)
     if not (key.isascii() and key.isprintable()):

@@ -183,6 +183,18 @@ class Settings:
     memory_recall_characters: int = _setting(
         16_384, "daemon", values.at_least(1), "The most characters that one recall gives."
     )
+    embeddings: str = _setting(
+        "off",
+        "daemon",
+        values.one_of("off", "local"),
+        "`local` turns on [search by meaning](search.md#search-by-meaning), which needs the extra `semantic`.",
+    )
+    embeddings_model: str = _setting(
+        "Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9",
+        "daemon",
+        values.model_source,
+        "For `local`: an ONNX model's name on Hugging Face, with any `@revision`, or the absolute path of its folder.",
+    )
     store: str = _setting(
         "files",
         "daemon",

@@ -28,4 +28,6 @@ def fallback_note(hits: Sequence[Hit]) -> str:
     """What to say of the answer to a search in the mode `best`, if it has only near matches."""
     if not hits or hits[0]["match"] == "all":
         return ""
+    if any(hit["match"] == "meaning" for hit in hits):
+        return "No message has every word. These are the nearest, by meaning and by partial matches."
     return "No message has every word. These are partial matches."

@@ -162,7 +162,9 @@ class HistoryTools:
         commit: Commit = None,
         limit: Limit = 10,
         offset: Annotated[int, Field(ge=0, le=5000, description="How many hits to pass over.")] = 0,
-        mode: Annotated[Mode, Field(description="`words` needs every word in a message.")] = "best",
+        mode: Annotated[
+            Mode, Field(description="`words` needs every word in a message. `meaning` may be off.")
+        ] = "best",
     ) -> str:
         """Search the messages of past conversations. A hit marked `abandoned` was taken back."""
         if session:

@@ -978,7 +978,10 @@ export interface Hit {
   title: string | null;
 }
 
-/** The outcome of a search. `partial` says that the index is still being rebuilt. */
+/**
+ * The outcome of a search. `partial` says that the index is still being rebuilt, or that embeddings have yet to
+ * catch up.
+ */
 export interface Hits {
   hits: Hit[];
   partial: boolean;
@@ -1604,7 +1607,7 @@ export interface RecallMemoryParams {
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
   /** As in `search`. The default is `best` for a question, and else `words`. */
-  mode?: "best" | "words" | null;
+  mode?: "best" | "meaning" | "words" | null;
 }
 
 /** The messages of one session that bear most on a question, best first. No word is required to match. */
@@ -1617,7 +1620,10 @@ export interface RecallParams {
   limit?: number;
 }
 
-/** The messages of one session that bear on a question. */
+/**
+ * The messages of one session that bear on a question. `partial` says that the session's embeddings have yet to
+ * catch up.
+ */
 export interface Recalled {
   messages: Record<string, unknown>[];
   partial: boolean;
@@ -1625,12 +1631,13 @@ export interface Recalled {
 
 /**
  * The items of memory that match a query. `exact` is how many of them, from the first, are there because they
- * have every word.
+ * have every word. `partial` says that the scope's embeddings have yet to catch up.
  */
 export interface Recollection {
   exact: number;
   items: MemoryItem[];
   more: boolean;
+  partial: boolean;
 }
 
 /** A page of records. */
@@ -1855,8 +1862,8 @@ export interface SearchParams {
   file?: string | null;
   /** Only sessions that made this commit: 4 to 64 digits of its hash. */
   commit?: string | null;
-  /** `words` needs every word. `best` goes on to partial matches. See [search](search.md#modes). */
-  mode?: "best" | "words";
+  /** `words` needs every word. See the [modes](search.md#modes). */
+  mode?: "best" | "meaning" | "words";
 }
 
 /**

@@ -21,12 +21,11 @@ from ...state.sessions.session import Session
 from ...state.tokens.counter import CAUTIOUS, ESTIMATE, TokenCounter
 from ...storage.log.history import StoredHistory
 from ...storage.memory import agent_notes
-from ...storage.search.fulltext import FullTextIndex
 from ..compaction.summaries import Summaries
-from ..index.indexer import Indexer
 from ..memory.learner import Learner
 from ..memory.recall import MemoryRecall
 from ..runtime.config import LiveConfig
+from ..search.recall import SessionRecall
 from ..sessions.reader import SessionReader
 from .agent_views import AgentViews
 from .tokenizers import Tokenizers
@@ -73,7 +72,7 @@ class ContextBuilder:
         reader: SessionReader,
         config: LiveConfig,
         summaries: Summaries,
-        indexer: Indexer[FullTextIndex],
+        recall: SessionRecall,
         memory: MemoryRecall,
         learner: Learner,
         tokenizers: Tokenizers,
@@ -83,7 +82,7 @@ class ContextBuilder:
         self._reader = reader
         self._config = config
         self._summaries = summaries
-        self._indexer = indexer
+        self._recall = recall
         self._memory = memory
         self._learner = learner
         self._tokenizers = tokenizers
@@ -115,7 +114,7 @@ class ContextBuilder:
         )
 
     async def _ranked_seqs(self, session: Session, query: str) -> list[int]:
-        answer = await self._indexer.query(lambda index: index.recall(session.id, query), session.id)
+        answer = await self._recall.ranked_seqs(session.id, query)
         return answer.result
 
     async def _memories(self, session: Session, params: BuildContext, scope: str) -> list[MemoryItem]:

@@ -113,6 +113,17 @@ class Indexer(Generic[IndexT]):
         is_complete = await wait_for_any(self._is_complete, timeout=timeout)
         return Answer(await self._run(work), is_partial=not is_complete)
 
+    async def use(self, work: Callable[[IndexT], T]) -> T:
+        """Use the index as it is, without waiting for it to catch up. It may raise `CacheLost`."""
+        return await self._run(work)
+
+    def has_caught_up(self, session_id: str | None = None) -> bool:
+        """Whether the index has all that this host has heard of, for one session or for all."""
+        if session_id is None:
+            return self._is_complete.is_set() and not self._changed
+        is_backlog_known = self._compared_generation == self._runner.generation
+        return is_backlog_known and session_id not in self._backlog and session_id not in self._changed
+
     async def release_memory(self) -> None:
         # `run` meets the same fault, and reports it.
         with suppress(CacheLost, OSError):

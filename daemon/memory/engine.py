@@ -79,35 +79,41 @@ class LoggedMemory:
         self._log = log
         self._index = IndexRunner(index)
         self._lock = asyncio.Lock()
+        self._add_listeners: list[Callable[[], None]] = []
+
+    def on_add(self, listener: Callable[[], None]) -> None:
+        self._add_listeners.append(listener)
 
     async def add(self, scope: str, content: str, source: MemorySource) -> str:
         item_id = f"memory-{secrets.token_hex(6)}"
         await self._record(events.Remembered(item_id, scope, content, source))
+        for listener in self._add_listeners:
+            listener()
         return item_id
 
     async def duplicate_of(self, scope: str, content: str) -> Duplicate | None:
-        return await self._query(lambda index: index.duplicate_of(scope, content))
+        return await self.use_index(lambda index: index.duplicate_of(scope, content))
 
     async def get(self, item_id: str) -> MemoryItem | None:
-        return await self._query(lambda index: index.get(item_id))
+        return await self.use_index(lambda index: index.get(item_id))
 
     async def from_session(self, session_id: str) -> list[MemoryItem]:
-        return await self._query(lambda index: index.from_session(session_id))
+        return await self.use_index(lambda index: index.from_session(session_id))
 
     async def count(self, scope: str) -> int:
-        return await self._query(lambda index: index.count(scope))
+        return await self.use_index(lambda index: index.count(scope))
 
     async def match(self, scope: str, terms: Sequence[Term], any_term: bool, limit: int) -> list[MemoryItem]:
-        return await self._query(lambda index: index.match(scope, terms, any_term, limit))
+        return await self.use_index(lambda index: index.match(scope, terms, any_term, limit))
 
     async def latest(self, scope: str | None, below_id: str | None, limit: int) -> list[MemoryItem]:
-        return await self._query(lambda index: index.latest(scope, below_id, limit))
+        return await self.use_index(lambda index: index.latest(scope, below_id, limit))
 
     async def forget(self, item_id: str) -> bool:
         if await self.get(item_id):
             await self._record(events.Forgotten(item_id))
             return True
-        return await self._query(lambda index: index.has_had(item_id))
+        return await self.use_index(lambda index: index.has_had(item_id))
 
     async def withdraw(self, item_id: str) -> None:
         await self._record(events.Forgotten(item_id, is_withdrawn=True))
@@ -116,7 +122,7 @@ class LoggedMemory:
         return await self._erase(lambda index: index.ids_from(session_ids))
 
     async def forgotten_with_text(self) -> list[str]:
-        return list(await self._query(MemoryIndex.forgotten_in_log)) if await self._log.exists() else []
+        return list(await self.use_index(MemoryIndex.forgotten_in_log)) if await self._log.exists() else []
 
     async def erase_forgotten(self, item_ids: Collection[str]) -> None:
         await self._erase(lambda index: [item_id for item_id in index.forgotten_in_log() if item_id in item_ids])
@@ -152,7 +158,8 @@ class LoggedMemory:
     async def close(self) -> None:
         await self._index.close()
 
-    async def _query(self, work: Callable[[MemoryIndex], T]) -> T:
+    async def use_index(self, work: Callable[[MemoryIndex], T]) -> T:
+        """Run a function on the index, in its thread, once it has caught up with the log."""
         async with self._lock:
             return await self._ask(work)
 

@@ -109,14 +109,18 @@ class ProcessPool(Generic[*Arguments, T]):
     function must be safe to repeat. It never writes to the store, on which it has no claim.
     """
 
-    def __init__(self, function: Callable[[*Arguments], T], size: int = 1, niceness: int = 0) -> None:
+    def __init__(
+        self, function: Callable[[*Arguments], T], size: int = 1, niceness: int = 0, idle_seconds: float | None = None
+    ) -> None:
         """Make it as the daemon starts, while the files on the disk are those that the daemon has imported.
 
-        `niceness` is by how much its processes give way to the daemon, as for `nice`.
+        `niceness` is by how much its processes give way to the daemon, as for `nice`. `idle_seconds` is how long one
+        waits for more work, if that is not `IDLE_SECONDS`.
         """
         self._function: Callable[..., T] = function
         self._size = size
         self._niceness = niceness
+        self._idle_seconds = idle_seconds
         self._own_code = code_stamps()
         # None tells a thread to end.
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
@@ -177,7 +181,7 @@ class ProcessPool(Generic[*Arguments, T]):
         """None if this thread is to end."""
         while True:
             with suppress(Empty):
-                return self._jobs.get(timeout=IDLE_SECONDS)
+                return self._jobs.get(timeout=self._idle_seconds or IDLE_SECONDS)
             self._end_process()
             with self._lock:
                 if self._jobs.empty():

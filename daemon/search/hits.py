@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ...protocol.errors import NotFound
 from ...protocol.results.search import Hit, MatchKind
-from ...state.log.messages import Message, all_text, searchable_message, seq_of
+from ...state.log.messages import Message, all_text, searchable_message, seq_of, text_of
+from ...state.search.passages import PASSAGE_CHARACTERS, passages_of
 from ...state.search.snippets import has_prefixes, snippet
 from ...state.search.terms import Term
 from ...state.sessions.history import History
@@ -31,17 +32,27 @@ class Excerpt(NamedTuple):
 Excerpter = Callable[[Match, Message], Excerpt | None]
 
 
-def excerpt_with_all(terms: Sequence[Term], _match: Match, message: Message) -> Excerpt | None:
+def excerpt_with_all(terms: Sequence[Term], message: Message) -> Excerpt | None:
     text = all_text(message)
     return Excerpt("all", *snippet(text, terms, _SNIPPET_WIDTH)) if has_prefixes(text, terms) else None
 
 
-def excerpt_with_some(terms: Sequence[Term], _match: Match, message: Message) -> Excerpt | None:
+def excerpt_with_some(terms: Sequence[Term], message: Message) -> Excerpt | None:
     text = all_text(message)
     possible = [term for term in terms if has_prefixes(text, [term])]
     excerpt = Excerpt("some", *snippet(text, possible, _SNIPPET_WIDTH))
     was_offered_for_near_prefix = len(possible) < len(terms) and not excerpt.highlights
     return None if was_offered_for_near_prefix else excerpt
+
+
+def excerpt_of_passage(terms: Sequence[Term], number: int, message: Message) -> Excerpt | None:
+    """For a message whose passage of that number is near in meaning. It may have been amended since."""
+    passages = passages_of(text_of(message))
+    if number >= len(passages):
+        return None
+    opening = "…" if number > 0 else ""
+    closing = "…" if number + 1 < len(passages) else ""
+    return Excerpt("meaning", *snippet(opening + passages[number] + closing, terms, PASSAGE_CHARACTERS + 2))
 
 
 def is_taken_back(hit: Hit) -> bool:

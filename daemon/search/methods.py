@@ -5,32 +5,32 @@ from ...protocol.results.search import Hits, Recalled
 from ...state.context.recall import read_ranked
 from ...state.log.messages import as_lines
 from ...state.log.validation import parse_instant
-from ...storage.search.fulltext import FullTextIndex, SearchFilter
+from ...storage.search.fulltext import SearchFilter
 from ...storage.sessions.catalog import Catalog
-from ..index.indexer import Indexer
 from ..rpc.handler import Caller, handles
 from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
 from .finder import Finder
 from .footprints import Chosen, WorkFinder
+from .recall import SessionRecall
 
 
 class SearchMethods:
     """The handlers of `search` and `session.recall`."""
 
     def __init__(
-        self, catalog: Catalog, reader: SessionReader, indexer: Indexer[FullTextIndex], finder: Finder, work: WorkFinder
+        self, catalog: Catalog, reader: SessionReader, finder: Finder, recall: SessionRecall, work: WorkFinder
     ) -> None:
         self._work = work
         self._catalog = catalog
         self._reader = reader
-        self._indexer = indexer
         self._finder = finder
+        self._recall = recall
 
     @handles(Recall)
     async def recall(self, params: Recall, caller: Caller) -> Recalled:
         session = await self._reader.get(params.session)
-        ranked = await self._indexer.query(lambda index: index.recall(session.id, params.query), session.id)
+        ranked = await self._recall.ranked_seqs(session.id, params.query)
         messages = await self._reader.read(
             session.id, lambda history: read_ranked(history, ranked.result, params.limit)
         )

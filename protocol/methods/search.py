@@ -18,8 +18,7 @@ from .declaration import (
     doc,
 )
 
-Mode = Literal["words", "best"]
-MODES_DOC = "`words` needs every word. `best` goes on to partial matches. See [search](search.md#modes)."
+Mode = Literal["words", "meaning", "best"]
 
 
 @declared("session.recall")
@@ -50,7 +49,7 @@ class Search(Params[results.Hits], frozen=True):
     branch: BranchFilter = None
     file: FileFilter = None
     commit: CommitFilter = None
-    mode: Annotated[Mode, doc(MODES_DOC)] = "words"
+    mode: Annotated[Mode, doc("`words` needs every word. See the [modes](search.md#modes).")] = "words"
 
 
 @declared("session.footprint")

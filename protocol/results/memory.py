@@ -26,12 +26,14 @@ class MemoryItem(TypedDict):
 class Recollection(TypedDict):
     """The items of memory that match a query.
 
-    `exact` is how many of them, from the first, are there because they have every word.
+    `exact` is how many of them, from the first, are there because they have every word. `partial` says that the
+    scope's embeddings have yet to catch up.
     """
 
     items: list[MemoryItem]
     more: bool
     exact: int
+    partial: bool
 
 
 class MemoryItems(TypedDict):

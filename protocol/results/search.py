@@ -8,7 +8,10 @@ MatchKind = Literal["all", "some", "meaning"]
 
 
 class Recalled(TypedDict):
-    """The messages of one session that bear on a question."""
+    """The messages of one session that bear on a question.
+
+    `partial` says that the session's embeddings have yet to catch up.
+    """
 
     messages: list[Line]
     partial: bool
@@ -40,7 +43,7 @@ class Hit(TypedDict):
 class Hits(TypedDict):
     """The outcome of a search.
 
-    `partial` says that the index is still being rebuilt.
+    `partial` says that the index is still being rebuilt, or that embeddings have yet to catch up.
     """
 
     hits: list[Hit]

@@ -1,4 +1,4 @@
-"""Ordering the messages of all sessions that come near a query, by some of its words or by its meaning."""
+"""Ordering what comes near a query, by some of its words or by its meaning."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,9 +6,24 @@ from typing import TypeVar
 
 # A session's id, and a seq in it.
 Place = TypeVar("Place", bound=tuple[str, int])
+Key = TypeVar("Key")
 
+# Texts on different subjects have a cosine of up to about this.
+LEAST_SIMILARITY = 0.25
+# The best match of the query's words scores as much as a cosine that is higher by this.
+_WORDS_WEIGHT = 0.15
 # Each of a session's hits counts for this share of the one before it.
 _NEXT_HIT_SHARE = 0.5
+
+
+def fuse(word_scores: Mapping[Key, float], similarities: Mapping[Key, float]) -> dict[Key, float]:
+    """One score for each text that has either. Ranks are not used, since they cannot tell near from far."""
+    best_word_score = max(word_scores.values(), default=0) or 1
+    scores = {key: _WORDS_WEIGHT * score / best_word_score for key, score in word_scores.items()}
+    for key, similarity in similarities.items():
+        if similarity > LEAST_SIMILARITY:
+            scores[key] = scores.get(key, 0) + similarity - LEAST_SIMILARITY
+    return scores
 
 
 def best_first(scores: Mapping[Place, float]) -> list[Place]:

@@ -49,6 +49,7 @@ _NUMERIC_DATE = re.compile(r"(?<!\d)(\d{4})[-/年](\d\d?)(?:[-/月](\d\d?))?")
 _MOST_DATES = 4
 _DAY = 86_400 * SECOND
 
+_NAME_OR_POSSESSIVE = re.compile(r"(\w+)(?:['’]s\b)?")
 _FIRST_PERSON = frozenset(("i", "my", "we", "our"))
 _SECOND_PERSON = frozenset(("you", "your"))
 _TIME_WORDS = frozenset(("yesterday", "today", "tomorrow", "ago", "last", "next", "recently"))
@@ -171,18 +172,28 @@ def dates_in(question: str) -> list[str]:
     return runs
 
 
+def without_speakers(question: str, speakers: Iterable[str]) -> str:
+    """What a question is about. With a speaker's name, it would be nearest to the messages that greet them."""
+    names = {word for speaker in speakers for word in speaker.lower().split()}
+    question = question[:LONGEST_QUERY]
+    topic = _NAME_OR_POSSESSIVE.sub(lambda word: "" if word[1].lower() in names else word[0], question)
+    return topic if content_words(topic) else question
+
+
 def rank(
     matches: Mapping[Term, Collection[int]],
     dated: Sequence[Collection[int]],
     count: int,
     look_up: Callable[[Iterable[int]], dict[int, Turn]],
+    nearest: Sequence[int] = (),
 ) -> list[int]:
     """The `seq`s of the messages that bear on a question, best first.
 
     A message is known by its position among the conversation's `count` messages. `matches` has the positions that
     match each term, `dated` has those of each date in the question, and `look_up` gives the turns at some positions.
+    `nearest` has the positions that are nearest in meaning, in order.
     """
-    turns = look_up(_candidate_positions([*matches.values(), *dated], count))
+    turns = look_up(_candidate_positions([*matches.values(), *dated], count).union(nearest))
     if not turns:
         return []
 
@@ -196,6 +207,9 @@ def rank(
         topic_matches = list(matches.values())
 
     turn_scores = _turn_scores(topic_matches, dated, turns, count)
+    for as_near_count, position in enumerate(nearest, 1):
+        # To be among the ten nearest counts as much as to have a word that ten messages have.
+        turn_scores[position] += rarity(as_near_count, count)
     sitting_scores = _sitting_scores(topic_matches, turns)
     # Substance only orders the near misses: it is too little to put a neighbour ahead of the best match.
     best_score = max(turn_scores.values(), default=_MOST_SUBSTANCE_BONUS)

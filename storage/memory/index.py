@@ -1,17 +1,22 @@
 """The index of memory's log, which says what was remembered and forgotten."""
 
 import hashlib
-from collections.abc import Callable, Container, Iterable, Sequence
+import heapq
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ...protocol import jsontext
 from ...protocol.jsontext import Object
 from ...protocol.results.memory import MemoryItem
 from ...state.log import events
+from ...state.search.fusion import LEAST_SIMILARITY
 from ...state.search.terms import Term, indexable
+from ..embeddings.vectors import MODEL_SCHEMA, Embedding, has_changed_model, nearness_of_each
 from ..index.base import Index
 from ..log.history import StoredHistory
 from ..search.expression import TOKENIZER, all_of, any_of, literal_score
+
+_VECTORS_AT_ONCE = 1000
 
 
 class Duplicate(NamedTuple):
@@ -21,12 +26,20 @@ class Duplicate(NamedTuple):
     is_forgotten: bool
 
 
-class MemoryIndex(Index):
-    """Memory's items, by scope, by content and by their words."""
+class NearItem(NamedTuple):
+    """An item, and the cosine between a query and its nearest passage."""
 
-    version = 4
+    item: MemoryItem
+    similarity: float
+
+
+class MemoryIndex(Index):
+    """Memory's items, by scope, by content, by their words and by their vectors."""
+
+    version = 5
     # A forgotten item keeps its id, and its digest so that it is not learned again. One that was withdrawn loses its
-    # digest, so that it can be. `is_in_log` says that the log has its text.
+    # digest, so that it can be. `is_in_log` says that the log has its text. An item's `vectors` are NULL
+    # while it is pending.
     schema = f"""
     CREATE TABLE items (
         seq INTEGER PRIMARY KEY, id TEXT UNIQUE, scope TEXT, digest TEXT, item BLOB, session TEXT, is_in_log INTEGER
@@ -37,6 +50,9 @@ class MemoryIndex(Index):
     CREATE INDEX by_digest ON items (digest);
     CREATE INDEX to_erase ON items (id) WHERE item IS NULL AND is_in_log;
     CREATE INDEX by_scope ON items (scope, seq) WHERE item IS NOT NULL;
+    CREATE TABLE vectors (seq INTEGER PRIMARY KEY, scope TEXT, vectors BLOB);
+    CREATE INDEX pending ON vectors (seq, scope) WHERE vectors IS NULL;
+    {MODEL_SCHEMA};
     CREATE VIRTUAL TABLE words USING fts5(text, wholes, scope, {TOKENIZER})
     """
 
@@ -49,13 +65,14 @@ class MemoryIndex(Index):
                 self._forget(event, line["seq"])
 
     def _forget(self, event: events.Forgotten, seq: int) -> None:
-        self._delete_words(event.id)
+        self._delete_words_and_vectors(event.id)
         insert = "INSERT OR IGNORE INTO items (seq, id, digest, is_in_log) VALUES (?, ?, ?, FALSE)"
         self.cache.run(insert, seq, event.id, event.digest)
         update = "UPDATE items SET item = NULL, scope = NULL, digest = iif(?, NULL, digest) WHERE id = ?"
         self.cache.run(update, event.is_withdrawn, event.id)
 
-    def _delete_words(self, item_id: str) -> None:
+    def _delete_words_and_vectors(self, item_id: str) -> None:
+        self.cache.run("DELETE FROM vectors WHERE seq = (SELECT seq FROM items WHERE id = ?)", item_id)
         self.cache.run("DELETE FROM words WHERE rowid = (SELECT seq FROM items WHERE id = ?)", item_id)
         self.cache.run("UPDATE traces SET may_remain = TRUE")
 
@@ -72,11 +89,13 @@ class MemoryIndex(Index):
         self.cache.run("REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, TRUE)", *row)
         words = (seq, *indexable(event.content), _scope_token(event.scope))
         self.cache.run("INSERT INTO words (rowid, text, wholes, scope) VALUES (?, ?, ?, ?)", *words)
+        self.cache.run("INSERT INTO vectors VALUES (?, ?, NULL)", seq, event.scope)
 
     def remove(self, name: str) -> None:
         """All of it is from the one log."""
         self.cache.run("DELETE FROM items")
         self.cache.run("DELETE FROM words")
+        self.cache.run("DELETE FROM vectors")
         self.cache.run("UPDATE traces SET may_remain = TRUE")
 
     # Erasing
@@ -94,7 +113,7 @@ class MemoryIndex(Index):
     def note_erased(self, item_ids: Iterable[str]) -> None:
         """Follow the log, in which the lines of these items have been replaced."""
         for item_id in item_ids:
-            self._delete_words(item_id)
+            self._delete_words_and_vectors(item_id)
             self.cache.run("DELETE FROM items WHERE id = ? AND item IS NOT NULL", item_id)
             self.cache.run("UPDATE items SET session = NULL, is_in_log = FALSE WHERE id = ?", item_id)
 
@@ -105,6 +124,47 @@ class MemoryIndex(Index):
             super().scrub()
             self.cache.run("UPDATE traces SET may_remain = FALSE")
         self.commit()
+
+    # Vectors. A `model` is the digest of the one in use.
+
+    def pending(self, model: str, scope: str | None, limit: int) -> list[MemoryItem]:
+        """The newest items that have no vectors, of one scope or of all."""
+        self._use_model(model)
+        query = """
+            SELECT item FROM vectors INDEXED BY pending CROSS JOIN items USING (seq)
+            WHERE vectors IS NULL AND (?1 IS NULL OR vectors.scope = ?1) ORDER BY vectors.seq DESC LIMIT ?2
+        """
+        return self._items(query, scope, limit)
+
+    def keep(self, model: str, embeddings: Mapping[str, Embedding]) -> None:
+        """Store vectors by their items' ids. An item that has been forgotten meanwhile gets none."""
+        self._use_model(model)
+        update = "UPDATE vectors SET vectors = ? WHERE seq = (SELECT seq FROM items WHERE id = ?)"
+        self.cache.run_many(update, [(embedding.vectors, item_id) for item_id, embedding in embeddings.items()])
+        self.commit()
+
+    def nearest(self, model: str, scope: str, query: Embedding, limit: int) -> list[NearItem]:
+        """The items of a scope that are nearest to a query, nearest first. None is on another subject."""
+        self._use_model(model)
+        select = """
+            SELECT seq, vectors FROM items CROSS JOIN vectors USING (seq)
+            WHERE items.scope = ? AND item IS NOT NULL AND length(vectors) > 0 AND seq > ? ORDER BY seq LIMIT ?
+        """
+        similarities: list[tuple[float, int]] = []
+        last_seq = 0
+        while rows := self.cache.run(select, scope, last_seq, _VECTORS_AT_ONCE):
+            nearness = nearness_of_each(query, [vectors for _, vectors in rows])
+            similarities += [(each.similarity, seq) for each, (seq, _) in zip(nearness, rows, strict=True)]
+            last_seq = rows[-1][0]
+        return [
+            NearItem(self._items("SELECT item FROM items WHERE seq = ?", seq)[0], similarity)
+            for similarity, seq in heapq.nlargest(limit, similarities)
+            if similarity > LEAST_SIMILARITY
+        ]
+
+    def _use_model(self, model: str) -> None:
+        if has_changed_model(self.cache, model):
+            self.cache.run("UPDATE vectors SET vectors = NULL WHERE vectors IS NOT NULL")
 
     # Queries
 

@@ -8,6 +8,7 @@ from ...state.search.terms import Term
 
 # Such a table has the columns `text` and `wholes`, which `state.search.terms.indexable` fills.
 TOKENIZER = '''tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"'''
+_MOST_TOKENS_BETWEEN = 30
 
 
 def any_of(terms: Iterable[Term]) -> str:
@@ -35,6 +36,12 @@ def _in_text(expression: str) -> str:
 
 def all_of(terms: Iterable[Term]) -> str:
     return " AND ".join(any_of([term]) for term in terms)
+
+
+def all_together(terms: Iterable[Term]) -> str:
+    """As `all_of`, within a sentence or two. Each term is taken as it is first written among its runs of tokens."""
+    phrases = [_phrases([term])[0] for term in terms]
+    return _in_text(f"NEAR({' '.join(phrases)}, {_MOST_TOKENS_BETWEEN})")
 
 
 class Score(NamedTuple):

@@ -16,7 +16,7 @@ from ..log.history import StoredHistory
 from ..sqlite_support import json_list
 from . import shards
 from .entries import Entries, entries_in, substance_of
-from .expression import all_of, any_of, each_phrase, literal_score
+from .expression import all_of, all_together, any_of, each_phrase, literal_score
 from .footprints import SCHEMA as FOOTPRINTS_SCHEMA
 from .footprints import Footprints
 from .partial_matches import score_partial_matches
@@ -28,6 +28,7 @@ _PLACE_BITS = 32
 _STEP_CHARACTERS = MIB
 # Of a word that a session uses more often than this, recall weighs only the latest uses.
 _MOST_USES = 20_000
+_MESSAGES_FOR_SPEAKERS = 1500
 # What people and models said comes before a tool's output that happens to have the words.
 _TOOL_FACTOR = 0.6
 
@@ -246,10 +247,15 @@ class FullTextIndex(Index):
 
     # Queries
 
-    def search(self, terms: Sequence[Term], only: SearchFilter, limit: int, offset: int) -> list[Match]:
-        """The messages that have every term, best first, and the later of two equals."""
+    def search(
+        self, terms: Sequence[Term], only: SearchFilter, limit: int, offset: int, together: bool = False
+    ) -> list[Match]:
+        """The messages that have every term, best first, and the later of two equals.
+
+        With `together`, only those that have them close to each other.
+        """
         searched, conditions = self._reach(only)
-        given = {"{words} MATCH ?": all_of(terms)} | conditions
+        given = {"{words} MATCH ?": all_together(terms) if together else all_of(terms)} | conditions
         found = {shard: best for shard in searched if (best := self._best_in(shard, terms, given, offset + limit))}
         factors = self._shards.score_factors(searched, each_phrase(terms)) if len(found) > 1 else {}
         ranked = sorted(
@@ -299,10 +305,10 @@ class FullTextIndex(Index):
         """
         return [_Ranked(*row) for row in self.cache.run(query, *literals.values, *given.values(), limit)]
 
-    def recall(self, session_id: str, question: str) -> list[int]:
+    def recall(self, session_id: str, question: str, near_seqs: Sequence[int] = ()) -> list[int]:
         """The seqs of one session's messages that bear on a question, best first.
 
-        How rare a word is goes by this session alone.
+        How rare a word is goes by this session alone. `near_seqs` are those nearest in meaning, in order.
         """
         log = self._log(session_id)
         if log is None:
@@ -310,7 +316,26 @@ class FullTextIndex(Index):
         places = partial(self._places, log, self._shards.holdings_of(session_id))
         uses = {term: places(any_of(ranking.forms_of(term))) for term in question_terms(question)}
         dated = [places(f'day: "{date}"') for date in ranking.dates_in(question)]
-        return ranking.rank(uses, dated, log.count, partial(self._turns, log))
+        return ranking.rank(uses, dated, log.count, partial(self._turns, log), self._places_of(log, near_seqs))
+
+    def speakers(self, session_id: str) -> list[str]:
+        """The names on a session's latest messages."""
+        log = self._log(session_id)
+        if log is None:
+            return []
+        query = "SELECT DISTINCT speaker FROM messages WHERE id >= ? AND id < ?"
+        first_id = max(log.first_id, log.end_id - _MESSAGES_FOR_SPEAKERS)
+        return [speaker for (speaker,) in self.cache.run(query, first_id, log.end_id)]
+
+    def _places_of(self, log: _Log, seqs: Sequence[int]) -> list[int]:
+        """The places in a log of the messages with these seqs, in the same order."""
+        if not seqs:
+            return []
+        # A place is less than its seq.
+        end_id = min(log.end_id, log.first_id + max(seqs))
+        query = "SELECT seq, id FROM messages WHERE id >= ? AND id < ? AND seq IN (SELECT value FROM json_each(?))"
+        ids: dict[int, int] = dict(self.cache.run(query, log.first_id, end_id, json.dumps(seqs)))
+        return [ids[seq] - log.first_id for seq in seqs if seq in ids]
 
     def _places(self, log: _Log, holdings: Iterable[Holding], expression: str) -> list[int]:
         """The places in a log of the messages that match, latest first. The holdings come latest first too."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ... import steps
+from ...display.hits import STILL_INDEXING
 from ...display.phrases import local_date, short_id
 from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_limit, add_session, add_text, count, read_text, set_handler
@@ -74,6 +75,8 @@ def run_memory_recall(options: Options) -> None:
     _print_memory(options, result["items"], "Nothing matches.")
     if result["more"]:
         print_note("More items match than one recall gives.")
+    if result["partial"]:
+        print_note(STILL_INDEXING)
 
 
 def configure_memory_forget(parser: Parser) -> None:

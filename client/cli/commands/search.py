@@ -26,9 +26,9 @@ _MAX_LABEL_CHARACTERS = 50
 def add_mode(parser: Parser) -> None:
     parser.add_argument(
         "--mode",
-        choices=["best", "words"],
+        choices=["best", "words", "meaning"],
         default="best",
-        help="best (the default) goes on to near matches; words needs every word",
+        help="best (the default) goes on to near matches; words needs every word; meaning needs embeddings",
     )
 
 
