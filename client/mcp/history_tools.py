@@ -67,7 +67,7 @@ def _session_block(entry: Any) -> str:
 
 
 def _hits_heading(hit: Any) -> str:
-    facts = [hit["agent"], hit["timestamp"][:10]]
+    facts = [hit["agent"], hit["project"], hit["timestamp"][:10]]
     details = ", ".join(one_line(fact) for fact in facts if fact)
     return f'In "{one_line(hit["title"] or "")}" ({details}):'
 

@@ -17,7 +17,7 @@ _MOST_HITS = 10_000
 # How often a query is asked, each time without the terms that have matched only under a mask.
 _MOST_TRIES = 4
 # What a hit says of its session.
-_LABELS = ("title", "agent")
+_LABELS = ("title", "agent", "project")
 
 
 class _Texts(NamedTuple):

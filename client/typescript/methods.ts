@@ -968,6 +968,7 @@ export interface Hit {
   key: string | null;
   match: "all" | "meaning" | "some";
   matches: number[][];
+  project: string | null;
   record?: string;
   role: string;
   seq: number;

@@ -49,7 +49,7 @@ class MemoryRecall:
         terms = search_terms(query)
         with_all = await self._with_terms(request, terms, any_term=False)
         exact = [item for item in with_all if has_prefixes(item["content"], terms)]
-        goes_by_meaning = self._embedder.is_working and bool(split_query(query).prose)
+        goes_by_meaning = self._embedder.is_working and split_query(query).has_meaning
         if mode == "words" or (exact and not goes_by_meaning):
             return self._fitted(request, exact, Answer([], is_partial=False))
         # The engine offers more than a prefix matches, and cannot say for which term it offers an item.

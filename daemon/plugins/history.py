@@ -134,6 +134,8 @@ def _shown_hit(hit: Hit, query: Query, mask: Mask | None, history: History) -> H
     shown = hit.copy()
     shown["title"] = hit["title"] and mask(hit["title"])
     shown["key"] = hit["key"] and mask(hit["key"])
+    shown["agent"] = hit["agent"] and mask(hit["agent"])
+    shown["project"] = hit["project"] and mask(hit["project"])
     if masked != text:
         shown["snippet"] = query.excerpt(masked)
         shown["matches"] = []

@@ -68,8 +68,7 @@ class Finder:
             return await self._with_every_term(search_terms(query), only, limit)
         if mode == "meaning":
             return await self._by_meaning(query, only, limit)
-        # A query of only phrases and identifiers asks for those, and not for what is like them.
-        if self._embedder.is_working and split_query(query).prose:
+        if self._embedder.is_working and split_query(query).has_meaning:
             found = await self._by_words_and_meaning(query, only, limit)
         else:
             found = await self._by_all_or_some_words(query, only, limit)

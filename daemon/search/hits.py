@@ -113,4 +113,5 @@ def _hit(session: Session, message: Message, excerpter: Excerpter) -> Hit | None
         "title": session.title,
         "key": session.key,
         "agent": message.get("agent", session.agent),
+        "project": session.project,
     }

@@ -35,6 +35,7 @@ class Hit(TypedDict):
     title: str | None
     key: str | None
     agent: str | None
+    project: str | None
     record: NotRequired[str]
     abandoned: NotRequired[bool]
     status: NotRequired[str]

@@ -10,7 +10,17 @@ from typing import NamedTuple
 
 from ...protocol.slices import SLICE_CHARACTERS, joined, slices_at_breaks
 from .literals import literals_in, token_of
-from .words import STOP_WORDS, UNSPACED, WORD, has_only_ascii_words, is_unspaced, may_be_unspaced, pairs, spaced_ascii
+from .words import (
+    STOP_WORDS,
+    UNSPACED,
+    WORD,
+    content_words,
+    has_only_ascii_words,
+    is_unspaced,
+    may_be_unspaced,
+    pairs,
+    spaced_ascii,
+)
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # Normalizing sorts each run of combining marks, in quadratic time. No language has a run this long, so it is cut.
@@ -253,6 +263,11 @@ class QueryParts(NamedTuple):
 
     prose: str
     precise: str
+
+    @property
+    def has_meaning(self) -> bool:
+        """Whether it describes something. Phrases and identifiers alone ask for those, not for what is like them."""
+        return bool(content_words(self.prose))
 
 
 def split_query(query: str) -> QueryParts:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ....protocol.escapes import id_argument
 from ...display.hits import STILL_INDEXING, by_session, fallback_note, match_label
-from ...display.phrases import local_date, local_time, one_line, short_id
+from ...display.phrases import abbreviate_home, local_date, local_time, one_line, short_id
 from ...display.text import hit_label
 from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_agent, add_period, add_session, count, not_blank, set_handler
@@ -100,7 +100,7 @@ def _command_to_expand(hit: Hit) -> str:
 def _print_session(hits: list[Hit]) -> None:
     best = hits[0]
     title = one_line(best["title"] or best["key"] or "")[:_MAX_LABEL_CHARACTERS]
-    facts = [best["agent"], local_date(best["timestamp"])]
+    facts = [best["agent"], abbreviate_home(best["project"] or ""), local_date(best["timestamp"])]
     print_line((short_id(best["session"]), "cyan"), (f" {title}", "bold"), (f"  {_listed(facts)}", "dim"))
     for hit in hits:
         details = [hit_label(hit), local_time(hit["timestamp"]), match_label(hit)]

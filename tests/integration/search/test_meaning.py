@@ -5,6 +5,7 @@ import pytest
 
 from sessiond.daemon.embeddings import embedder, session_vectors
 from sessiond.protocol.errors import Invalid
+from sessiond.state.log import events
 from sessiond.storage.embeddings import encoder, index
 from sessiond.storage.embeddings.model import find_model
 from sessiond.storage.search.fulltext import SearchFilter
@@ -67,7 +68,7 @@ def test_what_was_said_before_and_after_it_is_turned_on_is_found_in_other_words(
     app.configure(tiny_model.settings_for(model))
     assert found(app, "martial arts", "best") == ["I took up kickboxing"]
     app.append("new", assistant("Try karate", agent="coach"))
-    record = app.call("record.add", session="new", content="We chose Postgres")
+    record = app.call("record.add", session="new", kind="record", content="We chose Postgres")
     assert sorted(found(app, "martial arts")) == ["I took up kickboxing", "Try karate"]
     (hit,) = whole(app, "search", query="which database", mode="best")["hits"]
     assert (hit["match"], hit["record"]) == ("meaning", record["id"])
@@ -169,7 +170,7 @@ def test_vectors_follow_amendments_rewinds_and_the_trash(on):
 
     def amend(text):
         seq = on.read("k")[1]["seq"]
-        on.run(on.parts.writer.update(session_id, lambda change: change.add(events.Amend(seq, assistant(text)))))
+        on.run(on.parts.writer.record(session_id, events.Amended(seq, assistant(text), tokens=0)))
 
     amend("A walrus")
     assert found(on, "animal") == ["A walrus"]
@@ -178,7 +179,7 @@ def test_vectors_follow_amendments_rewinds_and_the_trash(on):
 
     on.call("session.rewind", session="k", last=1)
     assert whole(on, "search", query="holiday", mode="best")["hits"][0]["abandoned"]
-    assert whole(on, "session.recall", session="k", query="holiday")["messages"] == [] or True
+    assert "On the beach" not in contents(whole(on, "session.recall", session="k", query="holiday")["messages"])
     on.call("session.delete", session="k")
     assert found(on, "money") == []
     on.call("session.undelete", session=session_id)

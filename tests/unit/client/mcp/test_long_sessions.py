@@ -35,7 +35,15 @@ class TwoSessions:
             return {"sessions": [await self.resolve(name) for name in self.first], "cursor": None}
         if method == "search":
             hits = [
-                line | {"session": name, "title": "", "agent": None, "match": "all", "snippet": line["content"]}
+                line
+                | {
+                    "session": name,
+                    "title": "",
+                    "agent": None,
+                    "project": None,
+                    "match": "all",
+                    "snippet": line["content"],
+                }
                 for name, line in self.first.items()
             ]
             return {"hits": hits, "partial": False}
