@@ -129,3 +129,20 @@ def test_records_and_memory_are_tools_unless_it_is_read_only(daemon, talk):
 
     talk(conversation, *EVERYTHING)
     talk(only_reading, "--read-only", *EVERYTHING)
+
+
+def test_a_description_finds_partial_matches_by_session(daemon, talk):
+    for key, count in (("one", 2), ("two", 1)):
+        daemon.call("session.append", session=key, messages=[user("A walrus", agent="pi")] * count)
+    daemon.call("memory.remember", scope="s", content="We deploy on Tuesdays")
+
+    async def conversation(use):
+        text = await use("search", query="the walrus in the harbour")
+        assert "No message has every word" in text
+        assert [
+            group.count(" seq ") for group in re.split(r'In "A walrus" \(pi, ', text.split("No message")[0])[1:]
+        ] == [2, 1]
+        assert "No message matches" in await use("search", query="walrus harbour", mode="words")
+        assert "Tuesdays" in await use("memory_recall", scope="s", query="deploy day")
+
+    talk(conversation, *EVERYTHING)

@@ -173,3 +173,12 @@ def test_sessions_are_found_by_what_they_did_and_a_page_shows_that(web, daemon):
     assert_harmless(html := web.page("/sessions/one"))
     assert "<code>src/billing.py</code>" in html
     assert "&lt;b&gt;Round&lt;/b&gt; once</bdi>" in html
+
+
+def test_search_groups_partial_matches_by_session(web, daemon):
+    for key, count in (("one", 2), ("two", 1)):
+        daemon.call("session.append", session=key, messages=[user("A walrus", agent="claude")] * count)
+    html = web.page("/search?q=walrus+zebra")
+    assert "No message has every word" in html
+    groups = html.split('<section class="card hits">')[1:]
+    assert [(group.count('class="hit"'), "Claude Code" in group) for group in groups] == [(2, True), (1, True)]
