@@ -11,9 +11,8 @@ from ...protocol.jsontext import Object
 from ...state.log.messages import seq_of, text_of
 from ...state.search.passages import passages_of
 from ...state.sessions.session import Session
-from ...storage.embeddings.index import Pending, VectorIndex
+from ...storage.embeddings.index import Near, Pending, VectorIndex
 from ...storage.embeddings.model import Model
-from ...storage.embeddings.vectors import Nearness
 from ...storage.index.cache import CacheLost
 from ...storage.log.history import StoredHistory
 from ...storage.log.store import StoreUnreachable
@@ -57,7 +56,7 @@ class SessionVectors:
         feed.on_change(self._note_change)
         feed.on_erase(self._erase)
 
-    async def nearest(self, query: str, only: SearchFilter, limit: int) -> Answer[dict[Match, Nearness]]:
+    async def nearest(self, query: str, only: SearchFilter, limit: int) -> Answer[dict[Match, Near]]:
         """The nearest of the messages that have their vectors by now, nearest first."""
         model = self._embedder.model
         embedding = model and await self._embedder.embed_query(model, query)

@@ -10,7 +10,7 @@ from ...state.log.messages import Message
 from ...state.search import fusion
 from ...state.search.ranking import forms_of
 from ...state.search.terms import Term, partial_terms, search_terms, split_query
-from ...storage.embeddings.vectors import Nearness
+from ...storage.embeddings.index import Near
 from ...storage.search.fulltext import FullTextIndex, Match, SearchFilter
 from ..embeddings.embedder import Embedder
 from ..embeddings.session_vectors import SessionVectors
@@ -28,13 +28,14 @@ class _Candidates(NamedTuple):
 
     query: str
     word_scores: Mapping[Match, float]
-    nearness: Mapping[Match, Nearness]
+    nearness: Mapping[Match, Near]
     # Those among `word_scores` that have every term.
     with_all: Container[Match] = ()
 
     def best_first(self) -> list[Match]:
         similarities = {match: nearness.similarity for match, nearness in self.nearness.items()}
-        return fusion.best_first(fusion.fuse(self.word_scores, similarities))
+        prompts = {match for match, nearness in self.nearness.items() if nearness.role == "user"}
+        return fusion.best_first(fusion.fuse(self.word_scores, similarities, prompts))
 
     def excerpter(self) -> Excerpter:
         """Each hit shows the part by which it was found."""

@@ -1,7 +1,7 @@
 """Ordering what comes near a query, by some of its words or by its meaning."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import TypeVar
 
 # A session's id, and a seq in it.
@@ -12,17 +12,25 @@ Key = TypeVar("Key")
 LEAST_SIMILARITY = 0.25
 # The best match of the query's words scores as much as a cosine that is higher by this.
 _WORDS_WEIGHT = 0.15
+# People remember what they asked, and agents write many times as much, so more of theirs is near by chance.
+_PROMPT_WEIGHT = 1.5
 # Each of a session's hits counts for this share of the one before it.
 _NEXT_HIT_SHARE = 0.5
 
 
-def fuse(word_scores: Mapping[Key, float], similarities: Mapping[Key, float]) -> dict[Key, float]:
-    """One score for each text that has either. Ranks are not used, since they cannot tell near from far."""
+def fuse(
+    word_scores: Mapping[Key, float], similarities: Mapping[Key, float], prompts: Container[Key] = ()
+) -> dict[Key, float]:
+    """One score for each text that has either. Ranks are not used, since they cannot tell near from far.
+
+    `prompts` are the texts that a person wrote.
+    """
     best_word_score = max(word_scores.values(), default=0) or 1
     scores = {key: _WORDS_WEIGHT * score / best_word_score for key, score in word_scores.items()}
     for key, similarity in similarities.items():
         if similarity > LEAST_SIMILARITY:
-            scores[key] = scores.get(key, 0) + similarity - LEAST_SIMILARITY
+            weight = _PROMPT_WEIGHT if key in prompts else 1
+            scores[key] = scores.get(key, 0) + weight * (similarity - LEAST_SIMILARITY)
     return scores
 
 

@@ -14,7 +14,7 @@ from ..log.history import StoredHistory
 from ..search.fulltext import Match, SearchFilter
 from ..sqlite_support import json_list
 from .entries import Entry, entries_in
-from .vectors import MODEL_SCHEMA, Embedding, Nearness, closest_signatures, has_changed_model, nearness_of_each
+from .vectors import MODEL_SCHEMA, Embedding, closest_signatures, has_changed_model, nearness_of_each
 
 # A message's id is its log's number, followed by this many bits for its seq.
 _SEQ_BITS = 32
@@ -35,6 +35,14 @@ class Pending(NamedTuple):
     session_id: str
     seq: int
     text_seq: int
+
+
+class Near(NamedTuple):
+    """A message's role, and the cosine and the number of its passage that is nearest to a query."""
+
+    role: str
+    similarity: float
+    passage: int
 
 
 class _Range(NamedTuple):
@@ -143,7 +151,7 @@ class VectorIndex(Index):
 
     # Queries
 
-    def nearest(self, model: str, query: Embedding, only: SearchFilter, limit: int) -> dict[Match, Nearness]:
+    def nearest(self, model: str, query: Embedding, only: SearchFilter, limit: int) -> dict[Match, Near]:
         """The messages that are nearest to a query, nearest first."""
         self._use_model(model)
         closest: list[tuple[int, int]] = []
@@ -151,13 +159,17 @@ class VectorIndex(Index):
             closest = sorted(closest + self._closest_in(ranges, query, only))[:_SHORTLIST]
 
         select = f"""
-            SELECT session, vectors.id & {_LAST_SEQ}, vectors FROM json_each(?) CROSS JOIN vectors ON vectors.id = value
-            CROSS JOIN logs ON number = vectors.id >> {_SEQ_BITS}
+            SELECT session, messages.id & {_LAST_SEQ}, role, vectors FROM json_each(?)
+            CROSS JOIN messages ON messages.id = value CROSS JOIN vectors ON vectors.id = value
+            CROSS JOIN logs ON number = value >> {_SEQ_BITS}
         """
         rows = self.cache.run(select, json.dumps([message_id for _, message_id in closest]))
-        matches = [Match(session_id, seq) for session_id, seq, _ in rows]
-        nearness = nearness_of_each(query, [vectors for _, _, vectors in rows])
-        return dict(heapq.nlargest(limit, zip(matches, nearness, strict=True), key=lambda pair: pair[1].similarity))
+        nearness = nearness_of_each(query, [vectors for *_, vectors in rows])
+        found = {
+            Match(session_id, seq): Near(role, *each)
+            for (session_id, seq, role, _), each in zip(rows, nearness, strict=True)
+        }
+        return dict(heapq.nlargest(limit, found.items(), key=lambda pair: pair[1].similarity))
 
     def _ranges(self, only: SearchFilter) -> Iterator[_Range]:
         """The latest messages of the sessions that the filter allows, as many as a query compares."""

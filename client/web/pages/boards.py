@@ -19,6 +19,7 @@ _SESSIONS_IN_A_PAGE = 100
 _MAX_HITS = 1000
 _REVIEWED_FLAGS = 10
 _WORK_FILTERS = ("project", "branch", "file", "commit")
+_MODES = ("best", "words", "meaning")
 _ROLES = ("user", "assistant", "tool", "system", "record")
 
 
@@ -54,7 +55,8 @@ def _search(request: Request) -> Response:
     query = query_text(request, "q") or ""
     limit = min(query_number(request, "limit") or _PAGE, _MAX_HITS)
     filters = _filters(request, "role", "agent", "session", *_WORK_FILTERS)
-    found = client_of(request).search(query, limit, mode="best", **filters) if query else Hits(hits=[], partial=False)
+    filters["mode"] = query_text(request, "mode") or "best"
+    found = client_of(request).search(query, limit, **filters) if query else Hits(hits=[], partial=False)
     can_show_more = len(found["hits"]) == limit and limit < _MAX_HITS
     next_limit = 2 * limit if can_show_more else None
     return page(
@@ -63,9 +65,10 @@ def _search(request: Request) -> Response:
         query=query,
         found=found,
         groups=by_session(found["hits"]),
-        note=fallback_note(found["hits"]),
+        note=fallback_note(found["hits"]) if filters["mode"] == "best" else "",
         match_label=match_label,
         filters=filters,
+        modes=_MODES,
         roles=_ROLES,
         snippet_pieces=_snippet_pieces,
         next_limit=next_limit,
