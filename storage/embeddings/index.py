@@ -139,7 +139,8 @@ class VectorIndex(Index):
             UPDATE messages SET signatures = ? WHERE id = ? AND text_seq = ?
             AND id >> {_SEQ_BITS} = (SELECT number FROM logs WHERE session = ?) RETURNING id
         """
-        for pending, embedding in embeddings.items():
+        # In the order of their ids, rows fill their pages.
+        for pending, embedding in sorted(embeddings.items()):
             if self.cache.run(update, embedding.signatures, pending.id, pending.text_seq, pending.session_id):
                 self.cache.put("vectors", [(pending.id, embedding.vectors)])
         self.commit()
