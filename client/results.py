@@ -57,7 +57,7 @@ from ..protocol.results.records import (
     Verdict,
 )
 from ..protocol.results.retention import Cleaned, Left, Purged, Relative, Retired, Trash, TrashedEntry
-from ..protocol.results.search import ChangedFile, Commit, Footprint, Hit, Hits, Recalled
+from ..protocol.results.search import ChangedFile, Commit, Footprint, Hit, Hits, MatchKind, Recalled
 from ..protocol.results.selection import Applied, Choice, Choices, Verb
 from ..protocol.results.sessions import (
     Appended,
@@ -146,6 +146,7 @@ __all__ = [
     "Lines",
     "ListedEntry",
     "Located",
+    "MatchKind",
     "MemoryItem",
     "MemoryItems",
     "MemorySource",

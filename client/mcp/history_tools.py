@@ -150,7 +150,7 @@ class HistoryTools:
 
     async def search(
         self,
-        query: Annotated[str, Field(description='Words, or a description. "A phrase" and prefix* work.')],
+        query: Annotated[str, Field(description='Words, a description, "a phrase" or prefix*.')],
         session: Annotated[str | None, Field(description="Only in this session.")] = None,
         role: Literal["user", "assistant", "tool", "record"] | None = None,
         agent: Agent = None,
@@ -162,9 +162,7 @@ class HistoryTools:
         commit: Commit = None,
         limit: Limit = 10,
         offset: Annotated[int, Field(ge=0, le=5000, description="How many hits to pass over.")] = 0,
-        mode: Annotated[
-            Mode, Field(description="`words` needs every word in a message. `meaning` may be off.")
-        ] = "best",
+        mode: Mode = "best",
     ) -> str:
         """Search the messages of past conversations. A hit marked `abandoned` was taken back."""
         if session:

@@ -180,7 +180,7 @@ def test_search_groups_partial_matches_by_session(web, daemon):
         daemon.call("session.append", session=key, messages=[user("A walrus", agent="claude")] * count)
     html = web.page("/search?q=walrus+zebra")
     assert "No message has every word" in html
-    groups = html.split('<section class="card hits">')[1:]
+    groups = html.split('<section class="card found">')[1:]
     assert [(group.count('class="hit"'), "Claude Code" in group) for group in groups] == [(2, True), (1, True)]
     assert "Nothing matches" in web.page("/search?q=walrus+zebra&mode=words")
     assert "search by meaning is off" in web.http.get("/search?q=walrus&mode=meaning").text

@@ -26,7 +26,7 @@ class TwoSessions:
         self.first = {"long": message(1, f"Use {PASSWORD}"), "short": message(1, "Use tulips")}
 
     async def resolve(self, name):
-        facts = {"agent": "a", "key": None, "parentId": None, "messageCount": 1, "lastMessageAt": TIME}
+        facts = {"agent": "a", "branch": None, "key": None, "parentId": None, "messageCount": 1, "lastMessageAt": TIME}
         return {"id": name, "title": self.first[name]["content"], "summary": self.first[name]["content"], **facts}
 
     async def call(self, method, session=None, through=None, **_params):
