@@ -98,7 +98,7 @@ FileFilter = Annotated[
     doc("Only sessions that changed this file, or any in this folder. A relative path is a file's end."),
 ]
 CommitFilter = Annotated[
-    Annotated[str, Meta(pattern=r"\A[0-9a-fA-F]{4,64}\Z")] | None,
+    Annotated[str, Meta(pattern=r"\A[0-9a-fA-F]{4,}\Z", max_length=64)] | None,
     doc("Only sessions that made this commit: 4 to 64 digits of its hash."),
 ]
 Folders = Annotated[

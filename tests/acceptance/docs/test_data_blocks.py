@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from support import postgres
 from support.docs import blocks
 
 TESTED_LANGUAGES = {"python", "sh", "toml", "json", "ts"}
@@ -33,10 +34,15 @@ def test_every_block_is_tested_or_exempt():
 @pytest.mark.parametrize("block", blocks("toml"), ids=str)
 def test_a_toml_block_is_a_config_file_that_the_daemon_takes(scratch, block):
     scratch.store.mkdir(0o700)
-    (scratch.store / "config.toml").write_text(block.code, encoding="utf-8")
+    written = tomllib.loads(block.code)
+    code = block.code
+    if "postgres_url" in written:
+        code = code.replace(written["postgres_url"], postgres.url_of(scratch.store))
+    (scratch.store / "config.toml").write_text(code, encoding="utf-8")
+    # A block that turns embeddings on must download nothing.
+    scratch.env["HF_HUB_OFFLINE"] = "1"
     scratch.start()
     config = scratch.call("daemon.config")
-    written = tomllib.loads(block.code)
     rules = [set(rule) - {"key", "agent"} for rule in written.pop("rule", [])]
     assert [set(rule["settings"]) for rule in config["rules"]] == rules
     assert {setting["name"] for setting in config["settings"] if setting["source"] == "config.toml"} >= set(written)
