@@ -38,6 +38,7 @@ from ..protocol.methods.declaration import Method, Params
 from ..protocol.methods.forecast import Forecast
 from ..protocol.methods.registry import METHODS
 from ..protocol.methods.search import Footprint, Recall, Search
+from ..protocol.methods.usage import ReportUsage
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -187,6 +188,7 @@ class ClientCalls:
     session_resume = Call(agents.Resume)
     context_build = Call(BuildContext)
     search = Call(Search)
+    usage_report = Call(ReportUsage)
     follow_add = Call(agents.Follow)
     follow_remove = Call(agents.Unfollow)
     follow_list = Call(agents.ListFollowed)

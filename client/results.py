@@ -86,6 +86,7 @@ from ..protocol.results.sessions import (
     Turn,
     Usage,
 )
+from ..protocol.results.usage import Grouping, UsageReport, UsageRow, UsageTotal
 
 __all__ = [
     "Added",
@@ -132,6 +133,7 @@ __all__ = [
     "Followed",
     "Footprint",
     "Forecast",
+    "Grouping",
     "Handover",
     "Hit",
     "Hits",
@@ -202,6 +204,9 @@ __all__ = [
     "Unfollowed",
     "UnknownRecords",
     "Usage",
+    "UsageReport",
+    "UsageRow",
+    "UsageTotal",
     "Verb",
     "Verdict",
     "WrittenFile",

@@ -22,6 +22,7 @@ from ..storage.memory.index import MemoryIndex
 from ..storage.search.fulltext import FullTextIndex
 from ..storage.sessions import clean_stop
 from ..storage.sqlite_support import check_sqlite
+from ..storage.usage.index import UsageIndex
 from .actions.commands import Launcher
 from .actions.delivery import Delivery
 from .actions.problems import ProblemReporter
@@ -136,6 +137,8 @@ from .sessions.scanner import Scanner
 from .sessions.tails import Tails
 from .sessions.timers import Timers, log_transitions
 from .sessions.writer import SessionWriter
+from .usage.methods import UsageMethod
+from .usage.price_list import PriceList
 
 logger = logging.getLogger(__name__)
 
@@ -188,6 +191,7 @@ class App:
         self._make_compaction()
         self._make_search()
         self._make_memory()
+        self._make_usage()
         self._make_context()
         self._make_agents()
         self._make_hooks()
@@ -281,6 +285,13 @@ class App:
                 notes_folder,
             )
         )
+
+    def _make_usage(self) -> None:
+        index = UsageIndex(self.cache_folder / "usage.sqlite")
+        self.usage_indexer = Indexer(index, self.catalog, self.reader, self.feed)
+        self.heap_trimmer.before_trim(self.usage_indexer.release_memory)
+        self.price_list = PriceList(self.config)
+        self._add_handlers(UsageMethod(self.catalog, self.reader, self.usage_indexer, self.price_list))
 
     def _make_context(self) -> None:
         tokenizers = Tokenizers()
@@ -501,6 +512,7 @@ class App:
 
         # Those that only follow the logs, and so see the last write.
         self.workers.start(self.subscriptions, self.search_indexer, self.index_file)
+        self.workers.start(self.usage_indexer, self.price_list)
         # It writes, and requests wait for it.
         self.workers.start(self.learner)
         # These use memory's index, which the learner closes.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import text
 from .errors import Invalid
 from .limits import CONFIG_BYTES, MIB
+from .prices import parse_prices
 from .rules import DEFAULT_LAYERS, Layers, Policy, Rule, parse_rules
 from .settings import DECLARED, check_lengths, parse_layer
 
@@ -50,6 +51,9 @@ def load(path: Path, environ: Mapping[str, str], decode: Decoder = text.decode) 
     document = _read(path, decode)
     if "rules" in document:
         raise Invalid(f"{path}: rules: begin each rule with [[rule]], with no s")
+    if "prices" in document:
+        raise Invalid(f"{path}: prices: begin each price with [[price]], with no s")
+    prices = parse_prices(document.pop("price", []), str(path))
     rules = parse_rules(document.pop("rule", []), str(path))
     in_file = _parse(document, lambda name: f"{path}: {name}")
     in_environment = _parse(_variables(environ), variable)
@@ -60,7 +64,7 @@ def load(path: Path, environ: Mapping[str, str], decode: Decoder = text.decode) 
             raise Invalid(f'summarizer is "{settings.summarizer}", so {name} must be set, in {path} or the environment')
     if settings.store == "postgres" and settings.postgres_url is None:
         raise Invalid(f'store is "postgres", so postgres_url must be set, in {path} or the environment')
-    return Policy(base, rules)
+    return Policy(base, rules, prices)
 
 
 def _variables(environ: Mapping[str, str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from .agents import agent_named
 from .errors import Invalid, suggestion
 from .globs import KeyGlob
 from .limits import NAME_CHARACTERS, RULES
+from .prices import OwnPrice
 from .settings import DECLARED, Settings, check_lengths, parse_layer
 
 _REMEMBERED = 1024
@@ -55,22 +56,25 @@ DEFAULT_LAYERS = Layers(Settings(), dict.fromkeys(DECLARED, "default"))
 class Policy:
     """The settings for every session: the daemon's, then each matching rule in turn, and then the session's own."""
 
-    def __init__(self, base: Layers = DEFAULT_LAYERS, rules: Sequence[Rule] = ()) -> None:
+    def __init__(
+        self, base: Layers = DEFAULT_LAYERS, rules: Sequence[Rule] = (), prices: Sequence[OwnPrice] = ()
+    ) -> None:
         self.base = base
         self.rules = tuple(rules)
         self._key_globs = [_glob(rule.conditions.key) for rule in self.rules]
         self._project_globs = [_glob(rule.conditions.project) for rule in self.rules]
         self._fragments = [glob.fragment if glob else "" for glob in self._key_globs]
+        self.prices = tuple(prices)
         # An append asks several times.
         self.matching = lru_cache(_REMEMBERED)(self._matching)
         self.layers_of = lru_cache(_REMEMBERED)(self._layers_of)
 
-    def __reduce__(self) -> tuple[type["Policy"], tuple[Layers, tuple[Rule, ...]]]:
+    def __reduce__(self) -> tuple[type["Policy"], tuple[Layers, tuple[Rule, ...], tuple[OwnPrice, ...]]]:
         """It goes to a worker process without its caches."""
-        return Policy, (self.base, self.rules)
+        return Policy, (self.base, self.rules, self.prices)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Policy) and (self.base, self.rules) == (other.base, other.rules)
+        return isinstance(other, Policy) and self.__reduce__() == other.__reduce__()
 
     @property
     def settings(self) -> Settings:

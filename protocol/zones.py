@@ -41,6 +41,10 @@ def _find_zone(name: str) -> tzinfo | None:
         return _zone_of_rule(name)
 
 
+def is_zone_file(name: str) -> bool:
+    return os.path.isabs(name.removeprefix(":"))
+
+
 def _zone_in_file(path: Path) -> tzinfo | None:
     if not path.is_file():
         return None
@@ -74,3 +78,12 @@ def local_zone_name() -> str:
     except ValueError:
         return f"{datetime.now().astimezone():%z}"
     return name
+
+
+def portable_zone_name() -> str | None:
+    """Name this process's zone without a path, as another machine can take it. None if only its file can tell it."""
+    name = local_zone_name()
+    if not is_zone_file(name):
+        return name
+    _, _, key = os.path.realpath(name.removeprefix(":")).partition("/zoneinfo/")
+    return key or None

@@ -103,6 +103,9 @@ def _response_message(response: dict[str, Any], is_copy: bool) -> Message:
     counts = response.get("usage", {})
     # Its `input_tokens` includes the cache, as OpenAI's `prompt_tokens` does.
     usage = {"prompt_tokens": counts.get("input_tokens", 0), "completion_tokens": counts.get("output_tokens", 0)}
+    cache = {"cached_tokens": counts.get("cache_read_tokens"), "cache_write_tokens": counts.get("cache_write_tokens")}
+    if any(cache.values()):
+        usage["prompt_tokens_details"] = cache
     usage_field = "inherited_usage" if is_copy else "usage"
     message: Message = {
         "role": "assistant",

@@ -7,7 +7,15 @@ from .command_table import COMMANDS, COMMANDS_BY_TASK, Group
 
 # What most people need, in the order in which they first do.
 _COMMON_COMMANDS = ("follow", "list", "show", "search", "resume", "web", "export", "status")
-_SYNONYMS = {"ls": "list", "rm": "delete", "purge": "delete", "rename": "title", "grep": "search", "ui": "web"}
+_SYNONYMS = {
+    "ls": "list",
+    "rm": "delete",
+    "purge": "delete",
+    "rename": "title",
+    "grep": "search",
+    "ui": "web",
+    "cost": "usage",
+}
 _HEADER = (
     "usage: sessions [--profile NAME] [--timeout SECONDS] COMMAND [ARGUMENTS]\n\n"
     "Keep, search and resume AI agents' conversations."

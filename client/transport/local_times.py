@@ -18,6 +18,10 @@ def with_local_zone(method: str, params: dict[str, Any]) -> dict[str, Any]:
         from ...protocol.zones import local_zone_name
 
         params["time_zone"] = local_zone_name()
+    if method == "usage.report" and params.get("time_zone") is None:
+        from ...protocol.zones import portable_zone_name
+
+        params["time_zone"] = portable_zone_name()
     return params
 
 

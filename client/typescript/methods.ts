@@ -187,6 +187,8 @@ export interface Methods {
   "thread.set": { params: SetThreadParams; result: Thread };
   /** The sessions in the trash, latest deleted first. */
   "trash.list": { params: ListTrashParams; result: Trash };
+  /** The tokens that were used, and what they cost at the API's list prices. Sub-agents count toward their parent. */
+  "usage.report": { params: ReportUsageParams; result: UsageReport };
 }
 
 /** There: what to leave out of a session's export. The parameters are a `Want`. With only the id, nothing is. */
@@ -584,10 +586,14 @@ export interface Context {
   tokens: number;
 }
 
-/** How full a session's context is. */
+/**
+ * How full a session's context is. `reported` lists which of `tokens` and `window` its agent has reported. The
+ * others are our estimate and setting.
+ */
 export interface ContextUse {
   kept_from: number | null;
   problem: string | null;
+  reported: ("tokens" | "window")[];
   scale: number;
   tokens: number;
   trigger: number;
@@ -1703,6 +1709,28 @@ export interface Reply {
   stored_at_ms: number;
 }
 
+/** The tokens that were used, and what they cost at the API's list prices. Sub-agents count toward their parent. */
+export interface ReportUsageParams {
+  /** What each row is for. Days come in order, and the others dearest first. */
+  by?: "agent" | "day" | "model" | "project" | "session";
+  /** Only what was used at or after this time. */
+  since?: string | null;
+  /** Only what was used before this time. */
+  before?: string | null;
+  /** Only this session, with its sub-agents. */
+  session?: string | null;
+  /** Only this agent's. */
+  agent?: string | null;
+  /** Only the sessions from this host. */
+  host?: string | null;
+  /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
+  folders?: string[] | null;
+  /** The zone of the days, such as `Europe/Berlin` or `+02:00`. The default is the daemon's. */
+  time_zone?: string | null;
+  /** At most this many rows: the latest days, or the dearest of the others. */
+  limit?: number;
+}
+
 /** Find the session that a person means. */
 export interface ResolveParams {
   /** An id, a key, a unique id prefix, a unique title, or a key that was cleared. */
@@ -2208,6 +2236,51 @@ export interface UpdateTaskParams {
 export interface Usage {
   input_tokens: number;
   output_tokens: number;
+}
+
+/**
+ * A report of usage. `total` includes the rows that `limit` has `left_out`. `unpriced_models` names up to 100
+ * models that have no price, with null for replies that name none. `partial` says that the index is still being
+ * rebuilt.
+ */
+export interface UsageReport {
+  left_out: number;
+  partial: boolean;
+  rows: UsageRow[];
+  total: UsageTotal;
+  unpriced_models: (string | null)[];
+}
+
+/**
+ * The usage of one day, project, model, agent or session. `name` is a date, a folder, a name or an id, and null
+ * for what has none. A session has its `key` and `title` too.
+ */
+export interface UsageRow {
+  cache_read_tokens: number;
+  cache_write_tokens: number;
+  cost_usd: number | null;
+  input_tokens: number;
+  key?: string | null;
+  name: string | null;
+  output_tokens: number;
+  requests: number;
+  title?: string | null;
+  unpriced_tokens: number;
+}
+
+/**
+ * The tokens of some requests to models, and their price. `input_tokens` leaves out the cache, and
+ * `output_tokens` includes reasoning. `cost_usd` is the API's list price of the tokens that have one, and null
+ * if none has. `unpriced_tokens` counts the others.
+ */
+export interface UsageTotal {
+  cache_read_tokens: number;
+  cache_write_tokens: number;
+  cost_usd: number | null;
+  input_tokens: number;
+  output_tokens: number;
+  requests: number;
+  unpriced_tokens: number;
 }
 
 /**

@@ -17,7 +17,7 @@ from ..transport.timeouts import TimedOut
 from . import metrics, probes, static_files
 from .api import endpoints, streams
 from .exchange import ERROR_STATUSES, NoSuchMethod, PassiveClient, json_response, wants_json
-from .pages import actions, boards, session
+from .pages import actions, boards, session, usage
 from .pages.frame import page
 from .pages.renderer import load_templates
 
@@ -33,6 +33,7 @@ def build(stopping: asyncio.Event) -> Starlette:
             *probes.ROUTES,
             metrics.ROUTE,
             *boards.ROUTES,
+            *usage.ROUTES,
             *session.ROUTES,
             *actions.ROUTES,
             Route("/changes", streams.changes),

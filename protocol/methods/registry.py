@@ -18,6 +18,7 @@ from . import (
     search,
     selection,
     sessions,
+    usage,
 )
 from .declaration import METHODS
 
@@ -28,6 +29,7 @@ FEATURES = (
     context,
     compaction,
     search,
+    usage,
     imports,
     pulls,
     agents,

@@ -65,11 +65,15 @@ class Rewound(TypedDict):
 
 
 class ContextUse(TypedDict):
-    """How full a session's context is."""
+    """How full a session's context is.
+
+    `reported` lists which of `tokens` and `window` its agent has reported. The others are our estimate and setting.
+    """
 
     tokens: int
     scale: float
     window: int
+    reported: list[Literal["tokens", "window"]]
     trigger: int
     kept_from: int | None
     problem: str | None

@@ -34,7 +34,7 @@ def prompt_tokens(usage: Object) -> int | None:
     return None
 
 
-def _output_tokens(usage: Object) -> int:
+def output_tokens(usage: Object) -> int:
     for name in _OUTPUT_FIELDS:
         if count := count_in(usage, name):
             return count
@@ -52,4 +52,4 @@ class Usage(NamedTuple):
         if not is_object(usage):
             return self
         input_tokens = prompt_tokens(usage) or 0
-        return Usage(self.input + times * input_tokens, self.output + times * _output_tokens(usage))
+        return Usage(self.input + times * input_tokens, self.output + times * output_tokens(usage))

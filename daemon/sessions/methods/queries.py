@@ -1,4 +1,4 @@
-"""The methods that find sessions and say what state they are in. None reads a log."""
+"""The methods that find sessions and say what state they are in. None reads more than a log's end."""
 
 import re
 
@@ -12,6 +12,7 @@ from ....state.log.spans import covers
 from ....state.sessions import token_samples
 from ....state.sessions.ids import OUR_ID
 from ....state.sessions.session import Session
+from ....state.usage.gauge import Gauge, is_agents_context, reported_gauge
 from ....storage.sessions.catalog import Catalog
 from ....storage.sessions.queries import SessionFilter
 from ...retention.trash_log import TrashLog
@@ -64,6 +65,7 @@ class QueryMethods:
         settings = self._config.settings_of(session)
         files = [cursor.place for cursor in session.cursors if cursor.place.startswith("/")]
         entry = self._reader.entry(session)
+        gauge = await self._reader.read(session.id, reported_gauge) if is_agents_context(session) else None
         return {
             "session": entry,
             "seq": session.last_seq,
@@ -71,7 +73,7 @@ class QueryMethods:
             "reason": session.reason,
             "pinned": session.pinned,
             "next": entry["next"],
-            "context": _context_use(session, settings),
+            "context": _context_use(session, settings, gauge),
             "settings": session.settings,
             "relation": session.relation,
             "cwd": session.cwd,
@@ -188,12 +190,20 @@ class QueryMethods:
         return suggestion(name[:100], names)
 
 
-def _context_use(session: Session, settings: Settings) -> results.ContextUse:
-    return {
+def _context_use(session: Session, settings: Settings, gauge: Gauge | None) -> results.ContextUse:
+    use: results.ContextUse = {
         "tokens": session.calibrated(session.context_tokens),
         "scale": session.calibration.scale,
         "window": settings.context_window,
+        "reported": [],
         "trigger": settings.trigger_tokens,
         "kept_from": session.compaction.kept_from if session.compaction else None,
         "problem": plan.obstacle(session, settings),
     }
+    if gauge:
+        use["tokens"] = gauge.tokens
+        use["reported"].append("tokens")
+    if gauge and gauge.window:
+        use["window"] = gauge.window
+        use["reported"].append("window")
+    return use

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from .... import steps
 from ....display.phrases import ago, local_time, until
+from ....display.usage import describe_gauge
 from ....transport.autostart import connect
 from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
@@ -160,7 +161,7 @@ def _describe_branches(branches: list[str]) -> str:
 
 
 def _describe_context(context: ContextUse) -> str:
-    text = f"{context['tokens']:,} of {context['window']:,} tokens ({context['tokens'] / context['window']:.0%})"
+    text = describe_gauge(context)
     if context["kept_from"]:
         text += f"; summarized before seq {context['kept_from']}"
     return text

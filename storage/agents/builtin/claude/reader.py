@@ -1,13 +1,12 @@
 """Reading Claude Code's transcripts: records that form a tree by `uuid` and `parentUuid`, a line for each block."""
 
 import re
-from typing import Any
 
 from .....protocol.jsontext import Object, is_object
 from .....state.log.events import Bookmark, SourceRecord
 from .....state.log.normalization import normalized_part
 from ...feeds import Feed
-from ...fields import UsageFields, as_object, as_objects, as_text, read_json_object, usage_of
+from ...fields import as_object, as_text, read_json_object
 from ...parts import UserInput, content_of, parts_in, text_in
 from ...reader import HAS_COPIES, Reader
 from ...tree import ROOT
@@ -15,13 +14,11 @@ from .branches import Branches, is_never_a_rewind
 from .prompt_queue import PromptQueue, Queued, unknown_operation
 from .record_types import IGNORED_SUBTYPES, IGNORED_TYPES, KEPT_SUBTYPES, TITLE_FIELDS, subtype_of
 from .tool_results import read_tool_result
+from .usage import usage_of_reply
 from .user_text import is_boilerplate, is_caveat, is_machine_text, user_input_of
 
 # Where its request for a title failed, Claude Code has saved the error as the title.
 _FAILED_TITLE = re.compile(r"API Error(?::| \()|Invalid API key ·|Credit balance is too low$|Prompt is too long$")
-# The steps in a reply's `usage.iterations` that its own counts leave out.
-_UNCOUNTED_ITERATIONS = ("advisor_message", "compaction")
-_USAGE_FIELDS = UsageFields("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # It stands for any turn that lies before the bookmark.
 _BEFORE_BOOKMARK = -1
@@ -160,7 +157,7 @@ class ClaudeReader(Reader):
         reply["content"] = content_of(self._reply_parts)
         self._leaf_id = ""
         # Every line repeats the usage, and the count of output grows until it is final.
-        usage = _usage_of_reply(message.get("usage"))
+        usage = usage_of_reply(message.get("usage"))
         counted_output = reply.get("usage", {}).get("output_tokens", 0)
         if usage and "origin" not in reply and usage["output_tokens"] >= counted_output:
             reply["usage"] = usage
@@ -333,13 +330,3 @@ class ClaudeReader(Reader):
 
 def _tool_call(block: Object) -> Object:
     return {"id": as_text(block.get("id")), "name": as_text(block.get("name")), "arguments": block.get("input", {})}
-
-
-def _usage_of_reply(counts: Any) -> Object:
-    """All the tokens that a reply cost, with those of an advisor and of a compaction by the API."""
-    usage = usage_of(counts, _USAGE_FIELDS)
-    for iteration in as_objects(as_object(counts).get("iterations")):
-        if iteration.get("type") in _UNCOUNTED_ITERATIONS:
-            for name, count in usage_of(iteration, _USAGE_FIELDS).items():
-                usage[name] += count
-    return usage

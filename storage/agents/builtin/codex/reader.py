@@ -6,6 +6,8 @@ from typing import cast
 from .....protocol.jsontext import Object, dumps
 from .....state.log.events import Bookmark, SourceRecord
 from .....state.log.messages import Message, text_of
+from .....state.tokens.usage import count_in
+from .....state.usage.gauge import CONTEXT_WINDOW
 from ...feeds import Feed, Position
 from ...fields import as_object, as_objects, as_text
 from ...parts import content_of, parts_in, text_in, text_part
@@ -301,6 +303,7 @@ class CodexReader(HistoryReader):
 
     def _read_event(self, event: Object, record: Object) -> None:
         kind = as_text(event.get("type"))
+        self._note_window(event)
         if kind == "item_completed":
             self._read_shown_item(as_object(event.get("item")), record)
         elif kind == "agent_message":
@@ -317,6 +320,13 @@ class CodexReader(HistoryReader):
             self._roll_back(event["num_turns"])
         elif kind not in record_types.IGNORED_EVENTS:
             self.add_unknown_record(record, f"event_msg/{kind}")
+
+    def _note_window(self, event: Object) -> None:
+        """The start of a turn tells the size of the model's window, and so does a count of tokens."""
+        if window := count_in(as_object(event.get("info")) or event, "model_context_window"):
+            self.state[CONTEXT_WINDOW] = window
+            if self.bookmark:
+                self.bookmark.state[CONTEXT_WINDOW] = window
 
     def _read_shown_item(self, item: Object, record: Object) -> None:
         kind = as_text(item.get("type"))

@@ -1,0 +1,1 @@
+"""Reporting usage and cost."""

@@ -1,0 +1,1 @@
+"""Usage and cost: the requests to models that a log tells of, their prices, and their totals."""

@@ -1,0 +1,1 @@
+"""The index of the tokens that sessions have used."""
