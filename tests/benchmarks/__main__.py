@@ -2,7 +2,7 @@
 
 import sys
 
-from . import agents, erasures, hooks, postgres, pulls, rules, selections, sizes, stalls, writes
+from . import agents, erasures, hooks, postgres, pulls, rules, selections, sizes, stalls, usage, writes
 
 ALL = (
     *(writes.many_writers, writes.one_writer, writes.command_line, sizes.session_size, sizes.store_size),
@@ -12,6 +12,7 @@ ALL = (
     *(postgres.postgres_costs, postgres.postgres_new_host),
     *(selections.key_globs, selections.bulk_changes),
     pulls.pulls,
+    usage.usage,
 )
 
 for benchmark in ALL:
