@@ -291,7 +291,9 @@ class App:
         self.usage_indexer = Indexer(index, self.catalog, self.reader, self.feed)
         self.heap_trimmer.before_trim(self.usage_indexer.release_memory)
         self.price_list = PriceList(self.config)
-        self._add_handlers(UsageMethod(self.catalog, self.reader, self.usage_indexer, self.price_list))
+        self._add_handlers(
+            UsageMethod(self.catalog, self.reader, self.usage_indexer, self.price_list, self.work_finder)
+        )
 
     def _make_context(self) -> None:
         tokenizers = Tokenizers()

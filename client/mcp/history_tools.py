@@ -33,7 +33,7 @@ _HEADING_CHARACTERS = 150
 _REBUILDING = "The index is being rebuilt, so some may be missing."
 
 
-def _timestamp(field: str, age_or_date: str | None) -> str | None:
+def timestamp(field: str, age_or_date: str | None) -> str | None:
     if not age_or_date:
         return age_or_date
     try:
@@ -42,7 +42,7 @@ def _timestamp(field: str, age_or_date: str | None) -> str | None:
         raise Invalid(f"{field}: {error}") from None
 
 
-def _given(**filters: str | None) -> dict[str, str]:
+def given(**filters: str | None) -> dict[str, str]:
     """A model may send an empty text for a filter that it does not want."""
     return {name: value for name, value in filters.items() if value}
 
@@ -123,9 +123,9 @@ class HistoryTools:
             "parent": parent,
             "key": key or None,
             "agent": agent,
-            "since": _timestamp("since", since),
-            "before": _timestamp("before", before),
-            **_given(project=project, branch=branch, file=file, commit=commit),
+            "since": timestamp("since", since),
+            "before": timestamp("before", before),
+            **given(project=project, branch=branch, file=file, commit=commit),
         }
         # If they do not all fit, ask again for fewer, so that the cursor follows the last one shown.
         while True:
@@ -172,9 +172,9 @@ class HistoryTools:
             "mode": mode,
             "role": role,
             "agent": agent,
-            "since": _timestamp("since", since),
-            "before": _timestamp("before", before),
-            **_given(project=project, branch=branch, file=file, commit=commit),
+            "since": timestamp("since", since),
+            "before": timestamp("before", before),
+            **given(project=project, branch=branch, file=file, commit=commit),
         }
         # One hit past the page shows whether there are more.
         found = await masked_search(self._scope, self._masker, query, offset + limit + 1, filters)

@@ -26,7 +26,7 @@ _CUT_TEXT_CHARACTERS = 1500
 # What memory says that an item was told by.
 _CLIENT = "mcp"
 # The fields of results that hold a list of things to show.
-_LISTS = ("records", "flags", "threads", "checkpoints", "assemblies", "delegations", "items", "turns", "rows")
+_LISTS = ("records", "flags", "threads", "checkpoints", "assemblies", "delegations", "items", "turns")
 
 
 class MethodTools:
@@ -106,15 +106,9 @@ class MethodTools:
 
 def _source_of(item: Any) -> str | None:
     """Return the id of the session that an item's texts are from, if it says so."""
-    if _is_usage_of_session(item):
-        return item["name"]
     if "source" in item:
         return item["source"]["session"]
     return item.get("child") or item.get("session")
-
-
-def _is_usage_of_session(item: Any) -> bool:
-    return "cost_usd" in item and "title" in item
 
 
 def _fields_with_excerpts(item: Any) -> tuple[str, ...]:
@@ -124,8 +118,6 @@ def _fields_with_excerpts(item: Any) -> tuple[str, ...]:
     is_learned = "source" in item and item["source"]["how"] == "learned"
     if is_entry:
         return ("title", "summary")
-    if _is_usage_of_session(item):
-        return ("title",)
     if is_turn:
         return ("text",)
     if is_subagent:

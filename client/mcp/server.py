@@ -18,6 +18,7 @@ from .method_tools import MethodTools, ToolFunction
 from .quotation import one_line
 from .scope import Scope
 from .tool_table import OTHER_TOOLS, Effect, method_tools
+from .usage_tool import UsageTool
 
 _INSTRUCTIONS = (
     "The user's past conversations with AI agents, this one's compacted part included. Use it when the user refers to"
@@ -46,6 +47,7 @@ def build(*, read_only: bool, all_projects: bool, all_tools: bool, redact: bool)
     for function in (history.session_list, history.search, history.session_recall, history.session_read):
         offer(function, "reads")
     offer(history.expand, "reads")
+    offer(UsageTool(scope, masker).usage_report, "reads")
     methods = MethodTools(scope, masker)
     for tool in method_tools(all_tools, read_only):
         offer(methods.function_of(tool), tool.effect)

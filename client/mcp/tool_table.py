@@ -56,12 +56,6 @@ MAIN_TOOLS = (
         ("scope", "query", "any_word", "limit"),
         "Find remembered facts, by words or a question.",
     ),
-    MethodTool(
-        "usage.report",
-        "reads",
-        ("by", "since", "before", "session", "agent", "limit"),
-        "Get the tokens that past conversations used, and their cost at the API's list prices.",
-    ),
 )
 # `--all-tools` adds these.
 OTHER_TOOLS = (

@@ -1723,6 +1723,14 @@ export interface ReportUsageParams {
   agent?: string | null;
   /** Only the sessions from this host. */
   host?: string | null;
+  /** Only in this [project](finding.md#projects): any folder of it, or its main folder's name. */
+  project?: string | null;
+  /** Only sessions that were on this git branch. */
+  branch?: string | null;
+  /** Only sessions that changed this file, or any in this folder. A relative path is a file's end. */
+  file?: string | null;
+  /** Only sessions that made this commit: 4 to 64 digits of its hash. */
+  commit?: string | null;
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
   /** The zone of the days, such as `Europe/Berlin` or `+02:00`. The default is the daemon's. */

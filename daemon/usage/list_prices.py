@@ -41,6 +41,9 @@ def _history_of(name: str) -> PriceHistory | None:
     if model is None:
         return None
     context = {"speed": "fast"} if name.endswith(FAST_SUFFIX) else None
+    if context and not any(variant.when == context for variant in model.price_variants or ()):
+        # The library would give the usual price, which is several times too low.
+        return None
     conditionals = [*(model.prices if isinstance(model.prices, list) else ()), *(model.price_variants or ())]
     constraints = [conditional.constraint for conditional in conditionals]
     dates = {each.start_date for each in constraints if isinstance(each, StartDateConstraint)}

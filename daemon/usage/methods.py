@@ -14,6 +14,7 @@ from ...storage.usage.tally import Question, Tally
 from ..index.indexer import Indexer
 from ..rpc.handler import Caller, handles
 from ..rpc.parameters import time_zone
+from ..search.footprints import Chosen, WorkFinder
 from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
 from .price_list import PriceList
@@ -25,16 +26,23 @@ class UsageMethod:
     """The handler of `usage.report`. It reads no log."""
 
     def __init__(
-        self, catalog: Catalog, reader: SessionReader, indexer: Indexer[UsageIndex], price_list: PriceList
+        self,
+        catalog: Catalog,
+        reader: SessionReader,
+        indexer: Indexer[UsageIndex],
+        price_list: PriceList,
+        work_finder: WorkFinder,
     ) -> None:
         self._catalog = catalog
         self._reader = reader
         self._indexer = indexer
         self._price_list = price_list
+        self._work_finder = work_finder
 
     @handles(ReportUsage)
     async def report(self, params: ReportUsage, caller: Caller) -> UsageReport:
-        question = await self._question_of(params)
+        chosen = await self._work_finder.sessions(params)
+        question = await self._question_of(params, chosen)
 
         def make_report(index: UsageIndex) -> UsageReport:
             report = Tally(index.cache, question).report(self._price_list.find)
@@ -49,12 +57,12 @@ class UsageMethod:
             }
 
         result, is_partial = await self._indexer.query(make_report)
-        result["partial"] = is_partial
+        result["partial"] = is_partial or chosen.is_partial
         if params.by == "session":
             await self._add_titles(result["rows"])
         return result
 
-    async def _question_of(self, params: ReportUsage) -> Question:
+    async def _question_of(self, params: ReportUsage, chosen: Chosen) -> Question:
         session_id = await self._reader.id_of(params.session) if params.session else None
         return Question(
             by=params.by,
@@ -64,7 +72,7 @@ class UsageMethod:
             session=session_id,
             agent=params.agent,
             host=params.host,
-            among=await FolderFilter(self._catalog, params.folders).session_ids(session_id),
+            among=chosen.among(await FolderFilter(self._catalog, params.folders).session_ids(session_id)),
         )
 
     async def _add_titles(self, rows: list[UsageRow]) -> None:

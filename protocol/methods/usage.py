@@ -4,7 +4,19 @@ from typing import Annotated
 
 from ..results import usage as results
 from ..results.usage import Grouping
-from .declaration import Folders, Limit, Name, Params, ShortText, declared, doc
+from .declaration import (
+    BranchFilter,
+    CommitFilter,
+    FileFilter,
+    Folders,
+    Limit,
+    Name,
+    Params,
+    ProjectFilter,
+    ShortText,
+    declared,
+    doc,
+)
 from .sessions import AgentFilter
 
 
@@ -18,6 +30,10 @@ class ReportUsage(Params[results.UsageReport], frozen=True):
     session: Annotated[Name | None, doc("Only this session, with its sub-agents.")] = None
     agent: AgentFilter = None
     host: Annotated[ShortText | None, doc("Only the sessions from this host.")] = None
+    project: ProjectFilter = None
+    branch: BranchFilter = None
+    file: FileFilter = None
+    commit: CommitFilter = None
     folders: Folders = None
     time_zone: Annotated[
         ShortText | None,

@@ -61,7 +61,7 @@ class UsageIndex(Index):
         # A fork's first message is as old as its parent's, but its file is younger.
         began = parse_time(created) if created else session.started_at
         descent = (session.parent_id, session.relation, began)
-        labels = (session.agent, session.host, session.cwd)
+        labels = (session.agent, session.host, session.project)
         before = self.cache.run("SELECT id, parent, relation, began FROM logs WHERE name = ?", session.id)
         known_id = before[0][0] if before else None
         self.cache.run("REPLACE INTO logs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", known_id, session.id, *descent, *labels)

@@ -11,6 +11,7 @@ from ...transport.autostart import connect
 from ..arguments import Options, Parser, add_agent, add_period, add_session, count, not_blank, set_handler
 from ..lookup import resolve_id
 from ..output import print_json, print_note, print_table
+from ..work_filters import add_work_filters, work_filters
 
 if TYPE_CHECKING:
     from ....protocol.results.usage import Grouping, UsageReport, UsageRow
@@ -30,6 +31,7 @@ def configure_usage(parser: Parser) -> None:
     add_session(parser, "--session", help="only this session, with its sub-agents")
     add_agent(parser)
     parser.add_argument("--host", type=not_blank, help="only the sessions from this host")
+    add_work_filters(parser)
     parser.add_argument(
         "-n",
         "--limit",
@@ -56,6 +58,7 @@ def run_usage(options: Options) -> None:
         agent=options.agent,
         host=options.host,
         limit=min(limit or _MAX_ROWS, _MAX_ROWS),
+        **work_filters(options),
     )
     if options.json:
         print_json(report)

@@ -14,7 +14,7 @@ from .frame import page
 
 _MOST_ROWS = 400
 _RECENT_DAYS = (7, 30, 365)
-_FILTERS = ("since", "before", "agent", "host", "session")
+_FILTERS = ("since", "before", "agent", "host", "session", "project", "branch", "file", "commit")
 
 
 def _usage(request: Request) -> Response:

@@ -43,6 +43,7 @@ def test_a_toml_block_is_a_config_file_that_the_daemon_takes(scratch, block):
     scratch.env["HF_HUB_OFFLINE"] = "1"
     scratch.start()
     config = scratch.call("daemon.config")
+    written.pop("price", None)
     rules = [set(rule) - {"key", "agent"} for rule in written.pop("rule", [])]
     assert [set(rule["settings"]) for rule in config["rules"]] == rules
     assert {setting["name"] for setting in config["settings"] if setting["source"] == "config.toml"} >= set(written)

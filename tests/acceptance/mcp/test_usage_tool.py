@@ -16,6 +16,9 @@ def test_it_keeps_to_the_project_and_masks_titles(daemon, talk):
         assert ONE in by_session and "Push the shop" in by_session
         assert TWO not in by_session and SECRET[:12] not in by_session
         assert "bank" not in await use("usage_report", by="project")
+        assert "total: 6 input, 4 cache read, 0 cache write, 2 output, no price" in by_session
+        assert "No usage matches" in await use("usage_report", project="bank")
+        assert "No usage matches" in await use("usage_report", since="1h")
         await use("usage_report", session=TWO, fails=True)
 
     async def everywhere(use):

@@ -6,6 +6,7 @@ from itertools import permutations
 import pytest
 from pytest import approx
 
+from sessiond.storage.agents.builtin.claude.spec import ClaudeSpec
 from support.pulls import pull
 from support.talk import shared, user
 from support.transcripts import ONE, TWO, claude, claude_chat, claude_path, jsonl, pi, pi_header, put
@@ -91,7 +92,7 @@ def test_a_conversation_that_went_two_ways_on_two_machines_counts_its_start_once
     other.append("k", user("There"), paid(100))
     pull(app, other)
     assert len(app.entries()) == 2
-    assert sum(outputs(app).values()) == 111
+    assert report(app)["total"]["output_tokens"] == 111
 
 
 def test_a_transcript_that_is_on_both_machines_counts_once(app, other, home):
@@ -146,18 +147,16 @@ def test_claude_codes_advisor_long_cache_and_fast_mode_have_their_own_prices(app
     advisor = {"type": "advisor_message", "model": "claude-opus-4-5", "input_tokens": 5000, "output_tokens": 700}
     written = {"cache_creation_input_tokens": 1000, "cache_creation": {"ephemeral_1h_input_tokens": 1000}}
     records[1]["message"] |= {"model": "claude-sonnet-4-5", "usage": {**written, "iterations": [advisor]}}
-    records[3]["message"] |= {"model": "claude-opus-4-6", "usage": {"output_tokens": 1000, "speed": "fast"}}
+    records[3]["message"] |= {"model": "claude-opus-4-8", "usage": {"output_tokens": 1000, "speed": "fast"}}
     app.take_in(put(claude_path(home), jsonl(records)))
     assert column(app, "cost_usd", "model") == {
         "claude-sonnet-4-5": approx(1000 * 6 / 1e6),
         "claude-opus-4-5": approx((5000 * 5 + 700 * 25) / 1e6),
-        "claude-opus-4-6 (fast)": approx(1000 * 150 / 1e6),
+        "claude-opus-4-8 (fast)": approx(1000 * 50 / 1e6),
     }
 
 
 def test_lines_that_a_new_reading_has_withdrawn_count_no_longer(app, home, monkeypatch):
-    from sessiond.storage.agents.builtin.claude.spec import ClaudeSpec
-
     records = claude_chat("Why?", "Because.", "And?", "So.")
     path = put(claude_path(home), [records[0], records[3]])
     with monkeypatch.context() as earlier:

@@ -5,6 +5,7 @@ from pytest import approx
 
 from sessiond.protocol.errors import Invalid, NotFound
 from support.damage import files_with
+from support.repositories import committing, editing, repository, transcript, worktree
 from support.talk import assistant, user
 from support.usage import MODEL, column, outputs, paid, report
 
@@ -175,3 +176,22 @@ def test_odd_usage_and_times_break_nothing(app):
 def test_bad_parameters_are_named(app, params, error):
     with pytest.raises((Invalid, NotFound), match=error):
         app.call("usage.report", **params)
+
+
+def test_a_project_has_its_worktrees_and_the_filters_choose_whole_sessions(app, home):
+    shop = repository(home / "work/shop")
+    tax = worktree(shop, home / "elsewhere/tax")
+    app.take_in(transcript(home, "top", shop, editing(shop / "a.py")))
+    app.take_in(transcript(home, "tree", tax, editing(tax / "b.py"), committing("3f9a1c2", "Tax", "tax"), branch="tax"))
+    app.take_in(transcript(home, "plain", home / "notes", editing(home / "notes/c.txt")))
+    app.append("k", paid(1000))
+    each = outputs(app)
+    assert outputs(app, "project") == {
+        str(shop): each["top"] + each["tree"],
+        str(home / "notes"): each["plain"],
+        None: 1000,
+    }
+    assert outputs(app, project="shop").keys() == outputs(app, project=str(tax)).keys() == {"top", "tree"}
+    for chosen in ({"branch": "tax"}, {"file": str(shop / "b.py")}, {"commit": "3f9a"}):
+        assert outputs(app, **chosen) == {"tree": each["tree"]}
+    assert outputs(app, project="shop", folders=[str(shop)]).keys() == {"top"}

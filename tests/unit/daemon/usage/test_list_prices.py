@@ -50,7 +50,7 @@ def test_a_model_is_found_behind_its_provider(name):
 
 
 def test_a_model_that_is_unknown_or_not_paid_by_tokens_has_no_price():
-    names = ["mock-model", "gpt-oss:20b", "/", "groq/whisper-large-v3", " (fast)"]
+    names = ["mock-model", "gpt-oss:20b", "/", "groq/whisper-large-v3", " (fast)", "claude-haiku-4-5 (fast)"]
     assert look_up(names) == dict.fromkeys(names)
 
 
