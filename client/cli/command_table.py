@@ -45,9 +45,7 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         "list": Command("sessions.list:configure_list", "List recent sessions, this folder's first"),
         "show": Command("sessions.show:configure_show", "Show a session's state, history and conversation"),
         "search": Command("search:configure_search", "Find messages in all sessions, archived too"),
-        "usage": Command(
-            "usage:configure_usage", "Show the tokens used and their list price, by day, project or model"
-        ),
+        "usage": Command("usage:configure_usage", "Show tokens and their list price, by day, project, model and more"),
         "web": Command("admin.servers:configure_web", "Open the dashboard in a browser, and serve the HTTP API"),
         "tail": Command("sessions.tail:configure_tail", "Print a session's last messages, and with -f follow it"),
         "provenance": Command(

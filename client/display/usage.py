@@ -76,7 +76,8 @@ def unpriced_note(report: UsageReport) -> str | None:
     if None in models:
         subjects.append("replies that name no model")
     tokens = counted(report["total"]["unpriced_tokens"], "token")
-    return f"No price is known for {tokens}, of {join_words(subjects)}. A [[price]] in config.toml gives one."
+    mark = "" if report["total"]["cost_usd"] is None else ", which a cost with + leaves out"
+    return f"No price is known for {tokens} of {join_words(subjects)}{mark}. A [[price]] in config.toml gives one."
 
 
 def describe_gauge(context: ContextUse) -> str:

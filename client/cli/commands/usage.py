@@ -74,7 +74,7 @@ def run_usage(options: Options) -> None:
         draw_usage(report, options.by)
     elif report["rows"]:
         print_table((), [_plain_cells(row) for row in report["rows"]])
-    _print_notes(report, options.by)
+    _print_notes(report, options)
 
 
 def _plain_cells(row: UsageRow) -> list[str]:
@@ -83,12 +83,19 @@ def _plain_cells(row: UsageRow) -> list[str]:
     return [row["name"] or "-", *map(str, counts), cost]
 
 
-def _print_notes(report: UsageReport, by: Grouping) -> None:
+def _has_filters(options: Options) -> bool:
+    return any((options.since, options.before, options.session, options.agent, options.host, work_filters(options)))
+
+
+def _print_notes(report: UsageReport, options: Options) -> None:
+    by: Grouping = options.by
     if report["left_out"]:
         others = counted(report["left_out"], "earlier day" if by == "day" else f"more {by}")
         how = "--since and --before narrow it" if len(report["rows"]) == _MAX_ROWS else "--limit 0 shows all"
         print_note(f"Not shown: {others}; {how}.")
-    if not report["rows"]:
+    if not report["rows"] and _has_filters(options):
+        print_note("No usage matches.")
+    elif not report["rows"]:
         print_note("No usage was found. It comes from agents that you follow, and from replies that have `usage`.")
     elif report["total"]["cost_usd"] is not None:
         print_note(display.LIST_PRICE_NOTE)
