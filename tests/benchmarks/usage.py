@@ -3,16 +3,19 @@
 import os
 import random
 import statistics
+import time
+from pathlib import Path
 
 from sessiond.protocol import times
 from support.talk import assistant, user
 from support.transcripts import jsonl, put
 
-from .bench import daemon, megabytes, timed
+from .bench import daemon, megabytes, processor_seconds, timed
 
 DAYS, SESSIONS_A_DAY, REPLIES = 365, 10, 100
 MODELS = ("claude-sonnet-4-5", "claude-opus-4-6", "gpt-5.3-codex", "gemini-2.5-pro", "local-model")
 _ROUNDS = 5
+_WORKERS_END_SECONDS = 5
 
 
 def _replies(chance, at):
@@ -60,13 +63,29 @@ def _wait_for_indexes(scratch):
         pass
 
 
+def _processor_seconds(scratch):
+    """Of the daemon, its worker processes that are running, and the commands that have ended."""
+    pid = scratch.process.pid
+    workers = [child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+    return sum(map(processor_seconds, (pid, *workers))) + os.times().children_user + os.times().children_system
+
+
+def _measure(scratch, name, options, rounds):
+    """The processor's time is there too, since other work on the machine adds only to the clock's."""
+    before = _processor_seconds(scratch)
+    seconds = statistics.median(timed(scratch.out, "usage", *options) for _ in range(rounds))
+    busy = (_processor_seconds(scratch) - before) / rounds
+    print(f"{name}: {seconds * 1000:,.0f} ms, and {busy * 1000:,.0f} ms of processor time", flush=True)
+
+
 def usage():
     with daemon(with_a_year, SESSIOND_IDLE_AFTER="never") as scratch:
         print(f"taking in {DAYS * SESSIONS_A_DAY * REPLIES:,} replies: {timed(_wait_for_indexes, scratch):.0f} s")
-        print(f"the first `sessions usage`, which looks the prices up: {timed(scratch.out, 'usage') * 1000:,.0f} ms")
+        time.sleep(_WORKERS_END_SECONDS)
+        _measure(scratch, "the first `sessions usage`, which looks the prices up", (), 1)
+        time.sleep(_WORKERS_END_SECONDS)
         assert scratch.call("usage.report")["total"]["requests"] == DAYS * SESSIONS_A_DAY * REPLIES
         for options in (*(("--by", by) for by in ("day", "project", "model", "agent", "session")), ("--since", "30d")):
-            seconds = statistics.median(timed(scratch.out, "usage", *options) for _ in range(_ROUNDS))
-            print(f"`sessions usage {' '.join(options)}`: {seconds * 1000:,.0f} ms", flush=True)
+            _measure(scratch, f"`sessions usage {' '.join(options)}`", options, _ROUNDS)
         index_bytes = sum(path.stat().st_size for path in (scratch.store / "cache").glob("usage.sqlite*"))
         print(f"the index: {index_bytes / 1e6:.0f} MB; the daemon: {megabytes(scratch.process.pid)} MB")
