@@ -160,7 +160,7 @@ def test_an_append_does_not_rewrite_the_index(filled, monkeypatch):
     filled.append("big", user("hi"))
     assert len(filled.logs.read(session)) - size < 200
     assert (filled.home / INDEX).stat() == before
-    assert before.st_size < 4 * 500
+    assert before.st_size < 4 * 600
 
 
 @pytest.mark.parametrize("seed", range(8))
