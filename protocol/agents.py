@@ -23,12 +23,12 @@ class HomeVariable(NamedTuple):
 class Agent(NamedTuple):
     """A coding agent: its names, where it keeps transcripts, and how to make it resume one."""
 
-    # Also the name of its program, and of its folder in storage/agents/builtin/.
+    # With underscores for its hyphens, also the name of its folder in storage/agents/builtin/.
     name: str
     label: str
     # Relative to the user's home.
     default_home: str
-    # Relative to the agent's home.
+    # Relative to the agent's home. A database stands here like a folder.
     transcript_folders: tuple[str, ...]
     # What comes between its program and a conversation's id, in the command that resumes it.
     resume_arguments: tuple[str, ...] = ()
@@ -42,6 +42,14 @@ class Agent(NamedTuple):
     project_settings_folder: str | None = None
     # Whether its conversations can be reopened, and others moved to it. Its spec must then have a writer.
     is_move_target: bool = False
+    # The name of its program, if that is not `name`.
+    program_name: str | None = None
+    # The variable that gives it another database, by a path that is absolute or relative to its home.
+    database_variable: str | None = None
+
+    @property
+    def program(self) -> str:
+        return self.program_name or self.name
 
     def home(self, environ: Mapping[str, str]) -> Path:
         """The folder in which the agent keeps its settings and data."""
@@ -67,13 +75,18 @@ class Agent(NamedTuple):
         folder = Path(cwd or "") / _with_home_expanded(environ, setting)
         return Path(os.path.normpath(folder)) if folder.is_absolute() else None
 
+    def chosen_database(self, environ: Mapping[str, str]) -> Path | None:
+        """The database that it has been given in place of its usual one."""
+        path = environ.get(self.database_variable) if self.database_variable else None
+        return self.home(environ) / path if path else None
+
     def folders(self, environ: Mapping[str, str]) -> list[Path]:
         """All the folders in which the agent keeps transcripts."""
         home = self.home(environ)
         usual = [home / name for name in self.transcript_folders]
-        flat = self.flat_folder(environ)
-        if flat and flat not in usual:
-            return [flat, *usual]
+        chosen = self.flat_folder(environ) or self.chosen_database(environ)
+        if chosen and chosen not in usual:
+            return [chosen, *usual]
         return usual
 
     def is_installed(self, environ: Mapping[str, str]) -> bool:
@@ -121,6 +134,27 @@ _ROWS = (
         is_move_target=True,
     ),
     Agent(
+        name="opencode",
+        label="opencode",
+        default_home=".local/share/opencode",
+        # Not its whole home, which also has checkouts of the user's projects. The last has what is written for it.
+        transcript_folders=("opencode.db", "storage/session", "from-sessiond"),
+        resume_arguments=("-s",),
+        home_variables=(HomeVariable("XDG_DATA_HOME", "opencode"),),
+        is_move_target=True,
+        database_variable="OPENCODE_DB",
+    ),
+    Agent(
+        name="copilot-cli",
+        label="Copilot CLI",
+        default_home=".copilot",
+        transcript_folders=("session-state",),
+        resume_arguments=("--resume",),
+        home_variables=(HomeVariable("COPILOT_HOME"),),
+        is_move_target=True,
+        program_name="copilot",
+    ),
+    Agent(
         name="openclaw",
         label="OpenClaw",
         default_home=".openclaw",
@@ -142,10 +176,10 @@ else:
 
 
 def agent_named(name: str) -> Agent | None:
-    """The agent that has this name, label or package name, such as `claude-code`."""
+    """The agent that has this name, label, program or package name, such as `claude-code`."""
     normalized = name.lower().replace("-", " ")
     for agent in AGENTS.values():
-        if normalized in (agent.name, agent.label.lower()):
+        if normalized in (agent.name, agent.label.lower(), agent.program):
             return agent
     return None
 
@@ -158,6 +192,9 @@ def folder_variables(environ: Mapping[str, str]) -> dict[str, str]:
     for name in names:
         if folder := _folder_in_variable(environ, name):
             variables[name] = str(folder)
+    for agent in AGENTS.values():
+        if agent.database_variable and (database := agent.chosen_database(environ)):
+            variables[agent.database_variable] = str(database)
     return variables
 
 

@@ -19,6 +19,7 @@ _RELATION_PREFIXES: dict[object, str] = {"fork": "(fork) ", "move": "(moved) "}
 _MAX_LABEL_CHARACTERS = 80
 _SHORT_ID_LENGTH = 8
 # The first four groups of a UUID.
+_OPENCODE_TIME_LENGTH = 13
 _LONGER_ID_LENGTH = 23
 # The first two groups of a version 7 UUID, which are its time.
 _UUID7_TIME_LENGTH = 13
@@ -141,6 +142,9 @@ def short_id(session_id: str, length: int = _SHORT_ID_LENGTH) -> str:
     """Return enough of a random id to name it by. Any other id is returned whole."""
     if re.fullmatch(r"agent-[0-9a-f]{12,}", session_id):
         return session_id[: len("agent-") + length]
+    if re.fullmatch(r"ses_[0-9a-f]{12}[0-9A-Za-z]{14}", session_id):
+        # opencode's begins with its time too.
+        return session_id[: max(length, _OPENCODE_TIME_LENGTH)]
     bare = session_id.removeprefix("session-")
     is_random = len(bare) >= 24 and set(bare) <= set("0123456789abcdef-")
     if not is_random:

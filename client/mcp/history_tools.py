@@ -20,7 +20,7 @@ from .scope import Scope
 
 SessionName = Annotated[str, Field(description="Its id, key or title.")]
 When = Annotated[str | None, Field(description="Such as 7d, 3h or 2026-04-06.")]
-Agent = Annotated[str | None, Field(description="Such as claude, codex, gemini or pi.")]
+Agent = Annotated[str | None, Field(description="Such as claude, codex, gemini, pi, opencode or copilot-cli.")]
 Project = Annotated[str | None, Field(description="A repository's path or name.")]
 File = Annotated[str | None, Field(description="Only sessions that changed it.")]
 Commit = Annotated[str | None, Field(description="Only the session that made this hash.")]

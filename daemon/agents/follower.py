@@ -249,9 +249,6 @@ class Follower:
         with suppress(SessiondError, OSError):
             await self._indexer.query(lambda _: None)
 
-    async def _is_known(self, place: str, stamp: str) -> bool:
-        return bool(await self._known_among({place: stamp}))
-
     async def _known_among(self, stamps: dict[str, str]) -> set[str]:
         """The places that need no reading while they have these stamps."""
         known = {place for place, stamp in stamps.items() if self._passed_over.get(place) == stamp}
@@ -281,9 +278,13 @@ class Follower:
     async def _take_new_feeds(self, path: Path, prebuild: Prebuild | None) -> None:
         source = self._sync.growing_source(path)
         async with enter_in_thread(open_feeds(source)) as feeds:
-            for feed in feeds:
-                if not self._stop.is_set() and not await self._is_known(feed.place, feed.stamp):
-                    await self._take_feed(feed, prebuild)
+            for start in range(0, len(feeds), _FILES_AT_ONCE):
+                page = feeds[start : start + _FILES_AT_ONCE]
+                known = await self._known_among({feed.place: feed.stamp for feed in page})
+                for feed in page:
+                    if not self._stop.is_set() and feed.place not in known:
+                        await self._take_feed(feed, prebuild if isinstance(feed, FileFeed) else None)
+                await asyncio.sleep(0)
         self._faults.note_bad_lines(path, source.report)
 
     async def _take_feed(self, feed: Feed, prebuild: Prebuild | None) -> None:

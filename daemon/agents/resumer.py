@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import uuid
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -109,7 +108,7 @@ class Resumer:
             path = await asyncio.to_thread(_writer_of(agent).find_transcript, options.environ, source.id, cwd)
             if path is None:
                 return await self._write_back(session, source, agent, cwd, options)
-            if await self._is_behind(session, agent, self._feed_of(path)):
+            if await self._is_behind_at(session, agent, SPECS[agent.name].place_in(path, source.id)):
                 moved = await self.move(session, agent, options)
                 return moved._replace(stale_path=path)
             return Ready(session.id, agent, source.id, cwd, path)
@@ -120,7 +119,10 @@ class Resumer:
         session = await self._reader.get(session.id)
         cwd = options.folder_for(session)
         messages = await self._handoffs.messages(session, options.budget, is_move=True)
-        conversation = Conversation(str(uuid.uuid4()), cwd, session.settled_title, times.now(), messages)
+        now = times.now()
+        conversation = Conversation(
+            SPECS[agent.name].new_conversation_id(now), cwd, session.settled_title, now, messages
+        )
         async with self._drafting(conversation.id, agent, conversation, options) as drafted:
             change = _begin_moved_session(session, agent, conversation)
             change.record(drafted.event)
@@ -136,6 +138,11 @@ class Resumer:
         async with self._drafting(session.id, agent, conversation, options) as drafted:
             await self._writer.record(session.id, drafted.event)
         return Ready(session.id, agent, source.id, cwd, drafted.path, messages)
+
+    async def _is_behind_at(self, session: Session, agent: Agent, place: str) -> bool:
+        async with self._sync.places() as places:
+            feed = await places.feed_at(place)
+            return feed is not None and await self._is_behind(session, agent, feed)
 
     async def _is_behind(self, session: Session, agent: Agent, feed: Feed) -> bool:
         """The session may have gone on in a copy of the agent's transcript, or through the agent's SDK."""
@@ -153,12 +160,8 @@ class Resumer:
         """Refuse to open a transcript that is behind, of an agent for which no other can be written."""
         home = agent.home(options.environ)
         own_places = [cursor.place for cursor in session.cursors if Path(cursor.place).is_relative_to(home)]
-        if not own_places:
-            return
-        async with self._sync.places() as places:
-            feed = await places.feed_at(own_places[-1])
-            if feed and await self._is_behind(session, agent, feed):
-                raise Conflict(f"{agent.label}'s own copy of {session.id} lacks messages; {_ADVICE_TO_MOVE}")
+        if own_places and await self._is_behind_at(session, agent, own_places[-1]):
+            raise Conflict(f"{agent.label}'s own copy of {session.id} lacks messages; {_ADVICE_TO_MOVE}")
 
     @asynccontextmanager
     async def _drafting(

@@ -16,7 +16,7 @@ from ...state.imports.metadata import Shape
 from ...storage.agents.feeds import FileFeed, place_of
 from ...storage.agents.order import creation_order
 from ...storage.agents.paths import agent_path_of
-from ...storage.agents.registry import open_feeds, spec_of_database, spec_of_file
+from ...storage.agents.registry import open_feeds, spec_of_database, spec_of_file, subagent_feeds
 from ...storage.cancellation import cancellable, check_cancelled
 from ...storage.imports import archives, chat, detection
 from ...storage.imports.accounts import uploads
@@ -143,6 +143,9 @@ class Importer:
         self, source: Source, prebuild: Prebuild | None, is_named: bool
     ) -> AsyncIterator[Outcome | None]:
         """Store each conversation of a file. None stands for one that was skipped."""
+        for feed in await _read_in_thread(lambda: subagent_feeds(source)):
+            check_cancelled()
+            yield await self._sync.take(feed, is_named=is_named)
         if prebuild and (outcome := await self._sync.store_prebuilt(prebuild, source, is_named)):
             yield outcome
             return

@@ -20,6 +20,7 @@ from ..sessions.rewind import LiveHeadlines, is_listed, is_title, rewind_event
 from ..sessions.session import Session
 from ..tokens.counter import ROUGH
 from .digests import content_digest, match_key
+from .removals import Removals
 
 
 class Reading(NamedTuple):
@@ -35,6 +36,8 @@ class Reading(NamedTuple):
     abandoned: set[str] | None
     # The items from this index on will be read again next time, since the agent may add to them.
     settled: int
+    # An earlier message that the transcript lacks was taken back. None if the agent's rewinds remove nothing.
+    removed_before: str | None = None
 
 
 class _Stored(NamedTuple):
@@ -80,6 +83,7 @@ class Reconciler:
         self._is_title_taken_back = False
         # By id, for the messages that we wrote from sessions before a move: that session, and the seq there.
         self._earlier_origins: dict[str, tuple[str, int]] = {}
+        self._removals = Removals(reading.ids, reading.removed_before)
         self._log_has_more = False
         self._parent_history_came_late = False
         # The ids of the messages that were added to the log.
@@ -100,7 +104,10 @@ class Reconciler:
                 self._by_id[message_id] = stored
             else:
                 self._unmatched[match_key(line)].append(stored)
-                self._log_has_more = True
+                if self._removals.covers(line):
+                    self._removals.seqs.add(seq)
+                else:
+                    self._log_has_more = True
         elif line["type"] in events.TRANSCRIPT_EVENTS:
             stored = _Stored(seq=0, known_at=line["seq"], digest=None)
             self._unmatched[content_digest(line)].append(stored)
@@ -112,6 +119,8 @@ class Reconciler:
             for message_id, seq in written.messages.items():
                 self._by_id[message_id] = _Stored(seq, known_at=line["seq"], digest=None)
             self._earlier_origins = written.earlier
+            self._log_has_more |= bool(self._removals.seqs)
+            self._removals.start_again(line, written)
 
     @property
     def is_stale(self) -> bool:
@@ -130,6 +139,7 @@ class Reconciler:
             if index >= self._reading.settled:
                 self._compare_again_after(stored.known_at - 1 if stored else seq_before)
             yield
+        self._take_back_removed(change.session)
         if self._flips and not self.is_stale:
             self._record_rewind(change)
         self._record_rewind_behind_move(change)
@@ -178,6 +188,7 @@ class Reconciler:
             seq = self._add(change, message)
         elif stored.seq:
             seq = stored.seq
+            self._removals.seqs.discard(seq)
             message = self._update(change, stored, message)
         else:
             # The log has no message to amend or to take back.
@@ -196,6 +207,13 @@ class Reconciler:
         elif seq in self._flips and is_listed(message, session):
             self._is_headline_taken_back = True
             self._is_title_taken_back |= is_title(message, session)
+
+    def _take_back_removed(self, session: Session) -> None:
+        for seq in self._removals.seqs:
+            if not session.is_abandoned(seq):
+                self._note_branch(session, seq, self._stored_message(seq), is_abandoned=True)
+                # It knows of a rewind that the log does not, so it is no old copy.
+                self._has_grown = True
 
     def _stored_message(self, seq: int) -> Message:
         return cast("Message", self._fetch(seq))
@@ -261,8 +279,10 @@ class Reconciler:
     def _record_rewind_behind_move(self, change: Change) -> None:
         """Record how far a rewind reaches into the sessions before a move, if that has changed."""
         abandoned = self._reading.abandoned
-        if abandoned is None or self._reading.ids.isdisjoint(self._earlier_origins):
+        removed = self._removals.written_ids
+        if abandoned is None or (not removed and self._reading.ids.isdisjoint(self._earlier_origins)):
             return
+        abandoned = abandoned | removed
         taken_back = (origin for message_id, origin in self._earlier_origins.items() if message_id in abandoned)
         since = next(taken_back, None)
         if since != change.session.rewound_earlier:

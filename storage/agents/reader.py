@@ -8,7 +8,8 @@ A subclass implements `read_record`, which is called for each record in order. I
   the same each time that the transcript is read.
 - Call `set_bookmark(self.feed.position())` before a record at which a later read could begin. This is optional:
   without it, a followed transcript is read from its start each time that it grows.
-- If the agent can rewind, call `tree.begin_turn()` for each turn, and move `tree.tip` at a rewind.
+- If the agent can rewind, call `tree.begin_turn()` for each turn, and move `tree.tip` at a rewind. If a rewind
+  removes the records, set `removed_before`.
 
 The next read begins at the last bookmark. So a reply that is still being written is simply read again, whole, and no
 reader keeps anything between reads but `state`. A read from a bookmark does not see the header. If it meets a record
@@ -92,6 +93,8 @@ class Reader(ABC):
         self.bookmark: Bookmark | None = None
         # The number of items before the bookmark.
         self.settled_count = 0
+        # The time of the last rewind that may have removed records. An earlier message that is missing was taken back.
+        self.removed_before: str | None = None
         # The number of the line that is being read.
         self.line = 0
         self._start = start

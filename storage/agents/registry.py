@@ -16,7 +16,8 @@ _SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def _load_spec(name: str) -> AgentSpec:
-    return import_module(f".builtin.{name}.spec", __package__).SPEC
+    package = name.replace("-", "_")
+    return import_module(f".builtin.{package}.spec", __package__).SPEC
 
 
 # By the agent's name, one for each row of protocol/agents.py.
@@ -58,11 +59,21 @@ def is_agent_index(path: Path) -> bool:
     return any(spec.is_index(path) for spec in SPECS.values())
 
 
+def subagent_feeds(source: Source) -> list[Feed]:
+    """The feeds of the sub-agents that the file has among its own records.
+
+    Store them before the file's own feed. Once that has its cursor, the file counts as read.
+    """
+    return [feed for spec in SPECS.values() for feed in spec.subagent_feeds(source)]
+
+
 @contextmanager
 def open_feeds(source: Source) -> Generator[list[Feed]]:
-    """Give a feed for each conversation in the file: any number for a database, and otherwise one."""
+    """Give a feed for each conversation in the file: those of a database, or any sub-agents' and then its own."""
     if spec := spec_of_database(source.path):
         with spec.open_database(source) as feeds:
             yield feeds
     else:
-        yield [FileFeed(source)]
+        # Its stamp is taken first, so that it covers no record which the others have missed.
+        own_feed = FileFeed(source)
+        yield [*subagent_feeds(source), own_feed]

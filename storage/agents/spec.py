@@ -15,6 +15,7 @@ To add an agent:
 tests/unit/storage/agents/test_registry.py then holds the new spec to the contract, with no change to it.
 """
 
+import uuid
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -23,7 +24,7 @@ from ...protocol.agents import Agent
 from ...protocol.jsontext import Object
 from ...state.log.messages import Message
 from ..imports.source import Source
-from .feeds import Feed
+from .feeds import Feed, place_of
 from .paths import JSONL_FILE
 from .reader import Reader
 from .writer import Writer
@@ -73,9 +74,21 @@ class AgentSpec(ABC):
         """The id by which the store finds the session of one of this agent's conversations. It is stored."""
         return f"{self.info.name}:{conversation_id}"
 
+    def new_conversation_id(self, now: int) -> str:
+        """An id that the agent takes, for a conversation that is moved to it."""
+        return str(uuid.uuid4())
+
+    def place_in(self, transcript: Path, conversation_id: str) -> str:
+        """The place of a conversation's feed, in the file that its writer has found."""
+        return place_of(transcript)
+
+    def subagent_feeds(self, source: Source) -> list[Feed]:
+        """A feed for each sub-agent that is in its parent's file. It is asked of any file, each time that one grows."""
+        return []
+
     def resume_commands(self, conversation_id: str, transcript: Path | None) -> list[list[str]]:
         """The commands to run, in order, to resume the conversation. The last opens the agent."""
-        return [[self.info.name, *self.info.resume_arguments, conversation_id]]
+        return [[self.info.program, *self.info.resume_arguments, conversation_id]]
 
     def acceptable(self, messages: list[Message]) -> list[Message]:
         """The messages to write into a transcript, with a note in place of whatever the agent's model would refuse."""

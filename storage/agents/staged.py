@@ -65,6 +65,7 @@ class StagedTranscript(SpooledItems):
             borrowed=self._borrowed_ids,
             abandoned=reader.tree.abandoned() if self.is_full_read else None,
             settled=reader.settled_count,
+            removed_before=reader.removed_before if self.is_full_read else None,
         )
         # A conversation can be all in records that are not understood yet. Without an id it could not be found again.
         self.is_worth_storing = bool(self.message_ids or (self._has_unknown_records and self.metadata.id))

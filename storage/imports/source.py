@@ -144,6 +144,13 @@ class Source:
             jsontext.check_nesting(value, _NESTING)
         return value
 
+    def line_records(self, number: int, raw: bytes) -> Iterator[Record]:
+        """Read one line again, from the bytes that an earlier `last_line` had."""
+        try:
+            yield Record(number, self.parse(number, raw))
+        except SessiondError:
+            yield from self._read_text_line(number, raw.decode(errors="surrogateescape"))
+
     def _read(
         self, start: tuple[int, int] | None = None, *, is_sample: bool = False, only_unicode: bool = False
     ) -> Iterator[Record]:

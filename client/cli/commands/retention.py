@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ....protocol.results.sessions import Entry
 
 # The start of a random id, long enough that no word or slip is one.
-_ID_PREFIX = r"(session-)?[0-9a-f]{6}[0-9a-f-]*"
+_ID_PREFIX = r"(session-)?[0-9a-f]{6}[0-9a-f-]*|ses_[0-9a-f]{6}[0-9A-Za-z]*"
 _MAX_NAME_IN_ERROR = 100
 _ABOUT_THE_TRASH = (
     "`sessions undelete` brings a session back with its sub-agents, and `sessions delete --purge` erases them."

@@ -27,7 +27,7 @@ from ..selector import session_filter
 from ..timers import Timers
 
 _LARGEST_PAGE = 10_000
-_PLAINLY_AN_ID = re.compile(r"(session-)?[0-9a-f]{6}[0-9a-f-]*")
+_PLAINLY_AN_ID = re.compile(r"(session-)?[0-9a-f]{6}[0-9a-f-]*|ses_[0-9a-f]{6}[0-9A-Za-z]*")
 _MOST_CANDIDATES = 5
 # How many recent sessions a misspelt name is compared with.
 _SUGGESTED_FROM = 200

@@ -502,7 +502,9 @@ def test_openclaws_older_files(app, home):
     assert app.get(TWO)["parentId"] == ONE
 
 
-SAMPLES = "claude-code claude-code-branch codex codex-archived gemini-cli openclaw pi pi-branch".split()
+SAMPLES = (
+    "claude-code claude-code-branch codex codex-archived copilot-cli gemini-cli openclaw opencode pi pi-branch".split()
+)
 
 
 def tally(messages):

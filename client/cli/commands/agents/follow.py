@@ -22,7 +22,7 @@ _AGENT_NAMES = ", ".join(AGENTS)
 
 
 def installed_agents() -> list[Agent]:
-    return [agent for agent in AGENTS.values() if agent.is_installed(os.environ) or shutil.which(agent.name)]
+    return [agent for agent in AGENTS.values() if agent.is_installed(os.environ) or shutil.which(agent.program)]
 
 
 def configure_follow(parser: Parser) -> None:

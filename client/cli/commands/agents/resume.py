@@ -10,7 +10,7 @@ import subprocess
 import sys
 from typing import TYPE_CHECKING, get_args
 
-from .....protocol.agents import AGENTS, Target, agent_named, folder_variables
+from .....protocol.agents import AGENTS, Agent, Target, agent_named, folder_variables
 from .....protocol.errors import NotFound, Unavailable
 from .... import steps
 from ....display.phrases import abbreviate_home, ago, counted, session_label
@@ -59,7 +59,7 @@ def run_resume(options: Options) -> None:
     starts_agent = not (options.print or options.json)
     if starts_agent and options.agent:
         # Before anything is written for an agent that is not there.
-        _find_program(options.agent)
+        _find_program(AGENTS[options.agent])
     daemon = connect()
     entry = pick(daemon) if options.session is None else resolve(daemon, options.session)
     with progress("Getting it ready"):
@@ -76,7 +76,7 @@ def run_resume(options: Options) -> None:
         print_json(resumable)
         return
     commands = resumable["commands"]
-    if commands is None:
+    if commands is None or resumable["agent"] is None:
         _print_last_messages(daemon, resumable["session"])
         return
     own_cwd = daemon.call("session.describe", session=entry["id"])["cwd"]
@@ -85,7 +85,7 @@ def run_resume(options: Options) -> None:
     assert cwd is not None
     _explain_written_file(entry, resumable, cwd, expected_cwd=None if options.cwd else own_cwd)
     if starts_agent:
-        _exec_commands(commands, cwd)
+        _exec_commands(AGENTS[resumable["agent"]], commands, cwd)
     else:
         _print_commands(commands, cwd)
 
@@ -116,11 +116,11 @@ def _explain_written_file(entry: Entry, resumable: Resumable, cwd: str, expected
         print_note(f"`sessions follow {agent.name}` keeps what is said there.")
 
 
-def _find_program(name: str) -> str:
+def _find_program(agent: Agent) -> str:
     """Return the absolute path of an agent's program."""
-    path = shutil.which(name)
+    path = shutil.which(agent.program)
     if not path:
-        raise NotFound(f"{name} is not on PATH; install {AGENTS[name].label}, or add --print to get the command")
+        raise NotFound(f"{agent.program} is not on PATH; install {agent.label}, or add --print to get the command")
     return os.path.abspath(path)
 
 
@@ -137,11 +137,11 @@ def _print_commands(commands: list[list[str]], cwd: str) -> None:
         print_note(f"Its {_missing_folder_message(cwd)}.")
 
 
-def _exec_commands(commands: list[list[str]], cwd: str) -> None:
+def _exec_commands(agent: Agent, commands: list[list[str]], cwd: str) -> None:
     """Run an agent's commands in `cwd`. The last one replaces this process."""
     *setup_commands, command = commands
     # Found before the change of folder, in case PATH has a relative one.
-    program = _find_program(command[0])
+    program = _find_program(agent)
     if not os.path.isdir(cwd):
         raise NotFound(f"its {_missing_folder_message(cwd)}")
     os.chdir(cwd)

@@ -1,20 +1,13 @@
-"""Reading OpenClaw's live SQLite database, without writing to it or making a file beside it.
+"""Reading OpenClaw's live SQLite database.
 
 In its tables, a session is one conversation, and a key names a series of them.
 """
 
 import io
-import os
-import shutil
-import sqlite3
-import tempfile
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import zstandard
 
@@ -24,6 +17,7 @@ from .....protocol.limits import LINE_BYTES
 from .....state.log.events import Bookmark, Cursor
 from ....imports.report import Unreadable
 from ....imports.source import Source
+from ...database import Database, open_database
 from ...feeds import Feed, NeedsFullRead, Position, place_of
 from ...fields import as_object, as_objects, as_text
 from ...reader import Metadata
@@ -45,39 +39,8 @@ FROM ids WHERE id NOT NULL
 @contextmanager
 def open_feeds(source: Source) -> Generator[list[Feed]]:
     """Open the database, and give a feed for each conversation in it, oldest first."""
-    with ExitStack() as stack:
-        try:
-            connection = stack.enter_context(_connect(source))
-        except sqlite3.Error as error:
-            raise Unreadable(f"the database cannot be opened: {error}") from None
-        yield _feeds_of(_Database(source, connection))
-
-
-@contextmanager
-def _connect(source: Source) -> Generator[sqlite3.Connection]:
-    """Connect so as to leave no trace. A plain read-only connection makes -wal and -shm files, and writes to one."""
-    path = source.path.resolve()
-    with ExitStack() as stack:
-        if not os.path.exists(f"{path}-wal"):
-            options = "immutable=1"
-        elif os.path.exists(f"{path}-shm"):
-            options = "mode=ro&readonly_shm=1"
-        else:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=source.scratch))
-            copy = Path(folder, "copy")
-            for suffix in ("", "-wal"):
-                shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
-            path = copy
-            options = "mode=rw"
-        connection = sqlite3.connect(f"file:{quote(os.fsencode(path))}?{options}", uri=True, check_same_thread=False)
-        connection.row_factory = _row_as_dict
-        connection.text_factory = partial(bytes.decode, errors="replace")
-        yield stack.enter_context(closing(connection))
-
-
-def _row_as_dict(cursor: sqlite3.Cursor, row: tuple[Any, ...]) -> Object:
-    columns = (name for name, *_ in cursor.description)
-    return dict(zip(columns, row, strict=True))
+    with open_database(source.path, source.scratch) as database:
+        yield _feeds_of(_Database(source, database))
 
 
 class _Event(NamedTuple):
@@ -89,38 +52,31 @@ class _Event(NamedTuple):
 
 
 class _Database:
-    """An open database of any version of OpenClaw's. Every error of SQLite's becomes `Unreadable`."""
+    """An open database of any version of OpenClaw's."""
 
-    def __init__(self, source: Source, connection: sqlite3.Connection) -> None:
+    def __init__(self, source: Source, database: Database) -> None:
         self.source = source
-        self._connection = connection
-        tables = {row["name"] for row in self._query("SELECT name FROM sqlite_master")}
-        if "transcript_events" not in tables:
-            raise Unreadable("it is a database, but has no transcripts of OpenClaw's")
-
-    def _query(self, sql: str, *values: Any) -> list[Object]:
-        try:
-            return self._connection.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise Unreadable(f"the database cannot be read: {error}") from None
+        self._database = database
+        if "transcript_events" not in database.table_names():
+            raise Unreadable("it is a database, but has no transcripts of OpenClaw's or opencode's")
 
     def table(self, name: str, key_column: str, *columns: str) -> dict[str, Object]:
         """A table's rows by their key, with those of the columns that this version has."""
-        present = {row["name"] for row in self._query("SELECT name FROM pragma_table_info(?)", name)}
+        present = self._database.column_names(name)
         if key_column not in present:
             return {}
         selected = ", ".join(column for column in (key_column, *columns) if column in present)
-        return {as_text(row[key_column]): row for row in self._query(f"SELECT {selected} FROM {name}")}
+        return {as_text(row[key_column]): row for row in self._database.query(f"SELECT {selected} FROM {name}")}
 
     def last_seqs(self) -> list[Object]:
         """A row with `session_id` and the last `seq` for each session that has events."""
-        has_index = self._query("SELECT 1 FROM pragma_index_list('transcript_events')")
-        return self._query(_LAST_SEQS_BY_INDEX if has_index else _LAST_SEQS)
+        has_index = self._database.query("SELECT 1 FROM pragma_index_list('transcript_events')")
+        return self._database.query(_LAST_SEQS_BY_INDEX if has_index else _LAST_SEQS)
 
     def events(self, session_id: str, first_seq: int = 0) -> Iterator[_Event]:
         """Yield a session's events. They are read in pages, so that no long read holds up OpenClaw's checkpoints."""
         sql = "SELECT * FROM transcript_events WHERE session_id = ? AND seq >= ? ORDER BY seq LIMIT ?"
-        while rows := self._query(sql, session_id, first_seq, _PAGE_ROWS):
+        while rows := self._database.query(sql, session_id, first_seq, _PAGE_ROWS):
             for row in rows:
                 seq = row["seq"]
                 if not isinstance(seq, int):
