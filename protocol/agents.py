@@ -149,7 +149,6 @@ _ROWS = (
         label="Copilot CLI",
         default_home=".copilot",
         transcript_folders=("session-state",),
-        resume_arguments=("--resume",),
         home_variables=(HomeVariable("COPILOT_HOME"),),
         is_move_target=True,
         program_name="copilot",

@@ -24,6 +24,7 @@ def _any_agent_pattern() -> str:
 
 
 _ANY_AGENT_PATTERN = _any_agent_pattern()
+_PIECE_PATTERNS = [rf"/(?:{ending})\Z" for spec in SPECS.values() for ending in spec.piece_paths]
 
 
 def _is_transcript_path(agent: str | None, relative: str) -> bool:
@@ -35,6 +36,11 @@ def is_beside_transcripts(path: Path) -> bool:
     """Whether the file lies in an agent's default folder of transcripts, but is not one."""
     found = agent_path_of(path)
     return found is not None and not _is_transcript_path(found.agent, found.relative)
+
+
+def is_piece_of_transcript(path: Path) -> bool:
+    """Whether the file has a part of a conversation that is read through another file."""
+    return any(re.search(pattern, str(path)) for pattern in _PIECE_PATTERNS)
 
 
 def _steps_to_transcripts() -> list[tuple[str, str]]:

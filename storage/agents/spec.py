@@ -48,6 +48,8 @@ class AgentSpec(ABC):
     # These are regexes for the file names that this agent adds to those, and for the ones that it takes out.
     extra_file_names: tuple[str, ...] = ()
     ignored_file_names: tuple[str, ...] = ()
+    # Regexes for how the paths end of the files that its reader opens by itself. An import passes over those.
+    piece_paths: tuple[str, ...] = ()
 
     # Specs are asked in ascending order. Raise it if `recognizes` could accept another agent's transcript.
     detection_order: int = 0

@@ -144,7 +144,7 @@ def _walk(folder: Path, inherited: _Entries, open_source: _SourceFactory, in_exp
 
 def _is_agent_metadata(path: Path) -> bool:
     """Whether this is a file that an agent keeps beside its transcripts, such as OpenClaw's own sessions.json."""
-    if discovery.is_beside_transcripts(path):
+    if discovery.is_beside_transcripts(path) or discovery.is_piece_of_transcript(path):
         return True
     return path.name == _INDEX_NAME and is_agent_index(path)
 

@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from sessiond.state.log.messages import is_prompt, text_of
+from support.mock_model import TITLE
 from support.scratch import eventually
 from support.talk import assistant, calling, chat, result, system, user
 from support.transcripts import put
 
-AGENTS = ["claude", "codex", "gemini", "pi"]
+AGENTS = ["claude", "codex", "gemini", "pi", "opencode", "copilot-cli"]
 # The output is not in the command, so the model can only have it from the result.
 COMMAND, OUTPUT = "Please run expr 6000 + 789", "6789"
 
@@ -41,7 +42,7 @@ def begin(agents, agent, cwd=None):
     agents.ask(agent, COMMAND, cwd=cwd)
     entry = session_that_said(agents.scratch, "It ran.")
     said = spoken(agents.scratch, entry["id"])
-    assert (entry["agent"], entry["title"]) == (agent, COMMAND)
+    assert (entry["agent"], entry["title"]) == (agent, TITLE if agent == "opencode" else COMMAND)
     assert said[:2] + said[3:] == [COMMAND, "Running it.", "It ran."]
     assert OUTPUT in said[2]
     return entry["id"]
@@ -61,14 +62,14 @@ def test_a_conversation_goes_on_in_each_other_agent(agents, first):
         moved = session_that_said(scratch, f"I say {other}.")
         assert (moved["agent"], moved["parentId"]) == (other, original)
         assert spoken(scratch, moved["id"]) == [f"Please say {other}", f"I say {other}."]
-    assert len(scratch.json("list", "--json")) == 4
+    assert len(scratch.json("list", "--json")) == len(AGENTS)
     assert {hit["session"] for hit in scratch.call("search", query=OUTPUT)["hits"]} == {original}
     assert_understood(scratch)
 
 
 def test_a_conversation_is_passed_round_all_of_them(agents):
     scratch, session, said = agents.scratch, begin(agents, "claude"), [COMMAND, OUTPUT]
-    for n, agent in enumerate(["codex", "gemini", "pi", "claude"]):
+    for n, agent in enumerate([*AGENTS[1:], "claude"]):
         sent = agents.go_on(scratch.out("resume", session, "--in", agent, "--print"), f"Please say word{n}")
         assert_in_order(sent, *said, f"Please say word{n}")
         said += [f"Please say word{n}", f"I say word{n}."]
@@ -81,7 +82,10 @@ def test_a_conversation_is_reopened_and_after_its_deletion_written_back(agents, 
     assert_in_order(agents.go_on(scratch.out("resume", session, "--print"), "Please say one"), OUTPUT, "Please say one")
     assert session_that_said(scratch, "I say one.")["id"] == session
     before = spoken(scratch, session)
-    Path(scratch.call("session.describe", session=session)["source"]).unlink()
+    if agent == "opencode":
+        agents.run("opencode", "session", "delete", session)
+    else:
+        Path(scratch.call("session.describe", session=session)["source"]).unlink()
     for word in ("two", "three"):
         sent = agents.go_on(scratch.out("resume", session, "--print"), f"Please say {word}")
         assert_in_order(sent, COMMAND, OUTPUT, "I say one.", f"Please say {word}")
@@ -177,3 +181,80 @@ def test_a_conversation_that_codex_has_archived_is_reopened(agents):
     printed = scratch.out("resume", session, "--print")
     assert_in_order(agents.go_on(printed, "Please say back"), OUTPUT, "Please say back")
     assert session_that_said(scratch, "I say back.")["id"] == session
+
+
+def output_tokens(scratch, session):
+    return scratch.call("session.describe", session=session)["usage"]["output_tokens"]
+
+
+def resuming(agent, session):
+    return ["-s", session] if agent == "opencode" else [f"--resume={session}"]
+
+
+@pytest.mark.parametrize("agent", ["opencode", "copilot-cli"])
+def test_a_sub_agent_a_failed_command_and_a_fork_each_count_once(agents, agent):
+    scratch = agents.scratch
+    agents.send(agent, "Please delegate run cat missing.txt")
+
+    def family():
+        entries = sorted(scratch.call("session.list")["sessions"], key=lambda entry: bool(entry["parentId"]))
+        return [spoken(scratch, entry["id"])[-1:] for entry in entries] == [["It ran."]] * 2 and entries
+
+    parent, child = eventually(family)
+    assert (child["parentId"], spoken(scratch, child["id"])[0]) == (parent["id"], "Please run cat missing.txt")
+    messages = scratch.call("session.read", session=child["id"])["messages"]
+    assert [message["is_error"] for message in messages if message["role"] == "tool"] == [True]
+
+    if agent == "opencode":
+        agents.send(agent, "Please say fork", "-s", parent["id"], "--fork")
+    else:
+        agents.send(
+            agent, "Please say fork", *resuming(agent, agents.copilot_call(parent["id"], "sessions.fork")["sessionId"])
+        )
+    fork = session_that_said(scratch, "I say fork.")
+    assert fork["parentId"] == parent["id"]
+    eventually(lambda: [output_tokens(scratch, entry["id"]) for entry in (parent, child, fork)] == [20, 20, 10])
+    assert len(scratch.call("session.list")["sessions"]) == 3
+    assert_understood(scratch)
+
+
+def test_opencodes_undo_redo_and_compaction_are_followed(agents):
+    scratch, session = agents.scratch, begin(agents, "opencode")
+    before = spoken(scratch, session)
+    agents.send("opencode", "Please say wrong", "-s", session)
+    session_that_said(scratch, "I say wrong.")
+    undone = json.loads(agents.run("opencode", "export", session))["messages"][-2]["info"]["id"]
+    with agents.opencode_server() as post:
+        post(f"/session/{session}/revert", messageID=undone)
+        eventually(lambda: spoken(scratch, session) == before)
+        post(f"/session/{session}/unrevert")
+        eventually(lambda: spoken(scratch, session) == [*before, "Please say wrong", "I say wrong."])
+        # The daemon sees neither this undo nor the deletion that the next prompt makes.
+        scratch.out("unfollow", "opencode")
+        post(f"/session/{session}/revert", messageID=undone)
+        post(f"/session/{session}/message", parts=[{"type": "text", "text": "Please say right"}])
+        post(f"/session/{session}/summarize", providerID="mock", modelID="mock")
+    scratch.out("follow", "opencode")
+    assert spoken(scratch, session) == [*before, "Please say right", "I say right."]
+    assert compactions(scratch, session) == 1
+    assert_understood(scratch)
+
+
+def compactions(scratch, session):
+    lines = scratch.call("session.log", session=session)["lines"]
+    return sum(line.get("type") == "agent_compaction" for line in lines)
+
+
+def test_copilots_rewind_and_compaction_are_followed(agents):
+    scratch, session = agents.scratch, begin(agents, "copilot-cli")
+    before = spoken(scratch, session)
+    agents.send("copilot-cli", "Please say wrong", f"--resume={session}")
+    session_that_said(scratch, "I say wrong.")
+    prompt = scratch.call("session.read", session=session)["messages"][-2]
+    agents.copilot_call(session, "session.history.rewind", eventId=prompt["id"], mode="conversation")
+    eventually(lambda: spoken(scratch, session) == before)
+    agents.send("copilot-cli", "/compact", f"--resume={session}")
+    agents.go_on(scratch.out("resume", session, "--print"), "Please say right")
+    eventually(lambda: spoken(scratch, session) == [*before, "Please say right", "I say right."])
+    assert compactions(scratch, session) == 1
+    assert_understood(scratch)

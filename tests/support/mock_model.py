@@ -1,7 +1,8 @@
-"""A model service on loopback that speaks the four agents' protocols and remembers what it is sent.
+"""A model service on loopback that speaks the agents' protocols and remembers what it is sent.
 
 It answers "say WORD" with "I say WORD.", and "run COMMAND" with a call to the agent's shell. "run ONE, then
-TWO" makes a call for each. What sessiond's hooks quote is no request.
+TWO" makes a call for each. "delegate TASK" starts a sub-agent of opencode's or Copilot CLI's.
+What sessiond's hooks quote is no request.
 """
 
 import itertools
@@ -14,6 +15,8 @@ from sessiond.state.log.messages import strings_in
 
 _IDS = itertools.count(1)
 _INPUT_TOKENS = 100
+# What it answers when opencode asks for one.
+TITLE = "A title by the model"
 _FROM_HOOKS = re.compile(r"(?s)(session_reminder|recent_sessions)(>|&gt;)\n.*?/\1")
 
 
@@ -67,16 +70,32 @@ def _responses(request, input_tokens=_INPUT_TOKENS):
     yield {"type": "response.completed", "response": {"id": name, "usage": usage}}
 
 
+def _delegation(request, task):
+    (tool,) = [tool["function"] for tool in request["tools"] if tool["function"]["name"] == "task"]
+    arguments = {"description": "Help out", "prompt": f"Please {task}"}
+    if "subagent_type" in tool["parameters"]["properties"]:
+        arguments["subagent_type"] = "general"
+    else:
+        arguments |= {"name": "helper", "agent_type": "general-purpose", "mode": "sync"}
+    function = {"name": "task", "arguments": json.dumps(arguments)}
+    return {"index": 0, "id": f"call_{next(_IDS)}", "type": "function", "function": function}
+
+
 def _chat(request, input_tokens=_INPUT_TOKENS):
     text, command = _next_step(request["messages"])
     delta = {"role": "assistant", "content": text}
-    if command:
+    asked = "\n".join(strings_in(request["messages"]))
+    if "Generate a title for this conversation" in asked:
+        delta["content"] = TITLE
+    elif task := re.search(r"(?m)^Please delegate (.+)$", "\n".join(strings_in(request["messages"][-1]))):
+        delta["tool_calls"] = [_delegation(request, task[1])]
+    elif command:
         own = any(tool["function"]["name"] == "count_words" for tool in request.get("tools", ()))
         name, parameter = ("count_words", "text") if own else ("bash", "command")
         function = {"name": name, "arguments": json.dumps({parameter: command})}
         delta["tool_calls"] = [{"index": 0, "id": f"call_{next(_IDS)}", "type": "function", "function": function}]
     yield {"id": "chat", "choices": [{"index": 0, "delta": delta}]}
-    ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}
+    ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if "tool_calls" in delta else "stop"}
     yield {"id": "chat", "choices": [ending], "usage": {"prompt_tokens": input_tokens, "completion_tokens": 10}}
 
 

@@ -1,5 +1,6 @@
 """Small transcripts in the agents' formats."""
 
+import copy
 import json
 import sqlite3
 
@@ -270,3 +271,17 @@ def version_1(records):
         _without(record, "version") if record["type"] == "session" else _without(record, "id", "parentId")
         for record in records
     ]
+
+
+def with_wrong_types(records, chance, count):
+    """A copy of the records in which so many values, at any depth, are of some other type."""
+
+    def slots(value):
+        for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+            yield value, key
+            yield from slots(value[key])
+
+    records = copy.deepcopy(records)
+    for holder, key in chance.sample(list(slots(records)), count):
+        holder[key] = copy.deepcopy(chance.choice([None, 7, "", "x", True, [], {}, [[]], [None, 1], {"a": {}}]))
+    return records

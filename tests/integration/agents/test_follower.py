@@ -31,7 +31,7 @@ from support.transcripts import (
     version_1,
 )
 
-AGENTS = ["claude", "codex", "gemini", "pi", "openclaw"]
+AGENTS = ["claude", "codex", "gemini", "pi", "copilot-cli", "openclaw"]
 
 
 def follow(app, *paths):
@@ -82,7 +82,9 @@ def test_followed_line_by_line_it_comes_to_the_same_as_imported(app, other, home
 
 
 @pytest.mark.one_backend
-@pytest.mark.parametrize("sample", ["claude-code", "claude-code-branch", "codex", "gemini-cli", "pi", "pi-branch"])
+@pytest.mark.parametrize(
+    "sample", ["claude-code", "claude-code-branch", "codex", "copilot-cli", "gemini-cli", "pi", "pi-branch"]
+)
 def test_so_do_real_agents_files(app, other, home, sample):
     folder = shared(f"data/agents/{sample}/home")
     for path in sorted(

@@ -1,6 +1,5 @@
 """Each agent's transcripts, through `session.import`."""
 
-import copy
 import gzip
 import hashlib
 import json
@@ -34,6 +33,7 @@ from support.transcripts import (
     texts,
     tool_result,
     tool_use,
+    with_wrong_types,
 )
 
 LATER = "2026-04-06T07:55:00.000Z"
@@ -101,17 +101,10 @@ def test_however_it_was_saved(app, other, home, agent, saved):
 @pytest.mark.parametrize("agent", EVERY_TRAP)
 @pytest.mark.one_backend
 def test_no_value_of_a_wrong_type_stops_an_import_or_spoils_a_log(app, home, agent):
-    def slots(value):
-        for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-            yield value, key
-            yield from slots(value[key])
-
     chance = random.Random(4)
     for n in range(120):
         records = json.loads(json.dumps(EVERY_TRAP[agent][1]).replace(ONE, f"s{n}").replace(TIME[:4], str(1900 + n)))
-        for holder, key in chance.sample(list(slots(records)), 12):
-            holder[key] = copy.deepcopy(chance.choice([None, 7, "", "x", True, [], {}, [[]], [None, 1], {"a": {}}]))
-        put(home / f"in/{n}.jsonl", records)
+        put(home / f"in/{n}.jsonl", with_wrong_types(records, chance, 12))
     done = app.take_in(home / "in")
     assert len(done["sessions"]) > 100
     before = app.entries()

@@ -29,6 +29,9 @@ class CopilotSpec(AgentSpec):
     def recognizes(self, source: Source, sample: list[Object]) -> bool:
         return any(map(is_copilot_record, sample))
 
+    def resume_commands(self, conversation_id: str, transcript: Path | None) -> list[list[str]]:
+        return [[self.info.program, f"--resume={conversation_id}"]]
+
     def subagent_feeds(self, source: Source) -> list[Feed]:
         if not _may_be_transcript(source.path):
             return []

@@ -27,6 +27,7 @@ class OpencodeSpec(AgentSpec):
     writer = writer
     pattern = rf"(?:[^/]+/)?{_SESSION_FILE}{OPTIONAL_COMPRESSION}"
     extra_file_names = (_DATABASE, _SESSION_FILE)
+    piece_paths = (r"(?:message/ses_[^/]+/msg_|part/msg_[^/]+/prt_)[^/]+\.json",)
 
     def recognizes(self, source: Source, sample: list[Object]) -> bool:
         if not sample:

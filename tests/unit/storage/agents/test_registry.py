@@ -52,8 +52,8 @@ def spec_of(path):
 def test_each_row_has_a_folder_a_package_and_a_spec():
     folders = {path.parent.name for path in (ROOT / BUILTIN).glob("*/*.py")}
     packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    assert folders == set(AGENTS)
-    assert {f"sessiond.storage.agents.builtin.{name}" for name in AGENTS} <= set(packages)
+    assert folders == {name.replace("-", "_") for name in AGENTS}
+    assert {f"sessiond.storage.agents.builtin.{name}" for name in folders} <= set(packages)
     assert {name: spec.info for name, spec in SPECS.items()} == AGENTS
 
 
@@ -76,27 +76,30 @@ def test_a_spec_claims_nothing_that_is_not_a_transcript(home, name):
 @pytest.mark.parametrize("name", SPECS)
 def test_the_last_resume_command_opens_the_conversation_in_the_agent(name):
     *_, command = SPECS[name].resume_commands(ONE, None)
-    assert command[0] == name
-    assert ONE in command
+    assert command[0] == AGENTS[name].program
+    assert command[-1].endswith(ONE)
 
 
 @pytest.mark.parametrize("name", WITH_WRITER)
 def test_what_a_writer_writes_is_found_recognized_and_read_back(home, name):
     spec = SPECS[name]
     environ = {"HOME": str(home)}
-    conversation = Conversation(ONE, "/work/shop", "Shop", times.parse_time(TIME), MESSAGES)
-    assert spec.writer.find_transcript(environ, ONE, "/work/shop") is None
+    now = times.parse_time(TIME)
+    conversation = Conversation(spec.new_conversation_id(now), "/work/shop", "Shop", now, MESSAGES)
+    assert spec.writer.find_transcript(environ, conversation.id, "/work/shop") is None
 
     path = spec.writer.destination(environ, conversation)
     with closing(Draft(path, spec.writer.records(environ, conversation))) as draft:
         draft.publish()
 
-    assert spec.writer.find_transcript(environ, ONE, "/work/shop") == path
+    # An agent finds the file by itself, or else a command hands it over.
+    is_handed_over = str(path) in spec.resume_commands(conversation.id, path)[0]
+    assert spec.writer.find_transcript(environ, conversation.id, "/work/shop") == (None if is_handed_over else path)
     assert [found for folder in spec.info.folders(environ) for found in Root(folder, name).files()] == [path]
     assert list(Root(home).files()) == [path]
     assert spec_of(path) is spec
     with closing(StagedTranscript(spec, FileFeed(source_of(path)))) as staged:
-        assert (staged.source_ids[0], staged.metadata.cwd) == (spec.source_id(ONE), "/work/shop")
+        assert (staged.source_ids[0], staged.metadata.cwd) == (spec.source_id(conversation.id), "/work/shop")
         read_back = [(item["role"], text_of(item)) for item in staged.items() if "role" in item]
     assert read_back == [(message["role"], message["content"]) for message in MESSAGES]
 
