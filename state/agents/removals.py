@@ -18,17 +18,32 @@ class Removals:
         self._transcript_ids = transcript_ids
         self._removed_before = parse_time(removed_before) if removed_before else None
         self.seqs: set[int] = set()
+        # The other messages that it lacks. Whether they were taken back shows when it goes on.
+        self.undecided_seqs: set[int] = set()
         # Of the messages that we wrote into the transcript, which may be from the log of another session.
         self.written_ids: set[str] = set()
 
-    def covers(self, line: Object | Message) -> bool:
+    def note_lacking(self, seq: int, message: Message) -> None:
+        if self._covers(message):
+            self.seqs.add(seq)
+        elif self._removed_before is not None:
+            self.undecided_seqs.add(seq)
+
+    def note_present(self, seq: int) -> None:
+        """The transcript has the message after all, under another id."""
+        self.seqs.discard(seq)
+        self.undecided_seqs.discard(seq)
+
+    def start_again(self, line: Object, written: WrittenOut) -> None:
+        """Go by a transcript that we wrote. What we left out of it was not taken back."""
+        lacking = {name: seq for name, seq in written.messages.items() if name not in self._transcript_ids}
+        is_covered = self._covers(line)
+        self.written_ids = set(lacking) if is_covered else set()
+        self.seqs = set(filter(None, lacking.values())) if is_covered else set()
+        self.undecided_seqs = set() if is_covered or self._removed_before is None else set(lacking.values())
+
+    def _covers(self, line: Object | Message) -> bool:
         """Whether the line is old enough that the transcript would have it, had it not been taken back."""
         if self._removed_before is None or "timestamp" not in line:
             return False
         return parse_time(line["timestamp"]) < self._removed_before
-
-    def start_again(self, line: Object, written: WrittenOut) -> None:
-        """Go by a transcript that we wrote. What we left out of it was not taken back."""
-        lacking = {message_id for message_id in written.messages if message_id not in self._transcript_ids}
-        self.written_ids = lacking if self.covers(line) else set()
-        self.seqs = {seq for message_id in self.written_ids if (seq := written.messages[message_id])}

@@ -104,10 +104,8 @@ class Reconciler:
                 self._by_id[message_id] = stored
             else:
                 self._unmatched[match_key(line)].append(stored)
-                if self._removals.covers(line):
-                    self._removals.seqs.add(seq)
-                else:
-                    self._log_has_more = True
+                self._removals.note_lacking(seq, line)
+                self._log_has_more |= seq not in self._removals.seqs
         elif line["type"] in events.TRANSCRIPT_EVENTS:
             stored = _Stored(seq=0, known_at=line["seq"], digest=None)
             self._unmatched[content_digest(line)].append(stored)
@@ -126,6 +124,10 @@ class Reconciler:
     def is_stale(self) -> bool:
         """Whether the transcript has less than the log and nothing new, and so may not rewind or restore anything."""
         return self._log_has_more and not (self.added or self._has_grown)
+
+    def awaits_next_prompt(self, session: Session) -> bool:
+        """Whether the transcript has lost its last messages, and only its next prompt will show if that is a rewind."""
+        return not all(map(session.is_abandoned, self._removals.undecided_seqs))
 
     def reconcile(self, change: Change, items: Iterable[Object], parents: Collection[str]) -> Iterator[None]:
         """Record in `change` what the items add, amend, take back and restore.
@@ -188,7 +190,7 @@ class Reconciler:
             seq = self._add(change, message)
         elif stored.seq:
             seq = stored.seq
-            self._removals.seqs.discard(seq)
+            self._removals.note_present(seq)
             message = self._update(change, stored, message)
         else:
             # The log has no message to amend or to take back.

@@ -61,6 +61,9 @@ def record_cursor(change: Change, staged: StagedTranscript, reconciler: Reconcil
     """Record how far the feed has been read, and from which seq the next reading is to be compared."""
     after = change.session.last_seq if reconciler.compare_after is None else reconciler.compare_after
     bookmark = staged.bookmark and replace(staged.bookmark, after=after)
+    if reconciler.awaits_next_prompt(change.session):
+        # Only a read from the start can tell.
+        bookmark = None
     change.record(events.Cursor(staged.feed.place, staged.feed.stamp, bookmark, staged.spec.reader_version))
 
 

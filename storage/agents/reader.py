@@ -9,7 +9,7 @@ A subclass implements `read_record`, which is called for each record in order. I
 - Call `set_bookmark(self.feed.position())` before a record at which a later read could begin. This is optional:
   without it, a followed transcript is read from its start each time that it grows.
 - If the agent can rewind, call `tree.begin_turn()` for each turn, and move `tree.tip` at a rewind. If a rewind
-  removes the records, set `removed_before`.
+  removes the records, call `note_gone_on` at each prompt.
 
 The next read begins at the last bookmark. So a reply that is still being written is simply read again, whole, and no
 reader keeps anything between reads but `state`. A read from a bookmark does not see the header. If it meets a record
@@ -93,11 +93,13 @@ class Reader(ABC):
         self.bookmark: Bookmark | None = None
         # The number of items before the bookmark.
         self.settled_count = 0
-        # The time of the last rewind that may have removed records. An earlier message that is missing was taken back.
+        # A message from before this time that the transcript lacks was taken back. See `note_gone_on`.
         self.removed_before: str | None = None
         # The number of the line that is being read.
         self.line = 0
         self._start = start
+        self._problems_before = self._problem_count()
+        self._gone_on_at: str | None = None
         self._has_messages = start is not None
         # The items that have yet to be yielded: those before the bookmark, and those that can still change.
         self._settled_items: list[Object] = []
@@ -123,6 +125,9 @@ class Reader(ABC):
                 yield from self._validated(self._settled_items)
                 self._settled_items = []
         self.finish()
+        # A record that cannot be read leaves a gap too.
+        if self._gone_on_at and self._problem_count() == self._problems_before:
+            self.removed_before = self._gone_on_at
         yield from self._validated(self._settled_items + self._open_items)
 
     def _validated(self, items: list[Object]) -> Iterator[Object]:
@@ -155,6 +160,14 @@ class Reader(ABC):
             self.bookmark = None
         else:
             self.bookmark = Bookmark(position.offset, position.line, position.fingerprint, dict(self.state))
+
+    def note_gone_on(self) -> None:
+        """Declare that the conversation went on at the time last noted, so that a gap before that is a rewind."""
+        self._gone_on_at = self.state.get("time")
+
+    def _problem_count(self) -> int:
+        source = self.feed.source
+        return source.report.problem_counts[source.name]
 
     def note_time(self, record: Object, field_name: str = "timestamp") -> None:
         """Give the record's time, if it has one, to all that is added from here on."""

@@ -252,9 +252,8 @@ def test_copilots_rewind_and_compaction_are_followed(agents):
     session_that_said(scratch, "I say wrong.")
     prompt = scratch.call("session.read", session=session)["messages"][-2]
     agents.copilot_call(session, "session.history.rewind", eventId=prompt["id"], mode="conversation")
-    eventually(lambda: spoken(scratch, session) == before)
     agents.send("copilot-cli", "/compact", f"--resume={session}")
-    agents.go_on(scratch.out("resume", session, "--print"), "Please say right")
+    agents.send("copilot-cli", "Please say right", f"--resume={session}")
     eventually(lambda: spoken(scratch, session) == [*before, "Please say right", "I say right."])
     assert compactions(scratch, session) == 1
     assert_understood(scratch)

@@ -246,6 +246,46 @@ def test_a_rewind_takes_back_what_it_removed_and_an_old_copy_undoes_nothing(app,
     assert app.call("session.resume", session=ONE)["written"] is None
 
 
+def test_a_rewind_that_left_no_notice_shows_with_the_next_prompt(app, home):
+    kept = [start(), *turn(1, "First", "Yes")]
+    path = put(path_of(home), kept + turn(3, "Second", "Wrong"))
+    catch_up(app)
+    replace(path, kept)
+    catch_up(app)
+    put(path, [event("session.resume", 5)], "a")
+    catch_up(app)
+    put(path, [prompt(6, "Right")], "a")
+    assert (said(app, ONE), abandoned(app, ONE)) == (["First", "Yes", "Right"], ["Second", "Wrong"])
+    assert "bookmark" in events(app, ONE, "cursor")[-1]
+
+
+def test_a_line_that_is_damaged_in_a_copy_is_not_taken_for_a_rewind(app, home):
+    text = jsonl([start(), *turn(1, "First", "Yes"), prompt(3, "Second")])
+    app.take_in(put(home / "whole.jsonl", text))
+    assert app.take_in(put(home / "damaged.jsonl", text.replace('"Yes"', '"Ye')))["problems"]
+    assert texts(app.read(ONE)) == ["First", "Yes", "Second"]
+
+
+def test_its_branches_files_and_commits_are_known(app, home):
+    command = "git commit -m Tax"
+    create = {"toolCallId": "c", "name": "create", "arguments": {"path": "/work/shop/tax.py"}}
+    patch = {"toolCallId": "p", "name": "apply_patch", "arguments": "*** Begin Patch\n*** Add File: a.py\n+x"}
+    work = [
+        event("assistant.message", 20, toolRequests=[create, patch]),
+        result(21, "c", "Created"),
+        result(22, "p", "Done"),
+    ]
+    work += [*reply(23, "", command), result(24, command, "[fix/tax 3f9a1c2] Tax")]
+    resumed = event("session.resume", 0, context={"cwd": "/work/shop", "branch": "spike"})
+    moved = event("session.context_changed", 10, cwd="/work/shop", branch="fix/tax")
+    app.take_in(put(path_of(home), [start(branch="main"), resumed, *DELEGATION, moved, *work]))
+    found = app.call("session.footprint", session=ONE)
+    assert sorted(found["branches"]) == ["fix/tax", "main", "spike"]
+    assert sorted(file["path"] for file in found["files"]) == ["/work/shop/a.py", "/work/shop/tax.py"]
+    assert [commit["hash"] for commit in found["commits"]] == ["3f9a1c2"]
+    assert (app.get(ONE)["branch"], app.get(HELPER)["branch"]) == ("fix/tax", "spike")
+
+
 def test_a_file_that_is_only_cut_short_takes_nothing_back(app, home):
     records = [start(), *turn(1, "First", "Yes"), *turn(3, "Second", "Too")]
     put(path_of(home), records)

@@ -220,6 +220,29 @@ def test_an_undo_that_was_not_seen_shows_by_the_gap_before_the_next_prompt(app, 
     assert (said(app, MAIN), abandoned(app, MAIN)) == (["First", "Yes", "Right"], ["Wrong"])
 
 
+def test_a_deletion_that_is_seen_before_the_prompt_that_made_it_is_an_undo_all_the_same(app, database):
+    taken(app, database, *FIRST, *turn(3, "Second", "Wrong"))
+    database.delete_from(MAIN, 3)
+    catch_up(app)
+    database.put(MAIN, prompt(5, "Right"))
+    assert said(app, MAIN) == ["First", "Yes", "Right"]
+
+
+def test_its_files_and_commits_are_known_also_when_they_come_row_by_row(app, database):
+    def work(status):
+        edit = tool("e", status, input={"filePath": "/work/shop/tax.py"}, output="Edited") | {"tool": "edit"}
+        commit = tool("git commit -m Tax", status, output="[fix/tax 3f9a1c2] Tax", metadata={"exit": 0})
+        return reply(2, "Working", edit, commit, is_finished=status == "completed")
+
+    database.begin(MAIN, prompt(1, "Fix the tax"))
+    for status in ("pending", "running", "completed"):
+        database.put(MAIN, work(status))
+        catch_up(app)
+        found = app.call("session.footprint", session=MAIN)
+    assert [file["path"] for file in found["files"]] == ["/work/shop/tax.py"]
+    assert ([commit["hash"] for commit in found["commits"]], found["branches"]) == (["3f9a1c2"], ["fix/tax"])
+
+
 def test_an_old_copy_and_a_deletion_take_nothing_back(app, database, home):
     taken(app, database, *FIRST, *turn(3, "Second", "Too"))
     export = {"info": session_info(title="Older"), "messages": FIRST}

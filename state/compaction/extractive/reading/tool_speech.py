@@ -18,8 +18,9 @@ _PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode")
 _SUBAGENT_TOOLS = ("Task", "Agent")
 _REFUSAL = re.compile(
     r"(?:The user doesn't want to (?:proceed with this tool use|take this action)"
-    r"|Permission for this tool use was denied\. The tool use was rejected)"
-    r"(?:[^\n]*?(?:[Tt]he user said|reason for the rejection):(?P<words>.*))?",
+    r"|Permission for this tool use was denied\. The tool use was rejected"
+    r"|The user rejected (?:permission to use this specific|this) tool call)"
+    r"(?:[^\n]*?(?:[Tt]he user said|reason for the rejection|(?:following|User) feedback):(?P<words>.*))?",
     re.DOTALL,
 )
 _PLAN_REFUSAL = re.compile(r"Plan rejected\.(?: User feedback:(?P<words>.*))?", re.DOTALL)

@@ -12,7 +12,7 @@ from ...fields import as_object, as_objects, as_text
 from ...parts import UserInput, content_of, is_blank, text_part
 from ...reader import Reader
 from .pictures import Pictures, without_pictures
-from .record_types import EVENT_TYPES, forked_from, is_bookkeeping, subagent_of
+from .record_types import EVENT_TYPES, context_in, forked_from, is_bookkeeping, subagent_of
 from .subagents import SubagentFeed
 from .usage import growth_of_totals, note_counted, usage_in
 from .workspace import read_workspace
@@ -55,10 +55,8 @@ class CopilotReader(Reader):
         match kind:
             case "session.start":
                 self._read_start(data)
-            case "session.resume":
-                self._read_context(as_object(data.get("context")))
-            case "session.context_changed":
-                self._read_context(data)
+            case "session.resume" | "session.context_changed":
+                self._read_context(context_in(record))
             case "session.model_change":
                 self.state["model"] = as_text(data.get("newModel"))
             case "session.info":
@@ -88,12 +86,15 @@ class CopilotReader(Reader):
         if self.metadata.id or not self.is_full_read:
             return
         self.metadata.id = as_text(data.get("sessionId"))
-        self.metadata.cwd = as_text(as_object(data.get("context")).get("cwd"))
+        context = as_object(data.get("context"))
+        self.metadata.cwd = as_text(context.get("cwd"))
+        self.metadata.note_branch(as_text(context.get("branch")))
         self.state["model"] = as_text(data.get("selectedModel"))
         self.state["started_at"] = self.state.get("time")
 
     def _read_context(self, context: Object) -> None:
         self.metadata.later_cwd = as_text(context.get("cwd")) or self.metadata.later_cwd
+        self.metadata.note_branch(as_text(context.get("branch")))
 
     def _read_notice(self, data: Object, record: Object) -> None:
         if parent_id := forked_from(record):
@@ -102,11 +103,16 @@ class CopilotReader(Reader):
             self.metadata.set_parent(parent_id, "fork")
         elif data.get("infoType") == "rewind":
             self.require_full_read()
+            self.note_gone_on()
+            # This one is sure, also in a file that has a bad line.
             self.removed_before = self.state.get("time")
         self.add_event(SourceRecord(record))
 
     def _read_prompt(self, record_id: str, data: Object) -> None:
         self._add_unclaimed_usage()
+        if not self._is_subagent:
+            # A rewind leaves a notice only if it was made in the terminal.
+            self.note_gone_on()
         attachments = as_objects(data.get("attachments"))
         parts = [text_part(as_text(data.get("content"))), *self._pictures.parts_for(attachments)]
         if all(map(is_blank, parts)) and not attachments:

@@ -86,6 +86,14 @@ def subagent_of(record: Object) -> str:
     return as_text(record.get("agentId")) or as_text(as_object(record.get("data")).get("parentToolCallId"))
 
 
+def context_in(record: Object) -> Object:
+    """The `cwd` and the `branch` that the record says the conversation works in from now on, if it says so."""
+    data = as_object(record.get("data"))
+    if record.get("type") == "session.context_changed":
+        return data
+    return as_object(data.get("context")) if record.get("type") in ("session.start", "session.resume") else {}
+
+
 def forked_from(record: Object) -> str | None:
     """The parent's id, if this is the notice that follows a fork's copy of its parent's records."""
     data = as_object(record.get("data"))

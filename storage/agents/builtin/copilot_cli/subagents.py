@@ -19,7 +19,7 @@ from ....imports.source import RawLine, Source
 from ...feeds import Feed, FileFeed, NeedsFullRead, Position, place_of
 from ...fields import as_object, as_text
 from ...reader import Metadata
-from .record_types import forked_from, subagent_of
+from .record_types import context_in, forked_from, subagent_of
 from .workspace import id_beside
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -38,6 +38,9 @@ class _Line(NamedTuple):
 class _Subagent:
     """What a survey has found of one sub-agent."""
 
+    # Where its parent worked when it began.
+    cwd: str
+    branch: str
     lines: list[_Line] = field(default_factory=list[_Line])
     # Of its records' ids.
     checksum: int = 0
@@ -53,7 +56,7 @@ class _Survey:
 
     def __init__(self) -> None:
         self.conversation_id = ""
-        self.cwd = ""
+        self._context: Object = {}
         self.subagents: dict[str, _Subagent] = {}
         # Those since the last notice of a fork.
         self._recent: list[_Subagent] = []
@@ -86,7 +89,9 @@ class _Survey:
             self._note_subagent(key, record, line)
         elif record.get("type") == "session.start" and not self.conversation_id:
             self.conversation_id = as_text(data.get("sessionId"))
-            self.cwd = as_text(as_object(data.get("context")).get("cwd"))
+            self._context = context_in(record)
+        elif context := context_in(record):
+            self._context = context
         elif parent_id := forked_from(record):
             for subagent in self._recent:
                 subagent.original_conversation = parent_id
@@ -94,7 +99,7 @@ class _Survey:
 
     def _note_subagent(self, key: str, record: Object, line: _Line) -> None:
         if key not in self.subagents:
-            self.subagents[key] = _Subagent()
+            self.subagents[key] = _Subagent(as_text(self._context.get("cwd")), as_text(self._context.get("branch")))
             self._recent.append(self.subagents[key])
         subagent = self.subagents[key]
         subagent.lines.append(line)
@@ -107,7 +112,8 @@ class _Survey:
     def metadata_of(self, key: str) -> Metadata:
         subagent = self.subagents[key]
         conversation_id = subagent.original_conversation or self.conversation_id
-        metadata = Metadata(id=_unique_id(key, conversation_id), cwd=self.cwd, title=subagent.title)
+        metadata = Metadata(id=_unique_id(key, conversation_id), cwd=subagent.cwd, title=subagent.title)
+        metadata.note_branch(subagent.branch)
         if subagent.spawner != key and subagent.spawner in self.subagents:
             metadata.set_parent(_unique_id(subagent.spawner, conversation_id), "subagent")
         elif conversation_id:

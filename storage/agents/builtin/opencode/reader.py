@@ -109,7 +109,7 @@ class OpencodeReader(Reader):
 
     def _read_prompt(self, message_id: str, parts: list[Object]) -> None:
         # The prompt after an undo deletes what was undone.
-        self.removed_before = self.state.get("time")
+        self.note_gone_on()
         for part in parts:
             if part.get("type") == "compaction":
                 self.state["may_repeat_prompt"] = bool(part.get("overflow"))

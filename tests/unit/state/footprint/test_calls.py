@@ -53,6 +53,15 @@ PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n*** Add File
         ("shell", {"command": ["bash", "-lc", f"apply_patch <<'EOF'\n{PATCH}\nEOF"]}, ["a.py", "b.py", "c d.py"]),
         ("shell", {"command": ["bash", "-lc", "touch a.py"], "workdir": "/shop/src"}, ["src/a.py"]),
         ("exec_command", {"cmd": "rm dispatch.py"}, ["dispatch.py"]),
+        # opencode's, and then Copilot CLI's.
+        ("edit", {"filePath": "/shop/a.py", "oldString": "a", "newString": "b"}, ["a.py"]),
+        ("write", {"filePath": "/shop/a.py", "content": "b"}, ["a.py"]),
+        ("apply_patch", {"patchText": PATCH}, ["a.py", "b.py", "c d.py"]),
+        ("bash", {"command": "touch a.py", "workdir": "/shop/src"}, ["src/a.py"]),
+        ("read", {"filePath": "/shop/a.py"}, []),
+        ("create", {"path": "/shop/a.py", "file_text": "b"}, ["a.py"]),
+        ("edit", {"path": "/shop/a.py", "old_str": "a", "new_str": "b"}, ["a.py"]),
+        ("view", {"path": "/shop/a.py"}, []),
         ("Read", {"file_path": "/shop/a.py"}, []),
         ("Grep", {"path": "/shop/a.py", "pattern": "x"}, []),
         ("str_replace_editor", {"command": "view", "path": "a.py"}, []),
@@ -60,6 +69,18 @@ PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n*** Add File
 )
 def test_a_tool_changes_the_files_that_it_names(name, arguments, files):
     assert files_of(calling("c", name=name, **arguments), result("c")) == files
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "The user rejected permission to use this specific tool call with the following feedback: keep it",
+        "The user rejected this tool call.",
+    ],
+)
+def test_a_command_that_was_refused_in_opencode_or_copilot_cli_changes_nothing(refusal):
+    assert files_of(*running("rm a.py", refusal, is_error=True)) == []
+    assert files_of(*running("rm a.py; false", is_error=True)) == ["a.py"]
 
 
 def test_an_edit_counts_only_once_it_has_succeeded():
