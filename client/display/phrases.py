@@ -105,6 +105,9 @@ def session_title(entry: Entry, otherwise: str) -> str:
     Those have their parent's title. A fork of ours says so in its own.
     """
     prefix = _RELATION_PREFIXES.get(entry.get("relation"), "") if entry["agent"] else ""
+    if entry.get("relation") == "fork" and re.search(r" \(fork(?: #\d+)?\)$", entry["title"] or ""):
+        # Its agent has said so.
+        prefix = ""
     return prefix + (entry["title"] or otherwise)
 
 

@@ -810,7 +810,7 @@ export interface FolderPage {
 /** Follow agents' transcripts from now on, and reply when what is there has been taken in, and is searchable. */
 export interface FollowParams {
   /** Each in its usual folders. */
-  agents?: ("claude" | "codex" | "gemini" | "openclaw" | "pi")[];
+  agents?: ("claude" | "codex" | "copilot-cli" | "gemini" | "openclaw" | "opencode" | "pi")[];
   /** Other folders or files, absolute. They need not exist yet. */
   paths?: string[];
   /** `HOME`, and the variables that move agents' folders. The default is the daemon's. */
@@ -997,7 +997,7 @@ export interface Hits {
 /** Take in what is new in a followed transcript, and give what its agent is to be [told](hooks.md) now. */
 export interface HookContextParams {
   /** The one that asks. */
-  agent: "claude" | "codex" | "gemini" | "openclaw" | "pi";
+  agent: "claude" | "codex" | "copilot-cli" | "gemini" | "openclaw" | "opencode" | "pi";
   /** `prompt` and `tool` are for an agent that tells of no compaction, which is then found in the transcript. */
   occasion: "compacted" | "compacting" | "prompt" | "resume" | "start" | "tool";
   /** The conversation's file, absolute. It need not exist yet. */
@@ -1774,7 +1774,7 @@ export interface ResumeParams {
   /** An id or a key. */
   session: string;
   /** Move it to this agent, as a new session. */
-  agent?: "claude" | "codex" | "gemini" | "pi" | null;
+  agent?: "claude" | "codex" | "copilot-cli" | "gemini" | "opencode" | "pi" | null;
   /** In tokens, for a file that is written. The default is half of `context_window`. */
   budget?: number | null;
   /** The folder to work in, in place of the session's. */
@@ -2195,7 +2195,7 @@ export interface UndeleteParams {
 /** Stop following. The sessions stay. */
 export interface UnfollowParams {
   /** All the folders of each. */
-  agents?: ("claude" | "codex" | "gemini" | "openclaw" | "pi")[];
+  agents?: ("claude" | "codex" | "copilot-cli" | "gemini" | "openclaw" | "opencode" | "pi")[];
   /** All that is followed at or under each. */
   paths?: string[];
 }

@@ -321,6 +321,15 @@ def test_a_copy_is_known_by_its_tables_and_a_bad_row_costs_only_itself(app, data
     assert texts(app.read(MAIN)) == ["First", "Second", "Too"]
 
 
+def test_two_exports_in_one_file_are_not_mixed_up(app, home):
+    exports = [
+        {"info": session_info(), "messages": FIRST},
+        {"info": session_info(OTHER), "messages": turn(5, "A", "B")},
+    ]
+    (problem,) = app.take_in(put(home / "both.jsonl", exports))["problems"]
+    assert (problem["line"], texts(app.read(MAIN))) == (2, ["First", "Yes"])
+
+
 def test_a_database_without_its_tables_says_so(app, database):
     database.connection.execute("DROP TABLE part")
     (problem,) = app.take_in(database.path)["problems"]

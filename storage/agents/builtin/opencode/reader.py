@@ -51,15 +51,14 @@ class OpencodeReader(Reader):
     def read_record(self, record: Object) -> None:
         if "messages" not in record:
             self._read_message(record)
-            return
-        self._read_session(as_object(record.get("info")))
-        for message in as_objects(record["messages"]):
-            self._read_message(message)
+        elif self.metadata.id:
+            self.feed.source.problem(self.line, "not imported: it is a second conversation; give it a file of its own")
+        else:
+            self._read_session(as_object(record.get("info")))
+            for message in as_objects(record["messages"]):
+                self._read_message(message)
 
     def _read_session(self, info: Object) -> None:
-        if self.metadata.id:
-            self.feed.source.problem(self.line, "it has a second conversation, which is read as part of the first")
-            return
         self.note_time(as_object(info.get("time")), "created")
         self.metadata.id = as_text(info.get("id"))
         self.metadata.later_cwd = self.metadata.cwd = as_text(info.get("directory"))
@@ -100,6 +99,7 @@ class OpencodeReader(Reader):
         return self.feed.position() if isinstance(self.feed, DatabaseFeed) else None
 
     def _begin_turn(self, opencode_id: str) -> None:
+        """Give the message a turn, and note where the undone ones begin."""
         is_after_undone = self._undone_id in self.tree.turns
         is_undone = is_after_undone or (opencode_id == self._undone_id and not self._keeps_undone_message)
         if self._undone_id and is_undone and self._last_live_turn is None:
