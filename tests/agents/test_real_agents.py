@@ -53,6 +53,7 @@ def assert_understood(scratch):
     assert (status["unknown_records"], status["problems"]) == ([], [])
 
 
+@pytest.mark.timeout(400)
 @pytest.mark.parametrize("first", AGENTS)
 def test_a_conversation_goes_on_in_each_other_agent(agents, first):
     scratch, original = agents.scratch, begin(agents, first)

@@ -14,6 +14,7 @@ def test_opencodes_sessions_are_listed_and_named_by_short_ids(scratch):
     with closing(database.connection):
         database.begin(MAIN, *turn(1, "Fix the cart", "Fixed"))
         database.begin(OTHER, *turn(1, "Fix the cart", "Fixed"), second=10, title="Shop (fork #1)")
+    scratch.start()
     assert "opencode.db: 2 sessions" in scratch.out("follow", "opencode")
     titles = [line.split("\t")[-1] for line in scratch.out("list", "--agent", "opencode").splitlines()]
     assert sorted(titles) == ["Shop", "Shop (fork #1)"]
@@ -25,6 +26,7 @@ def test_opencodes_sessions_are_listed_and_named_by_short_ids(scratch):
 
 def test_copilot_cli_goes_by_its_programs_name_too_and_that_program_is_started(scratch):
     put(copilot.path_of(scratch.home), [copilot.start(cwd=str(scratch.home)), copilot.prompt(1, "Fix the cart")])
+    scratch.start()
     assert "Following Copilot CLI" in scratch.out("follow", "copilot")
     assert [entry["id"] for entry in scratch.json("list", "--agent", "copilot-cli", "--json")] == [ONE]
     program = put(scratch.home / "bin/copilot", '#!/bin/sh\necho "started with $*"\n')
