@@ -62,6 +62,7 @@ def test_a_conversation_goes_on_in_each_other_agent(agents, first):
         assert_in_order(sent, COMMAND, "Running it.", "expr 6000", OUTPUT, "It ran.", f"Please say {other}")
         moved = session_that_said(scratch, f"I say {other}.")
         assert (moved["agent"], moved["parentId"]) == (other, original)
+        assert moved["title"] == scratch.call("session.get", session=original)["title"]
         assert spoken(scratch, moved["id"]) == [f"Please say {other}", f"I say {other}."]
     assert len(scratch.json("list", "--json")) == len(AGENTS)
     assert {hit["session"] for hit in scratch.call("search", query=OUTPUT)["hits"]} == {original}

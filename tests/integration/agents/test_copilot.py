@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -335,6 +336,19 @@ def test_it_is_reopened_and_once_lost_written_back_as_the_same_session(app, othe
     assert (texts(other.read(ONE)), other.read(ONE)[-1]["is_error"]) == (["Look", "Looking", "no"], True)
     put(path, turn(10, "More", "Yes"), "a")
     assert said(app, ONE) == ["Look", "Looking", "no", "More", "Yes"]
+
+
+def test_its_title_is_written_back_too_but_over_no_file(app, other, home):
+    title = "Shop: 'a' # 发布日"
+    workspace = put(path_of(home).with_name("workspace.yaml"), original := f"name: {json.dumps(title)}\n")
+    put(path_of(home), [start(), *turn(1, "Fix the cart", "Fixed")])
+    catch_up(app)
+    path_of(home).unlink()
+    app.call("session.resume", session=ONE)
+    assert workspace.read_text() == original
+    shutil.rmtree(workspace.parent)
+    other.take_in(app.call("session.resume", session=ONE)["path"])
+    assert other.get(ONE)["title"] == title
 
 
 def rewind_last_turn(path):

@@ -1,14 +1,18 @@
-"""What the files around a transcript of Copilot CLI's say of it.
+"""The file beside a transcript of Copilot CLI's, which has the conversation's title.
 
 session-state/<id>/events.jsonl, with workspace.yaml beside it
 session-state/<id>.jsonl, in older versions
 """
 
+import os
 from pathlib import Path
 
 from .....protocol.jsontext import Object
+from .....protocol.locations import make_private_folder
+from ....log import durable
 from ...feeds import open_regular
 from ...fields import as_object, as_text
+from ...writer import Conversation, js_time
 
 EVENTS_FILE = "events.jsonl"
 WORKSPACE_FILE = "workspace.yaml"
@@ -32,3 +36,25 @@ def read_workspace(transcript: Path) -> Object:
 def id_beside(transcript: Path) -> str:
     """The conversation's id, for a transcript that has lost its first line."""
     return as_text(read_workspace(transcript).get("id"))
+
+
+def make_workspace(folder: Path, conversation: Conversation) -> None:
+    """Give the conversation its title, unless the file is there. Copilot CLI would name it after the next prompt."""
+    path = folder / WORKSPACE_FILE
+    if not conversation.title or os.path.lexists(path):
+        return
+    import yaml
+
+    now = js_time(conversation.now)
+    fields = {
+        "id": conversation.id,
+        "cwd": conversation.cwd,
+        "name": conversation.title,
+        "user_named": False,
+        "summary_count": 0,
+        "created_at": now,
+        "updated_at": now,
+    }
+    make_private_folder(folder)
+    with durable.replacing(path) as file:
+        file.write(yaml.safe_dump(fields, encoding="utf-8", allow_unicode=True, sort_keys=False))

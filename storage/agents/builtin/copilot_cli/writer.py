@@ -8,7 +8,7 @@ from .....protocol.agents import AGENTS
 from .....protocol.jsontext import Object
 from .....state.log.messages import Message, text_of
 from ...writer import Conversation, arguments_of, images_in, instant_of, js_time
-from .workspace import EVENTS_FILE
+from .workspace import EVENTS_FILE, make_workspace
 
 # The version whose format this is.
 _VERSION = "1.0.102"
@@ -21,7 +21,9 @@ def find_transcript(environ: Mapping[str, str], conversation_id: str, cwd: str) 
 
 
 def destination(environ: Mapping[str, str], conversation: Conversation) -> Path:
-    return _sessions_folder(environ) / conversation.id / EVENTS_FILE
+    folder = _sessions_folder(environ) / conversation.id
+    make_workspace(folder, conversation)
+    return folder / EVENTS_FILE
 
 
 def _sessions_folder(environ: Mapping[str, str]) -> Path:
