@@ -22,7 +22,7 @@ EXEMPT = {
     r"sessions pull ": "it logs in to another machine",
     r"sessions web\b": "it serves on a fixed port until it is stopped, and may open a browser",
     r"sessions hooks (un)?install( openclaw)?\s*(#|$)": "it asks at a terminal",
-    r"(claude|codex|gemini) mcp add ": "it runs a real agent",
+    r"(claude|codex|gemini|copilot|opencode) mcp add ": "it runs a real agent",
 }
 # A line is run only if it starts so. Any other could reach outside the scratch home, and fails its test.
 RUNNABLE = r"sessions\b|jq |zstdcat |\$EDITOR |export SESSIOND_|api(\(\))? "
