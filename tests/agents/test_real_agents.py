@@ -11,6 +11,9 @@ from support.scratch import eventually
 from support.talk import assistant, calling, chat, result, system, user
 from support.transcripts import put
 
+# A test can start all the agents, and some of them are slow to start.
+pytestmark = pytest.mark.timeout(600)
+
 AGENTS = ["claude", "codex", "gemini", "pi", "opencode", "copilot-cli"]
 # The output is not in the command, so the model can only have it from the result.
 COMMAND, OUTPUT = "Please run expr 6000 + 789", "6789"
@@ -53,7 +56,6 @@ def assert_understood(scratch):
     assert (status["unknown_records"], status["problems"]) == ([], [])
 
 
-@pytest.mark.timeout(400)
 @pytest.mark.parametrize("first", AGENTS)
 def test_a_conversation_goes_on_in_each_other_agent(agents, first):
     scratch, original = agents.scratch, begin(agents, first)
