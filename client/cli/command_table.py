@@ -17,12 +17,14 @@ class Command:
             sets the function that runs it. It is named as text so that a command imports no other's module.
         summary: Its line of help.
         local: It acts on this machine's store or files, so it is refused while SESSIOND_URL is set.
+        paged: At a terminal, long output goes to a pager. It is not for a command that asks, or that follows.
     """
 
-    def __init__(self, location: str, summary: str, local: bool = False) -> None:
+    def __init__(self, location: str, summary: str, local: bool = False, paged: bool = False) -> None:
         self.location = location
         self.summary = summary
         self.local = local
+        self.paged = paged
 
     def configure(self, parser: ArgumentParser) -> None:
         """Import the command's module, and have it configure the parser."""
@@ -42,15 +44,18 @@ class Group:
 
 COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
     "Look": {
-        "list": Command("sessions.list:configure_list", "List recent sessions, this folder's first"),
-        "show": Command("sessions.show:configure_show", "Show a session's state, history and conversation"),
-        "search": Command("search:configure_search", "Find messages in all sessions, archived too"),
-        "usage": Command("usage:configure_usage", "Show tokens and their list price, by day, project, model and more"),
+        "list": Command("sessions.list:configure_list", "List recent sessions, this folder's first", paged=True),
+        "show": Command("sessions.show:configure_show", "Show a session's state, history and conversation", paged=True),
+        "search": Command("search:configure_search", "Find messages in all sessions, archived too", paged=True),
+        "usage": Command(
+            "usage:configure_usage", "Show tokens and their list price, by day, project, model and more", paged=True
+        ),
         "web": Command("admin.servers:configure_web", "Open the dashboard in a browser, and serve the HTTP API"),
         "tail": Command("sessions.tail:configure_tail", "Print a session's last messages, and with -f follow it"),
         "provenance": Command(
             "sessions.provenance:configure_provenance",
             "Show each turn's client, model and settings, and who wrote each summary",
+            paged=True,
         ),
     },
     "Work with coding agents": {
@@ -85,51 +90,53 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
     },
     "Pick up where work stopped": {
         "brief": Command(
-            "records.brief:configure_brief", "Print what was decided, what is open and what was being done"
+            "records.brief:configure_brief", "Print what was decided, what is open and what was being done", paged=True
         ),
         "record": Group(
             "Add and list decisions, observations, flags and tasks",
             {
-                "list": Command("records.records:configure_record_list", "List records, latest first"),
+                "list": Command("records.records:configure_record_list", "List records, latest first", paged=True),
                 "add": Command(
                     "records.records:configure_record_add",
                     "Note a decision, an observation, a flag or a task, and print its id",
                 ),
                 "retract": Command("records.records:configure_record_retract", "Take a decision back"),
                 "show": Command(
-                    "records.records:configure_record_show", "Show a record and each status that it has had"
+                    "records.records:configure_record_show", "Show a record and each status that it has had", paged=True
                 ),
             },
         ),
         "flag": Group(
             "List and review what needs a person",
             {
-                "list": Command("records.records:configure_flag_list", "List the open flags, of archived sessions too"),
+                "list": Command(
+                    "records.records:configure_flag_list", "List the open flags, of archived sessions too", paged=True
+                ),
                 "review": Command("records.records:configure_flag_review", "Close a flag with your verdict"),
             },
         ),
         "task": Group(
             "List tasks, and move them on",
             {
-                "list": Command("records.records:configure_task_list", "List the tasks that are not done"),
+                "list": Command("records.records:configure_task_list", "List the tasks that are not done", paged=True),
                 "update": Command("records.records:configure_task_update", "Give a task a status"),
             },
         ),
         "thread": Group(
             "Names that group records across sessions",
             {
-                "list": Command("records.threads:configure_thread_list", "List threads"),
+                "list": Command("records.threads:configure_thread_list", "List threads", paged=True),
                 "set": Command("records.threads:configure_thread_set", "Begin a thread, or give it a status"),
             },
         ),
         "memory": Group(
             "What is kept across sessions",
             {
-                "list": Command("memory:configure_memory_list", "List what is remembered, latest first"),
+                "list": Command("memory:configure_memory_list", "List what is remembered, latest first", paged=True),
                 "remember": Command(
                     "memory:configure_memory_remember", "Keep something across sessions, and print its id"
                 ),
-                "recall": Command("memory:configure_memory_recall", "Find items of a scope, best first"),
+                "recall": Command("memory:configure_memory_recall", "Find items of a scope, best first", paged=True),
                 "forget": Command("memory:configure_memory_forget", "Erase an item, and never learn it again"),
                 "notes": Command(
                     "memory:configure_memory_notes", "Print the path of an agent's notes, to edit them", local=True
@@ -141,7 +148,9 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         "checkpoint": Group(
             "Save and list what an agent is doing",
             {
-                "list": Command("records.checkpoints:configure_checkpoint_list", "List a session's checkpoints"),
+                "list": Command(
+                    "records.checkpoints:configure_checkpoint_list", "List a session's checkpoints", paged=True
+                ),
                 "save": Command("records.checkpoints:configure_checkpoint_save", "Save what an agent is doing"),
             },
         ),
@@ -150,7 +159,9 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         "delegation": Group(
             "Tasks that one agent gives another",
             {
-                "list": Command("records.delegations:configure_delegation_list", "List who gave which task to whom"),
+                "list": Command(
+                    "records.delegations:configure_delegation_list", "List who gave which task to whom", paged=True
+                ),
                 "add": Command(
                     "records.delegations:configure_delegation_add",
                     "Note that one agent gives another a task, and print its id",
@@ -162,7 +173,9 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
             "What went into a context or a brief, and how it served",
             {
                 "list": Command(
-                    "records.assemblies:configure_assembly_list", "List the contexts and briefs that were recorded"
+                    "records.assemblies:configure_assembly_list",
+                    "List the contexts and briefs that were recorded",
+                    paged=True,
                 ),
                 "feedback": Command(
                     "records.assemblies:configure_assembly_feedback", "Say how well a recorded context or brief served"
@@ -171,7 +184,7 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         ),
     },
     "Bound what a model sees": {
-        "context": Command("context:configure_context", "Print what a model would be sent now"),
+        "context": Command("context:configure_context", "Print what a model would be sent now", paged=True),
         "compact": Command(
             "context:configure_compact", "Summarize all but the recent messages; the log keeps everything"
         ),
@@ -188,14 +201,16 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
     "Delete": {
         "delete": Command("retention:configure_delete", "Move sessions to the trash, or erase them"),
         "undelete": Command("retention:configure_undelete", "Bring sessions back from the trash"),
-        "trash": Command("retention:configure_trash", "List the sessions in the trash"),
+        "trash": Command("retention:configure_trash", "List the sessions in the trash", paged=True),
         "cleanup": Command("retention:configure_cleanup", "Apply retention by age and by disk budget", local=True),
     },
     "Move in and out": {
         "import": Command(
             "imports:configure_import", "Take in exports, chat messages and agents' transcripts", local=True
         ),
-        "export": Command("exports:configure_export", "Write sessions as JSON, JSON Lines, Markdown or HTML"),
+        "export": Command(
+            "exports:configure_export", "Write sessions as JSON, JSON Lines, Markdown or HTML", paged=True
+        ),
         "pull": Command("pull:configure_pull", "Bring what is new in another machine's store, over ssh", local=True),
         "backup": Command("admin.store:configure_backup", "Copy the whole store, while it is in use", local=True),
         "migrate": Command("admin.store:configure_migrate", "Keep the logs in files, SQLite or PostgreSQL", local=True),

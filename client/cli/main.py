@@ -7,6 +7,7 @@ import gc
 import io
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn, cast
 
 from ...protocol import VERSION
@@ -17,7 +18,7 @@ from ..transport.timeouts import TIMEOUT_VARIABLE, Timeout
 from . import usage
 from .arguments import timeout
 from .command_table import COMMANDS, Command, Group
-from .output import print_error
+from .output import PAGER_VARIABLE, print_error
 
 _EXIT_FAILED = 1
 _EXIT_USAGE = 2
@@ -25,6 +26,7 @@ _EXIT_INTERRUPTED = 130
 _HELP_FLAGS = ("-h", "--help")
 # The options that every command has, also before its name, and the variables that they set.
 _COMMON_OPTIONS = {"--profile": "SESSIOND_PROFILE", "--timeout": TIMEOUT_VARIABLE}
+_NO_PAGER = "--no-pager"
 
 
 def _terminal_width() -> int:
@@ -59,9 +61,10 @@ def make_parser(name: str, command: Command) -> argparse.ArgumentParser:
         prog=f"sessions {name}", description=f"{command.summary}.", formatter_class=_Formatter, allow_abbrev=False
     )
     command.configure(parser)
-    parser.set_defaults(is_local=command.local)
+    parser.set_defaults(is_local=command.local, is_paged=command.paged)
     parser.add_argument("--profile", help=argparse.SUPPRESS)
     parser.add_argument("--timeout", type=timeout, help=argparse.SUPPRESS)
+    parser.add_argument(_NO_PAGER, action="store_true", help=argparse.SUPPRESS)
     return parser
 
 
@@ -72,6 +75,7 @@ def _complete() -> None:
     parser = argparse.ArgumentParser(prog="sessions")
     for option in _COMMON_OPTIONS:
         parser.add_argument(option)
+    parser.add_argument(_NO_PAGER, action="store_true")
     command_parsers = parser.add_subparsers()
     for name, command in COMMANDS.items():
         command_parser = command_parsers.add_parser(name, help=command.summary)
@@ -85,8 +89,11 @@ def _complete() -> None:
 
 
 def _take_common_options(arguments: list[str]) -> list[str]:
-    """Put a leading `--profile` and `--timeout` into the environment, and return the other arguments."""
+    """Put a leading `--profile`, `--timeout` and `--no-pager` into the environment, and return the other arguments."""
     match arguments:
+        case [option, *rest] if option == _NO_PAGER:
+            os.environ[PAGER_VARIABLE] = ""
+            return _take_common_options(rest)
         case [option, value, *rest] if option in _COMMON_OPTIONS:
             pass
         case [first, *rest] if "=" in first and first.partition("=")[0] in _COMMON_OPTIONS:
@@ -113,7 +120,8 @@ def _dispatch(arguments: list[str]) -> int:
         print(f"sessions {VERSION}")
         return 0
     if name == "help" or name in _HELP_FLAGS:
-        print(usage.full_overview() if rest == ["all"] else usage.short_overview())
+        with _pager_if(rest == ["all"]):
+            print(usage.full_overview() if rest == ["all"] else usage.short_overview())
         return 0
     if name.startswith("-"):
         name = "list"
@@ -158,7 +166,19 @@ def _run(parser: argparse.ArgumentParser, arguments: list[str], is_bare: bool = 
         from .rebuild_notes import RebuildNotes
 
         Timeout.on_rebuild = RebuildNotes().show
-    return options.handler(options) or 0
+    with _pager_if(options.is_paged and not options.no_pager):
+        return options.handler(options) or 0
+    # The reader has quit the pager.
+    return 0
+
+
+def _pager_if(is_wanted: bool) -> AbstractContextManager[None, bool | None]:
+    """Make the context in which output is paged. A pipe does not need the pager's module."""
+    if not (is_wanted and sys.stdout.isatty()):
+        return nullcontext()
+    from .pager import paged
+
+    return paged()
 
 
 def _untranslated(text: str) -> str:

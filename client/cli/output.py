@@ -15,6 +15,7 @@ from ..display.text import harmless, json_text
 
 _ANSI_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 STATUS_STYLES = {"active": "green", "compacting": "magenta", "idle": "yellow", "archived": "dim"}
+PAGER_VARIABLE = "SESSIOND_PAGER"
 
 T = TypeVar("T")
 # Text, or `(text, style)` with a style of `_ANSI_CODES`.

@@ -17,7 +17,7 @@ _SYNONYMS = {
     "cost": "usage",
 }
 _HEADER = (
-    "usage: sessions [--profile NAME] [--timeout SECONDS] COMMAND [ARGUMENTS]\n\n"
+    "usage: sessions [--profile NAME] [--timeout SECONDS] [--no-pager] COMMAND [ARGUMENTS]\n\n"
     "Keep, search and resume AI agents' conversations."
 )
 _ABOUT_SESSIONS = "A SESSION is an id, a key, a unique start of an id, or a unique title."

@@ -116,7 +116,9 @@ class Scratch:
         ours, theirs = os.openpty()
         os.write(ours, (typed or "").encode())
         streams = {"stdin": subprocess.DEVNULL if typed is None else theirs, "stdout": theirs, "stderr": theirs}
-        process = self.spawn("env", "TERM=xterm", "COLUMNS=120", "sessions", *map(str, arguments), **streams)
+        process = self.spawn(
+            "env", "TERM=xterm", "COLUMNS=120", "PAGER=cat", "sessions", *map(str, arguments), **streams
+        )
         os.close(theirs)
         shown = b""
         with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
