@@ -3,8 +3,8 @@
 An upgrade replaces the files under such a program, and a module that it imported afterwards would not fit the rest.
 """
 
-from ..protocol import times, zones
+from ..protocol import days, times, zones
 from .transport import launch, monitor, timeout_errors, upgrade
 from .transport.remote import connection as remote_connection
 
-__all__ = ["launch", "monitor", "remote_connection", "timeout_errors", "times", "upgrade", "zones"]
+__all__ = ["days", "launch", "monitor", "remote_connection", "timeout_errors", "times", "upgrade", "zones"]

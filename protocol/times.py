@@ -124,21 +124,6 @@ def parse_duration(text: str) -> int | None:
     return round(duration)
 
 
-def parse_moment(text: str) -> int:
-    """Parse an age such as `7d`, or a date or a time, which is local unless it says otherwise."""
-    try:
-        if (age := parse_duration(text)) is not None:
-            return now() - age
-    except AmbiguousDuration:
-        raise
-    except ValueError:
-        pass
-    try:
-        return parse_local_time(text)
-    except ValueError:
-        raise ValueError(f"expected an age such as 7d, or a date such as 2026-04-06, not {text[:40]!r}") from None
-
-
 def format_duration(duration: int | None) -> str:
     """Format a duration in the largest unit that divides it. One day is `24h`."""
     if duration is None:

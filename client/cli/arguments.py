@@ -65,7 +65,7 @@ def add_limit(parser: Parser) -> None:
 
 def add_period(parser: Parser, subject: str) -> None:
     """Add `--since` and `--before`. `subject` begins their help."""
-    when = "an age such as 7d, or a date"
+    when = "an age such as 7d, a day such as monday, or a date"
     parser.add_argument("--since", "--newer-than", type=moment, metavar="WHEN", help=f"{subject} since {when}")
     parser.add_argument("--before", "--older-than", type=moment, metavar="WHEN", help=f"{subject} before {when}")
 
@@ -111,11 +111,11 @@ def count(text: str) -> int:
 
 
 def moment(text: str) -> str:
-    """Parse an age or a date into a timestamp."""
-    from ...protocol import times
+    """Parse an age, a day or a date into a timestamp."""
+    from ...protocol import days, times
 
     try:
-        return times.format_time(times.parse_moment(text))
+        return times.format_time(days.parse_moment(text))
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ...protocol import times
+from ...protocol import days, times
 from ...protocol.errors import Invalid, NotFound
 from ...protocol.globs import KeyGlob
 from ...protocol.methods.search import Mode
@@ -19,8 +19,8 @@ from .quotation import PAGE_CHARACTERS, blocks_that_fit, message_block, message_
 from .scope import Scope
 
 SessionName = Annotated[str, Field(description="Its id, key or title.")]
-When = Annotated[str | None, Field(description="Such as 7d, 3h or 2026-04-06.")]
 Agent = Annotated[str | None, Field(description="Such as claude, codex, gemini, pi, opencode or copilot-cli.")]
+When = Annotated[str | None, Field(description="Such as 7d, yesterday, monday or 2026-04-06.")]
 Project = Annotated[str | None, Field(description="A repository's path or name.")]
 File = Annotated[str | None, Field(description="Only sessions that changed it.")]
 Commit = Annotated[str | None, Field(description="Only the session that made this hash.")]
@@ -37,7 +37,7 @@ def timestamp(field: str, age_or_date: str | None) -> str | None:
     if not age_or_date:
         return age_or_date
     try:
-        return times.format_time(times.parse_moment(age_or_date))
+        return times.format_time(days.parse_moment(age_or_date))
     except ValueError as error:
         raise Invalid(f"{field}: {error}") from None
 

@@ -2,16 +2,18 @@
 
 from typing import Any, cast
 
-# The parameters that hold a time, where they are no `seq`.
-_TIME_PARAMETERS = ("since", "before", "at")
+# The parameters that hold a time, an age or a day's name, where they are no `seq`.
+_PERIOD_PARAMETERS = ("since", "before")
 
 
 def with_local_zone(method: str, params: dict[str, Any]) -> dict[str, Any]:
     """Copy a request's parameters, with this process's zone on each time that has none."""
     params = dict(params)
-    for name in _TIME_PARAMETERS:
+    for name in _PERIOD_PARAMETERS:
         if name in params:
-            params[name] = _time_with_zone(params[name])
+            params[name] = _time_with_zone(params[name], may_be_relative=True)
+    if "at" in params:
+        params["at"] = _time_with_zone(params["at"])
     if isinstance(params.get("messages"), list | tuple):
         params["messages"] = [_message_with_zone(message) for message in params["messages"]]
     if method == "session.import" and params.get("time_zone") is None:
@@ -33,14 +35,15 @@ def _message_with_zone(message: Any) -> Any:
     return cast("dict[str, Any]", {**message, "timestamp": _time_with_zone(message["timestamp"])})
 
 
-def _time_with_zone(value: Any) -> Any:
+def _time_with_zone(value: Any, may_be_relative: bool = False) -> Any:
     """Convert a time with no zone to UTC. Any other value is left for the daemon to take or refuse."""
     text = value.isoformat() if hasattr(value, "isoformat") else value
     if not isinstance(text, str) or text.endswith("Z"):
         return value
+    from ...protocol.days import parse_moment
     from ...protocol.times import format_time, parse_local_time
 
     try:
-        return format_time(parse_local_time(text))
+        return format_time(parse_moment(text) if may_be_relative else parse_local_time(text))
     except ValueError:
         return value

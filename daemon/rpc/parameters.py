@@ -1,9 +1,10 @@
-"""Parameters that several methods take: paths, time zones and page cursors."""
+"""Parameters that several methods take: paths, moments, time zones and page cursors."""
 
 import os
 from datetime import tzinfo
 from pathlib import Path
 
+from ...protocol import days
 from ...protocol.errors import Invalid
 from ...protocol.zones import parse_zone
 from ...storage.sessions.queries import END_OF_TIME
@@ -16,6 +17,14 @@ def absolute_path(field: str, path: str) -> Path:
     if not os.path.isabs(path) or "\0" in path:
         raise Invalid(f"{field}: must be absolute, since the daemon has a working folder of its own: {path[:200]}")
     return Path(os.path.normpath(path))
+
+
+def moment(field: str, text: str) -> int:
+    """One end of a period: a time, an age or a day's name."""
+    try:
+        return days.parse_moment(text)
+    except ValueError as error:
+        raise Invalid(f"{field}: {error}") from None
 
 
 def time_zone(field: str, name: str | None) -> tzinfo | None:

@@ -4,10 +4,10 @@ from ...protocol.methods.search import Recall, Search
 from ...protocol.results.search import Hits, Recalled
 from ...state.context.recall import read_ranked
 from ...state.log.messages import as_lines
-from ...state.log.validation import parse_instant
 from ...storage.search.fulltext import SearchFilter
 from ...storage.sessions.catalog import Catalog
 from ..rpc.handler import Caller, handles
+from ..rpc.parameters import moment
 from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
 from .finder import Finder
@@ -46,8 +46,8 @@ class SearchMethods:
             session=session.id if session else None,
             role=params.role,
             agent=params.agent,
-            since=None if params.since is None else parse_instant("since", params.since),
-            before=None if params.before is None else parse_instant("before", params.before),
+            since=None if params.since is None else moment("since", params.since),
+            before=None if params.before is None else moment("before", params.before),
             among=await self._session_ids(params, session.id if session else None),
         )
 

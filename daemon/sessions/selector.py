@@ -4,9 +4,8 @@ from typing import Protocol
 
 from ...protocol.globs import KeyGlob
 from ...protocol.results.sessions import Status
-from ...state.log.validation import parse_instant
 from ...storage.sessions.queries import END_OF_TIME, SessionFilter
-from ..rpc.parameters import parse_session_cursor
+from ..rpc.parameters import moment, parse_session_cursor
 
 
 class Selector(Protocol):
@@ -28,13 +27,13 @@ class Selector(Protocol):
 
 def session_filter(selector: Selector, cursor: str | None = None) -> SessionFilter:
     """The sessions that a selector chooses, from a page's cursor on."""
-    before = END_OF_TIME if selector.before is None else parse_instant("before", selector.before)
+    before = END_OF_TIME if selector.before is None else moment("before", selector.before)
     return SessionFilter(
         key=None if selector.key is None else KeyGlob(selector.key),
         agent=selector.agent,
         statuses=statuses_of(selector.status),
         cwd=selector.cwd,
-        since=-END_OF_TIME if selector.since is None else parse_instant("since", selector.since),
+        since=-END_OF_TIME if selector.since is None else moment("since", selector.since),
         below=min((before, ""), parse_session_cursor(cursor)),
     )
 

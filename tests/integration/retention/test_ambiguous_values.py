@@ -2,7 +2,7 @@
 
 import pytest
 
-from sessiond.protocol import config, times
+from sessiond.protocol import config, days, times
 from sessiond.protocol.errors import Invalid
 from sessiond.protocol.settings import Settings
 from support.talk import user
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.one_backend
 
 @pytest.mark.parametrize("text", ["6M", "6 M", "1.5M", "1d6M", "6M1d", "6Ms", " 6M "])
 def test_it_is_refused_as_a_duration_and_as_an_age(text):
-    for parse in (times.parse_duration, times.parse_moment):
+    for parse in (times.parse_duration, days.parse_moment):
         with pytest.raises(ValueError, match="ambiguous"):
             parse(text)
 
