@@ -15,8 +15,8 @@ from ....protocol.agents import AGENTS
 from ...display import phrases
 from ...display.conversation import Conversation
 from ...display.text import harmless
+from ...display.turns import indented_json, turns
 from .markup import markdown, user_text
-from .turns import indented_json, turns
 
 STATIC = Path(__file__).parents[1] / "static"
 # A page shows so many characters of one text, and parts of one message. It links to the rest.

@@ -13,11 +13,11 @@ from ....protocol.results.sessions import Description, Line
 from ... import steps
 from ...blocking import Session
 from ...display.text import harmless
+from ...display.turns import Turn, turns
 from ..exchange import client_of, parse_number, query_number, query_text
 from . import charts
 from .frame import page
 from .renderer import with_query
-from .turns import Turn, turns
 
 _PAGE = 80
 # A page that is open grows with its session, up to this many messages.

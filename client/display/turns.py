@@ -1,4 +1,4 @@
-"""Messages as a page shows them: in parts, and each tool's result folded in with its call."""
+"""Messages as a page or an export shows them: in parts, and each tool's result folded in with its call."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from ....protocol.jsontext import is_object
-from ...display.phrases import clipped
+from ...protocol.jsontext import is_object
+from .phrases import clipped
 
 # Not SVG, which can hold script, and nothing that would be fetched.
 _PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/=\r\n]+")
