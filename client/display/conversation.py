@@ -4,12 +4,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ...protocol.agents import AGENTS
 from ...protocol.secrets.redaction import Redactor
-from .phrases import counted
+from .masking import MaskTally
+from .phrases import counted, session_title, zoned_minute
 from .text import content_text
 
 # Only these are shown, so a secret in another is not counted as masked.
-_ENTRY_FIELDS = ("id", "key", "title", "agent", "relation", "messageCount", "startedAt", "lastMessageAt")
+_ENTRY_FIELDS = (
+    *("id", "key", "title", "agent", "model", "cwd", "relation"),
+    *("messageCount", "startedAt", "lastMessageAt"),
+)
 _MESSAGE_FIELDS = (
     *("seq", "timestamp", "role", "agent", "name", "origin", "pinned"),
     *("content", "tool_calls", "tool_call_id", "is_error"),
@@ -28,7 +33,25 @@ class Conversation:
         self._redactor = redactor
         if entry["title"] and _is_from_rewound_message(entry["title"], read_messages()):
             entry = entry | {"title": None}
-        self.entry = self._shown(entry, _ENTRY_FIELDS)
+        self._entry = self._shown(entry, _ENTRY_FIELDS)
+
+    @property
+    def title(self) -> str:
+        return session_title(self._entry, self._entry["key"] or self._entry["id"])
+
+    def facts(self) -> dict[str, str]:
+        """What a reader who was not there needs to know first, by label."""
+        entry = self._entry
+        agent = AGENTS[entry["agent"]].label if entry["agent"] in AGENTS else entry["agent"]
+        first_and_last = dict.fromkeys(zoned_minute(entry[field]) for field in ("startedAt", "lastMessageAt"))
+        facts = {
+            "Agent": agent,
+            "Model": entry["model"],
+            "Folder": entry["cwd"],
+            "Time": " to ".join(first_and_last),
+            "Session": f"{entry['id']}, {counted(entry['messageCount'], 'message')}",
+        }
+        return {label: value for label, value in facts.items() if value}
 
     def messages(self) -> Iterator[Any]:
         for message in self._read_messages():
@@ -36,9 +59,10 @@ class Conversation:
                 yield self._shown(message, _MESSAGE_FIELDS)
 
     def masking_note(self) -> str:
-        """Say how many secrets are masked, if any are. Ask after the last message."""
-        count = self._redactor.count if self._redactor else 0
-        return f"Masked {counted(count, 'secret')}." if count else ""
+        """Say what is masked, if anything is. Ask after the last message."""
+        tally = MaskTally()
+        tally.add(self._redactor)
+        return tally.phrase() and f"Masked {tally.phrase()}."
 
     def _shown(self, value: Any, fields: tuple[str, ...]) -> Any:
         shown = {field: value[field] for field in fields if field in value}

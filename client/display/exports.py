@@ -8,6 +8,7 @@ from ...protocol.secrets.redaction import Redactor
 from .. import steps
 from ..transport.connection import Connection
 from .conversation import Conversation
+from .masking import PersonalRedactor
 from .text import json_text
 
 # Gives the log's lines up to one moment: all of them for None, or only "messages" or "events".
@@ -51,9 +52,13 @@ MEDIA_TYPES = {"json": "application/json", "jsonl": "application/jsonl", "md": "
 
 
 def redactor_for(kind: str, redact: bool | None) -> Redactor | None:
-    """Make a redactor for one session's export, if that is to be masked. Unless told, one for reading is."""
-    is_masked = kind in _READING_FORMATS if redact is None else redact
-    return Redactor() if is_masked else None
+    """Make a redactor for one session's export, if that is to be masked.
+
+    With `redact`, what names a person is masked too. Unless told, an export for reading has only its secrets masked.
+    """
+    if redact is None:
+        return Redactor() if kind in _READING_FORMATS else None
+    return PersonalRedactor() if redact else None
 
 
 def export_session(daemon: Connection, session_id: str, kind: str, redactor: Redactor | None) -> Iterator[str]:
@@ -68,7 +73,8 @@ def export_session(daemon: Connection, session_id: str, kind: str, redactor: Red
         for line in lines(None):
             redactor.learn(line)
     if kind in _READING_FORMATS:
-        return _READING_FORMATS[kind](Conversation(entry, lambda: lines("messages"), redactor))
+        shown_entry = entry | {"cwd": description["cwd"], "model": description["model"]}
+        return _READING_FORMATS[kind](Conversation(shown_entry, lambda: lines("messages"), redactor))
     if redactor:
         return _EXACT_FORMATS[kind](redactor.redact(entry), lambda only: map(redactor.redact, lines(only)))
     return _EXACT_FORMATS[kind](entry, lines)

@@ -16,12 +16,15 @@ _MAX_BARS = 3000
 _MAX_DEPTH = 12
 # The document's own headings have the levels 1 and 2.
 _OUR_HEADING_LEVELS = 2
+# Renderers do not wrap a code block, so a longer line is hard to read in one.
+_LONGEST_FENCED_LINE = 120
 
-# Signs of code or a path that was pasted with no fence, which Markdown would alter.
-PASTED = re.compile(r"(?m)^(?: {2,}+|\t)(?![ \t]*+(?:[-*+]|\d+[.)]) )[ \t]*+\S|\\[^\w\s]|\\_|\w\*++\w|__\w")
-# A line that could pass for a message's heading, or for a tool call.
+# Signs of code or a log, whose layout only a code block keeps.
+_LAID_OUT = re.compile(r"(?m)^[ \t]++\S|\t|\S {3}|^```")
+_SYNTAX_AT_LINE_START = re.compile(r"^(\d*+)([#+=:.)-])")
+# A line that could pass for a message's heading, or for a fold.
 _LOOKS_LIKE_OURS = re.compile(
-    r"(?im)^[^\w\n]*+(?:(?<=# )(?:user|assistant|system|tool)[ #]*+$|\w++\** \(.{0,200}\bseq \d|calls \*\*)"
+    r"(?im)^[^\w\n]*+(?:(?<=# )(?:user|assistant|system|tool)[ #]*+$|\w++\** \(.{0,200}\bseq \d|(?<=[</])details>)"
 )
 # What is to stay as it is, or else the first character of HTML, an entity, a picture or a link's definition.
 _ACTIVE = re.compile(
@@ -64,16 +67,33 @@ def fenced(text: str, language: str = "") -> str:
     return block
 
 
+def as_typed(text: str) -> str:
+    """Show what a person wrote with each character and line as it was, since they may not have meant Markdown.
+
+    Text that Markdown leaves alone stays bare. Other text is fenced, or else escaped if it is prose with long lines.
+    """
+    source = harmless(text).strip("\n").rstrip()
+    if _LAID_OUT.search(source) or _LOOKS_LIKE_OURS.search(source):
+        return fenced(text)
+    paragraphs = [paragraph.split("\n") for paragraph in source.split("\n\n")]
+    # Two spaces keep the end of a line.
+    escaped = "\n\n".join("  \n".join(map(_escape_all, lines)) for lines in paragraphs)
+    has_long_line = any(len(line) > _LONGEST_FENCED_LINE for lines in paragraphs for line in lines)
+    return escaped if escaped == source or has_long_line else fenced(text)
+
+
+def _escape_all(line: str) -> str:
+    escaped = _SYNTAX_IN_A_LINE.sub(r"\\\g<0>", line).replace("|", r"\|")
+    return _SYNTAX_AT_LINE_START.sub(r"\1\\\2", escaped)
+
+
 def is_costly(text: str) -> bool:
     """Tell whether parsing the text could be slow."""
     return len(text) > MAX_CHARACTERS or text.count("[") > _MAX_BRACKETS or text.count("|") > _MAX_BARS
 
 
-def contained(text: str, may_be_pasted: bool = False) -> str:
-    """Keep text as Markdown, with its HTML escaped and its headings below ours. If that is not enough, fence it.
-
-    With `may_be_pasted`, it is also fenced if it looks like code or a log, which its writer did not mean as Markdown.
-    """
+def contained(text: str) -> str:
+    """Keep text as Markdown, with its HTML escaped and its headings below ours. If that is not enough, fence it."""
     source = harmless(text).strip("\n").rstrip()
     if is_costly(source) or _LOOKS_LIKE_OURS.search(source):
         return fenced(text)
@@ -81,10 +101,6 @@ def contained(text: str, may_be_pasted: bool = False) -> str:
     lines = source.split("\n")
     _lower_headings(lines, blocks)
     code_lines = _line_numbers(blocks, "fence", "code_block")
-    if may_be_pasted:
-        fenced_lines = _line_numbers(blocks, "fence")
-        if any(PASTED.search(line) for number, line in enumerate(lines) if number not in fenced_lines):
-            return fenced(text)
     escaped = "\n".join(line if number in code_lines else _escape(line) for number, line in enumerate(lines))
     parsers = (_WITH_TABLES, _WITHOUT_TABLES) if "|" in source else (_WITH_TABLES,)
     return escaped if all(_is_contained(parser, escaped, source) for parser in parsers) else fenced(text)

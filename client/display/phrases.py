@@ -60,6 +60,15 @@ def local_minute(timestamp: str) -> str:
     return local_time(timestamp)[: len("2026-04-06 07:55")]
 
 
+def zoned_minute(timestamp: str) -> str:
+    """Format it in local time with the zone's name, for a reader who may be elsewhere."""
+    moment = times.to_datetime(times.parse_time(timestamp))
+    try:
+        return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
+    except (OverflowError, ValueError):
+        return timestamp
+
+
 def local_date(timestamp: str) -> str:
     return local_time(timestamp)[: len("2026-04-06")]
 

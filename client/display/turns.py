@@ -33,12 +33,20 @@ class Turn:
 
     message: Any
     calls: list["ToolUse"] = field(default_factory=list["ToolUse"])
+    # Whether it is a further step of the reply before it, and so needs no heading in an export.
+    goes_on: bool = False
 
     @cached_property
     def parts(self) -> list[Part]:
         content = self.message.get("content") or ""
         parts = [Part("text", content)] if isinstance(content, str) else map(_part, content)
         return [part for part in parts if part.value.strip()]
+
+    @property
+    def speaker(self) -> str:
+        """Who it is from. What a program put in a user's message is not the user's."""
+        is_from_program = self.message["role"] == "user" and "origin" in self.message
+        return "Program" if is_from_program else self.message["role"].capitalize()
 
     @property
     def badges(self) -> list[str]:
@@ -108,11 +116,18 @@ def turns(messages: Iterable[Any]) -> Iterator[Turn]:
     for message in messages:
         if turn and turn.take_result(message):
             continue
-        if turn:
-            yield turn
+        previous = turn
         turn = Turn(message, [ToolUse(call) for call in message.get("tool_calls", ())])
+        if previous:
+            turn.goes_on = _is_same_reply(previous, turn)
+            yield previous
     if turn:
         yield turn
+
+
+def _is_same_reply(previous: Turn, turn: Turn) -> bool:
+    are_replies = all(one.message["role"] == "assistant" and not one.is_folded for one in (previous, turn))
+    return are_replies and previous.badges == turn.badges
 
 
 def indented_json(value: object) -> str:

@@ -12,7 +12,7 @@ from .names import find_by_name, is_secret_field
 from .shapes import Span, find_by_place, find_by_shape
 from .values import MASK, is_random
 
-__all__ = ["MASK", "Redactor", "named_texts", "secrets_in", "secrets_in_text"]
+__all__ = ["MASK", "Redactor", "is_encoded_file", "merged", "named_texts", "secrets_in", "secrets_in_text"]
 
 # A picture or the like, which would be spoiled if some of it happened to look like a key.
 _ENCODED_FILE = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/]{1000,}+={0,2}")
@@ -36,8 +36,12 @@ def _find_by_context(text: str) -> list[Span]:
     return [*find_by_place(text, lowered), *find_by_name(text, lowered)]
 
 
+def is_encoded_file(text: str) -> bool:
+    return _ENCODED_FILE.fullmatch(text) is not None
+
+
 def _is_worth_searching(text: str) -> bool:
-    return len(text) >= SHORTEST and not _ENCODED_FILE.fullmatch(text)
+    return len(text) >= SHORTEST and not is_encoded_file(text)
 
 
 def _is_distinct(secret: str) -> bool:
@@ -97,15 +101,15 @@ def secrets_in_text(text: str, name: str, by_shape: bool = True) -> Iterator[str
         yield from (text[start:end] for start, end in spans)
 
 
-def _merged(spans: list[Span]) -> list[Span]:
+def merged(spans: list[Span]) -> list[Span]:
     """Sort the spans, and join those that touch."""
-    merged: list[Span] = []
+    joined: list[Span] = []
     for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
         else:
-            merged.append((start, end))
-    return merged
+            joined.append((start, end))
+    return joined
 
 
 class Redactor:
@@ -163,7 +167,7 @@ class Redactor:
     def _mask(self, text: str, spans: list[Span]) -> str:
         pieces: list[str] = []
         position = 0
-        for start, end in _merged(spans):
+        for start, end in merged(spans):
             self._masked.add(text[start:end].removesuffix("…"))
             pieces += [text[position:start], MASK]
             position = end

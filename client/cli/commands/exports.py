@@ -11,6 +11,7 @@ from ....protocol.results.sessions import Entry
 from ... import steps
 from ...atomic_files import replacing
 from ...display.exports import FORMATS, export_session, redactor_for
+from ...display.masking import MaskTally
 from ...display.phrases import counted
 from ...transport.autostart import connect
 from ...transport.connection import Connection, Disconnected
@@ -45,7 +46,7 @@ def configure_export(parser: Parser) -> None:
     parser.add_argument(
         "--redact",
         action=BooleanOptionalAction,
-        help="mask what looks like a key, a token or a password; by default, md and html are masked",
+        help="mask secrets, home paths and e-mail addresses; by default, md and html have only secrets masked",
     )
     # What `sessions pull` runs on the other machine.
     parser.add_argument("--for-pull", action="store_true", help=SUPPRESS)
@@ -94,10 +95,10 @@ def run_export(options: Options) -> int:
             else:
                 _write_atomically(output, export.as_one_text(advance))
         print_note(f"Exported {counted(len(export.session_ids) - export.failures, 'session')} to {output}")
-    if export.masked_secrets:
+    if masked := export.masked.phrase():
         sys.stdout.flush()
         advice = "" if options.redact else "; --no-redact keeps them"
-        print_note(f"Masked {counted(export.masked_secrets, 'secret')}{advice}.")
+        print_note(f"Masked {masked}{advice}.")
     return 1 if export.failures else 0
 
 
@@ -125,7 +126,7 @@ class _Export:
         self._is_of_many = is_of_many
         self.session_ids = session_ids
         self.failures = 0
-        self.masked_secrets = 0
+        self.masked = MaskTally()
 
     def texts(self, advance: Advance) -> Iterator[tuple[str, Iterator[str]]]:
         """Yield each session's id, and its text in pieces. Use up each text before the next."""
@@ -140,7 +141,7 @@ class _Export:
                 self.failures += 1
                 continue
             yield session_id, text
-            self.masked_secrets += redactor.count if redactor else 0
+            self.masked.add(redactor)
             advance(number, len(self.session_ids))
 
     def as_one_text(self, advance: Advance) -> Iterator[str]:

@@ -103,7 +103,8 @@ def _other_paths() -> Object:
         ),
         "/api/sessions/{session}/export": _operation(
             "export",
-            "A session as a file. `redact` masks secrets, and is true by default for md and html.",
+            "A session as a file. `redact` masks secrets, home paths and e-mail addresses. Unless it is given,"
+            " md and html have only their secrets masked.",
             "The file",
             {media_type: {} for media_type in MEDIA_TYPES.values()},
             [

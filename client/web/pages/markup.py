@@ -13,7 +13,7 @@ from pygments import highlight  # pyright: ignore[reportUnknownVariableType]
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import find_lexer_class_by_name
 
-from ...display.markdown import MAX_CHARACTERS, PASTED, is_costly
+from ...display.markdown import MAX_CHARACTERS, is_costly
 from ...display.text import harmless
 
 # Longer code or lines are shown without highlighting: a pattern can take more than linear time.
@@ -42,14 +42,12 @@ def markdown(text: str) -> Markup:
 def user_text(text: str) -> Markup:
     """Render what a person wrote, who may not have meant Markdown at all.
 
-    If it looks pasted, only its fenced code is rendered, and the rest stays as it was typed.
+    Only its fenced code is rendered, and the rest stays as it was typed.
     """
     if len(text) > MAX_CHARACTERS:
         return _plain(text)
     # Prose and fenced code take turns, beginning with prose.
     pieces = _FENCED.split(text)
-    if not any(PASTED.search(prose) for prose in pieces[::2]):
-        return markdown(text)
     rendered: list[Markup] = []
     for index, piece in enumerate(pieces):
         is_fenced = index % 2 == 1

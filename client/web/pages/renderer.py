@@ -100,4 +100,4 @@ def as_html(conversation: Conversation) -> Iterator[str]:
     """Render a session as one HTML file, piece by piece."""
     policy = f"{STANDALONE_POLICY}; form-action 'none'"
     template = _ENVIRONMENT.get_template("export.html")
-    return template.generate(entry=conversation.entry, conversation=conversation, style=Markup(_STYLE), policy=policy)
+    return template.generate(conversation=conversation, style=Markup(_STYLE), policy=policy)

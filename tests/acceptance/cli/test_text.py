@@ -54,3 +54,28 @@ def test_a_list_tells_sessions_with_one_title_apart_by_their_summaries(daemon):
     shown = daemon.on_terminal("list")
     assert "… · It leaks a file." in shown and "… · It has no tests." in shown and "sorted by name" not in shown
     assert daemon.out("list").count(f"\t{review}\n") == 2
+
+
+def test_redact_reaches_every_place_of_every_format(daemon):
+    home = "/Users/jane.doe"
+    header = {
+        "type": "user",
+        "sessionId": "s1",
+        "uuid": "u1",
+        "cwd": f"{home}/shop",
+        "timestamp": "2026-04-06T08:00:00Z",
+    }
+    prompt = {"role": "user", "content": f"Mail jane.doe@example.org the log of {daemon.home}/run, with {KEY}"}
+    (daemon.home / "s1.jsonl").write_text(json.dumps(header | {"message": prompt}))
+    daemon.out("import", "s1.jsonl")
+    call = calling("c", path=f"{home}/.claude/projects/-Users-jane-doe-shop/x", to={"jane.doe@example.org": 1})
+    daemon.call("session.append", session="s1", messages=[call, result("c", "git@github.com:shop/api.git")])
+    for format in ("md", "html", "json", "jsonl"):
+        done = daemon.run("export", "s1", "-f", format, "--redact")
+        assert not any(private in done.stdout for private in ("jane", "doe-", str(daemon.home), "Zx9Qw"))
+        assert "~/.claude/projects/~-shop/x" in done.stdout and "git@github.com:shop/api.git" in done.stdout
+        assert done.stderr == "Masked 1 secret, 1 e-mail address and home paths.\n"
+    assert "- **Folder:** \\~/shop" in daemon.out("export", "s1", "-f", "md", "--redact")
+    assert f"{home}/shop" in daemon.out("export", "s1", "-f", "md")
+    daemon.out("export", "s1", "--redact", "-o", "shared.json")
+    assert "3 messages" in daemon.out("import", "shared.json")

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sessiond.client.display.turns import turns
 from sessiond.client.web.pages.markup import markdown, user_text
-from sessiond.client.web.pages.turns import turns
 from support.dashboard import HOSTILE, assert_harmless, tags_in
 from support.talk import calling, result, user
 
