@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from .....protocol.jsontext import Object, is_object
+from .... import todos
 from ....context.tags import without_quotations
 from ....log.messages import Message, ToolCall, is_heartbeat, seq_of, text_of
 from ....sessions.titles import one_line, shorten
+from ....todos import TodoList
 from .. import passages
 from ..passages import Kind, Passage, ends_of
-from . import agent_summaries, carried, definitions, todos, tool_speech, tools
+from . import agent_summaries, carried, definitions, tool_speech, tools
 from .facts import Facts
 from .rules import Rules
-from .todos import TodoList
 from .tools import Action
 
 # Raise it when the notes change, so that saved ones are not used.

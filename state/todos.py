@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from .....protocol.jsontext import Object, is_array, is_object
-from ....sessions.titles import one_line, shorten
+from ..protocol.jsontext import Object, is_array, is_object
+from .sessions.titles import one_line, shorten
 
 _MOST_TODOS = 100
 _WIDTH = 300
