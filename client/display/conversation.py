@@ -12,7 +12,7 @@ from .text import content_text
 
 # Only these are shown, so a secret in another is not counted as masked.
 _ENTRY_FIELDS = (
-    *("id", "key", "title", "agent", "model", "cwd", "relation"),
+    *("id", "key", "title", "agent", "model", "cwd", "branch", "relation"),
     *("messageCount", "startedAt", "lastMessageAt"),
 )
 _MESSAGE_FIELDS = (
@@ -48,6 +48,7 @@ class Conversation:
             "Agent": agent,
             "Model": entry["model"],
             "Folder": entry["cwd"],
+            "Branch": entry["branch"],
             "Time": " to ".join(first_and_last),
             "Session": f"{entry['id']}, {counted(entry['messageCount'], 'message')}",
         }

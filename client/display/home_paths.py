@@ -15,9 +15,7 @@ _NO_PERSON = re.compile(r"shared|public|default|linuxbrew|.*\.(?:html?|php|[jt]s
 _SEPARATOR = r"(?:\\{0,4}+/|\\{1,8}+|%2[Ff]|%5[Cc])"
 _NAME = r"[^\W\d](?:[\w.@-]{0,62}\w)?"
 # Not within a word, another path or a URL. But a path may follow `\n`, `%20`, `file://`, or an option such as `-I`.
-_START = (
-    r"(?:(?<![\w.~/\\])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=://)|(?<=\s-[A-Za-z])|(?<=[0-9\[]m)|(?<=[^\0-\u024f]))"
-)
+_START = r"(?:(?<![\w.~\\])(?<!:/)|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\s-[A-Za-z])|(?<=[0-9\[]m)|(?<=[^\0-\u024f]))"
 _DRIVE = rf"(?:[A-Za-z](?::|%3[Aa])|(?:{_SEPARATOR}(?:mnt|cygdrive))?{_SEPARATOR}[a-z])"
 _UNIX_HOMES = rf"(?:{_SEPARATOR}(?:var|usr|export|System/Volumes/Data))?{_SEPARATOR}(?:home|Users)"
 # On Windows a name may have spaces, so only the next separator shows where it ends.
@@ -82,7 +80,9 @@ def _any_spelling(homes: set[str]) -> re.Pattern[str]:
     spellings: list[str] = []
     for home in sorted(homes, key=len, reverse=True):
         folders = [re.escape(folder).replace(r"\ ", "(?: |%20)") for folder in home.split("/")]
-        spellings.append(_SEPARATOR.join(folders) + r"(?![A-Za-z0-9_]|[.-][A-Za-z0-9])")
+        # A title has only the end of a path.
+        whole_or_end = f"(?:{_SEPARATOR.join(folders[:-1])}|…){_SEPARATOR}{folders[-1]}"
+        spellings.append(whole_or_end + r"(?![A-Za-z0-9_]|[.-][A-Za-z0-9])")
         dashed = {re.sub("[^A-Za-z0-9]", "-", home), home.replace("/", "-")}
         spellings += [rf"(?<![A-Za-z0-9])-?{re.escape(one)}(?![A-Za-z0-9])" for one in sorted(dashed)]
-    return re.compile(rf"(?=[/\\%-])(?:{'|'.join(spellings)})")
+    return re.compile(rf"(?=[/\\%…-])(?:{'|'.join(spellings)})")

@@ -24,8 +24,8 @@ class PersonalRedactor(Redactor):
         self.has_masked_home = False
 
     @property
-    def address_count(self) -> int:
-        return len(self._address_numbers)
+    def masked_addresses(self) -> set[str]:
+        return set(self._address_numbers)
 
     def learn(self, value: Any) -> None:
         super().learn(value)
@@ -64,7 +64,7 @@ class PersonalRedactor(Redactor):
 
     def _mask_of(self, address: str) -> str:
         plain_address = address.lower().replace("%40", "@")
-        number = self._address_numbers.setdefault(plain_address, self.address_count + 1)
+        number = self._address_numbers.setdefault(plain_address, len(self._address_numbers) + 1)
         return f"[EMAIL-{number}]"
 
 
@@ -73,14 +73,14 @@ class MaskTally:
 
     def __init__(self) -> None:
         self._secrets = 0
-        self._addresses = 0
+        self._addresses: set[str] = set()
         self._has_homes = False
 
     def add(self, redactor: Redactor | None) -> None:
         if redactor:
             self._secrets += redactor.count
         if isinstance(redactor, PersonalRedactor):
-            self._addresses += redactor.address_count
+            self._addresses |= redactor.masked_addresses
             self._has_homes |= redactor.has_masked_home
 
     def phrase(self) -> str:
@@ -88,8 +88,8 @@ class MaskTally:
         kinds: list[str] = []
         if self._secrets:
             kinds.append(counted(self._secrets, "secret"))
-        if self._addresses:
-            kinds.append(f"{self._addresses:,} e-mail {'address' if self._addresses == 1 else 'addresses'}")
+        if count := len(self._addresses):
+            kinds.append(f"{count:,} e-mail {'address' if count == 1 else 'addresses'}")
         if self._has_homes:
             kinds.append("home paths")
         return join_words(kinds)

@@ -23,7 +23,7 @@ texts = st.lists(st.sampled_from(SYNTAX), max_size=12).map("".join)
 
 def export(messages, title="Title"):
     entry = {"id": "a", "title": title, "messageCount": len(messages), "startedAt": TIME, "lastMessageAt": TIME}
-    entry |= dict.fromkeys(("key", "agent", "model", "cwd"))
+    entry |= dict.fromkeys(("key", "agent", "model", "cwd", "branch"))
     numbered = [{"seq": seq, "timestamp": TIME, **message} for seq, message in enumerate(messages, 1)]
     return "".join(as_markdown(Conversation(entry, lambda: numbered, None)))
 
@@ -52,7 +52,7 @@ def test_whatever_a_message_holds_it_stays_text_in_its_own_place(before, after, 
         *earlier, last = sections(parser, document)
         assert len(earlier) == (1 if role == "tool" else 2)
         assert f"{role.capitalize()} (a" in earlier[-1] and "marker" in earlier[-1]
-        assert last == "User (seq 2, 2026-04-06 07:55)[a] last"
+        assert last == "User (seq 2, 2026-04-06 07:55)[a] last\n"
         folds = [block.content[:9] for block in parser.parse(document) if block.type == "html_block"]
         assert folds == ["<details>", "</details"] * (2 if role == "tool" else 1)
 

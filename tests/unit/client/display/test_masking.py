@@ -27,6 +27,7 @@ def redacted(value, *elsewhere):
         ("/home/ann.lee/x, projects/-home-ann-lee-x, --- a/home/ann.lee/x", "~/x, projects/~-x, --- a~/x"),
         ("/home/ann/x /home/anna/y /home/ann-marie/z", "~/x ~/y ~/z"),
         ("打开/home/ann/x \x1b[1m/home/bob/y", "打开~/x \x1b[1m~/y"),
+        ("Read(//Users/ann/**), and in a title …/ann", "Read(/~/**), and in a title ~"),
         ("/home/josé/x", "~/x"),
     ],
 )

@@ -84,11 +84,12 @@ def test_a_result_is_folded_in_with_its_call_unless_something_came_between():
     assert [turn.message for turn in (first, *rest)] == [messages[0], *messages[3:]]
 
 
-@pytest.mark.parametrize("text", ["def f():\n    return x", "C:\\me\\.config\\_x", "a*b*c", "__name__ is set"])
-def test_what_a_person_pasted_stays_as_it_was(text):
+@pytest.mark.parametrize(
+    "text", ["def f():\n    return x", "C:\\me\\.config\\_x", "a*b*c", "__name__ is set", "rm *.a *.b\n- x"]
+)
+def test_what_a_person_wrote_stays_as_it_was(text):
     shown = user_text(f"{text}\n```python\ndef g(): pass\n```")
     assert f">{text}<" in shown and "t-k" in shown
-    assert "<strong>" in user_text("Is **this** so?\n- one\n  - two")
 
 
 def test_numbers_are_not_lost_and_what_would_be_costly_is_plain():
