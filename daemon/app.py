@@ -90,6 +90,7 @@ from .records.methods.checkpoints import CheckpointMethods
 from .records.methods.delegations import DelegationMethods
 from .records.methods.records import RecordMethods
 from .records.methods.threads import ThreadMethods
+from .records.todos import AgentTodos
 from .retention.cleanup import Cleaner
 from .retention.leftovers import Leftovers
 from .retention.methods import CleanupMethod, PurgeMethod, TrashMethods
@@ -362,7 +363,13 @@ class App:
             BriefMethod(self.catalog, self.reader, self.writer, items, self.briefs),
             CheckpointMethods(self.reader, self.writer),
             DelegationMethods(self.catalog, self.reader, items, self.admission),
-            RecordMethods(self.catalog, self.reader, items, Decisions(self.catalog, self.reader, self.writer, items)),
+            RecordMethods(
+                self.catalog,
+                self.reader,
+                items,
+                Decisions(self.catalog, self.reader, self.writer, items),
+                AgentTodos(self.catalog, self.reader, self.search_indexer),
+            ),
             ThreadMethods(self.catalog, self.system_logs),
         )
 

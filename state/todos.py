@@ -10,8 +10,15 @@ from .sessions.titles import one_line, shorten
 
 _MOST_TODOS = 100
 _WIDTH = 300
-# The arguments of Claude Code's TodoWrite, Codex's update_plan and Gemini CLI's write_todos.
+# The arguments of Claude Code's TodoWrite, Codex's update_plan, Gemini CLI's write_todos and opencode's todowrite.
 _LIST_ARGUMENTS = ("todos", "plan")
+# Claude Code's newer tools, which each change one entry.
+ENTRY_TOOLS = ("TaskCreate", "TaskUpdate")
+# Copilot CLI's, whose list is a Markdown checklist.
+_CHECKLIST_TOOL = "update_todo"
+_CHECKLIST_CHARACTERS = 100_000
+_CHECKLIST_ENTRY = re.compile(r"(?m)^[ \t]*+(?:(?:[-*+]|\d++[.)])[ \t]++)?\[(.)\][ \t]++(.+)")
+_CHECKLIST_STATUSES = {"x": "completed", "X": "completed", "-": "in_progress", "~": "in_progress", ">": "in_progress"}
 _TEXT_FIELDS = ("content", "step", "subject", "description")
 _NEW_TASK_ID = re.compile(r"#(\w+)")
 _CLOSED = ("completed", "done", "cancelled")
@@ -37,7 +44,7 @@ class TodoList(Struct):
 
     def take(self, seq: int, tool: str, arguments: Object, result: str) -> None:
         """Apply a call that has succeeded."""
-        if (entries := _whole_list(arguments)) is not None:
+        if (entries := _whole_list(tool, arguments)) is not None:
             self.todos = {str(number): _todo(entry) for number, entry in enumerate(entries[:_MOST_TODOS], 1)}
         elif tool == "TaskCreate" and (new_id := _NEW_TASK_ID.search(result[:100])):
             self._add(new_id[1], _todo(arguments))
@@ -64,18 +71,25 @@ class TodoList(Struct):
 
 def changes_list(tool: str, arguments: Object) -> bool:
     """Whether a call writes the list, or one entry of it."""
-    return tool in ("TaskCreate", "TaskUpdate") or _whole_list(arguments) is not None
+    return tool in ENTRY_TOOLS or _whole_list(tool, arguments) is not None
 
 
-def essentials(arguments: Object) -> Object:
+def essentials(tool: str, arguments: Object) -> Object:
     """What `TodoList.take` needs of a call's arguments, at a bounded size."""
-    if (entries := _whole_list(arguments)) is not None:
-        return {"todos": [essentials(entry) for entry in entries[:_MOST_TODOS]]}
+    if (entries := _whole_list(tool, arguments)) is not None:
+        return {"todos": [_entry_essentials(entry) for entry in entries[:_MOST_TODOS]]}
+    return _entry_essentials(arguments)
+
+
+def _entry_essentials(entry: Object) -> Object:
     names = (*_TEXT_FIELDS, "status", "taskId")
-    return {name: str(arguments[name])[: 2 * _WIDTH] for name in names if arguments.get(name) is not None}
+    return {name: str(entry[name])[: 2 * _WIDTH] for name in names if entry.get(name) is not None}
 
 
-def _whole_list(arguments: Object) -> list[Any] | None:
+def _whole_list(tool: str, arguments: Object) -> list[Any] | None:
+    if tool == _CHECKLIST_TOOL and isinstance(checklist := arguments.get("todos"), str):
+        entries = _CHECKLIST_ENTRY.findall(checklist[:_CHECKLIST_CHARACTERS])
+        return [{"content": text, "status": _CHECKLIST_STATUSES.get(mark, "pending")} for mark, text in entries]
     for name in _LIST_ARGUMENTS:
         entries = arguments.get(name)
         if is_array(entries) and all(is_object(entry) and "status" in entry for entry in entries[:_MOST_TODOS]):

@@ -118,7 +118,11 @@ COMMANDS_BY_TASK: dict[str, dict[str, Command | Group]] = {
         "task": Group(
             "List tasks, and move them on",
             {
-                "list": Command("records.records:configure_task_list", "List the tasks that are not done", paged=True),
+                "list": Command(
+                    "records.records:configure_task_list",
+                    "List the tasks that are not done, agents' own todos too",
+                    paged=True,
+                ),
                 "update": Command("records.records:configure_task_update", "Give a task a status"),
             },
         ),

@@ -122,7 +122,7 @@ def _fields_with_excerpts(item: Any) -> tuple[str, ...]:
         return ("text",)
     if is_subagent:
         return ("task", "result")
-    return ("content",) if is_learned else ()
+    return ("content",) if is_learned or "todo_of" in item else ()
 
 
 def _parameters(method: Method, names: tuple[str, ...]) -> Iterator[inspect.Parameter]:

@@ -46,7 +46,7 @@ MAIN_TOOLS = (
         "record.list",
         "reads",
         ("session", "kind", "status", "thread", "tag", *_PAGE),
-        "List decisions, observations, flags and tasks, latest first.",
+        "List decisions, observations, flags and tasks, latest first. The kind `task` has agents' todo lists too.",
     ),
     MethodTool("task.update", "writes", ("id", "status", "note"), "Change the status of a task."),
     MethodTool("memory.remember", "writes", ("scope", "content", "session"), "Keep a fact for later sessions."),

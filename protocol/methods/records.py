@@ -63,6 +63,9 @@ class ListRecords(Params[results.Records], frozen=True):
     limit: PageSize = 100
     cursor: Cursor = None
     folders: Folders = None
+    todos: Annotated[bool, doc("With the kind `task`: include [agents' own todo lists](continuity.md#todo-lists).")] = (
+        True
+    )
 
 
 @declared("task.update")

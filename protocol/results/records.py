@@ -24,6 +24,7 @@ class Record(TypedDict):
 
     `status` is a task's or a flag's, and `note` is what was said with it: for a flag, the verdict.
     A decision has a status only once it no longer stands, and `superseded_by` is the id of the one in its place.
+    A task with `todo_of` is an entry of that agent's own todo list, and only the agent changes it.
     """
 
     id: str
@@ -40,6 +41,7 @@ class Record(TypedDict):
     note: str | None
     supersedes: str | None
     superseded_by: str | None
+    todo_of: NotRequired[str]
 
 
 class Step(TypedDict):
@@ -62,10 +64,14 @@ class TracedRecord(Record):
 
 
 class Records(TypedDict):
-    """A page of records."""
+    """A page of records.
+
+    `partial` is there while the index is being rebuilt, and so some agents' todo lists may be missing.
+    """
 
     records: list[Record]
     cursor: str | None
+    partial: NotRequired[bool]
 
 
 class Flags(TypedDict):

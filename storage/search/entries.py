@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...protocol.jsontext import Object
 from ...protocol.times import parse_time
+from ...state import todo_steps
 from ...state.footprint import calls
 from ...state.log.messages import Message, all_text, searchable_message, seq_of, text_of
 from ...state.search import ranking
@@ -34,10 +35,11 @@ class Entries(NamedTuple):
     new: list[Entry]
     amendments: list[Object]
     footprint: calls.Reading
+    todos: todo_steps.Reading
 
 
 def entries_in(lines: list[Object]) -> Entries:
-    entries = Entries([], [], calls.read(lines))
+    entries = Entries([], [], calls.read(lines), todo_steps.read(lines))
     for line in lines:
         if line.get("type") == "amend":
             entries.amendments.append(line)

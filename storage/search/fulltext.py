@@ -21,6 +21,8 @@ from .footprints import SCHEMA as FOOTPRINTS_SCHEMA
 from .footprints import Footprints
 from .partial_matches import score_partial_matches
 from .shards import Holding, Shards, Words, table_of
+from .todos import SCHEMA as TODOS_SCHEMA
+from .todos import Todos
 
 # A message's id is its log's number, followed by this many bits for its place among that log's messages. So one log is
 # one range of ids.
@@ -101,7 +103,7 @@ class FullTextIndex(Index):
     """The words of every message and record, with what ranking and filters need to know of each."""
 
     # Raise it when the tables change, or what `entries_in` and `state.search.terms.indexable` put in them.
-    version = 9
+    version = 10
     # A log that is gone leaves its words in their shards, and the join with `messages` drops them. So one that was
     # replaced gets a new number.
     schema = f"""
@@ -114,6 +116,7 @@ class FullTextIndex(Index):
         role TEXT, agent TEXT, time INTEGER, amendment_seq INTEGER, shard INTEGER
     );
     {FOOTPRINTS_SCHEMA};
+    {TODOS_SCHEMA};
     {shards.SCHEMA}
     """
 
@@ -124,6 +127,10 @@ class FullTextIndex(Index):
     @property
     def footprints(self) -> Footprints:
         return Footprints(self.cache)
+
+    @property
+    def todos(self) -> Todos:
+        return Todos(self.cache)
 
     # Indexing
 
@@ -146,6 +153,7 @@ class FullTextIndex(Index):
         for amendment in entries.amendments:
             self._amend(history, log, amendment)
         self.footprints.add(session, entries.footprint)
+        self.todos.add(session, entries.todos)
         self._save(log)
 
     def _add_words(self, log: _Log, session_id: str, rows: Sequence[Words]) -> int:
@@ -176,6 +184,7 @@ class FullTextIndex(Index):
 
     def remove(self, name: str) -> None:
         self.footprints.remove(name)
+        self.todos.remove(name)
         if log := self._log(name):
             self.cache.run("DELETE FROM messages WHERE id >= ? AND id < ?", log.first_id, log.end_id)
             self.cache.run("DELETE FROM logs WHERE session = ?", name)

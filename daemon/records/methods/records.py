@@ -1,6 +1,7 @@
 """The methods about records: decisions, observations, flags and tasks."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from ....protocol.errors import Invalid
 from ....protocol.methods.records import (
@@ -22,6 +23,7 @@ from ...sessions.folders import FolderFilter
 from ...sessions.reader import SessionReader
 from ..decisions import Decisions
 from ..items import Items, Page, new_item_id, page_of
+from ..todos import AgentTodos
 
 # What the filter `open` stands for: an open flag, or a task that is not done.
 OPEN_STATUSES = ("open", "todo", "in_progress", "blocked")
@@ -30,11 +32,14 @@ OPEN_STATUSES = ("open", "todo", "in_progress", "blocked")
 class RecordMethods:
     """The handlers of the `record.*`, `task.*` and `flag.*` methods."""
 
-    def __init__(self, catalog: Catalog, reader: SessionReader, items: Items, decisions: Decisions) -> None:
+    def __init__(
+        self, catalog: Catalog, reader: SessionReader, items: Items, decisions: Decisions, todos: AgentTodos
+    ) -> None:
         self._catalog = catalog
         self._reader = reader
         self._items = items
         self._decisions = decisions
+        self._todos = todos
 
     @handles(AddRecord)
     async def add(self, params: AddRecord, caller: Caller) -> Added:
@@ -65,8 +70,10 @@ class RecordMethods:
 
     @handles(GetRecord)
     async def get(self, params: GetRecord, caller: Caller) -> TracedRecord:
-        record = await self._items.get(params.id, RECORD_KINDS, "record", folders=params.folders)
         reach = FolderFilter(self._catalog, params.folders)
+        if todo := await self._todos.find(params.id, reach):
+            return {**todo, "history": [], "children": []}
+        record = await self._items.get(params.id, RECORD_KINDS, "record", folders=params.folders)
         children = [one for one in await self._catalog.records.children(params.id) if await reach.allows(one.session)]
         return {
             **as_record(record),
@@ -83,11 +90,19 @@ class RecordMethods:
             thread=params.thread,
             tag=params.tag,
         )
-        page = await records_page(self._items, only, params.cursor, params.limit, params.folders)
-        return {"records": page.items, "cursor": page.cursor}
+        items = await self._items.latest(only, params.cursor, params.limit, params.folders)
+        todos = await self._todos.latest(params)
+        found = [(item.position, as_record(item)) for item in items] + todos.tasks
+        page = page_of(sorted(found, key=itemgetter(0), reverse=True), params.limit)
+        records: Records = {"records": page.items, "cursor": page.cursor}
+        if todos.is_partial:
+            records["partial"] = True
+        return records
 
     @handles(UpdateTask)
     async def update_task(self, params: UpdateTask, caller: Caller) -> Record:
+        if await self._todos.find(params.id, FolderFilter(self._catalog, params.folders)):
+            raise Invalid(f"id: {params.id} is on an agent's own todo list, which only that agent changes")
         task = await self._items.get(params.id, ["task"], "task", folders=params.folders)
         return as_record(await self._items.set_status(task, params.status, params.note, params.once))
 

@@ -10,7 +10,7 @@ import pytest
 from sessiond.client import AsyncClient, Client
 from support.embedded import Embedded
 from support.scratch import eventually
-from support.talk import SHARED, contents, user
+from support.talk import SHARED, calling, contents, user
 
 AGENT = """
 import time
@@ -189,3 +189,16 @@ def test_a_hit_in_another_branch_is_marked_and_can_be_shown(daemon):
     assert role == "user (abandoned)"
     shown = daemon.out("show", "k", "--around", seq)
     assert "user (abandoned)" in shown and "Plant tulips" in shown
+
+
+def test_an_agents_own_todos_are_listed_and_marked(daemon, web):
+    plan = [{"step": "Read *all* <b>", "status": "in_progress"}, {"step": "Plan", "status": "completed"}]
+    call = calling("c", name="update_plan", plan=plan) | {"agent": "codex"}
+    daemon.call("session.append", session="k", messages=[user(), call])
+    task_id, status, *_, content = daemon.out("task", "list").rstrip("\n").split("\t")
+    assert (status, content) == ("in_progress", "(codex's todo) Read *all* <b>")
+    assert daemon.out("task", "list", "--no-todos") == ""
+    assert "in_progress, on codex's own todo list" in daemon.out("record", "show", task_id)
+    assert "only that agent changes" in daemon.run("task", "update", task_id, "done").stderr
+    page = web.page("/tasks")
+    assert "Read *all* &lt;b&gt;" in page and page.count("own todo list") == 2 and "/do/task" not in page

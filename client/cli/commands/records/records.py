@@ -9,10 +9,10 @@ from ....display.phrases import local_date, local_time, one_line, short_id
 from ....transport.autostart import connect
 from ...arguments import Options, Parser, add_limit, add_session, add_text, read_text, set_handler
 from ...lookup import id_or_none, resolve_id
-from ...output import print_field, print_items, print_json, print_line, print_result, print_text
+from ...output import print_field, print_items, print_json, print_line, print_note, print_result, print_text
 
 if TYPE_CHECKING:
-    from .....protocol.results.records import Added, Record, TracedRecord
+    from .....protocol.results.records import Added, Record, Records, TracedRecord
 
 _KINDS = ["record", "log", "flag", "task"]
 _TASK_STATUSES = ["todo", "in_progress", "blocked", "done"]
@@ -90,6 +90,8 @@ def run_record_show(options: Options) -> None:
     print_field("Session", f"{record['session']} [{record['seq']}], {local_time(record['at'])}")
     if record["confidence"] is not None:
         print_field("Confidence", str(record["confidence"]))
+    if agent := record.get("todo_of"):
+        print_field("Status", f"{record['status']}, on {agent}'s own todo list")
     print_field("Tags", ", ".join(record["tags"]))
     print_field("Thread", record["thread"])
     print_field("Parent", record["parent_id"])
@@ -108,11 +110,12 @@ def run_record_show(options: Options) -> None:
 def configure_task_list(parser: Parser) -> None:
     _add_filters(parser)
     parser.add_argument("--status", choices=_TASK_STATUSES, default="open", help="the default is all but done")
+    parser.add_argument("--no-todos", dest="todos", action="store_false", help="leave out agents' own todo lists")
     set_handler(parser, run_task_list)
 
 
 def run_task_list(options: Options) -> None:
-    _print_records(options, "There are no such tasks.", kind="task", status=options.status)
+    _print_records(options, "There are no such tasks.", kind="task", status=options.status, todos=options.todos)
 
 
 def configure_task_update(parser: Parser) -> None:
@@ -158,7 +161,15 @@ def _print_records(options: Options, if_empty: str, **filters: Any) -> None:
     daemon = connect()
     session_id = id_or_none(daemon, options.session)
     pages = steps.items("record.list", "records", options.limit, session=session_id, thread=options.thread, **filters)
-    records: list[Record] = steps.fetch_all(pages, daemon.call)
+    is_partial = False
+
+    def call(method: str, **params: Any) -> Records:
+        nonlocal is_partial
+        page: Records = daemon.call(method, **params)
+        is_partial |= "partial" in page
+        return page
+
+    records: list[Record] = steps.fetch_all(pages, call)
     print_items(
         records,
         {
@@ -167,9 +178,16 @@ def _print_records(options: Options, if_empty: str, **filters: Any) -> None:
             "SESSION": lambda record: short_id(record["session"]),
             "DAY": lambda record: local_date(record["at"]),
             "THREAD": lambda record: record["thread"],
-            "CONTENT": lambda record: record["content"],
+            "CONTENT": _content_of,
         },
         if_empty=if_empty,
         droppable=["DAY", "THREAD"],
         as_json=options.json,
     )
+    if is_partial:
+        print_note("The index is being rebuilt, so some agents' todo lists may be missing.")
+
+
+def _content_of(record: Record) -> str:
+    agent = record.get("todo_of")
+    return f"({agent}'s todo) {record['content']}" if agent else record["content"]

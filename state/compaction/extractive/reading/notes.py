@@ -23,7 +23,7 @@ from .rules import Rules
 from .tools import Action
 
 # Raise it when the notes change, so that saved ones are not used.
-VERSION = 5
+VERSION = 6
 # How much of a prompt is searched for rules. Less of it is kept.
 _READ_OF_A_PROMPT = 400_000
 # How pi and OpenClaw mark a reply that did not come to its end.
@@ -198,7 +198,7 @@ class Notes(Struct):
         self.calls += 1
         tool = call["name"]
         arguments = call["arguments"] if is_object(call["arguments"]) else {}
-        todo_arguments = todos.essentials(arguments) if todos.changes_list(tool, arguments) else None
+        todo_arguments = todos.essentials(tool, arguments) if todos.changes_list(tool, arguments) else None
         actions = tools.actions(call)[:_MOST_FILES]
         changes_one_file = [action.kind for action in actions] == ["change"]
         defined = definitions.changed_by(actions[0].target, arguments) if changes_one_file else {}

@@ -192,6 +192,7 @@ def test_a_line_of_a_pasted_key_is_never_shown_without_its_start():
     [
         used("update_plan", plan=[{"step": f"Step {n}", "status": s} for n, s in ((1, "completed"), (2, "pending"))]),
         used("write_todos", todos=[{"description": "Step 1", "status": "completed"}, *todos("x", "pending")[1:]]),
+        used("update_todo", todos="## Plan\n- [x] Step 1\n- [ ] Step 2"),
         [
             *used("TaskCreate", "Task #7 created successfully", subject="Step 1", description="At length"),
             *used("TaskCreate", "Task #8 created successfully", subject="Step 2"),
@@ -201,7 +202,7 @@ def test_a_line_of_a_pasted_key_is_never_shown_without_its_start():
             *used("TodoWrite", "invalid", failed=True, todos=todos("pending")),
         ],
     ],
-    ids=["codex", "gemini", "claude"],
+    ids=["codex", "gemini", "copilot", "claude"],
 )
 def test_each_agents_todo_list_is_read(calls):
     assert "\n- (done) Step 1\n- (to do) Step 2\n\n" in sections([user(), *calls])[STATUS]
