@@ -134,17 +134,22 @@ def log_lines(session: str, after: int = 0, through: int | None = None, only: st
         after = page["after"]
 
 
-def messages(session: str, last: int | None = None) -> Pages[Line]:
-    """Page through a session's messages, or its `last` ones, oldest first."""
+def messages(session: str, last: int | None = None, **filters: Any) -> Pages[Line]:
+    """Page through a session's messages, or its `last` ones, oldest first. The filters are `session.read`'s."""
     if last is None:
-        return _messages_after(session, after=0, limit=None, page_size=PAGE_SIZE)
-    return _last_messages(session, last)
+        return _messages_after(session, after=0, limit=None, page_size=PAGE_SIZE, **filters)
+    return _last_messages(session, last, **filters)
 
 
-def _messages_after(session: str, after: int | None, limit: int | None, page_size: int | None = None) -> Pages[Line]:
+def _messages_after(
+    session: str, after: int | None, limit: int | None, page_size: int | None = None, **filters: Any
+) -> Pages[Line]:
     """Page forward. Give at most one of `limit` and `page_size`; the daemon also limits a page by its bytes."""
     while True:
-        page: Messages = yield "session.read", {"session": session, "after": after, "limit": page_size or limit}
+        page: Messages = yield (
+            "session.read",
+            {"session": session, "after": after, "limit": page_size or limit, **filters},
+        )
         yield page["messages"]
         if limit is not None:
             limit -= len(page["messages"])
@@ -153,12 +158,13 @@ def _messages_after(session: str, after: int | None, limit: int | None, page_siz
         after = page["messages"][-1]["seq"]
 
 
-def _last_messages(session: str, last: int) -> Pages[Line]:
+def _last_messages(session: str, last: int, **filters: Any) -> Pages[Line]:
     """Page backward until there are `last` messages, and then yield them as one page."""
-    page: Messages = yield "session.read", {"session": session, "last": last}
+    page: Messages = yield "session.read", {"session": session, "last": last, **filters}
     found = page["messages"]
     while page["more"]:
-        page = yield "session.read", {"session": session, "last": last - len(found), "before": found[0]["seq"]}
+        earlier = {"last": last - len(found), "before": found[0]["seq"]}
+        page = yield "session.read", {"session": session, **earlier, **filters}
         found = page["messages"] + found
     yield found
 
@@ -183,12 +189,13 @@ def read(
     return found
 
 
-def around(session: str, seq: int, each_side: int | None, branch: bool = True) -> Steps[list[Line]]:
+def around(session: str, seq: int, each_side: int | None, branch: bool = True, **filters: Any) -> Steps[list[Line]]:
     """Read the message at `seq` and its neighbours, in order. A record at `seq` is included, as a message.
 
     With `branch`, a message that a rewind took back is read too, among those of its own branch.
     """
-    page: Messages = yield "session.read", {"session": session, "around": seq, "limit": each_side, "branch": branch}
+    place = {"around": seq, "limit": each_side, "branch": branch}
+    page: Messages = yield "session.read", {"session": session, **place, **filters}
     events: Lines = yield "session.log", {"session": session, "after": seq - 1, "through": seq, "only": "events"}
     records: list[Line] = []
     for line in events["lines"]:

@@ -120,6 +120,17 @@ def moment(text: str) -> str:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
+def day(text: str) -> tuple[str, str]:
+    """Parse a day's name or a date into the timestamps of its start and its end."""
+    from ...protocol import days, times
+
+    try:
+        since, before = map(times.format_time, days.parse_day(text))
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return since, before
+
+
 def timeout(text: str) -> str:
     """Check a timeout, and leave it as text."""
     try:

@@ -106,6 +106,7 @@ class HistoryTools:
         key: Annotated[str | None, Field(description="A glob, such as cron:*.")] = None,
         since: When = None,
         before: When = None,
+        on: Annotated[str | None, Field(description="A day with a message, such as yesterday.")] = None,
         project: Project = None,
         branch: str | None = None,
         file: File = None,
@@ -125,6 +126,7 @@ class HistoryTools:
             "agent": agent,
             "since": timestamp("since", since),
             "before": timestamp("before", before),
+            "on": on or None,
             **given(project=project, branch=branch, file=file, commit=commit),
         }
         # If they do not all fit, ask again for fewer, so that the cursor follows the last one shown.
@@ -215,19 +217,22 @@ class HistoryTools:
         after: Annotated[int | None, Field(ge=0, description="Go on after this seq.")] = None,
         last: Annotated[int | None, Field(ge=1, description="Only the last so many messages.")] = None,
         limit: Limit = 30,
+        role: Literal["user", "assistant", "tool"] | None = None,
+        tools: Annotated[bool, Field(description="False leaves out tools' calls and results.")] = True,
     ) -> str:
         """Read a page of a past conversation, by default its first. Long messages are cut."""
         if after is not None and last is not None:
             raise Invalid("give either after or last")
         entry = await self._scope.resolve(session)
+        only: dict[str, Any] = {"role": role, "tools": tools}
         ending = "This is the end."
         if last:
-            found = await self._scope.call("session.read", session=entry["id"], last=min(last, 100))
+            found = await self._scope.call("session.read", session=entry["id"], last=min(last, 100), **only)
             # If they do not all fit, the latest are kept.
             blocks = _message_blocks(reversed(await self._masked(entry, found["messages"])))
             blocks.reverse()
         else:
-            found = await self._scope.call("session.read", session=entry["id"], after=after, limit=limit)
+            found = await self._scope.call("session.read", session=entry["id"], after=after, limit=limit, **only)
             messages = await self._masked(entry, found["messages"])
             blocks = _message_blocks(messages)
             if found["more"] or len(blocks) < len(messages):

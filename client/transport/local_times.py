@@ -12,6 +12,8 @@ def with_local_zone(method: str, params: dict[str, Any]) -> dict[str, Any]:
     for name in _PERIOD_PARAMETERS:
         if name in params:
             params[name] = _time_with_zone(params[name], may_be_relative=True)
+    if isinstance(params.get("on"), str) and all(params.get(name) is None for name in _PERIOD_PARAMETERS):
+        params |= _day_as_period(params["on"])
     if "at" in params:
         params["at"] = _time_with_zone(params["at"])
     if isinstance(params.get("messages"), list | tuple):
@@ -25,6 +27,18 @@ def with_local_zone(method: str, params: dict[str, Any]) -> dict[str, Any]:
 
         params["time_zone"] = portable_zone_name()
     return params
+
+
+def _day_as_period(day: str) -> dict[str, str | None]:
+    """What is no day is left for the daemon to refuse."""
+    from ...protocol.days import parse_day
+    from ...protocol.times import format_time
+
+    try:
+        since, before = map(format_time, parse_day(day))
+    except ValueError:
+        return {}
+    return {"on": None, "since": since, "before": before}
 
 
 def _message_with_zone(message: Any) -> Any:

@@ -177,7 +177,7 @@ export interface Methods {
   "store.cleanup": { params: CleanupParams; result: Cleaned };
   /** Erase sessions for good, with their sub-agents and all that was derived or learned from them. */
   "store.purge": { params: PurgeParams; result: Purged };
-  /** Sessions by state, by agent and by the day of their last message, and what the store takes on disk. */
+  /** Sessions by state, by agent and by the days on which they had messages, and what the store takes on disk. */
   "store.stats": { params: StatsParams; result: Statistics };
   /** Move a task on, or back. */
   "task.update": { params: UpdateTaskParams; result: SessionRecord };
@@ -649,7 +649,7 @@ export interface DaemonVersion {
 /** The daemon's version, at once. One that has no such method is 0.1.0. */
 export type DaemonVersionParams = Record<string, never>;
 
-/** A day, with the number of sessions whose last message fell on it. */
+/** A day, with the number of sessions that had a message on it. */
 export interface Day {
   sessions: number;
   start: string;
@@ -871,9 +871,9 @@ export interface ForecastParams {
   status?: "active" | "archived" | "compacting" | "idle" | ("active" | "archived" | "compacting" | "idle")[] | null;
   /** Only those whose agent worked in this folder. */
   cwd?: string | null;
-  /** Only those whose last message is at or after this time. */
+  /** Only those whose last message is at or after this time, age or day. */
   since?: string | null;
-  /** Only those whose last message is before this time. */
+  /** Only those whose last message is before this time, age or day. */
   before?: string | null;
   /** The size of a page. */
   limit?: number;
@@ -1213,9 +1213,9 @@ export interface ListMemoryParams {
 export interface ListParams {
   /** Only sessions in this state, or in these. */
   status?: "active" | "archived" | "compacting" | "idle" | ("active" | "archived" | "compacting" | "idle")[] | null;
-  /** Only those whose last message is at or after this time. */
+  /** Only those with a message at or after this time, age or day. */
   since?: string | null;
-  /** Only those whose last message is before this time. */
+  /** Only those whose last message is before this. With `since`: those with any message between the two. */
   before?: string | null;
   /** The size of a page. 0 asks for the largest, 10,000. */
   limit?: number;
@@ -1245,6 +1245,10 @@ export interface ListParams {
   file?: string | null;
   /** Only sessions that made this commit: 4 to 64 digits of its hash. */
   commit?: string | null;
+  /** Only those with a message on this day, such as `yesterday` or a date. */
+  on?: string | null;
+  /** With `on`, or both `since` and `before`: only those whose last message is in that period. */
+  by_last_message?: boolean;
 }
 
 /** Records, latest first. */
@@ -1265,6 +1269,8 @@ export interface ListRecordsParams {
   cursor?: string | null;
   /** Keep to the sessions in these [folders](mcp.md#on-the-socket). */
   folders?: string[] | null;
+  /** With the kind `task`: include [agents' own todo lists](continuity.md#todo-lists). */
+  todos?: boolean;
 }
 
 /** What a verb would do to the sessions that a [selector](selecting.md) chooses. It needs at least one filter. */
@@ -1279,9 +1285,9 @@ export interface ListSelectionParams {
   status?: "active" | "archived" | "compacting" | "idle" | ("active" | "archived" | "compacting" | "idle")[] | null;
   /** Only those whose agent worked in this folder. */
   cwd?: string | null;
-  /** Only those whose last message is at or after this time. */
+  /** Only those whose last message is at or after this time, age or day. */
   since?: string | null;
-  /** Only those whose last message is before this time. */
+  /** Only those whose last message is before this time, age or day. */
   before?: string | null;
   /** The size of a page. */
   limit?: number;
@@ -1590,6 +1596,10 @@ export interface ReadParams {
   before?: number | null;
   /** With `around`: if a rewind took that message back, read its branch, marked `abandoned`. */
   branch?: boolean;
+  /** Only messages with this role, or these. Counts are of those. */
+  role?: "assistant" | "system" | "tool" | "user" | ("assistant" | "system" | "tool" | "user")[] | null;
+  /** If false, leave out tools' calls and results. */
+  tools?: boolean;
 }
 
 /**
@@ -1647,9 +1657,13 @@ export interface Recollection {
   partial: boolean;
 }
 
-/** A page of records. */
+/**
+ * A page of records. `partial` is there while the index is being rebuilt, and so some agents' todo lists may be
+ * missing.
+ */
 export interface Records {
   cursor: string | null;
+  partial?: boolean;
   records: SessionRecord[];
 }
 
@@ -1906,7 +1920,8 @@ export interface SearchParams {
 /**
  * A decision, an observation, a flag or a task. `status` is a task's or a flag's, and `note` is what was said
  * with it: for a flag, the verdict. A decision has a status only once it no longer stands, and `superseded_by`
- * is the id of the one in its place.
+ * is the id of the one in its place. A task with `todo_of` is an entry of that agent's own todo list, and only
+ * the agent changes it.
  */
 export interface SessionRecord {
   at: string;
@@ -1923,6 +1938,7 @@ export interface SessionRecord {
   supersedes: string | null;
   tags: string[];
   thread: string | null;
+  todo_of?: string;
 }
 
 /** Begin a thread, or give it a status. */
@@ -1975,12 +1991,14 @@ export interface Statistics {
   sessions: Record<string, number>;
 }
 
-/** Sessions by state, by agent and by the day of their last message, and what the store takes on disk. */
+/** Sessions by state, by agent and by the days on which they had messages, and what the store takes on disk. */
 export interface StatsParams {
   /** So many, the last of them today. */
   days?: number;
   /** In minutes, for when a day begins. */
   utc_offset?: number;
+  /** Such as `Europe/Berlin`, in place of `utc_offset`, to follow daylight saving time. */
+  time_zone?: string | null;
 }
 
 /** A status that a record has had. */
@@ -2109,6 +2127,7 @@ export interface TracedRecord {
   supersedes: string | null;
   tags: string[];
   thread: string | null;
+  todo_of?: string;
 }
 
 /** Lines of an agent's transcript, to keep in a bound session. */

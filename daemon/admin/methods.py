@@ -3,9 +3,11 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from datetime import timedelta, timezone, tzinfo
+from itertools import pairwise
 from pathlib import Path
 
-from ...protocol import VERSION, times
+from ...protocol import VERSION, days, times
 from ...protocol.config import describe, describe_rules
 from ...protocol.locations import Locations
 from ...protocol.methods.admin import DaemonConfig, DaemonStatus, DaemonVersion, Ping, Reindex, Stats, Stop
@@ -15,10 +17,12 @@ from ...state.sessions.session import Session
 from ...state.sessions.settings import layers_of
 from ...storage.admin.disk_use import DiskUse
 from ...storage.log.admin import LogAdmin
+from ...storage.sessions.activity import Period
 from ...storage.sessions.catalog import Catalog
 from ..agents.follow_list import FollowList
 from ..cluster.membership import Membership
 from ..rpc.handler import Caller, handles
+from ..rpc.parameters import time_zone
 from ..runtime.config import LiveConfig
 from ..runtime.disk_probe import DiskProbe
 from ..runtime.health import Health
@@ -27,8 +31,7 @@ from ..sessions.reader import SessionReader
 from ..sessions.scanner import Scanner
 from ..sessions.timers import Timers
 
-_MINUTE = 60 * times.SECOND
-_DAY = 86_400 * times.SECOND
+_MINUTES_IN_A_DAY = 24 * 60
 
 
 class DaemonMethods:
@@ -155,27 +158,34 @@ class StoreMethods:
 
     @handles(Stats)
     async def stats(self, params: Stats, caller: Caller) -> results.Statistics:
+        zone = time_zone("time_zone", params.time_zone) or _zone_at(params.utc_offset)
         disk = await asyncio.to_thread(self._disk_use.measure)
         await self._timers.settle()
         return {
             "sessions": await self._catalog.count_by_status(),
             "agents": await self._catalog.count_by_agent(),
-            "days": await self._days(params.days, params.utc_offset * _MINUTE),
+            "days": await self._days(params.days, zone),
             "disk": results.Disk(**disk),
         }
 
-    async def _days(self, count: int, utc_offset: int) -> list[results.Day]:
+    async def _days(self, count: int, zone: tzinfo) -> list[results.Day]:
         """The caller's last days, oldest first."""
-        now = times.now()
-        today = now - (now + utc_offset) % _DAY
-        starts = [today - days_ago * _DAY for days_ago in reversed(range(count))]
-        return [
-            {"start": times.format_time(start), "sessions": await self._catalog.count_last_active(start, start + _DAY)}
-            for start in starts
-        ]
+        tomorrow = days.today(zone) + timedelta(days=1)
+        starts = [days.start_of(tomorrow - timedelta(days=days_ago), zone) for days_ago in reversed(range(count + 1))]
+        found: list[results.Day] = []
+        for start, end in pairwise(starts):
+            sessions = await self._catalog.activity.count_in(Period(start, end))
+            found.append({"start": times.format_time(start), "sessions": sessions})
+            await asyncio.sleep(0)
+        return found
 
     @handles(Reindex)
     async def reindex(self, params: Reindex, caller: Caller) -> results.Reindexed:
         await self._catalog.refresh()
         counts = await self._catalog.count_by_status()
         return {"sessions": sum(counts.values())}
+
+
+def _zone_at(offset_minutes: int) -> tzinfo:
+    """A zone cannot be a whole day off, and with such an offset the days begin as in UTC."""
+    return timezone(timedelta(minutes=0 if abs(offset_minutes) == _MINUTES_IN_A_DAY else offset_minutes))

@@ -2,8 +2,12 @@
 
 from typing import Protocol
 
+from ...protocol import days
+from ...protocol.errors import Invalid
 from ...protocol.globs import KeyGlob
+from ...protocol.methods.sessions import List
 from ...protocol.results.sessions import Status
+from ...storage.sessions.activity import Period
 from ...storage.sessions.queries import END_OF_TIME, SessionFilter
 from ..rpc.parameters import moment, parse_session_cursor
 
@@ -36,6 +40,20 @@ def session_filter(selector: Selector, cursor: str | None = None) -> SessionFilt
         since=-END_OF_TIME if selector.since is None else moment("since", selector.since),
         below=min((before, ""), parse_session_cursor(cursor)),
     )
+
+
+def period_of(params: List) -> Period | None:
+    """The day that a list is for, or the time between its `since` and `before` if it has both."""
+    if params.on is None:
+        if params.since is None or params.before is None:
+            return None
+        return Period(moment("since", params.since), moment("before", params.before))
+    if params.since is not None or params.before is not None:
+        raise Invalid("on: give either this, or since and before")
+    try:
+        return Period(*days.parse_day(params.on))
+    except ValueError as error:
+        raise Invalid(f"on: {error}") from None
 
 
 def statuses_of(status: Status | list[Status] | None) -> list[str]:

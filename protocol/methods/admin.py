@@ -18,10 +18,13 @@ class Backup(Params[results.BackedUp], frozen=True):
 
 @declared("store.stats")
 class Stats(Params[results.Statistics], frozen=True):
-    """Sessions by state, by agent and by the day of their last message, and what the store takes on disk."""
+    """Sessions by state, by agent and by the days on which they had messages, and what the store takes on disk."""
 
     days: Annotated[int, Meta(ge=1, le=366), doc("So many, the last of them today.")] = 30
     utc_offset: Annotated[int, Meta(ge=-1440, le=1440), doc("In minutes, for when a day begins.")] = 0
+    time_zone: Annotated[
+        PathText | None, doc("Such as `Europe/Berlin`, in place of `utc_offset`, to follow daylight saving time.")
+    ] = None
 
 
 @declared("daemon.status")

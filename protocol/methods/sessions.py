@@ -1,6 +1,6 @@
 """The methods that write, find, read and change sessions."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, field
 
@@ -31,6 +31,8 @@ from .declaration import (
 
 _Statuses = Annotated[list[Status], at_most(100)]
 # The filters of the selector, which several methods take.
+Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+_Roles = Annotated[list[Role], Meta(max_length=4)]
 KeyFilter = Annotated[
     Annotated[str, Meta(min_length=1, max_length=NAME_CHARACTERS)] | None,
     doc("Only those whose key matches this glob, such as `cron:*`. A cleared one goes by the key that it had."),
@@ -38,8 +40,8 @@ KeyFilter = Annotated[
 AgentFilter = Annotated[ShortText | None, doc("Only this agent's.")]
 StatusFilter = Annotated[Status | _Statuses | None, doc("Only sessions in this state, or in these.")]
 CwdFilter = Annotated[PathText | None, doc("Only those whose agent worked in this folder.")]
-SinceFilter = Annotated[ShortText | None, doc("Only those whose last message is at or after this time.")]
-BeforeFilter = Annotated[ShortText | None, doc("Only those whose last message is before this time.")]
+SinceFilter = Annotated[ShortText | None, doc("Only those whose last message is at or after this time, age or day.")]
+BeforeFilter = Annotated[ShortText | None, doc("Only those whose last message is before this time, age or day.")]
 ExpectedSeq = Annotated[Count | None, doc("A conflict if a message or a rewind lies after it.")]
 
 
@@ -115,8 +117,11 @@ class List(Params[results.Entries], frozen=True):
     """Entries, latest message first, archived included."""
 
     status: StatusFilter = None
-    since: SinceFilter = None
-    before: BeforeFilter = None
+    since: Annotated[ShortText | None, doc("Only those with a message at or after this time, age or day.")] = None
+    before: Annotated[
+        ShortText | None,
+        doc("Only those whose last message is before this. With `since`: those with any message between the two."),
+    ] = None
     limit: Annotated[Count, doc("The size of a page. 0 asks for the largest, 10,000.")] = 100
     cursor: Cursor = None
     cwd: CwdFilter = None
@@ -131,6 +136,10 @@ class List(Params[results.Entries], frozen=True):
     branch: BranchFilter = None
     file: FileFilter = None
     commit: CommitFilter = None
+    on: Annotated[ShortText | None, doc("Only those with a message on this day, such as `yesterday` or a date.")] = None
+    by_last_message: Annotated[
+        bool, doc("With `on`, or both `since` and `before`: only those whose last message is in that period.")
+    ] = False
 
 
 @declared("folder.list")
@@ -154,6 +163,8 @@ class Read(Params[results.Messages], frozen=True):
     branch: Annotated[
         bool, doc("With `around`: if a rewind took that message back, read its branch, marked `abandoned`.")
     ] = False
+    role: Annotated[Role | _Roles | None, doc("Only messages with this role, or these. Counts are of those.")] = None
+    tools: Annotated[bool, doc("If false, leave out tools' calls and results.")] = True
 
 
 @declared("session.log")

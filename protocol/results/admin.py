@@ -162,7 +162,7 @@ class BackedUp(TypedDict):
 
 
 class Day(TypedDict):
-    """A day, with the number of sessions whose last message fell on it."""
+    """A day, with the number of sessions that had a message on it."""
 
     start: str
     sessions: int

@@ -12,10 +12,11 @@ from ...state.sessions.session import Session
 from ..actions import ActionQueries
 from ..records import RecordQueries
 from . import key_walks
+from .activity import ActivityQueries, Period
 from .bindings import BindingQueries
 from .folders import FolderQueries
 from .projects import ProjectQueries
-from .query_runner import QueryRunner
+from .query_runner import NO_LIMIT, QueryRunner
 from .schedule import ScheduleQueries
 from .sources import SourceQueries
 from .timeline import TimelineQueries
@@ -55,6 +56,10 @@ class SessionFilter(NamedTuple):
     # For its key, or the one that it had until it was cleared.
     key: KeyGlob | None = None
 
+    def ending_in(self, period: Period) -> "SessionFilter":
+        """The same, for the sessions whose last message is in the period."""
+        return self._replace(since=period.since, below=min(self.below, (period.before, "")))
+
 
 class SessionName(NamedTuple):
     """What a person knows a session by. A cleared one has the key that it had."""
@@ -81,6 +86,7 @@ class SessionQueries:
     def __init__(self, runner: QueryRunner) -> None:
         self._runner = runner
         self.actions = ActionQueries(runner)
+        self.activity = ActivityQueries(runner)
         self.sources = SourceQueries(runner)
         self.bindings = BindingQueries(runner)
         self.folders = FolderQueries(runner)
@@ -179,6 +185,25 @@ class SessionQueries:
             sessions += await self._latest_with_status(limit, only, status)
         return _first_of(sessions, limit)
 
+    async def latest_active_in(self, period: Period, limit: int, only: SessionFilter) -> list[Session]:
+        """As `latest`, of the sessions that had a message in the period, whenever their last one was."""
+        sessions = await self.latest(limit, only.ending_in(period))
+        marked = set(await self.activity.marked_in(period)).difference(session.id for session in sessions)
+        ids = list(marked if only.among is None else marked.intersection(only.among))
+        for start in range(0, len(ids), _SESSIONS_AT_ONCE):
+            sessions += await self._latest_among(ids[start : start + _SESSIONS_AT_ONCE], limit, only)
+            sessions = _first_of(sessions, limit)
+            await asyncio.sleep(0)
+        return sessions
+
+    async def _latest_among(self, ids: list[str], limit: int, only: SessionFilter) -> list[Session]:
+        """Look a few sessions up, whichever other index the filter would suggest."""
+        conditions, values = _conditions(only._replace(among=None), None)
+        query = f"WHERE id IN ? AND (status IN ? AND {conditions}) IS TRUE {_LATEST_FIRST}"
+        statuses = list(only.statuses or get_args(Status))
+        sessions = await self._runner.sessions(query, ids, statuses, *values, NO_LIMIT if only.key else limit)
+        return [session for session in sessions if not only.key or only.key.matches(session.last_key)]
+
     async def _latest_with_status(self, limit: int, only: SessionFilter, status: str | None) -> list[Session]:
         if only.key:
             return await self._latest_with_key(limit, only, status, only.key)
@@ -255,10 +280,6 @@ class SessionQueries:
     async def count_by_agent(self) -> dict[str, int]:
         query = "SELECT agent, count(*) FROM sessions WHERE agent IS NOT NULL GROUP BY agent"
         return dict(await self._runner.rows(query))
-
-    async def count_last_active(self, since: int, before: int) -> int:
-        """How many sessions have their last message in that time."""
-        return await self._count("last_message_at >= ? AND last_message_at < ?", since, before)
 
     async def count_subagents(self, session_id: str) -> int:
         return await self._count("parent = ? AND relation = 'subagent'", session_id)

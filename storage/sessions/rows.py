@@ -16,7 +16,7 @@ from .query_runner import TableWriter
 
 # Raise it when the tables, the token estimate, `Session`'s fields, `Session.apply` or a timer's row change. The catalog
 # is then rebuilt.
-VERSION = 24
+VERSION = 25
 
 encode_state = msgspec.json.Encoder().encode
 decode_state = msgspec.json.Decoder(Session).decode

@@ -75,7 +75,11 @@ def run_export(options: Options) -> int:
 
     daemon = connect()
     entries: Iterable[Entry]
-    entries = steps.iterate(steps.entries(**filters), daemon.call) if is_of_many else [resolve(daemon, options.session)]
+    if is_of_many:
+        # As archive and delete choose, so that what is exported before them is what they take.
+        entries = steps.iterate(steps.entries(by_last_message=True, **filters), daemon.call)
+    else:
+        entries = [resolve(daemon, options.session)]
     if options.dry_run:
         return preview_all("export", entries, as_json=options.format == "json")
     session_ids = [entry["id"] for entry in entries]

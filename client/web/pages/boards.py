@@ -1,6 +1,5 @@
 """The pages that look across sessions."""
 
-import time
 from collections.abc import Iterator
 from typing import Any, get_args
 
@@ -10,6 +9,7 @@ from starlette.routing import Route
 
 from ....protocol.results.records import TaskStatus
 from ....protocol.results.search import Hit, Hits
+from ....protocol.zones import local_zone_name
 from ...display.hits import by_session, fallback_note, match_label
 from ..exchange import client_of, query_number, query_text
 from .frame import frame_only, page
@@ -29,12 +29,12 @@ def _filters(request: Request, *names: str) -> dict[str, Any]:
 
 def _overview(request: Request) -> Response:
     client = client_of(request)
-    stats = client.store_stats(utc_offset=time.localtime().tm_gmtoff // 60)
+    stats = client.store_stats(time_zone=local_zone_name())
     return page(request, "overview.html", stats=stats, daemon=client.daemon_status())
 
 
 def _sessions(request: Request) -> Response:
-    filters = _filters(request, "key", "status", "agent", "since", "before", "parent", *_WORK_FILTERS)
+    filters = _filters(request, "key", "status", "agent", "since", "before", "on", "parent", *_WORK_FILTERS)
     cursor = query_text(request, "cursor")
     listed = client_of(request).session_list(**filters, cursor=cursor, limit=_SESSIONS_IN_A_PAGE, detail=True)
     return page(request, "sessions.html", listed=listed, filters=filters)

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from ....protocol.errors import NotFound, TooLarge
+from ....protocol.errors import Invalid, NotFound, TooLarge
 from ....protocol.results.records import Verdict
 from ....protocol.results.sessions import Description, Line
 from ... import steps
@@ -27,6 +27,22 @@ _CONTEXT_HEAD = 20
 _CONTEXT_TAIL = 80
 
 
+class _Showing(NamedTuple):
+    """A choice of the menu "Show", with its filters for `session.read`."""
+
+    label: str
+    filters: dict[str, Any]
+
+
+# By the query's `only`.
+_SHOWINGS = {
+    None: _Showing("All messages", {}),
+    "talk": _Showing("No tools", {"tools": False}),
+    "user": _Showing("Only the user", {"role": "user"}),
+    "assistant": _Showing("Only the assistant", {"role": "assistant", "tools": False}),
+}
+
+
 def _session_page(request: Request) -> Response:
     client = client_of(request)
     name = request.path_params["session"]
@@ -36,13 +52,18 @@ def _session_page(request: Request) -> Response:
     session = client.session(session_id)
     description = session.describe()
     shows_context = query_text(request, "view") == "context"
+    only = query_text(request, "only")
+    if only not in _SHOWINGS:
+        raise Invalid(f"only: expected one of {', '.join(filter(None, _SHOWINGS))}")
     return page(
         request,
         "session.html",
         current=session_id,
         described=description,
         entry=description["session"] | {"relation": description["relation"]},
-        excerpt=_excerpt(request, session, description["seq"]),
+        excerpt=_excerpt(request, session, description["seq"], _SHOWINGS[only].filters),
+        only=only,
+        showings=_SHOWINGS,
         around=query_number(request, "around"),
         is_latest=not any(query_text(request, place) for place in ("around", "after", "before")),
         context=_context(request, session) if shows_context else None,
@@ -58,23 +79,25 @@ class _Excerpt(NamedTuple):
     has_later: bool
 
 
-def _excerpt(request: Request, session: Session, last_seq: int) -> _Excerpt:
-    """Read the messages that the query asks for, and those among them that a rewind took back.
+def _excerpt(request: Request, session: Session, last_seq: int, filters: dict[str, Any]) -> _Excerpt:
+    """Read the messages that the query asks for, and unless it filters them, those among them that a rewind took back.
 
     It finds its place by `seq`, so it costs the same anywhere in a log.
     """
     around = query_number(request, "around")
     if around is not None:
         around = min(max(around, 1), last_seq)
-    messages = _live_messages(request, session, around)
+    messages = _live_messages(request, session, around, filters)
 
     earlier: list[Line] = []
     later: list[Line] = []
     if messages:
-        earlier = _read(session, last=1, before=messages[0]["seq"])
-        later = _read(session, after=messages[-1]["seq"], limit=1)
-    elif _read(session, last=1):
+        earlier = _read(session, last=1, before=messages[0]["seq"], **filters)
+        later = _read(session, after=messages[-1]["seq"], limit=1, **filters)
+    elif _read(session, last=1, **filters):
         return _Excerpt([], has_earlier=False, has_later=True)
+    if filters:
+        return _Excerpt(messages, has_earlier=bool(earlier), has_later=bool(later))
 
     after = messages[0]["seq"] if earlier else 0
     through = later[0]["seq"] if later else None
@@ -87,22 +110,22 @@ def _excerpt(request: Request, session: Session, last_seq: int) -> _Excerpt:
     return _Excerpt(messages, has_earlier=bool(earlier), has_later=bool(later))
 
 
-def _live_messages(request: Request, session: Session, around: int | None) -> list[Line]:
+def _live_messages(request: Request, session: Session, around: int | None, filters: dict[str, Any]) -> list[Line]:
     after = query_number(request, "after")
     # An open page sends this when it redraws, so that it keeps its first message.
     since = query_number(request, "since")
     if around is not None:
-        return steps.run(steps.around(session.name, around, _PAGE // 2, branch=False), session.client.call)
+        return steps.run(steps.around(session.name, around, _PAGE // 2, branch=False, **filters), session.client.call)
     if after is not None:
-        return _read(session, after=after, limit=_PAGE)
+        return _read(session, after=after, limit=_PAGE, **filters)
     if since is not None:
-        messages = _read(session, after=since, limit=_GROWN_PAGE)
+        messages = _read(session, after=since, limit=_GROWN_PAGE, **filters)
         if messages:
             return messages
-    return _read(session, last=_PAGE, before=query_number(request, "before"))
+    return _read(session, last=_PAGE, before=query_number(request, "before"), **filters)
 
 
-def _read(session: Session, **params: int | None) -> list[Line]:
+def _read(session: Session, **params: Any) -> list[Line]:
     return session.call("session.read", **params)["messages"]
 
 

@@ -14,16 +14,16 @@ from ....state.sessions.ids import OUR_ID
 from ....state.sessions.session import Session
 from ....state.usage.gauge import Gauge, is_agents_context, reported_gauge
 from ....storage.sessions.catalog import Catalog
-from ....storage.sessions.queries import SessionFilter
+from ....storage.sessions.queries import END_OF_TIME, SessionFilter
 from ...retention.trash_log import TrashLog
 from ...rpc.handler import Caller, handles
-from ...rpc.parameters import format_cursor
+from ...rpc.parameters import format_cursor, parse_session_cursor
 from ...runtime.config import LiveConfig
 from ...search.footprints import Chosen, WorkFinder
 from ..admission import Admission
 from ..folders import FolderFilter
 from ..reader import SessionReader
-from ..selector import session_filter
+from ..selector import period_of, session_filter
 from ..timers import Timers
 
 _LARGEST_PAGE = 10_000
@@ -110,7 +110,7 @@ class QueryMethods:
         chosen = await self._work.by_footprint(params)
         only = await self._filter_of(params, chosen)
         await self._timers.settle()
-        sessions = await self._catalog.latest(limit + 1, only)
+        sessions = await self._latest(params, limit + 1, only)
         page = sessions[:limit]
         entries: results.Entries = {
             "sessions": [await self._listed(session, params.detail) for session in page],
@@ -119,6 +119,15 @@ class QueryMethods:
         if chosen.ids is not None:
             entries["partial"] = chosen.is_partial
         return entries
+
+    async def _latest(self, params: methods.List, limit: int, only: SessionFilter) -> list[Session]:
+        period = period_of(params)
+        if period is None:
+            return await self._catalog.latest(limit, only)
+        at_any_time = only._replace(since=-END_OF_TIME, below=parse_session_cursor(params.cursor))
+        if params.by_last_message:
+            return await self._catalog.latest(limit, at_any_time.ending_in(period))
+        return await self._catalog.latest_active_in(period, limit, at_any_time)
 
     async def _filter_of(self, params: methods.List, chosen: Chosen) -> SessionFilter:
         return session_filter(params, params.cursor)._replace(

@@ -9,6 +9,7 @@ from ....protocol.jsontext import Object
 from ....protocol.limits import MIB, PAGE_BYTES
 from ....protocol.methods.sessions import Log, Read
 from ....protocol.results.sessions import Lines, Messages
+from ....state.log.message_filter import MessageFilter
 from ....state.log.messages import Message, as_lines
 from ....state.log.pages import take_page
 from ....storage.log.history import StoredHistory
@@ -30,7 +31,8 @@ class ReadMethods:
     @handles(Read)
     async def read(self, params: Read, caller: Caller) -> Messages:
         _check_combination(params)
-        if params.last is not None and params.last <= MOST_MESSAGES and params.before is None:
+        is_unfiltered_end = params.before is None and not params.role and params.tools
+        if is_unfiltered_end and params.last is not None and params.last <= MOST_MESSAGES:
             session = await self._reader.get(params.session)
             messages = self._tails.last(self._reader.history(session), params.last)
             if messages is not None:
@@ -53,6 +55,11 @@ def _check_combination(params: Read) -> None:
         raise Invalid("branch: give it with around")
 
 
+def _filter_of(params: Read) -> MessageFilter:
+    roles = [params.role] if isinstance(params.role, str) else params.role or ()
+    return MessageFilter(roles, params.tools)
+
+
 def _page(messages: list[Message], more: bool) -> Messages:
     return {"messages": as_lines(messages), "more": more}
 
@@ -63,36 +70,37 @@ def _serialized_page(messages: Iterable[bytes]) -> Messages:
 
 
 def _read(params: Read, history: StoredHistory) -> Messages:
+    only = _filter_of(params)
     if params.around is not None:
         read_around = _around_on_branch if params.branch else _around
-        return read_around(
-            history, history.current_seq(params.around), _ON_EACH_SIDE if params.limit is None else params.limit
-        )
+        each_side = _ON_EACH_SIDE if params.limit is None else params.limit
+        return read_around(history, history.current_seq(params.around), each_side, only)
     if params.last is not None:
-        return _last(history, params.last, params.before)
-    messages, more = take_page(history.forward(params.after or 0), PAGE_BYTES, params.limit)
+        return _last(history, params.last, params.before, only)
+    messages, more = take_page(only.apply(history.forward(params.after or 0)), PAGE_BYTES, params.limit)
     return _page(messages, more)
 
 
-def _around(history: StoredHistory, seq: int, each_side: int) -> Messages:
+def _around(history: StoredHistory, seq: int, each_side: int, only: MessageFilter) -> Messages:
+    """The filter is for the neighbours."""
     if not 0 < seq <= history.session.last_seq:
         raise NotFound(f"around: {history.session.id} has seq 1 to {history.session.last_seq}")
-    earlier, more_earlier = take_page(history.backward(seq - 1), PAGE_BYTES // 2, each_side)
-    later, more_later = take_page(history.forward(seq), PAGE_BYTES // 2, each_side)
+    earlier, more_earlier = take_page(only.apply(history.backward(seq - 1)), PAGE_BYTES // 2, each_side)
+    later, more_later = take_page(only.apply(history.forward(seq)), PAGE_BYTES // 2, each_side)
     return _page([*reversed(earlier), *history.pick([seq]), *later], more_earlier or more_later)
 
 
-def _around_on_branch(history: StoredHistory, seq: int, each_side: int) -> Messages:
-    page = _around(history.on_branch_of(seq), seq, each_side)
+def _around_on_branch(history: StoredHistory, seq: int, each_side: int, only: MessageFilter) -> Messages:
+    page = _around(history.on_branch_of(seq), seq, each_side, only)
     for message in page["messages"]:
         if history.session.is_abandoned(message["seq"]):
             message["abandoned"] = True
     return page
 
 
-def _last(history: StoredHistory, count: int, before: int | None) -> Messages:
+def _last(history: StoredHistory, count: int, before: int | None, only: MessageFilter) -> Messages:
     through = None if before is None else max(0, before - 1)
-    latest_first, has_earlier = take_page(history.backward(through), PAGE_BYTES, count)
+    latest_first, has_earlier = take_page(only.apply(history.backward(through)), PAGE_BYTES, count)
     is_cut_short = has_earlier and len(latest_first) < count
     return _page(latest_first[::-1], is_cut_short)
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -67,7 +68,8 @@ class LocalLogStore:
     async def append(
         self, expected: Head, lines: Sequence[Object], session: Session | None = None, is_urgent: bool = False
     ) -> Head:
-        generation = self._generation_with(expected) if session else None
+        before = self._cataloged_at(expected) if session else None
+        generation = self._tables.generation if before else None
         wakes = session is not None and not session.is_archived and self._backend.can_decompress(expected)
         may_be_small = is_urgent and len(lines) <= _SMALL_LINES and rough_size(lines, _SMALL_BYTES) <= _SMALL_BYTES
         data = encode_small_batch(lines) if may_be_small else None
@@ -82,16 +84,18 @@ class LocalLogStore:
                 await self._compress_if_archived(session)
                 head = self._head(head.log, head.seq)
             is_long = len(lines) > _SMALL_LINES
-            entries = await asyncio.to_thread(IndexEntries.of, lines) if is_long else IndexEntries.of(lines)
+            entries_of = partial(IndexEntries.of, lines, before)
+            entries = await asyncio.to_thread(entries_of) if is_long else entries_of()
             await self._catalog(session, head, entries, generation)
         return head
 
-    def _generation_with(self, head: Head) -> int | None:
-        """The catalog's generation, or None if it was lost since it had the log at that head."""
+    def _cataloged_at(self, head: Head) -> Session | None:
+        """The session at that head, or None if the catalog was lost since it had that."""
         try:
-            return self._tables.generation if self._tables.version_of(head.log.name) == head.version else None
+            snapshot = self._tables.get(head.log.name)
         except CacheLost:
             return None
+        return snapshot.session if snapshot and snapshot.head.version == head.version else None
 
     def _append_alone(self, expected: Head, batch: bytes | Sequence[Object], decompress_first: bool) -> str:
         if decompress_first:

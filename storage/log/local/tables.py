@@ -14,7 +14,7 @@ from ....state.sessions import lifecycle
 from ....state.sessions.session import Session
 from ... import actions, records
 from ...index.cache import Cache, CacheLost
-from ...sessions import bindings, rows, schedule, sources, timeline
+from ...sessions import activity, bindings, rows, schedule, sources, timeline
 from ...sessions.index_entries import EntryBatch
 from ...sessions.rows import Snapshot, snapshot_at
 from .line_names import LineNames
@@ -60,6 +60,7 @@ _LINE_TABLES = {
     "record_tags": "seq, tag",
     "timeline": "type, seq",
     "owed_actions": "seq",
+    "activity": "at, until",
 }
 
 _MOST_PENDING = 64
@@ -78,7 +79,7 @@ class CatalogTables:
     """
 
     def __init__(self, home: Path) -> None:
-        features = (actions, bindings, records, schedule, sources, timeline)
+        features = (actions, activity, bindings, records, schedule, sources, timeline)
         schemas = (_SCHEMA, *(feature.SCHEMA for feature in features))
         self.cache = Cache(path_in(home), "; ".join(schemas), _VERSION_WITH_TIMERS)
         # What each deadline, and the `next` of each entry, is worked out by.
@@ -136,14 +137,6 @@ class CatalogTables:
             return snapshot_at(self.decode(state), version)
         return None
 
-    def version_of(self, session_id: str) -> str | None:
-        """The version of a session's log as the catalog has it."""
-        self._drop_memory_if_lost()
-        if recent := self._recent.get(session_id):
-            return recent.head.version
-        found = self.cache.run("SELECT version FROM sessions WHERE id = ?", session_id)
-        return found[0][0] if found else None
-
     def holders(self, key: str) -> list[str]:
         """The ids of the sessions that claim a key, the latest first. There are several after a log was copied in."""
         found = self.run("SELECT id FROM sessions WHERE key = ? ORDER BY key_since DESC, id DESC", key)
@@ -198,6 +191,8 @@ class CatalogTables:
                 self._names.add(session_id, name, seq)
         if refs:
             self.cache.insert("REPLACE INTO refs", refs)
+        if batch.marks:
+            activity.add(self.cache, session_id, batch.marks)
         if batch.events:
             rows.add_events(self.cache, session_id, batch.events)
 

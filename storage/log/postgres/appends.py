@@ -53,7 +53,7 @@ class Append:
         self.fields = session_rows.fields_of(session, policy)
         self.timer = schedule.columns_of(session, policy)
         self.state = rows.encode_state(session)
-        self.entries = IndexEntries.of(lines)
+        self.entries = IndexEntries.of(lines, before)
         details = session_rows.details_of(session).statements
         self.has_new_details = before is None or details != session_rows.details_of(before).statements
         self.has_new_key = before is None or before.key != session.key
@@ -111,6 +111,8 @@ class Appender:
         for write, append in zip(writes, appends, strict=True):
             for batch in append.entries.batches():
                 write |= session_rows.names_of(batch)
+                if batch.marks:
+                    write["marks"] = [[at, until] for at, until in batch.marks]
 
         try:
             with self._database.connection() as connection:

@@ -162,6 +162,11 @@ CREATE TABLE timeline (
     PRIMARY KEY (session, type, seq)
 );
 
+CREATE TABLE activity (
+    session label REFERENCES sessions ON DELETE CASCADE, at bigint, until bigint, PRIMARY KEY (session, at, until)
+);
+CREATE INDEX ON activity (at, until, session);
+
 CREATE TABLE owed_actions (
     session label REFERENCES sessions ON DELETE CASCADE, seq bigint, action label, line bytea, PRIMARY KEY (session, seq)
 );
@@ -297,7 +302,7 @@ BEGIN
         FROM jsonb_to_recordset(writes) AS write (
             token text, host text, area text, name text, expected text, version text, turn text, leases jsonb,
             after_seq bigint, last_seq bigint, bytes bigint, pieces jsonb,
-            session sessiond.sessions, timer sessiond.schedule, state integer, ids jsonb, refs jsonb
+            session sessiond.sessions, timer sessiond.schedule, state integer, ids jsonb, refs jsonb, marks jsonb
         )
     ),
     -- A log that another writer has locked counts as moved, so that the other writes do not wait for it. So does one
@@ -351,6 +356,11 @@ BEGIN
     new_refs AS (
         INSERT INTO sessiond.refs SELECT key, name, value::bigint FROM stored, jsonb_each_text(stored.refs)
         ON CONFLICT (ref, session) DO UPDATE SET seq = excluded.seq
+    ),
+    new_marks AS (
+        INSERT INTO sessiond.activity
+        SELECT name, (mark -> 0)::bigint, (mark -> 1)::bigint FROM stored, jsonb_array_elements(marks) AS mark
+        ON CONFLICT DO NOTHING
     )
     SELECT token, 'stored' FROM stored
     UNION ALL

@@ -6,7 +6,7 @@ from ....protocol import jsontext
 from ....protocol.rules import Policy
 from ....state.log.lookups import REF_PREFIX
 from ....state.sessions.session import Session
-from ...sessions import rows, schedule
+from ...sessions import activity, rows, schedule
 from ...sessions.index_entries import EntryBatch
 from . import names
 from .database import Connection
@@ -85,9 +85,10 @@ def add_lines(connection: Connection, session_id: str, batches: Iterable[EntryBa
     for batch in batches:
         for kind, seqs in names_of(batch).items():
             connection.run(_ADD_NAMES[kind].format(as_jsonb("$2")), session_id, jsontext.dumps(seqs))
-        events = Statements()
-        rows.add_events(events, session_id, batch.events)
-        events.run_on(connection)
+        statements = Statements()
+        rows.add_events(statements, session_id, batch.events)
+        activity.add(statements, session_id, batch.marks)
+        statements.run_on(connection)
 
 
 def as_jsonb(value: str) -> str:

@@ -19,7 +19,7 @@ from .database import Connection, Database
 _TABLE = re.compile(
     r"\b(FROM|JOIN|INTO|UPDATE)\s+"
     r"(sessions|counts|schedule|message_ids|refs|timeline|owed_actions|records|record_tags|bindings"
-    r"|sources|cursors|readings|unknown|unknown_totals)\b"
+    r"|sources|cursors|readings|unknown|unknown_totals|activity)\b"
 )
 _VALUE = re.compile(r"(IN )?\?(\d*)")
 # A statement may have 65,535 values.

@@ -111,13 +111,17 @@ class PostgresLogStore:
     ) -> Head:
         leases = self.cluster.leases.of_this_task()
         before = self.catalog.recent.at(expected.log.name, expected.version)
+        snapshot = before.snapshot if before else None
+        if session and snapshot is None:
+            # If this is of another head, the append is refused.
+            snapshot = await self.catalog.cached(session.id)
         is_small = len(lines) <= _SMALL_LINES and rough_size(lines, _SMALL_BYTES) <= _SMALL_BYTES
 
         def prepare() -> Append:
             data = encode_small_batch(lines) if is_small else encode_batch(lines)
             append = Append.of(replace(expected, log=self._backend.stored(expected.log)), data, leases)
             if session:
-                append.add_session(session, before.snapshot.session if before else None, lines, self.catalog.policy)
+                append.add_session(session, snapshot.session if snapshot else None, lines, self.catalog.policy)
             return append
 
         append = prepare() if is_small else await asyncio.to_thread(prepare)

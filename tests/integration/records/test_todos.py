@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from sessiond.protocol.errors import Invalid, NotFound
+from sessiond.protocol.errors import Invalid
 from support.talk import assistant, calling, result, shared, user
 from support.transcripts import TIME, put
 
@@ -132,14 +132,12 @@ def test_pages_have_recorded_tasks_and_todos_by_their_time(app, wait):
 
 def test_an_entry_is_the_agents_own(app):
     call, answer = wrote(Read="pending")
-    app.append("k", user(), call | {"agent": "planner"}, answer, cwd="/work/shop")
+    app.append("k", user(), call | {"agent": "planner"}, answer)
     (task,) = tasks(app)
     assert (task["todo_of"], task["seq"]) == ("planner", app.read("k")[1]["seq"])
     assert app.call("record.get", id=task["id"]) == task | {"history": [], "children": []}
     with pytest.raises(Invalid, match="only that agent changes"):
         app.call("task.update", id=task["id"], status="done")
-    with pytest.raises(NotFound):
-        app.call("record.get", id=task["id"], folders=["/elsewhere"])
 
 
 def test_it_comes_back_from_the_log_and_goes_with_its_session(app):

@@ -12,7 +12,7 @@ from .... import steps
 from ....transport.address import is_remote
 from ....transport.autostart import connect
 from ....transport.connection import Connection
-from ...arguments import Options, Parser, assignment, count, not_blank, set_handler
+from ...arguments import Options, Parser, assignment, count, day, not_blank, set_handler
 from ...output import STATUS_STYLES, Span, print_json, print_line, print_note, print_table
 from ...selector import add_selector, selector_filters
 from ...work_filters import add_work_filters, work_filters
@@ -31,6 +31,10 @@ _EMPTY_CELLS = ("-", ("-", "dim"))
 
 def configure_list(parser: Parser) -> None:
     add_selector(parser)
+    parser.add_argument("--on", type=day, metavar="DAY", help="with a message on that day, such as yesterday or a date")
+    parser.add_argument(
+        "--by-last-message", action="store_true", help="only those that ended in the period, as other commands choose"
+    )
     parser.add_argument("--host", type=not_blank, help="only those from this host")
     add_work_filters(parser)
     parser.add_argument(
@@ -46,7 +50,10 @@ def configure_list(parser: Parser) -> None:
         metavar="NAME=VALUE",
         help="with --due: show what would differ with this setting, and change nothing",
     )
-    parser.epilog = "--json has every session, sub-agents too, latest first."
+    parser.epilog = (
+        "With both --since and --before, it has those with any message between the two."
+        " --json has every session, sub-agents too, latest first."
+    )
     set_handler(parser, run_list)
 
 
@@ -55,6 +62,12 @@ def run_list(options: Options) -> None:
     limit = _limit(options)
     if options.set and options.due is None:
         options.usage_error("--set only tries a setting out, and needs --due, such as --due 7d")
+    if options.on and (options.since or options.before or options.due is not None):
+        options.usage_error("give --on without --since, --before or --due")
+    if options.on:
+        filters["since"], filters["before"] = options.on
+    if options.by_last_message and options.due is None:
+        filters["by_last_message"] = True
     further_filters = work_filters(options) | ({"host": options.host} if options.host else {})
     if further_filters and options.due is not None:
         options.usage_error(f"give either --{next(iter(further_filters))} or --due")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from operator import itemgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .... import steps
 from ....display.phrases import ago, local_time, until
@@ -13,13 +14,14 @@ from ....transport.connection import Connection
 from ...arguments import Options, Parser, add_session_or_latest, count, set_handler
 from ...footprint import print_footprint
 from ...lookup import resolve_id
-from ...output import STATUS_STYLES, print_field, print_json, print_line, print_text
+from ...output import STATUS_STYLES, print_field, print_json, print_line, print_note, print_text
 from ...transcript import FULL_HELP, print_key_change, print_message, print_transition
 
 if TYPE_CHECKING:
     from .....protocol.results.search import Footprint
     from .....protocol.results.sessions import ContextUse, Description, Line
 
+_ROLES = ["user", "assistant", "tool", "system"]
 _TRANSITIONS_SHOWN = 20
 _TRANSITIONS_READ = 10_000
 _FOOTPRINT_READ = 10_000
@@ -39,21 +41,28 @@ def configure_show(parser: Parser) -> None:
     selection.add_argument("-n", "--last", type=count, metavar="N", help="only the last N messages")
     selection.add_argument("--around", type=count, metavar="SEQ", help="only this message, whole, and its neighbours")
     parser.add_argument("-C", "--context", type=count, metavar="N", help="with --around: N on each side (default 3)")
+    parser.add_argument("--role", action="append", choices=_ROLES, help="only messages with this role; can be repeated")
+    parser.add_argument("--no-tools", action="store_true", help="leave out tools' calls and results")
     parser.add_argument("--full", action="store_true", help=FULL_HELP)
+    parser.epilog = "With --role or --no-tools it prints only the messages, and -n and -C count those."
     set_handler(parser, run_show)
 
 
 def run_show(options: Options) -> None:
+    filters = _message_filters(options)
     daemon = connect()
     session_id = resolve_id(daemon, options.session)
     if options.around is not None:
-        _show_around(daemon, session_id, options)
+        _show_around(daemon, session_id, options, filters)
+        return
+    messages = steps.iterate(steps.messages(session_id, options.last, **filters), daemon.call)
+    if filters and not options.json:
+        _print_only(messages, options.full)
         return
     description: Description = daemon.call("session.describe", session=session_id)
     history, keys = _read_history(daemon, session_id)
     handover: str = daemon.call("session.handover", session=session_id)["text"]
     footprint: Footprint = daemon.call("session.footprint", session=session_id, limit=_FOOTPRINT_READ)
-    messages = steps.iterate(steps.messages(session_id, options.last), daemon.call)
     if options.json:
         parts = {"footprint": footprint, "handover": handover, "history": history, "keys": keys}
         print_json({**description, **parts, "messages": list(messages)})
@@ -66,14 +75,35 @@ def run_show(options: Options) -> None:
         print_message(message, options.full)
 
 
-def _show_around(daemon: Connection, session_id: str, options: Options) -> None:
+def _message_filters(options: Options) -> dict[str, Any]:
+    """Return the filters of `session.read` that the options ask for."""
+    filters: dict[str, Any] = {}
+    if options.role:
+        filters["role"] = sorted(set(options.role))
+    if options.no_tools:
+        filters["tools"] = False
+        if "tool" in (options.role or ()):
+            options.usage_error("give either --role tool or --no-tools")
+    return filters
+
+
+def _print_only(messages: Iterable[Line], full: bool) -> None:
+    is_empty = True
+    for message in messages:
+        print_message(message, full)
+        is_empty = False
+    if is_empty:
+        print_note("It has no such messages.")
+
+
+def _show_around(daemon: Connection, session_id: str, options: Options, filters: dict[str, Any]) -> None:
     if options.json:
         page = daemon.call(
-            "session.read", session=session_id, around=options.around, limit=options.context, branch=True
+            "session.read", session=session_id, around=options.around, limit=options.context, branch=True, **filters
         )
         print_json({"session": daemon.call("session.get", session=session_id), "messages": page["messages"]})
         return
-    for message in steps.run(steps.around(session_id, options.around, options.context), daemon.call):
+    for message in steps.run(steps.around(session_id, options.around, options.context, **filters), daemon.call):
         print_message(message, options.full or message["seq"] == options.around)
 
 
