@@ -15,6 +15,10 @@ def keys(app, **filters):
     return [entry["key"] for entry in app.call("session.list", **filters)["sessions"]]
 
 
+def name_of(entry):
+    return entry["key"] or entry["title"].split()[-1]
+
+
 @pytest.fixture
 def say(app, clock):
     """A function that appends a message at a time."""
@@ -110,15 +114,16 @@ def test_any_period_is_paged_as_the_messages_say(app, home, say):
         for number in range(18)
     }
     live, backdated, imported = (list(said)[first::3] for first in range(3))
-    for moment, key in sorted((moment, key) for key in live for moment in said[key]):
+    in_order = sorted((moment, key) for key in live for moment in said[key])
+    for moment, key in in_order:
         say(moment, key)
     for key in backdated:
         for moment in said[key]:
             say(start + timedelta(days=1), key, user(timestamp=moment.isoformat()))
     for key in imported:
-        put(home / f"{key}.jsonl", [user(key, timestamp=moment.isoformat()) for moment in said[key]])
+        put(home / f"{key}.jsonl", [user(f"Please mend {key}", timestamp=moment.isoformat()) for moment in said[key]])
         app.take_in(home / f"{key}.jsonl")
-    by_recency = [entry["key"] or entry["title"] for entry in app.entries()]
+    by_recency = [name_of(entry) for entry in app.entries()]
     assert sorted(by_recency) == sorted(said)
     for _ in range(40):
         since = start + timedelta(seconds=rng.randrange(3 * 3600))
@@ -126,7 +131,7 @@ def test_any_period_is_paged_as_the_messages_say(app, home, say):
         found, cursor = [], None
         while True:
             page = app.call("session.list", since=since.isoformat(), before=before.isoformat(), limit=5, cursor=cursor)
-            found += [entry["key"] or entry["title"] for entry in page["sessions"]]
+            found += [name_of(entry) for entry in page["sessions"]]
             if not (cursor := page["cursor"]):
                 break
         assert found == [key for key in by_recency if any(since <= moment < before for moment in said[key])]
