@@ -22,10 +22,10 @@ _FILE_ENDINGS = frozenset(
     """png jpg jpeg gif svg webp avif ico pdf js mjs cjs jsx ts tsx json css html txt log yaml yml toml lock conf patch
     diff tgz gz tar whl jar rb go service socket timer target mount slice scope""".split()
 )
-# A version, as in `pkg@1.2.3-rc.final`, or a product of matrices, as in `x@self.weight`.
-_NO_DOMAIN = re.compile(r"v?\d+\.[\dx]+\b|(?:self|np|torch)\.")
-# A call, or a path on a host, as in `deploy@example.com:/srv`.
-_NO_END = re.compile(r"\(|:[\w.-]{0,100}+[/~]")
+# A version, as in `pkg@1.2.3-rc.final`, a picture's scale, or a product of matrices, as in `x@self.weight`.
+_NO_DOMAIN = re.compile(r"v?\d+\.[\dx]+\b|\dx\.|(?:self|np|torch)\.")
+# A call, as in `a@b.dot(c)`, or a path on a host, as in `deploy@example.com:/srv`.
+_NO_END = re.compile(r"(?<!\.com|\.org|\.net|\.edu)(?<!\.\w\w)\(|:[\w.-]{0,100}+[/~]")
 # The user in a URL, as in `ssh://deploy@example.com`, with or without a password.
 _URL_START = re.compile(r"://(?:[^\s/@]*:)?$")
 
@@ -54,6 +54,9 @@ def _end_of_domain(text: str, start: int) -> int | None:
     if cut := _CUT_DOMAIN.match(text, start):
         return cut.end()
     domain = _DOMAIN.match(text, start)
-    if not domain or domain["ending"].lower() in _FILE_ENDINGS:
+    while domain and domain["ending"].lower() in _FILE_ENDINGS:
+        # A file may be named after an address.
+        domain = _DOMAIN.match(text, start, domain.start("ending") - 1)
+    if not domain:
         return None
     return None if _NO_DOMAIN.match(text, start) or _NO_END.match(text, domain.end()) else domain.end()

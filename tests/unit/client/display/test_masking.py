@@ -53,6 +53,7 @@ def test_this_machines_home_is_masked_wherever_it_is(monkeypatch):
         ),
         ("1+ann@users.noreply.github.com 99@163.com", "[EMAIL-1] [EMAIL-2]"),
         ("请联系ann@example.org谢谢 jürgen@müller.de", "请联系[EMAIL-1]谢谢 [EMAIL-2]"),
+        ("ann@example.org.json, ann@example.de(Ann)", "[EMAIL-1].json, [EMAIL-2](Ann)"),
         ("Write to ann@exam…", "Write to [EMAIL]…"),
     ],
 )
@@ -71,7 +72,7 @@ def test_a_title_that_ends_within_an_address_is_masked():
         "scp a deploy@example.com:/srv; https://ann@example.com/x",
         "pkg@1.2.3 @scope/pkg@1.2.3-rc.final pkg@latest actions/checkout@v4 mod@v0.1.0-beta.one image@sha256:ab",
         '@app.route("/")\n+@pytest.mark.slow\n-@functools.cache x\\n@pytest.fixture',
-        "icon@2x.png getty@tty1.service y = x@self.weight + a@b.T + a@np.eye(2) + a@b.dot(c) HEAD@{1}",
+        "icon@2x.min.png getty@tty1.service y = x@self.weight + a@b.T + a@np.eye(2) + a@b.dot(c) HEAD@{1}",
         "https://example.com/home/about src/home/view.go ./home/x /home/index.html /Users/Shared/x GET /Users/123",
         "--home-dir --home-dir-name my-home-page-url </root> /rootfs/x /a/root/b /home and /home/$USER",
         "data:image/png;base64," + "A+/home/ann/" * 100,
