@@ -4,6 +4,7 @@ import os
 import re
 import select
 import shutil
+import signal
 import subprocess
 import termios
 from contextlib import suppress
@@ -19,6 +20,12 @@ LESS_PROMPT = ":\x1b[K"
 needs_less = pytest.mark.skipif(not shutil.which("less"), reason="less is not installed")
 
 
+def log_in(terminal):
+    os.login_tty(terminal)
+    # Tests that run in the background have it ignored.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Terminal:
     """A command on a terminal of its own, which is its controlling one, as under a shell."""
 
@@ -27,7 +34,7 @@ class Terminal:
         termios.tcsetwinsize(theirs, (ROWS, COLUMNS))
         assignments = [f"{name}={value}" for name, value in ({"TERM": "xterm"} | variables).items()]
         self.process = daemon.spawn(
-            "env", *assignments, "sessions", *arguments, preexec_fn=lambda: os.login_tty(theirs), close_fds=False
+            "env", *assignments, "sessions", *arguments, preexec_fn=lambda: log_in(theirs), close_fds=False
         )
         os.close(theirs)
         self.shown = ""
