@@ -20,7 +20,7 @@ from .scope import Scope
 
 SessionName = Annotated[str, Field(description="Its id, key or title.")]
 Agent = Annotated[str | None, Field(description="Such as claude, codex, gemini, pi, opencode or copilot-cli.")]
-When = Annotated[str | None, Field(description="Such as 7d, yesterday, monday or 2026-04-06.")]
+When = Annotated[str | None, Field(description="Such as 7d, monday or 2026-04-06.")]
 Project = Annotated[str | None, Field(description="A repository's path or name.")]
 File = Annotated[str | None, Field(description="Only sessions that changed it.")]
 Commit = Annotated[str | None, Field(description="Only the session that made this hash.")]

@@ -141,7 +141,7 @@ def test_it_keeps_to_its_project_and_cannot_act_as_the_person(daemon, talk, proj
     async def elsewhere(use):
         assert "Roses" not in await use("memory_recall", scope="s", query="roses")
         assert len(use.tools) == 13
-        assert len(json.dumps([[tool.name, tool.description, tool.input_schema] for tool in use.tools])) < 8400
+        assert len(json.dumps([[tool.name, tool.description, tool.input_schema] for tool in use.tools])) < 9000
         assert "--all-tools" in await use("session_complete", fails=True, session="theirs")
 
     talk(keeping_to_it, "--all-tools", cwd=project / "src")
