@@ -47,7 +47,7 @@ def test_a_session_is_started_renamed_and_managed(page, web, daemon):
     page.get_by_label("First message").fill("Why is **billing** slow?")
     page.keyboard.press("Control+Enter")
     page.wait_for_url("**/sessions/*")
-    expect(page.locator(".turn strong")).to_have_text("billing")
+    expect(page.locator(".turn .typed")).to_have_text("Why is **billing** slow?")
 
     page.locator("#title").click()
     page.keyboard.type("Not this")
