@@ -6,14 +6,13 @@ from ...protocol.errors import Invalid
 from ...protocol.methods.usage import ReportUsage
 from ...protocol.results.usage import UsageReport, UsageRow
 from ...protocol.zones import is_zone_file, local_zone
-from ...state.log.validation import parse_instant
 from ...storage.sessions.catalog import Catalog
 from ...storage.sessions.queries import END_OF_TIME
 from ...storage.usage.index import UsageIndex
 from ...storage.usage.tally import Question, Tally
 from ..index.indexer import Indexer
 from ..rpc.handler import Caller, handles
-from ..rpc.parameters import time_zone
+from ..rpc.parameters import moment, time_zone
 from ..search.footprints import Chosen, WorkFinder
 from ..sessions.folders import FolderFilter
 from ..sessions.reader import SessionReader
@@ -66,8 +65,8 @@ class UsageMethod:
         session_id = await self._reader.id_of(params.session) if params.session else None
         return Question(
             by=params.by,
-            since=-END_OF_TIME if params.since is None else parse_instant("since", params.since),
-            before=END_OF_TIME if params.before is None else parse_instant("before", params.before),
+            since=-END_OF_TIME if params.since is None else moment("since", params.since),
+            before=END_OF_TIME if params.before is None else moment("before", params.before),
             zone=_zone_of(params),
             session=session_id,
             agent=params.agent,

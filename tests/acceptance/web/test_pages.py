@@ -17,7 +17,7 @@ def link(html, label):
 
 
 def shown(html):
-    return [int(n) for n in re.findall(r"<p>Message (\d+)</p>", html)]
+    return [int(n) for n in re.findall(r">Message (\d+)</p>", html)]
 
 
 def test_an_empty_store_says_what_to_do(web):
