@@ -9,7 +9,7 @@ import sys
 import unicodedata
 from collections.abc import Generator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from typing import TYPE_CHECKING, TextIO, cast
+from typing import TYPE_CHECKING, BinaryIO, TextIO, cast
 
 from .output import PAGER_VARIABLE, print_note
 
@@ -173,6 +173,11 @@ class _Stream(io.TextIOBase):
 
     def fileno(self) -> int:
         return self._original.fileno()
+
+    @property
+    def buffer(self) -> BinaryIO:
+        """Bytes are for a program, as in a pull, and go past the pager."""
+        return self._original.buffer
 
     @property
     def encoding(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
