@@ -289,7 +289,7 @@ class App:
 
     def _make_usage(self) -> None:
         index = UsageIndex(self.cache_folder / "usage.sqlite")
-        self.usage_indexer = Indexer(index, self.catalog, self.reader, self.feed)
+        self.usage_indexer = Indexer(index, self.catalog, self.reader, self.feed, waits_for_lull=True)
         self.heap_trimmer.before_trim(self.usage_indexer.release_memory)
         self.price_list = PriceList(self.config)
         self._add_handlers(

@@ -36,6 +36,9 @@ T = TypeVar("T")
 
 # Indexing in batches is many times faster than a message at a time.
 _GATHER_SECONDS = 0.25
+# An index that is seldom asked waits until nothing has been written for the first of these, or for the second at most.
+_LULL_SECONDS = 3
+_LONGEST_WAIT_FOR_LULL_SECONDS = 60
 # A query waits for a rebuild until that is so old, and at least a moment. Then it is answered from what there is.
 _REBUILD_TIMEOUT_SECONDS = 2
 _LEAST_REBUILD_WAIT_SECONDS = 0.1
@@ -72,7 +75,11 @@ class Indexer(Generic[IndexT]):
     index. What lies between is most of the work, and worker processes do it when there is much.
     """
 
-    def __init__(self, index: IndexT, catalog: Catalog, reader: SessionReader, feed: ChangeFeed) -> None:
+    def __init__(
+        self, index: IndexT, catalog: Catalog, reader: SessionReader, feed: ChangeFeed, waits_for_lull: bool = False
+    ) -> None:
+        """With `waits_for_lull`, it leaves the processors to a run of writes. A query still has it catch up."""
+        self._waits_for_lull = waits_for_lull
         self._runner = IndexRunner(index)
         self._processes = ProcessPool(partial(prepare_each, index.prepare), min(_MOST_PROCESSES, os.cpu_count() or 1))
         self._catalog = catalog
@@ -143,8 +150,17 @@ class Indexer(Generic[IndexT]):
                 self._has_work.set()
             await wait_for_any(self._has_work, stop)
             await wait_for_any(stop, timeout=_GATHER_SECONDS)
+            if self._waits_for_lull:
+                await self._wait_for_lull()
         await self._processes.close()
         await self._runner.close()
+
+    async def _wait_for_lull(self) -> None:
+        gives_up_at = _now() + _LONGEST_WAIT_FOR_LULL_SECONDS
+        # A rebuild does not wait, since a query would get a partial answer meanwhile.
+        while self._has_work.is_set() and self._is_complete.is_set() and _now() < gives_up_at:
+            self._has_work.clear()
+            await wait_for_any(self._stop, timeout=_LULL_SECONDS)
 
     def problems(self) -> list[str]:
         return []
