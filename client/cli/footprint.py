@@ -10,7 +10,7 @@ from .output import print_line, print_note
 if TYPE_CHECKING:
     from ...protocol.results.search import Footprint
 
-_SHOWN = 20
+_SHOWN = 10
 _HASH_WIDTH = 7
 
 

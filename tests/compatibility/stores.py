@@ -17,6 +17,7 @@ from sessiond.storage.log.sqlite import steps
 from support.embedded import START, Embedded
 from support.everything import fill
 from support.pulls import pull
+from support.repositories import committing, repository, transcript, worktree
 from support.talk import assistant, chat, user
 from support.transcripts import EVERY_TRAP, put
 
@@ -76,6 +77,9 @@ def _write(app, folder):
     app.call("session.archive", session=imported)
     _run_a_service(app)
     _pull(app, folder / "laptop")
+    tax = worktree(repository(folder / "shop"), folder / "tax")
+    app.take_in(transcript(folder, "in-a-worktree", tax, committing("3f9a1c2", "Round once", "tax"), branch="tax"))
+    app.call("session.fork", session="in-a-worktree")
 
 
 def _run_a_service(app):
