@@ -13,6 +13,7 @@ from ...protocol.locations import make_private_folder
 from ...protocol.methods.imports import Import
 from ...protocol.results import imports as results
 from ...state.imports.metadata import Shape
+from ...storage.agents import database
 from ...storage.agents.feeds import FileFeed, place_of
 from ...storage.agents.order import creation_order
 from ...storage.agents.paths import agent_path_of
@@ -57,6 +58,7 @@ class Importer:
         self._storer = storer
         self._scratch = scratch
         archives.remove_leftovers(scratch)
+        database.remove_leftovers(scratch)
 
     @handles(Import)
     async def import_path(self, params: Import, caller: Caller) -> results.Imported:

@@ -12,7 +12,10 @@ from typing import Any
 from urllib.parse import quote
 
 from ...protocol.jsontext import Object
+from ...protocol.locations import make_private_folder
 from ..imports.report import Unreadable
+
+_COPIES_FOLDER = "database-copies"
 
 
 class Database:
@@ -52,13 +55,20 @@ def open_database(path: Path, scratch: Path | None) -> Generator[Database]:
     path = path.resolve()
     with ExitStack() as stack:
         if scratch and has_stranded_log(path):
-            path = _copy_with_log(path, Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch))))
+            copies = scratch / _COPIES_FOLDER
+            make_private_folder(copies)
+            path = _copy_with_log(path, Path(stack.enter_context(tempfile.TemporaryDirectory(dir=copies))))
             options = "mode=rw"
         elif os.path.exists(f"{path}-wal") and os.path.exists(f"{path}-shm"):
             options = "mode=ro&readonly_shm=1"
         else:
             options = "immutable=1"
         yield Database(stack.enter_context(closing(_connect(path, options))))
+
+
+def remove_leftovers(scratch: Path) -> None:
+    """Remove the copy that a daemon was reading when it was killed. It can have an agent's credentials."""
+    shutil.rmtree(scratch / _COPIES_FOLDER, ignore_errors=True)
 
 
 def has_stranded_log(path: Path) -> bool:

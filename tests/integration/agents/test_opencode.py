@@ -449,3 +449,13 @@ def test_a_moved_conversation_goes_on_with_a_model_that_opencode_has(app, databa
     database.run_import(Path(ready["path"]))
     database.put(moved, *turn(a_second_from_now(), "Next", "Moved on"))
     assert (said(app, moved), family(app)[moved]) == (["Next", "Moved on"], (app.get("ours")["id"], "move"))
+
+
+def test_a_start_removes_the_copy_of_a_database_that_a_killed_daemon_was_reading(app, home):
+    path = home / "opencode.db"
+    for file in (path, home / "opencode.db-wal"):
+        file.touch()
+    with open_database(path, app.home / "cache"):
+        assert list((app.home / "cache").rglob("copy"))
+        app.restart()
+        assert not list((app.home / "cache").rglob("copy"))
