@@ -4,19 +4,20 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..protocol import text
 from ..protocol.config import Decoder
+from ..protocol.errors import Invalid
 from ..protocol.locations import Locations, locate
 from ..storage import home
 from ..storage.claim import Claim
 from ..storage.compaction import NoteFiles
 from ..storage.hooks import SecretPlaceFiles
 from ..storage.log.admin import LogAdmin
-from ..storage.log.backends import open_backend
+from ..storage.log.backends import open_backend, postgres_backend
 from ..storage.log.store import LogStore
 from ..storage.memory.index import MemoryIndex
 from ..storage.search.fulltext import FullTextIndex
@@ -577,6 +578,10 @@ async def running(
     with ExitStack() as stack:
         claim = stack.enter_context(Claim(locations))
         refuse_beside_stray_daemon(locations)
+        if config.defaults.postgres_url:
+            # A purge opens a former database, and by then an upgrade may have replaced the code's files.
+            with suppress(Invalid):
+                postgres_backend()
         admin = stack.enter_context(
             closing(open_backend(config.defaults.store, locations.home, config.defaults.postgres_url))
         )

@@ -10,6 +10,7 @@ import pytest
 import tiktoken
 from hypothesis import HealthCheck, settings
 
+from sessiond.daemon.sessions import timers
 from sessiond.protocol import times
 from sessiond.protocol.locations import STORES
 from sessiond.storage.log.backends import LOCAL_BACKENDS
@@ -72,6 +73,12 @@ def o200k(monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(shared("data/tiktoken")))
     encoding = tiktoken.get_encoding("o200k_base")
     return lambda text: len(encoding.encode_ordinary(text))
+
+
+@pytest.fixture(autouse=True)
+def patient_timers(monkeypatch):
+    """On a busy machine, the transitions that are due can take longer than a request waits for them."""
+    monkeypatch.setattr(timers, "_SETTLE_SECONDS", 20)
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 _JOB = "make the due transitions"
 _SESSION_RETRY = 60 * times.SECOND
 _STORE_RETRY = 10 * times.SECOND
+_SETTLE_SECONDS = 1
 _AT_ONCE = 100
 _LOOK_SECONDS = 60
 
@@ -82,12 +83,12 @@ class Timers:
         await self._catalog.retry_timer_at(session_id, times.now())
         self.recheck()
 
-    async def settle(self, timeout: float = 1) -> None:
+    async def settle(self) -> None:
         """Wait a little for the transitions that are due, so that a list does not show states that are past."""
         await self._catalog.ready()
         if self._is_due():
             self.recheck()
-        await wait_for_any(self._settled, self._stop, timeout=timeout)
+        await wait_for_any(self._settled, self._stop, timeout=_SETTLE_SECONDS)
 
     async def follow_settings(self) -> None:
         """Wait until the catalog's schedule is as the settings in force have it."""

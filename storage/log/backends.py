@@ -21,13 +21,18 @@ def open_backend(kind: str, home: Path, postgres_url: str | None) -> LogAdmin:
         return LOCAL_BACKENDS[kind](home)
     if postgres_url is None:
         raise Invalid("postgres_url is not set; put it in config.toml, or in the environment as SESSIOND_POSTGRES_URL")
+    return postgres_backend()(home, postgres_url)
+
+
+def postgres_backend() -> Callable[[Path, str], LogAdmin]:
+    """It is imported only where it is wanted, since its driver is an extra."""
     try:
         from .postgres.backend import PostgresBackend
     except ImportError as error:
         raise Invalid(
             f"PostgreSQL needs the extra `postgres` ({error}); in a clone, `pip install '.[postgres]'`"
         ) from None
-    return PostgresBackend(home, postgres_url)
+    return PostgresBackend
 
 
 def other_backends(home: Path, kind: str) -> Iterator[LogAdmin]:

@@ -121,7 +121,7 @@ class Embedded:
         async def work():
             await self.parts.compactor.wait_for_all()
             self.parts.timers.recheck()
-            await self.parts.timers.settle(20)
+            await self.parts.timers.settle()
 
         self.run(work())
 

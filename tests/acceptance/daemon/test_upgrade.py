@@ -308,7 +308,8 @@ def late_imports(path, package):
 @pytest.mark.parametrize(
     "start",
     [
-        "import sessiond.daemon.app",
+        # A daemon calls that as it starts, if its settings name a database.
+        "import sessiond.daemon.app as app; app.postgres_backend()",
         "from sessiond.client import Client",
         "import sessiond.client.web.server",
         "import sessiond.client.mcp.server",

@@ -17,7 +17,7 @@ def test_a_quiet_reply_is_an_ordinary_message_that_moves_no_timer(clock, app):
 
     assert app.append("k", REPLY, wake=False)["status"] == "idle"
 
-    app.parts.catalog.invalidate(session_id)
+    app.run(app.parts.catalog.invalidate(session_id))
     after = app.call("session.describe", session="k")
     assert (after["next"], after["session"]["lastMessageAt"]) == (before["next"], before["session"]["lastMessageAt"])
     assert [to for to, _, _ in app.states(session_id)] == ["active", "idle"]

@@ -33,6 +33,8 @@ def test_idle_after_half_an_hour_and_archived_a_day_later(app, wait):
         "status": "archived",
         "messageCount": 2,
         "summary": "Moved the billing job to a queue.",
+        "project": None,
+        "branch": None,
         "key": "k",
         "title": "Why is billing slow?",
         "agent": None,

@@ -167,7 +167,7 @@ def test_odd_usage_and_times_break_nothing(app):
     ("params", "error"),
     [
         ({"by": "week"}, "by"),
-        ({"since": "soon"}, "since: expected a time"),
+        ({"since": "soon"}, "since: expected an age"),
         ({"time_zone": "Mars/Olympus"}, "time_zone: expected a zone"),
         ({"time_zone": ":/etc/localtime"}, "not a file"),
         ({"session": "nowhere"}, "nowhere"),
