@@ -11,7 +11,7 @@ from sessiond.client.cli.rebuild_notes import RebuildNotes
 from sessiond.daemon.retention.purge import Purger
 from sessiond.daemon.rpc.dispatch import Dispatcher
 from sessiond.daemon.runtime import disk_probe, systemd
-from sessiond.daemon.sessions import scanner
+from sessiond.daemon.sessions import scanner, timers
 from sessiond.daemon.sessions.loader import SessionLoader
 from sessiond.protocol.errors import Unavailable
 
@@ -63,6 +63,8 @@ def test_a_stop_ends_a_rebuild_and_the_next_start_goes_on_with_it(app, rebuildin
 
 
 def test_an_unfinished_purge_holds_requests_but_not_readiness_or_status(app, monkeypatch):
+    # The timers have not begun then, so a status waits for them in vain.
+    monkeypatch.setattr(timers, "_SETTLE_SECONDS", 0.1)
     seen, dispatchers = [], []
     hold = Dispatcher.holding_requests
 
