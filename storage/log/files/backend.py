@@ -16,6 +16,7 @@ from ..intents import LocalIntentFile
 from ..lines import encode, peek_seq
 from ..local.backend import Append
 from ..local.store import LocalLogStore
+from ..local.unshared import Unshared
 from ..quarantine import Quarantine, repair_message
 from ..store import AREAS, Area, Damaged, Head, LogId, LogReader, LogStore
 from .appender import Appender
@@ -25,7 +26,7 @@ from .plain import lines_at
 from .reader import FileReader
 
 
-class FileBackend:
+class FileBackend(Unshared):
     """A `LocalBackend` that keeps each log as a JSON Lines file, or compressed as a zstd file."""
 
     kind = "files"
@@ -119,21 +120,6 @@ class FileBackend:
         opened = self._paths.open(log)
         with opened.file:
             yield from _raw_lines(opened)
-
-    def other_daemons(self) -> list[str]:
-        return []
-
-    def is_kept_by_others(self) -> bool:
-        return False
-
-    def has_erasures_waiting(self) -> bool:
-        return False
-
-    def note_migration_in(self) -> None:
-        """No other host purges anything."""
-
-    def note_migration_out(self) -> None:
-        """No other host goes on with it."""
 
     def check(self) -> list[Finding]:
         findings: list[Finding] = []

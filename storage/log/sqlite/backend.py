@@ -15,6 +15,7 @@ from ..intents import LocalIntentFile
 from ..lines import encode
 from ..local.backend import Append
 from ..local.store import LocalLogStore
+from ..local.unshared import Unshared
 from ..pieces import Piece, Run, pieces_of, runs_of
 from ..quarantine import Quarantine, repair_message
 from ..store import AREAS, Area, Head, HeadMoved, LogId, LogStore
@@ -31,7 +32,7 @@ def _version(stamp: int) -> str:
     return f"s{stamp}"
 
 
-class SqliteBackend:
+class SqliteBackend(Unshared):
     """A `LocalBackend` on one SQLite file. No transaction holds over a few MiB, so no log keeps the others waiting."""
 
     kind = "sqlite"
@@ -107,21 +108,6 @@ class SqliteBackend:
 
     def dump(self, log: LogId) -> Iterator[bytes]:
         return self.reader(log).raw_lines()
-
-    def other_daemons(self) -> list[str]:
-        return []
-
-    def is_kept_by_others(self) -> bool:
-        return False
-
-    def has_erasures_waiting(self) -> bool:
-        return False
-
-    def note_migration_in(self) -> None:
-        """No other host purges anything."""
-
-    def note_migration_out(self) -> None:
-        """No other host goes on with it."""
 
     def check(self) -> list[Finding]:
         try:
