@@ -1,9 +1,10 @@
 """The `[[price]]` tables of config.toml, which go before the list prices."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from .errors import Invalid, suggestion
-from .limits import NAME_CHARACTERS, RULES
+from .limits import NAME_CHARACTERS
+from .table_arrays import checked_tables
 
 _MOST_DOLLARS = 1_000_000
 
@@ -22,12 +23,7 @@ class OwnPrice(NamedTuple):
 
 def parse_prices(tables: Any, file: str) -> list[OwnPrice]:
     """Parse what config.toml has under `price`. Errors begin with `file`."""
-    is_list_of_tables = isinstance(tables, list) and all(isinstance(each, dict) for each in cast("list[Any]", tables))
-    if not is_list_of_tables:
-        raise Invalid(f"{file}: price: begin each price with [[price]], in two pairs of brackets")
-    price_tables = cast("list[dict[str, Any]]", tables)
-    if len(price_tables) > RULES:
-        raise Invalid(f"{file}: has over {RULES:,} prices, the most that there may be")
+    price_tables = checked_tables(tables, "price", file)
     return [_parse_price(table, f"{file}: price {number}") for number, table in enumerate(price_tables, 1)]
 
 

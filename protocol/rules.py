@@ -4,14 +4,15 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from .agents import agent_named
 from .errors import Invalid, suggestion
 from .globs import KeyGlob
-from .limits import NAME_CHARACTERS, RULES
+from .limits import NAME_CHARACTERS
 from .prices import OwnPrice
 from .settings import DECLARED, Settings, check_lengths, parse_layer
+from .table_arrays import checked_tables
 
 _REMEMBERED = 1024
 _NO_SETTINGS: Mapping[str, Any] = {}
@@ -128,12 +129,7 @@ def _glob(pattern: str | None) -> KeyGlob | None:
 
 def parse_rules(tables: Any, file: str) -> list[Rule]:
     """Parse what config.toml has under `rule`. Errors begin with `file`."""
-    is_list_of_tables = isinstance(tables, list) and all(isinstance(each, dict) for each in cast("list[Any]", tables))
-    if not is_list_of_tables:
-        raise Invalid(f"{file}: rule: begin each rule with [[rule]], in two pairs of brackets")
-    rule_tables = cast("list[dict[str, Any]]", tables)
-    if len(rule_tables) > RULES:
-        raise Invalid(f"{file}: has over {RULES:,} rules, the most that there may be")
+    rule_tables = checked_tables(tables, "rule", file)
     return [_parse_rule(number, table, f"{file}: rule {number}") for number, table in enumerate(rule_tables, 1)]
 
 
