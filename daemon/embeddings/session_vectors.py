@@ -1,7 +1,6 @@
 """Keeping the vectors of all sessions, and finding the messages that are nearest to a query."""
 
 import asyncio
-import logging
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,17 +17,14 @@ from ...storage.log.history import StoredHistory
 from ...storage.log.store import StoreUnreachable
 from ...storage.search.fulltext import Match, SearchFilter
 from ...storage.sessions.catalog import Catalog
-from ..index.indexer import Answer, Indexer
+from ..index.indexer import Answer, Indexer, work_one_round
 from ..log.change_feed import ChangeFeed, Erasure
 from ..runtime.worker import wait_for_any
 from ..search.hits import records_at
 from ..sessions.reader import SessionReader
 from .embedder import Embedder
 
-logger = logging.getLogger(__name__)
-
 _MESSAGES_AT_ONCE = 32
-_GATHER_SECONDS = 0.25
 
 
 class SessionVectors:
@@ -124,17 +120,7 @@ class SessionVectors:
 
     async def _embed_until(self, stop: asyncio.Event) -> None:
         while not stop.is_set():
-            self._has_work.clear()
-            try:
-                await self._work_off(stop)
-            except StoreUnreachable:
-                # The daemon reports that once, elsewhere.
-                self._has_work.set()
-            except (CacheLost, OSError) as error:
-                logger.warning("%s", error)
-                self._has_work.set()
-            await wait_for_any(self._has_work, stop)
-            await wait_for_any(stop, timeout=_GATHER_SECONDS)
+            await work_one_round(partial(self._work_off, stop), self._has_work, stop)
 
     async def _work_off(self, stop: asyncio.Event) -> None:
         while (model := self._embedder.model) and not stop.is_set():

@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -139,17 +139,7 @@ class Indexer(Generic[IndexT]):
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
         while not stop.is_set():
-            self._has_work.clear()
-            try:
-                await self._work_off()
-            except StoreUnreachable:
-                # The daemon reports that once, elsewhere.
-                self._has_work.set()
-            except (CacheLost, OSError) as error:
-                logger.warning("%s", error)
-                self._has_work.set()
-            await wait_for_any(self._has_work, stop)
-            await wait_for_any(stop, timeout=_GATHER_SECONDS)
+            await work_one_round(self._work_off, self._has_work, stop)
             if self._waits_for_lull:
                 await self._wait_for_lull()
         await self._processes.close()
@@ -309,6 +299,21 @@ class Indexer(Generic[IndexT]):
         self._backlog.pop(session_id, None)
         if self._changed.get(session_id) is token:
             self._changed.pop(session_id, None)
+
+
+async def work_one_round(work_off: Callable[[], Awaitable[None]], has_work: asyncio.Event, stop: asyncio.Event) -> None:
+    """Do an index's work, and wait until more has gathered. Work that fails is left for the next round."""
+    has_work.clear()
+    try:
+        await work_off()
+    except StoreUnreachable:
+        # The daemon reports that once, elsewhere.
+        has_work.set()
+    except (CacheLost, OSError) as error:
+        logger.warning("%s", error)
+        has_work.set()
+    await wait_for_any(has_work, stop)
+    await wait_for_any(stop, timeout=_GATHER_SECONDS)
 
 
 def _now() -> float:
